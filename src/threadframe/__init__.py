@@ -1,0 +1,1 @@
+"""A conversational analyst for your own tables."""

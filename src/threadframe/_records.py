@@ -1,0 +1,182 @@
+"""The small frozen records that threadframe hands to its callers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should know. `kind` is stable; `message` is for people."""
+
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that an answer drew on. `version` changes when its content does."""
+
+    name: str
+    version: str
+    table: str | None = None
+    """The table that was read from the file; None for a document."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens and cost. `cached_tokens` are part of `input_tokens`; an unknown price is None."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    model_calls: int = 0
+    cost_usd: float | None = None
+    estimated: bool = False
+
+    def __add__(self, other: Usage) -> Usage:
+        costs = [usage.cost_usd for usage in (self, other) if usage.model_calls]
+        known = [cost for cost in costs if cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.model_calls + other.model_calls,
+            sum(known) if known and len(known) == len(costs) else None,
+            self.estimated or other.estimated,
+        )
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A question and everything up to its answer."""
+
+    question: str
+    answer: str
+    code: list[str] = field(default_factory=list)
+    charts: list[Path] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
+    untraced: list[str] = field(default_factory=list)
+    usage: Usage = Usage()
+    number: int = 0
+    """The turn's place in its thread, from 1."""
+    _load_df: Callable[[], DataFrame | None] | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def df(self) -> DataFrame | None:
+        """The last successful cell's whole result, loaded on first use."""
+        return self._load_df() if self._load_df else None
+
+    def __str__(self) -> str:
+        return self.answer
+
+    def _repr_html_(self) -> str:
+        from threadframe._html import turn_html
+
+        return turn_html(self)
+
+
+@dataclass(frozen=True)
+class Note:
+    """A fact kept for a user across threads. One given to `Analyst.remember` has no source turn."""
+
+    key: str
+    text: str
+    updated_at: datetime
+    thread_id: str | None = None
+    turn: int | None = None
+
+
+@dataclass(frozen=True)
+class ThreadInfo:
+    """One conversation. `title` is the start of its first question."""
+
+    thread_id: str
+    title: str
+    turns: int
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class Focus:
+    """A value under discussion. `by` is "user" or "model"; a period has no table."""
+
+    column: str
+    value: str
+    table: str | None
+    by: str
+    turn: int
+
+
+@dataclass(frozen=True)
+class ThreadEvent:
+    """One thing that happened in a thread: a "question", "call", "result" or "answer"."""
+
+    kind: str
+    turn: int
+    text: str = ""
+    tool: str | None = None
+    args: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ThreadContext:
+    """What a developer's tool finds in `runtime.context`."""
+
+    thread_id: str
+    user_id: str | None
+    events: list[ThreadEvent]
+    """The window's events and this turn's so far, oldest first."""
+    focus: list[Focus]
+    """What the user named, newest first, and then what the model named."""
+    state: dict[str, Any]
+    """Writable JSON that is kept with the thread."""
+
+
+@dataclass(frozen=True)
+class ModelCalled:
+    """A request is on its way. `purpose` is "answer" or "summary"; `messages` are (role, text)."""
+
+    purpose: str
+    messages: list[tuple[str, str]]
+    tokens_by_part: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Something slow is under way: a download (with bytes done and in all), a retry, a wait."""
+
+    message: str
+    done: int | None = None
+    total: int | None = None
+
+
+@dataclass(frozen=True)
+class CellStarted:
+    code: str
+
+
+@dataclass(frozen=True)
+class CellFinished:
+    output: str
+    failed: bool
+
+
+@dataclass(frozen=True)
+class TurnFinished:
+    """The last event. The turn is stored by the time that this arrives."""
+
+    turn: Turn
+
+
+Event = ModelCalled | Progress | CellStarted | CellFinished | TurnFinished

@@ -1,0 +1,164 @@
+"""Settings, read once: arguments, then THREADFRAME_* variables, then defaults."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from datetime import date, datetime
+from pathlib import Path
+
+import platformdirs
+
+from threadframe._errors import SettingsError
+
+POLICIES = ("trim", "summarize", "rotate")
+DEFAULT_BUDGET_TOKENS = 8_000
+MIN_BUDGET_TOKENS = 800
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each field is set by the variable of its name: THREADFRAME_MAX_COLUMNS for `max_columns`."""
+
+    max_question_chars: int = 100_000
+    max_model_calls: int = 12
+    max_cell_memory_mb: int = 4_096
+    max_file_mb: int = 2_048
+    max_columns: int = 10_000
+    max_json_depth: int = 64
+    max_variables_mb: int = 1_024
+    max_workers: int = 4
+    model_timeout_seconds: int = 120
+    lock_timeout_seconds: int = 900
+
+    @classmethod
+    def from_environment(cls) -> Limits:
+        given = {f.name: _whole(f.name, text) for f in fields(cls) if (text := variable(f.name))}
+        return cls(**given)
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    cache: Path
+    store: str | None
+    budget_tokens: int | None
+    policy: str
+    instructions: str
+    today: date | None
+    private_columns: tuple[str, ...]
+    redact: bool
+    extract_notes: bool
+    cell_timeout_seconds: float
+    offline: bool
+    limits: Limits
+
+
+def read_settings(
+    *,
+    home: str | os.PathLike[str] | None = None,
+    store: str | None = None,
+    budget_tokens: int | None = None,
+    policy: str | None = None,
+    instructions: str | None = None,
+    today: date | str | None = None,
+    private_columns: Iterable[str] | None = None,
+    redact: bool | None = None,
+    extract_notes: bool | None = None,
+    cell_timeout_seconds: float | None = None,
+) -> Settings:
+    policy = policy or variable("policy") or "summarize"
+    if policy not in POLICIES:
+        raise SettingsError(f"Unknown policy {policy!r}. Choose one of: {', '.join(POLICIES)}.")
+    if private_columns is None:
+        private_columns = [name.strip() for name in (variable("private_columns") or "").split(",")]
+    elif isinstance(private_columns, str):
+        private_columns = [private_columns]
+    return Settings(
+        home=_folder(home or variable("home") or platformdirs.user_data_dir("threadframe")),
+        cache=_folder(variable("cache") or platformdirs.user_cache_dir("threadframe")),
+        store=_store(store or variable("store")),
+        budget_tokens=_budget(variable("budget_tokens") if budget_tokens is None else budget_tokens),
+        policy=policy,
+        instructions=(variable("instructions") or "") if instructions is None else instructions,
+        today=_date(today or variable("today")),
+        private_columns=tuple(name for name in private_columns if name),
+        redact=_switch("redact", False) if redact is None else redact,
+        extract_notes=_switch("extract_notes", True) if extract_notes is None else extract_notes,
+        cell_timeout_seconds=_seconds(
+            variable("cell_timeout_seconds") or 60 if cell_timeout_seconds is None else cell_timeout_seconds
+        ),
+        offline=_switch("offline", False),
+        limits=Limits.from_environment(),
+    )
+
+
+def variable(name: str) -> str | None:
+    """The THREADFRAME_* variable for a setting, with blank meaning unset."""
+    return os.environ.get(f"THREADFRAME_{name.upper()}", "").strip() or None
+
+
+def _folder(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser().absolute()
+
+
+def _store(url: str | None) -> str | None:
+    if url and not url.startswith(("postgresql://", "postgres://")):
+        # The value is not quoted: it may hold a password.
+        raise SettingsError("store must be a postgresql:// URL. Leave it out to use SQLite in home.")
+    return url
+
+
+def _whole(name: str, value: int | str) -> int:
+    digits = str(value).replace("_", "").replace(",", "")
+    if not digits.isdecimal() or int(digits) < 1:
+        raise SettingsError(
+            f"{name} (THREADFRAME_{name.upper()}) must be a whole number above 0, not {value!r}."
+        )
+    return int(digits)
+
+
+def _budget(value: int | str | None) -> int | None:
+    if value is None:
+        return None
+    budget = _whole("budget_tokens", value)
+    if budget < MIN_BUDGET_TOKENS:
+        raise SettingsError(
+            f"budget_tokens={budget} cannot hold the instructions and a question. "
+            f"Use at least {MIN_BUDGET_TOKENS}."
+        )
+    return budget
+
+
+def _seconds(value: float | str) -> float:
+    try:
+        seconds = float(value)
+    except (TypeError, ValueError):
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise SettingsError(f"cell_timeout_seconds must be a number above 0, not {value!r}.")
+    return seconds
+
+
+def _date(value: date | str | None) -> date | None:
+    if isinstance(value, datetime):
+        return value.date()
+    if value is None or isinstance(value, date):
+        return value
+    try:
+        return date.fromisoformat(value)
+    except (TypeError, ValueError):
+        raise SettingsError(f"today must be a date such as 2026-11-16, not {value!r}.") from None
+
+
+def _switch(name: str, default: bool) -> bool:
+    text = variable(name)
+    if text is None:
+        return default
+    if text.lower() in ("1", "true", "yes", "on"):
+        return True
+    if text.lower() in ("0", "false", "no", "off"):
+        return False
+    raise SettingsError(f"THREADFRAME_{name.upper()} must be 1 or 0, not {text!r}.")

@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+VOCABULARY = Path(__file__).parents[1] / ".cache" / "tiktoken"
+OUTSIDE_SETTINGS = ("THREADFRAME_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "OLLAMA_")
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(request, monkeypatch, tmp_path, tmp_path_factory):
+    """No test sees the developer's keys or home, and only the real-model ones may download."""
+    real_model = request.node.get_closest_marker("real_model")
+    for name in list(os.environ):
+        if name.startswith(OUTSIDE_SETTINGS) and not (real_model and name == "THREADFRAME_CACHE"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("THREADFRAME_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(VOCABULARY))
+    if not real_model:
+        monkeypatch.setenv("THREADFRAME_OFFLINE", "1")
+        monkeypatch.setenv("THREADFRAME_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def stock():
+    return pd.DataFrame(
+        {
+            "id": ["A1", "A2", "A3", "A4"],
+            "name": ["시계", "이어폰", "컵", "냄비"],
+            "category": ["전자", "전자", "주방", "주방"],
+            "qty": [3, 50, 8, 40],
+            "reorder": [30, 20, 10, 15],
+            "rating": [3.8, 4.6, 4.7, 3.1],
+        }
+    )
