@@ -1,0 +1,77 @@
+"""Names for tables and columns."""
+
+from __future__ import annotations
+
+import builtins
+import keyword
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+
+MAX_NAME_CHARS = 80
+_CELL_NAMES = {"pd", "np", "plt", "thread", "last_result"}
+_SITE_BUILTINS = {"copyright", "credits", "license", "exit", "quit", "help", "display", "get_ipython"}
+_RESULT = re.compile(r"result_\d+")
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b\u200e\u200f\u2060\ufeff]")
+
+
+def table_name(label: str, taken: Collection[str] = ()) -> str:
+    """A variable name for `label` that is free in a cell and not in `taken`."""
+    # Python itself reads identifiers as NFKC, so any other form could never be typed.
+    text = unicodedata.normalize("NFKC", label)
+    if not text.isidentifier() or text.startswith("_"):
+        text = "".join(char if f"a{char}".isidentifier() else " " for char in text)
+        text = "_".join(text.split()).strip("_")
+    base = text[:MAX_NAME_CHARS] or "table"
+    if not base.isidentifier():
+        base = f"t_{base}"
+    if _reserved(base):
+        base = f"{base}_table"
+    name, count = base, 1
+    while name in taken or _reserved(name):
+        count += 1
+        name = f"{base}_{count}" if base != "result" else f"result_table_{count}"
+    return name
+
+
+def _reserved(name: str) -> bool:
+    # The names that only some front ends add are left out, so that a table is named alike in all.
+    builtin = hasattr(builtins, name) and name not in _SITE_BUILTINS
+    return builtin or keyword.iskeyword(name) or name in _CELL_NAMES or bool(_RESULT.fullmatch(name))
+
+
+def tidy_label(label: str) -> str:
+    """A header cell as someone would type it: composed, on one line, with single spaces."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", label)).split())
+
+
+def unique_labels(labels: Iterable[str]) -> list[str]:
+    """Blank labels become column_N, and repeats get _2, _3 and so on."""
+    given = list(labels)
+    reserved = set(given)
+    repeats: dict[str, int] = {}
+    result: dict[str, None] = {}
+    for position, label in enumerate(given, 1):
+        base = name = label or f"column_{position}"
+        while name in result or (name != label and name in reserved):
+            repeats[base] = repeats.get(base, 1) + 1
+            name = f"{base}_{repeats[base]}"
+        result[name] = None
+    return list(result)
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """Names for a message: the first few, and how many more."""
+    texts = [clipped(name) for name in names]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def clipped(value: object, most: int = 40) -> str:
+    """`value` on one printable line of at most `most` characters."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)[: most * 4]).split())
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
