@@ -1,0 +1,1 @@
+"""Whether the numbers in an answer can be traced to the data."""

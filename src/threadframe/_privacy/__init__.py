@@ -1,0 +1,1 @@
+"""Guards on what is stored and what is sent to a model."""
