@@ -1,0 +1,1 @@
+"""Runs model-written pandas code in confined processes."""

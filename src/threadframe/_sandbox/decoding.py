@@ -1,0 +1,186 @@
+"""Reads the stored format of a value. Later releases must go on reading everything written here.
+
+A stored value is the tag `TF1-`, a line of JSON, and the blobs whose sizes that line lists; after the tag
+`TF1z` the same is deflated. In the JSON, lists and plain scalars stand for themselves, and every other
+value is an object with one key, which names its type. The columns of a frame lie in one Arrow stream, and
+their pandas types in the JSON, so nothing depends on pandas' internals.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import datetime as dt
+import decimal
+import json
+import zlib
+from collections.abc import Callable
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+PLAIN = b"TF1-"
+DEFLATED = b"TF1z"
+MAX_DEFLATED_BYTES = 1 << 18
+
+
+def _timestamp(text: str, unit: Any, zone: str | None) -> pd.Timestamp:
+    moment = pd.Timestamp(text).as_unit(unit)
+    return moment.tz_convert(_zone(zone)) if zone else moment
+
+
+def _datetime(text: str, zone: str | None) -> dt.datetime:
+    moment = dt.datetime.fromisoformat(text)
+    return moment.astimezone(_zone(zone)) if zone else moment
+
+
+def _zone(zone: str | dt.timedelta) -> dt.tzinfo:
+    if isinstance(zone, dt.timedelta):
+        return dt.timezone(zone)
+    return dt.UTC if zone == "UTC" else ZoneInfo(zone)
+
+
+def _numpy_scalar(dtype: str, value: Any) -> Any:
+    kind = np.dtype(dtype)
+    return np.str_(value) if kind.kind == "U" else np.array(value).astype(kind)[()]
+
+
+def _objects(values: list[Any]) -> Any:
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+# Each takes the node's content, already decoded.
+_SIMPLE: dict[str, Callable[[Any], Any]] = {
+    "int": lambda text: int(text, 16),
+    "float": float,
+    "complex": complex,
+    "decimal": decimal.Decimal,
+    "tuple": tuple,
+    "set": set,
+    "frozenset": frozenset,
+    "dict": dict,
+    "missing": lambda name: pd.NA if name == "NA" else pd.NaT,
+    "numpy": lambda fields: _numpy_scalar(*fields),
+    "timestamp": lambda fields: _timestamp(*fields),
+    "datetime": lambda fields: _datetime(*fields),
+    "date": dt.date.fromisoformat,
+    "time": dt.time.fromisoformat,
+    "duration": lambda fields: pd.Timedelta(np.timedelta64(*fields)),
+    "timedelta": lambda fields: dt.timedelta(*fields),
+    "period": lambda fields: pd.Period(ordinal=fields[0], freq=fields[1]),
+    "interval": lambda fields: pd.Interval(*fields),
+    "objects": lambda fields: _objects(fields[1]).reshape(fields[0]),
+}
+
+
+def is_flat(kind: Any) -> bool:
+    """Whether an Arrow type takes room for each row, so that a small stream cannot claim a huge table."""
+    checks = (pa.types.is_string, pa.types.is_large_string, pa.types.is_decimal, pa.types.is_primitive)
+    return any(check(kind) for check in checks) and not pa.types.is_null(kind)
+
+
+class Decoder:
+    """Safe for the host: it runs no stored code, and gives a stand-in where a value would need that."""
+
+    def __init__(self, data: bytes | bytearray) -> None:
+        tag, start = bytes(data[: len(PLAIN)]), len(PLAIN)
+        if tag == DEFLATED:
+            data, start = zlib.decompressobj().decompress(data[start:], MAX_DEFLATED_BYTES), 0
+        elif tag != PLAIN:
+            raise ValueError("it is not in a format that this release reads")
+        end = data.index(b"\n", start)
+        self._header = json.loads(data[start:end].decode(errors="surrogatepass"))
+        self._blobs = []
+        rest = memoryview(data)[end + 1 :]
+        for size in self._header.get("sizes", ()):
+            self._blobs.append(rest[:size])
+            rest = rest[size:]
+
+    def get(self, key: str = "value") -> Any:
+        """The value, or a fact that was stored beside it."""
+        return self._node(self._header.get(key))
+
+    def _code(self, tag: str, content: Any) -> Any:
+        if tag == "pickle":
+            return self._node(content[2])
+        return content[0] if tag == "function" else f"module {content}"
+
+    def _node(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self._node(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        ((tag, content),) = node.items()
+        if tag in _SIMPLE:
+            return _SIMPLE[tag](self._node(content))
+        if tag in ("pickle", "function", "module"):
+            return self._code(tag, content)
+        if tag == "bytes":
+            return bytes(self._blobs[content])
+        if tag == "ndarray":
+            dtype, shape, blob = content
+            return np.frombuffer(self._blobs[blob], dtype).reshape(shape).copy()
+        return self._pandas(tag, content)
+
+    def _pandas(self, tag: str, body: Any) -> Any:
+        table = _read_arrow(self._blobs[body["arrow"]]) if "arrow" in body else None
+        if tag == "array":
+            return self._column(body["column"], table).array
+        index = self._index(body["index"], table)
+        if tag == "index":
+            return index
+        if tag == "series":
+            series = self._column(body["column"], table).set_axis(index)
+            series.name = self._node(body["name"])
+            return series
+        columns = {number: self._column(column, table) for number, column in enumerate(body["columns"])}
+        frame = pd.DataFrame(columns, copy=False).set_axis(index) if columns else pd.DataFrame(index=index)
+        return frame.set_axis(self._index(body["labels"], None), axis="columns")
+
+    def _index(self, node: Any, table: Any) -> Any:
+        names = self._node(node["names"])
+        if "range" in node:
+            return pd.RangeIndex.from_range(range(*node["range"]), name=names[0])
+        levels = [self._column(level, table) for level in node["levels"]]
+        if node["multi"]:
+            return pd.MultiIndex.from_arrays(levels, names=names)
+        index: Any = pd.Index(levels[0], dtype=levels[0].dtype, name=names[0], tupleize_cols=False)
+        if "freq" in node:
+            with contextlib.suppress(ValueError):  # A custom calendar is not captured by its name.
+                index.freq = node["freq"]
+        return index
+
+    def _column(self, node: Any, table: Any) -> Any:
+        if "codes" in node:
+            dtype = pd.CategoricalDtype(self._index(node["categories"], None), node["ordered"])
+            return pd.Series(pd.Categorical.from_codes(self._column(node["codes"], table), dtype=dtype))
+        if "ends" in node:
+            left, right = (self._column(end, table) for end in node["ends"])
+            return pd.Series(pd.arrays.IntervalArray.from_arrays(left, right, node["closed"]))
+        if "ordinals" in node:
+            ordinals = self._column(node["ordinals"], table).to_numpy(copy=True)
+            return pd.Series(pd.arrays.PeriodArray(ordinals, dtype=node["dtype"]))
+        if "utc" in node:
+            moments = self._column(node["utc"], table).dt.tz_localize("UTC")
+            return moments.dt.tz_convert(_zone(self._node(node["zone"])))
+        if "values" in node:
+            return pd.Series(_objects(self._node(node["values"])), dtype=object).astype(node["dtype"])
+        array = table.column(node["field"])
+        if node["dtype"] == "arrow":
+            return pd.Series(pd.arrays.ArrowExtensionArray(array))
+        kind: Any = pd.api.types.pandas_dtype(node["dtype"])
+        if isinstance(kind, np.dtype):
+            return pd.Series(array.to_numpy(), copy=True)  # Arrow's memory is read-only.
+        return pd.Series(kind.__from_arrow__(array), copy=True)
+
+
+def _read_arrow(blob: memoryview) -> Any:
+    # Copied, because Arrow's kernels need aligned memory.
+    reader = pa.ipc.open_stream(bytes(blob), options=pa.ipc.IpcReadOptions(use_threads=False))
+    if not all(map(is_flat, reader.schema.types)):
+        raise ValueError("it holds an Arrow type that is never written")
+    table = reader.read_all()
+    table.validate(full=True)
+    return table

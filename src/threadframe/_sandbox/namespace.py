@@ -1,0 +1,170 @@
+"""A cell's globals: what is put there, what the cell read, and what it changed."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import pickle
+import sys
+import types
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from threadframe._sandbox import display, names
+from threadframe._sandbox.cells import Variable
+from threadframe._sandbox.decoding import Decoder
+from threadframe._sandbox.encoding import Encoder
+
+CELL_FILE = "<cell>"
+FUNCTION_FILE = "<saved function>"
+
+
+class Namespace(dict[str, Any]):
+    """Notes reads as they happen, so a table that the cell replaced before reading it does not count."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        super().__init__(__name__="__cell__")
+        self.given: dict[str, Any] = {}
+        self.read: dict[str, None] = {}
+        self._tree = tree
+        self._before: dict[str, Any] = {}
+        self._sources: dict[types.FunctionType, str] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        value = dict.__getitem__(self, name)
+        if name in self.given and self.given[name] is value:
+            self.read[name] = None
+        return value
+
+    def give(self, name: str, value: Any) -> None:
+        self[name] = self.given[name] = value
+
+    def give_table(self, name: str, table: pd.DataFrame) -> None:
+        self.give(name, table.copy(deep=False))
+        self._before[name] = table
+
+    def restore(self, name: str, data: bytearray) -> Decoder:
+        stored = _TrustingDecoder(data, self)
+        value = stored.get()
+        # Under copy-on-write, a shallow copy is a free snapshot.
+        is_table = isinstance(value, pd.DataFrame | pd.Series)
+        self._before[name] = value.copy(deep=False) if is_table else self._fingerprint(value)
+        self.give(name, value)
+        return stored
+
+    def changed(self) -> dict[str, Any]:
+        """Every name that the cell bound to something new or altered in place."""
+        return {
+            name: value
+            for name, value in self.items()
+            if _is_variable_name(name) and not self._is_as_given(name, value)
+        }
+
+    def store(self, value: Any, *, lenient: bool = False, **facts: Any) -> Variable:
+        encoder = Encoder(self._source_of, lenient=lenient)
+        data = encoder.encode(value, **facts)
+        needs = [name for source in encoder.sources for name in names.free_names(source)]
+        if any(map(names.may_draw, encoder.sources)):
+            needs.append("plt")
+        return Variable(data, display.summarise(value), tuple(dict.fromkeys(needs)))
+
+    def define(self, source: str) -> types.FunctionType:
+        """Make a saved function again, looking up its globals here as the original did."""
+        module = compile(source, FUNCTION_FILE, "exec", dont_inherit=True)
+        code = next(constant for constant in module.co_consts if isinstance(constant, types.CodeType))
+        function = types.FunctionType(code, self)
+        self._sources[function] = source
+        return function
+
+    def _is_as_given(self, name: str, value: Any) -> bool:
+        if name not in self.given or self.given[name] is not value:
+            return False
+        if name not in self._before or name not in self.read:
+            return True
+        before = self._before[name]
+        if isinstance(before, bytes | None):
+            return before == self._fingerprint(value)
+        try:
+            same_labels = all(old.identical(new) for old, new in zip(before.axes, value.axes, strict=True))
+            same_name = isinstance(value, pd.DataFrame) or before.name is value.name
+            return same_labels and same_name and _same_values(before, value)
+        except (TypeError, ValueError):
+            return False
+
+    def _fingerprint(self, value: Any) -> bytes | None:
+        try:
+            return Encoder(self._source_of).encode(value)
+        except Exception:
+            return None
+
+    def _source_of(self, function: types.FunctionType) -> str | None:
+        """Source outlives a Python upgrade, as bytecode does not. A closure has no source of its own."""
+        code = function.__code__
+        if function in self._sources or code.co_filename != CELL_FILE or function.__closure__:
+            return self._sources.get(function)
+        found = [
+            node
+            for node in ast.walk(self._tree)
+            if isinstance(node, ast.FunctionDef | ast.Lambda)
+            and node.lineno == code.co_firstlineno
+            and getattr(node, "name", "<lambda>") == code.co_name
+        ]
+        if len(found) != 1 or vars(function):
+            return None
+        # Defaults are stored as values, and annotations would only drag in more names.
+        bare: Any = ast.parse(ast.unparse(found[0])).body[0]
+        definition = bare.value if isinstance(bare, ast.Expr) else bare
+        definition.returns, definition.args.defaults = None, []
+        definition.args.kw_defaults = [None] * len(definition.args.kwonlyargs)
+        for argument in ast.walk(definition.args):
+            if isinstance(argument, ast.arg):
+                argument.annotation = None
+        return ast.unparse(bare)
+
+
+class _TrustingDecoder(Decoder):
+    """Runs stored code, which only a cell's own process may do."""
+
+    def __init__(self, data: bytearray, namespace: Namespace) -> None:
+        super().__init__(data)
+        self._namespace = namespace
+
+    def _code(self, tag: str, content: Any) -> Any:
+        if tag == "module":
+            return importlib.import_module(content)
+        if tag == "function":
+            function = self._namespace.define(content[0])
+            function.__defaults__, function.__kwdefaults__ = self._node(content[1:])
+            return function
+        blob, python, _ = content
+        if python not in (None, sys.implementation.cache_tag):
+            raise ValueError("it was saved by another version of Python")
+        return pickle.loads(self._blobs[blob])
+
+
+def _is_variable_name(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier() and name != "_" and not name.startswith("__")
+
+
+def _same_values(before: Any, after: Any) -> bool:
+    """Compares only the columns that were written to, so that a large table costs nothing."""
+    try:
+        pairs = zip(before._mgr.blocks, after._mgr.blocks, strict=True)
+        if all(_same_memory(old.values, new.values) for old, new in pairs):
+            return True
+    except (AttributeError, ValueError):
+        pass  # pandas has rearranged the frame, or its internals.
+    return bool(before.equals(after))
+
+
+def _same_memory(old: Any, new: Any) -> bool:
+    if hasattr(old, "_pa_array"):
+        return old._pa_array is new._pa_array
+    old, new = getattr(old, "_ndarray", old), getattr(new, "_ndarray", new)
+    return bool(old.__array_interface__ == new.__array_interface__)
+
+
+def frames_in(namespace: Mapping[str, Any]) -> list[pd.DataFrame]:
+    return [value for value in namespace.values() if isinstance(value, pd.DataFrame)]

@@ -1,0 +1,100 @@
+"""A cell's reply on the wire. The host trusts nothing in it: the cell's code could have written it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from threadframe._records import Notice
+from threadframe._sandbox.cells import MAX_CHART_BYTES, MAX_CHARTS, CellResult, Variable
+
+MAX_OUTPUT_CHARS = 32_000
+MAX_LINE_CHARS = 2_000
+MAX_REMARKS = 20
+_NOTICE_KINDS = ("join", "variable", "font", "limit")
+_PNG = b"\x89PNG\r\n\x1a\n"
+# Stores refuse NUL and lone surrogates, and terminals obey escape codes.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def pack(result: CellResult) -> tuple[dict[str, Any], list[bytes]]:
+    parts: dict[bytes, int] = {}
+
+    def place(data: bytes) -> int:
+        return parts.setdefault(data, len(parts))
+
+    def describe(variable: Variable) -> list[Any]:
+        return [place(variable.data), variable.summary, variable.needs]
+
+    header = {
+        **vars(result),
+        "result": result.result and describe(result.result),
+        "saved": {name: describe(variable) for name, variable in result.saved.items()},
+        "charts": [place(chart) for chart in result.charts],
+        "notices": [[notice.kind, notice.message] for notice in result.notices],
+    }
+    return header, list(parts)
+
+
+def unpack(
+    header: Any,
+    buffers: list[bytearray],
+    tables: Collection[str],
+    variables: Collection[str],
+    room_bytes: int,
+) -> CellResult:
+    """Raises ValueError if the reply is not one that `pack` would have made."""
+    parts = [bytes(buffer) for buffer in buffers]
+
+    def variable(place: int, summary: str, needs: list[str]) -> Variable:
+        return Variable(parts[place], " ".join(_text(summary).split()), tuple(map(_name, needs)))
+
+    try:
+        result = CellResult(
+            output=_text(header["output"], MAX_OUTPUT_CHARS),
+            failed=bool(header["failed"]),
+            result=variable(*header["result"]) if header["result"] else None,
+            saved={_name(name): variable(*fields) for name, fields in header["saved"].items()},
+            deleted=tuple(map(_name, header["deleted"])),
+            charts=tuple(parts[place] for place in header["charts"][:MAX_CHARTS]),
+            notices=tuple(Notice(kind, _text(text)) for kind, text in header["notices"][:MAX_REMARKS]),
+            hints=tuple(map(_text, header["hints"][:MAX_REMARKS])),
+            tables_read=tuple(name for name in header["tables_read"] if name in tables),
+            variables_read=tuple(name for name in header["variables_read"] if name in variables),
+        )
+    except (TypeError, LookupError, AttributeError) as error:
+        raise ValueError("malformed reply") from error
+    if (
+        any(notice.kind not in _NOTICE_KINDS for notice in result.notices)
+        or any(not chart.startswith(_PNG) or len(chart) > MAX_CHART_BYTES for chart in result.charts)
+        or any(name in tables for name in result.saved)
+        or sum(len(each.data) for each in result.saved.values()) > room_bytes
+    ):
+        raise ValueError("malformed reply")
+    return result
+
+
+def _text(text: str, max_chars: int = MAX_LINE_CHARS) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text[:max_chars].replace("\r\n", "\n"))
+
+
+def _name(name: str) -> str:
+    if not name.isidentifier():
+        raise ValueError("malformed reply")
+    return name
+
+
+def limit_result(message: str) -> CellResult:
+    """A cell that was stopped. The notice carries the cause, since it is shown beside the output."""
+    return CellResult(
+        "The cell was stopped and nothing from it was kept. Try a way that does less work.",
+        failed=True,
+        notices=(Notice("limit", message),),
+    )
+
+
+def memory_result(memory_mb: int) -> CellResult:
+    return limit_result(
+        f"The cell went over its memory limit of {memory_mb:,} MB (THREADFRAME_MAX_CELL_MEMORY_MB)."
+    )
