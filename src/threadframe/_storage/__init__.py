@@ -1,0 +1,1 @@
+"""Where conversations are kept: one set of SQL over SQLite or PostgreSQL."""

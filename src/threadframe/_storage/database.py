@@ -1,0 +1,73 @@
+"""What a backend provides. The SQL above it is the same for both."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+from threadframe._errors import Cancelled, StoreError
+
+_POLL_SECONDS = 0.02
+
+
+class Sql(Protocol):
+    """An open transaction. Statements mark their parameters with `?`."""
+
+    def run(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]: ...
+
+    def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+
+class Database(Protocol):
+    saver: BaseCheckpointSaver[str]
+
+    def read(self) -> AbstractContextManager[Sql]:
+        """Works after `close` too, since a `Turn` loads its result on first use."""
+
+    def write(self) -> AbstractContextManager[Sql]:
+        """One transaction, durable when the block ends."""
+
+    def lock(self, name: str, wait: Wait, *, discard: bool = False) -> AbstractContextManager[None]:
+        """Exclusive across threads and processes. `discard` leaves no trace of the name."""
+
+    def explained(self) -> AbstractContextManager[None]:
+        """Turns the driver's errors, such as those from the saver, into StoreError."""
+
+    def prune(self, checkpoint_id: str) -> None:
+        """Keeps only the thread's newest checkpoint."""
+
+    def scrub(self) -> None:
+        """Removes what deleted rows left behind, as far as the backend can, and returns the space."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Wait:
+    """How long to queue for a lock, and what ends the wait early."""
+
+    timeout_seconds: float
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+    def until(self, acquired: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + self.timeout_seconds
+        while not acquired():
+            if self.cancel.wait(_POLL_SECONDS):
+                raise Cancelled("The turn was cancelled while it waited for the one before it.")
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    f"Another turn has held this thread for {self.timeout_seconds:g} s. "
+                    "Let it finish, or raise THREADFRAME_LOCK_TIMEOUT_SECONDS."
+                )
+
+
+def strict_serializer() -> JsonPlusSerializer:
+    """The default serializer would import and call whatever an edited row names."""
+    return JsonPlusSerializer(pickle_fallback=False, allowed_json_modules=None, allowed_msgpack_modules=None)

@@ -1,0 +1,82 @@
+"""The schema, as numbered steps. Add a step to change it; never edit a released one.
+
+Every row belongs to a user, directly or through its thread, and names the turn that made it.
+That is what lets undo, fork and erasure work by `thread` and `turn` alone.
+"""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from threadframe._errors import StoreError
+from threadframe._storage.database import Sql
+
+
+@dataclass(frozen=True)
+class Dialect:
+    serial: str
+    blob: str
+    clustered: str
+
+
+def _first_schema(sql: Sql, dialect: Dialect) -> None:
+    for statement in (
+        "CREATE TABLE tf_secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE tf_users (owner TEXT PRIMARY KEY, extract_notes INTEGER NOT NULL)",
+        f"""CREATE TABLE tf_threads (
+            thread {dialect.serial}, digest TEXT NOT NULL UNIQUE, owner TEXT NOT NULL,
+            ids TEXT NOT NULL, title TEXT NOT NULL, head INTEGER NOT NULL, head_id TEXT NOT NULL,
+            noted INTEGER NOT NULL, term_count BIGINT NOT NULL, variable_bytes BIGINT NOT NULL,
+            created_at DOUBLE PRECISION NOT NULL, updated_at DOUBLE PRECISION NOT NULL)""",
+        "CREATE INDEX tf_threads_by_owner ON tf_threads (owner)",
+        """CREATE TABLE tf_turns (
+            thread BIGINT NOT NULL, turn INTEGER NOT NULL, id TEXT NOT NULL, term_count INTEGER NOT NULL,
+            body TEXT NOT NULL, PRIMARY KEY (thread, turn))""",
+        """CREATE TABLE tf_state (
+            thread BIGINT NOT NULL, name TEXT NOT NULL, turn INTEGER NOT NULL, body TEXT NOT NULL,
+            PRIMARY KEY (thread, name, turn))""",
+        f"""CREATE TABLE tf_variables (
+            thread BIGINT NOT NULL, name TEXT NOT NULL, turn INTEGER NOT NULL, kind TEXT NOT NULL,
+            size BIGINT NOT NULL, body TEXT NOT NULL, data {dialect.blob} NOT NULL,
+            PRIMARY KEY (thread, name, turn))""",
+        "CREATE INDEX tf_variables_by_kind ON tf_variables (thread, kind, turn)",
+        f"""CREATE TABLE tf_charts (
+            thread BIGINT NOT NULL, turn INTEGER NOT NULL, place INTEGER NOT NULL,
+            png {dialect.blob} NOT NULL, PRIMARY KEY (thread, turn, place))""",
+        f"""CREATE TABLE tf_terms (
+            thread BIGINT NOT NULL, term TEXT NOT NULL, turn INTEGER NOT NULL, uses INTEGER NOT NULL,
+            term_count INTEGER NOT NULL, PRIMARY KEY (thread, term, turn)) {dialect.clustered}""",
+        f"""CREATE TABLE tf_notes (
+            note {dialect.serial}, owner TEXT NOT NULL, topic TEXT NOT NULL, label TEXT NOT NULL,
+            body TEXT NOT NULL, thread BIGINT, turn INTEGER, said_at DOUBLE PRECISION NOT NULL)""",
+        "CREATE INDEX tf_notes_by_owner ON tf_notes (owner)",
+        "CREATE TABLE tf_note_calls (thread BIGINT NOT NULL, turn INTEGER NOT NULL, body TEXT NOT NULL)",
+    ):
+        sql.run(statement)
+    sql.run("INSERT INTO tf_secrets VALUES ('pseudonyms', ?)", secrets.token_hex(32))
+
+
+STEPS: list[Callable[[Sql, Dialect], None]] = [_first_schema]
+
+
+def stored_version(sql: Sql) -> int:
+    """The store's format version. One from a newer release is refused."""
+    version = int(sql.run("SELECT coalesce(max(version), 0) FROM tf_migrations")[0][0])
+    if version > len(STEPS):
+        raise StoreError(
+            f"This store was written by a newer threadframe (format {version}; this one reads up to "
+            f"{len(STEPS)}). Upgrade threadframe. The store was not changed."
+        )
+    return version
+
+
+def migrate(sql: Sql, dialect: Dialect) -> None:
+    """Runs the missing steps in the caller's transaction, so a step and its record commit together."""
+    sql.run("CREATE TABLE IF NOT EXISTS tf_migrations (version INTEGER PRIMARY KEY, at DOUBLE PRECISION)")
+    done = stored_version(sql)
+    for version, step in enumerate(STEPS[done:], done + 1):
+        step(sql, dialect)
+        sql.run("INSERT INTO tf_migrations VALUES (?, ?)", version, time.time())

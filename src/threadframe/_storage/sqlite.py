@@ -1,0 +1,189 @@
+"""The default backend: one SQLite file in the home folder, and a lock file for each thread."""
+
+from __future__ import annotations
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from threadframe._errors import StoreError
+from threadframe._storage.database import Sql, Wait, strict_serializer
+from threadframe._storage.migrations import Dialect, migrate, stored_version
+
+FILE_NAME = "threadframe.sqlite"
+_DIALECT = Dialect(serial="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB", clustered="WITHOUT ROWID")
+_BUSY_SECONDS = 60
+_SCRUB_WAIT_SECONDS = 10
+# Checking reads every page. In a larger file, damage is reported when a query meets it.
+_CHECKED_BYTES = 256 * 2**20
+
+
+class _Sql:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def run(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
+        return self._connection.execute(statement, parameters).fetchall()
+
+    def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._connection.executemany(statement, rows)
+
+
+class SqliteDatabase:
+    def __init__(self, home: Path) -> None:
+        self._path = home / FILE_NAME
+        self._locks = home / "locks"
+        self._mutex = threading.RLock()
+        self._closed = False
+        # Switching a new file to WAL ignores the busy timeout, so processes take turns to open it.
+        with self.explained(), self.lock("open", Wait(_BUSY_SECONDS)):
+            self._refuse_if_unusable()
+            # Only created when missing: closing any descriptor of the file drops this process's locks on it.
+            if not self._path.exists():
+                self._path.touch(mode=0o600)
+            self._connection = self._connect("FULL")
+            self._connection.execute("PRAGMA journal_mode=WAL")
+            with self.write() as sql:
+                migrate(sql, _DIALECT)
+            # A checkpoint can be rebuilt from the journal, so it need not wait for the disk.
+            self._saver = SqliteSaver(self._connect("NORMAL"), serde=strict_serializer())
+            self._saver.setup()
+        self.saver: BaseCheckpointSaver[str] = self._saver
+
+    @contextmanager
+    def read(self) -> Iterator[Sql]:
+        with self.explained(), self._mutex:
+            if self._closed:
+                with closing(self._connect_read_only()) as connection:
+                    yield _Sql(connection)
+            else:
+                with self._transaction("BEGIN") as sql:
+                    yield sql
+
+    @contextmanager
+    def write(self) -> Iterator[Sql]:
+        with self.explained(), self._mutex, self._transaction("BEGIN IMMEDIATE") as sql:
+            yield sql
+
+    @contextmanager
+    def lock(self, name: str, wait: Wait, *, discard: bool = False) -> Iterator[None]:
+        path = self._locks / name
+        lock = FileLock(path, mode=0o600, thread_local=False)
+
+        def acquired() -> bool:
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
+            return bool(lock.is_locked)
+
+        try:
+            try:
+                self._locks.mkdir(mode=0o700, exist_ok=True)
+                wait.until(acquired)
+            except OSError as error:
+                raise StoreError(
+                    f"Cannot write in {self._locks} ({error.strerror}). Check its free space and permissions."
+                ) from error
+            yield
+            if discard:
+                # filelock notices when the file that it has just locked was unlinked, and tries again.
+                with suppress(OSError):
+                    path.unlink()
+        finally:
+            lock.release(force=True)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                raise self._damaged(str(error)) from error
+            if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+                step = "Close the other program that is using it"
+            elif name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                step = "Free some disk space"
+            else:
+                step = "Check the file and its permissions"
+            raise StoreError(
+                f"Cannot use {self._path} ({error}). {step}, then try again. Finished turns are kept."
+            ) from error
+
+    def prune(self, checkpoint_id: str) -> None:
+        newest = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = ?1)"
+        with self.explained(), self._saver.cursor() as cursor:
+            for table in ("writes", "checkpoints"):
+                cursor.execute(
+                    f"DELETE FROM {table} WHERE thread_id = ?1 AND checkpoint_id < {newest}", (checkpoint_id,)
+                )
+
+    def scrub(self) -> None:
+        # secure_delete zeroes a deleted row, but not the copies that earlier page splits left in
+        # unused space, nor old pages in the WAL. Rewriting the file and emptying the WAL does.
+        with self.explained(), self._mutex, self._saver.lock:
+            self._connection.execute("VACUUM")
+            self._connection.execute(f"PRAGMA busy_timeout={_SCRUB_WAIT_SECONDS * 1000}")
+            try:
+                Wait(_SCRUB_WAIT_SECONDS).until(self._emptied_log)
+            except StoreError:
+                raise StoreError(f"Another program is still reading {self._path}. Close it.") from None
+            finally:
+                self._connection.execute(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
+
+    def close(self) -> None:
+        with self._mutex, self._saver.lock:
+            self._closed = True
+            self._saver.conn.close()
+            self._connection.close()
+
+    def _emptied_log(self) -> bool:
+        return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Sql]:
+        try:
+            self._connection.execute(begin)
+            yield _Sql(self._connection)
+            self._connection.commit()
+        finally:
+            if self._connection.in_transaction:
+                self._connection.rollback()
+
+    def _connect(self, synchronous: str) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        connection.execute("PRAGMA secure_delete=ON")
+        connection.execute(f"PRAGMA synchronous={synchronous}")
+        return connection
+
+    def _connect_read_only(self) -> sqlite3.Connection:
+        return sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True, timeout=_BUSY_SECONDS)
+
+    def _refuse_if_unusable(self) -> None:
+        """Looks through a read-only connection, so that a store that is refused is not touched."""
+        if not self._path.exists():
+            return
+        with closing(self._connect_read_only()) as connection:
+            sql = _Sql(connection)
+            tables = {name for (name,) in sql.run("SELECT name FROM sqlite_master")}
+            if not tables:
+                return
+            if "tf_migrations" not in tables:
+                raise StoreError(f"{self._path} is another program's database. Choose another home.")
+            stored_version(sql)
+            if self._path.stat().st_size <= _CHECKED_BYTES and sql.run("PRAGMA quick_check(1)") != [("ok",)]:
+                raise self._damaged("its integrity check failed")
+
+    def _damaged(self, cause: str) -> StoreError:
+        return StoreError(
+            f"{self._path} is damaged ({cause}), and was left as it is. "
+            "Restore it from a backup, or move it away to start afresh."
+        )

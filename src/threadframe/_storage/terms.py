@@ -1,0 +1,49 @@
+"""The search index: which turns of a thread use which terms."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from threadframe._storage.database import Sql
+from threadframe._storage.threads import Thread
+
+Posting = tuple[int, int, int]
+"""A turn, how often it uses the term, and how many terms it has in all."""
+
+_POSTINGS = "SELECT turn, uses, term_count FROM tf_terms WHERE thread = ? AND term = ?"
+
+
+def add(sql: Sql, thread: Thread, terms: Counter[str]) -> None:
+    total = terms.total()
+    rows = [(thread.row, term, thread.head, uses, total) for term, uses in terms.items()]
+    sql.run_many("INSERT INTO tf_terms VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def spread(sql: Sql, thread: Thread, term: str, cap: int) -> tuple[int, int]:
+    """How many turns use the term, counting back from the newest up to `cap`, and the oldest of those."""
+    rows = sql.run(
+        "SELECT count(*), coalesce(min(turn), 0) FROM "
+        "(SELECT turn FROM tf_terms WHERE thread = ? AND term = ? ORDER BY turn DESC LIMIT ?) recent",
+        *(thread.row, term, cap),
+    )
+    return rows[0][0], rows[0][1]
+
+
+def newest(sql: Sql, thread: Thread, term: str, limit: int) -> list[Posting]:
+    return sql.run(f"{_POSTINGS} ORDER BY turn DESC LIMIT ?", thread.row, term, limit)
+
+
+def among(sql: Sql, thread: Thread, term: str, turns: Sequence[int]) -> list[Posting]:
+    return sql.run(f"{_POSTINGS} AND turn IN ({', '.join('?' * len(turns))})", thread.row, term, *turns)
+
+
+def shared(sql: Sql, thread: Thread, first: str, second: str, scanned: int, limit: int) -> list[int]:
+    """The newest turns that use both terms, out of the newest `scanned` that use the first."""
+    rows = sql.run(
+        "SELECT turn FROM (SELECT turn FROM tf_terms WHERE thread = ? AND term = ? ORDER BY turn DESC "
+        "LIMIT ?) a WHERE EXISTS (SELECT 1 FROM tf_terms b WHERE b.thread = ? AND b.term = ? "
+        "AND b.turn = a.turn) LIMIT ?",
+        *(thread.row, first, scanned, thread.row, second, limit),
+    )
+    return [turn for (turn,) in rows]

@@ -1,0 +1,165 @@
+"""Threads and their turns: the journal."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from threadframe._storage import entries
+from threadframe._storage.database import Sql
+from threadframe._storage.entries import Entry, to_json
+from threadframe._storage.keys import ThreadKey
+
+_TITLE_CHARS = 80
+_THREAD = (
+    "SELECT ids, thread, title, head, head_id, noted, term_count, variable_bytes, created_at, updated_at "
+    "FROM tf_threads"
+)
+# Each has `thread` and `turn`, and these other columns.
+_TURN_TABLES = {
+    "tf_turns": "id, term_count, body",
+    "tf_state": "name, body",
+    "tf_variables": "name, kind, size, body, data",
+    "tf_charts": "place, png",
+    "tf_terms": "term, uses, term_count",
+}
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A thread's row. The defaults stand for one that has no turn yet, and so no row."""
+
+    key: ThreadKey
+    row: int = 0
+    title: str = ""
+    head: int = 0
+    head_id: str = "empty"
+    noted: int = 0
+    """Turns up to this one have been read for notes."""
+    term_count: int = 0
+    variable_bytes: int = 0
+    created_at: float = 0
+    updated_at: float = 0
+
+
+def find(sql: Sql, key: ThreadKey) -> Thread:
+    return next(iter(_threads(sql, "digest = ?", key.digest)), Thread(key))
+
+
+def owned_by(sql: Sql, owner: str) -> list[Thread]:
+    """Most recently used first."""
+    return _threads(sql, "owner = ? ORDER BY updated_at DESC", owner)
+
+
+def idle_since(sql: Sql, moment: float) -> list[Thread]:
+    return _threads(sql, "updated_at <= ?", moment)
+
+
+def append(sql: Sql, thread: Thread, entry: Entry, term_count: int, state: Mapping[str, Any]) -> Thread:
+    """Adds the turn, with the parts of the working state that it changed."""
+    if not thread.row:
+        thread = _create(sql, thread.key, " ".join(entry.question.split())[:_TITLE_CHARS])
+    row = thread.row
+    sql.run(
+        "INSERT INTO tf_turns VALUES (?, ?, ?, ?, ?)",
+        *(row, entry.number, entry.id, term_count, entries.encode(entry)),
+    )
+    sql.run_many(
+        "INSERT INTO tf_state VALUES (?, ?, ?, ?)",
+        [(row, name, entry.number, to_json(value)) for name, value in state.items()],
+    )
+    sql.run(
+        "UPDATE tf_threads SET head = ?, head_id = ?, term_count = term_count + ?, updated_at = ? "
+        "WHERE thread = ?",
+        *(entry.number, entry.id, term_count, entry.at, row),
+    )
+    return replace(thread, head=entry.number, head_id=entry.id)
+
+
+def turns(sql: Sql, thread: Thread, first: int = 1, last: int | None = None) -> list[Entry]:
+    rows = sql.run(
+        "SELECT turn, id, body FROM tf_turns WHERE thread = ? AND turn BETWEEN ? AND ? ORDER BY turn",
+        *(thread.row, first, thread.head if last is None else last),
+    )
+    return [entries.decode(*row) for row in rows]
+
+
+def turns_numbered(sql: Sql, thread: Thread, numbers: Iterable[int]) -> list[Entry]:
+    return [entry for number in numbers for entry in turns(sql, thread, number, number)]
+
+
+def holds(sql: Sql, thread: Thread, entry: Entry) -> bool:
+    """False once the turn has been undone or erased."""
+    found = sql.run("SELECT id FROM tf_turns WHERE thread = ? AND turn = ?", thread.row, entry.number)
+    return found == [(entry.id,)]
+
+
+def state(sql: Sql, thread: Thread, names: Iterable[str]) -> dict[str, Any]:
+    """The newest stored value of each named part of the working state."""
+    newest = "SELECT body FROM tf_state WHERE thread = ? AND name = ? ORDER BY turn DESC LIMIT 1"
+    return {name: json.loads(body) for name in names for (body,) in sql.run(newest, thread.row, name)}
+
+
+def add_charts(sql: Sql, thread: Thread, charts: Iterable[bytes]) -> None:
+    rows = [(thread.row, thread.head, place, png) for place, png in enumerate(charts)]
+    sql.run_many("INSERT INTO tf_charts VALUES (?, ?, ?, ?)", rows)
+
+
+def charts(sql: Sql, thread: Thread, turn: int) -> list[bytes]:
+    rows = sql.run("SELECT png FROM tf_charts WHERE thread = ? AND turn = ? ORDER BY place", thread.row, turn)
+    return [bytes(png) for (png,) in rows]
+
+
+def drop_last(sql: Sql, thread: Thread) -> None:
+    """Removes the newest turn of a thread that has others."""
+    for table in (*_TURN_TABLES, "tf_notes"):
+        sql.run(f"DELETE FROM {table} WHERE thread = ? AND turn = ?", thread.row, thread.head)
+    _count_again(sql, thread.row, thread.head - 1)
+
+
+def copy(sql: Sql, thread: Thread, key: ThreadKey) -> None:
+    """Notes stay with the original: they belong to the user, who already has them."""
+    fork = _create(sql, key, thread.title)
+    for table, columns in _TURN_TABLES.items():
+        sql.run(
+            f"INSERT INTO {table} (thread, turn, {columns}) "
+            f"SELECT ?, turn, {columns} FROM {table} WHERE thread = ?",
+            *(fork.row, thread.row),
+        )
+    sql.run("UPDATE tf_threads SET noted = ? WHERE thread = ?", thread.head, fork.row)
+    _count_again(sql, fork.row, thread.head)
+
+
+def delete(sql: Sql, thread: Thread) -> None:
+    for table in (*_TURN_TABLES, "tf_notes", "tf_note_calls", "tf_threads"):
+        sql.run(f"DELETE FROM {table} WHERE thread = ?", thread.row)
+
+
+def _create(sql: Sql, key: ThreadKey, title: str) -> Thread:
+    now = time.time()
+    sql.run(
+        "INSERT INTO tf_threads (digest, owner, ids, title, head, head_id, noted, term_count, "
+        "variable_bytes, created_at, updated_at) VALUES (?, ?, ?, ?, 0, '', 0, 0, 0, ?, ?)",
+        *(key.digest, key.owner, to_json([key.thread_id, key.user_id]), title, now, now),
+    )
+    return find(sql, key)
+
+
+def _count_again(sql: Sql, row: int, head: int) -> None:
+    sql.run(
+        """UPDATE tf_threads SET head = ?, updated_at = ?,
+            noted = CASE WHEN noted > ? THEN ? ELSE noted END,
+            head_id = (SELECT id FROM tf_turns WHERE thread = ? AND turn = ?),
+            term_count = (SELECT sum(term_count) FROM tf_turns WHERE thread = ?),
+            variable_bytes = (SELECT coalesce(sum(size), 0) FROM tf_variables WHERE thread = ?)
+        WHERE thread = ?""",
+        *(head, time.time(), head, head, row, head, row, row, row),
+    )
+
+
+def _threads(sql: Sql, condition: str, value: object) -> list[Thread]:
+    rows = sql.run(f"{_THREAD} WHERE {condition}", value)
+    return [Thread(ThreadKey(*json.loads(ids)), *rest) for ids, *rest in rows]
