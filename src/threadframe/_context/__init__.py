@@ -1,0 +1,1 @@
+"""What the model is sent. Mostly pure functions."""

@@ -1,0 +1,67 @@
+"""The values under discussion, and how the prompt states them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+
+from threadframe._context.periods import periods_in
+from threadframe._context.values import ValueIndex
+from threadframe._records import Focus
+
+PERIOD = "period"
+_KEPT = {"user": 8, "model": 3}
+_MOST_STATED = 6
+
+
+def named_in(text: str, index: ValueIndex, today: date, *, by: str, turn: int) -> list[Focus]:
+    named = [Focus(m.column, str(m.value), m.table, by, turn) for m in index.find(text)]
+    if by == "model":
+        # An answer that lists many values has singled none out.
+        return named if len(named) <= _KEPT["model"] else []
+    # An unknown id takes the focus too, or "its price" would quietly mean the product before it.
+    named += [Focus(u.column, u.word, u.table, by, turn) for u in index.unknown_ids(text)]
+    return named + [Focus(PERIOD, period, None, by, turn) for period in periods_in(text, today)]
+
+
+def updated(focus: Sequence[Focus], named: Sequence[Focus]) -> list[Focus]:
+    """What the user named comes first, newest first, and then what the model named."""
+    distinct: dict[tuple[str, str, str], Focus] = {}
+    for item in (*named, *focus):
+        distinct.setdefault((item.by, item.column, item.value), item)
+    return [
+        item for by, most in _KEPT.items() for item in [f for f in distinct.values() if f.by == by][:most]
+    ]
+
+
+def current(focus: Iterable[Focus], index: ValueIndex) -> list[Focus]:
+    """The user's values that no later one has replaced: after P0003 and then P0009, only P0009."""
+    kept: list[Focus] = []
+    for item in focus:
+        replaced = any(new.turn > item.turn and index.same_subject(new.column, item.column) for new in kept)
+        if item.by == "user" and not replaced:
+            kept.append(item)
+    return kept
+
+
+def describe_question(text: str, index: ValueIndex, today: date) -> str:
+    """The question's own values, spelled as the data spells them."""
+    stated = [f"{m.table}.{m.column} = {m.value!r}" for m in index.find(text)]
+    stated += [f"{PERIOD} = {period}" for period in periods_in(text, today)]
+    for unknown in index.unknown_ids(text):
+        near = f", nearest: {', '.join(unknown.nearest)}" if unknown.nearest else ""
+        stated.append(f"{unknown.table}.{unknown.column} has no {unknown.word}{near}")
+    return "; ".join(stated[:_MOST_STATED])
+
+
+def describe_focus(focus: Sequence[Focus], index: ValueIndex, turn: int) -> list[str]:
+    """What a follow-up may mean, beyond the values in the question itself."""
+    earlier = [item for item in current(focus, index) if item.turn < turn]
+    said = {item.value for item in current(focus, index)}
+    answered = [f for f in focus if f.by == "model" and f.turn == turn - 1 and f.value not in said]
+    groups = {"The user named earlier, newest first": earlier, "Your last answer named": answered}
+    return [f"{label}: {stated(items)}" for label, items in groups.items() if items]
+
+
+def stated(focus: Sequence[Focus]) -> str:
+    return "; ".join(f"{item.column} = {item.value!r}" for item in focus[:_MOST_STATED])

@@ -1,0 +1,91 @@
+"""Count and clip text against the budget."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from threadframe._models.calls import hidden_tokens
+
+# What providers add around a message and around a tool call, on the cautious side.
+_MESSAGE_TOKENS = 5
+_CALL_TOKENS = 12
+_LARGEST_SCALE = 4.0
+_SCALE_STEP = 0.05
+_DIGITS = re.compile(r"\d{2,}")
+_MOST_CHARS_PER_TOKEN = 12
+
+
+class Meter:
+    """Counts in our own tokens. `scale` is how many of the provider's each of ours is taken to be."""
+
+    def __init__(
+        self, count: Callable[[str], int], budget_tokens: int, *, splits_digits: bool, scale: float = 1.0
+    ) -> None:
+        self._count = count
+        self._splits_digits = splits_digits
+        self._counted: dict[str, int] = {}
+        self.budget_tokens = budget_tokens
+        self.scale = scale
+
+    @property
+    def limit(self) -> int:
+        """The budget in our tokens."""
+        return int(self.budget_tokens / self.scale)
+
+    def text(self, text: str) -> int:
+        if text not in self._counted:
+            # o200k takes digits three at a time; Gemini and most local models take them one by one.
+            runs = _DIGITS.findall(text) if self._splits_digits else []
+            self._counted[text] = self._count(text) + sum(len(run) - math.ceil(len(run) / 3) for run in runs)
+        return self._counted[text]
+
+    def messages(self, messages: Iterable[BaseMessage]) -> int:
+        total = 0
+        for message in messages:
+            total += _MESSAGE_TOKENS + self.text(message.text)
+            if isinstance(message, AIMessage):
+                total += hidden_tokens(message)
+                for call in message.tool_calls:
+                    total += _CALL_TOKENS + self.text(
+                        call["name"] + json.dumps(call["args"], ensure_ascii=False)
+                    )
+        return total
+
+    def calibrate(self, counted: int, reported: int) -> None:
+        """Follows the provider's count: up at once, down slowly, and never below our own."""
+        ratio = reported / counted
+        if ratio > 1 and ratio * 1.02 > self.scale:
+            self.scale = min(_LARGEST_SCALE, round(math.ceil(ratio * 1.04 / _SCALE_STEP) * _SCALE_STEP, 2))
+        elif ratio < self.scale * 0.85:
+            self.scale = max(1.0, round(self.scale - _SCALE_STEP, 2))
+
+    def head(self, text: str, tokens: int) -> str:
+        """The longest start of the text that fits. It ends on a whole line, or else a whole word."""
+        start = text[: max(0, tokens) * _MOST_CHARS_PER_TOKEN]
+        while start and (used := self.text(start)) > tokens:
+            start = start[: min(len(start) - 1, len(start) * tokens // used)]
+        if len(start) == len(text):
+            return text
+        # Half of a number would be a wrong number.
+        for separator in ("\n", " "):
+            if (cut := start.rfind(separator)) > len(start) // 2:
+                return start[:cut]
+        return start.rstrip("0123456789,.")
+
+    def clip(self, text: str, tokens: int) -> str:
+        start = self.head(text, tokens)
+        return text if start == text else self.head(start, tokens - 2) + " …"
+
+    def take(self, lines: Iterable[str], tokens: int) -> list[str]:
+        """The lines that fit, in order. One that is too long is passed over."""
+        taken = []
+        for line in lines:
+            if (cost := self.text(line) + 1) <= tokens:
+                taken.append(line)
+                tokens -= cost
+        return taken

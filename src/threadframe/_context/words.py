@@ -1,0 +1,77 @@
+"""Words and search terms, in Korean and English."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import snowballstemmer
+
+_SYLLABLES = "가-힣\u3040-\u30ff\u4e00-\u9fff"
+WORD = re.compile(rf"[{_SYLLABLES}]+|\d+(?:[.,]\d+)+|[^\W_{_SYLLABLES}]+")
+_SYLLABIC = re.compile(f"[{_SYLLABLES}]")
+_HANGUL = re.compile("[가-힣]")
+_LONGEST_TERM = 40
+
+# Up to three may follow a noun: 서울에서는, 제품들만의.
+_PARTICLES = re.compile(
+    "(?:이었어|이었지|이에요|입니다|인가요|이라고|이라는|에서|에게|한테|으로|부터|까지|보다|처럼|마다|밖에|조차|하고"
+    "|이랑|이나|이야|이고|이면|이란|이다|인데|인지|인가|예요|였어|였지|라고|라는|별|은|는|이|가|을|를|의|에|도|만"
+    "|과|와|로|랑|나|야|요|들|란|인|면|님|씨|께){1,3}"
+)
+STOP_WORDS = frozenset(
+    """a about again all also am an and any are as at be been but by can could did do does each for from give
+    had has have he her here him his how i if in into is it its just list many may me much my no not now of
+    on one only or our please s she should show so some t tell than that the their them then there these they
+    this those to too us was we were what when where which who whom whose why will with would you your
+    그 이 저 것 거 수 좀 몇 개 더 또 왜 뭐 그거 그건 그것 이거 이건 그럼 그러면 그리고 얼마 얼마나 얼마야 어떤 어떻게
+    뭐야 뭐였지 뭐지 있어 있는 있나 알려줘 보여줘 해줘 주세요
+    알려 보여 줘 돼 지금""".split()  # noqa: SIM905
+)
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def is_korean(text: str) -> bool:
+    return bool(_HANGUL.search(text))
+
+
+def without_particles(word: str) -> list[str]:
+    """Each way to read a word as a noun and its particles, longest noun first: 고양이가, 고양이, 고양."""
+    cuts = range(len(word) - 1, max(0, len(word) - 10), -1)
+    return [word, *(word[:cut] for cut in cuts if _PARTICLES.fullmatch(word, cut))]
+
+
+def terms(text: str) -> list[str]:
+    """English stems and Korean syllable pairs, so that 재고 is found in 재고가 and `ship` in `shipping`.
+
+    The index stores these. A change to them needs a migration that indexes old turns again.
+    """
+    found: list[str] = []
+    for word in WORD.findall(fold(text)):
+        if word in STOP_WORDS:
+            continue
+        if _SYLLABIC.match(word):
+            found += _pairs(word)
+        else:
+            found.append(_stem(word.replace(",", "")[:_LONGEST_TERM]))
+    return found
+
+
+def _pairs(word: str) -> list[str]:
+    if len(word) == 1:
+        return [] if _PARTICLES.fullmatch(word) else [word]
+    readings = without_particles(word)
+    noun = [reading for reading in readings if len(reading) > 1][-1]
+    pairs = [noun[i : i + 2] for i in range(len(noun) - 1)]
+    # 컵은 is 컵 and a particle, but 평가 is one word. Without a dictionary, keep both readings.
+    return [term for term in (*pairs, *(r for r in readings if len(r) == 1)) if term not in STOP_WORDS]
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str) -> str:
+    # A stemmer keeps its work in its own fields, so threads cannot share one.
+    return str(snowballstemmer.stemmer("english").stemWord(word)) if word.isalpha() else word
