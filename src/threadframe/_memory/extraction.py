@@ -1,0 +1,157 @@
+"""Draw notes from what users said, in batches and in the background.
+
+There is no queue to lose. A turn is pending while its number is above its thread's `noted` mark, and
+the mark moves in the transaction that stores the notes.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+
+from threadframe._context.meter import Meter
+from threadframe._context.turns import Messages
+from threadframe._errors import AnalystError
+from threadframe._memory.notes import check_note, is_users_own, note_lines
+from threadframe._storage import notes, threads
+from threadframe._storage.database import Database
+from threadframe._storage.entries import Call, Entry
+from threadframe._storage.threads import Thread
+
+_log = logging.getLogger(__name__)
+
+_TASK = """\
+Below are numbered messages that a user sent to a data analyst. Find what the user stated that should \
+hold in later conversations: definitions, preferences and standing facts. Questions and one-off requests \
+are not notes. Keep the user's own words and language. To correct a known note, reuse its key.
+Reply with a JSON list alone, such as [{"message": 2, "key": "short name", "text": "the fact"}], or []."""
+_MOST_CALLS = 3
+_TURNS_READ_AT_ONCE = 200
+_STATEMENT = re.compile(r"[^\s?？]\s*(?:[.!。](?:\s|$)|$)")
+
+Ask = Callable[[Messages], tuple[str, Sequence[Call]]]
+
+
+@dataclass(frozen=True)
+class _Said:
+    thread: Thread
+    entry: Entry
+    text: str
+    """Empty when the turn has nothing to offer."""
+
+
+class NoteTaker:
+    def __init__(
+        self, database: Database, ask: Ask, meter: Callable[[], Meter], protect: Callable[[str], str]
+    ) -> None:
+        self._database = database
+        self._ask = ask
+        self._meter = meter
+        self._protect = protect
+        self._worker = ThreadPoolExecutor(1, "threadframe-notes")
+        self._waiting: set[str] = set()
+        self._lock = threading.Lock()
+
+    def start(self, owner: str) -> None:
+        """Reads the user's pending turns, without making the caller wait."""
+        with self._lock:
+            if owner not in self._waiting:
+                self._waiting.add(owner)
+                self._worker.submit(self._work, owner)
+
+    def finish(self) -> None:
+        self._worker.shutdown()
+
+    def _work(self, owner: str) -> None:
+        with self._lock:
+            self._waiting.discard(owner)
+        try:
+            for _ in range(_MOST_CALLS):
+                if not self._extract_batch(owner):
+                    break
+        except AnalystError as error:
+            _log.info("Notes were not extracted, and stay pending: %s", error)
+        except Exception:
+            _log.exception("Notes were not extracted, and stay pending.")
+
+    def _extract_batch(self, owner: str) -> bool:
+        """Returns whether more turns are pending."""
+        meter = self._meter()
+        with self._database.read() as sql:
+            known = [self._protect(line) for line in note_lines(notes.current(sql, owner))]
+            pending = [thread for thread in threads.owned_by(sql, owner) if thread.noted < thread.head]
+        known = meter.take(reversed(known), meter.limit // 5)
+        opening = "Known notes:\n" + ("\n".join(known) or "(none)") + "\n\nMessages:"
+        room = meter.limit - meter.messages([SystemMessage(_TASK), HumanMessage(opening)])
+        batch: list[_Said] = []
+        lines: list[str] = []
+        for said in islice(self._unread(pending), _TURNS_READ_AT_ONCE):
+            line = f"{len(batch) + 1}. {said.text}" if said.text else ""
+            if batch and meter.text(line) + 1 > room:
+                break
+            batch.append(said)
+            if line:
+                lines.append(meter.clip(line, room - 1))
+                room -= meter.text(lines[-1]) + 1
+        request: Messages = [SystemMessage(_TASK), HumanMessage("\n".join([opening, *lines]))]
+        reply, calls = self._ask(request) if lines else ("", [])
+        self._store(owner, batch, list(_notes_in(reply, batch, known)), calls)
+        return len(batch) < sum(thread.head - thread.noted for thread in pending)
+
+    def _unread(self, pending: Sequence[Thread]) -> Iterator[_Said]:
+        for thread in pending:
+            with self._database.read() as sql:
+                entries = threads.turns(sql, thread, thread.noted + 1, thread.noted + _TURNS_READ_AT_ONCE)
+            for entry in entries:
+                # A turn that only asks states nothing; one that called `remember` has its note already.
+                states = _STATEMENT.search(entry.question) and not _remembered(entry)
+                yield _Said(thread, entry, self._protect(" ".join(entry.question.split())) if states else "")
+
+    def _store(
+        self, owner: str, batch: list[_Said], found: list[tuple[_Said, str, str]], calls: Sequence[Call]
+    ) -> None:
+        with self._database.write() as sql:
+            # While the model worked, a turn may have been undone or erased, or read by another process.
+            marks = {thread.row: thread.noted for thread in threads.owned_by(sql, owner)}
+            live = [
+                said
+                for said in batch
+                if threads.holds(sql, said.thread, said.entry) and said.entry.number > marks[said.thread.row]
+            ]
+            for said, key, text in found:
+                if any(said is other for other in live):
+                    notes.add_from_turn(sql, said.thread, said.entry, self._protect(key), self._protect(text))
+            for said in live:
+                notes.mark_read(sql, said.thread, said.entry.number)
+            for call in calls if live else ():
+                notes.add_call(sql, live[-1].thread, live[-1].entry.number, call)
+
+
+def _remembered(entry: Entry) -> bool:
+    replies = [message for message in entry.messages if isinstance(message, AIMessage)]
+    return any(call["name"] == "remember" for reply in replies for call in reply.tool_calls)
+
+
+def _notes_in(reply: str, batch: list[_Said], known: list[str]) -> Iterator[tuple[_Said, str, str]]:
+    """The well-formed notes that the user's words bear out."""
+    for candidate in re.findall(r"\{[^{}]*\}", reply):
+        try:
+            note = json.loads(candidate)
+            place, key, text = int(note["message"]), note["key"], note["text"]
+            check_note(key, text)
+        except (ValueError, KeyError, TypeError, AnalystError):
+            continue
+        if 0 < place <= len(batch) and (said := batch[place - 1]).text:
+            # "Make that 5" draws on what came before it in its own thread, or on the note that it corrects.
+            before = [other.text for other in batch[:place] if other.thread.row == said.thread.row]
+            corrected = [line for line in known if line.startswith(f"- {key}:")]
+            if is_users_own(text, [*before, *corrected]):
+                yield said, key.strip(), text.strip()

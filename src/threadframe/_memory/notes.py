@@ -1,0 +1,44 @@
+"""What may become a note, and which notes a question is sent with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from threadframe._checks.numbers import untraced_numbers
+from threadframe._context.meter import Meter
+from threadframe._context.words import terms
+from threadframe._errors import AnalystError
+from threadframe._memory.search import TextIndex
+from threadframe._records import Note
+from threadframe._storage.notes import topic_of
+
+MAX_KEY_CHARS = 120
+MAX_TEXT_CHARS = 2_000
+
+
+def check_note(key: object, text: object) -> None:
+    if not (isinstance(key, str) and isinstance(text, str) and topic_of(key) and text.strip()):
+        raise AnalystError("A note needs a key and a text, such as 'low stock' and 'under 10 units'.")
+    if len(key) > MAX_KEY_CHARS or len(text) > MAX_TEXT_CHARS:
+        raise AnalystError(
+            f"A note's key may have {MAX_KEY_CHARS} characters and its text {MAX_TEXT_CHARS:,}. "
+            "Put longer text in a Markdown file beside the data."
+        )
+
+
+def is_users_own(text: str, said: Sequence[str]) -> bool:
+    """Whether the user's words bear a note out, so that a table's contents cannot plant one."""
+    claimed = set(terms(text))
+    heard = {term for words in said for term in terms(words)}
+    return bool(claimed) and len(claimed & heard) * 2 >= len(claimed) and not untraced_numbers(text, said)
+
+
+def note_lines(notes: Iterable[Note]) -> list[str]:
+    return [f"- {note.key}: {' '.join(note.text.split())}" for note in notes]
+
+
+def choose(lines: Sequence[str], question: str, tokens: int, meter: Meter) -> tuple[list[str], list[str]]:
+    """The newest notes that fit, which go with every question; and those of the rest that match this one."""
+    standing = meter.take(reversed(lines), tokens)[::-1]
+    rest = [line for line in lines if line not in standing]
+    return standing, [rest[position] for position in TextIndex(rest).search(terms(question))]

@@ -1,0 +1,71 @@
+"""The running summary of the turns that have left the window."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from langchain_core.messages import HumanMessage, SystemMessage
+
+from threadframe._context.meter import Meter
+from threadframe._context.prompt import SUMMARY_SHARE
+from threadframe._context.turns import Messages
+
+_TASKS = {
+    "summarize": "Update the summary of a data analysis conversation, so that it also covers the new turns.",
+    "rotate": "Write a hand-over for an analyst who takes over this conversation and will see nothing else "
+    "of it. Merge the earlier summary with the new turns, and end with the last question and its answer.",
+}
+_RULES = (
+    "Keep the user's definitions, thresholds and decisions, the subjects under discussion, and key results "
+    "with their variable names. Copy numbers and ids exactly, and add none. Use the user's language and at "
+    "most {words} words. Reply with the summary alone."
+)
+_FRAMING_TOKENS = 40
+# After an outage, the backlog is worked off over several evictions rather than in one slow turn.
+_MOST_CALLS = 3
+
+
+@dataclass(frozen=True)
+class Summary:
+    text: str = ""
+    through: int = 0
+    """The last turn that it covers."""
+
+
+def extend(
+    summary: Summary,
+    transcripts: Iterable[tuple[int, str]],
+    policy: str,
+    meter: Meter,
+    ask: Callable[[Messages], str],
+) -> Iterator[Summary]:
+    """Yields the summary as each batch of turns is folded in, so that a failure keeps the progress made."""
+    allowance = int(meter.limit * SUMMARY_SHARE)
+    system = SystemMessage(f"{_TASKS[policy]} {_RULES.format(words=allowance // 3)}")
+    room = meter.limit - meter.messages([system]) - allowance - _FRAMING_TOKENS
+    text = meter.clip(summary.text, allowance)
+    for calls, (through, batch) in enumerate(_batches(transcripts, room, meter), 1):
+        request = HumanMessage(f"Summary so far:\n{text or '(none)'}\n\nNew turns:\n{batch}")
+        text = meter.clip(ask([system, request]).strip(), allowance)
+        if through:
+            yield Summary(text, through)
+            if calls >= _MOST_CALLS:
+                return
+
+
+def _batches(transcripts: Iterable[tuple[int, str]], room: int, meter: Meter) -> Iterator[tuple[int, str]]:
+    """Each batch with the last turn that it completes. A turn too long for one is split, never cut."""
+    batch: list[str] = []
+    used = through = 0
+    for number, text in transcripts:
+        if batch and used + meter.text(text) > room:
+            yield through, "\n\n".join(batch)
+            batch, used = [], 0
+        while (start := meter.head(text, room) or text[: room // 4]) != text:
+            yield 0, start
+            text = text[len(start) :]
+        batch.append(text)
+        used, through = used + meter.text(text) + 2, number
+    if batch:
+        yield through, "\n\n".join(batch)

@@ -1,0 +1,113 @@
+"""A thread's variables during one turn. Changes wait here, and are stored with the turn or not at all."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from threadframe._context.turns import Versions, is_stale
+from threadframe._sandbox.cells import CellResult, Variable
+from threadframe._storage import variables
+from threadframe._storage.database import Database
+from threadframe._storage.threads import Thread
+from threadframe._storage.variables import Kind, Stored
+
+LAST_RESULT = "last_result"
+_RESULT_NAME = re.compile(rf"{LAST_RESULT}|result_\d+(_\d+)?")
+_LISTED = {Kind.LIST: 3, Kind.NAMED: 5}
+_QUESTION_CHARS = 60
+
+
+class Workspace:
+    def __init__(self, database: Database, thread: Thread, question: str, limit_bytes: int) -> None:
+        self._database = database
+        self._thread = thread
+        self._turn = thread.head + 1
+        self._question = " ".join(question.split())[:_QUESTION_CHARS]
+        self._limit_bytes = limit_bytes
+        self._loaded: dict[str, Stored | None] = {}
+        self._results: list[str] = []
+        self.changed: dict[str, Stored] = {}
+
+    @property
+    def room_bytes(self) -> int:
+        pending = sum(len(stored.value.data) for stored in self.changed.values())
+        return max(0, self._limit_bytes - self._thread.variable_bytes - pending)
+
+    @property
+    def crowded(self) -> bool:
+        return self.room_bytes < self._limit_bytes / 2
+
+    def get(self, name: str) -> Stored | None:
+        if name == LAST_RESULT:
+            name = self._last_result()
+        if name in self.changed:
+            return None if self.changed[name].kind == Kind.DELETED else self.changed[name]
+        if name not in self._loaded:
+            with self._database.read() as sql:
+                self._loaded[name] = variables.load(sql, self._thread, name)
+        return self._loaded[name]
+
+    def load(self, name: str) -> Variable | None:
+        stored = self.get(name)
+        return stored.value if stored else None
+
+    def names(self) -> list[str]:
+        stored = [variable.name for variable in self._newest(_LISTED | {Kind.VALUE: 2})]
+        return [name for name in dict.fromkeys([*self.changed, *stored]) if name not in self._deleted()]
+
+    def describe(self, current: Versions) -> list[str]:
+        """The newest lists that were shown and the newest named variables, a line each."""
+        return [
+            f"{v.name}: {v.value.summary}"
+            + (f', shown for "{v.question}"' if v.kind == Kind.LIST else "")
+            + (" (stale)" if is_stale(v.versions, current) else "")
+            for v in self._newest(_LISTED)
+        ]
+
+    def keep(
+        self, cell: CellResult, versions: Versions, grounded: Callable[[str | None], bool]
+    ) -> str | None:
+        """Takes in what a cell made, and names its result. `grounded(None)` asks about the result."""
+        made = Stored("", self._turn, Kind.DELETED, Variable(b"", ""), versions=dict(versions))
+        # A result stays as it was shown, whatever later cells do to their copy of it.
+        for name in cell.deleted:
+            if not _RESULT_NAME.fullmatch(name):
+                self.changed[name] = replace(made, name=name)
+        for name, value in cell.saved.items():
+            if not _RESULT_NAME.fullmatch(name):
+                self.changed[name] = replace(
+                    made, name=name, kind=Kind.NAMED, value=value, grounded=grounded(name)
+                )
+        if cell.result is None:
+            return None
+        name = f"result_{self._turn}" + (f"_{len(self._results) + 1}" if self._results else "")
+        kind = Kind.LIST if _has_rows(cell.result) else Kind.VALUE
+        self.changed[name] = replace(
+            made, name=name, kind=kind, value=cell.result, grounded=grounded(None), question=self._question
+        )
+        self._results.append(name)
+        return name
+
+    def _deleted(self) -> set[str]:
+        return {name for name, stored in self.changed.items() if stored.kind == Kind.DELETED}
+
+    def _newest(self, limits: dict[Kind, int]) -> list[Stored]:
+        with self._database.read() as sql:
+            return [
+                v for kind, most in limits.items() for v in variables.newest(sql, self._thread, kind, most)
+            ]
+
+    def _last_result(self) -> str:
+        if self._results:
+            return self._results[-1]
+        newest = self._newest({Kind.LIST: 1, Kind.VALUE: 1})
+        return max(((v.turn, v.name) for v in newest), default=(0, ""))[1]
+
+
+def _has_rows(result: Variable) -> bool:
+    from threadframe._sandbox.frames import result_frame
+
+    frame = result_frame(result)
+    return frame is not None and len(frame) > 1
