@@ -43,3 +43,26 @@ def stock():
             "rating": [3.8, 4.6, 4.7, 3.1],
         }
     )
+
+
+@pytest.fixture
+def store():
+    """The `store` argument of the analysts that `open_analyst` makes."""
+    return
+
+
+@pytest.fixture
+def open_analyst(stock, store):
+    """Opens analysts on one home and store, over the `stock` table unless given data, and closes them."""
+    from threadframe import Analyst
+
+    opened = []
+
+    def open_one(model, data=None, **options):
+        options.setdefault("store", store)
+        opened.append(Analyst({"stock": stock} if data is None else data, model=model, **options))
+        return opened[-1]
+
+    yield open_one
+    for analyst in opened:
+        analyst.close()

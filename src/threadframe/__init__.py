@@ -1,1 +1,74 @@
-"""A conversational analyst for your own tables."""
+"""A conversational analyst for your own tables, in Korean or English.
+
+The names in `__all__` are the whole public interface. Each is imported on first use, so that importing
+the package, as `threadframe --help` does, loads no heavy library.
+"""
+
+from __future__ import annotations
+
+import importlib as _importlib
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from threadframe._analyst.analyst import Analyst
+    from threadframe._analyst.shortcut import ask_analyst
+    from threadframe._errors import AnalystError
+    from threadframe._records import (
+        CellFinished,
+        CellStarted,
+        ModelCalled,
+        Note,
+        Notice,
+        Progress,
+        Source,
+        ThreadContext,
+        ThreadInfo,
+        Turn,
+        TurnFinished,
+        Usage,
+    )
+    from threadframe._sample_shop import sample_data
+    from threadframe._tables.catalog import read_tables
+
+__all__ = [
+    "Analyst",
+    "AnalystError",
+    "CellFinished",
+    "CellStarted",
+    "ModelCalled",
+    "Note",
+    "Notice",
+    "Progress",
+    "Source",
+    "ThreadContext",
+    "ThreadInfo",
+    "Turn",
+    "TurnFinished",
+    "Usage",
+    "ask_analyst",
+    "read_tables",
+    "sample_data",
+]
+
+_OUTSIDE_RECORDS = {
+    "Analyst": "_analyst.analyst",
+    "AnalystError": "_errors",
+    "ask_analyst": "_analyst.shortcut",
+    "read_tables": "_tables.catalog",
+    "sample_data": "_sample_shop",
+}
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'threadframe' has no attribute {name!r}")
+    return getattr(_importlib.import_module(f"threadframe.{_OUTSIDE_RECORDS.get(name, '_records')}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+def load_ipython_extension(shell: _typing.Any) -> None:
+    """Called by `%load_ext threadframe`."""
+    _importlib.import_module("threadframe._frontends.magic").register(shell)

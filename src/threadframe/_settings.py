@@ -95,6 +95,18 @@ def read_settings(
     )
 
 
+def default_data() -> list[Path]:
+    """THREADFRAME_DATA, which may list several paths as PATH does, or else ./data."""
+    if listed := variable("data"):
+        return [Path(path) for path in listed.split(os.pathsep) if path]
+    if Path("data").is_dir():
+        return [Path("data")]
+    raise SettingsError(
+        "No data was named. Give a file or folder (data=... in Python), set THREADFRAME_DATA, put files "
+        "in ./data, or try the sample shop (--sample, or data=sample_data())."
+    )
+
+
 def variable(name: str) -> str | None:
     """The THREADFRAME_* variable for a setting, with blank meaning unset."""
     return os.environ.get(f"THREADFRAME_{name.upper()}", "").strip() or None

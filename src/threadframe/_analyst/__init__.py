@@ -1,0 +1,1 @@
+"""The public face: `Analyst` and `ask_analyst`."""

@@ -1,0 +1,157 @@
+"""The `Analyst`: the one object that a developer holds."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from langchain_core.language_models import BaseChatModel
+
+from threadframe._analyst.archive import Archive
+from threadframe._analyst.background import awaited, events_of
+from threadframe._analyst.service import Service, log_progress
+from threadframe._graph.build import Graph
+from threadframe._records import Event, Note, ThreadInfo, Turn
+from threadframe._settings import read_settings, variable
+from threadframe._storage.keys import ThreadKey, user_of
+from threadframe._tables.catalog import Data
+
+_log = logging.getLogger("threadframe")
+
+
+class Analyst:
+    """Answers questions about `data`, and keeps each conversation. Safe to share between threads.
+
+    `data` is a file, a folder, a list of them, or {name: DataFrame or path}. An argument that is left
+    out comes from its THREADFRAME_* variable, and then from its default: see docs/python.md.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        *,
+        model: str | BaseChatModel | None = None,
+        home: str | os.PathLike[str] | None = None,
+        store: str | None = None,
+        budget_tokens: int | None = None,
+        policy: str | None = None,
+        instructions: str | None = None,
+        tools: Iterable[Any] = (),
+        today: date | str | None = None,
+        private_columns: Iterable[str] | None = None,
+        redact: bool | None = None,
+        extract_notes: bool | None = None,
+        cell_timeout_seconds: float | None = None,
+    ) -> None:
+        settings = read_settings(
+            home=home,
+            store=store,
+            budget_tokens=budget_tokens,
+            policy=policy,
+            instructions=instructions,
+            today=today,
+            private_columns=private_columns,
+            redact=redact,
+            extract_notes=extract_notes,
+            cell_timeout_seconds=cell_timeout_seconds,
+        )
+        self._service = Service(data, model, tools, settings)
+        named = model is not None or variable("model")
+        _log.log(logging.INFO if named else logging.WARNING, "threadframe answers with %s.", self.model_name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Cancels turns under way, finishes background work, and ends the workers."""
+        self._service.close()
+
+    @property
+    def model_name(self) -> str:
+        return self._service.engine.model.name
+
+    @property
+    def graph(self) -> Graph:
+        """For reading only: `get_state({"configurable": {"thread_id": ...}}).values["messages"]`."""
+        return self._archive.graph
+
+    def ask(self, q: str, thread_id: str, *, user_id: str | None = None) -> Turn:
+        """Answers `q` in its thread. The turn is stored before this returns; if this raises, it is not."""
+        return self._service.ask(q, ThreadKey.of(thread_id, user_id), threading.Event(), log_progress)
+
+    async def aask(self, q: str, thread_id: str, *, user_id: str | None = None) -> Turn:
+        """`ask`, without blocking the event loop. Cancelling it stops the cell and drops the turn."""
+        return await awaited(partial(self._service.ask, q, ThreadKey.of(thread_id, user_id)), log_progress)
+
+    def stream(self, q: str, thread_id: str, *, user_id: str | None = None) -> Iterator[Event]:
+        """`ask`, as events. The last is `TurnFinished`; leaving before it cancels the turn."""
+        return events_of(partial(self._service.ask, q, ThreadKey.of(thread_id, user_id)))
+
+    def history(self, thread_id: str, *, user_id: str | None = None, limit: int | None = None) -> list[Turn]:
+        """The thread's turns, or its last `limit`, oldest first, evicted ones too."""
+        return self._archive.history(ThreadKey.of(thread_id, user_id), limit)
+
+    def recall(self, query: str, thread_id: str, *, user_id: str | None = None, limit: int = 5) -> list[Turn]:
+        """Searches every turn of the thread. Best first."""
+        return self._archive.recall(query, ThreadKey.of(thread_id, user_id), limit)
+
+    def threads(self, *, user_id: str | None = None) -> list[ThreadInfo]:
+        """The user's threads, most recently used first."""
+        return self._archive.threads(user_of(user_id))
+
+    def remember(self, key: str, text: str, *, user_id: str | None = None) -> None:
+        """Keeps a note for all of the user's threads, in place of any with the same key."""
+        self._archive.remember(key, text, user_of(user_id))
+
+    def notes(self, *, user_id: str | None = None) -> list[Note]:
+        return self._archive.notes(user_of(user_id))
+
+    def forget_note(self, key: str, *, user_id: str | None = None) -> bool:
+        """Erases a note, and returns whether there was one."""
+        return self._archive.forget_note(key, user_of(user_id))
+
+    def undo(self, thread_id: str, *, user_id: str | None = None) -> Turn:
+        """Removes the last turn from all that the model can see, and returns its question and answer."""
+        return self._archive.undo(ThreadKey.of(thread_id, user_id))
+
+    def fork(self, thread_id: str, new_thread_id: str, *, user_id: str | None = None) -> None:
+        """Copies a thread. The copy is independent, and outlives the original."""
+        self._archive.fork(ThreadKey.of(thread_id, user_id), ThreadKey.of(new_thread_id, user_id))
+
+    def export(self, thread_id: str, path: str | os.PathLike[str], *, user_id: str | None = None) -> Path:
+        """Writes the thread as .md, .html, .json or .ipynb, or its last result as .csv or .xlsx."""
+        from threadframe._analyst.exporting import export_thread
+
+        return export_thread(self._archive, ThreadKey.of(thread_id, user_id), Path(path))
+
+    def export_user(self, user_id: str | None, path: str | os.PathLike[str]) -> Path:
+        """Writes all that is stored about a user to one JSON file."""
+        from threadframe._analyst.exporting import export_user
+
+        return export_user(self._archive, user_of(user_id), Path(path))
+
+    def erase(self, thread_id: str, *, user_id: str | None = None) -> bool:
+        """Erases a thread and the notes drawn from it, and returns whether there was one."""
+        return self._archive.erase(ThreadKey.of(thread_id, user_id))
+
+    def erase_user(self, user_id: str | None) -> int:
+        """Erases a user's threads and notes, and returns the number of threads."""
+        return self._archive.erase_user(user_of(user_id))
+
+    def expire(self, idle_days: float) -> int:
+        """Erases every user's threads that have been idle this long, and returns their number."""
+        return self._archive.expire(idle_days)
+
+    @property
+    def _archive(self) -> Archive:
+        self._service.check_open()
+        return self._service.archive
