@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import contextvars
 import json
 import random
 import threading
-import time
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
@@ -21,12 +20,13 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from threadframe._errors import AnalystError, Cancelled, ModelError
+from threadframe._errors import AnalystError, ModelError
 from threadframe._models.choose import Model
-from threadframe._models.failures import Failure, diagnose, scrub_chain, secrets_of, timed_out
+from threadframe._models.failures import Failure, diagnose, scrub_chain, secrets_of
 from threadframe._models.local import LocalChat
 from threadframe._models.messages import hidden_tokens, is_signed, storable, unsigned, with_literal_results
 from threadframe._models.prices import cost_usd
+from threadframe._models.waiting import check, run_detached
 from threadframe._records import Notice, Progress, Usage
 
 __all__ = ["Reply", "call_model", "hidden_tokens"]
@@ -35,7 +35,6 @@ RETRIES = {"none": 0, "wait": 3, "repeat": 1, "unsign": 1}
 FIRST_WAIT_SECONDS = 1.0
 # Long enough for a per-minute quota. It bounds the sum of one call's waits.
 MAX_WAIT_SECONDS = 90.0
-POLL_SECONDS = 0.05
 CUT_OFF = ("length", "max_tokens")
 BLOCKED = ("refusal", "content_filter", "safety", "recitation", "prohibited_content", "blocklist", "spii")
 
@@ -51,10 +50,6 @@ class Reply:
     message: AIMessage
     calls: tuple[Usage, ...]
     notices: tuple[Notice, ...] = ()
-
-
-class _TimedOut(Exception):
-    pass
 
 
 def call_model(
@@ -82,19 +77,18 @@ def call_model(
     retries: Counter[str] = Counter()
     waited = 0.0
     while True:
-        _check(cancel)
+        check(cancel)
         cause: Exception | None = None
         try:
             chat = _bind(model.chat, tools)
             if isinstance(model.chat, LocalChat):
                 raw = chat.invoke(request, **options)
             else:
-                raw = _invoke(chat, request, options, timeout_seconds, cancel)
+                # Clients time each read, not the whole request, and cannot be cancelled.
+                raw = run_detached(partial(chat.invoke, request, **options), cancel, timeout_seconds)
             message = storable(raw, messages)
         except AnalystError:
             raise
-        except _TimedOut:
-            failure = timed_out(model.name)
         except Exception as error:
             secrets = secrets_of(model.chat)
             cause, failure = error, diagnose(error, model.name, secrets)
@@ -119,11 +113,6 @@ def call_model(
             raise ModelError(str(failure)) from cause
         progress(Progress(f"{failure.cause}. Trying again{f' in {wait:.0f} s' if wait >= 1 else ''}."))
         cancel.wait(wait)
-
-
-def _check(cancel: threading.Event) -> None:
-    if cancel.is_set():
-        raise Cancelled("The turn was cancelled.")
 
 
 def _wait_seconds(failure: Failure, retry: int) -> float:
@@ -157,36 +146,6 @@ def _schema(tool: BaseTool) -> dict[str, Any]:
         weakref.finalize(tool, _schemas.pop, id(tool), None)
     copy: dict[str, Any] = json.loads(json.dumps(_schemas[id(tool)], default=str))
     return copy
-
-
-def _invoke(
-    chat: Chat,
-    messages: list[BaseMessage],
-    options: dict[str, Any],
-    timeout_seconds: float,
-    cancel: threading.Event,
-) -> AIMessage:
-    """Clients time each read and cannot be interrupted, so the request runs in a thread that we can leave."""
-    outcome: list[AIMessage | BaseException] = []
-    done = threading.Event()
-
-    def run() -> None:
-        try:
-            outcome.append(chat.invoke(messages, **options))
-        except BaseException as error:
-            outcome.append(error)
-        done.set()
-
-    context = contextvars.copy_context()
-    threading.Thread(target=context.run, args=(run,), name="threadframe-request", daemon=True).start()
-    deadline = time.monotonic() + timeout_seconds
-    while not done.wait(POLL_SECONDS):
-        _check(cancel)
-        if time.monotonic() > deadline:
-            raise _TimedOut
-    if isinstance(outcome[0], BaseException):
-        raise outcome[0]
-    return outcome[0]
 
 
 def _finish_reason(reply: AIMessage) -> str:

@@ -15,6 +15,7 @@ from langchain_core.language_models import BaseChatModel
 from threadframe._errors import ModelError, SettingsError
 from threadframe._models.failures import describe
 from threadframe._models.local import LocalChat
+from threadframe._models.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY
 from threadframe._records import Notice, Progress
 from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings, variable
 
@@ -89,7 +90,8 @@ def choose_model(model: str | BaseChatModel | None, settings: Settings) -> Model
 def prepare_model(model: Model, progress: Callable[[Progress], None]) -> str:
     """Downloads and loads an embedded model. Returns the name of the model that really answers."""
     if isinstance(model.chat, LocalChat):
-        return f"local:{model.chat.load(progress)}"
+        model.chat.load(progress)
+        return model.chat.model_name
     return model.name
 
 
@@ -118,8 +120,6 @@ def _default_name() -> str:
 
 
 def _name_of(chat: BaseChatModel) -> str:
-    if isinstance(chat, LocalChat):
-        return f"local:{chat.source}"
     # Integrations disagree on the field's name, and a developer's own class may have neither.
     names = (getattr(chat, field, None) for field in ("model_name", "model", "model_id"))
     name = next((name for name in names if name and isinstance(name, str)), type(chat).__name__)
@@ -130,7 +130,14 @@ def _local(source: str | None, settings: Settings) -> Model:
     if not _has_local_extra():
         raise ModelError(f"The local model is not installed. To add it, {INSTALL_LOCAL}.")
     chat = LocalChat.from_settings(source, settings)
-    return Model(chat, _name_of(chat), embedded=True)
+    notices = []
+    if source is None and chat.model_name == f"local:{FALLBACK_REPOSITORY}":
+        message = (
+            f"The cache holds {FALLBACK_REPOSITORY}, a small model that often makes mistakes. "
+            f"To try for a better one, use the model local:{DEFAULT_REPOSITORY} once."
+        )
+        notices.append(Notice("model_fallback", message))
+    return Model(chat, chat.model_name, embedded=True, notices=tuple(notices))
 
 
 def _gemini(name: str, settings: Settings) -> Model:

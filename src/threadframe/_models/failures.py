@@ -87,7 +87,8 @@ def diagnose(error: BaseException, name: str, secrets: Iterable[str] = ()) -> Fa
     if status == 400 and _STALE_SIGNATURE.search(text):
         return Failure(f"{name} rejected the conversation ({detail})", "Start a new thread", "unsign")
     if any("Timeout" in kind for kind in kinds):
-        return timed_out(name)
+        more = "Ask again, or allow more time with THREADFRAME_MODEL_TIMEOUT_SECONDS"
+        return Failure(f"{name} timed out", more, "repeat")
     if status in PASSING_STATUSES or (status is None and isinstance(error, langchain.ModelAPIError)):
         wait = _requested_wait(chain, text)
         return Failure(f"The server of {name} failed ({detail})", "Ask again in a while", "wait", wait)
@@ -105,12 +106,6 @@ def diagnose(error: BaseException, name: str, secrets: Iterable[str] = ()) -> Fa
             "repeat",
         )
     return Failure(f"{name} failed ({detail})", "Ask again, or use another model")
-
-
-def timed_out(name: str) -> Failure:
-    return Failure(
-        f"{name} timed out", "Ask again, or allow more time with THREADFRAME_MODEL_TIMEOUT_SECONDS", "repeat"
-    )
 
 
 def describe(error: BaseException, secrets: Iterable[str] = ()) -> str:

@@ -1,35 +1,130 @@
-"""A chat model that runs in this process, on llama.cpp."""
+"""A plain chat model that runs in this process, on llama.cpp."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel
-from langchain_core.outputs import ChatResult
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    UsageMetadata,
+    merge_message_runs,
+)
+from langchain_core.outputs import ChatGeneration, ChatResult
+from pydantic import PrivateAttr
 
 from threadframe._errors import ModelError
+from threadframe._models.engine import Engine
+from threadframe._models.waiting import check, holding
+from threadframe._models.weights import expected_source, find_weights
 from threadframe._records import Progress
 from threadframe._settings import Settings
 
+DEFAULT_MAX_TOKENS = 512
+MIN_CONTEXT_TOKENS = 8_192
+REPLY_ROOM_TOKENS = 2_048
+ROLES = ((SystemMessage, "system"), (HumanMessage, "user"), (AIMessage, "assistant"))
+
 
 class LocalChat(BaseChatModel):
-    source: str
+    """Takes text messages and decodes greedily. A trailing AIMessage is continued, and not repeated.
+
+    Options: `stop`, `max_tokens`, `grammar` (GBNF, for the continuation) and `cancel` (an Event).
+    """
+
+    source: str | None = None
+    """A GGUF file, a folder or a repository. None is the default model."""
+    folder: Path
+    offline: bool = False
+    context_tokens: int = MIN_CONTEXT_TOKENS
+
+    _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
+    _engine: Engine | None = PrivateAttr(default=None)
+    _loaded_source: str | None = PrivateAttr(default=None)
 
     @classmethod
     def from_settings(cls, source: str | None, settings: Settings) -> LocalChat:
-        return cls(source=source or "default")
+        context = max(MIN_CONTEXT_TOKENS, (settings.budget_tokens or 0) + REPLY_ROOM_TOKENS)
+        return cls(source=source, folder=settings.cache, offline=settings.offline, context_tokens=context)
+
+    @property
+    def model_name(self) -> str:
+        return f"local:{self._loaded_source or expected_source(self.source, self.folder)}"
 
     @property
     def _llm_type(self) -> str:
         return "threadframe-local"
 
-    def load(self, progress: Callable[[Progress], None], cancel: threading.Event | None = None) -> str:
-        raise ModelError("The local model is not available in this version. Name another model.")
+    def load(self, progress: Callable[[Progress], None], cancel: threading.Event | None = None) -> Engine:
+        """Downloads, converts and loads the model, unless that has been done."""
+        cancel = cancel or threading.Event()
+        last: Progress | None = None
+
+        def report(event: Progress) -> None:
+            nonlocal last
+            check(cancel)
+            if event != last:
+                progress(last := event)
+
+        with holding(self._lock, cancel):
+            if self._engine is None:
+                source, path = find_weights(self.source, self.folder, self.offline, report)
+                report(Progress(f"Loading {source}"))
+                self._engine, self._loaded_source = Engine.acquire(path, self.context_tokens), source
+            return self._engine
 
     def close(self) -> None:
-        """Nothing is loaded."""
+        """Frees the memory. A later call loads the model again."""
+        with self._lock:
+            engine, self._engine = self._engine, None
+        if engine is not None:
+            engine.release()
 
-    def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
-        raise ModelError("The local model is not available in this version. Name another model.")
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        max_tokens: int = DEFAULT_MAX_TOKENS,
+        grammar: str | None = None,
+        cancel: threading.Event | None = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        if kwargs:
+            raise TypeError(f"The local model has no option {', '.join(kwargs)}")
+        prefill = ""
+        if messages and isinstance(messages[-1], AIMessage):
+            messages, prefill = messages[:-1], str(messages[-1].text)
+        # Some templates insist that the roles alternate.
+        turns = [(_role(message), str(message.text)) for message in merge_message_runs(messages)]
+        options = {"n_predict": max_tokens, "stop": stop or []} | ({"grammar": grammar} if grammar else {})
+        cancel = cancel or threading.Event()
+        completion = self.load(lambda _: None, cancel).complete(turns, prefill, options, cancel)
+        message = AIMessage(
+            completion.text,
+            usage_metadata=UsageMetadata(
+                input_tokens=completion.input_tokens,
+                output_tokens=completion.output_tokens,
+                total_tokens=completion.input_tokens + completion.output_tokens,
+                input_token_details={"cache_read": completion.cached_tokens},
+            ),
+            response_metadata={
+                "model_name": self.model_name,
+                "finish_reason": "length" if completion.cut_off else "stop",
+            },
+        )
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def _role(message: BaseMessage) -> str:
+    for kind, role in ROLES:
+        if isinstance(message, kind):
+            return role
+    raise ModelError(f"The local model takes only text, not {message.type} messages. Use another model.")

@@ -1,0 +1,208 @@
+"""Converts a Llama-layout safetensors model to GGUF, one tensor at a time and without torch."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+from threadframe._errors import ModelError
+from threadframe._records import Progress
+
+MAX_HEADER_BYTES = 100_000_000
+USE_GGUF = "Use a GGUF build of the model instead."
+# NumPy has no bfloat16, so those values are read as bits.
+STORED_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+
+_Quant = gguf.GGMLQuantizationType
+
+
+@dataclass(frozen=True)
+class _Tensor:
+    name: str
+    path: Path
+    offset: int
+    shape: tuple[int, ...]
+    stored_type: str
+
+    def read(self) -> NDArray[np.float32]:
+        values = np.fromfile(
+            self.path, STORED_TYPES[self.stored_type], math.prod(self.shape), offset=self.offset
+        )
+        if self.stored_type == "BF16":
+            values = (values.astype(np.uint32) << 16).view(np.float32)
+        return values.astype(np.float32, copy=False).reshape(self.shape)
+
+
+def check_convertible(folder: Path, name: str) -> None:
+    """Needs only the small files, so that a model is refused before its weights are downloaded."""
+    try:
+        _describe(gguf.GGUFWriter(None, "llama"), folder, name)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ModelError(f"The configuration of {name} cannot be read ({error!r}). {USE_GGUF}") from error
+
+
+def convert(
+    folder: Path, target: Path, name: str, progress: Callable[[Progress], None], quant: _Quant = _Quant.Q8_0
+) -> None:
+    """Writes `target` whole or not at all. The caller keeps other writers out."""
+    check_convertible(folder, name)
+    partial = target.with_suffix(".partial")
+    writer = gguf.GGUFWriter(partial, "llama")
+    try:
+        config = _describe(writer, folder, name)
+        _write_tensors(writer, config, folder, quant, lambda *n: progress(Progress(f"Converting {name}", *n)))
+        writer.close()
+        partial.replace(target)
+    except (ValueError, LookupError, TypeError) as error:
+        raise ModelError(f"The weights of {name} cannot be converted ({error}). {USE_GGUF}") from error
+    finally:
+        writer.close()
+        partial.unlink(missing_ok=True)
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def _describe(writer: gguf.GGUFWriter, folder: Path, name: str) -> dict[str, Any]:
+    config: dict[str, Any] = _json(folder / "config.json")
+    rope = config.get("rope_parameters") or {}
+    # Each of these would load and then give nonsense.
+    unsupported = {
+        f"the {config.get('model_type')} layout": config.get("model_type") != "llama",
+        "scaled rotary positions": config.get("rope_scaling")
+        or rope.get("rope_type", "default") != "default",
+        "bias terms": config.get("attention_bias") or config.get("mlp_bias"),
+        "another activation than SiLU": config.get("hidden_act", "silu") != "silu",
+        "quantised safetensors": config.get("quantization_config"),
+    }
+    for feature, present in unsupported.items():
+        if present:
+            raise ModelError(f"{name} uses {feature}, which threadframe cannot convert. {USE_GGUF}")
+    heads = config["num_attention_heads"]
+    head_size = config.get("head_dim") or config["hidden_size"] // heads
+    config["num_key_value_heads"] = config.get("num_key_value_heads") or heads
+    writer.add_name(name)
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(heads)
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_key_length(head_size)
+    writer.add_value_length(head_size)
+    writer.add_rope_dimension_count(head_size)
+    writer.add_rope_freq_base(float(rope.get("rope_theta") or config.get("rope_theta") or 10_000))
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_vocab_size(config["vocab_size"])
+    _describe_tokenizer(writer, folder, name, config)
+    return config
+
+
+def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, name: str, config: dict[str, Any]) -> None:
+    tokenizer, settings = _json(folder / "tokenizer.json"), _json(folder / "tokenizer_config.json")
+    tokens = [f"[PAD{number}]" for number in range(config["vocab_size"])]
+    kinds = [gguf.TokenType.UNUSED] * len(tokens)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(_pre_tokenizer(tokenizer, name))
+    for token, number in tokenizer["model"]["vocab"].items():
+        tokens[number], kinds[number] = token, gguf.TokenType.NORMAL
+    for added in tokenizer.get("added_tokens", []):
+        tokens[added["id"]] = added["content"]
+        kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+    writer.add_token_list(tokens)
+    writer.add_token_types(kinds)
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
+    for role, add in (("bos_token", writer.add_bos_token_id), ("eos_token", writer.add_eos_token_id)):
+        if token := settings.get(role):
+            add(tokens.index(token if isinstance(token, str) else token["content"]))
+    writer.add_add_bos_token(bool(settings.get("add_bos_token")))
+
+    template_file = folder / "chat_template.jinja"
+    template = template_file.read_text("utf-8") if template_file.exists() else settings.get("chat_template")
+    if not template:
+        raise ModelError(f"{name} has no chat template. Use the model's instruction-tuned version.")
+    writer.add_chat_template(template)
+
+
+def _pre_tokenizer(tokenizer: dict[str, Any], name: str) -> str:
+    """llama.cpp knows ways of splitting text only by name, and a wrong one quietly spoils every answer."""
+    splitter = tokenizer.get("pre_tokenizer") or {}
+    steps = splitter.get("pretokenizers", [splitter])
+    *before, last = steps
+    plain_bpe = tokenizer["model"].get("type") == "BPE" and not tokenizer.get("normalizer")
+    byte_level = last.get("type") == "ByteLevel" and last.get("use_regex", True)
+    if plain_bpe and byte_level and not last.get("add_prefix_space"):
+        if not before:
+            return "gpt-2"
+        if before == [{"type": "Digits", "individual_digits": True}]:
+            return "smollm"
+    raise ModelError(f"{name} uses a tokenizer that threadframe cannot convert. {USE_GGUF}")
+
+
+def _tensors(folder: Path) -> Iterator[_Tensor]:
+    for path in sorted(folder.glob("model*.safetensors")):
+        with path.open("rb") as file:
+            header_bytes = int.from_bytes(file.read(8), "little")
+            if header_bytes > MAX_HEADER_BYTES:
+                raise ValueError(f"{path.name} is not a safetensors file")
+            header = json.loads(file.read(header_bytes))
+        for name, entry in header.items():
+            if name == "__metadata__" or name.endswith(".inv_freq"):
+                continue
+            start, end = (8 + header_bytes + offset for offset in entry["data_offsets"])
+            if end > path.stat().st_size:
+                raise ValueError(f"{path.name} is cut short")
+            if entry["dtype"] not in STORED_TYPES:
+                raise ValueError(f"{name} is stored as {entry['dtype']}")
+            yield _Tensor(name, path, start, tuple(entry["shape"]), entry["dtype"])
+
+
+def _write_tensors(
+    writer: gguf.GGUFWriter,
+    config: dict[str, Any],
+    folder: Path,
+    quant: _Quant,
+    report: Callable[[int, int], None],
+) -> None:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    plan = []
+    for tensor in _tensors(folder):
+        name = names.get_name(tensor.name, try_suffixes=(".weight",))
+        if name is None:
+            raise ValueError(f"{tensor.name} is no part of the Llama layout")
+        in_blocks = len(tensor.shape) == 2 and tensor.shape[1] % gguf.GGML_QUANT_SIZES[quant][0] == 0
+        kind = quant if in_blocks else _Quant.F32
+        size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
+        writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, kind)
+        plan.append((tensor, kind, size))
+    # Seven matrices and two norms a layer, the embeddings and the last norm.
+    if len(plan) < 9 * config["num_hidden_layers"] + 2:
+        raise ValueError("some of its tensors are missing")
+
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_ti_data_to_file()
+    heads = {"q": config["num_attention_heads"], "k": config["num_key_value_heads"]}
+    done, total = 0, sum(size for _, _, size in plan)
+    for tensor, kind, size in plan:
+        values = tensor.read()
+        if match := re.search(r"\.([qk])_proj\.", tensor.name):
+            values = _interleave(values, heads[match.group(1)])
+        writer.write_tensor_data(gguf.quants.quantize(values, kind))
+        done += size
+        report(done, total)
+
+
+def _interleave(weights: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
+    """Transformers rotates a head's two halves against each other; llama.cpp rotates neighbouring rows."""
+    return weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
