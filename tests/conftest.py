@@ -1,4 +1,5 @@
 import os
+import uuid
 from pathlib import Path
 
 import pandas as pd
@@ -46,9 +47,32 @@ def stock():
 
 
 @pytest.fixture
-def store():
+def postgres_url():
+    """A URL that leads to an empty schema, which is dropped after the test."""
+    server = os.environ.get("TEST_POSTGRES_URL")
+    if not server:
+        pytest.skip("TEST_POSTGRES_URL is not set: run the tests through scripts/with_postgres.sh")
+    import psycopg
+
+    schema = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+    yield f"{server}{'&' if '?' in server else '?'}application_name={schema}&options=-csearch_path%3D{schema}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def both_stores(request):
+    """With `pytestmark = pytest.mark.usefixtures("both_stores")`, a module's tests run once on each store."""
+    return request.param
+
+
+@pytest.fixture
+def store(request):
     """The `store` argument of the analysts that `open_analyst` makes."""
-    return
+    on_postgres = "both_stores" in request.fixturenames and request.getfixturevalue("both_stores") != "sqlite"
+    return request.getfixturevalue("postgres_url") if on_postgres else None
 
 
 @pytest.fixture

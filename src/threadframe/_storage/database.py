@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -32,13 +33,16 @@ class Database(Protocol):
         """Works after `close` too, since a `Turn` loads its result on first use."""
 
     def write(self) -> AbstractContextManager[Sql]:
-        """One transaction, durable when the block ends."""
+        """One transaction, durable when the block ends. Writers take turns, across processes too."""
 
     def lock(self, name: str, wait: Wait, *, discard: bool = False) -> AbstractContextManager[None]:
         """Exclusive across threads and processes. `discard` leaves no trace of the name."""
 
     def explained(self) -> AbstractContextManager[None]:
         """Turns the driver's errors, such as those from the saver, into StoreError."""
+
+    def checkpointed(self) -> set[str]:
+        """Every id under which the saver holds anything."""
 
     def prune(self, checkpoint_id: str) -> None:
         """Keeps only the thread's newest checkpoint."""
@@ -55,17 +59,41 @@ class Wait:
 
     timeout_seconds: float
     cancel: threading.Event = field(default_factory=threading.Event)
+    began: float = field(default_factory=time.monotonic)
 
     def until(self, acquired: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + self.timeout_seconds
         while not acquired():
             if self.cancel.wait(_POLL_SECONDS):
                 raise Cancelled("The turn was cancelled while it waited for the one before it.")
-            if time.monotonic() > deadline:
+            if time.monotonic() - self.began > self.timeout_seconds:
                 raise StoreError(
                     f"Another turn has held this thread for {self.timeout_seconds:g} s. "
                     "Let it finish, or raise THREADFRAME_LOCK_TIMEOUT_SECONDS."
                 )
+
+
+class Queues:
+    """First come, first served, among this process's threads. Only the first asks the backend for a lock."""
+
+    def __init__(self) -> None:
+        self._mutex = threading.Lock()
+        self._queues: dict[str, deque[object]] = {}
+
+    @contextmanager
+    def first(self, name: str, wait: Wait) -> Iterator[None]:
+        ticket = object()
+        try:
+            with self._mutex:
+                queue = self._queues.setdefault(name, deque())
+                queue.append(ticket)
+            wait.until(lambda: queue[0] is ticket)
+            yield
+        finally:
+            with self._mutex:
+                if ticket in self._queues.get(name, ()):
+                    self._queues[name].remove(ticket)
+                if not self._queues.get(name):
+                    self._queues.pop(name, None)
 
 
 def strict_serializer() -> JsonPlusSerializer:

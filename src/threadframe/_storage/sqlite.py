@@ -14,12 +14,13 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from threadframe._errors import StoreError
-from threadframe._storage.database import Sql, Wait, strict_serializer
+from threadframe._storage.database import Queues, Sql, Wait, strict_serializer
 from threadframe._storage.migrations import Dialect, migrate, stored_version
 
 FILE_NAME = "threadframe.sqlite"
 _DIALECT = Dialect(serial="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB", clustered="WITHOUT ROWID")
 _BUSY_SECONDS = 60
+_PAGE_BYTES = 4096
 _SCRUB_WAIT_SECONDS = 10
 # Checking reads every page. In a larger file, damage is reported when a query meets it.
 _CHECKED_BYTES = 256 * 2**20
@@ -41,6 +42,7 @@ class SqliteDatabase:
         self._path = home / FILE_NAME
         self._locks = home / "locks"
         self._mutex = threading.RLock()
+        self._queues = Queues()
         self._closed = False
         # Switching a new file to WAL ignores the busy timeout, so processes take turns to open it.
         with self.explained(), self.lock("open", Wait(_BUSY_SECONDS)):
@@ -74,7 +76,11 @@ class SqliteDatabase:
 
     @contextmanager
     def lock(self, name: str, wait: Wait, *, discard: bool = False) -> Iterator[None]:
-        path = self._locks / name
+        with self._queues.first(name, wait), self._file_lock(self._locks / name, wait, discard):
+            yield
+
+    @contextmanager
+    def _file_lock(self, path: Path, wait: Wait, discard: bool) -> Iterator[None]:
         lock = FileLock(path, mode=0o600, thread_local=False)
 
         def acquired() -> bool:
@@ -115,6 +121,11 @@ class SqliteDatabase:
             raise StoreError(
                 f"Cannot use {self._path} ({error}). {step}, then try again. Finished turns are kept."
             ) from error
+
+    def checkpointed(self) -> set[str]:
+        with self.read() as sql:
+            rows = sql.run("SELECT thread_id FROM checkpoints UNION SELECT thread_id FROM writes")
+        return {name for (name,) in rows}
 
     def prune(self, checkpoint_id: str) -> None:
         newest = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = ?1)"
@@ -170,6 +181,9 @@ class SqliteDatabase:
     def _refuse_if_unusable(self) -> None:
         """Looks through a read-only connection, so that a store that is refused is not touched."""
         if not self._path.exists():
+            return
+        # A kill during the very first opening leaves a journal, which only a writer can roll back.
+        if self._path.stat().st_size <= _PAGE_BYTES and Path(f"{self._path}-journal").exists():
             return
         with closing(self._connect_read_only()) as connection:
             sql = _Sql(connection)

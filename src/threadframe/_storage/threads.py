@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from threadframe._errors import StoreError
 from threadframe._storage import entries
 from threadframe._storage.database import Sql
 from threadframe._storage.entries import Entry, to_json
@@ -58,8 +59,13 @@ def idle_since(sql: Sql, moment: float) -> list[Thread]:
     return _threads(sql, "updated_at <= ?", moment)
 
 
+def every(sql: Sql) -> list[Thread]:
+    return _threads(sql, "thread > ?", 0)
+
+
 def append(sql: Sql, thread: Thread, entry: Entry, term_count: int, state: Mapping[str, Any]) -> Thread:
     """Adds the turn, with the parts of the working state that it changed."""
+    _check_unchanged(sql, thread)
     if not thread.row:
         thread = _create(sql, thread.key, " ".join(entry.question.split())[:_TITLE_CHARS])
     row = thread.row
@@ -113,8 +119,18 @@ def charts(sql: Sql, thread: Thread, turn: int) -> list[bytes]:
     return [bytes(png) for (png,) in rows]
 
 
+def charted(sql: Sql, digest: str) -> list[tuple[int, str]]:
+    """The number and id of each turn that drew a chart."""
+    return sql.run(
+        "SELECT c.turn, id FROM tf_threads t JOIN tf_charts c ON c.thread = t.thread "
+        "JOIN tf_turns u ON u.thread = c.thread AND u.turn = c.turn WHERE digest = ?",
+        digest,
+    )
+
+
 def drop_last(sql: Sql, thread: Thread) -> None:
     """Removes the newest turn of a thread that has others."""
+    _check_unchanged(sql, thread)
     for table in (*_TURN_TABLES, "tf_notes"):
         sql.run(f"DELETE FROM {table} WHERE thread = ? AND turn = ?", thread.row, thread.head)
     _count_again(sql, thread.row, thread.head - 1)
@@ -122,6 +138,7 @@ def drop_last(sql: Sql, thread: Thread) -> None:
 
 def copy(sql: Sql, thread: Thread, key: ThreadKey) -> None:
     """Notes stay with the original: they belong to the user, who already has them."""
+    _check_unchanged(sql, thread)
     fork = _create(sql, key, thread.title)
     for table, columns in _TURN_TABLES.items():
         sql.run(
@@ -136,6 +153,16 @@ def copy(sql: Sql, thread: Thread, key: ThreadKey) -> None:
 def delete(sql: Sql, thread: Thread) -> None:
     for table in (*_TURN_TABLES, "tf_notes", "tf_note_calls", "tf_threads"):
         sql.run(f"DELETE FROM {table} WHERE thread = ?", thread.row)
+
+
+def _check_unchanged(sql: Sql, thread: Thread) -> None:
+    """A lock can be lost, when its connection breaks or its file is deleted. This makes that harmless."""
+    now = find(sql, thread.key)
+    if (now.row, now.head_id) != (thread.row, thread.head_id):
+        raise StoreError(
+            "This thread's lock was lost, and another process changed the thread meanwhile. "
+            "Nothing was stored. Try again."
+        )
 
 
 def _create(sql: Sql, key: ThreadKey, title: str) -> Thread:

@@ -1,0 +1,187 @@
+"""The backend for more than one machine: PostgreSQL, with an advisory lock for each thread."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any
+
+import psycopg
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.postgres import PostgresSaver
+from psycopg.rows import DictRow, dict_row
+from psycopg.sql import SQL, Identifier
+
+from threadframe._errors import StoreError
+from threadframe._storage.connections import Connection, LockSession, Pool, Server
+from threadframe._storage.database import Queues, Sql, Wait, strict_serializer
+from threadframe._storage.migrations import STEPS, Dialect, migrate, stored_version
+
+_DIALECT = Dialect(serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", blob="BYTEA", clustered="")
+_OPEN_SECONDS = 120
+_SAVER_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
+_OWN_SCHEMA = (
+    "Give threadframe a database of its own, or a schema: add ?options=-csearch_path%3DNAME to the URL."
+)
+
+
+class _Sql:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def run(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
+        # In text form, a variable would double in size on its way.
+        cursor = self._connection.execute(statement.replace("?", "%s"), parameters, binary=True)
+        return cursor.fetchall() if cursor.description else []
+
+    def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        if rows := list(rows):
+            self._connection.cursor().executemany(statement.replace("?", "%s"), rows)
+
+
+class _Saver(PostgresSaver):
+    """The stock saver, on our pool."""
+
+    def __init__(self, pool: Pool) -> None:
+        super().__init__(None, serde=strict_serializer())  # type: ignore[arg-type]
+        self._pool = pool
+
+    @contextmanager
+    def _cursor(self, *, pipeline: bool = False) -> Iterator[psycopg.Cursor[DictRow]]:
+        with (
+            self._pool.connection() as connection,
+            connection.transaction() if pipeline else nullcontext(),
+            connection.cursor(binary=True, row_factory=dict_row) as cursor,
+        ):
+            yield cursor
+
+
+class PostgresDatabase:
+    def __init__(self, url: str) -> None:
+        self._server = Server(url)
+        self._pool = Pool(self._server)
+        self._session = LockSession(self._server)
+        self._queues = Queues()
+        self._writing = threading.Lock()
+        self._saver = _Saver(self._pool)
+        self.saver: BaseCheckpointSaver[str] = self._saver
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self._schema = self._usable_schema()
+            # Waiters poll. One that blocked in a query would deadlock with the saver's
+            # CREATE INDEX CONCURRENTLY, which waits for every query that began before it.
+            with self.explained(), self.lock("open", Wait(_OPEN_SECONDS)):
+                self._bring_up_to_date()
+            on_failure.pop_all()
+
+    @contextmanager
+    def read(self) -> Iterator[Sql]:
+        with self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as sql:
+            yield sql
+
+    @contextmanager
+    def write(self) -> Iterator[Sql]:
+        # One writer at a time, as in SQLite: what a transaction has checked then stays true until it
+        # commits, so that a background note cannot land on a turn that is being undone or erased.
+        with self._writing, self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED") as sql:
+            sql.run("SELECT 1 FROM pg_advisory_xact_lock(?::bigint)", self._key("write"))
+            yield sql
+
+    @contextmanager
+    def lock(self, name: str, wait: Wait, *, discard: bool = False) -> Iterator[None]:
+        key = self._key(name)
+        with self._queues.first(name, wait):
+            try:
+                with self.explained():
+                    wait.until(lambda: self._session.try_lock(key))
+                yield
+            finally:
+                self._session.unlock(key)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            if isinstance(error, psycopg.errors.DiskFull):
+                step = "Free some space on the server"
+            elif isinstance(error, psycopg.OperationalError):
+                step = "Check that the server is up and that the store's URL is right"
+            else:
+                step = "Check the database and this role's rights in it"
+            # Not chained: the driver's error holds the connection, and with it the password.
+            raise StoreError(
+                f"Cannot use the PostgreSQL store ({self._server.cause(error)}). {step}, then try again. "
+                "Finished turns are kept."
+            ) from None
+
+    def checkpointed(self) -> set[str]:
+        with self.read() as sql:
+            rows = sql.run(" UNION ".join(f"SELECT thread_id FROM {table}" for table in _SAVER_TABLES))
+        return {name for (name,) in rows}
+
+    def prune(self, checkpoint_id: str) -> None:
+        with self.explained():
+            self._saver.prune([checkpoint_id])
+
+    def scrub(self) -> None:
+        """Frees the deleted rows' space for reuse. Their bytes stay until the server writes over them."""
+        with self.explained(), self._pool.connection() as connection:
+            ours = [t for t in _tables(_Sql(connection)) if t in _SAVER_TABLES or t.startswith("tf_")]
+            names = SQL(", ").join(map(Identifier, ours))
+            if ours:
+                connection.execute(SQL("VACUUM (SKIP_LOCKED) {}").format(names))
+
+    def close(self) -> None:
+        self._session.close()
+        self._pool.close()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Sql]:
+        # On an error the pool closes the connection, which rolls the transaction back.
+        with self.explained(), self._pool.connection() as connection:
+            connection.execute(begin)
+            yield _Sql(connection)
+            connection.execute("COMMIT")
+
+    def _key(self, name: str) -> int:
+        """Advisory locks span a database, in which each schema may hold a store."""
+        return int.from_bytes(
+            hashlib.sha256(f"threadframe {self._schema} {name}".encode()).digest()[:8], signed=True
+        )
+
+    def _usable_schema(self) -> str:
+        with self.read() as sql:
+            schema, encoding = sql.run("SELECT current_schema(), current_setting('server_encoding')")[0]
+        if schema is None:
+            raise StoreError("The store's search_path names no schema that exists. Create the schema first.")
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise StoreError(
+                f"The database's encoding, {encoding}, cannot hold all text. Use a UTF8 database."
+            )
+        return str(schema)
+
+    def _bring_up_to_date(self) -> None:
+        """A store that is current needs no right to create tables, and one that is refused is not touched."""
+        with self.read() as sql:
+            tables = _tables(sql)
+            version = stored_version(sql) if "tf_migrations" in tables else 0
+            saver_steps = 0
+            if "checkpoint_migrations" in tables:
+                saver_steps = sql.run("SELECT count(*) FROM checkpoint_migrations")[0][0]
+        if not version and tables & set(_SAVER_TABLES):
+            # Sharing them would mix the two programs' threads, and erasure would take the other's too.
+            raise StoreError(f"This database holds another program's checkpoints. {_OWN_SCHEMA}")
+        if version < len(STEPS):
+            with self.write() as sql:
+                migrate(sql, _DIALECT)
+        if saver_steps < len(self._saver.MIGRATIONS):
+            self._saver.setup()
+
+
+def _tables(sql: Sql) -> set[str]:
+    return {
+        name for (name,) in sql.run("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+    }
