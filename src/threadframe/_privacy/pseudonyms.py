@@ -1,16 +1,40 @@
-"""Stand-ins for the values of private columns."""
+"""Stand-ins for private values, so that the worker, the store and the model never hold the real ones."""
 
 from __future__ import annotations
 
+import base64
+import difflib
 import hmac
-from collections.abc import Collection, Mapping
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime, time
+from typing import Any
 
 from pandas import DataFrame
 
 from threadframe._errors import SettingsError
+from threadframe._privacy.frames import distinct, fields, may_hold_text, rewrite_frame, within_values
+from threadframe._privacy.matching import PSEUDONYM, PSEUDONYM_CHARS, PSEUDONYM_PREFIX, Matcher
+from threadframe._privacy.redaction import find_sensitive, splice
+
+MIN_SHARED_KEYS = 0.9
+"""A column refers to a private key when at least this share of its distinct values are that key's."""
+_DIGEST_BYTES = 10
+"""A multiple of five, so that many digests can be spelt in base 32 at once."""
+# A model writing Markdown may escape the underscore.
+_WRITTEN_PSEUDONYM = "(?ai)" + PSEUDONYM.replace("_", r"\\?_")
+
+Field = tuple[str, int]
+"""A table, and a position among its columns and index levels."""
 
 
 class Pseudonyms:
+    """`tables` is the data with its private values replaced; `columns` are the private columns' labels.
+
+    A pseudonym depends on nothing but the key and the value, so it outlives restarts and changed files.
+    """
+
     def __init__(
         self,
         tables: Mapping[str, DataFrame],
@@ -19,30 +43,158 @@ class Pseudonyms:
         *,
         redact: bool = False,
     ) -> None:
-        labels: set[str] = set()
-        self._names: dict[str, str] = {}
-        for entry in private_columns:
-            found = [(f, c) for t, f in tables.items() for c in f.columns if entry in (c, f"{t}.{c}")]
-            if not found:
-                raise SettingsError(f"No table has the private column {entry!r}. Check its spelling.")
-            for frame, column in found:
-                labels.add(column)
-                for value in frame[column].dropna().astype(str):
-                    self._names[value] = "anon_" + hmac.digest(key, value.encode(), "sha256").hex()[:12]
-        self.columns = frozenset(labels)
-        self.tables: Mapping[str, DataFrame] = (
-            {name: frame.replace(self._names) for name, frame in tables.items()} if labels else tables
-        )
+        self._key = key
+        self._pseudonyms: dict[str, str] = {}
+        self._values: dict[str, Any] = {}
+        self._matcher: Matcher | None = None
+        self._sensitive: set[str] = set()
+        labels = _find_private(tables, private_columns)
+        self.columns = frozenset(labels.values())
+        self.tables: Mapping[str, DataFrame] = tables
+        private = {*labels, *_find_references(tables, labels)}
+        for name, frame in tables.items() if private or redact else ():
+            for position, (_, values) in enumerate(fields(frame)):
+                if (name, position) in private:
+                    self._learn(distinct(values))
+                elif redact and may_hold_text(values):
+                    self._learn_sensitive(distinct(values))
+            if redact:
+                self._learn_sensitive(frame.columns)
+        if not (private or self._pseudonyms):
+            return
+        self._matcher = Matcher(self._pseudonyms)
+        self.tables = {
+            name: rewrite_frame(
+                frame,
+                self._hide_cell,
+                {position: self._whole for table, position in private if table == name},
+            )
+            for name, frame in tables.items()
+        }
 
     def hide(self, text: str) -> str:
-        for value, name in self._names.items():
-            text = text.replace(value, name)
-        return text
+        """`text` with each private value replaced by its pseudonym."""
+        return self._matcher.replace(text) if self._matcher else text
 
     def reveal(self, text: str) -> str:
-        for value, name in self._names.items():
-            text = text.replace(name, value)
-        return text
+        """`text` with the real values put back. An unknown pseudonym stays."""
+        if not self._values:
+            return text
+
+        def real(match: re.Match[str]) -> str:
+            return _spelling(self._values.get(match[0].lower().replace("\\", ""), match[0]))
+
+        revealed, count = re.subn(_WRITTEN_PSEUDONYM, real, text)
+        return revealed if count else text
 
     def reveal_frame(self, frame: DataFrame) -> DataFrame:
-        return frame.replace({name: value for value, name in self._names.items()}) if self._names else frame
+        """`frame` with the real values put back. A private number or date gets its type back too."""
+        if not self._values:
+            return frame
+        return rewrite_frame(
+            frame, lambda cell: self._values[cell] if cell in self._values else self.reveal(cell), {}
+        )
+
+    def _learn(self, values: Iterable[Any]) -> None:
+        spelt = {_spelling(value): value for value in values}
+        new = [text for text in spelt if text not in self._pseudonyms and text.strip()]
+        digests = (hmac.digest(self._key, text.encode(errors="surrogatepass"), "sha256") for text in new)
+        letters = base64.b32encode(b"".join(digest[:_DIGEST_BYTES] for digest in digests)).decode().lower()
+        for text, start in zip(new, range(0, len(letters), _DIGEST_BYTES * 8 // 5), strict=True):
+            self._pseudonyms[text] = pseudonym = PSEUDONYM_PREFIX + letters[start : start + PSEUDONYM_CHARS]
+            self._values[pseudonym] = spelt[text]
+
+    def _learn_sensitive(self, values: Iterable[Any]) -> None:
+        found: list[str] = []
+        suspect = re.compile(r"[@＠]|\d(?:\W{0,3}\d){6}|ㅡ").search
+
+        def collect(text: str) -> str:
+            if suspect(text) and (spans := find_sensitive(text)):
+                self._sensitive.add(text)
+                found.extend(text[span.start : span.end] for span in spans)
+            return text
+
+        within_values(collect)(list(values))
+        self._learn(found)
+
+    def _whole(self, value: Any) -> Any:
+        # A blank has no pseudonym.
+        return self._pseudonyms.get(_spelling(value), value)
+
+    def _hide_cell(self, text: str) -> str:
+        if text in self._sensitive:
+            if text in self._pseudonyms:
+                return self._pseudonyms[text]
+            spans = find_sensitive(text)
+            text = splice(text, [s._replace(placeholder=self._whole(text[s.start : s.end])) for s in spans])
+        return self.hide(text)
+
+
+def _spelling(value: Any) -> str:
+    """One text for a value however it is typed, so that 1042, 1042.0 and "1042" still join."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, datetime) and value.time() == time.min and value.tzinfo is None:
+        return value.date().isoformat()
+    return str(value)
+
+
+def _loose(name: object) -> str:
+    """A name without its case, its Unicode form, or the choice between a space, a hyphen and an underscore."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", str(name)).casefold().strip())
+
+
+def _find_private(tables: Mapping[str, DataFrame], entries: Collection[str]) -> dict[Field, str]:
+    if not entries:
+        return {}
+    labels = {
+        (name, position): label
+        for name, frame in tables.items()
+        for position, label in enumerate([*frame.columns, *frame.index.names])
+        if label is not None
+    }
+    named: dict[str, list[Field]] = {}
+    for (name, position), label in labels.items():
+        for part in label if isinstance(label, tuple) else [label]:
+            for spelling in (part, f"{name}.{part}"):
+                named.setdefault(_loose(spelling), []).append((name, position))
+    found = {}
+    for entry in entries:
+        if _loose(entry) not in named:
+            choices = {
+                _loose(text): text
+                for (name, _), label in labels.items()
+                for text in [f"{name}.{label}" if "." in entry else str(label)]
+            }
+            near = difflib.get_close_matches(_loose(entry), choices, n=3, cutoff=0)
+            raise SettingsError(
+                f"private_columns names {entry!r}, but no table has that column. "
+                f"Correct it or remove it; the nearest are: {', '.join(repr(choices[name]) for name in near)}."
+            )
+        found |= {field: str(labels[field]) for field in named[_loose(entry)]}
+    return found
+
+
+def _find_references(tables: Mapping[str, DataFrame], private: Mapping[Field, str]) -> set[Field]:
+    """Columns that refer to a private key. They are replaced whole, or short and numeric keys would not join."""
+    if not private:
+        return set()
+    columns = {(name, n): field for name, frame in tables.items() for n, field in enumerate(fields(frame))}
+    found = set()
+    for field, key_label in private.items():
+        key_values = distinct(columns[field][1])
+        if len(key_values) < columns[field][1].count():
+            continue
+        keys = {_spelling(value) for value in key_values}
+        for other, (label, values) in columns.items():
+            # Every table may have an "id" of its own, and numbers overlap by chance.
+            same_name = _loose(label) == _loose(key_label) and _loose(label) not in ("id", "no", "번호")
+            if other[0] == field[0] or other in private or not (same_name or may_hold_text(values)):
+                continue
+            found_values = distinct(values)
+            shared = sum(_spelling(value) in keys for value in found_values)
+            if shared and shared >= MIN_SHARED_KEYS * len(found_values):
+                found.add(other)
+    return found

@@ -1,18 +1,178 @@
-"""Replace contact details and identity numbers in free text."""
+"""Replace emails, phone numbers, Korean resident numbers and card numbers in free text."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-_PATTERNS = {
-    "[email]": r"[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+",
-    "[resident number]": r"(?<!\d)\d{6}-[1-8]\d{6}(?!\d)",
-    "[card]": r"(?<!\d)\d{4}(?:[ -]\d{4}){3}(?!\d)",
-    "[phone]": r"(?<!\d)01\d[ .-]?\d{3,4}[ .-]?\d{4}(?!\d)",
+EMAIL, PHONE, RESIDENT_NUMBER, CARD = PLACEHOLDERS = ("[email]", "[phone]", "[resident number]", "[card]")
+KEYWORD_CHARS = 24
+"""How near a word such as "card" must be to settle what a doubtful number is."""
+MAX_LOCAL_PART_CHARS = 256
+
+# One character for one, so that a position in the plain text is a position in the original.
+_PLAIN = {
+    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
+    **dict.fromkeys(map(ord, "‐‑‒–—−ㅡ"), ord("-")),
+    **dict.fromkeys(map(ord, "\u00a0\u2009\u202f\u3000"), ord(" ")),
 }
+_LETTER = r"A-Za-z0-9À-ɏͰ-ӿ"
+_DOMAIN = rf"@(?:(?:[{_LETTER}-]{{1,63}}+|[가-힣]{{1,63}}+)\.){{1,8}}(?:[A-Za-z]{{2,24}}|한국)"
+# Both are matched against the text before the @, reversed.
+_LOCAL_PART = rf"[{_LETTER}._%+'-]*[{_LETTER}_]"
+_HANGUL_LOCAL_PART = r"[가-힣]+"
+
+_GAP = r"(?: ?- ?|[ .])"
+_BIRTH = r"\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+_CARD_WORDS = r"(?i)card|visa|amex|카드|결제"
+_PHONE_WORDS = r"(?i)phone|\btel|\bcall|mobile|fax|전화|연락|휴대폰|핸드폰|팩스"
+_RESIDENT_WORDS = r"(?i)resident|\brrn|주민|등록번호"
+_ISSUERS = r"4\d{15}|(?:5[1-5]|2[2-7]|35|6\d|9\d)\d{14}|3[47]\d{13}|3[068]\d{12}|(?:4\d|62)\d{17}"
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    placeholder: str
 
 
 def redact(text: str) -> str:
-    for label, pattern in _PATTERNS.items():
-        text = re.sub(pattern, label, text)
+    """`text` with each contact detail or identity number replaced by a placeholder such as [email]."""
+    # A replacement can free its neighbour, as in "a@b.com01012345678".
+    while spans := find_sensitive(text):
+        text = splice(text, spans)
     return text
+
+
+def splice(text: str, spans: list[Span]) -> str:
+    """`text` with each of the ordered `spans` replaced."""
+    pieces, position = [], 0
+    for start, end, placeholder in spans:
+        pieces += [text[position:start], placeholder]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def narrow(text: str) -> str:
+    """`text` with full-width characters, dashes and spaces as ASCII, at the same length."""
+    return text if text.isascii() else text.translate(_PLAIN)
+
+
+def find_sensitive(text: str) -> list[Span]:
+    """What `redact` replaces, in order and without overlaps."""
+    text = narrow(text)
+    spans: list[Span] = []
+    for span in sorted([*_emails(text), *_numbers(text)], key=lambda span: (span.start, -span.end)):
+        if not spans or span.start >= spans[-1].end:
+            spans.append(span)
+        elif span.end > spans[-1].end:
+            spans[-1] = spans[-1]._replace(end=span.end)
+    return spans
+
+
+def _emails(text: str) -> Iterator[Span]:
+    # Working outwards from each @ keeps the time linear, whatever precedes it.
+    for domain in re.finditer(_DOMAIN, text):
+        before = text[max(0, domain.start() - MAX_LOCAL_PART_CHARS) : domain.start()][::-1]
+        if local := re.match(_LOCAL_PART, before) or re.match(_HANGUL_LOCAL_PART, before):
+            yield Span(domain.start() - local.end(), domain.end(), EMAIL)
+
+
+def _numbers(text: str) -> Iterator[Span]:
+    if not re.search(r"\d(?:[ .()-]{0,3}\d){6}", text):
+        return
+    for placeholder, shape, accepts in _SHAPES:
+        pattern, position = re.compile(rf"(?<!\d)(?:{shape})(?!\d)"), 0
+        while match := pattern.search(text, position):
+            found = _stands_alone(match) and accepts(match)
+            if found:
+                yield Span(match.start(), match.end(), placeholder)
+            position = match.end() if found else match.start() + 1
+
+
+def _stands_alone(match: re.Match[str]) -> bool:
+    """It is not a piece of a longer code, a decimal or an amount."""
+    before, after = _around(match)
+    if re.search(r"\d-$", before) or re.match(r"-\d|원(?![가-힣])|원[을이은의입에]", after):
+        return False
+    if re.search(r"[A-Z]-?$", before) and not re.search(r"(?i)(?:tel|fax|hp|phone|card|rrn)-?$", before):
+        return False
+    if re.search("[ -]", match[0]):
+        return True
+    return not (re.search(r"\d\.$|[a-z$₩€£]$", before) or re.match(r"\.\d", after))
+
+
+def _around(match: re.Match[str]) -> tuple[str, str]:
+    text, (start, end) = match.string, match.span()
+    return text[max(0, start - KEYWORD_CHARS) : start], text[end : end + KEYWORD_CHARS]
+
+
+def _near(words: str, match: re.Match[str]) -> bool:
+    return any(re.search(words, side) for side in _around(match))
+
+
+def _digits(match: re.Match[str]) -> str:
+    return "".join(str(int(character)) for character in match[0] if character.isdecimal())
+
+
+def _is_card(match: re.Match[str]) -> bool:
+    digits = _digits(match)
+    doubled = (sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits)))
+    if re.fullmatch(r"(?:(?:19|20)\d\d)+", digits):
+        return False
+    if sum(doubled) % 10 == 0 and re.fullmatch(_ISSUERS, digits):
+        return True
+    # A mistyped card is still private, but four numbers in a row of a table are not a card.
+    return len(digits) < 19 and ("-" in match[0] or _near(_CARD_WORDS, match))
+
+
+def _is_resident_number(match: re.Match[str]) -> bool:
+    """Numbers issued since 2020 have no check digit, so only the birth date can be tested."""
+    if "-" in match[0] or _near(_RESIDENT_WORDS, match):
+        return True
+    digits = _digits(match)
+    year, born_this_century = int(digits[:2]), digits[6] in "3478"
+    barcode = digits.startswith("880") and sum(map(int, digits + digits[1::2] * 2)) % 10 == 0
+    return " " not in match[0] and not barcode and (year < 40 if born_this_century else year >= 20)
+
+
+def _is_international(match: re.Match[str]) -> bool:
+    digits = _digits(match)
+    groups = re.findall(r"\d+", match[0])
+    if re.search(r"(?:19|20)\d\d-\d\d-\d\d", match[0]) or (len(groups) == 2 and "." in match[0]):
+        return False
+    if len(groups) == 1:
+        # +15000000000 is a rise in some amount.
+        return 11 <= len(digits) <= 15 and not digits.endswith("00000")
+    return 9 <= len(digits) <= 15 and not re.fullmatch(r"\+\d{1,3}(?:[ .]\d{3})*[ .]000", match[0])
+
+
+def _always(match: re.Match[str]) -> bool:
+    return True
+
+
+_SHAPES: tuple[tuple[str, str, Callable[[re.Match[str]], bool]], ...] = (
+    (CARD, rf"\d{{4}}(?:{_GAP}\d{{4}}){{3}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}|\d{{14,16}}", _is_card),
+    (CARD, rf"\d{{4}}(?:{_GAP}\d{{4}}){{3}}{_GAP}\d{{3}}|\d{{19}}", _is_card),
+    (RESIDENT_NUMBER, rf"{_BIRTH}(?: ?- ?| )?[1-8](?:\d{{6}}|\*{{6}})", _is_resident_number),
+    # Korean mobiles, with or without separators or the country code.
+    (
+        PHONE,
+        rf"(?:(?:\+|00)82{_GAP}?(?:\(0\) ?|0)?|82-|\(0(?=\d\d\))|0)1[016789](?:\) ?|{_GAP})?\d{{3,4}}{_GAP}?\d{{4}}",
+        _always,
+    ),
+    # National numbers that open with 0: 02-123-4567, (031) 123-4567, 020 7946 0958, 06 12 34 56 78.
+    (PHONE, rf"(?:\(0[1-9]\d{{0,2}}\) ?|0[1-9]\d{{0,2}}(?:\) ?|{_GAP}))\d{{3,4}}{_GAP}\d{{4}}", _always),
+    (PHONE, r"0[1-9]\d{3} \d{6}|0[1-9](?:[ .]\d\d){4}|0[2-9]\d{7,10}", lambda m: _near(_PHONE_WORDS, m)),
+    # North America.
+    (PHONE, r"(?:1[ .-])?(?:\([2-9]\d\d\) ?\d{3}[ .-]|[2-9]\d\d-\d{3}-|[2-9]\d\d\.\d{3}\.)\d{4}", _always),
+    (PHONE, r"[2-9]\d\d ?\d{3} ?\d{4}|1[5-8]\d\d-\d{4}", lambda m: _near(_PHONE_WORDS, m)),
+    # The usual groupings come first, so that a quantity after the number is not taken for part of it.
+    (
+        PHONE,
+        r"\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?"
+        r"(?:(?:\d{1,5}[ .-]|(?<=\))|(?<=\) ))\d{2,4}[ .-]\d{4,5}|\d{4,5}[ .-]\d{4,6}|(?:\d{1,5}[ .-]){0,4}\d{2,12})",
+        _is_international,
+    ),
+)

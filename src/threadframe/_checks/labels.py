@@ -1,0 +1,134 @@
+"""Digits that name something instead of measuring it: ids, dates, ordinals, list numbering and code."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+MASK = "\x00"
+"""Stands in for each character of a label, so that every position in the text stays as it was."""
+
+_MONTH = (
+    r"(?<![A-Za-z])(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)(?![A-Za-z])\.?"
+)
+_START = r"(?<![\d.])(?<!\d,)"
+_END = r"(?!\d|[.,]\d|\s?%)"
+_YEAR = r"(?:19|20)\d\d"
+_MM = r"(?:1[0-2]|0?[1-9])"
+_DD = r"(?:3[01]|[12]\d|0?[1-9])"
+_DAY = rf"{_DD}(?:st|nd|rd|th)?"
+_TO = r" ?(?:[-–~]|to|and|through) ?"
+# "In May 30 units were sold": what follows shows that the number is no part of the date.
+_NOT_COUNTED = (
+    r"(?! ?(?:units?|orders|items|pieces|won|dollars|thousand|million|billion|[kKMB])\b|[개건명원만억])"
+)
+_CURRENCY = r"(?:KRW|USD|EUR|JPY|GBP|CNY)"
+
+_DATES = (
+    rf"{_START}{_YEAR}(?P<mark>[-/.]) ?{_MM}(?P=mark) ?{_DD}(?!\d)(?:T[\d:.]+Z?)?(?: ?~ ?{_MM}[-/.]{_DD}{_END})?",
+    rf"{_START}{_DD}(?P<dash>[-/.]){_DD}(?P=dash){_YEAR}{_END}",
+    rf"{_START}(?:\d\d/{_MM}/{_DD}|{_DD}/{_DD}/\d\d|\d\d\.[01]\d\.[0-3]\d){_END}",
+    rf"{_START}(?:{_YEAR}[-/]{_MM}|{_MM}/{_YEAR}|{_MM}/{_DD}){_END}{_NOT_COUNTED}",
+    rf"{_START}{_YEAR}(?:[- ]?[QHW]\d\d?|{_TO}{_YEAR}{_NOT_COUNTED}){_END}",
+    rf"{_START}{_DAY}(?:{_TO}{_DAY})?(?: of |[ -])?{_MONTH}(?:[,-]? ?{_YEAR}{_END}{_NOT_COUNTED})?",
+    rf"{_MONTH} {_DAY}(?:{_TO}{_DAY})?{_END}{_NOT_COUNTED}(?:,? {_YEAR}{_END}{_NOT_COUNTED})?",
+    rf"(?:{_MONTH},?|\b(?:[QH][1-4]|FY))(?: of)?[ -](?:{_YEAR}|'\d\d){_END}{_NOT_COUNTED}",
+    rf"{_START}(?:{_YEAR} ?년|\d\d년(?=도| ?(?:{_MM} ?월|[1-4] ?분기|[상하]반기)))",
+    rf"{_START}(?:{_MM}[-~·])?{_MM} ?월(?: ?(?:{_DD}일?(?: ?[-–~] ?|부터 |[과,] ))?{_DD} ?일)?",
+    rf"{_START}{_DD}일(?=자|에(?![가-힣])|에는| ?\([월화수목금토일])",
+)
+_TIMES = (
+    rf"{_START}(?:[01]?\d|2[0-4]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?:[+-]\d\d:\d\d)?{_END}",
+    rf"{_START}\d\d? ?(?i:[ap]\.?m)\b",
+    rf"{_START}(?:\d\d?[-~])?\d\d?시(?!간)(?: ?\d\d?분)?(?: ?\d\d?초)?",
+    # A window of time says which rows were read, as a date does.
+    r"\b(?i:last|past|previous|next|trailing) \d{1,3}[ -](?:hour|day|week|month|quarter|year)s?\b",
+    r"(?:최근|지난|향후|직전) ?\d{1,3} ?(?:시간|일|주|개월|달|년)",
+)
+_ORDINALS = (
+    rf"{_START}\d{{1,6}}(?:st|nd|rd|th)\b",
+    rf"{_START}(?:\d[-~·])?\d{{1,6}} ?(?:번째|째|순위|분기|주차|단계|등급|호점|회차)",
+    rf"{_START}(?:\d[-~·])?\d{{1,6}}(?:위(?!안)|등|차|번 (?:상품|제품|항목|고객|매장|지점|행))",
+    r"(?<![가-힣])제\d{1,4}[조항장절호]",
+    r"(?:#|(?<![A-Za-z])(?:No\.|(?i:id|sku|step|rank|week|quarter|section)) #?|(?:번호|ID):? ?)"
+    rf"\d+{_END}{_NOT_COUNTED}",
+)
+_FIGURES_OF_SPEECH = (
+    rf"{_START}(?:5|10|100)점 ?만점",
+    rf"{_START}(?:[1-5]-star|(?:5|10)-point scale|1 ?(?:개|건|명|인|회|일)당|1일 ?평균)",
+)
+_RATING_SCALE = rf"(\.\d\d?(?:\*\*|점| stars)?)( ?(?:/|out of) ?(?:5|10)(?:\.0)?){_END}"
+_ADDRESSES = (
+    r"https?://[!-~]+",
+    r"(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9.-]+",
+)
+_IDS = (
+    # P0003, result_2, BR-17, v1.2; but not KRW5000, or the multiplier in "x3".
+    rf"(?<![A-Za-z0-9_])(?!{_CURRENCY}-?\d|x\d)[A-Za-z_]++(?:-[A-Z]++){{0,3}}+(?:(?<=[A-Z])-)?\d"
+    r"(?:[A-Za-z0-9_]|[-.](?=\d))*+",
+    # 7f3a9c, 2026_sales
+    r"(?<![A-Za-z0-9_.])\d++(?![eE][-+]?\d+\b|x\d)(?:[A-Za-z]++\d|_[^\W\d])[A-Za-z0-9_]*+",
+    rf"{_START}(?:0\d++|\d++(?=-\d++-\d))(?:-\d++)*+(?![.,]\d)",
+)
+
+
+@cache
+def _labels() -> re.Pattern[str]:
+    return re.compile("|".join((*_ADDRESSES, *_DATES, *_TIMES, *_ORDINALS, *_FIGURES_OF_SPEECH, *_IDS)))
+
+
+def mask_labels(text: str) -> str:
+    """`text` with its ids, dates, times and ordinals masked."""
+    text = re.sub(_RATING_SCALE, lambda match: match[1] + MASK * len(match[2]), text)
+    return _labels().sub(_masked, text)
+
+
+def date_parts(text: str) -> set[int]:
+    """The years, months and days of the ISO dates in `text`."""
+    dates = re.findall(rf"(?<!\d)({_YEAR})-(\d\d)(?:-(\d\d))?(?!\d)", text)
+    return {int(part) for date in dates for part in date if part}
+
+
+def mask_markup(answer: str) -> str:
+    """`answer` with its code and its list numbering masked."""
+    answer = re.sub(r"(?s)```(?:python|py|sql)\b.*?(?:```|\Z)", _masked, answer)
+    # `12` is still a claim; `stock.head(3)` is code.
+    answer = re.sub(r"`[^`\n]*`", lambda m: _masked(m) if re.search(r"\w[(\[]", m[0]) else m[0], answer)
+    answer = _mask_sequence(r"(?m)^[ \t>#*-]{0,12}(\d{1,3})[.)](?=\**[ \t]+\S)", answer, shortest=1)
+    for numbering in (
+        r"(?m)^ ?\| *(\d{1,3}) *\|",
+        r"(?:(?<=[\s(])|^)(\d{1,2})\)(?= ?[^\W\d])",
+        r"(?:(?<=[:;,.] )|^)(\d{1,2})\.(?= [^\W\d])",
+    ):
+        answer = _mask_sequence(numbering, answer, shortest=2)
+    return answer
+
+
+def count_items(answer: str) -> set[int]:
+    """How many things the answer itself lists, as bullets, table rows or ids."""
+    bullets = len(re.findall(r"(?m)^(?:[-*•]|\d{1,3}[.)]) ", answer))
+    table_rows = len(re.findall(r"(?m)^ ?\|", answer)) - 2
+    ids = len(set(re.findall(r"(?<![A-Za-z0-9])(?![QH]\d(?!\d))[A-Z]{1,5}-?\d+", answer)))
+    return {count for count in (bullets, table_rows, ids) if count > 1}
+
+
+def _mask_sequence(pattern: str, text: str, shortest: int) -> str:
+    """Numbering counts up from 1. A line that merely opens with "27." is a claim."""
+    runs: list[list[re.Match[str]]] = []
+    for match in re.finditer(pattern, text):
+        number = int(match[1])
+        # Look a few lists back, for an outer list that resumes after a nested one.
+        run = next((run for run in reversed(runs[-8:]) if len(run) + 1 == number), None)
+        if run:
+            run.append(match)
+        elif number == 1:
+            runs.append([match])
+    characters = list(text)
+    for match in (match for run in runs if len(run) >= shortest for match in run):
+        characters[match.start(1) : match.end(1)] = MASK * len(match[1])
+    return "".join(characters)
+
+
+def _masked(match: re.Match[str]) -> str:
+    return MASK * len(match[0])

@@ -1,0 +1,142 @@
+"""Find the rows of printed tables, and the cells in them that label a row instead of measuring it."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, field
+
+_ID_COLUMN = r"(?i)(?:^|[_ ])(?:id|no|code|sku|zip|index)$|(?-i:[a-z](?:Id|ID))$|(?:번호|코드|아이디|id(?<=[가-힣]id))$"
+_NOT_A_ROW = (
+    r"\s*(?:\[?[\d,]+ rows? [x×] [\d,]+ columns?.*|(?:Name|Length|Freq|dtype): .*|\.{2,}.*|….*|\[.*\]|\(.*\)"
+    r"|[-|:+= ]+)"
+)
+_EMPTY = r"(?m)^(?:Empty DataFrame|Series\(\[\]|\[\]$|\{\}$|set\(\)$)|(?i:\bno rows\b)"
+
+
+@dataclass(frozen=True)
+class Row:
+    start: int
+    end: int
+    words: frozenset[str]
+    """The names and ids in the row, in lower case."""
+
+
+@dataclass
+class Layout:
+    row_counts: set[int] = field(default_factory=set)
+    label_spans: list[tuple[int, int]] = field(default_factory=list)
+    """Where row indexes and the cells of id columns are."""
+    rows: list[Row] = field(default_factory=list)
+    headings: set[str] = field(default_factory=set)
+
+    def words_at(self, position: int) -> frozenset[str]:
+        """The words of the table row at `position`; none outside a table."""
+        row = bisect_right(self.rows, position, key=lambda row: row.start) - 1
+        return self.rows[row].words if row >= 0 and position < self.rows[row].end else frozenset()
+
+
+@dataclass(frozen=True)
+class _Line:
+    start: int
+    text: str
+
+    def cells(self, pattern: str) -> list[re.Match[str]]:
+        return list(re.finditer(pattern, self.text))
+
+
+def read_layout(text: str) -> Layout:
+    layout = Layout()
+    if re.search(_EMPTY, text):
+        layout.row_counts.add(0)
+    for items in re.findall(r"[\[{]([^\[\]{}]+)[\]}]", text):
+        if "," in items or items[0] in "'\"":
+            layout.row_counts.add(items.count(",") + 1)
+    for records in re.findall(r"(?m)^\[[{(].*", text):
+        layout.row_counts.add(len(re.findall(r"[})], [{(]", records)) + 1)
+    block: list[_Line] = []
+    position = 0
+    for line in [*text.split("\n"), ""]:
+        if not line.strip():
+            _read_block(block, layout)
+            block = []
+        elif not re.fullmatch(_NOT_A_ROW, line):
+            block.append(_Line(position, line))
+        position += len(line) + 1
+    return layout
+
+
+def split_commas(text: str) -> str:
+    """In comma-separated rows, "3,300" is two cells: the same text with tabs between them."""
+    lines = text.split("\n")
+    for position, header in enumerate(lines[:2]):
+        if re.fullmatch(r"[^,]*(?:,[^\s\d,][^,]*)+", header):
+            commas = header.count(",")
+            rows = [row.replace(",", "\t") if row.count(",") == commas else row for row in lines[position:]]
+            return "\n".join(lines[:position] + rows)
+    return text
+
+
+def _read_block(lines: list[_Line], layout: Layout) -> None:
+    # A caption may be printed above a table.
+    while lines and lines[0].text.rstrip().endswith((":", ".")):
+        lines = lines[1:]
+    if not lines:
+        return
+    first = lines[0]
+    has_header = not re.search(r"(?:^|\s)-?\d[\d.,]*(?:\s|$)", first.text)
+    rows = lines[has_header:]
+    index_is_named = has_header and not first.text.startswith(" ")
+    # pandas prints the name of a frame's index on a line of its own, padded with blanks.
+    if has_header and not index_is_named and rows and re.fullmatch(r"[^\d\s]\D*  ", rows[0].text):
+        first, rows, index_is_named = rows[0], rows[1:], True
+    if len(lines) > 1 and rows:
+        layout.row_counts.add(len(rows))
+        if not any(re.search(r"\d", line.text) for line in lines):
+            layout.row_counts.add(len(lines))
+    if len(rows) > 1 and all(re.search(r"  |[\t|]|\d \S+ \d", row.text) for row in rows):
+        layout.rows += [Row(row.start, row.start + len(row.text), _words(row.text)) for row in rows]
+    if has_header:
+        layout.headings |= _words(lines[0].text)
+        _mark_id_columns(first, rows, layout)
+    if not index_is_named:
+        _mark_row_index(first if has_header else None, rows, layout)
+    for line in lines:
+        record = re.fullmatch(r"(\S+?):?\s+(\d+)", line.text)
+        if record and re.search(_ID_COLUMN, record[1]):
+            layout.label_spans.append((line.start + record.start(2), line.start + record.end(2)))
+
+
+def _words(line: str) -> frozenset[str]:
+    cells = re.findall(r"[^\s|:]+", line.casefold())
+    return frozenset(cell for cell in cells if cell[0].isalpha() and cell not in ("nan", "true", "false"))
+
+
+def _mark_row_index(header: _Line | None, rows: list[_Line], layout: Layout) -> None:
+    indexes = [re.match(r"(\d+)(?:  +|\t)\S", row.text) for row in rows]
+    spans = [(row.start, row.start + len(m[1])) for row, m in zip(rows, indexes, strict=True) if m]
+    if not spans or len(spans) < len(rows) - 1:
+        return
+    # The header is blank above an index. Above a first column, its label ends where the values do.
+    if header and header.text[: max(end - start for start, end in spans)].strip():
+        return
+    layout.label_spans += spans
+
+
+def _mark_id_columns(header: _Line, rows: list[_Line], layout: Layout) -> None:
+    cell = r"[^\t|]+" if re.search(r"[\t|]", header.text) else r"\S+"
+    labels = header.cells(cell)
+    id_columns = [n for n, label in enumerate(labels) if re.search(_ID_COLUMN, label[0].strip())]
+    if not id_columns:
+        return
+    ends = {labels[column].end() for column in id_columns}
+    for row in rows:
+        cells = row.cells(cell)
+        if len(cells) == len(labels):
+            chosen = [cells[column] for column in id_columns]
+        else:
+            # Some cell holds a space, or there is an index: go by where the right-aligned columns end.
+            chosen = [found for found in cells if found.end() in ends]
+            if id_columns[0] == 0 and not header.text.startswith(" ") and len(labels) == 1:
+                chosen = cells[:1]
+        layout.label_spans += [(row.start + found.start(), row.start + found.end()) for found in chosen]

@@ -1,0 +1,112 @@
+"""Find any of a great many known values in a text, in time that does not depend on how many."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+
+from threadframe._privacy.redaction import PLACEHOLDERS, Span, narrow, splice
+
+PSEUDONYM_PREFIX = "anon_"
+PSEUDONYM_CHARS = 12
+PSEUDONYM = rf"{PSEUDONYM_PREFIX}[a-z2-7]{{{PSEUDONYM_CHARS}}}"
+MIN_NUMBER_DIGITS = 5
+"""A shorter number in a text is far likelier to be a count, a price or a year than somebody's private value."""
+_ANCHOR_CHARS = 4
+
+# Letters of the scripts that put spaces between words, and digits. An underscore parts words, as in a label.
+_SPACED = r"0-9a-zß-öø-ɏͰ-ӿḀ-ỿ"
+_PARTICLES = (
+    "은 는 이 가 을 를 의 에 께 와 과 도 만 로 으로 랑 하고 한테 부터 까지 보다 처럼 라 나 야 아 요 예요 였 인 입니 님 씨 고객 회원 "
+    "대리 부장 팀장 차장 사원"
+)
+_SAME_LENGTH = str.maketrans("ς\n\r\t", "σ   ")
+
+
+def is_tiny(value: str) -> bool:
+    """Whether `value` is too common a string to say anything about a person when it turns up elsewhere."""
+    if len(value) < 2 or value.lower() in ("true", "false", "yes", "no", "nan", "none", "null", "n/a"):
+        return True
+    return (
+        len(value) < 8
+        and not any(map(str.isalpha, value))
+        and sum(map(str.isdigit, value)) < MIN_NUMBER_DIGITS
+    )
+
+
+class Matcher:
+    """Replaces values with their pseudonyms: the longest first, as whole words, in any case."""
+
+    def __init__(self, pseudonyms: Mapping[str, str]) -> None:
+        self._exact = pseudonyms
+        self._folded: dict[str, str] = {}
+        self._by_digits: dict[str, str] = {}
+        lengths: defaultdict[str, set[int]] = defaultdict(set)
+        number = re.compile(r"(?!\d{4}-\d\d-\d\d$)\d+(?:[ -]\d+)*").fullmatch
+        for value, pseudonym in pseudonyms.items():
+            key = _fold(value).strip()
+            if is_tiny(key):
+                continue
+            self._folded.setdefault(key, pseudonym)
+            lengths[key[:_ANCHOR_CHARS]].add(len(key))
+            if number(key):
+                self._by_digits.setdefault(key.replace("-", "").replace(" ", ""), pseudonym)
+        self._lengths = {anchor: sorted(found, reverse=True) for anchor, found in lengths.items()}
+        self._anchor_sizes = sorted({len(anchor) for anchor in lengths}, reverse=True)
+        openers = re.escape("".join({anchor[0] for anchor in lengths})) + ("0-9" if self._by_digits else "")
+        kept = "|".join([PSEUDONYM, *map(re.escape, PLACEHOLDERS)])
+        opening = rf"|[{openers}](?<![{_SPACED}]{{2}})" if openers else ""
+        self._starts = re.compile(f"({kept}){opening}")
+        self._inside_word = re.compile(rf"(?<=[{_SPACED}])[{_SPACED}]").match
+        self._inside_number = re.compile(r"(?<=\d)(?:[.-]\d|,\d{3}(?!\d))|(?<=\d[.-])\d|(?<=\d,)\d{3},").match
+        self._written_number = re.compile(
+            r"\d{1,3}(?:,\d{3})+|\d{2,4}[ .]\d{3,4}[ .]\d{4}|\d+(?:-\d+)*"
+        ).match
+        self._word_before = re.compile(rf"(?<=[가-힣])|(?<={PSEUDONYM})").match
+        particles = "|".join(_PARTICLES.split())
+        self._word_after = re.compile(rf"(?!{particles})[가-힣]|{PSEUDONYM}").match
+
+    def replace(self, original: str) -> str:
+        text = unicodedata.normalize("NFC", original)
+        folded = _fold(text)
+        spans, position = [], 0
+        while start := self._starts.search(folded, position):
+            span = None if start[1] else self._longest(text, folded, start.start())
+            if span:
+                spans.append(span)
+            position = span.end if span else start.end()
+        return splice(text, spans) if spans else original
+
+    def _longest(self, text: str, folded: str, start: int) -> Span | None:
+        for size in self._anchor_sizes:
+            for length in self._lengths.get(folded[start : start + size], ()):
+                key = folded[start : start + length]
+                if key in self._folded and self._is_whole(folded, start, start + len(key)):
+                    end = start + len(key)
+                    return Span(start, end, self._exact.get(text[start:end]) or self._folded[key])
+        # 52,000 for 52000, or 01012345678 for 010-1234-5678.
+        if self._by_digits and (number := self._written_number(folded, start)):
+            pseudonym = self._by_digits.get(re.sub(r"\D", "", number[0]))
+            if pseudonym and self._is_whole(folded, start, number.end()):
+                return Span(start, number.end(), pseudonym)
+        return None
+
+    def _is_whole(self, folded: str, start: int, end: int) -> bool:
+        if self._inside_word(folded, start) or self._inside_word(folded, end):
+            return False
+        if self._inside_number(folded, start) or self._inside_number(folded, end):
+            # 52000 is not in 0.52000, but kim7 is in kim7.2026.
+            return any(map(str.isalpha, folded[start:end]))
+        # Two syllables are often part of another word; three rarely are.
+        if end - start == 2 and "가" <= folded[start] <= "힣":
+            return not (self._word_before(folded, start) or self._word_after(folded, end))
+        return True
+
+
+def _fold(text: str) -> str:
+    """Lower case and narrow, at the same length."""
+    if text.isascii() and text.isprintable():
+        return text.lower()
+    return narrow(text).replace("İ", "i").lower().translate(_SAME_LENGTH)
