@@ -1,0 +1,154 @@
+"""Runs a thread's cells again on today's files, with no model, and says which results changed."""
+
+from __future__ import annotations
+
+import ast
+import re
+import threading
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal
+
+from pandas import DataFrame
+
+from threadframe._analyst.archive import Archive
+from threadframe._analyst.exporting import read_transcript
+from threadframe._errors import AnalystError
+from threadframe._export.comparing import same_table
+from threadframe._export.steps import Step, steps_of, written_names
+from threadframe._export.transcript import Transcript
+from threadframe._memory.dataset import Dataset
+from threadframe._memory.workspace import LAST_RESULT
+from threadframe._sandbox.cells import CellResult, Variable
+from threadframe._sandbox.client import Sandbox
+from threadframe._sandbox.frames import result_frame
+from threadframe._sandbox.names import undefined_in
+from threadframe._settings import Settings
+from threadframe._storage import variables
+from threadframe._storage.keys import ThreadKey
+from threadframe._storage.opening import pseudonym_key
+from threadframe._tables.catalog import Data, load_catalog
+
+_RESULT_NAME = re.compile(rf"{LAST_RESULT}|result_\d+(_\d+)?")
+_CLIPPED = "\n[clipped: "
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """One cell, then and now. Where only its printed text changed, the tables hold that text's lines."""
+
+    turn: int
+    question: str
+    code: str
+    status: Literal["same", "changed", "failed"]
+    before: DataFrame | None
+    after: DataFrame | None
+    error: str = ""
+
+
+def rerun(archive: Archive, key: ThreadKey, data: Data | None, settings: Settings) -> list[Rerun]:
+    """Stores nothing. With no `data`, this reads the files that the thread last used."""
+    transcript = read_transcript(archive, archive.existing(key))
+    origin = archive.origin(key)
+    data = origin.get("data") if data is None else data
+    if data is None:
+        raise AnalystError(
+            f"The thread {key.thread_id!r} ran on DataFrames in memory. Name the files to run it on."
+        )
+    # The cells were written for the thread's pseudonyms, so they need the same ones again.
+    settings = replace(
+        settings, private_columns=tuple(origin.get("private_columns", ())), redact=bool(origin.get("redact"))
+    )
+    dataset = Dataset(load_catalog(data, settings.limits), settings, pseudonym_key(archive.database))
+    today = str(settings.today or origin.get("today") or date.today())
+    sandbox = Sandbox(
+        timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
+    )
+    with closing(sandbox):
+        replay = _Replay(sandbox, dataset, today, settings.limits.max_variables_mb * 2**20)
+        return [
+            _compare(step, replay.run(step), archive, transcript, dataset)
+            for step in steps_of(transcript.entries, transcript.history)
+        ]
+
+
+class _Replay:
+    """Holds the variables as the cells make them again. None comes from the store."""
+
+    def __init__(self, sandbox: Sandbox, dataset: Dataset, today: str, limit_bytes: int) -> None:
+        self._sandbox = sandbox
+        self._dataset = dataset
+        self._today = today
+        self._limit_bytes = limit_bytes
+        self._variables: dict[str, Variable] = {}
+        self._lost_in: dict[str, int] = {}
+
+    def run(self, step: Step) -> CellResult:
+        held = sum(len(value.data) for name, value in self._variables.items() if name != LAST_RESULT)
+        cell = self._sandbox.run(
+            step.code,
+            tables=self._dataset.pseudonyms.tables,
+            version=self._dataset.catalog.version,
+            load=self._variables.get,
+            variable_names=list,
+            thread=(step.thread or {}) | {"today": self._today},
+            room_bytes=self._limit_bytes - held,
+            cancel=threading.Event(),
+        )
+        if cell.failed and (name := undefined_in(cell.output)) in self._lost_in:
+            cause = f"It needs {name}, which turn {self._lost_in[name]} could not compute again."
+            cell = replace(cell, output=cause)
+        self._keep(step, cell)
+        return cell
+
+    def _keep(self, step: Step, cell: CellResult) -> None:
+        # What a failed cell would have changed must go, or later cells would quietly use its older value.
+        gone = written_names(step.code) if cell.failed else cell.deleted
+        changes: dict[str, Variable | None] = {**dict.fromkeys(gone), **cell.saved}
+        changes = {name: value for name, value in changes.items() if not _RESULT_NAME.fullmatch(name)}
+        if step.result:
+            changes |= {step.result: cell.result, LAST_RESULT: cell.result}
+        for name, value in changes.items():
+            if value is not None:
+                self._variables[name] = value
+                continue
+            self._variables.pop(name, None)
+            if name not in self._dataset.versions:
+                self._lost_in[name] = step.entry.number
+
+
+def _compare(
+    step: Step, cell: CellResult, archive: Archive, transcript: Transcript, dataset: Dataset
+) -> Rerun:
+    with archive.database.read() as sql:
+        stored = variables.load(sql, transcript.thread, step.result) if step.result else None
+    before = result_frame(stored.value) if stored else None
+    after = result_frame(cell.result) if cell.result else None
+    same = same_table(before, after)
+    if same and not cell.failed:
+        if printed := _changed_text(step, dataset.protect(cell.output), has_table=after is not None):
+            before, after = printed
+        same = not printed and (not cell.charts or set(cell.charts) <= set(transcript.charts(step.entry)))
+    names = dataset.pseudonyms
+    return Rerun(
+        turn=step.entry.number,
+        question=names.reveal(step.entry.question),
+        code=names.reveal(step.code),
+        status="failed" if cell.failed else "same" if same else "changed",
+        before=None if before is None else names.reveal_frame(before),
+        after=None if after is None else names.reveal_frame(after),
+        error=names.reveal(cell.output) if cell.failed else "",
+    )
+
+
+def _changed_text(step: Step, output: str, *, has_table: bool) -> tuple[DataFrame, DataFrame] | None:
+    """Only as much of a cell's output as the model saw is stored, so only that much can be compared."""
+    calls = (node.func for node in ast.walk(ast.parse(step.code)) if isinstance(node, ast.Call))
+    prints = any(isinstance(name, ast.Name) and name.id in ("print", "display") for name in calls)
+    if has_table and not prints:
+        return None
+    seen, clipped, _ = step.reply.partition("\n")[2].partition(_CLIPPED)
+    if output.startswith(seen) if clipped else f"{seen}\n".startswith(f"{output}\n"):
+        return None
+    return DataFrame({"printed": seen.splitlines()}), DataFrame({"printed": output.splitlines()})

@@ -1,0 +1,157 @@
+"""Turns, threads and all of a user's data as strict JSON."""
+
+from __future__ import annotations
+
+import base64
+import json
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from pandas import DataFrame
+
+from threadframe._export import stored
+from threadframe._export.transcript import Transcript, timestamp
+from threadframe._html import encodable, flat, rows_of, text_of
+from threadframe._memory.dataset import map_strings
+from threadframe._records import Turn
+from threadframe._sandbox.cells import Variable
+from threadframe._sandbox.frames import result_frame
+from threadframe._storage import entries, notes
+from threadframe._storage.database import Sql
+from threadframe._storage.entries import Entry
+
+FORMAT_VERSION = 1
+JSON_OPENING = '{\n  "format": "threadframe-'
+
+
+def turn_json(turn: Turn) -> dict[str, Any]:
+    """A turn as strict JSON values, with its whole result table. Charts are paths."""
+    return {
+        "number": turn.number,
+        "question": turn.question,
+        "answer": turn.answer,
+        "code": list(turn.code),
+        "table": table_json(turn.df),
+        "charts": [str(path) for path in turn.charts],
+        "sources": [asdict(source) for source in turn.sources],
+        "warnings": [asdict(notice) for notice in turn.warnings],
+        "untraced": list(turn.untraced),
+        "usage": asdict(turn.usage),
+    }
+
+
+def table_json(frame: DataFrame | None) -> dict[str, Any] | None:
+    if frame is None:
+        return None
+    table = flat(frame)
+    return {
+        "columns": _strict(list(table.columns)),
+        "types": [str(dtype) for dtype in table.dtypes],
+        "rows": [_strict(row) for row in rows_of(table)],
+    }
+
+
+def thread_pieces(transcript: Transcript) -> Iterator[str]:
+    turns = (_exported_turn(transcript, entry) for entry in transcript.entries)
+    return _document("thread", _about(transcript), "turns", turns)
+
+
+def user_pieces(about: dict[str, Any], threads: Iterable[dict[str, Any]]) -> Iterator[str]:
+    return _document("user", about, "threads", threads)
+
+
+def whole_thread(transcript: Transcript) -> dict[str, Any]:
+    """The turns with their messages and model calls, and each version of the working state."""
+    turns = []
+    for entry in transcript.entries:
+        journal = json.loads(entries.encode(entry))
+        details = {name: journal[name] for name in ("messages", "cells", "calls")}
+        turns.append(_exported_turn(transcript, entry) | map_strings(details, transcript.reveal))
+    state = {
+        name: [{"turn": turn, "value": map_strings(value, transcript.reveal)} for turn, value in changes]
+        for name, changes in transcript.history.changes.items()
+    }
+    return _about(transcript) | {"turns": turns, "state": state}
+
+
+def variables_json(
+    sql: Sql, transcript: Transcript, reveal_frame: Callable[[DataFrame], DataFrame]
+) -> list[dict[str, Any]]:
+    listed = []
+    for name, turn, kind, about, data in stored.variable_versions(sql, transcript.thread):
+        frame = result_frame(Variable(data, ""))
+        listed.append(
+            {"name": name, "turn": turn, "kind": kind}
+            | map_strings(about, transcript.reveal)
+            | {"table": table_json(None if frame is None else reveal_frame(frame))}
+            # A table cannot show a function or an arbitrary object, so the stored bytes go too.
+            | {"stored_base64": base64.b64encode(data).decode()}
+        )
+    return listed
+
+
+def notes_json(sql: Sql, owner: str, reveal: Callable[[str], str]) -> dict[str, Any]:
+    listed = []
+    for wordings in stored.note_wordings(sql, owner):
+        *older, newest = (
+            {"key": reveal(key), "text": reveal(text), "at": timestamp(at), "thread_id": thread, "turn": turn}
+            for key, text, at, thread, turn in wordings
+        )
+        listed.append(newest | {"older_wordings": older})
+    return {"extract_notes": notes.extraction_allowed(sql, owner), "notes": listed}
+
+
+def _about(transcript: Transcript) -> dict[str, Any]:
+    thread = transcript.thread
+    return {
+        "thread_id": thread.key.thread_id,
+        "user_id": thread.key.user_id,
+        "created_at": timestamp(thread.created_at),
+        "updated_at": timestamp(thread.updated_at),
+        "usage": asdict(transcript.usage),
+    }
+
+
+def _exported_turn(transcript: Transcript, entry: Entry) -> dict[str, Any]:
+    charts = [{"png_base64": base64.b64encode(png).decode()} for png in transcript.charts(entry)]
+    when = {"at": timestamp(entry.at), "today": entry.today}
+    return turn_json(transcript.turn(entry)) | when | {"charts": charts}
+
+
+def _document(kind: str, about: dict[str, Any], name: str, items: Iterable[Any]) -> Iterator[str]:
+    """One object, whose long list is written an item at a time."""
+    heading = {
+        "format": f"threadframe-{kind}",
+        "version": FORMAT_VERSION,
+        "exported_at": timestamp(time.time()),
+    }
+    yield _dumps(heading | about, indent=2).removesuffix("\n}") + f',\n  "{name}": ['
+    for place, item in enumerate(items):
+        yield ("," if place else "") + "\n    " + _dumps(item)
+    yield "\n  ]\n}\n"
+
+
+def _dumps(value: Any, indent: int | None = None) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
+    except ValueError:
+        # A model's own arguments to a tool can hold a NaN.
+        return json.dumps(_strict(value), ensure_ascii=False, allow_nan=False, indent=indent)
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.number | np.bool_):
+        value = value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else text_of(value)
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, dict):
+        return {encodable(text_of(key)): _strict(item) for key, item in value.items()}
+    return encodable(text_of(value))

@@ -1,0 +1,110 @@
+"""A thread as one Markdown file. Only the markup written here is markup: every other text is escaped."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from markdown_it.tree import SyntaxTreeNode
+
+from threadframe._export.transcript import Transcript
+from threadframe._html import cautions, footer, markdown, png_address, shown, usage_line
+from threadframe._records import Turn
+
+MAX_ROWS = 200
+MAX_COLUMNS = 50
+MARKDOWN_OPENING = "<!-- Exported by threadframe -->\n"
+_SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|(?<!\w)#")
+_BLOCK_OPENING = re.compile(r"^\s*(\d+(?=[.)](?:\s|$))|(?=[-+](?:\s|$)|-[-\s]*$|[=>]))")
+_ENTITY = re.compile(r"&(?=#?\w+;)")
+
+
+def markdown_pieces(transcript: Transcript) -> Iterator[str]:
+    totals = literal(f"{transcript.span} · {usage_line(transcript.usage)}")
+    yield f"{MARKDOWN_OPENING}\n# {literal(transcript.title)}\n\n{totals}\n"
+    for entry in transcript.entries:
+        turn = transcript.turn(entry)
+        blocks = [heading(turn), answer(turn)]
+        if turn.df is not None:
+            lines, numeric, left_out = shown(turn.df, MAX_ROWS, MAX_COLUMNS)
+            blocks += [_table([[literal(text) for text in line] for line in lines], numeric), left_out]
+        blocks += [f"![Chart]({png_address(png)})" for png in transcript.charts(entry)]
+        blocks += [_fenced(code, "python") for code in turn.code]
+        blocks.append(f"*{literal(footer(turn))}*")
+        yield "\n" + "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def heading(turn: Turn) -> str:
+    first, *rest = turn.question.splitlines() or [""]
+    return "\n\n".join(
+        [f"## {turn.number}. {literal(first)}", *(_line(literal(t)) for t in rest if t.strip())]
+    )
+
+
+def answer(turn: Turn) -> str:
+    """Written afresh from its parsed form, so that an unclosed fence or a tag cannot reach past it."""
+    blocks = [_block(node) for node in SyntaxTreeNode(markdown().parse(turn.answer)).children]
+    return "\n\n".join([*blocks, *(f"> ⚠ {literal(text)}" for text in cautions(turn))])
+
+
+def literal(text: str) -> str:
+    """Text that shows as itself, on one line."""
+    text = _ENTITY.sub("&amp;", " ".join(text.splitlines())).replace("<", "&lt;")
+    return _SPECIAL.sub(r"\\\g<0>", text)
+
+
+def _block(node: SyntaxTreeNode) -> str:
+    match node.type:
+        case "fence":
+            return _fenced(node.content.removesuffix("\n"), node.info if node.info.isalnum() else "")
+        case "hr":
+            return "---"
+        case "heading":
+            return f"### {_inline(node)}"
+        case "blockquote":
+            return textwrap.indent("\n\n".join(map(_block, node.children)), "> ", lambda line: True)
+        case "bullet_list" | "ordered_list":
+            first = int(node.attrs.get("start", 1))
+            return "\n".join(
+                _item(f"{number}. " if node.type == "ordered_list" else "- ", item)
+                for number, item in enumerate(node.children, first)
+            )
+        case "table":
+            lines = [
+                [_inline(cell) for cell in row.children] for part in node.children for row in part.children
+            ]
+            return _table(lines, [False] * len(lines[0]))
+    return "  \n".join(map(_line, _inline(node).split("\n")))
+
+
+def _item(marker: str, item: SyntaxTreeNode) -> str:
+    body = "\n\n".join(map(_block, item.children))
+    return marker + textwrap.indent(body, " " * len(marker)).lstrip(" ")
+
+
+def _inline(node: SyntaxTreeNode) -> str:
+    match node.type:
+        case "softbreak" | "hardbreak":
+            return "\n"
+        # Renderers disagree on where a code span ends, so one that could hold markup is written as text.
+        case "code_inline" if not re.search(r"[`<|\\]|!\[|\]\(", node.content):
+            return f"`{node.content}`"
+        case "text" | "code_inline":
+            return literal(node.content)
+    mark = {"strong": "**", "em": "*"}.get(node.type, "")
+    return mark + "".join(map(_inline, node.children)) + mark
+
+
+def _line(text: str) -> str:
+    return _BLOCK_OPENING.sub(r"\1\\", text.strip())
+
+
+def _fenced(code: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n" + re.sub(r"\r\n?", "\n", code) + f"\n{fence}"
+
+
+def _table(lines: list[list[str]], numeric: Sequence[bool]) -> str:
+    rule = ["--:" if is_number else "---" for is_number in numeric]
+    return "\n".join(f"| {' | '.join(line)} |" for line in (lines[0], rule, *lines[1:])) if rule else ""

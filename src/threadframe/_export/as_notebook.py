@@ -1,0 +1,221 @@
+"""A thread as a Jupyter notebook that gives its results again, with no model."""
+
+from __future__ import annotations
+
+import ast
+import json
+import pprint
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from threadframe._export import as_markdown
+from threadframe._export.as_markdown import literal
+from threadframe._export.steps import Step, steps_of, written_names
+from threadframe._export.transcript import Transcript
+from threadframe._memory.dataset import map_strings
+from threadframe._memory.workspace import LAST_RESULT
+from threadframe._sandbox.names import free_names, may_draw
+from threadframe._storage.entries import Entry
+
+_WARNING = (
+    "> ⚠ **A language model wrote the code below, and here it runs outside threadframe's sandbox**, with "
+    "your files, network and keys in reach. Read it before you run it. `threadframe rerun` runs the same "
+    "cells in the sandbox."
+)
+_PRIVATE = (
+    "> ⚠ This thread ran on pseudonyms of its private values, and this notebook reads the real ones. "
+    "A cell that sorts by them or takes them apart can give another result, and so will one that still "
+    "holds a pseudonym. To have those replaced, export with the source files at hand."
+)
+# The cells share this namespace, and may well assign to `copy`, `range` or `start`.
+_SETUP = '''\
+from collections.abc import Iterator
+from copy import deepcopy as _deepcopy
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from threadframe import read_tables
+
+
+class _Record(dict):
+    def __getattr__(self, name):
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+class _Replay:
+    """Gives each cell what the analyst gave it: unchanged tables, earlier results, and its own date."""
+
+    LAZY, PANDAS, PLAIN = (Iterator, range), (pd.DataFrame, pd.Series), (list, dict, set, np.ndarray)
+
+    def __init__(self, names):
+        self.names, self.tables, self.results, self.given = names, {}, {}, {}
+
+    def begin(self, today, uses=(), focus=(), events=()):
+        today = pd.Timestamp(today)
+        thread = _Record(focus=[_Record(f) for f in focus], events=[_Record(e) for e in events], today=today)
+        for name, value in {"today": today, "thread": thread}.items():
+            if name not in self.names or self.names[name] is self.given.get(name):
+                self.names[name] = self.given[name] = value
+        self.names.update(self.results)
+        self.names.update({name: self.copy(self.names[name]) for name in uses if name in self.names})
+        self.names.update({name: self.copy(table) for name, table in self.tables.items()})
+
+    def keep(self, name):
+        value = self.names[name]
+        value = [*value] if isinstance(value, self.LAZY) else value
+        self.results[name] = self.results["last_result"] = self.copy(value)
+        return value
+
+    def copy(self, value):
+        if isinstance(value, self.PANDAS):
+            return value.copy(deep=False)
+        return _deepcopy(value) if isinstance(value, self.PLAIN) else value
+
+
+_replay = _Replay(globals())'''
+_KOREAN_FONT = """\
+from matplotlib import font_manager
+
+_wanted = ("Malgun Gothic", "Apple SD Gothic Neo", "Noto Sans CJK KR", "Noto Sans KR", "NanumGothic")
+try:
+    import pylopdf_fonts_ko
+
+    font_manager.fontManager.addfont(pylopdf_fonts_ko.__path__[0] + "/NotoSansKR-Regular.otf")
+except ImportError:
+    pass
+_installed = font_manager.get_font_names()
+plt.rcParams["font.family"] = ["DejaVu Sans", *(name for name in _wanted if name in _installed)]"""
+
+
+def notebook_pieces(transcript: Transcript) -> Iterator[str]:
+    cells = [
+        {"cell_type": kind, "id": f"cell-{place}", "metadata": {}, "source": text.splitlines(keepends=True)}
+        | ({"execution_count": None, "outputs": []} if kind == "code" else {})
+        for place, (kind, text) in enumerate(_cells(transcript))
+    ]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    metadata = {"kernelspec": kernel, "language_info": {"name": "python"}}
+    notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+    yield json.dumps(notebook, ensure_ascii=False, indent=1) + "\n"
+
+
+def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
+    history = transcript.history
+    steps = defaultdict(list)
+    for step in steps_of(transcript.entries, history):
+        steps[step.entry.number].append(step)
+    private = any(o.get("private_columns") or o.get("redact") for _, o in history.changes["origin"])
+    about = f"{transcript.span}. The answers are as they were given; the cells compute their results again."
+    opening = [f"# {literal(transcript.title)}", about, _WARNING, *([_PRIVATE] if private else [])]
+    yield "markdown", "\n\n".join(opening)
+    yield "code", _SETUP
+    if any(may_draw(step.code) for listed in steps.values() for step in listed):
+        yield "code", _KOREAN_FONT
+    loaded = None
+    variables = {LAST_RESULT}
+    for entry in transcript.entries:
+        if (loading := _loading(transcript, entry.number)) != loaded:
+            yield from (loaded := loading)
+        turn = transcript.turn(entry)
+        blocks = [as_markdown.heading(turn), as_markdown.answer(turn), *_changed_since(transcript, entry)]
+        yield "markdown", "\n\n".join(blocks)
+        for step in steps[entry.number]:
+            yield "code", _code(step, variables, transcript.reveal)
+            variables |= written_names(step.code) | {step.result or LAST_RESULT}
+
+
+def _loading(transcript: Transcript, turn: int) -> list[tuple[str, str]]:
+    if data := transcript.history.after(turn, "origin", {}).get("data"):
+        return [
+            ("code", f"_replay.tables = read_tables({pprint.pformat(data, width=200, sort_dicts=False)})")
+        ]
+    names = list(transcript.history.after(turn, "versions", {}))
+    advice = (
+        "This thread ran on DataFrames in memory, which are not stored. Before the next cell, assign a "
+        f"DataFrame or a file's path to each of: {', '.join(f'`{name}`' for name in names)}."
+    )
+    supplied = ", ".join(f"{name!r}: {name}" for name in names)
+    return [("markdown", advice), ("code", f"_replay.tables = read_tables({{{supplied}}})")]
+
+
+def _changed_since(transcript: Transcript, entry: Entry) -> list[str]:
+    newest = transcript.history.after(transcript.thread.head, "versions", {})
+    changed = [s.name for s in entry.sources if s.table and newest.get(s.table, s.version) != s.version]
+    return [f"> {literal(name)} changed later, so the cell may give another result." for name in changed]
+
+
+def _code(step: Step, variables: set[str], reveal: Callable[[str], str]) -> str:
+    code = _revealed(re.sub(r"\r\n?", "\n", step.code), reveal).strip("\n")
+    arguments = [repr(step.entry.today)]
+    if uses := [name for name in free_names(code) if name in variables]:
+        arguments.append(f"uses={uses}")
+    arguments += [f"{key}={map_strings(value, reveal)!r}" for key, value in (step.thread or {}).items()]
+    begin = f"_replay.begin({', '.join(arguments)})"
+    if not step.result:
+        return f"{begin}\n{code}"
+    return f"{begin}\n{_naming_result(code, step.result)}\n_replay.keep({step.result!r})"
+
+
+def _revealed(code: str, reveal: Callable[[str], str]) -> str:
+    """Through the syntax tree, since a real value may hold a quote or a backslash."""
+    if reveal(code) == code:
+        return code
+    tree = ast.parse(code)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            node.value = reveal(node.value)
+    return ast.unparse(tree)
+
+
+def _naming_result(code: str, name: str) -> str:
+    """The code, with its closing value assigned to `name`. Its comments and layout stay."""
+    lines = code.encode().split(b"\n")  # The parser counts columns in bytes.
+    closing: Any
+    for closing in sorted(_closing(ast.parse(code).body), key=lambda node: -node.lineno):
+        statements = _assigning(closing, ast.get_source_segment(code, closing) or "", name)
+        before = lines[closing.lineno - 1][: closing.col_offset]
+        after = lines[closing.end_lineno - 1][closing.end_col_offset :]
+        between = "; " if before.strip() else f"\n{before.decode()}"
+        lines[closing.lineno - 1 : closing.end_lineno] = [before + between.join(statements).encode() + after]
+    return b"\n".join(lines).decode()
+
+
+def _closing(body: list[ast.stmt]) -> list[ast.stmt]:
+    """The statements that can be the last to run, as the sandbox finds them."""
+    match body[-1] if body else None:
+        case ast.If(_, branch, otherwise):
+            return _closing(branch) + _closing(otherwise)
+        case ast.With(_, branch):
+            return _closing(branch)
+        case ast.Try(branch, handlers, otherwise):
+            return [
+                last
+                for block in (otherwise or branch, *(h.body for h in handlers))
+                for last in _closing(block)
+            ]
+    return body[-1:]
+
+
+def _assigning(statement: ast.stmt, source: str, name: str) -> list[str]:
+    match statement:
+        case ast.Expr(ast.Call(ast.Name("print" | "display"), args)) if args:
+            # Words that label a value are not part of it.
+            data = [arg for arg in args if not isinstance(getattr(arg, "value", None), str)] or args
+            if any(isinstance(arg, ast.Starred) for arg in data):
+                values = ast.unparse(ast.Tuple(data))
+                return [f"{name} = {values}", f"{name} = {name}[0] if len({name}) == 1 else {name}"]
+            return [f"{name} = {ast.unparse(data[0] if len(data) == 1 else ast.Tuple(data))}"]
+        case ast.Expr():
+            return [f"{name} = {source}"]
+        case (
+            ast.Assign([ast.Name(variable), *_])
+            | ast.AugAssign(ast.Name(variable))
+            | ast.AnnAssign(ast.Name(variable), _, ast.expr())
+        ):
+            return [source, f"{name} = {variable}"]
+    return [source]

@@ -1,0 +1,49 @@
+"""Reads every version of what is stored, where the rest of the program reads only the newest."""
+
+from __future__ import annotations
+
+import json
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from threadframe._storage.database import Sql
+from threadframe._storage.threads import Thread
+
+
+class StateHistory:
+    """A thread's working state, as each of its turns left it."""
+
+    def __init__(self, sql: Sql, thread: Thread) -> None:
+        self.changes: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)
+        rows = sql.run("SELECT name, turn, body FROM tf_state WHERE thread = ? ORDER BY turn", thread.row)
+        for name, turn, body in rows:
+            self.changes[name].append((turn, json.loads(body)))
+
+    def after(self, turn: int, name: str, default: Any) -> Any:
+        changes = self.changes.get(name, [])
+        place = bisect_right(changes, turn, key=lambda change: change[0])
+        return changes[place - 1][1] if place else default
+
+
+def variable_versions(sql: Sql, thread: Thread) -> Iterator[tuple[str, int, str, dict[str, Any], bytes]]:
+    """Each value that a variable has had: name, turn, kind, description and data."""
+    rows = sql.run(
+        "SELECT name, turn, kind, body, data FROM tf_variables WHERE thread = ? ORDER BY turn, name",
+        thread.row,
+    )
+    return ((name, turn, kind, json.loads(body), bytes(data)) for name, turn, kind, body, data in rows)
+
+
+def note_wordings(sql: Sql, owner: str) -> list[list[tuple[str, str, float, str | None, int | None]]]:
+    """For each note, its wordings, oldest first: key, text, time, thread and turn."""
+    rows = sql.run(
+        "SELECT topic, label, body, said_at, ids, turn FROM tf_notes n LEFT JOIN tf_threads t "
+        "ON t.thread = n.thread WHERE n.owner = ? ORDER BY said_at, note",
+        owner,
+    )
+    topics = defaultdict(list)
+    for topic, label, body, at, ids, turn in rows:
+        topics[topic].append((label, body, at, json.loads(ids)[0] if ids else None, turn))
+    return list(topics.values())

@@ -1,0 +1,43 @@
+"""A thread, read once, as the writers need it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from threadframe._export.stored import StateHistory
+from threadframe._records import Turn, Usage
+from threadframe._storage.entries import Entry
+from threadframe._storage.threads import Thread
+
+
+@dataclass(frozen=True)
+class Transcript:
+    thread: Thread
+    entries: list[Entry]
+    history: StateHistory
+    turn: Callable[[Entry], Turn]
+    """Called for one turn at a time, so that a long thread's tables are not all in memory at once."""
+    charts: Callable[[Entry], list[bytes]]
+    reveal: Callable[[str], str]
+    """Puts private values back in place of their pseudonyms, when the files are at hand."""
+
+    @property
+    def title(self) -> str:
+        return self.thread.key.thread_id
+
+    @property
+    def usage(self) -> Usage:
+        return sum((entry.usage for entry in self.entries), Usage())
+
+    @property
+    def span(self) -> str:
+        """Such as "3 turns, 2026-11-16 to 2026-11-17", in local time."""
+        days = [datetime.fromtimestamp(e.at).date().isoformat() for e in (self.entries[0], self.entries[-1])]
+        count = len(self.entries)
+        return f"{count:,} turn{'s' * (count != 1)}, {' to '.join(dict.fromkeys(days))}"
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
