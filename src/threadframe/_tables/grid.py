@@ -1,0 +1,200 @@
+"""A sheet of text cells, before anything is known about its header or its types."""
+
+from __future__ import annotations
+
+import json
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pandas import DataFrame
+
+from threadframe._errors import DataError
+from threadframe._records import Notice
+from threadframe._settings import Limits
+
+Texts: TypeAlias = pa.Array
+"""Trimmed large_string cells, with "" for a blank and no nulls."""
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+
+TEXT = pa.large_string()
+MEGABYTE = 1024 * 1024
+BYTES_PER_CELL = 4
+SPACES = " \t\r\n\x00\x1a\xa0\u3000\u200b\u202f\ufeff"
+# Combining accents, kana voicing marks and Hangul jamo: what macOS writes in place of whole letters.
+_DECOMPOSED = r"[\x{0300}-\x{036f}\x{1160}-\x{11ff}\x{3099}\x{309a}]"
+
+
+@dataclass(frozen=True)
+class Merge:
+    """A merged range; both ends are included."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
+@dataclass
+class Grid:
+    """Row i is row i + 1 as the user sees it: blank rows keep their places."""
+
+    columns: list[Texts]
+    separator: str | None = None
+    widths: Rows | None = None
+    """How many cells each line of a text file had, where lines differ."""
+    merges: Sequence[Merge] = ()
+    fractional: set[int] = field(default_factory=set)
+    """Columns that held real fractions, whose point is therefore a decimal mark."""
+
+    @property
+    def height(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    @cached_property
+    def fill(self) -> Rows:
+        """The number of cells that are not blank, for each row."""
+        total = np.zeros(self.height, np.intp)
+        for column in self.columns:
+            total += filled(column)
+        return total
+
+    def rows(self, numbers: Rows | Sequence[int]) -> list[list[str]]:
+        indices = pa.array(numbers, pa.int64())
+        return [list(row) for row in zip(*(c.take(indices).to_pylist() for c in self.columns), strict=True)]
+
+
+@dataclass
+class Sheet:
+    """One table of a file. `name` is empty where the format has no names."""
+
+    name: str
+    frame: DataFrame
+    notices: list[Notice] = field(default_factory=list)
+    descriptions: dict[str, str] = field(default_factory=dict)
+    caption: str = ""
+
+
+@dataclass
+class Contents:
+    """Everything that one file holds."""
+
+    sheets: list[Sheet] = field(default_factory=list)
+    prose: str = ""
+
+
+def check_size(size_bytes: int, limits: Limits) -> None:
+    if size_bytes > limits.max_file_mb * MEGABYTE:
+        raise DataError(
+            f"it is over the limit of {limits.max_file_mb:,} MB, counted after unpacking. "
+            "Split it, or raise THREADFRAME_MAX_FILE_MB."
+        )
+
+
+def check_shape(height: int, width: int, limits: Limits, cost: int = 1) -> None:
+    """Blank cells take no room in a file but do in memory, so the whole rectangle counts."""
+    if width > limits.max_columns:
+        raise DataError(
+            f"it has more than the limit of {limits.max_columns:,} columns. "
+            "Remove some, or raise THREADFRAME_MAX_COLUMNS."
+        )
+    if height * width * BYTES_PER_CELL * cost > limits.max_file_mb * MEGABYTE:
+        raise DataError(
+            f"its {height:,} rows by {width:,} columns would unpack past the limit of "
+            f"{limits.max_file_mb:,} MB. Remove stray cells, or raise THREADFRAME_MAX_FILE_MB."
+        )
+
+
+def grid_from_rows(rows: Sequence[Sequence[Any]], limits: Limits) -> Grid:
+    check_shape(len(rows), max(map(len, rows), default=0), limits)
+    return grid_from_columns(list(zip_longest(*rows, fillvalue="")))
+
+
+def grid_from_columns(columns: Sequence[Sequence[Any]]) -> Grid:
+    """Cells of every format become text, so that one set of rules types them all."""
+    grid = Grid([])
+    for position, cells in enumerate(columns):
+        kinds = set(map(type, cells))
+        if float in kinds and any(type(cell) is float and not cell.is_integer() for cell in cells):
+            grid.fractional.add(position)
+        texts = cells if kinds <= {str} else [_cell_text(cell) for cell in cells]
+        try:
+            grid.columns.append(tidied(pa.array(texts, TEXT)))
+        except UnicodeEncodeError:
+            # JSON can hold half of an emoji, which is no character; its escape stands in for it.
+            grid.columns.append(
+                tidied(pa.array([t.encode("utf-8", "backslashreplace") for t in texts], TEXT))
+            )
+    return grid
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if cell is None:
+        return ""
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0") if abs(cell) < 1e15 else f"{cell:.16e}"
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
+        return f"{'-' if cell.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    if isinstance(cell, bytes):
+        return f"<{len(cell):,} bytes>"
+    return str(cell)
+
+
+def tidied(texts: Texts) -> Texts:
+    texts = pc.utf8_trim(texts, SPACES)
+    data = texts.buffers()[2]
+    if data is not None and _may_be_decomposed(data) and matches(texts, _DECOMPOSED).any():
+        return mapped(texts, lambda text: unicodedata.normalize("NFC", text))
+    return texts
+
+
+def _may_be_decomposed(data: pa.Buffer) -> bool:
+    # Looking for the marks' first bytes is many times quicker than the pattern.
+    raw = data.to_pybytes()
+    return not raw.isascii() and any(lead in raw for lead in (b"\xcc", b"\xcd", b"\xe1", b"\xe3"))
+
+
+def mapped(texts: Texts, change: Callable[[str], str]) -> Texts:
+    """Apply Python code once for each distinct value."""
+    distinct, codes = factorized(texts)
+    return pa.array([change(text) for text in distinct.to_pylist()], TEXT).take(codes)
+
+
+def factorized(texts: Texts) -> tuple[Texts, Rows]:
+    encoded = texts.dictionary_encode()
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def filled(texts: Texts) -> Mask:
+    lengths: Rows = pc.binary_length(texts).to_numpy()
+    return lengths > 0
+
+
+def matches(texts: Texts, pattern: str) -> Mask:
+    return as_mask(pc.match_substring_regex(texts, pattern))
+
+
+def as_mask(flags: pa.Array) -> Mask:
+    mask: Mask = flags.to_numpy(zero_copy_only=False)
+    return mask
+
+
+def spread(texts: Texts, most: int) -> Texts:
+    """Up to `most` cells from all over the column."""
+    if len(texts) <= most:
+        return texts
+    return texts.take(np.linspace(0, len(texts) - 1, most).astype(np.intp))

@@ -1,0 +1,50 @@
+"""What a column's name suggests. A name only ever breaks a tie that the values leave open."""
+
+from __future__ import annotations
+
+import re
+
+
+def words(label: str) -> list[str]:
+    """The words of snake_case, camelCase or plain text, in lower case."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).casefold())
+
+
+def _says(label: str, english: str, korean: str) -> bool:
+    # Korean compounds have no spaces, so those are searched for; English words must match whole.
+    return bool(re.search(korean, label)) or any(re.fullmatch(english, word) for word in words(label))
+
+
+def names_code(label: str) -> bool:
+    english = r"id|key|code|sku|zip|zipcode|postcode|phone|tel|isbn|ean|upc|barcode|version|ref|account|no"
+    return _says(label, english, "번호|코드|아이디|전화|연락처|사번|학번|품번|버전|[가-힣]ID") and not (
+        names_amount(label) or names_measure(label)
+    )
+
+
+def names_amount(label: str) -> bool:
+    """Something that adds up, so that nothing of it is zero."""
+    english = (
+        r"(amount|discount|refund|fee|tax|total|sale|revenue|debit|credit|balance|count|unit)s?|qty|quantity"
+    )
+    return _says(label, english, "금액|액$|할인|환불|수량|건수|수수료|매출|입고|출고|입금|출금|재고|배송비")
+
+
+def names_measure(label: str) -> bool:
+    """Something that is averaged or compared, so that a zero in place of a gap would distort it."""
+    english = (
+        r"(price|rate|rating|score|ratio|salary|wage|rent)s?|average|avg|mean|median|min|max|age|percent"
+    )
+    return _says(
+        label, english, "가격|[매단원정종시균]가|[율률]|평점|점수|평균|기온|나이|연봉|급여|최[저고소대]"
+    )
+
+
+def names_date(label: str) -> bool:
+    return _says(label, r"date|day|datum|dt|ymd|dob|birthday|created|updated", "날짜|일자|일시|일$")
+
+
+def names_period(label: str) -> bool:
+    return names_date(label) or _says(
+        label, r"year|month|period|quarter", "[연년]도|[연년월]$|기간|시점|분기"
+    )
