@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import signal
 import threading
 import time
@@ -40,14 +41,15 @@ class Sandbox:
     def __init__(self, *, timeout_seconds: float, limits: Limits, cache: Path) -> None:
         self._timeout_seconds = timeout_seconds
         self._memory_mb = limits.max_cell_memory_mb
-        self._workers = [WorkerProcess(cache, self._memory_mb) for _ in range(limits.max_workers)]
-        # A stack, so that the warmest worker is taken and the others start only under load.
-        self._idle = list(self._workers)
-        self._changed = threading.Condition()
+        self._cache = cache
+        self._max_workers = limits.max_workers
         self._closed = False
+        self._owner: int | None = None
+        self._claim_pool()
 
     def warm(self, tables: Mapping[str, DataFrame], version: str) -> None:
         """Start one worker in the background. If that fails, the first cell says why."""
+        self._claim_pool()
         with self._changed:
             if self._idle and not self._closed:
                 _in_background(self._idle[-1].prepare, dict(tables), version)
@@ -100,14 +102,25 @@ class Sandbox:
         return worker.isolation
 
     def close(self) -> None:
+        self._claim_pool()
         with self._changed:
             self._closed = True
             self._changed.notify_all()
         for worker in self._workers:
             worker.close()
 
+    def _claim_pool(self) -> None:
+        """A server that forks after opening the sandbox needs its own workers in each process."""
+        if self._owner != os.getpid():
+            self._workers = [WorkerProcess(self._cache, self._memory_mb) for _ in range(self._max_workers)]
+            # A stack, so that the warmest worker is taken and the others start only under load.
+            self._idle = list(self._workers)
+            self._changed = threading.Condition()
+            self._owner = os.getpid()
+
     @contextlib.contextmanager
     def _worker(self, cancel: threading.Event) -> Iterator[WorkerProcess]:
+        self._claim_pool()
         with self._changed:
             if self._closed:
                 raise AnalystError("This analyst is closed. Open a new one.")

@@ -12,6 +12,7 @@ import contextlib
 import datetime as dt
 import decimal
 import json
+import struct
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +25,8 @@ import pyarrow as pa
 PLAIN = b"TF1-"
 DEFLATED = b"TF1z"
 MAX_DEFLATED_BYTES = 1 << 18
+MAX_UNBACKED_ROWS = 10_000_000
+"""How many rows a range may claim beyond those that the stored bytes could hold."""
 
 
 def _timestamp(text: str, unit: Any, zone: str | None) -> pd.Timestamp:
@@ -43,8 +46,14 @@ def _zone(zone: str | dt.timedelta) -> dt.tzinfo:
 
 
 def _numpy_scalar(dtype: str, value: Any) -> Any:
-    kind = np.dtype(dtype)
-    return np.str_(value) if kind.kind == "U" else np.array(value).astype(kind)[()]
+    return np.str_(value) if isinstance(value, str) else np.array(value).astype(_dtype(dtype))[()]
+
+
+def _dtype(name: str) -> Any:
+    dtype = pd.api.types.pandas_dtype(name)
+    if isinstance(dtype, np.dtype) and dtype.kind not in "biufcmMO":
+        raise ValueError("it holds a type that is never written")  # Such as a gigabyte-wide string.
+    return dtype
 
 
 def _objects(values: list[Any]) -> Any:
@@ -92,6 +101,7 @@ class Decoder:
             raise ValueError("it is not in a format that this release reads")
         end = data.index(b"\n", start)
         self._header = json.loads(data[start:end].decode(errors="surrogatepass"))
+        self._max_rows = MAX_UNBACKED_ROWS + 8 * len(data)
         self._blobs = []
         rest = memoryview(data)[end + 1 :]
         for size in self._header.get("sizes", ()):
@@ -142,7 +152,9 @@ class Decoder:
     def _index(self, node: Any, table: Any) -> Any:
         names = self._node(node["names"])
         if "range" in node:
-            return pd.RangeIndex.from_range(range(*node["range"]), name=names[0])
+            if len(rows := range(*node["range"])) > self._max_rows:
+                raise ValueError("its index is too long")
+            return pd.RangeIndex.from_range(rows, name=names[0])
         levels = [self._column(level, table) for level in node["levels"]]
         if node["multi"]:
             return pd.MultiIndex.from_arrays(levels, names=names)
@@ -166,21 +178,41 @@ class Decoder:
             moments = self._column(node["utc"], table).dt.tz_localize("UTC")
             return moments.dt.tz_convert(_zone(self._node(node["zone"])))
         if "values" in node:
-            return pd.Series(_objects(self._node(node["values"])), dtype=object).astype(node["dtype"])
+            return pd.Series(_objects(self._node(node["values"])), dtype=object).astype(_dtype(node["dtype"]))
         array = table.column(node["field"])
         if node["dtype"] == "arrow":
             return pd.Series(pd.arrays.ArrowExtensionArray(array))
-        kind: Any = pd.api.types.pandas_dtype(node["dtype"])
+        kind = _dtype(node["dtype"])
         if isinstance(kind, np.dtype):
             return pd.Series(array.to_numpy(), copy=True)  # Arrow's memory is read-only.
         return pd.Series(kind.__from_arrow__(array), copy=True)
 
 
 def _read_arrow(blob: memoryview) -> Any:
-    # Copied, because Arrow's kernels need aligned memory.
-    reader = pa.ipc.open_stream(bytes(blob), options=pa.ipc.IpcReadOptions(use_threads=False))
+    data = bytes(blob)  # Arrow's kernels need aligned memory.
+    messages = pa.ipc.MessageReader.open_stream(data)
+    if any(message.type == "record batch" and _is_compressed(message.metadata) for message in messages):
+        raise ValueError("it holds compressed Arrow data, which is never written and could be of any size")
+    reader = pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False))
     if not all(map(is_flat, reader.schema.types)):
         raise ValueError("it holds an Arrow type that is never written")
     table = reader.read_all()
     table.validate(full=True)
+    if table.nbytes > 2 * len(data):
+        raise ValueError("its Arrow columns overlap")
     return table
+
+
+def _is_compressed(metadata: Any) -> bool:
+    """pyarrow has no way to ask, so this reads Message.header.compression from the flatbuffer."""
+
+    def read(form: str, place: int) -> int:
+        return int(struct.unpack_from(form, metadata, place)[0])
+
+    def field(table: int, number: int) -> int:
+        fields, slot = table - read("<i", table), 4 + 2 * number
+        return read("<H", fields + slot) if slot < read("<H", fields) else 0
+
+    message = read("<I", 0)
+    header = message + field(message, 2)
+    return bool(field(header + read("<I", header), 3))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, MappingView
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -20,8 +20,9 @@ MAX_SUMMARY_CHARS = 100
 MIN_ROWS = 5
 # A double holds 15 digits for certain; beyond them lies noise such as 0.30000000000000004.
 FLOAT_DIGITS = 15
-_ARRAYS = (np.ndarray, pd.Index, pd.api.extensions.ExtensionArray, type({}.keys()), type({}.values()))
-_BRACKETS = {list: "[]", tuple: "()", set: "{}", frozenset: "{}"}
+
+_BRACKETS: dict[type, str] = {tuple: "()", set: "{}", frozenset: "{}"}
+_COLLECTIONS = (dict, list, *_BRACKETS, MappingView, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
 
 
 class Printed(io.TextIOBase):
@@ -75,7 +76,7 @@ def summarise(value: Any) -> str:
         text += ("" if value.name is None else f": {value.name}") + (f" by {by}" if by else "")
     elif callable(value) or kind == "module":
         text = f"{'class' if isinstance(value, type) else kind} {getattr(value, '__name__', '')}"
-    elif isinstance(value, (dict, *_BRACKETS, *_ARRAYS)) and getattr(value, "ndim", 1):
+    elif _is_collection(value):
         text = f"{kind}, {_count(len(value), 'item')}"
         text += f": {_inline(value)}" if 0 < len(value) <= MIN_ROWS else ""
     elif pd.api.types.is_scalar(value):
@@ -91,6 +92,10 @@ def number(value: Any) -> str:
     if abs(value) < 1e12 and isinstance(value, float):
         value = float(f"{value:.{FLOAT_DIGITS}g}")
     return np.format_float_positional(value, trim="0")
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, _COLLECTIONS) and getattr(value, "ndim", 1) > 0
 
 
 def _inline(value: Any, quoted: bool = True, depth: int = 0) -> str:
@@ -110,21 +115,19 @@ def _inline(value: Any, quoted: bool = True, depth: int = 0) -> str:
         return show(value)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         value = value._asdict()
-    if not isinstance(value, (dict, *_BRACKETS, *_ARRAYS)):
+    if not _is_collection(value):
         return str(value)
     if depth > MIN_ROWS:
         return "..."
     shown, chars = [], 0
     for item in islice(value, MAX_ITEMS):
         text = _inline(item, depth=depth + 1)
-        shown.append(
-            f"{text}: {_inline(value[item], depth=depth + 1)}" if isinstance(value, Mapping) else text
-        )
+        shown.append(f"{text}: {_inline(value[item], depth=depth + 1)}" if isinstance(value, dict) else text)
         if (chars := chars + len(shown[-1]) + 2) > MAX_CHARS - MAX_FIELD_CHARS:
             shown = shown[:-1] or shown
             break
-    opening, closing = "{}" if isinstance(value, dict) else _BRACKETS.get(type(value), "[]")  # type: ignore[misc]
-    text = f"{opening}{', '.join(shown)}{closing}"
+    brackets = "{}" if isinstance(value, dict) else _BRACKETS.get(type(value), "[]")
+    text = brackets[0] + ", ".join(shown) + brackets[1]
     if len(shown) < len(value):
         return (
             f"[{len(value):,} items; only the first {len(shown)} are shown]{' ' if depth else chr(10)}{text}"

@@ -1,4 +1,4 @@
-"""Writes a value in the stored format. Runs only inside a cell's process; decoding.py describes the format."""
+"""Writes a value in the stored format. It runs in a cell's process; decoding.py describes the format."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from threadframe._sandbox import decoding
 
 MAX_TEXT_CHARS = 1_000
 MAX_JSON_INTEGER_BITS = 4_096
-_COLLECTIONS = {tuple: "tuple", set: "set", frozenset: "frozenset"}
+_COLLECTIONS: dict[type, str] = {tuple: "tuple", set: "set", frozenset: "frozenset"}
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 SourceFinder = Callable[[types.FunctionType], str | None]
@@ -196,6 +196,8 @@ def _zone_name(zone: Any) -> str | None:
 
 
 def _names_itself(dtype: Any) -> bool:
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in "biufcmM"
     try:
         return bool(pd.api.types.pandas_dtype(str(dtype)) == dtype) or isinstance(dtype, pd.StringDtype)
     except (TypeError, ValueError, NotImplementedError):

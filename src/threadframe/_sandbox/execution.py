@@ -78,6 +78,9 @@ class _Cell:
         except (SyntaxError, ValueError, RecursionError) as error:
             return CellResult(failures.explain(error, self._code, {}, self._tables), failed=True)
         self._fill(stored)
+        # `query` looks these up in a copy of the globals, where the namespace cannot see it.
+        if in_queries := names.query_names(self._code):
+            namespace.read.update((name, None) for name in names.free_names(self._code) if name in in_queries)
         try:
             with self._capturing():
                 exec(program, namespace)
@@ -156,6 +159,9 @@ class _Cell:
                     raise
 
     def _show(self, value: Any) -> str:
+        if isinstance(value, pd.Series) and _is_record(value, frames_in(self._namespace)):
+            row = value.to_frame().T
+            value = row.reset_index(drop=True) if pd.api.types.is_integer(value.name) else row
         return display.show(value, self._tables.values())
 
     def _succeed(self, stored: Mapping[str, bytearray]) -> CellResult:

@@ -15,7 +15,7 @@ import pandas as pd
 from pandas.core.strings.accessor import StringMethods
 
 from threadframe._sandbox.namespace import CELL_FILE, FUNCTION_FILE
-from threadframe._sandbox.nearness import MAX_CANDIDATES, nearest
+from threadframe._sandbox.nearness import MAX_CANDIDATES, is_same_but_for_form, nearest
 
 MAX_MISSES = 20
 MAX_HINTS = 4
@@ -62,9 +62,13 @@ def begin() -> Filters:
 def watch() -> None:
     """Observe the filters as they run, which sees through variables, lambdas and `query`."""
     for name in ("__eq__", "eq"):
-        _observe(pd.Series, name, lambda column, value, mask: mask.any() or _compared(column, value))
+        _observe(
+            pd.Series, name, lambda column, value, mask: None if mask.any() else _compared(column, value)
+        )
     for name in ("__ne__", "ne"):
-        _observe(pd.Series, name, lambda column, value, mask: mask.all() and _compared(column, value))
+        _observe(
+            pd.Series, name, lambda column, value, mask: _compared(column, value) if mask.all() else None
+        )
     _observe(pd.Series, "isin", _listed)
     for name in ("contains", "startswith", "endswith", "match", "fullmatch"):
         _observe(StringMethods, name, _searched)
@@ -132,11 +136,13 @@ def _hint(miss: _Miss, tables: Mapping[str, pd.DataFrame]) -> str | None:
         if isinstance(table.get(name), pd.Series) and table[name].dtype.kind == miss.column.dtype.kind
     }
     whole = {title: column for title, column in sources.items() if column.equals(miss.column)}
-    if not whole and any(_holds(column, miss) for column in sources.values()):
-        return None  # The value is real; an earlier condition removed its rows.
     place, column = next(iter(whole.items())) if whole else (name or "the column", miss.column)
-    if not whole and not _is_reworked(column, sources):
-        column = pd.concat([column, *sources.values()])
+    if not whole and sources:
+        reworked = _is_reworked(column, sources)
+        if len(column) < max(map(len, sources.values())) and _is_real(miss, sources, loosely=reworked):
+            return None  # An earlier condition removed its rows.
+        if not reworked:
+            column = pd.concat([column, *sources.values()])
     values = _distinct(column)
     if not values:
         return None
@@ -146,7 +152,11 @@ def _hint(miss: _Miss, tables: Mapping[str, pd.DataFrame]) -> str | None:
             f"It holds {'text' if isinstance(values[0], str) else type(values[0]).__name__ + ' values'}."
         )
     if near := nearest(value, values):
-        parts.append(f"Nearest: {', '.join(map(_quote, near))}.")
+        # A similar id is another thing altogether, and must not be swapped in unannounced.
+        label = (
+            "The data writes it as" if is_same_but_for_form(value, near[0]) else "Similar, but not the same:"
+        )
+        parts.append(f"{label} {', '.join(map(_quote, near))}.")
     elif len(values) <= MAX_LISTED_VALUES:
         parts.append(f"Its values: {', '.join(map(_quote, values))}.")
     else:
@@ -161,10 +171,17 @@ def _is_reworked(column: Any, sources: Mapping[str, Any]) -> bool:
     return not any(column.head(MAX_MISSES).isin(source).all() for source in sources.values())
 
 
-def _holds(column: Any, miss: _Miss) -> bool:
-    if not miss.is_pattern:
-        return bool(column.isin([miss.value]).any())
-    return bool(column.str.contains(miss.value, regex=False).any())
+def _is_real(miss: _Miss, sources: Mapping[str, Any], loosely: bool) -> bool:
+    for source in sources.values():
+        if miss.is_pattern:
+            found = source.str.contains(miss.value, case=False).any()
+        elif loosely:
+            found = any(is_same_but_for_form(miss.value, value) for value in _distinct(source))
+        else:
+            found = source.isin([miss.value]).any()
+        if found:
+            return True
+    return False
 
 
 def _holders(value: str, tables: Mapping[str, pd.DataFrame]) -> str:

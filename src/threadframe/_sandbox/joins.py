@@ -80,7 +80,7 @@ class Joins:
         # pandas gives no rows for a side that it takes whole and in order.
         left_rows, right_rows = (np.arange(len(result)) if r is None else r for r in (left_rows, right_rows))
         keys = ", ".join(str(key) for key in operation.left_on if isinstance(key, str | int))
-        is_cross = isinstance(operation, merge._CrossMergeOperation)
+        is_cross = type(operation).__name__ == "_CrossMergeOperation"
         join = "A cross join" if is_cross else f"The join on {keys or 'the index'}"
         matched = (left_rows >= 0) & (right_rows >= 0)
         if not matched.any():
@@ -97,20 +97,15 @@ class Joins:
                 origins = np.where(rows >= 0, earlier.origins[rows], -1)
                 records.append(_Repeats(frame, [renamed[n] for n in earlier.columns], origins, earlier.cause))
             if _has_repeats(rows):
-                kept = rows[rows >= 0]
-                before, after = np.count_nonzero(np.bincount(kept)), len(kept)
-                if not is_cross and operation.how != "inner":
-                    before, after = before + len(result) - after, len(result)
                 numeric = [renamed[name] for name, dtype in side.dtypes.items() if dtype.kind in "iufbm"]
-                records.append(
-                    _Repeats(frame, numeric, rows, f"{join} turned {before:,} rows into {after:,}")
-                )
+                records.append(_Repeats(frame, numeric, rows, f"{join} turned {_growth(len(side), rows)}"))
         self._records = [*self._records, *records][-MAX_RECORDS:]
         if not is_cross and (_repeated(left_rows[matched]) & _repeated(right_rows[matched])).any():
+            # The larger side is usually the one whose rows are being counted.
+            size, rows = (len(left), left_rows) if len(left) >= len(right) else (len(right), right_rows)
             self._messages[join] = (
-                f"{join} turned {len(left):,} rows into {len(result):,}: the key repeats on both sides (the "
-                f"other has {len(right):,} rows), so sums and counts over the result count rows more than "
-                "once. Aggregate or drop duplicates on one side before joining."
+                f"{join} turned {_growth(size, rows)}: the key repeats on both sides, so sums and counts over "
+                "the result count rows more than once. Aggregate or drop duplicates on one side first."
             )
 
     def summed(self, data: Any) -> None:
@@ -135,10 +130,6 @@ class Joins:
                 carried.append(_Repeats(frame, list(found), origins.astype(np.int32), record.cause))
         return carried
 
-    @property
-    def has_records(self) -> bool:
-        return bool(self._records)
-
 
 _current = Joins()
 
@@ -157,10 +148,9 @@ def watch() -> None:
     _after(operation, "_get_join_info", lambda self, info: setattr(self, "paired_rows", info[1:]))
     _after(operation, "get_result", _joined)
     for owner in (pd.Series, pd.DataFrame):
-        _after(owner, "sum", lambda self, _: _current.has_records and _current.summed(self))
-    _after(
-        GroupBy, "sum", lambda self, _: _current.has_records and _current.summed(self._obj_with_exclusions)
-    )
+        _after(owner, "sum", lambda data, _: _current.summed(data))
+    # `agg("sum")` and `pivot_table` arrive here too.
+    _after(GroupBy, "sum", lambda groups, _: _current.summed(groups._obj_with_exclusions))
 
 
 def _joined(operation: Any, result: pd.DataFrame) -> None:
@@ -180,6 +170,14 @@ def _after(owner: type, name: str, observe: Callable[[Any, Any], object]) -> Non
         return result
 
     setattr(owner, name, observed)
+
+
+def _growth(size: int, rows: Any) -> str:
+    if len(rows) > size:
+        return f"{size:,} rows into {len(rows):,}"
+    # Unmatched rows were dropped, which hides the repeats in the totals.
+    kept = rows[rows >= 0]
+    return f"{len(np.unique(kept)):,} matching rows (of {size:,}) into {len(kept):,}"
 
 
 def _repeated(rows: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import symtable
 import unicodedata
 
 LIBRARIES = ("pd", "np", "plt")
@@ -16,14 +17,21 @@ def free_names(code: str) -> list[str]:
     """The names that `code` may read or delete before it has bound them."""
     try:
         tree = ast.parse(code)
+        module = symtable.symtable(code, "<cell>", "exec")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []  # The cell reports this itself.
+    outer = set(module.get_identifiers()) | _globals_within(module)
     bound: set[str] = set()
     free: dict[str, None] = {}
     for statement in tree.body:
-        free.update((name, None) for name in _used(statement) if name not in bound)
+        free.update((name, None) for name in _used(statement, outer) if name not in bound)
         bound.update(_surely_bound(statement))
     return list(free)
+
+
+def query_names(text: str) -> list[str]:
+    """The names that `DataFrame.query` would look up for each `@name`."""
+    return _QUERY_NAME.findall(unicodedata.normalize("NFKC", text))
 
 
 def may_draw(code: str) -> bool:
@@ -36,15 +44,22 @@ def undefined_in(output: str) -> str | None:
     return match[1] if match else None
 
 
-def _used(statement: ast.stmt) -> list[str]:
+def _globals_within(scope: symtable.SymbolTable) -> set[str]:
+    names = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global()}
+    return names.union(*map(_globals_within, scope.get_children()))
+
+
+def _used(statement: ast.stmt, outer: set[str]) -> list[str]:
     names = []
     for node in ast.walk(statement):
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store) and node.id in outer:
             names.append(node.id)
-        elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+        elif (
+            isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name) and node.target.id in outer
+        ):
             names.append(node.target.id)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            names += _QUERY_NAME.findall(unicodedata.normalize("NFKC", node.value))
+            names += query_names(node.value)
     return names
 
 

@@ -25,7 +25,7 @@ class Namespace(dict[str, Any]):
     """Notes reads as they happen, so a table that the cell replaced before reading it does not count."""
 
     def __init__(self, tree: ast.Module) -> None:
-        super().__init__(__name__="__cell__")
+        super().__init__(__name__="__main__")
         self.given: dict[str, Any] = {}
         self.read: dict[str, None] = {}
         self._tree = tree
@@ -48,9 +48,7 @@ class Namespace(dict[str, Any]):
     def restore(self, name: str, data: bytearray) -> Decoder:
         stored = _TrustingDecoder(data, self)
         value = stored.get()
-        # Under copy-on-write, a shallow copy is a free snapshot.
-        is_table = isinstance(value, pd.DataFrame | pd.Series)
-        self._before[name] = value.copy(deep=False) if is_table else self._fingerprint(value)
+        self._before[name] = value.copy(deep=False) if _copies_on_write(value) else self._fingerprint(value)
         self.give(name, value)
         return stored
 
@@ -115,7 +113,7 @@ class Namespace(dict[str, Any]):
             return None
         # Defaults are stored as values, and annotations would only drag in more names.
         bare: Any = ast.parse(ast.unparse(found[0])).body[0]
-        definition = bare.value if isinstance(bare, ast.Expr) else bare
+        definition: Any = bare.value if isinstance(bare, ast.Expr) else bare
         definition.returns, definition.args.defaults = None, []
         definition.args.kw_defaults = [None] * len(definition.args.kwonlyargs)
         for argument in ast.walk(definition.args):
@@ -148,11 +146,21 @@ def _is_variable_name(name: object) -> bool:
     return isinstance(name, str) and name.isidentifier() and name != "_" and not name.startswith("__")
 
 
+def _copies_on_write(value: Any) -> bool:
+    """Whether a shallow copy is a true snapshot. It is not of a column of lists, which change in place."""
+    if not isinstance(value, pd.DataFrame | pd.Series):
+        return False
+    dtypes = value.dtypes if isinstance(value, pd.DataFrame) else [value.dtype]
+    return not any(map(pd.api.types.is_object_dtype, dtypes))
+
+
 def _same_values(before: Any, after: Any) -> bool:
-    """Compares only the columns that were written to, so that a large table costs nothing."""
+    """A table that still shares its memory with the snapshot is not compared, so its size costs nothing."""
     try:
-        pairs = zip(before._mgr.blocks, after._mgr.blocks, strict=True)
-        if all(_same_memory(old.values, new.values) for old, new in pairs):
+        if all(
+            _same_memory(old.values, new.values) and old.mgr_locs.indexer == new.mgr_locs.indexer
+            for old, new in zip(before._mgr.blocks, after._mgr.blocks, strict=True)
+        ):
             return True
     except (AttributeError, ValueError):
         pass  # pandas has rearranged the frame, or its internals.

@@ -34,6 +34,10 @@ def nearest(wanted: object, candidates: Iterable[T], limit: int = 3) -> list[T]:
     return [value for form in dict.fromkeys(overlapping[:limit] + alike) for value in by_form[form]][:limit]
 
 
+def is_same_but_for_form(one: object, other: object) -> bool:
+    return _plain(one) == _plain(other)
+
+
 def _plain(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)

@@ -1,0 +1,126 @@
+import pandas as pd
+import pytest
+import sandbox_rig
+
+cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
+
+
+@pytest.fixture
+def shop(cells, stock):
+    orders = pd.DataFrame(
+        {"order_id": range(532), "id": ["A1", "A2", "A3", "A1"] * 133, "amount": range(532)}
+    )
+    return cells.use(
+        stock=stock,
+        orders=orders,
+        배송=pd.DataFrame({"order_id": [*range(532), *range(133)], "택배사": "한진", "fee": 3}),
+        doubled=pd.concat([stock, stock.iloc[[1]]], ignore_index=True),
+        lower=stock.assign(id=stock.id.str.lower()),
+        codes=pd.DataFrame({"code": ["003", "010"], "city": pd.Categorical(["New York", "서울특별시"])}),
+    )
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "orders.merge(doubled, on='id')",
+        "len(doubled.merge(orders, on='id'))",
+        "orders.merge(배송).amount.sum()",
+        "np.sum(pd.merge(배송, orders, how='left').amount)",
+        "orders.merge(배송).groupby('택배사').amount.sum()",
+        "orders.merge(배송).groupby('id').agg(total=('amount', 'sum'))",
+        "orders.merge(배송).groupby('id').agg({'amount': 'sum'})",
+        "orders.merge(배송).pivot_table(index='id', values='amount', aggfunc='sum')",
+        "orders.merge(배송)[['amount', 'fee']].sum()",
+        "orders.merge(배송).query('id == \"A2\"').amount.sum()",
+        "orders.merge(배송).sort_values('id').reset_index().amount.sum()",
+        "orders.merge(배송).merge(stock).query('qty < 10').amount.sum()",
+        "orders.set_index('order_id').join(배송.set_index('order_id')).amount.sum()",
+        "orders.merge(배송.assign(amount=1), on='order_id').amount_x.sum()",
+    ],
+)
+def test_a_join_that_multiplies_what_is_summed(shop, code):
+    (notice,) = shop.ok(code).notices
+    assert notice.kind == "join"
+    assert "532 rows into 665" in notice.message
+
+
+def test_the_sum_may_come_in_a_later_cell(shop):
+    assert not shop.ok("joined = orders.merge(배송)").notices
+    assert not shop.ok("joined.fee.sum()").notices
+    assert "532 rows into 665" in shop.ok("joined.amount.sum()").notices[0].message
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "outer"])
+def test_a_join_that_matches_nothing(shop, how):
+    (notice,) = shop.ok(f"orders.merge(lower, on='id', how='{how}')").notices
+    for part in ("matched no rows", "532", "'A1'", "'a1'"):
+        assert part in notice.message
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "orders.merge(stock).amount.sum()",
+        "stock.merge(orders).amount.sum()",
+        "stock.merge(orders, how='left').groupby('name').amount.sum()",
+        "stock.merge(orders).groupby(['name', 'qty']).agg({'amount': 'sum', 'rating': 'first'})",
+        "m = stock.merge(orders)\n(m.amount * m.rating).sum()",
+        "m = stock.merge(orders)\nm['qty'] = m.qty * m.amount\nm.qty.sum()",
+        "m = stock.merge(orders)\nstock.qty.sum()",
+        "stock.merge(orders).drop_duplicates('id').qty.sum()",
+        "stock.merge(orders).groupby('id').qty.first().sum()",
+        "stock.merge(orders).rating.mean()",
+        "stock.merge(orders, how='left', indicator=True).query('_merge == \"left_only\"').qty.sum()",
+        "stock.merge(orders, how='left_anti', on='id')",
+        "stock[stock.qty > 99].merge(orders)",
+        "stock.merge(codes, how='cross')",
+    ],
+)
+def test_ordinary_joins_are_quiet(shop, code):
+    assert shop.ok(code).notices == ()
+
+
+@pytest.mark.parametrize(
+    ("code", "part"),
+    [
+        ("len(stock[stock.id == 'a1'])", "No value in stock.id is 'a1'. The data writes it as 'A1'."),
+        ("stock[stock.id == 'A11'].iloc[0]", "Similar, but not the same: 'A1'"),
+        ("wanted = '이어펀'\n(stock['name'] == wanted).sum()", "'이어폰'"),
+        ("stock.query('name == \"시게\"')", "'시계'"),
+        ('stock.query(\'name in ["시게", "컵"]\')', "'시계'"),
+        ("stock[stock.name.isin(['컵', '남비'])]", "'남비'"),
+        ("stock[stock.name != '냄 비']", "The data writes it as '냄비'"),
+        ("stock[stock.name.eq('전자')]", "'전자' is in stock.category"),
+        ("stock[stock.category == '가구']", "Its values: '전자', '주방'"),
+        ("stock[stock.name.str.contains('이어폰들')]", "'이어폰'"),
+        ("codes[codes.city.str.contains('new york')]", "'New York'"),
+        ("codes[codes.city == '서울']", "'서울특별시'"),
+        ("codes[codes.code == 3]", "It holds text. The data writes it as '003'"),
+        ("orders[orders.order_id == '3']", "It holds int values. The data writes it as 3"),
+        ("orders[orders.order_id == 9999]", "No value in orders.order_id is 9999"),
+        ("t = stock[stock.qty > 5]\nt[t.name == '시게']", "'시계'"),
+        ("codes[codes.city.str.lower() == 'New York']", "'new york'"),
+    ],
+)
+def test_a_filter_on_a_value_that_is_not_there(shop, code, part):
+    (hint,) = shop.run(code).hints
+    assert part in hint
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "stock[stock.id == 'A1']",
+        "stock[stock.qty == 0]",
+        "stock[(stock.name == '컵') & (stock.category == '전자')]",
+        "t = stock[stock.qty > 5]\nt[t.name == '시계']",
+        "stock[~stock.id.isin(orders.id)]",
+        "stock[stock.id.str.lower() == 'a1']",
+        "t = stock[stock.qty > 5]\nt[t.id.str.lower() == 'a1']",
+        "t = stock[stock.qty > 5]\nt[t.id.str.contains('^a1', case=False)]",
+        "stock[stock.name.str.contains('컵|냄비')]",
+    ],
+)
+def test_sound_filters_get_no_hint(shop, code):
+    assert shop.ok(code).hints == ()
