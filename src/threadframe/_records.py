@@ -138,7 +138,7 @@ class ThreadContext:
     events: list[ThreadEvent]
     """The window's events and this turn's so far, oldest first."""
     focus: list[Focus]
-    """What the user named, newest first, and then what the model named."""
+    """The values that the user named, then their periods, then the model's values; each newest first."""
     state: dict[str, Any]
     """Writable JSON that is kept with the thread."""
 

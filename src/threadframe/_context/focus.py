@@ -10,7 +10,7 @@ from threadframe._context.values import ValueIndex
 from threadframe._records import Focus
 
 PERIOD = "period"
-_KEPT = {"user": 8, "model": 3}
+_KEPT = {"user": 7, PERIOD: 2, "model": 3}
 _MOST_STATED = 6
 
 
@@ -25,13 +25,11 @@ def named_in(text: str, index: ValueIndex, today: date, *, by: str, turn: int) -
 
 
 def updated(focus: Sequence[Focus], named: Sequence[Focus]) -> list[Focus]:
-    """What the user named comes first, newest first, and then what the model named."""
-    distinct: dict[tuple[str, str, str], Focus] = {}
+    """The user's values, then the user's periods, then the model's values; each newest first."""
+    groups: dict[str, dict[tuple[str, str], Focus]] = {group: {} for group in _KEPT}
     for item in (*named, *focus):
-        distinct.setdefault((item.by, item.column, item.value), item)
-    return [
-        item for by, most in _KEPT.items() for item in [f for f in distinct.values() if f.by == by][:most]
-    ]
+        groups[item.by if item.table else PERIOD].setdefault((item.column, item.value), item)
+    return [item for group, most in _KEPT.items() for item in list(groups[group].values())[:most]]
 
 
 def current(focus: Iterable[Focus], index: ValueIndex) -> list[Focus]:

@@ -75,7 +75,7 @@ def clip_output(text: str, tokens: int, meter: Meter) -> str:
 
 
 def evidence_in(turn: Sequence[BaseMessage], current: Versions) -> Iterator[str]:
-    """The texts of a turn that can support a number: its results, its question and an answer that was traced."""
+    """The texts of a turn that can support a number: its results, its question and a traced answer."""
     for result in reversed(results(turn)):
         if result.status != "error" and not is_stale(about(result).get("versions", {}), current):
             yield about(result).get("evidence", result.text)

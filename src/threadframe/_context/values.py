@@ -20,6 +20,7 @@ _MOST_WORDS_READ = 2_000
 _MOST_IDS_COMPARED = 5_000
 _ID = re.compile(r"([a-z]{1,6})\d+")
 _ID_COLUMN = re.compile(r"(?i:(?:^|[\W_])(?:id|no|code|number|sku))$|[a-z]I[Dd]$|번호$|코드$")
+_PLURALS = (("s", ""), ("es", ""), ("ies", "y"))
 _SEPARATORS = re.compile(r"[\W_]+")
 
 
@@ -148,9 +149,7 @@ def _key(text: str) -> str:
 def _endings(word: str) -> list[str]:
     if is_korean(word):
         return without_particles(word)
-    singular = [
-        word[: -len(end)] + to for end, to in (("s", ""), ("es", ""), ("ies", "y")) if word.endswith(end)
-    ]
+    singular = [word[: -len(end)] + to for end, to in _PLURALS if word.casefold().endswith(end)]
     return [word, *(form for form in singular if len(form) > 2)]
 
 

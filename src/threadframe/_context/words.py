@@ -25,8 +25,8 @@ STOP_WORDS = frozenset(
     had has have he her here him his how i if in into is it its just list many may me much my no not now of
     on one only or our please s she should show so some t tell than that the their them then there these they
     this those to too us was we were what when where which who whom whose why will with would you your
-    그 이 저 것 거 수 좀 몇 개 더 또 왜 뭐 그거 그건 그것 이거 이건 그럼 그러면 그리고 얼마 얼마나 얼마야 어떤 어떻게
-    뭐야 뭐였지 뭐지 있어 있는 있나 알려줘 보여줘 해줘 주세요
+    그 이 저 것 거 수 좀 몇 개 더 또 왜 뭐 그거 그건 그것 이거 이건 그럼 그러면 그리고
+    얼마 얼마나 얼마야 어떤 어떻게 뭐야 뭐였지 뭐지 있어 있는 있나 알려줘 보여줘 해줘 주세요
     알려 보여 줘 돼 지금""".split()  # noqa: SIM905
 )
 

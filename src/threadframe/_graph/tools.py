@@ -156,7 +156,7 @@ def _call_developer_tool(
     output = run.engine.developer_tools.invoke({"messages": [*messages, alone]}, config)
     if not isinstance(output, dict):
         raise SettingsError(
-            f"The tool {call['name']} returned a Command. Return text, and keep state in runtime.context.state."
+            f"The tool {call['name']} returned a Command. Return text; keep state in runtime.context.state."
         )
     result: ToolMessage = output["messages"][0]
     text = clip_output(run.dataset.protect(result.text), tokens, run.meter)

@@ -1,0 +1,54 @@
+from datetime import date
+
+import pandas as pd
+import pytest
+
+from threadframe._context.periods import periods_in
+from threadframe._context.values import ValueIndex
+
+INDEX = ValueIndex(
+    {
+        "shops": pd.DataFrame(
+            {
+                "code": ["00003", "00004", "1.5", "A1"],
+                "name": ["스마트워치", "컵", "Smartwatch", "New York Deli"],
+                "state": ["IN", "NY", "New York", "서울"],
+                "shop_id": [1001, 1002, 1003, 1004],
+                "tags": [["a"], ["b"], [], None],
+            }
+        )
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("스마트워치는 서울에서도 팔아?", ["스마트워치", "서울"]),
+        ("스마트 워치랑 컵의 재고", ["스마트워치", "컵"]),
+        ("00003은 a1보다 많아?", ["00003", "A1"]),
+        ("How many SMARTWATCHES are in new york?", ["Smartwatch", "New York"]),
+        ("the new york deli in IN", ["New York Deli", "IN"]),
+        ("shop 1002 sold more than 1003", [1002]),
+        ("a 1 in 15 chance, 3 left, 컵라면", []),
+    ],
+)
+def test_values_are_found_as_people_write_them(text, values):
+    assert [match.value for match in INDEX.find(text)] == values
+
+
+@pytest.mark.parametrize(
+    ("text", "periods"),
+    [
+        ("지난달은?", ["2026-01-01 to 2026-01-31"]),
+        ("지지난달은?", ["2025-12-01 to 2025-12-31"]),
+        ("10월과 2월", ["2025-10-01 to 2025-10-31", "2026-02-01 to 2026-02-28"]),
+        ("작년 1월 매출", ["2025-01-01 to 2025-01-31"]),
+        ("2024년 2월 29일", ["2024-02-29"]),
+        ("last week and last quarter", ["2026-02-02 to 2026-02-08", "2025-10-01 to 2025-12-31"]),
+        ("sales in May 2024, or 2023-07", ["2023-07-01 to 2023-07-31", "2024-05-01 to 2024-05-31"]),
+        ("May I see 지난 주문, 3개월, 13월?", []),
+    ],
+)
+def test_periods_are_worked_out_from_today(text, periods):
+    assert periods_in(text, date(2026, 2, 11)) == periods

@@ -1,0 +1,94 @@
+import pandas as pd
+import pytest
+from scripted import assert_well_formed, cell, scripted, text_of
+
+
+def test_an_invented_number_gets_one_correction_and_is_then_reported(open_analyst):
+    model = scripted(cell("row = stock[stock.id == 'A1']"), "A1 has 12.", "A1 has 12, truly.")
+    analyst = open_analyst(model)
+    turn = analyst.ask("How many A1?", "a")
+    assert "12" in model.requests[-1][-1].text
+    assert_well_formed(model.requests[-1])
+    assert (turn.untraced, turn.usage.model_calls) == (["12"], 3)
+    assert [notice.kind for notice in turn.warnings] == ["untraced"]
+    model.say("Still 12.", "Still 12.")
+    assert analyst.ask("Sure?", "a").untraced == ["12"]
+
+
+def test_a_corrected_draft_is_not_kept(open_analyst):
+    model = scripted("A1은 7777개입니다.", cell("stock.qty[0]"), "A1은 3개입니다.", "네.")
+    analyst = open_analyst(model)
+    assert analyst.ask("A1 몇 개?", "a").untraced == []
+    analyst.ask("고마워", "a")
+    assert "7777" not in model.last_prompt
+    assert len(model.requests[-1]) == 6
+    assert_well_formed(model.requests[-1])
+
+
+def test_an_outage_during_the_correction_keeps_the_marked_answer(open_analyst):
+    turn = open_analyst(scripted("There are 12.", RuntimeError("down"))).ask("How many?", "a")
+    assert (turn.answer, turn.untraced) == ("There are 12.", ["12"])
+
+
+@pytest.mark.parametrize("code", ["print(12)", "stock = pd.DataFrame({'qty': [5, 7]}); stock.qty.sum()"])
+def test_typed_numbers_are_not_evidence_now_or_later(open_analyst, code):
+    model = scripted(
+        cell(code), "12.", "12.", cell("result_1"), "12.", "12.", cell("stock.qty.sum()"), "101."
+    )
+    analyst = open_analyst(model)
+    assert [analyst.ask("total?", "a").untraced for _ in range(3)] == [["12"], ["12"], []]
+
+
+def test_rounded_numbers_ids_dates_and_the_users_own_raise_no_alarm(open_analyst):
+    data = {"sales": pd.DataFrame({"id": ["A1"], "total": [47_719_200], "share": [0.38461]})}
+    answer = "1. A1: 4,772만 원 (47.7M), 38.5%\n2. 2026-11-16 기준, 목표 900 미달"
+    turn = open_analyst(scripted(cell("sales"), answer), data).ask("목표 900 대비 어때?", "a")
+    assert (turn.untraced, turn.usage.model_calls) == ([], 2)
+
+
+def test_a_summary_cannot_vouch_for_a_number_but_its_turn_can(open_analyst):
+    model = scripted(cell("stock.qty.sum() * 7"), "707 in all.", script=lambda _: "Nothing to add to that.")
+    model.summary = "The total was 707, and the margin 5151."
+    analyst = open_analyst(model, budget_tokens=1_000, extract_notes=False)
+    analyst.ask("Weekly total?", "a")
+    while not model.summary_requests:
+        analyst.ask("Anything else?", "a")
+    model.say("707 and 5151.", "707 and 5151.")
+    assert analyst.ask("Recap?", "a").untraced == ["5151"]
+
+
+@pytest.mark.parametrize(("keys", "count"), [(["A1", "A1", "A2", "A3", "A4"], "5"), (["B1"], "0")])
+def test_model_and_user_are_both_warned_of_a_bad_join(open_analyst, stock, keys, count):
+    code = "stock.merge(pd.concat([prices, prices.head(0)]), on='id').qty.sum()"
+    model = scripted(cell(code), "Done.")
+    turn = open_analyst(model, {"stock": stock, "prices": pd.DataFrame({"id": keys})}).ask("total?", "a")
+    (notice,) = turn.warnings
+    assert notice.kind == "join"
+    assert count in notice.message
+    assert notice.message in model.last_prompt
+
+
+def test_a_replaced_file_is_reloaded_and_older_results_are_stale(open_analyst, stock, tmp_path):
+    stock.to_csv(path := tmp_path / "재고.csv", index=False)
+    model = scripted(cell("재고.qty.sum()"), "101개", "101개", cell("재고.qty.sum()"), "202개")
+    analyst = open_analyst(model, path)
+    before = analyst.ask("합계?", "a")
+    stock.assign(qty=stock.qty * 2).to_csv(path, index=False)
+    after = analyst.ask("지금은?", "a")
+    assert (after.answer, after.untraced) == ("202개", [])
+    assert [(n.kind, "재고.csv" in n.message) for n in after.warnings] == [("changed", True)]
+    assert "[stale" in text_of(model.requests[2][:4])
+    assert before.sources[0].name == after.sources[0].name == "재고.csv"
+    assert before.sources[0].version != after.sources[0].version
+
+
+def test_a_cell_cannot_change_the_callers_frame_or_the_next_cells(open_analyst, stock):
+    model = scripted(cell("stock['qty'] /= 10000"), cell("stock.qty.sum()"), "101")
+    assert open_analyst(model).ask("total?", "a").df.iloc[0, 0] == stock.qty.sum() == 101
+
+
+def test_a_doubt_about_a_file_is_passed_on_once(open_analyst, tmp_path):
+    (path := tmp_path / "days.csv").write_text("day,n\n03/04/2026,1\n05/06/2026,2\n")
+    analyst = open_analyst(scripted(cell("days"), "Shown.", cell("days"), "Shown."), path)
+    kinds = [[notice.kind for notice in analyst.ask("show", "a").warnings] for _ in range(2)]
+    assert kinds == [["ambiguous"], []]
