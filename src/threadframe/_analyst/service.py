@@ -105,7 +105,13 @@ class Service:
         return dataset
 
     def ask(
-        self, question: str, key: ThreadKey, cancel: threading.Event, emit: Callable[[Event], None]
+        self,
+        question: str,
+        key: ThreadKey,
+        cancel: threading.Event,
+        emit: Callable[[Event], None],
+        *,
+        today: date | None = None,
     ) -> Turn:
         self._check_question(question)
         with self._turn_under_way(cancel):
@@ -117,7 +123,7 @@ class Service:
                     thread=self.archive.thread(key),
                     dataset=dataset,
                     question=dataset.admit(question),
-                    today=self.settings.today or date.today(),
+                    today=today or self.settings.today or date.today(),
                     origin=self._origin(),
                     cancel=cancel,
                     emit=emit,

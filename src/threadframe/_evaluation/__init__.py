@@ -1,0 +1,1 @@
+"""Play dialogues with known answers against a model, and score the results."""
