@@ -46,7 +46,7 @@ fail() {
 
 server initdb -U threadframe --pwfile "$folder/password" -A scram-sha-256 -E UTF8 --no-locale --no-sync || fail
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
-server pg_ctl start -w -l "$folder/log" -o "-h 127.0.0.1 -p $port -c unix_socket_directories=''" || fail
+server pg_ctl start -w -o "-h 127.0.0.1 -p $port -c unix_socket_directories=''" || fail
 
 export TEST_POSTGRES_URL="postgresql://threadframe:$password@127.0.0.1:$port/postgres"
 "$@"

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import math
-import os
-import shutil
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from pandas import DataFrame
@@ -28,7 +24,8 @@ from threadframe._sandbox.cells import Variable
 from threadframe._sandbox.frames import result_frame
 from threadframe._settings import Settings
 from threadframe._storage import notes, threads, variables
-from threadframe._storage.database import Wait
+from threadframe._storage.charts import ChartFiles
+from threadframe._storage.database import KEPT, Wait
 from threadframe._storage.entries import Call, Entry
 from threadframe._storage.keys import ThreadKey, owner_of
 from threadframe._storage.opening import open_database
@@ -43,6 +40,11 @@ class Archive:
         self.database = open_database(settings)
         self.dataset: Callable[[], Dataset | None] = lambda: None
         """With the files at hand, pseudonyms are shown as the values that they stand for."""
+        self._charts = ChartFiles(settings.home, self.database)
+        if settings.store:
+            # Another machine may have erased a thread whose charts were copied here.
+            with suppress(StoreError):
+                self._charts.sweep()
 
     @cached_property
     def graph(self) -> Graph:
@@ -111,7 +113,7 @@ class Archive:
             question=self._reveal(entry.question),
             answer=self._reveal(entry.answer),
             code=[self._reveal(cell.code) for cell in entry.cells],
-            charts=self._chart_files(thread, entry),
+            charts=self._charts.paths(thread, entry),
             sources=list(entry.sources),
             warnings=[Notice(notice.kind, self._reveal(notice.message)) for notice in entry.warnings],
             untraced=list(entry.untraced),
@@ -137,7 +139,8 @@ class Archive:
             spellings = {storable(str(key)), self._admit(str(key))}
             found = sum(notes.forget(sql, owner_of(user_id), spelling) for spelling in spellings)
         if found:
-            self._scrub()
+            with _erasing():
+                self.database.scrub()
         return bool(found)
 
     def allow_extraction(self, user_id: str | None, allowed: bool) -> None:
@@ -153,8 +156,7 @@ class Archive:
             with self.database.write() as sql:
                 (threads.drop_last if thread.head > 1 else threads.delete)(sql, thread)
             reset_checkpoint(self.graph, self.database, key)
-            for chart in self._chart_folder(key).glob(f"{last.number}-*"):
-                chart.unlink(missing_ok=True)
+            self._charts.sweep(key)
         return Turn(
             self._reveal(last.question), self._reveal(last.answer), usage=last.usage, number=last.number
         )
@@ -172,20 +174,22 @@ class Archive:
             reset_checkpoint(self.graph, self.database, new_key)
 
     def erase(self, key: ThreadKey) -> bool:
-        found = self._delete(key)
-        # Even if nothing was found: this may be a second try at an erasure that could not finish.
-        self._scrub()
+        with _erasing():
+            found = self._delete(key)
+            # Even if nothing was found: this may be a second try at an erasure that could not finish.
+            self._scrub()
         return found
 
     def erase_user(self, user_id: str | None) -> int:
         owner = owner_of(user_id)
-        with self.database.read() as sql:
-            owned = threads.owned_by(sql, owner)
-        erased = sum(self._delete(thread.key) for thread in owned)
-        with self.database.write() as sql:
-            notes.forget_user(sql, owner)
-        self._remove_folder(self.settings.home / "charts" / owner)
-        self._scrub()
+        with _erasing():
+            with self.database.read() as sql:
+                owned = threads.owned_by(sql, owner)
+            erased = sum(self._delete(thread.key) for thread in owned)
+            with self.database.write() as sql:
+                notes.forget_user(sql, owner)
+            self._drop_stray_checkpoints()
+            self._scrub()
         return erased
 
     def expire(self, idle_days: float) -> int:
@@ -196,10 +200,12 @@ class Archive:
         ):
             raise AnalystError(f"idle_days must be a number of days, 0 or more, not {idle_days!r}.")
         cutoff = time.time() - idle_days * _SECONDS_A_DAY
-        with self.database.read() as sql:
-            idle = threads.idle_since(sql, cutoff)
-        erased = sum(self._delete(thread.key, unless_used_after=cutoff) for thread in idle)
-        self._scrub()
+        with _erasing():
+            with self.database.read() as sql:
+                idle = threads.idle_since(sql, cutoff)
+            erased = sum(self._delete(thread.key, unless_used_after=cutoff) for thread in idle)
+            self._drop_stray_checkpoints()
+            self._scrub()
         return erased
 
     def _delete(self, key: ThreadKey, unless_used_after: float = math.inf) -> bool:
@@ -210,31 +216,25 @@ class Archive:
             # The thread's row goes last, so that after a crash here the thread can still be found and erased.
             with self.database.explained():
                 self.database.saver.delete_thread(key.checkpoint_id)
-            self._remove_folder(self._chart_folder(key))
+            self._charts.remove(key)
             with self.database.write() as sql:
                 notes.forget_thread(sql, thread)
                 threads.delete(sql, thread)
-            self._remove_folder(self._chart_folder(key))
             return bool(thread.head)
 
-    def _scrub(self) -> None:
-        try:
-            self.database.scrub()
-        except StoreError as error:
-            raise StoreError(
-                f"Erasure did not finish: the rows are deleted, but their bytes may remain. {error} "
-                "Then run `erase` again."
-            ) from error
+    def _drop_stray_checkpoints(self) -> None:
+        """A crash in a thread's first turn can leave its question in a checkpoint that no row leads to."""
+        # In this order, since a thread's row is written before its checkpoint.
+        checkpointed = self.database.checkpointed()
+        with self.database.read() as sql:
+            known = {thread.key.checkpoint_id for thread in threads.every(sql)}
+        with self.database.explained():
+            for stray in checkpointed - known:
+                self.database.saver.delete_thread(stray)
 
-    def _remove_folder(self, folder: Path) -> None:
-        try:
-            shutil.rmtree(folder)
-        except FileNotFoundError:
-            pass
-        except OSError as error:
-            raise StoreError(
-                f"Erasure did not finish: cannot remove {folder} ({error.strerror}). Fix that and retry."
-            ) from error
+    def _scrub(self) -> None:
+        self._charts.sweep()
+        self.database.scrub()
 
     def _frame(
         self, thread: Thread, entry: Entry, result: Variable | None, dataset: Dataset | None
@@ -248,18 +248,6 @@ class Archive:
         frame = result_frame(result) if result else None
         return dataset.pseudonyms.reveal_frame(frame) if dataset and frame is not None else frame
 
-    def _chart_folder(self, key: ThreadKey) -> Path:
-        return self.settings.home / "charts" / key.owner / key.digest
-
-    def _chart_files(self, thread: Thread, entry: Entry) -> list[Path]:
-        """The store holds the charts. These files are copies, written when they are first asked for."""
-        folder = self._chart_folder(thread.key)
-        paths = [folder / f"{entry.number}-{entry.id[:6]}-{place + 1}.png" for place in range(entry.charts)]
-        if not all(path.exists() for path in paths):
-            with self.database.read() as sql:
-                _write_files(zip(paths, threads.charts(sql, thread, entry.number), strict=False))
-        return [path for path in paths if path.exists()]
-
     def _admit(self, text: str) -> str:
         if dataset := self.dataset():
             return dataset.admit(text)
@@ -270,16 +258,15 @@ class Archive:
         return dataset.pseudonyms.reveal(text) if dataset else text
 
 
-def _write_files(files: Iterable[tuple[Path, bytes]]) -> None:
-    """A full disk costs only the copy: the chart is written out the next time that it is asked for."""
-    for path, content in files:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=path.stem, delete=False) as partial_file:
-                partial_file.write(content)
-            os.replace(partial_file.name, path)  # noqa: PTH105
-        except OSError:
-            return
+@contextmanager
+def _erasing() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        cause = str(error).removesuffix(KEPT).strip()
+        raise StoreError(
+            f"Erasure did not finish, so some of the text may remain. {cause} Erase again."
+        ) from error
 
 
 def _count(limit: object) -> int:

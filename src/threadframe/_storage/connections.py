@@ -46,7 +46,7 @@ class Server:
                 given = conninfo_to_dict(url)
         if given is None:
             raise SettingsError(
-                "store is not a valid postgresql:// URL. Write it as postgresql://user:password@host/database, "
+                "store is not a valid postgresql:// URL. Write postgresql://user:password@host/database, "
                 "with any @, /, % or space in the password percent-encoded."
             )
         self._parameters: dict[str, Any] = {**_DEFAULTS, **given, "client_encoding": "utf8"}

@@ -15,6 +15,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from threadframe._errors import Cancelled, StoreError
 
+KEPT = "Finished turns are kept."
 _POLL_SECONDS = 0.02
 
 

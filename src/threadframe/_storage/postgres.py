@@ -16,7 +16,7 @@ from psycopg.sql import SQL, Identifier
 
 from threadframe._errors import StoreError
 from threadframe._storage.connections import Connection, LockSession, Pool, Server
-from threadframe._storage.database import Queues, Sql, Wait, strict_serializer
+from threadframe._storage.database import KEPT, Queues, Sql, Wait, strict_serializer
 from threadframe._storage.migrations import STEPS, Dialect, migrate, stored_version
 
 _DIALECT = Dialect(serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", blob="BYTEA", clustered="")
@@ -112,9 +112,9 @@ class PostgresDatabase:
             else:
                 step = "Check the database and this role's rights in it"
             # Not chained: the driver's error holds the connection, and with it the password.
+            cause = self._server.cause(error)
             raise StoreError(
-                f"Cannot use the PostgreSQL store ({self._server.cause(error)}). {step}, then try again. "
-                "Finished turns are kept."
+                f"Cannot use the PostgreSQL store ({cause}). {step}, then try again. {KEPT}"
             ) from None
 
     def checkpointed(self) -> set[str]:

@@ -14,7 +14,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from threadframe._errors import StoreError
-from threadframe._storage.database import Queues, Sql, Wait, strict_serializer
+from threadframe._storage.database import KEPT, Queues, Sql, Wait, strict_serializer
 from threadframe._storage.migrations import Dialect, migrate, stored_version
 
 FILE_NAME = "threadframe.sqlite"
@@ -118,9 +118,7 @@ class SqliteDatabase:
                 step = "Free some disk space"
             else:
                 step = "Check the file and its permissions"
-            raise StoreError(
-                f"Cannot use {self._path} ({error}). {step}, then try again. Finished turns are kept."
-            ) from error
+            raise StoreError(f"Cannot use {self._path} ({error}). {step}, then try again. {KEPT}") from error
 
     def checkpointed(self) -> set[str]:
         with self.read() as sql:
