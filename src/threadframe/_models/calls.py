@@ -24,7 +24,14 @@ from threadframe._errors import AnalystError, ModelError
 from threadframe._models.choose import Model
 from threadframe._models.failures import Failure, diagnose, scrub_chain, secrets_of
 from threadframe._models.local import LocalChat
-from threadframe._models.messages import hidden_tokens, is_signed, storable, unsigned, with_literal_results
+from threadframe._models.messages import (
+    GEMINI,
+    hidden_tokens,
+    is_signed,
+    storable,
+    unsigned,
+    with_literal_results,
+)
 from threadframe._models.prices import cost_usd
 from threadframe._models.waiting import check, run_detached
 from threadframe._records import Notice, Progress, Usage
@@ -164,6 +171,8 @@ def _flaw(raw: AIMessage, message: AIMessage, name: str) -> Failure | None:
         return Failure(f"{name} blocked its answer ({reason.upper() or 'REFUSAL'})", "Reword the question")
     if raw.invalid_tool_calls or reason == "malformed_function_call":
         return Failure(f"{name} wrote a malformed tool call", "Ask again, or use another model", "repeat")
+    if not reason and raw.response_metadata.get("model_provider") == GEMINI and message.text:
+        return Failure(f"The reply of {name} broke off", "Ask again", "repeat")
     if message.tool_calls or message.text.strip():
         return None
     if reason in CUT_OFF:

@@ -23,6 +23,7 @@ DEFAULT_GEMINI = "gemini-3.6-flash"
 GEMINI_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
 GEMINI_PROVIDERS = ("google_genai", "google", "gemini")
 GEMINI_MIN_TIMEOUT_SECONDS = 10
+VERTEX_SWITCHES = ("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
 RETIRED_GEMINI = (
     "gemini-2.5-flash",
     "gemini-2.5-pro",
@@ -157,13 +158,15 @@ def _gemini(name: str, settings: Settings) -> Model:
     if name in RETIRED_GEMINI:
         message = f"Google has deprecated {name}, and may answer with another model. Use {DEFAULT_GEMINI}."
         notices.append(Notice("model_deprecated", message))
+    # Someone who has chosen Vertex AI must not have their data sent to the other service.
+    vertex = (_environment(*VERTEX_SWITCHES) or "").lower() in ("1", "true")
     with warnings.catch_warnings(action="ignore"):
         chat = ChatGoogleGenerativeAI(
             model=name,
             api_key=key,
-            vertexai=False,
+            vertexai=vertex,
             use_interactions_api=False,
-            api_version="v1beta",
+            api_version=None if vertex else "v1beta",
             timeout=max(settings.limits.model_timeout_seconds, GEMINI_MIN_TIMEOUT_SECONDS),
             max_retries=1,  # This client counts attempts, so 1 means no retry.
         )
@@ -182,7 +185,7 @@ def _through_langchain(provider: str, name: str, settings: Settings) -> Model:
     try:
         chat = init_chat_model(name, model_provider=provider, **_client_options(provider, settings))
     except ImportError as error:
-        raise ModelError(f"{label} cannot be used. {describe(error)}") from error
+        raise ModelError(f"{label} cannot be used. {describe(error)}.") from error
     except Exception as error:
         if "unsupported" in str(error).lower() and "provider" in str(error).lower():
             raise SettingsError(f"Unknown provider {provider!r} in {label!r}. Use {CHOICES}.") from error

@@ -176,7 +176,12 @@ def _start(path: Path, context_tokens: int, key: str, prefix: str) -> Any:
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise ModelError(f"{path} is not a GGUF file. Name a model's .gguf file or its folder.")
-    import xllamacpp
+    try:
+        import xllamacpp
+    except ImportError as error:
+        # The Linux wheel uses the system's OpenMP library, which slim images leave out.
+        remedy = "Install libgomp1 (libgomp on Fedora)" if "libgomp" in str(error) else "Reinstall xllamacpp"
+        raise ModelError(f"llama.cpp cannot start ({error}). {remedy}.") from error
 
     params = xllamacpp.CommonParams()
     params.model.path = str(path)

@@ -112,7 +112,7 @@ def describe(error: BaseException, secrets: Iterable[str] = ()) -> str:
     """An exception's own words as one short line, without keys or control characters."""
     messages = (getattr(link, "message", None) for link in _chain(error))
     text = next((m for m in messages if m and isinstance(m, str)), None) or str(error) or type(error).__name__
-    text = " ".join("".join(c if c.isprintable() else " " for c in scrub(text, secrets)).split())
+    text = " ".join("".join(c if c.isprintable() else " " for c in scrub(text, secrets)).split()).rstrip(".")
     return text if len(text) <= MAX_DETAIL_CHARS else text[:MAX_DETAIL_CHARS] + "…"
 
 

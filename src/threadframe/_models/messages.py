@@ -7,6 +7,7 @@ import math
 import re
 import uuid
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage, UsageMetadata
@@ -123,8 +124,8 @@ def _plain(value: Any) -> Any:
         return value.encode("utf-8", "replace").decode()
     if value is None or isinstance(value, bool):
         return value
-    if isinstance(value, int):
-        return int(value) if abs(value) < 2**63 else str(value)
+    if isinstance(value, Integral):
+        return int(value) if abs(int(value)) < 2**63 else str(value)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else str(value)
     if isinstance(value, Mapping):
