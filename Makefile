@@ -1,0 +1,41 @@
+# `make chat` and `make test` do their own set-up in .venv. They need only Python 3.11 to 3.13.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
+# The local model's libraries are only needed when there is no Gemini key.
+CHAT_NEEDS := $(if $(GOOGLE_API_KEY)$(GEMINI_API_KEY),core,local)
+
+.PHONY: chat test lint test-install test-model
+
+chat: $(VENV)/.has-$(CHAT_NEEDS)
+	@$(BIN)/threadframe chat --sample
+
+test: $(VENV)/.has-dev
+	$(BIN)/python scripts/fetch_vocabulary.py
+	$(BIN)/pytest -n auto
+
+lint: $(VENV)/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-install: $(VENV)/.has-dev
+	$(BIN)/pytest -m install
+
+test-model: $(VENV)/.has-dev
+	$(BIN)/pytest -m real_model
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "threadframe needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-core: EXTRAS :=
+$(VENV)/.has-local: EXTRAS := [local]
+$(VENV)/.has-dev: EXTRAS := [local,providers,postgres,dev]
+$(VENV)/.has-core $(VENV)/.has-local $(VENV)/.has-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing threadframe's libraries in $(VENV). This takes a minute or two, once."
+	$(INSTALL) --quiet -e '.$(EXTRAS)'
+	@touch $@
