@@ -1,0 +1,308 @@
+"""The commands and their flags. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import io
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from threadframe._errors import AnalystError
+from threadframe._frontends import commands
+from threadframe._frontends.plan import Flags
+from threadframe._frontends.screen import Screen
+from threadframe._frontends.session import LOADER
+from threadframe._storage.keys import ThreadKey
+
+FAILED = 1
+MISUSED = 2
+INTERRUPTED = 130
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+notes_app = typer.Typer(rich_markup_mode=None)
+
+Paths = Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Files and folders of tables.")]
+Data = Annotated[list[Path] | None, Option("--data", metavar="PATH", help="A file or folder. Repeatable.")]
+Sample = Annotated[bool, Option("--sample", help="Use the sample shop.")]
+Thread = Annotated[str | None, Option("--thread", metavar="ID", help="Go on with this thread, or start it.")]
+Resume = Annotated[bool, Option("--resume", help="Go on with the thread that was used last.")]
+User = Annotated[str | None, Option("--user", metavar="ID", help="Whose threads and notes to use.")]
+Model = Annotated[
+    str | None, Option("--model", metavar="NAME", help="A Gemini model, provider:name, or local.")
+]
+Budget = Annotated[int | None, Option("--budget", metavar="TOKENS", help="The cap on each model request.")]
+Policy = Annotated[
+    str | None, Option("--policy", metavar="NAME", help="For a full window: trim, summarize or rotate.")
+]
+Private = Annotated[
+    list[str] | None,
+    Option("--private", metavar="COLUMN", help="Keep this column's values from the model. Repeatable."),
+]
+Redact = Annotated[bool, Option("--redact", help="Replace emails and phone, resident and card numbers.")]
+Today = Annotated[str | None, Option("--today", metavar="DATE", help="Take this as today: 2026-11-16.")]
+Json = Annotated[bool, Option("--json", help="Write JSON.")]
+Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
+ThreadId = Annotated[str, Argument(metavar="THREAD", help="An id from `threadframe threads`.")]
+AnyThreadId = Annotated[str | None, Argument(metavar="[THREAD]", help="An id from `threadframe threads`.")]
+NoteKey = Annotated[str, Argument(metavar="KEY", help="What the note is about.")]
+
+
+@app.callback(invoke_without_command=True)
+def threadframe(
+    context: typer.Context,
+    version: Annotated[bool, Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Ask about your own tables, in Korean or English. To try it: threadframe chat --sample"""
+    if version:
+        from importlib import metadata
+
+        typer.echo(f"threadframe {metadata.version('threadframe')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+@app.command()
+def chat(
+    paths: Paths = None,
+    sample: Sample = False,
+    thread: Thread = None,
+    resume: Resume = False,
+    user: User = None,
+    model: Model = None,
+    budget: Budget = None,
+    policy: Policy = None,
+    private: Private = None,
+    redact: Redact = False,
+    today: Today = None,
+    as_json: Json = False,
+) -> None:
+    """Talk about your tables."""
+    from threadframe._frontends.chat import Chat
+
+    flags = Flags(
+        paths or (), sample, thread, resume, user, model, budget, policy, private or (), redact, today
+    )
+    if not Chat(flags, as_json).run():
+        raise typer.Exit(FAILED)
+
+
+@app.command()
+def ask(
+    question: Annotated[str | None, Argument(metavar="[QUESTION]", help="Default: standard input.")] = None,
+    data: Data = None,
+    sample: Sample = False,
+    thread: Thread = None,
+    resume: Resume = False,
+    user: User = None,
+    model: Model = None,
+    budget: Budget = None,
+    policy: Policy = None,
+    private: Private = None,
+    redact: Redact = False,
+    today: Today = None,
+    as_json: Json = False,
+) -> None:
+    """Answer one question."""
+    flags = Flags(
+        data or (), sample, thread, resume, user, model, budget, policy, private or (), redact, today
+    )
+    commands.ask(question, flags, as_json)
+
+
+@app.command()
+def tables(paths: Paths = None, sample: Sample = False, as_json: Json = False) -> None:
+    """Show the tables in files, and how each was read."""
+    commands.tables(Flags(paths or (), sample), as_json)
+
+
+@app.command()
+def threads(user: User = None, as_json: Json = False) -> None:
+    """List threads, the last used first."""
+    commands.threads(user, as_json)
+
+
+@app.command()
+def usage(thread: AnyThreadId = None, user: User = None, as_json: Json = False) -> None:
+    """Show tokens and cost, by thread or by turn."""
+    commands.show_usage(thread, user, as_json)
+
+
+@app.command()
+def undo(thread: ThreadId, user: User = None) -> None:
+    """Take back a thread's last turn."""
+    with commands.opened_archive() as archive:
+        commands.undo(Screen(), archive, archive.existing(ThreadKey.of(thread, user)).key)
+
+
+@app.command()
+def fork(
+    thread: ThreadId,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="The copy's id. Default: a new one.")] = None,
+    user: User = None,
+) -> None:
+    """Copy a thread, and print the copy's id."""
+    with commands.opened_archive() as archive:
+        Screen().out.line(commands.fork(archive, ThreadKey.of(thread, user), name).thread_id)
+
+
+@app.command()
+def export(
+    names: Annotated[list[str], Argument(metavar="[THREAD] FILE", help="The suffix picks the format.")],
+    everything: Annotated[bool, Option("--all", help="All that is stored about the user, as JSON.")] = False,
+    user: User = None,
+) -> None:
+    """Write a thread, or its last result, to a file.
+
+    The thread goes to .md, .html, .json or .ipynb, and its last result to .csv or .xlsx.
+    """
+    if len(names) != (1 if everything else 2):
+        raise AnalystError("Write `threadframe export THREAD FILE`, or `threadframe export --all FILE`.")
+    with commands.opened_archive() as archive:
+        commands.export(Screen(), archive, user, None if everything else names[0], Path(names[-1]))
+
+
+@app.command()
+def rerun(
+    thread: ThreadId, data: Data = None, user: User = None, today: Today = None, as_json: Json = False
+) -> None:
+    """Run a thread's cells on today's files, with no model."""
+    from threadframe._frontends.reruns import run_again
+
+    if not run_again(Flags(data or (), thread=thread, resume=True, user=user, today=today), as_json):
+        raise typer.Exit(FAILED)
+
+
+@app.command()
+def erase(
+    thread: AnyThreadId = None,
+    everything: Annotated[bool, Option("--all", help="All of the user's threads and notes.")] = False,
+    user: User = None,
+    yes: Yes = False,
+) -> None:
+    """Erase a thread, or all about a user."""
+    if everything == (thread is not None):
+        raise AnalystError("Name one thread to erase, or give --all for all of a user's threads and notes.")
+    with commands.opened_archive() as archive:
+        if thread is None:
+            commands.erase_user(Screen(), archive, user, yes)
+        else:
+            commands.erase_thread(Screen(), archive, ThreadKey.of(thread, user), yes)
+
+
+@app.command()
+def expire(
+    days: Annotated[float, Argument(metavar="DAYS", min=0, help="How long a thread may lie unused.")],
+    yes: Yes = False,
+) -> None:
+    """Erase every user's idle threads."""
+    with commands.opened_archive() as archive:
+        commands.expire(Screen(), archive, days, yes)
+
+
+@app.command("eval")
+def evaluate(
+    dialogues: Annotated[
+        Path | None, Argument(metavar="[DIALOGUES]", help="Default: the built-in set over the sample shop.")
+    ] = None,
+    model: Model = None,
+    out: Annotated[Path | None, Option("--out", metavar="FILE", help="Also write the results here.")] = None,
+    restart: Annotated[bool, Option("--restart", help="Reopen the analyst between turns.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Play dialogues and report accuracy."""
+    from threadframe._frontends.evaluate import run_eval
+
+    run_eval(dialogues, model=model, out=out, restart=restart, as_json=as_json)
+
+
+app.add_typer(notes_app, name="notes")
+
+
+@notes_app.callback(invoke_without_command=True)
+def notes(context: typer.Context, user: User = None, as_json: Json = False) -> None:
+    """List, set and delete the notes that cross threads."""
+    if context.invoked_subcommand is None:
+        commands.list_notes(user, as_json)
+
+
+@notes_app.command("list")
+def list_notes(context: typer.Context, user: User = None, as_json: Json = False) -> None:
+    """List the notes."""
+    assert context.parent
+    commands.list_notes(_whose(context, user), as_json or context.parent.params["as_json"])
+
+
+@notes_app.command("set")
+def set_note(
+    context: typer.Context,
+    key: NoteKey,
+    text: Annotated[str, Argument(metavar="TEXT", help="The note.")],
+    user: User = None,
+) -> None:
+    """Add a note, or replace the one with this key."""
+    with commands.opened_archive() as archive:
+        commands.set_note(Screen(), archive, _whose(context, user), key, text)
+
+
+@notes_app.command("delete")
+def delete_note(context: typer.Context, key: NoteKey, user: User = None) -> None:
+    """Erase a note."""
+    with commands.opened_archive() as archive:
+        commands.delete_note(Screen(), archive, _whose(context, user), key)
+
+
+@notes_app.command()
+def extraction(
+    context: typer.Context,
+    state: Annotated[str | None, Argument(metavar="[on|off]", help="Default: show which it is.")] = None,
+    user: User = None,
+) -> None:
+    """Let the model draw notes from chats, or stop it."""
+    with commands.opened_archive() as archive:
+        commands.switch_extraction(Screen().out, archive, _whose(context, user), state)
+
+
+def _whose(context: typer.Context, user: str | None) -> str | None:
+    """`--user` may stand before the action as well as after it."""
+    assert context.parent
+    return context.parent.params["user"] if user is None else user
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command, and returns its exit status."""
+    try:
+        return typer.main.get_command(app).main(arguments, "threadframe", standalone_mode=False) or 0
+    except AnalystError as error:
+        Screen().fail(error)
+        return FAILED
+    except typer.Abort:
+        return INTERRUPTED
+    except typer.TyperException as error:
+        Screen().fail(f"{error.format_message()} (see --help)")
+        return MISUSED
+
+
+def main() -> NoReturn:
+    for stream, errors in ((sys.stdin, "surrogateescape"), (sys.stdout, "backslashreplace")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=errors)
+    try:
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    if any(thread.name == LOADER for thread in threading.enumerate()):
+        # Reading a large file or model cannot be stopped, and Python may crash if it ends around one.
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)

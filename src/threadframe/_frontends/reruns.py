@@ -1,0 +1,54 @@
+"""`threadframe rerun`: which of a thread's results differ on today's files."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
+
+from threadframe._analyst.rerunning import rerun
+from threadframe._frontends.activity import waiting
+from threadframe._frontends.commands import opened_archive
+from threadframe._frontends.frames import show_frame
+from threadframe._frontends.plan import Flags, make_plan
+from threadframe._frontends.screen import Screen, counted, one_line
+from threadframe._frontends.turns import show_code
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_STYLES = {"same": "green", "changed": "bold yellow", "failed": "bold red"}
+
+
+def run_again(flags: Flags, as_json: bool) -> bool:
+    """Returns whether every cell ran."""
+    screen = Screen()
+    out = screen.out
+    with opened_archive() as archive, waiting(screen, "Running the thread's cells"):
+        plan = make_plan(flags, archive)
+        cells = rerun(archive, plan.key, plan.data, plan.settings)
+    if as_json:
+        out.json([vars(c) | {"before": _table(c.before), "after": _table(c.after)} for c in cells])
+    for cell in () if as_json else cells:
+        status = (cell.status.ljust(len("changed")), _STYLES[cell.status])
+        out.say(Text.assemble(status, (f"  turn {cell.turn}  ", "dim"), one_line(cell.question)))
+        if cell.status == "failed":
+            show_code(out, cell.code)
+            out.say(cell.error.strip(), "red", lead="  ")
+        elif cell.status == "changed":
+            for label, frame in (("before", cell.before), ("now", cell.after)):
+                out.line(f"{label}:" + (" no result" if frame is None else ""), "dim")
+                if frame is not None:
+                    show_frame(out, frame)
+        if cell.status != "same":
+            out.line()
+    counts = Counter(cell.status for cell in cells)
+    outcome = ", ".join(f"{counts[status]:,} {status}" for status in _STYLES)
+    screen.tell(f"{counted(len(cells), 'cell')}: {outcome}. No model was called.")
+    return not counts["failed"]
+
+
+def _table(frame: DataFrame | None) -> Any:
+    return None if frame is None else json.loads(frame.to_json(orient="split"))

@@ -1,0 +1,114 @@
+"""The terminal: answers on stdout, all else on stderr, and no text ever read as markup or a control code."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from threadframe._errors import AnalystError
+
+# Control codes, line separators, the marks that reorder a line, and halves of surrogate pairs.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WORD = re.compile(r"\s*\S+")
+_YES = ("y", "yes", "네", "예", "응", "ㅛ")  # The last is the Y key of a Korean keyboard.
+_PIPE_WIDTH = 240
+
+
+def safe(text: object) -> str:
+    """The text with whatever a terminal would act on spelled out, as in `\\x1b`."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def one_line(text: object) -> str:
+    return safe(text).replace("\n", "\\n").replace("\t", " ")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def typed(text: str) -> str:
+    """Refuses input in another encoding than the terminal's, which would reach the model as nonsense."""
+    if re.search("[\udc80-\udcff]", text):
+        raise AnalystError(f"The input is not valid {sys.stdin.encoding} text. Convert it and try again.")
+    return text.lstrip("\ufeff").strip()
+
+
+class Pane:
+    """One output stream."""
+
+    def __init__(self, *, stderr: bool) -> None:
+        stream = sys.stderr if stderr else sys.stdout
+        self.on_terminal = stream.isatty()
+        self.console = Console(
+            stderr=stderr,
+            markup=False,
+            emoji=False,
+            highlight=False,
+            width=None if self.on_terminal or os.environ.get("COLUMNS") else _PIPE_WIDTH,
+        )
+
+    @property
+    def width(self) -> int:
+        return self.console.width
+
+    def line(self, text: str | Text = "", style: str = "") -> None:
+        """Prints without wrapping. Whoever builds a `Text` makes its parts safe."""
+        self.console.print(Text(safe(text), style) if isinstance(text, str) else text, soft_wrap=True)
+
+    def say(self, text: str | Text, style: str = "", *, lead: str = "") -> None:
+        """Prints prose. On a terminal it wraps between words, and hangs under `lead`."""
+        whole = Text(safe(text)) if isinstance(text, str) else text
+        margin = lead
+        for paragraph in whole.split(allow_blank=True):
+            breaks = _breaks(paragraph.plain, self.width - cell_len(lead)) if self.on_terminal else ()
+            for place, part in enumerate(paragraph.divide(breaks)):
+                indent = len(part) - len(part.plain.lstrip()) if place else 0
+                self.line(Text.assemble(margin, part[indent:] if indent else part, style=style))
+                margin = " " * cell_len(lead)
+
+    def json(self, value: object, *, indent: int | None = 2) -> None:
+        plain = not self.console.encoding.startswith("utf")
+        text = json.dumps(value, ensure_ascii=plain, indent=indent, default=str)
+        self.console.file.write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n")
+        self.console.file.flush()
+
+
+class Screen:
+    def __init__(self) -> None:
+        self.out = Pane(stderr=False)
+        self.err = Pane(stderr=True)
+
+    def tell(self, message: str) -> None:
+        self.err.say(message, "dim")
+
+    def warn(self, message: str) -> None:
+        self.err.say(message, "yellow", lead="! ")
+
+    def fail(self, message: object) -> None:
+        self.err.line(Text.assemble(("Error: ", "bold red"), one_line(message)))
+
+    def confirm(self, question: str) -> bool:
+        self.err.console.print(Text(f"{one_line(question)} [y/N] ", "bold"), end="", soft_wrap=True)
+        reply = sys.stdin.readline()
+        if not (sys.stdin.isatty() and reply.endswith("\n")):
+            self.err.line()
+        return reply.strip().lower() in _YES
+
+
+def _breaks(line: str, width: int) -> Iterator[int]:
+    """A word is never split, so that a long number or path can still be read and copied."""
+    used = 0
+    for word in _WORD.finditer(line):
+        if used and used + cell_len(word[0]) > width:
+            yield word.start()
+            used = cell_len(word[0].lstrip())
+        else:
+            used += cell_len(word[0])
