@@ -79,6 +79,8 @@ def test_long_lists_and_prints_say_their_size(cells):
         ("stock.loc[0, ['name', 'qty']].to_dict()", [["시계", 3]]),
         ("stock[['id', 'qty']].head(2).to_dict('records')", [["A1", 3], ["A2", 50]]),
         ("next(stock[['id', 'qty']].itertuples(index=False))", [["A1", 3]]),
+        ("print(stock[['qty']].head(2).to_markdown(index=False))", [[3], [50]]),
+        ("stock.groupby('category').agg(a=('qty', 'sum'), b=('qty', 'max')).iloc[0]", [[53, 50]]),
         ("set(stock.category)", [["전자"], ["주방"]]),
         ("stock.category.unique()", [["전자"], ["주방"]]),
         ("stock.qty.to_numpy()[:2]", [[3], [50]]),

@@ -1,3 +1,4 @@
+import ast
 import json
 
 import pandas as pd
@@ -12,6 +13,7 @@ from threadframe._sandbox.cells import Variable
 from threadframe._sandbox.decoding import Decoder
 from threadframe._sandbox.encoding import Encoder
 from threadframe._sandbox.frames import result_frame
+from threadframe._sandbox.namespace import Namespace
 
 cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
 
@@ -83,7 +85,7 @@ SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False)
     st.recursive(SCALARS, lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(SCALARS, inner))
 )
 def test_plain_values_round_trip(value):
-    assert repr(Decoder(Encoder(lambda _: None).encode(value)).get()) == repr(value)
+    assert repr(Decoder(Encoder(Namespace(ast.parse(""))).encode(value)).get()) == repr(value)
 
 
 def test_the_first_format_stays_readable(cells):
@@ -118,6 +120,13 @@ def test_a_function_sees_the_present_globals_and_its_old_defaults(cells, stock):
     cells.ok("k = 10")
     result = cells.use(stock=stock.head(1)).ok("total()")
     assert (result.output, result.tables_read, result.saved) == ("32", ("stock",), {})
+
+
+def test_a_closure_reads_the_present_table(cells, stock):
+    cells.ok("k = 1\ndef make(n): return lambda: stock.qty.sum() * n * k\ntotal = make(2)")
+    cells.ok("k = 10")
+    result = cells.use(stock=stock.head(1)).ok("total()")
+    assert (result.output, result.tables_read) == ("60", ("stock",))
 
 
 def test_closures_classes_and_imported_names_are_kept(cells):

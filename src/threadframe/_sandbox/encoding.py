@@ -9,10 +9,9 @@ import math
 import sys
 import types
 import zlib
-from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, Protocol
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -24,17 +23,23 @@ MAX_JSON_INTEGER_BITS = 4_096
 _COLLECTIONS: dict[type, str] = {tuple: "tuple", set: "set", frozenset: "frozenset"}
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
-SourceFinder = Callable[[types.FunctionType], str | None]
+
+class Scope(Protocol):
+    """The cell's globals, which alone know how to store the code that the cell defined."""
+
+    def source_of(self, function: types.FunctionType, needs: list[str]) -> str | None: ...
+
+    def pickle(self, value: Any, needs: list[str]) -> bytes: ...
 
 
 class Encoder:
     """Encodes one value. With `lenient`, a part that cannot be stored is kept as text instead of raising."""
 
-    def __init__(self, source_of: SourceFinder, *, lenient: bool = False) -> None:
-        self._source_of = source_of
+    def __init__(self, scope: Scope, *, lenient: bool = False) -> None:
+        self._scope = scope
         self._lenient = lenient
         self._blobs: list[Any] = []
-        self.sources: list[str] = []
+        self.needs: list[str] = []
 
     def encode(self, value: Any, **facts: Any) -> bytes:
         header = {"value": self._node(value)} | {key: self._node(fact) for key, fact in facts.items() if fact}
@@ -163,8 +168,7 @@ class Encoder:
     def _code(self, value: Any) -> Any:
         if isinstance(value, types.ModuleType) and sys.modules.get(value.__name__) is value:
             return {"module": value.__name__}
-        if isinstance(value, types.FunctionType) and (source := self._source_of(value)):
-            self.sources.append(source)
+        if isinstance(value, types.FunctionType) and (source := self._scope.source_of(value, self.needs)):
             return {"function": [source, self._node(value.__defaults__), self._node(value.__kwdefaults__)]}
         return None
 
@@ -179,7 +183,7 @@ class Encoder:
         else:
             stand_in = str(value)[:MAX_TEXT_CHARS]
         try:
-            data = cloudpickle.dumps(value, protocol=5)
+            data = self._scope.pickle(value, self.needs)
         except MemoryError:
             raise
         except Exception:

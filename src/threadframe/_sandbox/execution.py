@@ -16,9 +16,9 @@ import pandas as pd
 import pyarrow as pa
 
 from threadframe._records import Notice
-from threadframe._sandbox import charts, display, failures, filters, joins, names, replies
+from threadframe._sandbox import charts, closing, display, failures, filters, joins, names, replies
 from threadframe._sandbox.cells import RESULT_ALLOWANCE_BYTES, CellResult, Variable
-from threadframe._sandbox.namespace import CELL_FILE, Namespace, frames_in
+from threadframe._sandbox.namespace import CELL_FILE, Namespace
 
 _REHEARSAL = "n = t[t['a'] == 'x'].groupby('a')['b'].sum()\nt.merge(t, on='a').sort_values('a')"
 
@@ -33,6 +33,10 @@ def prepare() -> None:
     pd.set_option("display.max_columns", None)
     pd.set_option("display.width", 10_000)
     pd.set_option("display.max_colwidth", display.MAX_FIELD_CHARS)
+    # Models print tables this way by habit, and pandas needs a further library for it.
+    tables: Any
+    for tables in (pd.DataFrame, pd.Series):
+        tables.to_markdown = lambda self, **options: display.show(self)
     joins.watch()
     filters.watch()
     # pandas imports much on first use.
@@ -73,7 +77,7 @@ class _Cell:
         try:
             tree = ast.parse(self._code, CELL_FILE)
             self._namespace = namespace = Namespace(ast.parse(self._code, CELL_FILE))
-            _capture_closing(tree.body)
+            closing.capture(tree.body)
             program = compile(ast.fix_missing_locations(tree), CELL_FILE, "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError) as error:
             return CellResult(failures.explain(error, self._code, {}, self._tables), failed=True)
@@ -140,15 +144,15 @@ class _Cell:
             self._value = value
 
         def close_with_print(labels: tuple[int, ...], /, *values: Any, **options: Any) -> None:
-            print_readably(*values, **options)
             data = [value for place, value in enumerate(values) if place not in labels] or list(values)
             self._value, self._value_is_printed = data[0] if len(data) == 1 else tuple(data) or None, True
+            print_readably(*values, **options)
 
         self._namespace["__builtins__"] = vars(builtins) | {
             "print": print_readably,
             "display": print_readably,
-            "__close_with__": close_with,
-            "__close_with_print__": close_with_print,
+            closing.WITH_VALUE: close_with,
+            closing.WITH_PRINT: close_with_print,
         }
         printed: Any = self._printed
         with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
@@ -158,8 +162,14 @@ class _Cell:
                 if stop.code:
                     raise
 
+    def _is_record(self, value: Any) -> bool:
+        if not isinstance(value, pd.Series):
+            return False
+        picked = value is self._value and closing.picks_a_row(self._code)
+        return picked or closing.looks_like_a_row(value, self._namespace.values())
+
     def _show(self, value: Any) -> str:
-        if isinstance(value, pd.Series) and _is_record(value, frames_in(self._namespace)):
+        if self._is_record(value):
             row = value.to_frame().T
             value = row.reset_index(drop=True) if pd.api.types.is_integer(value.name) else row
         return display.show(value, self._tables.values())
@@ -188,7 +198,7 @@ class _Cell:
         )
 
     def _store(self, value: Any, lenient: bool = False) -> Variable:
-        record = isinstance(value, pd.Series) and _is_record(value, frames_in(self._namespace))
+        record = self._is_record(value)
         return self._namespace.store(
             value, lenient=lenient, record=record, repeats=self._joins.repeats(value)
         )
@@ -204,7 +214,7 @@ class _Cell:
             return None
         return result
 
-    def _save(self, closing: Any, result: Variable | None) -> tuple[dict[str, Variable], list[str]]:
+    def _save(self, last: Any, result: Variable | None) -> tuple[dict[str, Variable], list[str]]:
         candidates: dict[str, Variable] = {}
         unsaved = []
         for name, value in self._namespace.changed().items():
@@ -217,7 +227,7 @@ class _Cell:
                 self._notice(f"The variable {name} was not saved: that name is kept for the library.")
             elif charts.is_drawing(value):
                 unsaved.append(name)
-            elif result and value is closing and isinstance(value, pd.DataFrame | pd.Series):
+            elif result and value is last and isinstance(value, pd.DataFrame | pd.Series):
                 candidates[name] = result
             else:
                 try:
@@ -234,47 +244,6 @@ class _Cell:
 
     def _notice(self, message: str) -> None:
         self._notices.append(Notice("variable", message))
-
-
-def _capture_closing(body: list[ast.stmt]) -> None:
-    """Rewrite the last statement, in whichever branch runs, to hand over its value."""
-
-    def call(name: str, *args: ast.expr, keywords: Any = ()) -> ast.stmt:
-        node = ast.Expr(ast.Call(ast.Name(name, ast.Load()), list(args), list(keywords)))
-        return ast.copy_location(node, body[-1])
-
-    match body[-1] if body else None:
-        case ast.Expr(ast.Call(ast.Name("print" | "display"), args, keywords)):
-            labels: Any = tuple(
-                place for place, arg in enumerate(args) if isinstance(getattr(arg, "value", None), str)
-            )
-            body[-1] = call("__close_with_print__", ast.Constant(labels), *args, keywords=keywords)
-        case ast.Expr(value):
-            body[-1] = call("__close_with__", value)
-        case (
-            ast.Assign([ast.Name(name), *_])
-            | ast.AugAssign(ast.Name(name))
-            | ast.AnnAssign(ast.Name(name), _, ast.expr())
-        ):
-            body.append(call("__close_with__", ast.Name(name, ast.Load())))
-        case ast.If(_, branch, otherwise):
-            _capture_closing(branch)
-            _capture_closing(otherwise)
-        case ast.With(_, branch):
-            _capture_closing(branch)
-        case ast.Try(branch, handlers, otherwise):
-            for block in (otherwise or branch, *(handler.body for handler in handlers)):
-                _capture_closing(block)
-
-
-def _is_record(series: pd.Series[Any], frames: list[pd.DataFrame]) -> bool:
-    """Whether a Series is one row of a table: named by a row's label, and labelled by columns."""
-    if series.name is None or series.index.name is not None or series.index.inferred_type != "string":
-        return False
-    columns = {column for frame in frames for column in frame.columns}
-    if series.name in columns:
-        return False
-    return not isinstance(series.name, str) or not columns.isdisjoint(series.index)
 
 
 def _too_large(variable: Variable) -> str:

@@ -21,6 +21,7 @@ MAX_MISSES = 20
 MAX_HINTS = 4
 MAX_LISTED_VALUES = 8
 MAX_VALUE_CHARS = 60
+TYPE_SAMPLE = 1_000
 MAX_SEARCHED_VALUES = 20_000_000
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|code|no|key|sku))$|[a-z]I[dD]$|번호$|코드$")
 
@@ -203,7 +204,7 @@ def _is_text(column: Any) -> bool:
     if isinstance(dtype, pd.CategoricalDtype):
         return _is_text(dtype.categories)
     if pd.api.types.is_object_dtype(dtype):
-        return pd.api.types.infer_dtype(column.array[:1000], skipna=True) == "string"
+        return pd.api.types.infer_dtype(column.to_numpy()[:TYPE_SAMPLE], skipna=True) == "string"
     return bool(pd.api.types.is_string_dtype(dtype))
 
 

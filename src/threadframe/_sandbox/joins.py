@@ -104,8 +104,8 @@ class Joins:
             # The larger side is usually the one whose rows are being counted.
             size, rows = (len(left), left_rows) if len(left) >= len(right) else (len(right), right_rows)
             self._messages[join] = (
-                f"{join} turned {_growth(size, rows)}: the key repeats on both sides, so sums and counts over "
-                "the result count rows more than once. Aggregate or drop duplicates on one side first."
+                f"{join} turned {_growth(size, rows)}: the key repeats on both sides, so sums and counts "
+                "over the result count rows more than once. Aggregate one side or drop its duplicates."
             )
 
     def summed(self, data: Any) -> None:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
+import dis
 import importlib
+import io
 import pickle
 import sys
 import types
-from collections.abc import Mapping
 from typing import Any
 
+import cloudpickle
 import pandas as pd
 
 from threadframe._sandbox import display, names
@@ -61,12 +63,19 @@ class Namespace(dict[str, Any]):
         }
 
     def store(self, value: Any, *, lenient: bool = False, **facts: Any) -> Variable:
-        encoder = Encoder(self._source_of, lenient=lenient)
+        encoder = Encoder(self, lenient=lenient)
         data = encoder.encode(value, **facts)
-        needs = [name for source in encoder.sources for name in names.free_names(source)]
-        if any(map(names.may_draw, encoder.sources)):
-            needs.append("plt")
-        return Variable(data, display.summarise(value), tuple(dict.fromkeys(needs)))
+        return Variable(data, display.summarise(value), tuple(dict.fromkeys(encoder.needs)))
+
+    def source_of(self, function: types.FunctionType, needs: list[str]) -> str | None:
+        if source := self._source_of(function):
+            needs += names.free_names(source) + ["plt"] * names.may_draw(source)
+        return source
+
+    def pickle(self, value: Any, needs: list[str]) -> bytes:
+        stream = io.BytesIO()
+        _Pickler(stream, self, needs).dump(value)
+        return stream.getvalue()
 
     def define(self, source: str) -> types.FunctionType:
         """Make a saved function again, looking up its globals here as the original did."""
@@ -93,7 +102,7 @@ class Namespace(dict[str, Any]):
 
     def _fingerprint(self, value: Any) -> bytes | None:
         try:
-            return Encoder(self._source_of).encode(value)
+            return Encoder(self).encode(value)
         except Exception:
             return None
 
@@ -122,6 +131,41 @@ class Namespace(dict[str, Any]):
         return ast.unparse(bare)
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Links a closure or a method to the next cell's globals. A copy of them would hold a stale table."""
+
+    def __init__(self, stream: io.BytesIO, namespace: Namespace, needs: list[str]) -> None:
+        super().__init__(stream, protocol=5)
+        self._namespace = namespace
+        self._needs = needs
+
+    def persistent_id(self, value: Any) -> str | None:
+        return "globals" if value is self._namespace else None
+
+    def reducer_override(self, value: Any) -> Any:
+        recipe = super().reducer_override(value)
+        if not (isinstance(value, types.FunctionType) and value.__globals__ is self._namespace):
+            return recipe
+        make, (code, _, *arguments), (attributes, slots), *rest = recipe
+        self._needs += _global_names(code)
+        return make, (code, self._namespace, *arguments), (attributes, slots | {"__globals__": {}}), *rest
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, data: memoryview, namespace: Namespace) -> None:
+        super().__init__(io.BytesIO(data))
+        self._namespace = namespace
+
+    def persistent_load(self, key: Any) -> Namespace:
+        return self._namespace
+
+
+def _global_names(code: types.CodeType) -> list[str]:
+    found = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+    inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    return found + [name for each in inner for name in _global_names(each)]
+
+
 class _TrustingDecoder(Decoder):
     """Runs stored code, which only a cell's own process may do."""
 
@@ -139,7 +183,7 @@ class _TrustingDecoder(Decoder):
         blob, python, _ = content
         if python not in (None, sys.implementation.cache_tag):
             raise ValueError("it was saved by another version of Python")
-        return pickle.loads(self._blobs[blob])
+        return _Unpickler(self._blobs[blob], self._namespace).load()
 
 
 def _is_variable_name(name: object) -> bool:
@@ -172,7 +216,3 @@ def _same_memory(old: Any, new: Any) -> bool:
         return old._pa_array is new._pa_array
     old, new = getattr(old, "_ndarray", old), getattr(new, "_ndarray", new)
     return bool(old.__array_interface__ == new.__array_interface__)
-
-
-def frames_in(namespace: Mapping[str, Any]) -> list[pd.DataFrame]:
-    return [value for value in namespace.values() if isinstance(value, pd.DataFrame)]
