@@ -160,15 +160,26 @@ def print_output(part: Part, kind: str, rows: list[dict], field: str, rng: rando
         value = rows[0][field]
         return str(value * 100 if field in ("share", "change") and rng.random() < 0.4 else value)
     frame = pd.DataFrame(rows)
+    # Half are laid out as a cell shows them, and half as print(frame) does.
+    bars = rng.random() < 0.5
+    if kind == "series" and bars:
+        return with_bars(frame[["name", "count"]])
     if kind == "series":
         return frame.set_index("name")["count"].to_string(name=True, dtype=True)
     frame.columns = part.columns.split()
+    if bars:
+        return with_bars(frame.head(1) if kind == "record" else frame)
     if rng.random() < 0.5:
         frame.index = sorted(rng.sample(range(60), len(frame)))
     if kind == "record":
         return frame.iloc[0].to_string() if rng.random() < 0.5 else frame.head(1).to_string()
     size = f"{len(frame)} rows x {frame.shape[1]} columns\n" if rng.random() < 0.3 else ""
     return size + frame.to_string(index=rng.random() < 0.6)
+
+
+def with_bars(frame: pd.DataFrame) -> str:
+    lines = [frame.columns, *frame.itertuples(index=False)]
+    return "\n".join(" | ".join(map(str, line)) for line in lines)
 
 
 def choose_style(field: str, rng: random.Random) -> tuple[str, float]:

@@ -121,7 +121,7 @@ def test_only_the_typed_part_of_an_output_is_blanked(notebook, code):
         "(stock.reorder - stock.qty).clip(lower=0)",
         "stock['gap'] = stock.reorder - stock.qty\nstock['gap'].max()",
         "stock['n'] = 1\nstock['n'].sum()",
-        "stock.sort_values('qty', inplace=True)\nstock",
+        "stock.insert(0, 'gap', stock.reorder - stock.qty)\nstock",
         "stock.qty.add(5).sum()",
         "stock.apply(lambda row: row.reorder - row.qty, axis=1)",
         "stock.qty.apply(lambda qty: 1 if qty < 10 else 0).sum()",
@@ -133,7 +133,9 @@ def test_only_the_typed_part_of_an_output_is_blanked(notebook, code):
         "for i, row in enumerate(stock.itertuples(), 1):\n    print(f'{i}. {row.name}: {row.qty}')",
         "sum(1 for qty in stock.qty if qty > 3)",
         "{row.id: row.qty for row in stock.itertuples()}",
-        "def gap(id, extra=0):\n    row = stock.set_index('id').loc[id]\n    return row.reorder - row.qty\ngap('A1')",
+        "def gap(n, extra=0):\n    row = stock.loc[n]\n    return row.reorder - row.qty\ngap(2)",
+        "for rate in [0.1, 0.2]:\n    print(stock.qty.sum() * rate)",
+        "np.array([0.2, 0.3, 0.1, 0.4]) * stock.qty",
         "def fact(n):\n    return 1 if n < 2 else n * fact(n - 1)\nfact(len(stock))",
         "import math\nmath.ceil(stock.qty.sum() / 12)",
         "print('=' * 40)\nprint(stock)",
@@ -180,7 +182,7 @@ def test_a_literal_is_not_laundered_by_a_later_cell(notebook, first, second):
 
 
 def test_variables_from_tables_stay_grounded(notebook):
-    code = "low = stock[stock.qty < 10].copy()\nlow['goal'] = 25\nid = 'A1'\ntyped = 12\ndef n(): return len(low)"
+    code = "low = stock[stock.qty < 10]\nlow['goal'] = 25\nid = 'A1'\nx = 12\ndef n(): return len(low)"
     assert notebook.run(code).grounded == {"low", "id", "n"}
     assert notebook.run("print(id, low.qty.sum(), n())").evidence == "A1 11 2"
 
@@ -208,6 +210,11 @@ def test_arithmetic_counts_when_its_literals_are_known(notebook, code, counts):
     verdict = notebook.run(code)
     assert verdict.evidence == (notebook.output if counts else "")
     assert verdict.result_grounded is counts
+
+
+def test_a_charts_settings_do_not_cost_the_printed_result():
+    code = "print(stock)\nfig, ax = plt.subplots(figsize=(8, 3))\nax.set_ylim(0, 50)"
+    assert judge_cell(code, "A1 3\nA2 50", {"stock"}.__contains__, list).evidence == "A1 3\nA2 50"
 
 
 def test_a_closing_assignment_is_the_result():

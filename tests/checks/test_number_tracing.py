@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threadframe._checks.numbers import untraced_numbers
+from threadframe._sandbox.display import show as as_a_cell_shows
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,7 @@ from threadframe._checks.numbers import untraced_numbers
         ("매출(만원)\n4772", "4,772만 원"),
         ("-0.123", "fell by 12.3%|12.3% 감소했습니다|-12.3%|−12%"),
         ("np.float64(3.8)", "3.8 out of 5|3.80/5|5점 만점에 3.8점|**3.8**/5.0|about 4|`3.8`"),
+        ("3.8", "3.8 on a scale of 1 to 5|3.8점(5점 기준)|3.8 (out of 5)"),
         ("3", "3만 남았습니다|3만큼|3개만|- 3 units|재고3개|3조각|3.|x3"),
         ("(30000, 50000)", "3~5만 원|3만~5만원|30-50k|between 30 and 50 thousand|30,000-50,000"),
         ("(0.1, 0.2)", "10-20%|10%~20%|from 10 to 20 percent"),
@@ -76,6 +78,7 @@ def test_invented_numbers_are_reported_as_written(result, answer, expected):
         "2026년 11월 1일부터 15일까지, 10~11월, 3분기, 2주차, 오후 3시 30분, 2026. 11. 15. 기준",
         "1. Watch\n   1. old\n   2. new\n2. Cup\n**3.** Pot",
         "(1) 시계 (2) 컵",
+        "8, 9, 10월 모두, 10월(1일~31일), the end of 2025",
         "| 1 | 시계 |\n| 2 | 컵 |",
         "The 2nd one, 3번째 제품, 1위, 2번 상품, 제3조, 1인당, 5-star reviews",
         "Over the last 30 days, 최근 7일",
@@ -95,11 +98,17 @@ def test_evidence_is_read_only_until_everything_is_traced():
 
 
 @pytest.mark.parametrize(
-    "show", [str, lambda frame: frame.to_string(index=False), lambda frame: frame.to_csv(index=False)]
+    "show",
+    [
+        as_a_cell_shows,
+        str,
+        lambda frame: frame.to_string(index=False),
+        lambda frame: frame.to_csv(index=False),
+    ],
 )
 def test_rows_may_be_counted_but_the_count_is_no_measure(stock, show):
     output = [show(stock)]
-    assert untraced_numbers("4 products are listed. 제품은 모두 4개입니다.", output) == []
+    assert untraced_numbers("4 products are listed. 제품은 모두 4개입니다. Low products: 4", output) == []
     for answer in ("A1 has 4.", "4 units are left.", "A1은 4개입니다.", "재고는 4개입니다."):
         assert untraced_numbers(answer, output) == ["4"]
     assert untraced_numbers("5 products are listed.", output) == ["5"]
@@ -107,7 +116,7 @@ def test_rows_may_be_counted_but_the_count_is_no_measure(stock, show):
 
 def test_a_row_index_supports_no_quantity(stock):
     stock.index = [11, 12, 13, 14]
-    for output in (str(stock), str(stock.qty), f"4 rows x 6 columns\n{stock}"):
+    for output in (as_a_cell_shows(stock), str(stock), str(stock.qty), f"4 rows x 6 columns\n{stock}"):
         assert untraced_numbers("There are 12 units left.", [output]) == ["12"]
         assert untraced_numbers("Row 12 has 50.", [output]) == []
 
@@ -119,13 +128,14 @@ def test_a_named_index_holds_real_values(stock):
 
 def test_a_numeric_id_names_a_row_and_supports_no_quantity():
     frame = pd.DataFrame({"customer_id": [17, 23], "city": ["New York", "서울"], "orders": [5, 9]})
-    for output in (str(frame), frame.to_string(index=False), str(frame.iloc[0])):
+    for output in (as_a_cell_shows(frame), str(frame), frame.to_string(index=False), str(frame.iloc[0])):
         assert untraced_numbers("Customer 17 placed 5 orders. 고객 17은 5건입니다.", [output]) == []
         assert untraced_numbers("They placed 17 orders.", [output]) == ["17"]
 
 
-def test_another_rows_value_does_not_support_a_plain_statement(stock):
-    output = [str(stock)]
+@pytest.mark.parametrize("show", [as_a_cell_shows, str])
+def test_another_rows_value_does_not_support_a_plain_statement(stock, show):
+    output = [f"Result, kept as result_1:\n{show(stock)}\nWarning: an old file"]
     for answer in ("A1 has 50.", "시계의 재고는 50개입니다.", "- **시계**: 50", "| A1 | 50 |"):
         assert untraced_numbers(answer, output) == ["50"]
     for answer in (

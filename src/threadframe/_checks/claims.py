@@ -17,7 +17,8 @@ YEARS = range(1990, 2050)
 
 _OPENING = r"[ *_$₩€£¥]*$"
 _ABOUT = (
-    rf"(?i)(?:\b(?:about|around|roughly|approx\w*\.?|some|nearly|almost|close to)|(?<![가-힣])(?:약|대략|거의)|(?<!\d)~|≈){_OPENING}",
+    r"(?i)(?:\b(?:about|around|roughly|approx\w*\.?|some|nearly|almost|close to)"
+    rf"|(?<![가-힣])(?:약|대략|거의)|(?<!\d)~|≈){_OPENING}",
     r"\** ?[가-힣]{0,2} ?(?:정도|가량|쯤|내외|안팎|수준|남짓|가까이)",
 )
 _OVER = (
@@ -29,14 +30,15 @@ _UNDER = (
     r"\** ?[가-힣]{0,2} ?(?:미만|이하|가까이)",
 )
 _MEASURED = (
-    r"(?i)(?:[$₩€£¥]|KRW|USD|EUR|(?:재고|수량|재고량|판매량|기준|기준점|주문량|발주량)[은는이가도:]? (?:총 )?)[ *]*$",
+    r"(?i)(?:[$₩€£¥]|KRW|USD|EUR|(?:재고|량|기준점?)[은는이가도:]? (?:총 )?)[ *]*$",
     r"(?i)\** ?(?:(?:units?|pieces?|pcs|won|dollars?|krw|usd|days?|stars?|kg|left|remaining|in stock|more)\b"
     r"|원|달러|점|배|개[가만]? (?:남|부족|더|주문|발주|팔|판매))",
 )
 _COUNTED = r"(?i)\** ?(?:개|건|명|곳|가지|종|회|대|[a-z]{2,}s\b(?<!\bhas)(?<!\bwas))"
+_ROWS = r"(?i)(?:\b(?:products|items|rows|results|matches|count):|(?:제품|상품|품목|항목)[은는이가:]?) \**$"
 _STATED = (
-    r"(?i)(?:\b(?:is|are|was|were|be|ha[sdv]e?|at|only|just|sold|shows?|stock|reached|total(?: of|s|l?ed)?)|[:=|]"
-    r"|[은는이가] |총)[ *`]*$"
+    r"(?i)(?:\b(?:is|are|was|were|be|ha[sdv]e?|at|only|just|sold|shows?|stock|reached|total(?:s|l?ed)?|about|(?<=[slek] )of)"
+    r"|[:=|]|[은는이가약] |총)[ *`]*$"
 )
 _NAMED = (
     r"(?i)(?:\b(?:customer|client|user|member|product|item|order|invoice|store|branch|row|index|number|code"
@@ -103,11 +105,12 @@ def _claim(answer: str, quantity: Quantity) -> Claim:
     # "A1 has 4." gives a measure, while "There are 4." and "it has 4 variants" may count rows.
     measure = bool(re.search(r"(?i)\b(?:ha[sdv]e?|at|stock(?: is|:)?|sold)[ *]*$", quantity.before))
     listed = bool(re.search(r"[:|=][ *]*$", quantity.before))
+    of_rows = bool(re.search(_ROWS, quantity.before))
     return Claim(
         text,
         tuple(_target(reading, quantity) for reading in quantity.readings),
         quantity.sign,
-        may_count_rows=unitless and (counted or not (measure or listed)),
+        may_count_rows=(whole and of_rows) or (unitless and (counted or not (measure or listed))),
         may_be_label=unitless
         and "," not in text
         # A long number does not equal an id by chance.

@@ -73,7 +73,7 @@ def _has_source(origin: Origin, unknown: set[Decimal]) -> bool:
 
 
 def _is_grounded(origin: Origin, unknown: set[Decimal]) -> bool:
-    """A table stays grounded when a typed threshold is added to it; a list holding a typed number does not."""
+    """A table stays grounded when a typed threshold is added; a list with a typed number does not."""
     unsupported = _unsupported(origin, unknown)
     if not origin.data:
         return not unsupported

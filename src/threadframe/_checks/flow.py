@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ast
-import builtins
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from threadframe._checks import calls
 from threadframe._checks.origins import (
     DATA,
+    DRAWING,
     NEUTRAL,
     UNKNOWN,
     Origin,
@@ -17,33 +17,12 @@ from threadframe._checks.origins import (
     as_rows,
     blended,
     computed,
+    item_of,
     literal,
     side_by_side,
 )
 
 MAX_STEPS = 20_000
-
-_LIBRARIES = frozenset({"pd", "np", "plt", "display", "timedelta", "date", "Counter", "defaultdict"})
-_PRINTERS = frozenset({"print", "display", "pprint", "write"})
-_DATES_AND_COUNTERS = frozenset(
-    "Timestamp Timedelta DateOffset Period date datetime timedelta date_range period_range to_datetime "
-    "to_timedelta range arange".split()
-)
-_TABLE_MAKERS = frozenset({"DataFrame", "read_csv", "read_json", "read_table", "from_records", "from_dict"})
-# Calls that give back their first argument's numbers as they were.
-_CONVERTERS = frozenset(
-    "str repr int float round format list tuple set sorted reversed enumerate Series array StringIO dumps".split()
-)
-# Calls whose every argument may turn up in the result. Any other takes data first and settings after it.
-_GATHERERS = frozenset(
-    "where select max min maximum minimum zip dict append concat map next full_like".split()
-)
-# Methods that put their arguments into the result, and those that put them into their object.
-_FILLERS = frozenset(
-    "assign fillna replace where mask map apply transform pipe agg aggregate get combine_first merge join "
-    "format".split()
-)
-_MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault"})
 
 Scope = dict[str, Origin]
 
@@ -93,7 +72,7 @@ class Flow:
                 return self._assign(target, self._tallied(target, update, self._value(update)))
             case ast.For(target, items, body, otherwise):
                 source = self._value(items)
-                self._assign(target, _item_of(source))
+                self._assign(target, item_of(source))
                 # Twice, so that what one pass assigns reaches the next.
                 self._branches(source, [body + body + otherwise, []])
             case ast.While(test, body, otherwise):
@@ -120,8 +99,8 @@ class Flow:
                 self._returned.append(self._value(value))
             case ast.Import(aliases) | ast.ImportFrom(_, aliases):
                 for alias in aliases:
-                    random = "random" in (alias.name, getattr(node, "module", None))
-                    self._scope[alias.asname or alias.name.partition(".")[0]] = UNKNOWN if random else NEUTRAL
+                    path = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+                    self._scope[alias.asname or alias.name.partition(".")[0]] = calls.imported(path)
         return NEUTRAL
 
     def _block(self, body: list[ast.stmt]) -> Origin:
@@ -161,10 +140,7 @@ class Flow:
     def _name(self, name: str) -> Origin:
         if name in (scope := self._holder(name)):
             return scope[name]
-        if self._grounded(name):
-            return DATA
-        library = name in _LIBRARIES or name in sys.stdlib_module_names or hasattr(builtins, name)
-        return NEUTRAL if library and name != "random" else UNKNOWN
+        return DATA if self._grounded(name) else calls.unassigned(name)
 
     def _assign(self, target: ast.expr, origin: Origin) -> Origin:
         match target:
@@ -173,7 +149,7 @@ class Flow:
             case ast.Tuple(elements) | ast.List(elements):
                 positional = not any(isinstance(element, ast.Starred) for element in elements)
                 for position, element in enumerate(elements):
-                    self._assign(element, (positional and origin.parts.get(position)) or _item_of(origin))
+                    self._assign(element, (positional and origin.parts.get(position)) or item_of(origin))
             case ast.Starred(value):
                 self._assign(value, origin)
             case ast.Subscript(ast.Name(name), ast.Constant(str() as key)):
@@ -194,7 +170,7 @@ class Flow:
         if name is None:
             return added
         old = self._name(name)
-        if old is NEUTRAL:
+        if old is DRAWING or (old is NEUTRAL and name in ("pd", "np")):
             # Setting an option of a library.
             return NEUTRAL
         new = blended(old, added, DATA if self._data_decides and old.bundle else NEUTRAL)
@@ -212,10 +188,10 @@ class Flow:
                 return self._name(name)
             case ast.Attribute(value, name):
                 base = self._value(value)
-                return UNKNOWN if name == "random" and not base.data else base.parts.get(name, _item_of(base))
+                return UNKNOWN if name == "random" and not base.data else base.parts.get(name, item_of(base))
             case ast.Subscript(value, key):
                 base, chosen = self._value(value), self._value(key)
-                return base.parts.get(chosen.constant, _item_of(base))
+                return base.parts.get(chosen.constant, item_of(base))
             case ast.BinOp(left, operator, right):
                 return arithmetic(self._value(left), operator, self._value(right))
             case ast.UnaryOp(operator, value):
@@ -224,7 +200,8 @@ class Flow:
                     return replace(origin, constant=-origin.constant)
                 return origin
             case ast.Compare(left, _, others):
-                return computed(*self._values([left, *others]))
+                test = computed(*self._values([left, *others]))
+                return test if test.data else NEUTRAL
             case ast.BoolOp(_, values):
                 return blended(*self._values(values))
             case ast.IfExp(test, first, second):
@@ -273,7 +250,7 @@ class Flow:
         deciders = []
         for loop in loops:
             source = self._value(loop.iter)
-            self._assign(loop.target, _item_of(source))
+            self._assign(loop.target, item_of(source))
             deciders += [source, *self._values(loop.ifs)]
         origin = _either(side_by_side(deciders), self._values(items))
         self._locals.pop()
@@ -285,21 +262,23 @@ class Flow:
         is_method = isinstance(node.func, ast.Attribute)
         owner = self._value(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
         name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
+        if owner is DRAWING:
+            return DRAWING
         if owner.function and not is_method:
             return self._invoke(owner.function, arguments, keywords)
         given = [*arguments, *keywords.values()]
         subject = DATA if any(origin.data for origin in (owner, *given)) else computed(owner, *given)
         given = [self._invoke(o.function, [subject] * 2, {}) if o.function else o for o in given]
-        if name in _PRINTERS and not owner.data:
+        if name in calls.PRINTERS and not owner.data:
             self.printed.append(side_by_side(given))
             return self.printed[-1]
-        if name in _DATES_AND_COUNTERS:
+        if name in calls.DATES_AND_COUNTERS:
             return DATA if subject.data else NEUTRAL
         if owner == NEUTRAL:
-            return _library_call(name, given)
+            return calls.library_call(name, given)
         if not is_method or owner == UNKNOWN:
             # A function of an earlier cell, or of a module that it imported.
-            return computed(owner, *given) if name not in _FILLERS else blended(owner, *given)
+            return computed(owner, *given) if name not in calls.FILLERS else blended(owner, *given)
         return self._method(node, name, owner, given)
 
     def _method(self, node: ast.Call, name: str, owner: Origin, given: list[Origin]) -> Origin:
@@ -310,18 +289,16 @@ class Flow:
             given = [DATA if given[0].data and name == "insert" else NEUTRAL, *given[1:]]
         in_place = any(keyword.arg == "inplace" for keyword in node.keywords)
         # Series.add is arithmetic, while set.add changes its object.
-        mutates = name in _MUTATORS and (owner.bundle or name != "add")
-        if mutates or (in_place and name in _FILLERS):
+        mutates = name in calls.MUTATORS and (owner.bundle or name != "add")
+        if mutates or (in_place and name in calls.FILLERS):
             return self._change(node.func, blended(*given))
         if name == "assign" and owner.data:
             given = [as_rows(origin) if origin.bundle else origin for origin in given]
-        if name in _FILLERS:
+        if name in calls.FILLERS:
             return blended(owner, *given)
         if owner.data:
-            return _item_of(owner)
-        return (
-            computed(owner) if name not in ("items", "values", "keys", "strip", "copy") else _item_of(owner)
-        )
+            return item_of(owner)
+        return computed(owner) if name not in ("items", "values", "keys", "strip", "copy") else item_of(owner)
 
     def _invoke(self, node: ast.FunctionDef | ast.Lambda, arguments: list[Origin], keywords: Scope) -> Origin:
         if node in self._active:
@@ -349,29 +326,8 @@ class Flow:
         return returned[0] if len(returned) == 1 else blended(*returned)
 
 
-def _library_call(name: str, given: list[Origin]) -> Origin:
-    if not given:
-        return Origin(bundle=name in ("list", "dict", "set", "Counter", "DataFrame", "Series"))
-    first = given[0]
-    if name in _TABLE_MAKERS:
-        return as_rows(first) if first.typed else blended(*given)
-    if name in _GATHERERS:
-        return blended(*(origin for origin in given if origin.constant != 0))
-    if name in ("defaultdict", "Counter"):
-        return replace(_item_of(first), bundle=True)
-    if name == "len":
-        return DATA if first.data and not any(n.in_rows for n in first.typed) else computed(first)
-    if name in _CONVERTERS:
-        return replace(_item_of(first), bundle=first.bundle or name in ("str", "format"))
-    return replace(_item_of(first), bundle=False) if first.data else computed(*given)
-
-
-def _item_of(origin: Origin) -> Origin:
-    return origin if origin is NEUTRAL else Origin(origin.data, origin.typed, bundle=origin.bundle)
-
-
 def _either(test: Origin, origins: list[Origin]) -> Origin:
-    """One of several values. The data's choice between 12 and 13 is still typed; between 0 and 1 it is a flag."""
+    """One of several values. The data's choice between 12 and 13 is still typed; 0 or 1 is a flag."""
     flags = all(number.size in (0, 1) for origin in origins for number in origin.typed)
     return blended(*origins, DATA if test.data and flags else NEUTRAL)
 

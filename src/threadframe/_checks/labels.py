@@ -26,7 +26,8 @@ _NOT_COUNTED = (
 _CURRENCY = r"(?:KRW|USD|EUR|JPY|GBP|CNY)"
 
 _DATES = (
-    rf"{_START}{_YEAR}(?P<mark>[-/.]) ?{_MM}(?P=mark) ?{_DD}(?!\d)(?:T[\d:.]+Z?)?(?: ?~ ?{_MM}[-/.]{_DD}{_END})?",
+    rf"{_START}{_YEAR}(?P<mark>[-/.]) ?{_MM}(?P=mark) ?{_DD}(?!\d)(?:T[\d:.]+Z?)?"
+    rf"(?: ?~ ?{_MM}[-/.]{_DD}{_END})?",
     rf"{_START}{_DD}(?P<dash>[-/.]){_DD}(?P=dash){_YEAR}{_END}",
     rf"{_START}(?:\d\d/{_MM}/{_DD}|{_DD}/{_DD}/\d\d|\d\d\.[01]\d\.[0-3]\d){_END}",
     rf"{_START}(?:{_YEAR}[-/]{_MM}|{_MM}/{_YEAR}|{_MM}/{_DD}){_END}{_NOT_COUNTED}",
@@ -35,7 +36,7 @@ _DATES = (
     rf"{_MONTH} {_DAY}(?:{_TO}{_DAY})?{_END}{_NOT_COUNTED}(?:,? {_YEAR}{_END}{_NOT_COUNTED})?",
     rf"(?:{_MONTH},?|\b(?:[QH][1-4]|FY))(?: of)?[ -](?:{_YEAR}|'\d\d){_END}{_NOT_COUNTED}",
     rf"{_START}(?:{_YEAR} ?년|\d\d년(?=도| ?(?:{_MM} ?월|[1-4] ?분기|[상하]반기)))",
-    rf"{_START}(?:{_MM}[-~·])?{_MM} ?월(?: ?(?:{_DD}일?(?: ?[-–~] ?|부터 |[과,] ))?{_DD} ?일)?",
+    rf"{_START}(?:{_MM}(?:[-~·]|, )){{0,5}}{_MM} ?월(?:[ (]?(?:{_DD}일?(?: ?[-–~] ?|부터 |[과,] ))?{_DD} ?일)?",
     rf"{_START}{_DD}일(?=자|에(?![가-힣])|에는| ?\([월화수목금토일])",
 )
 _TIMES = (
@@ -49,13 +50,15 @@ _TIMES = (
 _ORDINALS = (
     rf"{_START}\d{{1,6}}(?:st|nd|rd|th)\b",
     rf"{_START}(?:\d[-~·])?\d{{1,6}} ?(?:번째|째|순위|분기|주차|단계|등급|호점|회차)",
-    rf"{_START}(?:\d[-~·])?\d{{1,6}}(?:위(?!안)|등|차|번 (?:상품|제품|항목|고객|매장|지점|행))",
+    rf"{_START}(?:\d[-~·])?\d{{1,6}}(?:위(?!안)|등(?!분)|차(?![이례])|번 (?:상품|제품|항목|고객|매장|지점|행))",
     r"(?<![가-힣])제\d{1,4}[조항장절호]",
-    r"(?:#|(?<![A-Za-z])(?:No\.|(?i:id|sku|step|rank|week|quarter|section)) #?|(?:번호|ID):? ?)"
+    r"(?:#|(?<![A-Za-z])(?:No\.|(?i:id|sku|step|rank|(?<!this )(?<!last )(?:week|quarter)|section)) #?|(?:번호|ID):? ?)"
     rf"\d+{_END}{_NOT_COUNTED}",
 )
 _FIGURES_OF_SPEECH = (
-    rf"{_START}(?:5|10|100)점 ?만점",
+    rf"{_START}(?:5|10|100)점 ?(?:만점|척도)",
+    r"\((?:out of (?:5|10)|(?:5|10)점 기준)\)|out of (?:5|10)(?= stars)",
+    rf"scale of [01]{_TO}(?:5|10){_END}|{_START}[01]{_TO}(?:5|10) scale",
     rf"{_START}(?:[1-5]-star|(?:5|10)-point scale|1 ?(?:개|건|명|인|회|일)당|1일 ?평균)",
 )
 _RATING_SCALE = rf"(\.\d\d?(?:\*\*|점| stars)?)( ?(?:/|out of) ?(?:5|10)(?:\.0)?){_END}"
@@ -69,7 +72,7 @@ _IDS = (
     r"(?:[A-Za-z0-9_]|[-.](?=\d))*+",
     # 7f3a9c, 2026_sales
     r"(?<![A-Za-z0-9_.])\d++(?![eE][-+]?\d+\b|x\d)(?:[A-Za-z]++\d|_[^\W\d])[A-Za-z0-9_]*+",
-    rf"{_START}(?:0\d++|\d++(?=-\d++-\d))(?:-\d++)*+(?![.,]\d)",
+    rf"{_START}(?<!\d[eE][-+])(?:0\d++|\d++(?=-\d++-\d))(?:-\d++)*+(?![.,]\d)",
 )
 
 

@@ -116,7 +116,7 @@ class _Facts:
         if reading.scale in self._scales:
             yield from _between(self._values, low, high, sign)
         elif reading.scale and reading.size >= 100 * reading.step:
-            # The cell may have divided already: 47.7192 for "47.7M". Three digits rule out most chance matches.
+            # The cell may have divided already: 47.7192 for "47.7M". Three digits rarely match by chance.
             yield from _between(self._fractions, low, high, sign)
 
     def _fits(self, value: Decimal, claim: Claim) -> bool:

@@ -29,6 +29,11 @@ class Typed:
     in_rows: bool = False
     """It is part of a table that was typed in."""
 
+    @property
+    def is_bare(self) -> bool:
+        """It is the literal itself."""
+        return self.size is not None and self.needs == frozenset({self.size})
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -47,6 +52,8 @@ NEUTRAL = Origin()
 DATA = Origin(data=True)
 UNKNOWN = Origin(typed=frozenset({Typed(None)}))
 """A random number, or a variable of an earlier cell that was not grounded."""
+DRAWING = Origin(constant=Ellipsis)
+"""A chart or a part of one. Its sizes and angles are typed, and are never shown as numbers."""
 
 
 def literal(value: object) -> Origin:
@@ -77,6 +84,13 @@ def side_by_side(origins: Iterable[Origin]) -> Origin:
     return Origin(any(origin.data for origin in origins), typed, bundle=True)
 
 
+def item_of(origin: Origin) -> Origin:
+    """Some item, attribute or selection of a value."""
+    if origin is NEUTRAL or origin is DRAWING:
+        return origin
+    return Origin(origin.data, origin.typed, bundle=origin.bundle)
+
+
 def blended(*origins: Origin) -> Origin:
     """One value made from several. Beside data, a typed 0 or 1 is a default, a flag or a count of one."""
     whole = side_by_side(origins)
@@ -100,14 +114,14 @@ def as_rows(origin: Origin) -> Origin:
     if origin.data:
         return origin
     # Arithmetic on known numbers may be laid out as a table; only bare literals make it a typed one.
-    typed = (Typed(n.needs, in_rows=n.needs == {n.size} or n.in_rows) for n in origin.typed)
+    typed = (Typed(n.needs, in_rows=n.is_bare or n.in_rows) for n in origin.typed)
     return Origin(typed=frozenset(typed), bundle=True)
 
 
 def arithmetic(left: Origin, operator: ast.operator, right: Origin) -> Origin:
     if isinstance(operator, ast.Mult):
         for factor, other in ((left, right), (right, left)):
-            if isinstance(factor.constant, str) or (factor.bundle and not factor.data and not other.bundle):
+            if isinstance(factor.constant, str) or (set(factor.parts) == {0} and not factor.data):
                 # "-" * 40 and [0] * len(rows) repeat something; they do not multiply it.
                 return replace(factor, constant=None, parts={})
             if factor.constant == 0 and other.data:
@@ -128,7 +142,7 @@ def _is_unit(origin: Origin, scaling: bool) -> bool:
     if not isinstance(origin.constant, int | float):
         return False
     size = size_of(origin.constant)
-    bare = all(number.needs == {size} for number in origin.typed)
+    bare = all(number.is_bare for number in origin.typed)
     return bare and (size in UNIT_CONSTANTS if scaling else size == 1)
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
-_ID_COLUMN = r"(?i)(?:^|[_ ])(?:id|no|code|sku|zip|index)$|(?-i:[a-z](?:Id|ID))$|(?:번호|코드|아이디|id(?<=[가-힣]id))$"
+_ID_COLUMN = r"(?i)(?:(?:^|[_ 가-힣])(?:id|no|code|sku|zip)|^index|(?-i:[a-z]I[dD])|번호|코드|아이디)$"
 _NOT_A_ROW = (
-    r"\s*(?:\[?[\d,]+ rows? [x×] [\d,]+ columns?.*|(?:Name|Length|Freq|dtype): .*|\.{2,}.*|….*|\[.*\]|\(.*\)"
-    r"|[-|:+= ]+)"
+    r"\s*(?:\[?[\d,]+ rows? [x×] [\d,]+ columns?.*|(?:Name|Length|Freq|dtype|Warning): .*"
+    r"|\.{2,}.*|….*|\[.*\]|\(.*\)|[-|:+= ]+)"
 )
+_BAR = " | "
 _EMPTY = r"(?m)^(?:Empty DataFrame|Series\(\[\]|\[\]$|\{\}$|set\(\)$)|(?i:\bno rows\b)"
 
 
@@ -60,7 +62,11 @@ def read_layout(text: str) -> Layout:
         if not line.strip():
             _read_block(block, layout)
             block = []
-        elif not re.fullmatch(_NOT_A_ROW, line):
+        elif _is_row(line):
+            # Cells between bars make a table of their own, whatever is printed around it.
+            if block and (_BAR in line) != (_BAR in block[-1].text):
+                _read_block(block, layout)
+                block = []
             block.append(_Line(position, line))
         position += len(line) + 1
     return layout
@@ -77,14 +83,19 @@ def split_commas(text: str) -> str:
     return text
 
 
+def _is_row(line: str) -> bool:
+    if _BAR in line:
+        return bool(line.strip("-|:+= ")) and not re.match(r"\[?[\d,]+ rows? [x×] ", line)
+    return not re.fullmatch(_NOT_A_ROW, line)
+
+
 def _read_block(lines: list[_Line], layout: Layout) -> None:
-    # A caption may be printed above a table.
-    while lines and lines[0].text.rstrip().endswith((":", ".")):
-        lines = lines[1:]
+    # A caption or prose may come before a table.
+    lines = list(dropwhile(lambda line: _BAR not in line.text and line.text.endswith((":", ".")), lines))
     if not lines:
         return
     first = lines[0]
-    has_header = not re.search(r"(?:^|\s)-?\d[\d.,]*(?:\s|$)", first.text)
+    has_header = _BAR in first.text or not re.search(r"(?:^|\s)-?\d[\d.,]*(?:\s|$)", first.text)
     rows = lines[has_header:]
     index_is_named = has_header and not first.text.startswith(" ")
     # pandas prints the name of a frame's index on a line of its own, padded with blanks.
@@ -92,7 +103,8 @@ def _read_block(lines: list[_Line], layout: Layout) -> None:
         first, rows, index_is_named = rows[0], rows[1:], True
     if len(lines) > 1 and rows:
         layout.row_counts.add(len(rows))
-        if not any(re.search(r"\d", line.text) for line in lines):
+        # A column of names may or may not have a heading.
+        if not any(re.search(r"[\d|]", line.text) for line in lines):
             layout.row_counts.add(len(lines))
     if len(rows) > 1 and all(re.search(r"  |[\t|]|\d \S+ \d", row.text) for row in rows):
         layout.rows += [Row(row.start, row.start + len(row.text), _words(row.text)) for row in rows]

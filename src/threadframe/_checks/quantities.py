@@ -22,7 +22,7 @@ _PLAIN = str.maketrans("０１２３４５６７８９，．％＋－−～∼�
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
 _NUMBER = rf"(?:{_DIGITS}|(?<![\w.)\x00])\.\d+)(?:[eE][-+]?\d{{1,3}}(?!\d))?"
 # 만큼, 만점, 만에, 조각, 천안 and the like only begin with a scale's syllable.
-_KOREAN_SCALE = r"(?:[십백천]?[만억조]|[십백천])(?![큼점족약각건회사정합치절안]|에 )|[십백천]?만(?=건|회|점)(?!점에)|천(?=건|회)"
+_KOREAN_SCALE = r"(?:[십백천]?[만억조]|[십백천])(?![큼점족약각정합치절안]|에 )"
 _SPACED_SCALE = r" (?=[십백천만억조]{1,2}(?: ?(?:원|개|명|건|달러)|(?![가-힣])))"
 _KOREAN_PART = rf"({_DIGITS})(?:(?:{_SPACED_SCALE})?({_KOREAN_SCALE}))?"
 _ENGLISH_SCALE = r"(?:([kKmMB]|bn|mn)|[ -]((?i:thousand|million|billion|trillion)|[MB]|bn))(?![A-Za-z])"

@@ -17,8 +17,8 @@ def fields(frame: DataFrame) -> Iterator[tuple[Any, Series[Any]]]:
     """Each column and then each level of the index, with its label."""
     for position, label in enumerate(frame.columns):
         yield label, frame.iloc[:, position]
-    for level, label in enumerate(frame.index.names):
-        yield label, Series(frame.index.get_level_values(level))
+    for level, name in enumerate(frame.index.names):
+        yield name, Series(frame.index.get_level_values(level))
 
 
 def may_hold_text(values: Series[Any] | Index[Any]) -> bool:
@@ -122,7 +122,8 @@ def _factorize(values: Series[Any]) -> tuple[np.ndarray[Any, Any], list[Any]]:
 def _index(levels: list[Series[Any]]) -> Index[Any]:
     if len(levels) > 1:
         return pd.MultiIndex.from_arrays([level.array for level in levels])
-    return Index(levels[0].array, tupleize_cols=False)
+    index: Index[Any] = Index(levels[0].array, tupleize_cols=False)
+    return index
 
 
 def _same(old: list[Any], new: list[Any]) -> bool:

@@ -13,14 +13,14 @@ PSEUDONYM_PREFIX = "anon_"
 PSEUDONYM_CHARS = 12
 PSEUDONYM = rf"{PSEUDONYM_PREFIX}[a-z2-7]{{{PSEUDONYM_CHARS}}}"
 MIN_NUMBER_DIGITS = 5
-"""A shorter number in a text is far likelier to be a count, a price or a year than somebody's private value."""
+"""A shorter number in a text is far likelier to be a count, a price or a year than a private value."""
 _ANCHOR_CHARS = 4
 
 # Letters of the scripts that put spaces between words, and digits. An underscore parts words, as in a label.
 _SPACED = r"0-9a-zß-öø-ɏͰ-ӿḀ-ỿ"
 _PARTICLES = (
-    "은 는 이 가 을 를 의 에 께 와 과 도 만 로 으로 랑 하고 한테 부터 까지 보다 처럼 라 나 야 아 요 예요 였 인 입니 님 씨 고객 회원 "
-    "대리 부장 팀장 차장 사원"
+    "은 는 이 가 을 를 의 에 께 와 과 도 만 로 으로 랑 하고 한테 부터 까지 보다 처럼 라 나 "
+    "야 아 요 예요 였 인 입니 님 씨 고객 회원 대리 부장 팀장 차장 사원"
 )
 _SAME_LENGTH = str.maketrans("ς\n\r\t", "σ   ")
 

@@ -142,7 +142,7 @@ def _spelling(value: Any) -> str:
 
 
 def _loose(name: object) -> str:
-    """A name without its case, its Unicode form, or the choice between a space, a hyphen and an underscore."""
+    """A name without its case, its Unicode form, or its choice of space, hyphen or underscore."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", str(name)).casefold().strip())
 
 
@@ -160,7 +160,7 @@ def _find_private(tables: Mapping[str, DataFrame], entries: Collection[str]) -> 
         for part in label if isinstance(label, tuple) else [label]:
             for spelling in (part, f"{name}.{part}"):
                 named.setdefault(_loose(spelling), []).append((name, position))
-    found = {}
+    found: dict[Field, str] = {}
     for entry in entries:
         if _loose(entry) not in named:
             choices = {
@@ -169,16 +169,17 @@ def _find_private(tables: Mapping[str, DataFrame], entries: Collection[str]) -> 
                 for text in [f"{name}.{label}" if "." in entry else str(label)]
             }
             near = difflib.get_close_matches(_loose(entry), choices, n=3, cutoff=0)
+            nearest = ", ".join(repr(choices[name]) for name in near)
             raise SettingsError(
                 f"private_columns names {entry!r}, but no table has that column. "
-                f"Correct it or remove it; the nearest are: {', '.join(repr(choices[name]) for name in near)}."
+                f"Correct it or remove it; the nearest are: {nearest}."
             )
         found |= {field: str(labels[field]) for field in named[_loose(entry)]}
     return found
 
 
 def _find_references(tables: Mapping[str, DataFrame], private: Mapping[Field, str]) -> set[Field]:
-    """Columns that refer to a private key. They are replaced whole, or short and numeric keys would not join."""
+    """Columns that refer to a private key. They are replaced whole, so that short keys still join."""
     if not private:
         return set()
     columns = {(name, n): field for name, frame in tables.items() for n, field in enumerate(fields(frame))}

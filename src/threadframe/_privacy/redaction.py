@@ -159,7 +159,8 @@ _SHAPES: tuple[tuple[str, str, Callable[[re.Match[str]], bool]], ...] = (
     # Korean mobiles, with or without separators or the country code.
     (
         PHONE,
-        rf"(?:(?:\+|00)82{_GAP}?(?:\(0\) ?|0)?|82-|\(0(?=\d\d\))|0)1[016789](?:\) ?|{_GAP})?\d{{3,4}}{_GAP}?\d{{4}}",
+        rf"(?:(?:\+|00)82{_GAP}?(?:\(0\) ?|0)?|82-|\(0(?=\d\d\))|0)"
+        rf"1[016789](?:\) ?|{_GAP})?\d{{3,4}}{_GAP}?\d{{4}}",
         _always,
     ),
     # National numbers that open with 0: 02-123-4567, (031) 123-4567, 020 7946 0958, 06 12 34 56 78.
@@ -172,7 +173,8 @@ _SHAPES: tuple[tuple[str, str, Callable[[re.Match[str]], bool]], ...] = (
     (
         PHONE,
         r"\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?"
-        r"(?:(?:\d{1,5}[ .-]|(?<=\))|(?<=\) ))\d{2,4}[ .-]\d{4,5}|\d{4,5}[ .-]\d{4,6}|(?:\d{1,5}[ .-]){0,4}\d{2,12})",
+        r"(?:(?:\d{1,5}[ .-]|(?<=\))|(?<=\) ))\d{2,4}[ .-]\d{4,5}|\d{4,5}[ .-]\d{4,6}"
+        r"|(?:\d{1,5}[ .-]){0,4}\d{2,12})",
         _is_international,
     ),
 )
