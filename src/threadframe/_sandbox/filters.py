@@ -6,6 +6,7 @@ import contextlib
 import functools
 import re
 import sys
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,8 @@ MAX_HINTS = 4
 MAX_LISTED_VALUES = 8
 MAX_VALUE_CHARS = 60
 TYPE_SAMPLE = 1_000
+SEARCH_SECONDS = 2
+"""No further search starts after this long, since it counts against the cell's time limit."""
 MAX_SEARCHED_VALUES = 20_000_000
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|code|no|key|sku))$|[a-z]I[dD]$|번호$|코드$")
 
@@ -43,10 +46,13 @@ class Filters:
 
     def hints(self, tables: Mapping[str, pd.DataFrame]) -> tuple[str, ...]:
         hints: list[str] = []
+        deadline = time.monotonic() + SEARCH_SECONDS
         for miss in list(self._misses.values()):
+            if len(hints) == MAX_HINTS or time.monotonic() > deadline:
+                break
             # A hint is a courtesy: an odd column must not fail a cell that worked.
             with contextlib.suppress(Exception):
-                if len(hints) < MAX_HINTS and (hint := _hint(miss, tables)):
+                if hint := _hint(miss, tables):
                     hints.append(hint)
         return tuple(hints)
 

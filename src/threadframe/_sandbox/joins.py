@@ -80,7 +80,8 @@ class Joins:
         # pandas gives no rows for a side that it takes whole and in order.
         left_rows, right_rows = (np.arange(len(result)) if r is None else r for r in (left_rows, right_rows))
         keys = ", ".join(str(key) for key in operation.left_on if isinstance(key, str | int))
-        is_cross = type(operation).__name__ == "_CrossMergeOperation"
+        # pandas 3.0 makes a cross join from a constant key; later releases have a class for it.
+        is_cross = keys.startswith("_cross_") or type(operation).__name__ == "_CrossMergeOperation"
         join = "A cross join" if is_cross else f"The join on {keys or 'the index'}"
         matched = (left_rows >= 0) & (right_rows >= 0)
         if not matched.any():
