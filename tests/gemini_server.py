@@ -225,7 +225,7 @@ class GeminiServer:
         if unknown := _unknown_fields(request):
             return f'Invalid JSON payload received. Unknown name "{min(unknown)}": Cannot find field.'
         if request.input_tokens > self._max_input_tokens:
-            return f"The input token count exceeds the maximum number of tokens allowed ({self._max_input_tokens})."
+            return "The input token count exceeds the maximum number of tokens allowed."
         if any(signature not in (BYPASS, *self.issued) for signature in request.signatures):
             return "Corrupted thought signature."
         return _broken_order(request.body.get("contents", []))

@@ -41,23 +41,23 @@ class Completion:
 class Engine:
     """One loaded model, shared by everyone in the process who names the same file."""
 
-    def __init__(self, path: Path, context_tokens: int) -> None:
+    def __init__(self, path: Path, context_tokens: int, threads: int | None) -> None:
         self._identity = (path, context_tokens)
         self._users = 0
         self._busy = threading.Lock()
         # The server cannot be told not to listen. The prefix hides the routes that need no key.
         self._key, self._prefix = secrets.token_hex(24), f"/{secrets.token_hex(12)}"
-        self._server = _start(path, context_tokens, self._key, self._prefix)
+        self._server = _start(path, context_tokens, threads, self._key, self._prefix)
         self._port = urlsplit(self._server.listening_address).port
         # This goes through the server's loop. Stopping a loop that has not yet started would hang.
-        self.context_tokens: int = self._ask("/slots")[0]["n_ctx"]
+        self._ask("/slots")
 
     @classmethod
-    def acquire(cls, path: Path, context_tokens: int) -> Engine:
+    def acquire(cls, path: Path, context_tokens: int, threads: int | None) -> Engine:
         with _lock:
             engine = _running.get((path, context_tokens))
             if engine is None:
-                engine = _running[path, context_tokens] = cls(path, context_tokens)
+                engine = _running[path, context_tokens] = cls(path, context_tokens, threads)
                 atexit.register(engine._stop)
             engine._users += 1
             return engine
@@ -172,7 +172,7 @@ def _explain(error: dict[str, Any]) -> ModelError:
     return ModelError(f"The local model failed ({detail}). Ask again, or use another model.")
 
 
-def _start(path: Path, context_tokens: int, key: str, prefix: str) -> Any:
+def _start(path: Path, context_tokens: int, threads: int | None, key: str, prefix: str) -> Any:
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise ModelError(f"{path} is not a GGUF file. Name a model's .gguf file or its folder.")
@@ -194,7 +194,7 @@ def _start(path: Path, context_tokens: int, key: str, prefix: str) -> Any:
     params.api_keys, params.api_prefix = [key], prefix
     params.ui = False
     params.offline = True
-    if threads := _allowed_cpus():
+    if threads := threads or _allowed_cpus():
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     kinds = xllamacpp.ggml_backend_dev_type
     gpus = (kinds.GGML_BACKEND_DEVICE_TYPE_GPU, kinds.GGML_BACKEND_DEVICE_TYPE_IGPU)

@@ -13,6 +13,8 @@ from typing import Any, Literal
 from langchain_core import exceptions as langchain
 from pydantic import BaseModel, SecretStr
 
+from threadframe._errors import ModelError
+
 MAX_DETAIL_CHARS = 240
 MIN_SECRET_CHARS = 8
 PASSING_STATUSES = (408, 409, 500, 502, 503, 504, 529)
@@ -32,6 +34,10 @@ _RETRY_DELAY = re.compile(r"""retryDelay['"]:\s*['"](\d+(?:\.\d+)?)s""")
 _NETWORK_ERRORS = {"TransportError", "ConnectionError", "APIConnectionError", "ModelConnectionError"}
 
 
+class Refused(ModelError):
+    """The model hub answered, and will not give a repository."""
+
+
 @dataclass(frozen=True)
 class Failure:
     """`remedy` is what may help: nothing, waiting, asking again, or dropping old signatures."""
@@ -49,7 +55,7 @@ def diagnose(error: BaseException, name: str, secrets: Iterable[str] = ()) -> Fa
     """Reads any client's exception. They share no base class, so this goes by status and wording."""
     chain = list(_chain(error))
     kinds = {kind.__name__ for link in chain for kind in type(link).__mro__}
-    text = " ".join(str(link) for link in chain)
+    text = " ".join(f"{link} {getattr(link, 'code', '')}" for link in chain)
     status = next(filter(None, map(_status, chain)), None)
     detail = describe(error, secrets)
     gemini = name.startswith("gemini")

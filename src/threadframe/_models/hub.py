@@ -15,7 +15,7 @@ from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers
 
 from threadframe._errors import ModelError
-from threadframe._models.failures import describe
+from threadframe._models.failures import Refused, describe
 from threadframe._records import Progress
 
 TIMEOUT_SECONDS = 30
@@ -24,10 +24,6 @@ CHUNK_BYTES = 1 << 20
 REPORT_EVERY_BYTES = 16 << 20
 REFUSALS = (401, 403, 404, 410, 451)
 SHA256_DIGITS = 64
-
-
-class Refused(ModelError):
-    """The hub answered, and will not give this repository."""
 
 
 @dataclass(frozen=True)

@@ -20,16 +20,17 @@ from langchain_core.messages import (
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import PrivateAttr
 
-from threadframe._errors import ModelError
+from threadframe._errors import ModelError, SettingsError
 from threadframe._models.engine import Engine
 from threadframe._models.waiting import check, holding
 from threadframe._models.weights import expected_source, find_weights
 from threadframe._records import Progress
-from threadframe._settings import Settings
+from threadframe._settings import Settings, variable
 
 DEFAULT_MAX_TOKENS = 512
 MIN_CONTEXT_TOKENS = 8_192
 REPLY_ROOM_TOKENS = 2_048
+MAX_THREADS = 512
 ROLES = ((SystemMessage, "system"), (HumanMessage, "user"), (AIMessage, "assistant"))
 
 
@@ -44,6 +45,7 @@ class LocalChat(BaseChatModel):
     folder: Path
     offline: bool = False
     context_tokens: int = MIN_CONTEXT_TOKENS
+    threads: int | None = None
 
     _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
     _engine: Engine | None = PrivateAttr(default=None)
@@ -52,7 +54,18 @@ class LocalChat(BaseChatModel):
     @classmethod
     def from_settings(cls, source: str | None, settings: Settings) -> LocalChat:
         context = max(MIN_CONTEXT_TOKENS, (settings.budget_tokens or 0) + REPLY_ROOM_TOKENS)
-        return cls(source=source, folder=settings.cache, offline=settings.offline, context_tokens=context)
+        threads = variable("local_threads")
+        if threads and not (threads.isdecimal() and 0 < int(threads) <= MAX_THREADS):
+            raise SettingsError(
+                f"THREADFRAME_LOCAL_THREADS must be from 1 to {MAX_THREADS}, not {threads!r}."
+            )
+        return cls(
+            threads=int(threads) if threads else None,
+            source=source,
+            folder=settings.cache,
+            offline=settings.offline,
+            context_tokens=context,
+        )
 
     @property
     def model_name(self) -> str:
@@ -77,7 +90,8 @@ class LocalChat(BaseChatModel):
             if self._engine is None:
                 source, path = find_weights(self.source, self.folder, self.offline, report)
                 report(Progress(f"Loading {source}"))
-                self._engine, self._loaded_source = Engine.acquire(path, self.context_tokens), source
+                self._engine = Engine.acquire(path, self.context_tokens, self.threads)
+                self._loaded_source = source
             return self._engine
 
     def close(self) -> None:

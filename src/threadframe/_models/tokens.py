@@ -95,7 +95,7 @@ def estimate_tokens(text: str) -> int:
         elif match.lastgroup == "spaces":
             total += 1 if len(piece) == 1 else 2 + len(piece) // 32
         elif match.lastgroup == "hangul":
-            total += 1.25 * len(piece)
+            total += 1.5 * len(piece)
         else:
             total += max(1, len(piece.encode("utf-8", "surrogatepass")) - 1)
     return math.ceil(total)

@@ -12,6 +12,7 @@ from pathlib import Path
 import filelock
 
 from threadframe._errors import ModelError, SettingsError
+from threadframe._models.failures import Refused
 from threadframe._records import Progress
 
 DEFAULT_REPOSITORY = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
@@ -42,8 +43,6 @@ def expected_source(source: str | None, cache: Path) -> str:
 
 def find_weights(source: str | None, cache: Path, offline: bool, progress: Report) -> tuple[str, Path]:
     """The source that was used and its GGUF file, downloaded and converted if need be."""
-    from threadframe._models.hub import Refused
-
     name = expected_source(source, cache)
     try:
         if source is not None:

@@ -1,0 +1,127 @@
+"""Calls to a developer's own chat model."""
+
+import enum
+import json
+import threading
+from datetime import date
+
+import numpy as np
+import pytest
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from model_support import QUESTION, ask, results, run_pandas
+
+from threadframe._errors import Cancelled, ModelError
+from threadframe._models.calls import hidden_tokens
+from threadframe._models.choose import choose_model
+from threadframe._models.prices import cost_usd
+from threadframe._records import Usage
+from threadframe._settings import read_settings
+
+
+class Scripted(BaseChatModel):
+    replies: list
+    options: list = []  # noqa: RUF012 - pydantic copies defaults
+    _llm_type = "scripted"
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        self.options.append(kwargs)
+        reply = self.replies.pop(0)
+        if isinstance(reply, BaseException):
+            raise reply
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+class Binding(Scripted):
+    def bind_tools(self, tools, **_):
+        self.options.append([tool.name for tool in tools])
+        return self
+
+
+def scripted(*replies, kind=Scripted):
+    return choose_model(kind(replies=list(replies)), read_settings())
+
+
+def calling(*ids, **args):
+    return AIMessage("", tool_calls=[{"name": "run_pandas", "args": args, "id": each} for each in ids])
+
+
+def test_a_model_without_tools_or_usage_is_estimated():
+    model = scripted(AIMessage("세 개"))
+    assert ask(model, tools=[run_pandas], flavour=1).calls == (Usage(11, 3, 0, 1, None, True),)
+    assert model.chat.options == [{"flavour": 1}]
+
+
+def test_a_developers_bind_tools_gets_the_tools_themselves():
+    model = scripted(AIMessage("네"), kind=Binding)
+    ask(model, tools=[run_pandas])
+    assert model.chat.options[0] == ["run_pandas"]
+
+
+def test_only_the_text_of_a_reply_with_thoughts_is_kept():
+    blocks = [{"type": "thinking", "thinking": "Hm", "signature": "c2ln"}, {"type": "text", "text": "3개"}]
+    usage = {
+        "input_tokens": 5,
+        "output_tokens": 9,
+        "total_tokens": 14,
+        "output_token_details": {"reasoning": 7},
+    }
+    message = ask(scripted(AIMessage(blocks, usage_metadata=usage))).message
+    assert (message.content, hidden_tokens(message)) == ("3개", 0)
+
+
+def test_ids_are_unique_whatever_the_model_gives():
+    model = scripted(calling("a"), calling("a", None, "", "b", "b"))
+    first = ask(model).message
+    second = ask(model, [QUESTION, first, *results(first, "3")]).message
+    ids = [call["id"] for call in first.tool_calls + second.tool_calls]
+    assert all(ids) and len(set(ids)) == 6
+    assert (ids[0], ids[4]) == ("a", "b")
+
+
+def test_one_message_object_given_twice_becomes_two_messages():
+    same = AIMessage("네", id="fixed")
+    model = scripted(same, same)
+    assert ask(model).message.id != ask(model).message.id
+
+
+def test_only_plain_json_is_kept():
+    reply = calling("a", code="재\ud800고", nan=float("nan"), big=10**30, n=np.int64(3), x=np.float64(1.5))
+    reply.response_metadata = {"rating": enum.Enum("Rating", "LOW").LOW, "logprobs": [0.1] * 1000}
+    reply.additional_kwargs = {"raw": object()}
+    message = ask(scripted(reply)).message
+    assert len(json.dumps(message.model_dump(), allow_nan=False, ensure_ascii=False).encode()) < 600
+    assert message.tool_calls[0]["args"] == {
+        "code": "재?고",
+        "nan": "nan",
+        "big": str(10**30),
+        "n": 3,
+        "x": 1.5,
+    }
+
+
+def test_any_exception_becomes_a_chained_model_error():
+    error = RuntimeError("고장\nat https://me:hunter22@example.com/?key=abcdef")
+    with pytest.raises(ModelError, match="고장") as raised:
+        ask(scripted(error))
+    assert raised.value.__cause__ is error
+    assert not any(word in str(raised.value) for word in ("hunter22", "abcdef", "\n"))
+
+
+def test_ctrl_c_passes_through():
+    with pytest.raises(KeyboardInterrupt):
+        ask(scripted(KeyboardInterrupt()))
+
+
+def test_a_cancelled_turn_makes_no_request():
+    model, cancel = scripted(AIMessage("네")), threading.Event()
+    cancel.set()
+    with pytest.raises(Cancelled):
+        ask(model, cancel=cancel)
+    assert model.chat.options == []
+
+
+def test_a_price_changes_on_its_day():
+    days = (date(2026, 12, 31), date(2027, 1, 1))
+    assert [cost_usd("gemini-3.8-flash", 10**6, 0, 0, on=day) for day in days] == [0.75, 1.5]

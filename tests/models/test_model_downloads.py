@@ -1,0 +1,184 @@
+"""The real hub client against a loopback hub."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from huggingface_hub import constants, hf_api
+from model_support import serving
+from tiny_model import write_model
+
+from threadframe._errors import Cancelled, ModelError, SettingsError
+from threadframe._models.choose import choose_model, close_model, prepare_model
+from threadframe._models.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY, choose_gguf, find_weights
+from threadframe._settings import read_settings
+
+REVISION = "a" * 40
+LARGE = b"GGUF" + bytes(range(256)) * 20_000
+
+
+class Hub:
+    def __init__(self):
+        self.repositories, self.seen = {}, []
+        self.spoil = lambda data: data
+
+    def fetched(self):
+        return [r.path.rsplit("/", 1)[1] for r in self.seen if r.method == "GET" and "/resolve/" in r.path]
+
+    def respond(self, request):
+        name, _, file = (
+            request.path.split("?")[0].removeprefix("/api/models")[1:].partition(f"/resolve/{REVISION}/")
+        )
+        if name not in self.repositories:
+            return 403, {}, {}
+        if not file:
+            siblings = [{"rfilename": each} for each in self.repositories[name]]
+            return 200, {"id": name, "sha": REVISION, "siblings": siblings}, {}
+        data = self.repositories[name][file]
+        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
+        headers = {"ETag": hashlib.sha256(data).hexdigest(), "X-Repo-Commit": REVISION}
+        headers["Content-Length"] = str(len(data) - start)
+        return 206 if start else 200, self.spoil(data[start:]), headers
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    fake = Hub()
+    with serving(fake.respond) as (url, fake.seen):
+        # The client reads its variables once, on import.
+        monkeypatch.setattr(constants, "ENDPOINT", url)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setattr(hf_api.api, "endpoint", url)
+        monkeypatch.setenv("THREADFRAME_OFFLINE", "0")
+        monkeypatch.setenv("THREADFRAME_CACHE", str(tmp_path / "cache"))
+        yield fake
+
+
+def tiny_files(folder, **changes):
+    write_model(folder, **changes)
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def fetch(source, progress=lambda _: None):
+    settings = read_settings()
+    return find_weights(source, settings.cache, settings.offline, progress)[1]
+
+
+def test_a_refused_default_falls_back_aloud_and_is_not_asked_for_again(hub, tmp_path, capfd):
+    hub.repositories[FALLBACK_REPOSITORY] = tiny_files(tmp_path / "tiny")
+    model, events = choose_model("local", read_settings()), []
+    assert (model.name, hub.seen) == (f"local:{DEFAULT_REPOSITORY}", [])
+    assert prepare_model(model, events.append) == f"local:{FALLBACK_REPOSITORY}"
+    close_model(model)
+    assert "refused" in events[0].message and FALLBACK_REPOSITORY in events[0].message
+    assert not list((tmp_path / "cache").rglob("*.safetensors"))
+
+    hub.seen.clear()
+    again = choose_model(None, read_settings())
+    assert again.name == prepare_model(again, events.append) == f"local:{FALLBACK_REPOSITORY}"
+    close_model(again)
+    assert ([notice.kind for notice in again.notices], hub.seen) == (["model_fallback"], [])
+    assert capfd.readouterr() == ("", "")
+
+
+def test_only_the_best_file_is_fetched_once_with_its_bytes_reported(hub):
+    hub.repositories[DEFAULT_REPOSITORY] = {"m-Q8_0.gguf": b"", "m-Q4_K_M.gguf": LARGE, "README.md": b""}
+    events = []
+    with ThreadPoolExecutor(3) as pool:
+        (path,) = set(pool.map(lambda _: fetch(None, events.append), range(3)))
+    assert (path.read_bytes(), hub.fetched()) == (LARGE, ["m-Q4_K_M.gguf"])
+    assert (len(LARGE), len(LARGE)) in [(event.done, event.total) for event in events]
+
+
+def test_a_named_file_and_all_its_shards_are_fetched(hub):
+    shards = ["q8/m-00001-of-00002.gguf", "q8/m-00002-of-00002.gguf"]
+    hub.repositories["o/r"] = dict.fromkeys([*shards, "m-Q4_K_M.gguf"], b"GGUF")
+    path = fetch(f"o/r/{shards[0]}")
+    assert path.name == "m-00001-of-00002.gguf"
+    assert sorted(file.name for file in path.parent.glob("*.gguf")) == hub.fetched()
+    assert len(hub.fetched()) == 2
+
+
+def test_a_broken_connection_resumes(hub):
+    hub.repositories["o/r"] = {"m.gguf": LARGE}
+    hub.spoil = lambda data: data[: 2 << 20]
+    assert fetch("o/r").read_bytes() == LARGE
+    assert [r.headers["Range"] for r in hub.seen[-2:]] == [f"bytes={2 << 20}-", f"bytes={4 << 20}-"]
+
+
+def test_a_cancelled_download_is_not_taken_for_a_model_and_is_not_repeated(hub, tmp_path):
+    def cancel(event):
+        if event.done:
+            raise Cancelled
+
+    hub.repositories["o/r"] = {"m.gguf": LARGE}
+    with pytest.raises(Cancelled):
+        fetch("o/r", cancel)
+    assert not list(tmp_path.rglob("*.gguf"))
+    assert (fetch("o/r").read_bytes(), hub.fetched()) == (LARGE, ["m.gguf"])
+
+
+def test_a_damaged_download_is_thrown_away(hub):
+    hub.repositories["o/r"] = {"m.gguf": LARGE}
+    hub.spoil = lambda data: data[::-1]
+    with pytest.raises(ModelError, match="damaged"):
+        fetch("o/r")
+    hub.spoil = lambda data: data
+    assert fetch("o/r").read_bytes() == LARGE
+
+
+def test_a_network_failure_is_no_reason_to_fall_back(hub):
+    hub.repositories[DEFAULT_REPOSITORY] = {"m.gguf": LARGE}
+    hub.spoil = lambda data: b""
+    with pytest.raises(ModelError, match="could not be downloaded"):
+        fetch(None)
+    assert not any(FALLBACK_REPOSITORY in request.path for request in hub.seen)
+
+
+def test_a_named_repository_has_no_fall_back(hub):
+    with pytest.raises(ModelError, match=r"refused o/r .*HF_TOKEN"):
+        fetch("o/r")
+
+
+def test_an_unconvertible_model_is_refused_before_its_weights_are_fetched(hub, tmp_path):
+    hub.repositories["o/r"] = tiny_files(tmp_path / "tiny", model_type="gemma3")
+    with pytest.raises(ModelError, match="GGUF build"):
+        fetch("o/r")
+    assert "model.safetensors" not in hub.fetched()
+
+
+def test_offline_asks_nobody(hub, monkeypatch):
+    monkeypatch.setenv("THREADFRAME_OFFLINE", "1")
+    with pytest.raises(ModelError, match="THREADFRAME_OFFLINE"):
+        fetch(None)
+    assert hub.seen == []
+
+
+def test_a_folder_is_converted_once_and_left_as_it_was(hub, tmp_path):
+    files, events = tiny_files(tmp_path / "모델"), []
+    assert fetch(str(tmp_path / "모델")) == fetch(str(tmp_path / "모델"), events.append)
+    assert (events, hub.seen) == ([], [])
+    assert {path.name: path.read_bytes() for path in (tmp_path / "모델").iterdir()} == files
+
+
+def test_an_unusable_cache_is_explained(hub, tmp_path):
+    (tmp_path / "cache").write_text("a file")
+    with pytest.raises(ModelError, match="THREADFRAME_CACHE"):
+        fetch("o/r")
+
+
+@pytest.mark.parametrize(
+    "source", ["missing.gguf", "models/missing.gguf", "/no/such", "../x/y", "o/r/../../m.gguf"]
+)
+def test_a_missing_path_is_not_sent_to_the_hub(source):
+    with pytest.raises(SettingsError, match="was not found"):
+        choose_model(f"local:{source}", read_settings())
+
+
+def test_companion_files_are_not_models():
+    assert choose_gguf(["mmproj-F16.gguf", "m-00002-of-00002.gguf", "m.safetensors"]) is None
