@@ -86,7 +86,8 @@ def markdown() -> MarkdownIt:
 
 def cautions(turn: Turn) -> list[str]:
     untraced = [f"No computation supports: {'; '.join(turn.untraced)}"] if turn.untraced else []
-    return [*untraced, *(notice.message for notice in turn.warnings)]
+    others = [notice.message for notice in turn.warnings if not (untraced and notice.kind == "untraced")]
+    return [*untraced, *others]
 
 
 def footer(turn: Turn) -> str:
@@ -129,8 +130,10 @@ def shown(
 ) -> tuple[list[list[str]], list[bool], str]:
     """The headings and rows as text, which columns hold numbers, and a line that says what was left out."""
     table = flat(frame)
-    height, width = table.shape
-    down, across = _ends(height, rows), _ends(width, columns)
+    height, width = frame.shape
+    labels = table.shape[1] - width
+    down = _ends(height, rows)
+    across = [*range(labels), *(None if at is None else labels + at for at in _ends(width, columns))]
     part = table.iloc[[at for at in down if at is not None], [at for at in across if at is not None]]
     lines = [list(part.columns), *([_shown_text(value) for value in row] for row in rows_of(part))]
     numeric = [dtype.kind in "iuf" for dtype in part.dtypes]
@@ -139,7 +142,7 @@ def shown(
         for line in lines:
             line.insert(across.index(None), GAP)
         numeric.insert(across.index(None), False)
-        said.append(f"{part.shape[1]:,} of {width:,} columns shown")
+        said.append(f"{columns:,} of {width:,} columns shown")
     if None in down:
         lines.insert(down.index(None) + 1, [GAP] * len(across))
         said.insert(0, f"{len(part):,} of {height:,} rows shown")

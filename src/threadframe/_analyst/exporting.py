@@ -10,7 +10,7 @@ from typing import Any
 from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
-from threadframe._errors import AnalystError
+from threadframe._errors import AnalystError, DataError
 from threadframe._export import as_json
 from threadframe._export.as_html import html_pieces
 from threadframe._export.as_json import JSON_OPENING, turn_json
@@ -24,6 +24,7 @@ from threadframe._storage import threads
 from threadframe._storage.entries import Entry
 from threadframe._storage.keys import ThreadKey, owner_of
 from threadframe._storage.threads import Thread
+from threadframe._tables.discovery import find_files
 
 __all__ = ["export_thread", "export_user", "read_transcript", "turn_json"]
 
@@ -123,20 +124,21 @@ def _refuse_source(path: Path, transcript: Transcript) -> None:
 
 
 def _is_source(path: Path, transcript: Transcript) -> bool:
-    if path.suffix.lower() in (".html", ".htm", ".ipynb"):
-        return False
     for _, origin in transcript.history.changes["origin"]:
-        data = origin.get("data")
-        if not data:
-            # Files that were given beside DataFrames are known only by name.
-            if any(Path(s.name).name == path.name for entry in transcript.entries for s in entry.sources):
+        if data := origin.get("data"):
+            if any(_holds(given, path) for given in (data.values() if isinstance(data, dict) else data)):
                 return True
-            continue
-        for given in map(Path, data.values() if isinstance(data, dict) else data):
-            files = given.iterdir() if given.is_dir() else [given]
-            if any(file.is_file() and file.samefile(path) for file in files):
-                return True
+        # Files that were given beside DataFrames are known only by name.
+        elif any(Path(s.name).name == path.name for entry in transcript.entries for s in entry.sources):
+            return True
     return False
+
+
+def _holds(given: str, path: Path) -> bool:
+    try:
+        return any(file.stamp and file.path.samefile(path) for file in find_files(given))
+    except DataError:
+        return path.is_relative_to(Path(given).resolve())
 
 
 def _is_an_export(path: Path) -> bool:

@@ -31,7 +31,10 @@ from threadframe._storage.opening import pseudonym_key
 from threadframe._tables.catalog import Data, load_catalog
 
 _RESULT_NAME = re.compile(rf"{LAST_RESULT}|result_\d+(_\d+)?")
+# What can follow a cell's output in the text that the model was sent.
 _CLIPPED = "\n[clipped: "
+_REMARKS = ("Warning: ", "The chart is shown")
+_HINT_CHARS = 20
 
 
 @dataclass(frozen=True)
@@ -127,7 +130,7 @@ def _compare(
     after = result_frame(cell.result) if cell.result else None
     same = same_table(before, after)
     if same and not cell.failed:
-        if printed := _changed_text(step, dataset.protect(cell.output), has_table=after is not None):
+        if printed := _changed_text(step, cell, dataset):
             before, after = printed
         same = not printed and (not cell.charts or set(cell.charts) <= set(transcript.charts(step.entry)))
     names = dataset.pseudonyms
@@ -142,13 +145,19 @@ def _compare(
     )
 
 
-def _changed_text(step: Step, output: str, *, has_table: bool) -> tuple[DataFrame, DataFrame] | None:
+def _changed_text(step: Step, cell: CellResult, dataset: Dataset) -> tuple[DataFrame, DataFrame] | None:
     """Only as much of a cell's output as the model saw is stored, so only that much can be compared."""
     calls = (node.func for node in ast.walk(ast.parse(step.code)) if isinstance(node, ast.Call))
     prints = any(isinstance(name, ast.Name) and name.id in ("print", "display") for name in calls)
-    if has_table and not prints:
+    if cell.result and not prints:
         return None
     seen, clipped, _ = step.reply.partition("\n")[2].partition(_CLIPPED)
-    if output.startswith(seen) if clipped else f"{seen}\n".startswith(f"{output}\n"):
+    output = dataset.protect(cell.output)
+    if clipped:
+        same = output.startswith(seen)
+    else:
+        remarks = (*_REMARKS, *(dataset.protect(hint)[:_HINT_CHARS] for hint in cell.hints))
+        same = seen == output or seen.startswith(tuple(f"{output}\n{remark}" for remark in remarks))
+    if same:
         return None
     return DataFrame({"printed": seen.splitlines()}), DataFrame({"printed": output.splitlines()})

@@ -93,7 +93,7 @@ plt.rcParams["font.family"] = ["DejaVu Sans", *(name for name in _wanted if name
 
 
 def notebook_pieces(transcript: Transcript) -> Iterator[str]:
-    cells = [
+    cells: list[dict[str, Any]] = [
         {"cell_type": kind, "id": f"cell-{place}", "metadata": {}, "source": text.splitlines(keepends=True)}
         | ({"execution_count": None, "outputs": []} if kind == "code" else {})
         for place, (kind, text) in enumerate(_cells(transcript))
@@ -110,7 +110,9 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
     for step in steps_of(transcript.entries, history):
         steps[step.entry.number].append(step)
     private = any(o.get("private_columns") or o.get("redact") for _, o in history.changes["origin"])
-    about = f"{transcript.span}. The answers are as they were given; the cells compute their results again."
+    about = (
+        f"{transcript.span}. The answers are as they were given. The cells work on the files as they are now."
+    )
     opening = [f"# {literal(transcript.title)}", about, _WARNING, *([_PRIVATE] if private else [])]
     yield "markdown", "\n\n".join(opening)
     yield "code", _SETUP
@@ -203,13 +205,8 @@ def _closing(body: list[ast.stmt]) -> list[ast.stmt]:
 
 def _assigning(statement: ast.stmt, source: str, name: str) -> list[str]:
     match statement:
-        case ast.Expr(ast.Call(ast.Name("print" | "display"), args)) if args:
-            # Words that label a value are not part of it.
-            data = [arg for arg in args if not isinstance(getattr(arg, "value", None), str)] or args
-            if any(isinstance(arg, ast.Starred) for arg in data):
-                values = ast.unparse(ast.Tuple(data))
-                return [f"{name} = {values}", f"{name} = {name}[0] if len({name}) == 1 else {name}"]
-            return [f"{name} = {ast.unparse(data[0] if len(data) == 1 else ast.Tuple(data))}"]
+        case ast.Expr(ast.Call(ast.Name("print" | "display"), [_, *_]) as call):
+            return _assigning_printed(call, name)
         case ast.Expr():
             return [f"{name} = {source}"]
         case (
@@ -219,3 +216,16 @@ def _assigning(statement: ast.stmt, source: str, name: str) -> list[str]:
         ):
             return [source, f"{name} = {variable}"]
     return [source]
+
+
+def _assigning_printed(call: ast.Call, name: str) -> list[str]:
+    """Each argument is still evaluated once. Words that label a value are printed, but are not part of it."""
+    data = [arg for arg in call.args if not isinstance(getattr(arg, "value", None), str)] or call.args
+    values = ast.unparse(ast.Tuple(data))
+    if any(isinstance(arg, ast.Starred) for arg in data):
+        return [f"{name} = {values}", f"{name} = {name} if {name}[1:] else {name}[0]"]
+    assignment = f"{name} = {values if data[1:] else ast.unparse(data[0])}"
+    if data == call.args:
+        return [assignment]
+    kept = {arg: ast.Name(f"{name}[{place}]" if data[1:] else name) for place, arg in enumerate(data)}
+    return [assignment, ast.unparse(ast.Call(call.func, [kept.get(a, a) for a in call.args], call.keywords))]

@@ -14,9 +14,11 @@ from threadframe._errors import AnalystError
 
 def write_whole(path: Path, pieces: Iterable[str | bytes]) -> None:
     """Until the last piece is on the disk, a file that was already at `path` stays as it was."""
+    if "\0" in str(path):
+        raise AnalystError(f"Cannot write {str(path)!r}: a path cannot hold a NUL. Choose another name.")
     partial = None
     try:
-        target = path.resolve()
+        target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".threadframe-{uuid.uuid4().hex[:12]}.part")
         with partial.open("xb") as file:

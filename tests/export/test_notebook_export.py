@@ -1,0 +1,105 @@
+import json
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from scripted import scripted
+from talking import KEY, bare_archive, rows, run
+
+from threadframe._export.comparing import same_table
+from threadframe._sandbox.frames import _as_frame
+
+# Each turn's cells, and the value of its last result.
+THREAD = [
+    (["low = stock[stock.qty < 10]  # 부족\nlow[['name']]"], [["시계"], ["컵"]]),
+    (["stock.nothing", "result_1.iloc[1]['name']"], [["컵"]]),
+    (["last_result * 2"], [["컵컵"]]),
+    (["stock['qty'] *= 100\nstock.drop(index=0, inplace=True)\nstock.qty.sum()"], [[9800]]),
+    (["stock.qty.sum()", "last_result + result_4"], [[9901]]),
+    (["result_1.drop(index=0, inplace=True)\nlen(result_1)"], [[1]]),
+    (["print('rows:', len(result_1))"], [[2]]),
+    (["str(today.date())"], [["2026-03-04"]]),
+    (["[thread.focus[0].value, thread['events'][-2].text, str(len(thread.events))]"], None),
+    (["a = [1]\nb = a", "a.append(2)", "len(b)"], [[1]]),
+    (["if len(low) > 5:\n    '많음'\nelse: 합계 = low.qty.sum()  # 끝"], [[11]]),
+    (["try:\n    1 / 0\nexcept ZeroDivisionError:\n    print(\n        합계, 2)"], [[11], [2]]),
+    (
+        ["range = copy = list = 3\ndef total():\n    return stock.qty.sum()", "(n * total() for n in [1])"],
+        [[101]],
+    ),
+    (["stock.plot.bar(x='name', y='qty')", "print(*[low.qty.max()])"], [[8]]),
+]
+
+
+def code_of(path):
+    cells = json.loads(path.read_text("utf-8"))["cells"]
+    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+
+
+def execute(path, **names):
+    for code in code_of(path):
+        exec(code, names)
+    return names
+
+
+def test_the_notebook_runs_in_jupyter_and_gives_the_threads_values(
+    open_analyst, stock, tmp_path, monkeypatch
+):
+    stock.to_csv(tmp_path / "stock.csv", index=False)
+    analyst = open_analyst(scripted(), tmp_path / "stock.csv", today="2026-03-04")
+    turns = [run(analyst, *codes, question=f"A3 질문 {len(codes)}") for codes, _ in THREAD]
+    assert all(expected in (None, rows(turn.df)) for turn, (_, expected) in zip(turns, THREAD, strict=True))
+    assert rows(turns[8].df)[:2] == [["A3"], ["A3 질문 1"]]
+    notebook = nbformat.read(analyst.export("t", tmp_path / "t.ipynb"), as_version=4)
+    nbformat.validate(notebook)
+    assert "outside threadframe's sandbox" in notebook.cells[0].source
+    analyst.close()
+
+    with bare_archive() as archive:
+        results = [entry.result for entry in archive.entries(KEY)[1]]
+    report = f"""
+import json
+from threadframe._sandbox.frames import _as_frame
+tables = [_as_frame(_replay.results[name]) for name in {results}]
+print(json.dumps([table.to_numpy().tolist() for table in tables], default=int))"""
+    notebook.cells.append(nbformat.v4.new_code_cell(report))
+    for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / "jupyter"))
+    NotebookClient(notebook, timeout=300).execute()
+    assert json.loads(notebook.cells[-1].outputs[0].text) == [rows(turn.df) for turn in turns]
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 1
+    assert any("9901" in output.get("data", {}).get("text/plain", "") for output in outputs)
+    assert not [
+        output.text for output in outputs if output.get("name") == "stderr" and "Glyph" in output.text
+    ]
+
+
+def test_a_thread_over_frames_says_what_to_supply(open_analyst, stock, tmp_path):
+    analyst = open_analyst(scripted(), {"재고": stock})
+    turn = run(analyst, "재고.groupby('category').qty.sum()")
+    path = analyst.export("t", tmp_path / "t.ipynb")
+    assert "assign a DataFrame or a file's path to each of: `재고`" in path.read_text("utf-8")
+    with pytest.raises(NameError, match="재고"):
+        execute(path)
+    assert same_table(_as_frame(execute(path, 재고=stock)["result_1"]), turn.df)
+
+
+def test_each_turn_gets_its_own_files_and_date(open_analyst, stock, tmp_path):
+    for day, count in (("2026-01-01", 1), ("2026-02-02", 3)):
+        (tmp_path / day).mkdir()
+        stock.head(count).to_csv(tmp_path / day / "stock.csv", index=False)
+        analyst = open_analyst(scripted(), tmp_path / day, today=day)
+        run(analyst, "len(stock), today.month")
+    names = execute(analyst.export("t", tmp_path / "t.ipynb"))
+    assert (names["result_1"], names["result_2"]) == ((1, 1), (3, 2))
+
+
+def test_a_private_value_with_a_quote_is_put_back_into_the_code(open_analyst, stock, tmp_path):
+    stock.loc[0, "name"] = "O'Brien"
+    analyst = open_analyst(scripted(), private_columns=["name"])
+    pseudonym = analyst._service.files.latest.pseudonyms.hide("O'Brien")
+    run(analyst, f"stock[stock.name == '{pseudonym}'].qty.sum()")
+    path = analyst.export("t", tmp_path / "t.ipynb")
+    assert "ran on pseudonyms" in path.read_text("utf-8")
+    assert execute(path, stock=stock)["result_1"] == 3
