@@ -37,7 +37,8 @@ _MEASURED = (
 _COUNTED = r"(?i)\** ?(?:개|건|명|곳|가지|종|회|대|[a-z]{2,}s\b(?<!\bhas)(?<!\bwas))"
 _ROWS = r"(?i)(?:\b(?:products|items|rows|results|matches|count):|(?:제품|상품|품목|항목)[은는이가:]?) \**$"
 _STATED = (
-    r"(?i)(?:\b(?:is|are|was|were|be|ha[sdv]e?|at|only|just|sold|shows?|stock|reached|total(?:s|l?ed)?|about|(?<=[slek] )of)"
+    r"(?i)(?:\b(?:is|are|was|were|be|ha[sdv]e?|at|only|just|sold|shows?|stock"
+    r"|reached|total(?:s|l?ed)?|about|(?<=[slek] )of)"
     r"|[:=|]|[은는이가약] |총)[ *`]*$"
 )
 _NAMED = (
