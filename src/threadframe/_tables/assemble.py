@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +13,11 @@ import pyarrow.compute as pc
 
 from threadframe._errors import DataError
 from threadframe._records import Notice
-from threadframe._tables.columns import ColumnReader
+from threadframe._tables.columns import read_column
 from threadframe._tables.conventions import Conventions
-from threadframe._tables.grid import Grid, Rows, Sheet, Texts, as_mask, filled
+from threadframe._tables.grid import Grid, Rows, Sheet, Texts, as_mask, filled, grid_from_columns
 from threadframe._tables.header import Header, Row, find_header, join_labels
+from threadframe._tables.labels import names_code
 from threadframe._tables.merged import fill_merged
 from threadframe._tables.names import clipped, counted, listed, tidy_label, unique_labels
 from threadframe._tables.overrides import Overrides
@@ -43,29 +46,44 @@ def sheets_from_grid(name: str, grid: Grid, overrides: Overrides) -> list[Sheet]
         for number, (sheet, (_, rows)) in enumerate(zip(sheets, blocks, strict=True), 1):
             sheet.name = name if number == 1 else f"{name} part {number}".strip()
             message = (
-                f"{len(sheets)} tables lie one below another; this is rows {rows[0] + 1:,} to {rows[-1] + 1:,}. "
+                f"{len(sheets)} tables lie one below another; "
+                f"this is rows {rows[0] + 1:,} to {rows[-1] + 1:,}. "
                 "To read them as one, set header_row in threadframe.toml."
             )
             sheet.notices.insert(0, Notice("layout", message))
     return sheets
 
 
-def sheet_from_records(name: str, labels: Sequence[str], grid: Grid, overrides: Overrides) -> Sheet:
+def sheet_from_records(
+    name: str, labels: Sequence[str], columns: Sequence[Sequence[Any]], overrides: Overrides
+) -> Sheet:
     """For formats that name their columns and hold nothing but data."""
     sheet = Sheet(name, pd.DataFrame())
-    table = Conventions(unique_labels(map(tidy_label, labels)), grid.columns, None, overrides)
-    _type_columns(sheet, table, np.arange(grid.height), grid.fractional)
+    names = unique_labels(map(tidy_label, labels))
+    kinds = [set(map(type, cells)) - {type(None)} for cells in columns]
+    if any(each & {int, float} for each in kinds):
+        # The writer tells numbers from text, so a code that it stored as text was meant as text.
+        codes = [
+            label for label, each in zip(names, kinds, strict=True) if each == {str} and names_code(label)
+        ]
+        overrides = replace(overrides, types={**dict.fromkeys(codes, "text"), **overrides.types})
+    grid = grid_from_columns(columns)
+    _type_columns(
+        sheet, Conventions(names, grid.columns, None, overrides), np.arange(grid.height), grid.fractional
+    )
     return sheet
 
 
 def _sheet(name: str, grid: Grid, titles: int, rows: Rows, overrides: Overrides) -> Sheet:
     sheet = Sheet(name, pd.DataFrame())
-    header_rows, body, units = _split_header(grid, rows, overrides)
+    found = _header(grid, rows, overrides)
+    units = found.units
+    header_rows, body = rows[found.first : found.end - bool(units)], rows[found.end :]
     start = int(header_rows[0] if len(header_rows) else body[0])
     _skip_remarks(sheet, grid, titles + np.flatnonzero(grid.fill[titles:start]), "above")
     header = grid.rows(header_rows)
     labels = join_labels(header, header_rows.tolist(), grid.merges) if header else [""] * len(grid.columns)
-    _report_header(sheet, header_rows, overrides)
+    _report_header(sheet, header_rows, found.doubtful, overrides)
     if overrides.footnotes != "keep" and (notes := count_footnotes(grid, body)):
         _skip_remarks(sheet, grid, body[-notes:], "below")
         body = body[:-notes]
@@ -104,10 +122,9 @@ def _rows_of(column: Texts, rows: Rows) -> Texts:
     return column.slice(int(rows[0]), len(rows)) if unbroken else column.take(rows)
 
 
-def _split_header(grid: Grid, rows: Rows, overrides: Overrides) -> tuple[Rows, Rows, Row]:
-    """The header's rows, the rows below it, and a row of units if there is one."""
+def _header(grid: Grid, rows: Rows, overrides: Overrides) -> Header:
     if overrides.header_row == 0:
-        return rows[:0], rows, []
+        return Header(0, 0)
     if overrides.header_row:
         first = int(np.searchsorted(rows, overrides.header_row - 1))
         if first == len(rows) or rows[first] != overrides.header_row - 1:
@@ -118,13 +135,15 @@ def _split_header(grid: Grid, rows: Rows, overrides: Overrides) -> tuple[Rows, R
         header = find_header(grid.rows(head), head.tolist(), grid.merges)
     if overrides.header_rows:
         header = Header(header.first, header.first + overrides.header_rows)
-    return rows[header.first : header.end - bool(header.units)], rows[header.end :], header.units
+    return header
 
 
-def _report_header(sheet: Sheet, rows: Rows, overrides: Overrides) -> None:
+def _report_header(sheet: Sheet, rows: Rows, doubtful: bool, overrides: Overrides) -> None:
     if len(rows) > 1:
         message = f"Joined the header's rows {rows[0] + 1} to {rows[-1] + 1} into one name a column."
-        sheet.notices.append(Notice("read", message))
+        if doubtful:
+            message += " If only the first is the header, set header_rows = 1 in threadframe.toml."
+        sheet.notices.append(Notice("ambiguous" if doubtful else "read", message))
     elif not len(rows) and overrides.header_row is None:
         message = (
             "The first row looks like data, so the columns are named column_1 and so on. "
@@ -138,8 +157,8 @@ def _skip_remarks(sheet: Sheet, grid: Grid, rows: Rows, side: str) -> None:
         return
     lines = [" ".join(cell for cell in row if cell) for row in grid.rows(rows[:HEAD_ROWS])]
     sheet.caption = sheet.caption or unit_remark("\n".join(lines))
-    message = f"Skipped {counted(len(rows), 'row')} {side} the table, from row {rows[0] + 1:,}: {clipped(lines[0])!r}."
-    sheet.notices.append(Notice("read", message))
+    message = f"Skipped {counted(len(rows), 'row')} {side} the table, from row {rows[0] + 1:,}"
+    sheet.notices.append(Notice("read", f"{message}: {clipped(lines[0])!r}."))
 
 
 def _without_repeats(sheet: Sheet, grid: Grid, body: Rows, header: list[Row]) -> Rows:
@@ -198,7 +217,7 @@ def _type_columns(sheet: Sheet, table: Conventions, rows: Rows, fractional: set[
     steps: dict[str, list[str]] = {}
     remarks: list[tuple[str, Notice]] = []
     for position, (label, cells) in enumerate(zip(table.labels, table.columns, strict=True)):
-        typed = ColumnReader(label, cells, rows, table, position in fractional).read()
+        typed = read_column(label, cells, rows, table, position in fractional)
         values[label] = typed.values
         remarks += [(label, notice) for notice in typed.notices]
         if typed.step:

@@ -197,6 +197,12 @@ def _load(
         return replace(
             blank, problem="it does not fit in memory. Split it, or save fewer columns as Parquet."
         )
+    except Exception as error:
+        # Files are endlessly varied, and one that trips a reader must not take the others with it.
+        cause = f"{type(error).__name__}: {clipped(error, 100)}"
+        return replace(
+            blank, problem=f"the reader failed on it ({cause}). Save it again as plain CSV or xlsx."
+        )
 
 
 def _tables(loaded: list[_Loaded]) -> dict[str, Table]:

@@ -26,6 +26,7 @@ from threadframe._tables.numbers import (
     cast_numbers,
     is_money,
     is_number,
+    plain_integers,
     read_numbers,
 )
 
@@ -74,7 +75,16 @@ class Typed:
     """What the model must know to use the column, such as its unit. Never a cell's value."""
 
 
-class ColumnReader:
+def read_column(label: str, cells: Texts, rows: Rows, table: Conventions, fractional: bool) -> Typed:
+    """`rows` are the cells' places in the sheet; `fractional` says that the file stored real fractions."""
+    if label not in table.overrides.types:
+        integers = plain_integers(cells)
+        if integers is not None and not labels.names_date(label):
+            return Typed(integers)
+    return _ColumnReader(label, cells, rows, table, fractional).read()
+
+
+class _ColumnReader:
     def __init__(self, label: str, cells: Texts, rows: Rows, table: Conventions, fractional: bool) -> None:
         self.label, self.name = label, clipped(label)
         self.rows, self.table, self.fractional = rows, table, fractional
@@ -196,10 +206,10 @@ class ColumnReader:
         return labels.names_code(self.label) and bool(matches(self.texts, r"^\d+\.\d*[1-9]0+$").any())
 
     def _is_spelled_code(self, numbers: Numbers) -> bool:
-        if (
-            matches(numbers.digits, r"^\d+[eE]\d+$").any()
-            and not matches(numbers.digits, r"\.|[eE][-+]").any()
-        ):
+        quantity = labels.names_amount(self.label) or labels.names_measure(self.label)
+        bare_exponents = matches(numbers.digits, r"^\d+[eE]\d+$").any()
+        if bare_exponents and not quantity and not matches(numbers.digits, r"\.|[eE][-+]").any():
+            self.result.step = "Kept as text, as codes rather than exponents"
             return True
         if numbers.values.dtype.kind == "f" and matches(numbers.digits, r"^(\d[,. ]?){19,}$").any():
             return not matches(numbers.digits, rf"\{numbers.decimal}").any()

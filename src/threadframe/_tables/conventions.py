@@ -50,7 +50,8 @@ class Conventions:
             return self.shown_decimal
         # Those who write 1.250 for a thousand part their columns with semicolons, and write 50 beside it.
         points = matches(digits, r"\.")
-        return "," if self.separator == ";" and points.any() and not points.all() else "."
+        comma = matches(digits, ",").any() or not points.all()
+        return "," if self.separator == ";" and comma else "."
 
     @cached_property
     def shown_order(self) -> str | None:

@@ -15,7 +15,7 @@ from threadframe._errors import DataError
 from threadframe._records import Notice
 from threadframe._settings import Limits
 from threadframe._tables.assemble import sheet_from_records
-from threadframe._tables.grid import Contents, Sheet, check_shape, check_size, grid_from_columns
+from threadframe._tables.grid import Contents, Sheet, check_shape, check_size
 from threadframe._tables.names import clipped, listed, tidy_label, unique_labels
 from threadframe._tables.numbers import MAX_EXACT_DIGITS
 from threadframe._tables.overrides import Overrides
@@ -46,7 +46,7 @@ def read_parquet(data: bytes, overrides: Overrides, limits: Limits) -> Contents:
     values = {}
     for label, column in zip(unique_labels(map(tidy_label, table.column_names)), table.columns, strict=True):
         if label in overrides.types or pa.types.is_nested(column.type):
-            part = sheet_from_records("", [label], grid_from_columns([column.to_pylist()]), overrides)
+            part = sheet_from_records("", [label], [column.to_pylist()], overrides)
             values[label] = part.frame[label]
             sheet.notices += part.notices
         elif not (label.startswith("__index_level_") and pa.types.is_integer(column.type)):
@@ -116,4 +116,4 @@ def _sqlite_table(database: sqlite3.Connection, name: str, overrides: Overrides,
     labels = [column[0] for column in cursor.description]
     check_shape(0, len(labels), limits)
     columns = list(zip(*cursor.fetchall(), strict=True)) or [() for _ in labels]
-    return sheet_from_records(name, labels, grid_from_columns(columns), overrides)
+    return sheet_from_records(name, labels, columns, overrides)

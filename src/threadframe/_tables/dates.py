@@ -29,7 +29,8 @@ _MONTHS = {
     for spelling in (name, name[:3], "sept" if number == 9 else name)
 }
 _WEEKDAY = re.compile(
-    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +| *\((?:[월화수목금토일]|[a-z]{3})\)$| *[월화수목금토일]요일$"
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +|"
+    r" *\((?:[월화수목금토일]|[a-z]{3})\)$| *[월화수목금토일]요일$"
 )
 _YEAR_FIRST = re.compile(r"(\d{4})([-./]) ?(\d\d?)\2 ?(\d\d?)\.?")
 _KOREAN = re.compile(r"(\d{4}|\d\d) ?[년年] ?(\d\d?) ?[월月] ?(\d\d?) ?[일日]")
@@ -80,6 +81,7 @@ def read_iso_dates(texts: Texts) -> Moments | None:
 def read_dates(texts: Texts, orders: Sequence[str]) -> Dates:
     """Of `orders`, the one that reads most cells is taken; the earlier wins a tie."""
     # A million moments share a few thousand days and times, so each half is parsed once per value.
+    texts, codes = factorized(texts)
     day_texts, time_texts = (part.fill_null("") for part in pc.extract_regex(texts, _SPLIT).flatten())
     days, day_codes = factorized(day_texts)
     spellings = days.to_pylist()
@@ -95,6 +97,7 @@ def read_dates(texts: Texts, orders: Sequence[str]) -> Dates:
     # One offset throughout keeps its wall clock, since that decides which day a sale belongs to.
     shift = MICROSECONDS * 60 if len(offsets) > 1 else 0
     micros = np.array([clock[0] - (clock[1] or 0) * shift if clock else 0 for clock in clocks], np.int64)
+    day_codes, time_codes = day_codes[codes], time_codes[codes]
     midnight = np.array([day or 0 for day in chosen], np.int64) * DAY_SECONDS * MICROSECONDS
     return Dates(
         (midnight[day_codes] + micros[time_codes]).astype("datetime64[us]"),
@@ -109,7 +112,8 @@ def read_dates(texts: Texts, orders: Sequence[str]) -> Dates:
 
 def from_serials(numbers: NDArray[np.float64]) -> Moments:
     """A spreadsheet's count of days."""
-    return _SERIAL_EPOCH + (numbers * DAY_SECONDS).round().astype("timedelta64[s]")
+    moments: Moments = _SERIAL_EPOCH + (numbers * DAY_SECONDS).round().astype("timedelta64[s]")
+    return moments
 
 
 def _zone_name(offsets: set[int]) -> str:

@@ -25,6 +25,7 @@ _NOT_WESTERN = re.compile(
     # Long runs of accents, and signs inside words, are what other code pages look like in cp1252.
     r"[À-ÿ]{4}|[A-Za-z][¡-¬¯-³µ¶¸-¿†‡ˆ‰ƒ][a-z]|[a-z][¹¿¥¾]|[³¹][a-z]|[a-z][ÕŽŸŠ]"
 )
+_C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 _HINT = "If the text looks wrong, set encoding in threadframe.toml."
 
@@ -48,8 +49,10 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded:
     head = data[:SAMPLE_BYTES]
     if len(_CONTROL.findall(head)) > max(2, len(head) // 50):
         raise DataError("it is not text or a known table format. Save it as CSV or xlsx.")
-    if data.isascii() or _try(data, "utf-8") is not None:
+    if data.isascii():
         return Decoded(data)
+    if _try(data, "utf-8") is not None:
+        return _with_windows_punctuation(data)
     sample = _non_ascii_lines(data)
     if _mostly_utf8(sample):
         return _repaired(data)
@@ -71,6 +74,16 @@ def _decoded(data: bytes, encoding: str, notice: Notice) -> Decoded:
             f"line {line:,} is not valid {encoding.upper()}. "
             "Set the right encoding in threadframe.toml, or save the file as UTF-8."
         ) from None
+
+
+def _with_windows_punctuation(data: bytes) -> Decoded:
+    """Converting cp1252 as if it were Latin-1 turns its quotes, dashes and € into control codes."""
+    if b"\xc2" not in data or not _C1_CONTROL.search(data):
+        return Decoded(data)
+    data = _C1_CONTROL.sub(lambda found: (_try(found[1], "cp1252") or found[0].decode()).encode(), data)
+    return Decoded(
+        data, (Notice("read", "Control codes were read as the CP1252 signs that they stand for."),)
+    )
 
 
 def _try(data: bytes, encoding: str) -> str | None:

@@ -94,7 +94,8 @@ def _categories(table: str, column: pd.Series[Any]) -> tuple[str, ...]:
         distinct = column.dropna().unique().tolist()
     except TypeError:
         return ()
-    if len(distinct) > MAX_CATEGORIES or len(distinct) == column.count():
+    repeats = column.count() - len(distinct)
+    if len(distinct) > MAX_CATEGORIES or repeats < max(1, len(distinct) // 2):
         return ()
     texts = sorted(map(str, distinct))
     # The sample may have missed a rare value, and that one may be an address.

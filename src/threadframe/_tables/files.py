@@ -84,7 +84,8 @@ def fetch(path: Path, limits: Limits) -> RawFile:
             digest.update(log.read_bytes())
     except OSError as error:
         raise DataError(
-            f"it cannot be opened ({error.strerror}). Check its permissions, and close any program that holds it."
+            f"it cannot be opened ({error.strerror}). "
+            "Check its permissions, and close any program that holds it."
         ) from None
     return RawFile(path, data, digest.hexdigest())
 

@@ -24,7 +24,7 @@ def snapshot(frame: pd.DataFrame, limits: Limits) -> tuple[Sheet, str]:
         names = ["index" if name is None else str(name) for name in index.names]
         extra = [level for level, name in enumerate(names) if name not in labels or name == "index"]
         if extra and len(copy):
-            levels = index.to_frame(index=False, allow_duplicates=True).iloc[:, extra]
+            levels = pd.DataFrame({level: index.get_level_values(level) for level in extra})
             copy = pd.concat([levels, copy.reset_index(drop=True).set_axis(labels, axis=1)], axis=1)
             labels = [names[level] for level in extra] + labels
             notices.append(Notice("read", f"The index became a column: {listed(labels[: len(extra)])}."))

@@ -32,6 +32,8 @@ BYTES_PER_CELL = 4
 SPACES = " \t\r\n\x00\x1a\xa0\u3000\u200b\u202f\ufeff"
 # Combining accents, kana voicing marks and Hangul jamo: what macOS writes in place of whole letters.
 _DECOMPOSED = r"[\x{0300}-\x{036f}\x{1160}-\x{11ff}\x{3099}\x{309a}]"
+_DECOMPOSED_LEADS = b"\xcc\xcd\xe1\xe3"
+_ASCII_SPACES = SPACES.encode("ascii", "ignore")
 
 
 @dataclass(frozen=True)
@@ -155,17 +157,15 @@ def _cell_text(cell: Any) -> str:
 
 
 def tidied(texts: Texts) -> Texts:
-    texts = pc.utf8_trim(texts, SPACES)
     data = texts.buffers()[2]
-    if data is not None and _may_be_decomposed(data) and matches(texts, _DECOMPOSED).any():
+    raw = b"" if data is None else data.to_pybytes()
+    # Looking for single bytes is many times quicker than the work that their absence rules out.
+    if raw.isascii():
+        return pc.ascii_trim(texts, _ASCII_SPACES) if any(byte in raw for byte in _ASCII_SPACES) else texts
+    texts = pc.utf8_trim(texts, SPACES)
+    if any(byte in raw for byte in _DECOMPOSED_LEADS) and matches(texts, _DECOMPOSED).any():
         return mapped(texts, lambda text: unicodedata.normalize("NFC", text))
     return texts
-
-
-def _may_be_decomposed(data: pa.Buffer) -> bool:
-    # Looking for the marks' first bytes is many times quicker than the pattern.
-    raw = data.to_pybytes()
-    return not raw.isascii() and any(lead in raw for lead in (b"\xcc", b"\xcd", b"\xe1", b"\xe3"))
 
 
 def mapped(texts: Texts, change: Callable[[str], str]) -> Texts:
@@ -185,7 +185,8 @@ def filled(texts: Texts) -> Mask:
 
 
 def matches(texts: Texts, pattern: str) -> Mask:
-    return as_mask(pc.match_substring_regex(texts, pattern))
+    # Compiling the pattern costs more than searching a short column, and there can be 10,000 of those.
+    return as_mask(pc.match_substring_regex(texts, pattern)) if len(texts) else np.zeros(0, bool)
 
 
 def as_mask(flags: pa.Array) -> Mask:

@@ -112,6 +112,8 @@ class Header:
     first: int
     end: int
     units: Row = field(default_factory=list)
+    doubtful: bool = False
+    """True when its last row was not needed to name the columns, and so may be data."""
 
 
 def find_header(rows: list[Row], numbers: Sequence[int], merges: Sequence[Merge]) -> Header:
@@ -137,6 +139,7 @@ def find_header(rows: list[Row], numbers: Sequence[int], merges: Sequence[Merge]
             break
         if not tied and not _continues(below, rows[header.end - 1], rows[header.end + 1 :], shape):
             break
+        header.doubtful |= not tied and _is_complete(rows[header.first : header.end], shape)
         header.end += 1
     while may_grow(header.first - 1) and _groups(
         rows[header.first - 1], rows[header.first : header.end], shape
@@ -174,7 +177,7 @@ def _anchor(rows: list[Row], shape: Shape) -> int | None:
     start = next((i for i, row in enumerate(rows) if is_data(row)), len(rows))
     above = [i for i in range(start) if fill_of(rows[i]) > 1 or (len(shape.used) == 2 and rows[i][0] == "")]
     named = [i for i in above if shape.is_labels(rows[i])]
-    covering = [i for i in above if shape.is_wide(rows[i]) and not shape.fits(rows[i])]
+    covering = [i for i in above if (shape.is_wide(rows[i]) or shape.fill == 2) and not shape.fits(rows[i])]
     if not named:
         return covering[0] if covering else None
     best = max(named, key=rank)
@@ -218,7 +221,7 @@ def _continues(row: Row, above: Row, below: Sequence[Row], shape: Shape) -> bool
     if any(row[i] == other[i] for other in below[MAX_HEADER_ROWS:] for i in shape.kinds if row[i] in misfits):
         return False
     if indented:
-        return True
+        return len(misfits) > 1 or not _is_complete([above], shape)
     distinct = len(set(misfits)) > 1 and len(misfits) == len(shape.kinds)
     return distinct and (len(misfits) > 2 or not _is_complete([above], shape))
 

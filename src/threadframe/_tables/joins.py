@@ -23,6 +23,8 @@ MAX_KEY_CHARS = 64
 MIN_OVERLAP = 0.5
 MIN_UNNAMED_OVERLAP = 0.7
 MIN_UNNAMED_VALUES = 3
+MAX_EXTRA_WARNINGS = 4
+_MULTIPLIES = "repeats on both sides: a merge multiplies rows"
 _BARE = {"id", "no", "key", "code", "index", "번호", "순번", "연번", "코드", "name", "이름"}
 
 
@@ -39,12 +41,13 @@ def _singular(name: str) -> str:
 
 
 class _Key:
-    def __init__(self, facts: ColumnFacts, column: pd.Series[Any]) -> None:
+    def __init__(self, facts: ColumnFacts, column: pd.Series[Any], is_first: bool) -> None:
         self.facts, self.column = facts, column
         self.is_text = facts.type in ("str", "category")
         self.words = words(facts.label)
         self.name = "".join(self.words)
         self.is_code = names_code(facts.label) or self.name.endswith("id")
+        self.is_primary = is_first and self.is_code
         self.is_whole = len(column) < 2 * POOL_ROWS
         try:
             self.pool = sample_of(column, POOL_ROWS).unique().tolist()
@@ -87,7 +90,10 @@ def _keys(table: Table, columns: Iterable[ColumnFacts]) -> list[_Key]:
         and not (names_amount(facts.label) or names_measure(facts.label))
     ]
     plausible.sort(key=lambda facts: (not names_code(facts.label), facts.type != "str"))
-    keys = [_Key(facts, table.frame[facts.label]) for facts in plausible[:MAX_KEYS_A_TABLE]]
+    keys = [
+        _Key(facts, table.frame[facts.label], facts.label == table.frame.columns[0])
+        for facts in plausible[:MAX_KEYS_A_TABLE]
+    ]
     return [key for key in keys if key.pool and len(str(key.pool[0])) <= MAX_KEY_CHARS]
 
 
@@ -111,12 +117,10 @@ def find_joins(tables: Mapping[str, Table], facts: Mapping[str, list[ColumnFacts
         sharing = Counter(other for value in key.probe for other in by_value.get(value, ()) if key.is_text)
         for other in dict.fromkeys([*named, *(other for other, _ in sharing.most_common(MAX_PARTNERS))]):
             # Tables with the same columns are stacked, not joined.
-            if (
-                layouts[other.facts.table] != layouts[key.facts.table]
-                and frozenset((key, other)) not in found
-            ):
-                if verdict := _judge(key, other, other in named):
-                    found[frozenset((key, other))] = (verdict[0], key, other, verdict[1])
+            alike = layouts[other.facts.table] == layouts[key.facts.table]
+            pair = frozenset((key, other))
+            if not alike and pair not in found and (verdict := _judge(key, other, other in named)):
+                found[pair] = (verdict[0], key, other, verdict[1])
     return _spanning(sorted(found.values(), key=lambda each: -each[0]))
 
 
@@ -132,23 +136,25 @@ def _judge(key: _Key, other: _Key, named: bool) -> tuple[float, str] | None:
     overlap = max(key.share_in(other), other.share_in(key))
     enough = min(len(key.pool), len(other.pool)) >= MIN_UNNAMED_VALUES and overlap >= MIN_UNNAMED_OVERLAP
     if not (overlap >= MIN_OVERLAP if named else enough):
-        return (0.1, "few values in common") if same_code and unique else None
+        return (0.1, "few values in common") if same_code and (key.is_primary or other.is_primary) else None
     score = (
         overlap
         + named
         + 2 * unique
         + max(key.is_unique * len(key.pool), other.is_unique * len(other.pool)) / 1e6
     )
-    return score, "" if unique else "repeats on both sides: a merge multiplies rows"
+    return score, "" if unique else _MULTIPLIES
 
 
 def _spanning(pairs: list[tuple[float, _Key, _Key, str]]) -> list[Join]:
-    """Two keys that already meet through a third need no line of their own."""
+    """Two keys that already meet through a third need no line of their own, except as a warning."""
     groups: dict[_Key, set[_Key]] = {}
-    joins = []
+    joins, warnings = [], []
     for _, key, other, remark in pairs:
         left, right = groups.setdefault(key, {key}), groups.setdefault(other, {other})
         if left is right:
+            if remark == _MULTIPLIES:
+                warnings.append(Join(key.facts, other.facts, remark))
             continue
         left |= right
         groups |= dict.fromkeys(right, left)
@@ -157,4 +163,4 @@ def _spanning(pairs: list[tuple[float, _Key, _Key, str]]) -> list[Join]:
         if not remark and not key.is_unique:
             remark = "many to one"
         joins.append(Join(key.facts, other.facts, remark))
-    return joins
+    return joins + warnings[:MAX_EXTRA_WARNINGS]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from threadframe._errors import DataError
 from threadframe._records import Notice
 from threadframe._settings import Limits
 from threadframe._tables.assemble import sheet_from_records, sheets_from_grid
-from threadframe._tables.grid import Contents, Sheet, check_shape, grid_from_columns, grid_from_rows
+from threadframe._tables.grid import Contents, Sheet, check_shape, grid_from_rows
 from threadframe._tables.names import listed
 from threadframe._tables.overrides import Overrides
 
@@ -59,7 +60,7 @@ def _parse(text: str, repeated: set[str]) -> list[Any]:
         result = dict(pairs)
         if len(result) < len(pairs):
             keys = sorted(key for key, _ in pairs)
-            repeated.update(key for key, following in zip(keys, keys[1:], strict=False) if key == following)
+            repeated.update(key for key, following in pairwise(keys) if key == following)
         return result
 
     if text.lstrip().startswith("```"):
@@ -77,7 +78,8 @@ def _parse(text: str, repeated: set[str]) -> list[Any]:
         elif text[: error.pos].rstrip().endswith(",") and text.startswith(("]", "}"), error.pos):
             cause = "a comma follows the last item"
         raise DataError(
-            f"it is not valid JSON at line {error.lineno:,}, column {error.colno:,} ({cause}). Correct it there."
+            f"it is not valid JSON at line {error.lineno:,}, column {error.colno:,} ({cause}). "
+            "Correct it there."
         ) from None
     except (ValueError, RecursionError):
         raise DataError("it holds a number or a nesting too large to read. Export it again as CSV.") from None
@@ -111,11 +113,11 @@ class _Reader:
 
     def _object_tables(self, name: str, value: dict[str, Any]) -> Iterator[Sheet]:
         members = list(value.values())
-        labels, rows = value.get("columns"), value.get("data", value.get("rows"))
-        if isinstance(labels, list) and isinstance(rows, list) and _all(labels, str) and _all(rows, list):
-            if all(len(row) == len(labels) for row in rows):
-                yield self._columns(name, labels, list(zip(*rows, strict=True)))
-                return
+        labels, rows = value.get("columns", []), value.get("data", value.get("rows"))
+        named = isinstance(labels, list) and _all(labels, str)
+        if named and isinstance(rows, list) and _all(rows, list) and set(map(len, rows)) == {len(labels)}:
+            yield self._columns(name, labels, list(zip(*rows, strict=True)))
+            return
         if _all(members, list) and len(set(map(len, members))) == 1 and all(map(_is_flat, members)):
             yield self._columns(name, list(value), members)
         elif len(members) > 1 and _all(members, dict) and self._are_alike(members):
@@ -148,7 +150,7 @@ class _Reader:
 
     def _columns(self, name: str, labels: list[str], columns: list[Any]) -> Sheet:
         check_shape(0, len(labels), self.limits)
-        sheet = sheet_from_records(name, labels, grid_from_columns(columns), self.overrides.for_sheet(name))
+        sheet = sheet_from_records(name, labels, columns, self.overrides.for_sheet(name))
         pairs = zip(sheet.frame.columns, columns, strict=True)
         if nested := [label for label, cells in pairs if not {list, dict}.isdisjoint(map(type, cells))]:
             sheet.notices.append(Notice("read", f"Lists were kept as JSON text: {listed(nested)}."))

@@ -16,18 +16,22 @@ def _says(label: str, english: str, korean: str) -> bool:
 
 
 def names_code(label: str) -> bool:
+    """The last word decides: tax_id is a code, and account_balance is not."""
     english = r"id|key|code|sku|zip|zipcode|postcode|phone|tel|isbn|ean|upc|barcode|version|ref|account|no"
-    return _says(label, english, "번호|코드|아이디|전화|연락처|사번|학번|품번|버전|[가-힣]ID") and not (
-        names_amount(label) or names_measure(label)
+    parts = words(label) or [""]
+    last = parts[-1]
+    return bool(
+        re.fullmatch(english, last)
+        or re.search("(번호|코드|아이디|전화|연락처|사번|학번|품번|버전|[가-힣]id)$", last)
+        or (len(parts) > 1 and last in ("number", "num", "nr") and parts[0] != "total")
     )
 
 
 def names_amount(label: str) -> bool:
     """Something that adds up, so that nothing of it is zero."""
-    english = (
-        r"(amount|discount|refund|fee|tax|total|sale|revenue|debit|credit|balance|count|unit)s?|qty|quantity"
-    )
-    return _says(label, english, "금액|액$|할인|환불|수량|건수|수수료|매출|입고|출고|입금|출금|재고|배송비")
+    english = r"(amount|discount|refund|fee|tax|total|sale|revenue|debit|credit|balance|count)s?|qty|quantity"
+    korean = "금액|액$|할인|환불|수량|건수|수수료|매출|입고|출고|입금|출금|재고|배송비"
+    return _says(label, english, korean) and not names_code(label) and not names_date(label)
 
 
 def names_measure(label: str) -> bool:

@@ -42,6 +42,7 @@ def _reserved(name: str) -> bool:
 
 def tidy_label(label: str) -> str:
     """A header cell as someone would type it: composed, on one line, with single spaces."""
+    label = label.encode("utf-8", "backslashreplace").decode()
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", label)).split())
 
 

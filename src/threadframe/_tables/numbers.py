@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from threadframe._tables.grid import TEXT, Mask, Texts, factorized, mapped, matches
 
 MAX_EXACT_DIGITS = 15
+_SMALLEST_OF_LENGTH = np.array([0, 0, *(10**power for power in range(1, MAX_EXACT_DIGITS))])
 _CURRENCY = r"(?:US|A|C|NZ|HK|R)?\$|[₩€£¥₹₽₫฿\\]|KRW|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|INR"
 _CURRENCY_WORD = r"원|달러|엔|유로|위안|円|元|won|zł|kr|Kč"
 _MEASURE = (
@@ -87,6 +88,8 @@ def _affixes(shape: str) -> Affixes | None:
 
 
 def is_number(cell: str) -> bool:
+    if cell.isascii() and cell.isdecimal():
+        return True
     found = _PARTS_PATTERN.fullmatch(cell if cell.isascii() else unicodedata.normalize("NFKC", cell))
     if not found or not _affixes(f"{found['before']}#{found['after']}"):
         return False
@@ -125,6 +128,17 @@ def read_numbers(texts: Texts, choose_decimal: Callable[[Texts], str], decimal: 
     values = _scaled(plain, powers) if powers.any() else cast_numbers(plain)
     units = {shape.unit for shape in used} - {""}
     return Numbers(values * factors[codes], valid, digits, decimal, open_question, units, signs, powers.any())
+
+
+def plain_integers(texts: Texts) -> NDArray[np.int64] | None:
+    """The commonest column of all, read without patterns: digits only, no leading zero, not too long."""
+    if not len(texts) or not texts[0].as_py().isdecimal() or pc.ascii_is_decimal(texts).false_count:
+        return None
+    lengths = pc.binary_length(texts).to_numpy()
+    if lengths.max() > MAX_EXACT_DIGITS:
+        return None
+    values: NDArray[np.int64] = pc.cast(texts, pa.int64()).to_numpy()
+    return None if (values < _SMALLEST_OF_LENGTH[lengths]).any() else values
 
 
 def cast_numbers(plain: Texts) -> NDArray[Any]:

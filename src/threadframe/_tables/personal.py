@@ -29,9 +29,10 @@ _SENSITIVE_VALUE = re.compile(
     r"\S@\S+\.\w|\d{2,4}[-. )]+\d{3,4}[-. ]\d{4}|\d{6}-[1-8][\d*]{6}|\d{3}-\d\d-\d{4}|^\+?\d{10,16}$|"
     r"\d+\.\d+\.\d+\.\d+|[가-힣](로|길|동) ?\d+|^\d+ .* (St|Street|Ave|Avenue|Rd|Road|Lane|Drive|Blvd)\b"
 )
-_SURNAMES = "김이박최정강조윤장임한오서신권황안송류전홍고문양손배백허유남심노하곽성차주우구민진나지엄채원천방공현함변염여추"
+_SURNAMES = "김이박최정강조윤장임한오서신권황안송류전홍고문양손배백허유남심노하곽성차주우구민진나"
 _PERSON = re.compile(
-    rf"[{_SURNAMES}][가-힣*○][^\W시군구도동점팀부과료품류중]|[A-Z][a-zà-ÿ]+,? ([A-Z]\. )?[A-Z][\w'-]+"
+    rf"[{_SURNAMES}][가-힣*○][^\W시군구도동점팀부과료품류중]|"
+    r"[A-Z][a-zà-ÿ]+,? ([A-Z]\. )?(?!(GmbH|AG|Inc|Ltd|LLC|Co|Corp)$)[A-Z][\w'-]+"
 )
 MIN_NAME_SHARE = 0.75
 

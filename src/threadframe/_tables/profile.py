@@ -22,9 +22,9 @@ MIN_COLUMNS_SHOWN = 3
 MAX_CHARS_A_TOKEN = 12
 MAX_QUESTION_CHARS = 2_000
 MAX_RELEVANT_TABLES = 5
-_STOP_WORDS = frozenset(
-    "a an and are as at be by do for from how in is it many me much of on or show that the this to was what "
-    "which with".split()
+_STOP_WORD = re.compile(
+    "an?|and|are|as|at|be|by|do|for|from|how|in|is|it|many|me|much|of|on|or|show|that|the|this|to|was|"
+    "what|which|with"
 )
 
 
@@ -199,7 +199,7 @@ def _search_terms(text: str, *, question: bool = False) -> set[str]:
                 terms |= {run[i : i + 2] for i in range(max(1, len(run) - 1))}
                 # A name of one syllable, such as 월, may carry a particle too.
                 terms |= {run[0]} if question else set()
-            elif run not in _STOP_WORDS:
+            elif not _STOP_WORD.fullmatch(run):
                 terms.add(re.sub(r"(?<=...)(ies|y|ing|ed|es|s|e)$", "", run))
     return terms
 

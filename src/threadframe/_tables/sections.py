@@ -14,6 +14,8 @@ MAX_GAPS = 200
 LOOK_ROWS = 6
 TAIL_ROWS = 100
 SENTENCE_CHARS = 40
+MAX_KEY_CHARS = 10
+_DIGIT = re.compile(r"\d")
 _NOTE = re.compile(
     r"(?i)[*※†]|# |\(?(주|注)\s?\d*\s?[):]|\(\d+ rows?\b|\[\d\]|\d\) |©|-+ ?end|end of |"
     r"\(?(자료|출처|비고|참고|단위|작성\w*|출력\w*|(data )?sources?|notes?)\s*:|"
@@ -93,6 +95,7 @@ def count_footnotes(grid: Grid, body: Rows) -> int:
     data = rows[:start]
     first = shape.used[0]
     longest = max(len(row[first]) for row in data)
+    key_forms = {_DIGIT.sub("0", row[first]) for row in data}
     keyed = all(row[first] for row in data)
     dense = all(fill_of(row) > max(1, shape.fill // 3) for row in data)
     for position in range(start, len(rows)):
@@ -102,8 +105,10 @@ def count_footnotes(grid: Grid, body: Rows) -> int:
         after_total = any(map(is_total_label, rows[position - 1]))
         sentence = len(text) > max(SENTENCE_CHARS, 2 * longest) and row[first] == text
         marked = _NOTE.match(text) and not any(_NOTE.match(other[first]) for other in data)
-        out_of_place = shape.fill > 1 and (shape.misfits(row) or not any(map(str.isalnum, "".join(row))))
-        if marked or sentence or after_total or out_of_place or (after_gap and dense):
+        misplaced = bool(shape.misfits(row)) and (len(text) > MAX_KEY_CHARS or not row[first])
+        ruled = shape.fill > 1 and not any(map(str.isalnum, "".join(row)))
+        detached = after_gap and dense and _DIGIT.sub("0", row[first]) not in key_forms
+        if marked or sentence or after_total or misplaced or ruled or detached:
             return len(rows) - position
         if keyed and dense and not row[first] and len(rows) - start > 2:
             return len(rows) - start

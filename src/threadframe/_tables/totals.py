@@ -6,12 +6,13 @@ import re
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from threadframe._records import Notice
 from threadframe._tables.columns import PLACEHOLDERS
 from threadframe._tables.conventions import Conventions
-from threadframe._tables.grid import Mask, Rows, factorized, filled, matches, spread
+from threadframe._tables.grid import Mask, Rows, Texts, factorized, filled, matches, spread
 from threadframe._tables.labels import names_code
 from threadframe._tables.names import clipped, counted, listed
 from threadframe._tables.numbers import is_number, read_numbers
@@ -28,7 +29,10 @@ _CERTAIN = (
 _LIKELY = r"totals?|totaa?le?|sum|계"
 _AVERAGE = r"평 *균|average|mean|avg"
 # These count only when the arithmetic agrees: "Total Recall" is a film.
-_POSSIBLE = rf"전 *체|전 *국|all|overall|{_AVERAGE}|(sub)?total .{{1,40}}|.{{1,40}}( (sub)?total| 계| 요약|[합소총]계)"
+_POSSIBLE = (
+    rf"전 *체|전 *국|all|overall|{_AVERAGE}|(sub)?total .{{1,40}}|"
+    r".{1,40}( (sub)?total| 계| 요약|[합소총]계)"
+)
 
 
 def _label(words: str) -> str:
@@ -71,7 +75,7 @@ class _Sums:
         slack = 0.5 * 10.0**-decimals if average else 0.0
         if not average and (decimals or computed % 1):
             slack = 0.5 * 10.0 ** -max(decimals, 1) * count**0.5
-        return abs(stated - computed) <= slack + 1e-12 * abs(self.running[end]) + 1e-9
+        return abs(stated - computed) <= slack + 1e-14 * abs(float(self.running[end])) + 1e-9
 
 
 @dataclass
@@ -96,11 +100,13 @@ def _candidates(table: Conventions, height: int) -> list[_Candidate]:
     found: dict[int, _Candidate] = {}
     small = height * len(table.columns) <= FULL_SEARCH_CELLS
     for position, cells in enumerate(table.columns):
+        if not pc.ascii_is_decimal(cells).false_count:
+            continue
         searched = np.arange(height)
         if not small and position >= LABEL_COLUMNS:
             searched = np.union1d(searched[:EDGE_ROWS], searched[-EDGE_ROWS:])
         part = cells if len(searched) == height else cells.take(searched)
-        for row in map(int, searched[matches(part, _ANY_LABEL)][: MAX_CANDIDATES + 1]):
+        for row in map(int, searched[_are_labels(part)][: MAX_CANDIDATES + 1]):
             found.setdefault(row, _Candidate(row, position, cells[row].as_py()))
     if len(found) > MAX_CANDIDATES:
         # So many are a category of the data; only the very last can still be its total.
@@ -110,6 +116,13 @@ def _candidates(table: Conventions, height: int) -> list[_Candidate]:
     if unlabelled and filled(table.columns[0])[:-1].mean() > NEARLY:
         found.setdefault(height - 1, _Candidate(height - 1, 0, ""))
     return [found[row] for row in sorted(found)]
+
+
+def _are_labels(cells: Texts) -> Mask:
+    # Arrow is quicker per cell, but compiles the pattern anew for each column.
+    if len(cells) > 2 * EDGE_ROWS:
+        return matches(cells, _ANY_LABEL)
+    return np.array([bool(re.match(_ANY_LABEL, cell)) for cell in cells.to_pylist()], bool)
 
 
 class _Audit:
@@ -122,13 +135,13 @@ class _Audit:
         }
         self.candidates = candidates
         self._match()
-        # A name that merely contains "total" is an ordinary row, and counts towards the true total.
-        plausible = [
-            c for c in candidates if c.agreeing or (is_total_label(c.label) and not self._described(c))
-        ]
-        self.doubtful = [c for c in candidates if is_total_label(c.label) and c not in plausible]
-        if len(plausible) < len(candidates):
-            self.candidates = plausible
+        # A row that is only named like a total is ordinary, and counts towards the true total after it.
+        self.doubtful = [c for c in candidates[:-1] if not self._is_total(c)]
+        if not self._is_total(candidates[-1]) and not self.doubtful:
+            self.doubtful = candidates[-1:]
+        if self.doubtful:
+            ordinary = {c.row for c in self.doubtful}
+            self.candidates = [c for c in candidates if c.row not in ordinary]
             self._match()
 
     def _column_values(self, position: int) -> NDArray[np.float64] | None:
@@ -227,7 +240,7 @@ class _Audit:
         result = Totals()
         forced = self.table.overrides.totals == "drop"
         totals = [c for c in self.candidates if self._is_total(c) or (forced and is_total_label(c.label))]
-        totals += self.doubtful if forced else []
+        totals += [c for c in self.doubtful if forced and is_total_label(c.label)]
         # Where each group opens with its own total (계, 남자, 여자), that row is a category that people
         # ask for, and often the only one to carry the group's name.
         leading = [c for c in totals if c.agreeing and c.start > c.row and c.column > 0]
@@ -236,20 +249,22 @@ class _Audit:
             totals = [c for c in totals if c.label not in labels]
             result.hints[leading[0].column] = "some rows are totals of the others: filter before summing"
             message = (
-                f"Column {clipped(self.table.labels[leading[0].column])}: the rows marked {listed(sorted(labels))} "
-                'are totals of the rows below them, and were kept. Set totals = "drop" in threadframe.toml '
-                "to set them aside."
+                f"Column {clipped(self.table.labels[leading[0].column])}: the rows marked "
+                f"{listed(sorted(labels))} are totals of the rows below them, and were kept. "
+                'Set totals = "drop" in threadframe.toml to set them aside.'
             )
             result.notices.append(Notice("totals", message))
         result.aside = sorted(c.row for c in totals)
         if totals:
             result.notices += self._report(totals)
         aside = set(result.aside)
-        kept = [c for c in self.candidates if c.row not in aside and is_total_label(c.label)]
+        unsure = [c for c in self.doubtful if c.agreeing or not self._described(c)] + self.candidates
+        kept = [c for c in unsure if c.row not in aside and is_total_label(c.label)]
         if kept and not result.hints:
             message = (
-                f"Row {self.rows[kept[0].row] + 1:,} is called {clipped(kept[0].label)!r} but does not look like a "
-                'total, so it was kept. If it is one, set totals = "drop" in threadframe.toml.'
+                f"Row {self.rows[kept[0].row] + 1:,} is called {clipped(kept[0].label)!r} but does not "
+                "look like a total, so it was kept. "
+                'If it is one, set totals = "drop" in threadframe.toml.'
             )
             result.notices.append(Notice("ambiguous", message))
         return result
@@ -270,8 +285,9 @@ class _Audit:
         for candidate, position in wrong[:3]:
             sums = self.sums[position]
             message = (
-                f"The total in row {self.rows[candidate.row] + 1:,} gives {sums.values[candidate.row]:,.15g} for "
-                f"{clipped(self.table.labels[position])}, but the rows add up to "
+                f"The total in row {self.rows[candidate.row] + 1:,} gives "
+                f"{sums.values[candidate.row]:,.15g} for {clipped(self.table.labels[position])}, "
+                "but the rows add up to "
                 f"{sums.total(candidate.start, candidate.end):,.15g}. Rows may be missing or misread."
             )
             notices.append(Notice("checksum", message))

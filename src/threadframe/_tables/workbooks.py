@@ -54,6 +54,11 @@ def read_workbook(data: bytes, overrides: Overrides, limits: Limits) -> Contents
             f"it is damaged or not a workbook ({clipped(error, 80)}). Save it again as xlsx or CSV; "
             "if it is an archive, unpack it first."
         ) from None
+    except BaseException as error:
+        # A panic in calamine's Rust code arrives as a class that cannot be imported and is no Exception.
+        if type(error).__name__ != "PanicException":
+            raise
+        raise DataError("it is a damaged workbook. Save it again as xlsx or CSV.") from None
     return _contents(grids, overrides)
 
 

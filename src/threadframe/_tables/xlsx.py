@@ -25,6 +25,8 @@ _ERROR = re.compile(_CELL + rb'([^>]*\bt="e"[^>]*)>(?:<f[^>]*/>|<f[^>]*>[^<]*</f
 _UNCALCULATED = re.compile(rb"(?:</f>|<f\b[^>]*/>)(?:<v ?/>|<v></v>)?</c>")
 _REFERENCE = re.compile(rb'\br="([A-Z]{1,3})(\d+)"')
 _HIDDEN_ROW = re.compile(rb'<row [^>]*hidden="(?:1|true)"')
+_ODS_ELEMENT = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(?=[\s/>])([^>]*)>")
+_ODS_REPEATS = re.compile(rb'number-(?:rows|columns)-repeated="(\d{1,18})"')
 Place = tuple[int, int]
 
 
@@ -47,6 +49,8 @@ def inspect_archive(data: bytes, limits: Limits) -> dict[str, SheetDetails]:
         for name in archive.namelist():
             if name in sheets:
                 details[sheets[name]] = _inspect_sheet(_chunks(archive, name), padding, limits)
+            elif name == "content.xml":
+                _check_repeats(_chunks(archive, name), limits)
             else:
                 # Reading to the end proves the declared size, since zipfile stops there and checks the sum.
                 with archive.open(name) as stream:
@@ -107,6 +111,23 @@ def _place(letters: bytes, row: bytes) -> Place:
     for letter in letters:
         column = column * 26 + letter - ord("A") + 1
     return int(row) - 1, column - 1
+
+
+def _check_repeats(chunks: Iterator[bytes], limits: Limits) -> None:
+    """OpenDocument writes a run of equal rows or cells as one element with a count."""
+    row = rows = column = width = 0
+    for chunk in chunks:
+        for tag, attributes in _ODS_ELEMENT.findall(chunk):
+            repeats = int(found[1]) if (found := _ODS_REPEATS.search(attributes)) else 1
+            if tag == b"table":
+                row = rows = width = 0
+            elif tag == b"table-row":
+                row, rows, column = row + rows, repeats, 0
+            else:
+                column += repeats
+                if b"value" in attributes:
+                    width = max(width, column)
+                    check_shape(row + rows, width, limits, CALAMINE_CELL_COST)
 
 
 def _inspect_sheet(chunks: Iterator[bytes], padding: dict[int, int], limits: Limits) -> SheetDetails:
