@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx2
 import huggingface_hub as hub
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
-from huggingface_hub.utils import build_hf_headers
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from threadframe._errors import ModelError
 from threadframe._models.failures import Refused, describe
