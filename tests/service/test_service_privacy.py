@@ -76,7 +76,7 @@ def test_a_thread_that_began_before_the_column_was_private(open_analyst, sales):
     model = scripted(script=obey)
     analyst = open_analyst(model, sales, private_columns=["buyer"], budget_tokens=2_500)
     analyst.ask("그 사람 구매내역은? " + running("top"), "t")
-    analyst.ask(running("thread"), "t")
+    analyst.ask(running("[thread.focus, thread.events]"), "t")
     model.say(call("recall", query="구매내역"), "Done.")
     analyst.ask("찾아 줘", "t")
     _fill_the_window(analyst, model)
