@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from pathlib import Path
 
@@ -43,7 +43,7 @@ class Limits:
 class Settings:
     home: Path
     cache: Path
-    store: str | None
+    store: str | None = field(repr=False)  # It may hold a password.
     budget_tokens: int | None
     policy: str
     instructions: str

@@ -89,11 +89,11 @@ class Service:
         if self._closed:
             raise AnalystError("This Analyst is closed. Make a new one.")
 
-    def warm(self, progress: Callable[[Progress], None]) -> None:
+    def warm(self, progress: Callable[[Progress], None], cancel: threading.Event | None = None) -> None:
         """Starts a worker, and downloads and loads an embedded model. Quick after the first time."""
         dataset = self.files.latest
         self.engine.sandbox.warm(dataset.pseudonyms.tables, dataset.catalog.version)
-        name = prepare_model(self.engine.model, progress)
+        name = prepare_model(self.engine.model, progress, cancel)
         if name != self.engine.model.name:
             self.engine.model = replace(self.engine.model, name=name)
 
@@ -115,7 +115,7 @@ class Service:
     ) -> Turn:
         self._check_question(question)
         with self._turn_under_way(cancel):
-            self.warm(emit)
+            self.warm(emit, cancel)
             with self.archive.locked(key, cancel):
                 dataset = self.files.refresh()
                 run = Run(

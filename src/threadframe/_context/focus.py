@@ -42,14 +42,14 @@ def current(focus: Iterable[Focus], index: ValueIndex) -> list[Focus]:
     return kept
 
 
-def describe_question(text: str, index: ValueIndex, today: date) -> str:
+def describe_question(text: str, index: ValueIndex, today: date, *, with_tables: bool) -> list[str]:
     """The question's own values, spelled as the data spells them."""
-    stated = [f"{m.table}.{m.column} = {m.value!r}" for m in index.find(text)]
+    stated = [f"{m.table + '.' if with_tables else ''}{m.column} = {m.value!r}" for m in index.find(text)]
     stated += [f"{PERIOD} = {period}" for period in periods_in(text, today)]
     for unknown in index.unknown_ids(text):
         near = f", nearest: {', '.join(unknown.nearest)}" if unknown.nearest else ""
         stated.append(f"{unknown.table}.{unknown.column} has no {unknown.word}{near}")
-    return "; ".join(stated[:_MOST_STATED])
+    return stated[:_MOST_STATED]
 
 
 def describe_focus(focus: Sequence[Focus], index: ValueIndex, turn: int) -> list[str]:

@@ -33,7 +33,7 @@ TABLES_SHARE = 1 / 4
 NOTES_SHARE = 1 / 12
 SUMMARY_SHARE = 1 / 10
 FACTS_SHARE = 1 / 8
-HEADROOM_SHARE = 1 / 6
+HEADROOM_SHARE = 1 / 10
 RESULT_SHARE = 1 / 4
 
 _SHORTEST_RESULT_TOKENS = 70
@@ -47,12 +47,15 @@ class Prompt:
     """Stable text, most stable first, so that a provider can cache it."""
     versions: Versions
     tool_tokens: int = 0
-    examples: Messages = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
     """Sent with this question only."""
 
+    def at(self, turn: Messages) -> Prompt:
+        """The prompt for the turn's next model call."""
+        return self
+
     def opening(self) -> Messages:
-        return [SystemMessage(joined(self.system)), *self.examples]
+        return [SystemMessage(joined(self.system))]
 
     def past(self, turn: Messages) -> Messages:
         return [HumanMessage(with_values(turn[0])), *map(self._marked, turn[1:])]
@@ -63,11 +66,11 @@ class Prompt:
             question = f"<context>\n{facts}\n</context>\n\n{question}"
         return [HumanMessage(question), *turn[1:]]
 
-    def options(self, turn: Messages) -> dict[str, Any]:
-        """Further arguments for the turn's next model call."""
+    def options(self) -> dict[str, Any]:
+        """Further arguments for the model."""
         return {}
 
-    def read(self, reply: AIMessage, turn: Messages) -> AIMessage:
+    def read(self, reply: AIMessage) -> AIMessage:
         """The model's reply as the turn's next message."""
         return reply
 

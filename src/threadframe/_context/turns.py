@@ -24,8 +24,9 @@ _SMALL_RESULT_CHARS = 200
 _CLIP_NOTE_TOKENS = 40
 
 
-def question_message(text: str, number: int, values: str = "") -> HumanMessage:
-    return HumanMessage(text, additional_kwargs={"turn": number} | ({"values": values} if values else {}))
+def question_message(text: str, number: int, **hints: str) -> HumanMessage:
+    given = {name: hint for name, hint in hints.items() if hint}
+    return HumanMessage(text, additional_kwargs={"turn": number, **given})
 
 
 def is_question(message: BaseMessage) -> bool:

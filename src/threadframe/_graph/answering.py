@@ -71,17 +71,18 @@ def evidence(messages: Messages, run: Run) -> Iterator[str]:
 
 
 def _next_message(history: list[Messages], current: Messages, run: Run) -> AIMessage:
-    request = assemble(run.prompt, history, current, run.meter)
+    prompt = run.prompt.at(current)
+    request = assemble(prompt, history, current, run.meter)
     if request is None:
         return run.draft or _stopped("budget", run)
     try:
-        reply = run.ask("answer", request, run.prompt.options(current))
+        reply = run.ask("answer", request, prompt.options())
     except ModelError:
         # An answer with its untraced numbers marked is worth more than an error.
         if run.draft is None:
             raise
         return run.draft
-    message = protected_reply(run.prompt.read(reply, current), run.dataset)
+    message = protected_reply(prompt.read(reply), run.dataset)
     if message.tool_calls and run.out_of_calls:
         return run.draft or _stopped("calls", run)
     return message

@@ -56,6 +56,22 @@ def build_graph(database: Database) -> Graph:
 
 def take_turn(graph: Graph, run: Run) -> Entry:
     """Answers the question. The caller holds the thread's lock."""
+    try:
+        _invoke(graph, run)
+    except AnalystError:
+        # Once the journal has the turn, a failure to cache it in the checkpoint loses nothing.
+        if run.entry is None:
+            raise
+    except Exception:
+        # A checkpoint that cannot be read fails before there is a prompt, and has now been rebuilt.
+        if hasattr(run, "prompt"):
+            raise
+        _invoke(graph, run)
+    assert run.entry is not None
+    return run.entry
+
+
+def _invoke(graph: Graph, run: Run) -> None:
     database, key = run.engine.database, run.thread.key
     config: RunnableConfig = {"configurable": {"thread_id": key.checkpoint_id, _RUN: run}}
     try:
@@ -64,14 +80,10 @@ def take_turn(graph: Graph, run: Run) -> Entry:
                 graph.invoke, {"question": run.question}, config, context=run.context, durability="exit"
             )
             database.prune(key.checkpoint_id)
-    except BaseException as error:
+    except BaseException:
         with suppress(StoreError):
             reset_checkpoint(graph, database, key)
-        # Once the journal has the turn, a failure to cache it in the checkpoint loses nothing.
-        if run.entry is None or not isinstance(error, StoreError):
-            raise
-    assert run.entry is not None
-    return run.entry
+        raise
 
 
 def reset_checkpoint(graph: Graph, database: Database, key: ThreadKey) -> None:

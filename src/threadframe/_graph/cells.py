@@ -11,6 +11,7 @@ from threadframe._graph.answering import evidence
 from threadframe._graph.run import Run
 from threadframe._records import CellFinished, CellStarted, Notice, Source
 from threadframe._sandbox.cells import CellResult
+from threadframe._sandbox.frames import result_frame
 from threadframe._storage.entries import Cell
 
 _EVENTS_FOR_A_CELL = 40
@@ -53,11 +54,16 @@ def run_cell(run: Run, messages: Messages, tokens: int, code: str) -> Outcome:
 
     def grounded(name: str) -> bool:
         stored = None if name in dataset.versions else workspace.get(name)
-        return stored.grounded if stored else name in dataset.versions or name in ("thread", "today")
+        return stored.grounded if stored else name in dataset.versions or name == "today"
 
     verdict = judge_cell(code, output, grounded, lambda: evidence(messages, run))
+    frame = result_frame(cell.result) if cell.result else None
+    rows = 1 if frame is None else len(frame)
     name = workspace.keep(
-        cell, versions, lambda name: verdict.result_grounded if name is None else name in verdict.grounded
+        cell,
+        rows,
+        versions,
+        lambda name: verdict.result_grounded if name is None else name in verdict.grounded,
     )
     run.cells.append(Cell(code, failed=False, result=name))
     run.charts += cell.charts
@@ -69,8 +75,10 @@ def run_cell(run: Run, messages: Messages, tokens: int, code: str) -> Outcome:
         about["handle"] = f"Result, kept as {name}: {dataset.protect(cell.result.summary)}"
     if verdict.evidence != output:
         about["evidence"] = _lines(verdict.evidence, advice)
+    if rows != 1:
+        about["rows"] = rows
     if cell.hints:
-        about["doubtful"] = True
+        about["advice"] = advice
     if is_stale(versions, dataset.versions):
         run.background.append(verdict.evidence)
     drawn = "The chart is shown to the user." if cell.charts else ""

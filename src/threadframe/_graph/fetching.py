@@ -6,8 +6,9 @@ from dataclasses import asdict
 from typing import Any
 
 from threadframe._context import focus
-from threadframe._context.turns import question_message
+from threadframe._context.turns import question_message, split_turns
 from threadframe._graph.guarding import protected_state
+from threadframe._graph.hinting import hints
 from threadframe._graph.run import Run
 from threadframe._graph.state import State, journalled_defaults, restore
 from threadframe._memory import recall
@@ -31,12 +32,13 @@ def fetch(state: State, run: Run) -> State:
     run.warn(*_changes(state["versions"], run))
 
     named = focus.named_in(run.question, dataset.values, run.today, by="user", turn=run.number)
-    values = focus.describe_question(run.question, dataset.values, run.today)
+    in_focus = focus.updated(focus_of(state), named)
+    beside = hints(run, in_focus, split_turns(state["messages"]))
     return state | {
         "question": run.question,
         "head": "",
-        "messages": [*state["messages"], question_message(run.question, run.number, values)],
-        "focus": with_focus(state, named),
+        "messages": [*state["messages"], question_message(run.question, run.number, **beside)],
+        "focus": [asdict(item) for item in in_focus],
         "versions": dataset.versions,
         "origin": run.origin,
     }

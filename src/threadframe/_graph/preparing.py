@@ -75,7 +75,7 @@ def _bare_prompt(run: Run, standing_notes: list[str]) -> Prompt:
         "notes": _section("What the user has asked you to keep in mind:", standing_notes),
     }
     if engine.model.embedded:
-        return codeblock.CodeBlockPrompt(system, run.dataset.versions, examples=codeblock.EXAMPLES)
+        return codeblock.CodeBlockPrompt(system, run.dataset.versions)
     return Prompt(system, run.dataset.versions, engine.tool_tokens)
 
 
@@ -100,7 +100,8 @@ def _facts(
         return taken
 
     add("changes", "", [notice.message for notice in run.warnings if notice.kind == "changed"], 1 / 3)
-    add("focus", "", describe_focus(focus_of(state), dataset.values, run.number), 1 / 2)
+    if not run.engine.model.embedded:
+        add("focus", "", describe_focus(focus_of(state), dataset.values, run.number), 1 / 2)
     if not _overview(run)[1]:
         facts["columns"] = dataset.guide.relevant(run.question, left() // 2, meter.text)
     add("matching notes", "From the user's notes:", matching_notes, 1 / 2)

@@ -160,7 +160,6 @@ def _call_developer_tool(
         )
     result: ToolMessage = output["messages"][0]
     text = clip_output(run.dataset.protect(result.text), tokens, run.meter)
-    # Without a prefix, Gemini's client would parse the text as JSON, and send a NaN as it is.
     return Outcome(text, failed=True) if result.status == "error" else Outcome(f"Result:\n{text}")
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from threadframe._context.linking import TableLinks
 from threadframe._context.values import ValueIndex
 from threadframe._memory.documents import Library
 from threadframe._privacy.pseudonyms import Pseudonyms
@@ -74,6 +75,12 @@ class Dataset:
     @cached_property
     def values(self) -> ValueIndex:
         return ValueIndex(self.pseudonyms.tables)
+
+    @cached_property
+    def links(self) -> TableLinks:
+        columns = {name: list(frame.columns) for name, frame in self.pseudonyms.tables.items()}
+        keys = [((j.left.table, j.left.label), (j.right.table, j.right.label)) for j in self.guide._joins]
+        return TableLinks(columns, keys)
 
     @cached_property
     def library(self) -> Library:

@@ -54,8 +54,9 @@ class Workspace:
         return stored.value if stored else None
 
     def names(self) -> list[str]:
-        stored = [variable.name for variable in self._newest(_LISTED | {Kind.VALUE: 2})]
-        return [name for name in dict.fromkeys([*self.changed, *stored]) if name not in self._deleted()]
+        """Some recent variables, oldest first."""
+        stored = [v.name for v in sorted(self._newest(_LISTED | {Kind.VALUE: 2}), key=lambda v: v.turn)]
+        return [name for name in dict.fromkeys([*stored, *self.changed]) if name not in self._deleted()]
 
     def describe(self, current: Versions) -> list[str]:
         """The newest lists that were shown and the newest named variables, a line each."""
@@ -67,13 +68,13 @@ class Workspace:
         ]
 
     def keep(
-        self, cell: CellResult, versions: Versions, grounded: Callable[[str | None], bool]
+        self, cell: CellResult, rows: int, versions: Versions, grounded: Callable[[str | None], bool]
     ) -> str | None:
         """Takes in what a cell made, and names its result. `grounded(None)` asks about the result."""
         made = Stored("", self._turn, Kind.DELETED, Variable(b"", ""), versions=dict(versions))
         # A result stays as it was shown, whatever later cells do to their copy of it.
         for name in cell.deleted:
-            if not _RESULT_NAME.fullmatch(name):
+            if not _RESULT_NAME.fullmatch(name) and self.get(name):
                 self.changed[name] = replace(made, name=name)
         for name, value in cell.saved.items():
             if not _RESULT_NAME.fullmatch(name):
@@ -83,7 +84,7 @@ class Workspace:
         if cell.result is None:
             return None
         name = f"result_{self._turn}" + (f"_{len(self._results) + 1}" if self._results else "")
-        kind = Kind.LIST if _has_rows(cell.result) else Kind.VALUE
+        kind = Kind.LIST if rows > 1 else Kind.VALUE
         self.changed[name] = replace(
             made, name=name, kind=kind, value=cell.result, grounded=grounded(None), question=self._question
         )
@@ -104,10 +105,3 @@ class Workspace:
             return self._results[-1]
         newest = self._newest({Kind.LIST: 1, Kind.VALUE: 1})
         return max(((v.turn, v.name) for v in newest), default=(0, ""))[1]
-
-
-def _has_rows(result: Variable) -> bool:
-    from threadframe._sandbox.frames import result_frame
-
-    frame = result_frame(result)
-    return frame is not None and len(frame) > 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import threading
 import re
 import warnings
 from collections.abc import Callable
@@ -88,10 +89,12 @@ def choose_model(model: str | BaseChatModel | None, settings: Settings) -> Model
     raise SettingsError(f"Unknown model {name!r}. Use {CHOICES}.")
 
 
-def prepare_model(model: Model, progress: Callable[[Progress], None]) -> str:
+def prepare_model(
+    model: Model, progress: Callable[[Progress], None], cancel: threading.Event | None = None
+) -> str:
     """Downloads and loads an embedded model. Returns the name of the model that really answers."""
     if isinstance(model.chat, LocalChat):
-        model.chat.load(progress)
+        model.chat.load(progress, cancel)
         return model.chat.model_name
     return model.name
 

@@ -1,0 +1,97 @@
+"""Which tables a question draws on, and how they join.
+
+This only ever becomes a hint beside the question. The model still writes the code.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations, islice
+
+from threadframe._context.words import terms
+
+Key = tuple[str, str]
+"""A table and one of its columns."""
+Need = frozenset[str]
+"""Tables, any one of which would supply something that the question names."""
+
+_MOST_JOINED = 4
+_MOST_SETS_TRIED = 5_000
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+class TableLinks:
+    def __init__(self, columns: Mapping[str, Sequence[str]], joins: Iterable[tuple[Key, Key]]) -> None:
+        self._columns = columns
+        self._keys: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+        self._referrers: dict[str, set[str]] = defaultdict(set)
+        for (left, left_key), (right, right_key) in joins:
+            self._keys[left].setdefault(right, (left_key, right_key))
+            self._keys[right].setdefault(left, (right_key, left_key))
+            self._referrers[right].add(left)
+        self._table_terms = {table: _terms(table) for table in columns}
+        self._holders: dict[frozenset[str], set[str]] = defaultdict(set)
+        for table, labels in columns.items():
+            for label in labels:
+                # In a table of stadiums, people call Stadium_Name "the name".
+                for name in (_terms(label), _terms(label) - self._table_terms[table]):
+                    self._holders[name].add(table)
+
+    def tables_in(self, code: str) -> list[str]:
+        return [
+            name for name in dict.fromkeys(re.findall(r"(?<![\w'\".])\w+", code)) if name in self._columns
+        ]
+
+    def holding(self, column: str) -> Need:
+        return frozenset(table for table, labels in self._columns.items() if column in labels)
+
+    def choose(self, question: str, also: Sequence[Need], recent: Sequence[str]) -> list[str]:
+        """The fewest joinable tables that cover the question's words and `also`; recent ones win a tie."""
+        asked = frozenset(terms(question))
+        named = [table for table, name in self._table_terms.items() if name and name <= asked]
+        columns = [name for name in self._holders if name and name <= asked]
+        needs = [frozenset(self._holders[n]) for n in columns if not any(n < other for other in columns)]
+        # "That product's rating" needs only the reviews, which know the product's id.
+        needs += [frozenset({table, *self._referrers[table]}) for table in named]
+        needs += [need for need in also if need]
+        if not needs:
+            return []
+
+        def merit(tables: Sequence[str]) -> tuple[int, int]:
+            return sum(table in named for table in tables), sum(table in recent for table in tables)
+
+        for size in range(1, _MOST_JOINED + 1):
+            options = islice(combinations(self._columns, size), _MOST_SETS_TRIED)
+            covering = [
+                ordered
+                for tables in options
+                if all(need.intersection(tables) for need in needs)
+                and len(ordered := list(self._walk(tables, [*recent, *named]))) == size
+            ]
+            if covering:
+                return max(covering, key=merit)
+        return []
+
+    def expression(self, tables: Sequence[str]) -> str:
+        """The tables, as `choose` orders them, merged on their likely keys."""
+        text, seen = tables[0], set(self._columns[tables[0]])
+        for place, table in enumerate(tables[1:], 1):
+            left, right = next(self._keys[t][table] for t in tables[:place] if table in self._keys[t])
+            on = f"on={left!r}" if left == right else f"left_on={left!r}, right_on={right!r}"
+            clash = (seen & set(self._columns[table])) - ({left} if left == right else set())
+            text += f".merge({table}, {on}" + (f", suffixes=('', '_{place + 1}'))" if clash else ")")
+            seen |= set(self._columns[table])
+        return text
+
+    def _walk(self, tables: Sequence[str], preferred: Sequence[str]) -> Iterator[str]:
+        """As many of the tables as can be joined one after another."""
+        reached = [next((table for table in preferred if table in tables), tables[0])]
+        for table in reached:
+            yield table
+            reached += [other for other in self._keys[table] if other in tables and other not in reached]
+
+
+def _terms(label: str) -> frozenset[str]:
+    return frozenset(terms(_CAMEL_CASE.sub(" ", label)))
