@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import sys
 import unicodedata
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
 from threadframe._errors import AnalystError
+from threadframe._frontends.commands import opened_archive
 from threadframe._frontends.editor import Editor
+from threadframe._frontends.listings import show_notes
 from threadframe._frontends.plan import Flags
-from threadframe._frontends.screen import Screen, typed
+from threadframe._frontends.screen import Screen, logged_warnings, typed
 from threadframe._frontends.session import Session
 from threadframe._frontends.slash import find_command, show_help, show_opening
 
@@ -27,21 +30,22 @@ class Chat:
         self._editor = Editor(self._session, self._news) if sys.stdin.isatty() else None
         self._introduced = False
         self._asked = False
+        self._logged: deque[str] = deque()
 
     def run(self) -> bool:
         """Returns False if a piped line failed, which a script must learn from the exit status."""
         session = self._session
-        try:
-            succeeded = self._converse(self._editor) if self._editor else self._follow_script()
-            if session.failure:
-                raise session.failure
-            self._say_goodbye()
-        except BaseException:
-            session.close(chat_ended=False)
-            raise
-        # Turns whose reading for notes is skipped stay pending.
-        with suppress(KeyboardInterrupt):
-            session.close(chat_ended=self._asked)
+        with logged_warnings(self._logged.append):
+            try:
+                succeeded = self._converse(self._editor) if self._editor else self._follow_script()
+                if session.failure:
+                    raise session.failure
+                self._say_goodbye()
+                if self._asked:
+                    self._take_notes()
+            finally:
+                session.close(chat_ended=False)
+        self._show_logged()
         return succeeded
 
     def _converse(self, editor: Editor) -> bool:
@@ -69,7 +73,7 @@ class Chat:
         while (line := sys.stdin.readline()) and line.strip().lower() not in _LEAVING:
             if line.strip():
                 self._screen.err.line()
-                self._screen.err.say(line.strip(), "bold", lead="> ")
+                self._echo(line.strip())
                 succeeded &= self._handle(line)
         return succeeded
 
@@ -85,6 +89,8 @@ class Chat:
                 raise
             self._screen.fail(error)
             return False
+        finally:
+            self._show_logged()
         return True
 
     def _run_command(self, line: str) -> None:
@@ -96,11 +102,14 @@ class Chat:
         try:
             command.run(self._session, self._pane, argument)
         finally:
-            if command.forgets and self._editor:
+            if command.erases(argument) and self._editor:
                 self._editor.history.forget()
 
     def _ask(self, question: str) -> None:
+        typed_ahead = not self._introduced
         self._introduce()
+        if typed_ahead:
+            self._echo(question)
         from threadframe._frontends.turns import answer
 
         session = self._session
@@ -127,9 +136,26 @@ class Chat:
             return None
         if not self._introduced:
             return self._introduce
-        if session.model_changed:
-            return lambda: self._screen.tell(f"Answers come from {session.name_model()}.")
-        return None
+        return session.tell_of_fallback if session.model_changed else None
+
+    def _echo(self, line: str) -> None:
+        self._screen.err.say(line, "bold", lead="> ")
+
+    def _show_logged(self) -> None:
+        while self._logged:
+            self._screen.warn(self._logged.popleft())
+
+    def _take_notes(self) -> None:
+        """The user is told what was drawn from the chat. After Ctrl-C, its turns stay pending."""
+        user = self._session.key.user_id
+        with opened_archive() as archive:
+            known = archive.notes(user)
+            with suppress(KeyboardInterrupt):
+                self._session.close(chat_ended=True)
+            new = [note for note in archive.notes(user) if note not in known]
+        if new:
+            self._screen.tell("Noted for later threads (`threadframe notes` lists and deletes notes):")
+            show_notes(self._screen.err, new)
 
     def _say_goodbye(self) -> None:
         session = self._session

@@ -1,4 +1,4 @@
-"""The commands and their flags. Each imports what it needs when it runs, so that `--help` is quick."""
+"""The commands and their flags. Nothing heavy is imported here, so that `--help` is quick."""
 
 import io
 import os
@@ -215,8 +215,10 @@ def evaluate(
         Path | None, Argument(metavar="[DIALOGUES]", help="Default: the built-in set over the sample shop.")
     ] = None,
     model: Model = None,
-    out: Annotated[Path | None, Option("--out", metavar="FILE", help="Also write the results here.")] = None,
-    restart: Annotated[bool, Option("--restart", help="Reopen the analyst between turns.")] = False,
+    out: Annotated[
+        Path | None, Option("--out", metavar="FILE", help="Where results are kept, to resume from.")
+    ] = None,
+    restart: Annotated[bool, Option("--restart", help="Discard the results so far.")] = False,
     as_json: Json = False,
 ) -> None:
     """Play dialogues and report accuracy."""
@@ -282,7 +284,7 @@ def run(arguments: Sequence[str]) -> int:
     """Runs one command, and returns its exit status."""
     try:
         return typer.main.get_command(app).main(arguments, "threadframe", standalone_mode=False) or 0
-    except AnalystError as error:
+    except (AnalystError, OSError) as error:
         Screen().fail(error)
         return FAILED
     except typer.Abort:

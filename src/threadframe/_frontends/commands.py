@@ -1,4 +1,4 @@
-"""What each command does. `cli` declares them, and imports this only once one is run."""
+"""What each command does. `--help` loads this module, so its heavy imports wait for use."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from threadframe._errors import AnalystError
 from threadframe._frontends import listings, usage
 from threadframe._frontends.activity import waiting
-from threadframe._frontends.plan import Flags, new_key
-from threadframe._frontends.screen import Pane, Screen, counted, one_line, typed
+from threadframe._frontends.plan import Flags, full_path, make_plan, new_key
+from threadframe._frontends.screen import Pane, Screen, counted, logged_warnings, one_line, typed
 from threadframe._frontends.session import Session
 from threadframe._records import Usage
 from threadframe._settings import default_data, read_settings
@@ -39,16 +39,17 @@ def ask(question: str | None, flags: Flags, as_json: bool) -> None:
         question = sys.stdin.read()
     if not (question := typed(question or "")):
         raise AnalystError('The question is empty. Try: threadframe ask "What sold best?" --sample')
-    session = Session(flags, screen)
-    try:
-        session.wait(session.opened)
-        from threadframe._frontends.inspection import show_standing
-        from threadframe._frontends.turns import answer
+    with logged_warnings(screen.warn):
+        session = Session(flags, screen)
+        try:
+            session.wait(session.opened)
+            from threadframe._frontends.inspection import show_standing
+            from threadframe._frontends.turns import answer
 
-        show_standing(session)
-        answer(session, question, as_json=as_json)
-    finally:
-        session.close(chat_ended=False)
+            show_standing(session)
+            answer(session, question, as_json=as_json)
+        finally:
+            session.close(chat_ended=False)
 
 
 def tables(flags: Flags, as_json: bool) -> None:
@@ -148,9 +149,11 @@ def export(screen: Screen, archive: Archive, user: str | None, thread: str | Non
     from threadframe._analyst.exporting import export_thread, export_user
 
     if thread is None:
-        written = export_user(archive, user, path.expanduser())
+        written = export_user(archive, user, full_path(path))
     else:
-        written = export_thread(archive, ThreadKey.of(thread, user), path.expanduser())
+        key = ThreadKey.of(thread, user)
+        _look_up_pseudonyms(screen, archive, key)
+        written = export_thread(archive, key, full_path(path))
     screen.err.line(f"Wrote {one_line(written)}", "dim")
 
 
@@ -176,6 +179,24 @@ def erase_user(screen: Screen, archive: Archive, user: str | None, yes: bool) ->
 def expire(screen: Screen, archive: Archive, days: float, yes: bool) -> None:
     _confirm(screen, f"every user's threads that have been idle for {days:g} days or more", yes)
     screen.tell(f"Erased {counted(archive.expire(days), 'idle thread')}.")
+
+
+def _look_up_pseudonyms(screen: Screen, archive: Archive, key: ThreadKey) -> None:
+    """The store has only stand-ins for private values. The values themselves are in the thread's files."""
+    from threadframe._memory.dataset import Dataset
+    from threadframe._storage.opening import pseudonym_key
+    from threadframe._tables.catalog import load_catalog
+
+    if archive.dataset() or not archive.origin(key).get("private_columns"):
+        return
+    try:
+        plan = make_plan(Flags(thread=key.thread_id, user=key.user_id), archive)
+        catalog = load_catalog(plan.data, plan.settings.limits)
+        dataset = Dataset(catalog, plan.settings, pseudonym_key(archive.database))
+    except AnalystError as error:
+        screen.warn(f"Private values are written as their pseudonyms. {error}")
+    else:
+        archive.dataset = lambda: dataset
 
 
 def _confirm(screen: Screen, what: str, yes: bool) -> None:

@@ -72,7 +72,7 @@ def show_why(session: Session, pane: Pane) -> None:
     pane.say(Text.assemble((f"Turn {turn.number}: ", "dim"), (one_line(turn.question), "bold")))
     for cell, code in zip(entry.cells, turn.code, strict=True):
         outcome = "failed" if cell.failed else f"gave {cell.result}" if cell.result else "gave no result"
-        pane.line(f"A cell that {outcome}:", "dim")
+        pane.line(f"This cell {outcome}:", "dim")
         show_code(pane, code)
     if not entry.cells:
         pane.line("No cell was run.", "dim")

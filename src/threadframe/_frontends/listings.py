@@ -30,7 +30,7 @@ def show_catalog(pane: Pane, catalog: Catalog, *, brief: bool = False) -> None:
         _show_heading(pane, table)
         if not brief:
             _show_columns(pane, table)
-        _show_notices(pane, table.notices)
+        _show_notices(pane, table.notices, brief=brief)
     if unlisted:
         pane.say(f"… and {counted(unlisted, 'more table')}, which /tables lists", "dim")
     if catalog.documents:
@@ -124,7 +124,10 @@ def _show_columns(pane: Pane, table: Table) -> None:
     pane.say(Text(", ").join(named), lead="  ")
 
 
-def _show_notices(pane: Pane, notices: Sequence[Notice]) -> None:
+def _show_notices(pane: Pane, notices: Sequence[Notice], *, brief: bool = False) -> None:
+    routine = [one_line(notice.message) for notice in notices if notice.kind == "read"]
+    for message in [" ".join(routine)] if brief and routine else routine:
+        pane.say(message, "dim", lead="  " if brief else "  - ")
     for notice in notices:
-        routine = notice.kind == "read"
-        pane.say(one_line(notice.message), "dim" if routine else "yellow", lead="  - " if routine else "  ! ")
+        if notice.kind != "read":
+            pane.say(one_line(notice.message), "yellow", lead="  ! ")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Flags:
 
     def named_data(self) -> list[Path]:
         named = [*([sample_data()] if self.sample else []), *self.paths]
-        return list(dict.fromkeys(path.expanduser().absolute() for path in named))
+        return list(dict.fromkeys(full_path(path) for path in named))
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,12 @@ def make_plan(flags: Flags, archive: Archive) -> Plan:
         private_columns=dict.fromkeys(private),
         redact=flags.redact or base.redact or bool(origin.get("redact")),
     )
-    return Plan(key, data or [path.expanduser().absolute() for path in default_data()], settings)
+    return Plan(key, data or [full_path(path) for path in default_data()], settings)
+
+
+def full_path(path: str | Path) -> Path:
+    # Path.expanduser would raise on a name such as "~$stock.xlsx", which is no user's home.
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 def new_key(archive: Archive, user: str | None) -> ThreadKey:

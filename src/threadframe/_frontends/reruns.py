@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
-from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
 from threadframe._analyst.rerunning import rerun
+from threadframe._export.as_json import table_json
 from threadframe._frontends.activity import waiting
 from threadframe._frontends.commands import opened_archive
 from threadframe._frontends.frames import show_frame
 from threadframe._frontends.plan import Flags, make_plan
 from threadframe._frontends.screen import Screen, counted, one_line
 from threadframe._frontends.turns import show_code
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _STYLES = {"same": "green", "changed": "bold yellow", "failed": "bold red"}
 
@@ -30,7 +26,7 @@ def run_again(flags: Flags, as_json: bool) -> bool:
         plan = make_plan(flags, archive)
         cells = rerun(archive, plan.key, plan.data, plan.settings)
     if as_json:
-        out.json([vars(c) | {"before": _table(c.before), "after": _table(c.after)} for c in cells])
+        out.json([vars(c) | {"before": table_json(c.before), "after": table_json(c.after)} for c in cells])
     for cell in () if as_json else cells:
         status = (cell.status.ljust(len("changed")), _STYLES[cell.status])
         out.say(Text.assemble(status, (f"  turn {cell.turn}  ", "dim"), one_line(cell.question)))
@@ -48,7 +44,3 @@ def run_again(flags: Flags, as_json: bool) -> bool:
     outcome = ", ".join(f"{counts[status]:,} {status}" for status in _STYLES)
     screen.tell(f"{counted(len(cells), 'cell')}: {outcome}. No model was called.")
     return not counts["failed"]
-
-
-def _table(frame: DataFrame | None) -> Any:
-    return None if frame is None else json.loads(frame.to_json(orient="split"))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -101,6 +103,22 @@ class Screen:
         if not (sys.stdin.isatty() and reply.endswith("\n")):
             self.err.line()
         return reply.strip().lower() in _YES
+
+
+@contextmanager
+def logged_warnings(take: Callable[[str], None]) -> Iterator[None]:
+    """Left alone, logging would print straight over the prompt, control codes and tracebacks included."""
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            take(record.getMessage())
+
+    handler = Handler(logging.WARNING)
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
 
 
 def _breaks(line: str, width: int) -> Iterator[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import threading
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING
 
 from threadframe._errors import Cancelled
@@ -70,6 +70,11 @@ class Session:
         """An embedded model may turn out, once loaded, to be another than the one that was named."""
         return self._named_model not in ("", self.service.engine.model.name)
 
+    def tell_of_fallback(self) -> None:
+        if self.model_changed:
+            wanted = self._named_model
+            self.screen.warn(f"{wanted} could not be fetched. Answers come from {self.name_model()}.")
+
     def reopening_flags(self) -> str:
         given = {"--thread": self.key.thread_id, "--user": self.key.user_id, "--model": self.flags.model}
         return shlex.join(
@@ -115,12 +120,13 @@ class Session:
             self.key, self.requests = key, []
 
     def close(self, *, chat_ended: bool) -> None:
+        """What is still loading is closed by the loader, or goes with the process."""
         self._stopping.set()
         if self.opened.is_set():
             self._loader.join(_STOP_SECONDS)
-            # A model that is still being loaded cannot be closed; it goes with the process.
             if not self._loader.is_alive():
-                with waiting(self.screen, "Looking for notes to keep (Ctrl-C skips)" if chat_ended else ""):
+                noting = waiting(self.screen, "Looking for notes to keep (Ctrl-C skips)")
+                with noting if chat_ended else nullcontext():
                     self.service.close(chat_ended=chat_ended)
 
     def _load(self) -> None:
@@ -138,6 +144,8 @@ class Session:
             self.ready.set()
         except BaseException as error:
             self.failure = error
+        if self._stopping.is_set() and self.opened.is_set():
+            self.service.close(chat_ended=False)
 
     def _report(self, progress: Progress) -> None:
         if self._stopping.is_set():

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from threadframe._errors import AnalystError
 from threadframe._frontends import commands, listings
-from threadframe._frontends.plan import make_plan, new_key
+from threadframe._frontends.plan import full_path, make_plan, new_key
 from threadframe._frontends.screen import Pane, one_line
 from threadframe._frontends.session import Session
 from threadframe._frontends.usage import show_thread_usage
@@ -32,8 +32,9 @@ class Command:
     help: str
     run: Callable[[Session, Pane, str], None] | None
     """None for the commands that the chat itself handles, which need nothing loaded."""
-    forgets: bool = False
-    """Whether the lines that the arrow keys bring back must be read afresh."""
+
+    def erases(self, argument: str) -> bool:
+        return self.name == "/erase" or (self.name == "/notes" and argument.startswith("delete"))
 
 
 def find_command(line: str) -> tuple[Command, str]:
@@ -89,7 +90,7 @@ def _load(session: Session, pane: Pane, argument: str) -> None:
     from threadframe._frontends.inspection import show_standing
 
     only, argument = _without_flag(argument, "--only")
-    paths = [Path(word).expanduser().absolute() for word in _file_names(argument)]
+    paths = [full_path(word) for word in _file_names(argument)]
     if not paths:
         raise AnalystError("Name a file or a folder to load.")
     plan = replace(session.plan, key=session.key)
@@ -211,7 +212,7 @@ def _without_flag(argument: str, flag: str) -> tuple[bool, str]:
 
 def _file_names(argument: str) -> list[str]:
     """One existing path may have spaces as it is. Otherwise quotes work as in a shell."""
-    if argument and os.path.exists(os.path.expanduser(argument)):  # noqa: PTH110, PTH111
+    if argument and os.path.lexists(full_path(argument)):
         return [argument]
     try:
         if os.name == "nt":
@@ -233,14 +234,12 @@ COMMANDS = {
         Command("/threads", "", "List your threads", _threads),
         Command("/new", "[NAME]", "Start a new thread on the same data", _new),
         Command("/switch", "THREAD", "Go to another thread, with its own data", _switch),
-        Command("/undo", "", "Take back the last turn", _undo, forgets=True),
+        Command("/undo", "", "Take back the last turn", _undo),
         Command("/fork", "[NAME]", "Go on in a copy of this thread", _fork),
-        Command(
-            "/notes", "[ACTION]", "List notes; or delete KEY; or extraction on|off", _notes, forgets=True
-        ),
+        Command("/notes", "[ACTION]", "List notes; or delete KEY; or extraction on|off", _notes),
         Command("/remember", "KEY: TEXT", "Keep a note for all of your threads", _remember),
         Command("/export", "FILE", "Write .md, .html, .json, .ipynb, .csv or .xlsx", _export),
-        Command("/erase", "[THREAD] [--yes]", "Erase this thread, or another", _erase, forgets=True),
+        Command("/erase", "[THREAD] [--yes]", "Erase this thread, or another", _erase),
         Command("/help", "", "List these commands", None),
         Command("/quit", "", "Leave", None),
     )

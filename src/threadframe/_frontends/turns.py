@@ -29,8 +29,7 @@ _BOLD = re.compile(r"(?<![\w*-])\*\*(?=[^\s*-])([^\n*]+?)(?<=\S)\*\*(?!\*)")
 def answer(session: Session, question: str, *, as_json: bool) -> None:
     screen = session.screen
     session.wait(session.ready)
-    if session.model_changed:
-        screen.tell(f"Answers come from {session.name_model()}.")
+    session.tell_of_fallback()
     turn = _watch(session, question)
     if as_json:
         from threadframe._analyst.exporting import turn_json

@@ -73,7 +73,7 @@ def show_usage(
     block = "#" if pane.console.options.ascii_only else "▇"
     for cells in (_BAR_CELLS, _BAR_CELLS // 4):
         bars = [block * max(1, round(usage.input_tokens / most * cells)) for _, usage in rows]
-        chart = Column("in", [*bars, ""], whole=True, style="cyan")
+        chart = Column("", [*bars, ""], whole=True, style="cyan")
         if fits(pane, [*columns, chart]):
             columns.append(chart)
             break
