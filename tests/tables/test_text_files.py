@@ -97,6 +97,8 @@ def test_a_wrong_encoding_setting_names_the_line(load):
         ("id,name,qty\nA1,x,1\nA2,y,2\n\nA3,,\n", ["id", "name", "qty"], 3),
         ("amount\n1,250\n3,400\n", ["amount"], 2),
         ("full name\nKim Lee\nPark Choi\n", ["full name"], 2),
+        ("지역,2026.01,2026.02\n서울,10,20\n부산,2,3\n", ["지역", "2026.01", "2026.02"], 2),
+        (",0,1\n0,0.5,0.25\n1,0.7,0.2\n", ["column_1", "0", "1"], 2),
         ("a,b\n", ["a", "b"], 0),
     ],
 )
@@ -174,6 +176,8 @@ def test_cells_survive_the_csv_writer(rows):
         ("name,qty\nShell,10\nBP,20\nTotal,7\n", [10, 20, 7], "ambiguous"),
         ("name,qty\nShell,10\nTotal,5\nBP,20\nTotal,35\n", [10, 5, 20], "ambiguous"),
         ("name,land,qty\nShell,UK,10\nBP,UK,20\nTotal,FR,30\n", [10, 20, 30], "ambiguous"),
+        ("지역,qty\n시,6000\n가구,1000\n나구,2000\n다구,3000\n", [6000, 1000, 2000, 3000], "totals"),
+        ("name,land,qty\nA,UK,1\nB,FR,2\nTotal,,3\nof which C,UK,2\n", [1, 2, 2], "totals"),
         ("name,qty\nAlien,10\nHeat,20\nTotal Recall,31\n", [10, 20, 31], None),
         ("구,성별,qty\n가,계,3\n가,남,1\n가,여,2\n나,계,9\n나,남,4\n나,여,5\n", [3, 1, 2, 9, 4, 5], "totals"),
     ],

@@ -22,7 +22,7 @@ from threadframe._tables.merged import fill_merged
 from threadframe._tables.names import clipped, counted, listed, tidy_label, unique_labels
 from threadframe._tables.overrides import Overrides
 from threadframe._tables.sections import count_footnotes, split_tables
-from threadframe._tables.totals import find_totals
+from threadframe._tables.totals import find_totals, warn_of_unmarked_total
 
 HEAD_ROWS = 200
 HEAD_CELLS = 40_000
@@ -114,6 +114,8 @@ def _sheet(name: str, grid: Grid, titles: int, rows: Rows, overrides: Overrides)
             if units[i].strip("-"):
                 sheet.descriptions[label] = f"in {units[i].strip('()[]')}"
     _type_columns(sheet, table, body, {place for place, i in enumerate(kept) if i in grid.fractional})
+    if overrides.totals != "keep":
+        warn_of_unmarked_total(sheet)
     return sheet
 
 

@@ -27,6 +27,7 @@ _PATTERNS = {
     "address": re.compile(r"\S+@\S+\.\w+|https?://\S+|\d{2,4}-\d{3,4}-\d{4}"),
 }
 _YEAR = re.compile(r"(19|20)\d\d")
+_MONTH = re.compile(r"(19|20)\d\d\.?(0[1-9]|1[0-2])")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[^\w\s]{1,2}|[a-zA-Zµ°]{1,3}/\w{1,3}|°?[CF]|deg ?[CF]?|[kmcµ]?[gmslLVAW]|h|kWh|[hkM]?Pa|"
     r"days|hours|years|min|pcs|units|EA|USD|EUR|KRW|GBP|(천|만|백만|억)? ?원|[개명건회톤]"
@@ -83,7 +84,10 @@ class Shape:
         return len(self.misfits(row)) > self.fits(row) or self.is_scale(row)
 
     def is_scale(self, row: Row) -> bool:
-        """Numbers that name columns: years, or a rising series with no label before it."""
+        """Numbers that name columns: years, months, or a rising series with no label before it."""
+        months = [i for i in self.kinds if _MONTH.fullmatch(row[i])]
+        if len(months) >= max(2, self.fits(row)):
+            return not any(_MONTH.fullmatch(other[months[-1]]) for other in self.body if other is not row)
         places = [i for i, kind in self.kinds.items() if kind == "number" and row[i].isdecimal()]
         if not places or len(places) < self.fits(row) or any(len(row[i]) > 8 for i in places):
             return False
@@ -102,7 +106,9 @@ class Shape:
         counting = numbers == list(range(len(numbers))) and not all(
             other[i].isdecimal() for other in others for i in places
         )
-        return rising and (unlabelled or counting or bool(self.misfits(row)))
+        return (unlabelled and numbers == [0, 1]) or (
+            rising and (unlabelled or counting or bool(self.misfits(row)))
+        )
 
 
 @dataclass

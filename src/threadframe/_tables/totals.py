@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from threadframe._records import Notice
 from threadframe._tables.columns import PLACEHOLDERS
 from threadframe._tables.conventions import Conventions
-from threadframe._tables.grid import Mask, Rows, Texts, factorized, filled, matches, spread
+from threadframe._tables.grid import Mask, Rows, Sheet, Texts, factorized, filled, matches, spread
 from threadframe._tables.labels import names_code
 from threadframe._tables.names import clipped, counted, listed
 from threadframe._tables.numbers import is_number, read_numbers
@@ -21,12 +21,14 @@ FULL_SEARCH_CELLS = 200_000
 EDGE_ROWS = 20
 LABEL_COLUMNS = 2
 MAX_CANDIDATES = 5_000
+MIN_UNMARKED_ROWS = 4
 NEARLY = 0.75
 _CERTAIN = (
     r"(총 *)?합 *계|총 *계|소 *계|총 *합|전체 *합계|[合总總小] *[計计]|grand *totals?|sub[- ]?totals?|"
     r"gesamt(summe|ergebnis)?|(zwischen)?summe|итого"
 )
 _LIKELY = r"totals?|totaa?le?|sum|계"
+_SUBTOTAL = r"(?i)소 *계|sub"
 _AVERAGE = r"평 *균|average|mean|avg"
 # These count only when the arithmetic agrees: "Total Recall" is a film.
 _POSSIBLE = (
@@ -94,6 +96,27 @@ def find_totals(table: Conventions, rows: Rows) -> Totals:
         return Totals()
     candidates = _candidates(table, len(rows))
     return _Audit(table, rows, candidates).run() if 0 < len(candidates) <= MAX_CANDIDATES else Totals()
+
+
+def warn_of_unmarked_total(sheet: Sheet) -> None:
+    """A city above its districts is their total, though nothing says so. It is kept, as people ask for it."""
+    frame = sheet.frame
+    if not MIN_UNMARKED_ROWS <= len(frame) <= FULL_SEARCH_CELLS // max(1, frame.shape[1]):
+        return
+    numbers = frame.select_dtypes("number")
+    numbers = numbers[[label for label in numbers.columns if not names_code(label)]]
+    values = numbers.to_numpy(float, na_value=np.nan)
+    values = np.where(np.isfinite(values) & (np.abs(values) < 1e300), values, 0)
+    for row, place in ((0, "first"), (-1, "last")):
+        stated = values[row]
+        agreeing = (stated > values.max(axis=0) / 2) & np.isclose(stated * 2, values.sum(axis=0), rtol=1e-9)
+        # Small numbers add up by chance, so they must do it in several columns.
+        if agreeing.sum() * 2 >= len(stated) and (agreeing.sum() > 2 or (stated[agreeing] >= 1000).any()):
+            label = str(numbers.columns[agreeing][0])
+            hint = f"the {place} row looks like the total of the others"
+            sheet.descriptions[label] = "; ".join(filter(None, (sheet.descriptions.get(label), hint)))
+            sheet.notices.append(Notice("totals", f"Column {clipped(label)}: {hint}. It was kept."))
+            return
 
 
 def _candidates(table: Conventions, height: int) -> list[_Candidate]:
@@ -169,7 +192,7 @@ class _Audit:
         for index, candidate in enumerate(self.candidates):
             row = candidate.row
             near, whole = (edges[index] + 1, row), (0, self.height)
-            spans = [near, whole] if re.search("(?i)소 *계|sub", candidate.label) else [whole, near]
+            spans = [near, whole] if re.search(_SUBTOTAL, candidate.label) else [whole, near]
             spans += [(outer_start, row), (row + 1, edges[index + 2])]
             average = bool(re.match(_label(_AVERAGE), candidate.label))
             options = [(self._agreeing(row, *span, average), span) for span in spans]
@@ -256,7 +279,7 @@ class _Audit:
             result.notices.append(Notice("totals", message))
         result.aside = sorted(c.row for c in totals)
         if totals:
-            result.notices += self._report(totals)
+            result.notices += self._report(totals) + self._overlaps(totals)
         aside = set(result.aside)
         unsure = [c for c in self.doubtful if c.agreeing or not self._described(c)] + self.candidates
         kept = [c for c in unsure if c.row not in aside and is_total_label(c.label)]
@@ -292,6 +315,22 @@ class _Audit:
             )
             notices.append(Notice("checksum", message))
         return notices
+
+    def _overlaps(self, totals: list[_Candidate]) -> list[Notice]:
+        """Rows below the grand total, such as "of which", usually break it down once more."""
+        for total in totals:
+            is_grand = total.agreeing and total.start == 0 and not re.search(_SUBTOTAL, total.label)
+            later = [c for c in totals if c.row > total.row and c.agreeing]
+            values = self.sums[total.agreeing[0]].values if is_grand else None
+            if values is None or total.end > total.row or not self.ordinary[total.row :].any():
+                continue
+            if not later or (later[-1].start > total.row and values[later[-1].row] == values[total.row]):
+                message = (
+                    f"More rows follow the total in row {self.rows[total.row] + 1:,}. They were kept; "
+                    "if they break that total down again, a sum of all rows counts it twice."
+                )
+                return [Notice("totals", message)]
+        return []
 
     def _contradicts(self, candidate: _Candidate, sums: _Sums) -> bool:
         stated = sums.values[candidate.row]
