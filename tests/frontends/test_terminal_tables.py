@@ -12,6 +12,7 @@ from threadframe._frontends.activity import waiting
 from threadframe._frontends.frames import cell_text, show_frame
 from threadframe._frontends.grid import clip
 from threadframe._frontends.screen import Pane, Screen
+from threadframe._frontends.turns import styled
 from threadframe._records import Progress
 
 
@@ -78,6 +79,23 @@ def test_what_is_left_out_is_counted():
     assert lines[-1] == "1,500 rows, 1,480 not shown · 3 columns not shown: 열3, 열4, 열5"
     assert drawn(frame.iloc[:0])[-1] == "no rows"
     assert drawn(pd.DataFrame()) == ["no rows"]
+
+
+def test_extreme_sizes():
+    assert "9,989 columns not shown" in drawn(pd.DataFrame(np.full((2, 10_000), 12_345)))[-1]
+    assert drawn(pd.DataFrame(np.ones((1, 10_000))))[-1] == "9,960 columns not shown"
+    assert cell_text(10**5000) == "1" + "0" * 5000
+
+
+@pytest.mark.parametrize(
+    "answer", ["2**3 + 4**2", "010-****-1234", "김** 님과 이** 님", "<b>[x](y)</b>\n3. a"]
+)
+def test_only_bold_is_read_as_markdown(answer):
+    assert styled(f"**합계**는 {answer}", []).plain == f"합계는 {answer}"
+
+
+def test_an_untraced_number_is_marked_where_it_stands():
+    assert [(span.start, span.end) for span in styled("127개 중 27개", ["27"]).spans] == [(7, 9)]
 
 
 def test_one_wide_row_goes_down_the_page():

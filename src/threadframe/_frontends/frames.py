@@ -26,7 +26,9 @@ _PLAIN_MAGNITUDES = range(-9, 18)
 
 def show_frame(pane: Pane, frame: pd.DataFrame, rows: int = SHOWN_ROWS) -> None:
     top = frame.iloc[:rows]
-    values = [list(top.iloc[:, place].array) for place in range(top.shape[1])]
+    # No more columns than this can fit, so the rest need only their names.
+    most = max(pane.width // 2, _RECORD_FIELDS)
+    values = [list(top.iloc[:, place].array) if place < most else [] for place in range(top.shape[1])]
     columns = _index_columns(top, len(frame))
     columns += [_column(_label(name), cells) for name, cells in zip(top.columns, values, strict=True)]
     remarks = []
@@ -47,6 +49,9 @@ def cell_text(value: Any) -> str:
         return _MISSING
     if isinstance(value, float | np.floating):
         return _float_text(value)
+    if type(value) is int:
+        # str() refuses a whole number of more than 4,300 digits.
+        return str(Decimal(value))
     if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
         return value.date().isoformat()
     return str(value)

@@ -12,7 +12,7 @@ from threadframe._frontends.grid import Column, clip, draw
 from threadframe._frontends.listings import when
 from threadframe._frontends.screen import Pane, counted, one_line
 from threadframe._frontends.session import Session
-from threadframe._frontends.turns import show_code, show_doubts
+from threadframe._frontends.turns import show_code, show_doubts, styled
 from threadframe._frontends.usage import usage_text
 from threadframe._graph.run import budget_of
 from threadframe._graph.tools import schema_text
@@ -58,7 +58,7 @@ def show_recap(session: Session) -> None:
     for turn in (session.archive.turn(thread, entry) for entry in entries):
         room = pane.width * _RECALLED_LINES
         pane.say(clip(one_line(turn.question), room), "bold", lead="> ")
-        pane.say(clip(one_line(" ".join(turn.answer.split())), room), lead="  ")
+        pane.say(styled(clip(" ".join(turn.answer.split()), room), turn.untraced), lead="  ")
         if turn.untraced:
             pane.say(f"Untraced: {'; '.join(turn.untraced)}", "yellow", lead="  ! ")
 

@@ -7,7 +7,6 @@ import threading
 from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING
 
-from threadframe._errors import Cancelled
 from threadframe._frontends.activity import waiting
 from threadframe._frontends.plan import Flags, Plan, make_plan
 from threadframe._frontends.screen import Screen
@@ -140,7 +139,7 @@ class Session:
             self.service = Service(self.plan.data, self.flags.model, (), self.plan.settings)
             self.progress = None
             self.opened.set()
-            self.service.warm(self._report)
+            self.service.warm(self._report, self._stopping)
             self.ready.set()
         except BaseException as error:
             self.failure = error
@@ -148,6 +147,4 @@ class Session:
             self.service.close(chat_ended=False)
 
     def _report(self, progress: Progress) -> None:
-        if self._stopping.is_set():
-            raise Cancelled("Loading was stopped.")
         self.progress = progress

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import cast
@@ -96,7 +96,7 @@ def _show_answer(screen: Screen, turn: Turn) -> None:
         show_frame(out, frame)
         out.line()
     if out.on_terminal:
-        out.say(_styled(turn))
+        out.say(styled(turn.answer, turn.untraced))
     else:
         out.console.file.write(safe(turn.answer) + "\n")
         out.console.file.flush()
@@ -107,9 +107,9 @@ def _show_answer(screen: Screen, turn: Turn) -> None:
         out.line(Text.assemble(("Chart: ", "dim"), one_line(chart)))
 
 
-def _styled(turn: Turn) -> Text:
-    parts = _BOLD.split(safe(turn.answer))
+def styled(answer: str, untraced: Sequence[str]) -> Text:
+    parts = _BOLD.split(safe(answer))
     text = Text.assemble(*((part, "bold" if place % 2 else "") for place, part in enumerate(parts)))
-    for number in turn.untraced:
+    for number in untraced:
         text.highlight_regex(rf"(?<![\d.,]){re.escape(number)}(?![.,]?\d)", "bold yellow underline")
     return text
