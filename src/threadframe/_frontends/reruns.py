@@ -40,7 +40,7 @@ def run_again(flags: Flags, as_json: bool) -> bool:
                     show_frame(out, frame)
         if cell.status != "same":
             out.line()
-    counts = Counter(cell.status for cell in cells)
+    counts: Counter[str] = Counter(cell.status for cell in cells)
     outcome = ", ".join(f"{counts[status]:,} {status}" for status in _STYLES)
     screen.tell(f"{counted(len(cells), 'cell')}: {outcome}. No model was called.")
     return not counts["failed"]
