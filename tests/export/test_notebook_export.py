@@ -103,3 +103,13 @@ def test_a_private_value_with_a_quote_is_put_back_into_the_code(open_analyst, st
     path = analyst.export("t", tmp_path / "t.ipynb")
     assert "ran on pseudonyms" in path.read_text("utf-8")
     assert execute(path, stock=stock)["result_1"] == 3
+
+
+def test_a_cell_that_wrote_a_file_does_not_overwrite_the_source(open_analyst, stock, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stock.to_csv("stock.csv", index=False)
+    before = (tmp_path / "stock.csv").read_bytes()
+    analyst = open_analyst(scripted(), "stock.csv")
+    run(analyst, "stock.head(1).to_csv('stock.csv')\nlen(stock)")
+    assert execute(analyst.export("t", "~t.ipynb"))["result_1"] == 4
+    assert (tmp_path / "stock.csv").read_bytes() == before

@@ -92,6 +92,10 @@ def test_an_answers_own_formatting_survives_in_markdown():
     )
 
 
+def test_bold_that_commonmark_cannot_close_leaves_no_stars():
+    assert as_markdown.answer(Turn("q", "**3개**이고 **5%**입니다")) == "**3개**이고 5%입니다"
+
+
 def test_a_long_table_is_cut_and_says_so(open_analyst, tmp_path):
     analyst = open_analyst(scripted())
     run(analyst, "pd.DataFrame({'n': range(1500)})")

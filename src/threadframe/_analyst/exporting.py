@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -41,7 +42,7 @@ _ALIASES = {".markdown": ".md", ".htm": ".html"}
 
 def export_thread(archive: Archive, key: ThreadKey, path: Path) -> Path:
     """The suffix of `path` chooses the format. Returns the absolute path."""
-    path = path.expanduser().absolute()
+    path = _absolute(path)
     suffix = path.suffix.lower()
     writer = _WRITERS.get(_ALIASES.get(suffix, suffix))
     if writer is None:
@@ -56,7 +57,7 @@ def export_thread(archive: Archive, key: ThreadKey, path: Path) -> Path:
 
 def export_user(archive: Archive, user_id: str | None, path: Path) -> Path:
     """One JSON file with all that the store holds about the user."""
-    path = path.expanduser().absolute()
+    path = _absolute(path)
     if path.suffix.lower() != ".json":
         raise AnalystError(f"A user's data is written as JSON. End the name {path.name!r} with .json.")
     owner = owner_of(user_id)
@@ -93,6 +94,11 @@ def _whole_threads(archive: Archive, owned: list[Thread], path: Path) -> Iterato
             variables = as_json.variables_json(sql, transcript, reveal_frame)
         note_calls = [asdict(call) for call in archive.note_calls(thread.key)]
         yield as_json.whole_thread(transcript) | {"variables": variables, "note_calls": note_calls}
+
+
+def _absolute(path: Path) -> Path:
+    # Path.expanduser raises on a name such as "~old.md", which is no user's home.
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 def _revealer(archive: Archive) -> Callable[[str], str]:

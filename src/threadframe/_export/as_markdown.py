@@ -93,7 +93,10 @@ def _inline(node: SyntaxTreeNode) -> str:
         case "text" | "code_inline":
             return literal(node.content)
     mark = {"strong": "**", "em": "*"}.get(node.type, "")
-    return mark + "".join(map(_inline, node.children)) + mark
+    inner = "".join(map(_inline, node.children))
+    following = after.content if mark and (after := node.next_sibling) and after.type == "text" else ""
+    # In `**5%**입니다`, CommonMark would show the stars themselves.
+    return inner if following[:1].isalnum() and not inner[-1:].isalnum() else mark + inner + mark
 
 
 def _line(text: str) -> str:

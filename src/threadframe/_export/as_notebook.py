@@ -91,6 +91,17 @@ except ImportError:
 _installed = font_manager.get_font_names()
 plt.rcParams["font.family"] = ["DejaVu Sans", *(name for name in _wanted if name in _installed)]"""
 
+_WRITES_FILES = re.compile(
+    r"\b(to_(csv|excel|json|parquet|pickle|feather|html)|save(fig|txt)?|open|write\w*)\("
+)
+_SCRATCH = """\
+# A cell below writes a file. As in the sandbox, that goes to a temporary folder, away from your own.
+import os
+import tempfile
+
+_scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+os.chdir(_scratch.name)"""
+
 
 def notebook_pieces(transcript: Transcript) -> Iterator[str]:
     cells: list[dict[str, Any]] = [
@@ -116,8 +127,11 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
     opening = [f"# {literal(transcript.title)}", about, _WARNING, *([_PRIVATE] if private else [])]
     yield "markdown", "\n\n".join(opening)
     yield "code", _SETUP
-    if any(may_draw(step.code) for listed in steps.values() for step in listed):
+    all_code = "\n".join(step.code for listed in steps.values() for step in listed)
+    if may_draw(all_code):
         yield "code", _KOREAN_FONT
+    if _WRITES_FILES.search(all_code):
+        yield "code", _SCRATCH
     loaded = None
     variables = {LAST_RESULT}
     for entry in transcript.entries:

@@ -21,7 +21,7 @@ def same_table(before: DataFrame | None, after: DataFrame | None) -> bool:
     old, new = flat(before), flat(after)
     if old.shape != new.shape or list(old.columns) != list(new.columns):
         return False
-    return all(map(_same_value, rows_of(old), rows_of(new)))
+    return old.equals(new) or all(map(_same_value, rows_of(old), rows_of(new)))
 
 
 def _same_value(old: Any, new: Any) -> bool:

@@ -18,6 +18,7 @@ from pandas import DataFrame
 
 from threadframe._analyst.service import Service
 from threadframe._errors import AnalystError
+from threadframe._html import cautions
 from threadframe._records import CellStarted, Event, ModelCalled, Progress, Turn
 from threadframe._settings import read_settings
 from threadframe._storage.keys import ThreadKey
@@ -154,8 +155,6 @@ def register(shell: Any) -> None:
 
 def _plain_text(turn: Turn) -> str:
     """For a terminal, where a control character in an answer would act instead of showing."""
-    from threadframe._html import cautions
-
     text = "\n".join([turn.answer, *(f"Warning: {caution}" for caution in cautions(turn))])
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
