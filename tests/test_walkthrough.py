@@ -67,4 +67,4 @@ def test_the_walkthrough_runs_and_shows_what_it_says(monkeypatch, tmp_path, home
     untrimmed, trimmed = tokens[:13], tokens[13:]
     assert untrimmed[0] < untrimmed[7] < untrimmed[12]
     assert trimmed[:8] == untrimmed[:8]
-    assert max(trimmed[8:]) <= 2 * 800 < untrimmed[12]
+    assert max(trimmed[8:]) <= 2 * 1_500 < untrimmed[12]

@@ -27,6 +27,11 @@ THREAD = [
         ["range = copy = list = 3\ndef total():\n    return stock.qty.sum()", "(n * total() for n in [1])"],
         [[101]],
     ),
+    (
+        ["print(low.to_markdown())\nprint(low[['id']].to_string(index=False))", "last_result.id"],
+        [["A1"], ["A3"]],
+    ),
+    (["low[['qty']].to_markdown()"], [[3], [8]]),
     (["stock.plot.bar(x='name', y='qty')", "print(*[low.qty.max()])"], [[8]]),
 ]
 

@@ -91,6 +91,9 @@ except ImportError:
 _installed = font_manager.get_font_names()
 plt.rcParams["font.family"] = ["DejaVu Sans", *(name for name in _wanted if name in _installed)]"""
 
+_TO_MARKDOWN = """\
+# As in the sandbox, so that no further library is needed.
+pd.DataFrame.to_markdown = pd.Series.to_markdown = lambda self, **options: self.to_string()"""
 _WRITES_FILES = re.compile(
     r"\b(to_(csv|excel|json|parquet|pickle|feather|html)|save(fig|txt)?|open|write\w*)\("
 )
@@ -130,6 +133,8 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
     all_code = "\n".join(step.code for listed in steps.values() for step in listed)
     if may_draw(all_code):
         yield "code", _KOREAN_FONT
+    if "to_markdown" in all_code:
+        yield "code", _TO_MARKDOWN
     if _WRITES_FILES.search(all_code):
         yield "code", _SCRATCH
     loaded = None
@@ -221,8 +226,9 @@ def _assigning(statement: ast.stmt, source: str, name: str) -> list[str]:
     match statement:
         case ast.Expr(ast.Call(ast.Name("print" | "display"), [_, *_]) as call):
             return _assigning_printed(call, name)
-        case ast.Expr():
-            return [f"{name} = {source}"]
+        case ast.Expr(value):
+            table = _unformatted(value)
+            return [f"{name} = {source if table is value else ast.unparse(table)}"]
         case (
             ast.Assign([ast.Name(variable), *_])
             | ast.AugAssign(ast.Name(variable))
@@ -234,6 +240,7 @@ def _assigning(statement: ast.stmt, source: str, name: str) -> list[str]:
 
 def _assigning_printed(call: ast.Call, name: str) -> list[str]:
     """Each argument is still evaluated once. Words that label a value are printed, but are not part of it."""
+    call.args = list(map(_unformatted, call.args))
     data = [arg for arg in call.args if not isinstance(getattr(arg, "value", None), str)] or call.args
     values = ast.unparse(ast.Tuple(data))
     if any(isinstance(arg, ast.Starred) for arg in data):
@@ -243,3 +250,11 @@ def _assigning_printed(call: ast.Call, name: str) -> list[str]:
         return [assignment]
     kept = {arg: ast.Name(f"{name}[{place}]" if data[1:] else name) for place, arg in enumerate(data)}
     return [assignment, ast.unparse(ast.Call(call.func, [kept.get(a, a) for a in call.args], call.keywords))]
+
+
+def _unformatted(node: ast.expr) -> ast.expr:
+    """A closing `table.to_string()` was kept as the table itself."""
+    match node:
+        case ast.Call(ast.Attribute(table, "to_string" | "to_markdown"), [], keywords):
+            return table if all(keyword.arg == "index" for keyword in keywords) else node
+    return node
