@@ -14,7 +14,10 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from scripted import cell, question_of
 
 PATIENCE_SECONDS = 120
-ENDLESS = "import time\ntime.sleep(600)"
+# Its threads tell it from any other cell, even to a test that is not root.
+ENDLESS = """import threading, time
+for _ in range(20): threading.Thread(target=time.sleep, args=(600,)).start()
+time.sleep(600)"""
 CHART = "stock.plot.bar(x='id', y='qty')"
 TINY = {"stock": pd.DataFrame({"id": ["A1", "A2"], "qty": [3, 50]})}
 
@@ -56,11 +59,11 @@ def workers(pid=None):
 
 
 def cells(pid=None):
-    """The processes in which cells are running."""
+    """The processes in which ENDLESS has begun to run."""
     found = []
     for worker in workers(pid):
         with suppress(psutil.Error):
-            found += worker.children() if not gone(worker) else []
+            found += [child for child in worker.children() if child.num_threads() > 20]
     return found
 
 

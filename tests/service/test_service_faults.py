@@ -77,12 +77,10 @@ def test_a_dead_worker_costs_one_cell(open_analyst):
     model = scripted(script=obey)
     analyst = open_analyst(model)
     analyst.ask(FIRST, "t")
-    wait_until(lambda: not cells())
 
     with ThreadPoolExecutor(1) as pool:
         turn = pool.submit(analyst.ask, running(ENDLESS), "t")
         [process] = wait_until(cells)
-        wait_until(lambda: process.status() == "sleeping")
         process.parent().kill()
         assert turn.result().number == 2
 

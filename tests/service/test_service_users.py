@@ -185,7 +185,6 @@ def test_aask_leaves_the_loop_free_and_cancelling_it_stops_the_cell(open_analyst
 
     async def main():
         task = asyncio.create_task(analyst.aask(running(ENDLESS), "t"))
-        await asyncio.to_thread(wait_until, lambda: model.requests)
         [process] = await asyncio.to_thread(wait_until, cells)
         queued = asyncio.create_task(analyst.aask("queued", "t"))
         assert (await analyst.aask("다른 대화", "u")).answer == "Done."
@@ -225,7 +224,6 @@ def test_close_cancels_a_turn_and_results_still_load(open_analyst):
     analyst = open_analyst(scripted(script=obey))
     analyst.ask(running("stock.head(2)"), "t")
     [earlier] = analyst.history("t")
-    wait_until(lambda: not cells())
 
     with ThreadPoolExecutor(1) as pool:
         endless = pool.submit(analyst.ask, running(ENDLESS), "t")
