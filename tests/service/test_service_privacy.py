@@ -85,6 +85,16 @@ def test_a_thread_that_began_before_the_column_was_private(open_analyst, sales):
     assert _leaks(model) == []
 
 
+def test_a_variable_from_before_the_column_was_private(open_analyst, sales):
+    with open_analyst(scripted(script=obey), sales) as before:
+        before.ask(running("top = sales.head(2)\n1"), "t")
+    model = scripted(script=obey)
+
+    open_analyst(model, sales, private_columns=["buyer"]).ask(running("top.buyer.str.split().tolist()"), "t")
+
+    assert _leaks(model) == []
+
+
 def test_a_misspelt_private_column_is_refused(open_analyst, sales):
     with pytest.raises(AnalystError, match="byer"):
         open_analyst(scripted(), sales, private_columns=["byer"])
