@@ -225,3 +225,16 @@ def test_the_limit_on_json_depth_ignores_brackets_in_text(load):
 def test_a_code_stored_as_text_beside_real_numbers_stays_text(load):
     frame = load('[{"tax_id": "12345", "qty": 1, "price": "1,200"}]', "t.json").frame
     assert frame.iloc[0].tolist() == ["12345", 1, 1200]
+
+
+def test_error_cells_in_ods_are_reported(load):
+    cells = [
+        '<table:table-cell office:value-type="string"><text:p>수량</text:p></table:table-cell>',
+        '<table:table-cell office:value-type="float" office:value="3"/>',
+        '<table:table-cell xmlns:calcext="urn:calcext" office:value-type="string" office:string-value="" '
+        'calcext:value-type="error"><text:p>#DIV/0!</text:p></table:table-cell>',
+        '<table:table-cell office:value-type="float" office:value="4"/>',
+    ]
+    table = load(ods("".join(f"<table:table-row>{cell}</table:table-row>" for cell in cells)), "t.ods")
+    assert table.frame["수량"].sum() == 7
+    assert any(n.kind == "missing" and "1 cell held an error" in n.message for n in table.notices)

@@ -79,7 +79,7 @@ class Dataset:
     @cached_property
     def links(self) -> TableLinks:
         columns = {name: list(frame.columns) for name, frame in self.pseudonyms.tables.items()}
-        keys = [((j.left.table, j.left.label), (j.right.table, j.right.label)) for j in self.guide._joins]
+        keys = [((j.left.table, j.left.label), (j.right.table, j.right.label)) for j in self.guide.joins]
         return TableLinks(columns, keys)
 
     @cached_property

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from threadframe._errors import DataError
 from threadframe._records import Notice
-from threadframe._tables.columns import read_column
+from threadframe._tables.columns import Typed, read_column
 from threadframe._tables.conventions import Conventions
 from threadframe._tables.grid import Grid, Rows, Sheet, Texts, as_mask, filled, grid_from_columns
 from threadframe._tables.header import Header, Row, find_header, join_labels
@@ -21,6 +21,7 @@ from threadframe._tables.labels import names_code
 from threadframe._tables.merged import fill_merged
 from threadframe._tables.names import clipped, counted, listed, tidy_label, unique_labels
 from threadframe._tables.overrides import Overrides
+from threadframe._tables.pacing import LONG_COLUMN_ROWS, Advance, map_steps, stage, unwatched
 from threadframe._tables.sections import count_footnotes, split_tables
 from threadframe._tables.totals import find_totals, warn_of_unmarked_total
 
@@ -38,10 +39,18 @@ def unit_remark(text: str) -> str:
     return found[0].strip() if found else ""
 
 
-def sheets_from_grid(name: str, grid: Grid, overrides: Overrides) -> list[Sheet]:
+def sheets_from_grid(
+    name: str, grid: Grid, overrides: Overrides, advance: Advance = unwatched
+) -> list[Sheet]:
     """The tables on one sheet, whose header is still to be found."""
     blocks = split_tables(grid) if overrides.header_row is None else [(0, np.flatnonzero(grid.fill))]
-    sheets = [_sheet(name, grid, titles, rows, overrides) for titles, rows in blocks if len(rows)]
+    sheets = [
+        _sheet(
+            name, grid, titles, rows, overrides, stage(advance, rows[0] / grid.height, rows[-1] / grid.height)
+        )
+        for titles, rows in blocks
+        if len(rows)
+    ]
     if len(sheets) > 1:
         for number, (sheet, (_, rows)) in enumerate(zip(sheets, blocks, strict=True), 1):
             sheet.name = name if number == 1 else f"{name} part {number}".strip()
@@ -74,7 +83,7 @@ def sheet_from_records(
     return sheet
 
 
-def _sheet(name: str, grid: Grid, titles: int, rows: Rows, overrides: Overrides) -> Sheet:
+def _sheet(name: str, grid: Grid, titles: int, rows: Rows, overrides: Overrides, advance: Advance) -> Sheet:
     sheet = Sheet(name, pd.DataFrame())
     found = _header(grid, rows, overrides)
     units = found.units
@@ -113,7 +122,9 @@ def _sheet(name: str, grid: Grid, titles: int, rows: Rows, overrides: Overrides)
         for i, label in zip(kept, table.labels, strict=True):
             if units[i].strip("-"):
                 sheet.descriptions[label] = f"in {units[i].strip('()[]')}"
-    _type_columns(sheet, table, body, {place for place, i in enumerate(kept) if i in grid.fractional})
+    _type_columns(
+        sheet, table, body, {place for place, i in enumerate(kept) if i in grid.fractional}, advance
+    )
     if overrides.totals != "keep":
         warn_of_unmarked_total(sheet)
     return sheet
@@ -168,7 +179,8 @@ def _without_repeats(sheet: Sheet, grid: Grid, body: Rows, header: list[Row]) ->
     repeats: list[int] = []
     for labels in header if len(grid.columns) > 1 else []:
         first = next(i for i, label in enumerate(labels) if label)
-        same = body[as_mask(pc.equal(grid.columns[first], labels[first]))[body]]
+        same = np.flatnonzero(as_mask(pc.equal(grid.columns[first], labels[first])))
+        same = same[np.searchsorted(body, same, "right") > np.searchsorted(body, same)]
         for column, label in zip(grid.columns, labels, strict=True):
             if len(same):
                 same = same[as_mask(pc.equal(column.take(same), label))]
@@ -214,12 +226,19 @@ def _has_row_names(grid: Grid, body: Rows) -> bool:
     return len(pc.unique(first)) == len(first) and not split_number and (counting or grid.separator != ",")
 
 
-def _type_columns(sheet: Sheet, table: Conventions, rows: Rows, fractional: set[int]) -> None:
+def _type_columns(
+    sheet: Sheet, table: Conventions, rows: Rows, fractional: set[int], advance: Advance = unwatched
+) -> None:
+    def read(position: int) -> Typed:
+        return read_column(
+            table.labels[position], table.columns[position], rows, table, position in fractional
+        )
+
+    columns = map_steps(read, range(len(table.labels)), advance, threads=len(rows) >= LONG_COLUMN_ROWS)
     values = {}
     steps: dict[str, list[str]] = {}
     remarks: list[tuple[str, Notice]] = []
-    for position, (label, cells) in enumerate(zip(table.labels, table.columns, strict=True)):
-        typed = read_column(label, cells, rows, table, position in fractional)
+    for label, typed in zip(table.labels, columns, strict=True):
         values[label] = typed.values
         remarks += [(label, notice) for notice in typed.notices]
         if typed.step:

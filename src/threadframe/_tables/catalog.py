@@ -8,21 +8,23 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pandas import DataFrame
 
 from threadframe._errors import DataError
-from threadframe._records import Notice, Source
-from threadframe._settings import Limits
+from threadframe._records import Notice, Progress, Source
+from threadframe._settings import Limits, read_settings
+from threadframe._tables.cache import CachedCopy, sweep
 from threadframe._tables.discovery import Found, find_files
-from threadframe._tables.files import fetch, read_file, split_name
+from threadframe._tables.files import fetch, is_worth_caching, read_file, split_name
 from threadframe._tables.frames import snapshot
 from threadframe._tables.grid import Contents, Sheet
 from threadframe._tables.names import clipped, table_name
 from threadframe._tables.overrides import Overrides, SettingsFile, read_settings_file
+from threadframe._tables.pacing import LARGE_FILE_BYTES, Meter, stage
 
 PathName = str | os.PathLike[str]
 Data = PathName | Sequence[PathName] | Mapping[str, DataFrame | PathName] | DataFrame
@@ -90,8 +92,20 @@ class Catalog:
     _limits: Limits | None = field(default=None, repr=False, compare=False)
 
 
-def load_catalog(data: Data, limits: Limits, previous: Catalog | None = None) -> Catalog:
-    """Read `data`. With `previous`, only what changed is read again; if nothing did, it is returned."""
+def load_catalog(
+    data: Data,
+    limits: Limits,
+    previous: Catalog | None = None,
+    *,
+    cache: Path | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> Catalog:
+    """Read `data`. With `previous`, only what changed is read again; if nothing did, it is returned.
+
+    Large files are copied to the folder `cache`, and their reading is reported to `progress`.
+    """
+    if cache:
+        sweep(cache)
     inputs = _inputs(data)
     before = previous._loaded if previous and previous._limits == limits else ()
     if (
@@ -103,7 +117,7 @@ def load_catalog(data: Data, limits: Limits, previous: Catalog | None = None) ->
     known = {each.input.identity: each for each in before}
     paths = dict.fromkeys(path for each in inputs if each.file for path, _ in each.file.settings)
     settings = {path: read_settings_file(path) for path in paths}
-    loaded = [_load(each, known.get(each.identity), settings, limits) for each in inputs]
+    loaded = [_load(each, known.get(each.identity), settings, limits, cache, progress) for each in inputs]
     tables = _tables(loaded)
     problems = [f"{clipped(e.input.name, 200)} cannot be read: {e.problem}" for e in loaded if e.problem]
     problems += [problem for path, file in settings.items() for problem in file.missing_files(path)]
@@ -124,7 +138,9 @@ def read_tables(path: Data) -> dict[str, DataFrame]:
 
     A file that cannot be read gives a warning, or a DataError if that leaves no table.
     """
-    catalog = load_catalog(path, Limits.from_environment())
+    settings = read_settings()
+    guarded = settings.private_columns or settings.redact
+    catalog = load_catalog(path, settings.limits, cache=None if guarded else settings.home / "tables")
     for problem in catalog.problems:
         warnings.warn(problem.message, stacklevel=2)
     return {name: table.frame for name, table in catalog.tables.items()}
@@ -169,11 +185,18 @@ def _with_distinct_names(inputs: list[_Input]) -> list[_Input]:
 
 
 def _load(
-    given: _Input, old: _Loaded | None, settings: Mapping[Path, SettingsFile], limits: Limits
+    given: _Input,
+    old: _Loaded | None,
+    settings: Mapping[Path, SettingsFile],
+    limits: Limits,
+    cache: Path | None,
+    progress: Callable[[Progress], None] | None,
 ) -> _Loaded:
     if old and old.input.same_as(given):
         return old
     blank = _Loaded(given, names=old.names if old else {})
+    size = given.file.stamp[0] if given.file and given.file.stamp else 0
+    meter = Meter(given.name, size, progress)
     try:
         if given.file is None:
             assert given.frame is not None
@@ -186,11 +209,20 @@ def _load(
             return blank
         if given.file.problem:
             return replace(blank, problem=given.file.problem)
+        copy = (
+            CachedCopy(cache, given.file, overrides, limits) if cache and size >= LARGE_FILE_BYTES else None
+        )
+        if copy and (kept := copy.read()):
+            return replace(blank, version=kept[0], contents=kept[1])
+        meter.advance(0)
         raw = fetch(given.file.path, limits)
         version = _version(raw.digest, overrides.given())
         if old and old.version == version:
             return replace(old, input=given)
-        return replace(blank, version=version, contents=read_file(raw, overrides, limits))
+        contents = read_file(raw, overrides, limits, stage(meter.advance, 0.1, 0.9))
+        if copy and is_worth_caching(raw):
+            copy.write(version, contents)
+        return replace(blank, version=version, contents=contents)
     except DataError as error:
         return replace(blank, problem=str(error))
     except MemoryError:
@@ -203,6 +235,8 @@ def _load(
         return replace(
             blank, problem=f"the reader failed on it ({cause}). Save it again as plain CSV or xlsx."
         )
+    finally:
+        meter.finish()
 
 
 def _tables(loaded: list[_Loaded]) -> dict[str, Table]:

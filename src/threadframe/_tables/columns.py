@@ -18,7 +18,19 @@ from threadframe._records import Notice
 from threadframe._tables import labels
 from threadframe._tables.conventions import Conventions
 from threadframe._tables.dates import Dates, from_serials, is_date, read_dates, read_iso_dates
-from threadframe._tables.grid import TEXT, Mask, Rows, Texts, as_mask, factorized, filled, matches, spread
+from threadframe._tables.grid import (
+    TEXT,
+    Mask,
+    Rows,
+    Texts,
+    as_mask,
+    factorized,
+    filled,
+    first_bytes,
+    matches,
+    one_of,
+    spread,
+)
 from threadframe._tables.names import clipped, counted, listed
 from threadframe._tables.numbers import (
     MAX_EXACT_DIGITS,
@@ -27,38 +39,16 @@ from threadframe._tables.numbers import (
     is_money,
     is_number,
     plain_integers,
+    plain_numbers,
     read_numbers,
 )
+from threadframe._tables.placeholders import DASHES, ERRORS, are_placeholders
 
 SAMPLE_CELLS = 60
 MAX_CATEGORIES = 500
 MOSTLY = 0.6
 SERIAL_DAYS = (20_000, 60_000)
 """1954 to 2064, as a spreadsheet counts days."""
-DASHES = ("-", "–", "—", "－", "ㅡ")
-ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!")
-_NOTHING = (
-    "n/a",
-    "na",
-    "n.a.",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "nil",
-    "(null)",
-    "<na>",
-    "\\n",
-    "없음",
-    "해당없음",
-)
-_MARKS = ("--", "---", ".", "..", "...", "…", "?", "N/a", "NaN", "NaT", "0000-00-00", "0000-00-00 00:00:00")
-PLACEHOLDERS = frozenset(
-    [*DASHES, *ERRORS, *_MARKS, *(form(word) for word in _NOTHING for form in (str, str.upper, str.title))]
-)
-"""These mean "no value" among numbers or dates. Among text they stay: NA is also Namibia."""
-_PLACEHOLDER_SET = pa.array(sorted(PLACEHOLDERS), TEXT)
-_PLAIN = r"^-?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]\d{1,3})?|(?i:inf|infinity))$"
 _CODE = r"^0\d+$|^0\d[\d.,]*$|^\+\d{9,}$"
 _COMPACT_DATE = r"^((?:19|20)\d\d)(\d\d)(\d\d)$"
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -94,7 +84,7 @@ class _ColumnReader:
             cells = pc.replace_substring_regex(cells, '^="(.*)"$', r"\1")
         self.cells = cells
         self.filled = filled(cells)
-        self.present: Mask = self.filled & ~as_mask(pc.is_in(cells, _PLACEHOLDER_SET))
+        self.present: Mask = self.filled & ~are_placeholders(cells)
         self.texts: Texts = cells if self.present.all() else cells.filter(self.present)
         self.result = Typed(None)
 
@@ -116,7 +106,8 @@ class _ColumnReader:
             return self._numbers() if has_dashes and self._dash_is_zero(set()) else None
         if sample[0].lower() in ("true", "false"):
             return self._booleans()
-        if labels.names_date(self.label) and matches(self.texts, _COMPACT_DATE).all():
+        may_be_compact = labels.names_date(self.label) and sample[0].isdecimal()
+        if may_be_compact and matches(self.texts, _COMPACT_DATE).all():
             spelled = self._compact_dates_spelled_out()
             if read_iso_dates(spelled) is not None:
                 self.result.step = "Read as dates"
@@ -143,9 +134,8 @@ class _ColumnReader:
             return None
         units: set[str] = set()
         valid = np.ones(len(self.texts), bool)
-        if self._is_plain():
-            values = cast_numbers(self.texts)
-        else:
+        values = plain_numbers(self.texts)
+        if values is None or not self._point_is_decimal():
             distinct, codes = factorized(self.texts)
             decimal = "." if self.fractional else self.table.overrides.decimal
             numbers = read_numbers(distinct, self.table.decimal_for, decimal)
@@ -174,22 +164,21 @@ class _ColumnReader:
             return pd.arrays.IntegerArray(values, ~known)
         return np.where(known, values, np.nan)
 
-    def _is_plain(self) -> bool:
-        """Whether the cells are numbers as a program writes them, with no doubt about the point."""
-        if not matches(self.texts[:SAMPLE_CELLS], _PLAIN).all() or not matches(self.texts, _PLAIN).all():
-            return False
+    def _point_is_decimal(self) -> bool:
+        """For cells that are plain numbers: whether there is no doubt about their point."""
         if self.fractional or self.table.overrides.decimal == ".":
             return True
-        points = self.texts.filter(pc.match_substring(self.texts, "."))
-        if self.table.overrides.decimal == ",":
-            return not len(points)
         thousands = r"^-?[1-9]\d{0,2}\.\d{3}$"
-        return not (len(points) and matches(points[:SAMPLE_CELLS], thousands).all()) or not (
-            matches(points, thousands).all()
-        )
+        for texts in (self.texts[:SAMPLE_CELLS], self.texts):
+            points = texts.filter(pc.match_substring(texts, "."))
+            if len(points) and self.table.overrides.decimal == ",":
+                return False
+            if not matches(points, thousands).all():
+                return True
+        return not len(points)
 
     def _is_code(self) -> bool:
-        padded = self.texts.filter(pc.or_(pc.starts_with(self.texts, "0"), pc.starts_with(self.texts, "+")))
+        padded = self.texts.filter(one_of(first_bytes(self.texts), b"0+"))
         # 007.50 among fractions is a padded amount; 007 or 01.10 in a column of codes is not.
         if matches(padded, _CODE if labels.names_code(self.label) else r"^0\d+$|^\+\d{9,}$").any():
             self.result.step = "Kept as text, to keep leading zeros and signs"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -14,12 +15,14 @@ from pyarrow import csv
 
 from threadframe._records import Notice
 from threadframe._settings import Limits
-from threadframe._tables.grid import TEXT, Grid, check_shape, grid_from_rows, tidied
+from threadframe._tables.grid import TEXT, Grid, Texts, as_one_cell, check_shape, grid_from_rows, tidied
 from threadframe._tables.names import counted
+from threadframe._tables.pacing import LONG_COLUMN_ROWS, Advance, map_steps, stage, unwatched
 
 SAMPLE_BYTES = 256 * 1024
 SAMPLE_ROWS = 300
 BLOCK_BYTES = 16 * 1024 * 1024
+PIECE_BYTES = 1024 * 1024
 MAX_RAGGED_ROWS = 20_000
 ALIGNED = "  "
 """Stands for any run of two or more spaces."""
@@ -83,7 +86,9 @@ class Dialect:
         return rows, unclosed
 
 
-def read_delimited(data: bytes, separator: str | None, limits: Limits) -> tuple[Grid, list[Notice]]:
+def read_delimited(
+    data: bytes, separator: str | None, limits: Limits, advance: Advance = unwatched
+) -> tuple[Grid, list[Notice]]:
     """`data` is UTF-8."""
     # Wrappers are blanked, not removed, so that row numbers stay those of the file.
     if fence := _FENCE.match(data):
@@ -99,7 +104,7 @@ def read_delimited(data: bytes, separator: str | None, limits: Limits) -> tuple[
     if dialect.separator not in ("", ","):
         name = (SEPARATORS | RARE_SEPARATORS).get(dialect.separator, repr(dialect.separator))
         notices.append(Notice("read", f"Columns are separated by {name}."))
-    grid = _read_quickly(data, dialect, width, limits) if len(data) > SAMPLE_BYTES else None
+    grid = _read_quickly(data, dialect, width, limits, advance) if len(data) > SAMPLE_BYTES else None
     if grid is None:
         rows, unclosed = dialect.split(data.decode())
         if dialect.separator in ("|", " ", ALIGNED):
@@ -218,45 +223,89 @@ def _has_number_column(rows: list[list[str]]) -> bool:
     )
 
 
-def _read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits) -> Grid | None:
+def _read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits, advance: Advance) -> Grid | None:
     """Arrow's parser, where it is sure to agree with ours. None sends the file the slow way."""
     separator = dialect.separator
     if dialect != Dialect(separator) or separator in ("", " ", ALIGNED) or not separator.isascii():
         return None
-    has_quotes = b'"' in data
-    if has_quotes and not _is_well_quoted(data, separator):
-        return None
-    ragged: dict[int, list[str]] = {}
-
-    def set_aside(row: csv.InvalidRow) -> str:
-        ragged[row.number - 1] = dialect.split(row.text)[0][0]
-        return "skip" if len(ragged) <= MAX_RAGGED_ROWS else "error"
-
-    names = [str(position) for position in range(width)]
+    spans = _spans(data)
+    # Pieces that are each well quoted were not cut inside a cell.
+    if not all(map_steps(lambda span: _is_well_quoted(data, span, separator), spans, unwatched)):
+        spans = [(0, len(data))]
+        if not _is_well_quoted(data, spans[0], separator):
+            return None
+    set_aside: list[int] = []
     try:
-        table = csv.read_csv(
-            pa.BufferReader(data),
-            # Only without threads does Arrow say where a ragged row was.
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=BLOCK_BYTES),
-            csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=has_quotes,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+        pieces = map_steps(
+            lambda span: _parse(data, span, dialect, width, set_aside), spans, stage(advance, 0, 0.7)
         )
     except pa.ArrowInvalid:
         return None
-    grid = Grid([tidied(column.combine_chunks()) for column in table.columns])
+    ragged: dict[int, list[str]] = {}
+    height = 0
+    for table, rows in pieces:
+        ragged |= {height + number: row for number, row in rows.items()}
+        height += table.num_rows + len(rows)
+    chunks = [[chunk for table, _ in pieces for chunk in table.column(i).chunks] for i in range(width)]
+    del pieces
+    grid = Grid(map_steps(_joined, chunks, stage(advance, 0.7, 1), threads=height >= LONG_COLUMN_ROWS))
     return _with_ragged_rows(grid, ragged, limits) if ragged else grid
 
 
-def _is_well_quoted(data: bytes, separator: str) -> bool:
+def _spans(data: bytes) -> list[tuple[int, int]]:
+    """Runs of whole lines. Arrow's own threads would not say where a ragged row was."""
+    spans = []
+    start = 0
+    while start < len(data):
+        end = data.find(b"\n", start + PIECE_BYTES) + 1
+        # Arrow drops a byte order mark that opens its input.
+        while end and data.startswith(codecs.BOM_UTF8, end):
+            end = data.find(b"\n", end) + 1
+        spans.append((start, end or len(data)))
+        start = end or len(data)
+    return spans
+
+
+def _parse(
+    data: bytes, span: tuple[int, int], dialect: Dialect, width: int, set_aside: list[int]
+) -> tuple[pa.Table, dict[int, list[str]]]:
+    """The regular rows, and the others by position. `set_aside` counts those for the whole file."""
+    ragged: dict[int, list[str]] = {}
+
+    def keep_apart(row: csv.InvalidRow) -> str:
+        ragged[row.number - 1] = dialect.split(row.text)[0][0]
+        set_aside.append(row.number)
+        return "skip" if len(set_aside) <= MAX_RAGGED_ROWS else "error"
+
+    names = [str(position) for position in range(width)]
+    table = csv.read_csv(
+        pa.BufferReader(pa.py_buffer(data)[span[0] : span[1]]),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=BLOCK_BYTES),
+        csv.ParseOptions(
+            delimiter=dialect.separator,
+            newlines_in_values=data.find(b'"', *span) >= 0,
+            ignore_empty_lines=False,
+            invalid_row_handler=keep_apart,
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+    )
+    return table, ragged
+
+
+def _joined(chunks: list[Texts]) -> Texts:
+    """Empties `chunks`, so that the next column can use their memory."""
+    column = pa.chunked_array(chunks, TEXT).combine_chunks()
+    chunks.clear()
+    return tidied(column)
+
+
+def _is_well_quoted(data: bytes, span: tuple[int, int], separator: str) -> bool:
+    if data.find(b'"', *span) < 0:
+        return True
     ends = rf"\x{ord(separator):02x}\r\n"
     cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
-    whole = pa.array([data], pa.large_binary())
-    return bool(pc.match_substring_regex(whole, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
+    piece = as_one_cell(pa.py_buffer(data)[span[0] : span[1]])
+    return bool(pc.match_substring_regex(piece, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
 
 
 def _with_ragged_rows(grid: Grid, ragged: dict[int, list[str]], limits: Limits) -> Grid:

@@ -6,8 +6,11 @@ import codecs
 import re
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from threadframe._errors import DataError
 from threadframe._records import Notice
+from threadframe._tables.grid import as_one_cell
 
 SAMPLE_BYTES = 200_000
 MIN_PLAUSIBLE_SHARE = 0.7
@@ -51,7 +54,7 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded:
         raise DataError("it is not text or a known table format. Save it as CSV or xlsx.")
     if data.isascii():
         return Decoded(data)
-    if _try(data, "utf-8") is not None:
+    if _is_utf8(data):
         return _with_windows_punctuation(data)
     sample = _non_ascii_lines(data)
     if _mostly_utf8(sample):
@@ -84,6 +87,15 @@ def _with_windows_punctuation(data: bytes) -> Decoded:
     return Decoded(
         data, (Notice("read", "Control codes were read as the CP1252 signs that they stand for."),)
     )
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Arrow checks the bytes where they lie; decoding them would take up to four times their room."""
+    try:
+        as_one_cell(pa.py_buffer(data)).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _try(data: bytes, encoding: str) -> str | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bz2
 import gzip
-import hashlib
 import io
 import lzma
 import re
@@ -14,6 +13,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import xxhash
 
 from threadframe._errors import DataError
 from threadframe._records import Notice
@@ -27,6 +28,7 @@ from threadframe._tables.html_tables import read_html
 from threadframe._tables.json_tables import read_json
 from threadframe._tables.names import clipped, listed, tidy_label
 from threadframe._tables.overrides import Overrides
+from threadframe._tables.pacing import Advance, stage, unwatched
 from threadframe._tables.workbooks import read_workbook
 
 PACKED = {".gz", ".bz2", ".xz"}
@@ -78,7 +80,7 @@ def fetch(path: Path, limits: Limits) -> RawFile:
             raise DataError("it is a broken link or not an ordinary file. Point to the file itself.")
         check_size(path.stat().st_size, limits)
         data = path.read_bytes()
-        digest = hashlib.sha256(data)
+        digest = xxhash.xxh3_128(data)
         if data.startswith(_SQLITE) and (log := write_ahead_log(path)).is_file():
             check_size(len(data) + log.stat().st_size, limits)
             digest.update(log.read_bytes())
@@ -90,8 +92,16 @@ def fetch(path: Path, limits: Limits) -> RawFile:
     return RawFile(path, data, digest.hexdigest())
 
 
-def read_file(file: RawFile, overrides: Overrides, limits: Limits) -> Contents:
+def is_worth_caching(file: RawFile) -> bool:
+    """Parquet is typed already. A database under another suffix can change, in its log, unnoticed."""
+    if file.data.startswith(_SQLITE):
+        return file.path.suffix.lower() in DATABASES
+    return not file.data.startswith(b"PAR1") and split_name(file.path)[1] != ".parquet"
+
+
+def read_file(file: RawFile, overrides: Overrides, limits: Limits, advance: Advance = unwatched) -> Contents:
     """A DataError's message continues the sentence "NAME cannot be read: "."""
+    advance(0)
     data = _unpacked(file.data, limits)
     suffix = split_name(file.path)[1]
     if file.data.startswith(_SQLITE):
@@ -103,11 +113,12 @@ def read_file(file: RawFile, overrides: Overrides, limits: Limits) -> Contents:
     elif data.startswith((b"%PDF", _SQLITE)) or (data and suffix in DATABASES | {".parquet"}):
         raise DataError("it is not in a format that holds readable tables. Unpack it, or export it as CSV.")
     else:
-        contents = _read_text(data, suffix, overrides, limits)
+        contents = _read_text(data, suffix, overrides, limits, advance)
     contents.sheets = [sheet for sheet in contents.sheets if len(sheet.frame.columns)]
     if not contents.sheets and not contents.prose and suffix not in DOCUMENTS | {".txt"}:
         raise DataError("it is empty, or holds no table. Export it again.")
     _describe(contents, overrides)
+    advance(1)
     return contents
 
 
@@ -133,7 +144,7 @@ def _unpacked(data: bytes, limits: Limits) -> bytes:
         ) from None
 
 
-def _read_text(data: bytes, suffix: str, overrides: Overrides, limits: Limits) -> Contents:
+def _read_text(data: bytes, suffix: str, overrides: Overrides, limits: Limits, advance: Advance) -> Contents:
     decoded = decode(data, overrides.encoding)
     data, notices = decoded.utf8, list(decoded.notices)
     told_table = overrides.separator is not None or overrides.header_row is not None
@@ -146,9 +157,9 @@ def _read_text(data: bytes, suffix: str, overrides: Overrides, limits: Limits) -
     elif _MARKUP.match(data):
         contents = read_html(decoded.text, overrides, limits)
     else:
-        grid, remarks = read_delimited(data, overrides.separator, limits)
+        grid, remarks = read_delimited(data, overrides.separator, limits, stage(advance, 0, 0.6))
         notices += remarks
-        contents = Contents(sheets_from_grid("", grid, overrides))
+        contents = Contents(sheets_from_grid("", grid, overrides, stage(advance, 0.6, 1)))
     for sheet in contents.sheets:
         sheet.notices[:0] = notices
     return contents

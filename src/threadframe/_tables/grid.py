@@ -25,6 +25,7 @@ Texts: TypeAlias = pa.Array
 """Trimmed large_string cells, with "" for a blank and no nulls."""
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
+Bytes = NDArray[np.uint8]
 
 TEXT = pa.large_string()
 MEGABYTE = 1024 * 1024
@@ -32,8 +33,10 @@ BYTES_PER_CELL = 4
 SPACES = " \t\r\n\x00\x1a\xa0\u3000\u200b\u202f\ufeff"
 # Combining accents, kana voicing marks and Hangul jamo: what macOS writes in place of whole letters.
 _DECOMPOSED = r"[\x{0300}-\x{036f}\x{1160}-\x{11ff}\x{3099}\x{309a}]"
-_DECOMPOSED_LEADS = b"\xcc\xcd\xe1\xe3"
+_DECOMPOSED_LEADS = frozenset(b"\xcc\xcd\xe1\xe3")
 _ASCII_SPACES = SPACES.encode("ascii", "ignore")
+_WIDE_SPACE_LEADS = frozenset(space.encode()[0] for space in SPACES if not space.isascii())
+_SCAN_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,10 @@ class Grid:
     @cached_property
     def fill(self) -> Rows:
         """The number of cells that are not blank, for each row."""
-        total = np.zeros(self.height, np.intp)
+        total = np.zeros(self.height, np.min_scalar_type(len(self.columns)))
         for column in self.columns:
             total += filled(column)
-        return total
+        return total.astype(np.intp)
 
     def rows(self, numbers: Rows | Sequence[int]) -> list[list[str]]:
         indices = pa.array(numbers, pa.int64())
@@ -157,13 +160,15 @@ def _cell_text(cell: Any) -> str:
 
 
 def tidied(texts: Texts) -> Texts:
-    data = texts.buffers()[2]
-    raw = b"" if data is None else data.to_pybytes()
     # Looking for single bytes is many times quicker than the work that their absence rules out.
-    if raw.isascii():
-        return pc.ascii_trim(texts, _ASCII_SPACES) if any(byte in raw for byte in _ASCII_SPACES) else texts
-    texts = pc.utf8_trim(texts, SPACES)
-    if any(byte in raw for byte in _DECOMPOSED_LEADS) and matches(texts, _DECOMPOSED).any():
+    found = bytes_among(texts, {*_ASCII_SPACES, *_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS})
+    if found & _WIDE_SPACE_LEADS:
+        texts = pc.utf8_trim(texts, SPACES)
+    elif not found.isdisjoint(_ASCII_SPACES) and (
+        min(first_bytes(texts).min(), last_bytes(texts).min()) <= max(_ASCII_SPACES)
+    ):
+        texts = pc.ascii_trim(texts, _ASCII_SPACES)
+    if found & _DECOMPOSED_LEADS and matches(texts, _DECOMPOSED).any():
         return mapped(texts, lambda text: unicodedata.normalize("NFC", text))
     return texts
 
@@ -180,8 +185,61 @@ def factorized(texts: Texts) -> tuple[Texts, Rows]:
 
 
 def filled(texts: Texts) -> Mask:
-    lengths: Rows = pc.binary_length(texts).to_numpy()
-    return lengths > 0
+    offsets = _layout(texts)[0]
+    return offsets[1:] > offsets[:-1]
+
+
+def _layout(texts: Texts) -> tuple[NDArray[np.int64], Bytes]:
+    """Where each cell starts and the last one ends, and the bytes that those places refer to."""
+    if not len(texts):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    texts = texts if texts.type == TEXT else texts.cast(TEXT)
+    _, offsets, data = texts.buffers()
+    return np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1], np.frombuffer(
+        data or b"", np.uint8
+    )
+
+
+def lengths(texts: Texts) -> NDArray[np.int64]:
+    """In bytes."""
+    return np.diff(_layout(texts)[0])
+
+
+def all_bytes(texts: Texts) -> Bytes:
+    offsets, data = _layout(texts)
+    return data[offsets[0] : offsets[-1]]
+
+
+def first_bytes(texts: Texts) -> Bytes:
+    """A quick way to rule cells out before a pattern is tried. A blank cell's byte is arbitrary."""
+    offsets, data = _layout(texts)
+    return data.take(offsets[:-1], mode="clip") if len(data) else np.zeros(len(texts), np.uint8)
+
+
+def last_bytes(texts: Texts) -> Bytes:
+    offsets, data = _layout(texts)
+    return data.take(offsets[1:] - 1, mode="clip") if len(data) else np.zeros(len(texts), np.uint8)
+
+
+def one_of(found: Bytes, wanted: bytes) -> Mask:
+    table = bytes(byte in wanted for byte in range(256))
+    return np.frombuffer(bytearray(found.data).translate(table), bool)
+
+
+def bytes_among(texts: Texts, wanted: set[int]) -> set[int]:
+    """Those of `wanted` that occur in some cell."""
+    data = all_bytes(texts)
+    found: set[int] = set()
+    for start in range(0, len(data), _SCAN_BYTES):
+        block = data[start : start + _SCAN_BYTES].tobytes()
+        found |= {byte for byte in wanted - found if byte in block}
+    return found
+
+
+def as_one_cell(data: pa.Buffer) -> pa.Array:
+    """Lets Arrow work on a stretch of a file without copying it."""
+    offsets = pa.py_buffer(np.array([0, data.size], np.int64))
+    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data])
 
 
 def matches(texts: Texts, pattern: str) -> Mask:

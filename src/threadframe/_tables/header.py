@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 
-from threadframe._tables.columns import PLACEHOLDERS
 from threadframe._tables.dates import is_date
 from threadframe._tables.grid import Merge
 from threadframe._tables.names import tidy_label
 from threadframe._tables.numbers import is_number
+from threadframe._tables.placeholders import PLACEHOLDERS
 
 MAX_HEADER_ROWS = 5
 MAX_VALUE_CHARS = 60

@@ -14,10 +14,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from threadframe._tables.grid import TEXT, Mask, Texts, factorized, mapped, matches
+from threadframe._tables.grid import (
+    TEXT,
+    Mask,
+    Texts,
+    all_bytes,
+    factorized,
+    first_bytes,
+    last_bytes,
+    lengths,
+    mapped,
+    matches,
+)
 
 MAX_EXACT_DIGITS = 15
-_SMALLEST_OF_LENGTH = np.array([0, 0, *(10**power for power in range(1, MAX_EXACT_DIGITS))])
+_PLAIN = r"^-?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]\d{1,3})?|(?i:inf|infinity))$"
 _CURRENCY = r"(?:US|A|C|NZ|HK|R)?\$|[₩€£¥₹₽₫฿\\]|KRW|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|INR"
 _CURRENCY_WORD = r"원|달러|엔|유로|위안|円|元|won|zł|kr|Kč"
 _MEASURE = (
@@ -132,13 +143,34 @@ def read_numbers(texts: Texts, choose_decimal: Callable[[Texts], str], decimal: 
 
 def plain_integers(texts: Texts) -> NDArray[np.int64] | None:
     """The commonest column of all, read without patterns: digits only, no leading zero, not too long."""
-    if not len(texts) or not texts[0].as_py().isdecimal() or pc.ascii_is_decimal(texts).false_count:
+    if not len(texts) or not texts[0].as_py().isdecimal():
         return None
-    lengths = pc.binary_length(texts).to_numpy()
-    if lengths.max() > MAX_EXACT_DIGITS:
+    data = all_bytes(texts)
+    if data.min() < ord("0") or data.max() > ord("9"):
+        return None
+    sizes = lengths(texts)
+    if sizes.min() == 0 or sizes.max() > MAX_EXACT_DIGITS:
+        return None
+    if (sizes[first_bytes(texts) == ord("0")] > 1).any():
         return None
     values: NDArray[np.int64] = pc.cast(texts, pa.int64()).to_numpy()
-    return None if (values < _SMALLEST_OF_LENGTH[lengths]).any() else values
+    return values
+
+
+def plain_numbers(texts: Texts) -> NDArray[Any] | None:
+    """The values, if every cell is a number as a program writes it. No cell may be blank."""
+    if not matches(texts[:100], _PLAIN).all():
+        return None
+    data = all_bytes(texts)
+    if not len(data) or data.min() < ord("-") or data.max() > ord("9"):
+        return cast_numbers(texts) if matches(texts, _PLAIN).all() else None
+    # Among digits, points and dashes, the cast refuses all that the pattern does, except in these cells.
+    unusual = (first_bytes(texts) <= ord("0")) | (last_bytes(texts) < ord("0"))
+    unusual |= lengths(texts) > MAX_EXACT_DIGITS
+    try:
+        return cast_numbers(texts) if matches(texts.filter(unusual), _PLAIN).all() else None
+    except pa.ArrowInvalid:
+        return None
 
 
 def cast_numbers(plain: Texts) -> NDArray[Any]:

@@ -53,7 +53,7 @@ class TableGuide:
             name: [column_facts(table, label, private) for label in table.frame.columns]
             for name, table in tables.items()
         }
-        self._joins = find_joins(tables, self._facts)
+        self.joins = find_joins(tables, self._facts)
 
     def overview(self, budget_tokens: int, count: Count, *, brief: bool = False) -> tuple[str, bool]:
         """The fullest description that fits, and whether it lists every column of every table."""
@@ -61,7 +61,7 @@ class TableGuide:
         def fits(text: str) -> bool:
             return len(text) <= budget_tokens * MAX_CHARS_A_TOKEN and count(text) <= budget_tokens
 
-        everything = len(self._joins)
+        everything = len(self.joins)
         steps = [(Detail.VALUES, everything), (Detail.MEANINGS, everything)] if not brief else []
         steps += [
             (Detail.TYPES, everything),
@@ -89,7 +89,7 @@ class TableGuide:
             for facts, _ in ranked[:size]:
                 chosen.setdefault(facts.table, []).append(facts)
             shown = {facts for facts, _ in ranked[:size]}
-            joins = [join for join in self._joins if join.left in shown and join.right in shown]
+            joins = [join for join in self.joins if join.left in shown and join.right in shown]
             lines = [self._line(name, columns, detail) for name, columns in chosen.items()]
             return "\n".join(lines + _join_lines(joins[:FEW_JOINS], brief=False))
 
@@ -112,9 +112,9 @@ class TableGuide:
                 lines.append(f"{self._heading(name, brief)}: same columns as {twin}")
             else:
                 lines.append(self._line(name, columns, detail, brief))
-        lines += _join_lines(self._joins[:joins], brief)
-        if joins < len(self._joins):
-            lines.append(f"({counted(len(self._joins) - joins, 'join key')} left out.)")
+        lines += _join_lines(self.joins[:joins], brief)
+        if joins < len(self.joins):
+            lines.append(f"({counted(len(self.joins) - joins, 'join key')} left out.)")
         if _LEFT_OUT[detail] and not brief:
             lines.append(_LEFT_OUT[detail])
         return "\n".join(lines)
@@ -174,7 +174,7 @@ class TableGuide:
             for name, columns in self._facts.items()
         }
         names = sorted((name for name in totals if totals[name]), key=lambda name: -totals[name])
-        keys = {facts for join in self._joins for facts in (join.left, join.right)}
+        keys = {facts for join in self.joins for facts in (join.left, join.right)}
 
         def order(entry: tuple[int, int, ColumnFacts]) -> tuple[bool, float, int]:
             rank, position, facts = entry

@@ -6,16 +6,27 @@ import re
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from threadframe._records import Notice
-from threadframe._tables.columns import PLACEHOLDERS
 from threadframe._tables.conventions import Conventions
-from threadframe._tables.grid import Mask, Rows, Sheet, Texts, factorized, filled, matches, spread
+from threadframe._tables.grid import (
+    Mask,
+    Rows,
+    Sheet,
+    Texts,
+    factorized,
+    filled,
+    first_bytes,
+    last_bytes,
+    matches,
+    one_of,
+    spread,
+)
 from threadframe._tables.labels import names_code
 from threadframe._tables.names import clipped, counted, listed
 from threadframe._tables.numbers import is_number, read_numbers
+from threadframe._tables.placeholders import PLACEHOLDERS
 
 FULL_SEARCH_CELLS = 200_000
 EDGE_ROWS = 20
@@ -42,6 +53,7 @@ def _label(words: str) -> str:
 
 
 _ANY_LABEL = _label(f"{_CERTAIN}|{_LIKELY}|{_POSSIBLE}")
+_OPEN_ENDED_LEADS = b"[(<* sStT"
 
 
 def is_total_label(cell: str) -> bool:
@@ -123,11 +135,12 @@ def _candidates(table: Conventions, height: int) -> list[_Candidate]:
     found: dict[int, _Candidate] = {}
     small = height * len(table.columns) <= FULL_SEARCH_CELLS
     for position, cells in enumerate(table.columns):
-        if not pc.ascii_is_decimal(cells).false_count:
-            continue
-        searched = np.arange(height)
-        if not small and position >= LABEL_COLUMNS:
-            searched = np.union1d(searched[:EDGE_ROWS], searched[-EDGE_ROWS:])
+        if small or position < LABEL_COLUMNS:
+            searched = np.flatnonzero(_may_be_labels(cells))
+        else:
+            searched = np.union1d(
+                np.arange(min(height, EDGE_ROWS)), np.arange(max(0, height - EDGE_ROWS), height)
+            )
         part = cells if len(searched) == height else cells.take(searched)
         for row in map(int, searched[_are_labels(part)][: MAX_CANDIDATES + 1]):
             found.setdefault(row, _Candidate(row, position, cells[row].as_py()))
@@ -139,6 +152,12 @@ def _candidates(table: Conventions, height: int) -> list[_Candidate]:
     if unlabelled and filled(table.columns[0])[:-1].mean() > NEARLY:
         found.setdefault(height - 1, _Candidate(height - 1, 0, ""))
     return [found[row] for row in sorted(found)]
+
+
+def _may_be_labels(cells: Texts) -> Mask:
+    """Rules out numbers, dates and codes: the only label that ends in a digit is like "Total 2026"."""
+    last = last_bytes(cells)
+    return (last < ord("0")) | (last > ord("9")) | one_of(first_bytes(cells), _OPEN_ENDED_LEADS)
 
 
 def _are_labels(cells: Texts) -> Mask:

@@ -84,6 +84,12 @@ def _remarks(details: SheetDetails, hidden: bool) -> list[Notice]:
     if details.hidden_rows:
         message = f"{counted(details.hidden_rows, 'row')} that the sheet hides or filters out were read too."
         notices.append(Notice("hidden", message))
+    if details.unread_errors:
+        message = (
+            f"{counted(details.unread_errors, 'cell')} held an error such as #DIV/0! in place of a value. "
+            "Correct the formulas, or save the workbook as xlsx to see which columns have them."
+        )
+        notices.append(Notice("missing", message))
     if details.uncalculated:
         message = (
             f"{counted(details.uncalculated, 'formula')} had no saved result, which reads as missing. "

@@ -27,6 +27,7 @@ _REFERENCE = re.compile(rb'\br="([A-Z]{1,3})(\d+)"')
 _HIDDEN_ROW = re.compile(rb'<row [^>]*hidden="(?:1|true)"')
 _ODS_ELEMENT = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(?=[\s/>])([^>]*)>")
 _ODS_REPEATS = re.compile(rb'number-(?:rows|columns)-repeated="(\d{1,18})"')
+_ODS_NAME = re.compile(rb'table:name="([^"]*)"')
 Place = tuple[int, int]
 
 
@@ -37,10 +38,12 @@ class SheetDetails:
     """Cells that are shown with leading zeros, and their number of digits."""
     uncalculated: int = 0
     hidden_rows: int = 0
+    unread_errors: int = 0
+    """Error cells that are only counted, as in ods."""
 
 
 def inspect_archive(data: bytes, limits: Limits) -> dict[str, SheetDetails]:
-    """Enforces the limits on any zipped workbook; the details are by sheet name, for xlsx."""
+    """Enforces the limits on any zipped workbook; the details are by sheet name, for xlsx and ods."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_size(sum(entry.file_size for entry in archive.infolist()), limits)
         sheets = _sheet_names(archive)
@@ -50,7 +53,7 @@ def inspect_archive(data: bytes, limits: Limits) -> dict[str, SheetDetails]:
             if name in sheets:
                 details[sheets[name]] = _inspect_sheet(_chunks(archive, name), padding, limits)
             elif name == "content.xml":
-                _check_repeats(_chunks(archive, name), limits)
+                details = _inspect_ods(_chunks(archive, name), limits)
             else:
                 # Reading to the end proves the declared size, since zipfile stops there and checks the sum.
                 with archive.open(name) as stream:
@@ -113,14 +116,20 @@ def _place(letters: bytes, row: bytes) -> Place:
     return int(row) - 1, column - 1
 
 
-def _check_repeats(chunks: Iterator[bytes], limits: Limits) -> None:
+def _inspect_ods(chunks: Iterator[bytes], limits: Limits) -> dict[str, SheetDetails]:
     """OpenDocument writes a run of equal rows or cells as one element with a count."""
     row = rows = column = width = 0
+    details: dict[str, SheetDetails] = {}
+    sheet = SheetDetails()
     for chunk in chunks:
         for tag, attributes in _ODS_ELEMENT.findall(chunk):
             repeats = int(found[1]) if (found := _ODS_REPEATS.search(attributes)) else 1
             if tag == b"table":
                 row = rows = width = 0
+                named = _ODS_NAME.search(attributes)
+                sheet = details[unescape(named[1].decode("utf-8", "replace")) if named else ""] = (
+                    SheetDetails()
+                )
             elif tag == b"table-row":
                 row, rows, column = row + rows, repeats, 0
             else:
@@ -128,6 +137,9 @@ def _check_repeats(chunks: Iterator[bytes], limits: Limits) -> None:
                 if b"value" in attributes:
                     width = max(width, column)
                     check_shape(row + rows, width, limits, CALAMINE_CELL_COST)
+                if b'value-type="error"' in attributes:
+                    sheet.unread_errors += rows * repeats
+    return details
 
 
 def _inspect_sheet(chunks: Iterator[bytes], padding: dict[int, int], limits: Limits) -> SheetDetails:
