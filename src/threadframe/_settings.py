@@ -55,6 +55,10 @@ class Settings:
     offline: bool
     limits: Limits
 
+    @property
+    def table_copies(self) -> Path:
+        return self.home / "tables"
+
 
 def read_settings(
     *,

@@ -92,3 +92,16 @@ def test_a_doubt_about_a_file_is_passed_on_once(open_analyst, tmp_path):
     analyst = open_analyst(scripted(cell("days"), "Shown.", cell("days"), "Shown."), path)
     kinds = [[notice.kind for notice in analyst.ask("show", "a").warnings] for _ in range(2)]
     assert kinds == [["ambiguous"], []]
+
+
+@pytest.mark.parametrize("report", ["report.md", "report.json"])
+def test_a_report_exported_beside_the_data_is_not_read_back_as_evidence(open_analyst, stock, tmp_path, report):
+    (folder := tmp_path / "shop").mkdir()
+    stock.to_csv(folder / "stock.csv", index=False)
+    model = scripted(script=lambda _: "The margin is 5151.")
+    analyst = open_analyst(model, folder)
+    analyst.ask("What is the margin?", "a")
+    analyst.export("a", folder / report)
+    turn = analyst.ask("What is the margin?", "b")
+    assert (turn.untraced, turn.sources) == (["5151"], [])
+    assert "report" not in model.requests[-1][0].text

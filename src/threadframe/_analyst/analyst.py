@@ -151,6 +151,10 @@ class Analyst:
         """Erases every user's threads that have been idle this long, and returns their number."""
         return self._archive.expire(idle_days)
 
+    def clear_cache(self) -> int:
+        """Removes the cached copies of large source files, and returns their number."""
+        return self._archive.clear_cache()
+
     @property
     def _archive(self) -> Archive:
         self._service.check_open()

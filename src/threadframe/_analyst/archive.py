@@ -30,6 +30,7 @@ from threadframe._storage.entries import Call, Entry
 from threadframe._storage.keys import ThreadKey, owner_of
 from threadframe._storage.opening import open_database
 from threadframe._storage.threads import Thread
+from threadframe._tables import cache
 
 _SECONDS_A_DAY = 86_400
 
@@ -191,6 +192,9 @@ class Archive:
             self._drop_stray_checkpoints()
             self._scrub()
         return erased
+
+    def clear_cache(self) -> int:
+        return cache.clear(self.settings.table_copies)
 
     def expire(self, idle_days: float) -> int:
         if (

@@ -14,8 +14,9 @@ from threadframe._analyst.archive import Archive
 from threadframe._errors import AnalystError, DataError
 from threadframe._export import as_json
 from threadframe._export.as_html import html_pieces
-from threadframe._export.as_json import JSON_OPENING, turn_json
-from threadframe._export.as_markdown import MARKDOWN_OPENING, markdown_pieces
+from threadframe._export.as_json import turn_json
+from threadframe._tables.exports import OPENING_BYTES, is_own_report
+from threadframe._export.as_markdown import markdown_pieces
 from threadframe._export.as_notebook import notebook_pieces
 from threadframe._export.files import write_whole
 from threadframe._export.sheets import csv_pieces, xlsx_pieces
@@ -149,5 +150,5 @@ def _holds(given: str, path: Path) -> bool:
 
 def _is_an_export(path: Path) -> bool:
     """An earlier report that was written beside the data may be written again."""
-    with path.open(encoding="utf-8", errors="replace") as file:
-        return file.read(len(MARKDOWN_OPENING)).startswith((MARKDOWN_OPENING, JSON_OPENING))
+    with path.open("rb") as file:
+        return is_own_report(file.read(OPENING_BYTES))

@@ -28,7 +28,7 @@ from threadframe._settings import Settings
 from threadframe._storage import variables
 from threadframe._storage.keys import ThreadKey
 from threadframe._storage.opening import pseudonym_key
-from threadframe._tables.catalog import Data, load_catalog
+from threadframe._tables.catalog import Data, open_catalog
 
 _RESULT_NAME = re.compile(rf"{LAST_RESULT}|result_\d+(_\d+)?")
 # What can follow a cell's output in the text that the model was sent.
@@ -63,7 +63,7 @@ def rerun(archive: Archive, key: ThreadKey, data: Data | None, settings: Setting
     settings = replace(
         settings, private_columns=tuple(origin.get("private_columns", ())), redact=bool(origin.get("redact"))
     )
-    dataset = Dataset(load_catalog(data, settings.limits), settings, pseudonym_key(archive.database))
+    dataset = Dataset(open_catalog(data, settings), settings, pseudonym_key(archive.database))
     today = str(settings.today or origin.get("today") or date.today())
     sandbox = Sandbox(
         timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache

@@ -33,7 +33,7 @@ from threadframe._settings import Settings
 from threadframe._storage.entries import Call
 from threadframe._storage.keys import ThreadKey
 from threadframe._storage.opening import pseudonym_key
-from threadframe._tables.catalog import Data, load_catalog
+from threadframe._tables.catalog import Data, open_catalog
 
 _log = logging.getLogger("threadframe")
 
@@ -43,12 +43,13 @@ _TURNS_A_BATCH = 12
 
 class Service:
     def __init__(
-        self, data: Data, model: str | BaseChatModel | None, tools: Iterable[Any], settings: Settings
+        self, data: Data, model: str | BaseChatModel | None, tools: Iterable[Any], settings: Settings,
+ progress: Callable[[Progress], None] | None = None,
     ) -> None:
         self.settings = settings
         self.data = _anchored(data)
         developer_tools = developer_node(tools)
-        catalog = load_catalog(self.data, settings.limits)
+        catalog = open_catalog(self.data, settings, progress=progress)
         chosen = choose_model(model, settings)
         if chosen.embedded and developer_tools.tools_by_name:
             raise AnalystError(
@@ -97,10 +98,10 @@ class Service:
         if name != self.engine.model.name:
             self.engine.model = replace(self.engine.model, name=name)
 
-    def use(self, data: Data) -> Dataset:
+    def use(self, data: Data, progress: Callable[[Progress], None] | None = None) -> Dataset:
         """Switches to other data. If that cannot be loaded, the old data stays."""
         data = _anchored(data)
-        dataset = self.files.refresh(data)
+        dataset = self.files.refresh(data, progress)
         self.data = data
         return dataset
 
@@ -117,7 +118,7 @@ class Service:
         with self._turn_under_way(cancel):
             self.warm(emit, cancel)
             with self.archive.locked(key, cancel):
-                dataset = self.files.refresh()
+                dataset = self.files.refresh(progress=emit)
                 run = Run(
                     engine=self.engine,
                     thread=self.archive.thread(key),

@@ -25,7 +25,6 @@ from threadframe._storage.database import Sql
 from threadframe._storage.entries import Entry
 
 FORMAT_VERSION = 1
-JSON_OPENING = '{\n  "format": "threadframe-'
 
 
 def turn_json(turn: Turn) -> dict[str, Any]:

@@ -10,11 +10,11 @@ from markdown_it.tree import SyntaxTreeNode
 
 from threadframe._export.transcript import Transcript
 from threadframe._html import cautions, footer, markdown, png_address, shown, usage_line
+from threadframe._tables.exports import MARKDOWN_OPENING
 from threadframe._records import Turn
 
 MAX_ROWS = 200
 MAX_COLUMNS = 50
-MARKDOWN_OPENING = "<!-- Exported by threadframe -->\n"
 _SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|(?<!\w)#")
 _BLOCK_OPENING = re.compile(r"^\s*(\d+(?=[.)](?:\s|$))|(?=[-+](?:\s|$)|-[-\s]*$|[=>]))")
 _ENTITY = re.compile(r"&(?=#?\w+;)")

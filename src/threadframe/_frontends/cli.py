@@ -186,14 +186,17 @@ def rerun(
 def erase(
     thread: AnyThreadId = None,
     everything: Annotated[bool, Option("--all", help="All of the user's threads and notes.")] = False,
+    cache: Annotated[bool, Option("--cache", help="The cached copies of large source files.")] = False,
     user: User = None,
     yes: Yes = False,
 ) -> None:
-    """Erase a thread, or all about a user."""
-    if everything == (thread is not None):
-        raise AnalystError("Name one thread to erase, or give --all for all of a user's threads and notes.")
+    """Erase a thread, all about a user, or cached files."""
+    if everything + cache + (thread is not None) != 1:
+        raise AnalystError("Name one thread to erase, or give --all for a user's threads and notes, or --cache.")
     with commands.opened_archive() as archive:
-        if thread is None:
+        if cache:
+            commands.erase_cache(Screen(), archive)
+        elif thread is None:
             commands.erase_user(Screen(), archive, user, yes)
         else:
             commands.erase_thread(Screen(), archive, ThreadKey.of(thread, user), yes)

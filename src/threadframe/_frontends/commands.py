@@ -55,10 +55,10 @@ def ask(question: str | None, flags: Flags, as_json: bool) -> None:
 def tables(flags: Flags, as_json: bool) -> None:
     screen = Screen()
     data = flags.named_data() or default_data()
-    with waiting(screen, "Reading the data"):
-        from threadframe._tables.catalog import load_catalog
+    with waiting(screen, "Reading the data") as activity:
+        from threadframe._tables.catalog import open_catalog
 
-        catalog = load_catalog(data, flags.settings().limits)
+        catalog = open_catalog(data, flags.settings(), progress=activity.report)
     if as_json:
         screen.out.json(listings.catalog_json(catalog))
     else:
@@ -176,6 +176,10 @@ def erase_user(screen: Screen, archive: Archive, user: str | None, yes: bool) ->
     screen.tell(f"Erased {held} of {whose}. {BEYOND_ERASURE}")
 
 
+def erase_cache(screen: Screen, archive: Archive) -> None:
+    screen.tell(f"Removed {counted(archive.clear_cache(), 'cached file')}. The source files are untouched.")
+
+
 def expire(screen: Screen, archive: Archive, days: float, yes: bool) -> None:
     _confirm(screen, f"every user's threads that have been idle for {days:g} days or more", yes)
     screen.tell(f"Erased {counted(archive.expire(days), 'idle thread')}.")
@@ -185,13 +189,13 @@ def _look_up_pseudonyms(screen: Screen, archive: Archive, key: ThreadKey) -> Non
     """The store has only stand-ins for private values. The values themselves are in the thread's files."""
     from threadframe._memory.dataset import Dataset
     from threadframe._storage.opening import pseudonym_key
-    from threadframe._tables.catalog import load_catalog
+    from threadframe._tables.catalog import open_catalog
 
     if archive.dataset() or not archive.origin(key).get("private_columns"):
         return
     try:
         plan = make_plan(Flags(thread=key.thread_id, user=key.user_id), archive)
-        catalog = load_catalog(plan.data, plan.settings.limits)
+        catalog = open_catalog(plan.data, plan.settings)
         dataset = Dataset(catalog, plan.settings, pseudonym_key(archive.database))
     except AnalystError as error:
         screen.warn(f"Private values are written as their pseudonyms. {error}")

@@ -33,6 +33,8 @@ def run_again(flags: Flags, as_json: bool) -> bool:
         if cell.status == "failed":
             show_code(out, cell.code)
             out.say(cell.error.strip(), "red", lead="  ")
+        elif cell.status == "changed" and table_json(cell.before) == table_json(cell.after):
+            out.line("Its chart or printed text changed.", "dim")
         elif cell.status == "changed":
             for label, frame in (("before", cell.before), ("now", cell.after)):
                 out.line(f"{label}:" + (" no result" if frame is None else ""), "dim")

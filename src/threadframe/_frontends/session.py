@@ -99,7 +99,7 @@ class Session:
         if plan.settings != self.plan.settings:
             self.wait(self.ready)
             with waiting(self.screen, "Reading the data") as activity:
-                service = Service(plan.data, self.flags.model, (), plan.settings)
+                service = Service(plan.data, self.flags.model, (), plan.settings, activity.report)
                 try:
                     service.warm(activity.report)
                 except BaseException:
@@ -109,8 +109,8 @@ class Session:
                 self.enter(plan.key)
                 previous.close(chat_ended=True)
         else:
-            with waiting(self.screen, "Reading the data"):
-                self.service.use(plan.data)
+            with waiting(self.screen, "Reading the data") as activity:
+                self.service.use(plan.data, activity.report)
                 self.plan = plan
                 self.enter(plan.key)
 
@@ -136,7 +136,7 @@ class Session:
             with closing(Archive(self.flags.settings())) as archive:
                 self.plan = make_plan(self.flags, archive)
             self.key = self.plan.key
-            self.service = Service(self.plan.data, self.flags.model, (), self.plan.settings)
+            self.service = Service(self.plan.data, self.flags.model, (), self.plan.settings, self._report)
             self.progress = None
             self.opened.set()
             self.service.warm(self._report, self._stopping)

@@ -119,7 +119,8 @@ class Run:
     def __post_init__(self) -> None:
         room = self.engine.settings.limits.max_variables_mb * 2**20
         self.meter = self.engine.meter()
-        self.workspace = Workspace(self.engine.database, self.thread, self.question, room)
+        private = self.dataset.pseudonyms.columns
+        self.workspace = Workspace(self.engine.database, self.thread, self.question, room, private)
         self.context = ThreadContext(self.thread.key.thread_id, self.thread.key.user_id, [], [], {})
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import json
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -85,6 +86,9 @@ def developer_node(tools: Iterable[Any]) -> ToolNode:
         raise SettingsError(f"tools must be a list of LangChain tools: {error}") from error
     if taken := sorted(set(node.tools_by_name) & set(_BUILT_IN)):
         raise SettingsError(f"The tool name {taken[0]!r} is threadframe's own. Rename your tool.")
+    if node.tools_by_name:
+        # A bare `ToolRuntime` annotation expects no context, and pydantic's warning would quote the user's.
+        warnings.filterwarnings("ignore", r"(?s)Pydantic serializer warnings.*ThreadContext", UserWarning)
     return node
 
 

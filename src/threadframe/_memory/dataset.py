@@ -15,8 +15,9 @@ from threadframe._context.values import ValueIndex
 from threadframe._memory.documents import Library
 from threadframe._privacy.pseudonyms import Pseudonyms
 from threadframe._privacy.redaction import redact
+from threadframe._records import Progress
 from threadframe._settings import Settings
-from threadframe._tables.catalog import Catalog, Data, load_catalog
+from threadframe._tables.catalog import Catalog, Data, open_catalog
 from threadframe._tables.profile import TableGuide
 
 # PostgreSQL cannot hold a NUL, and UTF-8 cannot hold half of a surrogate pair.
@@ -97,11 +98,12 @@ class Files:
         self._lock = threading.Lock()
         self.latest = Dataset(catalog, settings, key)
 
-    def refresh(self, data: Data | None = None) -> Dataset:
+    def refresh(self, data: Data | None = None, progress: Callable[[Progress], None] | None = None) -> Dataset:
         """Reloads what has changed. Given `data`, follows that from now on, if it loads."""
         with self._lock:
-            data = self._data if data is None else data
-            catalog = load_catalog(data, self._settings.limits, self.latest.catalog)
+            # Other data is loaded afresh, so that its tables get the names that a restart would give them.
+            data, previous = (self._data, self.latest.catalog) if data is None else (data, None)
+            catalog = open_catalog(data, self._settings, previous, progress)
             if catalog is not self.latest.catalog:
                 self.latest = Dataset(catalog, self._settings, self._key)
             self._data = data

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from threadframe._context.turns import Versions, is_stale
@@ -20,12 +20,13 @@ _QUESTION_CHARS = 60
 
 
 class Workspace:
-    def __init__(self, database: Database, thread: Thread, question: str, limit_bytes: int) -> None:
+    def __init__(self, database: Database, thread: Thread, question: str, limit_bytes: int, private: Collection[str]) -> None:
         self._database = database
         self._thread = thread
         self._turn = thread.head + 1
         self._question = " ".join(question.split())[:_QUESTION_CHARS]
         self._limit_bytes = limit_bytes
+        self._private = tuple(sorted(private))
         self._loaded: dict[str, Stored | None] = {}
         self._results: list[str] = []
         self.changed: dict[str, Stored] = {}
@@ -46,7 +47,8 @@ class Workspace:
             return None if self.changed[name].kind == Kind.DELETED else self.changed[name]
         if name not in self._loaded:
             with self._database.read() as sql:
-                self._loaded[name] = variables.load(sql, self._thread, name)
+                stored = variables.load(sql, self._thread, name)
+            self._loaded[name] = stored if stored and self._may_use(stored) else None
         return self._loaded[name]
 
     def load(self, name: str) -> Variable | None:
@@ -64,14 +66,14 @@ class Workspace:
             f"{v.name}: {v.value.summary}"
             + (f', shown for "{v.question}"' if v.kind == Kind.LIST else "")
             + (" (stale)" if is_stale(v.versions, current) else "")
-            for v in self._newest(_LISTED)
+            for v in filter(self._may_use, self._newest(_LISTED))
         ]
 
     def keep(
         self, cell: CellResult, rows: int, versions: Versions, grounded: Callable[[str | None], bool]
     ) -> str | None:
         """Takes in what a cell made, and names its result. `grounded(None)` asks about the result."""
-        made = Stored("", self._turn, Kind.DELETED, Variable(b"", ""), versions=dict(versions))
+        made = Stored("", self._turn, Kind.DELETED, Variable(b"", ""), versions=dict(versions), private=self._private)
         # A result stays as it was shown, whatever later cells do to their copy of it.
         for name in cell.deleted:
             if not _RESULT_NAME.fullmatch(name) and self.get(name):
@@ -90,6 +92,10 @@ class Workspace:
         )
         self._results.append(name)
         return name
+
+    def _may_use(self, stored: Stored) -> bool:
+        """One that was made before a column became private may hold its real values."""
+        return set(self._private) <= set(stored.private)
 
     def _deleted(self) -> set[str]:
         return {name for name, stored in self.changed.items() if stored.kind == Kind.DELETED}

@@ -43,6 +43,8 @@ class Stored:
     versions: dict[str, str] = field(default_factory=dict)
     """The version of each table that it derives from."""
     question: str = ""
+    private: tuple[str, ...] = ()
+    """The columns that were pseudonyms when it was made."""
 
 
 def add(sql: Sql, thread: Thread, variables: Iterable[Stored]) -> None:
@@ -99,6 +101,7 @@ def _body(stored: Stored) -> str:
             "grounded": stored.grounded,
             "versions": stored.versions,
             "question": stored.question,
+            **({"private": stored.private} if stored.private else {}),
         }
     )
 
@@ -106,4 +109,5 @@ def _body(stored: Stored) -> str:
 def _stored(name: str, turn: int, kind: str, body: str, data: Any) -> Stored:
     about = json.loads(body)
     value = Variable(bytes(data), about["summary"], tuple(about["needs"]))
-    return Stored(name, turn, Kind(kind), value, about["grounded"], about["versions"], about["question"])
+    origin = (about["grounded"], about["versions"], about["question"], tuple(about.get("private", ())))
+    return Stored(name, turn, Kind(kind), value, *origin)

@@ -16,7 +16,7 @@ from pandas import DataFrame
 
 from threadframe._errors import DataError
 from threadframe._records import Notice, Progress, Source
-from threadframe._settings import Limits, read_settings
+from threadframe._settings import Limits, Settings, read_settings
 from threadframe._tables.cache import CachedCopy, sweep
 from threadframe._tables.discovery import Found, find_files
 from threadframe._tables.files import fetch, is_worth_caching, read_file, split_name
@@ -133,14 +133,23 @@ def load_catalog(
     return Catalog(tables, documents, notices, version, tuple(loaded), limits)
 
 
+def open_catalog(
+    data: Data,
+    settings: Settings,
+    previous: Catalog | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> Catalog:
+    """`load_catalog` under the user's settings. With a privacy guard on, no file is copied into home."""
+    cache = None if settings.private_columns or settings.redact else settings.table_copies
+    return load_catalog(data, settings.limits, previous, cache=cache, progress=progress)
+
+
 def read_tables(path: Data) -> dict[str, DataFrame]:
     """The tables in a file or folder, exactly as the analyst sees them.
 
     A file that cannot be read gives a warning, or a DataError if that leaves no table.
     """
-    settings = read_settings()
-    guarded = settings.private_columns or settings.redact
-    catalog = load_catalog(path, settings.limits, cache=None if guarded else settings.home / "tables")
+    catalog = open_catalog(path, read_settings())
     for problem in catalog.problems:
         warnings.warn(problem.message, stacklevel=2)
     return {name: table.frame for name, table in catalog.tables.items()}

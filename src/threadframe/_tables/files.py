@@ -23,6 +23,7 @@ from threadframe._tables.assemble import sheets_from_grid
 from threadframe._tables.databases import read_parquet, read_sqlite, write_ahead_log
 from threadframe._tables.delimited import is_table, read_delimited
 from threadframe._tables.encoding import decode
+from threadframe._tables.exports import is_own_report
 from threadframe._tables.grid import MEGABYTE, Contents, check_size
 from threadframe._tables.html_tables import read_html
 from threadframe._tables.json_tables import read_json
@@ -101,6 +102,8 @@ def is_worth_caching(file: RawFile) -> bool:
 
 def read_file(file: RawFile, overrides: Overrides, limits: Limits, advance: Advance = unwatched) -> Contents:
     """A DataError's message continues the sentence "NAME cannot be read: "."""
+    if is_own_report(file.data):
+        return Contents()
     advance(0)
     data = _unpacked(file.data, limits)
     suffix = split_name(file.path)[1]
