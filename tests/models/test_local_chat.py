@@ -73,6 +73,34 @@ def test_the_prefix_stays_cached_across_a_different_request(model):
     assert ask(model, [system, HumanMessage("More")], **LETTERS).calls[0].cached_tokens > len(system.text)
 
 
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_fixed_opening_outlasts_the_process_and_holds_nothing_else(weights, tmp_path, monkeypatch, damaged):
+    monkeypatch.setenv("THREADFRAME_CACHE", str(tmp_path))
+    monkeypatch.setenv("THREADFRAME_LOCAL_THREADS", "1")
+    opening = SystemMessage("Worked examples. " * 10)
+
+    def answer_once(question):
+        model = choose_model(f"local:{weights}", read_settings())
+        try:
+            return ask(model, [opening, HumanMessage(question)], fixed=1, **LETTERS)
+        finally:
+            close_model(model)
+
+    first = answer_once("비밀 secret")
+    (file,) = (tmp_path / "openings").iterdir()
+    saved, inode = file.read_bytes(), file.stat().st_ino
+    if damaged:
+        file.write_bytes(saved[: len(saved) // 2])
+    again = answer_once("비밀 secret")
+    assert again.message.text == first.message.text
+    assert again.calls[0].cached_tokens > len(opening.text)
+    assert (file.stat().st_ino != inode) == damaged
+
+    file.unlink()
+    answer_once("another question, and a longer one")
+    assert file.read_bytes() == saved
+
+
 @pytest.mark.parametrize("kind", [SystemMessage, AIMessage])
 def test_control_tokens_in_a_text_stay_text(model, kind):
     def tokens(text):

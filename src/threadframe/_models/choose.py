@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 import os
-import threading
 import re
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass

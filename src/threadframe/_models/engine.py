@@ -17,6 +17,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from threadframe._errors import ModelError
+from threadframe._models.openings import Openings
 from threadframe._models.waiting import check, holding, run_detached
 
 # A prompt can only be abandoned between batches, and on a CPU small ones are no slower.
@@ -24,6 +25,9 @@ CPU_BATCH_TOKENS = 64
 # Prompts that were displaced, by a summary or another thread, are kept in this much memory.
 PROMPT_CACHE_MB = 2_048
 ZERO_WIDTH_SPACE = "\u200b"
+
+Turns = list[tuple[str, str]]
+"""Each one's role and text."""
 
 _lock = threading.Lock()
 _running: dict[tuple[Path, int], Engine] = {}
@@ -41,23 +45,24 @@ class Completion:
 class Engine:
     """One loaded model, shared by everyone in the process who names the same file."""
 
-    def __init__(self, path: Path, context_tokens: int, threads: int | None) -> None:
+    def __init__(self, path: Path, context_tokens: int, threads: int | None, cache: Path) -> None:
         self._identity = (path, context_tokens)
         self._users = 0
         self._busy = threading.Lock()
         # The server cannot be told not to listen. The prefix hides the routes that need no key.
         self._key, self._prefix = secrets.token_hex(24), f"/{secrets.token_hex(12)}"
-        self._server = _start(path, context_tokens, threads, self._key, self._prefix)
+        self._openings = Openings(cache / "openings", path)
+        self._server = _start(path, context_tokens, threads, self._key, self._prefix, self._openings.folder)
         self._port = urlsplit(self._server.listening_address).port
         # This goes through the server's loop. Stopping a loop that has not yet started would hang.
         self._ask("/slots")
 
     @classmethod
-    def acquire(cls, path: Path, context_tokens: int, threads: int | None) -> Engine:
+    def acquire(cls, path: Path, context_tokens: int, threads: int | None, cache: Path) -> Engine:
         with _lock:
             engine = _running.get((path, context_tokens))
             if engine is None:
-                engine = _running[path, context_tokens] = cls(path, context_tokens, threads)
+                engine = _running[path, context_tokens] = cls(path, context_tokens, threads, cache)
                 atexit.register(engine._stop)
             engine._users += 1
             return engine
@@ -71,13 +76,23 @@ class Engine:
                 self._stop()
 
     def complete(
-        self, turns: list[tuple[str, str]], prefill: str, options: dict[str, Any], cancel: threading.Event
+        self, turns: Turns, prefill: str, options: dict[str, Any], cancel: threading.Event, fixed: int = 0
     ) -> Completion:
-        """Continues the assistant's reply to (role, text) turns from `prefill`."""
+        """Continues the assistant's reply from `prefill`. The first `fixed` turns may be kept on disk."""
         abandoned = threading.Event()
+
+        def work() -> Completion:
+            if fixed:
+                self._openings.prepare(
+                    self._prompt([*turns[:fixed], ("user", ".")], ""),
+                    lambda prompt: self._complete(prompt, {"n_predict": 1}, abandoned),
+                    lambda action, file: self._ask(f"/slots/0?action={action}", {"filename": file}),
+                )
+            return self._complete(self._prompt(turns, prefill), options, abandoned)
+
         with holding(self._busy, cancel):
             try:
-                return run_detached(lambda: self._complete(turns, prefill, options, abandoned), cancel)
+                return run_detached(work, cancel)
             except (OSError, http.client.HTTPException) as error:
                 raise ModelError("The local model stopped before it had answered. Ask again.") from error
             finally:
@@ -87,14 +102,14 @@ class Engine:
         # The binding has no close(): the server ends with its last reference.
         self._server = None
 
-    def _complete(
-        self, turns: list[tuple[str, str]], prefill: str, options: dict[str, Any], abandoned: threading.Event
-    ) -> Completion:
+    def _prompt(self, turns: Turns, prefill: str) -> str:
         *texts, prefill = self._disarmed([*(text for _, text in turns), prefill])
         messages = [{"role": role, "content": text} for (role, _), text in zip(turns, texts, strict=True)]
         # Two steps, since the chat route would parse and trim the reply.
         template = {"messages": messages, "chat_template_kwargs": {"enable_thinking": False}}
-        prompt = self._ask("/apply-template", template)["prompt"] + prefill
+        return str(self._ask("/apply-template", template)["prompt"]) + prefill
+
+    def _complete(self, prompt: str, options: dict[str, Any], abandoned: threading.Event) -> Completion:
         greedy = {"temperature": 0, "top_k": 1, "samplers": ["top_k"]}
         request = {"prompt": prompt, "stream": True, "return_progress": True, **greedy, **options}
         parts = []
@@ -172,7 +187,7 @@ def _explain(error: dict[str, Any]) -> ModelError:
     return ModelError(f"The local model failed ({detail}). Ask again, or use another model.")
 
 
-def _start(path: Path, context_tokens: int, threads: int | None, key: str, prefix: str) -> Any:
+def _start(path: Path, context_tokens: int, threads: int | None, key: str, prefix: str, saves: Path) -> Any:
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise ModelError(f"{path} is not a GGUF file. Name a model's .gguf file or its folder.")
@@ -188,6 +203,7 @@ def _start(path: Path, context_tokens: int, threads: int | None, key: str, prefi
     params.n_ctx = context_tokens
     params.n_parallel = 1
     params.cache_ram_mib = PROMPT_CACHE_MB
+    params.slot_save_path = f"{saves}{os.sep}"
     params.warmup = False
     params.verbosity = -1
     params.hostnames, params.port = ["127.0.0.1"], 0
@@ -200,6 +216,8 @@ def _start(path: Path, context_tokens: int, threads: int | None, key: str, prefi
     gpus = (kinds.GGML_BACKEND_DEVICE_TYPE_GPU, kinds.GGML_BACKEND_DEVICE_TYPE_IGPU)
     if not any(device["type"] in gpus for device in xllamacpp.get_device_info()):
         params.n_batch = params.n_ubatch = CPU_BATCH_TOKENS
+        # On a CPU, flash attention writes tokens at little over half the speed.
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     try:
         return xllamacpp.Server(params)
     except RuntimeError as error:

@@ -37,7 +37,8 @@ ROLES = ((SystemMessage, "system"), (HumanMessage, "user"), (AIMessage, "assista
 class LocalChat(BaseChatModel):
     """Takes text messages and decodes greedily. A trailing AIMessage is continued, and not repeated.
 
-    Options: `stop`, `max_tokens`, `grammar` (GBNF, for the continuation) and `cancel` (an Event).
+    Options: `stop`, `max_tokens`, `grammar` (GBNF, for the continuation), `cancel` (an Event) and `fixed`
+    (how many leading messages never change and hold nothing of a user's).
     """
 
     source: str | None = None
@@ -90,7 +91,7 @@ class LocalChat(BaseChatModel):
             if self._engine is None:
                 source, path = find_weights(self.source, self.folder, self.offline, report)
                 report(Progress(f"Loading {source}"))
-                self._engine = Engine.acquire(path, self.context_tokens, self.threads)
+                self._engine = Engine.acquire(path, self.context_tokens, self.threads, self.folder)
                 self._loaded_source = source
             return self._engine
 
@@ -109,6 +110,7 @@ class LocalChat(BaseChatModel):
         max_tokens: int = DEFAULT_MAX_TOKENS,
         grammar: str | None = None,
         cancel: threading.Event | None = None,
+        fixed: int = 0,
         **kwargs: Any,
     ) -> ChatResult:
         if kwargs:
@@ -120,7 +122,7 @@ class LocalChat(BaseChatModel):
         turns = [(_role(message), str(message.text)) for message in merge_message_runs(messages)]
         options = {"n_predict": max_tokens, "stop": stop or []} | ({"grammar": grammar} if grammar else {})
         cancel = cancel or threading.Event()
-        completion = self.load(lambda _: None, cancel).complete(turns, prefill, options, cancel)
+        completion = self.load(lambda _: None, cancel).complete(turns, prefill, options, cancel, fixed)
         message = AIMessage(
             completion.text,
             usage_metadata=UsageMetadata(
