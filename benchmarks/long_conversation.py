@@ -56,8 +56,9 @@ def script(rows: int, messages: list[BaseMessage]) -> AIMessage:
         return run_pandas_call(f"items[items.id >= '{item}'].head({rows})")
     item, stock, point, price = messages[-1].text.splitlines()[-1].split()[-4:]
     return AIMessage(
-        f"Item {item} has {stock} units in stock against a reorder point of {point}, and it sells for {price}. "
-        "The table above shows the row that these figures come from, in case you want to compare it with others."
+        f"Item {item} has {stock} units in stock against a reorder point of {point}, "
+        f"and it sells for {price}. The table above shows the row that these figures come from, "
+        "in case you want to compare it with others."
     )
 
 
@@ -129,8 +130,8 @@ def converse(design: Callable, turns: int, rows: int) -> Series:
         for turn in range(1, turns + 1):
             first, second = choose.sample(TOPICS, 2)
             question = (
-                f"Look at item K{choose.randrange(1_900):04} for me. "
-                f"I am checking its {first} and its {second} before the weekly meeting, so what do we have on it?"
+                f"Look at item K{choose.randrange(1_900):04} for me. I am checking its {first} "
+                f"and its {second} before the weekly meeting, so what do we have on it?"
             )
             started, in_model, calls = time.perf_counter(), model.seconds, len(model.sent)
             ask(question)
@@ -182,7 +183,8 @@ def main() -> None:
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
     print(
-        "| Design | Turns | Largest request | Calls a turn | KB a turn | ms at 100 / 300 / end | Repeated start |"
+        "| Design | Turns | Largest request | Calls a turn | KB a turn "
+        "| ms at 100 / 300 / end | Repeated start |"
     )
     print("|---|--:|--:|--:|--:|--:|--:|")
     results = {}

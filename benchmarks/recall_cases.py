@@ -32,10 +32,11 @@ class Wording:
 
 WORDINGS = {
     ("tuning", "en"): Wording(
-        "Alder Birch Cedar Dover Essex Fulton Galway Harlow Irvine Jasper Kendal Linden Marlow Norton Oakley "
-        "Preston Quincy Radley Sutton Thorne Upton Verdon Walton Yardley Zephyr Ashby Bexley Corby Denton Elgin",
-        "shipping/shipped refunds/refund discounts/discounted packing/packed orders/ordering returns/returned "
-        "invoices/invoicing inspections/inspected deposits/deposit labels/labelled repairs/repairing "
+        "Alder Birch Cedar Dover Essex Fulton Galway Harlow Irvine Jasper Kendal Linden Marlow Norton "
+        "Oakley Preston Quincy Radley Sutton Thorne Upton Verdon Walton Yardley Zephyr Ashby Bexley Corby "
+        "Denton Elgin",
+        "shipping/shipped refunds/refund discounts/discounted packing/packed orders/ordering "
+        "returns/returned invoices/invoicing inspections/inspected deposits/deposit labels/labelled repairs/repairing "
         "samples/sampling audits/audited pallets/pallet",
         "forklifts/forklift fumigation/fumigating recycling/recycled apprentices/apprentice "
         "refrigeration/refrigerated scaffolding/scaffolds engraving/engraved catering/catered "
@@ -71,11 +72,12 @@ WORDINGS = {
         ("데이터는 이렇습니다.", "그 숫자는 위 표에 있습니다.", "알겠습니다."),
     ),
     ("held-out", "en"): Wording(
-        "Lisbon Porto Madrid Seville Lyon Nantes Turin Naples Bremen Leipzig Ghent Utrecht Malmo Bergen Tampere "
-        "Gdansk Brno Graz Basel Cork Leeds Osaka Tainan Hanoi Cebu Perth Quito Tucson Regina Durban",
-        "hiring/hired cleaning/cleaned rentals/rental trainings/trained deliveries/delivery cancellations/cancelled "
-        "bookings/booked advertising/advertised heating/heated parking/parked printing/prints "
-        "renovations/renovating subscriptions/subscription insurance/insured",
+        "Lisbon Porto Madrid Seville Lyon Nantes Turin Naples Bremen Leipzig Ghent Utrecht Malmo Bergen "
+        "Tampere Gdansk Brno Graz Basel Cork Leeds Osaka Tainan Hanoi Cebu Perth Quito Tucson "
+        "Regina Durban",
+        "hiring/hired cleaning/cleaned rentals/rental trainings/trained deliveries/delivery "
+        "cancellations/cancelled bookings/booked advertising/advertised heating/heated parking/parked "
+        "printing/prints renovations/renovating subscriptions/subscription insurance/insured",
         "aquariums/aquarium translations/translating uniforms/uniform landscaping/landscaped "
         "donations/donated elevators/elevator photographs/photographed vaccinations/vaccinated "
         "sold/selling children/child",

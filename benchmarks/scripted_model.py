@@ -75,7 +75,7 @@ class Measuring(BaseChatModel):
                 for m in messages
             ]
         )
-        shared = len(os.path.commonprefix([text, self.last_text]))
+        shared = len(os.path.commonprefix([text, self.last_text]))  # noqa: RUF071
         self.sent.append(
             Sent(purpose, self.counter.count(text) + MESSAGE_TOKENS * len(messages), shared / len(text))
         )

@@ -1,6 +1,8 @@
 """A scripted model that records what it was sent. It is the only thing that the tests fake."""
 
 import json
+import os
+from pathlib import Path
 import threading
 import uuid
 from collections.abc import Callable
@@ -63,9 +65,9 @@ def assert_well_formed(messages):
 
 @cache
 def _vocabulary():
-    from conftest import VOCABULARY
-
-    assert any(VOCABULARY.glob("fb374d*")), "Run scripts/fetch_vocabulary.py first"
+    assert any(Path(os.environ["TIKTOKEN_CACHE_DIR"]).glob("fb374d*")), (
+        "Run scripts/fetch_vocabulary.py first"
+    )
     return tiktoken.get_encoding("o200k_base")
 
 

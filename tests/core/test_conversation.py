@@ -7,6 +7,7 @@ from scripted import assert_well_formed, call, cell, one_cell, scripted
 
 import threadframe
 from threadframe import Analyst, AnalystError, ask_analyst, sample_data
+from threadframe._analyst import shortcut
 
 pytestmark = pytest.mark.usefixtures("both_stores")
 
@@ -147,7 +148,8 @@ class TestWithoutAStoreChoice:
     def both_stores(self):
         pass
 
-    def test_ask_analyst_keeps_threads_apart_and_finds_its_data(self, stock, tmp_path, monkeypatch):
+    def test_ask_analyst_keeps_threads_apart_and_finds_its_data(self, stock, tmp_path, monkeypatch, request):
+        request.addfinalizer(shortcut._close_all)
         monkeypatch.chdir(tmp_path)
         model = scripted(script=one_cell(answer="101"))
         with pytest.raises(AnalystError, match="THREADFRAME_DATA"):
@@ -170,8 +172,14 @@ class TestWithoutAStoreChoice:
 
     @pytest.mark.parametrize(
         "wrong",
-        [{"policy": "forget"}, {"budget_tokens": 10}, {"budget_tokens": 0}, {"today": "soon"}, {"tools": [3]}]
-        + [{"cell_timeout_seconds": 0}],
+        [
+            {"policy": "forget"},
+            {"budget_tokens": 10},
+            {"budget_tokens": 0},
+            {"today": "soon"},
+            {"tools": [3]},
+            {"cell_timeout_seconds": 0},
+        ],
     )
     def test_a_bad_setting_is_named(self, stock, wrong):
         with pytest.raises(AnalystError, match=next(iter(wrong))):

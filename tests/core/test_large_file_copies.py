@@ -7,7 +7,9 @@ from threadframe import Progress
 
 @pytest.fixture
 def large(tmp_path):
-    pd.DataFrame({"이름": "가나다라마바사" * 8, "n": range(30_000)}).to_csv(tmp_path / "large.csv", index=False)
+    pd.DataFrame({"이름": "가나다라마바사" * 8, "n": range(30_000)}).to_csv(
+        tmp_path / "large.csv", index=False
+    )
     return tmp_path / "large.csv"
 
 

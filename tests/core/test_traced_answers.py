@@ -95,7 +95,9 @@ def test_a_doubt_about_a_file_is_passed_on_once(open_analyst, tmp_path):
 
 
 @pytest.mark.parametrize("report", ["report.md", "report.json"])
-def test_a_report_exported_beside_the_data_is_not_read_back_as_evidence(open_analyst, stock, tmp_path, report):
+def test_a_report_exported_beside_the_data_is_not_read_back_as_evidence(
+    open_analyst, stock, tmp_path, report
+):
     (folder := tmp_path / "shop").mkdir()
     stock.to_csv(folder / "stock.csv", index=False)
     model = scripted(script=lambda _: "The margin is 5151.")

@@ -15,7 +15,6 @@ from threadframe._errors import AnalystError, DataError
 from threadframe._export import as_json
 from threadframe._export.as_html import html_pieces
 from threadframe._export.as_json import turn_json
-from threadframe._tables.exports import OPENING_BYTES, is_own_report
 from threadframe._export.as_markdown import markdown_pieces
 from threadframe._export.as_notebook import notebook_pieces
 from threadframe._export.files import write_whole
@@ -27,6 +26,7 @@ from threadframe._storage.entries import Entry
 from threadframe._storage.keys import ThreadKey, owner_of
 from threadframe._storage.threads import Thread
 from threadframe._tables.discovery import find_files
+from threadframe._tables.exports import OPENING_BYTES, is_own_report
 
 __all__ = ["export_thread", "export_user", "read_transcript", "turn_json"]
 

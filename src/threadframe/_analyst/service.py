@@ -43,8 +43,12 @@ _TURNS_A_BATCH = 12
 
 class Service:
     def __init__(
-        self, data: Data, model: str | BaseChatModel | None, tools: Iterable[Any], settings: Settings,
- progress: Callable[[Progress], None] | None = None,
+        self,
+        data: Data,
+        model: str | BaseChatModel | None,
+        tools: Iterable[Any],
+        settings: Settings,
+        progress: Callable[[Progress], None] | None = None,
     ) -> None:
         self.settings = settings
         self.data = _anchored(data)

@@ -192,7 +192,9 @@ def erase(
 ) -> None:
     """Erase a thread, all about a user, or cached files."""
     if everything + cache + (thread is not None) != 1:
-        raise AnalystError("Name one thread to erase, or give --all for a user's threads and notes, or --cache.")
+        raise AnalystError(
+            "Name one thread to erase, or give --all for a user's threads and notes, or --cache."
+        )
     with commands.opened_archive() as archive:
         if cache:
             commands.erase_cache(Screen(), archive)
