@@ -96,7 +96,7 @@ def main(path: Path) -> None:
             dialogue = {
                 "id": f"{name}-{language}",
                 "today": str(today.date()),
-                "tables": TABLES,
+                "tables": ["."],
                 "turns": played,
             }
             lines.append(json.dumps(dialogue, ensure_ascii=False) + "\n")

@@ -44,6 +44,25 @@ PRODUCTS = [
     Product("P0012", "가습기", "humidifier", "home", 67_000, 9, 28, "4444333321"),
 ]
 
+DESCRIPTIONS = """\
+# What the columns mean, in the words that people ask with.
+
+[files."inventory.csv".descriptions]
+stock = "Units left now / 재고, 남아 있는 개수"
+reorder_point = "Reorder level / 재주문 기준"
+
+[files."orders.csv".descriptions]
+quantity = "Units sold / 판매량, 주문 수량"
+amount = "Sales revenue / 매출 금액"
+region = "Delivery region / 배송 지역"
+
+[files."products.csv".descriptions]
+category = "Category / 카테고리, 분류"
+price = "List price / 가격"
+
+[files."reviews.csv".descriptions]
+rating = "Stars, 1 to 5 / 평점, 별점"
+"""
 POLICY = """\
 # Shop policy / 운영 정책
 
@@ -104,6 +123,7 @@ def write_shop(folder: Path) -> None:
         "review_id review_date product_id rating",
         ((f"REV{number:04}", *review) for number, review in enumerate(sorted(reviews), 1)),
     )
+    (folder / "threadframe.toml").write_text(DESCRIPTIONS, encoding="utf-8", newline="\n")
     (folder / "policy.md").write_text(POLICY, encoding="utf-8", newline="\n")
 
 

@@ -7,14 +7,16 @@ examples, which llama.cpp reads once and then reuses.
 
 from __future__ import annotations
 
+import json
 import re
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 from threadframe._context import examples
+from threadframe._context.linking import TableLinks
 from threadframe._context.prompt import Prompt, joined
 from threadframe._context.turns import Messages, about, results
 from threadframe._context.words import is_korean
@@ -28,56 +30,84 @@ _SENTENCE_RULES = (
 )
 _FENCE = "```python\n"
 _MOST_CELLS = 3
-_CODE_TOKENS = 160
+_CODE_TOKENS = 130
 _SENTENCE_TOKENS = 120
 _SHOWN_ROWS = 3
 _SHOWN_LINE_CHARS = 110
-_ERROR_CHARS = 400
+_ERROR_CHARS = 240
 
 
 @dataclass(frozen=True)
 class CodeBlockPrompt(Prompt):
     """Earlier turns are sent as question and code alone, so that the model has no old result to retype."""
 
+    links: TableLinks = field(kw_only=True)
+    head: str = ""
+    """The cell's first line, where the tables to start from are known."""
+    narrows: bool = False
+    """Whether the question is about one thing, whose rows the cell first picks out on a line of its own."""
+
     def at(self, turn: Messages) -> Prompt:
         done = results(turn)
         codes = [code for message in turn if (code := code_of(message))]
         stuck = len(done) >= _MOST_CELLS or len(set(codes)) < len(codes)
-        if not done or (_went_wrong(done[-1]) and not stuck):
-            return self
-        return _SentencePrompt({"rules": _SENTENCE_RULES}, self.versions)
+        hinted = turn[0].additional_kwargs
+        # An id that does not exist rightly matches nothing. A second try would swap in a similar one.
+        missed = bool(done) and "advice" in about(done[-1]) and "absent" not in hinted
+        if done and (stuck or not (missed or done[-1].status == "error")):
+            return _SentencePrompt({"rules": _SENTENCE_RULES}, self.versions)
+        source = hinted.get("tables", "")
+        if codes and done[-1].status == "error":
+            source = self.links.source_for(codes[-1]) or source
+        return replace(self, head=f"df = {source}\n" if source else "", narrows="subject" in hinted)
 
     def opening(self) -> Messages:
         # The user's own tables follow the examples, so that the examples stay a prefix of every request.
         own = joined({name: text for name, text in self.system.items() if name != "rules"})
         worked = [m for question, code in examples.CODE for m in (HumanMessage(question), _block(code))]
+        first = next(iter(self.versions))
         return [
             SystemMessage(f"{RULES}\n\n{examples.TABLES}"),
             *worked,
-            HumanMessage(f"New topic. {own}"),
-            AIMessage("Ready."),
+            HumanMessage(f"Now other data. {own}\n\nShow all of {first}."),
+            _block(first),
         ]
 
     def past(self, turn: Messages) -> Messages:
         code = last_working_code(turn)
-        return [HumanMessage(_with_hints(turn)), _block(code)] if code else []
+        return [HumanMessage(_with_values(turn)), _block(code)] if code else []
 
     def present(self, turn: Messages) -> Messages:
-        sent: Messages = [HumanMessage(joined(self.facts | {"question": _with_hints(turn)}))]
-        for message in turn[1:]:
-            if isinstance(message, ToolMessage):
-                fault = about(message).get("advice") or message.text.removeprefix("Error:\n")
-                sent.append(HumanMessage(f"{fault[:_ERROR_CHARS]}\nWrite different code for: {turn[0].text}"))
-            else:
-                sent.append(_block(code_of(message)))
-        return [*sent, AIMessage(_FENCE)]
+        # A small model copies failed code that it is shown, so it is shown only what was wrong.
+        faults = [f"# {line}" for result in results(turn) for line in _fault(result)]
+        question = "\n".join([_with_values(turn), *dict.fromkeys(faults)])
+        return [HumanMessage(joined(self.facts | {"question": question})), AIMessage(_FENCE + self.head)]
 
     def options(self) -> dict[str, Any]:
-        return {"stop": ["```"], "max_tokens": _CODE_TOKENS}
+        return {
+            "stop": ["```"],
+            "max_tokens": _CODE_TOKENS,
+            "grammar": self._grammar(),
+            "fixed": 1 + 2 * len(examples.CODE),
+        }
 
     def read(self, reply: AIMessage) -> AIMessage:
-        call = {"name": "run_pandas", "args": {"code": reply.text.strip()}, "id": uuid.uuid4().hex[:12]}
+        code = self.head + reply.text.strip()
+        call = {"name": "run_pandas", "args": {"code": code}, "id": uuid.uuid4().hex[:12]}
         return AIMessage("", tool_calls=[call], usage_metadata=reply.usage_metadata)
+
+    def _grammar(self) -> str:
+        """One expression that starts from a table that exists. Left free, the model rambles into errors."""
+        tables = " | ".join(json.dumps(name, ensure_ascii=False) for name in [*self.versions, "last_result"])
+        start = '"df"' if self.head else "table"
+        root = f'"df = " {start} "[" rest "\\n" call "df" tail' if self.narrows else f"call {start} tail"
+        return (
+            f'root ::= {root} "\\n"?\n'
+            'call ::= ("len(" | "(" | "round(" | "pd.merge(")?\n'
+            "tail ::= ([.[),] rest)?\n"
+            'rest ::= ([^\\n`#; ] | " " [^\\n`#;=] | " ==")*\n'
+            f"table ::= {tables}"
+        )
 
 
 @dataclass(frozen=True)
@@ -90,7 +120,8 @@ class _SentencePrompt(Prompt):
         return []
 
     def present(self, turn: Messages) -> Messages:
-        subject = turn[0].additional_kwargs.get("values")
+        hinted = turn[0].additional_kwargs
+        subject = f"{hinted['absent']} is not in the data" if "absent" in hinted else hinted.get("subject")
         asked = [
             f"Question: {turn[0].text}",
             f"About: {subject}" if subject else "",
@@ -106,7 +137,12 @@ class _SentencePrompt(Prompt):
         return sent
 
     def options(self) -> dict[str, Any]:
-        return {"stop": ["\n"], "max_tokens": _SENTENCE_TOKENS, "grammar": r"root ::= [^\n` ] [^\n`]*"}
+        return {
+            "stop": ["\n"],
+            "max_tokens": _SENTENCE_TOKENS,
+            "grammar": r"root ::= [^\n` ] [^\n`]*",
+            "fixed": 1 + 2 * len(examples.SENTENCES),
+        }
 
 
 def code_of(message: object) -> str:
@@ -124,17 +160,19 @@ def last_working_code(turn: Messages) -> str:
     return next(filter(None, reversed(worked)), "")
 
 
-def _with_hints(turn: Messages) -> str:
-    hints = [turn[0].additional_kwargs.get(name) for name in ("values", "tables")]
-    return "\n".join([turn[0].text, *(f"# {hint}" for hint in hints if hint)])
+def _with_values(turn: Messages) -> str:
+    values = turn[0].additional_kwargs.get("values")
+    return f"{turn[0].text}\n# {values}" if values else str(turn[0].text)
+
+
+def _fault(result: ToolMessage) -> list[str]:
+    """The error and the advice, without the lines that quote the code."""
+    text = about(result).get("advice") or result.text.removeprefix("Error:\n")
+    return [line for line in text[:_ERROR_CHARS].splitlines() if not line.startswith(("Line ", " "))]
 
 
 def _block(code: str) -> AIMessage:
     return AIMessage(f"{_FENCE}{code}\n```")
-
-
-def _went_wrong(result: ToolMessage) -> bool:
-    return result.status == "error" or "advice" in about(result)
 
 
 def _glimpse(result: ToolMessage) -> str:

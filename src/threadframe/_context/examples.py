@@ -6,33 +6,48 @@ books: 'book_id', 'title', 'genre', 'pages', 'copies', 'wanted', 'author_id'
 authors: 'id', 'name', 'country'
 loans: 'book_id', 'day', 'fee'"""
 
-_POETRY = "df = books[books['genre'] == 'Poetry']"
+_POETRY = "books[books['genre'] == 'Poetry']"
+_MERGED = "df = books.merge(authors, left_on='author_id', right_on='id')"
 _B12 = "df = books[books['book_id'] == 'B12']"
-_MERGED = "books.merge(authors, left_on='author_id', right_on='id')"
+_B7 = "df = books[books['book_id'] == 'B7']"
 
 CODE = [
-    ("List the titles of poetry books.\n# genre = 'Poetry'", f"{_POETRY}\ndf[['title']]"),
+    ("B12는 몇 권 있어?\n# book_id = 'B12'; see books['copies']", f"{_B12}\ndf['copies']"),
+    ("더 사는 게 필요해?\n# book_id = 'B12'", f"{_B12}\ndf['copies'] < df['wanted']"),
+    ("얼마나 부족해?\n# book_id = 'B12'", f"{_B12}\ndf['wanted'] - df['copies']"),
     (
-        "Also show their pages, longest first.",
-        f"{_POETRY}\ndf[['title', 'pages']].sort_values('pages', ascending=False)",
+        "평균 연체료는?\n# book_id = 'B12'; see loans['fee']",
+        "df = loans[loans['book_id'] == 'B12']\ndf['fee'].mean()",
     ),
-    ("Which one is the shortest?", f"{_POETRY}\ndf.sort_values('pages').head(1)"),
-    ("How many have over 90 pages?", f"{_POETRY}\ndf = df[df['pages'] > 90]\nlen(df)"),
+    ("Is B7 short of copies?\n# book_id = 'B7'", f"{_B7}\ndf['copies'] < df['wanted']"),
+    ("By how much?\n# book_id = 'B7'", f"{_B7}\ndf['wanted'] - df['copies']"),
+    (
+        "Its total fees last week?\n# book_id = 'B7'; period = 2020-03-02 to 2020-03-08",
+        "df = loans[(loans['book_id'] == 'B7') & loans['day'].between('2020-03-02', '2020-03-08 23:59')]\n"
+        "df['fee'].sum()",
+    ),
+    ("List the titles of all books.", "books[['title']]"),
+    ("Also show their pages.", "books[['title', 'pages']]"),
+    ("Which are poetry?\n# genre = 'Poetry'", _POETRY),
+    (
+        "How many of those have over 90 pages?\n# genre = 'Poetry'",
+        "len(books[(books['genre'] == 'Poetry') & (books['pages'] > 90)])",
+    ),
+    (
+        "Order the poetry by pages, longest first.\n# genre = 'Poetry'",
+        f"{_POETRY}.sort_values('pages', ascending=False)",
+    ),
+    ("Which one is the shortest?\n# genre = 'Poetry'", f"{_POETRY}.sort_values('pages').head(1)"),
     ("What are the average and the most pages of all books?", "books['pages'].agg(['mean', 'max'])"),
     ("How many different genres are there?", "books['genre'].nunique()"),
     ("Show the number of books in each.", "books.groupby('genre').size().reset_index(name='count')"),
-    (
-        f"Which titles are by authors from Peru?\n# country = 'Peru'\n# df = {_MERGED}",
-        f"df = {_MERGED}\ndf = df[df['country'] == 'Peru']\ndf[['title']]",
-    ),
+    ("Which is the most common?", "books.groupby('genre').size().nlargest(1)"),
     ("Which books have no loans?", "books[~books['book_id'].isin(loans['book_id'])]"),
-    ("B12는 몇 권 있어?\n# book_id = 'B12'", f"{_B12}\ndf['copies']"),
-    ("Is that fewer than wanted?\n# book_id = 'B12'", f"{_B12}\ndf['copies'] < df['wanted']"),
-    ("By how much?\n# book_id = 'B12'", f"{_B12}\ndf['wanted'] - df['copies']"),
     (
-        "Its total fees last week?\n# book_id = 'B12'; period = 2020-03-02 to 2020-03-08\n# df = loans",
-        "df = loans[loans['book_id'] == 'B12']\ndf = df[df['day'].between('2020-03-02', '2020-03-08 23:59:59')]\ndf['fee'].sum()",
+        "List the titles and their authors' names.",
+        f"{_MERGED}\ndf[['title', 'name']]",
     ),
+    ("Who wrote the most?", f"{_MERGED}\ndf.groupby(['id', 'name']).size().nlargest(1)"),
 ]
 
 SENTENCES = [

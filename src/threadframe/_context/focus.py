@@ -24,6 +24,19 @@ def named_in(text: str, index: ValueIndex, today: date, *, by: str, turn: int) -
     return named + [Focus(PERIOD, period, None, by, turn) for period in periods_in(text, today)]
 
 
+def misspelled_in(text: str, index: ValueIndex, turn: int) -> list[Focus]:
+    return [Focus(m.column, str(m.value), m.table, "user", turn) for m in index.misspelled(text)]
+
+
+def distinct(named: Sequence[Focus], index: ValueIndex) -> list[Focus]:
+    """Without the values that only name an earlier one's row again."""
+    kept: list[Focus] = []
+    for item in named[:_MOST_STATED]:
+        if not any(index.same_row((k.column, k.value), (item.column, item.value)) for k in kept):
+            kept.append(item)
+    return kept
+
+
 def updated(focus: Sequence[Focus], named: Sequence[Focus]) -> list[Focus]:
     """The user's values, then the user's periods, then the model's values; each newest first."""
     groups: dict[str, dict[tuple[str, str], Focus]] = {group: {} for group in _KEPT}
@@ -42,10 +55,11 @@ def current(focus: Iterable[Focus], index: ValueIndex) -> list[Focus]:
     return kept
 
 
-def describe_question(text: str, index: ValueIndex, today: date, *, with_tables: bool) -> list[str]:
+def describe_question(text: str, index: ValueIndex, today: date) -> list[str]:
     """The question's own values, spelled as the data spells them."""
-    stated = [f"{m.table + '.' if with_tables else ''}{m.column} = {m.value!r}" for m in index.find(text)]
+    stated = [f"{m.table}.{m.column} = {m.value!r}" for m in index.find(text)]
     stated += [f"{PERIOD} = {period}" for period in periods_in(text, today)]
+    stated += [f"perhaps meant: {m.table}.{m.column} = {m.value!r}" for m in index.misspelled(text)]
     for unknown in index.unknown_ids(text):
         near = f", nearest: {', '.join(unknown.nearest)}" if unknown.nearest else ""
         stated.append(f"{unknown.table}.{unknown.column} has no {unknown.word}{near}")
@@ -58,8 +72,8 @@ def describe_focus(focus: Sequence[Focus], index: ValueIndex, turn: int) -> list
     said = {item.value for item in current(focus, index)}
     answered = [f for f in focus if f.by == "model" and f.turn == turn - 1 and f.value not in said]
     groups = {"The user named earlier, newest first": earlier, "Your last answer named": answered}
-    return [f"{label}: {stated(items)}" for label, items in groups.items() if items]
+    return [f"{label}: {stated(items, index)}" for label, items in groups.items() if items]
 
 
-def stated(focus: Sequence[Focus]) -> str:
-    return "; ".join(f"{item.column} = {item.value!r}" for item in focus[:_MOST_STATED])
+def stated(focus: Sequence[Focus], index: ValueIndex) -> str:
+    return "; ".join(f"{f.column} = {index.typed(f.column, f.value)!r}" for f in focus[:_MOST_STATED])

@@ -1,6 +1,6 @@
 """Which tables a question draws on, and how they join.
 
-This only ever becomes a hint beside the question. The model still writes the code.
+This becomes a hint beside the question, or the merge that a cell starts with. The model writes the calculation.
 """
 
 from __future__ import annotations
@@ -18,12 +18,23 @@ Need = frozenset[str]
 """Tables, any one of which would supply something that the question names."""
 
 _MOST_JOINED = 4
+_MOST_DESCRIBED = 3
 _MOST_SETS_TRIED = 5_000
+_QUOTED = re.compile(r"""['"]([^'"]*)['"]""")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 class TableLinks:
-    def __init__(self, columns: Mapping[str, Sequence[str]], joins: Iterable[tuple[Key, Key]]) -> None:
+    def __init__(
+        self,
+        columns: Mapping[str, Sequence[str]],
+        joins: Iterable[tuple[Key, Key]],
+        descriptions: Mapping[Key, str],
+    ) -> None:
+        self._described: dict[str, list[Key]] = defaultdict(list)
+        for key, description in descriptions.items():
+            for term in set(terms(description)):
+                self._described[term].append(key)
         self._columns = columns
         self._keys: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
         self._referrers: dict[str, set[str]] = defaultdict(set)
@@ -43,6 +54,24 @@ class TableLinks:
         return [
             name for name in dict.fromkeys(re.findall(r"(?<![\w'\".])\w+", code)) if name in self._columns
         ]
+
+    def source_for(self, code: str) -> str:
+        """For code that asked its tables for another table's column: the tables that hold all that it named."""
+        used = self.tables_in(code)
+        needs = [need for label in _QUOTED.findall(code) if (need := self.holding(label))]
+        if len(used) == 1 and all(used[0] in need for need in needs):
+            return ""
+        tables = self.choose("", needs, used)
+        return self.expression(tables) if tables else ""
+
+    def described(self, question: str) -> list[Key]:
+        """Columns whose description shares a word with the question, and with no other description."""
+        holders = (self._described.get(term, []) for term in terms(question))
+        return list(dict.fromkeys(keys[0] for keys in holders if len(keys) == 1))[:_MOST_DESCRIBED]
+
+    def names_a_table(self, question: str) -> bool:
+        asked = frozenset(terms(question))
+        return any(name and name <= asked for name in self._table_terms.values())
 
     def holding(self, column: str) -> Need:
         return frozenset(table for table, labels in self._columns.items() if column in labels)

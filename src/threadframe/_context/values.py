@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+import string
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -20,7 +21,8 @@ _MOST_WORDS_READ = 2_000
 _MOST_IDS_COMPARED = 5_000
 _ID = re.compile(r"([a-z]{1,6})\d+")
 _ID_COLUMN = re.compile(r"(?i:(?:^|[\W_])(?:id|no|code|number|sku))$|[a-z]I[Dd]$|번호$|코드$")
-_PLURALS = (("s", ""), ("es", ""), ("ies", "y"))
+_PLURALS = ((r"s$", ""), (r"(?<=[sxzho])es$", ""), (r"ies$", "y"))
+_PROPER_NAME = re.compile(r"(?<=[\s'\"])[A-Z][a-z]{5,20}\b")
 _SEPARATORS = re.compile(r"[\W_]+")
 
 
@@ -94,6 +96,36 @@ class ValueIndex:
             (table, first) in self._unique and (table, second) in self._unique for table in self._tables
         )
 
+    def identifies(self, column: str) -> bool:
+        """Whether a value of this column names one thing, as an id does and a category does not."""
+        return any((table, column) in self._unique for table in self._tables)
+
+    def holds(self, column: str, value: str) -> bool:
+        texts = any(held[1:] == (column, value) for held in self._texts.get(_key(value), []))
+        return texts or self.typed(column, value) != value
+
+    def typed(self, column: str, value: str) -> str | int:
+        """A value of the focus, which is always text, as its column holds it."""
+        numbered = any(label == column for _, label, _ in self._number_ids)
+        return int(value) if numbered and value.isdecimal() else value
+
+    def same_row(self, first: tuple[str, str], second: tuple[str, str]) -> bool:
+        """Whether two (column, value) pairs name one thing, as in "the A1 watch"."""
+        return any(
+            frame.loc[frame[first[0]] == first[1], second[0]].isin([second[1]]).any()
+            for table, frame in self._tables.items()
+            if (table, first[0]) in self._unique and (table, second[0]) in self._unique
+        )
+
+    def misspelled(self, text: str) -> list[Match]:
+        """Values that a capitalised word misses by one letter. Ids are never guessed."""
+        found = []
+        for word in dict.fromkeys(_PROPER_NAME.findall(text)[:_MOST_WORDS_READ]):
+            if not self.find(word) and (key := _key(word)) not in self._labels:
+                near = [self._texts[slip] for slip in _one_letter_off(key) if slip in self._texts]
+                found += [self._match(near[0], word)] if len(near) == 1 else []
+        return found
+
     def _add(self, table: str, label: str, column: pd.Series) -> None:
         if pd.api.types.is_integer_dtype(column) and _ID_COLUMN.search(label):
             self._number_ids.append((table, label, pd.Index(column.dropna().unique())))
@@ -149,8 +181,14 @@ def _key(text: str) -> str:
 def _endings(word: str) -> list[str]:
     if is_korean(word):
         return without_particles(word)
-    singular = [word[: -len(end)] + to for end, to in _PLURALS if word.casefold().endswith(end)]
-    return [word, *(form for form in singular if len(form) > 2)]
+    singular = [re.sub(end, to, word, flags=re.IGNORECASE) for end, to in _PLURALS]
+    return [word, *(form for form in singular if len(form) > 2 and form != word)]
+
+
+def _one_letter_off(word: str) -> set[str]:
+    cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
+    letters = ["", *string.ascii_lowercase]
+    return {start + letter + end[skip:] for start, end in cuts for letter in letters for skip in (0, 1)}
 
 
 def _is_meant(written: list[str], value: str, text: str) -> bool:

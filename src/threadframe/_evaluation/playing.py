@@ -95,7 +95,7 @@ def scratch_service(first: Dialogue, model: str | BaseChatModel | None) -> Itera
 
 
 def play(service: Service, dialogue: Dialogue, emit: Callable[[Event], None]) -> Iterator[Outcome]:
-    """An outage raises rather than counting as a wrong answer; the dialogue is then played again on resuming."""
+    """An outage raises, and is no wrong answer: the dialogue is played again on resuming."""
     service.use(dialogue.tables)
     key = ThreadKey("evaluation", str(dialogue.id))
     for number, asked in enumerate(dialogue.turns, 1):

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from threadframe._context import focus
 from threadframe._context.codeblock import last_working_code
-from threadframe._context.linking import Need
 from threadframe._context.turns import Messages
 from threadframe._graph.run import Run
 from threadframe._records import Focus
@@ -17,34 +16,44 @@ _POINTS_BACK = re.compile(
     r"|(?:^|\s)(?:그|이 |저 |거기)",
     re.IGNORECASE,
 )
+_PICKS_ONE_OUT = re.compile(r"\b(?:who|whose|which)\b|누구|누가|어느", re.IGNORECASE)
+_NEGATED = re.compile(r"\b(?:no|not|never|without)\b|n['\u2019]t\b|없는|않은", re.IGNORECASE)
 
 
 def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> dict[str, str]:
-    """The question's own values, and for an embedded model also the subject that it inherits and its tables."""
-    index = run.dataset.values
-    embedded = run.engine.model.embedded
-    stated = focus.describe_question(run.question, index, run.today, with_tables=not embedded)
-    if not embedded:
-        return {"values": "; ".join(stated)}
+    """The question's own values. An embedded model needs more: see `CodeBlockPrompt`."""
+    index, links, question = run.dataset.values, run.dataset.links, run.question
+    if not run.engine.model.embedded:
+        return {"values": "; ".join(focus.describe_question(question, index, run.today))}
 
-    links = run.dataset.links
     previous = next(filter(None, map(last_working_code, reversed(history))), "")
-    points_back = bool(_POINTS_BACK.search(run.question))
+    points_back = bool(_POINTS_BACK.search(question))
+    named = focus.named_in(question, index, run.today, by="user", turn=run.number)
+    named = focus.distinct([*named, *focus.misspelled_in(question, index, run.number)], index)
     # A value is still the subject if the last cell used it, and the question goes on from there.
     carried = [
         item
         for item in focus.current(in_focus, index)
-        if item.turn < run.number and item.table and repr(item.value) in previous
+        if item.turn < run.number and item.table and repr(index.typed(item.column, item.value)) in previous
+        if points_back or not links.names_a_table(question)
     ]
-    fresh = links.choose(run.question, [], [])
-    carried = carried if points_back or not fresh else []
-    stated = [*(focus.stated([item]) for item in carried), *stated]
+    values = [item for item in (*carried, *named) if item.table]
+    subjects = [item for item in values if index.identifies(item.column)]
+    described = links.described(question)
+    periods = [f"{focus.PERIOD} = {item.value}" for item in named if not item.table]
+    columns = [f"see {table}[{column!r}]" for table, column in described]
 
     recent = links.tables_in(previous)
-    needs: list[Need] = [frozenset(table for table, _ in match.places) for match in index.find(run.question)]
-    needs += [links.holding(item.column) for item in carried]
-    if points_back and not carried:
-        needs += [frozenset([table]) for table in recent]
-    tables = links.choose(run.question, needs, recent) if len(run.dataset.versions) > 1 else []
-    worth_saying = len(tables) > 1 or (tables and tables != recent and (fresh or not recent))
-    return {"values": "; ".join(stated), "tables": f"df = {links.expression(tables)}" if worth_saying else ""}
+    needs = [links.holding(item.column) for item in values] + [frozenset([t]) for t, _ in described]
+    tables = links.choose(question, needs, recent)
+    goes_on = points_back or (_PICKS_ONE_OUT.search(question) and {*tables} <= {*recent})
+    if goes_on and not subjects:
+        tables = links.choose(question, [*needs, *(frozenset([table]) for table in recent)], recent)
+    # "Which have no orders?" is about the rows that a merge would drop.
+    merged = len(tables) > 1 and (values or not _NEGATED.search(question))
+    return {
+        "values": "; ".join(filter(None, [focus.stated(values, index), *periods, *columns])),
+        "tables": links.expression(tables) if merged else "",
+        "subject": focus.stated(subjects, index),
+        "absent": ", ".join(item.value for item in subjects if not index.holds(item.column, item.value)),
+    }

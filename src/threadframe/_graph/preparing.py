@@ -75,7 +75,11 @@ def _bare_prompt(run: Run, standing_notes: list[str]) -> Prompt:
         "notes": _section("What the user has asked you to keep in mind:", standing_notes),
     }
     if engine.model.embedded:
-        return codeblock.CodeBlockPrompt(system, run.dataset.versions)
+        # Next to the question, the date would draw a small model into date arithmetic.
+        system = {"date": system["date"] if "datetime" in system["tables"] else ""} | {
+            k: v for k, v in system.items() if k != "date"
+        }
+        return codeblock.CodeBlockPrompt(system, run.dataset.versions, links=run.dataset.links)
     return Prompt(system, run.dataset.versions, engine.tool_tokens)
 
 

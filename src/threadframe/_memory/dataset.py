@@ -81,7 +81,12 @@ class Dataset:
     def links(self) -> TableLinks:
         columns = {name: list(frame.columns) for name, frame in self.pseudonyms.tables.items()}
         keys = [((j.left.table, j.left.label), (j.right.table, j.right.label)) for j in self.guide.joins]
-        return TableLinks(columns, keys)
+        described = {
+            (name, label): self.protect(text)
+            for name, table in self.catalog.tables.items()
+            for label, text in table.descriptions.items()
+        }
+        return TableLinks(columns, keys, described)
 
     @cached_property
     def library(self) -> Library:
@@ -98,7 +103,9 @@ class Files:
         self._lock = threading.Lock()
         self.latest = Dataset(catalog, settings, key)
 
-    def refresh(self, data: Data | None = None, progress: Callable[[Progress], None] | None = None) -> Dataset:
+    def refresh(
+        self, data: Data | None = None, progress: Callable[[Progress], None] | None = None
+    ) -> Dataset:
         """Reloads what has changed. Given `data`, follows that from now on, if it loads."""
         with self._lock:
             # Other data is loaded afresh, so that its tables get the names that a restart would give them.

@@ -20,7 +20,9 @@ _QUESTION_CHARS = 60
 
 
 class Workspace:
-    def __init__(self, database: Database, thread: Thread, question: str, limit_bytes: int, private: Collection[str]) -> None:
+    def __init__(
+        self, database: Database, thread: Thread, question: str, limit_bytes: int, private: Collection[str]
+    ) -> None:
         self._database = database
         self._thread = thread
         self._turn = thread.head + 1
@@ -73,7 +75,9 @@ class Workspace:
         self, cell: CellResult, rows: int, versions: Versions, grounded: Callable[[str | None], bool]
     ) -> str | None:
         """Takes in what a cell made, and names its result. `grounded(None)` asks about the result."""
-        made = Stored("", self._turn, Kind.DELETED, Variable(b"", ""), versions=dict(versions), private=self._private)
+        made = Stored(
+            "", self._turn, Kind.DELETED, Variable(b"", ""), versions=dict(versions), private=self._private
+        )
         # A result stays as it was shown, whatever later cells do to their copy of it.
         for name in cell.deleted:
             if not _RESULT_NAME.fullmatch(name) and self.get(name):
