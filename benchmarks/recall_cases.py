@@ -36,8 +36,8 @@ WORDINGS = {
         "Oakley Preston Quincy Radley Sutton Thorne Upton Verdon Walton Yardley Zephyr Ashby Bexley Corby "
         "Denton Elgin",
         "shipping/shipped refunds/refund discounts/discounted packing/packed orders/ordering "
-        "returns/returned invoices/invoicing inspections/inspected deposits/deposit labels/labelled repairs/repairing "
-        "samples/sampling audits/audited pallets/pallet",
+        "returns/returned invoices/invoicing inspections/inspected deposits/deposit labels/labelled "
+        "repairs/repairing samples/sampling audits/audited pallets/pallet",
         "forklifts/forklift fumigation/fumigating recycling/recycled apprentices/apprentice "
         "refrigeration/refrigerated scaffolding/scaffolds engraving/engraved catering/catered "
         "laminating/laminated sponsors/sponsoring",

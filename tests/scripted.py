@@ -2,11 +2,11 @@
 
 import json
 import os
-from pathlib import Path
 import threading
 import uuid
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import tiktoken

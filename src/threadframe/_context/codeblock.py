@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 import re
 import uuid
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -35,6 +36,7 @@ _SENTENCE_TOKENS = 120
 _SHOWN_ROWS = 3
 _SHOWN_LINE_CHARS = 110
 _ERROR_CHARS = 240
+_MOST_FAULT_LINES = 3
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,11 @@ class CodeBlockPrompt(Prompt):
     """Earlier turns are sent as question and code alone, so that the model has no old result to retype."""
 
     links: TableLinks = field(kw_only=True)
+    examples: Sequence[tuple[str, str]] = field(kw_only=True)
     head: str = ""
-    """The cell's first line, where the tables to start from are known."""
+    """The cell's first lines, where the rows to start from are known."""
+    start: str = ""
+    """The variable that the model's own code must start from, if only one will do."""
     narrows: bool = False
     """Whether the question is about one thing, whose rows the cell first picks out on a line of its own."""
 
@@ -59,16 +64,19 @@ class CodeBlockPrompt(Prompt):
         source = hinted.get("tables", "")
         if codes and done[-1].status == "error":
             source = self.links.source_for(codes[-1]) or source
-        return replace(self, head=f"df = {source}\n" if source else "", narrows="subject" in hinted)
+        head = "" if not source or source in self.versions else f"df = {source}\n"
+        if "during" in hinted and source == hinted.get("tables"):
+            rows = "df" if head else source
+            head += f"df = {rows}[{rows}{hinted['during']}]\n"
+        return replace(self, head=head, start="df" if head else source, narrows="subject" in hinted)
 
     def opening(self) -> Messages:
         # The user's own tables follow the examples, so that the examples stay a prefix of every request.
         own = joined({name: text for name, text in self.system.items() if name != "rules"})
-        worked = [m for question, code in examples.CODE for m in (HumanMessage(question), _block(code))]
         first = next(iter(self.versions))
         return [
             SystemMessage(f"{RULES}\n\n{examples.TABLES}"),
-            *worked,
+            *_worked(self.examples),
             HumanMessage(f"Now other data. {own}\n\nShow all of {first}."),
             _block(first),
         ]
@@ -80,7 +88,7 @@ class CodeBlockPrompt(Prompt):
     def present(self, turn: Messages) -> Messages:
         # A small model copies failed code that it is shown, so it is shown only what was wrong.
         faults = [f"# {line}" for result in results(turn) for line in _fault(result)]
-        question = "\n".join([_with_values(turn), *dict.fromkeys(faults)])
+        question = "\n".join([_with_values(turn), *list(dict.fromkeys(faults))[-_MOST_FAULT_LINES:]])
         return [HumanMessage(joined(self.facts | {"question": question})), AIMessage(_FENCE + self.head)]
 
     def options(self) -> dict[str, Any]:
@@ -88,7 +96,7 @@ class CodeBlockPrompt(Prompt):
             "stop": ["```"],
             "max_tokens": _CODE_TOKENS,
             "grammar": self._grammar(),
-            "fixed": 1 + 2 * len(examples.CODE),
+            "fixed": 1 + 2 * len(self.examples),
         }
 
     def read(self, reply: AIMessage) -> AIMessage:
@@ -98,14 +106,14 @@ class CodeBlockPrompt(Prompt):
 
     def _grammar(self) -> str:
         """One expression that starts from a table that exists. Left free, the model rambles into errors."""
-        tables = " | ".join(json.dumps(name, ensure_ascii=False) for name in [*self.versions, "last_result"])
-        start = '"df"' if self.head else "table"
-        root = f'"df = " {start} "[" rest "\\n" call "df" tail' if self.narrows else f"call {start} tail"
+        names = [self.start] if self.start else [*self.versions, "last_result"]
+        tables = " | ".join(json.dumps(name, ensure_ascii=False) for name in names)
+        root = '"df = " table "[" rest "\\n" call "df" tail' if self.narrows else "call table tail"
         return (
             f'root ::= {root} "\\n"?\n'
             'call ::= ("len(" | "(" | "round(" | "pd.merge(")?\n'
             "tail ::= ([.[),] rest)?\n"
-            'rest ::= ([^\\n`#; ] | " " [^\\n`#;=] | " ==")*\n'
+            'rest ::= ([^\\n`#; ] | " " [^\\n`#;=] | " == ")*\n'
             f"table ::= {tables}"
         )
 
@@ -143,6 +151,18 @@ class _SentencePrompt(Prompt):
             "grammar": r"root ::= [^\n` ] [^\n`]*",
             "fixed": 1 + 2 * len(examples.SENTENCES),
         }
+
+
+def examples_within(tokens: int, cost: Callable[[Messages], int]) -> list[tuple[str, str]]:
+    """The last of the worked examples, as many as fit. All do, unless the budget was lowered."""
+    kept = list(examples.CODE)
+    while len(kept) > 1 and cost(_worked(kept)) > tokens:
+        del kept[0]
+    return kept
+
+
+def _worked(pairs: Sequence[tuple[str, str]]) -> Messages:
+    return [message for question, code in pairs for message in (HumanMessage(question), _block(code))]
 
 
 def code_of(message: object) -> str:

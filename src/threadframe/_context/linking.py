@@ -1,6 +1,7 @@
 """Which tables a question draws on, and how they join.
 
-This becomes a hint beside the question, or the merge that a cell starts with. The model writes the calculation.
+This becomes a hint beside the question, or the rows that a cell starts from. The model writes the
+calculation.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import combinations, islice
 
 from threadframe._context.words import terms
@@ -30,19 +32,25 @@ class TableLinks:
         columns: Mapping[str, Sequence[str]],
         joins: Iterable[tuple[Key, Key]],
         descriptions: Mapping[Key, str],
+        dates: Sequence[Key],
     ) -> None:
+        self._dates = dates
         self._described: dict[str, list[Key]] = defaultdict(list)
         for key, description in descriptions.items():
             for term in set(terms(description)):
                 self._described[term].append(key)
         self._columns = columns
+        self._table_terms = {table: _terms(table) for table in columns}
+        # "That product's rating" needs only the reviews, which know the product's id.
+        self._speaking_of = {
+            table: {table, *(t for t, labels in columns.items() if name | {"id"} in map(_terms, labels))}
+            for table, name in self._table_terms.items()
+        }
         self._keys: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-        self._referrers: dict[str, set[str]] = defaultdict(set)
         for (left, left_key), (right, right_key) in joins:
             self._keys[left].setdefault(right, (left_key, right_key))
             self._keys[right].setdefault(left, (right_key, left_key))
-            self._referrers[right].add(left)
-        self._table_terms = {table: _terms(table) for table in columns}
+            self._speaking_of[right].add(left)
         self._holders: dict[frozenset[str], set[str]] = defaultdict(set)
         for table, labels in columns.items():
             for label in labels:
@@ -56,7 +64,7 @@ class TableLinks:
         ]
 
     def source_for(self, code: str) -> str:
-        """For code that asked its tables for another table's column: the tables that hold all that it named."""
+        """For code that asked a table for another's column: the tables that hold all that it named."""
         used = self.tables_in(code)
         needs = [need for label in _QUOTED.findall(code) if (need := self.holding(label))]
         if len(used) == 1 and all(used[0] in need for need in needs):
@@ -76,14 +84,21 @@ class TableLinks:
     def holding(self, column: str) -> Need:
         return frozenset(table for table, labels in self._columns.items() if column in labels)
 
+    def dated(self) -> Need:
+        return frozenset(table for table, _ in self._dates)
+
+    def only_date(self, tables: Sequence[str]) -> str:
+        """The column that a period must be about, if these tables leave no choice."""
+        labels = [label for table, label in self._dates if table in tables]
+        return labels[0] if len(labels) == 1 else ""
+
     def choose(self, question: str, also: Sequence[Need], recent: Sequence[str]) -> list[str]:
         """The fewest joinable tables that cover the question's words and `also`; recent ones win a tie."""
         asked = frozenset(terms(question))
         named = [table for table, name in self._table_terms.items() if name and name <= asked]
         columns = [name for name in self._holders if name and name <= asked]
         needs = [frozenset(self._holders[n]) for n in columns if not any(n < other for other in columns)]
-        # "That product's rating" needs only the reviews, which know the product's id.
-        needs += [frozenset({table, *self._referrers[table]}) for table in named]
+        needs += [frozenset(self._speaking_of[table]) for table in named]
         needs += [need for need in also if need]
         if not needs:
             return []
@@ -122,5 +137,6 @@ class TableLinks:
             reached += [other for other in self._keys[table] if other in tables and other not in reached]
 
 
+@lru_cache(maxsize=4_096)
 def _terms(label: str) -> frozenset[str]:
     return frozenset(terms(_CAMEL_CASE.sub(" ", label)))

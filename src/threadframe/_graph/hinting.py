@@ -7,7 +7,9 @@ from collections.abc import Sequence
 
 from threadframe._context import focus
 from threadframe._context.codeblock import last_working_code
+from threadframe._context.linking import TableLinks
 from threadframe._context.turns import Messages
+from threadframe._context.words import WORD
 from threadframe._graph.run import Run
 from threadframe._records import Focus
 
@@ -18,6 +20,17 @@ _POINTS_BACK = re.compile(
 )
 _PICKS_ONE_OUT = re.compile(r"\b(?:who|whose|which)\b|누구|누가|어느", re.IGNORECASE)
 _NEGATED = re.compile(r"\b(?:no|not|never|without)\b|n['\u2019]t\b|없는|않은", re.IGNORECASE)
+_YES_OR_NO = re.compile(
+    r"^(?:(?:so|and|then),? )?(?:is|are|was|were|do|does|did|has|have|should|must) (?!you\b|there any)"
+    r"|^(?!.*(?:몇|얼마|뭐|무엇|무슨|어느|어떤|어떻|어때|누구|누가|언제|어디|왜)).*(?:야|해|돼|어|나|요|까|니)\?$",
+    re.IGNORECASE,
+)
+_BEYOND_THE_PERIOD = re.compile(
+    r"\b(?:before|after|since|until|till|by|than|from|to|as of|compared?|versus|vs|share|percent\w*|change\w*"
+    r"|gr[oe]w\w*|except|not|no)\b|전|후|부터|까지|보다|대비|비교|비중|비율|증[가감]|감소|빼고|제외|없",
+    re.IGNORECASE,
+)
+_FRAGMENT_WORDS = 4
 
 
 def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> dict[str, str]:
@@ -39,21 +52,43 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
     ]
     values = [item for item in (*carried, *named) if item.table]
     subjects = [item for item in values if index.identifies(item.column)]
-    described = links.described(question)
-    periods = [f"{focus.PERIOD} = {item.value}" for item in named if not item.table]
-    columns = [f"see {table}[{column!r}]" for table, column in described]
+    periods = [item.value for item in named if not item.table]
+    # "And P0009?" asks the question before it again, about another value.
+    asked = history[-1][0].text if history and named and _is_fragment(question, links) else question
+    described = links.described(asked)
 
     recent = links.tables_in(previous)
     needs = [links.holding(item.column) for item in values] + [frozenset([t]) for t, _ in described]
-    tables = links.choose(question, needs, recent)
+    tables = links.choose(asked, [*needs, links.dated()] if periods else needs, recent)
     goes_on = points_back or (_PICKS_ONE_OUT.search(question) and {*tables} <= {*recent})
     if goes_on and not subjects:
         tables = links.choose(question, [*needs, *(frozenset([table]) for table in recent)], recent)
     # "Which have no orders?" is about the rows that a merge would drop.
     merged = len(tables) > 1 and (values or not _NEGATED.search(question))
+    during = _during(question, periods, links.only_date(tables))
+    stated = [
+        focus.stated(values, index),
+        *(f"{focus.PERIOD} = {period}" for period in periods if not during),
+        *(f"see {table}[{column!r}]" for table, column in described),
+        "yes or no" if subjects and _YES_OR_NO.search(question) else "",
+    ]
     return {
-        "values": "; ".join(filter(None, [focus.stated(values, index), *periods, *columns])),
-        "tables": links.expression(tables) if merged else "",
+        "values": "; ".join(filter(None, stated)),
+        "tables": links.expression(tables) if merged or during or (subjects and len(tables) == 1) else "",
+        "during": during,
         "subject": focus.stated(subjects, index),
         "absent": ", ".join(item.value for item in subjects if not index.holds(item.column, item.value)),
     }
+
+
+def _is_fragment(question: str, links: TableLinks) -> bool:
+    short = len(WORD.findall(question)) <= _FRAGMENT_WORDS
+    return short and not links.described(question) and not links.choose(question, [], [])
+
+
+def _during(question: str, periods: Sequence[str], column: str) -> str:
+    """The test for rows of the question's period, where it can mean nothing else."""
+    if len(periods) != 1 or not column or _BEYOND_THE_PERIOD.search(question):
+        return ""
+    first, _, last = periods[0].partition(" to ")
+    return f"[{column!r}].dt.normalize().between({first!r}, {last or first!r})"

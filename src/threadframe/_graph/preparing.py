@@ -15,6 +15,7 @@ from threadframe._graph.fetching import focus_of
 from threadframe._graph.run import Run
 from threadframe._graph.state import State
 from threadframe._memory import notes, recall
+from threadframe._memory.search import excerpt
 from threadframe._memory.summary import Summary, extend
 from threadframe._records import Notice
 from threadframe._storage import threads
@@ -25,6 +26,8 @@ _LEAST_RECALL_SCORE = 0.4
 _LEAST_RECALL_TOKENS = 60
 _LEAST_FACTS_TOKENS = 200
 _HEADING_TOKENS = 10
+_BRIEF_TOKENS = 50
+"""Of a passage, for an embedded model, which takes seconds to read each hundred."""
 _TURNS_READ_AT_ONCE = 50
 
 
@@ -66,21 +69,21 @@ def prepare(state: State, run: Run) -> State:
 
 
 def _bare_prompt(run: Run, standing_notes: list[str]) -> Prompt:
-    engine = run.engine
-    system = {
-        "rules": codeblock.RULES if engine.model.embedded else prompt.RULES,
-        "instructions": run.dataset.protect(engine.settings.instructions),
+    engine, dataset = run.engine, run.dataset
+    own = {
+        "instructions": dataset.protect(engine.settings.instructions),
         "tables": f"Tables:\n{_overview(run)[0]}",
-        "date": f"Today is {run.today}.",
-        "notes": _section("What the user has asked you to keep in mind:", standing_notes),
     }
-    if engine.model.embedded:
-        # Next to the question, the date would draw a small model into date arithmetic.
-        system = {"date": system["date"] if "datetime" in system["tables"] else ""} | {
-            k: v for k, v in system.items() if k != "date"
-        }
-        return codeblock.CodeBlockPrompt(system, run.dataset.versions, links=run.dataset.links)
-    return Prompt(system, run.dataset.versions, engine.tool_tokens)
+    today = f"Today is {run.today}."
+    kept = _section("What the user has asked you to keep in mind:", standing_notes)
+    if not engine.model.embedded:
+        system = {"rules": prompt.RULES, **own, "date": today, "notes": kept}
+        return Prompt(system, dataset.versions, engine.tool_tokens)
+    # Next to the question, the date would draw a small model into date arithmetic.
+    system = {"rules": codeblock.RULES, "date": today if dataset.links.dated() else "", **own, "notes": kept}
+    # The share is of the budget, not of the calibrated limit, so that the cached opening stays the same.
+    worked = codeblock.examples_within(run.meter.budget_tokens * 9 // 20, run.meter.messages)
+    return codeblock.CodeBlockPrompt(system, dataset.versions, links=dataset.links, examples=worked)
 
 
 def _overview(run: Run) -> tuple[str, bool]:
@@ -113,7 +116,10 @@ def _facts(
     old = [(turn, score) for turn, score in run.matching_turns if turn < first][:_MOST_RECALLED]
     # "How many?" has no words of its own to match, so it keeps the passages of the question before it.
     subject = run.question if terms(run.question) or not history else history[-1][0].text
-    passages = {str(passage): passage for passage in dataset.library.matching(subject)}
+    found = dataset.library.matching(subject)
+    if run.engine.model.embedded:
+        found = [replace(p, text=excerpt(p.text, terms(subject), _BRIEF_TOKENS, meter)) for p in found[:1]]
+    passages = {str(passage): passage for passage in found}
     for line in add("passages", "From the user's documents:", list(passages), 2 / 5 if old else 4 / 5):
         run.background.append(line)
         run.cite(*([passages[line].source] if line in passages else []))

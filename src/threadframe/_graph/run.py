@@ -30,8 +30,8 @@ from threadframe._storage.entries import Call, Cell, Entry
 from threadframe._storage.threads import Thread
 
 # On a laptop's processor, reading the prompt is most of an embedded model's time.
-_EMBEDDED_BUDGET_TOKENS = 2_400
-_EMBEDDED_PROSE_TOKENS = 200
+_EMBEDDED_BUDGET_TOKENS = 3_000
+_EMBEDDED_PROSE_TOKENS = 120
 
 
 @dataclass

@@ -86,7 +86,13 @@ class Dataset:
             for name, table in self.catalog.tables.items()
             for label, text in table.descriptions.items()
         }
-        return TableLinks(columns, keys, described)
+        dates = [
+            (name, str(label))
+            for name, frame in self.pseudonyms.tables.items()
+            for label, kind in frame.dtypes.items()
+            if kind.kind == "M"
+        ]
+        return TableLinks(columns, keys, described, dates)
 
     @cached_property
     def library(self) -> Library:
