@@ -152,6 +152,37 @@ def test_a_yes_or_no_question_is_marked(talk, question, polar):
     assert ("yes or no" in hint(request)) == polar
 
 
+@pytest.mark.parametrize(
+    ("question", "kept"),
+    [
+        ("The best rating among them?", True),
+        ("그중 rating 최고는?", True),
+        ("Of those, qty under 45?", False),
+    ],
+)
+def test_a_narrowing_follow_up_is_reminded_of_the_earlier_limit(talk, question, kept):
+    talk("Which have qty over 10?", "stock[stock['qty'] > 10]")
+    _, [request] = talk(question, "len(stock)")
+    assert ("qty > 10" in hint(request)) == kept
+
+
+def test_a_column_in_the_wrong_case_needs_no_second_try_and_values_are_left_alone(talk):
+    turn, _ = talk("Total?", "stock[~stock['name'].isin(['Qty'])]['Qty'].sum()")
+    assert turn.code == ["stock[~stock['name'].isin(['Qty'])]['qty'].sum()"]
+
+
+def test_a_rule_in_a_document_names_the_columns(open_analyst, stock, tmp_path):
+    folder = tmp_path / "shop"
+    folder.mkdir()
+    stock.to_csv(folder / "stock.csv", index=False)
+    (folder / "rules.md").write_text("An item is scarce when its qty is under its reorder level.")
+    model = ScriptedLocal(
+        folder=tmp_path, cells=["df = stock[stock['id'] == 'A1']\ndf['qty'] < df['reorder']"]
+    )
+    open_analyst(model, folder).ask("Is A1 scarce?", "a")
+    assert "see stock['qty']; see stock['reorder']" in hint(model.sent[0])
+
+
 def test_a_small_budget_sheds_examples(open_analyst, tmp_path):
     def examples_sent(**options):
         model = ScriptedLocal(folder=tmp_path, cells=["len(stock)"])

@@ -100,7 +100,7 @@ class CodeBlockPrompt(Prompt):
         }
 
     def read(self, reply: AIMessage) -> AIMessage:
-        code = self.head + reply.text.strip()
+        code = self.head + self.links.respelled(reply.text.strip())
         call = {"name": "run_pandas", "args": {"code": code}, "id": uuid.uuid4().hex[:12]}
         return AIMessage("", tool_calls=[call], usage_metadata=reply.usage_metadata)
 

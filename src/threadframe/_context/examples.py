@@ -12,15 +12,15 @@ _B12 = "df = books[books['book_id'] == 'B12']"
 _B7 = "df = books[books['book_id'] == 'B7']"
 
 CODE = [
-    ("B12는 몇 권 있어?\n# book_id = 'B12'; see books['copies']", f"{_B12}\ndf['copies']"),
+    ("B12는 몇 권 있어?\n# book_id = 'B12'; see books['copies']; a number", f"{_B12}\ndf['copies']"),
     ("더 사는 게 필요해?\n# book_id = 'B12'; yes or no", f"{_B12}\ndf['copies'] < df['wanted']"),
-    ("얼마나 사야 해?\n# book_id = 'B12'", f"{_B12}\ndf['wanted'] - df['copies']"),
+    ("얼마나 사야 해?\n# book_id = 'B12'; a number", f"{_B12}\ndf['wanted'] - df['copies']"),
     (
         "평균 연체료는?\n# book_id = 'B12'; see loans['fee']",
         "df = loans[loans['book_id'] == 'B12']\ndf['fee'].mean()",
     ),
     ("Must we buy more of B7?\n# book_id = 'B7'; yes or no", f"{_B7}\ndf['copies'] < df['wanted']"),
-    ("By how much?\n# book_id = 'B7'", f"{_B7}\ndf['wanted'] - df['copies']"),
+    ("By how much?\n# book_id = 'B7'; a number", f"{_B7}\ndf['wanted'] - df['copies']"),
     (
         "What fees did it bring in last week?\n# book_id = 'B7'",
         "df = loans[loans['day'].dt.normalize().between('2020-03-02', '2020-03-08')]\n"

@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 
 from threadframe._context.words import terms
 
@@ -23,6 +23,8 @@ _MOST_JOINED = 4
 _MOST_DESCRIBED = 3
 _MOST_SETS_TRIED = 5_000
 _QUOTED = re.compile(r"""['"]([^'"]*)['"]""")
+_SELECTED = re.compile(r"(?<=[\w\])])\['([^'\\]+)'\]")
+_INFINITIVE = re.compile(r"\b(?:needs?|have|has|ought|time|many|much) to \w+", re.IGNORECASE)
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -54,8 +56,9 @@ class TableLinks:
         self._holders: dict[frozenset[str], set[str]] = defaultdict(set)
         for table, labels in columns.items():
             for label in labels:
-                # In a table of stadiums, people call Stadium_Name "the name".
-                for name in (_terms(label), _terms(label) - self._table_terms[table]):
+                # In a table of stadiums, Stadium_Name is also "the name", and Code "the stadium code".
+                own, whose = _terms(label), self._table_terms[table]
+                for name in (own, own - whose, own | whose):
                     self._holders[name].add(table)
 
     def tables_in(self, code: str) -> list[str]:
@@ -77,9 +80,30 @@ class TableLinks:
         holders = (self._described.get(term, []) for term in terms(question))
         return list(dict.fromkeys(keys[0] for keys in holders if len(keys) == 1))[:_MOST_DESCRIBED]
 
+    def mentioned(self, text: str, tables: Sequence[str]) -> list[Key]:
+        """These tables' columns that the text names or describes, in the text's order."""
+        found: list[Key] = []
+        words = terms(text)
+        labels = [(table, label) for table in tables for label in self._columns[table]]
+        for word in words:
+            found += [key for key in labels if word in _terms(key[1]) <= {*words}]
+            found += [key for key in self._described.get(word, []) if key[0] in tables]
+        return list(dict.fromkeys(found))[:_MOST_DESCRIBED]
+
     def names_a_table(self, question: str) -> bool:
-        asked = frozenset(terms(question))
-        return any(name and name <= asked for name in self._table_terms.values())
+        return bool(self._named(question))
+
+    def respelled(self, code: str) -> str:
+        """With each `['label']` in the case that the data has it in, where that leaves no doubt."""
+        spellings = defaultdict(set)
+        for label in chain.from_iterable(self._columns.values()):
+            spellings[label.casefold()].add(label)
+
+        def right(match: re.Match[str]) -> str:
+            known = spellings[match[1].casefold()]
+            return f"[{next(iter(known))!r}]" if len(known) == 1 else match[0]
+
+        return _SELECTED.sub(right, code)
 
     def holding(self, column: str) -> Need:
         return frozenset(table for table, labels in self._columns.items() if column in labels)
@@ -94,8 +118,7 @@ class TableLinks:
 
     def choose(self, question: str, also: Sequence[Need], recent: Sequence[str]) -> list[str]:
         """The fewest joinable tables that cover the question's words and `also`; recent ones win a tie."""
-        asked = frozenset(terms(question))
-        named = [table for table, name in self._table_terms.items() if name and name <= asked]
+        asked, named = frozenset(_nouns(question)), self._named(question)
         columns = [name for name in self._holders if name and name <= asked]
         needs = [frozenset(self._holders[n]) for n in columns if not any(n < other for other in columns)]
         needs += [frozenset(self._speaking_of[table]) for table in named]
@@ -129,12 +152,26 @@ class TableLinks:
             seen |= set(self._columns[table])
         return text
 
+    def _named(self, question: str) -> list[str]:
+        """The tables whose words stand side by side in the question."""
+        words = _nouns(question)
+        return [
+            table
+            for table, name in self._table_terms.items()
+            if name and any(name == {*words[n : n + len(name)]} for n in range(len(words)))
+        ]
+
     def _walk(self, tables: Sequence[str], preferred: Sequence[str]) -> Iterator[str]:
         """As many of the tables as can be joined one after another."""
         reached = [next((table for table in preferred if table in tables), tables[0])]
         for table in reached:
             yield table
             reached += [other for other in self._keys[table] if other in tables and other not in reached]
+
+
+def _nouns(question: str) -> list[str]:
+    """In "have to ship" the word is a verb, whatever a table is called."""
+    return terms(_INFINITIVE.sub(" ", question))
 
 
 @lru_cache(maxsize=4_096)

@@ -9,7 +9,7 @@ from threadframe._context import focus
 from threadframe._context.codeblock import last_working_code
 from threadframe._context.linking import TableLinks
 from threadframe._context.turns import Messages
-from threadframe._context.words import WORD
+from threadframe._context.words import WORD, terms
 from threadframe._graph.run import Run
 from threadframe._records import Focus
 
@@ -20,9 +20,13 @@ _POINTS_BACK = re.compile(
 )
 _PICKS_ONE_OUT = re.compile(r"\b(?:who|whose|which)\b|누구|누가|어느", re.IGNORECASE)
 _NEGATED = re.compile(r"\b(?:no|not|never|without)\b|n['\u2019]t\b|없는|않은", re.IGNORECASE)
+_NARROWS = re.compile(r"\b(?:among|of (?:those|these|them)|their|they)\b|그\s?중", re.IGNORECASE)
+_LIMIT = re.compile(r"\['([^']+)'\] ((?:[<>]=?|[=!]=) -?[\d.]+)")
+_MEMBERSHIP = re.compile(r"\.isin\([^()]*\)")
+_AMOUNT = re.compile(r"\bhow (?:many|much)\b|몇|얼마", re.IGNORECASE)
 _YES_OR_NO = re.compile(
     r"^(?:(?:so|and|then),? )?(?:is|are|was|were|do|does|did|has|have|should|must) (?!you\b|there any)"
-    r"|^(?!.*(?:몇|얼마|뭐|무엇|무슨|어느|어떤|어떻|어때|누구|누가|언제|어디|왜)).*(?:야|해|돼|어|나|요|까|니)\?$",
+    r"|^(?!.*(?:뭐|무엇|무슨|어느|어떤|어떻|어때|누구|누가|언제|어디|왜)).*(?:야|해|돼|어|나|요|까|니)\?$",
     re.IGNORECASE,
 )
 _BEYOND_THE_PERIOD = re.compile(
@@ -57,7 +61,7 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
     asked = history[-1][0].text if history and named and _is_fragment(question, links) else question
     described = links.described(asked)
 
-    recent = links.tables_in(previous)
+    recent = links.tables_in(_MEMBERSHIP.sub("", previous))
     needs = [links.holding(item.column) for item in values] + [frozenset([t]) for t, _ in described]
     tables = links.choose(asked, [*needs, links.dated()] if periods else needs, recent)
     goes_on = points_back or (_PICKS_ONE_OUT.search(question) and {*tables} <= {*recent})
@@ -65,12 +69,17 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
         tables = links.choose(question, [*needs, *(frozenset([table]) for table in recent)], recent)
     # "Which have no orders?" is about the rows that a merge would drop.
     merged = len(tables) > 1 and (values or not _NEGATED.search(question))
+    # "Is it overdue?" names no column, but the user's rule for "overdue" does.
+    if subjects and not described and not links.mentioned(asked, tables):
+        rules = run.dataset.library.matching(asked)
+        described = links.mentioned(rules[0].text, tables) if rules else []
     during = _during(question, periods, links.only_date(tables))
     stated = [
         focus.stated(values, index),
+        *(_earlier_limits(question, previous) if _NARROWS.search(question) else ()),
         *(f"{focus.PERIOD} = {period}" for period in periods if not during),
         *(f"see {table}[{column!r}]" for table, column in described),
-        "yes or no" if subjects and _YES_OR_NO.search(question) else "",
+        _kind_of_answer(question) if subjects else "",
     ]
     return {
         "values": "; ".join(filter(None, stated)),
@@ -79,6 +88,16 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
         "subject": focus.stated(subjects, index),
         "absent": ", ".join(item.value for item in subjects if not index.holds(item.column, item.value)),
     }
+
+
+def _earlier_limits(question: str, code: str) -> list[str]:
+    """The last cell's tests against numbers, on columns that this question does not speak of."""
+    limits = _LIMIT.findall(code)
+    return [f"{label} {test}" for label, test in limits if not {*terms(label)} & {*terms(question)}]
+
+
+def _kind_of_answer(question: str) -> str:
+    return "a number" if _AMOUNT.search(question) else "yes or no" if _YES_OR_NO.search(question) else ""
 
 
 def _is_fragment(question: str, links: TableLinks) -> bool:
