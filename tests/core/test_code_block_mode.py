@@ -167,8 +167,8 @@ def test_a_narrowing_follow_up_is_reminded_of_the_earlier_limit(talk, question, 
 
 
 def test_a_column_in_the_wrong_case_needs_no_second_try_and_values_are_left_alone(talk):
-    turn, _ = talk("Total?", "stock[~stock['name'].isin(['Qty'])]['Qty'].sum()")
-    assert turn.code == ["stock[~stock['name'].isin(['Qty'])]['qty'].sum()"]
+    turn, _ = talk("Total?", "stock['Qty'].sum() * len(['Qty'])")
+    assert turn.code == ["stock['qty'].sum() * len(['Qty'])"]
 
 
 def test_a_rule_in_a_document_names_the_columns(open_analyst, stock, tmp_path):

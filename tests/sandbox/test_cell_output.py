@@ -28,6 +28,7 @@ cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
         ("print([stock.qty.min(), 1e20])", "[3, 100000000000000000000.0]"),
         ("stock[stock.qty < 10][['name', 'qty']]", "name | qty\n시계 | 3\n컵 | 8"),
         ("stock.groupby('category').qty.sum()", "category | qty\n전자 | 53\n주방 | 48"),
+        ("cup = stock[stock.id == 'A3']\ncup.qty * 2 - cup.qty.abs().rename('x')", "value\n8"),
         ("pd.Series({2: 5, 3: 7}, name='qty')", "index | qty\n2 | 5\n3 | 7"),
         ("stock.loc[2, ['name', 'qty']]", "name | qty\n컵 | 8"),
         ("stock[stock.qty > 99][['id']]", "[0 rows x 1 column]\nid"),

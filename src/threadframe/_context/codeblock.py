@@ -202,6 +202,7 @@ def _glimpse(result: ToolMessage) -> str:
     lines = [
         re.sub(r" {2,}", "  ", line.strip())[:_SHOWN_LINE_CHARS] for line in result.text.splitlines()[1:]
     ]
+    lines = lines[1:] if lines[:1] == ["value"] else lines
     rows = about(result).get("rows", 1)
     if rows > _SHOWN_ROWS:
         return f"Result: a table of {rows} rows"

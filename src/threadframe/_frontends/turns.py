@@ -53,7 +53,8 @@ def show_code(pane: Pane, code: str, most_lines: int | None = None) -> None:
 
 def show_doubts(screen: Screen, turn: Turn) -> None:
     for notice in turn.warnings:
-        if notice.kind != "untraced":
+        # The model's own notice was shown with its name.
+        if notice.kind not in ("untraced", "model_fallback"):
             screen.warn(notice.message)
     if turn.untraced:
         message = f"Untraced: {'; '.join(turn.untraced)}. No computation supports this, so check it."

@@ -121,7 +121,8 @@ def _facts(
         found = [replace(p, text=excerpt(p.text, terms(subject), _BRIEF_TOKENS, meter)) for p in found[:1]]
     passages = {str(passage): passage for passage in found}
     for line in add("passages", "From the user's documents:", list(passages), 2 / 5 if old else 4 / 5):
-        run.background.append(line)
+        # In its brackets, the source would read as a printed list, and support a count.
+        run.background.append(line.removeprefix("["))
         run.cite(*([passages[line].source] if line in passages else []))
 
     if not run.engine.model.embedded:

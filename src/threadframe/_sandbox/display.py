@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Collection, MappingView
+from collections.abc import Collection, Iterable, MappingView
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -171,6 +171,15 @@ def _table(frame: pd.DataFrame, tables: Collection[pd.DataFrame]) -> str:
 def _values(column: Any) -> Any:
     # As a Python float, the float32 3.8 would read 3.799999952316284.
     return column.to_numpy() if getattr(column, "dtype", None) == np.float32 else column
+
+
+def has_row_numbers_of(column: pd.Series, variables: Iterable[Any], tables: Collection[pd.DataFrame]) -> bool:
+    """Whether it was computed from rows picked out of a table, as `low.reorder - low.qty` is."""
+    frames = (frame for frame in variables if isinstance(frame, pd.DataFrame))
+    return column.index.name is None and any(
+        frame.index.equals(column.index) and _only_numbers_rows(frame.head(MAX_ROWS), tables)
+        for frame in frames
+    )
 
 
 def _only_numbers_rows(head: pd.DataFrame, tables: Collection[pd.DataFrame]) -> bool:

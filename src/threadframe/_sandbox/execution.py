@@ -172,7 +172,12 @@ class _Cell:
         if self._is_record(value):
             row = value.to_frame().T
             value = row.reset_index(drop=True) if pd.api.types.is_integer(value.name) else row
-        return display.show(value, self._tables.values())
+        tables = self._tables.values()
+        if isinstance(value, pd.Series) and display.has_row_numbers_of(
+            value, self._namespace.values(), tables
+        ):
+            value = value.reset_index(drop=True)
+        return display.show(value, tables)
 
     def _succeed(self, stored: Mapping[str, bytearray]) -> CellResult:
         value = None if charts.is_drawing(self._value) else self._value
