@@ -117,3 +117,10 @@ def test_a_passages_label_supports_no_count(open_analyst, stock, tmp_path):
     model = scripted("Returns take 14 days, for 2 items.", "Returns take 14 days, for 2 items.")
     assert open_analyst(model, folder).ask("What about returns?", "a").untraced == ["2"]
     assert "[rules.md, Returns]" in model.last_prompt
+
+
+def test_neither_a_row_number_nor_a_heading_supports_a_count(open_analyst, stock):
+    code = "cup = stock[stock.qty == 8]\ncup.qty < cup.reorder"
+    model = scripted(cell(code), "It has 2 items.", "It has 2 items.")
+    turn = open_analyst(model, {"stock": stock[["qty", "reorder"]]}).ask("Is it low?", "a")
+    assert turn.untraced == ["2"]

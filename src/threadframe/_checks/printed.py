@@ -104,7 +104,7 @@ def _read_block(lines: list[_Line], layout: Layout) -> None:
     if len(lines) > 1 and rows:
         layout.row_counts.add(len(rows))
         # A column of names may or may not have a heading.
-        if not any(re.search(r"[\d|]", line.text) for line in lines):
+        if lines[0].text != "value" and not any(re.search(r"[\d|]", line.text) for line in lines):
             layout.row_counts.add(len(lines))
     if len(rows) > 1 and all(re.search(r"  |[\t|]|\d \S+ \d", row.text) for row in rows):
         layout.rows += [Row(row.start, row.start + len(row.text), _words(row.text)) for row in rows]
