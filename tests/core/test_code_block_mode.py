@@ -135,7 +135,7 @@ def test_an_unknown_id_is_not_tried_again_with_a_similar_one(talk):
 
 def test_a_name_that_is_one_letter_off_is_given_as_the_data_spells_it(talk):
     _, [request] = talk("How many sales in Inchon?", "len(sales[sales['city'] == 'Incheon'])")
-    assert hint(request) == "city = 'Incheon'"
+    assert hint(request) == "city = 'Incheon'; a number"
 
 
 @pytest.mark.parametrize(
@@ -181,6 +181,21 @@ def test_a_rule_in_a_document_names_the_columns(open_analyst, stock, tmp_path):
     )
     open_analyst(model, folder).ask("Is A1 scarce?", "a")
     assert "see stock['qty']; see stock['reorder']" in hint(model.sent[0])
+
+
+@pytest.mark.parametrize("question", ["Also show the rating.", "rating도 같이 보여줘"])
+def test_a_follow_up_that_adds_a_column_is_told_which_to_keep(talk, question):
+    talk("List the names and qty.", "stock[['name', 'qty']]")
+    _, [request] = talk(question, "stock[['name', 'qty', 'rating']]")
+    assert hint(request) == "keep 'name', 'qty'"
+
+
+def test_the_sentence_sees_a_rounded_number_and_only_the_size_of_a_long_table(talk):
+    talk("A third of the total?", "stock['qty'].sum() / 3")
+    assert "Result: 33.67\n" in talk.model.sent[-1].turns[-1][1]
+    talk("Show them all.", "sales")
+    assert "Result: a table of 5 rows\n" in talk.model.sent[-1].turns[-1][1]
+    assert talk.model.sent[-1].options["grammar"].startswith('root ::= "Here are "')
 
 
 def test_a_small_budget_sheds_examples(open_analyst, tmp_path):

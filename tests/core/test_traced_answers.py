@@ -112,7 +112,7 @@ def test_a_report_exported_beside_the_data_is_not_read_back_as_evidence(
 def test_a_passages_label_supports_no_count(open_analyst, stock, tmp_path):
     folder = tmp_path / "shop"
     folder.mkdir()
-    stock.to_csv(folder / "stock.csv", index=False)
+    stock[["qty"]].to_csv(folder / "stock.csv", index=False)
     (folder / "rules.md").write_text("# Returns\nReturns are taken for 14 days.")
     model = scripted("Returns take 14 days, for 2 items.", "Returns take 14 days, for 2 items.")
     assert open_analyst(model, folder).ask("What about returns?", "a").untraced == ["2"]

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import json
 import re
+import textwrap
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,10 @@ RULES = (
 _SENTENCE_RULES = (
     "You answer the question from the result, in one short sentence, in the question's language."
 )
+_SENTENCE = r"root ::= [^\n` ] [^\n`]*"
+# Of a table that it has not seen, the model may only write a caption, or it invents the rows.
+_CAPTION = r'root ::= "Here are " [^\n`:]*'
+_LONG_FRACTION = re.compile(r"(?<![\w.])[1-9]\d*\.\d{5,}")
 _FENCE = "```python\n"
 _MOST_CELLS = 3
 _CODE_TOKENS = 130
@@ -60,7 +65,9 @@ class CodeBlockPrompt(Prompt):
         # An id that does not exist rightly matches nothing. A second try would swap in a similar one.
         missed = bool(done) and "advice" in about(done[-1]) and "absent" not in hinted
         if done and (stuck or not (missed or done[-1].status == "error")):
-            return _SentencePrompt({"rules": _SENTENCE_RULES}, self.versions)
+            unseen = about(done[-1]).get("rows", 1) > _SHOWN_ROWS and not is_korean(turn[0].text)
+            grammar = _CAPTION if unseen else _SENTENCE
+            return _SentencePrompt({"rules": _SENTENCE_RULES}, self.versions, grammar=grammar)
         source = hinted.get("tables", "")
         if codes and done[-1].status == "error":
             source = self.links.source_for(codes[-1]) or source
@@ -120,6 +127,8 @@ class CodeBlockPrompt(Prompt):
 
 @dataclass(frozen=True)
 class _SentencePrompt(Prompt):
+    grammar: str = field(kw_only=True)
+
     def opening(self) -> Messages:
         worked = [m for asked, answer in examples.SENTENCES for m in (HumanMessage(asked), AIMessage(answer))]
         return [*super().opening(), *worked]
@@ -148,7 +157,7 @@ class _SentencePrompt(Prompt):
         return {
             "stop": ["\n"],
             "max_tokens": _SENTENCE_TOKENS,
-            "grammar": r"root ::= [^\n` ] [^\n`]*",
+            "grammar": self.grammar,
             "fixed": 1 + 2 * len(examples.SENTENCES),
         }
 
@@ -199,9 +208,8 @@ def _glimpse(result: ToolMessage) -> str:
     """The user sees the whole table. The sentence needs only its size and its first rows."""
     if result.status == "error":
         return "Result: the code failed"
-    lines = [
-        re.sub(r" {2,}", "  ", line.strip())[:_SHOWN_LINE_CHARS] for line in result.text.splitlines()[1:]
-    ]
+    text = _LONG_FRACTION.sub(lambda number: f"{float(number[0]):.2f}", result.text)
+    lines = [textwrap.shorten(line, _SHOWN_LINE_CHARS, placeholder=" …") for line in text.splitlines()[1:]]
     lines = lines[1:] if lines[:1] == ["value"] else lines
     rows = about(result).get("rows", 1)
     if rows > _SHOWN_ROWS:

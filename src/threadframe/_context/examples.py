@@ -27,10 +27,10 @@ CODE = [
         "df = df[df['book_id'] == 'B7']\ndf['fee'].sum()",
     ),
     ("List the titles of all books.", "books[['title']]"),
-    ("Also show their pages.", "books[['title', 'pages']]"),
+    ("Also show their pages.\n# keep 'title'", "books[['title', 'pages']]"),
     ("Which are poetry?\n# genre = 'Poetry'", _POETRY),
     (
-        "How many of those have over 90 pages?\n# genre = 'Poetry'",
+        "How many of those have over 90 pages?\n# genre = 'Poetry'; a number",
         "len(books[(books['genre'] == 'Poetry') & (books['pages'] > 90)])",
     ),
     (
@@ -39,7 +39,7 @@ CODE = [
     ),
     ("Which one is the shortest?\n# genre = 'Poetry'", f"{_POETRY}.sort_values('pages').head(1)"),
     ("What are the average and the most pages of all books?", "books['pages'].agg(['mean', 'max'])"),
-    ("How many different genres are there?", "books['genre'].nunique()"),
+    ("How many different genres are there?\n# a number", "books['genre'].nunique()"),
     ("Show the number of books in each.", "books.groupby('genre').size().reset_index(name='count')"),
     ("Which is the most common?", "books.groupby('genre').size().nlargest(1)"),
     ("Which books have no loans?", "books[~books['book_id'].isin(loans['book_id'])]"),
@@ -50,17 +50,19 @@ CODE = [
     ("Who wrote the most?", f"{_MERGED}\ndf.groupby(['id', 'name']).size().nlargest(1)"),
 ]
 
+# These name no kind of thing, since the model would borrow the word: "There are 51 books."
 SENTENCES = [
     (
-        "Question: How long is it?\nAbout: book_id = 'B12'\nResult: pages\n214\nAnswer in English.",
-        "B12 has 214 pages.",
+        "Question: What is its length?\nAbout: id = 'B12'\nResult: length\n214\nAnswer in English.",
+        "The length of B12 is 214.",
     ),
-    ("Question: 그건 몇 권이야?\nAbout: book_id = 'B7'\nResult: 6\nAnswer in Korean.", "B7: 6권입니다."),
+    ("Question: 그건 몇 개야?\nAbout: id = 'B7'\nResult: 6\nAnswer in Korean.", "B7: 6개입니다."),
     (
-        "Question: List the authors.\nResult: a table of 18 rows\nAnswer in English.",
-        "Here are the 18 authors.",
+        "Question: Which are not open?\nResult: a table of 18 rows\nAnswer in English.",
+        "Here are the 18 that are not open.",
     ),
-    ("Question: 더 사야 해?\nAbout: book_id = 'B7'\nResult: True\nAnswer in Korean.", "네, B7은 그렇습니다."),
+    ("Question: 더 필요해?\nAbout: id = 'B7'\nResult: True\nAnswer in Korean.", "네, B7은 그렇습니다."),
+    ("Question: How many?\nResult: 41\nAnswer in English.", "The number is 41."),
     ("Question: 목록 보여줘\nResult: a table of 9 rows\nAnswer in Korean.", "9건을 찾았습니다."),
-    ("Question: Who wrote it?\nResult: the code failed\nAnswer in English.", "I could not work that out."),
+    ("Question: Who is first?\nResult: the code failed\nAnswer in English.", "I could not work that out."),
 ]

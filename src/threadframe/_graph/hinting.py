@@ -23,6 +23,9 @@ _NEGATED = re.compile(r"\b(?:no|not|never|without)\b|n['\u2019]t\b|없는|않은
 _NARROWS = re.compile(r"\b(?:among|of (?:those|these|them)|their|they)\b|그\s?중", re.IGNORECASE)
 _LIMIT = re.compile(r"\['([^']+)'\] ((?:[<>]=?|[=!]=) -?[\d.]+)")
 _MEMBERSHIP = re.compile(r"\.isin\([^()]*\)")
+_ADDS = re.compile(r"\b(?:also|too|as well|include|add)\b|같이|함께|추가", re.IGNORECASE)
+_LAST_COLUMNS = re.compile(r"\[\[?('[^\[\]]+')\]\]?$")
+_SEVERAL = re.compile(r"\b(?:each|per|every|by(?! how)|they|and)\b|별|각|마다", re.IGNORECASE)
 _AMOUNT = re.compile(r"\bhow (?:many|much)\b|몇|얼마", re.IGNORECASE)
 _YES_OR_NO = re.compile(
     r"^(?:(?:so|and|then),? )?(?:is|are|was|were|do|does|did|has|have|should|must) (?!you\b|there any)"
@@ -74,12 +77,14 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
         rules = run.dataset.library.matching(asked)
         described = links.mentioned(rules[0].text, tables) if rules else []
     during = _during(question, periods, links.only_date(tables))
+    shown = _LAST_COLUMNS.findall(previous) if _ADDS.search(question) and not subjects else []
     stated = [
         focus.stated(values, index),
         *(_earlier_limits(question, previous) if _NARROWS.search(question) else ()),
         *(f"{focus.PERIOD} = {period}" for period in periods if not during),
         *(f"see {table}[{column!r}]" for table, column in described),
-        _kind_of_answer(question) if subjects else "",
+        f"keep {', '.join(shown)}" if shown else "",
+        _kind_of_answer(question, bool(subjects)),
     ]
     return {
         "values": "; ".join(filter(None, stated)),
@@ -96,8 +101,10 @@ def _earlier_limits(question: str, code: str) -> list[str]:
     return [f"{label} {test}" for label, test in limits if not {*terms(label)} & {*terms(question)}]
 
 
-def _kind_of_answer(question: str) -> str:
-    return "a number" if _AMOUNT.search(question) else "yes or no" if _YES_OR_NO.search(question) else ""
+def _kind_of_answer(question: str, about_one: bool) -> str:
+    if _AMOUNT.search(question):
+        return "" if _SEVERAL.search(question) else "a number"
+    return "yes or no" if about_one and _YES_OR_NO.search(question) else ""
 
 
 def _is_fragment(question: str, links: TableLinks) -> bool:
