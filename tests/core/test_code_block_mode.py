@@ -150,6 +150,8 @@ def test_a_name_that_is_one_letter_off_is_given_as_the_data_spells_it(talk):
 def test_a_yes_or_no_question_is_marked(talk, question, polar):
     _, [request] = talk(question, "df = stock[stock['id'] == 'A1']\ndf['qty'] < df['reorder']")
     assert ("yes or no" in hint(request)) == polar
+    agreeing = ('root ::= "Yes,"', 'root ::= "네,"')
+    assert talk.model.sent[-1].options["grammar"].startswith(agreeing) == polar
 
 
 @pytest.mark.parametrize(

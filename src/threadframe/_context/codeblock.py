@@ -30,9 +30,8 @@ RULES = (
 _SENTENCE_RULES = (
     "You answer the question from the result, in one short sentence, in the question's language."
 )
-_SENTENCE = r"root ::= [^\n` ] [^\n`]*"
-# Of a table that it has not seen, the model may only write a caption, or it invents the rows.
-_CAPTION = r'root ::= "Here are " [^\n`:]*'
+YES_OR_NO = "yes or no"
+_VERDICTS = {"Result: True": ("Yes", "네"), "Result: False": ("No", "아니요")}
 _LONG_FRACTION = re.compile(r"(?<![\w.])[1-9]\d*\.\d{5,}")
 _FENCE = "```python\n"
 _MOST_CELLS = 3
@@ -65,9 +64,7 @@ class CodeBlockPrompt(Prompt):
         # An id that does not exist rightly matches nothing. A second try would swap in a similar one.
         missed = bool(done) and "advice" in about(done[-1]) and "absent" not in hinted
         if done and (stuck or not (missed or done[-1].status == "error")):
-            unseen = about(done[-1]).get("rows", 1) > _SHOWN_ROWS and not is_korean(turn[0].text)
-            grammar = _CAPTION if unseen else _SENTENCE
-            return _SentencePrompt({"rules": _SENTENCE_RULES}, self.versions, grammar=grammar)
+            return _SentencePrompt({"rules": _SENTENCE_RULES}, self.versions, grammar=_wording(turn))
         source = hinted.get("tables", "")
         if codes and done[-1].status == "error":
             source = self.links.source_for(codes[-1]) or source
@@ -202,6 +199,18 @@ def _fault(result: ToolMessage) -> list[str]:
 
 def _block(code: str) -> AIMessage:
     return AIMessage(f"{_FENCE}{code}\n```")
+
+
+def _wording(turn: Messages) -> str:
+    """The grammar of the sentence, which keeps it from contradicting the result."""
+    result, korean = results(turn)[-1], is_korean(turn[0].text)
+    verdict = _VERDICTS.get(_glimpse(result))
+    if verdict and turn[0].additional_kwargs.get("values", "").endswith(YES_OR_NO):
+        return rf'root ::= "{verdict[korean]}," [^\n`]*'
+    # Of a table that it has not seen, the model may only write a caption, or it invents the rows.
+    if about(result).get("rows", 1) > _SHOWN_ROWS and not korean:
+        return r'root ::= "Here are " [^\n`:]*'
+    return r"root ::= [^\n` ] [^\n`]*"
 
 
 def _glimpse(result: ToolMessage) -> str:

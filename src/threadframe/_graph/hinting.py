@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from threadframe._context import focus
-from threadframe._context.codeblock import last_working_code
+from threadframe._context.codeblock import YES_OR_NO, last_working_code
 from threadframe._context.linking import TableLinks
 from threadframe._context.turns import Messages
 from threadframe._context.words import WORD, terms
@@ -27,7 +27,7 @@ _ADDS = re.compile(r"\b(?:also|too|as well|include|add)\b|같이|함께|추가",
 _LAST_COLUMNS = re.compile(r"\[\[?('[^\[\]]+')\]\]?$")
 _SEVERAL = re.compile(r"\b(?:each|per|every|by(?! how)|they|and)\b|별|각|마다", re.IGNORECASE)
 _AMOUNT = re.compile(r"\bhow (?:many|much)\b|몇|얼마", re.IGNORECASE)
-_YES_OR_NO = re.compile(
+_POLAR = re.compile(
     r"^(?:(?:so|and|then),? )?(?:is|are|was|were|do|does|did|has|have|should|must) (?!you\b|there any)"
     r"|^(?!.*(?:뭐|무엇|무슨|어느|어떤|어떻|어때|누구|누가|언제|어디|왜)).*(?:야|해|돼|어|나|요|까|니)\?$",
     re.IGNORECASE,
@@ -104,7 +104,7 @@ def _earlier_limits(question: str, code: str) -> list[str]:
 def _kind_of_answer(question: str, about_one: bool) -> str:
     if _AMOUNT.search(question):
         return "" if _SEVERAL.search(question) else "a number"
-    return "yes or no" if about_one and _YES_OR_NO.search(question) else ""
+    return YES_OR_NO if about_one and _POLAR.search(question) else ""
 
 
 def _is_fragment(question: str, links: TableLinks) -> bool:
