@@ -19,12 +19,12 @@ from threadframe._export.as_markdown import markdown_pieces
 from threadframe._export.as_notebook import notebook_pieces
 from threadframe._export.files import write_whole
 from threadframe._export.sheets import csv_pieces, xlsx_pieces
-from threadframe._export.stored import StateHistory
 from threadframe._export.transcript import Transcript
 from threadframe._storage import threads
 from threadframe._storage.entries import Entry
 from threadframe._storage.keys import ThreadKey, owner_of
 from threadframe._storage.threads import Thread
+from threadframe._storage.versions import StateHistory
 from threadframe._tables.discovery import find_files
 from threadframe._tables.exports import OPENING_BYTES, is_own_report
 

@@ -19,6 +19,8 @@ from threadframe._records import ThreadEvent
 Messages = list[BaseMessage]
 Versions = Mapping[str, str]
 
+EVENTS_FOR_A_CELL = 40
+_EVENT_CHARS = 2_000
 STALE = "[stale: the file has changed since this was computed]"
 _SMALL_RESULT_CHARS = 200
 _CLIP_NOTE_TOKENS = 40
@@ -94,6 +96,11 @@ def transcript(turn: Messages, current: Versions) -> str:
     if untraced := turn[-1].response_metadata.get("untraced"):
         lines.append(f"(Not computed, so not facts: {', '.join(untraced)})")
     return "\n".join(lines)
+
+
+def for_a_cell(found: Sequence[ThreadEvent]) -> list[dict[str, Any]]:
+    """As much of the thread's events as a cell is given."""
+    return [vars(event) | {"text": event.text[:_EVENT_CHARS]} for event in found[-EVENTS_FOR_A_CELL:]]
 
 
 def events(messages: Iterable[BaseMessage]) -> list[ThreadEvent]:

@@ -9,14 +9,10 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
 
-from threadframe._context.turns import events, shrink
-from threadframe._export.stored import StateHistory
+from threadframe._context.turns import EVENTS_FOR_A_CELL, events, for_a_cell, shrink
 from threadframe._sandbox.names import free_names
 from threadframe._storage.entries import Entry
-
-# As much of the thread as a cell is given.
-_EVENTS = 40
-_EVENT_CHARS = 2_000
+from threadframe._storage.versions import StateHistory
 
 
 @dataclass(frozen=True)
@@ -77,11 +73,11 @@ def _thread_at(entries: Sequence[Entry], entry: Entry, place: int, history: Stat
     window = history.after(number, "window", {"first": 1, "shrunk_through": 0})
     messages = [
         message
-        for old in entries[max(window["first"], number - _EVENTS) - 1 : number - 1]
+        for old in entries[max(window["first"], number - EVENTS_FOR_A_CELL) - 1 : number - 1]
         for message in (shrink(old.messages) if old.number <= window["shrunk_through"] else old.messages)
     ]
-    seen = events([*messages, *entry.messages[:place]])[-_EVENTS:]
+    seen = events([*messages, *entry.messages[:place]])
     # The question had moved the focus by then, and the answer had not.
     focus = [item for item in history.after(number, "focus", []) if item["by"] == "user"]
     focus += [item for item in history.after(number - 1, "focus", []) if item["by"] != "user"]
-    return {"focus": focus, "events": [vars(event) | {"text": event.text[:_EVENT_CHARS]} for event in seen]}
+    return {"focus": focus, "events": for_a_cell(seen)}

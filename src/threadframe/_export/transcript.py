@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from threadframe._export.stored import StateHistory
 from threadframe._records import Turn, Usage
 from threadframe._storage.entries import Entry
 from threadframe._storage.threads import Thread
+from threadframe._storage.versions import StateHistory
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,13 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from threadframe._checks.evidence import judge_cell
-from threadframe._context.turns import Messages, clip_output, is_stale
+from threadframe._context.turns import Messages, clip_output, for_a_cell, is_stale
 from threadframe._graph.answering import evidence
 from threadframe._graph.run import Run
 from threadframe._records import CellFinished, CellStarted, Notice, Source
 from threadframe._sandbox.cells import CellResult
 from threadframe._sandbox.frames import result_frame
 from threadframe._storage.entries import Cell
-
-_EVENTS_FOR_A_CELL = 40
-_EVENT_CHARS = 2_000
 
 
 @dataclass(frozen=True)
@@ -114,10 +111,9 @@ def _source(table: str, version: str, run: Run) -> Source:
 
 
 def _thread_for_cell(run: Run) -> dict[str, Any]:
-    events = run.context.events[-_EVENTS_FOR_A_CELL:]
     return {
         "focus": [asdict(item) for item in run.context.focus],
-        "events": [vars(event) | {"text": event.text[:_EVENT_CHARS]} for event in events],
+        "events": for_a_cell(run.context.events),
         "today": run.today.isoformat(),
     }
 
