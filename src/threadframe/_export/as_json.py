@@ -13,14 +13,13 @@ from typing import Any
 import numpy as np
 from pandas import DataFrame
 
-from threadframe._export import stored
 from threadframe._export.transcript import Transcript, timestamp
 from threadframe._html import encodable, flat, rows_of, text_of
 from threadframe._memory.dataset import map_strings
 from threadframe._records import Turn
 from threadframe._sandbox.cells import Variable
 from threadframe._sandbox.frames import result_frame
-from threadframe._storage import entries, notes
+from threadframe._storage import entries, notes, versions
 from threadframe._storage.database import Sql
 from threadframe._storage.entries import Entry
 
@@ -81,7 +80,7 @@ def variables_json(
     sql: Sql, transcript: Transcript, reveal_frame: Callable[[DataFrame], DataFrame]
 ) -> list[dict[str, Any]]:
     listed = []
-    for name, turn, kind, about, data in stored.variable_versions(sql, transcript.thread):
+    for name, turn, kind, about, data in versions.variable_versions(sql, transcript.thread):
         frame = result_frame(Variable(data, ""))
         listed.append(
             {"name": name, "turn": turn, "kind": kind}
@@ -95,7 +94,7 @@ def variables_json(
 
 def notes_json(sql: Sql, owner: str, reveal: Callable[[str], str]) -> dict[str, Any]:
     listed = []
-    for wordings in stored.note_wordings(sql, owner):
+    for wordings in versions.note_wordings(sql, owner):
         *older, newest = (
             {"key": reveal(key), "text": reveal(text), "at": timestamp(at), "thread_id": thread, "turn": turn}
             for key, text, at, thread, turn in wordings
