@@ -200,6 +200,26 @@ def test_the_sentence_sees_a_rounded_number_and_only_the_size_of_a_long_table(ta
     assert talk.model.sent[-1].options["grammar"].startswith('root ::= "Here are "')
 
 
+def test_korean_labels_and_a_notes_definition_point_to_their_columns(open_analyst, tmp_path):
+    day = pd.to_datetime(["2026-01-05", "2026-01-06", "2026-02-01"])
+    data = {
+        "prices": pd.DataFrame({"since": day, "eur": [1, 2, 3]}),
+        "주문": pd.DataFrame({"주문일": day, "결제금액": [100, 20, 3], "쿠폰": [10, 0, 0]}),
+    }
+    model = ScriptedLocal(
+        folder=tmp_path,
+        cells=["주문['결제금액'].sum()", "len(prices)", "(df['결제금액'] - df['쿠폰']).sum()"],
+    )
+    analyst = open_analyst(model, data, today="2026-02-10")
+    analyst.ask("결제 합계는?", "a")
+    assert hint(model.sent[0]) == "see 주문['결제금액']; the sum"
+    assert model.sent[0].options["grammar"].endswith('table ::= "주문"')
+    analyst.ask("지난달 실매출은?", "b")
+    assert model.sent[2].prefill == FENCE
+    analyst.remember("실매출", "결제금액 - 쿠폰")
+    assert analyst.ask("지난달 실매출은?", "c").df.iloc[0, 0] == 110
+
+
 def test_a_small_budget_sheds_examples(open_analyst, tmp_path):
     def examples_sent(**options):
         model = ScriptedLocal(folder=tmp_path, cells=["len(stock)"])

@@ -208,9 +208,10 @@ def _wording(turn: Messages) -> str:
     if verdict and turn[0].additional_kwargs.get("values", "").endswith(YES_OR_NO):
         return rf'root ::= "{verdict[korean]}," [^\n`]*'
     # Of a table that it has not seen, the model may only write a caption, or it invents the rows.
-    if about(result).get("rows", 1) > _SHOWN_ROWS and not korean:
-        return r'root ::= "Here are " [^\n`:]*'
-    return r"root ::= [^\n` ] [^\n`]*"
+    if (rows := about(result).get("rows", 1)) > _SHOWN_ROWS:
+        caption = f"{rows}건을 찾았" if korean else "Here are "
+        return rf'root ::= "{caption}" [^\n`:]*'
+    return r"root ::= [^\n`| ] [^\n`|]*"
 
 
 def _glimpse(result: ToolMessage) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, combinations, islice
 
-from threadframe._context.words import terms
+from threadframe._context.words import is_korean, terms
 
 Key = tuple[str, str]
 """A table and one of its columns."""
@@ -38,8 +38,10 @@ class TableLinks:
     ) -> None:
         self._dates = dates
         self._described: dict[str, list[Key]] = defaultdict(list)
-        for key, description in descriptions.items():
-            for term in set(terms(description)):
+        # A small model cannot match a Korean label to a question by itself, so it serves as a description.
+        korean = {(t, label): label for t, labels in columns.items() for label in labels if is_korean(label)}
+        for key in {**descriptions, **korean}:
+            for term in set(terms(f"{descriptions.get(key, '')} {korean.get(key, '')}")):
                 self._described[term].append(key)
         self._columns = columns
         self._table_terms = {table: _terms(table) for table in columns}

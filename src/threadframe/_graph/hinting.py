@@ -38,6 +38,13 @@ _BEYOND_THE_PERIOD = re.compile(
     re.IGNORECASE,
 )
 _FRAGMENT_WORDS = 4
+# A small model knows little Korean.
+_GLOSSARY = {
+    "합계|총합|총액|합산": "the sum",
+    "평균": "the mean",
+    "최대|최고|(?:가장|제일) (?:큰|많|높|비싼)": "the largest",
+    "최소|최저|(?:가장|제일) (?:작|적|낮|싼)": "the smallest",
+}
 
 
 def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> dict[str, str]:
@@ -48,7 +55,8 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
 
     previous = next(filter(None, map(last_working_code, reversed(history))), "")
     points_back = bool(_POINTS_BACK.search(question))
-    named = focus.named_in(question, index, run.today, by="user", turn=run.number)
+    defined = _definitions(question, run.notes)
+    named = focus.named_in(f"{question} {defined}", index, run.today, by="user", turn=run.number)
     named = focus.distinct([*named, *focus.misspelled_in(question, index, run.number)], index)
     # A value is still the subject if the last cell used it, and the question goes on from there.
     carried = [
@@ -62,11 +70,15 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
     periods = [item.value for item in named if not item.table]
     # "And P0009?" asks the question before it again, about another value.
     asked = history[-1][0].text if history and named and _is_fragment(question, links) else question
+    asked = f"{asked} {defined}"
     described = links.described(asked)
 
     recent = links.tables_in(_MEMBERSHIP.sub("", previous))
     needs = [links.holding(item.column) for item in values] + [frozenset([t]) for t, _ in described]
-    tables = links.choose(asked, [*needs, links.dated()] if periods else needs, recent)
+    # With several dated tables and nothing else to go by, the period must not choose one.
+    if periods and (len(links.dated()) == 1 or recent or links.choose(asked, needs, recent)):
+        needs.append(links.dated())
+    tables = links.choose(asked, needs, recent)
     goes_on = points_back or (_PICKS_ONE_OUT.search(question) and {*tables} <= {*recent})
     if goes_on and not subjects:
         tables = links.choose(question, [*needs, *(frozenset([table]) for table in recent)], recent)
@@ -76,6 +88,7 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
     if subjects and not described and not links.mentioned(asked, tables):
         rules = run.dataset.library.matching(asked)
         described = links.mentioned(rules[0].text, tables) if rules else []
+    certain = len(tables) == 1 and (subjects or described)
     during = _during(question, periods, links.only_date(tables))
     shown = _LAST_COLUMNS.findall(previous) if _ADDS.search(question) and not subjects else []
     stated = [
@@ -84,15 +97,22 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
         *(f"{focus.PERIOD} = {period}" for period in periods if not during),
         *(f"see {table}[{column!r}]" for table, column in described),
         f"keep {', '.join(shown)}" if shown else "",
+        *(english for korean, english in _GLOSSARY.items() if re.search(korean, question)),
         _kind_of_answer(question, bool(subjects)),
     ]
     return {
         "values": "; ".join(filter(None, stated)),
-        "tables": links.expression(tables) if merged or during or (subjects and len(tables) == 1) else "",
+        "tables": links.expression(tables) if merged or during or certain else "",
         "during": during,
         "subject": focus.stated(subjects, index),
         "absent": ", ".join(item.value for item in subjects if not index.holds(item.column, item.value)),
     }
+
+
+def _definitions(question: str, notes: Sequence[str]) -> str:
+    """The notes whose key the question uses. Their words count as the question's."""
+    asked, parts = {*terms(question)}, (note.partition(": ") for note in notes)
+    return " ".join(text for key, _, text in parts if terms(key) and {*terms(key)} <= asked)
 
 
 def _earlier_limits(question: str, code: str) -> list[str]:
