@@ -127,6 +127,14 @@ def test_a_retry_is_shown_the_fault_and_not_the_failed_code(talk):
     assert turn.df.iloc[0, 0] == pytest.approx(4.05)
 
 
+@pytest.mark.parametrize(
+    ("question", "start"), [("The score?", "I could not "), ("점수는?", "계산하지 못했")]
+)
+def test_after_the_same_failure_twice_the_sentence_must_own_up(talk, question, start):
+    talk(question, "stock['score']", "stock['score']")
+    assert talk.model.sent[-1].options["grammar"].startswith(f'root ::= "{start}"')
+
+
 def test_an_unknown_id_is_not_tried_again_with_a_similar_one(talk):
     turn, _ = talk("What is the qty of A9?", "df = stock[stock['id'] == 'A9']\ndf['qty']")
     assert turn.df.empty

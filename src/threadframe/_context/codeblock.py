@@ -31,6 +31,7 @@ _SENTENCE_RULES = (
     "You answer the question from the result, in one short sentence, in the question's language."
 )
 YES_OR_NO = "yes or no"
+_FAILED = ("I could not ", "계산하지 못했")
 _VERDICTS = {"Result: True": ("Yes", "네"), "Result: False": ("No", "아니요")}
 _LONG_FRACTION = re.compile(r"(?<![\w.])[1-9]\d*\.\d{5,}")
 _FENCE = "```python\n"
@@ -204,6 +205,8 @@ def _block(code: str) -> AIMessage:
 def _wording(turn: Messages) -> str:
     """The grammar of the sentence, which keeps it from contradicting the result."""
     result, korean = results(turn)[-1], is_korean(turn[0].text)
+    if result.status == "error":
+        return rf'root ::= "{_FAILED[korean]}" [^\n`]*'
     verdict = _VERDICTS.get(_glimpse(result))
     if verdict and turn[0].additional_kwargs.get("values", "").endswith(YES_OR_NO):
         return rf'root ::= "{verdict[korean]}," [^\n`]*'
