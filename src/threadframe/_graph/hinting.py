@@ -49,10 +49,11 @@ _GLOSSARY = {
 
 def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> dict[str, str]:
     """The question's own values. An embedded model needs more: see `CodeBlockPrompt`."""
-    index, links, question = run.dataset.values, run.dataset.links, run.question
+    index, question = run.dataset.values, run.question
     if not run.engine.model.embedded:
         return {"values": "; ".join(focus.describe_question(question, index, run.today))}
 
+    links = run.dataset.links
     previous = next(filter(None, map(last_working_code, reversed(history))), "")
     points_back = bool(_POINTS_BACK.search(question))
     defined = _definitions(question, run.notes)
