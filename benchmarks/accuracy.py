@@ -23,7 +23,7 @@ from threadframe._analyst.service import Service
 from threadframe._evaluation.dialogues import BUILT_IN, Dialogue, read_dialogues
 from threadframe._evaluation.playing import play, scratch_service
 from threadframe._evaluation.scoring import is_right
-from threadframe._sandbox.frames import result_frame
+from threadframe._sandbox.codec.results import result_frame
 
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SEED = 0

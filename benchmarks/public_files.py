@@ -14,10 +14,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from threadframe._data.catalog import load_catalog
 from threadframe._errors import DataError
+from threadframe._readers.names import table_name
 from threadframe._settings import Limits
-from threadframe._tables.catalog import load_catalog
-from threadframe._tables.names import table_name
 
 
 def with_threadframe(path, sheet):

@@ -18,7 +18,7 @@ from datetime import date, timedelta
 
 import pandas as pd
 
-from threadframe._checks.numbers import untraced_numbers
+from threadframe._checks.answer.numbers import untraced_numbers
 
 # A template is (kind of output, question, answer). {count0} is the count in row 0, and likewise money, share,
 # score, change, id, name and date. {rows} is the number of rows, and {limit} a number that the user gave.

@@ -12,6 +12,7 @@ import typing as _typing
 if _typing.TYPE_CHECKING:
     from threadframe._analyst.analyst import Analyst
     from threadframe._analyst.shortcut import ask_analyst
+    from threadframe._data.catalog import read_tables
     from threadframe._errors import AnalystError
     from threadframe._records import (
         CellFinished,
@@ -28,7 +29,6 @@ if _typing.TYPE_CHECKING:
         Usage,
     )
     from threadframe._sample_shop import sample_data
-    from threadframe._tables.catalog import read_tables
 
 __all__ = [
     "Analyst",
@@ -54,7 +54,7 @@ _OUTSIDE_RECORDS = {
     "Analyst": "_analyst.analyst",
     "AnalystError": "_errors",
     "ask_analyst": "_analyst.shortcut",
-    "read_tables": "_tables.catalog",
+    "read_tables": "_data.catalog",
     "sample_data": "_sample_shop",
 }
 
@@ -71,4 +71,4 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: _typing.Any) -> None:
     """Called by `%load_ext threadframe`."""
-    _importlib.import_module("threadframe._frontends.magic").register(shell)
+    _importlib.import_module("threadframe._frontends.notebook.magic").register(shell)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from threadframe._checks.evidence import judge_cell
-from threadframe._checks.numbers import untraced_numbers
+from threadframe._checks.answer.numbers import untraced_numbers
+from threadframe._checks.cell.verdict import judge_cell
 
 
 class Notebook:

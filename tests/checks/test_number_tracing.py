@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threadframe._checks.numbers import untraced_numbers
-from threadframe._sandbox.display import show as as_a_cell_shows
+from threadframe._checks.answer.numbers import untraced_numbers
+from threadframe._sandbox.worker.display import show as as_a_cell_shows
 
 
 @pytest.mark.parametrize(

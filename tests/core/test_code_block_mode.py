@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pydantic import Field
 
-from threadframe._models.local import LocalChat
+from threadframe._models.local.chat import LocalChat
 
 FENCE = "```python\n"
 

@@ -9,7 +9,7 @@ from scripted import cell, scripted
 from threadframe import AnalystError
 from threadframe._evaluation.dialogues import BUILT_IN, read_dialogues
 from threadframe._evaluation.scoring import is_right
-from threadframe._frontends.evaluate import run_eval
+from threadframe._frontends.terminal.evaluate import run_eval
 
 PAIRS = pd.DataFrame({"extra": [0, 0, 0], "n": [2.0, 1.0, 1.0], "name": ["컵", "WATCH ", "watch"]})
 

@@ -3,8 +3,8 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from threadframe._context.periods import periods_in
-from threadframe._context.values import ValueIndex
+from threadframe._language.periods import periods_in
+from threadframe._language.values import ValueIndex
 
 INDEX = ValueIndex(
     {

@@ -5,8 +5,8 @@ from contextlib import closing
 from scripted import cell
 
 from threadframe._analyst.archive import Archive
+from threadframe._keys import ThreadKey
 from threadframe._settings import read_settings
-from threadframe._storage.keys import ThreadKey
 
 KEY = ThreadKey("t", None)
 

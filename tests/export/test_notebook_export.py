@@ -7,7 +7,7 @@ from scripted import scripted
 from talking import KEY, bare_archive, rows, run
 
 from threadframe._export.comparing import same_table
-from threadframe._sandbox.frames import _as_frame
+from threadframe._sandbox.codec.results import _as_frame
 
 # Each turn's cells, and the value of its last result.
 THREAD = [
@@ -64,7 +64,7 @@ def test_the_notebook_runs_in_jupyter_and_gives_the_threads_values(
         results = [entry.result for entry in archive.entries(KEY)[1]]
     report = f"""
 import json
-from threadframe._sandbox.frames import _as_frame
+from threadframe._sandbox.codec.results import _as_frame
 tables = [_as_frame(_replay.results[name]) for name in {results}]
 print(json.dumps([table.to_numpy().tolist() for table in tables], default=int))"""
     notebook.cells.append(nbformat.v4.new_code_cell(report))

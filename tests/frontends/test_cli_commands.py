@@ -11,7 +11,7 @@ from scripted import cell, scripted
 
 from threadframe import Analyst
 from threadframe._frontends.cli import app
-from threadframe._frontends.slash import COMMANDS
+from threadframe._frontends.terminal.slash import COMMANDS
 from threadframe._sample_shop import sample_today
 
 MANUAL = Path(__file__).parents[2] / "docs" / "cli.md"

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from threadframe._frontends.activity import waiting
-from threadframe._frontends.frames import cell_text, show_frame
-from threadframe._frontends.grid import clip
-from threadframe._frontends.screen import Pane, Screen
-from threadframe._frontends.turns import styled
+from threadframe._frontends.terminal.activity import waiting
+from threadframe._frontends.terminal.grid import clip
+from threadframe._frontends.terminal.screen import Pane, Screen
+from threadframe._frontends.terminal.tables import cell_text, show_frame
+from threadframe._frontends.terminal.turns import styled
 from threadframe._records import Progress
 
 

@@ -7,8 +7,8 @@ from langchain_core.messages import HumanMessage
 from tiny_model import next_token_scores, write_model
 
 from threadframe._errors import ModelError
-from threadframe._models.convert import convert
-from threadframe._models.local import LocalChat
+from threadframe._models.local.chat import LocalChat
+from threadframe._models.local.convert import convert
 
 
 def test_llama_cpp_continues_a_text_as_the_original_weights_do(tmp_path):

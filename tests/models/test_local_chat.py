@@ -15,7 +15,7 @@ from tiny_model import write_model
 
 from threadframe._errors import Cancelled, ModelError
 from threadframe._models.choose import choose_model, close_model, prepare_model
-from threadframe._models.convert import convert
+from threadframe._models.local.convert import convert
 from threadframe._settings import read_settings
 
 LETTERS = {"grammar": "root ::= [a-z]{8}"}
@@ -175,7 +175,7 @@ def test_a_damaged_file_is_explained_quietly(tmp_path, weights, capfd, keep, wor
 def test_a_process_that_never_closes_it_exits_silently_even_mid_reply(weights):
     program = f"""
 import threading, time
-from threadframe._models.local import LocalChat
+from threadframe._models.local.chat import LocalChat
 chat = LocalChat(source={str(weights)!r}, folder=".", threads=1)
 chat.invoke("hi", max_tokens=1, grammar="root ::= [a-z]")
 def talk():

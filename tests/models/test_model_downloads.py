@@ -10,7 +10,12 @@ from tiny_model import write_model
 
 from threadframe._errors import Cancelled, ModelError, SettingsError
 from threadframe._models.choose import choose_model, close_model, prepare_model
-from threadframe._models.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY, choose_gguf, find_weights
+from threadframe._models.local.weights import (
+    DEFAULT_REPOSITORY,
+    FALLBACK_REPOSITORY,
+    choose_gguf,
+    find_weights,
+)
 from threadframe._settings import read_settings
 
 REVISION = "a" * 40

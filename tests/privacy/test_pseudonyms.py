@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from threadframe._checks.numbers import untraced_numbers
+from threadframe._checks.answer.numbers import untraced_numbers
 from threadframe._errors import SettingsError
 from threadframe._privacy.pseudonyms import Pseudonyms
 from threadframe._privacy.redaction import redact

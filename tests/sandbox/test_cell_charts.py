@@ -42,7 +42,9 @@ def test_hangul_is_drawn_as_letters(cells, setup):
 
 
 def test_a_missing_font_is_named(cells):
-    without_font = "import sys\nsys.modules['threadframe._sandbox.charts']._korean_font = lambda: None\n"
+    without_font = (
+        "import sys\nsys.modules['threadframe._sandbox.worker.charts']._korean_font = lambda: None\n"
+    )
     (notice,) = cells.ok(without_font + BAR).notices
     assert notice.kind == "font"
     assert "Noto Sans KR" in notice.message

@@ -168,7 +168,7 @@ def test_nothing_of_a_cell_stays_in_the_warm_worker(confined):
 )
 def test_a_malformed_reply_fails_only_that_cell(cells, reply):
     result = cells.run(
-        "import sys\nreplies = sys.modules['threadframe._sandbox.replies']\n"
+        "import sys\nreplies = sys.modules['threadframe._sandbox.codec.replies']\n"
         f"header = replies.pack(replies.CellResult(''))[0]\nreplies.pack = lambda _: ({reply})",
         room_bytes=1_000,
     )

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 import sandbox_rig
 
-from threadframe._sandbox.frames import result_frame
+from threadframe._sandbox.codec.results import result_frame
 
 cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
 

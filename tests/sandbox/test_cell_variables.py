@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from sandbox_rig import Cells, open_sandbox
 
 from threadframe._sandbox.cells import Variable
-from threadframe._sandbox.decoding import Decoder
-from threadframe._sandbox.encoding import Encoder
-from threadframe._sandbox.frames import result_frame
-from threadframe._sandbox.namespace import Namespace
+from threadframe._sandbox.codec.decoding import Decoder
+from threadframe._sandbox.codec.encoding import Encoder
+from threadframe._sandbox.codec.results import result_frame
+from threadframe._sandbox.worker.namespace import Namespace
 
 cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
 

@@ -12,7 +12,8 @@ import sandbox_rig
 from sandbox_rig import Cells, eventually, open_sandbox
 
 from threadframe._errors import AnalystError, Cancelled
-from threadframe._sandbox import process, scratch
+from threadframe._sandbox import scratch
+from threadframe._sandbox.host import process
 
 cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
 
@@ -163,7 +164,7 @@ def test_a_worker_that_cannot_start_says_why(new_cells, tmp_path, monkeypatch):
 HOST = """
 import os, signal, sys
 from sandbox_rig import Cells, open_sandbox
-from threadframe._sandbox import process
+from threadframe._sandbox.host import process
 signal.signal(signal.SIGINT, signal.default_int_handler)
 process.CAN_FORK = sys.argv[2] == 'fork'
 cells = Cells(open_sandbox(sys.argv[1]))

@@ -57,7 +57,7 @@ def test_two_users_of_the_thread_general_share_nothing(open_analyst, home):
 
 
 def test_no_two_pairs_of_ids_collide_and_none_escapes_home(open_analyst, home, tmp_path):
-    from threadframe._storage.keys import ThreadKey
+    from threadframe._keys import ThreadKey
 
     pairs = [
         *[(f"a{mark}b", "c") for mark in ':/\0"'],

@@ -1,7 +1,7 @@
 import pytest
 
+from threadframe._data.catalog import load_catalog
 from threadframe._settings import Limits
-from threadframe._tables.catalog import load_catalog
 
 
 @pytest.fixture

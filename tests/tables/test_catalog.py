@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from threadframe._data import discovery
+from threadframe._data.catalog import load_catalog, read_tables
 from threadframe._errors import DataError
+from threadframe._readers.names import table_name, unique_labels
 from threadframe._settings import Limits
-from threadframe._tables import discovery
-from threadframe._tables.catalog import load_catalog, read_tables
-from threadframe._tables.names import table_name, unique_labels
 
 LIMITS = Limits()
 ROWS = "item,qty\na,1\n"

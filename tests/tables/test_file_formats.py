@@ -14,9 +14,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from threadframe._data.catalog import load_catalog, read_tables
 from threadframe._errors import DataError
 from threadframe._settings import Limits
-from threadframe._tables.catalog import load_catalog, read_tables
 
 
 def saved(book):

@@ -10,13 +10,15 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
+from threadframe._data import catalog
+from threadframe._data.cache import clear
+from threadframe._data.catalog import load_catalog, read_tables
 from threadframe._errors import DataError, StoreError
+from threadframe._readers import pacing
+from threadframe._readers.formats import delimited
+from threadframe._readers.grid import TEXT
+from threadframe._readers.values.numbers import _PLAIN, plain_numbers
 from threadframe._settings import Limits
-from threadframe._tables import catalog, delimited, pacing
-from threadframe._tables.cache import clear
-from threadframe._tables.catalog import load_catalog, read_tables
-from threadframe._tables.grid import TEXT
-from threadframe._tables.numbers import _PLAIN, plain_numbers
 
 ROWS = 600
 HEADER = "매출 (단위: 천원)\n\nid,주문일,지역,금액,rate,paid,sent,amount,blank\n"

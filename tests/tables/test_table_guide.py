@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
+from threadframe._data.catalog import load_catalog
+from threadframe._data.profile import TableGuide
 from threadframe._settings import Limits
-from threadframe._tables.catalog import load_catalog
-from threadframe._tables.profile import TableGuide
 
 
 def count(text):

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threadframe._errors import DataError
+from threadframe._readers.formats.delimited import SAMPLE_BYTES, read_delimited
 from threadframe._settings import Limits
-from threadframe._tables.delimited import SAMPLE_BYTES, read_delimited
 
 PLAIN = 'code,품목,qty\n007,"컵, 대",3\n012,냄비,40\n'
 WANTED = {"code": ["007", "012"], "품목": ["컵, 대", "냄비"], "qty": [3, 40]}

@@ -16,11 +16,11 @@ from langchain_core.language_models import BaseChatModel
 from threadframe._analyst.archive import Archive
 from threadframe._analyst.background import awaited, events_of
 from threadframe._analyst.service import Service, log_progress
+from threadframe._data.catalog import Data
 from threadframe._graph.build import Graph
+from threadframe._keys import ThreadKey, user_of
 from threadframe._records import Event, Note, ThreadInfo, Turn
 from threadframe._settings import read_settings, variable
-from threadframe._storage.keys import ThreadKey, user_of
-from threadframe._tables.catalog import Data
 
 _log = logging.getLogger("threadframe")
 

@@ -13,24 +13,24 @@ from typing import Any
 
 from pandas import DataFrame
 
+from threadframe._data import cache
+from threadframe._data.dataset import Dataset, storable
 from threadframe._errors import AnalystError, StoreError
 from threadframe._graph.build import Graph, build_graph, reset_checkpoint
+from threadframe._keys import ThreadKey, owner_of
 from threadframe._memory import recall
-from threadframe._memory.dataset import Dataset, storable
 from threadframe._memory.notes import check_note
 from threadframe._privacy.redaction import redact
 from threadframe._records import Note, Notice, ThreadInfo, Turn
 from threadframe._sandbox.cells import Variable
-from threadframe._sandbox.frames import result_frame
+from threadframe._sandbox.codec.results import result_frame
 from threadframe._settings import Settings
 from threadframe._storage import notes, threads, variables
 from threadframe._storage.charts import ChartFiles
 from threadframe._storage.database import KEPT, Wait
 from threadframe._storage.entries import Call, Entry
-from threadframe._storage.keys import ThreadKey, owner_of
 from threadframe._storage.opening import open_database
 from threadframe._storage.threads import Thread
-from threadframe._tables import cache
 
 _SECONDS_A_DAY = 86_400
 

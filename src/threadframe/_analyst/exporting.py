@@ -11,6 +11,7 @@ from typing import Any
 from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
+from threadframe._data.discovery import find_files
 from threadframe._errors import AnalystError, DataError
 from threadframe._export import as_json
 from threadframe._export.as_html import html_pieces
@@ -20,13 +21,12 @@ from threadframe._export.as_notebook import notebook_pieces
 from threadframe._export.files import write_whole
 from threadframe._export.sheets import csv_pieces, xlsx_pieces
 from threadframe._export.transcript import Transcript
+from threadframe._keys import ThreadKey, owner_of
+from threadframe._readers.exports import OPENING_BYTES, is_own_report
 from threadframe._storage import threads
 from threadframe._storage.entries import Entry
-from threadframe._storage.keys import ThreadKey, owner_of
 from threadframe._storage.threads import Thread
 from threadframe._storage.versions import StateHistory
-from threadframe._tables.discovery import find_files
-from threadframe._tables.exports import OPENING_BYTES, is_own_report
 
 __all__ = ["export_thread", "export_user", "read_transcript", "turn_json"]
 

@@ -14,21 +14,21 @@ from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
 from threadframe._analyst.exporting import read_transcript
+from threadframe._data.catalog import Data, open_catalog
+from threadframe._data.dataset import Dataset
 from threadframe._errors import AnalystError
 from threadframe._export.comparing import same_table
 from threadframe._export.steps import Step, steps_of, written_names
 from threadframe._export.transcript import Transcript
-from threadframe._memory.dataset import Dataset
+from threadframe._keys import ThreadKey
 from threadframe._memory.workspace import LAST_RESULT
 from threadframe._sandbox.cells import CellResult, Variable
-from threadframe._sandbox.client import Sandbox
-from threadframe._sandbox.frames import result_frame
+from threadframe._sandbox.codec.results import result_frame
+from threadframe._sandbox.host.client import Sandbox
 from threadframe._sandbox.names import undefined_in
 from threadframe._settings import Settings
 from threadframe._storage import variables
-from threadframe._storage.keys import ThreadKey
 from threadframe._storage.opening import pseudonym_key
-from threadframe._tables.catalog import Data, open_catalog
 
 _RESULT_NAME = re.compile(rf"{LAST_RESULT}|result_\d+(_\d+)?")
 # What can follow a cell's output in the text that the model was sent.

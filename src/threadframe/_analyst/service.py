@@ -19,21 +19,21 @@ from pandas import DataFrame
 from threadframe._analyst.archive import Archive
 from threadframe._context.prompt import Request
 from threadframe._context.turns import Messages
+from threadframe._data.catalog import Data, open_catalog
+from threadframe._data.dataset import Dataset, Files
 from threadframe._errors import AnalystError
 from threadframe._graph.build import take_turn
 from threadframe._graph.run import Engine, Run, budget_of
 from threadframe._graph.tools import developer_node, offered_tools, schema_text
-from threadframe._memory.dataset import Dataset, Files
+from threadframe._keys import ThreadKey
 from threadframe._memory.extraction import NoteTaker
 from threadframe._models.choose import choose_model, close_model, prepare_model
 from threadframe._models.tokens import TokenCounter
 from threadframe._records import Event, Progress, Turn
-from threadframe._sandbox.client import Sandbox
+from threadframe._sandbox.host.client import Sandbox
 from threadframe._settings import Settings
 from threadframe._storage.entries import Call
-from threadframe._storage.keys import ThreadKey
 from threadframe._storage.opening import pseudonym_key
-from threadframe._tables.catalog import Data, open_catalog
 
 _log = logging.getLogger("threadframe")
 

@@ -12,8 +12,8 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from threadframe._analyst.analyst import Analyst
+from threadframe._data.catalog import Data
 from threadframe._settings import default_data, read_settings, variable
-from threadframe._tables.catalog import Data
 
 _MOST_KEPT = 8
 _MODEL_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_MODEL", "GOOGLE_GEMINI_BASE_URL")

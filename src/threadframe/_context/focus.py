@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from datetime import date
 
-from threadframe._context.periods import periods_in
-from threadframe._context.values import ValueIndex
+from threadframe._language.periods import periods_in
+from threadframe._language.values import ValueIndex
 from threadframe._records import Focus
 
 PERIOD = "period"

@@ -12,7 +12,7 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 
 from threadframe._analyst.service import Service
-from threadframe._storage.keys import ThreadKey
+from threadframe._keys import ThreadKey
 
 # Large enough that nothing is evicted here: the model under test must do its own summarising.
 _ROOMY_BUDGET_TOKENS = 10_000_000

@@ -20,15 +20,15 @@ from threadframe._errors import AnalystError
 from threadframe._evaluation.dialogues import Dialogue, Question
 from threadframe._evaluation.filler import add_fillers
 from threadframe._evaluation.scoring import finds_nothing, is_right
+from threadframe._keys import ThreadKey
 from threadframe._records import Event, Turn, Usage
 from threadframe._settings import read_settings
-from threadframe._storage.keys import ThreadKey
 
 _SHOWN_ROWS = 3
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Scored:
     dialogue: str
     turn: int
     question: str
@@ -48,7 +48,7 @@ class Log:
     def __init__(self, path: Path, model: str, *, restart: bool = False) -> None:
         self.path = path
         self._model = model
-        self._done: dict[str, list[Outcome]] = {}
+        self._done: dict[str, list[Scored]] = {}
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             text = path.read_text("utf-8", "replace") if path.exists() else ""
@@ -65,13 +65,13 @@ class Log:
             with suppress(ValueError, KeyError, TypeError):
                 logged = json.loads(line)
                 if logged["model"] == model:
-                    turns = [Outcome(**turn | {"usage": Usage(**turn["usage"])}) for turn in logged["turns"]]
+                    turns = [Scored(**turn | {"usage": Usage(**turn["usage"])}) for turn in logged["turns"]]
                     self._done[logged["fingerprint"]] = turns
 
-    def outcomes(self, dialogue: Dialogue) -> list[Outcome] | None:
+    def outcomes(self, dialogue: Dialogue) -> list[Scored] | None:
         return self._done.get(dialogue.fingerprint)
 
-    def add(self, dialogue: Dialogue, outcomes: list[Outcome]) -> None:
+    def add(self, dialogue: Dialogue, outcomes: list[Scored]) -> None:
         line = {
             "model": self._model,
             "fingerprint": dialogue.fingerprint,
@@ -94,7 +94,7 @@ def scratch_service(first: Dialogue, model: str | BaseChatModel | None) -> Itera
             service.close()
 
 
-def play(service: Service, dialogue: Dialogue, emit: Callable[[Event], None]) -> Iterator[Outcome]:
+def play(service: Service, dialogue: Dialogue, emit: Callable[[Event], None]) -> Iterator[Scored]:
     """An outage raises, and is no wrong answer: the dialogue is played again on resuming."""
     service.use(dialogue.tables)
     key = ThreadKey("evaluation", str(dialogue.id))
@@ -106,7 +106,7 @@ def play(service: Service, dialogue: Dialogue, emit: Callable[[Event], None]) ->
         yield _outcome(dialogue, number, asked, turn, time.perf_counter() - started)
 
 
-def totals(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def totals(outcomes: Sequence[Scored]) -> dict[str, Any]:
     scored = [outcome for outcome in outcomes if outcome.right is not None]
     groups = {
         "first_questions": [outcome for outcome in scored if outcome.turn == 1],
@@ -133,9 +133,9 @@ def totals(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     }
 
 
-def _outcome(dialogue: Dialogue, number: int, asked: Question, turn: Turn, seconds: float) -> Outcome:
+def _outcome(dialogue: Dialogue, number: int, asked: Question, turn: Turn, seconds: float) -> Scored:
     right = finds_nothing(turn.df) and not turn.untraced if asked.absent else is_right(turn.df, asked.answer)
-    return Outcome(
+    return Scored(
         dialogue=str(dialogue.id),
         turn=number,
         question=asked.question,

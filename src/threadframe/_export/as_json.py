@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from pandas import DataFrame
 
+from threadframe._data.dataset import map_strings
 from threadframe._export.transcript import Transcript, timestamp
 from threadframe._html import encodable, flat, rows_of, text_of
-from threadframe._memory.dataset import map_strings
 from threadframe._records import Turn
 from threadframe._sandbox.cells import Variable
-from threadframe._sandbox.frames import result_frame
+from threadframe._sandbox.codec.results import result_frame
 from threadframe._storage import entries, notes, versions
 from threadframe._storage.database import Sql
 from threadframe._storage.entries import Entry

@@ -10,8 +10,8 @@ from markdown_it.tree import SyntaxTreeNode
 
 from threadframe._export.transcript import Transcript
 from threadframe._html import cautions, footer, markdown, png_address, shown, usage_line
+from threadframe._readers.exports import MARKDOWN_OPENING
 from threadframe._records import Turn
-from threadframe._tables.exports import MARKDOWN_OPENING
 
 MAX_ROWS = 200
 MAX_COLUMNS = 50

@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from threadframe._data.dataset import map_strings
 from threadframe._export import as_markdown
 from threadframe._export.as_markdown import literal
 from threadframe._export.steps import Step, steps_of, written_names
 from threadframe._export.transcript import Transcript
-from threadframe._memory.dataset import map_strings
 from threadframe._memory.workspace import LAST_RESULT
 from threadframe._sandbox.names import free_names, may_draw
 from threadframe._storage.entries import Entry

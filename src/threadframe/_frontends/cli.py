@@ -13,11 +13,11 @@ import typer
 from typer import Argument, Option
 
 from threadframe._errors import AnalystError
-from threadframe._frontends import commands
-from threadframe._frontends.plan import Flags
-from threadframe._frontends.screen import Screen
-from threadframe._frontends.session import LOADER
-from threadframe._storage.keys import ThreadKey
+from threadframe._frontends.terminal import commands
+from threadframe._frontends.terminal.plan import Flags
+from threadframe._frontends.terminal.screen import Screen
+from threadframe._frontends.terminal.session import LOADER
+from threadframe._keys import ThreadKey
 
 FAILED = 1
 MISUSED = 2
@@ -87,7 +87,7 @@ def chat(
     as_json: Json = False,
 ) -> None:
     """Talk about your tables."""
-    from threadframe._frontends.chat import Chat
+    from threadframe._frontends.terminal.chat import Chat
 
     flags = Flags(
         paths or (), sample, thread, resume, user, model, budget, policy, private or (), redact, today
@@ -176,7 +176,7 @@ def rerun(
     thread: ThreadId, data: Data = None, user: User = None, today: Today = None, as_json: Json = False
 ) -> None:
     """Run a thread's cells on today's files, with no model."""
-    from threadframe._frontends.reruns import run_again
+    from threadframe._frontends.terminal.reruns import run_again
 
     if not run_again(Flags(data or (), thread=thread, resume=True, user=user, today=today), as_json):
         raise typer.Exit(FAILED)
@@ -227,7 +227,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Play dialogues and report accuracy."""
-    from threadframe._frontends.evaluate import run_eval
+    from threadframe._frontends.terminal.evaluate import run_eval
 
     run_eval(dialogues, model=model, out=out, restart=restart, as_json=as_json)
 

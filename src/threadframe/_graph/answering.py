@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from langchain_core.messages import AIMessage, HumanMessage
 
-from threadframe._checks.numbers import untraced_numbers
+from threadframe._checks.answer.numbers import untraced_numbers
 from threadframe._context.prompt import assemble
 from threadframe._context.turns import Messages, evidence_in, split_turns
-from threadframe._context.words import is_korean
 from threadframe._errors import ModelError
 from threadframe._graph.guarding import protected_reply
 from threadframe._graph.run import Run
 from threadframe._graph.state import State
+from threadframe._language.words import is_korean
 from threadframe._memory import recall
 from threadframe._records import Notice
 from threadframe._storage import threads

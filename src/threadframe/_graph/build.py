@@ -27,11 +27,11 @@ from threadframe._graph.recording import record
 from threadframe._graph.run import Run
 from threadframe._graph.state import State, restore
 from threadframe._graph.tools import run_tools
+from threadframe._keys import ThreadKey
 from threadframe._records import ThreadContext
 from threadframe._storage import threads
 from threadframe._storage.database import Database
 from threadframe._storage.entries import Entry
-from threadframe._storage.keys import ThreadKey
 
 Graph = CompiledStateGraph[State, ThreadContext, State, State]
 

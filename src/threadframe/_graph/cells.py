@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from threadframe._checks.evidence import judge_cell
+from threadframe._checks.cell.verdict import judge_cell
 from threadframe._context.turns import Messages, clip_output, for_a_cell, is_stale
 from threadframe._graph.answering import evidence
 from threadframe._graph.run import Run
 from threadframe._records import CellFinished, CellStarted, Notice, Source
 from threadframe._sandbox.cells import CellResult
-from threadframe._sandbox.frames import result_frame
+from threadframe._sandbox.codec.results import result_frame
 from threadframe._storage.entries import Cell
 
 

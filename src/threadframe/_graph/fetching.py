@@ -6,9 +6,9 @@ from dataclasses import asdict
 from typing import Any
 
 from threadframe._context import focus
+from threadframe._context.code_blocks.hints import hints
 from threadframe._context.turns import question_message, split_turns
 from threadframe._graph.guarding import protected_state
-from threadframe._graph.hinting import hints
 from threadframe._graph.run import Run
 from threadframe._graph.state import State, journalled_defaults, restore
 from threadframe._memory import recall

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from threadframe._data.dataset import Dataset, map_strings
 from threadframe._graph.state import State
-from threadframe._memory.dataset import Dataset, map_strings
 
 
 def protected_reply(reply: AIMessage, dataset: Dataset) -> AIMessage:

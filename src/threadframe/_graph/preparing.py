@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from threadframe._context import codeblock, prompt, window
+from threadframe._context import prompt, window
+from threadframe._context.code_blocks import prompts as codeblock
 from threadframe._context.focus import describe_focus
 from threadframe._context.prompt import Prompt, Request
 from threadframe._context.turns import Messages, evidence_in, number_of, shrink, split_turns, transcript
-from threadframe._context.words import terms
 from threadframe._errors import AnalystError, ModelError
 from threadframe._graph.fetching import focus_of
 from threadframe._graph.run import Run
 from threadframe._graph.state import State
+from threadframe._language.search import excerpt
+from threadframe._language.words import terms
 from threadframe._memory import notes, recall
-from threadframe._memory.search import excerpt
 from threadframe._memory.summary import Summary, extend
 from threadframe._records import Notice
 from threadframe._storage import threads

@@ -16,14 +16,14 @@ from langgraph.prebuilt import ToolNode
 from threadframe._context.meter import Meter
 from threadframe._context.prompt import Prompt, Request
 from threadframe._context.turns import Messages
+from threadframe._data.dataset import Dataset
 from threadframe._errors import Cancelled
-from threadframe._memory.dataset import Dataset
 from threadframe._memory.workspace import Workspace
 from threadframe._models.calls import Reply, call_model
 from threadframe._models.choose import Model
 from threadframe._models.tokens import TokenCounter
 from threadframe._records import Event, ModelCalled, Notice, Source, ThreadContext
-from threadframe._sandbox.client import Sandbox
+from threadframe._sandbox.host.client import Sandbox
 from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings
 from threadframe._storage.database import Database
 from threadframe._storage.entries import Call, Cell, Entry

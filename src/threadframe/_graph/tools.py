@@ -17,14 +17,14 @@ from pydantic import create_model
 
 from threadframe._context import prompt
 from threadframe._context.turns import Messages, clip_output, events, evidence_in, split_turns
-from threadframe._context.words import terms
+from threadframe._data.dataset import map_strings
 from threadframe._errors import AnalystError, SettingsError
 from threadframe._graph.cells import Outcome, run_cell
 from threadframe._graph.fetching import focus_of
 from threadframe._graph.run import Run
 from threadframe._graph.state import State
+from threadframe._language.words import terms
 from threadframe._memory import recall
-from threadframe._memory.dataset import map_strings
 from threadframe._memory.notes import check_note, is_users_own
 from threadframe._records import Notice
 from threadframe._storage import threads

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from threadframe._checks.numbers import untraced_numbers
+from threadframe._checks.answer.numbers import untraced_numbers
 from threadframe._context.meter import Meter
-from threadframe._context.words import terms
 from threadframe._errors import AnalystError
-from threadframe._memory.search import TextIndex
+from threadframe._language.search import TextIndex
+from threadframe._language.words import terms
 from threadframe._records import Note
 from threadframe._storage.notes import topic_of
 

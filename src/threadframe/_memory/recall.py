@@ -8,8 +8,8 @@ from itertools import combinations, islice
 
 from threadframe._context.meter import Meter
 from threadframe._context.turns import STALE, Versions, is_stale_turn, results
-from threadframe._context.words import terms
-from threadframe._memory.search import excerpt, rarity, strength
+from threadframe._language.search import excerpt, rarity, strength
+from threadframe._language.words import terms
 from threadframe._storage import terms as index
 from threadframe._storage.database import Sql
 from threadframe._storage.entries import Entry

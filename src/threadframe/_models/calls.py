@@ -23,7 +23,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from threadframe._errors import AnalystError, ModelError
 from threadframe._models.choose import Model
 from threadframe._models.failures import Failure, diagnose, scrub_chain, secrets_of
-from threadframe._models.local import LocalChat
+from threadframe._models.local.chat import LocalChat
 from threadframe._models.messages import (
     GEMINI,
     hidden_tokens,

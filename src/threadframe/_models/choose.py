@@ -15,8 +15,8 @@ from langchain_core.language_models import BaseChatModel
 
 from threadframe._errors import ModelError, SettingsError
 from threadframe._models.failures import describe
-from threadframe._models.local import LocalChat
-from threadframe._models.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY
+from threadframe._models.local.chat import LocalChat
+from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY
 from threadframe._records import Notice, Progress
 from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings, variable
 

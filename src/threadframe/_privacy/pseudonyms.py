@@ -14,9 +14,9 @@ from typing import Any
 from pandas import DataFrame
 
 from threadframe._errors import SettingsError
-from threadframe._privacy.frames import distinct, fields, may_hold_text, rewrite_frame, within_values
 from threadframe._privacy.matching import PSEUDONYM, PSEUDONYM_CHARS, PSEUDONYM_PREFIX, Matcher
 from threadframe._privacy.redaction import find_sensitive, splice
+from threadframe._privacy.rewriting import distinct, fields, may_hold_text, rewrite_frame, within_values
 
 MIN_SHARED_KEYS = 0.9
 """A column refers to a private key when at least this share of its distinct values are that key's."""

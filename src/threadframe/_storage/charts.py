@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from threadframe._errors import StoreError
+from threadframe._keys import ThreadKey
 from threadframe._storage import threads
 from threadframe._storage.database import Database
 from threadframe._storage.entries import Entry
-from threadframe._storage.keys import ThreadKey
 from threadframe._storage.threads import Thread
 
 

@@ -16,18 +16,18 @@ from threadframe._storage.database import Sql
 
 
 @dataclass(frozen=True)
-class Dialect:
+class ColumnTypes:
     serial: str
     blob: str
     clustered: str
 
 
-def _first_schema(sql: Sql, dialect: Dialect) -> None:
+def _first_schema(sql: Sql, types: ColumnTypes) -> None:
     for statement in (
         "CREATE TABLE tf_secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE TABLE tf_users (owner TEXT PRIMARY KEY, extract_notes INTEGER NOT NULL)",
         f"""CREATE TABLE tf_threads (
-            thread {dialect.serial}, digest TEXT NOT NULL UNIQUE, owner TEXT NOT NULL,
+            thread {types.serial}, digest TEXT NOT NULL UNIQUE, owner TEXT NOT NULL,
             ids TEXT NOT NULL, title TEXT NOT NULL, head INTEGER NOT NULL, head_id TEXT NOT NULL,
             noted INTEGER NOT NULL, term_count BIGINT NOT NULL, variable_bytes BIGINT NOT NULL,
             created_at DOUBLE PRECISION NOT NULL, updated_at DOUBLE PRECISION NOT NULL)""",
@@ -40,17 +40,17 @@ def _first_schema(sql: Sql, dialect: Dialect) -> None:
             PRIMARY KEY (thread, name, turn))""",
         f"""CREATE TABLE tf_variables (
             thread BIGINT NOT NULL, name TEXT NOT NULL, turn INTEGER NOT NULL, kind TEXT NOT NULL,
-            size BIGINT NOT NULL, body TEXT NOT NULL, data {dialect.blob} NOT NULL,
+            size BIGINT NOT NULL, body TEXT NOT NULL, data {types.blob} NOT NULL,
             PRIMARY KEY (thread, name, turn))""",
         "CREATE INDEX tf_variables_by_kind ON tf_variables (thread, kind, turn)",
         f"""CREATE TABLE tf_charts (
             thread BIGINT NOT NULL, turn INTEGER NOT NULL, place INTEGER NOT NULL,
-            png {dialect.blob} NOT NULL, PRIMARY KEY (thread, turn, place))""",
+            png {types.blob} NOT NULL, PRIMARY KEY (thread, turn, place))""",
         f"""CREATE TABLE tf_terms (
             thread BIGINT NOT NULL, term TEXT NOT NULL, turn INTEGER NOT NULL, uses INTEGER NOT NULL,
-            term_count INTEGER NOT NULL, PRIMARY KEY (thread, term, turn)) {dialect.clustered}""",
+            term_count INTEGER NOT NULL, PRIMARY KEY (thread, term, turn)) {types.clustered}""",
         f"""CREATE TABLE tf_notes (
-            note {dialect.serial}, owner TEXT NOT NULL, topic TEXT NOT NULL, label TEXT NOT NULL,
+            note {types.serial}, owner TEXT NOT NULL, topic TEXT NOT NULL, label TEXT NOT NULL,
             body TEXT NOT NULL, thread BIGINT, turn INTEGER, said_at DOUBLE PRECISION NOT NULL)""",
         "CREATE INDEX tf_notes_by_owner ON tf_notes (owner)",
         "CREATE TABLE tf_note_calls (thread BIGINT NOT NULL, turn INTEGER NOT NULL, body TEXT NOT NULL)",
@@ -59,7 +59,7 @@ def _first_schema(sql: Sql, dialect: Dialect) -> None:
     sql.run("INSERT INTO tf_secrets VALUES ('pseudonyms', ?)", secrets.token_hex(32))
 
 
-STEPS: list[Callable[[Sql, Dialect], None]] = [_first_schema]
+STEPS: list[Callable[[Sql, ColumnTypes], None]] = [_first_schema]
 
 
 def stored_version(sql: Sql) -> int:
@@ -73,10 +73,10 @@ def stored_version(sql: Sql) -> int:
     return version
 
 
-def migrate(sql: Sql, dialect: Dialect) -> None:
+def migrate(sql: Sql, types: ColumnTypes) -> None:
     """Runs the missing steps in the caller's transaction, so a step and its record commit together."""
     sql.run("CREATE TABLE IF NOT EXISTS tf_migrations (version INTEGER PRIMARY KEY, at DOUBLE PRECISION)")
     done = stored_version(sql)
     for version, step in enumerate(STEPS[done:], done + 1):
-        step(sql, dialect)
+        step(sql, types)
         sql.run("INSERT INTO tf_migrations VALUES (?, ?)", version, time.time())

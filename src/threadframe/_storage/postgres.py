@@ -17,9 +17,9 @@ from psycopg.sql import SQL, Identifier
 from threadframe._errors import StoreError
 from threadframe._storage.connections import Connection, LockSession, Pool, Server
 from threadframe._storage.database import KEPT, Queues, Sql, Wait, strict_serializer
-from threadframe._storage.migrations import STEPS, Dialect, migrate, stored_version
+from threadframe._storage.migrations import STEPS, ColumnTypes, migrate, stored_version
 
-_DIALECT = Dialect(serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", blob="BYTEA", clustered="")
+_TYPES = ColumnTypes(serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", blob="BYTEA", clustered="")
 _OPEN_SECONDS = 120
 _SAVER_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
 _OWN_SCHEMA = (
@@ -176,7 +176,7 @@ class PostgresDatabase:
             raise StoreError(f"This database holds another program's checkpoints. {_OWN_SCHEMA}")
         if version < len(STEPS):
             with self.write() as sql:
-                migrate(sql, _DIALECT)
+                migrate(sql, _TYPES)
         if saver_steps < len(self._saver.MIGRATIONS):
             self._saver.setup()
 

@@ -15,10 +15,10 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from threadframe._errors import StoreError
 from threadframe._storage.database import KEPT, Queues, Sql, Wait, strict_serializer
-from threadframe._storage.migrations import Dialect, migrate, stored_version
+from threadframe._storage.migrations import ColumnTypes, migrate, stored_version
 
 FILE_NAME = "threadframe.sqlite"
-_DIALECT = Dialect(serial="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB", clustered="WITHOUT ROWID")
+_TYPES = ColumnTypes(serial="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB", clustered="WITHOUT ROWID")
 _BUSY_SECONDS = 60
 _PAGE_BYTES = 4096
 _SCRUB_WAIT_SECONDS = 10
@@ -53,7 +53,7 @@ class SqliteDatabase:
             self._connection = self._connect("FULL")
             self._connection.execute("PRAGMA journal_mode=WAL")
             with self.write() as sql:
-                migrate(sql, _DIALECT)
+                migrate(sql, _TYPES)
             # A checkpoint can be rebuilt from the journal, so it need not wait for the disk.
             self._saver = SqliteSaver(self._connect("NORMAL"), serde=strict_serializer())
             self._saver.setup()

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from threadframe._errors import StoreError
+from threadframe._keys import ThreadKey
 from threadframe._storage import entries
 from threadframe._storage.database import Sql
 from threadframe._storage.entries import Entry, to_json
-from threadframe._storage.keys import ThreadKey
 
 _TITLE_CHARS = 80
 _THREAD = (

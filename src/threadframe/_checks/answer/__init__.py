@@ -1,0 +1,1 @@
+"""Which of an answer's numbers the evidence supports."""

@@ -1,0 +1,147 @@
+"""Trace the numbers in an answer to the texts that could support them."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+
+from threadframe._checks.answer.claims import Claim, Target, exact_claim, read_claims
+from threadframe._checks.answer.labels import count_items, date_parts
+from threadframe._checks.answer.printed import read_layout, split_commas
+from threadframe._checks.answer.quantities import Quantity, plain, read_number_words, read_quantities
+
+FEW_NUMBERS = 3
+"""In a text with more numbers than this, some value rounds to any single digit by chance."""
+
+# A heading such as "매출(만원)" or "revenue_m" says that the numbers under it are already scaled.
+_SCALED_HEADINGS = {
+    3: r"[(_ ]천 ?원|thousands|_k\b",
+    4: r"[(_ ]만 ?원|_만\b",
+    6: r"[(_ ]백만|millions|[(_]million|_mn?\b",
+    8: r"[(_ ]억 ?원|_억\b",
+    9: r"billions|[(_]billion|_bn?\b",
+}
+_PERCENT_HEADINGS = r"(?i)%|pct|perc|rate|ratio|share|margin|growth|change|discount|[율률]|비중|퍼센트|증감"
+_TOTALS = frozenset({"all", "total", "sum", "mean", "average", "합계", "총계", "전체", "평균"})
+
+
+def untraced_numbers(answer: str, evidence: Iterable[str]) -> list[str]:
+    """The numbers in `answer`, as written and without repeats, that no text in `evidence` supports.
+
+    `evidence` is read only as far as is needed.
+    """
+    listed = count_items(answer)
+    claims = [c for c in read_claims(answer) if not (c.may_count_rows and _size(c) in listed)]
+    return list(dict.fromkeys(claim.text for claim in _unsupported(claims, evidence)))
+
+
+def unknown_literals(sizes: Iterable[Decimal], evidence: Iterable[str]) -> set[Decimal]:
+    """Those of the numbers typed in a cell that no text in `evidence` supports."""
+    return {_size(claim) for claim in _unsupported([exact_claim(size) for size in sizes], evidence)}
+
+
+def _unsupported(claims: list[Claim], evidence: Iterable[str]) -> list[Claim]:
+    if claims:
+        for text in evidence:
+            facts = _Facts(text)
+            claims = [claim for claim in claims if not facts.support(claim)]
+            if not claims:
+                break
+    return claims
+
+
+def _size(claim: Claim) -> Decimal:
+    return claim.targets[0].reading.size
+
+
+class _Facts:
+    """The numbers in one text of evidence."""
+
+    def __init__(self, text: str) -> None:
+        text = split_commas(plain(text))
+        self._layout = layout = read_layout(text)
+        self._date_parts = date_parts(text)
+        self._labels: set[Decimal] = set()
+        self._scales = {
+            scale for scale, words in _SCALED_HEADINGS.items() if re.search(rf"(?i)(?<!\d)(?:{words})", text)
+        }
+        self._row_words = Counter(word for row in layout.rows for word in row.words - layout.headings)
+        # For each value, the words of each row that holds it: none, for a value outside a table.
+        self._owners: defaultdict[Decimal, set[frozenset[str]]] = defaultdict(set)
+        for value in read_number_words(text):
+            self._owners[value].add(frozenset())
+        label_starts = {position for start, end in layout.label_spans for position in range(start, end)}
+        quantities = read_quantities(text)
+        for quantity in quantities:
+            if quantity.start in label_starts or _ends_a_name(quantity):
+                self._labels.add(quantity.size)
+                continue
+            owner = layout.words_at(quantity.start)
+            for reading in quantity.readings:
+                value = -reading.size if quantity.sign < 0 else reading.size
+                self._owners[value].add(owner)
+                if reading.percent:
+                    self._owners[value / 100].add(owner)
+        self._few = len(quantities) <= FEW_NUMBERS
+        self._values = sorted(self._owners)
+        self._fractions = [value for value in self._values if _has_fraction(value)]
+        # A share is a fraction, or else all or nothing: a count of 3 is not 300%.
+        self._shares = [value for value in self._values if _has_fraction(value) or abs(value) <= 1]
+        has_percentages = self._few or re.search(_PERCENT_HEADINGS, text)
+        self._percentages = self._values if has_percentages else self._shares
+
+    def support(self, claim: Claim) -> bool:
+        # What is said of one row, under its own name, is not a count of the rows.
+        counts_rows = claim.may_count_rows and self._row_words[claim.subject] != 1
+        return (
+            any(self._fits(value, claim) for t in claim.targets for value in self._matches(t, claim.sign))
+            or (counts_rows and _size(claim) in self._layout.row_counts)
+            or (claim.may_be_label and _size(claim) in self._labels)
+            or (claim.may_be_date_part and _size(claim) in self._date_parts)
+        )
+
+    def _matches(self, target: Target, sign: int) -> Iterator[Decimal]:
+        low, high, reading = target.low, target.high, target.reading
+        if target.coarse and not (self._few and reading.size):
+            low = high = reading.size
+        if reading.percent:
+            yield from _between(self._percentages, low, high, sign)
+            yield from _between(self._shares, low / 100, high / 100, sign)
+            return
+        yield from _between(self._values, low, high, sign)
+        low, high = low.scaleb(-reading.scale), high.scaleb(-reading.scale)
+        if reading.scale in self._scales:
+            yield from _between(self._values, low, high, sign)
+        elif reading.scale and reading.size >= 100 * reading.step:
+            # The cell may have divided already: 47.7192 for "47.7M". Three digits rarely match by chance.
+            yield from _between(self._fractions, low, high, sign)
+
+    def _fits(self, value: Decimal, claim: Claim) -> bool:
+        """A2's 50 does not support "A1 has 50", unless the sentence speaks of A2 as well."""
+        if claim.subject not in self._row_words:
+            return True
+        return any(
+            not words or words & _TOTALS or any(word in claim.sentence for word in words)
+            for words in self._owners[value]
+        )
+
+
+def _ends_a_name(quantity: Quantity) -> bool:
+    """매장3 is an id, just as S3 is."""
+    short = quantity.end - quantity.start < 4 and not quantity.after[:1].strip()
+    return short and bool(re.search(r"[가-힣]{2}[-_]?$", quantity.before[-3:]))
+
+
+def _has_fraction(value: Decimal) -> bool:
+    return value != value.to_integral_value()
+
+
+def _between(values: list[Decimal], low: Decimal, high: Decimal, sign: int) -> Iterator[Decimal]:
+    """With no sign written, either will do: "fell by 12%" says it in words."""
+    if sign >= 0:
+        yield from values[bisect_left(values, low) : bisect_right(values, high)]
+    if sign <= 0:
+        yield from values[bisect_left(values, -high) : bisect_right(values, -low)]

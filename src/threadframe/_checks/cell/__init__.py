@@ -1,0 +1,1 @@
+"""How much of a cell's output is evidence."""

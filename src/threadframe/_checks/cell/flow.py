@@ -1,0 +1,338 @@
+"""Follow data and typed numbers through a cell's syntax tree, without running it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from threadframe._checks.cell import calls
+from threadframe._checks.cell.origins import (
+    DATA,
+    DRAWING,
+    NEUTRAL,
+    UNKNOWN,
+    Origin,
+    arithmetic,
+    as_rows,
+    blended,
+    computed,
+    item_of,
+    literal,
+    side_by_side,
+)
+
+MAX_STEPS = 20_000
+
+Scope = dict[str, Origin]
+
+
+class TooComplex(Exception):
+    """The cell takes more than MAX_STEPS to follow."""
+
+
+class Flow:
+    """After `run`: what the cell printed, its result, and the names that it assigned or changed."""
+
+    def __init__(self, grounded: Callable[[str], bool]) -> None:
+        self.printed: list[Origin] = []
+        self.result = NEUTRAL
+        self.names: Scope = {}
+        self._grounded = grounded
+        self._locals: list[Scope] = []
+        self._returned: list[Origin] = []
+        self._active: list[ast.AST] = []
+        self._data_decides = False
+        self._steps = 0
+
+    def run(self, tree: ast.Module) -> None:
+        for statement in tree.body:
+            self.result = self._statement(statement)
+        printed = list(self.printed)
+        # A later cell may call these, so each stands for what it returns.
+        for name, origin in list(self.names.items()):
+            if origin.function:
+                returned = self._invoke(origin.function, [], {})
+                self.names[name] = returned if returned.data else UNKNOWN
+        self.printed = printed
+
+    def _statement(self, node: ast.stmt) -> Origin:
+        match node:
+            case ast.Expr(value):
+                return self._value(value)
+            case ast.Assign(targets, value):
+                origin = self._value(value)
+                for target in targets:
+                    origin = self._assign(target, self._tallied(target, value, origin))
+                return origin
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                return self._assign(target, self._value(value))
+            case ast.AugAssign(target, operator, value):
+                update = ast.BinOp(target, operator, value)
+                return self._assign(target, self._tallied(target, update, self._value(update)))
+            case ast.For(target, items, body, otherwise):
+                source = self._value(items)
+                self._assign(target, item_of(source))
+                # Twice, so that what one pass assigns reaches the next.
+                self._branches(source, [body + body + otherwise, []])
+            case ast.While(test, body, otherwise):
+                self._branches(self._value(test), [body + body + otherwise, []])
+            case ast.If(test, body, otherwise):
+                return self._branches(self._value(test), [body, otherwise])
+            case ast.Try(body, handlers, otherwise, final):
+                result = self._branches(NEUTRAL, [body + otherwise, *(handler.body for handler in handlers)])
+                self._block(final)
+                return result
+            case ast.Match(subject, cases):
+                return self._branches(self._value(subject), [case.body for case in cases])
+            case ast.With(items, body):
+                for item in items:
+                    origin = self._value(item.context_expr)
+                    if item.optional_vars:
+                        self._assign(item.optional_vars, origin)
+                return self._block(body)
+            case ast.FunctionDef(name):
+                self._scope[name] = Origin(function=node)
+            case ast.ClassDef(name):
+                self._scope[name] = UNKNOWN
+            case ast.Return(ast.expr() as value):
+                self._returned.append(self._value(value))
+            case ast.Import(aliases) | ast.ImportFrom(_, aliases):
+                for alias in aliases:
+                    path = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+                    self._scope[alias.asname or alias.name.partition(".")[0]] = calls.imported(path)
+        return NEUTRAL
+
+    def _block(self, body: list[ast.stmt]) -> Origin:
+        results = [self._statement(statement) for statement in body]
+        return results[-1] if results else NEUTRAL
+
+    def _branches(self, test: Origin, bodies: list[list[ast.stmt]]) -> Origin:
+        scope, decided = self._scope, self._data_decides
+        self._data_decides |= test.data
+        start, ends, results = dict(scope), [], []
+        for body in bodies:
+            results.append(self._block(body))
+            ends.append(dict(scope))
+            scope.clear()
+            scope.update(start)
+        for name in {name for end in ends for name in end}:
+            origins = [end[name] for end in ends if name in end]
+            scope[name] = origins[0] if all(o is origins[0] for o in origins) else _either(test, origins)
+        self._data_decides = decided
+        return blended(*results)
+
+    def _tallied(self, target: ast.expr, value: ast.expr, origin: Origin) -> Origin:
+        """`n += 1` counts the data when the data decides how often it runs."""
+        if self._data_decides and isinstance(value, ast.BinOp) and not origin.bundle:
+            name = _root(target)
+            if any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(value)):
+                return computed(origin, DATA)
+        return origin
+
+    @property
+    def _scope(self) -> Scope:
+        return self._locals[-1] if self._locals else self.names
+
+    def _holder(self, name: str) -> Scope:
+        return next((scope for scope in reversed(self._locals) if name in scope), self.names)
+
+    def _name(self, name: str) -> Origin:
+        if name in (scope := self._holder(name)):
+            return scope[name]
+        return DATA if self._grounded(name) else calls.unassigned(name)
+
+    def _assign(self, target: ast.expr, origin: Origin) -> Origin:
+        match target:
+            case ast.Name(name):
+                self._scope[name] = origin
+            case ast.Tuple(elements) | ast.List(elements):
+                positional = not any(isinstance(element, ast.Starred) for element in elements)
+                for position, element in enumerate(elements):
+                    self._assign(element, (positional and origin.parts.get(position)) or item_of(origin))
+            case ast.Starred(value):
+                self._assign(value, origin)
+            case ast.Subscript(ast.Name(name), ast.Constant(str() as key)):
+                old = self._name(name)
+                if old.data and origin.bundle and not old.bundle:
+                    origin = as_rows(origin)
+                whole = self._change(target, origin)
+                # A column of ones is there to be counted, so it stands for the rows.
+                part = DATA if old.data and origin.constant == 1 else origin
+                self._holder(name)[name] = replace(whole, parts={**old.parts, key: part})
+                return whole
+            case ast.Subscript() | ast.Attribute():
+                return self._change(target, origin)
+        return origin
+
+    def _change(self, target: ast.expr, added: Origin) -> Origin:
+        name = _root(target)
+        if name is None:
+            return added
+        old = self._name(name)
+        if old is DRAWING or (old is NEUTRAL and name in ("pd", "np")):
+            # Setting an option of a library.
+            return NEUTRAL
+        new = blended(old, added, DATA if self._data_decides and old.bundle else NEUTRAL)
+        self._holder(name)[name] = new = replace(new, bundle=old.bundle)
+        return new
+
+    def _value(self, node: ast.expr) -> Origin:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise TooComplex
+        match node:
+            case ast.Constant(value):
+                return literal(value)
+            case ast.Name(name):
+                return self._name(name)
+            case ast.Attribute(value, name):
+                base = self._value(value)
+                return UNKNOWN if name == "random" and not base.data else base.parts.get(name, item_of(base))
+            case ast.Subscript(value, key):
+                base, chosen = self._value(value), self._value(key)
+                return base.parts.get(chosen.constant, item_of(base))
+            case ast.BinOp(left, operator, right):
+                return arithmetic(self._value(left), operator, self._value(right))
+            case ast.UnaryOp(operator, value):
+                origin = self._value(value)
+                if isinstance(operator, ast.USub) and isinstance(origin.constant, int | float):
+                    return replace(origin, constant=-origin.constant)
+                return origin
+            case ast.Compare(left, _, others):
+                test = computed(*self._values([left, *others]))
+                return test if test.data else NEUTRAL
+            case ast.BoolOp(_, values):
+                return blended(*self._values(values))
+            case ast.IfExp(test, first, second):
+                return _either(self._value(test), self._values([first, second]))
+            case ast.List(elements) | ast.Tuple(elements) | ast.Set(elements):
+                items = self._values(elements)
+                return replace(side_by_side(items), parts=dict(enumerate(items)))
+            case ast.Dict(keys, values):
+                labels, items = [self._value(key) if key else NEUTRAL for key in keys], self._values(values)
+                pairs = zip(labels, items, strict=True)
+                parts = {label.constant: item for label, item in pairs if label.constant is not None}
+                return replace(side_by_side([*labels, *items]), parts=parts)
+            case ast.JoinedStr(values):
+                return self._formatted(values)
+            case ast.FormattedValue(value) | ast.Starred(value):
+                return self._value(value)
+            case ast.NamedExpr(target, value):
+                return self._assign(target, self._value(value))
+            case ast.Yield(ast.expr() as value) | ast.YieldFrom(value):
+                self._returned.append(self._value(value))
+            case ast.Lambda():
+                return Origin(function=node)
+            case ast.ListComp(item, loops) | ast.SetComp(item, loops) | ast.GeneratorExp(item, loops):
+                return self._comprehension([item], loops)
+            case ast.DictComp(key, item, loops):
+                return self._comprehension([key, item], loops)
+            case ast.Call():
+                return self._call(node)
+        return NEUTRAL
+
+    def _values(self, nodes: Iterable[ast.expr]) -> list[Origin]:
+        return [self._value(node) for node in nodes]
+
+    def _formatted(self, nodes: list[ast.expr]) -> Origin:
+        pieces = self._values(nodes)
+        # With its text around it, the 3 of f"Top {n}" can be told from a 3 in the result.
+        for position in range(1, len(pieces)):
+            text, piece = pieces[position - 1].constant, pieces[position]
+            if isinstance(text, str) and isinstance(piece.constant, int | float):
+                typed = frozenset(replace(number, before=text[-6:]) for number in piece.typed)
+                pieces[position] = replace(piece, typed=typed)
+        return side_by_side(pieces)
+
+    def _comprehension(self, items: list[ast.expr], loops: list[ast.comprehension]) -> Origin:
+        self._locals.append({})
+        deciders = []
+        for loop in loops:
+            source = self._value(loop.iter)
+            self._assign(loop.target, item_of(source))
+            deciders += [source, *self._values(loop.ifs)]
+        origin = _either(side_by_side(deciders), self._values(items))
+        self._locals.pop()
+        return replace(origin, bundle=True)
+
+    def _call(self, node: ast.Call) -> Origin:
+        arguments = self._values(node.args)
+        keywords = {keyword.arg or "": self._value(keyword.value) for keyword in node.keywords}
+        is_method = isinstance(node.func, ast.Attribute)
+        owner = self._value(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
+        name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
+        if owner is DRAWING:
+            return DRAWING
+        if owner.function and not is_method:
+            return self._invoke(owner.function, arguments, keywords)
+        given = [*arguments, *keywords.values()]
+        subject = DATA if any(origin.data for origin in (owner, *given)) else computed(owner, *given)
+        given = [self._invoke(o.function, [subject] * 2, {}) if o.function else o for o in given]
+        if name in calls.PRINTERS and not owner.data:
+            self.printed.append(side_by_side(given))
+            return self.printed[-1]
+        if name in calls.DATES_AND_COUNTERS:
+            return DATA if subject.data else NEUTRAL
+        if owner == NEUTRAL:
+            return calls.library_call(name, given)
+        if not is_method or owner == UNKNOWN:
+            # A function of an earlier cell, or of a module that it imported.
+            return computed(owner, *given) if name not in calls.FILLERS else blended(owner, *given)
+        return self._method(node, name, owner, given)
+
+    def _method(self, node: ast.Call, name: str, owner: Origin, given: list[Origin]) -> Origin:
+        if name == "info":
+            self.printed.append(owner)
+        if name in ("insert", "get") and node.args:
+            # The first argument is a position or a key.
+            given = [DATA if given[0].data and name == "insert" else NEUTRAL, *given[1:]]
+        in_place = any(keyword.arg == "inplace" for keyword in node.keywords)
+        # Series.add is arithmetic, while set.add changes its object.
+        mutates = name in calls.MUTATORS and (owner.bundle or name != "add")
+        if mutates or (in_place and name in calls.FILLERS):
+            return self._change(node.func, blended(*given))
+        if name == "assign" and owner.data:
+            given = [as_rows(origin) if origin.bundle else origin for origin in given]
+        if name in calls.FILLERS:
+            return blended(owner, *given)
+        if owner.data:
+            return item_of(owner)
+        return computed(owner) if name not in ("items", "values", "keys", "strip", "copy") else item_of(owner)
+
+    def _invoke(self, node: ast.FunctionDef | ast.Lambda, arguments: list[Origin], keywords: Scope) -> Origin:
+        if node in self._active:
+            return computed(*arguments, *keywords.values())
+        spec = node.args
+        positional = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
+        scope = dict.fromkeys(positional, NEUTRAL)
+        scope |= zip(reversed(positional), reversed(self._values(spec.defaults)), strict=False)
+        for parameter, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True):
+            scope[parameter.arg] = self._value(default) if default else NEUTRAL
+        scope |= {**dict(zip(positional, arguments, strict=False)), **keywords}
+        for rest, given in ((spec.vararg, arguments[len(positional) :]), (spec.kwarg, keywords.values())):
+            if rest:
+                scope[rest.arg] = side_by_side(given)
+        outer, self._returned = self._returned, []
+        self._locals.append(scope)
+        self._active.append(node)
+        if isinstance(node, ast.Lambda):
+            self._returned.append(self._value(node.body))
+        else:
+            self._block(node.body)
+        self._active.pop()
+        self._locals.pop()
+        returned, self._returned = self._returned, outer
+        return returned[0] if len(returned) == 1 else blended(*returned)
+
+
+def _either(test: Origin, origins: list[Origin]) -> Origin:
+    """One of several values. The data's choice between 12 and 13 is still typed; 0 or 1 is a flag."""
+    flags = all(number.size in (0, 1) for origin in origins for number in origin.typed)
+    return blended(*origins, DATA if test.data and flags else NEUTRAL)
+
+
+def _root(node: ast.expr) -> str | None:
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else None

@@ -1,0 +1,1 @@
+"""Talking to a small model that cannot call tools."""

@@ -1,0 +1,194 @@
+"""Typed copies of large files, so that they reopen without being parsed.
+
+A copy is one file: a line of JSON that says what it was made from, a line of JSON with everything but
+the frames, an Arrow IPC stream for each frame, and a checksum of all that.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import re
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from functools import cache as remembered
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import xxhash
+
+from threadframe._data.discovery import Found, stamp_of
+from threadframe._errors import StoreError
+from threadframe._readers.grid import MEGABYTE, Contents, Sheet
+from threadframe._readers.overrides import Overrides
+from threadframe._readers.pacing import map_steps, unwatched
+from threadframe._records import Notice
+from threadframe._settings import Limits
+
+ABANDONED_SECONDS = 3_600
+MAX_ORIGIN_BYTES = 64 * 1024
+CHECKSUM_BYTES = 16
+BLOCK_BYTES = 8 * MEGABYTE
+_LIBRARIES = ("pandas", "numpy", "pyarrow", "python_calamine", "charset_normalizer")
+_OURS = re.compile(r"[0-9a-f]{32}\.(table|\w+\.partial)")
+_FAULTS = (OSError, ValueError, TypeError, KeyError, RecursionError, MemoryError, pa.ArrowException)
+
+
+class CachedCopy:
+    """The place for one source file's copy. Whatever goes wrong here only means a fresh read."""
+
+    def __init__(self, cache: Path, file: Found, overrides: Overrides, limits: Limits) -> None:
+        self._file = file
+        source = os.path.realpath(file.path)
+        self._path = cache / f"{xxhash.xxh3_128_hexdigest(os.fsencode(source))}.table"
+        reading = (file.path.name, overrides.given(), sorted(overrides.shared_columns), limits, _loader())
+        key = xxhash.xxh3_128_hexdigest(ascii(reading).encode())
+        self._origin = _line({"source": source, "stamp": file.stamp, "key": key})
+
+    def read(self) -> tuple[str, Contents] | None:
+        """The file's version and contents. A copy that cannot be used is removed."""
+        with suppress(*_FAULTS), self._path.open("rb") as stream:
+            if stream.readline(MAX_ORIGIN_BYTES) == self._origin:
+                return _read_body(self._path, stream, self._origin)
+        with suppress(OSError):
+            self._path.unlink()
+        return None
+
+    def write(self, version: str, contents: Contents) -> None:
+        with suppress(*_FAULTS):
+            _make_private_folder(self._path.parent)
+            handle, partial = tempfile.mkstemp(".partial", f"{self._path.stem}.", self._path.parent)
+            try:
+                # Not synced to disk: after a power cut the checksum shows what is incomplete.
+                with os.fdopen(handle, "wb") as stream:
+                    _write(stream, self._origin, version, contents)
+                if stamp_of(self._file.path) == self._file.stamp:
+                    Path(partial).replace(self._path)
+            finally:
+                Path(partial).unlink(missing_ok=True)
+
+
+def sweep(cache: Path) -> None:
+    """Remove the copies whose source has changed or gone, and what a killed process left half-written."""
+    with suppress(OSError):
+        for path in _copies(cache):
+            with suppress(OSError):
+                if _is_stale(path):
+                    path.unlink()
+
+
+def clear(cache: Path) -> int:
+    """Remove every copy, and say how many there were."""
+    try:
+        paths = _copies(cache)
+    except OSError as error:
+        raise StoreError(f"{cache} cannot be listed ({error.strerror}). Check its permissions.") from None
+    causes = []
+    for path in paths:
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            causes.append(error.strerror)
+    if causes:
+        raise StoreError(
+            f"{len(causes):,} of the cached copies in {cache} cannot be removed ({causes[0]}). "
+            "Check the folder's permissions, or delete it yourself."
+        )
+    return len(paths)
+
+
+def _copies(cache: Path) -> list[Path]:
+    try:
+        return [path for path in cache.iterdir() if _OURS.fullmatch(path.name)]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _is_stale(path: Path) -> bool:
+    if path.suffix == ".partial":
+        return time.time() - path.stat().st_mtime > ABANDONED_SECONDS
+    try:
+        with path.open("rb") as stream:
+            origin = json.loads(stream.readline(MAX_ORIGIN_BYTES))
+        return stamp_of(Path(origin["source"])) != tuple(origin["stamp"])
+    except _FAULTS:
+        return True
+
+
+@remembered
+def _loader() -> object:
+    """Differs after any change to the reading rules or an upgrade of a library that they use."""
+    package = Path(__file__).parents[1]
+    rules = sorted(
+        path for room in ("_data", "_language", "_readers") for path in package.glob(f"{room}/**/*.py")
+    )
+    libraries = [Path(spec.origin) for name in _LIBRARIES if (spec := find_spec(name)) and spec.origin]
+    return sys.version, [stamp_of(path)[:2] for path in rules + libraries]
+
+
+def _make_private_folder(folder: Path) -> None:
+    # mkdir(parents=True) would leave the parents, home among them, open to others.
+    if not folder.parent.exists() and folder.parent != folder:
+        _make_private_folder(folder.parent)
+    folder.mkdir(0o700, exist_ok=True)
+
+
+def _line(content: object) -> bytes:
+    return json.dumps(content).encode() + b"\n"
+
+
+class _Checksummed(io.RawIOBase):
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.stream, self.checksum = stream, xxhash.xxh3_128()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.checksum.update(data)
+        return self.stream.write(data)
+
+
+def _write(stream: IO[bytes], origin: bytes, version: str, contents: Contents) -> None:
+    sheets = [
+        [sheet.name, [[n.kind, n.message] for n in sheet.notices], sheet.descriptions, sheet.caption]
+        for sheet in contents.sheets
+    ]
+    sink = _Checksummed(stream)
+    sink.write(origin + _line({"version": version, "prose": contents.prose, "sheets": sheets}))
+    for sheet in contents.sheets:
+        table = pa.Table.from_pandas(sheet.frame, preserve_index=False, nthreads=1)
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+    stream.write(sink.checksum.digest())
+
+
+def _read_body(path: Path, stream: IO[bytes], origin: bytes) -> tuple[str, Contents]:
+    line = stream.readline()
+    offset = stream.tell()
+    # Read, not mapped: a mapped copy that is cut short while its tables are in use would end the process.
+    body = pa.allocate_buffer(max(0, os.fstat(stream.fileno()).st_size - offset - CHECKSUM_BYTES))
+
+    def read_block(start: int) -> None:
+        with path.open("rb") as own:
+            own.seek(offset + start)
+            own.readinto(memoryview(body)[start : start + BLOCK_BYTES])
+
+    map_steps(read_block, range(0, body.size, BLOCK_BYTES), unwatched)
+    checksum = xxhash.xxh3_128(origin + line)
+    checksum.update(body)
+    stream.seek(offset + body.size)
+    if stream.read() != checksum.digest():
+        raise ValueError("The copy is damaged.")
+    about = json.loads(line)
+    frames = pa.BufferReader(body)
+    contents = Contents(prose=about["prose"])
+    for name, notices, descriptions, caption in about["sheets"]:
+        frame = pa.ipc.open_stream(frames).read_all().to_pandas()
+        contents.sheets.append(Sheet(name, frame, [Notice(*each) for each in notices], descriptions, caption))
+    return about["version"], contents

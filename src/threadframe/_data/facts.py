@@ -1,0 +1,114 @@
+"""The few facts about a column that help a model write the right code."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from pandas.api import types
+
+from threadframe._data.catalog import Table
+from threadframe._data.personal import looks_personal
+from threadframe._readers.names import clipped
+
+SAMPLE_ROWS = 2_000
+MAX_CATEGORIES = 12
+MAX_VALUE_CHARS = 40
+MAX_DESCRIPTION_CHARS = 160
+CHECKED_VALUES = 50
+
+
+@dataclass(frozen=True)
+class ColumnFacts:
+    table: str
+    label: str
+    type: str
+    description: str = ""
+    private: bool = False
+    has_gaps: bool = False
+    span: str = ""
+    """The range of a column of dates."""
+    categories: tuple[str, ...] = ()
+    form: str = ""
+    """What a column of codes looks like, with # for each digit."""
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def sample_of(column: pd.Series[Any], rows: int = SAMPLE_ROWS) -> pd.Series[Any]:
+    return column.iloc[:: max(1, len(column) // rows)].dropna()
+
+
+def column_facts(table: Table, label: str, private_columns: Collection[str]) -> ColumnFacts:
+    """`private_columns` are folded names, bare or as table.column."""
+    column = table.frame[label]
+    kind = _type_name(column)
+    description = clipped(table.descriptions.get(label, ""), MAX_DESCRIPTION_CHARS)
+    if folded(label) in private_columns or folded(f"{table.name}.{label}") in private_columns:
+        return ColumnFacts(table.name, label, kind, description, private=True)
+    distinct = sample_of(column).unique().tolist() if kind in ("str", "category") else []
+    texts = [value for value in distinct if isinstance(value, str)]
+    span = form = ""
+    categories: tuple[str, ...] = ()
+    if (texts or kind.startswith("date")) and not looks_personal(table.name, label, texts[:CHECKED_VALUES]):
+        span = _span(column) if kind.startswith("date") else ""
+        categories = _categories(table.name, column) if 0 < len(texts) <= MAX_CATEGORIES else ()
+    if len(texts) > 1 and not categories:
+        form = _form(texts)
+    return ColumnFacts(table.name, label, kind, description, False, column.hasnans, span, categories, form)
+
+
+def _type_name(column: pd.Series[Any]) -> str:
+    dtype = column.dtype
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return f"datetime[{dtype.tz}]"
+    if types.is_object_dtype(dtype):
+        return "str" if types.infer_dtype(sample_of(column)) == "string" else "object"
+    for name, test in (
+        ("category", lambda each: isinstance(each, pd.CategoricalDtype)),
+        ("bool", types.is_bool_dtype),
+        ("int", types.is_integer_dtype),
+        ("float", types.is_float_dtype),
+        ("datetime", types.is_datetime64_any_dtype),
+        ("str", types.is_string_dtype),
+    ):
+        if test(dtype):
+            return name
+    return clipped(dtype)
+
+
+def _span(column: pd.Series[Any]) -> str:
+    first, last = column.min(), column.max()
+    return "" if pd.isna(first) else f"{str(first)[:10]} to {str(last)[:10]}"
+
+
+def _categories(table: str, column: pd.Series[Any]) -> tuple[str, ...]:
+    """Values that repeat. A list of values that never do would be a copy of the rows."""
+    try:
+        distinct = column.dropna().unique().tolist()
+    except TypeError:
+        return ()
+    repeats = column.count() - len(distinct)
+    if len(distinct) > MAX_CATEGORIES or repeats < max(1, len(distinct) // 2):
+        return ()
+    texts = sorted(map(str, distinct))
+    # The sample may have missed a rare value, and that one may be an address.
+    if looks_personal(table, str(column.name), texts) or min(map(len, texts)) > MAX_VALUE_CHARS:
+        return ()
+    return tuple(
+        text if len(text) <= MAX_VALUE_CHARS else text[: MAX_VALUE_CHARS - 1] + "…" for text in texts
+    )
+
+
+def _form(texts: list[str]) -> str:
+    forms = {
+        re.sub(r"\d", "#", text[:MAX_VALUE_CHARS]) for text in texts[:: max(1, len(texts) // CHECKED_VALUES)]
+    }
+    form = min(forms)
+    return form if len(forms) == 1 and re.fullmatch(r"[A-Za-z]{0,4}[-_]?#[-#./:]*", form) else ""

@@ -1,0 +1,166 @@
+"""Likely join keys, from shared values and related names."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from threadframe._data.catalog import Table
+from threadframe._data.facts import ColumnFacts, sample_of
+from threadframe._language.labels import names_amount, names_code, names_measure, words
+
+POOL_ROWS = 5_000
+PROBE_VALUES = 50
+MAX_PARTNERS = 6
+MAX_KEYS_A_TABLE = 40
+MAX_KEY_CHARS = 64
+MIN_OVERLAP = 0.5
+MIN_UNNAMED_OVERLAP = 0.7
+MIN_UNNAMED_VALUES = 3
+MAX_EXTRA_WARNINGS = 4
+_MULTIPLIES = "repeats on both sides: a merge multiplies rows"
+_BARE = {"id", "no", "key", "code", "index", "번호", "순번", "연번", "코드", "name", "이름"}
+
+
+@dataclass(frozen=True)
+class Join:
+    left: ColumnFacts
+    right: ColumnFacts
+    remark: str
+    """Why the obvious merge would go wrong, if it would."""
+
+
+def _singular(name: str) -> str:
+    return re.sub(r"(ies|y|es|s|e)$", "", name)
+
+
+class _Key:
+    def __init__(self, facts: ColumnFacts, column: pd.Series[Any], is_first: bool) -> None:
+        self.facts, self.column = facts, column
+        self.is_text = facts.type in ("str", "category")
+        self.words = words(facts.label)
+        self.name = "".join(self.words)
+        self.is_code = names_code(facts.label) or self.name.endswith("id")
+        self.is_primary = is_first and self.is_code
+        self.is_whole = len(column) < 2 * POOL_ROWS
+        try:
+            self.pool = sample_of(column, POOL_ROWS).unique().tolist()
+        except TypeError:
+            self.pool = []
+        self.values = set(self.pool)
+        self.probe = self.pool[:: max(1, len(self.pool) // PROBE_VALUES)]
+
+    @cached_property
+    def is_unique(self) -> bool:
+        return len(self.pool) == len(sample_of(self.column, POOL_ROWS)) and (
+            self.is_whole or self.column.dropna().is_unique
+        )
+
+    @property
+    def aliases(self) -> set[str]:
+        """What other tables may call this key: customers.id is also customer_id, or just customer."""
+        table = _singular("".join(words(self.facts.table)))
+        own = set() if self.name in _BARE else {self.name}
+        is_own_id = self.name in _BARE or self.name.startswith(table)
+        return own | ({f"table {table}"} if self.is_code and is_own_id and self.is_unique else set())
+
+    @property
+    def references(self) -> set[str]:
+        tails = ["".join(self.words[start:]) for start in range(len(self.words))]
+        tables = {f"table {_singular(re.sub('(id|code|no|번호|코드)$', '', tail))}" for tail in tails}
+        return ({*tails} if self.is_code else {self.name}) | tables
+
+    def share_in(self, other: _Key) -> float:
+        if other.is_whole or all(value in other.values for value in self.probe):
+            return len(other.values.intersection(self.probe)) / len(self.probe)
+        return float(other.column[other.column.isin(self.probe)].nunique() / len(self.probe))
+
+
+def _keys(table: Table, columns: Iterable[ColumnFacts]) -> list[_Key]:
+    plausible = [
+        facts
+        for facts in columns
+        if facts.type in ("str", "category", "int", "float")
+        and not (names_amount(facts.label) or names_measure(facts.label))
+    ]
+    plausible.sort(key=lambda facts: (not names_code(facts.label), facts.type != "str"))
+    keys = [
+        _Key(facts, table.frame[facts.label], facts.label == table.frame.columns[0])
+        for facts in plausible[:MAX_KEYS_A_TABLE]
+    ]
+    return [key for key in keys if key.pool and len(str(key.pool[0])) <= MAX_KEY_CHARS]
+
+
+def find_joins(tables: Mapping[str, Table], facts: Mapping[str, list[ColumnFacts]]) -> list[Join]:
+    """Best first. Each key is compared with a few candidates only, so hundreds of tables stay cheap."""
+    if len(tables) < 2:
+        return []
+    keys = [key for name, table in tables.items() for key in _keys(table, facts[name])]
+    layouts = {name: hash(tuple(table.frame.columns)) for name, table in tables.items()}
+    by_alias: dict[str, list[_Key]] = defaultdict(list)
+    by_value: dict[object, list[_Key]] = defaultdict(list)
+    for key in sorted(keys, key=lambda key: not key.is_unique):
+        for alias in key.aliases:
+            by_alias[alias].append(key)
+        for value in key.pool if key.is_text else ():
+            if len(by_value[value]) < MAX_PARTNERS:
+                by_value[value].append(key)
+    found: dict[frozenset[_Key], tuple[float, _Key, _Key, str]] = {}
+    for key in keys:
+        named = [other for name in sorted(key.references) for other in by_alias.get(name, [])[:MAX_PARTNERS]]
+        sharing = Counter(other for value in key.probe for other in by_value.get(value, ()) if key.is_text)
+        for other in dict.fromkeys([*named, *(other for other, _ in sharing.most_common(MAX_PARTNERS))]):
+            # Tables with the same columns are stacked, not joined.
+            alike = layouts[other.facts.table] == layouts[key.facts.table]
+            pair = frozenset((key, other))
+            if not alike and pair not in found and (verdict := _judge(key, other, other in named)):
+                found[pair] = (verdict[0], key, other, verdict[1])
+    return _spanning(sorted(found.values(), key=lambda each: -each[0]))
+
+
+def _judge(key: _Key, other: _Key, named: bool) -> tuple[float, str] | None:
+    same_code = key.name == other.name and key.is_code and key.name not in _BARE
+    if key.is_text != other.is_text:
+        return (0.1, "text and number: convert first") if same_code else None
+    unique = key.is_unique or other.is_unique
+    if not (unique or key.is_code or other.is_code or (key.is_text and named and not key.facts.categories)):
+        return None
+    if not key.is_text and key.name == other.name and not key.is_code:
+        return None
+    overlap = max(key.share_in(other), other.share_in(key))
+    enough = min(len(key.pool), len(other.pool)) >= MIN_UNNAMED_VALUES and overlap >= MIN_UNNAMED_OVERLAP
+    if not (overlap >= MIN_OVERLAP if named else enough):
+        return (0.1, "few values in common") if same_code and (key.is_primary or other.is_primary) else None
+    score = (
+        overlap
+        + named
+        + 2 * unique
+        + max(key.is_unique * len(key.pool), other.is_unique * len(other.pool)) / 1e6
+    )
+    return score, "" if unique else _MULTIPLIES
+
+
+def _spanning(pairs: list[tuple[float, _Key, _Key, str]]) -> list[Join]:
+    """Two keys that already meet through a third need no line of their own, except as a warning."""
+    groups: dict[_Key, set[_Key]] = {}
+    joins, warnings = [], []
+    for _, key, other, remark in pairs:
+        left, right = groups.setdefault(key, {key}), groups.setdefault(other, {other})
+        if left is right:
+            if remark == _MULTIPLIES:
+                warnings.append(Join(key.facts, other.facts, remark))
+            continue
+        left |= right
+        groups |= dict.fromkeys(right, left)
+        if key.is_unique and not other.is_unique:
+            key, other = other, key
+        if not remark and not key.is_unique:
+            remark = "many to one"
+        joins.append(Join(key.facts, other.facts, remark))
+    return joins + warnings[:MAX_EXTRA_WARNINGS]

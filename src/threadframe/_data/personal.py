@@ -1,0 +1,58 @@
+"""Whether a column looks as if it were about people. It errs towards yes: the cost is only a hint less."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from threadframe._language.labels import words
+
+_ENGLISH = re.compile(
+    r"(e?mail|phone|tel|telephone|mobile|fax|address|addr|street|zip|zipcode|postcode|postal|ssn|passport|"
+    r"birth\w*|dob|born|password|pwd|secret|token|iban|ip|licen[cs]e|diagnosis|salary|surname|nickname|login|"
+    r"(first|last|full|user|middle|sur|f|l|vor|nach)name)(e?s)?\d*"
+)
+_ROLE = re.compile(
+    r"(customer|client|user|employee|staff|member|patient|student|teacher|owner|manager|author|buyer|contact|"
+    r"recipient|sender|person|people|driver|agent|rep|salesperson|reviewer|assignee|guest|doctor|kunde)s?|by"
+)
+_KOREAN = re.compile(
+    "이름|성명|성함|닉네임|아이디|메일|전화|연락처|휴대|핸드폰|팩스|주소|배송지|거주지|우편|주민|여권|생년|생일|"
+    "비밀번호|계좌|카드 ?번호|차량 ?번호|진단|병명|연봉|급여|예금주|"
+    "(고객|회원|직원|사원|학생|환자|담당|대표|사용|작성|구매|주문|수령|수취|신청|보호)[자인]? ?(명|번호|ID|$)"
+)
+_THING = re.compile(
+    r"(product|item|categor(y|ie)|brand|store|shop|cit(y|ie)|countr(y|ie)|region|department|team|course|"
+    r"warehouse|inventory|stock|model|project|plan|campaign|channel)s?"
+)
+_SENSITIVE_VALUE = re.compile(
+    r"\S@\S+\.\w|\d{2,4}[-. )]+\d{3,4}[-. ]\d{4}|\d{6}-[1-8][\d*]{6}|\d{3}-\d\d-\d{4}|^\+?\d{10,16}$|"
+    r"\d+\.\d+\.\d+\.\d+|[가-힣](로|길|동) ?\d+|^\d+ .* (St|Street|Ave|Avenue|Rd|Road|Lane|Drive|Blvd)\b"
+)
+_SURNAMES = "김이박최정강조윤장임한오서신권황안송류전홍고문양손배백허유남심노하곽성차주우구민진나"
+_PERSON = re.compile(
+    rf"[{_SURNAMES}][가-힣*○][^\W시군구도동점팀부과료품류중]|"
+    r"[A-Z][a-zà-ÿ]+,? ([A-Z]\. )?(?!(GmbH|AG|Inc|Ltd|LLC|Co|Corp)$)[A-Z][\w'-]+"
+)
+MIN_NAME_SHARE = 0.75
+
+
+def looks_personal(table: str, label: str, values: Sequence[str]) -> bool:
+    """`values` are some of the column's distinct values, if it holds text."""
+    parts = words(label)
+    if _KOREAN.search(label) or any(_ENGLISH.fullmatch(part) for part in parts):
+        return True
+    named = [part for part in parts if part not in ("id", "no", "number", "code")]
+    if named and _ROLE.fullmatch(named[-1]):
+        return True
+    if any(_SENSITIVE_VALUE.search(value[:200]) for value in values):
+        return True
+    if {"name", "names"} & set(parts):
+        return not any(_THING.fullmatch(part) for part in (parts if len(parts) > 1 else words(table)))
+    if any(_THING.fullmatch(part) for part in parts) or re.search(
+        "상품|제품|품목|카테고리|분류|상태|지역", label
+    ):
+        return False
+    return bool(values) and sum(bool(_PERSON.fullmatch(value)) for value in values) >= MIN_NAME_SHARE * len(
+        values
+    )

@@ -1,0 +1,249 @@
+"""What the model is told about the tables, within a budget."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from enum import IntEnum
+from functools import cached_property
+
+from threadframe._data.catalog import Table
+from threadframe._data.facts import ColumnFacts, column_facts, folded
+from threadframe._data.joins import Join, find_joins
+from threadframe._language.labels import words
+from threadframe._readers.names import clipped, counted
+
+Count = Callable[[str], int]
+MAX_LABEL_CHARS = 120
+FEW_JOINS = 8
+MIN_COLUMNS_SHOWN = 3
+MAX_CHARS_A_TOKEN = 12
+MAX_QUESTION_CHARS = 2_000
+MAX_RELEVANT_TABLES = 5
+_STOP_WORD = re.compile(
+    "an?|and|are|as|at|be|by|do|for|from|how|in|is|it|many|me|much|of|on|or|show|that|the|this|to|was|"
+    "what|which|with"
+)
+
+
+class Detail(IntEnum):
+    NAMES = 0
+    TYPES = 1
+    MEANINGS = 2
+    VALUES = 3
+
+
+_LEFT_OUT = {
+    Detail.VALUES: "",
+    Detail.MEANINGS: "(Category values left out.)",
+    Detail.TYPES: "(Values, ranges and descriptions left out.)",
+    Detail.NAMES: "(Types and values left out.)",
+}
+
+
+class TableGuide:
+    """Describes tables without quoting their rows."""
+
+    def __init__(self, tables: Mapping[str, Table], private_columns: Collection[str] = ()) -> None:
+        private = {folded(name) for name in private_columns}
+        self._tables = dict(tables)
+        self._facts = {
+            name: [column_facts(table, label, private) for label in table.frame.columns]
+            for name, table in tables.items()
+        }
+        self.joins = find_joins(tables, self._facts)
+
+    def overview(self, budget_tokens: int, count: Count, *, brief: bool = False) -> tuple[str, bool]:
+        """The fullest description that fits, and whether it lists every column of every table."""
+
+        def fits(text: str) -> bool:
+            return len(text) <= budget_tokens * MAX_CHARS_A_TOKEN and count(text) <= budget_tokens
+
+        everything = len(self.joins)
+        steps = [(Detail.VALUES, everything), (Detail.MEANINGS, everything)] if not brief else []
+        steps += [
+            (Detail.TYPES, everything),
+            (Detail.TYPES, FEW_JOINS),
+            (Detail.NAMES, FEW_JOINS),
+            (Detail.NAMES, 0),
+        ]
+        for detail, joins in steps:
+            if fits(text := self._whole(detail, joins, brief)):
+                return text, True
+        widest = max(map(len, self._facts.values()), default=0)
+        text = (
+            _longest(self._first_columns, MIN_COLUMNS_SHOWN, widest - 1, fits)
+            or _longest(self._first_tables, 1, len(self._tables), fits)
+            or _longest(lambda _: f"{counted(len(self._tables), 'table')}, not listed.", 0, 0, fits)
+        )
+        return text, False
+
+    def relevant(self, question: str, budget_tokens: int, count: Count) -> str:
+        """The tables and columns that the question seems to be about, best first."""
+        ranked = self._ranked(question[:MAX_QUESTION_CHARS])
+
+        def render(size: int, detail: Detail) -> str:
+            chosen: dict[str, list[ColumnFacts]] = {}
+            for facts, _ in ranked[:size]:
+                chosen.setdefault(facts.table, []).append(facts)
+            shown = {facts for facts, _ in ranked[:size]}
+            joins = [join for join in self.joins if join.left in shown and join.right in shown]
+            lines = [self._line(name, columns, detail) for name, columns in chosen.items()]
+            return "\n".join(lines + _join_lines(joins[:FEW_JOINS], brief=False))
+
+        def fits(text: str) -> bool:
+            return count(text) <= budget_tokens
+
+        # Every column costs at least a token, so more than the budget need not be tried.
+        most = min(len(ranked), budget_tokens)
+        best = max(1, min(MIN_COLUMNS_SHOWN, sum(matched for _, matched in ranked)))
+        return _longest(lambda size: render(size, Detail.VALUES), best, most, fits) or _longest(
+            lambda size: render(size, Detail.TYPES), 1, most, fits
+        )
+
+    def _whole(self, detail: Detail, joins: int, brief: bool) -> str:
+        lines = []
+        layouts: dict[tuple[tuple[str, str], ...], str] = {}
+        for name, columns in self._facts.items():
+            twin = layouts.setdefault(tuple((facts.label, facts.type) for facts in columns), name)
+            if twin != name and detail <= Detail.TYPES and len(columns) > MIN_COLUMNS_SHOWN:
+                lines.append(f"{self._heading(name, brief)}: same columns as {twin}")
+            else:
+                lines.append(self._line(name, columns, detail, brief))
+        lines += _join_lines(self.joins[:joins], brief)
+        if joins < len(self.joins):
+            lines.append(f"({counted(len(self.joins) - joins, 'join key')} left out.)")
+        if _LEFT_OUT[detail] and not brief:
+            lines.append(_LEFT_OUT[detail])
+        return "\n".join(lines)
+
+    def _first_columns(self, size: int) -> str:
+        lines = [self._line(name, columns[:size], Detail.NAMES) for name, columns in self._facts.items()]
+        return "\n".join([*lines, "(Some columns left out: see .columns)"])
+
+    def _first_tables(self, size: int) -> str:
+        names = [
+            f"{name} ({len(table.frame)}x{table.frame.shape[1]})" for name, table in self._tables.items()
+        ]
+        rest = f" and {len(names) - size} more" if size < len(names) else ""
+        return f"Tables (rows x columns): {', '.join(names[:size])}{rest}. Columns left out: see .columns"
+
+    def _heading(self, name: str, brief: bool = False) -> str:
+        table = self._tables[name]
+        about = [] if brief else [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}"]
+        about += [clipped(table.caption)] if table.caption else []
+        return f"{name} ({'; '.join(about)})" if about else name
+
+    def _line(self, name: str, columns: Sequence[ColumnFacts], detail: Detail, brief: bool = False) -> str:
+        parts = [_column(facts, detail) for facts in columns]
+        if rest := len(self._facts[name]) - len(columns):
+            parts.append(f"+{rest} more")
+        return f"{self._heading(name, brief)}: {', '.join(parts)}"
+
+    @cached_property
+    def _terms(self) -> dict[ColumnFacts | str, tuple[set[str], set[str]]]:
+        """For each table and column, the terms of its name and those of what else is known of it."""
+        terms: dict[ColumnFacts | str, tuple[set[str], set[str]]] = {}
+        for name, columns in self._facts.items():
+            terms[name] = _search_terms(name), set()
+            for facts in columns:
+                terms[facts] = (
+                    _search_terms(facts.label),
+                    _search_terms(" ".join([facts.description, *facts.categories])),
+                )
+        return terms
+
+    def _ranked(self, question: str) -> list[tuple[ColumnFacts, bool]]:
+        """Columns that match the question, then the other columns of their tables."""
+        asked = _search_terms(question, question=True)
+        frequency = Counter(term for own, other in self._terms.values() for term in (own | other) & asked)
+        weight = {term: math.log(1 + len(self._terms) / count) for term, count in frequency.items()}
+
+        def score(item: ColumnFacts | str) -> float:
+            own, other = self._terms[item]
+            named = math.fsum(weight[term] for term in own & asked) * (
+                1 + len(own & asked) / max(len(own), 1)
+            )
+            return named + math.fsum(weight[term] for term in (other - own) & asked)
+
+        scores = {item: score(item) for item in self._terms}
+        totals = {
+            name: 2 * scores[name] + sum(sorted(scores[facts] for facts in columns)[-MIN_COLUMNS_SHOWN:])
+            for name, columns in self._facts.items()
+        }
+        names = sorted((name for name in totals if totals[name]), key=lambda name: -totals[name])
+        keys = {facts for join in self.joins for facts in (join.left, join.right)}
+
+        def order(entry: tuple[int, int, ColumnFacts]) -> tuple[bool, float, int]:
+            rank, position, facts = entry
+            # The best table's first columns lead, even when it matched by its own name alone.
+            early = bool(scores[facts]) or (rank == 0 and (position < MIN_COLUMNS_SHOWN or facts in keys))
+            return not early, -(scores[facts] + totals[facts.table] * 2) if early else rank, position
+
+        entries = [
+            (rank, position, facts)
+            for rank, name in enumerate(names[:MAX_RELEVANT_TABLES])
+            for position, facts in enumerate(self._facts[name])
+        ]
+        return [(facts, bool(scores[facts])) for _, _, facts in sorted(entries, key=order)]
+
+
+def _search_terms(text: str, *, question: bool = False) -> set[str]:
+    """Word stems, and pairs of letters for Korean, so that 재고 is found in 재고가 and in 현재고."""
+    terms = set()
+    for word in map(folded, words(text)):
+        for run in re.findall(r"[가-힣一-鿿]+|\d+|[^\d가-힣一-鿿]+", word):
+            if re.match("[가-힣一-鿿]", run):
+                terms |= {run[i : i + 2] for i in range(max(1, len(run) - 1))}
+                # A name of one syllable, such as 월, may carry a particle too.
+                terms |= {run[0]} if question else set()
+            elif not _STOP_WORD.fullmatch(run):
+                terms.add(re.sub(r"(?<=...)(ies|y|ing|ed|es|s|e)$", "", run))
+    return terms
+
+
+def _longest(render: Callable[[int], str], least: int, most: int, fits: Callable[[str], bool]) -> str:
+    """The text of the largest size in the range that fits, or "" if none does."""
+    best = ""
+    while least <= most:
+        middle = (least + most) // 2
+        if fits(text := render(middle)):
+            best, least = text, middle + 1
+        else:
+            most = middle - 1
+    return best
+
+
+def _quoted(text: str) -> str:
+    """A Python literal: exact for use in code, on one line, and with Hangul as it is."""
+    return repr(text if len(text) <= MAX_LABEL_CHARS else text[:MAX_LABEL_CHARS] + "…")
+
+
+def _column(facts: ColumnFacts, detail: Detail) -> str:
+    parts = [_quoted(facts.label)]
+    if detail >= Detail.TYPES:
+        parts.append(facts.type)
+    if detail >= Detail.VALUES and facts.categories:
+        parts.append(f"[{', '.join(map(_quoted, facts.categories))}]")
+    if detail >= Detail.MEANINGS:
+        remarks = [
+            facts.span,
+            f"like {facts.form}" if facts.form else "",
+            "has NaN" if facts.has_gaps else "",
+            "private" if facts.private else "",
+            facts.description,
+        ]
+        if any(remarks):
+            parts.append(f"({'; '.join(filter(None, remarks))})")
+    return " ".join(parts)
+
+
+def _join_lines(joins: Sequence[Join], brief: bool) -> list[str]:
+    texts = []
+    for join in joins:
+        left, right = (f"{facts.table}[{_quoted(facts.label)}]" for facts in (join.left, join.right))
+        remark = "" if brief and join.remark == "many to one" else join.remark
+        texts.append(f"{left} = {right}" + (f" ({remark})" if remark else ""))
+    return [f"{'Join' if brief else 'Likely join keys'}: {'; '.join(texts)}"] if texts else []

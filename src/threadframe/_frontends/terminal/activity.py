@@ -1,0 +1,98 @@
+"""What is shown while the user waits."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from threadframe._frontends.terminal.screen import Screen, one_line
+from threadframe._records import Progress
+
+_BAR_CELLS = 16
+_LOGGED_STEPS = 10
+_MEGABYTE = 1_000_000
+
+
+def progress_text(progress: Progress) -> str:
+    """The figures come first, since a narrow terminal cuts the end."""
+    message, done, total = one_line(progress.message), progress.done, progress.total
+    if done is None:
+        return message
+    if not total:
+        return f"{message} ({done / _MEGABYTE:,.0f} MB)"
+    share = min(1.0, done / total)
+    bar = ("#" * int(share * _BAR_CELLS)).ljust(_BAR_CELLS, ".")
+    size = f" ({done / _MEGABYTE:,.0f} of {total / _MEGABYTE:,.0f} MB)" if total >= _MEGABYTE else ""
+    return f"{int(share * 100):3}% [{bar}] {message}{size}"
+
+
+class Activity:
+    """A spinner on a terminal. In a log, a line for each slow step and each tenth of a download."""
+
+    def __init__(self, screen: Screen, live: Live | None) -> None:
+        self._screen = screen
+        self._live = live
+        self._spinner = Spinner("line" if screen.err.console.options.ascii_only else "dots", style="cyan")
+        self._logged: tuple[str, int] | None = None
+
+    def doing(self, text: str) -> None:
+        if self._live:
+            self._spinner.update(text=Text(one_line(text), "dim"))
+            self._live.update(self)
+
+    def report(self, progress: Progress) -> None:
+        step = (progress.done or 0) * _LOGGED_STEPS // progress.total if progress.total else 0
+        if self._live:
+            self.doing(progress_text(progress))
+        elif self._logged != (progress.message, step):
+            self._logged = (progress.message, step)
+            self._screen.tell(progress_text(progress))
+
+    def __rich__(self) -> Text:
+        line = self._spinner.render(self._screen.err.console.get_time())
+        assert isinstance(line, Text)
+        line.truncate(self._screen.err.width - 1, overflow="ellipsis")
+        return line
+
+
+@contextmanager
+def waiting(screen: Screen, text: str) -> Iterator[Activity]:
+    console = screen.err.console
+    with ExitStack() as stack:
+        live = None
+        if screen.err.on_terminal and not console.is_dumb_terminal:
+            stack.enter_context(_no_echo())
+            live = Live(console=console, transient=True, refresh_per_second=10, redirect_stdout=False)
+            stack.enter_context(live)
+        activity = Activity(screen, live)
+        activity.doing(text)
+        yield activity
+
+
+@contextmanager
+def _no_echo() -> Iterator[None]:
+    """What is typed meanwhile waits for the next prompt, and does not run into the spinner."""
+    if sys.platform == "win32" or not sys.stdin.isatty():
+        yield
+        return
+    import os
+    import termios
+
+    terminal = sys.stdin.fileno()
+    try:
+        # A background job that changed the terminal would be stopped.
+        before = termios.tcgetattr(terminal) if os.tcgetpgrp(terminal) == os.getpgrp() else None
+    except (OSError, termios.error):
+        before = None
+    if before:
+        termios.tcsetattr(terminal, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHO, *before[4:]])
+    try:
+        yield
+    finally:
+        if before:
+            termios.tcsetattr(terminal, termios.TCSANOW, before)

@@ -1,0 +1,208 @@
+"""What each command does. `--help` loads this module, so its heavy imports wait for use."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from threadframe._errors import AnalystError
+from threadframe._frontends.terminal import listings, usage
+from threadframe._frontends.terminal.activity import waiting
+from threadframe._frontends.terminal.plan import Flags, full_path, make_plan, new_key
+from threadframe._frontends.terminal.screen import Pane, Screen, counted, logged_warnings, one_line, typed
+from threadframe._frontends.terminal.session import Session
+from threadframe._keys import ThreadKey, owner_of
+from threadframe._records import Usage
+from threadframe._settings import default_data, read_settings
+
+if TYPE_CHECKING:
+    from threadframe._analyst.archive import Archive
+
+BEYOND_ERASURE = "Erasure does not reach source files, exports, forks, backups, or what a provider received."
+
+
+@contextmanager
+def opened_archive() -> Iterator[Archive]:
+    from threadframe._analyst.archive import Archive
+
+    with closing(Archive(read_settings())) as archive:
+        yield archive
+
+
+def ask(question: str | None, flags: Flags, as_json: bool) -> None:
+    screen = Screen()
+    if question == "-" or (question is None and not sys.stdin.isatty()):
+        question = sys.stdin.read()
+    if not (question := typed(question or "")):
+        raise AnalystError('The question is empty. Try: threadframe ask "What sold best?" --sample')
+    with logged_warnings(screen.warn):
+        session = Session(flags, screen)
+        try:
+            session.wait(session.opened)
+            from threadframe._frontends.terminal.inspection import show_standing
+            from threadframe._frontends.terminal.turns import answer
+
+            show_standing(session)
+            answer(session, question, as_json=as_json)
+        finally:
+            session.close(chat_ended=False)
+
+
+def tables(flags: Flags, as_json: bool) -> None:
+    screen = Screen()
+    data = flags.named_data() or default_data()
+    with waiting(screen, "Reading the data") as activity:
+        from threadframe._data.catalog import open_catalog
+
+        catalog = open_catalog(data, flags.settings(), progress=activity.report)
+    if as_json:
+        screen.out.json(listings.catalog_json(catalog))
+    else:
+        listings.show_catalog(screen.out, catalog)
+
+
+def threads(user: str | None, as_json: bool) -> None:
+    screen = Screen()
+    with opened_archive() as archive:
+        found = archive.threads(user)
+    if as_json:
+        screen.out.json([listings.record_json(thread) for thread in found])
+    else:
+        listings.show_threads(screen.out if found else screen.err, found)
+
+
+def show_usage(thread: str | None, user: str | None, as_json: bool) -> None:
+    out = Screen().out
+    with opened_archive() as archive:
+        if thread is not None:
+            key = archive.existing(ThreadKey.of(thread, user)).key
+            if as_json:
+                out.json(usage.thread_usage_json(archive, key))
+            else:
+                usage.show_thread_usage(out, archive, key)
+            return
+        rows = []
+        for info in archive.threads(user):
+            turns, notes = usage.thread_usage(archive, ThreadKey.of(info.thread_id, user))
+            rows.append((info.thread_id, sum(turns, notes)))
+    total = sum((used for _, used in rows), Usage())
+    if as_json:
+        each = [{"thread_id": name, **asdict(used)} for name, used in rows]
+        out.json({"threads": each, "total": asdict(total)})
+    else:
+        usage.show_usage(out, "thread", rows, total)
+
+
+def list_notes(user: str | None, as_json: bool) -> None:
+    screen = Screen()
+    with opened_archive() as archive:
+        notes = archive.notes(user)
+    if as_json:
+        screen.out.json([listings.record_json(note) for note in notes])
+    else:
+        listings.show_notes(screen.out if notes else screen.err, notes)
+
+
+def set_note(screen: Screen, archive: Archive, user: str | None, key: str, text: str) -> None:
+    archive.remember(typed(key), typed(text), user)
+    screen.tell("Noted, for all of your threads.")
+
+
+def delete_note(screen: Screen, archive: Archive, user: str | None, key: str) -> None:
+    if not archive.forget_note(key, user):
+        raise AnalystError(f"There is no note {key!r}. `threadframe notes` lists them.")
+    screen.tell(f"Deleted the note {key!r}.")
+
+
+def switch_extraction(pane: Pane, archive: Archive, user: str | None, state: str | None) -> None:
+    from threadframe._storage.notes import extraction_allowed
+
+    if state not in (None, "on", "off"):
+        raise AnalystError(f"Extraction is either on or off, not {state!r}.")
+    if state:
+        archive.allow_extraction(user, state == "on")
+    with archive.database.read() as sql:
+        allowed = extraction_allowed(sql, owner_of(user))
+    if allowed and not archive.settings.extract_notes:
+        pane.say("Note extraction is off, because of THREADFRAME_EXTRACT_NOTES.")
+    else:
+        pane.say(f"Note extraction is {'on' if allowed else 'off'}.")
+
+
+def undo(screen: Screen, archive: Archive, key: ThreadKey) -> None:
+    turn = archive.undo(key)
+    screen.tell(f"Undid turn {turn.number}: {one_line(turn.question)}")
+
+
+def fork(archive: Archive, key: ThreadKey, name: str | None) -> ThreadKey:
+    copy = new_key(archive, key.user_id) if name is None else ThreadKey.of(name, key.user_id)
+    archive.fork(key, copy)
+    return copy
+
+
+def export(screen: Screen, archive: Archive, user: str | None, thread: str | None, path: Path) -> None:
+    """Without a thread, all that is stored about the user."""
+    from threadframe._analyst.exporting import export_thread, export_user
+
+    if thread is None:
+        written = export_user(archive, user, full_path(path))
+    else:
+        key = ThreadKey.of(thread, user)
+        _look_up_pseudonyms(screen, archive, key)
+        written = export_thread(archive, key, full_path(path))
+    screen.err.line(f"Wrote {one_line(written)}", "dim")
+
+
+def erase_thread(screen: Screen, archive: Archive, key: ThreadKey, yes: bool) -> None:
+    turns = archive.thread(key).head
+    if turns:
+        what = f"the thread {key.thread_id!r} ({counted(turns, 'turn')}) and the notes drawn from it"
+        _confirm(screen, what, yes)
+    # Also run when there is no such thread, to finish an erasure that was interrupted.
+    if not archive.erase(key):
+        raise AnalystError(f"There is no thread {key.thread_id!r}. `threadframe threads` lists them.")
+    screen.tell(f"Erased the thread {key.thread_id!r}. {BEYOND_ERASURE}")
+
+
+def erase_user(screen: Screen, archive: Archive, user: str | None, yes: bool) -> None:
+    whose = "the default user" if user is None else f"the user {user!r}"
+    held = f"{counted(len(archive.threads(user)), 'thread')} and {counted(len(archive.notes(user)), 'note')}"
+    _confirm(screen, f"all that is stored about {whose} ({held})", yes)
+    archive.erase_user(user)
+    screen.tell(f"Erased {held} of {whose}. {BEYOND_ERASURE}")
+
+
+def erase_cache(screen: Screen, archive: Archive) -> None:
+    screen.tell(f"Removed {counted(archive.clear_cache(), 'cached file')}. The source files are untouched.")
+
+
+def expire(screen: Screen, archive: Archive, days: float, yes: bool) -> None:
+    _confirm(screen, f"every user's threads that have been idle for {days:g} days or more", yes)
+    screen.tell(f"Erased {counted(archive.expire(days), 'idle thread')}.")
+
+
+def _look_up_pseudonyms(screen: Screen, archive: Archive, key: ThreadKey) -> None:
+    """The store has only stand-ins for private values. The values themselves are in the thread's files."""
+    from threadframe._data.catalog import open_catalog
+    from threadframe._data.dataset import Dataset
+    from threadframe._storage.opening import pseudonym_key
+
+    if archive.dataset() or not archive.origin(key).get("private_columns"):
+        return
+    try:
+        plan = make_plan(Flags(thread=key.thread_id, user=key.user_id), archive)
+        catalog = open_catalog(plan.data, plan.settings)
+        dataset = Dataset(catalog, plan.settings, pseudonym_key(archive.database))
+    except AnalystError as error:
+        screen.warn(f"Private values are written as their pseudonyms. {error}")
+    else:
+        archive.dataset = lambda: dataset
+
+
+def _confirm(screen: Screen, what: str, yes: bool) -> None:
+    if not (yes or screen.confirm(f"Erase {what}?")):
+        raise AnalystError("Nothing was erased. Answer y, or add --yes.")

@@ -1,0 +1,84 @@
+"""Completion of commands, their arguments, tables and columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+
+from threadframe._frontends.terminal.screen import one_line
+from threadframe._frontends.terminal.session import Session
+from threadframe._frontends.terminal.slash import COMMANDS
+
+_MOST = 200
+_NAME_WORDS = 4
+_WORD_START = re.compile(r"(?<!\w)\w")
+
+
+class ChatCompleter(Completer):
+    """A command is offered as it is typed. All else waits for Tab, so that a question is not interrupted."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
+        text = document.text_before_cursor
+        name, space, argument = text.partition(" ")
+        if text.startswith("/") and not space:
+            return _matches(text, {command.name: command.help for command in COMMANDS.values()})
+        if not complete_event.completion_requested:
+            return []
+        if name in ("/load", "/export"):
+            return _paths(argument, complete_event)
+        if not self._session.opened.is_set():
+            return []
+        if name in COMMANDS and name != "/remember":
+            return _matches(argument.lstrip(), self._arguments(name))
+        return self._names(text)
+
+    def _arguments(self, command: str) -> dict[str, str]:
+        session = self._session
+        if command == "/tables":
+            return {name: table.source.name for name, table in session.catalog.tables.items()}
+        if command in ("/switch", "/erase"):
+            return {thread.thread_id: thread.title for thread in session.archive.threads(session.key.user_id)}
+        if command == "/notes":
+            deletions = {f"delete {n.key}": n.text for n in session.archive.notes(session.key.user_id)}
+            return {"extraction on": "", "extraction off": "", **deletions}
+        return {}
+
+    def _names(self, text: str) -> list[Completion]:
+        tables = self._session.catalog.tables
+        qualified = re.search(r"(\w+)\.(\w*)$", text)
+        if qualified and qualified[1] in tables:
+            return _matches(qualified[2], dict.fromkeys(map(str, tables[qualified[1]].frame.columns), ""))
+        names = dict.fromkeys(tables, "table")
+        for table in tables.values():
+            for column in table.frame.columns:
+                names.setdefault(str(column), f"column of {table.name}")
+        # A column's name may have spaces, so the longest ending that begins a name wins.
+        starts = [word.start() for word in _WORD_START.finditer(text)][-_NAME_WORDS:]
+        if not text[-1:].strip():
+            starts.append(len(text))
+        return next(filter(None, (_matches(text[start:], names) for start in starts)), [])
+
+
+def _matches(begun: str, choices: Mapping[str, str]) -> list[Completion]:
+    found = [choice for choice in choices if choice.casefold().startswith(begun.casefold())]
+    return [
+        Completion(choice, -len(begun), display=one_line(choice), display_meta=one_line(choices[choice]))
+        for choice in found[:_MOST]
+    ]
+
+
+def _paths(argument: str, event: CompleteEvent) -> Iterator[Completion]:
+    completer = PathCompleter(expanduser=True)
+    for begun in (argument, argument.rpartition(" ")[2]):
+        found = list(completer.get_completions(Document(begun), event))
+        for path in found:
+            slash = "/" if path.display_text.endswith("/") else ""
+            yield Completion(path.text + slash, path.start_position, display=one_line(path.display_text))
+        if found:
+            return

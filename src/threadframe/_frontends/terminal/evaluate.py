@@ -1,0 +1,92 @@
+"""`threadframe eval`: progress on stderr, the report on stdout."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from threadframe._errors import ModelError
+from threadframe._evaluation.dialogues import BUILT_IN, read_dialogues
+from threadframe._evaluation.playing import Log, Scored, play, scratch_service, totals
+from threadframe._records import Event, Progress
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_MARKS = {True: "right", False: "WRONG", None: "not scored"}
+_GROUPS = {"first_questions": "First questions", "follow_ups": "Follow-ups", "all": "All turns"}
+
+
+def run_eval(
+    dialogues: Path | None, *, model: str | None, out: Path | None, restart: bool, as_json: bool
+) -> None:
+    path = dialogues or BUILT_IN
+    to_play = read_dialogues(path)
+    outcomes: list[Scored] = []
+    with scratch_service(to_play[0], model) as service:
+        service.warm(_show_progress)
+        name = service.engine.model.name
+        log = Log(out or Path(f"{path.stem}.eval.jsonl"), name, restart=restart)
+        resumed = sum(log.outcomes(dialogue) is not None for dialogue in to_play)
+        _say(f"{name}: {len(to_play)} dialogues, {resumed} of them already in {log.path}")
+        for place, dialogue in enumerate(to_play, 1):
+            if (played := log.outcomes(dialogue)) is None:
+                played = []
+                try:
+                    for outcome in play(service, dialogue, _show_progress):
+                        played.append(outcome)
+                        _say(f"[{place}/{len(to_play)}] {_MARKS[outcome.right]}: {outcome.question}")
+                except ModelError as error:
+                    raise ModelError(f"{error} Run the same command again to carry on from here.") from error
+                log.add(dialogue, played)
+            outcomes += played
+    failures = [outcome for outcome in outcomes if outcome.right is False]
+    report = {"model": name, **totals(outcomes)}
+    if as_json:
+        print(
+            json.dumps(report | {"failures": [asdict(failure) for failure in failures]}, ensure_ascii=False)
+        )
+    else:
+        print(_plain("\n".join([*map(_failure, failures), _summary(report)])))
+
+
+def _failure(outcome: Scored) -> str:
+    code = "".join(f"    {line}\n" for cell in outcome.code for line in cell.splitlines())
+    return (
+        f"{outcome.dialogue}, turn {outcome.turn}: {outcome.question}\n{code}"
+        f"  got:    {outcome.got}\n  wanted: {outcome.wanted}\n"
+    )
+
+
+def _summary(report: dict[str, Any]) -> str:
+    lines = [f"{'Model':<17}{report['model']}"]
+    for group, label in _GROUPS.items():
+        right, of = report[group]["right"], report[group]["of"]
+        lines.append(f"{label:<17}{right} of {of}" + (f" ({right / of:.0%})" if of else ""))
+    if report["not_scored"]:
+        lines.append(f"{'Not scored':<17}{report['not_scored']} marked suspect")
+    each = report["per_turn"]
+    cost = "cost unknown" if each["cost_usd"] is None else f"${each['cost_usd']:.4f}"
+    lines.append(
+        f"{'Per turn':<17}{each['input_tokens']:,.0f} tokens in ({each['cached_tokens']:,.0f} cached), "
+        f"{each['output_tokens']:,.0f} out{' (estimated)' if each['estimated'] else ''}, "
+        f"{each['model_calls']:.1f} model calls, {each['median_seconds']:.1f} s (median), {cost}"
+    )
+    return "\n".join(lines)
+
+
+def _show_progress(event: Event) -> None:
+    if isinstance(event, Progress) and not event.done:
+        _say(event.message)
+    elif isinstance(event, Progress) and event.done and event.total and sys.stderr.isatty():
+        print(f"{event.done / event.total:.0%}", end="\r", file=sys.stderr)
+
+
+def _say(text: str) -> None:
+    print(_plain(text), file=sys.stderr)
+
+
+def _plain(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)

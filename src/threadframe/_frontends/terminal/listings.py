@@ -1,0 +1,133 @@
+"""Lists of tables, threads and notes, for the commands and the chat alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
+
+from threadframe._frontends.terminal.grid import Column, draw
+from threadframe._frontends.terminal.screen import Pane, counted, one_line
+from threadframe._records import Note, Notice, ThreadInfo
+
+if TYPE_CHECKING:
+    from threadframe._data.catalog import Catalog, Table
+
+_BRIEF_TABLES = 20
+_NAMED_COLUMNS = 40
+
+
+def show_catalog(pane: Pane, catalog: Catalog, *, brief: bool = False) -> None:
+    """Each table, and what was done to its file. `brief` leaves out the columns, but never a doubt."""
+    unlisted = 0
+    for place, table in enumerate(catalog.tables.values()):
+        if brief and place >= _BRIEF_TABLES and all(notice.kind == "read" for notice in table.notices):
+            unlisted += 1
+            continue
+        _show_heading(pane, table)
+        if not brief:
+            _show_columns(pane, table)
+        _show_notices(pane, table.notices, brief=brief)
+    if unlisted:
+        pane.say(f"… and {counted(unlisted, 'more table')}, which /tables lists", "dim")
+    if catalog.documents:
+        names = ", ".join(one_line(document.source.name) for document in catalog.documents)
+        pane.say(Text.assemble(("Documents: ", "dim"), names))
+    for problem in catalog.problems:
+        pane.say(problem.message, "yellow", lead="! ")
+
+
+def show_table(pane: Pane, table: Table) -> None:
+    frame = table.frame
+    _show_heading(pane, table)
+    _show_notices(pane, table.notices)
+    columns = [
+        Column("column", [str(name) for name in frame.columns], whole=True),
+        Column("type", [str(dtype) for dtype in frame.dtypes]),
+        Column("missing", [f"{count:,}" for count in frame.isna().sum()], right=True),
+    ]
+    if table.descriptions:
+        columns.append(Column("description", [table.descriptions.get(name, "") for name in frame.columns]))
+    draw(pane, columns)
+
+
+def catalog_json(catalog: Catalog) -> dict[str, Any]:
+    return {
+        "tables": [
+            {
+                "name": table.name,
+                "source": table.source.name,
+                "version": table.source.version,
+                "rows": len(table.frame),
+                "columns": [
+                    {"name": str(name), "type": str(dtype), "description": table.descriptions.get(str(name))}
+                    for name, dtype in table.frame.dtypes.items()
+                ],
+                "notices": [asdict(notice) for notice in table.notices],
+            }
+            for table in catalog.tables.values()
+        ],
+        "documents": [{"source": d.source.name, "version": d.source.version} for d in catalog.documents],
+        "problems": [asdict(problem) for problem in catalog.problems],
+    }
+
+
+def show_threads(pane: Pane, threads: Sequence[ThreadInfo], current: str | None = None) -> None:
+    if not threads:
+        pane.say("There are no threads yet.", "dim")
+        return
+    columns = [
+        Column(
+            "thread", [t.thread_id + (" *" if t.thread_id == current else "") for t in threads], whole=True
+        ),
+        Column("turns", [f"{t.turns:,}" for t in threads], right=True),
+        Column("last used", [when(t.updated_at) for t in threads], whole=True),
+        Column("first question", [t.title for t in threads]),
+    ]
+    draw(pane, columns)
+
+
+def show_notes(pane: Pane, notes: Sequence[Note]) -> None:
+    if not notes:
+        pane.say("There are no notes yet.", "dim")
+    for note in notes:
+        text = "" if note.text == note.key else f": {one_line(note.text)}"
+        source = "" if note.thread_id is None else f"  (thread {one_line(note.thread_id)}, turn {note.turn})"
+        pane.say(Text.assemble((one_line(note.key), "bold"), text, (source, "dim")), lead="- ")
+
+
+def record_json(record: Note | ThreadInfo) -> dict[str, Any]:
+    return {name: v.isoformat() if isinstance(v, datetime) else v for name, v in asdict(record).items()}
+
+
+def when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def _show_heading(pane: Pane, table: Table) -> None:
+    rows, columns = table.frame.shape
+    about = f"  {counted(rows, 'row')}, {counted(columns, 'column')} · {one_line(table.source.name)}"
+    pane.say(Text.assemble((one_line(table.name), "bold cyan"), (about, "dim")))
+
+
+def _show_columns(pane: Pane, table: Table) -> None:
+    types = table.frame.dtypes
+    named = [
+        Text.assemble(one_line(name), (f" ({one_line(dtype)})", "dim"))
+        for name, dtype in types.iloc[:_NAMED_COLUMNS].items()
+    ]
+    if len(types) > len(named):
+        named.append(Text(f"and {len(types) - len(named):,} more", "dim"))
+    pane.say(Text(", ").join(named), lead="  ")
+
+
+def _show_notices(pane: Pane, notices: Sequence[Notice], *, brief: bool = False) -> None:
+    routine = [one_line(notice.message) for notice in notices if notice.kind == "read"]
+    for message in [" ".join(routine)] if brief and routine else routine:
+        pane.say(message, "dim", lead="  " if brief else "  - ")
+    for notice in notices:
+        if notice.kind != "read":
+            pane.say(one_line(notice.message), "yellow", lead="  ! ")

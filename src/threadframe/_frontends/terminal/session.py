@@ -1,0 +1,150 @@
+"""The open thread and its Service, which loads in the background so that the user can type meanwhile."""
+
+from __future__ import annotations
+
+import shlex
+import threading
+from contextlib import closing, nullcontext
+from typing import TYPE_CHECKING
+
+from threadframe._frontends.terminal.activity import waiting
+from threadframe._frontends.terminal.plan import Flags, Plan, make_plan
+from threadframe._frontends.terminal.screen import Screen
+from threadframe._keys import ThreadKey
+from threadframe._records import ModelCalled, Progress
+
+if TYPE_CHECKING:
+    from threadframe._analyst.archive import Archive
+    from threadframe._analyst.service import Service
+    from threadframe._data.catalog import Catalog
+
+LOADER = "threadframe-loader"
+POLL_SECONDS = 0.05
+_STOP_SECONDS = 2
+
+
+class Session:
+    """The loader never prints. It leaves word here, for the main thread to show."""
+
+    service: Service
+    plan: Plan
+    key: ThreadKey
+
+    def __init__(self, flags: Flags, screen: Screen) -> None:
+        # A mistyped setting is refused before anything slow begins.
+        flags.settings()
+        self.flags = flags
+        self.screen = screen
+        self.requests: list[ModelCalled] = []
+        """What the last question sent. It is kept nowhere else."""
+        self.opened = threading.Event()
+        self.ready = threading.Event()
+        self.progress: Progress | None = None
+        self.failure: BaseException | None = None
+        self._named_model = ""
+        self._stopping = threading.Event()
+        self._loader = threading.Thread(target=self._load, name=LOADER, daemon=True)
+        self._loader.start()
+
+    @property
+    def archive(self) -> Archive:
+        return self.service.archive
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.service.files.latest.catalog
+
+    @property
+    def status(self) -> Progress | None:
+        if self.ready.is_set():
+            return None
+        return self.progress or Progress("Starting the model" if self.opened.is_set() else "Reading the data")
+
+    def name_model(self) -> str:
+        self._named_model = self.service.engine.model.name
+        return self._named_model
+
+    @property
+    def model_changed(self) -> bool:
+        """An embedded model may turn out, once loaded, to be another than the one that was named."""
+        return self._named_model not in ("", self.service.engine.model.name)
+
+    def tell_of_fallback(self) -> None:
+        if self.model_changed:
+            wanted = self._named_model
+            self.screen.warn(f"{wanted} could not be fetched. Answers come from {self.name_model()}.")
+
+    def reopening_flags(self) -> str:
+        given = {"--thread": self.key.thread_id, "--user": self.key.user_id, "--model": self.flags.model}
+        return shlex.join(
+            word for flag, value in given.items() if value is not None for word in (flag, value)
+        )
+
+    def wait(self, stage: threading.Event) -> None:
+        """Waits for `opened` or `ready`. Ctrl-C ends the wait, and the loading goes on."""
+        if not stage.is_set():
+            with waiting(self.screen, "Starting") as activity:
+                while not stage.wait(POLL_SECONDS) and self._loader.is_alive():
+                    if progress := self.progress:
+                        activity.report(progress)
+                    elif status := self.status:
+                        activity.doing(status.message)
+        if self.failure:
+            raise self.failure
+
+    def move(self, plan: Plan) -> None:
+        """Goes to another thread, or other data. If that cannot be opened, nothing changes."""
+        from threadframe._analyst.service import Service
+
+        if plan.settings != self.plan.settings:
+            self.wait(self.ready)
+            with waiting(self.screen, "Reading the data") as activity:
+                service = Service(plan.data, self.flags.model, (), plan.settings, activity.report)
+                try:
+                    service.warm(activity.report)
+                except BaseException:
+                    service.close()
+                    raise
+                previous, self.service, self.plan = self.service, service, plan
+                self.enter(plan.key)
+                previous.close(chat_ended=True)
+        else:
+            with waiting(self.screen, "Reading the data") as activity:
+                self.service.use(plan.data, activity.report)
+                self.plan = plan
+                self.enter(plan.key)
+
+    def enter(self, key: ThreadKey) -> None:
+        if key != self.key:
+            self.key, self.requests = key, []
+
+    def close(self, *, chat_ended: bool) -> None:
+        """What is still loading is closed by the loader, or goes with the process."""
+        self._stopping.set()
+        if self.opened.is_set():
+            self._loader.join(_STOP_SECONDS)
+            if not self._loader.is_alive():
+                noting = waiting(self.screen, "Looking for notes to keep (Ctrl-C skips)")
+                with noting if chat_ended else nullcontext():
+                    self.service.close(chat_ended=chat_ended)
+
+    def _load(self) -> None:
+        try:
+            from threadframe._analyst.archive import Archive
+            from threadframe._analyst.service import Service
+
+            with closing(Archive(self.flags.settings())) as archive:
+                self.plan = make_plan(self.flags, archive)
+            self.key = self.plan.key
+            self.service = Service(self.plan.data, self.flags.model, (), self.plan.settings, self._report)
+            self.progress = None
+            self.opened.set()
+            self.service.warm(self._report, self._stopping)
+            self.ready.set()
+        except BaseException as error:
+            self.failure = error
+        if self._stopping.is_set() and self.opened.is_set():
+            self.service.close(chat_ended=False)
+
+    def _report(self, progress: Progress) -> None:
+        self.progress = progress

@@ -1,0 +1,246 @@
+"""The chat's commands. This module loads before the first prompt, so its heavy imports wait for use."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rich.text import Text
+
+from threadframe._errors import AnalystError
+from threadframe._frontends.terminal import commands, listings
+from threadframe._frontends.terminal.plan import full_path, make_plan, new_key
+from threadframe._frontends.terminal.screen import Pane, one_line
+from threadframe._frontends.terminal.session import Session
+from threadframe._frontends.terminal.usage import show_thread_usage
+from threadframe._keys import ThreadKey
+
+_PREVIEW_ROWS = 5
+_HELP_COLUMN = 26
+_KEY_AND_TEXT = re.compile(r"(.+?)(?::\s|\s=\s)(.+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    arguments: str
+    help: str
+    run: Callable[[Session, Pane, str], None] | None
+    """None for the commands that the chat itself handles, which need nothing loaded."""
+
+    def erases(self, argument: str) -> bool:
+        return self.name == "/erase" or (self.name == "/notes" and argument.startswith("delete"))
+
+
+def find_command(line: str) -> tuple[Command, str]:
+    name, *rest = line.split(maxsplit=1)
+    argument = rest[0] if rest else ""
+    command = COMMANDS.get(name.lower())
+    if command is None:
+        close = difflib.get_close_matches(name.lower(), COMMANDS, n=1)
+        hint = f"Did you mean {close[0]}?" if close else "/help lists the commands."
+        raise AnalystError(f"There is no command {name}. {hint}")
+    if argument and not command.arguments:
+        raise AnalystError(f"{command.name} takes nothing after it.")
+    if not argument and command.arguments and not command.arguments.startswith("["):
+        raise AnalystError(f"Write it as: {command.name} {command.arguments}")
+    return command, argument
+
+
+def show_help(pane: Pane) -> None:
+    for command in COMMANDS.values():
+        usage = f"{command.name} {command.arguments}".strip()
+        if pane.width >= 3 * _HELP_COLUMN:
+            pane.line(Text.assemble((usage.ljust(_HELP_COLUMN), "cyan"), command.help))
+        else:
+            pane.line(usage, "cyan")
+            pane.say(command.help, lead="  ")
+    pane.say("Tab completes. Alt-Enter adds a line. Ctrl-C cancels a turn. Ctrl-D leaves.", "dim")
+
+
+def show_opening(session: Session, *, tables: bool = True) -> None:
+    from threadframe._frontends.terminal.inspection import show_recap, show_standing
+
+    if tables:
+        listings.show_catalog(session.screen.err, session.catalog, brief=True)
+    show_standing(session)
+    show_recap(session)
+
+
+def _tables(session: Session, pane: Pane, name: str) -> None:
+    from threadframe._frontends.terminal.tables import show_frame
+
+    catalog = session.service.files.refresh().catalog
+    if not name:
+        listings.show_catalog(pane, catalog)
+    elif name in catalog.tables:
+        listings.show_table(pane, catalog.tables[name])
+        pane.line()
+        show_frame(pane, catalog.tables[name].frame, _PREVIEW_ROWS)
+    else:
+        raise AnalystError(f"There is no table {name!r}. /tables lists them.")
+
+
+def _load(session: Session, pane: Pane, argument: str) -> None:
+    from threadframe._frontends.terminal.inspection import show_standing
+
+    only, argument = _without_flag(argument, "--only")
+    paths = [full_path(word) for word in _file_names(argument)]
+    if not paths:
+        raise AnalystError("Name a file or a folder to load.")
+    plan = replace(session.plan, key=session.key)
+    if only:
+        # The date that came with the sample or the thread belongs to the old data.
+        plan = replace(
+            plan, data=paths, settings=replace(plan.settings, today=session.flags.settings().today)
+        )
+    elif isinstance(plan.data, dict):
+        if taken := [path.stem for path in paths if plan.data.get(path.stem, path) != path]:
+            raise AnalystError(f"The name {taken[0]!r} is in use. Rename the file, or add --only.")
+        plan = replace(plan, data=plan.data | {path.stem: path for path in paths})
+    else:
+        plan = replace(plan, data=list(dict.fromkeys([*plan.data, *paths])))
+    session.move(plan)
+    listings.show_catalog(pane, session.catalog, brief=True)
+    show_standing(session)
+
+
+def _vars(session: Session, pane: Pane, _: str) -> None:
+    from threadframe._frontends.terminal.inspection import show_variables
+
+    show_variables(session, pane)
+
+
+def _why(session: Session, pane: Pane, _: str) -> None:
+    from threadframe._frontends.terminal.inspection import show_why
+
+    show_why(session, pane)
+
+
+def _prompt(session: Session, pane: Pane, _: str) -> None:
+    from threadframe._frontends.terminal.inspection import show_prompt
+
+    show_prompt(session, pane)
+
+
+def _usage(session: Session, pane: Pane, _: str) -> None:
+    show_thread_usage(pane, session.archive, session.key)
+
+
+def _threads(session: Session, pane: Pane, _: str) -> None:
+    listings.show_threads(pane, session.archive.threads(session.key.user_id), session.key.thread_id)
+
+
+def _new(session: Session, _: Pane, name: str) -> None:
+    user = session.key.user_id
+    key = ThreadKey.of(name, user) if name else new_key(session.archive, user)
+    if session.archive.thread(key).head:
+        raise AnalystError(f"The thread {name!r} exists already. /switch goes to it.")
+    session.enter(key)
+    show_opening(session, tables=False)
+
+
+def _switch(session: Session, _: Pane, name: str) -> None:
+    flags = replace(session.flags, paths=(), sample=False, thread=name, resume=True)
+    before = session.catalog.version
+    session.move(make_plan(flags, session.archive))
+    show_opening(session, tables=session.catalog.version != before)
+
+
+def _undo(session: Session, _: Pane, __: str) -> None:
+    commands.undo(session.screen, session.archive, session.key)
+    session.requests = []
+
+
+def _fork(session: Session, _: Pane, name: str) -> None:
+    _need_a_turn(session, "fork")
+    parent = session.key.thread_id
+    session.enter(commands.fork(session.archive, session.key, name or None))
+    copy = one_line(session.key.thread_id)
+    session.screen.tell(f"You are now in {copy}, a copy. /switch {one_line(parent)} goes back.")
+
+
+def _notes(session: Session, pane: Pane, argument: str) -> None:
+    action, _, rest = argument.partition(" ")
+    user = session.key.user_id
+    if not argument:
+        listings.show_notes(pane, session.archive.notes(user))
+    elif action == "delete" and rest:
+        commands.delete_note(session.screen, session.archive, user, rest.strip())
+    elif action == "extraction":
+        commands.switch_extraction(pane, session.archive, user, rest.strip() or None)
+    else:
+        raise AnalystError("Write /notes, /notes delete KEY, or /notes extraction on or off.")
+
+
+def _remember(session: Session, _: Pane, argument: str) -> None:
+    parts = _KEY_AND_TEXT.fullmatch(argument)
+    key, text = parts.groups() if parts else (argument, argument)
+    commands.set_note(session.screen, session.archive, session.key.user_id, key, text)
+
+
+def _export(session: Session, _: Pane, name: str) -> None:
+    _need_a_turn(session, "export")
+    path = Path(" ".join(_file_names(name)))
+    commands.export(session.screen, session.archive, session.key.user_id, session.key.thread_id, path)
+
+
+def _erase(session: Session, pane: Pane, argument: str) -> None:
+    yes, name = _without_flag(argument, "--yes")
+    if not name:
+        _need_a_turn(session, "erase")
+    key = ThreadKey.of(name, session.key.user_id) if name else session.key
+    commands.erase_thread(session.screen, session.archive, key, yes)
+    if key == session.key:
+        _new(session, pane, "")
+
+
+def _need_a_turn(session: Session, verb: str) -> None:
+    if not session.archive.thread(session.key).head:
+        raise AnalystError(f"This thread has nothing to {verb} yet.")
+
+
+def _without_flag(argument: str, flag: str) -> tuple[bool, str]:
+    rest, found = re.subn(rf"(?<!\S){flag}(?!\S)", "", argument)
+    return bool(found), rest.strip()
+
+
+def _file_names(argument: str) -> list[str]:
+    """One existing path may have spaces as it is. Otherwise quotes work as in a shell."""
+    if argument and os.path.lexists(full_path(argument)):
+        return [argument]
+    try:
+        if os.name == "nt":
+            return [word.strip('"') for word in shlex.split(argument, posix=False)]
+        return shlex.split(argument)
+    except ValueError:
+        return [argument]
+
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        Command("/tables", "[NAME]", "List the tables, or look at one", _tables),
+        Command("/load", "PATH... [--only]", "Add files, or with --only use just these", _load),
+        Command("/vars", "", "List the thread's variables and results", _vars),
+        Command("/why", "", "Show the code and sources behind the last answer", _why),
+        Command("/prompt", "", "Show what the last question sent to the model", _prompt),
+        Command("/usage", "", "Show tokens and cost, turn by turn", _usage),
+        Command("/threads", "", "List your threads", _threads),
+        Command("/new", "[NAME]", "Start a new thread on the same data", _new),
+        Command("/switch", "THREAD", "Go to another thread, with its own data", _switch),
+        Command("/undo", "", "Take back the last turn", _undo),
+        Command("/fork", "[NAME]", "Go on in a copy of this thread", _fork),
+        Command("/notes", "[ACTION]", "List notes; or delete KEY; or extraction on|off", _notes),
+        Command("/remember", "KEY: TEXT", "Keep a note for all of your threads", _remember),
+        Command("/export", "FILE", "Write .md, .html, .json, .ipynb, .csv or .xlsx", _export),
+        Command("/erase", "[THREAD] [--yes]", "Erase this thread, or another", _erase),
+        Command("/help", "", "List these commands", None),
+        Command("/quit", "", "Leave", None),
+    )
+}

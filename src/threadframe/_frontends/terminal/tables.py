@@ -1,0 +1,120 @@
+"""A DataFrame on the terminal."""
+
+from __future__ import annotations
+
+import math
+from datetime import datetime, time
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich.cells import cell_len
+
+from threadframe._frontends.terminal.grid import Column, draw, fits
+from threadframe._frontends.terminal.screen import Pane, counted, one_line
+
+SHOWN_ROWS = 20
+_MISSING = "–"
+_RECORD_FIELDS = 40
+# A fraction with more digits than this came from a division, not from a file.
+_EXACT_DIGITS = 12
+_ROUNDED_DIGITS = 4
+_PLAIN_MAGNITUDES = range(-9, 18)
+
+
+def show_frame(pane: Pane, frame: pd.DataFrame, rows: int = SHOWN_ROWS) -> None:
+    top = frame.iloc[:rows]
+    # No more columns than this can fit, so the rest need only their names.
+    most = max(pane.width // 2, _RECORD_FIELDS)
+    values = [list(top.iloc[:, place].array) if place < most else [] for place in range(top.shape[1])]
+    columns = _index_columns(top, len(frame))
+    columns += [_column(_label(name), cells) for name, cells in zip(top.columns, values, strict=True)]
+    remarks = []
+    if frame.empty:
+        remarks.append("no rows" if not len(frame) else f"{counted(len(frame), 'row')}, no columns")
+    if len(frame) > len(top):
+        remarks.append(f"{counted(len(frame), 'row')}, {len(frame) - len(top):,} not shown")
+    if any(_is_rounded(value) for cells in values for value in cells):
+        remarks.append("long decimals are rounded")
+    if len(frame) == 1 and not fits(pane, columns):
+        _show_record(pane, columns, remarks)
+    else:
+        draw(pane, columns, remarks)
+
+
+def cell_text(value: Any) -> str:
+    if _is_missing(value):
+        return _MISSING
+    if isinstance(value, float | np.floating):
+        return _float_text(value)
+    if type(value) is int:
+        # str() refuses a whole number of more than 4,300 digits.
+        return str(Decimal(value))
+    if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
+        return value.date().isoformat()
+    return str(value)
+
+
+def _show_record(pane: Pane, columns: list[Column], remarks: list[str]) -> None:
+    """One wide row reads better down the page."""
+    shown = columns[:_RECORD_FIELDS]
+    names = [one_line(column.header) for column in shown]
+    width = min(max(map(cell_len, names)), pane.width // 2)
+    for name, column in zip(names, shown, strict=True):
+        pane.say(one_line(column.cells[0]), lead=name + " " * (max(0, width - cell_len(name)) + 2))
+    if len(columns) > len(shown):
+        remarks = [*remarks, f"{counted(len(columns) - len(shown), 'column')} not shown"]
+    if remarks:
+        pane.say(" · ".join(remarks), "dim")
+
+
+def _index_columns(top: pd.DataFrame, rows: int) -> list[Column]:
+    index = top.index
+    if index.nlevels == 1 and index.name is None and pd.api.types.is_integer_dtype(index):
+        if rows == 1 or list(index) == list(range(len(index))):
+            return []
+        # Most likely the rows' places before a filter, but they may be years, so they stay.
+        return [Column("", [cell_text(label) for label in index], right=True, style="dim")]
+    return [
+        _column("" if name is None else _label(name), list(index.get_level_values(level).array))
+        for level, name in enumerate(index.names)
+    ]
+
+
+def _column(header: str, values: list[Any]) -> Column:
+    cells = [cell_text(value) for value in values]
+    present = [value for value in values if not _is_missing(value)]
+    numbers = [isinstance(value, Real | Decimal) and not isinstance(value, bool) for value in present]
+    if not (present and all(numbers)):
+        return Column(header, cells, whole=any(isinstance(value, datetime) for value in present))
+    fractions = [len(cell) - cell.index(".") if "." in cell else 0 for cell in cells]
+    aligned = [cell + " " * (max(fractions) - own) for cell, own in zip(cells, fractions, strict=True)]
+    return Column(header, aligned, right=True)
+
+
+def _label(name: Any) -> str:
+    parts = name if isinstance(name, tuple) else (name,)
+    return " / ".join(text for part in parts if (text := cell_text(part)))
+
+
+def _is_missing(value: Any) -> bool:
+    return bool(pd.api.types.is_scalar(value) and pd.isna(value))
+
+
+def _float_text(value: float | np.floating[Any]) -> str:
+    exact = Decimal(str(value))
+    if not exact.is_finite() or exact.adjusted() not in _PLAIN_MAGNITUDES:
+        return str(value)
+    text = f"{exact:f}"
+    if len(exact.as_tuple().digits) > _EXACT_DIGITS:
+        text = f"{exact:.{max(_ROUNDED_DIGITS, _ROUNDED_DIGITS - 1 - exact.adjusted())}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def _is_rounded(value: Any) -> bool:
+    """Binary noise, as in 0.1 + 0.2, does not count."""
+    if not isinstance(value, float | np.floating) or not math.isfinite(value):
+        return False
+    return not math.isclose(float(_float_text(value)), float(str(value)), rel_tol=1e-15)

@@ -1,0 +1,1 @@
+"""Words, names, periods and values in Korean and English text."""

@@ -1,0 +1,66 @@
+"""BM25 ranking, and excerpts that show why a text matched."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from threadframe._context.meter import Meter
+from threadframe._language.words import terms
+
+_SATURATION = 1.2
+_LENGTH_WEIGHT = 0.5
+_SENTENCE_END = re.compile(r"(?<=[.?!。])\s+|\n+")
+
+
+def rarity(texts_with_term: float, texts: int) -> float:
+    return math.log(1 + (max(0, texts - texts_with_term) + 0.5) / (texts_with_term + 0.5))
+
+
+def strength(uses: int, length: int, mean_length: float) -> float:
+    damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * length / max(1.0, mean_length))
+    return uses * (_SATURATION + 1) / (uses + damping)
+
+
+class TextIndex:
+    """Search over a collection that is small enough to keep in memory."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._lengths: list[int] = []
+        self._postings: dict[str, list[tuple[int, int]]] = {}
+        for position, text in enumerate(texts):
+            counts = Counter(terms(text))
+            self._lengths.append(counts.total())
+            for term, uses in counts.items():
+                self._postings.setdefault(term, []).append((position, uses))
+
+    def search(self, wanted: Collection[str], *, least_terms: int = 1) -> list[int]:
+        """The positions of the texts that match, best first."""
+        mean_length = sum(self._lengths) / max(1, len(self._lengths))
+        scores: dict[int, float] = {}
+        matched: Counter[int] = Counter()
+        for term in sorted(set(wanted)):
+            postings = self._postings.get(term, [])
+            weight = rarity(len(postings), len(self._lengths))
+            for position, uses in postings:
+                gain = weight * strength(uses, self._lengths[position], mean_length)
+                scores[position] = scores.get(position, 0) + gain
+                matched[position] += 1
+        return sorted((p for p in scores if matched[p] >= least_terms), key=lambda p: -scores[p])
+
+
+def excerpt(text: str, wanted: Collection[str], tokens: int, meter: Meter) -> str:
+    """The text on one line, or as many of its best-matching sentences as fit, in their order."""
+    sentences = [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+    whole = " ".join(sentences)
+    if meter.head(whole, tokens) == whole:
+        return whole
+    best = TextIndex(sentences).search(wanted) or [0]
+    # A sentence's neighbours often hold the figure that it speaks of.
+    order = dict.fromkeys(n for hit in best for n in (hit, hit + 1, hit - 1) if 0 <= n < len(sentences))
+    chosen = set(meter.take((sentences[n] for n in order), tokens))
+    if sentences[best[0]] not in chosen:
+        return meter.clip(sentences[best[0]], tokens)
+    return " … ".join(dict.fromkeys(sentence for sentence in sentences if sentence in chosen))

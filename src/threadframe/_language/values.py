@@ -1,0 +1,207 @@
+"""Find the data's own values in what someone wrote."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import string
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from threadframe._language.words import STOP_WORDS, WORD, fold, is_korean, without_particles
+
+_MOST_VALUES_A_COLUMN = 200_000
+_LONGEST_VALUE_CHARS = 60
+_LONGEST_VALUE_WORDS = 8
+_MOST_WORDS_READ = 2_000
+_MOST_IDS_COMPARED = 5_000
+_ID = re.compile(r"([a-z]{1,6})\d+")
+_ID_COLUMN = re.compile(r"(?i:(?:^|[\W_])(?:id|no|code|number|sku))$|[a-z]I[Dd]$|번호$|코드$")
+_PLURALS = ((r"s$", ""), (r"(?<=[sxzho])es$", ""), (r"ies$", "y"))
+_PROPER_NAME = re.compile(r"(?<=[\s'\"])[A-Z][a-z]{5,20}\b")
+_SEPARATORS = re.compile(r"[\W_]+")
+
+
+@dataclass(frozen=True)
+class Match:
+    """A value that was named, and each (table, column) that holds it."""
+
+    value: str | int
+    places: tuple[tuple[str, str], ...]
+
+    @property
+    def table(self) -> str:
+        return self.places[0][0]
+
+    @property
+    def column(self) -> str:
+        return self.places[0][1]
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A word shaped like a column's ids that is not one of them."""
+
+    word: str
+    table: str
+    column: str
+    nearest: tuple[str, ...]
+
+
+class ValueIndex:
+    def __init__(self, tables: Mapping[str, pd.DataFrame]) -> None:
+        self._tables = tables
+        self._texts: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
+        self._id_shapes: dict[str, list[str]] = defaultdict(list)
+        self._number_ids: list[tuple[str, str, pd.Index]] = []
+        self._labels = {
+            _key(str(label)) for name, frame in tables.items() for label in (name, *frame.columns)
+        }
+        self._unique: set[tuple[str, str]] = set()
+        for name, frame in tables.items():
+            for label, column in frame.items():
+                self._add(name, str(label), column)
+
+    def find(self, text: str) -> list[Match]:
+        """In the order written. Where two overlap, the longer wins."""
+        words = WORD.findall(unicodedata.normalize("NFKC", text))[:_MOST_WORDS_READ]
+        found: list[Match] = []
+        start = 0
+        while start < len(words):
+            length, match = next(self._starting_at(words, start, text), (1, None))
+            if match and match not in found:
+                found.append(match)
+            start += length
+        return found
+
+    def unknown_ids(self, text: str) -> list[Unknown]:
+        found = []
+        for word in dict.fromkeys(WORD.findall(unicodedata.normalize("NFKC", text))[:_MOST_WORDS_READ]):
+            key = _key(word)
+            shape = _ID.fullmatch(key)
+            known = self._id_shapes.get(shape[1], []) if shape else []
+            if len(known) > 1 and key not in self._texts and key not in self._labels:
+                near = difflib.get_close_matches(key, known[:_MOST_IDS_COMPARED], n=2)
+                table, column, _ = self._texts[(near or known)[0]][0]
+                found.append(Unknown(word, table, column, tuple(self._texts[k][0][2] for k in near)))
+        return found
+
+    def same_subject(self, first: str, second: str) -> bool:
+        """Whether two columns name the same kind of thing, as a product's id and its name do."""
+        return first == second or any(
+            (table, first) in self._unique and (table, second) in self._unique for table in self._tables
+        )
+
+    def identifies(self, column: str) -> bool:
+        """Whether a value of this column names one thing, as an id does and a category does not."""
+        return any((table, column) in self._unique for table in self._tables)
+
+    def holds(self, column: str, value: str) -> bool:
+        texts = any(held[1:] == (column, value) for held in self._texts.get(_key(value), []))
+        return texts or self.typed(column, value) != value
+
+    def typed(self, column: str, value: str) -> str | int:
+        """A value of the focus, which is always text, as its column holds it."""
+        numbered = any(label == column for _, label, _ in self._number_ids)
+        return int(value) if numbered and value.isdecimal() else value
+
+    def same_row(self, first: tuple[str, str], second: tuple[str, str]) -> bool:
+        """Whether two (column, value) pairs name one thing, as in "the A1 watch"."""
+        return any(
+            frame.loc[frame[first[0]] == first[1], second[0]].isin([second[1]]).any()
+            for table, frame in self._tables.items()
+            if (table, first[0]) in self._unique and (table, second[0]) in self._unique
+        )
+
+    def misspelled(self, text: str) -> list[Match]:
+        """Values that a capitalised word misses by one letter. Ids are never guessed."""
+        found = []
+        for word in dict.fromkeys(_PROPER_NAME.findall(text)[:_MOST_WORDS_READ]):
+            if not self.find(word) and (key := _key(word)) not in self._labels:
+                near = [self._texts[slip] for slip in _one_letter_off(key) if slip in self._texts]
+                found += [self._match(near[0], word)] if len(near) == 1 else []
+        return found
+
+    def _add(self, table: str, label: str, column: pd.Series) -> None:
+        if pd.api.types.is_integer_dtype(column) and _ID_COLUMN.search(label):
+            self._number_ids.append((table, label, pd.Index(column.dropna().unique())))
+        elif column.dtype.kind in "OU":
+            try:
+                distinct = column.dropna().unique()
+            except (TypeError, NotImplementedError):  # lists or records in cells
+                return
+            if len(distinct) == len(column):
+                self._unique.add((table, label))
+            for value in distinct[:_MOST_VALUES_A_COLUMN].tolist():
+                if isinstance(value, str) and len(value) <= _LONGEST_VALUE_CHARS and (key := _key(value)):
+                    if key not in self._texts and (shape := _ID.fullmatch(key)):
+                        self._id_shapes[shape[1]].append(key)
+                    self._texts[key].append((table, label, value))
+
+    def _starting_at(self, words: list[str], start: int, text: str) -> Iterator[tuple[int, Match]]:
+        for length in range(min(_LONGEST_VALUE_WORDS, len(words) - start), 0, -1):
+            *lead, last = words[start : start + length]
+            for ending in _endings(last):
+                written = [*lead, ending]
+                holders = self._texts.get(_key("".join(written)), [])
+                if holders := [holder for holder in holders if _is_meant(written, holder[2], text)]:
+                    yield length, self._match(holders, " ".join(written))
+        if match := self._number_id(words, start):
+            yield 1, match
+
+    def _match(self, holders: list[tuple[str, str, str]], written: str) -> Match:
+        value = next((value for *_, value in holders if value == written), holders[0][2])
+        places = [(table, column) for table, column, held in holders if held == value]
+        return Match(value, tuple(sorted(places, key=lambda place: place not in self._unique)))
+
+    def _number_id(self, words: list[str], at: int) -> Match | None:
+        """A bare number is an id only after a word that says so: "customer 1001", "고객 1001"."""
+        if not (at and words[at].isdecimal() and len(words[at]) < 19):
+            return None
+        number, cue = int(words[at]), fold(words[at - 1])
+        if cue in STOP_WORDS or len(cue) < 2:
+            return None
+        places = [
+            (table, label)
+            for table, label, ids in self._number_ids
+            if (cue in fold(label) or cue in fold(table)) and number in ids
+        ]
+        return Match(number, tuple(places)) if places else None
+
+
+def _key(text: str) -> str:
+    """Spelling without case, spaces or punctuation: "smart watch" finds "Smartwatch"."""
+    return _SEPARATORS.sub("", fold(text))
+
+
+def _endings(word: str) -> list[str]:
+    if is_korean(word):
+        return without_particles(word)
+    singular = [re.sub(end, to, word, flags=re.IGNORECASE) for end, to in _PLURALS]
+    return [word, *(form for form in singular if len(form) > 2 and form != word)]
+
+
+def _one_letter_off(word: str) -> set[str]:
+    cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
+    letters = ["", *string.ascii_lowercase]
+    return {start + letter + end[skip:] for start, end in cuts for letter in letters for skip in (0, 1)}
+
+
+def _is_meant(written: list[str], value: str, text: str) -> bool:
+    """Rules out accidents: "in" is not Indiana's IN, "a 1" is not A1, and 15 is not the code 1.5."""
+    key = _key(value)
+    if key.isdecimal():
+        return len(key) > 2 and value in text and (value.startswith("0") or len(key) > 4)
+    if len(key) == 1 and not is_korean(key):
+        return any(f"{quote}{value}{quote}" in text for quote in "'\"")
+    if all(fold(word) in STOP_WORDS for word in written) or (
+        len(key) < 3 and key.isascii() and key.isalpha()
+    ):
+        return written == [value] and value.isupper()
+    if len(written) > len(WORD.findall(value)):
+        return not any(fold(word) in STOP_WORDS for word in written)
+    return True

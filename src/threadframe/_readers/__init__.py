@@ -1,0 +1,1 @@
+"""Reading the files that people have into typed tables: formats, then layout, then values."""

@@ -1,0 +1,195 @@
+"""Reading one file. Its first bytes decide the format, because suffixes are often wrong."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import unicodedata
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from threadframe._errors import DataError
+from threadframe._readers.exports import is_own_report
+from threadframe._readers.formats.databases import read_parquet, read_sqlite, write_ahead_log
+from threadframe._readers.formats.delimited import is_table, read_delimited
+from threadframe._readers.formats.encoding import decode
+from threadframe._readers.formats.html_tables import read_html
+from threadframe._readers.formats.json_tables import read_json
+from threadframe._readers.formats.workbooks import read_workbook
+from threadframe._readers.grid import MEGABYTE, Contents, check_size
+from threadframe._readers.layout.assemble import sheets_from_grid
+from threadframe._readers.names import clipped, listed, tidy_label
+from threadframe._readers.overrides import Overrides
+from threadframe._readers.pacing import Advance, stage, unwatched
+from threadframe._records import Notice
+from threadframe._settings import Limits
+
+PACKED = {".gz", ".bz2", ".xz"}
+DOCUMENTS = {".md", ".markdown"}
+JSON_LINES = {".jsonl", ".ndjson"}
+DATABASES = {".sqlite", ".sqlite3", ".db"}
+SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".tab",
+    ".psv",
+    ".txt",
+    ".xlsx",
+    ".xlsm",
+    ".xlsb",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".json",
+}
+SUFFIXES |= DOCUMENTS | JSON_LINES | DATABASES
+_UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+_SQLITE = b"SQLite format 3\0"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_MARKUP = re.compile(rb"(?i)\s*<(!doctype|html|table|meta|head|body|style|div|\?xml)\b")
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+
+
+@dataclass(frozen=True)
+class RawFile:
+    path: Path
+    data: bytes
+    digest: str
+
+
+def split_name(path: Path) -> tuple[str, str]:
+    """The stem and the lower-case suffix, looking past .gz and its like."""
+    inner = Path(path.stem) if path.suffix.lower() in PACKED else path
+    return inner.stem, inner.suffix.lower()
+
+
+def fetch(path: Path, limits: Limits) -> RawFile:
+    try:
+        if not path.is_file():
+            raise DataError("it is a broken link or not an ordinary file. Point to the file itself.")
+        check_size(path.stat().st_size, limits)
+        data = path.read_bytes()
+        digest = xxhash.xxh3_128(data)
+        if data.startswith(_SQLITE) and (log := write_ahead_log(path)).is_file():
+            check_size(len(data) + log.stat().st_size, limits)
+            digest.update(log.read_bytes())
+    except OSError as error:
+        raise DataError(
+            f"it cannot be opened ({error.strerror}). "
+            "Check its permissions, and close any program that holds it."
+        ) from None
+    return RawFile(path, data, digest.hexdigest())
+
+
+def is_worth_caching(file: RawFile) -> bool:
+    """Parquet is typed already. A database under another suffix can change, in its log, unnoticed."""
+    if file.data.startswith(_SQLITE):
+        return file.path.suffix.lower() in DATABASES
+    return not file.data.startswith(b"PAR1") and split_name(file.path)[1] != ".parquet"
+
+
+def read_file(file: RawFile, overrides: Overrides, limits: Limits, advance: Advance = unwatched) -> Contents:
+    """A DataError's message continues the sentence "NAME cannot be read: "."""
+    if is_own_report(file.data):
+        return Contents()
+    advance(0)
+    data = _unpacked(file.data, limits)
+    suffix = split_name(file.path)[1]
+    if file.data.startswith(_SQLITE):
+        contents = read_sqlite(file.path, overrides, limits)
+    elif data.startswith(_WORKBOOKS):
+        contents = read_workbook(data, overrides, limits)
+    elif data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
+        contents = read_parquet(data, overrides, limits)
+    elif data.startswith((b"%PDF", _SQLITE)) or (data and suffix in DATABASES | {".parquet"}):
+        raise DataError("it is not in a format that holds readable tables. Unpack it, or export it as CSV.")
+    else:
+        contents = _read_text(data, suffix, overrides, limits, advance)
+    contents.sheets = [sheet for sheet in contents.sheets if len(sheet.frame.columns)]
+    if not contents.sheets and not contents.prose and suffix not in DOCUMENTS | {".txt"}:
+        raise DataError("it is empty, or holds no table. Export it again.")
+    _describe(contents, overrides)
+    advance(1)
+    return contents
+
+
+def _unpacked(data: bytes, limits: Limits) -> bytes:
+    unpack = next((opener for magic, opener in _UNPACKERS.items() if re.match(magic, data)), None)
+    if unpack is None:
+        return data
+    try:
+        if unpack is gzip.open:
+            # The last four bytes give the size modulo 4 GB, which refuses most bombs at once. A cut file
+            # ends in arbitrary bytes, so a size that gzip's best ratio could not reach is ignored.
+            stated = int.from_bytes(data[-4:], "little")
+            check_size(stated if 100 * len(data) < stated < 1100 * len(data) else 0, limits)
+        # Measured before it is kept, so that refusing a bomb takes no memory.
+        with unpack(io.BytesIO(data)) as stream:
+            while stream.read(MEGABYTE):
+                check_size(stream.tell(), limits)
+            stream.seek(0)
+            return bytes(stream.read())
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise DataError(
+            f"it cannot be unpacked ({clipped(error, 80)}). Download or export it again."
+        ) from None
+
+
+def _read_text(data: bytes, suffix: str, overrides: Overrides, limits: Limits, advance: Advance) -> Contents:
+    decoded = decode(data, overrides.encoding)
+    data, notices = decoded.utf8, list(decoded.notices)
+    told_table = overrides.separator is not None or overrides.header_row is not None
+    if suffix in DOCUMENTS:
+        return Contents(prose=_prose(decoded.text))
+    if suffix in JSON_LINES | {".json"} or (_JSON.match(data) and not told_table):
+        contents = read_json(data, overrides, limits, lines=suffix in JSON_LINES)
+    elif suffix == ".txt" and not told_table and not is_table(data):
+        return Contents(prose=_prose(decoded.text))
+    elif _MARKUP.match(data):
+        contents = read_html(decoded.text, overrides, limits)
+    else:
+        grid, remarks = read_delimited(data, overrides.separator, limits, stage(advance, 0, 0.6))
+        notices += remarks
+        contents = Contents(sheets_from_grid("", grid, overrides, stage(advance, 0.6, 1)))
+    for sheet in contents.sheets:
+        sheet.notices[:0] = notices
+    return contents
+
+
+def _prose(text: str) -> str:
+    return unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text)) if text.strip() else ""
+
+
+def _describe(contents: Contents, overrides: Overrides) -> None:
+    """Add the user's descriptions, and point out settings that name nothing in the file."""
+    found = {label for sheet in contents.sheets for label in sheet.frame.columns}
+    unknown = {*overrides.types, *overrides.descriptions, *(overrides.fill_down or ())} - found
+    unknown -= overrides.shared_columns
+    names = {tidy_label(sheet.name) for sheet in contents.sheets}
+    unknown |= {
+        name for name, entry in overrides.sheets.items() if name not in names and not entry.get("skip")
+    }
+    for sheet in contents.sheets:
+        own = overrides.for_sheet(sheet.name)
+        unknown |= {*own.types, *own.descriptions} - found - overrides.shared_columns
+        for label, text in own.descriptions.items():
+            if label in sheet.frame.columns:
+                hint = sheet.descriptions.get(label)
+                sheet.descriptions[label] = f"{text} ({hint})" if hint else text
+    if unknown and contents.sheets:
+        message = (
+            f"threadframe.toml names {listed(sorted(unknown))}, but the file has no such column or sheet."
+        )
+        contents.sheets[0].notices.append(Notice("settings", message))

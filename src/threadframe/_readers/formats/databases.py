@@ -1,0 +1,119 @@
+"""Parquet and SQLite: files that already know their columns."""
+
+from __future__ import annotations
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from threadframe._errors import DataError
+from threadframe._readers.grid import Contents, Sheet, check_shape, check_size
+from threadframe._readers.layout.assemble import sheet_from_records
+from threadframe._readers.names import clipped, listed, tidy_label, unique_labels
+from threadframe._readers.overrides import Overrides
+from threadframe._readers.values.numbers import MAX_EXACT_DIGITS
+from threadframe._records import Notice
+from threadframe._settings import Limits
+
+BATCH_ROWS = 16_384
+
+
+def read_parquet(data: bytes, overrides: Overrides, limits: Limits) -> Contents:
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(pa.BufferReader(data))
+        about = file.metadata
+        check_shape(about.num_rows, about.num_columns, limits)
+        check_size(sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups)), limits)
+        batches, size = [], 0
+        for batch in file.iter_batches(BATCH_ROWS):
+            # The recorded sizes leave out what dictionary and run-length encoding save.
+            size += batch.nbytes
+            check_size(size, limits)
+            batches.append(batch)
+        table = pa.Table.from_batches(batches, file.schema_arrow)
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(f"it is not a whole Parquet file ({clipped(error, 80)}). Export it again.") from None
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    sheet = Sheet("", pd.DataFrame())
+    values = {}
+    for label, column in zip(unique_labels(map(tidy_label, table.column_names)), table.columns, strict=True):
+        if label in overrides.types or pa.types.is_nested(column.type):
+            part = sheet_from_records("", [label], [column.to_pylist()], overrides)
+            values[label] = part.frame[label]
+            sheet.notices += part.notices
+        elif not (label.startswith("__index_level_") and pa.types.is_integer(column.type)):
+            values[label] = _series(column)
+    sheet.frame = pd.DataFrame(values)
+    return Contents([sheet])
+
+
+def _series(column: pa.ChunkedArray) -> Any:
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _series(column.cast(kind.value_type))
+    if pa.types.is_date(kind):
+        return column.cast(pa.timestamp("us")).to_pandas()
+    if pa.types.is_boolean(kind) and column.null_count:
+        return column.to_pandas(types_mapper={kind: pd.BooleanDtype()}.get)
+    if pa.types.is_decimal(kind) and kind.scale > 0:
+        # Through text, because Arrow's direct cast can miss the nearest float.
+        return column.cast(pa.string()).cast(pa.float64()).to_pandas()
+    if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+        try:
+            # Narrow integers overflow silently in `price * quantity`.
+            column = column.cast(pa.int64())
+        except pa.ArrowInvalid:
+            return column.cast(pa.string()).to_pandas()
+        ends = pc.min_max(column).as_py().values()
+        if column.null_count and any(abs(end or 0) >= 10**MAX_EXACT_DIGITS for end in ends):
+            return column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    return column.to_pandas()
+
+
+def write_ahead_log(path: Path) -> Path:
+    return path.with_name(f"{path.name}-wal")
+
+
+def read_sqlite(path: Path, overrides: Overrides, limits: Limits) -> Contents:
+    # With no log to replay, "immutable" stops SQLite from leaving -wal and -shm files in the user's folder.
+    with path.open("rb") as file:
+        idle_wal = file.read(20)[18:] == b"\x02\x02" and not write_ahead_log(path).exists()
+    uri = f"{path.absolute().as_uri()}?{'immutable=1' if idle_wal else 'mode=ro'}"
+    contents = Contents()
+    try:
+        with closing(sqlite3.connect(uri, uri=True)) as database:
+            database.text_factory = lambda raw: raw.decode("utf-8", "backslashreplace")
+            database.execute("PRAGMA trusted_schema=OFF")
+            database.execute("BEGIN")
+            entries = database.execute(
+                "SELECT name, rootpage FROM sqlite_master WHERE type IN ('table', 'view') "
+                "AND name NOT GLOB 'sqlite_*' ORDER BY name"
+            ).fetchall()
+            for name, stored in entries:
+                if stored and not overrides.for_sheet(name).skip:
+                    contents.sheets.append(_sqlite_table(database, name, overrides.for_sheet(name), limits))
+    except sqlite3.Error as error:
+        raise DataError(f"SQLite cannot read it ({clipped(error, 80)}). Load a fresh copy of it.") from None
+    # A view is a program, and one that never ends would hang the loader.
+    if (views := [name for name, stored in entries if not stored]) and contents.sheets:
+        contents.sheets[0].notices.append(
+            Notice("read", f"Views and virtual tables were left out: {listed(views)}.")
+        )
+    return contents
+
+
+def _sqlite_table(database: sqlite3.Connection, name: str, overrides: Overrides, limits: Limits) -> Sheet:
+    quoted = name.replace('"', '""')
+    cursor = database.execute(f'SELECT * FROM "{quoted}"')
+    labels = [column[0] for column in cursor.description]
+    check_shape(0, len(labels), limits)
+    columns = list(zip(*cursor.fetchall(), strict=True)) or [() for _ in labels]
+    return sheet_from_records(name, labels, columns, overrides)

@@ -1,0 +1,322 @@
+"""Separated text: finding its dialect, and splitting it into a grid."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from threadframe._readers.grid import TEXT, Grid, Texts, as_one_cell, check_shape, grid_from_rows, tidied
+from threadframe._readers.names import counted
+from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, map_steps, stage, unwatched
+from threadframe._records import Notice
+from threadframe._settings import Limits
+
+SAMPLE_BYTES = 256 * 1024
+SAMPLE_ROWS = 300
+BLOCK_BYTES = 16 * 1024 * 1024
+PIECE_BYTES = 1024 * 1024
+MAX_RAGGED_ROWS = 20_000
+ALIGNED = "  "
+"""Stands for any run of two or more spaces."""
+# On a tie the earlier wins: commas are far more common inside values than the others are.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+RARE_SEPARATORS = {"\x1f": "unit separators", "^": "carets", ALIGNED: "runs of spaces", " ": "spaces"}
+_SEP_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_FENCE = re.compile(rb"\s*```\w*[ \t]*(?=[\r\n])")
+_COMMA_NUMBER = re.compile(r"\D{0,2}(\d{1,3}(,\d{3})+(\.\d+)?|[\d.]+(,\d{1,2})?)\D{0,2}")
+_PLAIN_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+_RULE = re.compile(r"[\s|+:]*[-=]{3}[-=\s|+:]*")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    """Empty for a file of one column."""
+    quote: str = '"'
+    backslash: bool = False
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """One cell and what ends it. Unlike csv.reader, it lets no stray quote swallow the rows below."""
+        quote = self.quote
+        if self.separator.startswith(" "):
+            separator = f" {{{len(self.separator)},}}+"
+            plain, pad = rf"(?:(?!{separator})[^\r\n])*+", ""
+        else:
+            separator = re.escape(self.separator) or "(?!)"
+            plain, pad = rf"[^{re.escape(self.separator)}\r\n]*+", " *+"
+        inner = rf"(?:[^{quote}]++|{quote}{quote})*+"
+        if self.backslash:
+            inner = rf"(?:[^{quote}\\]++|\\.|{quote}{quote})*+"
+            plain = rf"(?:\\[^\r\n]|(?!{separator})[^\r\n])*+"
+        loose = rf"(?:(?!{separator} *{quote})[^\r\n])*?"
+        return re.compile(
+            rf"(?: *+{quote}({inner}|{loose}){quote}{pad}|({plain}))(?:({separator})|\r\n|\n|\r|\Z)",
+            re.DOTALL,
+        )
+
+    def split(self, text: str, most_rows: int | None = None) -> tuple[list[list[str]], list[int]]:
+        """The rows, and the positions of those with a quote that never closes."""
+        if self.separator.startswith(" "):
+            text = "\n".join(line.strip(" ") for line in re.split(r"\r\n|\n|\r", text))
+        rows: list[list[str]] = []
+        row: list[str] = []
+        unclosed = []
+        quote = self.quote
+        for match in self.pattern.finditer(text):
+            quoted, cell, more = match.groups()
+            if quoted is not None:
+                cell = quoted.replace(quote * 2, quote)
+            elif cell.startswith(quote) and cell.count(quote) == 1:
+                unclosed.append(len(rows))
+            row.append(re.sub(r"\\([\\\"',;|\t])", r"\1", cell) if self.backslash and "\\" in cell else cell)
+            if more is None:
+                rows.append(row)
+                row = []
+                if match.end() == len(text) or len(rows) == most_rows:
+                    break
+        return rows, unclosed
+
+
+def read_delimited(
+    data: bytes, separator: str | None, limits: Limits, advance: Advance = unwatched
+) -> tuple[Grid, list[Notice]]:
+    """`data` is UTF-8."""
+    # Wrappers are blanked, not removed, so that row numbers stay those of the file.
+    if fence := _FENCE.match(data):
+        data = data[fence.end() :].rstrip().removesuffix(b"```")
+    if declared := _SEP_LINE.match(data):
+        separator = separator or declared[1].decode()
+        data = data[declared.end() :]
+    sample = _sample(data)
+    dialect = _refined(Dialect(separator), sample) if separator else _sniff(sample)
+    width = _usual_width(_sample_rows(dialect, sample))
+    check_shape(0, width, limits)
+    notices = []
+    if dialect.separator not in ("", ","):
+        name = (SEPARATORS | RARE_SEPARATORS).get(dialect.separator, repr(dialect.separator))
+        notices.append(Notice("read", f"Columns are separated by {name}."))
+    grid = _read_quickly(data, dialect, width, limits, advance) if len(data) > SAMPLE_BYTES else None
+    if grid is None:
+        rows, unclosed = dialect.split(data.decode())
+        if dialect.separator in ("|", " ", ALIGNED):
+            rows = [[""] if _RULE.fullmatch("".join(row)) else row for row in rows]
+        grid = grid_from_rows(rows, limits)
+        grid.widths = np.array([len(row) for row in rows], np.intp)
+        if unclosed:
+            message = (
+                f"{counted(len(set(unclosed)), 'row')} had a quote that never closes, first row "
+                f"{unclosed[0] + 1:,}. It was kept as text; check that the file is complete."
+            )
+            notices.append(Notice("quotes", message))
+    grid.separator = dialect.separator
+    return grid, notices
+
+
+def is_table(data: bytes) -> bool:
+    """Whether a .txt file holds a table rather than prose."""
+    if _SEP_LINE.match(data):
+        return True
+    sample = _sample(data)
+    dialect = _sniff(sample)
+    rows = _sample_rows(dialect, sample)
+    width = _usual_width(rows)
+    if width == 1:
+        return len(rows) > 2 and all(_PLAIN_NUMBER.fullmatch(row[0].strip()) for row in rows[1:])
+    regular = [row for row in rows if len(row) == width]
+    if len(regular) < max(2, 0.6 * len(rows)):
+        return False
+    if _has_number_column(regular):
+        return True
+    sentences = sum(row[-1].rstrip().endswith((".", "?", "!", "다", "요")) for row in regular)
+    spaced = all(cell.startswith(" ") for row in regular for cell in row[1:])
+    indented = not any(row[0].strip(" -*•.)0123456789") for row in regular)
+    prose = spaced and dialect.separator in ",;" and (sentences > 0 or width == 2)
+    return not (prose or (indented and width == 2) or sentences == len(regular))
+
+
+def _sample(data: bytes) -> str:
+    text = data[:SAMPLE_BYTES].decode("utf-8", "ignore")
+    end = max(text.rfind("\n"), text.rfind("\r"))
+    return text[:end] if len(data) > SAMPLE_BYTES and end > 0 else text
+
+
+def _sample_rows(dialect: Dialect, sample: str) -> list[list[str]]:
+    rows = dialect.split(sample, SAMPLE_ROWS)[0]
+    return [row for row in rows if len(row) > 1 or (row[0].strip() and not _RULE.fullmatch(row[0]))]
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    counts = Counter(len(row) for row in rows if len(row) > 1)
+    return max(counts, key=lambda width: (counts[width], width), default=1)
+
+
+def _regularity(dialect: Dialect, sample: str) -> float:
+    """From 0 to 1: how much the sample looks like a table in this dialect."""
+    rows = _sample_rows(dialect, sample)
+    width = _usual_width(rows)
+    if width == 1:
+        return 0
+    wide = [row for row in rows if len(row) > 1]
+    regular = sum(len(row) == width for row in rows)
+    if len(rows[0]) == 1 and len(wide) < len(rows) / 2 and (regular < 2 or width == 2):
+        return 0
+    # A wrong separator cuts through quoted cells, and leaves their quotes or the true separator behind.
+    cells = [cell for row in wide for cell in row]
+    cut = sum((cell[:1] == '"') != (cell[-1:] == '"') or "\t" in cell.strip() for cell in cells)
+    return (regular + len(wide)) / (2 * len(rows)) - cut / len(cells) / 2
+
+
+def _sniff(sample: str) -> Dialect:
+    dialects = [_refined(Dialect(separator), sample) for separator in SEPARATORS if separator in sample]
+    scores = {dialect: _regularity(dialect, sample) for dialect in dialects}
+    best = max(scores, key=scores.__getitem__, default=None)
+    if best and scores[best] > 0.9 and not _is_one_number_column(best, sample):
+        return best
+    for separator in RARE_SEPARATORS:
+        if separator in sample and _regularity(rare := Dialect(separator), sample) > 0.9:
+            rows = _sample_rows(rare, sample)
+            # Single spaces also part the words of one column, so they need more evidence.
+            even = len(rows[0]) == _usual_width(rows) and _has_number_column(rows)
+            if len(rows) > 1 and (separator != " " or (even and not (best and scores[best] > 0.5))):
+                return rare
+    if best and scores[best] > 0 and not _is_one_number_column(best, sample):
+        return best
+    return Dialect("")
+
+
+def _refined(dialect: Dialect, sample: str) -> Dialect:
+    """Backslashes and single quotes are ordinary text unless they explain the rows better."""
+    options = [dialect]
+    if f"\\{dialect.separator}" in sample or '\\"' in sample:
+        escaped = replace(dialect, backslash=True)
+        inner_quotes = re.search(rf'\\"[^{re.escape(dialect.separator)}\r\n]', sample) and '\\""' not in (
+            re.sub(rf'\\""(?=[{re.escape(dialect.separator)}\r\n]|$)', "", sample)
+        )
+        options.insert(0 if inner_quotes else 1, escaped)
+    if f"'{dialect.separator}" in sample or f"{dialect.separator}'" in sample:
+        all_quoted = sample.startswith("'") and f"'{dialect.separator}'" in sample
+        options.insert(0 if all_quoted else len(options), replace(dialect, quote="'"))
+    return max(options, key=lambda option: _regularity(option, sample)) if len(options) > 1 else dialect
+
+
+def _is_one_number_column(dialect: Dialect, sample: str) -> bool:
+    """A lone label above 1,250 or 19,67 is one column, not a title above two."""
+    if dialect.separator != ",":
+        return False
+    lines = [line.strip() for line in sample.splitlines()[:SAMPLE_ROWS] if line.strip()]
+    return "," not in lines[0] and all(_COMMA_NUMBER.fullmatch(line) for line in lines[1:])
+
+
+def _has_number_column(rows: list[list[str]]) -> bool:
+    return len(rows) > 1 and any(
+        all(_PLAIN_NUMBER.fullmatch(cell.strip()) for cell in column)
+        for column in zip(*rows[1:], strict=False)
+    )
+
+
+def _read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits, advance: Advance) -> Grid | None:
+    """Arrow's parser, where it is sure to agree with ours. None sends the file the slow way."""
+    separator = dialect.separator
+    if dialect != Dialect(separator) or separator in ("", " ", ALIGNED) or not separator.isascii():
+        return None
+    spans = _spans(data)
+    # Pieces that are each well quoted were not cut inside a cell.
+    if not all(map_steps(lambda span: _is_well_quoted(data, span, separator), spans, unwatched)):
+        spans = [(0, len(data))]
+        if not _is_well_quoted(data, spans[0], separator):
+            return None
+    set_aside: list[int] = []
+    try:
+        pieces = map_steps(
+            lambda span: _parse(data, span, dialect, width, set_aside), spans, stage(advance, 0, 0.7)
+        )
+    except pa.ArrowInvalid:
+        return None
+    ragged: dict[int, list[str]] = {}
+    height = 0
+    for table, rows in pieces:
+        ragged |= {height + number: row for number, row in rows.items()}
+        height += table.num_rows + len(rows)
+    chunks = [[chunk for table, _ in pieces for chunk in table.column(i).chunks] for i in range(width)]
+    del pieces
+    grid = Grid(map_steps(_joined, chunks, stage(advance, 0.7, 1), threads=height >= LONG_COLUMN_ROWS))
+    return _with_ragged_rows(grid, ragged, limits) if ragged else grid
+
+
+def _spans(data: bytes) -> list[tuple[int, int]]:
+    """Runs of whole lines. Arrow's own threads would not say where a ragged row was."""
+    spans = []
+    start = 0
+    while start < len(data):
+        end = data.find(b"\n", start + PIECE_BYTES) + 1
+        # Arrow drops a byte order mark that opens its input.
+        while end and data.startswith(codecs.BOM_UTF8, end):
+            end = data.find(b"\n", end) + 1
+        spans.append((start, end or len(data)))
+        start = end or len(data)
+    return spans
+
+
+def _parse(
+    data: bytes, span: tuple[int, int], dialect: Dialect, width: int, set_aside: list[int]
+) -> tuple[pa.Table, dict[int, list[str]]]:
+    """The regular rows, and the others by position. `set_aside` counts those for the whole file."""
+    ragged: dict[int, list[str]] = {}
+
+    def keep_apart(row: csv.InvalidRow) -> str:
+        ragged[row.number - 1] = dialect.split(row.text)[0][0]
+        set_aside.append(row.number)
+        return "skip" if len(set_aside) <= MAX_RAGGED_ROWS else "error"
+
+    names = [str(position) for position in range(width)]
+    table = csv.read_csv(
+        pa.BufferReader(pa.py_buffer(data)[span[0] : span[1]]),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=BLOCK_BYTES),
+        csv.ParseOptions(
+            delimiter=dialect.separator,
+            newlines_in_values=data.find(b'"', *span) >= 0,
+            ignore_empty_lines=False,
+            invalid_row_handler=keep_apart,
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+    )
+    return table, ragged
+
+
+def _joined(chunks: list[Texts]) -> Texts:
+    """Empties `chunks`, so that the next column can use their memory."""
+    column = pa.chunked_array(chunks, TEXT).combine_chunks()
+    chunks.clear()
+    return tidied(column)
+
+
+def _is_well_quoted(data: bytes, span: tuple[int, int], separator: str) -> bool:
+    if data.find(b'"', *span) < 0:
+        return True
+    ends = rf"\x{ord(separator):02x}\r\n"
+    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
+    piece = as_one_cell(pa.py_buffer(data)[span[0] : span[1]])
+    return bool(pc.match_substring_regex(piece, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
+
+
+def _with_ragged_rows(grid: Grid, ragged: dict[int, list[str]], limits: Limits) -> Grid:
+    height, width = grid.height + len(ragged), len(grid.columns)
+    widths = np.full(height, width, np.intp)
+    widths[list(ragged)] = [len(row) for row in ragged.values()]
+    check_shape(height, int(widths.max()), limits)
+    extra = grid_from_rows([row + [""] * (width - len(row)) for row in ragged.values()], limits)
+    order = np.empty(height, np.intp)
+    order[widths == width] = np.arange(grid.height)
+    order[widths != width] = np.arange(grid.height, height)
+    padding = [pa.repeat(pa.scalar("", TEXT), grid.height)] * (len(extra.columns) - width)
+    pairs = zip(grid.columns + padding, extra.columns, strict=True)
+    return Grid([pa.concat_arrays(list(pair)).take(order) for pair in pairs], widths=widths)

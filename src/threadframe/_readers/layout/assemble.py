@@ -1,0 +1,265 @@
+"""From a grid of text to typed tables, with a notice for each thing that was done on the way."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from threadframe._errors import DataError
+from threadframe._language.labels import names_code
+from threadframe._readers.grid import Grid, Rows, Sheet, Texts, as_mask, filled, grid_from_columns
+from threadframe._readers.layout.header import Header, Row, find_header, join_labels
+from threadframe._readers.layout.merged import fill_merged
+from threadframe._readers.layout.sections import count_footnotes, split_tables
+from threadframe._readers.layout.totals import find_totals, warn_of_unmarked_total
+from threadframe._readers.names import clipped, counted, listed, tidy_label, unique_labels
+from threadframe._readers.overrides import Overrides
+from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, map_steps, stage, unwatched
+from threadframe._readers.values.columns import TypedColumn, read_column
+from threadframe._readers.values.conventions import Conventions
+from threadframe._records import Notice
+
+HEAD_ROWS = 200
+HEAD_CELLS = 40_000
+MIN_HEAD_ROWS = 40
+_UNIT_REMARK = re.compile(
+    r"(?i)(?:단위|\bunits?)\s*:[^)\]\n]{1,40}|\bin (?:thousands|millions|billions)\b[\w ]{0,20}"
+)
+
+
+def unit_remark(text: str) -> str:
+    """A title's "(단위: 천원)" changes what every number means, so the model must see it."""
+    found = _UNIT_REMARK.search(text)
+    return found[0].strip() if found else ""
+
+
+def sheets_from_grid(
+    name: str, grid: Grid, overrides: Overrides, advance: Advance = unwatched
+) -> list[Sheet]:
+    """The tables on one sheet, whose header is still to be found."""
+    blocks = split_tables(grid) if overrides.header_row is None else [(0, np.flatnonzero(grid.fill))]
+    sheets = [
+        _sheet(
+            name, grid, titles, rows, overrides, stage(advance, rows[0] / grid.height, rows[-1] / grid.height)
+        )
+        for titles, rows in blocks
+        if len(rows)
+    ]
+    if len(sheets) > 1:
+        for number, (sheet, (_, rows)) in enumerate(zip(sheets, blocks, strict=True), 1):
+            sheet.name = name if number == 1 else f"{name} part {number}".strip()
+            message = (
+                f"{len(sheets)} tables lie one below another; "
+                f"this is rows {rows[0] + 1:,} to {rows[-1] + 1:,}. "
+                "To read them as one, set header_row in threadframe.toml."
+            )
+            sheet.notices.insert(0, Notice("layout", message))
+    return sheets
+
+
+def sheet_from_records(
+    name: str, labels: Sequence[str], columns: Sequence[Sequence[Any]], overrides: Overrides
+) -> Sheet:
+    """For formats that name their columns and hold nothing but data."""
+    sheet = Sheet(name, pd.DataFrame())
+    names = unique_labels(map(tidy_label, labels))
+    kinds = [set(map(type, cells)) - {type(None)} for cells in columns]
+    if any(each & {int, float} for each in kinds):
+        # The writer tells numbers from text, so a code that it stored as text was meant as text.
+        codes = [
+            label for label, each in zip(names, kinds, strict=True) if each == {str} and names_code(label)
+        ]
+        overrides = replace(overrides, types={**dict.fromkeys(codes, "text"), **overrides.types})
+    grid = grid_from_columns(columns)
+    _type_columns(
+        sheet, Conventions(names, grid.columns, None, overrides), np.arange(grid.height), grid.fractional
+    )
+    return sheet
+
+
+def _sheet(name: str, grid: Grid, titles: int, rows: Rows, overrides: Overrides, advance: Advance) -> Sheet:
+    sheet = Sheet(name, pd.DataFrame())
+    found = _header(grid, rows, overrides)
+    units = found.units
+    header_rows, body = rows[found.first : found.end - bool(units)], rows[found.end :]
+    start = int(header_rows[0] if len(header_rows) else body[0])
+    _skip_remarks(sheet, grid, titles + np.flatnonzero(grid.fill[titles:start]), "above")
+    header = grid.rows(header_rows)
+    labels = join_labels(header, header_rows.tolist(), grid.merges) if header else [""] * len(grid.columns)
+    _report_header(sheet, header_rows, found.doubtful, overrides)
+    if overrides.footnotes != "keep" and (notes := count_footnotes(grid, body)):
+        _skip_remarks(sheet, grid, body[-notes:], "below")
+        body = body[:-notes]
+    if header:
+        body = _without_repeats(sheet, grid, body, header)
+        labels = _check_widths(sheet, grid, body, int(header_rows[-1]), labels)
+
+    cut = [_rows_of(column, body) for column in grid.columns]
+    kept = [i for i, column in enumerate(cut) if labels[i] or filled(column).any()]
+    table = Conventions(
+        unique_labels(labels[i] for i in kept), [cut[i] for i in kept], grid.separator, overrides
+    )
+    if header and (renamed := [new for i, new in zip(kept, table.labels, strict=True) if new != labels[i]]):
+        sheet.notices.append(
+            Notice("read", f"Columns with a blank or repeated name became {listed(renamed)}.")
+        )
+    sheet.notices += fill_merged(table, kept, body, grid.merges, stacked_header=len(header) > 1)
+    totals = find_totals(table, body)
+    sheet.notices += totals.notices
+    if totals.aside:
+        ordinary = np.delete(np.arange(len(body)), totals.aside)
+        columns = [_rows_of(column, ordinary) for column in table.columns]
+        table, body = Conventions(table.labels, columns, grid.separator, overrides), body[ordinary]
+    sheet.descriptions = {table.labels[position]: hint for position, hint in totals.hints.items()}
+    if units:
+        sheet.notices.append(Notice("read", "The row below the header was read as the columns' units."))
+        for i, label in zip(kept, table.labels, strict=True):
+            if units[i].strip("-"):
+                sheet.descriptions[label] = f"in {units[i].strip('()[]')}"
+    _type_columns(
+        sheet, table, body, {place for place, i in enumerate(kept) if i in grid.fractional}, advance
+    )
+    if overrides.totals != "keep":
+        warn_of_unmarked_total(sheet)
+    return sheet
+
+
+def _rows_of(column: Texts, rows: Rows) -> Texts:
+    unbroken = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
+    return column.slice(int(rows[0]), len(rows)) if unbroken else column.take(rows)
+
+
+def _header(grid: Grid, rows: Rows, overrides: Overrides) -> Header:
+    if overrides.header_row == 0:
+        return Header(0, 0)
+    if overrides.header_row:
+        first = int(np.searchsorted(rows, overrides.header_row - 1))
+        if first == len(rows) or rows[first] != overrides.header_row - 1:
+            raise DataError(f"row {overrides.header_row} is empty. Correct header_row in threadframe.toml.")
+        header = Header(first, first + 1)
+    else:
+        head = rows[: max(MIN_HEAD_ROWS, min(HEAD_ROWS, HEAD_CELLS // len(grid.columns)))]
+        header = find_header(grid.rows(head), head.tolist(), grid.merges)
+    if overrides.header_rows:
+        header = Header(header.first, header.first + overrides.header_rows)
+    return header
+
+
+def _report_header(sheet: Sheet, rows: Rows, doubtful: bool, overrides: Overrides) -> None:
+    if len(rows) > 1:
+        message = f"Joined the header's rows {rows[0] + 1} to {rows[-1] + 1} into one name a column."
+        if doubtful:
+            message += " If only the first is the header, set header_rows = 1 in threadframe.toml."
+        sheet.notices.append(Notice("ambiguous" if doubtful else "read", message))
+    elif not len(rows) and overrides.header_row is None:
+        message = (
+            "The first row looks like data, so the columns are named column_1 and so on. "
+            "If there is a header, set header_row in threadframe.toml."
+        )
+        sheet.notices.append(Notice("ambiguous", message))
+
+
+def _skip_remarks(sheet: Sheet, grid: Grid, rows: Rows, side: str) -> None:
+    if not len(rows):
+        return
+    lines = [" ".join(cell for cell in row if cell) for row in grid.rows(rows[:HEAD_ROWS])]
+    sheet.caption = sheet.caption or unit_remark("\n".join(lines))
+    message = f"Skipped {counted(len(rows), 'row')} {side} the table, from row {rows[0] + 1:,}"
+    sheet.notices.append(Notice("read", f"{message}: {clipped(lines[0])!r}."))
+
+
+def _without_repeats(sheet: Sheet, grid: Grid, body: Rows, header: list[Row]) -> Rows:
+    """Printed reports and joined files repeat their header."""
+    repeats: list[int] = []
+    for labels in header if len(grid.columns) > 1 else []:
+        first = next(i for i, label in enumerate(labels) if label)
+        same = np.flatnonzero(as_mask(pc.equal(grid.columns[first], labels[first])))
+        same = same[np.searchsorted(body, same, "right") > np.searchsorted(body, same)]
+        for column, label in zip(grid.columns, labels, strict=True):
+            if len(same):
+                same = same[as_mask(pc.equal(column.take(same), label))]
+        repeats += same.tolist()
+    if not repeats:
+        return body
+    sheet.notices.append(Notice("read", f"Skipped {counted(len(repeats), 'repeat')} of the header."))
+    return np.setdiff1d(body, repeats)
+
+
+def _check_widths(sheet: Sheet, grid: Grid, body: Rows, header_row: int, labels: Row) -> Row:
+    """A line with too many or too few cells may have its values under the wrong names."""
+    if grid.widths is None or not len(body):
+        return labels
+    widths, expected = grid.widths[body], int(grid.widths[header_row])
+    expected = max(expected, max(i + 1 for i, label in enumerate(labels) if label or i == 0))
+    spills = np.zeros(len(body), bool)
+    for column in grid.columns[expected:]:
+        spills |= filled(column)[body]
+    if spills.all() and (widths == expected + 1).all() and _has_row_names(grid, body):
+        message = "The header is one name short, so the first column was taken to hold the rows' names."
+        sheet.notices.append(Notice("ambiguous", message))
+        return ["", *labels[:-1]]
+    named = max(i + 1 for i, label in enumerate(labels) if label or i == 0)
+    for odd, problem in (
+        (spills, "more cells than the header, perhaps from a separator inside a value"),
+        (widths < named, "fewer cells than the header; the last columns were left empty"),
+    ):
+        if odd.any():
+            message = (
+                f"{counted(int(odd.sum()), 'row')} had {problem}. Check row {body[odd][0] + 1:,}: "
+                "its values may be in the wrong columns."
+            )
+            sheet.notices.append(Notice("ragged", message))
+    return labels
+
+
+def _has_row_names(grid: Grid, body: Rows) -> bool:
+    """R leaves its row names without a label. A split 1,200 or 19,67 also adds a cell, but only of digits."""
+    first, last = (grid.columns[0].take(body), grid.columns[-1].take(body))
+    counting = first[:3].to_pylist() == ["1", "2", "3"][: len(body)]
+    split_number = grid.separator == "," and as_mask(pc.ascii_is_decimal(last)).all()
+    return len(pc.unique(first)) == len(first) and not split_number and (counting or grid.separator != ",")
+
+
+def _type_columns(
+    sheet: Sheet, table: Conventions, rows: Rows, fractional: set[int], advance: Advance = unwatched
+) -> None:
+    def read(position: int) -> TypedColumn:
+        return read_column(
+            table.labels[position], table.columns[position], rows, table, position in fractional
+        )
+
+    columns = map_steps(read, range(len(table.labels)), advance, threads=len(rows) >= LONG_COLUMN_ROWS)
+    values = {}
+    steps: dict[str, list[str]] = {}
+    remarks: list[tuple[str, Notice]] = []
+    for label, typed in zip(table.labels, columns, strict=True):
+        values[label] = typed.values
+        remarks += [(label, notice) for notice in typed.notices]
+        if typed.step:
+            steps.setdefault(typed.step, []).append(label)
+        if hints := [hint for hint in (sheet.descriptions.get(label), *typed.hints) if hint]:
+            sheet.descriptions[label] = "; ".join(dict.fromkeys(hints))
+    sheet.frame = pd.DataFrame(values, index=pd.RangeIndex(len(rows)))
+    sheet.notices += [Notice("read", f"{step}: {listed(labels, 8)}.") for step, labels in steps.items()]
+    sheet.notices += _condensed(remarks)
+    if not len(rows):
+        sheet.notices.append(Notice("empty", "The table has column names but no rows."))
+
+
+def _condensed(remarks: list[tuple[str, Notice]], most: int = 5) -> list[Notice]:
+    """Eighty columns with the same fault get a few notices in full, and one that names the rest."""
+    by_kind: dict[str, list[tuple[str, Notice]]] = {}
+    for label, notice in remarks:
+        by_kind.setdefault(notice.kind, []).append((label, notice))
+    notices = []
+    for kind, group in by_kind.items():
+        notices += [notice for _, notice in group[:most]]
+        if rest := list(dict.fromkeys(label for label, _ in group[most:])):
+            notices.append(Notice(kind, f"Similar remarks apply to {listed(rest, 20)}."))
+    return notices

@@ -1,0 +1,266 @@
+"""Finding the header among titles and data, by comparing rows with the columns below them."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
+
+from threadframe._readers.grid import Merge
+from threadframe._readers.names import tidy_label
+from threadframe._readers.values.dates import is_date
+from threadframe._readers.values.numbers import is_number
+from threadframe._readers.values.placeholders import PLACEHOLDERS
+
+MAX_HEADER_ROWS = 5
+MAX_VALUE_CHARS = 60
+WIDE = 0.6
+SOLID = 0.75
+WORD = "word"
+_PATTERNS = {
+    "number": re.compile(r"[<>≤≥]=? ?[\d.,]+|[\d.,]+[*#]"),
+    "time": re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?"),
+    "flag": re.compile(r"(?i)true|false"),
+    "address": re.compile(r"\S+@\S+\.\w+|https?://\S+|\d{2,4}-\d{3,4}-\d{4}"),
+}
+_YEAR = re.compile(r"(19|20)\d\d")
+_MONTH = re.compile(r"(19|20)\d\d\.?(0[1-9]|1[0-2])")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[^\w\s]{1,2}|[a-zA-Zµ°]{1,3}/\w{1,3}|°?[CF]|deg ?[CF]?|[kmcµ]?[gmslLVAW]|h|kWh|[hkM]?Pa|"
+    r"days|hours|years|min|pcs|units|EA|USD|EUR|KRW|GBP|(천|만|백만|억)? ?원|[개명건회톤]"
+)
+Row = list[str]
+
+
+@lru_cache(maxsize=4096)
+def _short_kind(cell: str) -> str:
+    if not cell or cell in PLACEHOLDERS:
+        return ""
+    if is_number(cell):
+        return "number"
+    return "date" if is_date(cell) else next((k for k, p in _PATTERNS.items() if p.fullmatch(cell)), WORD)
+
+
+def kind_of(cell: str) -> str:
+    """A rough class, for telling labels from values; "" for a blank or a placeholder."""
+    return WORD if len(cell) > MAX_VALUE_CHARS else _short_kind(cell)
+
+
+def fill_of(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+class Shape:
+    """What the data in some rows looks like, judged from the later of the well-filled ones."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        fills = Counter(fill_of(row) for row in rows)
+        several = [fill for fill in fills if fill > 1]
+        self.fill = max(several, key=lambda fill: (fill * fills[fill], fill), default=1)
+        wide = [row for row in rows if self.is_wide(row)]
+        self.body = wide[len(wide) // 2 :]
+        self.used = [i for i, cells in enumerate(zip(*self.body, strict=True)) if any(cells)]
+        self.kinds: dict[int, str] = {}
+        for position in self.used:
+            kinds = Counter(kind for row in self.body if (kind := kind_of(row[position])))
+            total = kinds.total()
+            del kinds[WORD]
+            if kinds and kinds.most_common(1)[0][1] * 2 >= total:
+                self.kinds[position] = kinds.most_common(1)[0][0]
+
+    def is_wide(self, row: Row) -> bool:
+        return fill_of(row) >= max(min(2, self.fill), WIDE * self.fill)
+
+    def fits(self, row: Row) -> int:
+        return sum(kind_of(row[position]) == kind for position, kind in self.kinds.items())
+
+    def misfits(self, row: Row) -> list[str]:
+        return [row[i] for i, kind in self.kinds.items() if kind_of(row[i]) not in ("", kind)]
+
+    def is_labels(self, row: Row) -> bool:
+        return len(self.misfits(row)) > self.fits(row) or self.is_scale(row)
+
+    def is_scale(self, row: Row) -> bool:
+        """Numbers that name columns: years, months, or a rising series with no label before it."""
+        months = [i for i in self.kinds if _MONTH.fullmatch(row[i])]
+        if len(months) >= max(2, self.fits(row)):
+            return not any(_MONTH.fullmatch(other[months[-1]]) for other in self.body if other is not row)
+        places = [i for i, kind in self.kinds.items() if kind == "number" and row[i].isdecimal()]
+        if not places or len(places) < self.fits(row) or any(len(row[i]) > 8 for i in places):
+            return False
+        others = [other for other in self.body if other is not row]
+        numbers = [int(row[i]) for i in places]
+        if all(_YEAR.fullmatch(row[i]) for i in places):
+            below = [other[i] for other in others for i in places if other[i]]
+            unlike = sum(bool(_YEAR.fullmatch(cell)) for cell in below) * 2 < len(below)
+            close = all(abs(after - before) <= 10 for before, after in pairwise(numbers))
+            lone = len(numbers) == 1 and not (self.misfits(row) or all(len(cell) != 4 for cell in below))
+            return unlike and close and not lone
+        rising = len(numbers) >= 3 and all(before < after for before, after in pairwise(numbers))
+        first = self.used[0]
+        unlabelled = not row[first] and all(other[first] for other in others)
+        # pandas writes 0,1,2 above columns that have no names.
+        counting = numbers == list(range(len(numbers))) and not all(
+            other[i].isdecimal() for other in others for i in places
+        )
+        return (unlabelled and numbers == [0, 1]) or (
+            rising and (unlabelled or counting or bool(self.misfits(row)))
+        )
+
+
+@dataclass
+class Header:
+    """Positions count within the rows that were given. With no header, `first == end`."""
+
+    first: int
+    end: int
+    units: Row = field(default_factory=list)
+    doubtful: bool = False
+    """True when its last row was not needed to name the columns, and so may be data."""
+
+
+def find_header(rows: list[Row], numbers: Sequence[int], merges: Sequence[Merge]) -> Header:
+    """`rows` are the first rows that are not blank, and `numbers` their places in the sheet."""
+    shape = Shape(rows)
+    anchor = _anchor(rows, shape)
+    if anchor is None:
+        start = next((i for i, row in enumerate(rows) if shape.is_wide(row) or shape.fits(row)), 0)
+        start = next((i for i in range(start, len(rows)) if not _is_remark(rows[i], shape)), start)
+        return Header(start, start)
+    header = Header(anchor, anchor + 1)
+
+    def may_grow(upper: int) -> bool:
+        room = header.end - header.first < MAX_HEADER_ROWS and 0 <= upper < len(rows) - 2
+        return room and numbers[upper + 1] == numbers[upper] + 1
+
+    while may_grow(header.end - 1):
+        below = rows[header.end]
+        tied = any(m.top <= numbers[header.end - 1] < m.bottom for m in merges if m.top >= numbers[anchor])
+        if _is_units(below, rows[header.first : header.end], shape):
+            header.units = below
+            header.end += 1
+            break
+        if not tied and not _continues(below, rows[header.end - 1], rows[header.end + 1 :], shape):
+            break
+        header.doubtful |= not tied and _is_complete(rows[header.first : header.end], shape)
+        header.end += 1
+    while may_grow(header.first - 1) and _groups(
+        rows[header.first - 1], rows[header.first : header.end], shape
+    ):
+        header.first -= 1
+    return header
+
+
+def _is_remark(row: Row, shape: Shape) -> bool:
+    """A comment, or a line of export details such as `Date:,2026-11-16`."""
+    first = next(cell for cell in row if cell)
+    marked = first.endswith(":") or (first.startswith(("#", "//")) and first not in PLACEHOLDERS)
+    return marked and not any(other[shape.used[0]][:1] == first[0] for other in shape.body[-1:])
+
+
+def _anchor(rows: list[Row], shape: Shape) -> int | None:
+    """The fullest row of labels above the data."""
+    if len(rows) == 1:
+        return None if all(kind_of(cell) != WORD for cell in rows[0]) else 0
+    if shape.fill == 1:
+        return None if shape.fits(rows[0]) else 0
+    if not shape.kinds:
+        return _anchor_of_text(rows, shape)
+
+    def is_data(row: Row) -> bool:
+        solid = fill_of(row) >= SOLID * shape.fill and shape.fits(row) > 0
+        return solid and not shape.is_labels(row) and not _is_remark(row, shape)
+
+    def rank(position: int) -> tuple[int, bool]:
+        # Of two rows that both cover the data, one that is a sentence cut at its commas is a title.
+        row = rows[position]
+        spills = fill_of(row) > len(shape.used) and max(map(len, row)) > 30
+        return sum(bool(row[i]) for i in shape.used), not (spills or _is_remark(row, shape))
+
+    start = next((i for i, row in enumerate(rows) if is_data(row)), len(rows))
+    above = [i for i in range(start) if fill_of(rows[i]) > 1 or (len(shape.used) == 2 and rows[i][0] == "")]
+    named = [i for i in above if shape.is_labels(rows[i])]
+    covering = [i for i in above if (shape.is_wide(rows[i]) or shape.fill == 2) and not shape.fits(rows[i])]
+    if not named:
+        return covering[0] if covering else None
+    best = max(named, key=rank)
+    # A first row with a gap over a column of numbers is still the header, when the next one is dirty data.
+    if covering and covering[0] < best and shape.fits(rows[best]) and not shape.is_scale(rows[best]):
+        return covering[0]
+    return None if _is_remark(rows[best], shape) and not shape.is_wide(rows[best]) else best
+
+
+def _anchor_of_text(rows: list[Row], shape: Shape) -> int | None:
+    wide = [i for i, row in enumerate(rows) if shape.is_wide(row)]
+    first = next((i for i in wide if not _is_remark(rows[i], shape) or fill_of(rows[i]) > 2), wide[0])
+    below = [row for row in rows[first + 1 :] if row != rows[first]]
+    # A label does not recur among the values under it.
+    recurs = any(cell and sum(row[i] == cell for row in below) > 1 for i, cell in enumerate(rows[first]))
+    return None if recurs else first
+
+
+def _is_complete(rows: Sequence[Row], shape: Shape) -> bool:
+    """Whether these rows already give every column of data a name of its own."""
+    names = [tuple(row[position] for row in rows) for position in shape.used]
+    return all(any(name) for name in names) and len(set(names)) == len(names)
+
+
+def _is_units(row: Row, above: Sequence[Row], shape: Shape) -> bool:
+    if not shape.misfits(row) or shape.fits(row) or not all(_UNIT.fullmatch(cell) for cell in row if cell):
+        return False
+    names = [tuple(upper[i] for upper in above) for i, cell in enumerate(row) if cell]
+    return all(any(name) for name in names) and len(set(names)) == len(names)
+
+
+def _continues(row: Row, above: Row, below: Sequence[Row], shape: Shape) -> bool:
+    """Whether a row under the header is more header rather than data."""
+    first = shape.used[0]
+    indented = row[first] in ("", above[first])
+    if shape.is_scale(row):
+        return indented
+    misfits = shape.misfits(row)
+    if not misfits or shape.fits(row):
+        return False
+    if any(row[i] == other[i] for other in below[MAX_HEADER_ROWS:] for i in shape.kinds if row[i] in misfits):
+        return False
+    if indented:
+        return len(misfits) > 1 or not _is_complete([above], shape)
+    distinct = len(set(misfits)) > 1 and len(misfits) == len(shape.kinds)
+    return distinct and (len(misfits) > 2 or not _is_complete([above], shape))
+
+
+def _groups(row: Row, header: Sequence[Row], shape: Shape) -> bool:
+    """Whether a row over the header tells apart columns that the header alone does not."""
+    cells = [i for i, cell in enumerate(row) if cell]
+    if _is_remark(row, shape) or cells == [shape.used[0]] or cells[0] < shape.used[0]:
+        return False
+    names = {i: tuple(lower[i] for lower in header) for i in shape.used}
+    counts = Counter(names.values())
+    unclear = [i for i, name in names.items() if counts[name] > 1 or not any(name)]
+    if len(cells) == 1 and re.search(r"단위|(?i:\bunits?\b)", row[cells[0]]):
+        return False
+    return any(row[i] for i in unclear) or (len(cells) > 1 and len(unclear) > 1)
+
+
+def join_labels(rows: Sequence[Row], numbers: Sequence[int], merges: Sequence[Merge]) -> Row:
+    """One label a column: a group's name runs right until the next group, then its own name follows."""
+    width = len(rows[0])
+    parts: list[Row] = [[] for _ in range(width)]
+    starts: set[int] = set()
+    for depth, (row, number) in enumerate(zip(rows, numbers, strict=True)):
+        spans = {m.left: m.right for m in merges if m.top == number}
+        group, reach = "", -1
+        for position, cell in enumerate(row):
+            has_child = any(lower[position] for lower in rows[depth + 1 :])
+            if cell:
+                group = tidy_label(cell)
+                reach = spans.get(position, width if has_child and not spans else position)
+            elif position in starts or position > reach or not (has_child or spans):
+                group = ""
+            if group and group not in parts[position][-1:]:
+                parts[position].append(group)
+        starts |= {i for i, cell in enumerate(row) if cell and (i == 0 or cell != row[i - 1])}
+    return [" ".join(names) for names in parts]

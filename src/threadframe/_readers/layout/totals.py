@@ -1,0 +1,359 @@
+"""Total rows: set aside so that sums are not doubled, and used to check the rows that were read."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from threadframe._language.labels import names_code
+from threadframe._readers.grid import (
+    Mask,
+    Rows,
+    Sheet,
+    Texts,
+    factorized,
+    filled,
+    first_bytes,
+    last_bytes,
+    matches,
+    one_of,
+    spread,
+)
+from threadframe._readers.names import clipped, counted, listed
+from threadframe._readers.values.conventions import Conventions
+from threadframe._readers.values.numbers import is_number, read_numbers
+from threadframe._readers.values.placeholders import PLACEHOLDERS
+from threadframe._records import Notice
+
+FULL_SEARCH_CELLS = 200_000
+EDGE_ROWS = 20
+LABEL_COLUMNS = 2
+MAX_CANDIDATES = 5_000
+MIN_UNMARKED_ROWS = 4
+NEARLY = 0.75
+_CERTAIN = (
+    r"(총 *)?합 *계|총 *계|소 *계|총 *합|전체 *합계|[合总總小] *[計计]|grand *totals?|sub[- ]?totals?|"
+    r"gesamt(summe|ergebnis)?|(zwischen)?summe|итого"
+)
+_LIKELY = r"totals?|totaa?le?|sum|계"
+_SUBTOTAL = r"(?i)소 *계|sub"
+_AVERAGE = r"평 *균|average|mean|avg"
+# These count only when the arithmetic agrees: "Total Recall" is a film.
+_POSSIBLE = (
+    rf"전 *체|전 *국|all|overall|{_AVERAGE}|(sub)?total .{{1,40}}|"
+    r".{1,40}( (sub)?total| 계| 요약|[합소총]계)"
+)
+
+
+def _label(words: str) -> str:
+    return rf"(?i)^[\[(<* ]*({words}) *(\(.*\))?[\])>*: ]*$"
+
+
+_ANY_LABEL = _label(f"{_CERTAIN}|{_LIKELY}|{_POSSIBLE}")
+_OPEN_ENDED_LEADS = b"[(<* sStT"
+
+
+def is_total_label(cell: str) -> bool:
+    return bool(re.match(_label(f"{_CERTAIN}|{_LIKELY}"), cell))
+
+
+@dataclass
+class Totals:
+    aside: list[int] = field(default_factory=list)
+    """Positions among the table's rows."""
+    notices: list[Notice] = field(default_factory=list)
+    hints: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass
+class _Sums:
+    """A column of numbers, ready to be summed over any stretch of its ordinary rows."""
+
+    values: NDArray[np.float64]
+    running: NDArray[np.float64]
+    counts: Rows
+    smallest: float
+    largest: float
+
+    def total(self, start: int, end: int) -> float:
+        return float(self.running[end] - self.running[start])
+
+    def agrees(self, row: int, start: int, end: int, *, average: bool = False) -> bool:
+        stated, count = float(self.values[row]), int(self.counts[end] - self.counts[start])
+        computed = self.total(start, end) / (max(count, 1) if average else 1)
+        decimals = len(f"{stated:.6f}".rstrip("0").partition(".")[2])
+        # Rounded parts need not add up to their rounded total exactly; whole numbers must.
+        slack = 0.5 * 10.0**-decimals if average else 0.0
+        if not average and (decimals or computed % 1):
+            slack = 0.5 * 10.0 ** -max(decimals, 1) * count**0.5
+        return abs(stated - computed) <= slack + 1e-14 * abs(float(self.running[end])) + 1e-9
+
+
+@dataclass
+class _Candidate:
+    row: int
+    column: int
+    label: str
+    start: int = 0
+    end: int = 0
+    agreeing: list[int] = field(default_factory=list)
+
+
+def find_totals(table: Conventions, rows: Rows) -> Totals:
+    """`rows` gives the table's row numbers in the sheet."""
+    if table.overrides.totals == "keep" or len(rows) < 2:
+        return Totals()
+    candidates = _candidates(table, len(rows))
+    return _Audit(table, rows, candidates).run() if 0 < len(candidates) <= MAX_CANDIDATES else Totals()
+
+
+def warn_of_unmarked_total(sheet: Sheet) -> None:
+    """A city above its districts is their total, though nothing says so. It is kept, as people ask for it."""
+    frame = sheet.frame
+    if not MIN_UNMARKED_ROWS <= len(frame) <= FULL_SEARCH_CELLS // max(1, frame.shape[1]):
+        return
+    numbers = frame.select_dtypes("number")
+    numbers = numbers[[label for label in numbers.columns if not names_code(label)]]
+    values = numbers.to_numpy(float, na_value=np.nan)
+    values = np.where(np.isfinite(values) & (np.abs(values) < 1e300), values, 0)
+    for row, place in ((0, "first"), (-1, "last")):
+        stated = values[row]
+        agreeing = (stated > values.max(axis=0) / 2) & np.isclose(stated * 2, values.sum(axis=0), rtol=1e-9)
+        # Small numbers add up by chance, so they must do it in several columns.
+        if agreeing.sum() * 2 >= len(stated) and (agreeing.sum() > 2 or (stated[agreeing] >= 1000).any()):
+            label = str(numbers.columns[agreeing][0])
+            hint = f"the {place} row looks like the total of the others"
+            sheet.descriptions[label] = "; ".join(filter(None, (sheet.descriptions.get(label), hint)))
+            sheet.notices.append(Notice("totals", f"Column {clipped(label)}: {hint}. It was kept."))
+            return
+
+
+def _candidates(table: Conventions, height: int) -> list[_Candidate]:
+    found: dict[int, _Candidate] = {}
+    small = height * len(table.columns) <= FULL_SEARCH_CELLS
+    for position, cells in enumerate(table.columns):
+        if small or position < LABEL_COLUMNS:
+            searched = np.flatnonzero(_may_be_labels(cells))
+        else:
+            searched = np.union1d(
+                np.arange(min(height, EDGE_ROWS)), np.arange(max(0, height - EDGE_ROWS), height)
+            )
+        part = cells if len(searched) == height else cells.take(searched)
+        for row in map(int, searched[_are_labels(part)][: MAX_CANDIDATES + 1]):
+            found.setdefault(row, _Candidate(row, position, cells[row].as_py()))
+    if len(found) > MAX_CANDIDATES:
+        # So many are a category of the data; only the very last can still be its total.
+        found = {row: each for row, each in found.items() if row == height - 1 and is_total_label(each.label)}
+    last = [cells[height - 1].as_py() for cells in table.columns]
+    unlabelled = height > 2 and not last[0] and any(last) and all(is_number(cell) for cell in last if cell)
+    if unlabelled and filled(table.columns[0])[:-1].mean() > NEARLY:
+        found.setdefault(height - 1, _Candidate(height - 1, 0, ""))
+    return [found[row] for row in sorted(found)]
+
+
+def _may_be_labels(cells: Texts) -> Mask:
+    """Rules out numbers, dates and codes: the only label that ends in a digit is like "Total 2026"."""
+    last = last_bytes(cells)
+    return (last < ord("0")) | (last > ord("9")) | one_of(first_bytes(cells), _OPEN_ENDED_LEADS)
+
+
+def _are_labels(cells: Texts) -> Mask:
+    # Arrow is quicker per cell, but compiles the pattern anew for each column.
+    if len(cells) > 2 * EDGE_ROWS:
+        return matches(cells, _ANY_LABEL)
+    return np.array([bool(re.match(_ANY_LABEL, cell)) for cell in cells.to_pylist()], bool)
+
+
+class _Audit:
+    def __init__(self, table: Conventions, rows: Rows, candidates: list[_Candidate]) -> None:
+        self.table, self.rows, self.height = table, rows, len(rows)
+        self.numbers = {
+            position: values
+            for position in range(len(table.columns))
+            if (values := self._column_values(position)) is not None
+        }
+        self.candidates = candidates
+        self._match()
+        # A row that is only named like a total is ordinary, and counts towards the true total after it.
+        self.doubtful = [c for c in candidates[:-1] if not self._is_total(c)]
+        if not self._is_total(candidates[-1]) and not self.doubtful:
+            self.doubtful = candidates[-1:]
+        if self.doubtful:
+            ordinary = {c.row for c in self.doubtful}
+            self.candidates = [c for c in candidates if c.row not in ordinary]
+            self._match()
+
+    def _column_values(self, position: int) -> NDArray[np.float64] | None:
+        cells = self.table.columns[position]
+        sample = [cell for cell in spread(cells, 50).to_pylist() if cell and cell not in PLACEHOLDERS]
+        if sum(map(is_number, sample)) * 2 < len(sample) or names_code(self.table.labels[position]):
+            return None
+        distinct, codes = factorized(cells)
+        numbers = read_numbers(distinct, self.table.decimal_for, self.table.overrides.decimal)
+        return np.where(numbers.valid, numbers.values, np.nan)[codes] if numbers.valid.any() else None
+
+    def _match(self) -> None:
+        """Give each candidate the stretch of rows that it sums best."""
+        self.ordinary: Mask = np.ones(self.height, bool)
+        self.ordinary[[c.row for c in self.candidates]] = False
+        self.sums: dict[int, _Sums] = {}
+        for position, values in self.numbers.items():
+            counts = self.ordinary & np.isfinite(values)
+            if counts.any():
+                running = np.r_[0, np.cumsum(np.where(counts, values, 0), dtype=np.longdouble)]
+                low, high = values[counts].min(), values[counts].max()
+                self.sums[position] = _Sums(values, running, np.r_[0, np.cumsum(counts)], low, high)
+        edges = [-1, *(c.row for c in self.candidates), self.height]
+        outer_start = 0
+        for index, candidate in enumerate(self.candidates):
+            row = candidate.row
+            near, whole = (edges[index] + 1, row), (0, self.height)
+            spans = [near, whole] if re.search(_SUBTOTAL, candidate.label) else [whole, near]
+            spans += [(outer_start, row), (row + 1, edges[index + 2])]
+            average = bool(re.match(_label(_AVERAGE), candidate.label))
+            options = [(self._agreeing(row, *span, average), span) for span in spans]
+            candidate.agreeing, (candidate.start, candidate.end) = max(options, key=lambda o: len(o[0]))
+            if near[0] == row:
+                outer_start = row + 1
+
+    def _agreeing(self, row: int, start: int, end: int, average: bool) -> list[int]:
+        return [
+            position
+            for position, sums in self.sums.items()
+            if sums.values[row] and start < end and sums.agrees(row, start, end, average=average)
+        ]
+
+    def _described(self, candidate: _Candidate) -> bool:
+        """Whether the row has a name, date or code of its own, as a record does and a total does not."""
+        for position, cells in enumerate(self.table.columns):
+            cell = cells[candidate.row].as_py()
+            if (
+                not cell
+                or cell in PLACEHOLDERS
+                or re.match(_ANY_LABEL, cell)
+                or position in candidate.agreeing
+            ):
+                continue
+            if (position in self.sums and position > candidate.column) or re.fullmatch(
+                r"[\d,]+ ?(건|개|명)", cell
+            ):
+                continue
+            stretch = spread(cells[candidate.start : candidate.end], 50).to_pylist()
+            if set(stretch) - {cell, ""}:
+                return True
+        return False
+
+    def _has_gaps(self, candidate: _Candidate) -> bool:
+        """Whether the row leaves blank what nearly all others fill."""
+        return any(
+            cells[candidate.row].as_py() in ("", "-") and filled(spread(cells, 200)).mean() >= 0.5
+            for position, cells in enumerate(self.table.columns)
+            if position not in self.sums or position <= candidate.column
+        )
+
+    def _is_total(self, candidate: _Candidate) -> bool:
+        row, agreeing = candidate.row, len(candidate.agreeing)
+        certain = bool(re.match(_label(_CERTAIN), candidate.label))
+        at_end = not self.ordinary[row:].any()
+        parts = int(self.ordinary[candidate.start : candidate.end].sum())
+        if self._described(candidate):
+            return agreeing > 1 and parts > 1
+        if certain:
+            return True
+        if not is_total_label(candidate.label):
+            if not agreeing or parts < 2:
+                return bool(agreeing) and self._has_gaps(candidate)
+            return agreeing > 1 or at_end or row == 0 or self._has_gaps(candidate)
+        if agreeing:
+            repeated = len(self.candidates) > 1
+            return (parts > 1 and (at_end or row == 0 or agreeing > 1 or repeated)) or self._has_gaps(
+                candidate
+            )
+        could_be_sum = any(
+            sums.values[row] > sums.largest and sums.values[row] >= NEARLY * sums.total(0, self.height)
+            for sums in self.sums.values()
+        )
+        return at_end and (self._has_gaps(candidate) or could_be_sum)
+
+    def run(self) -> Totals:
+        result = Totals()
+        forced = self.table.overrides.totals == "drop"
+        totals = [c for c in self.candidates if self._is_total(c) or (forced and is_total_label(c.label))]
+        totals += [c for c in self.doubtful if forced and is_total_label(c.label)]
+        # Where each group opens with its own total (계, 남자, 여자), that row is a category that people
+        # ask for, and often the only one to carry the group's name.
+        leading = [c for c in totals if c.agreeing and c.start > c.row and c.column > 0]
+        if len(leading) > 1 and not forced:
+            labels = {c.label for c in leading}
+            totals = [c for c in totals if c.label not in labels]
+            result.hints[leading[0].column] = "some rows are totals of the others: filter before summing"
+            message = (
+                f"Column {clipped(self.table.labels[leading[0].column])}: the rows marked "
+                f"{listed(sorted(labels))} are totals of the rows below them, and were kept. "
+                'Set totals = "drop" in threadframe.toml to set them aside.'
+            )
+            result.notices.append(Notice("totals", message))
+        result.aside = sorted(c.row for c in totals)
+        if totals:
+            result.notices += self._report(totals) + self._overlaps(totals)
+        aside = set(result.aside)
+        unsure = [c for c in self.doubtful if c.agreeing or not self._described(c)] + self.candidates
+        kept = [c for c in unsure if c.row not in aside and is_total_label(c.label)]
+        if kept and not result.hints:
+            message = (
+                f"Row {self.rows[kept[0].row] + 1:,} is called {clipped(kept[0].label)!r} but does not "
+                "look like a total, so it was kept. "
+                'If it is one, set totals = "drop" in threadframe.toml.'
+            )
+            result.notices.append(Notice("ambiguous", message))
+        return result
+
+    def _report(self, totals: list[_Candidate]) -> list[Notice]:
+        wrong = [
+            (c, position)
+            for c in totals
+            for position, sums in self.sums.items()
+            if position not in c.agreeing and self._contradicts(c, sums)
+        ]
+        checked = sorted({position for c in totals for position in c.agreeing} - {p for _, p in wrong})
+        places = listed(f"{self.rows[c.row] + 1}" for c in totals)
+        message = f"Set aside {counted(len(totals), 'total row')} (row {places})."
+        if checked:
+            message += f" The rows add up to it in {listed(self.table.labels[p] for p in checked)}."
+        notices = [Notice("read", message)]
+        for candidate, position in wrong[:3]:
+            sums = self.sums[position]
+            message = (
+                f"The total in row {self.rows[candidate.row] + 1:,} gives "
+                f"{sums.values[candidate.row]:,.15g} for {clipped(self.table.labels[position])}, "
+                "but the rows add up to "
+                f"{sums.total(candidate.start, candidate.end):,.15g}. Rows may be missing or misread."
+            )
+            notices.append(Notice("checksum", message))
+        return notices
+
+    def _overlaps(self, totals: list[_Candidate]) -> list[Notice]:
+        """Rows below the grand total, such as "of which", usually break it down once more."""
+        for total in totals:
+            is_grand = total.agreeing and total.start == 0 and not re.search(_SUBTOTAL, total.label)
+            later = [c for c in totals if c.row > total.row and c.agreeing]
+            values = self.sums[total.agreeing[0]].values if is_grand else None
+            if values is None or total.end > total.row or not self.ordinary[total.row :].any():
+                continue
+            if not later or (later[-1].start > total.row and values[later[-1].row] == values[total.row]):
+                message = (
+                    f"More rows follow the total in row {self.rows[total.row] + 1:,}. They were kept; "
+                    "if they break that total down again, a sum of all rows counts it twice."
+                )
+                return [Notice("totals", message)]
+        return []
+
+    def _contradicts(self, candidate: _Candidate, sums: _Sums) -> bool:
+        stated = sums.values[candidate.row]
+        if np.isnan(stated) or sums.agrees(candidate.row, candidate.start, candidate.end):
+            return False
+        # Beside sums that agree, a figure within the column's range is an average, a rate or a balance.
+        return not (candidate.agreeing and sums.smallest <= stated <= sums.largest)

@@ -1,0 +1,74 @@
+"""Sharing a large file's work among the cores, and saying how far it has come."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import pyarrow as pa
+
+from threadframe._records import Progress
+
+LARGE_FILE_BYTES = 4 * 1024 * 1024
+LONG_COLUMN_ROWS = 20_000
+"""Shorter columns spend their time in Python, where threads only take turns."""
+MAX_THREADS = 8
+
+Advance = Callable[[float], None]
+"""Is told what share of a job is done, from 0 to 1."""
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def unwatched(share: float) -> None:
+    """The Advance of a job that nobody follows."""
+
+
+def stage(advance: Advance, start: float, end: float) -> Advance:
+    """For the part of a job that lies between two shares of it."""
+    return lambda share: advance(start + share * (end - start))
+
+
+def map_steps(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], advance: Advance, *, threads: bool = True
+) -> list[_Result]:
+    """The results in order. Only `work` runs in other threads; `advance` is called from this one."""
+    results = []
+    pool = ThreadPoolExecutor(min(MAX_THREADS, pa.cpu_count()))
+    try:
+        for result in pool.map(work, items) if threads and len(items) > 1 else map(work, items):
+            results.append(result)
+            advance(len(results) / len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
+
+
+class ReadingProgress:
+    """Reports the reading of one file in bytes, never backwards, and at most once a percent."""
+
+    def __init__(self, name: str, size_bytes: int, progress: Callable[[Progress], None] | None) -> None:
+        self._message, self._total = f"Reading {name}", size_bytes
+        self._progress = progress if size_bytes >= LARGE_FILE_BYTES else None
+        self._percent = -1
+        self._failure: Exception | None = None
+
+    def advance(self, share: float) -> None:
+        self._report(min(99, int(share * 100)))
+
+    def finish(self) -> None:
+        """A listener's own error is raised again here, so that it is not taken for a fault of the file."""
+        if self._failure:
+            raise self._failure
+        if self._percent >= 0:
+            self._report(100)
+
+    def _report(self, percent: int) -> None:
+        if self._progress and percent > self._percent:
+            self._percent = percent
+            try:
+                self._progress(Progress(self._message, self._total * percent // 100, self._total))
+            except Exception as error:
+                self._failure = error
+                raise

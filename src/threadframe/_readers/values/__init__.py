@@ -1,0 +1,1 @@
+"""The last stage: from a column of text to numbers, dates and gaps."""

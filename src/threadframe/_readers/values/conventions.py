@@ -1,0 +1,76 @@
+"""The decimal mark and date order of a table as a whole, for columns that fit more than one."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+
+from threadframe._language.labels import names_code
+from threadframe._readers.grid import Texts, matches, spread
+from threadframe._readers.overrides import Overrides
+from threadframe._readers.values.dates import ORDERS, read_dates
+from threadframe._readers.values.numbers import decimal_evidence, is_number
+
+SAMPLE_CELLS = 500
+
+
+@dataclass
+class Conventions:
+    labels: list[str]
+    columns: list[Texts]
+    separator: str | None
+    overrides: Overrides
+
+    @cached_property
+    def _samples(self) -> list[Texts]:
+        pairs = zip(self.labels, self.columns, strict=True)
+        return [spread(column, SAMPLE_CELLS) for label, column in pairs if not names_code(label)]
+
+    @cached_property
+    def is_korean(self) -> bool:
+        return bool(re.search("[가-힣]", "".join(self.labels)))
+
+    @cached_property
+    def shown_decimal(self) -> str | None:
+        """The mark that the table's columns of numbers prove, if they agree."""
+        numeric = []
+        for sample in self._samples:
+            cells = [cell for cell in sample[:20].to_pylist() if cell]
+            if sum(map(is_number, cells)) * 2 >= len(cells):
+                numeric.append(sample)
+        marks = decimal_evidence(pa.concat_arrays(numeric)) if numeric else set()
+        return marks.pop() if len(marks) == 1 else None
+
+    def decimal_for(self, digits: Texts) -> str:
+        """The likelier mark for a column such as 1,250 or 1.250."""
+        if self.shown_decimal:
+            return self.shown_decimal
+        # Those who write 1.250 for a thousand part their columns with semicolons, and write 50 beside it.
+        points = matches(digits, r"\.")
+        comma = matches(digits, ",").any() or not points.all()
+        return "," if self.separator == ";" and comma else "."
+
+    @cached_property
+    def shown_order(self) -> str | None:
+        """The date order that the table's columns prove, if they agree."""
+        dated = [sample for sample in self._samples if matches(sample, r"^\d\d?[-./]\d\d?[-./]\d\d").any()]
+        readings = [read_dates(sample, ORDERS) for sample in dated]
+        orders = {dates.order for dates in readings if dates.order and not dates.open_question}
+        return orders.pop() if len(orders) == 1 else None
+
+    def date_orders(self, example: str) -> list[str]:
+        """The orders allowed for a column, likeliest first."""
+        day_first, year_first = self.overrides.day_first, self.overrides.year_first
+        if year_first:
+            return ["ymd"]
+        if day_first is not None:
+            return ["dmy" if day_first else "mdy"]
+        european = "." in example[:6] or self.separator == ";" or self.shown_decimal == ","
+        european = european or any(matches(sample, "[£€]").any() for sample in self._samples)
+        orders = ["dmy", "mdy"] if european else ["mdy", "dmy"]
+        if year_first is None:
+            orders.insert(0 if self.is_korean else 2, "ymd")
+        return sorted(orders, key=lambda order: order != self.shown_order)

@@ -1,0 +1,204 @@
+"""Numbers as people write them: 1,200원, 1.234,5, △300, (45), 12%, 3만."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from threadframe._readers.grid import (
+    TEXT,
+    Mask,
+    Texts,
+    all_bytes,
+    factorized,
+    first_bytes,
+    last_bytes,
+    lengths,
+    mapped,
+    matches,
+)
+
+MAX_EXACT_DIGITS = 15
+_PLAIN = r"^-?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]\d{1,3})?|(?i:inf|infinity))$"
+_CURRENCY = r"(?:US|A|C|NZ|HK|R)?\$|[₩€£¥₹₽₫฿\\]|KRW|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|INR"
+_CURRENCY_WORD = r"원|달러|엔|유로|위안|円|元|won|zł|kr|Kč"
+_MEASURE = (
+    r"%p?|개|명|건|회|점|세|대|권|장|병|박스|톤|평|개월|시간|[kKm]g|g|[kcm]?m|m2|m[lL]|lbs?|oz|EA|ea|pcs|°[CF]|"
+    r"kWh|[KMGT]B|units?|days?|hours?|hrs?|min|ms"
+)
+_SCALES = {"천": 3, "만": 4, "십만": 5, "백만": 6, "천만": 7, "억": 8, "조": 12}
+_MONEY_SCALES = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
+_SAME_UNIT = {"₩": "원", "\\": "원", "KRW": "원", "won": "원", "USD": "$", "US$": "$", "EUR": "€", "GBP": "£"}
+_SIGN = "[-+−–△▲▽▼]"
+_AFFIXES = re.compile(
+    rf"(?P<lead>{_SIGN}|\()?(?P<currency>{_CURRENCY})?(?P<sign>{_SIGN}|\()?#"
+    rf"(?P<scale>{'|'.join([*_SCALES, *_MONEY_SCALES])})??(?P<early>\))?"
+    rf"(?P<unit>{_CURRENCY}|{_CURRENCY_WORD}|{_MEASURE})?(?P<end>[-−)])?"
+)
+_PARTS = r"^(?P<before>[^\d.]{0,8})(?P<digits>\.?\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d+)?)(?P<after>\D{0,8})$"
+_PARTS_PATTERN = re.compile(_PARTS)
+_EXPONENT = r"(?:[eE][-+]?\d{1,3})?"
+_SPELLINGS = {
+    ".": rf"^(?:\d*|[1-9]\d{{0,2}}(?:[,'’ ]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:\.\d+)?{_EXPONENT}$",
+    ",": rf"^(?:\d+|[1-9]\d{{0,2}}(?:[.'’ ]\d{{3}})+)(?:,\d+)?{_EXPONENT}$",
+}
+_COMPATIBLE = r"[\x{ff01}-\x{ff5e}\x{ffe0}-\x{ffe6}\x{a0}\x{2009}\x{202f}\x{2103}\x{3380}-\x{33df}]"
+
+
+@dataclass(frozen=True)
+class Affixes:
+    """What stands around the digits."""
+
+    sign: str
+    unit: str
+    power: int
+
+
+@dataclass
+class Numbers:
+    """A reading of some cells. `values` holds zero where `valid` is false."""
+
+    values: NDArray[Any]
+    valid: Mask
+    digits: Texts
+    decimal: str = "."
+    open_question: bool = False
+    """True when the other decimal mark would read the same cells as other numbers."""
+    units: set[str] = field(default_factory=set)
+    signs: set[str] = field(default_factory=set)
+    scaled: bool = False
+
+
+def is_money(unit: str) -> bool:
+    return bool(re.fullmatch(f"{_CURRENCY}|{_CURRENCY_WORD}", unit))
+
+
+@lru_cache(maxsize=4096)
+def _affixes(shape: str) -> Affixes | None:
+    """`shape` is a cell with # in place of its digits."""
+    found = _AFFIXES.fullmatch(shape.replace(" ", ""))
+    if not found:
+        return None
+    marks = "".join(found[part] or "" for part in ("lead", "sign", "early", "end"))
+    units = {_SAME_UNIT.get(unit, unit) for unit in (found["currency"], found["unit"]) if unit}
+    if len(units) > 1 or not re.fullmatch(rf"{_SIGN}?|\(\)", marks):
+        return None
+    unit, scale = "".join(units), found["scale"]
+    if scale in _MONEY_SCALES and not is_money(unit):
+        return None
+    return Affixes(marks, unit, (_SCALES | _MONEY_SCALES).get(scale, 0))
+
+
+def is_number(cell: str) -> bool:
+    if cell.isascii() and cell.isdecimal():
+        return True
+    found = _PARTS_PATTERN.fullmatch(cell if cell.isascii() else unicodedata.normalize("NFKC", cell))
+    if not found or not _affixes(f"{found['before']}#{found['after']}"):
+        return False
+    return any(re.match(spelling, found["digits"]) for spelling in _SPELLINGS.values())
+
+
+def decimal_evidence(texts: Texts) -> set[str]:
+    """The decimal marks that some cell can only be read with."""
+    digits, shapes, codes = _parts(texts)
+    framed = np.array([shape is not None for shape in shapes], bool)[codes]
+    point, comma = (framed & matches(digits, _SPELLINGS[mark]) for mark in ".,")
+    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+
+
+def read_numbers(texts: Texts, choose_decimal: Callable[[Texts], str], decimal: str | None = None) -> Numbers:
+    """`choose_decimal` is asked only when the cells themselves fit both marks equally well."""
+    digits, shapes, codes = _parts(texts)
+    framed = np.array([shape is not None for shape in shapes], bool)[codes]
+    fits = {mark: framed & matches(digits, spelling) for mark, spelling in _SPELLINGS.items()}
+    open_question = False
+    if decimal is None:
+        lead = int(fits["."].sum() - fits[","].sum())
+        open_question = lead == 0 and bool((fits["."] & matches(digits, "[.,]")).any())
+        decimal = choose_decimal(digits.filter(fits["."])) if open_question else "," if lead < 0 else "."
+    valid = fits[decimal]
+    plain = pc.if_else(valid, digits, pa.scalar("0", TEXT))
+    for mark in "'’ " + ("," if decimal == "." else "."):
+        plain = pc.replace_substring(plain, mark, "")
+    plain = pc.replace_substring(plain, ",", ".")
+    used = [shape for code in np.unique(codes[valid]) if (shape := shapes[code])]
+    signs = {shape.sign for shape in used} - {""}
+    # Beside ▽ or ▼, an upward triangle means a rise. Alone, △ is the accountant's minus.
+    negative = {"-", "−", "–", "()", "▽", "▼"} | (set() if signs & {"▽", "▼"} else {"△"})
+    factors = np.array([-1 if shape and shape.sign in negative else 1 for shape in shapes], np.int64)
+    powers = np.array([shape.power if shape else 0 for shape in shapes], np.int64)[codes] * valid
+    values = _scaled(plain, powers) if powers.any() else cast_numbers(plain)
+    units = {shape.unit for shape in used} - {""}
+    return Numbers(values * factors[codes], valid, digits, decimal, open_question, units, signs, powers.any())
+
+
+def plain_integers(texts: Texts) -> NDArray[np.int64] | None:
+    """The commonest column of all, read without patterns: digits only, no leading zero, not too long."""
+    if not len(texts) or not texts[0].as_py().isdecimal():
+        return None
+    data = all_bytes(texts)
+    if data.min() < ord("0") or data.max() > ord("9"):
+        return None
+    sizes = lengths(texts)
+    if sizes.min() == 0 or sizes.max() > MAX_EXACT_DIGITS:
+        return None
+    if (sizes[first_bytes(texts) == ord("0")] > 1).any():
+        return None
+    values: NDArray[np.int64] = pc.cast(texts, pa.int64()).to_numpy()
+    return values
+
+
+def plain_numbers(texts: Texts) -> NDArray[Any] | None:
+    """The values, if every cell is a number as a program writes it. No cell may be blank."""
+    if not matches(texts[:100], _PLAIN).all():
+        return None
+    data = all_bytes(texts)
+    if not len(data) or data.min() < ord("-") or data.max() > ord("9"):
+        return cast_numbers(texts) if matches(texts, _PLAIN).all() else None
+    # Among digits, points and dashes, the cast refuses all that the pattern does, except in these cells.
+    unusual = (first_bytes(texts) <= ord("0")) | (last_bytes(texts) < ord("0"))
+    unusual |= lengths(texts) > MAX_EXACT_DIGITS
+    try:
+        return cast_numbers(texts) if matches(texts.filter(unusual), _PLAIN).all() else None
+    except pa.ArrowInvalid:
+        return None
+
+
+def cast_numbers(plain: Texts) -> NDArray[Any]:
+    """Whole numbers where every cell is one, else floats."""
+    values: NDArray[Any]
+    try:
+        # A failing cast reads the whole column first, so a few cells are tried before the rest.
+        pc.cast(plain[:100], pa.int64())
+        values = pc.cast(plain, pa.int64()).to_numpy()
+    except pa.ArrowInvalid:
+        values = pc.cast(plain, pa.float64()).to_numpy()
+    return values
+
+
+def _scaled(plain: Texts, powers: NDArray[np.int64]) -> NDArray[Any]:
+    # Rounded, because 1.1 * 10**8 is 110000000.00000001.
+    values: NDArray[Any] = pc.cast(plain, pa.float64()).to_numpy() * 10.0**powers
+    values = np.where(powers > 0, values.round(4), values)
+    whole = (values == values.round()).all() and np.abs(values).max() < 10**MAX_EXACT_DIGITS
+    return values.astype(np.int64) if whole else values
+
+
+def _parts(texts: Texts) -> tuple[Texts, list[Affixes | None], NDArray[np.intp]]:
+    """Each cell's digits, and its place in a list of the few distinct things that surround them."""
+    if matches(texts, _COMPATIBLE).any():
+        texts = mapped(texts, lambda text: unicodedata.normalize("NFKC", text))
+    parts = pc.extract_regex(texts, _PARTS)
+    before, digits, after = (part.fill_null("") for part in parts.flatten())
+    joined = pc.binary_join_element_wise(before, after, pa.scalar("#", TEXT))
+    shapes, codes = factorized(pc.if_else(parts.is_valid(), joined, pa.scalar("", TEXT)))
+    return digits, [_affixes(shape) for shape in shapes.to_pylist()], codes

@@ -1,0 +1,1 @@
+"""How messages and values cross between host and worker, and how values are stored."""

@@ -1,0 +1,70 @@
+"""A cell's closing value as a DataFrame, for the host."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from threadframe._sandbox.cells import Variable
+from threadframe._sandbox.codec.decoding import Decoder
+
+VALUE_COLUMN = "value"
+_SEQUENCES = (list, tuple, set, frozenset, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
+
+
+def result_frame(variable: Variable) -> pd.DataFrame | None:
+    """The whole value as a table, or None if its bytes are damaged. Nothing is unpickled."""
+    try:
+        stored = Decoder(variable.data)
+        value = stored.get()
+        if isinstance(value, pd.Series) and stored.get("record"):
+            return value.to_frame().T.infer_objects()
+        return _as_frame(value)
+    except Exception:
+        # A cell's process wrote these bytes, so they can be wrong in any way.
+        return None
+
+
+def _as_frame(value: Any) -> pd.DataFrame:
+    if isinstance(value, pd.DataFrame):
+        return value
+    if isinstance(value, pd.Series):
+        return value.to_frame(VALUE_COLUMN if value.name is None else value.name)
+    if isinstance(value, pd.Index):
+        return value.to_frame(index=False) if any(value.names) or value.nlevels > 1 else _column(value)
+    if isinstance(value, dict):
+        return _from_mapping(value)
+    if isinstance(value, np.ndarray) and value.ndim != 1:
+        return pd.DataFrame(value) if value.ndim == 2 else _column(value.ravel())
+    if isinstance(value, set | frozenset):
+        try:
+            return _column(sorted(value))
+        except TypeError:
+            return _column(sorted(value, key=str))
+    if isinstance(value, list | tuple):
+        if value and all(isinstance(item, dict) for item in value):
+            return pd.DataFrame(list(value))
+        if value and all(isinstance(item, list | tuple) and len(item) == len(value[0]) for item in value):
+            return pd.DataFrame(list(value))
+        return _column(list(value))
+    return _column(value if isinstance(value, _SEQUENCES) else [value])
+
+
+def _from_mapping(value: dict[Any, Any]) -> pd.DataFrame:
+    items = list(value.values())
+    if items and all(isinstance(item, dict | pd.Series) for item in items):
+        return pd.DataFrame(value)
+    if items and all(isinstance(item, list | np.ndarray) and len(item) == len(items[0]) for item in items):
+        return pd.DataFrame({key: list(item) for key, item in value.items()})
+    return pd.DataFrame([value]) if value else pd.DataFrame()
+
+
+def _column(values: Any) -> pd.DataFrame:
+    if isinstance(values, list):
+        # Left to itself, pandas would round a large whole number that stands beside a fraction or a gap.
+        column = pd.Series(np.fromiter(values, dtype=object, count=len(values)), dtype=object)
+        alike = len(set(map(type, values))) == 1
+        return (column.infer_objects() if alike else column).to_frame(VALUE_COLUMN)
+    return pd.Series(values).to_frame(VALUE_COLUMN)

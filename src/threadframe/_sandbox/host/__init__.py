@@ -1,0 +1,1 @@
+"""The side that starts workers, and trusts nothing that they send."""

@@ -1,0 +1,216 @@
+"""The sandbox as the rest of the program sees it: a bounded pool of workers that run cells."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from threadframe._errors import AnalystError, Cancelled
+from threadframe._sandbox import names
+from threadframe._sandbox.cells import (
+    MAX_CHART_BYTES,
+    MAX_CHARTS,
+    RESULT_ALLOWANCE_BYTES,
+    CellResult,
+    Isolation,
+    Variable,
+)
+from threadframe._sandbox.codec import replies, wire
+from threadframe._sandbox.host.process import Job, WorkerProcess
+from threadframe._sandbox.nearness import nearest
+from threadframe._settings import Limits
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+POLL_SECONDS = 0.05
+CLEAN_UP_SECONDS = 5
+LISTED_VARIABLES = 12
+
+
+class Sandbox:
+    """Safe to share between threads. It stores nothing: variables come in and go out with each cell."""
+
+    def __init__(self, *, timeout_seconds: float, limits: Limits, cache: Path) -> None:
+        self._timeout_seconds = timeout_seconds
+        self._memory_mb = limits.max_cell_memory_mb
+        self._cache = cache
+        self._max_workers = limits.max_workers
+        self._closed = False
+        self._owner: int | None = None
+        self._claim_pool()
+
+    def warm(self, tables: Mapping[str, DataFrame], version: str) -> None:
+        """Start one worker in the background. If that fails, the first cell says why."""
+        self._claim_pool()
+        with self._changed:
+            if self._idle and not self._closed:
+                _in_background(self._idle[-1].prepare, dict(tables), version)
+
+    def run(
+        self,
+        code: str,
+        *,
+        tables: Mapping[str, DataFrame],
+        version: str,
+        load: Callable[[str], Variable | None],
+        variable_names: Callable[[], Sequence[str]],
+        thread: Mapping[str, Any],
+        room_bytes: int,
+        cancel: threading.Event,
+    ) -> CellResult:
+        room_bytes = max(room_bytes, 0)
+        variables, mentioned = _load_variables(code, tables, load)
+        job = Job(
+            request={
+                "code": code,
+                "variables": list(variables),
+                "thread": dict(thread) if "thread" in mentioned else {"today": thread.get("today")},
+                "room_bytes": room_bytes,
+                "memory_mb": self._memory_mb,
+            },
+            parts=[variable.data for variable in variables.values()],
+            draws=names.may_draw(code) or "plt" in mentioned,
+            max_reply_bytes=2 * room_bytes + RESULT_ALLOWANCE_BYTES + MAX_CHARTS * MAX_CHART_BYTES,
+        )
+        with self._worker(cancel) as worker:
+            self._see_through(job, _in_background(worker.run, job, tables, version), cancel)
+        if job.reply is None:
+            return self._explain_death(job)
+        try:
+            result = replies.unpack(*job.reply, tables, variables, room_bytes)
+        except ValueError:
+            return replies.limit_result("The cell crashed: its reply could not be read.")
+        if result.failed and (missing := names.undefined_in(result.output)):
+            return replace(result, output=result.output + _other_variables(missing, variable_names()))
+        return result
+
+    def isolation(self) -> Isolation:
+        known = next((worker.isolation for worker in self._workers if worker.isolation), None)
+        if known:
+            return known
+        with self._worker(threading.Event()) as worker:
+            worker.prepare({}, None)
+        assert worker.isolation
+        return worker.isolation
+
+    def close(self) -> None:
+        self._claim_pool()
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        for worker in self._workers:
+            worker.close()
+
+    def _claim_pool(self) -> None:
+        """A server that forks after opening the sandbox needs its own workers in each process."""
+        if self._owner != os.getpid():
+            self._workers = [WorkerProcess(self._cache, self._memory_mb) for _ in range(self._max_workers)]
+            # A stack, so that the warmest worker is taken and the others start only under load.
+            self._idle = list(self._workers)
+            self._changed = threading.Condition()
+            self._owner = os.getpid()
+
+    @contextlib.contextmanager
+    def _worker(self, cancel: threading.Event) -> Iterator[WorkerProcess]:
+        self._claim_pool()
+        with self._changed:
+            if self._closed:
+                raise AnalystError("This analyst is closed. Open a new one.")
+            self._check(cancel)
+            while not self._idle:
+                self._changed.wait(POLL_SECONDS)
+                self._check(cancel)
+            worker = self._idle.pop()
+        try:
+            yield worker
+        finally:
+            with self._changed:
+                self._idle.append(worker)
+                self._changed.notify()
+
+    def _check(self, cancel: threading.Event) -> None:
+        if cancel.is_set():
+            raise Cancelled("The turn was cancelled.")
+        if self._closed:
+            raise Cancelled("The analyst was closed during the turn.")
+
+    def _see_through(self, job: Job, work: Future[None], cancel: threading.Event) -> None:
+        """The pipes are served by another thread, so Ctrl-C here cannot leave a message half sent."""
+        try:
+            while not wait([work], POLL_SECONDS).done:
+                self._check(cancel)
+                if job.started_at is not None and time.monotonic() - job.started_at > self._timeout_seconds:
+                    job.abort()
+        except BaseException:
+            job.abort()
+            if job.started_at is not None:
+                wait([work], CLEAN_UP_SECONDS)
+            raise
+        self._check(cancel)
+        work.result()
+
+    def _explain_death(self, job: Job) -> CellResult:
+        if job.aborted:
+            return replies.limit_result(
+                f"The cell timed out at its time limit of {self._timeout_seconds:g} s (cell_timeout_seconds)."
+            )
+        if job.exit_code == wire.OUT_OF_MEMORY_EXIT:
+            return replies.memory_result(self._memory_mb)
+        if job.exit_code is None:
+            cause = "its worker died"
+        elif job.exit_code < 0:
+            cause = signal.strsignal(-job.exit_code) or f"signal {-job.exit_code}"
+        else:
+            cause = f"exit code {job.exit_code}"
+        return replies.limit_result(f"The cell crashed ({cause}).")
+
+
+def _in_background(function: Callable[..., None], *args: Any) -> Future[None]:
+    """On a daemon thread; an executor's threads would hold up the program's exit."""
+    future: Future[None] = Future()
+
+    def call() -> None:
+        try:
+            function(*args)
+        except BaseException as error:
+            future.set_exception(error)
+        else:
+            future.set_result(None)
+
+    threading.Thread(target=call, name="threadframe-sandbox", daemon=True).start()
+    return future
+
+
+def _load_variables(
+    code: str, tables: Collection[str], load: Callable[[str], Variable | None]
+) -> tuple[dict[str, Variable], set[str]]:
+    """The variables that the code can reach, and every name that was considered."""
+    variables: dict[str, Variable] = {}
+    seen: set[str] = set()
+    wanted = names.free_names(code)
+    while wanted:
+        name = wanted.pop()
+        if name in seen:
+            continue
+        seen.add(name)
+        if name not in tables and name not in names.LIBRARIES and (variable := load(name)):
+            variables[name] = variable
+            wanted += variable.needs
+    return variables, seen
+
+
+def _other_variables(missing: str, known: Sequence[str]) -> str:
+    listed = list(dict.fromkeys([*nearest(missing, known), *known[-LISTED_VARIABLES:]]))
+    if not listed:
+        return ""
+    more = f" and {len(known) - len(listed):,} more" if len(known) > len(listed) else ""
+    return f"\nVariables: {', '.join(listed)}{more}"

@@ -1,0 +1,275 @@
+"""The host's handle on one worker process."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from threadframe._errors import AnalystError
+from threadframe._sandbox import scratch
+from threadframe._sandbox.cells import Isolation
+from threadframe._sandbox.codec import wire
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+CAN_FORK = hasattr(os, "fork")
+EXIT_WAIT_SECONDS = 1
+_BOOT = (
+    "import json, sys; sys.path[:], parent, forking = json.loads(sys.argv.pop());"
+    "from threadframe._sandbox.worker.main import main; main(parent, forking)"
+)
+_INHERITED = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "WINDIR")
+_ENVIRONMENT = {
+    # Arrow's own allocator and per-thread arenas reserve gigabytes, which the memory limit would count.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_ARENA_MAX": "1",
+    # A process that forks must not have threads.
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "MPLBACKEND": "Agg",
+    # A set is then listed in the same order after a restart.
+    "PYTHONHASHSEED": "0",
+}
+_PLAIN_MODULES = ("builtins", "datetime", "decimal", "fractions", "uuid", "numpy", "pandas")
+
+
+@dataclass
+class Job:
+    """One cell on its way through a worker. `abort` may be called from any thread."""
+
+    request: dict[str, Any]
+    parts: Sequence[bytes]
+    draws: bool
+    max_reply_bytes: int
+    started_at: float | None = None
+    reply: tuple[Any, list[bytearray]] | None = None
+    exit_code: int | None = None
+    aborted: bool = False
+    _pid: int | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def abort(self) -> None:
+        with self._lock:
+            self.aborted = True
+            if self._pid:
+                with contextlib.suppress(OSError):
+                    os.kill(self._pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    def running_as(self, pid: int | None) -> None:
+        with self._lock:
+            self._pid = pid
+        if self.aborted:
+            self.abort()
+
+
+class WorkerProcess:
+    """Starts its process on first use, and again if it has died. Calls block, and take turns."""
+
+    def __init__(self, cache: Path, memory_mb: int) -> None:
+        self._cache = cache
+        self._memory_mb = memory_mb
+        self._forking = CAN_FORK
+        self._turn = threading.Lock()
+        self._life = threading.Lock()
+        self._closed = False
+        self._process: subprocess.Popen[bytes] | None = None
+        self._control: socket.socket | None = None
+        self._orders: Any = None
+        self._replies: Any = None
+        self._version: str | None = None
+        self._draws = False
+        self.isolation: Isolation | None = None
+
+    def prepare(self, tables: Mapping[str, DataFrame], version: str | None) -> None:
+        with self._turn:
+            self._prepare(tables, version, draws=False)
+
+    def run(self, job: Job, tables: Mapping[str, DataFrame], version: str) -> None:
+        """Fills in the job's reply, or leaves it None if the cell died."""
+        with self._turn:
+            # A worker that died while idle may be noticed only now, and the cell is not to blame.
+            for _ in range(2):
+                self._prepare(tables, version, job.draws)
+                if job.aborted:
+                    return
+                folder = scratch.create()
+                order = {"do": "cell", "scratch": str(folder), "memory_mb": self._memory_mb}
+                try:
+                    (self._run_forked if self._forking else self._run_once)(job, order)
+                except (EOFError, OSError):
+                    self._stop()
+                finally:
+                    job.running_as(None)
+                    scratch.remove(folder)
+                if job.started_at is not None:
+                    return
+
+    def close(self) -> None:
+        with self._life:
+            self._closed = True
+            self._kill()
+        with self._turn:
+            self._stop()
+
+    def _prepare(self, tables: Mapping[str, DataFrame], version: str | None, draws: bool) -> None:
+        reason = ""
+        for _ in range(2):
+            try:
+                if self._process is None or self._process.poll() is not None:
+                    self._stop()
+                    self._start()
+                if version is not None and version != self._version:
+                    self._send_tables(tables, version)
+                if draws and not self._draws:
+                    self._ask({"do": "charts"}, (), "matplotlib")
+                    self._draws = True
+                return
+            except (EOFError, OSError) as error:
+                reason = self._stop() or str(error) or "it was killed"
+        raise AnalystError(
+            f"The pandas worker could not start: {reason}. Check the installation and the free memory."
+        )
+
+    def _start(self) -> None:
+        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        environment |= _ENVIRONMENT | {"MPLCONFIGDIR": str(self._cache.absolute() / "matplotlib")}
+        paths = [entry for entry in map(str, sys.path) if Path(entry).is_absolute()]
+        paths.append(str(Path(__file__).parents[3]))
+        setup = json.dumps([paths, os.getpid(), self._forking])
+        with self._life, contextlib.ExitStack() as stack:
+            if self._closed:
+                raise OSError("the analyst is closed")
+            theirs: Any = subprocess.PIPE
+            if self._forking:
+                self._control, theirs = socket.socketpair()
+                stack.enter_context(theirs)
+                # The application may have set a default timeout, which would apply to both ends.
+                self._control.setblocking(True)
+                theirs.setblocking(True)
+            self._process = subprocess.Popen(
+                [sys.executable, "-s", "-P", "-X", "utf8", "-c", _BOOT, setup],
+                bufsize=0,
+                stdin=theirs,
+                stdout=subprocess.DEVNULL if self._forking else subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=Path(sys.executable).anchor,
+                env=environment,
+                # Out of the terminal's reach: Ctrl-C is for the host to act on.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+        if self._control:
+            self._orders = self._replies = self._control.makefile("rwb", buffering=0)
+        else:
+            self._orders, self._replies = self._process.stdin, self._process.stdout
+        scratch.sweep()
+        self.isolation = Isolation(**wire.receive(self._replies, 0)[0])
+
+    def _send_tables(self, tables: Mapping[str, DataFrame], version: str) -> None:
+        self._version = None
+        self._ask({"do": "forget"})
+        for name, table in tables.items():
+            buffers: list[pickle.PickleBuffer] = []
+            data = pickle.dumps(_plain(table), protocol=5, buffer_callback=buffers.append)
+            self._ask({"do": "table", "name": name}, [data, *(each.raw() for each in buffers)], name)
+        self._version = version
+
+    def _ask(self, order: dict[str, Any], parts: Sequence[wire.Part] = (), subject: str = "") -> Any:
+        wire.send(self._orders, order, parts)
+        reply = wire.receive(self._replies, 0)[0]
+        if "error" in reply:
+            cause = reply["error"].splitlines()[0]
+            raise AnalystError(
+                f"The pandas worker could not load {subject} ({cause}). Check that it is sound."
+            )
+        return reply
+
+    def _run_forked(self, job: Job, order: dict[str, Any]) -> None:
+        assert self._control
+        self._ask(order)
+        (their_request, request), (reply, their_reply) = os.pipe(), os.pipe()
+        with os.fdopen(request, "wb", 0) as requests, os.fdopen(reply, "rb", 0) as replies:
+            try:
+                socket.send_fds(self._control, [b"."], [their_request, their_reply])
+            finally:
+                os.close(their_request)
+                os.close(their_reply)
+            job.running_as(wire.receive(self._replies, 0)[0]["pid"])
+            _exchange(job, requests, replies)
+        job.running_as(None)
+        job.exit_code = self._ask({"do": "end"})["exit"]
+
+    def _run_once(self, job: Job, order: dict[str, Any]) -> None:
+        assert self._process
+        wire.send(self._orders, order)
+        job.running_as(self._process.pid)
+        _exchange(job, self._orders, self._replies)
+        job.running_as(None)
+        if job.reply is None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                job.exit_code = self._process.wait(EXIT_WAIT_SECONDS)
+        self._stop()
+
+    def _kill(self) -> None:
+        if self._process and self._process.returncode is None:
+            with contextlib.suppress(OSError):
+                if os.name == "posix":
+                    os.killpg(self._process.pid, signal.SIGKILL)
+                else:
+                    self._process.kill()
+
+    def _stop(self) -> str:
+        """End the process, and return the last thing that it said while starting."""
+        with self._life:
+            self._kill()
+            process, self._process = self._process, None
+        last_words = b""
+        if process and process.stderr:
+            process.wait()
+            with process.stderr:
+                last_words = process.stderr.read().strip().rpartition(b"\n")[2]
+        for link in (self._orders, self._replies, self._control):
+            if link:
+                link.close()
+        self._orders = self._replies = self._control = self._version = None
+        self._draws = False
+        return last_words.decode(errors="replace")
+
+
+def _exchange(job: Job, requests: Any, replies: Any) -> None:
+    job.started_at = time.monotonic()
+    with contextlib.suppress(EOFError, OSError, ValueError, RecursionError):
+        wire.send(requests, job.request, job.parts)
+        job.reply = wire.receive(replies, job.max_reply_bytes)
+
+
+def _plain(table: DataFrame) -> DataFrame:
+    """The table without the caller's own classes, which the worker cannot import; they become text."""
+    import pandas as pd
+
+    def is_plain(kind: type) -> bool:
+        return kind.__module__.partition(".")[0] in _PLAIN_MODULES
+
+    table = pd.DataFrame(table).copy(deep=False)
+    for position, dtype in enumerate(table.dtypes):
+        if pd.api.types.is_object_dtype(dtype):
+            column = table.iloc[:, position]
+            if not all(map(is_plain, set(map(type, column)))):
+                values = [value if is_plain(type(value)) else str(value) for value in column]
+                table.isetitem(position, pd.Series(values, dtype=object).array)
+    return table

@@ -1,0 +1,1 @@
+"""The side that runs a cell, in a process of its own."""

@@ -1,0 +1,126 @@
+"""An exception from a cell, put so that the model can correct its code."""
+
+from __future__ import annotations
+
+import ast
+import re
+import traceback
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from threadframe._sandbox.nearness import nearest
+from threadframe._sandbox.worker import filters
+from threadframe._sandbox.worker.namespace import CELL_FILE
+
+MAX_MESSAGE_CHARS = 600
+MAX_LINE_CHARS = 300
+MAX_LISTED = 40
+MAX_FRAMES = 3
+_QUOTED = re.compile(r"'([^']+)'")
+_NAMED_COLUMN = re.compile(r"^Columns? not found: ([^']+)$")
+
+
+def explain(
+    error: BaseException, code: str, namespace: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]
+) -> str:
+    lines = [f"{type(error).__name__}: {_message(error)[:MAX_MESSAGE_CHARS]}".removesuffix(": ")]
+    numbers = [line for frame, line in traceback.walk_tb(error.__traceback__) if _is_cell(frame)]
+    if isinstance(error, SyntaxError) and error.filename == CELL_FILE:
+        numbers = [error.lineno or 0]
+    source = re.split(r"\r\n|\r|\n", code)
+    for number in dict.fromkeys(numbers[:1] + numbers[-1:]):
+        if 0 < number <= len(source):
+            lines.append(f"Line {number}: {source[number - 1].strip()[:MAX_LINE_CHARS]}")
+    failing = source[numbers[-1] - 1] if numbers and 0 < numbers[-1] <= len(source) else ""
+    return "\n".join(lines + _advice(error, _frames_used(code, failing, namespace), tables))
+
+
+def _is_cell(frame: Any) -> bool:
+    return bool(frame.f_code.co_filename == CELL_FILE)
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error.msg if isinstance(error, SyntaxError) else error)
+    except Exception:
+        return ""
+
+
+def _advice(error: BaseException, used: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    listed_tables = f"Tables: {_listed(tables)}"
+    if isinstance(error, pd.errors.UndefinedVariableError) and "local variable" not in str(error):
+        return _about_columns(_QUOTED.findall(str(error)), used, tables)
+    if isinstance(error, NameError):
+        name = error.name or "".join(_QUOTED.findall(str(error))[:1])
+        lines = [f"Did you mean the table {near}?" for near in nearest(name, tables, 1)]
+        owners = [table for table, frame in tables.items() if name in frame.columns]
+        return (
+            lines
+            + [f"{name} is a column: write {owner}[{name!r}]." for owner in owners[:1]]
+            + [listed_tables]
+        )
+    if isinstance(error, KeyError) and error.args:
+        return _about_columns(_missing_keys(error.args[0]), used, tables)
+    if isinstance(error, AttributeError) and re.match(r"'(DataFrame|Series)(GroupBy)?' object", str(error)):
+        return _about_columns(_QUOTED.findall(str(error))[-1:], used, tables)
+    if isinstance(error, pd.errors.MergeError):
+        return _about_columns([], used, tables)
+    if isinstance(error, ImportError):
+        return ["Nothing can be installed. Use pd, np, plt and the standard library."]
+    if isinstance(error, OSError):
+        return [f"A cell has no files, network or programs; the data is already loaded. {listed_tables}"]
+    return []
+
+
+def _missing_keys(key: Any) -> list[Any]:
+    """pandas puts either the key itself in a KeyError, or a sentence that quotes it."""
+    if not isinstance(key, str):
+        return [key]
+    if match := _NAMED_COLUMN.match(key):
+        return [match[1]]
+    if re.search(r"not in index|not found|are in the|do not exist", key):
+        return _QUOTED.findall(re.sub(r"dtype='\w+'", "", key))
+    return [key]
+
+
+def _about_columns(keys: list[Any], used: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    lines = []
+    columns = dict.fromkeys(column for frame in used.values() for column in frame.columns)
+    for key in keys[:MAX_FRAMES]:
+        if not isinstance(key, str):
+            continue
+        owners = [name for name, table in tables.items() if key in table.columns and name not in used]
+        indexed = [name for name, frame in used.items() if key in frame.index.names]
+        if indexed:
+            lines.append(f"{key!r} is the index of {indexed[0]}: use reset_index() first.")
+        elif key in columns:
+            lines.append(
+                f"{key!r} is not a column at that step: a selection or groupby may have dropped it, "
+                "or a merge renamed it with _x and _y."
+            )
+        elif near := nearest(key, columns):
+            lines.append(f"Nearest columns to {key!r}: {', '.join(map(repr, near))}.")
+        if owners:
+            lines.append(f"{key!r} is a column of {_listed(owners)}.")
+        if not (lines or key in columns):
+            lines += filters.about_label(key, used)
+    lines += [f"Columns of {name}: {_listed(frame.columns)}" for name, frame in used.items()]
+    return lines
+
+
+def _frames_used(code: str, failing_line: str, namespace: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
+    """The frames that the failing line names, or else those that the cell names."""
+    if not namespace:
+        return {}
+    named = [node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)]
+    frames = {name: namespace[name] for name in named if isinstance(namespace.get(name), pd.DataFrame)}
+    on_line = [name for name in re.findall(r"\w+", failing_line) if name in frames]
+    return {name: frames[name] for name in list(dict.fromkeys(on_line or frames))[:MAX_FRAMES]}
+
+
+def _listed(names: Iterable[Any]) -> str:
+    texts = list(map(str, names))
+    more = f" and {len(texts) - MAX_LISTED:,} more" if len(texts) > MAX_LISTED else ""
+    return ", ".join(texts[:MAX_LISTED]) + more

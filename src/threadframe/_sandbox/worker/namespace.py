@@ -1,0 +1,219 @@
+"""A cell's globals: what is put there, what the cell read, and what it changed."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import importlib
+import io
+import pickle
+import sys
+import types
+from typing import Any
+
+import cloudpickle
+import pandas as pd
+
+from threadframe._sandbox import names
+from threadframe._sandbox.cells import Variable
+from threadframe._sandbox.codec.decoding import Decoder
+from threadframe._sandbox.codec.encoding import Encoder
+from threadframe._sandbox.worker import display
+
+CELL_FILE = "<cell>"
+FUNCTION_FILE = "<saved function>"
+
+
+class Namespace(dict[str, Any]):
+    """Notes reads as they happen, so a table that the cell replaced before reading it does not count."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        super().__init__(__name__="__main__")
+        self.given: dict[str, Any] = {}
+        self.read: dict[str, None] = {}
+        self._tree = tree
+        self._before: dict[str, Any] = {}
+        self._sources: dict[types.FunctionType, str] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        value = dict.__getitem__(self, name)
+        if name in self.given and self.given[name] is value:
+            self.read[name] = None
+        return value
+
+    def give(self, name: str, value: Any) -> None:
+        self[name] = self.given[name] = value
+
+    def give_table(self, name: str, table: pd.DataFrame) -> None:
+        self.give(name, table.copy(deep=False))
+        self._before[name] = table
+
+    def restore(self, name: str, data: bytearray) -> Decoder:
+        stored = _TrustingDecoder(data, self)
+        value = stored.get()
+        self._before[name] = value.copy(deep=False) if _copies_on_write(value) else self._fingerprint(value)
+        self.give(name, value)
+        return stored
+
+    def changed(self) -> dict[str, Any]:
+        """Every name that the cell bound to something new or altered in place."""
+        return {
+            name: value
+            for name, value in self.items()
+            if _is_variable_name(name) and not self._is_as_given(name, value)
+        }
+
+    def store(self, value: Any, *, lenient: bool = False, **facts: Any) -> Variable:
+        encoder = Encoder(self, lenient=lenient)
+        data = encoder.encode(value, **facts)
+        return Variable(data, display.summarise(value), tuple(dict.fromkeys(encoder.needs)))
+
+    def source_of(self, function: types.FunctionType, needs: list[str]) -> str | None:
+        if source := self._source_of(function):
+            needs += names.free_names(source) + ["plt"] * names.may_draw(source)
+        return source
+
+    def pickle(self, value: Any, needs: list[str]) -> bytes:
+        stream = io.BytesIO()
+        _Pickler(stream, self, needs).dump(value)
+        return stream.getvalue()
+
+    def define(self, source: str) -> types.FunctionType:
+        """Make a saved function again, looking up its globals here as the original did."""
+        module = compile(source, FUNCTION_FILE, "exec", dont_inherit=True)
+        code = next(constant for constant in module.co_consts if isinstance(constant, types.CodeType))
+        function = types.FunctionType(code, self)
+        self._sources[function] = source
+        return function
+
+    def _is_as_given(self, name: str, value: Any) -> bool:
+        if name not in self.given or self.given[name] is not value:
+            return False
+        if name not in self._before or name not in self.read:
+            return True
+        before = self._before[name]
+        if isinstance(before, bytes | None):
+            return before == self._fingerprint(value)
+        try:
+            same_labels = all(old.identical(new) for old, new in zip(before.axes, value.axes, strict=True))
+            same_name = isinstance(value, pd.DataFrame) or before.name is value.name
+            return same_labels and same_name and _same_values(before, value)
+        except (TypeError, ValueError):
+            return False
+
+    def _fingerprint(self, value: Any) -> bytes | None:
+        try:
+            return Encoder(self).encode(value)
+        except Exception:
+            return None
+
+    def _source_of(self, function: types.FunctionType) -> str | None:
+        """Source outlives a Python upgrade, as bytecode does not. A closure has no source of its own."""
+        code = function.__code__
+        if function in self._sources or code.co_filename != CELL_FILE or function.__closure__:
+            return self._sources.get(function)
+        found = [
+            node
+            for node in ast.walk(self._tree)
+            if isinstance(node, ast.FunctionDef | ast.Lambda)
+            and node.lineno == code.co_firstlineno
+            and getattr(node, "name", "<lambda>") == code.co_name
+        ]
+        if len(found) != 1 or vars(function):
+            return None
+        # Defaults are stored as values, and annotations would only drag in more names.
+        bare: Any = ast.parse(ast.unparse(found[0])).body[0]
+        definition: Any = bare.value if isinstance(bare, ast.Expr) else bare
+        definition.returns, definition.args.defaults = None, []
+        definition.args.kw_defaults = [None] * len(definition.args.kwonlyargs)
+        for argument in ast.walk(definition.args):
+            if isinstance(argument, ast.arg):
+                argument.annotation = None
+        return ast.unparse(bare)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Links a closure or a method to the next cell's globals. A copy of them would hold a stale table."""
+
+    def __init__(self, stream: io.BytesIO, namespace: Namespace, needs: list[str]) -> None:
+        super().__init__(stream, protocol=5)
+        self._namespace = namespace
+        self._needs = needs
+
+    def persistent_id(self, value: Any) -> str | None:
+        return "globals" if value is self._namespace else None
+
+    def reducer_override(self, value: Any) -> Any:
+        recipe = super().reducer_override(value)
+        if not (isinstance(value, types.FunctionType) and value.__globals__ is self._namespace):
+            return recipe
+        make, (code, _, *arguments), (attributes, slots), *rest = recipe
+        self._needs += _global_names(code)
+        return make, (code, self._namespace, *arguments), (attributes, slots | {"__globals__": {}}), *rest
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, data: memoryview, namespace: Namespace) -> None:
+        super().__init__(io.BytesIO(data))
+        self._namespace = namespace
+
+    def persistent_load(self, key: Any) -> Namespace:
+        return self._namespace
+
+
+def _global_names(code: types.CodeType) -> list[str]:
+    found = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+    inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    return found + [name for each in inner for name in _global_names(each)]
+
+
+class _TrustingDecoder(Decoder):
+    """Runs stored code, which only a cell's own process may do."""
+
+    def __init__(self, data: bytearray, namespace: Namespace) -> None:
+        super().__init__(data)
+        self._namespace = namespace
+
+    def _code(self, tag: str, content: Any) -> Any:
+        if tag == "module":
+            return importlib.import_module(content)
+        if tag == "function":
+            function = self._namespace.define(content[0])
+            function.__defaults__, function.__kwdefaults__ = self._node(content[1:])
+            return function
+        blob, python, _ = content
+        if python not in (None, sys.implementation.cache_tag):
+            raise ValueError("it was saved by another version of Python")
+        return _Unpickler(self._blobs[blob], self._namespace).load()
+
+
+def _is_variable_name(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier() and name != "_" and not name.startswith("__")
+
+
+def _copies_on_write(value: Any) -> bool:
+    """Whether a shallow copy is a true snapshot. It is not of a column of lists, which change in place."""
+    if not isinstance(value, pd.DataFrame | pd.Series):
+        return False
+    dtypes = value.dtypes if isinstance(value, pd.DataFrame) else [value.dtype]
+    return not any(map(pd.api.types.is_object_dtype, dtypes))
+
+
+def _same_values(before: Any, after: Any) -> bool:
+    """A table that still shares its memory with the snapshot is not compared, so its size costs nothing."""
+    try:
+        if all(
+            _same_memory(old.values, new.values) and old.mgr_locs.indexer == new.mgr_locs.indexer
+            for old, new in zip(before._mgr.blocks, after._mgr.blocks, strict=True)
+        ):
+            return True
+    except (AttributeError, ValueError):
+        pass  # pandas has rearranged the frame, or its internals.
+    return bool(before.equals(after))
+
+
+def _same_memory(old: Any, new: Any) -> bool:
+    if hasattr(old, "_pa_array"):
+        return old._pa_array is new._pa_array
+    old, new = getattr(old, "_ndarray", old), getattr(new, "_ndarray", new)
+    return bool(old.__array_interface__ == new.__array_interface__)
