@@ -47,8 +47,9 @@ def sparc_parts(path: Path, kind: str) -> dict[str, list[Dialogue]]:
 
 
 def baseline(service: Service, dialogue: Dialogue, verbose: bool) -> Iterator[Score]:
-    dataset = service.use(dialogue.tables)
-    tables = dataset.pseudonyms.tables
+    service.use(dialogue.tables)
+    dataset = service.files.latest
+    tables = dataset.frames
     columns = "\n".join(f"{name}: {list(frame.columns)}" for name, frame in tables.items())
     first = next(iter(tables))
     messages = [

@@ -18,7 +18,7 @@ from datetime import date, timedelta
 
 import pandas as pd
 
-from threadframe._checks.answer.numbers import untraced_numbers
+from threadframe._checks.answer.numbers import Evidence, untraced_numbers
 
 # A template is (kind of output, question, answer). {count0} is the count in row 0, and likewise money, share,
 # score, change, id, name and date. {rows} is the number of rows, and {limit} a number that the user gave.
@@ -281,9 +281,10 @@ def main() -> None:
     pairs, caught, alarms = Counter(), Counter(), Counter()
     mistakes = []
     for pair in generate(PARTS[options.part], options.pairs):
-        alarm = untraced_numbers(pair.honest, pair.evidence)
+        evidence = [Evidence("result", text) for text in pair.evidence]
+        alarm = untraced_numbers(pair.honest, evidence)
         # Only a report of the altered number counts, not an alarm elsewhere in the answer.
-        reported = set(untraced_numbers(pair.altered, pair.evidence)) - set(alarm)
+        reported = set(untraced_numbers(pair.altered, evidence)) - set(alarm)
         hit = any(number in pair.invented for number in reported)
         for group in ("all", pair.language, f"output: {pair.output_kind}", f"wrong by: {pair.alteration}"):
             pairs[group] += 1

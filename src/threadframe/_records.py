@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -80,9 +81,31 @@ class Turn:
         return self.answer
 
     def _repr_html_(self) -> str:
-        from threadframe._html import turn_html
+        from threadframe._display.html import Answer, notebook_html
 
-        return turn_html(self)
+        charts = []
+        for path in self.charts:
+            with suppress(OSError):  # The turn may have been undone or erased since.
+                charts.append(path.read_bytes())
+        return notebook_html(Answer(self.answer, cautions(self), self.df, charts, self.code, footer(self)))
+
+
+def cautions(turn: Turn) -> list[str]:
+    untraced = [f"No computation supports: {'; '.join(turn.untraced)}"] if turn.untraced else []
+    others = [notice.message for notice in turn.warnings if not (untraced and notice.kind == "untraced")]
+    return [*untraced, *others]
+
+
+def footer(turn: Turn) -> str:
+    sources = ", ".join(dict.fromkeys(source.name for source in turn.sources))
+    return " · ".join(filter(None, [sources, usage_line(turn.usage)]))
+
+
+def usage_line(usage: Usage) -> str:
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    line = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
+    line += " (estimated)" if usage.estimated else ""
+    return line + (f" · ${usage.cost_usd:.4f}" if usage.cost_usd else "")
 
 
 @dataclass(frozen=True)

@@ -81,8 +81,8 @@ def read_settings(
     elif isinstance(private_columns, str):
         private_columns = [private_columns]
     return Settings(
-        home=_folder(home or variable("home") or platformdirs.user_data_dir("threadframe")),
-        cache=_folder(variable("cache") or platformdirs.user_cache_dir("threadframe")),
+        home=full_path(home or variable("home") or platformdirs.user_data_dir("threadframe")),
+        cache=full_path(variable("cache") or platformdirs.user_cache_dir("threadframe")),
         store=_store(store or variable("store")),
         budget_tokens=_budget(variable("budget_tokens") if budget_tokens is None else budget_tokens),
         policy=policy,
@@ -116,8 +116,9 @@ def variable(name: str) -> str | None:
     return os.environ.get(f"THREADFRAME_{name.upper()}", "").strip() or None
 
 
-def _folder(path: str | os.PathLike[str]) -> Path:
-    return Path(path).expanduser().absolute()
+def full_path(path: str | os.PathLike[str]) -> Path:
+    # Path.expanduser would raise on a name such as "~$stock.xlsx", which is no user's home.
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 def _store(url: str | None) -> str | None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from threadframe._checks.answer.numbers import untraced_numbers
+from threadframe._checks.answer.numbers import Evidence, untraced_numbers
 from threadframe._checks.cell.verdict import judge_cell
 
 
@@ -26,14 +26,17 @@ class Notebook:
             if last and (result := eval(ast.unparse(last), self.variables)) is not None:
                 print(result)
         self.output = printed.getvalue().rstrip()
-        verdict = judge_cell(code, self.output, self.grounded.__contains__, lambda: self.evidence)
+        verdict = judge_cell(code, self.output, self.grounded.__contains__, self._typed)
         self.grounded -= {name for name, value in self.variables.items() if before.get(name) is not value}
         self.grounded |= verdict.grounded
         self.evidence.append(verdict.evidence)
         return verdict
 
     def untraced(self, answer):
-        return untraced_numbers(answer, self.evidence)
+        return untraced_numbers(answer, self._typed())
+
+    def _typed(self):
+        return [Evidence("result", text) for text in self.evidence]
 
 
 @pytest.fixture

@@ -3,8 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threadframe._checks.answer.numbers import untraced_numbers
+from threadframe._checks.answer import numbers
 from threadframe._sandbox.worker.display import show as as_a_cell_shows
+
+
+def untraced_numbers(answer, results):
+    return numbers.untraced_numbers(answer, (numbers.Evidence("result", text) for text in results))
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,16 @@
+import uuid
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from langchain_core.messages import AIMessage, ToolMessage
-from scripted import assert_well_formed, cell, one_cell, question_of, scripted, tokens_of
+from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
+from scripted import assert_well_formed, call, cell, one_cell, question_of, scripted, tokens_of
 
 from threadframe import AnalystError
-from threadframe._context import prompt, window
-from threadframe._context.meter import Meter
-from threadframe._context.turns import question_message
-from threadframe._models.tokens import TokenCounter
-from threadframe._settings import MIN_BUDGET_TOKENS, read_settings
 
 
 @pytest.fixture
@@ -45,7 +42,7 @@ def test_input_levels_off_under_a_small_budget(open_analyst, policy):
     assert bool(model.summary_requests) == (policy != "trim")
 
 
-@pytest.mark.parametrize("budget", [MIN_BUDGET_TOKENS, 1_100, 1_500, 3_000])
+@pytest.mark.parametrize("budget", [800, 1_100, 1_500, 3_000])
 def test_parallel_and_multi_step_turns_with_huge_results_fit(open_analyst, numbers, budget):
     model = scripted()
     analyst = open_analyst(model, numbers, budget_tokens=budget)
@@ -62,29 +59,25 @@ def test_parallel_and_multi_step_turns_with_huge_results_fit(open_analyst, numbe
 steps = st.lists(st.lists(st.sampled_from([1, 30, 400, 6_000]), min_size=1, max_size=3), max_size=3)
 
 
-def turn_of(number, sizes_by_step):
-    turn = [question_message(f"질문 {number}: how many?", number)]
-    for sizes in sizes_by_step:
-        turn.append(reply := cell(*["stock"] * len(sizes)))
-        for made, size in zip(reply.tool_calls, sizes, strict=True):
-            turn.append(ToolMessage("Result:\n" + "컵 1,234\n" * size, tool_call_id=made["id"]))
-    return turn
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(turns=st.lists(steps, min_size=1, max_size=6), budget=st.integers(800, 9_000))
+def test_any_history_under_any_budget_is_paired_holds_the_question_and_fits(open_analyst, turns, budget):
+    @tool
+    def rows(count: int) -> str:
+        """List rows."""
+        return "컵 1,234\n" * count
 
-
-@given(past=st.lists(steps, max_size=8), now=steps, budget=st.integers(MIN_BUDGET_TOKENS, 9_000))
-def test_any_history_under_any_budget_is_paired_holds_the_question_and_fits(past, now, budget):
-    meter = Meter(TokenCounter(read_settings().cache, offline=True).count, budget, splits_digits=False)
-    fixed = prompt.Prompt({"rules": prompt.RULES}, {}, facts={"focus": "id = 'A1'"})
-    history = [[*turn_of(number, sizes), AIMessage("Done.")] for number, sizes in enumerate(past, 1)]
-    current = turn_of(len(past) + 1, now)
-    for turns in (history, window.fit(history, budget // 2, meter.messages).turns):
-        request = prompt.assemble(fixed, turns, current, meter)
-        if request is None:
-            assert sum(map(len, now)) > 5
-            continue
-        assert_well_formed(request.messages)
-        assert question_of(request.messages) == current[0].text
-        assert tokens_of(request.messages) <= budget
+    model, thread_id = scripted(), uuid.uuid4().hex
+    with open_analyst(model, tools=[rows], budget_tokens=budget, extract_notes=False) as analyst:
+        for number, sizes_by_step in enumerate(turns):
+            calls = [[call("rows", count=size).tool_calls[0] for size in sizes] for sizes in sizes_by_step]
+            model.replies[:], model.requests[:] = [*(AIMessage("", tool_calls=c) for c in calls), "Done."], []
+            turn = analyst.ask(f"질문 {number}: how many?", thread_id)
+            assert turn.answer == "Done." or sum(map(len, calls)) > 3
+            for request in model.requests:
+                assert_well_formed(request)
+                assert question_of(request) == turn.question
+                assert tokens_of(request, model.tools) <= budget
 
 
 def test_a_large_result_is_whole_for_the_user_and_the_model_is_told_its_size(open_analyst, numbers):

@@ -61,7 +61,7 @@ def test_the_notebook_runs_in_jupyter_and_gives_the_threads_values(
     analyst.close()
 
     with bare_archive() as archive:
-        results = [entry.result for entry in archive.entries(KEY)[1]]
+        results = [entry.result for entry in archive._entries(KEY)[1]]
     report = f"""
 import json
 from threadframe._sandbox.codec.results import _as_frame
@@ -103,7 +103,7 @@ def test_each_turn_gets_its_own_files_and_date(open_analyst, stock, tmp_path):
 def test_a_private_value_with_a_quote_is_put_back_into_the_code(open_analyst, stock, tmp_path):
     stock.loc[0, "name"] = "O'Brien"
     analyst = open_analyst(scripted(), private_columns=["name"])
-    pseudonym = analyst._service.files.latest.pseudonyms.hide("O'Brien")
+    pseudonym = analyst._service.files.latest.guard.protect("O'Brien")
     run(analyst, f"stock[stock.name == '{pseudonym}'].qty.sum()")
     path = analyst.export("t", tmp_path / "t.ipynb")
     assert "ran on pseudonyms" in path.read_text("utf-8")

@@ -96,7 +96,7 @@ def test_today_is_the_setting_then_the_threads_fixed_date_then_the_real_one(open
 
 def test_cells_written_for_pseudonyms_still_work(open_analyst, file):
     analyst = open_analyst(scripted(), file, private_columns=["name"])
-    pseudonym = analyst._service.files.latest.pseudonyms.hide("이어폰")
+    pseudonym = analyst._service.files.latest.guard.protect("이어폰")
     run(analyst, f"stock.loc[stock.name == '{pseudonym}', ['name', 'qty']]")
     (result,) = again()
     assert (result.status, rows(result.after)) == ("same", [["이어폰", 50]])

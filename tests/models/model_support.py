@@ -6,11 +6,13 @@ import threading
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.tools import tool
 
 from threadframe._models.calls import call_model
+from threadframe._models.messages import message_of
 
 QUESTION = HumanMessage("P0003 스마트워치 몇 개 남았어?")
 
@@ -23,7 +25,8 @@ def run_pandas(code: str) -> str:
 
 def ask(model, messages=(QUESTION,), **given):
     defaults = {"input_estimate": 11, "count": len, "timeout_seconds": 60, "progress": lambda _: None}
-    return call_model(model, messages, **{**defaults, "cancel": threading.Event(), **given})
+    response = call_model(model, messages, **{**defaults, "cancel": threading.Event(), **given})
+    return SimpleNamespace(message=message_of(response.reply), calls=response.calls, notices=response.notices)
 
 
 def results(message, *texts):

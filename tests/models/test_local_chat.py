@@ -14,7 +14,7 @@ from model_support import QUESTION, ask
 from tiny_model import write_model
 
 from threadframe._errors import Cancelled, ModelError
-from threadframe._models.choose import choose_model, close_model, prepare_model
+from threadframe._models.choose import choose_model
 from threadframe._models.local.convert import convert
 from threadframe._settings import read_settings
 
@@ -36,16 +36,17 @@ def model(weights, monkeypatch):
     monkeypatch.setenv("THREADFRAME_LOCAL_THREADS", "1")
     chosen = choose_model(f"local:{weights}", read_settings())
     yield chosen
-    close_model(chosen)
+    chosen.close()
 
 
 def test_a_grammar_shapes_the_reply_and_usage_is_free_and_exact(model, weights):
-    assert prepare_model(model, lambda _: None) == f"local:{weights}"
+    model.load(lambda _: None)
+    assert model.name == f"local:{weights}"
     reply = ask(model, [HumanMessage("재고")], grammar='root ::= " 세 개\\n"')
     assert reply.message.text == " 세 개\n"
     (usage,) = reply.calls
     assert usage.input_tokens == len("user\n재고\nassistant\n".encode()) + 3
-    assert (usage.cost_usd, usage.estimated, model.embedded) == (0.0, False, True)
+    assert (usage.cost_usd, usage.estimated, model.on_this_machine) == (0.0, False, True)
 
 
 def test_a_prefill_is_continued_and_not_repeated(model):
@@ -84,7 +85,7 @@ def test_a_fixed_opening_outlasts_the_process_and_holds_nothing_else(weights, tm
         try:
             return ask(model, [opening, HumanMessage(question)], fixed=1, **LETTERS)
         finally:
-            close_model(model)
+            model.close()
 
     first = answer_once("비밀 secret")
     (file,) = (tmp_path / "openings").iterdir()
@@ -131,7 +132,7 @@ def test_concurrent_calls_each_get_their_own_reply(model):
 
 @pytest.mark.parametrize("stopped_by", [Cancelled, KeyboardInterrupt])
 def test_it_stays_usable_after_being_stopped(model, stopped_by):
-    prepare_model(model, lambda _: None)
+    model.load(lambda _: None)
     cancel = threading.Event()
     timer = threading.Timer(0.05, cancel.set if stopped_by is Cancelled else _thread.interrupt_main)
     with pytest.raises(stopped_by):
@@ -143,8 +144,8 @@ def test_it_stays_usable_after_being_stopped(model, stopped_by):
 def test_two_users_share_one_load_and_close_separately(model, weights):
     other = choose_model(f"local:{weights}", read_settings())
     assert other.chat.load(lambda _: None) is model.chat.load(lambda _: None)
-    close_model(other)
-    close_model(other)
+    other.close()
+    other.close()
     assert ask(model, **LETTERS).message.text
 
 
@@ -158,7 +159,7 @@ def test_the_port_serves_nobody_else_and_closes(model):
 
     assert {status(path) for path in ("/", "/slots", "/health", "/v1/models")} <= {401, 404}
     assert status(f"{engine._prefix}/slots") == 401
-    close_model(model)
+    model.close()
     with pytest.raises(ConnectionError):
         status("/")
     assert ask(model, **LETTERS).message.text
@@ -168,7 +169,7 @@ def test_the_port_serves_nobody_else_and_closes(model):
 def test_a_damaged_file_is_explained_quietly(tmp_path, weights, capfd, keep, words):
     (tmp_path / "bad.gguf").write_bytes(weights.read_bytes()[:keep])
     with pytest.raises(ModelError, match=words):
-        prepare_model(choose_model(f"local:{tmp_path / 'bad.gguf'}", read_settings()), lambda _: None)
+        choose_model(f"local:{tmp_path / 'bad.gguf'}", read_settings()).load(lambda _: None)
     assert capfd.readouterr() == ("", "")
 
 
@@ -203,4 +204,4 @@ def test_the_default_model_continues_a_code_block():
     try:
         assert ".sum()" in ask(model, messages, stop=["```"], max_tokens=24).message.text
     finally:
-        close_model(model)
+        model.close()

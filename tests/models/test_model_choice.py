@@ -4,7 +4,7 @@ import pytest
 from langchain_core.language_models import FakeListChatModel
 
 from threadframe._errors import ModelError, SettingsError
-from threadframe._models.choose import choose_model, close_model, prepare_model
+from threadframe._models.choose import choose_model
 from threadframe._settings import read_settings
 
 
@@ -13,7 +13,7 @@ def choose(model=None):
 
 
 def test_the_order_is_argument_variable_key_local(monkeypatch):
-    assert choose().embedded
+    assert choose().on_this_machine
     monkeypatch.setenv("GEMINI_API_KEY", " a-key\n")
     assert choose().name == "gemini-3.6-flash"
     monkeypatch.setenv("GOOGLE_MODEL", "models/gemini-3.8-flash")
@@ -74,9 +74,10 @@ def test_a_providers_missing_key_is_named():
 def test_a_callers_own_model_is_used_as_it_is():
     chat, events = FakeListChatModel(responses=["네"]), []
     model = choose(chat)
-    assert (model.chat is chat, model.embedded) == (True, False)
-    assert (prepare_model(model, events.append), events) == ("FakeListChatModel", [])
-    close_model(model)
+    assert (model.chat is chat, model.on_this_machine) == (True, False)
+    model.load(events.append)
+    assert (model.name, events) == ("FakeListChatModel", [])
+    model.close()
 
 
 @pytest.mark.parametrize("threads", ["0", "둘", "9999"])

@@ -9,7 +9,7 @@ from model_support import serving
 from tiny_model import write_model
 
 from threadframe._errors import Cancelled, ModelError, SettingsError
-from threadframe._models.choose import choose_model, close_model, prepare_model
+from threadframe._models.choose import choose_model
 from threadframe._models.local.weights import (
     DEFAULT_REPOSITORY,
     FALLBACK_REPOSITORY,
@@ -78,15 +78,18 @@ def test_a_refused_default_falls_back_aloud_and_is_not_asked_for_again(hub, tmp_
     hub.repositories[FALLBACK_REPOSITORY] = tiny_files(tmp_path / "tiny")
     model, events = choose_model("local", read_settings()), []
     assert (model.name, hub.seen) == (f"local:{DEFAULT_REPOSITORY}", [])
-    assert prepare_model(model, events.append) == f"local:{FALLBACK_REPOSITORY}"
-    close_model(model)
+    model.load(events.append)
+    assert model.name == f"local:{FALLBACK_REPOSITORY}"
+    model.close()
     assert "refused" in events[0].message and FALLBACK_REPOSITORY in events[0].message
     assert not list((tmp_path / "cache").rglob("*.safetensors"))
 
     hub.seen.clear()
     again = choose_model(None, read_settings())
-    assert again.name == prepare_model(again, events.append) == f"local:{FALLBACK_REPOSITORY}"
-    close_model(again)
+    named = again.name
+    again.load(events.append)
+    assert named == again.name == f"local:{FALLBACK_REPOSITORY}"
+    again.close()
     assert ([notice.kind for notice in again.notices], hub.seen) == (["model_fallback"], [])
     assert capfd.readouterr() == ("", "")
 

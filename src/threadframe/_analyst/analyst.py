@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import threading
 from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import partial
@@ -14,10 +13,10 @@ from typing import Any, Self
 from langchain_core.language_models import BaseChatModel
 
 from threadframe._analyst.archive import Archive
-from threadframe._analyst.background import awaited, events_of
 from threadframe._analyst.service import Service, log_progress
+from threadframe._analyst.streams import awaited, events_of
 from threadframe._data.catalog import Data
-from threadframe._graph.build import Graph
+from threadframe._graph.build import build
 from threadframe._keys import ThreadKey, user_of
 from threadframe._records import Event, Note, ThreadInfo, Turn
 from threadframe._settings import read_settings, variable
@@ -77,16 +76,16 @@ class Analyst:
 
     @property
     def model_name(self) -> str:
-        return self._service.engine.model.name
+        return self._service.model.name
 
     @property
-    def graph(self) -> Graph:
+    def graph(self) -> Any:
         """For reading only: `get_state({"configurable": {"thread_id": ...}}).values["messages"]`."""
-        return self._archive.graph
+        return build().compile(checkpointer=self._archive.database.saver)
 
     def ask(self, q: str, thread_id: str, *, user_id: str | None = None) -> Turn:
         """Answers `q` in its thread. The turn is stored before this returns; if this raises, it is not."""
-        return self._service.ask(q, ThreadKey.of(thread_id, user_id), threading.Event(), log_progress)
+        return self._service.ask(q, ThreadKey.of(thread_id, user_id))
 
     async def aask(self, q: str, thread_id: str, *, user_id: str | None = None) -> Turn:
         """`ask`, without blocking the event loop. Cancelling it stops the cell and drops the turn."""

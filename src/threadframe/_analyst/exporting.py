@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -11,11 +10,13 @@ from typing import Any
 from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
+from threadframe._data.catalog import Data, open_catalog
+from threadframe._data.dataset import Dataset
 from threadframe._data.discovery import find_files
 from threadframe._errors import AnalystError, DataError
 from threadframe._export import as_json
 from threadframe._export.as_html import html_pieces
-from threadframe._export.as_json import turn_json
+from threadframe._export.as_json import table_json, turn_json
 from threadframe._export.as_markdown import markdown_pieces
 from threadframe._export.as_notebook import notebook_pieces
 from threadframe._export.files import write_whole
@@ -23,12 +24,14 @@ from threadframe._export.sheets import csv_pieces, xlsx_pieces
 from threadframe._export.transcript import Transcript
 from threadframe._keys import ThreadKey, owner_of
 from threadframe._readers.exports import OPENING_BYTES, is_own_report
+from threadframe._settings import Settings, full_path
 from threadframe._storage import threads
-from threadframe._storage.entries import Entry
+from threadframe._storage.opening import pseudonym_key
 from threadframe._storage.threads import Thread
 from threadframe._storage.versions import StateHistory
+from threadframe._turns import Entry, Opening
 
-__all__ = ["export_thread", "export_user", "read_transcript", "turn_json"]
+__all__ = ["export_thread", "export_user", "open_files", "read_transcript", "table_json", "turn_json"]
 
 _WRITERS: dict[str, Callable[[Transcript], Iterable[str | bytes]]] = {
     ".md": markdown_pieces,
@@ -43,7 +46,7 @@ _ALIASES = {".markdown": ".md", ".htm": ".html"}
 
 def export_thread(archive: Archive, key: ThreadKey, path: Path) -> Path:
     """The suffix of `path` chooses the format. Returns the absolute path."""
-    path = _absolute(path)
+    path = full_path(path)
     suffix = path.suffix.lower()
     writer = _WRITERS.get(_ALIASES.get(suffix, suffix))
     if writer is None:
@@ -58,20 +61,27 @@ def export_thread(archive: Archive, key: ThreadKey, path: Path) -> Path:
 
 def export_user(archive: Archive, user_id: str | None, path: Path) -> Path:
     """One JSON file with all that the store holds about the user."""
-    path = _absolute(path)
+    path = full_path(path)
     if path.suffix.lower() != ".json":
         raise AnalystError(f"A user's data is written as JSON. End the name {path.name!r} with .json.")
     owner = owner_of(user_id)
     with archive.database.read() as sql:
         owned = threads.owned_by(sql, owner)
-        about = {"user_id": user_id} | as_json.notes_json(sql, owner, _revealer(archive))
+        about = {"user_id": user_id} | as_json.notes_json(sql, owner, archive.guard().reveal)
     write_whole(path, as_json.user_pieces(about, _whole_threads(archive, owned, path)))
     return path
 
 
-def read_transcript(archive: Archive, thread: Thread) -> Transcript:
+def open_files(archive: Archive, data: Data, settings: Settings) -> Dataset:
+    """From here on, the archive shows real values. The store has only their pseudonyms."""
+    dataset = Dataset(open_catalog(data, settings), settings, pseudonym_key(archive.database))
+    archive.guard = lambda: dataset.guard
+    return dataset
+
+
+def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:
     with archive.database.read() as sql:
-        thread = threads.find(sql, thread.key)
+        thread = threads.find(sql, key)
         entries, history = threads.turns(sql, thread), StateHistory(sql, thread)
     if not entries:
         raise AnalystError(f"The thread {thread.key.thread_id!r} was erased while it was being read.")
@@ -81,30 +91,18 @@ def read_transcript(archive: Archive, thread: Thread) -> Transcript:
             return threads.charts(sql, thread, entry.number) if threads.holds(sql, thread, entry) else []
 
     return Transcript(
-        thread, entries, history, lambda entry: archive.turn(thread, entry), charts, _revealer(archive)
+        thread, entries, history, lambda entry: archive.turn(thread, entry), charts, archive.guard()
     )
 
 
 def _whole_threads(archive: Archive, owned: list[Thread], path: Path) -> Iterator[dict[str, Any]]:
-    dataset = archive.dataset()
-    reveal_frame = dataset.pseudonyms.reveal_frame if dataset else lambda frame: frame
     for thread in owned:
-        transcript = read_transcript(archive, thread)
+        transcript = read_transcript(archive, thread.key)
         _refuse_source(path, transcript)
         with archive.database.read() as sql:
-            variables = as_json.variables_json(sql, transcript, reveal_frame)
+            variables = as_json.variables_json(sql, transcript)
         note_calls = [asdict(call) for call in archive.note_calls(thread.key)]
         yield as_json.whole_thread(transcript) | {"variables": variables, "note_calls": note_calls}
-
-
-def _absolute(path: Path) -> Path:
-    # Path.expanduser raises on a name such as "~old.md", which is no user's home.
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
-
-
-def _revealer(archive: Archive) -> Callable[[str], str]:
-    dataset = archive.dataset()
-    return dataset.pseudonyms.reveal if dataset else str
 
 
 def _last_result(transcript: Transcript) -> DataFrame:
@@ -131,8 +129,8 @@ def _refuse_source(path: Path, transcript: Transcript) -> None:
 
 
 def _is_source(path: Path, transcript: Transcript) -> bool:
-    for _, origin in transcript.history.changes["origin"]:
-        if data := origin.get("data"):
+    for opening in transcript.history.openings or [Opening()]:
+        if data := opening.data:
             if any(_holds(given, path) for given in (data.values() if isinstance(data, dict) else data)):
                 return True
         # Files that were given beside DataFrames are known only by name.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 import threading
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -18,10 +17,10 @@ from threadframe._data.catalog import Data, open_catalog
 from threadframe._data.dataset import Dataset
 from threadframe._errors import AnalystError
 from threadframe._export.comparing import same_table
-from threadframe._export.steps import Step, steps_of, written_names
+from threadframe._export.steps import CellRun, steps_of, written_names
 from threadframe._export.transcript import Transcript
 from threadframe._keys import ThreadKey
-from threadframe._memory.workspace import LAST_RESULT
+from threadframe._memory.workspace import LAST_RESULT, RESULT_NAME
 from threadframe._sandbox.cells import CellResult, Variable
 from threadframe._sandbox.codec.results import result_frame
 from threadframe._sandbox.host.client import Sandbox
@@ -29,12 +28,6 @@ from threadframe._sandbox.names import undefined_in
 from threadframe._settings import Settings
 from threadframe._storage import variables
 from threadframe._storage.opening import pseudonym_key
-
-_RESULT_NAME = re.compile(rf"{LAST_RESULT}|result_\d+(_\d+)?")
-# What can follow a cell's output in the text that the model was sent.
-_CLIPPED = "\n[clipped: "
-_REMARKS = ("Warning: ", "The chart is shown")
-_HINT_CHARS = 20
 
 
 @dataclass(frozen=True)
@@ -53,18 +46,16 @@ class Rerun:
 def rerun(archive: Archive, key: ThreadKey, data: Data | None, settings: Settings) -> list[Rerun]:
     """Stores nothing. With no `data`, this reads the files that the thread last used."""
     transcript = read_transcript(archive, archive.existing(key))
-    origin = archive.origin(key)
-    data = origin.get("data") if data is None else data
+    opening = archive.opening(key)
+    data = opening.data if data is None else data
     if data is None:
         raise AnalystError(
             f"The thread {key.thread_id!r} ran on DataFrames in memory. Name the files to run it on."
         )
     # The cells were written for the thread's pseudonyms, so they need the same ones again.
-    settings = replace(
-        settings, private_columns=tuple(origin.get("private_columns", ())), redact=bool(origin.get("redact"))
-    )
+    settings = replace(settings, private_columns=opening.private_columns, redact=opening.redact)
     dataset = Dataset(open_catalog(data, settings), settings, pseudonym_key(archive.database))
-    today = str(settings.today or origin.get("today") or date.today())
+    today = str(settings.today or opening.today or date.today())
     sandbox = Sandbox(
         timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
     )
@@ -87,11 +78,11 @@ class _Replay:
         self._variables: dict[str, Variable] = {}
         self._lost_in: dict[str, int] = {}
 
-    def run(self, step: Step) -> CellResult:
+    def run(self, step: CellRun) -> CellResult:
         held = sum(len(value.data) for name, value in self._variables.items() if name != LAST_RESULT)
         cell = self._sandbox.run(
             step.code,
-            tables=self._dataset.pseudonyms.tables,
+            tables=self._dataset.frames,
             version=self._dataset.catalog.version,
             load=self._variables.get,
             variable_names=list,
@@ -105,11 +96,11 @@ class _Replay:
         self._keep(step, cell)
         return cell
 
-    def _keep(self, step: Step, cell: CellResult) -> None:
+    def _keep(self, step: CellRun, cell: CellResult) -> None:
         # What a failed cell would have changed must go, or later cells would quietly use its older value.
         gone = written_names(step.code) if cell.failed else cell.deleted
         changes: dict[str, Variable | None] = {**dict.fromkeys(gone), **cell.saved}
-        changes = {name: value for name, value in changes.items() if not _RESULT_NAME.fullmatch(name)}
+        changes = {name: value for name, value in changes.items() if not RESULT_NAME.fullmatch(name)}
         if step.result:
             changes |= {step.result: cell.result, LAST_RESULT: cell.result}
         for name, value in changes.items():
@@ -122,7 +113,7 @@ class _Replay:
 
 
 def _compare(
-    step: Step, cell: CellResult, archive: Archive, transcript: Transcript, dataset: Dataset
+    step: CellRun, cell: CellResult, archive: Archive, transcript: Transcript, dataset: Dataset
 ) -> Rerun:
     with archive.database.read() as sql:
         stored = variables.load(sql, transcript.thread, step.result) if step.result else None
@@ -133,7 +124,7 @@ def _compare(
         if printed := _changed_text(step, cell, dataset):
             before, after = printed
         same = not printed and (not cell.charts or set(cell.charts) <= set(transcript.charts(step.entry)))
-    names = dataset.pseudonyms
+    names = dataset.guard
     return Rerun(
         turn=step.entry.number,
         question=names.reveal(step.entry.question),
@@ -145,19 +136,13 @@ def _compare(
     )
 
 
-def _changed_text(step: Step, cell: CellResult, dataset: Dataset) -> tuple[DataFrame, DataFrame] | None:
+def _changed_text(step: CellRun, cell: CellResult, dataset: Dataset) -> tuple[DataFrame, DataFrame] | None:
     """Only as much of a cell's output as the model saw is stored, so only that much can be compared."""
     calls = (node.func for node in ast.walk(ast.parse(step.code)) if isinstance(node, ast.Call))
     prints = any(isinstance(name, ast.Name) and name.id in ("print", "display") for name in calls)
     if cell.result and not prints:
         return None
-    seen, clipped, _ = step.reply.partition("\n")[2].partition(_CLIPPED)
-    output = dataset.protect(cell.output)
-    if clipped:
-        same = output.startswith(seen)
-    else:
-        remarks = (*_REMARKS, *(dataset.protect(hint)[:_HINT_CHARS] for hint in cell.hints))
-        same = seen == output or seen.startswith(tuple(f"{output}\n{remark}" for remark in remarks))
-    if same:
+    seen, output = step.outcome.output, dataset.guard.protect(cell.output)
+    if output.startswith(seen) if step.outcome.cell and step.outcome.cell.clipped else output == seen:
         return None
     return DataFrame({"printed": seen.splitlines()}), DataFrame({"printed": output.splitlines()})

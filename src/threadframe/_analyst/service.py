@@ -1,7 +1,8 @@
-"""Takes turns: owns the model, the workers and the files, and knows which turns are under way."""
+"""Takes turns, and answers the queries that need the model or the files, both of which it owns."""
 
 from __future__ import annotations
 
+import contextvars
 import logging
 import os
 import threading
@@ -14,31 +15,46 @@ from pathlib import Path
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.prebuilt import ToolNode
 from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
-from threadframe._context.prompt import Request
-from threadframe._context.turns import Messages
-from threadframe._data.catalog import Data, open_catalog
-from threadframe._data.dataset import Dataset, Files
+from threadframe._analyst.views import ModelInfo, VariableInfo
+from threadframe._context.code_blocks.prompts import CodeBlocks
+from threadframe._context.gate import Gate
+from threadframe._context.messages import Messages
+from threadframe._context.prompt import Request, Way
+from threadframe._context.tool_calls import ToolCalls
+from threadframe._data.catalog import Catalog, Data, open_catalog
+from threadframe._data.dataset import Files
 from threadframe._errors import AnalystError
-from threadframe._graph.build import take_turn
-from threadframe._graph.run import Engine, Run, budget_of
-from threadframe._graph.tools import developer_node, offered_tools, schema_text
+from threadframe._graph.build import STEP_LIMIT, build
+from threadframe._graph.context import Context, Engine
+from threadframe._graph.developer_tools import developer_node
+from threadframe._graph.listener import Listener
+from threadframe._graph.tools import offered_tools
 from threadframe._keys import ThreadKey
 from threadframe._memory.extraction import NoteTaker
-from threadframe._models.choose import choose_model, close_model, prepare_model
+from threadframe._memory.journal import Journal
+from threadframe._models.choose import choose_model
+from threadframe._models.model import Model
 from threadframe._models.tokens import TokenCounter
 from threadframe._records import Event, Progress, Turn
 from threadframe._sandbox.host.client import Sandbox
-from threadframe._settings import Settings
-from threadframe._storage.entries import Call
+from threadframe._settings import Settings, full_path
+from threadframe._storage import threads, variables
 from threadframe._storage.opening import pseudonym_key
+from threadframe._storage.threads import Thread
+from threadframe._storage.variables import Kind
+from threadframe._turns import ModelCall, Opening, Window, is_stale
 
 _log = logging.getLogger("threadframe")
 
 # Extraction after an eviction waits for this many unread turns, since a free key allows few requests.
 _TURNS_A_BATCH = 12
+_LISTED_VARIABLES = {Kind.NAMED: 100, Kind.LIST: 10, Kind.VALUE: 10}
 
 
 class Service:
@@ -55,35 +71,29 @@ class Service:
         developer_tools = developer_node(tools)
         catalog = open_catalog(self.data, settings, progress=progress)
         chosen = choose_model(model, settings)
-        if chosen.embedded and developer_tools.tools_by_name:
-            raise AnalystError(
-                "The embedded model can only run cells. For your own tools, use Gemini or provider:name."
-            )
+        counter = TokenCounter(settings.cache, offline=settings.offline)
+        budget = settings.budget_tokens or chosen.default_budget_tokens
+        way = _way_of_talking(chosen, developer_tools, budget, counter)
         with ExitStack() as opened:
-            opened.callback(close_model, chosen)
+            opened.callback(chosen.close)
             self.archive = Archive(settings)
             opened.callback(self.archive.close)
-            database = self.archive.database
-            self.files = Files(self.data, catalog, settings, pseudonym_key(database))
-            self.archive.dataset = lambda: self.files.latest
+            self.files = Files(self.data, catalog, settings, pseudonym_key(self.archive.database))
+            self.archive.guard = lambda: self.files.latest.guard
             sandbox = Sandbox(
                 timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
             )
             opened.callback(sandbox.close)
-            counter = TokenCounter(settings.cache, offline=settings.offline)
-            offered = [] if chosen.embedded else offered_tools(developer_tools, budget_of(settings, chosen))
-            tool_tokens = counter.count(schema_text(offered))
-            self.engine = Engine(
-                settings, database, chosen, counter, sandbox, offered, tool_tokens, developer_tools
-            )
+            self.engine = Engine(settings, chosen, way, budget, counter, sandbox, developer_tools)
+            # A turn starts from the journal and ends in it, so no checkpointer takes part, nor a parent's.
+            self.runner = build().compile(checkpointer=False, name="threadframe")
             self._opened = opened.pop_all()
         self._stopping = threading.Event()
         self._scale = 1.0
         self._notes = NoteTaker(
-            database,
+            lambda: self.archive.journal,
             self._ask_for_notes,
-            lambda: self.engine.meter(self._scale),
-            lambda text: self.files.latest.protect(text),
+            lambda: replace(self._notes_gate().meter, scale=self._scale),
         )
         self._activity = threading.Condition()
         self._under_way: list[threading.Event] = []
@@ -94,49 +104,97 @@ class Service:
         if self._closed:
             raise AnalystError("This Analyst is closed. Make a new one.")
 
-    def warm(self, progress: Callable[[Progress], None], cancel: threading.Event | None = None) -> None:
-        """Starts a worker, and downloads and loads an embedded model. Quick after the first time."""
-        dataset = self.files.latest
-        self.engine.sandbox.warm(dataset.pseudonyms.tables, dataset.catalog.version)
-        name = prepare_model(self.engine.model, progress, cancel)
-        if name != self.engine.model.name:
-            self.engine.model = replace(self.engine.model, name=name)
+    @property
+    def model(self) -> ModelInfo:
+        engine, model = self.engine, self.engine.model
+        return ModelInfo(
+            model.name, model.on_this_machine, model.notices, engine.budget_tokens, engine.way.tool_text
+        )
 
-    def use(self, data: Data, progress: Callable[[Progress], None] | None = None) -> Dataset:
+    def counts_are_estimates(self) -> bool:
+        return self.engine.counter.estimated
+
+    def isolation(self) -> str:
+        return self.engine.sandbox.isolation().description
+
+    def catalog(self, *, refresh: bool = False) -> Catalog:
+        return (self.files.refresh() if refresh else self.files.latest).catalog
+
+    def variables(self, key: ThreadKey) -> tuple[list[VariableInfo], bool]:
+        """The newest, oldest first, and whether there are more."""
+        dataset, thread = self.files.refresh(), self.archive.thread(key)
+        with self.archive.database.read() as sql:
+            found = {k: variables.newest(sql, thread, k, most + 1) for k, most in _LISTED_VARIABLES.items()}
+        listed = [
+            VariableInfo(
+                v.name, v.turn, dataset.guard.reveal(v.value.summary), is_stale(v.versions, dataset.versions)
+            )
+            for kind, most in _LISTED_VARIABLES.items()
+            for v in found[kind][:most]
+        ]
+        return sorted(listed, key=lambda v: (v.turn, v.name)), sum(map(len, found.values())) > len(listed)
+
+    def warm(self, progress: Callable[[Progress], None], cancel: threading.Event | None = None) -> None:
+        """Starts a worker, and downloads and loads a local model. Quick after the first time."""
+        dataset = self.files.latest
+        self.engine.sandbox.warm(dataset.frames, dataset.catalog.version)
+        self.engine.model.load(progress, cancel)
+
+    def use(self, data: Data, progress: Callable[[Progress], None] | None = None) -> None:
         """Switches to other data. If that cannot be loaded, the old data stays."""
         data = _anchored(data)
-        dataset = self.files.refresh(data, progress)
+        self.files.refresh(data, progress)
         self.data = data
-        return dataset
 
     def ask(
         self,
         question: str,
         key: ThreadKey,
-        cancel: threading.Event,
-        emit: Callable[[Event], None],
+        cancel: threading.Event | None = None,
+        emit: Callable[[Event], None] | None = None,
         *,
         today: date | None = None,
     ) -> Turn:
+        listener = Listener(emit or log_progress, follows=emit is not None)
+        return self.take_turn(question, key, cancel or threading.Event(), listener, self._run_alone, today)
+
+    def take_turn(
+        self,
+        question: str,
+        key: ThreadKey,
+        cancel: threading.Event,
+        listener: Listener,
+        run: Callable[[Context], object],
+        today: date | None = None,
+    ) -> Turn:
+        """The one way into the graph: lock the thread, `run` the graph, and read back what it stored."""
         self._check_question(question)
+        archive, engine = self.archive, self.engine
         with self._turn_under_way(cancel):
-            self.warm(emit, cancel)
-            with self.archive.locked(key, cancel):
-                dataset = self.files.refresh(progress=emit)
-                run = Run(
-                    engine=self.engine,
-                    thread=self.archive.thread(key),
-                    dataset=dataset,
-                    question=dataset.admit(question),
+            self.warm(listener.emit, cancel)
+            with archive.locked(key, cancel):
+                dataset = self.files.refresh(progress=listener.emit)
+                before, window = archive.thread(key), archive.carried(key)["window"]
+                context = Context(
+                    engine=engine,
+                    question=dataset.guard.admit(question),
+                    thread=before,
                     today=today or self.settings.today or date.today(),
-                    origin=self._origin(),
+                    opening=self._opening(),
+                    dataset=dataset,
+                    gate=engine.gate(dataset.guard, cancel, listener),
+                    journal=Journal(archive.database, dataset.guard),
+                    listener=listener,
                     cancel=cancel,
-                    emit=emit,
                 )
-                entry = take_turn(self.archive.graph, run)
-                result = run.workspace.changed[entry.result].value if entry.result else None
-                turn = self.archive.turn(self.archive.thread(key), entry, result)
-            self._after(run)
+                run(context)
+                with archive.database.read() as sql:
+                    thread = threads.find(sql, key)
+                    stored = threads.turns(sql, thread, before.head + 1)
+                if not stored:
+                    raise AnalystError("The turn was interrupted, and is dropped: it cannot be resumed.")
+                turn = archive.turn(thread, stored[0], hold_result=True)
+                self._after(thread, window)
             return turn
 
     def close(self, *, chat_ended: bool | None = None) -> None:
@@ -180,23 +238,33 @@ class Service:
                 "(THREADFRAME_MAX_QUESTION_CHARS). Put long text or data in a file beside your tables."
             )
 
-    def _after(self, run: Run) -> None:
-        owner = run.thread.key.owner
-        self._scale = run.meter.scale
+    def _run_alone(self, context: Context) -> None:
+        """Inside another graph's node or tool, ours would otherwise become its subgraph."""
+        alone = contextvars.copy_context()
+        alone.run(var_child_runnable_config.set, None)
+        config: RunnableConfig = {"recursion_limit": STEP_LIMIT}
+        alone.run(lambda: self.runner.invoke({"messages": []}, config, context=context))
+
+    def _after(self, thread: Thread, window_before: Window) -> None:
+        owner, state, model = thread.key.owner, self.archive.carried(thread.key), self.engine.model
+        self._scale = state["scale"].get(model.name, 1.0)
         with self._activity:
             self._answered[owner] += 1
-        due = run.evicted and run.number - run.thread.noted >= _TURNS_A_BATCH
-        # An embedded model does one thing at a time, so its extraction would delay the next answer.
-        if due and self.settings.extract_notes and not self.engine.model.embedded:
+        due = state["window"].first > window_before.first and thread.head - thread.noted >= _TURNS_A_BATCH
+        # With a model that does one thing at a time, extraction would delay the next answer.
+        if due and self.settings.extract_notes and model.takes_requests_at_once:
             self._notes.start(owner)
 
-    def _ask_for_notes(self, messages: Messages) -> tuple[str, Sequence[Call]]:
-        meter = self.engine.meter()
-        request = Request(messages, {"notes": meter.messages(messages)})
-        reply = self.engine.call(request, meter, self._stopping, log_progress)
-        return reply.message.text, [Call("notes", self.engine.model.name, usage) for usage in reply.calls]
+    def _notes_gate(self) -> Gate:
+        return self.engine.gate(self.files.latest.guard, self._stopping, Listener(log_progress))
 
-    def _origin(self) -> dict[str, Any]:
+    def _ask_for_notes(self, messages: Messages) -> tuple[str, Sequence[ModelCall]]:
+        gate = self._notes_gate()
+        request = Request(messages, {"notes": gate.meter.messages(messages)}, no_secret=[messages[0].text])
+        reply, calls, _ = gate.ask("notes", request)
+        return reply.text, calls
+
+    def _opening(self) -> Opening:
         data: Any = self.data
         if isinstance(data, Mapping):
             paths: Any = {str(name): str(path) for name, path in data.items() if isinstance(path, Path)}
@@ -204,12 +272,20 @@ class Service:
         else:
             paths = [str(path) for path in data] if isinstance(data, list) else None
         settings = self.settings
-        return {
-            "data": paths,
-            "today": settings.today.isoformat() if settings.today else None,
-            "private_columns": list(settings.private_columns),
-            "redact": settings.redact,
-        }
+        today = settings.today.isoformat() if settings.today else None
+        return Opening(paths, today, settings.private_columns, settings.redact)
+
+
+def _way_of_talking(
+    model: Model, developer_tools: ToolNode, budget_tokens: int, counter: TokenCounter
+) -> Way:
+    if model.calls_tools:
+        return ToolCalls(offered_tools(developer_tools, budget_tokens), counter.count)
+    if developer_tools.tools_by_name:
+        raise AnalystError(
+            "The local model can only run cells. For your own tools, use Gemini or provider:name."
+        )
+    return CodeBlocks()
 
 
 def log_progress(event: Event) -> None:
@@ -222,9 +298,7 @@ def _anchored(data: Any) -> Any:
     """Paths made absolute, so that the files stay the same ones if the program changes folder."""
 
     def anchor(item: Any) -> Any:
-        return (
-            Path(item).expanduser().absolute() if item != "" and isinstance(item, str | os.PathLike) else item
-        )
+        return full_path(item) if item != "" and isinstance(item, str | os.PathLike) else item
 
     if isinstance(data, DataFrame):
         return data

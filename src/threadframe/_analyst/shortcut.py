@@ -6,14 +6,13 @@ import atexit
 import os
 import threading
 from collections.abc import Hashable, Mapping
-from pathlib import Path
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from threadframe._analyst.analyst import Analyst
 from threadframe._data.catalog import Data
-from threadframe._settings import default_data, read_settings, variable
+from threadframe._settings import default_data, full_path, read_settings, variable
 
 _MOST_KEPT = 8
 _MODEL_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_MODEL", "GOOGLE_GEMINI_BASE_URL")
@@ -53,7 +52,7 @@ def ask_analyst(
 
 def _identity(data: Any) -> Hashable:
     if isinstance(data, str | os.PathLike):
-        return Path(data).expanduser().absolute()
+        return full_path(data)
     if isinstance(data, Mapping):
         return tuple((name, _identity(item)) for name, item in data.items())
     return tuple(map(_identity, data)) if isinstance(data, list | tuple) else id(data)

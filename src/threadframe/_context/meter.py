@@ -6,10 +6,11 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from threadframe._models.calls import hidden_tokens
+from threadframe._models.messages import hidden_tokens
 
 # What providers add around a message and around a tool call, on the cautious side.
 _MESSAGE_TOKENS = 5
@@ -18,19 +19,18 @@ _LARGEST_SCALE = 4.0
 _SCALE_STEP = 0.05
 _DIGITS = re.compile(r"\d{2,}")
 _MOST_CHARS_PER_TOKEN = 12
+_CLIP_NOTE_TOKENS = 40
 
 
+@dataclass(frozen=True)
 class Meter:
     """Counts in our own tokens. `scale` is how many of the provider's each of ours is taken to be."""
 
-    def __init__(
-        self, count: Callable[[str], int], budget_tokens: int, *, splits_digits: bool, scale: float = 1.0
-    ) -> None:
-        self._count = count
-        self._splits_digits = splits_digits
-        self._counted: dict[str, int] = {}
-        self.budget_tokens = budget_tokens
-        self.scale = scale
+    count: Callable[[str], int]
+    budget_tokens: int
+    splits_digits: bool = False
+    scale: float = 1.0
+    _counted: dict[str, int] = field(default_factory=dict, repr=False)
 
     @property
     def limit(self) -> int:
@@ -40,8 +40,8 @@ class Meter:
     def text(self, text: str) -> int:
         if text not in self._counted:
             # o200k takes digits three at a time; Gemini and most local models take them one by one.
-            runs = _DIGITS.findall(text) if self._splits_digits else []
-            self._counted[text] = self._count(text) + sum(len(run) - math.ceil(len(run) / 3) for run in runs)
+            runs = _DIGITS.findall(text) if self.splits_digits else []
+            self._counted[text] = self.count(text) + sum(len(run) - math.ceil(len(run) / 3) for run in runs)
         return self._counted[text]
 
     def messages(self, messages: Iterable[BaseMessage]) -> int:
@@ -56,13 +56,12 @@ class Meter:
                     )
         return total
 
-    def calibrate(self, counted: int, reported: int) -> None:
-        """Follows the provider's count: up at once, down slowly, and never below our own."""
+    def calibrated(self, counted: int, reported: int) -> float:
+        """The next scale. It follows the provider's count: up at once, down slowly, never below our own."""
         ratio = reported / counted
         if ratio > 1 and ratio * 1.02 > self.scale:
-            self.scale = min(_LARGEST_SCALE, round(math.ceil(ratio * 1.04 / _SCALE_STEP) * _SCALE_STEP, 2))
-        elif ratio < self.scale * 0.85:
-            self.scale = max(1.0, round(self.scale - _SCALE_STEP, 2))
+            return min(_LARGEST_SCALE, round(math.ceil(ratio * 1.04 / _SCALE_STEP) * _SCALE_STEP, 2))
+        return max(1.0, round(self.scale - _SCALE_STEP, 2)) if ratio < self.scale * 0.85 else self.scale
 
     def head(self, text: str, tokens: int) -> str:
         """The longest start of the text that fits. It ends on a whole line, or else a whole word."""
@@ -80,6 +79,14 @@ class Meter:
     def clip(self, text: str, tokens: int) -> str:
         start = self.head(text, tokens)
         return text if start == text else self.head(start, tokens - 2) + " …"
+
+    def cut(self, output: str, tokens: int) -> tuple[str, str]:
+        """The start of a tool's output and, unless that is all of it, a note that says how much it is."""
+        if self.head(output, tokens) == output:
+            return output, ""
+        shown = self.head(output, tokens - _CLIP_NOTE_TOKENS)
+        lines, whole = shown.count("\n") + 1, output.count("\n") + 1
+        return shown, f"[clipped: {lines} of {whole} lines, {len(shown)} of {len(output)} characters shown]"
 
     def take(self, lines: Iterable[str], tokens: int) -> list[str]:
         """The lines that fit, in order. One that is too long is passed over."""

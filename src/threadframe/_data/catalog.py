@@ -16,6 +16,7 @@ from pandas import DataFrame
 
 from threadframe._data.cache import CachedCopy, sweep
 from threadframe._data.discovery import Found, find_files
+from threadframe._data.tables import Document, Table
 from threadframe._errors import DataError
 from threadframe._readers.files import fetch, is_worth_caching, read_file, split_name
 from threadframe._readers.formats.dataframes import snapshot
@@ -32,24 +33,6 @@ Data = PathName | Sequence[PathName] | Mapping[str, DataFrame | PathName] | Data
 VERSION_CHARS = 12
 MAX_CAUSES = 10
 _GENERIC_SHEET = re.compile(r"(?i)((sheet|table|tabelle|feuil|hoja|시트) ?\d*)? ?(part \d+)?")
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    frame: DataFrame
-    source: Source
-    notices: tuple[Notice, ...]
-    """What was done to the file. The kind "read" is routine; any other deserves a warning."""
-    descriptions: Mapping[str, str]
-    caption: str = ""
-    """What the file says about its units, such as "단위: 천원"."""
-
-
-@dataclass(frozen=True)
-class Document:
-    source: Source
-    text: str
 
 
 @dataclass(frozen=True, eq=False)

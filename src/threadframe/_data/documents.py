@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from threadframe._data.catalog import Document
+from threadframe._data.tables import Document
 from threadframe._language.search import TextIndex
 from threadframe._language.words import terms
 from threadframe._records import Source

@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 from pandas.api import types
 
-from threadframe._data.catalog import Table
 from threadframe._data.personal import looks_personal
+from threadframe._data.tables import Table
 from threadframe._readers.names import clipped
 
 SAMPLE_ROWS = 2_000

@@ -11,8 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from threadframe._data.catalog import Table
 from threadframe._data.facts import ColumnFacts, sample_of
+from threadframe._data.tables import Table
 from threadframe._language.labels import names_amount, names_code, names_measure, words
 
 POOL_ROWS = 5_000

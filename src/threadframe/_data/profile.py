@@ -9,11 +9,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
 
-from threadframe._data.catalog import Table
 from threadframe._data.facts import ColumnFacts, column_facts, folded
 from threadframe._data.joins import Join, find_joins
+from threadframe._data.tables import Table
 from threadframe._language.labels import words
-from threadframe._readers.names import clipped, counted
+from threadframe._readers.names import clipped
+from threadframe._text import counted
 
 Count = Callable[[str], int]
 MAX_LABEL_CHARS = 120

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import uuid
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,8 +19,8 @@ _ROOMY_BUDGET_TOKENS = 10_000_000
 
 def add_fillers(service: Service, key: ThreadKey, count: int) -> None:
     """Each asks how many distinct values a column has, and runs a real cell."""
-    tables = service.files.latest.catalog.tables
-    columns = list(islice(cycle((n, c) for n, table in tables.items() for c in table.frame.columns), count))
+    tables = service.catalog().tables
+    columns = list(islice(cycle((n, c) for n, table in tables.items() for c in table.schema), count))
 
     def replies() -> Iterator[AIMessage]:
         for table, column in columns:
@@ -36,6 +35,6 @@ def add_fillers(service: Service, key: ThreadKey, count: int) -> None:
     try:
         for table, column in columns:
             question = f"How many different values does {column} have in {table}?"
-            scripted.ask(question, key, threading.Event(), lambda _: None)
+            scripted.ask(question, key)
     finally:
         scripted.close()

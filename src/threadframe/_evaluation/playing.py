@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import statistics
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -102,7 +101,7 @@ def play(service: Service, dialogue: Dialogue, emit: Callable[[Event], None]) ->
         if asked.fillers:
             add_fillers(service, key, asked.fillers)
         started = time.perf_counter()
-        turn = service.ask(asked.question, key, threading.Event(), emit, today=dialogue.today)
+        turn = service.ask(asked.question, key, emit=emit, today=dialogue.today)
         yield _outcome(dialogue, number, asked, turn, time.perf_counter() - started)
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from html import escape
 
+from threadframe._display.html import STYLE, Answer, answer_html
 from threadframe._export.transcript import Transcript
-from threadframe._html import STYLE, turn_body, usage_line
+from threadframe._records import cautions, footer, usage_line
 
 MAX_ROWS = 1_000
 MAX_COLUMNS = 100
@@ -36,7 +37,10 @@ def html_pieces(transcript: Transcript) -> Iterator[str]:
     )
     for entry in transcript.entries:
         turn = transcript.turn(entry)
-        body = turn_body(turn, transcript.charts(entry), MAX_ROWS, MAX_COLUMNS)
+        answer = Answer(
+            turn.answer, cautions(turn), turn.df, transcript.charts(entry), turn.code, footer(turn)
+        )
+        body = answer_html(answer, MAX_ROWS, MAX_COLUMNS)
         heading = f"<h2><span>{turn.number}.</span> {escape(turn.question)}</h2>"
         yield f'<section id="turn-{turn.number}">{heading}{body}</section>\n'
     yield "</body>\n</html>\n"

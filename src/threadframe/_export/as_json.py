@@ -13,17 +13,19 @@ from typing import Any
 import numpy as np
 from pandas import DataFrame
 
-from threadframe._data.dataset import map_strings
+from threadframe._context.messages import conversation
+from threadframe._display.tables import flat, rows_of, text_of
 from threadframe._export.transcript import Transcript, timestamp
-from threadframe._html import encodable, flat, rows_of, text_of
 from threadframe._records import Turn
 from threadframe._sandbox.cells import Variable
 from threadframe._sandbox.codec.results import result_frame
 from threadframe._storage import entries, notes, versions
 from threadframe._storage.database import Sql
-from threadframe._storage.entries import Entry
+from threadframe._text import encodable, map_strings
+from threadframe._turns import Entry
 
 FORMAT_VERSION = 1
+_MESSAGE_FIELDS = {"type", "content", "tool_calls", "usage_metadata", "tool_call_id", "name", "status"}
 
 
 def turn_json(turn: Turn) -> dict[str, Any]:
@@ -66,26 +68,30 @@ def whole_thread(transcript: Transcript) -> dict[str, Any]:
     """The turns with their messages and model calls, and each version of the working state."""
     turns = []
     for entry in transcript.entries:
-        journal = json.loads(entries.encode(entry))
-        details = {name: journal[name] for name in ("messages", "cells", "calls")}
-        turns.append(_exported_turn(transcript, entry) | map_strings(details, transcript.reveal))
+        stored = entries.plain(Entry, entry)
+        details = {
+            "messages": [m.model_dump(include=_MESSAGE_FIELDS) for m in conversation([entry])],
+            "cells": [asdict(cell) for cell in entry.cells],
+            **{name: json.loads(_dumps(stored[name])) for name in ("calls", "hint", "steps")},
+        }
+        turns.append(_exported_turn(transcript, entry) | map_strings(details, transcript.guard.reveal))
     state = {
-        name: [{"turn": turn, "value": map_strings(value, transcript.reveal)} for turn, value in changes]
+        name: [
+            {"turn": turn, "value": map_strings(value, transcript.guard.reveal)} for turn, value in changes
+        ]
         for name, changes in transcript.history.changes.items()
     }
     return _about(transcript) | {"turns": turns, "state": state}
 
 
-def variables_json(
-    sql: Sql, transcript: Transcript, reveal_frame: Callable[[DataFrame], DataFrame]
-) -> list[dict[str, Any]]:
+def variables_json(sql: Sql, transcript: Transcript) -> list[dict[str, Any]]:
     listed = []
     for name, turn, kind, about, data in versions.variable_versions(sql, transcript.thread):
         frame = result_frame(Variable(data, ""))
         listed.append(
             {"name": name, "turn": turn, "kind": kind}
-            | map_strings(about, transcript.reveal)
-            | {"table": table_json(None if frame is None else reveal_frame(frame))}
+            | map_strings(about, transcript.guard.reveal)
+            | {"table": table_json(None if frame is None else transcript.guard.reveal_frame(frame))}
             # A table cannot show a function or an arbitrary object, so the stored bytes go too.
             | {"stored_base64": base64.b64encode(data).decode()}
         )

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 
 from markdown_it.tree import SyntaxTreeNode
 
+from threadframe._display.html import markdown, png_address
+from threadframe._display.tables import shown
 from threadframe._export.transcript import Transcript
-from threadframe._html import cautions, footer, markdown, png_address, shown, usage_line
 from threadframe._readers.exports import MARKDOWN_OPENING
-from threadframe._records import Turn
+from threadframe._records import Turn, cautions, footer, usage_line
 
 MAX_ROWS = 200
 MAX_COLUMNS = 50

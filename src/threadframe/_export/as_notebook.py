@@ -10,14 +10,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from threadframe._data.dataset import map_strings
 from threadframe._export import as_markdown
 from threadframe._export.as_markdown import literal
-from threadframe._export.steps import Step, steps_of, written_names
+from threadframe._export.steps import CellRun, steps_of, written_names
 from threadframe._export.transcript import Transcript
 from threadframe._memory.workspace import LAST_RESULT
 from threadframe._sandbox.names import free_names, may_draw
-from threadframe._storage.entries import Entry
+from threadframe._text import map_strings
+from threadframe._turns import Entry
 
 _WARNING = (
     "> ⚠ **A language model wrote the code below, and here it runs outside threadframe's sandbox**, with "
@@ -123,7 +123,7 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
     steps = defaultdict(list)
     for step in steps_of(transcript.entries, history):
         steps[step.entry.number].append(step)
-    private = any(o.get("private_columns") or o.get("redact") for _, o in history.changes["origin"])
+    private = any(opening.private_columns or opening.redact for opening in history.openings)
     about = (
         f"{transcript.span}. The answers are as they were given. The cells work on the files as they are now."
     )
@@ -146,16 +146,16 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
         blocks = [as_markdown.heading(turn), as_markdown.answer(turn), *_changed_since(transcript, entry)]
         yield "markdown", "\n\n".join(blocks)
         for step in steps[entry.number]:
-            yield "code", _code(step, variables, transcript.reveal)
+            yield "code", _code(step, variables, transcript.guard.reveal)
             variables |= written_names(step.code) | {step.result or LAST_RESULT}
 
 
 def _loading(transcript: Transcript, turn: int) -> list[tuple[str, str]]:
-    if data := transcript.history.after(turn, "origin", {}).get("data"):
+    if data := transcript.history.after(turn)["origin"].data:
         return [
             ("code", f"_replay.tables = read_tables({pprint.pformat(data, width=200, sort_dicts=False)})")
         ]
-    names = list(transcript.history.after(turn, "versions", {}))
+    names = list(transcript.history.after(turn)["versions"])
     advice = (
         "This thread ran on DataFrames in memory, which are not stored. Before the next cell, assign a "
         f"DataFrame or a file's path to each of: {', '.join(f'`{name}`' for name in names)}."
@@ -165,12 +165,12 @@ def _loading(transcript: Transcript, turn: int) -> list[tuple[str, str]]:
 
 
 def _changed_since(transcript: Transcript, entry: Entry) -> list[str]:
-    newest = transcript.history.after(transcript.thread.head, "versions", {})
+    newest = transcript.history.after(transcript.thread.head)["versions"]
     changed = [s.name for s in entry.sources if s.table and newest.get(s.table, s.version) != s.version]
     return [f"> {literal(name)} changed later, so the cell may give another result." for name in changed]
 
 
-def _code(step: Step, variables: set[str], reveal: Callable[[str], str]) -> str:
+def _code(step: CellRun, variables: set[str], reveal: Callable[[str], str]) -> str:
     code = _revealed(re.sub(r"\r\n?", "\n", step.code), reveal).strip("\n")
     arguments = [repr(step.entry.today)]
     if uses := [name for name in free_names(code) if name in variables]:

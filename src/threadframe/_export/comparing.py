@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pandas import DataFrame
 
-from threadframe._html import flat, rows_of
+from threadframe._display.tables import flat, rows_of
 
 # Adding the same fractions in another order moves only the last digits.
 _ROUNDING = 1e-13

@@ -16,8 +16,9 @@ import xlsxwriter
 from pandas import DataFrame
 from rich.cells import cell_len
 
+from threadframe._display.tables import flat, rows_of, text_of
 from threadframe._errors import AnalystError
-from threadframe._html import encodable, flat, rows_of, text_of
+from threadframe._text import encodable
 
 EXCEL_ROWS = 1_048_576
 EXCEL_COLUMNS = 16_384

@@ -4,41 +4,38 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from langchain_core.messages import BaseMessage, ToolMessage
-
-from threadframe._context.turns import EVENTS_FOR_A_CELL, events, for_a_cell, shrink
+from threadframe._context.turns import EVENTS_FOR_A_CELL, events, for_a_cell, in_window
 from threadframe._sandbox.names import free_names
-from threadframe._storage.entries import Entry
 from threadframe._storage.versions import StateHistory
+from threadframe._turns import Entry, Outcome, ToolCall
 
 
 @dataclass(frozen=True)
-class Step:
+class CellRun:
     entry: Entry
     code: str
     result: str | None
     """The name under which its closing value was kept."""
-    reply: str
-    """What the model was told: the output, perhaps clipped, between a heading and any warnings."""
+    outcome: Outcome
     thread: dict[str, Any] | None
     """Its `thread` variable, if it can have read that."""
 
 
-def steps_of(entries: Sequence[Entry], history: StateHistory) -> Iterator[Step]:
+def steps_of(entries: Sequence[Entry], history: StateHistory) -> Iterator[CellRun]:
     in_function = False
     for entry in entries:
-        replies = [place for place, message in enumerate(entry.messages) if _is_cell_reply(message)]
-        cells = [cell for cell in entry.cells if not cell.failed]
-        for cell, place in zip(cells, replies, strict=True):
-            named = "thread" in free_names(cell.code)
-            thread = _thread_at(entries, entry, place, history) if named or in_function else None
-            yield Step(entry, cell.code, cell.result, entry.messages[place].text, thread)
-            in_function |= named and any(
-                isinstance(node, ast.FunctionDef | ast.Lambda) for node in ast.walk(ast.parse(cell.code))
-            )
+        for so_far, call, outcome in _calls_of(entry):
+            if outcome.cell and not outcome.failed:
+                code = call.args["code"]
+                named = "thread" in free_names(code)
+                thread = _thread_at(entries, so_far, history) if named or in_function else None
+                yield CellRun(entry, code, outcome.cell.kept_as or None, outcome, thread)
+                in_function |= named and any(
+                    isinstance(node, ast.FunctionDef | ast.Lambda) for node in ast.walk(ast.parse(code))
+                )
 
 
 def written_names(code: str) -> set[str]:
@@ -64,20 +61,18 @@ def _root(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _is_cell_reply(message: BaseMessage) -> bool:
-    return isinstance(message, ToolMessage) and message.name == "run_pandas" and message.status != "error"
+def _calls_of(entry: Entry) -> Iterator[tuple[Entry, ToolCall, Outcome]]:
+    """Each with the turn as it stood before that call."""
+    for place, step in enumerate(entry.steps):
+        for done, outcome in enumerate(step.outcomes):
+            steps = (*entry.steps[:place], replace(step, outcomes=step.outcomes[:done]))
+            yield replace(entry, steps=steps), step.reply.calls[done], outcome
 
 
-def _thread_at(entries: Sequence[Entry], entry: Entry, place: int, history: StateHistory) -> dict[str, Any]:
-    number = entry.number
-    window = history.after(number, "window", {"first": 1, "shrunk_through": 0})
-    messages = [
-        message
-        for old in entries[max(window["first"], number - EVENTS_FOR_A_CELL) - 1 : number - 1]
-        for message in (shrink(old.messages) if old.number <= window["shrunk_through"] else old.messages)
-    ]
-    seen = events([*messages, *entry.messages[:place]])
+def _thread_at(entries: Sequence[Entry], so_far: Entry, history: StateHistory) -> dict[str, Any]:
+    number = so_far.number
+    before, after = history.after(number - 1), history.after(number)
+    window = in_window(entries[max(1, number - EVENTS_FOR_A_CELL) - 1 : number - 1], after["window"])
     # The question had moved the focus by then, and the answer had not.
-    focus = [item for item in history.after(number, "focus", []) if item["by"] == "user"]
-    focus += [item for item in history.after(number - 1, "focus", []) if item["by"] != "user"]
-    return {"focus": focus, "events": for_a_cell(seen)}
+    focus = [f for f in after["focus"] if f.by == "user"] + [f for f in before["focus"] if f.by != "user"]
+    return {"focus": [asdict(item) for item in focus], "events": for_a_cell(events([*window, so_far]))}

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from threadframe._privacy.guard import Guard
 from threadframe._records import Turn, Usage
-from threadframe._storage.entries import Entry
 from threadframe._storage.threads import Thread
 from threadframe._storage.versions import StateHistory
+from threadframe._text import counted
+from threadframe._turns import Entry
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Transcript:
     turn: Callable[[Entry], Turn]
     """Called for one turn at a time, so that a long thread's tables are not all in memory at once."""
     charts: Callable[[Entry], list[bytes]]
-    reveal: Callable[[str], str]
+    guard: Guard
     """Puts private values back in place of their pseudonyms, when the files are at hand."""
 
     @property
@@ -35,8 +37,7 @@ class Transcript:
     def span(self) -> str:
         """Such as "3 turns, 2026-11-16 to 2026-11-17", in local time."""
         days = [datetime.fromtimestamp(e.at).date().isoformat() for e in (self.entries[0], self.entries[-1])]
-        count = len(self.entries)
-        return f"{count:,} turn{'s' * (count != 1)}, {' to '.join(dict.fromkeys(days))}"
+        return f"{counted(len(self.entries), 'turn')}, {' to '.join(dict.fromkeys(days))}"
 
 
 def timestamp(seconds: float) -> str:

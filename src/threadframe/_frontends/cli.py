@@ -141,7 +141,7 @@ def usage(thread: AnyThreadId = None, user: User = None, as_json: Json = False) 
 def undo(thread: ThreadId, user: User = None) -> None:
     """Take back a thread's last turn."""
     with commands.opened_archive() as archive:
-        commands.undo(Screen(), archive, archive.existing(ThreadKey.of(thread, user)).key)
+        commands.undo(Screen(), archive, archive.existing(ThreadKey.of(thread, user)))
 
 
 @app.command()
@@ -168,6 +168,8 @@ def export(
     if len(names) != (1 if everything else 2):
         raise AnalystError("Write `threadframe export THREAD FILE`, or `threadframe export --all FILE`.")
     with commands.opened_archive() as archive:
+        if not everything:
+            commands.look_up_pseudonyms(Screen(), archive, ThreadKey.of(names[0], user))
         commands.export(Screen(), archive, user, None if everything else names[0], Path(names[-1]))
 
 

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage
+from langgraph.runtime import Runtime
 
-from threadframe._checks.answer.numbers import untraced_numbers
+from threadframe._checks.answer.numbers import Evidence, untraced_numbers
+from threadframe._context.evidence import of_an_earlier_turn, of_this_turn
 from threadframe._context.prompt import assemble
-from threadframe._context.turns import Messages, evidence_in, split_turns
 from threadframe._errors import ModelError
-from threadframe._graph.guarding import protected_reply
-from threadframe._graph.run import Run
+from threadframe._graph.context import Context
 from threadframe._graph.state import State
 from threadframe._language.words import is_korean
-from threadframe._memory import recall
 from threadframe._records import Notice
-from threadframe._storage import threads
+from threadframe._turns import Entry, Exchange, Reply, Step
 
-_CORRECTION = (
-    "Check: no result supports {numbers}. Compute it with run_pandas or leave it out, "
-    "then give your whole answer again, without mentioning this check."
-)
 _STOPPED = {
     "calls": (
         "I stopped at the limit of {calls} model calls a turn, before reaching an answer. "
@@ -39,75 +36,81 @@ _STOPPED = {
 _TURNS_SEARCHED_A_NUMBER = 5
 
 
-def call_model(state: State, run: Run) -> State:
-    *history, current = split_turns(state["messages"])
-    return {"messages": [*state["messages"], _next_message(history, current, run)]}
+def call_model(state: State, runtime: Runtime[Context]) -> State:
+    turn = state["turn"]
+    reply, update = _next_reply(state, runtime.context)
+    update["turn"] = replace(turn, steps=(*turn.steps, Step(reply)))
+    if reply.stopped:
+        update["warnings"] = [*update.get("warnings", ()), Notice("limit", reply.text)]
+    if calls := [{"name": call.tool, "args": call.args, "id": call.id} for call in reply.calls]:
+        update["messages"] = [AIMessage("", tool_calls=calls)]
+    return update
 
 
-def check_numbers(state: State, run: Run) -> State:
+def check_numbers(state: State, runtime: Runtime[Context]) -> State:
     """Asks once for a correction. After that, an untraced number is reported rather than hidden."""
-    *earlier, answer = state["messages"]
-    assert isinstance(answer, AIMessage)
-    stopped = answer.response_metadata.get("stopped")
-    untraced = [] if stopped else _untraced(answer.text, earlier, state["summary"]["text"], run)
-    if untraced and run.draft is None and not run.out_of_calls:
-        run.draft = answer
-        return {"messages": [*earlier, answer, HumanMessage(_CORRECTION.format(numbers=", ".join(untraced)))]}
-    if untraced:
-        run.warn(Notice("untraced", f"No computation supports: {', '.join(untraced)}"))
-    checked = answer.model_copy(
-        update={"response_metadata": answer.response_metadata | {"untraced": untraced}}
-    )
-    return {"messages": [*earlier, checked]}
+    context, turn = runtime.context, state["turn"]
+    *earlier, last = turn.steps
+    untraced = () if last.reply.stopped else tuple(_untraced(last.reply.text, state, context))
+    if not untraced:
+        return {}
+    if not turn.draft and _calls_left(state, context) > 0:
+        return {"turn": replace(turn, steps=(*earlier, replace(last, doubted=untraced)))}
+    notice = Notice("untraced", f"No computation supports: {', '.join(untraced)}")
+    return {"turn": replace(turn, untraced=untraced), "warnings": [notice]}
 
 
-def evidence(messages: Messages, run: Run) -> Iterator[str]:
+def evidence(state: State, context: Context) -> Iterator[Evidence]:
     """Everything that can support a number, most likely first. A summary is a model's prose, and cannot."""
-    *history, current = split_turns(messages)
-    yield from evidence_in(current, run.dataset.versions)
-    yield from run.background
-    for turn in reversed(history):
-        yield from evidence_in(turn, run.dataset.versions)
+    turn = state["turn"]
+    yield from of_this_turn(turn)
+    yield from state["background"]
+    quoted = (number for _, outcome in turn.done() for number in outcome.recalled)
+    yield from _of([*context.journal.numbered(context.thread, quoted), *reversed(state["history"])], context)
 
 
-def _next_message(history: list[Messages], current: Messages, run: Run) -> AIMessage:
-    prompt = run.prompt.at(current)
-    request = assemble(prompt, history, current, run.meter)
+def _next_reply(state: State, context: Context) -> tuple[Reply, State]:
+    turn, meter = state["turn"], context.meter(state["scale"])
+    prompt = state["prompt"].at(turn)
+    request = assemble(prompt, state["history"], turn, meter)
     if request is None:
-        return run.draft or _stopped("budget", run)
+        return _ending(turn, "budget", context), {}
     try:
-        reply = run.ask("answer", request, prompt.options())
+        reply, calls, notices = context.gate.ask("answer", request)
     except ModelError:
         # An answer with its untraced numbers marked is worth more than an error.
-        if run.draft is None:
+        if turn.draft is None:
             raise
-        return run.draft
-    message = protected_reply(prompt.read(reply), run.dataset)
-    if message.tool_calls and run.out_of_calls:
-        return run.draft or _stopped("calls", run)
-    return message
+        return turn.draft, {}
+    reply, used = prompt.read(reply), calls[-1].usage
+    if reply.calls and len(calls) >= _calls_left(state, context):
+        reply = _ending(turn, "calls", context)
+    scale = meter.scale if used.estimated else meter.calibrated(request.tokens, used.input_tokens)
+    return reply, {"calls": calls, "warnings": notices, "scale": state["scale"] | {calls[-1].model: scale}}
 
 
-def _stopped(limit: str, run: Run) -> AIMessage:
-    text = _STOPPED[limit][is_korean(run.question)].format(
-        calls=run.engine.settings.limits.max_model_calls, budget=run.meter.budget_tokens
-    )
-    run.warn(Notice("limit", text))
-    return AIMessage(text, response_metadata={"stopped": limit})
+def _calls_left(state: State, context: Context) -> int:
+    made = sum(call.purpose == "answer" for call in state["calls"])
+    return context.engine.settings.limits.max_model_calls - made
 
 
-def _untraced(answer: str, messages: Messages, summary: str, run: Run) -> list[str]:
-    untraced = untraced_numbers(answer, evidence(messages, run))
+def _ending(turn: Exchange, limit: str, context: Context) -> Reply:
+    engine, text = context.engine, _STOPPED[limit][is_korean(turn.question)]
+    limits = {"calls": engine.settings.limits.max_model_calls, "budget": engine.budget_tokens}
+    return turn.draft or Reply(text.format(**limits), stopped=True)
+
+
+def _untraced(answer: str, state: State, context: Context) -> list[str]:
+    untraced = untraced_numbers(answer, evidence(state, context))
     # A number that the summary handed on is traced if the turn that it came from bears it out.
-    handed_on = [
-        number for number in untraced if summary and number not in untraced_numbers(answer, [summary])
-    ]
-    if not handed_on:
+    summary, journal, thread = state["summary"].text, context.journal, context.thread
+    absent = untraced_numbers(answer, [Evidence("summary", summary)]) if untraced and summary else untraced
+    matches = [journal.rank(thread, n)[:_TURNS_SEARCHED_A_NUMBER] for n in untraced if n not in absent]
+    if not matches:
         return untraced
-    with run.engine.database.read() as sql:
-        matches = [recall.rank(sql, run.thread, number)[:_TURNS_SEARCHED_A_NUMBER] for number in handed_on]
-        entries = threads.turns_numbered(sql, run.thread, {turn for found in matches for turn, _ in found})
-    run.background += [
-        text for entry in entries for text in evidence_in(entry.messages, run.dataset.versions)
-    ]
-    return untraced_numbers(answer, evidence(messages, run))
+    origins = journal.numbered(thread, {turn for found in matches for turn, _ in found})
+    return untraced_numbers(answer, chain(evidence(state, context), _of(origins, context)))
+
+
+def _of(turns: list[Entry], context: Context) -> Iterator[Evidence]:
+    return (item for turn in turns for item in of_an_earlier_turn(turn, context.dataset.versions))

@@ -2,121 +2,87 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict
 
 from threadframe._checks.cell.verdict import judge_cell
-from threadframe._context.turns import Messages, clip_output, for_a_cell, is_stale
+from threadframe._context.turns import events, for_a_cell
+from threadframe._data.dataset import Dataset
 from threadframe._graph.answering import evidence
-from threadframe._graph.run import Run
+from threadframe._graph.context import Context
+from threadframe._graph.state import State
+from threadframe._memory.workspace import Workspace
 from threadframe._records import CellFinished, CellStarted, Notice, Source
 from threadframe._sandbox.cells import CellResult
 from threadframe._sandbox.codec.results import result_frame
-from threadframe._storage.entries import Cell
+from threadframe._text import lines
+from threadframe._turns import CellReport, Outcome
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What a tool call gave. `about` becomes the ToolMessage's artifact."""
-
-    text: str
-    failed: bool = False
-    about: dict[str, Any] = field(default_factory=dict)
-
-
-def run_cell(run: Run, messages: Messages, tokens: int, code: str) -> Outcome:
-    dataset, workspace = run.dataset, run.workspace
-    run.emit(CellStarted(dataset.pseudonyms.reveal(code)))
-    cell = run.engine.sandbox.run(
+def run_cell(state: State, context: Context, tokens: int, code: str) -> tuple[Outcome, State]:
+    dataset, workspace, meter = context.dataset, state["workspace"], context.meter(state["scale"])
+    context.tell(CellStarted(code))
+    ran = context.engine.sandbox.run(
         code,
-        tables=dataset.pseudonyms.tables,
+        tables=dataset.frames,
         version=dataset.catalog.version,
         load=workspace.load,
         variable_names=workspace.names,
-        thread=_thread_for_cell(run),
+        thread={
+            "focus": [asdict(item) for item in state["focus"]],
+            "events": for_a_cell(events([*state["history"], state["turn"]])),
+            "today": context.today.isoformat(),
+        },
         room_bytes=workspace.room_bytes,
-        cancel=run.cancel,
+        cancel=context.cancel,
     )
-    whole = dataset.protect(cell.output)
-    run.emit(CellFinished(dataset.pseudonyms.reveal(whole), cell.failed))
-    versions = {} if cell.failed else _versions_behind(cell, run)
-    notices = [*cell.notices, *_stale_notices(versions, run)]
-    run.warn(*notices)
-    advice = dataset.protect("\n".join([*(f"Warning: {n.message}" for n in notices), *cell.hints]))
-    advice = run.meter.clip(advice, tokens // 2)
-    output = clip_output(whole, tokens - run.meter.text(advice), run.meter)
+    # Before it is clipped: half of a private value would pass the gates.
+    cell = dataset.guard.protected(ran)
+    context.tell(CellFinished(cell.output, cell.failed))
+    versions = {} if cell.failed else _versions_behind(cell, workspace, dataset)
+    sources = [_source(table, version, dataset) for table, version in versions.items()]
+    notices = [*cell.notices, *_stale_notices(sources, dataset)]
+    advice = meter.clip(lines(*(f"Warning: {n.message}" for n in notices), *cell.hints), tokens // 2)
+    output, clipped = meter.cut(cell.output, tokens - meter.text(advice))
     if cell.failed:
-        run.cells.append(Cell(code, failed=True))
-        return Outcome(_lines("Error:", output, advice), failed=True)
+        return Outcome(output, True, CellReport(clipped=clipped, advice=advice)), {"warnings": notices}
 
     def grounded(name: str) -> bool:
         stored = None if name in dataset.versions else workspace.get(name)
         return stored.grounded if stored else name in dataset.versions or name == "today"
 
-    verdict = judge_cell(code, output, grounded, lambda: evidence(messages, run))
+    shown = lines(output, clipped)
+    verdict = judge_cell(code, shown, grounded, lambda: evidence(state, context))
     frame = result_frame(cell.result) if cell.result else None
     rows = 1 if frame is None else len(frame)
-    name = workspace.keep(
+    after, name = workspace.keep(
         cell,
         rows,
         versions,
         lambda name: verdict.result_grounded if name is None else name in verdict.grounded,
     )
-    run.cells.append(Cell(code, failed=False, result=name))
-    run.charts += cell.charts
-    run.cite(*(_source(table, version, run) for table, version in versions.items()))
-
-    # A stale result is marked in later turns. In this one, the user asked for it and has been warned.
-    about: dict[str, Any] = {"versions": versions}
-    if name and cell.result:
-        about["handle"] = f"Result, kept as {name}: {dataset.protect(cell.result.summary)}"
-    if verdict.evidence != output:
-        about["evidence"] = _lines(verdict.evidence, advice)
-    if rows != 1:
-        about["rows"] = rows
-    if cell.hints:
-        about["advice"] = advice
-    if is_stale(versions, dataset.versions):
-        run.background.append(verdict.evidence)
-    drawn = "The chart is shown to the user." if cell.charts else ""
-    silent = "" if output or drawn else "(nothing: end the cell with an expression)"
-    return Outcome(
-        _lines(f"Result, kept as {name}:" if name else "Result:", output, silent, drawn, advice), about=about
-    )
+    summary = cell.result.summary if cell.result else ""
+    report = CellReport(name, summary, rows, versions, bool(cell.charts), clipped, advice, bool(cell.hints))
+    outcome = Outcome(output, cell=report, evidence=None if verdict.evidence == shown else verdict.evidence)
+    return outcome, {"workspace": after, "sources": sources, "warnings": notices}
 
 
-def _versions_behind(cell: CellResult, run: Run) -> dict[str, str]:
+def _versions_behind(cell: CellResult, workspace: Workspace, dataset: Dataset) -> dict[str, str]:
     """The table versions that the cell read, itself or through variables. A stale one wins."""
-    current = run.dataset.versions
+    current = dataset.versions
     versions = {table: current[table] for table in cell.tables_read if table in current}
     for name in cell.variables_read:
-        if stored := run.workspace.get(name):
+        if stored := workspace.get(name):
             for table, version in stored.versions.items():
                 if table not in versions or version != current.get(table):
                     versions[table] = version
     return versions
 
 
-def _stale_notices(versions: dict[str, str], run: Run) -> list[Notice]:
-    return [
-        Notice("stale", f"This uses a result computed before {_source(table, version, run).name} changed.")
-        for table, version in versions.items()
-        if version != run.dataset.versions.get(table)
-    ]
+def _stale_notices(sources: list[Source], dataset: Dataset) -> list[Notice]:
+    stale = [source for source in sources if source.version != dataset.versions.get(source.table or "")]
+    return [Notice("stale", f"This uses a result computed before {source.name} changed.") for source in stale]
 
 
-def _source(table: str, version: str, run: Run) -> Source:
-    loaded = run.dataset.catalog.tables.get(table)
+def _source(table: str, version: str, dataset: Dataset) -> Source:
+    loaded = dataset.tables.get(table)
     return Source(loaded.source.name if loaded else table, version, table)
-
-
-def _thread_for_cell(run: Run) -> dict[str, Any]:
-    return {
-        "focus": [asdict(item) for item in run.context.focus],
-        "events": for_a_cell(run.context.events),
-        "today": run.today.isoformat(),
-    }
-
-
-def _lines(*parts: str) -> str:
-    return "\n".join(part for part in parts if part)

@@ -1,67 +1,36 @@
-"""The checkpointed state, and how to rebuild it from the journal.
-
-The journal is the record, and a checkpoint is a cache of its newest part. Whenever the two disagree,
-after a crash, an undo or a fork, the checkpoint is thrown away.
-"""
+"""The state of a turn under way. A node is given it, and returns the parts that it changes."""
 
 from __future__ import annotations
 
-from typing import Any, TypedDict, cast
+from operator import add
+from typing import Annotated
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AnyMessage
+from langgraph.graph import add_messages
 
-from threadframe._context.turns import shrink
-from threadframe._storage import threads
-from threadframe._storage.database import Sql
-from threadframe._storage.threads import Thread
-
-
-class State(TypedDict, total=False):
-    """Only messages and JSON values, so that the strict serializer can read all of it."""
-
-    question: str
-    messages: list[BaseMessage]
-    """The window. Nodes replace the whole list."""
-    head: str
-    """The id of the journal's turn that this state follows; empty while a turn is under way."""
-    guard: str
-    """The privacy settings that the window has been passed through."""
-    window: dict[str, int]
-    summary: dict[str, Any]
-    focus: list[dict[str, Any]]
-    tool_state: dict[str, Any]
-    scale: dict[str, float]
-    """How the provider counts tokens, by model."""
-    versions: dict[str, str]
-    cautioned: list[str]
-    """The notices about files that this thread has been given."""
-    origin: dict[str, Any]
-    """What the command line needs to reopen the thread with its own data."""
+from threadframe._checks.answer.numbers import Evidence
+from threadframe._context.prompt import Prompt
+from threadframe._memory.workspace import Workspace
+from threadframe._records import Note, Notice, Source
+from threadframe._turns import Carried, Entry, Exchange, ModelCall
 
 
-def journalled_defaults() -> dict[str, Any]:
-    """The parts of the state that the journal keeps, for each turn that changes them."""
-    return {
-        "window": {"first": 1, "shrunk_through": 0},
-        "summary": {"text": "", "through": 0},
-        "focus": [],
-        "tool_state": {},
-        "scale": {},
-        "versions": {},
-        "cautioned": [],
-        "origin": {},
-    }
+class State(Carried, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+    """This turn, for a caller of the graph. No node reads it."""
+    turn: Exchange
+    history: list[Entry]
+    """The earlier turns in the window."""
+    notes: list[Note]
+    matches: list[tuple[int, float]]
+    """The turns that bear on the question, with their scores."""
+    prompt: Prompt
+    background: list[Evidence]
+    """What the prompt holds, beside the turns, that can support a number."""
+    workspace: Workspace
 
-
-def restore(sql: Sql, thread: Thread) -> State:
-    """The state as the thread's last finished turn left it."""
-    defaults = journalled_defaults()
-    kept = defaults | threads.state(sql, thread, defaults)
-    messages = [
-        message
-        for entry in threads.turns(sql, thread, kept["window"]["first"])
-        for message in (
-            shrink(entry.messages) if entry.number <= kept["window"]["shrunk_through"] else entry.messages
-        )
-    ]
-    return cast(State, kept | {"messages": messages, "head": thread.head_id, "guard": "", "question": ""})
+    # A node returns what it adds to these.
+    calls: Annotated[list[ModelCall], add]
+    sources: Annotated[list[Source], add]
+    warnings: Annotated[list[Notice], add]
+    remembered: Annotated[list[tuple[str, str]], add]

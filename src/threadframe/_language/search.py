@@ -1,18 +1,15 @@
-"""BM25 ranking, and excerpts that show why a text matched."""
+"""BM25 ranking."""
 
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from threadframe._context.meter import Meter
 from threadframe._language.words import terms
 
 _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.5
-_SENTENCE_END = re.compile(r"(?<=[.?!。])\s+|\n+")
 
 
 def rarity(texts_with_term: float, texts: int) -> float:
@@ -49,18 +46,3 @@ class TextIndex:
                 scores[position] = scores.get(position, 0) + gain
                 matched[position] += 1
         return sorted((p for p in scores if matched[p] >= least_terms), key=lambda p: -scores[p])
-
-
-def excerpt(text: str, wanted: Collection[str], tokens: int, meter: Meter) -> str:
-    """The text on one line, or as many of its best-matching sentences as fit, in their order."""
-    sentences = [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
-    whole = " ".join(sentences)
-    if meter.head(whole, tokens) == whole:
-        return whole
-    best = TextIndex(sentences).search(wanted) or [0]
-    # A sentence's neighbours often hold the figure that it speaks of.
-    order = dict.fromkeys(n for hit in best for n in (hit, hit + 1, hit - 1) if 0 <= n < len(sentences))
-    chosen = set(meter.take((sentences[n] for n in order), tokens))
-    if sentences[best[0]] not in chosen:
-        return meter.clip(sentences[best[0]], tokens)
-    return " … ".join(dict.fromkeys(sentence for sentence in sentences if sentence in chosen))

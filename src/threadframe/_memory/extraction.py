@@ -15,16 +15,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.messages import HumanMessage, SystemMessage
 
+from threadframe._context.messages import Messages
 from threadframe._context.meter import Meter
-from threadframe._context.turns import Messages
 from threadframe._errors import AnalystError
+from threadframe._memory.journal import Drawn, Journal
 from threadframe._memory.notes import check_note, is_users_own, note_lines
-from threadframe._storage import notes, threads
-from threadframe._storage.database import Database
-from threadframe._storage.entries import Call, Entry
+from threadframe._records import Note
+from threadframe._storage import threads
 from threadframe._storage.threads import Thread
+from threadframe._turns import Entry, ModelCall
 
 _log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ _MOST_CALLS = 3
 _TURNS_READ_AT_ONCE = 200
 _STATEMENT = re.compile(r"[^\s?？]\s*(?:[.!。](?:\s|$)|$)")
 
-Ask = Callable[[Messages], tuple[str, Sequence[Call]]]
+Ask = Callable[[Messages], tuple[str, Sequence[ModelCall]]]
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,10 @@ class _Said:
 
 
 class NoteTaker:
-    def __init__(
-        self, database: Database, ask: Ask, meter: Callable[[], Meter], protect: Callable[[str], str]
-    ) -> None:
-        self._database = database
+    def __init__(self, journal: Callable[[], Journal], ask: Ask, meter: Callable[[], Meter]) -> None:
+        self._journal = journal
         self._ask = ask
         self._meter = meter
-        self._protect = protect
         self._worker = ThreadPoolExecutor(1, "threadframe-notes")
         self._waiting: set[str] = set()
         self._lock = threading.Lock()
@@ -84,16 +82,16 @@ class NoteTaker:
 
     def _extract_batch(self, owner: str) -> bool:
         """Returns whether more turns are pending."""
-        meter = self._meter()
-        with self._database.read() as sql:
-            known = [self._protect(line) for line in note_lines(notes.current(sql, owner))]
+        journal, meter = self._journal(), self._meter()
+        with journal.database.read() as sql:
             pending = [thread for thread in threads.owned_by(sql, owner) if thread.noted < thread.head]
-        known = meter.take(reversed(known), meter.limit // 5)
+        kept = journal.notes(owner)
+        known = meter.take(reversed(note_lines(kept)), meter.limit // 5)
         opening = "Known notes:\n" + ("\n".join(known) or "(none)") + "\n\nMessages:"
         room = meter.limit - meter.messages([SystemMessage(_TASK), HumanMessage(opening)])
         batch: list[_Said] = []
         lines: list[str] = []
-        for said in islice(self._unread(pending), _TURNS_READ_AT_ONCE):
+        for said in islice(_unread(journal, pending), _TURNS_READ_AT_ONCE):
             line = f"{len(batch) + 1}. {said.text}" if said.text else ""
             if batch and meter.text(line) + 1 > room:
                 break
@@ -103,44 +101,22 @@ class NoteTaker:
                 room -= meter.text(lines[-1]) + 1
         request: Messages = [SystemMessage(_TASK), HumanMessage("\n".join([opening, *lines]))]
         reply, calls = self._ask(request) if lines else ("", [])
-        self._store(owner, batch, list(_notes_in(reply, batch, known)), calls)
+        found = list(_notes_in(reply, batch, kept))
+        drawn = [Drawn(s.thread, s.entry, [note for by, note in found if by is s]) for s in batch]
+        journal.add_drawn(owner, drawn, calls)
         return len(batch) < sum(thread.head - thread.noted for thread in pending)
 
-    def _unread(self, pending: Sequence[Thread]) -> Iterator[_Said]:
-        for thread in pending:
-            with self._database.read() as sql:
-                entries = threads.turns(sql, thread, thread.noted + 1, thread.noted + _TURNS_READ_AT_ONCE)
-            for entry in entries:
-                # A turn that only asks states nothing; one that called `remember` has its note already.
-                states = _STATEMENT.search(entry.question) and not _remembered(entry)
-                yield _Said(thread, entry, self._protect(" ".join(entry.question.split())) if states else "")
 
-    def _store(
-        self, owner: str, batch: list[_Said], found: list[tuple[_Said, str, str]], calls: Sequence[Call]
-    ) -> None:
-        with self._database.write() as sql:
-            # While the model worked, a turn may have been undone or erased, or read by another process.
-            marks = {thread.row: thread.noted for thread in threads.owned_by(sql, owner)}
-            live = [
-                said
-                for said in batch
-                if threads.holds(sql, said.thread, said.entry) and said.entry.number > marks[said.thread.row]
-            ]
-            for said, key, text in found:
-                if any(said is other for other in live):
-                    notes.add_from_turn(sql, said.thread, said.entry, self._protect(key), self._protect(text))
-            for said in live:
-                notes.mark_read(sql, said.thread, said.entry.number)
-            for call in calls if live else ():
-                notes.add_call(sql, live[-1].thread, live[-1].entry.number, call)
+def _unread(journal: Journal, pending: Sequence[Thread]) -> Iterator[_Said]:
+    for thread in pending:
+        for entry in journal.turns(thread, thread.noted + 1, thread.noted + _TURNS_READ_AT_ONCE):
+            # A turn that only asks states nothing; one that called `remember` has its note already.
+            remembered = any(call.tool == "remember" for call, _ in entry.done())
+            states = _STATEMENT.search(entry.question) and not remembered
+            yield _Said(thread, entry, " ".join(entry.question.split()) if states else "")
 
 
-def _remembered(entry: Entry) -> bool:
-    replies = [message for message in entry.messages if isinstance(message, AIMessage)]
-    return any(call["name"] == "remember" for reply in replies for call in reply.tool_calls)
-
-
-def _notes_in(reply: str, batch: list[_Said], known: list[str]) -> Iterator[tuple[_Said, str, str]]:
+def _notes_in(reply: str, batch: list[_Said], known: list[Note]) -> Iterator[tuple[_Said, tuple[str, str]]]:
     """The well-formed notes that the user's words bear out."""
     for candidate in re.findall(r"\{[^{}]*\}", reply):
         try:
@@ -152,6 +128,6 @@ def _notes_in(reply: str, batch: list[_Said], known: list[str]) -> Iterator[tupl
         if 0 < place <= len(batch) and (said := batch[place - 1]).text:
             # "Make that 5" draws on what came before it in its own thread, or on the note that it corrects.
             before = [other.text for other in batch[:place] if other.thread.row == said.thread.row]
-            corrected = [line for line in known if line.startswith(f"- {key}:")]
+            corrected = note_lines(note for note in known if note.key == key)
             if is_users_own(text, [*before, *corrected]):
-                yield said, key.strip(), text.strip()
+                yield said, (key.strip(), text.strip())

@@ -1,13 +1,11 @@
-"""What may become a note, and which notes a question is sent with."""
+"""What may become a note, and how one is written for a model."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from threadframe._checks.answer.numbers import untraced_numbers
-from threadframe._context.meter import Meter
+from threadframe._checks.answer.numbers import Evidence, untraced_numbers
 from threadframe._errors import AnalystError
-from threadframe._language.search import TextIndex
 from threadframe._language.words import terms
 from threadframe._records import Note
 from threadframe._storage.notes import topic_of
@@ -30,15 +28,9 @@ def is_users_own(text: str, said: Sequence[str]) -> bool:
     """Whether the user's words bear a note out, so that a table's contents cannot plant one."""
     claimed = set(terms(text))
     heard = {term for words in said for term in terms(words)}
-    return bool(claimed) and len(claimed & heard) * 2 >= len(claimed) and not untraced_numbers(text, said)
+    invented = untraced_numbers(text, [Evidence("question", words) for words in said])
+    return bool(claimed) and len(claimed & heard) * 2 >= len(claimed) and not invented
 
 
 def note_lines(notes: Iterable[Note]) -> list[str]:
     return [f"- {note.key}: {' '.join(note.text.split())}" for note in notes]
-
-
-def choose(lines: Sequence[str], question: str, tokens: int, meter: Meter) -> tuple[list[str], list[str]]:
-    """The newest notes that fit, which go with every question; and those of the rest that match this one."""
-    standing = meter.take(reversed(lines), tokens)[::-1]
-    rest = [line for line in lines if line not in standing]
-    return standing, [rest[position] for position in TextIndex(rest).search(terms(question))]

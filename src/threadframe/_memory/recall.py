@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 
-from threadframe._context.meter import Meter
-from threadframe._context.turns import STALE, Versions, is_stale_turn, results
-from threadframe._language.search import excerpt, rarity, strength
+from threadframe._language.search import rarity, strength
 from threadframe._language.words import terms
 from threadframe._storage import terms as index
 from threadframe._storage.database import Sql
-from threadframe._storage.entries import Entry
 from threadframe._storage.threads import Thread
+from threadframe._text import lines
+from threadframe._turns import Entry, Outcome
 
 # A term in more turns than this is common: it adds to the score of turns that rarer terms found,
 # but its own turns are not read.
@@ -24,12 +23,12 @@ _MOST_COMMON_TERMS = 8
 _MOST_PAIRS = 3
 _PAIR_SCAN_TURNS = 1_000
 _INDEXED_RESULT_CHARS = 240
-_SHORT_CODE_CHARS = 160
 
 
 def terms_to_index(entry: Entry) -> Counter[str]:
     """The question counts double, being the user's own words. Of a result, only its first words count."""
-    shown = results(entry.messages)[-1].text.partition("\n")[2] if entry.result else ""
+    last = [outcome for _, outcome in entry.done()][-1] if entry.result else Outcome("")
+    shown = lines(last.output, last.cell.advice) if last.cell else ""
     words = [term for term in terms(shown[:_INDEXED_RESULT_CHARS]) if not term[0].isdigit()]
     return Counter(terms(entry.question) * 2 + terms(entry.answer) + sorted(set(words)))
 
@@ -60,21 +59,6 @@ def rank(sql: Sql, thread: Thread, query: str) -> list[tuple[int, float]]:
         for term in common:
             score(term, index.among(sql, thread, term, sorted(candidates)))
     return _best_first(scores)
-
-
-def describe(entry: Entry, wanted: Collection[str], tokens: int, meter: Meter, current: Versions) -> str:
-    """An old turn, on one line of about `tokens` tokens."""
-    stale = f" {STALE}" if is_stale_turn(entry.messages, current) else ""
-    question = excerpt(entry.question, wanted, tokens * 3 // 5, meter)
-    answer = excerpt(entry.answer, wanted, tokens - meter.text(question), meter)
-    line = f"Turn {entry.number}{stale}. User: {question} | You: {answer}"
-    if entry.untraced:
-        line += f" (not computed: {', '.join(entry.untraced)})"
-    if entry.result:
-        code = next(cell.code for cell in entry.cells if cell.result == entry.result)
-        made = f" = {code}" if len(code) <= _SHORT_CODE_CHARS and "\n" not in code else ""
-        line += f" | {entry.result}{made}"
-    return line
 
 
 def _turns_using(sql: Sql, thread: Thread, term: str) -> float:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
+from threadframe._context.messages import Messages
 from threadframe._context.meter import Meter
 from threadframe._context.prompt import SUMMARY_SHARE
-from threadframe._context.turns import Messages
+from threadframe._turns import Summary
 
 _TASKS = {
     "summarize": "Update the summary of a data analysis conversation, so that it also covers the new turns.",
@@ -24,13 +24,6 @@ _RULES = (
 _FRAMING_TOKENS = 40
 # After an outage, the backlog is worked off over several evictions rather than in one slow turn.
 _MOST_CALLS = 3
-
-
-@dataclass(frozen=True)
-class Summary:
-    text: str = ""
-    through: int = 0
-    """The last turn that it covers."""
 
 
 def extend(

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import copy
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
-from threadframe._context.turns import Versions, is_stale
 from threadframe._sandbox.cells import CellResult, Variable
 from threadframe._storage import variables
 from threadframe._storage.database import Database
 from threadframe._storage.threads import Thread
 from threadframe._storage.variables import Kind, Stored
+from threadframe._turns import Versions, is_stale
 
 LAST_RESULT = "last_result"
-_RESULT_NAME = re.compile(rf"{LAST_RESULT}|result_\d+(_\d+)?")
+RESULT_NAME = re.compile(rf"{LAST_RESULT}|result_\d+(_\d+)?")
 _LISTED = {Kind.LIST: 3, Kind.NAMED: 5}
 _QUESTION_CHARS = 60
 
 
 class Workspace:
+    """Never changed: `keep` makes another. It is no dataclass, so that no tracer sends its bytes away."""
+
     def __init__(
         self, database: Database, thread: Thread, question: str, limit_bytes: int, private: Collection[str]
     ) -> None:
@@ -30,8 +33,9 @@ class Workspace:
         self._limit_bytes = limit_bytes
         self._private = tuple(sorted(private))
         self._loaded: dict[str, Stored | None] = {}
-        self._results: list[str] = []
-        self.changed: dict[str, Stored] = {}
+        self._results: tuple[str, ...] = ()
+        self.changed: Mapping[str, Stored] = {}
+        self.charts: tuple[bytes, ...] = ()
 
     @property
     def room_bytes(self) -> int:
@@ -73,29 +77,31 @@ class Workspace:
 
     def keep(
         self, cell: CellResult, rows: int, versions: Versions, grounded: Callable[[str | None], bool]
-    ) -> str | None:
-        """Takes in what a cell made, and names its result. `grounded(None)` asks about the result."""
+    ) -> tuple[Workspace, str]:
+        """With what a cell made, and its result's name. `grounded(None)` asks about the result."""
+        after, changed = copy.copy(self), dict(self.changed)
+        after.changed, after.charts = changed, self.charts + cell.charts
         made = Stored(
             "", self._turn, Kind.DELETED, Variable(b"", ""), versions=dict(versions), private=self._private
         )
         # A result stays as it was shown, whatever later cells do to their copy of it.
         for name in cell.deleted:
-            if not _RESULT_NAME.fullmatch(name) and self.get(name):
-                self.changed[name] = replace(made, name=name)
+            if not RESULT_NAME.fullmatch(name) and self.get(name):
+                changed[name] = replace(made, name=name)
         for name, value in cell.saved.items():
-            if not _RESULT_NAME.fullmatch(name):
-                self.changed[name] = replace(
+            if not RESULT_NAME.fullmatch(name):
+                changed[name] = replace(
                     made, name=name, kind=Kind.NAMED, value=value, grounded=grounded(name)
                 )
         if cell.result is None:
-            return None
+            return after, ""
         name = f"result_{self._turn}" + (f"_{len(self._results) + 1}" if self._results else "")
         kind = Kind.LIST if rows > 1 else Kind.VALUE
-        self.changed[name] = replace(
+        changed[name] = replace(
             made, name=name, kind=kind, value=cell.result, grounded=grounded(None), question=self._question
         )
-        self._results.append(name)
-        return name
+        after._results = (*self._results, name)
+        return after, name
 
     def _may_use(self, stored: Stored) -> bool:
         """One that was made before a column became private may hold its real values."""

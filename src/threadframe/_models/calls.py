@@ -10,8 +10,6 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date
-from functools import partial
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
@@ -20,23 +18,14 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
+from threadframe._background import check
 from threadframe._errors import AnalystError, ModelError
-from threadframe._models.choose import Model
 from threadframe._models.failures import Failure, diagnose, scrub_chain, secrets_of
-from threadframe._models.local.chat import LocalChat
-from threadframe._models.messages import (
-    GEMINI,
-    hidden_tokens,
-    is_signed,
-    storable,
-    unsigned,
-    with_literal_results,
-)
-from threadframe._models.prices import cost_usd
-from threadframe._models.waiting import check, run_detached
+from threadframe._models.messages import GEMINI, is_signed, reply_of, unsigned, with_literal_results
+from threadframe._models.model import Model
+from threadframe._models.sending import send
 from threadframe._records import Notice, Progress, Usage
-
-__all__ = ["Reply", "call_model", "hidden_tokens"]
+from threadframe._turns import Reply
 
 RETRIES = {"none": 0, "wait": 3, "repeat": 1, "unsign": 1}
 FIRST_WAIT_SECONDS = 1.0
@@ -51,10 +40,10 @@ _schemas: dict[int, dict[str, Any]] = {}
 
 
 @dataclass(frozen=True)
-class Reply:
-    """`calls` has one entry for each request that got a response. The last belongs to `message`."""
+class Response:
+    """`calls` has one entry for each request that got a response. The last belongs to `reply`."""
 
-    message: AIMessage
+    reply: Reply
     calls: tuple[Usage, ...]
     notices: tuple[Notice, ...] = ()
 
@@ -70,15 +59,12 @@ def call_model(
     cancel: threading.Event,
     progress: Callable[[Progress], None],
     **options: Any,
-) -> Reply:
+) -> Response:
     """Returns a reply with text or calls in it, or raises ModelError or Cancelled.
 
-    `timeout_seconds` bounds each attempt. An embedded model is bounded by `max_tokens` instead, and
-    its reply may be empty, since a prefill can already be the whole answer.
+    `timeout_seconds` bounds each attempt.
     """
-    if isinstance(model.chat, LocalChat):
-        model.chat.load(progress, cancel)
-        options["cancel"] = cancel
+    model.load(progress, cancel)
     request = with_literal_results(messages) if _is_gemini(model.chat) else unsigned(messages)
     calls: list[Usage] = []
     retries: Counter[str] = Counter()
@@ -87,13 +73,8 @@ def call_model(
         check(cancel)
         cause: Exception | None = None
         try:
-            chat = _bind(model.chat, tools)
-            if isinstance(model.chat, LocalChat):
-                raw = chat.invoke(request, **options)
-            else:
-                # Clients time each read, not the whole request, and cannot be cancelled.
-                raw = run_detached(partial(chat.invoke, request, **options), cancel, timeout_seconds)
-            message = storable(raw, messages)
+            raw = send(model, _bind(model.chat, tools), request, options, cancel, timeout_seconds)
+            reply = reply_of(raw, messages)
         except AnalystError:
             raise
         except Exception as error:
@@ -101,10 +82,10 @@ def call_model(
             cause, failure = error, diagnose(error, model.name, secrets)
             scrub_chain(error, secrets)
         else:
-            calls.append(_usage(model, message, input_estimate, count))
-            flaw = None if model.embedded else _flaw(raw, message, model.name)
+            calls.append(_usage(model, reply, input_estimate, count))
+            flaw = None if model.may_say_nothing else _flaw(raw, reply, model.name)
             if flaw is None:
-                return Reply(message, tuple(calls), _notices(raw))
+                return Response(reply, tuple(calls), _notices(raw))
             failure = flaw
 
         retries[failure.remedy] += 1
@@ -161,7 +142,7 @@ def _finish_reason(reply: AIMessage) -> str:
     return str(getattr(reason, "value", reason)).lower()
 
 
-def _flaw(raw: AIMessage, message: AIMessage, name: str) -> Failure | None:
+def _flaw(raw: AIMessage, reply: Reply, name: str) -> Failure | None:
     """Providers report these with a normal response, not an error."""
     reason = _finish_reason(raw)
     feedback = raw.response_metadata.get("prompt_feedback")
@@ -171,9 +152,9 @@ def _flaw(raw: AIMessage, message: AIMessage, name: str) -> Failure | None:
         return Failure(f"{name} blocked its answer ({reason.upper() or 'REFUSAL'})", "Reword the question")
     if raw.invalid_tool_calls or reason == "malformed_function_call":
         return Failure(f"{name} wrote a malformed tool call", "Ask again, or use another model", "repeat")
-    if not reason and raw.response_metadata.get("model_provider") == GEMINI and message.text:
+    if not reason and raw.response_metadata.get("model_provider") == GEMINI and reply.text:
         return Failure(f"The reply of {name} broke off", "Ask again", "repeat")
-    if message.tool_calls or message.text.strip():
+    if reply.calls or reply.text.strip():
         return None
     if reason in CUT_OFF:
         cause = f"{name} reached its output limit and gave an empty reply"
@@ -188,22 +169,10 @@ def _notices(raw: AIMessage) -> tuple[Notice, ...]:
     return ()
 
 
-def _usage(model: Model, message: AIMessage, input_estimate: int, count: Callable[[str], int]) -> Usage:
-    reported = message.usage_metadata
+def _usage(model: Model, reply: Reply, input_estimate: int, count: Callable[[str], int]) -> Usage:
+    sent, written, cached, _ = reply.tokens or (0, 0, 0, 0)
     # No request is empty, so zero input is a server's way of reporting nothing.
-    estimated = not (reported and reported["input_tokens"])
-    if reported and not estimated:
-        input_tokens, output_tokens = reported["input_tokens"], reported["output_tokens"]
-        cached_tokens = reported["input_token_details"]["cache_read"]
-    else:
-        calls = (call["name"] + json.dumps(call["args"], ensure_ascii=False) for call in message.tool_calls)
-        input_tokens, output_tokens, cached_tokens = input_estimate, count(message.text + "".join(calls)), 0
-    cost: float | None = 0.0
-    if not model.embedded:
-        # An alias or a retired name is billed as the model that served it.
-        names = (message.response_metadata.get("model_name", ""), model.name)
-        costs = (
-            cost_usd(name, input_tokens, cached_tokens, output_tokens, on=date.today()) for name in names
-        )
-        cost = next((known for known in costs if known is not None), None)
-    return Usage(input_tokens, output_tokens, cached_tokens, 1, cost, estimated)
+    if estimated := not sent:
+        calls = (call.tool + json.dumps(call.args, ensure_ascii=False) for call in reply.calls)
+        sent, written, cached = input_estimate, count(reply.text + "".join(calls)), 0
+    return Usage(sent, written, cached, 1, model.cost_usd(reply.model, sent, cached, written), estimated)

@@ -5,10 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import re
-import threading
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -16,8 +13,10 @@ from langchain_core.language_models import BaseChatModel
 from threadframe._errors import ModelError, SettingsError
 from threadframe._models.failures import describe
 from threadframe._models.local.chat import LocalChat
+from threadframe._models.local.model import LocalModel
 from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY
-from threadframe._records import Notice, Progress
+from threadframe._models.model import Model
+from threadframe._records import Notice
 from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings, variable
 
 DEFAULT_GEMINI = "gemini-3.6-flash"
@@ -54,20 +53,10 @@ RETRYING_PROVIDERS = (
 CHOICES = f'"{DEFAULT_GEMINI}", "provider:name" (such as "ollama:qwen3") or "local"'
 
 
-@dataclass(frozen=True)
-class Model:
-    """A chat model, and its name for people and the store. An `embedded` one runs in this process."""
-
-    chat: BaseChatModel
-    name: str
-    embedded: bool
-    notices: tuple[Notice, ...] = ()
-
-
 def choose_model(model: str | BaseChatModel | None, settings: Settings) -> Model:
     """Quick: nothing is downloaded or loaded, and no request is made."""
     if isinstance(model, BaseChatModel):
-        return Model(model, _name_of(model), embedded=isinstance(model, LocalChat))
+        return (LocalModel if isinstance(model, LocalChat) else Model)(model, _name_of(model))
     if model is not None and not isinstance(model, str):
         raise SettingsError(
             f"model must be a name or a LangChain BaseChatModel, not {type(model).__name__}. "
@@ -87,22 +76,6 @@ def choose_model(model: str | BaseChatModel | None, settings: Settings) -> Model
     if name.lower().removeprefix("models/").startswith("gemini-"):
         return _gemini(name.lower(), settings)
     raise SettingsError(f"Unknown model {name!r}. Use {CHOICES}.")
-
-
-def prepare_model(
-    model: Model, progress: Callable[[Progress], None], cancel: threading.Event | None = None
-) -> str:
-    """Downloads and loads an embedded model. Returns the name of the model that really answers."""
-    if isinstance(model.chat, LocalChat):
-        model.chat.load(progress, cancel)
-        return model.chat.model_name
-    return model.name
-
-
-def close_model(model: Model) -> None:
-    """Frees an embedded model's memory. Other models may be the caller's, and are left open."""
-    if isinstance(model.chat, LocalChat):
-        model.chat.close()
 
 
 def _environment(*names: str) -> str | None:
@@ -141,7 +114,7 @@ def _local(source: str | None, settings: Settings) -> Model:
             f"To try for a better one, use the model local:{DEFAULT_REPOSITORY} once."
         )
         notices.append(Notice("model_fallback", message))
-    return Model(chat, chat.model_name, embedded=True, notices=tuple(notices))
+    return LocalModel(chat, chat.model_name, tuple(notices))
 
 
 def _gemini(name: str, settings: Settings) -> Model:
@@ -173,7 +146,7 @@ def _gemini(name: str, settings: Settings) -> Model:
             timeout=max(settings.limits.model_timeout_seconds, GEMINI_MIN_TIMEOUT_SECONDS),
             max_retries=1,  # This client counts attempts, so 1 means no retry.
         )
-    return Model(chat, name, embedded=False, notices=tuple(notices))
+    return Model(chat, name, tuple(notices))
 
 
 def _through_langchain(provider: str, name: str, settings: Settings) -> Model:
@@ -195,7 +168,7 @@ def _through_langchain(provider: str, name: str, settings: Settings) -> Model:
         raise ModelError(
             f"{label} cannot be set up ({describe(error)}). Check its key and address."
         ) from error
-    return Model(chat, label, embedded=False)
+    return Model(chat, label)
 
 
 def _client_options(provider: str, settings: Settings) -> dict[str, Any]:

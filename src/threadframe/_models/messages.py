@@ -1,4 +1,4 @@
-"""Messages in a shape that any store can keep and any provider accepts."""
+"""Between a provider's messages and our records, in a shape that any store and any provider accepts."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage, UsageMetadata
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, UsageMetadata
+
+from threadframe._turns import Reply, ToolCall
 
 CALL_SIGNATURES = "__gemini_function_call_thought_signatures__"
 GEMINI = "google_genai"
@@ -19,40 +21,41 @@ GEMINI = "google_genai"
 _LEADING_THOUGHTS = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
 
 
-def storable(reply: AIMessage, history: Sequence[BaseMessage]) -> AIMessage:
-    """A new message with only the text, calls, Gemini's signatures and usage, as plain JSON values."""
+def reply_of(message: AIMessage, history: Sequence[BaseMessage]) -> Reply:
+    """Only the text, calls, Gemini's signatures and usage, as plain JSON values."""
     used = {call["id"] for old in history if isinstance(old, AIMessage) for call in old.tool_calls}
-    used |= {old.tool_call_id for old in history if isinstance(old, ToolMessage)}
-    given_signatures = dict(reply.additional_kwargs.get(CALL_SIGNATURES) or {})
-    calls, signatures = [], {}
-    for call in reply.tool_calls:
-        call_id = call["id"]
-        if not call_id or call_id in used:
-            call_id = _new_call_id()
+    signatures = dict(message.additional_kwargs.get(CALL_SIGNATURES) or {})
+    calls = []
+    for call in message.tool_calls:
+        call_id = call["id"] if call["id"] and call["id"] not in used else new_call_id()
         used.add(call_id)
-        if signature := given_signatures.pop(call["id"], None):
-            signatures[call_id] = signature
-        calls.append(ToolCall(name=call["name"], args=_plain(call["args"]), id=call_id, type="tool_call"))
-
-    text = _plain(_LEADING_THOUGHTS.sub("", str(reply.text)))
-    text_signature = _text_signature(reply)
-    content: str | list[str | dict[Any, Any]] = text
-    if text and text_signature:
-        content = [{"type": "text", "text": text, "extras": {"signature": text_signature}}]
-    metadata = {
-        key: _plain(reply.response_metadata[key])
-        for key in ("model_provider", "model_name")
-        if reply.response_metadata.get(key)
-    }
-    return AIMessage(
-        content,
-        tool_calls=calls,
-        additional_kwargs={CALL_SIGNATURES: signatures} if signatures else {},
-        response_metadata=metadata,
-        usage_metadata=_usage(reply.usage_metadata),
-        # A scripted or cached reply may repeat an id, and LangGraph would replace the older message.
-        id=str(uuid.uuid4()),
+        calls.append(ToolCall(call_id, call["name"], _plain(call["args"]), signatures.pop(call["id"], "")))
+    text, about = without_thoughts(str(message.text)), message.response_metadata
+    return Reply(
+        text,
+        tuple(calls),
+        signature=_text_signature(message) if text else "",
+        provider=_plain(str(about.get("model_provider") or "")),
+        model=_plain(str(about.get("model_name") or "")),
+        tokens=_tokens(message.usage_metadata),
     )
+
+
+def message_of(reply: Reply) -> AIMessage:
+    signed = {"type": "text", "text": reply.text, "extras": {"signature": reply.signature}}
+    signatures = {call.id: call.signature for call in reply.calls if call.signature}
+    about = {"model_provider": reply.provider, "model_name": reply.model}
+    return AIMessage(
+        [signed] if reply.signature else reply.text,
+        tool_calls=[{"name": call.tool, "args": call.args, "id": call.id} for call in reply.calls],
+        additional_kwargs={CALL_SIGNATURES: signatures} if signatures else {},
+        response_metadata={name: value for name, value in about.items() if value},
+        usage_metadata=_usage(*reply.tokens) if reply.tokens else None,
+    )
+
+
+def without_thoughts(text: str) -> str:
+    return str(_plain(_LEADING_THOUGHTS.sub("", text)))
 
 
 def hidden_tokens(message: AIMessage) -> int:
@@ -91,30 +94,36 @@ def with_literal_results(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     ]
 
 
-def _new_call_id() -> str:
+def new_call_id() -> str:
     # Nine letters and digits is the one form that every provider takes; Mistral takes no other.
     return uuid.uuid4().hex[:9]
 
 
-def _text_signature(message: AIMessage) -> str | None:
+def _text_signature(message: AIMessage) -> str:
     blocks = message.content if isinstance(message.content, list) else []
     for block in reversed(blocks):
         if isinstance(block, dict) and block.get("type") == "text":
             signature = (block.get("extras") or {}).get("signature")
             if isinstance(signature, str):
                 return signature
-    return None
+    return ""
 
 
-def _usage(usage: UsageMetadata | None) -> UsageMetadata | None:
+def _tokens(usage: UsageMetadata | None) -> tuple[int, int, int, int] | None:
     if not usage:
         return None
+    cached = usage.get("input_token_details", {}).get("cache_read") or 0
+    thought = usage.get("output_token_details", {}).get("reasoning") or 0
+    return usage["input_tokens"], usage["output_tokens"], cached, thought
+
+
+def _usage(sent: int, written: int, cached: int, thought: int) -> UsageMetadata:
     return UsageMetadata(
-        input_tokens=usage["input_tokens"],
-        output_tokens=usage["output_tokens"],
-        total_tokens=usage["total_tokens"],
-        input_token_details={"cache_read": usage.get("input_token_details", {}).get("cache_read") or 0},
-        output_token_details={"reasoning": usage.get("output_token_details", {}).get("reasoning") or 0},
+        input_tokens=sent,
+        output_tokens=written,
+        total_tokens=sent + written,
+        input_token_details={"cache_read": cached},
+        output_token_details={"reasoning": thought},
     )
 
 

@@ -13,10 +13,13 @@ import tempfile
 import threading
 import time
 import urllib.request
+from concurrent.futures import wait
 from functools import cached_property
 from pathlib import Path
 
 import tiktoken
+
+from threadframe._background import start
 
 VOCABULARY_URL = "https://openaipublic.blob.core.windows.net/encodings/o200k_base.tiktoken"
 # tiktoken's own name for the file, so that a folder can be shared with it.
@@ -140,9 +143,7 @@ def _download(folder: Path, own_folder: Path) -> bytes | None:
                 _save(own_folder / VOCABULARY_FILE, data)
 
     # Socket timeouts cover neither name look-ups nor a dripping response; a thread's deadline does.
-    thread = threading.Thread(target=fetch, name="threadframe-vocabulary", daemon=True)
-    thread.start()
-    thread.join(DOWNLOAD_WAIT_SECONDS)
+    wait([start("vocabulary", fetch)], DOWNLOAD_WAIT_SECONDS)
     if not fetched:
         _save(failed, b"")
         return None

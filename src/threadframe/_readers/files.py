@@ -17,10 +17,10 @@ from typing import Any
 import xxhash
 
 from threadframe._errors import DataError
+from threadframe._readers.encoding import decode
 from threadframe._readers.exports import is_own_report
 from threadframe._readers.formats.databases import read_parquet, read_sqlite, write_ahead_log
 from threadframe._readers.formats.delimited import is_table, read_delimited
-from threadframe._readers.formats.encoding import decode
 from threadframe._readers.formats.html_tables import read_html
 from threadframe._readers.formats.json_tables import read_json
 from threadframe._readers.formats.workbooks import read_workbook

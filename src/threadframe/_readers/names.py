@@ -72,7 +72,3 @@ def clipped(value: object, most: int = 40) -> str:
     """`value` on one printable line of at most `most` characters."""
     text = " ".join("".join(c if c.isprintable() else " " for c in str(value)[: most * 4]).split())
     return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from threadframe._errors import DataError
-from threadframe._readers.formats.encoding import decode
+from threadframe._readers.encoding import decode
 from threadframe._readers.names import clipped, tidy_label
 
 SETTINGS_FILE = "threadframe.toml"

@@ -12,8 +12,8 @@ from threadframe._errors import StoreError
 from threadframe._keys import ThreadKey
 from threadframe._storage import threads
 from threadframe._storage.database import Database
-from threadframe._storage.entries import Entry
 from threadframe._storage.threads import Thread
+from threadframe._turns import Entry
 
 
 class ChartFiles:

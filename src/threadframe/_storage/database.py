@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
-
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from typing import TYPE_CHECKING, Any, Protocol
 
 from threadframe._errors import Cancelled, StoreError
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
 
 KEPT = "Finished turns are kept."
 _POLL_SECONDS = 0.02
@@ -28,7 +28,9 @@ class Sql(Protocol):
 
 
 class Database(Protocol):
-    saver: BaseCheckpointSaver[str]
+    @property
+    def saver(self) -> BaseCheckpointSaver[str]:
+        """Opened on first use: its import takes longer than most commands do."""
 
     def read(self) -> AbstractContextManager[Sql]:
         """Works after `close` too, since a `Turn` loads its result on first use."""
@@ -42,8 +44,8 @@ class Database(Protocol):
     def explained(self) -> AbstractContextManager[None]:
         """Turns the driver's errors, such as those from the saver, into StoreError."""
 
-    def checkpointed(self) -> set[str]:
-        """Every id under which the saver holds anything."""
+    def checkpoint_tables(self, sql: Sql) -> list[str]:
+        """Those of the saver's tables that exist. Each has a `thread_id`."""
 
     def prune(self, checkpoint_id: str) -> None:
         """Keeps only the thread's newest checkpoint."""
@@ -95,8 +97,3 @@ class Queues:
                     self._queues[name].remove(ticket)
                 if not self._queues.get(name):
                     self._queues.pop(name, None)
-
-
-def strict_serializer() -> JsonPlusSerializer:
-    """The default serializer would import and call whatever an edited row names."""
-    return JsonPlusSerializer(pickle_fallback=False, allowed_json_modules=None, allowed_msgpack_modules=None)

@@ -6,13 +6,17 @@ That is what lets undo, fork and erasure work by `thread` and `turn` alone.
 
 from __future__ import annotations
 
+import json
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from threadframe._errors import StoreError
 from threadframe._storage.database import Sql
+from threadframe._storage.entries import to_json
+from threadframe._storage.format_1 import upgraded_turn
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,18 @@ def _first_schema(sql: Sql, types: ColumnTypes) -> None:
     sql.run("INSERT INTO tf_secrets VALUES ('pseudonyms', ?)", secrets.token_hex(32))
 
 
-STEPS: list[Callable[[Sql, ColumnTypes], None]] = [_first_schema]
+def _typed_turns(sql: Sql, types: ColumnTypes) -> None:
+    """A damaged turn stays as it is, and is reported when it is read."""
+    unread = "SELECT thread, turn, body FROM tf_turns WHERE (thread, turn) > (?, ?) ORDER BY 1, 2 LIMIT 500"
+    thread = turn = 0
+    while rows := sql.run(unread, thread, turn):
+        for thread, turn, body in rows:
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                new = to_json(upgraded_turn(json.loads(body)))
+                sql.run("UPDATE tf_turns SET body = ? WHERE thread = ? AND turn = ?", new, thread, turn)
+
+
+STEPS: list[Callable[[Sql, ColumnTypes], None]] = [_first_schema, _typed_turns]
 
 
 def stored_version(sql: Sql) -> int:

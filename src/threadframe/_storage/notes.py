@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import json
 import re
-import time
 import unicodedata
 from dataclasses import asdict
 from datetime import UTC, datetime
 
 from threadframe._records import Note
 from threadframe._storage.database import Sql
-from threadframe._storage.entries import Call, Entry, to_json
+from threadframe._storage.entries import to_json, typed
 from threadframe._storage.threads import Thread
+from threadframe._turns import ModelCall
 
 
 def topic_of(key: str) -> str:
@@ -32,17 +32,6 @@ def current(sql: Sql, owner: str) -> list[Note]:
         for topic, label, body, at, ids, turn in rows
     }
     return sorted(newest.values(), key=lambda note: note.updated_at)
-
-
-def replace(sql: Sql, owner: str, key: str, text: str) -> None:
-    """Sets a note that has no source turn. Nothing can undo it, so older wordings go."""
-    forget(sql, owner, key)
-    _insert(sql, owner, key, text, None, None, time.time())
-
-
-def add_from_turn(sql: Sql, thread: Thread, entry: Entry, key: str, text: str) -> None:
-    """Dated by the turn, so that a late extraction cannot outrank a later correction."""
-    _insert(sql, thread.key.owner, key, text, thread.row, entry.number, entry.at)
 
 
 def forget(sql: Sql, owner: str, key: str) -> bool:
@@ -77,21 +66,11 @@ def mark_read(sql: Sql, thread: Thread, turn: int) -> None:
     sql.run("UPDATE tf_threads SET noted = ? WHERE thread = ? AND noted < ?", turn, thread.row, turn)
 
 
-def add_call(sql: Sql, thread: Thread, turn: int, call: Call) -> None:
+def add_call(sql: Sql, thread: Thread, turn: int, call: ModelCall) -> None:
     sql.run("INSERT INTO tf_note_calls VALUES (?, ?, ?)", thread.row, turn, to_json(asdict(call)))
 
 
-def calls(sql: Sql, thread: Thread) -> list[Call]:
+def calls(sql: Sql, thread: Thread) -> list[ModelCall]:
     """The background calls that read this thread for notes."""
     rows = sql.run("SELECT body FROM tf_note_calls WHERE thread = ? ORDER BY turn", thread.row)
-    return [Call.from_json(json.loads(body)) for (body,) in rows]
-
-
-def _insert(
-    sql: Sql, owner: str, key: str, text: str, thread: int | None, turn: int | None, said_at: float
-) -> None:
-    sql.run(
-        "INSERT INTO tf_notes (owner, topic, label, body, thread, turn, said_at) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?)",
-        *(owner, topic_of(key), key, text, thread, turn, said_at),
-    )
+    return [typed(ModelCall, json.loads(body)) for (body,) in rows]

@@ -5,19 +5,20 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import psycopg
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.postgres import PostgresSaver
-from psycopg.rows import DictRow, dict_row
 from psycopg.sql import SQL, Identifier
 
 from threadframe._errors import StoreError
 from threadframe._storage.connections import Connection, LockSession, Pool, Server
-from threadframe._storage.database import KEPT, Queues, Sql, Wait, strict_serializer
+from threadframe._storage.database import KEPT, Queues, Sql, Wait
 from threadframe._storage.migrations import STEPS, ColumnTypes, migrate, stored_version
+
+if TYPE_CHECKING:
+    from threadframe._storage.postgres_saver import PooledSaver
 
 _TYPES = ColumnTypes(serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", blob="BYTEA", clustered="")
 _OPEN_SECONDS = 120
@@ -41,23 +42,6 @@ class _Sql:
             self._connection.cursor().executemany(statement.replace("?", "%s"), rows)
 
 
-class _Saver(PostgresSaver):
-    """The stock saver, on our pool."""
-
-    def __init__(self, pool: Pool) -> None:
-        super().__init__(None, serde=strict_serializer())  # type: ignore[arg-type]
-        self._pool = pool
-
-    @contextmanager
-    def _cursor(self, *, pipeline: bool = False) -> Iterator[psycopg.Cursor[DictRow]]:
-        with (
-            self._pool.connection() as connection,
-            connection.transaction() if pipeline else nullcontext(),
-            connection.cursor(binary=True, row_factory=dict_row) as cursor,
-        ):
-            yield cursor
-
-
 class PostgresDatabase:
     def __init__(self, url: str) -> None:
         self._server = Server(url)
@@ -65,16 +49,29 @@ class PostgresDatabase:
         self._session = LockSession(self._server)
         self._queues = Queues()
         self._writing = threading.Lock()
-        self._saver = _Saver(self._pool)
-        self.saver: BaseCheckpointSaver[str] = self._saver
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             self._schema = self._usable_schema()
-            # Waiters poll. One that blocked in a query would deadlock with the saver's
-            # CREATE INDEX CONCURRENTLY, which waits for every query that began before it.
             with self.explained(), self.lock("open", Wait(_OPEN_SECONDS)):
-                self._bring_up_to_date()
+                migrated = self._bring_up_to_date()
+            if migrated:
+                _ = self.saver  # Its tables too are made now, since a later role may not have the right.
             on_failure.pop_all()
+
+    @cached_property
+    def saver(self) -> PooledSaver:
+        from threadframe._storage.postgres_saver import PooledSaver
+
+        saver = PooledSaver(self._pool)
+        # Waiters poll. One that blocked in a query would deadlock with the saver's
+        # CREATE INDEX CONCURRENTLY, which waits for every query that began before it.
+        with self.explained(), self.lock("open", Wait(_OPEN_SECONDS)):
+            with self.read() as sql:
+                begun = "checkpoint_migrations" in _tables(sql)
+                steps = sql.run("SELECT count(*) FROM checkpoint_migrations")[0][0] if begun else 0
+            if steps < len(saver.MIGRATIONS):
+                saver.setup()
+        return saver
 
     @contextmanager
     def read(self) -> Iterator[Sql]:
@@ -117,14 +114,12 @@ class PostgresDatabase:
                 f"Cannot use the PostgreSQL store ({cause}). {step}, then try again. {KEPT}"
             ) from None
 
-    def checkpointed(self) -> set[str]:
-        with self.read() as sql:
-            rows = sql.run(" UNION ".join(f"SELECT thread_id FROM {table}" for table in _SAVER_TABLES))
-        return {name for (name,) in rows}
+    def checkpoint_tables(self, sql: Sql) -> list[str]:
+        return sorted(_tables(sql).intersection(_SAVER_TABLES))
 
     def prune(self, checkpoint_id: str) -> None:
         with self.explained():
-            self._saver.prune([checkpoint_id])
+            self.saver.prune([checkpoint_id])
 
     def scrub(self) -> None:
         """Frees the deleted rows' space for reuse. Their bytes stay until the server writes over them."""
@@ -163,22 +158,18 @@ class PostgresDatabase:
             )
         return str(schema)
 
-    def _bring_up_to_date(self) -> None:
+    def _bring_up_to_date(self) -> bool:
         """A store that is current needs no right to create tables, and one that is refused is not touched."""
         with self.read() as sql:
             tables = _tables(sql)
             version = stored_version(sql) if "tf_migrations" in tables else 0
-            saver_steps = 0
-            if "checkpoint_migrations" in tables:
-                saver_steps = sql.run("SELECT count(*) FROM checkpoint_migrations")[0][0]
         if not version and tables & set(_SAVER_TABLES):
             # Sharing them would mix the two programs' threads, and erasure would take the other's too.
             raise StoreError(f"This database holds another program's checkpoints. {_OWN_SCHEMA}")
         if version < len(STEPS):
             with self.write() as sql:
                 migrate(sql, _TYPES)
-        if saver_steps < len(self._saver.MIGRATIONS):
-            self._saver.setup()
+        return version < len(STEPS)
 
 
 def _tables(sql: Sql) -> set[str]:

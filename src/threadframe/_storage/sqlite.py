@@ -5,17 +5,18 @@ from __future__ import annotations
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.sqlite import SqliteSaver
 
 from threadframe._errors import StoreError
-from threadframe._storage.database import KEPT, Queues, Sql, Wait, strict_serializer
+from threadframe._storage.database import KEPT, Queues, Sql, Wait
 from threadframe._storage.migrations import ColumnTypes, migrate, stored_version
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.sqlite import SqliteSaver
 
 FILE_NAME = "threadframe.sqlite"
 _TYPES = ColumnTypes(serial="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB", clustered="WITHOUT ROWID")
@@ -44,6 +45,7 @@ class SqliteDatabase:
         self._mutex = threading.RLock()
         self._queues = Queues()
         self._closed = False
+        self._saver: SqliteSaver | None = None
         # Switching a new file to WAL ignores the busy timeout, so processes take turns to open it.
         with self.explained(), self.lock("open", Wait(_BUSY_SECONDS)):
             self._refuse_if_unusable()
@@ -54,10 +56,20 @@ class SqliteDatabase:
             self._connection.execute("PRAGMA journal_mode=WAL")
             with self.write() as sql:
                 migrate(sql, _TYPES)
-            # A checkpoint can be rebuilt from the journal, so it need not wait for the disk.
-            self._saver = SqliteSaver(self._connect("NORMAL"), serde=strict_serializer())
-            self._saver.setup()
-        self.saver: BaseCheckpointSaver[str] = self._saver
+
+    @property
+    def saver(self) -> SqliteSaver:
+        with self.explained(), self._mutex:
+            if self._saver is None:
+                from langgraph.checkpoint.sqlite import SqliteSaver
+
+                from threadframe._storage.serializer import strict_serializer
+
+                # A checkpoint is a copy of the journal, so it need not wait for the disk.
+                saver = SqliteSaver(self._connect("NORMAL"), serde=strict_serializer())
+                saver.setup()
+                self._saver = saver
+            return self._saver
 
     @contextmanager
     def read(self) -> Iterator[Sql]:
@@ -120,14 +132,13 @@ class SqliteDatabase:
                 step = "Check the file and its permissions"
             raise StoreError(f"Cannot use {self._path} ({error}). {step}, then try again. {KEPT}") from error
 
-    def checkpointed(self) -> set[str]:
-        with self.read() as sql:
-            rows = sql.run("SELECT thread_id FROM checkpoints UNION SELECT thread_id FROM writes")
-        return {name for (name,) in rows}
+    def checkpoint_tables(self, sql: Sql) -> list[str]:
+        rows = sql.run("SELECT name FROM sqlite_master WHERE name IN ('checkpoints', 'writes')")
+        return [name for (name,) in rows]
 
     def prune(self, checkpoint_id: str) -> None:
         newest = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = ?1)"
-        with self.explained(), self._saver.cursor() as cursor:
+        with self.explained(), self.saver.cursor() as cursor:
             for table in ("writes", "checkpoints"):
                 cursor.execute(
                     f"DELETE FROM {table} WHERE thread_id = ?1 AND checkpoint_id < {newest}", (checkpoint_id,)
@@ -136,7 +147,7 @@ class SqliteDatabase:
     def scrub(self) -> None:
         # secure_delete zeroes a deleted row, but not the copies that earlier page splits left in
         # unused space, nor old pages in the WAL. Rewriting the file and emptying the WAL does.
-        with self.explained(), self._mutex, self._saver.lock:
+        with self.explained(), self._mutex, self._saver.lock if self._saver else nullcontext():
             self._connection.execute("VACUUM")
             self._connection.execute(f"PRAGMA busy_timeout={_SCRUB_WAIT_SECONDS * 1000}")
             try:
@@ -147,9 +158,10 @@ class SqliteDatabase:
                 self._connection.execute(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
 
     def close(self) -> None:
-        with self._mutex, self._saver.lock:
+        with self._mutex, self._saver.lock if self._saver else nullcontext():
             self._closed = True
-            self._saver.conn.close()
+            if self._saver:
+                self._saver.conn.close()
             self._connection.close()
 
     def _emptied_log(self) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
 from collections.abc import Sequence
 
 from threadframe._storage.database import Sql
@@ -17,31 +16,25 @@ _LONGEST_TERM = 200
 _POSTINGS = "SELECT turn, uses, term_count FROM tf_terms WHERE thread = ? AND term = ?"
 
 
-def add(sql: Sql, thread: Thread, terms: Counter[str]) -> None:
-    total = terms.total()
-    rows = [(thread.row, _short(term), thread.head, uses, total) for term, uses in terms.items()]
-    sql.run_many("INSERT INTO tf_terms VALUES (?, ?, ?, ?, ?)", rows)
-
-
 def spread(sql: Sql, thread: Thread, term: str, cap: int) -> tuple[int, int]:
     """How many turns use the term, counting back from the newest up to `cap`, and the oldest of those."""
     rows = sql.run(
         "SELECT count(*), coalesce(min(turn), 0) FROM "
         "(SELECT turn FROM tf_terms WHERE thread = ? AND term = ? ORDER BY turn DESC LIMIT ?) recent",
-        *(thread.row, _short(term), cap),
+        *(thread.row, short(term), cap),
     )
     return rows[0][0], rows[0][1]
 
 
 def newest(sql: Sql, thread: Thread, term: str, limit: int) -> list[Posting]:
-    return sql.run(f"{_POSTINGS} ORDER BY turn DESC LIMIT ?", thread.row, _short(term), limit)
+    return sql.run(f"{_POSTINGS} ORDER BY turn DESC LIMIT ?", thread.row, short(term), limit)
 
 
 def among(sql: Sql, thread: Thread, term: str, turns: Sequence[int]) -> list[Posting]:
     if not turns:
         return []
     marks = ", ".join("?" * len(turns))
-    return sql.run(f"{_POSTINGS} AND turn IN ({marks})", thread.row, _short(term), *turns)
+    return sql.run(f"{_POSTINGS} AND turn IN ({marks})", thread.row, short(term), *turns)
 
 
 def shared(sql: Sql, thread: Thread, first: str, second: str, scanned: int, limit: int) -> list[int]:
@@ -50,10 +43,10 @@ def shared(sql: Sql, thread: Thread, first: str, second: str, scanned: int, limi
         "SELECT turn FROM (SELECT turn FROM tf_terms WHERE thread = ? AND term = ? ORDER BY turn DESC "
         "LIMIT ?) a WHERE EXISTS (SELECT 1 FROM tf_terms b WHERE b.thread = ? AND b.term = ? "
         "AND b.turn = a.turn) LIMIT ?",
-        *(thread.row, _short(first), scanned, thread.row, _short(second), limit),
+        *(thread.row, short(first), scanned, thread.row, short(second), limit),
     )
     return [turn for (turn,) in rows]
 
 
-def _short(term: str) -> str:
+def short(term: str) -> str:
     return term if len(term) <= _LONGEST_TERM else hashlib.sha256(term.encode()).hexdigest()

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from threadframe._errors import StoreError
 from threadframe._keys import ThreadKey
 from threadframe._storage import entries
 from threadframe._storage.database import Sql
-from threadframe._storage.entries import Entry, to_json
+from threadframe._storage.entries import to_json
+from threadframe._turns import Carried, Entry, at_the_start
 
-_TITLE_CHARS = 80
 _THREAD = (
     "SELECT ids, thread, title, head, head_id, noted, term_count, variable_bytes, created_at, updated_at "
     "FROM tf_threads"
@@ -59,32 +58,6 @@ def idle_since(sql: Sql, moment: float) -> list[Thread]:
     return _threads(sql, "updated_at <= ?", moment)
 
 
-def every(sql: Sql) -> list[Thread]:
-    return _threads(sql, "thread > ?", 0)
-
-
-def append(sql: Sql, thread: Thread, entry: Entry, term_count: int, state: Mapping[str, Any]) -> Thread:
-    """Adds the turn, with the parts of the working state that it changed."""
-    _check_unchanged(sql, thread)
-    if not thread.row:
-        thread = _create(sql, thread.key, " ".join(entry.question.split())[:_TITLE_CHARS])
-    row = thread.row
-    sql.run(
-        "INSERT INTO tf_turns VALUES (?, ?, ?, ?, ?)",
-        *(row, entry.number, entry.id, term_count, entries.encode(entry)),
-    )
-    sql.run_many(
-        "INSERT INTO tf_state VALUES (?, ?, ?, ?)",
-        [(row, name, entry.number, to_json(value)) for name, value in state.items()],
-    )
-    sql.run(
-        "UPDATE tf_threads SET head = ?, head_id = ?, term_count = term_count + ?, updated_at = ? "
-        "WHERE thread = ?",
-        *(entry.number, entry.id, term_count, entry.at, row),
-    )
-    return replace(thread, head=entry.number, head_id=entry.id)
-
-
 def turns(sql: Sql, thread: Thread, first: int = 1, last: int | None = None) -> list[Entry]:
     rows = sql.run(
         "SELECT turn, id, body FROM tf_turns WHERE thread = ? AND turn BETWEEN ? AND ? ORDER BY turn",
@@ -93,25 +66,18 @@ def turns(sql: Sql, thread: Thread, first: int = 1, last: int | None = None) -> 
     return [entries.decode(*row) for row in rows]
 
 
-def turns_numbered(sql: Sql, thread: Thread, numbers: Iterable[int]) -> list[Entry]:
-    return [entry for number in numbers for entry in turns(sql, thread, number, number)]
-
-
 def holds(sql: Sql, thread: Thread, entry: Entry) -> bool:
     """False once the turn has been undone or erased."""
     found = sql.run("SELECT id FROM tf_turns WHERE thread = ? AND turn = ?", thread.row, entry.number)
     return found == [(entry.id,)]
 
 
-def state(sql: Sql, thread: Thread, names: Iterable[str]) -> dict[str, Any]:
-    """The newest stored value of each named part of the working state."""
+def carried(sql: Sql, thread: Thread) -> Carried:
+    """The state as the thread's last turn left it."""
+    state = at_the_start()
     newest = "SELECT body FROM tf_state WHERE thread = ? AND name = ? ORDER BY turn DESC LIMIT 1"
-    return {name: json.loads(body) for name in names for (body,) in sql.run(newest, thread.row, name)}
-
-
-def add_charts(sql: Sql, thread: Thread, charts: Iterable[bytes]) -> None:
-    rows = [(thread.row, thread.head, place, png) for place, png in enumerate(charts)]
-    sql.run_many("INSERT INTO tf_charts VALUES (?, ?, ?, ?)", rows)
+    stored = {name: json.loads(body) for name in state for (body,) in sql.run(newest, thread.row, name)}
+    return state | entries.typed(Carried, stored)
 
 
 def charts(sql: Sql, thread: Thread, turn: int) -> list[bytes]:
@@ -130,7 +96,7 @@ def charted(sql: Sql, digest: str) -> list[tuple[int, str]]:
 
 def drop_last(sql: Sql, thread: Thread) -> None:
     """Removes the newest turn of a thread that has others."""
-    _check_unchanged(sql, thread)
+    check_unchanged(sql, thread)
     for table in (*_TURN_TABLES, "tf_notes"):
         sql.run(f"DELETE FROM {table} WHERE thread = ? AND turn = ?", thread.row, thread.head)
     _count_again(sql, thread.row, thread.head - 1)
@@ -138,8 +104,8 @@ def drop_last(sql: Sql, thread: Thread) -> None:
 
 def copy(sql: Sql, thread: Thread, key: ThreadKey) -> None:
     """Notes stay with the original: they belong to the user, who already has them."""
-    _check_unchanged(sql, thread)
-    fork = _create(sql, key, thread.title)
+    check_unchanged(sql, thread)
+    fork = create(sql, key, thread.title)
     for table, columns in _TURN_TABLES.items():
         sql.run(
             f"INSERT INTO {table} (thread, turn, {columns}) "
@@ -155,7 +121,7 @@ def delete(sql: Sql, thread: Thread) -> None:
         sql.run(f"DELETE FROM {table} WHERE thread = ?", thread.row)
 
 
-def _check_unchanged(sql: Sql, thread: Thread) -> None:
+def check_unchanged(sql: Sql, thread: Thread) -> None:
     """A lock can be lost, when its connection breaks or its file is deleted. This makes that harmless."""
     now = find(sql, thread.key)
     if (now.row, now.head_id) != (thread.row, thread.head_id):
@@ -165,7 +131,7 @@ def _check_unchanged(sql: Sql, thread: Thread) -> None:
         )
 
 
-def _create(sql: Sql, key: ThreadKey, title: str) -> Thread:
+def create(sql: Sql, key: ThreadKey, title: str) -> Thread:
     now = time.time()
     sql.run(
         "INSERT INTO tf_threads (digest, owner, ids, title, head, head_id, noted, term_count, "
@@ -190,3 +156,15 @@ def _count_again(sql: Sql, row: int, head: int) -> None:
 def _threads(sql: Sql, condition: str, value: object) -> list[Thread]:
     rows = sql.run(f"{_THREAD} WHERE {condition}", value)
     return [Thread(ThreadKey(*json.loads(ids)), *rest) for ids, *rest in rows]
+
+
+def delete_checkpoints(sql: Sql, tables: Sequence[str], name: str) -> None:
+    for table in tables:
+        sql.run(f"DELETE FROM {table} WHERE thread_id = ?", name)
+
+
+def delete_stray_checkpoints(sql: Sql, tables: Sequence[str]) -> None:
+    """In format 1, a crash in a first turn could leave its question in a checkpoint that no row leads to."""
+    held = {name for table in tables for (name,) in sql.run(f"SELECT DISTINCT thread_id FROM {table}")}
+    for name in held - {thread.key.checkpoint_id for thread in _threads(sql, "thread > ?", 0)}:
+        delete_checkpoints(sql, tables, name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -47,15 +46,6 @@ class Stored:
     """The columns that were pseudonyms when it was made."""
 
 
-def add(sql: Sql, thread: Thread, variables: Iterable[Stored]) -> None:
-    rows = [
-        (thread.row, v.name, v.turn, v.kind.value, len(v.value.data), _body(v), v.value.data)
-        for v in variables
-    ]
-    sql.run_many("INSERT INTO tf_variables VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-    _resize(sql, thread, sum(row[4] for row in rows))
-
-
 def load(sql: Sql, thread: Thread, name: str) -> Stored | None:
     rows = sql.run(
         "SELECT name, turn, kind, body, data FROM tf_variables "
@@ -85,15 +75,15 @@ def drop_overwritten(sql: Sql, thread: Thread) -> None:
         "AND later.turn > tf_variables.turn AND later.turn <= ?)"
     )
     parameters = (thread.row, thread.head - _UNDO_DEPTH)
-    _resize(sql, thread, -int(sql.run(f"SELECT coalesce(sum(size), 0) {overwritten}", *parameters)[0][0]))
+    resize(sql, thread, -int(sql.run(f"SELECT coalesce(sum(size), 0) {overwritten}", *parameters)[0][0]))
     sql.run(f"DELETE {overwritten}", *parameters)
 
 
-def _resize(sql: Sql, thread: Thread, change: int) -> None:
+def resize(sql: Sql, thread: Thread, change: int) -> None:
     sql.run("UPDATE tf_threads SET variable_bytes = variable_bytes + ? WHERE thread = ?", change, thread.row)
 
 
-def _body(stored: Stored) -> str:
+def body_of(stored: Stored) -> str:
     return to_json(
         {
             "summary": stored.value.summary,

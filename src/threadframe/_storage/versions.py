@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from threadframe._storage.database import Sql
+from threadframe._storage.entries import typed
 from threadframe._storage.threads import Thread
+from threadframe._turns import Carried, Opening, at_the_start
 
 
 class StateHistory:
@@ -21,10 +23,17 @@ class StateHistory:
         for name, turn, body in rows:
             self.changes[name].append((turn, json.loads(body)))
 
-    def after(self, turn: int, name: str, default: Any) -> Any:
-        changes = self.changes.get(name, [])
-        place = bisect_right(changes, turn, key=lambda change: change[0])
-        return changes[place - 1][1] if place else default
+    def after(self, turn: int) -> Carried:
+        stored = {
+            name: changes[place - 1][1]
+            for name, changes in self.changes.items()
+            if (place := bisect_right(changes, turn, key=lambda change: change[0]))
+        }
+        return at_the_start() | typed(Carried, stored)
+
+    @property
+    def openings(self) -> list[Opening]:
+        return [typed(Opening, stored) for _, stored in self.changes.get("origin", ())]
 
 
 def variable_versions(sql: Sql, thread: Thread) -> Iterator[tuple[str, int, str, dict[str, Any], bytes]]:

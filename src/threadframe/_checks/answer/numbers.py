@@ -7,10 +7,11 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from typing import Literal, NamedTuple
 
 from threadframe._checks.answer.claims import Claim, Target, exact_claim, read_claims
 from threadframe._checks.answer.labels import count_items, date_parts
-from threadframe._checks.answer.printed import read_layout, split_commas
+from threadframe._checks.answer.printed import Layout, read_layout, split_commas
 from threadframe._checks.answer.quantities import Quantity, plain, read_number_words, read_quantities
 
 FEW_NUMBERS = 3
@@ -28,7 +29,14 @@ _PERCENT_HEADINGS = r"(?i)%|pct|perc|rate|ratio|share|margin|growth|change|disco
 _TOTALS = frozenset({"all", "total", "sum", "mean", "average", "합계", "총계", "전체", "평균"})
 
 
-def untraced_numbers(answer: str, evidence: Iterable[str]) -> list[str]:
+class Evidence(NamedTuple):
+    """A text that can support a number."""
+
+    kind: Literal["result", "question", "answer", "note", "passage", "instructions", "tables", "summary"]
+    text: str
+
+
+def untraced_numbers(answer: str, evidence: Iterable[Evidence]) -> list[str]:
     """The numbers in `answer`, as written and without repeats, that no text in `evidence` supports.
 
     `evidence` is read only as far as is needed.
@@ -38,15 +46,15 @@ def untraced_numbers(answer: str, evidence: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(claim.text for claim in _unsupported(claims, evidence)))
 
 
-def unknown_literals(sizes: Iterable[Decimal], evidence: Iterable[str]) -> set[Decimal]:
+def unknown_literals(sizes: Iterable[Decimal], evidence: Iterable[Evidence]) -> set[Decimal]:
     """Those of the numbers typed in a cell that no text in `evidence` supports."""
     return {_size(claim) for claim in _unsupported([exact_claim(size) for size in sizes], evidence)}
 
 
-def _unsupported(claims: list[Claim], evidence: Iterable[str]) -> list[Claim]:
+def _unsupported(claims: list[Claim], evidence: Iterable[Evidence]) -> list[Claim]:
     if claims:
-        for text in evidence:
-            facts = _Facts(text)
+        for item in evidence:
+            facts = _Facts(item)
             claims = [claim for claim in claims if not facts.support(claim)]
             if not claims:
                 break
@@ -60,9 +68,10 @@ def _size(claim: Claim) -> Decimal:
 class _Facts:
     """The numbers in one text of evidence."""
 
-    def __init__(self, text: str) -> None:
-        text = split_commas(plain(text))
-        self._layout = layout = read_layout(text)
+    def __init__(self, evidence: Evidence) -> None:
+        text = split_commas(plain(evidence.text))
+        # A passage is prose: nothing in it is a row, or a list whose items could be counted.
+        self._layout = layout = Layout() if evidence.kind == "passage" else read_layout(text)
         self._date_parts = date_parts(text)
         self._labels: set[Decimal] = set()
         self._scales = {

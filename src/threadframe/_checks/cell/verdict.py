@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from threadframe._checks.answer.numbers import unknown_literals
+from threadframe._checks.answer.numbers import Evidence, unknown_literals
 from threadframe._checks.answer.quantities import Quantity, read_quantities
 from threadframe._checks.cell.flow import Flow, TooComplex
 from threadframe._checks.cell.origins import Origin, Typed
@@ -27,7 +27,7 @@ class Verdict:
 
 
 def judge_cell(
-    code: str, output: str, grounded: Callable[[str], bool], known: Callable[[], Iterable[str]]
+    code: str, output: str, grounded: Callable[[str], bool], known: Callable[[], Iterable[Evidence]]
 ) -> Verdict:
     """Judge a cell that ran.
 

@@ -1,17 +1,17 @@
-"""What is written beside a question, to tie its words to the data."""
+"""What a small model is told beside a question, and the rows that its cell is begun with."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from threadframe._context import focus
 from threadframe._context.code_blocks.linking import TableLinks
-from threadframe._context.code_blocks.prompts import YES_OR_NO, last_working_code
-from threadframe._context.turns import Messages
-from threadframe._graph.run import Run
+from threadframe._context.prompt import Situation
 from threadframe._language.words import WORD, terms
-from threadframe._records import Focus
+from threadframe._records import Note
+from threadframe._turns import Exchange
 
 _POINTS_BACK = re.compile(
     r"\b(?:it|its|they|them|their|those|these|that|ones?|his|her|also|above|among|about)\b|^(?:and|so|only)\b"
@@ -38,6 +38,7 @@ _BEYOND_THE_PERIOD = re.compile(
     re.IGNORECASE,
 )
 _FRAGMENT_WORDS = 4
+_YES_OR_NO = "yes or no"
 # A small model knows little Korean.
 _GLOSSARY = {
     "합계|총합|총액|합산": "the sum",
@@ -47,30 +48,38 @@ _GLOSSARY = {
 }
 
 
-def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> dict[str, str]:
-    """The question's own values. An embedded model needs more: see `CodeBlockPrompt`."""
-    index, question = run.dataset.values, run.question
-    if not run.engine.model.embedded:
-        return {"values": "; ".join(focus.describe_question(question, index, run.today))}
+@dataclass(frozen=True)
+class Hints:
+    values: str
+    source: str
+    """The table or merge that the cell must start from, if only one will do."""
+    during: str
+    """The test for rows of the question's period."""
+    subject: str
+    absent: str
+    yes_or_no: bool
 
-    links = run.dataset.links
+
+def hints(situation: Situation, links: TableLinks) -> Hints:
+    index, history = situation.dataset.values, situation.history
+    question, number = situation.turn.question, situation.turn.number
     previous = next(filter(None, map(last_working_code, reversed(history))), "")
     points_back = bool(_POINTS_BACK.search(question))
-    defined = _definitions(question, run.notes)
-    named = focus.named_in(f"{question} {defined}", index, run.today, by="user", turn=run.number)
-    named = focus.distinct([*named, *focus.misspelled_in(question, index, run.number)], index)
+    defined = _definitions(question, situation.notes)
+    named = focus.named_in(f"{question} {defined}", index, situation.today, by="user", turn=number)
+    named = focus.distinct([*named, *focus.misspelled_in(question, index, number)], index)
     # A value is still the subject if the last cell used it, and the question goes on from there.
     carried = [
         item
-        for item in focus.current(in_focus, index)
-        if item.turn < run.number and item.table and repr(index.typed(item.column, item.value)) in previous
+        for item in focus.current(situation.focus, index)
+        if item.turn < number and item.table and repr(index.typed(item.column, item.value)) in previous
         if points_back or not links.names_a_table(question)
     ]
     values = [item for item in (*carried, *named) if item.table]
     subjects = [item for item in values if index.identifies(item.column)]
     periods = [item.value for item in named if not item.table]
     # "And P0009?" asks the question before it again, about another value.
-    asked = history[-1][0].text if history and named and _is_fragment(question, links) else question
+    asked = history[-1].question if history and named and _is_fragment(question, links) else question
     asked = f"{asked} {defined}"
     described = links.described(asked)
 
@@ -87,11 +96,12 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
     merged = len(tables) > 1 and (values or not _NEGATED.search(question))
     # "Is it overdue?" names no column, but the user's rule for "overdue" does.
     if subjects and not described and not links.mentioned(asked, tables):
-        rules = run.dataset.library.matching(asked)
+        rules = situation.dataset.library.matching(asked)
         described = links.mentioned(rules[0].text, tables) if rules else []
     certain = len(tables) == 1 and (subjects or described)
     during = _during(question, periods, links.only_date(tables))
     shown = _LAST_COLUMNS.findall(previous) if _ADDS.search(question) and not subjects else []
+    kind = _kind_of_answer(question, bool(subjects))
     stated = [
         focus.stated(values, index),
         *(_earlier_limits(question, previous) if _NARROWS.search(question) else ()),
@@ -99,21 +109,26 @@ def hints(run: Run, in_focus: Sequence[Focus], history: Sequence[Messages]) -> d
         *(f"see {table}[{column!r}]" for table, column in described),
         f"keep {', '.join(shown)}" if shown else "",
         *(english for korean, english in _GLOSSARY.items() if re.search(korean, question)),
-        _kind_of_answer(question, bool(subjects)),
+        kind,
     ]
-    return {
-        "values": "; ".join(filter(None, stated)),
-        "tables": links.expression(tables) if merged or during or certain else "",
-        "during": during,
-        "subject": focus.stated(subjects, index),
-        "absent": ", ".join(item.value for item in subjects if not index.holds(item.column, item.value)),
-    }
+    return Hints(
+        values="; ".join(filter(None, stated)),
+        source=links.expression(tables) if merged or during or certain else "",
+        during=during,
+        subject=focus.stated(subjects, index),
+        absent=", ".join(item.value for item in subjects if not index.holds(item.column, item.value)),
+        yes_or_no=kind == _YES_OR_NO,
+    )
 
 
-def _definitions(question: str, notes: Sequence[str]) -> str:
+def last_working_code(turn: Exchange) -> str:
+    return next((cell.code for cell in reversed(turn.cells) if not cell.failed), "")
+
+
+def _definitions(question: str, notes: Sequence[Note]) -> str:
     """The notes whose key the question uses. Their words count as the question's."""
-    asked, parts = {*terms(question)}, (note.partition(": ") for note in notes)
-    return " ".join(text for key, _, text in parts if terms(key) and {*terms(key)} <= asked)
+    asked = {*terms(question)}
+    return " ".join(note.text for note in notes if terms(note.key) and {*terms(note.key)} <= asked)
 
 
 def _earlier_limits(question: str, code: str) -> list[str]:
@@ -125,7 +140,7 @@ def _earlier_limits(question: str, code: str) -> list[str]:
 def _kind_of_answer(question: str, about_one: bool) -> str:
     if _AMOUNT.search(question):
         return "" if _SEVERAL.search(question) else "a number"
-    return YES_OR_NO if about_one and _POLAR.search(question) else ""
+    return _YES_OR_NO if about_one and _POLAR.search(question) else ""
 
 
 def _is_fragment(question: str, links: TableLinks) -> bool:

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, combinations, islice
 
+from threadframe._data.dataset import Dataset
 from threadframe._language.words import is_korean, terms
 
 Key = tuple[str, str]
@@ -29,14 +30,11 @@ _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 class TableLinks:
-    def __init__(
-        self,
-        columns: Mapping[str, Sequence[str]],
-        joins: Iterable[tuple[Key, Key]],
-        descriptions: Mapping[Key, str],
-        dates: Sequence[Key],
-    ) -> None:
-        self._dates = dates
+    def __init__(self, dataset: Dataset) -> None:
+        tables = dataset.tables.values()
+        columns = {table.name: list(table.schema) for table in tables}
+        descriptions = {(t.name, label): text for t in tables for label, text in t.descriptions.items()}
+        self._dates = [(table.name, label) for table in tables for label in table.dates]
         self._described: dict[str, list[Key]] = defaultdict(list)
         # A small model cannot match a Korean label to a question by itself, so it serves as a description.
         korean = {(t, label): label for t, labels in columns.items() for label in labels if is_korean(label)}
@@ -51,7 +49,13 @@ class TableLinks:
             for table, name in self._table_terms.items()
         }
         self._keys: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-        for (left, left_key), (right, right_key) in joins:
+        for join in dataset.guide.joins:
+            left, left_key, right, right_key = (
+                join.left.table,
+                join.left.label,
+                join.right.table,
+                join.right.label,
+            )
             self._keys[left].setdefault(right, (left_key, right_key))
             self._keys[right].setdefault(left, (right_key, left_key))
             self._speaking_of[right].add(left)

@@ -1,4 +1,4 @@
-"""Code-block mode, for embedded models whose chat template has no tools.
+"""Talking in code blocks, to a model that cannot call tools.
 
 The model continues an open code fence, and what it writes becomes a real `run_pandas` call. Once a
 cell has worked, a second, short prompt asks for the sentence. Both prompts open with fixed worked
@@ -10,18 +10,24 @@ from __future__ import annotations
 import json
 import re
 import textwrap
-import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from threadframe._context.code_blocks import examples
+from threadframe._context.code_blocks.hints import Hints, hints, last_working_code
 from threadframe._context.code_blocks.linking import TableLinks
-from threadframe._context.prompt import Prompt, joined
-from threadframe._context.turns import Messages, about, results
-from threadframe._language.words import is_korean
+from threadframe._context.excerpts import excerpt
+from threadframe._context.messages import Messages
+from threadframe._context.prompt import Facts, Prompt, Situation, Way, joined
+from threadframe._data.dataset import Dataset
+from threadframe._language.words import is_korean, terms
+from threadframe._models.messages import new_call_id
+from threadframe._text import lines
+from threadframe._turns import Exchange, Outcome, Reply, ToolCall
 
 RULES = (
     "You write short pandas code that answers each question about the user's DataFrames. "
@@ -30,9 +36,8 @@ RULES = (
 _SENTENCE_RULES = (
     "You answer the question from the result, in one short sentence, in the question's language."
 )
-YES_OR_NO = "yes or no"
 _FAILED = ("I could not ", "계산하지 못했")
-_VERDICTS = {"Result: True": ("Yes", "네"), "Result: False": ("No", "아니요")}
+_VERDICTS = {"True": ("Yes", "네"), "False": ("No", "아니요")}
 _LONG_FRACTION = re.compile(r"(?<![\w.])[1-9]\d*\.\d{5,}")
 _FENCE = "```python\n"
 _MOST_CELLS = 3
@@ -42,38 +47,77 @@ _SHOWN_ROWS = 3
 _SHOWN_LINE_CHARS = 110
 _ERROR_CHARS = 240
 _MOST_FAULT_LINES = 3
+_PASSAGE_TOKENS = 50
+"""A model in this process takes seconds to read each hundred."""
 
 
-@dataclass(frozen=True)
-class CodeBlockPrompt(Prompt):
+class CodeBlocks(Way):
+    def __init__(self) -> None:
+        self._links: WeakKeyDictionary[Dataset, TableLinks] = WeakKeyDictionary()
+
+    def begin(self, situation: Situation) -> Prompt:
+        dataset, meter = situation.dataset, situation.meter
+        links = self._links[dataset] = self._links.get(dataset) or TableLinks(dataset)
+        tables, whole = situation.tables(brief=True)
+        hinted = hints(situation, links)
+        return _CodePrompt(
+            system={
+                "rules": RULES,
+                # Next to the question, the date would draw a small model into date arithmetic.
+                "date": f"Today is {situation.today}." if links.dated() else "",
+                "instructions": situation.instructions,
+                "tables": tables,
+                "notes": situation.standing_notes,
+            },
+            versions=dataset.versions,
+            hint=hinted.values,
+            lists_every_column=whole,
+            speaks=False,
+            hints=hinted,
+            links=links,
+            # The share is of the budget, not of the calibrated limit, so that the cached opening stays.
+            examples=_examples_within(meter.budget_tokens * 9 // 20, meter.messages),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _CodePrompt(Prompt):
     """Earlier turns are sent as question and code alone, so that the model has no old result to retype."""
 
-    links: TableLinks = field(kw_only=True)
-    examples: Sequence[tuple[str, str]] = field(kw_only=True)
+    hints: Hints
+    links: TableLinks
+    examples: Sequence[tuple[str, str]]
     head: str = ""
     """The cell's first lines, where the rows to start from are known."""
     start: str = ""
     """The variable that the model's own code must start from, if only one will do."""
-    narrows: bool = False
-    """Whether the question is about one thing, whose rows the cell first picks out on a line of its own."""
 
-    def at(self, turn: Messages) -> Prompt:
-        done = results(turn)
-        codes = [code for message in turn if (code := code_of(message))]
-        stuck = len(done) >= _MOST_CELLS or len(set(codes)) < len(codes)
-        hinted = turn[0].additional_kwargs
-        # An id that does not exist rightly matches nothing. A second try would swap in a similar one.
-        missed = bool(done) and "advice" in about(done[-1]) and "absent" not in hinted
-        if done and (stuck or not (missed or done[-1].status == "error")):
-            return _SentencePrompt({"rules": _SENTENCE_RULES}, self.versions, grammar=_wording(turn))
-        source = hinted.get("tables", "")
-        if codes and done[-1].status == "error":
-            source = self.links.source_for(codes[-1]) or source
+    def at(self, turn: Exchange) -> Prompt:
+        hinted, codes = self.hints, [cell.code for cell in turn.cells]
+        source = hinted.source
+        if codes:
+            last = _last_outcome(turn)
+            stuck = len(codes) >= _MOST_CELLS or len(set(codes)) < len(codes)
+            # An id that does not exist rightly matches nothing. A second try would swap in a similar one.
+            missed = last.cell and last.cell.missed and not hinted.absent
+            if stuck or not (missed or last.failed):
+                system, grammar = {"rules": _SENTENCE_RULES}, _wording(turn, hinted)
+                return _SentencePrompt(system=system, versions=self.versions, hints=hinted, grammar=grammar)
+            if last.failed:
+                source = self.links.source_for(codes[-1]) or source
         head = "" if not source or source in self.versions else f"df = {source}\n"
-        if "during" in hinted and source == hinted.get("tables"):
+        if hinted.during and source == hinted.source:
             rows = "df" if head else source
-            head += f"df = {rows}[{rows}{hinted['during']}]\n"
-        return replace(self, head=head, start="df" if head else source, narrows="subject" in hinted)
+            head += f"df = {rows}[{rows}{hinted.during}]\n"
+        return replace(self, head=head, start="df" if head else source)
+
+    def wanted(self, facts: Facts, situation: Situation) -> Facts:
+        words, meter = terms(situation.subject), situation.meter
+        brief = [replace(p, text=excerpt(p.text, words, _PASSAGE_TOKENS, meter)) for p in facts.passages[:1]]
+        return replace(facts, focus=(), variables=(), passages=brief)
+
+    def own_words(self) -> list[str]:
+        return [*super().own_words(), examples.TABLES, *(text for pair in self.examples for text in pair)]
 
     def opening(self) -> Messages:
         # The user's own tables follow the examples, so that the examples stay a prefix of every request.
@@ -86,14 +130,14 @@ class CodeBlockPrompt(Prompt):
             _block(first),
         ]
 
-    def past(self, turn: Messages) -> Messages:
+    def past(self, turn: Exchange) -> Messages:
         code = last_working_code(turn)
-        return [HumanMessage(_with_values(turn)), _block(code)] if code else []
+        return [HumanMessage(_with_hint(turn)), _block(code)] if code else []
 
-    def present(self, turn: Messages) -> Messages:
+    def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
         # A small model copies failed code that it is shown, so it is shown only what was wrong.
-        faults = [f"# {line}" for result in results(turn) for line in _fault(result)]
-        question = "\n".join([_with_values(turn), *list(dict.fromkeys(faults))[-_MOST_FAULT_LINES:]])
+        faults = [f"# {line}" for _, outcome in turn.done() for line in _fault(outcome)]
+        question = "\n".join([_with_hint(turn), *list(dict.fromkeys(faults))[-_MOST_FAULT_LINES:]])
         return [HumanMessage(joined(self.facts | {"question": question})), AIMessage(_FENCE + self.head)]
 
     def options(self) -> dict[str, Any]:
@@ -104,16 +148,16 @@ class CodeBlockPrompt(Prompt):
             "fixed": 1 + 2 * len(self.examples),
         }
 
-    def read(self, reply: AIMessage) -> AIMessage:
+    def read(self, reply: Reply) -> Reply:
         code = self.head + self.links.respelled(reply.text.strip())
-        call = {"name": "run_pandas", "args": {"code": code}, "id": uuid.uuid4().hex[:12]}
-        return AIMessage("", tool_calls=[call], usage_metadata=reply.usage_metadata)
+        return replace(reply, text="", calls=(ToolCall(new_call_id(), "run_pandas", {"code": code}),))
 
     def _grammar(self) -> str:
         """One expression that starts from a table that exists. Left free, the model rambles into errors."""
         names = [self.start] if self.start else [*self.versions, "last_result"]
         tables = " | ".join(json.dumps(name, ensure_ascii=False) for name in names)
-        root = '"df = " table "[" rest "\\n" call "df" tail' if self.narrows else "call table tail"
+        # For a question about one thing, the cell first picks out its rows on a line of their own.
+        root = '"df = " table "[" rest "\\n" call "df" tail' if self.hints.subject else "call table tail"
         return (
             f'root ::= {root} "\\n"?\n'
             'call ::= ("len(" | "(" | "round(" | "pd.merge(")?\n'
@@ -123,33 +167,33 @@ class CodeBlockPrompt(Prompt):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _SentencePrompt(Prompt):
-    grammar: str = field(kw_only=True)
+    hints: Hints
+    grammar: str
 
     def opening(self) -> Messages:
         worked = [m for asked, answer in examples.SENTENCES for m in (HumanMessage(asked), AIMessage(answer))]
-        return [*super().opening(), *worked]
+        return [SystemMessage(_SENTENCE_RULES), *worked]
 
-    def past(self, turn: Messages) -> Messages:
+    def own_words(self) -> list[str]:
+        return [_SENTENCE_RULES, *(text for pair in examples.SENTENCES for text in pair)]
+
+    def past(self, turn: Exchange) -> Messages:
         return []
 
-    def present(self, turn: Messages) -> Messages:
-        hinted = turn[0].additional_kwargs
-        subject = f"{hinted['absent']} is not in the data" if "absent" in hinted else hinted.get("subject")
-        asked = [
-            f"Question: {turn[0].text}",
+    def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
+        subject = f"{self.hints.absent} is not in the data" if self.hints.absent else self.hints.subject
+        asked = lines(
+            f"Question: {turn.question}",
             f"About: {subject}" if subject else "",
-            _glimpse(results(turn)[-1]),
-        ]
-        language = "Korean" if is_korean(turn[0].text) else "English"
-        sent: Messages = [HumanMessage("\n".join(filter(None, [*asked, f"Answer in {language}."])))]
-        if isinstance(turn[-1], HumanMessage):
-            sent += [
-                AIMessage(turn[-2].text),
-                HumanMessage("Use only numbers from the result. Answer again."),
-            ]
-        return sent
+            f"Result: {_glimpse(_last_outcome(turn))}",
+            f"Answer in {'Korean' if is_korean(turn.question) else 'English'}.",
+        )
+        if not turn.draft:
+            return [HumanMessage(asked)]
+        again = "Use only numbers from the result. Answer again."
+        return [HumanMessage(asked), AIMessage(turn.draft.text), HumanMessage(again)]
 
     def options(self) -> dict[str, Any]:
         return {
@@ -160,7 +204,7 @@ class _SentencePrompt(Prompt):
         }
 
 
-def examples_within(tokens: int, cost: Callable[[Messages], int]) -> list[tuple[str, str]]:
+def _examples_within(tokens: int, cost: Callable[[Messages], int]) -> list[tuple[str, str]]:
     """The last of the worked examples, as many as fit. All do, unless the budget was lowered."""
     kept = list(examples.CODE)
     while len(kept) > 1 and cost(_worked(kept)) > tokens:
@@ -172,29 +216,17 @@ def _worked(pairs: Sequence[tuple[str, str]]) -> Messages:
     return [message for question, code in pairs for message in (HumanMessage(question), _block(code))]
 
 
-def code_of(message: object) -> str:
-    calls = message.tool_calls if isinstance(message, AIMessage) else []
-    return str(calls[-1]["args"].get("code", "")) if calls else ""
+def _with_hint(turn: Exchange) -> str:
+    return f"{turn.question}\n# {turn.hint}" if turn.hint else turn.question
 
 
-def last_working_code(turn: Messages) -> str:
-    pairs = zip(turn, turn[1:], strict=False)  # noqa: RUF007
-    worked = [
-        code_of(call)
-        for call, result in pairs
-        if isinstance(result, ToolMessage) and result.status != "error"
-    ]
-    return next(filter(None, reversed(worked)), "")
+def _last_outcome(turn: Exchange) -> Outcome:
+    return list(turn.done())[-1][1]
 
 
-def _with_values(turn: Messages) -> str:
-    values = turn[0].additional_kwargs.get("values")
-    return f"{turn[0].text}\n# {values}" if values else str(turn[0].text)
-
-
-def _fault(result: ToolMessage) -> list[str]:
+def _fault(outcome: Outcome) -> list[str]:
     """The error and the advice, without the lines that quote the code."""
-    text = about(result).get("advice") or result.text.removeprefix("Error:\n")
+    text = lines(outcome.output if outcome.failed else "", outcome.cell.advice if outcome.cell else "")
     return [line for line in text[:_ERROR_CHARS].splitlines() if not line.startswith(("Line ", " "))]
 
 
@@ -202,29 +234,28 @@ def _block(code: str) -> AIMessage:
     return AIMessage(f"{_FENCE}{code}\n```")
 
 
-def _wording(turn: Messages) -> str:
+def _wording(turn: Exchange, hinted: Hints) -> str:
     """The grammar of the sentence, which keeps it from contradicting the result."""
-    result, korean = results(turn)[-1], is_korean(turn[0].text)
-    if result.status == "error":
+    result, korean = _last_outcome(turn), is_korean(turn.question)
+    if result.failed or not result.cell:
         return rf'root ::= "{_FAILED[korean]}" [^\n`]*'
     verdict = _VERDICTS.get(_glimpse(result))
-    if verdict and turn[0].additional_kwargs.get("values", "").endswith(YES_OR_NO):
+    if verdict and hinted.yes_or_no:
         return rf'root ::= "{verdict[korean]}," [^\n`]*'
     # Of a table that it has not seen, the model may only write a caption, or it invents the rows.
-    if (rows := about(result).get("rows", 1)) > _SHOWN_ROWS:
+    if (rows := result.cell.rows) > _SHOWN_ROWS:
         caption = f"{rows}건을 찾았" if korean else "Here are "
         return rf'root ::= "{caption}" [^\n`:]*'
     return r"root ::= [^\n`| ] [^\n`|]*"
 
 
-def _glimpse(result: ToolMessage) -> str:
+def _glimpse(result: Outcome) -> str:
     """The user sees the whole table. The sentence needs only its size and its first rows."""
-    if result.status == "error":
-        return "Result: the code failed"
-    text = _LONG_FRACTION.sub(lambda number: f"{float(number[0]):.2f}", result.text)
-    lines = [textwrap.shorten(line, _SHOWN_LINE_CHARS, placeholder=" …") for line in text.splitlines()[1:]]
-    lines = lines[1:] if lines[:1] == ["value"] else lines
-    rows = about(result).get("rows", 1)
-    if rows > _SHOWN_ROWS:
-        return f"Result: a table of {rows} rows"
-    return "Result: " + ("nothing was found" if not rows else "\n".join(lines[: _SHOWN_ROWS + 2]))
+    cell = result.cell
+    if result.failed or not cell:
+        return "the code failed"
+    if not 0 < cell.rows <= _SHOWN_ROWS:
+        return f"a table of {cell.rows} rows" if cell.rows else "nothing was found"
+    text = _LONG_FRACTION.sub(lambda number: f"{float(number[0]):.2f}", lines(result.output, cell.advice))
+    shown = [textwrap.shorten(line, _SHOWN_LINE_CHARS, placeholder=" …") for line in text.splitlines()]
+    return "\n".join((shown[1:] if shown[:1] == ["value"] else shown)[: _SHOWN_ROWS + 2])

@@ -7,7 +7,6 @@ import atexit
 import secrets
 import shlex
 import sys
-import threading
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -18,10 +17,10 @@ from pandas import DataFrame
 
 from threadframe._analyst.service import Service
 from threadframe._errors import AnalystError
-from threadframe._html import cautions
 from threadframe._keys import ThreadKey
-from threadframe._records import CellStarted, Event, ModelCalled, Progress, Turn
+from threadframe._records import CellStarted, Event, ModelCalled, Progress, Turn, cautions
 from threadframe._settings import read_settings
+from threadframe._text import safe
 
 _HELP = """Ask about the notebook's DataFrames. The cell's text is the question, and its value is the Turn.
 
@@ -56,14 +55,14 @@ class Conversation:
                 self._key = ThreadKey.of(options.thread, None)
             elif options.new or self._key is None:
                 self._key = ThreadKey.of(f"notebook-{datetime.now():%Y%m%d}-{secrets.token_hex(3)}", None)
-            turn = service.ask(question, self._key, threading.Event(), status.follow)
+            turn = service.ask(question, self._key, emit=status.follow)
         except AnalystError as error:
             status.show("")
             raise UsageError(str(error)) from None
         except KeyboardInterrupt:
             status.show("")
             raise UsageError("The turn was cancelled.") from None
-        said = f"Thread {self._key.thread_id}, answered by {service.engine.model.name}"
+        said = f"Thread {self._key.thread_id}, answered by {service.model.name}"
         status.finish("" if said == self._announced else said)
         self._announced = said
         return turn
@@ -155,8 +154,7 @@ def register(shell: Any) -> None:
 
 def _plain_text(turn: Turn) -> str:
     """For a terminal, where a control character in an answer would act instead of showing."""
-    text = "\n".join([turn.answer, *(f"Warning: {caution}" for caution in cautions(turn))])
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    return safe("\n".join([turn.answer, *(f"Warning: {caution}" for caution in cautions(turn))]))
 
 
 def _options(line: str) -> argparse.Namespace:

@@ -113,11 +113,11 @@ class Chat:
         from threadframe._frontends.terminal.turns import answer
 
         session = self._session
-        before = session.archive.thread(session.key).head
+        before = session.archive.turn_count(session.key)
         try:
             answer(session, question, as_json=self._as_json)
         except KeyboardInterrupt:
-            if session.archive.thread(session.key).head > before:
+            if session.archive.turn_count(session.key) > before:
                 self._screen.warn("The turn had already finished, and is kept. /undo takes it back.")
             raise
         self._asked = True
@@ -159,5 +159,5 @@ class Chat:
 
     def _say_goodbye(self) -> None:
         session = self._session
-        if self._editor and session.opened.is_set() and session.archive.thread(session.key).head:
+        if self._editor and session.opened.is_set() and session.archive.turn_count(session.key):
             self._screen.err.line(f"To go on: threadframe chat {session.reopening_flags()}", "dim")

@@ -3,34 +3,28 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from threadframe._analyst.archive import Archive
+from threadframe._analyst.views import read_catalog
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal import listings, usage
 from threadframe._frontends.terminal.activity import waiting
-from threadframe._frontends.terminal.plan import Flags, full_path, make_plan, new_key
-from threadframe._frontends.terminal.screen import Pane, Screen, counted, logged_warnings, one_line, typed
+from threadframe._frontends.terminal.plan import Flags, make_plan, new_key
+from threadframe._frontends.terminal.screen import Pane, Screen, logged_warnings, one_line, typed
 from threadframe._frontends.terminal.session import Session
-from threadframe._keys import ThreadKey, owner_of
+from threadframe._keys import ThreadKey
 from threadframe._records import Usage
 from threadframe._settings import default_data, read_settings
-
-if TYPE_CHECKING:
-    from threadframe._analyst.archive import Archive
+from threadframe._text import counted
 
 BEYOND_ERASURE = "Erasure does not reach source files, exports, forks, backups, or what a provider received."
 
 
-@contextmanager
-def opened_archive() -> Iterator[Archive]:
-    from threadframe._analyst.archive import Archive
-
-    with closing(Archive(read_settings())) as archive:
-        yield archive
+def opened_archive() -> closing[Archive]:
+    return closing(Archive(read_settings()))
 
 
 def ask(question: str | None, flags: Flags, as_json: bool) -> None:
@@ -56,9 +50,7 @@ def tables(flags: Flags, as_json: bool) -> None:
     screen = Screen()
     data = flags.named_data() or default_data()
     with waiting(screen, "Reading the data") as activity:
-        from threadframe._data.catalog import open_catalog
-
-        catalog = open_catalog(data, flags.settings(), progress=activity.report)
+        catalog = read_catalog(data, flags.settings(), activity.report)
     if as_json:
         screen.out.json(listings.catalog_json(catalog))
     else:
@@ -79,16 +71,14 @@ def show_usage(thread: str | None, user: str | None, as_json: bool) -> None:
     out = Screen().out
     with opened_archive() as archive:
         if thread is not None:
-            key = archive.existing(ThreadKey.of(thread, user)).key
+            used = archive.usage(archive.existing(ThreadKey.of(thread, user)))
             if as_json:
-                out.json(usage.thread_usage_json(archive, key))
+                out.json({"thread_id": thread} | usage.usage_json(used))
             else:
-                usage.show_thread_usage(out, archive, key)
+                usage.show_thread_usage(out, used)
             return
-        rows = []
-        for info in archive.threads(user):
-            turns, notes = usage.thread_usage(archive, ThreadKey.of(info.thread_id, user))
-            rows.append((info.thread_id, sum(turns, notes)))
+        names = [info.thread_id for info in archive.threads(user)]
+        rows = [(name, archive.usage(ThreadKey.of(name, user)).total) for name in names]
     total = sum((used for _, used in rows), Usage())
     if as_json:
         each = [{"thread_id": name, **asdict(used)} for name, used in rows]
@@ -119,14 +109,11 @@ def delete_note(screen: Screen, archive: Archive, user: str | None, key: str) ->
 
 
 def switch_extraction(pane: Pane, archive: Archive, user: str | None, state: str | None) -> None:
-    from threadframe._storage.notes import extraction_allowed
-
     if state not in (None, "on", "off"):
         raise AnalystError(f"Extraction is either on or off, not {state!r}.")
     if state:
         archive.allow_extraction(user, state == "on")
-    with archive.database.read() as sql:
-        allowed = extraction_allowed(sql, owner_of(user))
+    allowed = archive.extraction_allowed(user)
     if allowed and not archive.settings.extract_notes:
         pane.say("Note extraction is off, because of THREADFRAME_EXTRACT_NOTES.")
     else:
@@ -148,17 +135,13 @@ def export(screen: Screen, archive: Archive, user: str | None, thread: str | Non
     """Without a thread, all that is stored about the user."""
     from threadframe._analyst.exporting import export_thread, export_user
 
-    if thread is None:
-        written = export_user(archive, user, full_path(path))
-    else:
-        key = ThreadKey.of(thread, user)
-        _look_up_pseudonyms(screen, archive, key)
-        written = export_thread(archive, key, full_path(path))
+    key = None if thread is None else ThreadKey.of(thread, user)
+    written = export_thread(archive, key, path) if key else export_user(archive, user, path)
     screen.err.line(f"Wrote {one_line(written)}", "dim")
 
 
 def erase_thread(screen: Screen, archive: Archive, key: ThreadKey, yes: bool) -> None:
-    turns = archive.thread(key).head
+    turns = archive.turn_count(key)
     if turns:
         what = f"the thread {key.thread_id!r} ({counted(turns, 'turn')}) and the notes drawn from it"
         _confirm(screen, what, yes)
@@ -185,22 +168,16 @@ def expire(screen: Screen, archive: Archive, days: float, yes: bool) -> None:
     screen.tell(f"Erased {counted(archive.expire(days), 'idle thread')}.")
 
 
-def _look_up_pseudonyms(screen: Screen, archive: Archive, key: ThreadKey) -> None:
+def look_up_pseudonyms(screen: Screen, archive: Archive, key: ThreadKey) -> None:
     """The store has only stand-ins for private values. The values themselves are in the thread's files."""
-    from threadframe._data.catalog import open_catalog
-    from threadframe._data.dataset import Dataset
-    from threadframe._storage.opening import pseudonym_key
+    from threadframe._analyst.exporting import open_files
 
-    if archive.dataset() or not archive.origin(key).get("private_columns"):
-        return
-    try:
-        plan = make_plan(Flags(thread=key.thread_id, user=key.user_id), archive)
-        catalog = open_catalog(plan.data, plan.settings)
-        dataset = Dataset(catalog, plan.settings, pseudonym_key(archive.database))
-    except AnalystError as error:
-        screen.warn(f"Private values are written as their pseudonyms. {error}")
-    else:
-        archive.dataset = lambda: dataset
+    if archive.opening(key).private_columns:
+        try:
+            plan = make_plan(Flags(thread=key.thread_id, user=key.user_id), archive)
+            open_files(archive, plan.data, plan.settings)
+        except AnalystError as error:
+            screen.warn(f"Private values are written as their pseudonyms. {error}")
 
 
 def _confirm(screen: Screen, what: str, yes: bool) -> None:

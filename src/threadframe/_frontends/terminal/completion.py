@@ -53,11 +53,11 @@ class ChatCompleter(Completer):
         tables = self._session.catalog.tables
         qualified = re.search(r"(\w+)\.(\w*)$", text)
         if qualified and qualified[1] in tables:
-            return _matches(qualified[2], dict.fromkeys(map(str, tables[qualified[1]].frame.columns), ""))
+            return _matches(qualified[2], dict.fromkeys(tables[qualified[1]].schema, ""))
         names = dict.fromkeys(tables, "table")
         for table in tables.values():
-            for column in table.frame.columns:
-                names.setdefault(str(column), f"column of {table.name}")
+            for column in table.schema:
+                names.setdefault(column, f"column of {table.name}")
         # A column's name may have spaces, so the longest ending that begins a name wins.
         starts = [word.start() for word in _WORD_START.finditer(text)][-_NAME_WORDS:]
         if not text[-1:].strip():

@@ -13,11 +13,12 @@ from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import ColorDepth, create_output
 
+from threadframe._background import POLL_SECONDS
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal.activity import progress_text
 from threadframe._frontends.terminal.completion import ChatCompleter
 from threadframe._frontends.terminal.grid import clip
-from threadframe._frontends.terminal.session import POLL_SECONDS, Session
+from threadframe._frontends.terminal.session import Session
 from threadframe._keys import ThreadKey
 
 _REMEMBERED_QUESTIONS = 200
@@ -51,7 +52,6 @@ class JournalHistory(History):
     def load_history_strings(self) -> Iterable[str]:
         """Newest first, beginning with the open thread."""
         session = self._session
-        reveal = session.service.files.latest.pseudonyms.reveal
         user = session.key.user_id
         questions: list[str] = []
         try:
@@ -59,8 +59,7 @@ class JournalHistory(History):
             for key in dict.fromkeys([session.key, *others]):
                 if len(questions) >= _REMEMBERED_QUESTIONS:
                     break
-                _, entries = session.archive.entries(key, _REMEMBERED_QUESTIONS - len(questions))
-                questions += [reveal(entry.question) for entry in reversed(entries)]
+                questions += reversed(session.archive.questions(key, _REMEMBERED_QUESTIONS - len(questions)))
         except AnalystError:
             # A damaged thread is explained when it is opened. It must not keep the user from typing.
             pass

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -13,8 +12,8 @@ from threadframe._errors import ModelError
 from threadframe._evaluation.dialogues import BUILT_IN, read_dialogues
 from threadframe._evaluation.playing import Log, Scored, play, scratch_service, totals
 from threadframe._records import Event, Progress
+from threadframe._text import safe
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _MARKS = {True: "right", False: "WRONG", None: "not scored"}
 _GROUPS = {"first_questions": "First questions", "follow_ups": "Follow-ups", "all": "All turns"}
 
@@ -27,7 +26,7 @@ def run_eval(
     outcomes: list[Scored] = []
     with scratch_service(to_play[0], model) as service:
         service.warm(_show_progress)
-        name = service.engine.model.name
+        name = service.model.name
         log = Log(out or Path(f"{path.stem}.eval.jsonl"), name, restart=restart)
         resumed = sum(log.outcomes(dialogue) is not None for dialogue in to_play)
         _say(f"{name}: {len(to_play)} dialogues, {resumed} of them already in {log.path}")
@@ -49,7 +48,7 @@ def run_eval(
             json.dumps(report | {"failures": [asdict(failure) for failure in failures]}, ensure_ascii=False)
         )
     else:
-        print(_plain("\n".join([*map(_failure, failures), _summary(report)])))
+        print(safe("\n".join([*map(_failure, failures), _summary(report)])))
 
 
 def _failure(outcome: Scored) -> str:
@@ -85,8 +84,4 @@ def _show_progress(event: Event) -> None:
 
 
 def _say(text: str) -> None:
-    print(_plain(text), file=sys.stderr)
-
-
-def _plain(text: str) -> str:
-    return _CONTROL.sub("\ufffd", text)
+    print(safe(text), file=sys.stderr)

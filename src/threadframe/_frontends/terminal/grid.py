@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from threadframe._frontends.terminal.screen import Pane, counted, one_line
+from threadframe._frontends.terminal.screen import Pane, one_line
+from threadframe._text import counted
 
 _GAP = "  "
 _NARROWEST_TEXT = 16

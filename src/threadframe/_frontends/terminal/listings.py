@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 
 from threadframe._frontends.terminal.grid import Column, draw
-from threadframe._frontends.terminal.screen import Pane, counted, one_line
+from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._records import Note, Notice, ThreadInfo
+from threadframe._text import counted
 
 if TYPE_CHECKING:
-    from threadframe._data.catalog import Catalog, Table
+    from threadframe._analyst.views import Catalog, Table
 
 _BRIEF_TABLES = 20
 _NAMED_COLUMNS = 40
@@ -41,16 +42,15 @@ def show_catalog(pane: Pane, catalog: Catalog, *, brief: bool = False) -> None:
 
 
 def show_table(pane: Pane, table: Table) -> None:
-    frame = table.frame
     _show_heading(pane, table)
     _show_notices(pane, table.notices)
     columns = [
-        Column("column", [str(name) for name in frame.columns], whole=True),
-        Column("type", [str(dtype) for dtype in frame.dtypes]),
-        Column("missing", [f"{count:,}" for count in frame.isna().sum()], right=True),
+        Column("column", list(table.schema), whole=True),
+        Column("type", list(table.schema.values())),
+        Column("missing", [f"{count:,}" for count in table.gaps()], right=True),
     ]
     if table.descriptions:
-        columns.append(Column("description", [table.descriptions.get(name, "") for name in frame.columns]))
+        columns.append(Column("description", [table.descriptions.get(name, "") for name in table.schema]))
     draw(pane, columns)
 
 
@@ -61,10 +61,10 @@ def catalog_json(catalog: Catalog) -> dict[str, Any]:
                 "name": table.name,
                 "source": table.source.name,
                 "version": table.source.version,
-                "rows": len(table.frame),
+                "rows": table.rows,
                 "columns": [
-                    {"name": str(name), "type": str(dtype), "description": table.descriptions.get(str(name))}
-                    for name, dtype in table.frame.dtypes.items()
+                    {"name": name, "type": kind, "description": table.descriptions.get(name)}
+                    for name, kind in table.schema.items()
                 ],
                 "notices": [asdict(notice) for notice in table.notices],
             }
@@ -108,16 +108,16 @@ def when(moment: datetime) -> str:
 
 
 def _show_heading(pane: Pane, table: Table) -> None:
-    rows, columns = table.frame.shape
+    rows, columns = table.rows, len(table.schema)
     about = f"  {counted(rows, 'row')}, {counted(columns, 'column')} · {one_line(table.source.name)}"
     pane.say(Text.assemble((one_line(table.name), "bold cyan"), (about, "dim")))
 
 
 def _show_columns(pane: Pane, table: Table) -> None:
-    types = table.frame.dtypes
+    types = list(table.schema.items())
     named = [
         Text.assemble(one_line(name), (f" ({one_line(dtype)})", "dim"))
-        for name, dtype in types.iloc[:_NAMED_COLUMNS].items()
+        for name, dtype in types[:_NAMED_COLUMNS]
     ]
     if len(types) > len(named):
         named.append(Text(f"and {len(types) - len(named):,} more", "dim"))

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from threadframe._analyst.archive import Archive
 from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
 from threadframe._sample_shop import sample_data, sample_today
-from threadframe._settings import Settings, default_data, read_settings
-
-if TYPE_CHECKING:
-    from threadframe._analyst.archive import Archive
+from threadframe._settings import Settings, default_data, full_path, read_settings
 
 Paths = list[Path] | dict[str, Path]
 
@@ -55,30 +51,28 @@ class Plan:
 def make_plan(flags: Flags, archive: Archive) -> Plan:
     """An existing thread keeps its data and date unless others are named, and its privacy in any case."""
     key = _key(flags, archive)
-    origin = archive.origin(key)
-    own = _own_data(origin)
+    opening = archive.opening(key)
+    stored = opening.data or []
+    own: Paths = (
+        {n: Path(p) for n, p in stored.items()} if isinstance(stored, dict) else list(map(Path, stored))
+    )
     data: Paths = flags.named_data() or own
-    if not data and origin:
+    if not data and archive.turn_count(key):
         raise AnalystError(
             f"The thread {key.thread_id!r} was about DataFrames in Python, which are not stored. "
             "Name the files to go on with."
         )
-    today = flags.today or (origin.get("today") if data == own else None)
+    today = flags.today or (opening.today if data == own else None)
     base = flags.settings()
-    private = [*origin.get("private_columns", ()), *base.private_columns, *flags.private]
+    private = [*opening.private_columns, *base.private_columns, *flags.private]
     settings = read_settings(
         budget_tokens=flags.budget,
         policy=flags.policy,
         today=today or (sample_today() if flags.sample else None),
         private_columns=dict.fromkeys(private),
-        redact=flags.redact or base.redact or bool(origin.get("redact")),
+        redact=flags.redact or base.redact or opening.redact,
     )
     return Plan(key, data or [full_path(path) for path in default_data()], settings)
-
-
-def full_path(path: str | Path) -> Path:
-    # Path.expanduser would raise on a name such as "~$stock.xlsx", which is no user's home.
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 def new_key(archive: Archive, user: str | None) -> ThreadKey:
@@ -86,23 +80,16 @@ def new_key(archive: Archive, user: str | None) -> ThreadKey:
     while True:
         letters = "".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(4))
         key = ThreadKey.of(f"{date.today():%m%d}-{letters}", user)
-        if not archive.thread(key).head:
+        if not archive.turn_count(key):
             return key
 
 
 def _key(flags: Flags, archive: Archive) -> ThreadKey:
     if flags.thread is not None:
         key = ThreadKey.of(flags.thread, flags.user)
-        return archive.existing(key).key if flags.resume else key
+        return archive.existing(key) if flags.resume else key
     if not flags.resume:
         return new_key(archive, flags.user)
     if threads := archive.threads(flags.user):
         return ThreadKey.of(threads[0].thread_id, flags.user)
     raise AnalystError("There is no thread to resume. Start one: threadframe chat PATH, or --sample.")
-
-
-def _own_data(origin: dict[str, Any]) -> Paths:
-    stored = origin.get("data") or []
-    if isinstance(stored, dict):
-        return {name: Path(path) for name, path in stored.items()}
-    return [Path(path) for path in stored]

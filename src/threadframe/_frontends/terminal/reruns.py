@@ -6,14 +6,15 @@ from collections import Counter
 
 from rich.text import Text
 
+from threadframe._analyst.exporting import table_json
 from threadframe._analyst.rerunning import rerun
-from threadframe._export.as_json import table_json
 from threadframe._frontends.terminal.activity import waiting
 from threadframe._frontends.terminal.commands import opened_archive
 from threadframe._frontends.terminal.plan import Flags, make_plan
-from threadframe._frontends.terminal.screen import Screen, counted, one_line
+from threadframe._frontends.terminal.screen import Screen, one_line
 from threadframe._frontends.terminal.tables import show_frame
 from threadframe._frontends.terminal.turns import show_code
+from threadframe._text import counted
 
 _STYLES = {"same": "green", "changed": "bold yellow", "failed": "bold red"}
 

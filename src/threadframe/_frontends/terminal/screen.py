@@ -15,25 +15,15 @@ from rich.console import Console
 from rich.text import Text
 
 from threadframe._errors import AnalystError
+from threadframe._text import UNSAFE, safe
 
-# Control codes, line separators, the marks that reorder a line, and halves of surrogate pairs.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WORD = re.compile(r"\s*\S+")
 _YES = ("y", "yes", "네", "예", "응", "ㅛ")  # The last is the Y key of a Korean keyboard.
 _PIPE_WIDTH = 240
 
 
-def safe(text: object) -> str:
-    """The text with whatever a terminal would act on spelled out, as in `\\x1b`."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
-
-
 def one_line(text: object) -> str:
     return safe(text).replace("\n", "\\n").replace("\t", " ")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def typed(text: str) -> str:
@@ -79,7 +69,7 @@ class Pane:
     def json(self, value: object, *, indent: int | None = 2) -> None:
         plain = not self.console.encoding.startswith("utf")
         text = json.dumps(value, ensure_ascii=plain, indent=indent, default=str)
-        self.console.file.write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n")
+        self.console.file.write(UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n")
         self.console.file.flush()
 
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import shlex
 import threading
+from concurrent.futures import wait
 from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING
 
+from threadframe._analyst.archive import Archive
+from threadframe._background import POLL_SECONDS, start
 from threadframe._frontends.terminal.activity import waiting
 from threadframe._frontends.terminal.plan import Flags, Plan, make_plan
 from threadframe._frontends.terminal.screen import Screen
@@ -14,12 +17,10 @@ from threadframe._keys import ThreadKey
 from threadframe._records import ModelCalled, Progress
 
 if TYPE_CHECKING:
-    from threadframe._analyst.archive import Archive
     from threadframe._analyst.service import Service
-    from threadframe._data.catalog import Catalog
+    from threadframe._analyst.views import Catalog
 
 LOADER = "threadframe-loader"
-POLL_SECONDS = 0.05
 _STOP_SECONDS = 2
 
 
@@ -43,8 +44,7 @@ class Session:
         self.failure: BaseException | None = None
         self._named_model = ""
         self._stopping = threading.Event()
-        self._loader = threading.Thread(target=self._load, name=LOADER, daemon=True)
-        self._loader.start()
+        self._loader = start("loader", self._load)
 
     @property
     def archive(self) -> Archive:
@@ -52,7 +52,7 @@ class Session:
 
     @property
     def catalog(self) -> Catalog:
-        return self.service.files.latest.catalog
+        return self.service.catalog()
 
     @property
     def status(self) -> Progress | None:
@@ -61,13 +61,13 @@ class Session:
         return self.progress or Progress("Starting the model" if self.opened.is_set() else "Reading the data")
 
     def name_model(self) -> str:
-        self._named_model = self.service.engine.model.name
+        self._named_model = self.service.model.name
         return self._named_model
 
     @property
     def model_changed(self) -> bool:
-        """An embedded model may turn out, once loaded, to be another than the one that was named."""
-        return self._named_model not in ("", self.service.engine.model.name)
+        """A local model may turn out, once loaded, to be another than the one that was named."""
+        return self._named_model not in ("", self.service.model.name)
 
     def tell_of_fallback(self) -> None:
         if self.model_changed:
@@ -84,7 +84,7 @@ class Session:
         """Waits for `opened` or `ready`. Ctrl-C ends the wait, and the loading goes on."""
         if not stage.is_set():
             with waiting(self.screen, "Starting") as activity:
-                while not stage.wait(POLL_SECONDS) and self._loader.is_alive():
+                while not stage.wait(POLL_SECONDS) and not self._loader.done():
                     if progress := self.progress:
                         activity.report(progress)
                     elif status := self.status:
@@ -121,16 +121,13 @@ class Session:
     def close(self, *, chat_ended: bool) -> None:
         """What is still loading is closed by the loader, or goes with the process."""
         self._stopping.set()
-        if self.opened.is_set():
-            self._loader.join(_STOP_SECONDS)
-            if not self._loader.is_alive():
-                noting = waiting(self.screen, "Looking for notes to keep (Ctrl-C skips)")
-                with noting if chat_ended else nullcontext():
-                    self.service.close(chat_ended=chat_ended)
+        if self.opened.is_set() and wait([self._loader], _STOP_SECONDS).done:
+            noting = waiting(self.screen, "Looking for notes to keep (Ctrl-C skips)")
+            with noting if chat_ended else nullcontext():
+                self.service.close(chat_ended=chat_ended)
 
     def _load(self) -> None:
         try:
-            from threadframe._analyst.archive import Archive
             from threadframe._analyst.service import Service
 
             with closing(Archive(self.flags.settings())) as archive:

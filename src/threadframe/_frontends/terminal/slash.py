@@ -14,11 +14,12 @@ from rich.text import Text
 
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal import commands, listings
-from threadframe._frontends.terminal.plan import full_path, make_plan, new_key
+from threadframe._frontends.terminal.plan import make_plan, new_key
 from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.usage import show_thread_usage
 from threadframe._keys import ThreadKey
+from threadframe._settings import full_path
 
 _PREVIEW_ROWS = 5
 _HELP_COLUMN = 26
@@ -75,7 +76,7 @@ def show_opening(session: Session, *, tables: bool = True) -> None:
 def _tables(session: Session, pane: Pane, name: str) -> None:
     from threadframe._frontends.terminal.tables import show_frame
 
-    catalog = session.service.files.refresh().catalog
+    catalog = session.service.catalog(refresh=True)
     if not name:
         listings.show_catalog(pane, catalog)
     elif name in catalog.tables:
@@ -129,7 +130,7 @@ def _prompt(session: Session, pane: Pane, _: str) -> None:
 
 
 def _usage(session: Session, pane: Pane, _: str) -> None:
-    show_thread_usage(pane, session.archive, session.key)
+    show_thread_usage(pane, session.archive.usage(session.key))
 
 
 def _threads(session: Session, pane: Pane, _: str) -> None:
@@ -139,7 +140,7 @@ def _threads(session: Session, pane: Pane, _: str) -> None:
 def _new(session: Session, _: Pane, name: str) -> None:
     user = session.key.user_id
     key = ThreadKey.of(name, user) if name else new_key(session.archive, user)
-    if session.archive.thread(key).head:
+    if session.archive.turn_count(key):
         raise AnalystError(f"The thread {name!r} exists already. /switch goes to it.")
     session.enter(key)
     show_opening(session, tables=False)
@@ -201,7 +202,7 @@ def _erase(session: Session, pane: Pane, argument: str) -> None:
 
 
 def _need_a_turn(session: Session, verb: str) -> None:
-    if not session.archive.thread(session.key).head:
+    if not session.archive.turn_count(session.key):
         raise AnalystError(f"This thread has nothing to {verb} yet.")
 
 

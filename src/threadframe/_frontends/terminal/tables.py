@@ -13,7 +13,8 @@ import pandas as pd
 from rich.cells import cell_len
 
 from threadframe._frontends.terminal.grid import Column, draw, fits
-from threadframe._frontends.terminal.screen import Pane, counted, one_line
+from threadframe._frontends.terminal.screen import Pane, one_line
+from threadframe._text import counted
 
 SHOWN_ROWS = 20
 _MISSING = "–"

@@ -11,14 +11,15 @@ from typing import cast
 from rich.syntax import Syntax
 from rich.text import Text
 
-from threadframe._analyst.background import events_of
+from threadframe._analyst.streams import events_of
 from threadframe._frontends.terminal.activity import waiting
 from threadframe._frontends.terminal.grid import clip
-from threadframe._frontends.terminal.screen import Pane, Screen, counted, one_line, safe
+from threadframe._frontends.terminal.screen import Pane, Screen, one_line
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.tables import cell_text, show_frame
 from threadframe._frontends.terminal.usage import usage_text
 from threadframe._records import CellFinished, CellStarted, Event, ModelCalled, Progress, Turn, TurnFinished
+from threadframe._text import counted, safe
 
 _CODE_LINES = 12
 _ERROR_NAME = re.compile(r"^\w+(Error|Exception)\b.*", re.MULTILINE)
@@ -34,7 +35,7 @@ def answer(session: Session, question: str, *, as_json: bool) -> None:
     if as_json:
         from threadframe._analyst.exporting import turn_json
 
-        about = {"thread_id": session.key.thread_id, "model": session.service.engine.model.name}
+        about = {"thread_id": session.key.thread_id, "model": session.service.model.name}
         screen.out.json(about | turn_json(turn), indent=None)
     else:
         _show_answer(screen, turn)

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from threadframe._analyst.views import ThreadUsage
 from threadframe._frontends.terminal.grid import Column, draw, fits
-from threadframe._frontends.terminal.screen import Pane, counted
-from threadframe._keys import ThreadKey
+from threadframe._frontends.terminal.screen import Pane
 from threadframe._records import Usage
-
-if TYPE_CHECKING:
-    from threadframe._analyst.archive import Archive
+from threadframe._text import counted
 
 _BAR_CELLS = 16
 _SHOWN_TURNS = 30
@@ -27,30 +25,17 @@ def usage_text(usage: Usage) -> str:
     return " · ".join([*parts, _cost(usage)] if usage.cost_usd else parts)
 
 
-def thread_usage(archive: Archive, key: ThreadKey) -> tuple[list[Usage], Usage]:
-    """Each turn's usage, and that of reading the thread for notes."""
-    turns = [entry.usage for entry in archive.entries(key)[1]]
-    return turns, sum((call.usage for call in archive.note_calls(key)), Usage())
+def usage_json(used: ThreadUsage) -> dict[str, Any]:
+    turns = [{"turn": number, **asdict(usage)} for number, usage in enumerate(used.turns, 1)]
+    return {"turns": turns, "notes": asdict(used.notes), "total": asdict(used.total)}
 
 
-def thread_usage_json(archive: Archive, key: ThreadKey) -> dict[str, Any]:
-    turns, notes = thread_usage(archive, key)
-    return {
-        "thread_id": key.thread_id,
-        "turns": [{"turn": number, **asdict(usage)} for number, usage in enumerate(turns, 1)],
-        "notes": asdict(notes),
-        "total": asdict(sum(turns, notes)),
-    }
-
-
-def show_thread_usage(pane: Pane, archive: Archive, key: ThreadKey) -> None:
-    turns, notes = thread_usage(archive, key)
+def show_thread_usage(pane: Pane, used: ThreadUsage) -> None:
+    turns, notes = used.turns, used.notes
     rows = [(str(number), usage) for number, usage in enumerate(turns, 1)][-_SHOWN_TURNS:]
     earlier = len(turns) - len(rows)
     remarks = [f"{counted(earlier, 'earlier turn')} not shown, but in the total"] if earlier else []
-    show_usage(
-        pane, "turn", [*rows, ("notes", notes)] if notes.model_calls else rows, sum(turns, notes), remarks
-    )
+    show_usage(pane, "turn", [*rows, ("notes", notes)] if notes.model_calls else rows, used.total, remarks)
 
 
 def show_usage(

@@ -20,10 +20,10 @@ from langchain_core.messages import (
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import PrivateAttr
 
+from threadframe._background import check, holding
 from threadframe._errors import ModelError, SettingsError
 from threadframe._models.local.server import LlamaServer
 from threadframe._models.local.weights import expected_source, find_weights
-from threadframe._models.waiting import check, holding
 from threadframe._records import Progress
 from threadframe._settings import Settings, variable
 

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from threadframe._background import check, holding, result_of, start
 from threadframe._errors import ModelError
 from threadframe._models.local.openings import Openings
-from threadframe._models.waiting import check, holding, run_detached
 
 # A prompt can only be abandoned between batches, and on a CPU small ones are no slower.
 CPU_BATCH_TOKENS = 64
@@ -92,7 +92,7 @@ class LlamaServer:
 
         with holding(self._busy, cancel):
             try:
-                return run_detached(work, cancel)
+                return result_of(start("local", work), cancel)
             except (OSError, http.client.HTTPException) as error:
                 raise ModelError("The local model stopped before it had answered. Ask again.") from error
             finally:

@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from threadframe._readers.grid import TEXT, Grid, Texts, as_one_cell, check_shape, grid_from_rows, tidied
-from threadframe._readers.names import counted
 from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, map_steps, stage, unwatched
 from threadframe._records import Notice
 from threadframe._settings import Limits
+from threadframe._text import counted
 
 SAMPLE_BYTES = 256 * 1024
 SAMPLE_ROWS = 300

@@ -23,10 +23,11 @@ from threadframe._readers.formats.xlsx import SheetDetails, inspect_archive
 from threadframe._readers.grid import Contents, Grid, Merge, check_shape, grid_from_rows
 from threadframe._readers.layout.assemble import sheets_from_grid, unit_remark
 from threadframe._readers.layout.header import WORD, kind_of
-from threadframe._readers.names import clipped, counted, listed
+from threadframe._readers.names import clipped, listed
 from threadframe._readers.overrides import Overrides
 from threadframe._records import Notice
 from threadframe._settings import Limits
+from threadframe._text import counted
 
 MAX_NOTE_ROWS = 200
 SENTENCE_CHARS = 30

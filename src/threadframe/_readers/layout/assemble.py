@@ -18,12 +18,13 @@ from threadframe._readers.layout.header import Header, Row, find_header, join_la
 from threadframe._readers.layout.merged import fill_merged
 from threadframe._readers.layout.sections import count_footnotes, split_tables
 from threadframe._readers.layout.totals import find_totals, warn_of_unmarked_total
-from threadframe._readers.names import clipped, counted, listed, tidy_label, unique_labels
+from threadframe._readers.names import clipped, listed, tidy_label, unique_labels
 from threadframe._readers.overrides import Overrides
 from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, map_steps, stage, unwatched
 from threadframe._readers.values.columns import TypedColumn, read_column
 from threadframe._readers.values.conventions import Conventions
 from threadframe._records import Notice
+from threadframe._text import counted
 
 HEAD_ROWS = 200
 HEAD_CELLS = 40_000

@@ -22,11 +22,12 @@ from threadframe._readers.grid import (
     one_of,
     spread,
 )
-from threadframe._readers.names import clipped, counted, listed
+from threadframe._readers.names import clipped, listed
 from threadframe._readers.values.conventions import Conventions
 from threadframe._readers.values.numbers import is_number, read_numbers
 from threadframe._readers.values.placeholders import PLACEHOLDERS
 from threadframe._records import Notice
+from threadframe._text import counted
 
 FULL_SEARCH_CELLS = 200_000
 EDGE_ROWS = 20

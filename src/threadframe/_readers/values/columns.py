@@ -28,7 +28,7 @@ from threadframe._readers.grid import (
     one_of,
     spread,
 )
-from threadframe._readers.names import clipped, counted, listed
+from threadframe._readers.names import clipped, listed
 from threadframe._readers.values.conventions import Conventions
 from threadframe._readers.values.dates import Dates, from_serials, is_date, read_dates, read_iso_dates
 from threadframe._readers.values.numbers import (
@@ -43,6 +43,7 @@ from threadframe._readers.values.numbers import (
 )
 from threadframe._readers.values.placeholders import DASHES, ERRORS, are_placeholders
 from threadframe._records import Notice
+from threadframe._text import counted
 
 SAMPLE_CELLS = 60
 MAX_CATEGORIES = 500

@@ -10,9 +10,11 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from threadframe._background import POLL_SECONDS, check, start
 from threadframe._errors import AnalystError, Cancelled
 from threadframe._sandbox import names
 from threadframe._sandbox.cells import (
@@ -31,7 +33,6 @@ from threadframe._settings import Limits
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-POLL_SECONDS = 0.05
 CLEAN_UP_SECONDS = 5
 LISTED_VARIABLES = 12
 
@@ -53,7 +54,7 @@ class Sandbox:
         self._claim_pool()
         with self._changed:
             if self._idle and not self._closed:
-                _in_background(self._idle[-1].prepare, dict(tables), version)
+                start("sandbox", partial(self._idle[-1].prepare, dict(tables), version))
 
     def run(
         self,
@@ -82,7 +83,7 @@ class Sandbox:
             max_reply_bytes=2 * room_bytes + RESULT_ALLOWANCE_BYTES + MAX_CHARTS * MAX_CHART_BYTES,
         )
         with self._worker(cancel) as worker:
-            self._see_through(job, _in_background(worker.run, job, tables, version), cancel)
+            self._see_through(job, start("sandbox", partial(worker.run, job, tables, version)), cancel)
         if job.reply is None:
             return self._explain_death(job)
         try:
@@ -138,8 +139,7 @@ class Sandbox:
                 self._changed.notify()
 
     def _check(self, cancel: threading.Event) -> None:
-        if cancel.is_set():
-            raise Cancelled("The turn was cancelled.")
+        check(cancel)
         if self._closed:
             raise Cancelled("The analyst was closed during the turn.")
 
@@ -172,22 +172,6 @@ class Sandbox:
         else:
             cause = f"exit code {job.exit_code}"
         return replies.limit_result(f"The cell crashed ({cause}).")
-
-
-def _in_background(function: Callable[..., None], *args: Any) -> Future[None]:
-    """On a daemon thread; an executor's threads would hold up the program's exit."""
-    future: Future[None] = Future()
-
-    def call() -> None:
-        try:
-            function(*args)
-        except BaseException as error:
-            future.set_exception(error)
-        else:
-            future.set_result(None)
-
-    threading.Thread(target=call, name="threadframe-sandbox", daemon=True).start()
-    return future
 
 
 def _load_variables(

@@ -1,0 +1,63 @@
+"""What the front ends are told, beyond the public records."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from threadframe._records import Notice, Progress, Turn, Usage
+from threadframe._settings import Settings
+from threadframe._turns import Cell
+
+if TYPE_CHECKING:
+    from threadframe._data.catalog import Catalog as Catalog
+    from threadframe._data.catalog import Data
+    from threadframe._data.tables import Table as Table
+
+
+@dataclass(frozen=True)
+class TurnDetails:
+    turn: Turn
+    at: datetime
+    today: str
+    cells: list[Cell]
+    models: list[str]
+    """Those that were called, in order."""
+
+
+@dataclass(frozen=True)
+class ThreadUsage:
+    turns: list[Usage]
+    notes: Usage
+    """Of reading the thread for notes."""
+
+    @property
+    def total(self) -> Usage:
+        return sum(self.turns, self.notes)
+
+
+@dataclass(frozen=True)
+class VariableInfo:
+    name: str
+    turn: int
+    summary: str
+    stale: bool
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    on_this_machine: bool
+    notices: tuple[Notice, ...]
+    budget_tokens: int
+    tool_text: str
+    """The schemas of the tools that it is offered."""
+
+
+def read_catalog(data: Data, settings: Settings, progress: Callable[[Progress], None]) -> Catalog:
+    """The tables in some files, with no model and no store."""
+    from threadframe._data.catalog import open_catalog
+
+    return open_catalog(data, settings, progress=progress)

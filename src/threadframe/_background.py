@@ -1,0 +1,56 @@
+"""Work in a thread of its own, and waits that can be cancelled."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+from threadframe._errors import Cancelled
+
+POLL_SECONDS = 0.05
+
+T = TypeVar("T")
+
+
+def start(name: str, work: Callable[[], T]) -> Future[T]:
+    """On a new daemon thread. A pool's would hold up the program's exit, and waiting turns could fill it."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    # The context carries LangChain's callbacks and tracing.
+    context = contextvars.copy_context()
+    threading.Thread(target=context.run, args=(run,), name=f"threadframe-{name}", daemon=True).start()
+    return future
+
+
+def check(cancel: threading.Event) -> None:
+    if cancel.is_set():
+        raise Cancelled("The turn was cancelled.")
+
+
+def result_of(future: Future[T], cancel: threading.Event) -> T:
+    """On Cancelled or Ctrl-C, the work is left behind."""
+    while not wait([future], POLL_SECONDS).done:
+        check(cancel)
+    return future.result()
+
+
+@contextmanager
+def holding(lock: threading.Lock, cancel: threading.Event) -> Iterator[None]:
+    """Like `with lock`, but the wait can be cancelled."""
+    while not lock.acquire(timeout=POLL_SECONDS):
+        check(cancel)
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,35 @@
+"""Which parts of a turn can support a number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from threadframe._checks.answer.numbers import Evidence
+from threadframe._context.turns import is_stale_outcome, is_stale_turn, outcome_text
+from threadframe._text import lines
+from threadframe._turns import Exchange, Outcome, Versions
+
+
+def of_this_turn(turn: Exchange) -> Iterator[Evidence]:
+    """Even a stale result counts here: the user asked for it, and has been warned."""
+    yield from map(_result, reversed([outcome for _, outcome in turn.done()]))
+    yield Evidence("question", turn.question)
+
+
+def of_an_earlier_turn(turn: Exchange, current: Versions) -> Iterator[Evidence]:
+    """Its question, the results that are still current and still shown, and its answer if that was traced."""
+    for _, outcome in reversed(list(turn.done())):
+        shown = not turn.shrunk or outcome_text(outcome, shrunk=True) == outcome_text(outcome)
+        if shown and not is_stale_outcome(outcome, current):
+            yield _result(outcome)
+    yield Evidence("question", turn.question)
+    if not turn.untraced and not is_stale_turn(turn, current):
+        yield Evidence("answer", turn.answer)
+
+
+def _result(outcome: Outcome) -> Evidence:
+    cell = outcome.cell
+    text = (
+        lines(outcome.output, cell.clipped if cell else "") if outcome.evidence is None else outcome.evidence
+    )
+    return Evidence("result", "" if outcome.failed else lines(text, cell.advice if cell else ""))

@@ -1,0 +1,69 @@
+"""The one gate to a model. Whatever a request holds, and whatever comes back, is protected here."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from threadframe._background import check
+from threadframe._context.meter import Meter
+from threadframe._context.prompt import Request
+from threadframe._models.calls import call_model
+from threadframe._models.model import Model
+from threadframe._privacy.guard import Change, Guard
+from threadframe._records import Event, ModelCalled, Notice
+from threadframe._text import lines, map_strings
+from threadframe._turns import ModelCall, Reply
+
+
+@dataclass(frozen=True)
+class Gate:
+    model: Model
+    guard: Guard
+    meter: Meter
+    count_reply: Callable[[str], int]
+    timeout_seconds: float
+    cancel: threading.Event
+    emit: Callable[[Event], None]
+    shows_requests: bool = False
+
+    def ask(self, purpose: str, request: Request) -> tuple[Reply, list[ModelCall], list[Notice]]:
+        """The reply, each call that it took, and what the user should know of it."""
+        check(self.cancel)
+        protect = self.guard.sparing(request.no_secret)
+        messages = [_protected(message, protect) for message in request.messages]
+        if self.shows_requests:
+            self.emit(ModelCalled(purpose, list(map(_readable, messages)), request.tokens_by_part))
+        response = call_model(
+            self.model,
+            messages,
+            tools=request.tools,
+            input_estimate=request.tokens,
+            count=self.count_reply,
+            timeout_seconds=self.timeout_seconds,
+            cancel=self.cancel,
+            progress=self.emit,
+            **request.options,
+        )
+        calls = [ModelCall(purpose, self.model.name, usage) for usage in response.calls]
+        return self.guard.protected(response.reply), calls, list(response.notices)
+
+
+def _protected(message: BaseMessage, protect: Change) -> BaseMessage:
+    """An innocent message is left alone, with whatever signatures it carries."""
+    text = message.content if isinstance(message.content, str) else str(message.text)
+    if not isinstance(message, AIMessage):
+        return message if protect(text) == text else message.model_copy(update={"content": protect(text)})
+    calls = [call | {"args": map_strings(call["args"], protect)} for call in message.tool_calls]
+    same = protect(text) == text and calls == message.tool_calls
+    return message if same else AIMessage(protect(text), tool_calls=calls)
+
+
+def _readable(message: BaseMessage) -> tuple[str, str]:
+    calls = message.tool_calls if isinstance(message, AIMessage) else []
+    written = (f"{call['name']}({json.dumps(call['args'], ensure_ascii=False)})" for call in calls)
+    return message.type, lines(message.text, *written)

@@ -1,0 +1,114 @@
+"""A table as flat rows of plain values, and as the text that a page shows."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+GAP = "…"
+_YEARS = (1900, 2100)
+_SHOWN_DIGITS = 6
+_FLOAT_DIGITS = 15
+
+
+def flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table with one row of text headings, and its row labels as columns. Row numbers are dropped."""
+    index = frame.index
+    labels = [] if _is_row_numbers(frame) else list(enumerate(index.names))
+    # `groupby("a").head()` and `set_index(drop=False)` leave a label that repeats a column.
+    labels = [(level, name) for level, name in labels if not _repeats_column(frame, level, name)]
+    parts = [pd.Series(index.get_level_values(level)) for level, _ in labels]
+    table = (
+        pd.concat([*parts, frame.reset_index(drop=True)], axis=1) if parts else frame.reset_index(drop=True)
+    )
+    headings = ["" if name is None else name for _, name in labels] + list(frame.columns)
+    return table.set_axis(pd.Index([_heading(label) for label in headings], dtype=object), axis=1)
+
+
+def shown(
+    frame: pd.DataFrame, rows: int | None, columns: int | None
+) -> tuple[list[list[str]], list[bool], str]:
+    """The headings and rows as text, which columns hold numbers, and a line that says what was left out."""
+    table = flat(frame)
+    height, width = frame.shape
+    labels = table.shape[1] - width
+    down = _ends(height, rows)
+    across = [*range(labels), *(None if at is None else labels + at for at in _ends(width, columns))]
+    part = table.iloc[[at for at in down if at is not None], [at for at in across if at is not None]]
+    lines = [list(part.columns), *([_shown_text(value) for value in row] for row in rows_of(part))]
+    numeric = [dtype.kind in "iuf" for dtype in part.dtypes]
+    said = [] if height else ["No rows"]
+    if None in across:
+        for line in lines:
+            line.insert(across.index(None), GAP)
+        numeric.insert(across.index(None), False)
+        said.append(f"{columns:,} of {width:,} columns shown")
+    if None in down:
+        lines.insert(down.index(None) + 1, [GAP] * len(across))
+        said.insert(0, f"{len(part):,} of {height:,} rows shown")
+    return lines, numeric, "; ".join(said)
+
+
+def rows_of(table: pd.DataFrame) -> Iterable[tuple[Any, ...]]:
+    """Rows of plain Python values, with None for every kind of gap."""
+    return zip(*(map(_plain, column.array) for _, column in table.items()), strict=True)
+
+
+def text_of(value: Any) -> str:
+    if isinstance(value, dt.datetime) and value.tzinfo is None:
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, float):
+        return np.format_float_positional(value, trim="-")
+    return "" if value is None else str(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.datetime64):
+        value = pd.Timestamp(value)
+    elif isinstance(value, np.timedelta64):
+        value = pd.Timedelta(value)
+    elif isinstance(value, np.float32 | np.float16):
+        value = float(str(value))  # Widened directly, 0.1 would become 0.10000000149.
+    elif isinstance(value, np.generic):
+        value = value.item()
+    is_gap = value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value)
+    return None if is_gap else value
+
+
+def _shown_text(value: Any) -> str:
+    if isinstance(value, float) and not value.is_integer():
+        digits = _SHOWN_DIGITS if abs(value) < 1 else _FLOAT_DIGITS
+        value = float(f"{value:.{digits}g}")
+        value = round(value, _SHOWN_DIGITS) if abs(value) >= 1 else value
+    return text_of(value)
+
+
+def _heading(label: Any) -> str:
+    parts = label if isinstance(label, tuple) else (label,)
+    return " / ".join(filter(None, (text_of(_plain(part)) for part in parts)))
+
+
+def _is_row_numbers(frame: pd.DataFrame) -> bool:
+    index = frame.index
+    if index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iu":
+        return False
+    if index.equals(pd.RangeIndex(len(index))):
+        return True
+    # Whole numbers can be labels too: years, or the keys of a Series that was made from a dict.
+    return list(frame.columns) != ["value"] and not _YEARS[0] <= index.min() <= index.max() <= _YEARS[1]
+
+
+def _repeats_column(frame: pd.DataFrame, level: int, name: Any) -> bool:
+    same = [column for label, column in frame.items() if label == name]
+    return any(frame.index.get_level_values(level).equals(pd.Index(column)) for column in same)
+
+
+def _ends(count: int, most: int | None) -> Sequence[int | None]:
+    """The first and last places, with None where the rest would be."""
+    if not most or count <= most:
+        return list(range(count))
+    return [*range(most - most // 2), None, *range(count - most // 2, count)]

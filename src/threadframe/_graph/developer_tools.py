@@ -1,0 +1,72 @@
+"""A developer's own tools, which run in this process and see the thread through a `ThreadContext`."""
+
+from __future__ import annotations
+
+import copy
+import json
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langgraph.config import get_config
+from langgraph.prebuilt import ToolNode
+from langgraph.runtime import Runtime
+
+from threadframe._context.messages import conversation
+from threadframe._context.turns import events
+from threadframe._errors import SettingsError
+from threadframe._graph.context import Context
+from threadframe._graph.state import State
+from threadframe._records import Notice, ThreadContext
+from threadframe._text import lines
+from threadframe._turns import Outcome, ToolCall
+
+MAX_TOOL_STATE_CHARS = 16_000
+
+
+def developer_node(tools: Iterable[Any]) -> ToolNode:
+    try:
+        node = ToolNode(list(tools), handle_tool_errors=True)
+    except (TypeError, ValueError) as error:
+        raise SettingsError(f"tools must be a list of LangChain tools: {error}") from error
+    if node.tools_by_name:
+        # A bare `ToolRuntime` annotation expects no context, and pydantic's warning would quote the user's.
+        warnings.filterwarnings("ignore", r"(?s)Pydantic serializer warnings.*ThreadContext", UserWarning)
+    return node
+
+
+def run_developer_tool(call: ToolCall, state: State, context: Context, tokens: int) -> tuple[Outcome, State]:
+    key, turns = context.thread.key, [*state["history"], state["turn"]]
+    kept = copy.deepcopy(state["tool_state"])
+    thread = ThreadContext(key.thread_id, key.user_id, events(turns), list(state["focus"]), kept)
+    config = get_config()
+    configurable = {
+        name: value.override(context=thread) if isinstance(value, Runtime) else value
+        for name, value in config["configurable"].items()
+    }
+    alone = AIMessage("", tool_calls=[{"name": call.tool, "args": copy.deepcopy(call.args), "id": call.id}])
+    given = {"messages": [*conversation(turns), alone]}
+    output = context.engine.developer_tools.invoke(given, config | {"configurable": configurable})
+    if not isinstance(output, dict):
+        raise SettingsError(
+            f"The tool {call.tool} returned a Command. Return text; keep state in runtime.context.state."
+        )
+    result = output["messages"][0]
+    # Before it is clipped: half of a private value would pass the gates.
+    text = lines(*context.meter(state["scale"]).cut(context.dataset.guard.protect(result.text), tokens))
+    if result.status == "error":
+        return Outcome(text, failed=True), {}
+    return Outcome(f"Result:\n{text}"), _kept_state(call.tool, thread.state)
+
+
+def _kept_state(tool: str, written: dict[str, Any]) -> State:
+    try:
+        text = json.dumps(written, ensure_ascii=False, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        cause = f"it is not JSON ({error})"
+    else:
+        if len(text) <= MAX_TOOL_STATE_CHARS:
+            return {"tool_state": json.loads(text)}
+        cause = f"it is over {MAX_TOOL_STATE_CHARS:,} characters"
+    return {"warnings": [Notice("tool_state", f"The state that {tool} wrote was not kept, because {cause}.")]}

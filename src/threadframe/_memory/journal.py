@@ -1,0 +1,121 @@
+"""The one gate to the store. Every text is protected on its way in, and again on its way out to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from threadframe._context.turns import in_window
+from threadframe._errors import StoreError
+from threadframe._keys import ThreadKey
+from threadframe._memory import recall
+from threadframe._privacy.guard import Guard
+from threadframe._records import Note
+from threadframe._storage import notes, threads, variables, writing
+from threadframe._storage.database import Database
+from threadframe._storage.threads import Thread
+from threadframe._storage.variables import Stored
+from threadframe._turns import Carried, Entry, ModelCall
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Finished:
+    """All that a turn leaves."""
+
+    entry: Entry
+    state: Carried
+    variables: Sequence[Stored]
+    charts: Sequence[bytes]
+    notes: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A turn that has been read for notes, and the keys and texts that were found in it."""
+
+    thread: Thread
+    entry: Entry
+    notes: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Journal:
+    database: Database
+    guard: Guard
+
+    def standing(self, thread: Thread) -> tuple[Carried, list[Entry]]:
+        """The state as the last finished turn left it, and the turns in its window."""
+        with self.database.read() as sql:
+            state = threads.carried(sql, thread)
+        window = state["window"]
+        return self._read(state), in_window(self.turns(thread, window.first, thread.head), window)
+
+    def turns(self, thread: Thread, first: int, last: int) -> list[Entry]:
+        with self.database.read() as sql:
+            return self._read(threads.turns(sql, thread, first, last))
+
+    def numbered(self, thread: Thread, numbers: Iterable[int]) -> list[Entry]:
+        return [entry for number in numbers for entry in self.turns(thread, number, number)]
+
+    def rank(self, thread: Thread, query: str) -> list[tuple[int, float]]:
+        with self.database.read() as sql:
+            return recall.rank(sql, thread, query)
+
+    def notes(self, owner: str) -> list[Note]:
+        with self.database.read() as sql:
+            return self._read(notes.current(sql, owner))
+
+    def add_turn(self, thread: Thread, finished: Finished, *, crowded: bool, for_notes: bool) -> Finished:
+        """One transaction. Returns the turn as it was stored."""
+        finished = self.guard.protected(finished)
+        entry, owner = finished.entry, thread.key.owner
+        with self.database.write() as sql:
+            thread = writing.add_turn(sql, thread, entry, finished.state, recall.terms_to_index(entry))
+            writing.add_charts(sql, thread, finished.charts)
+            writing.add_variables(sql, thread, finished.variables)
+            if crowded:
+                variables.drop_overwritten(sql, thread)
+            for key, text in finished.notes:
+                writing.add_note(sql, owner, key, text, (thread, entry))
+            if not (for_notes and notes.extraction_allowed(sql, owner)):
+                notes.mark_read(sql, thread, entry.number)
+        return finished
+
+    def checkpoint(self, key: ThreadKey, state: Carried, window: Sequence[Entry]) -> None:
+        """Copies what has passed this gate for LangGraph. The journal has it, so a failure loses nothing."""
+        from threadframe._context.messages import conversation
+        from threadframe._storage import checkpoints
+
+        with suppress(StoreError):
+            checkpoints.replace(self.database, key, conversation(window), state)
+
+    def set_note(self, owner: str, key: str, text: str) -> None:
+        """Nothing can undo a note that has no source turn, so its older wordings go."""
+        key, text = map(self.guard.admit, (key, text))
+        with self.database.write() as sql:
+            notes.forget(sql, owner, key)
+            writing.add_note(sql, owner, key, text)
+
+    def add_drawn(self, owner: str, batch: Sequence[Drawn], calls: Sequence[ModelCall]) -> None:
+        with self.database.write() as sql:
+            # While the model worked, a turn may have been undone or erased, or read by another process.
+            marks = {thread.row: thread.noted for thread in threads.owned_by(sql, owner)}
+            live = [
+                d
+                for d in batch
+                if threads.holds(sql, d.thread, d.entry) and d.entry.number > marks[d.thread.row]
+            ]
+            for drawn in live:
+                for key, text in self.guard.protected(drawn.notes):
+                    writing.add_note(sql, owner, key, text, (drawn.thread, drawn.entry))
+                notes.mark_read(sql, drawn.thread, drawn.entry.number)
+            for call in calls if live else ():
+                notes.add_call(sql, live[-1].thread, live[-1].entry.number, call)
+
+    def _read(self, stored: T) -> T:
+        """Before any excerpt is cut from it: half of a private value would pass the model's gate."""
+        return self.guard.protected_again(stored)

@@ -1,0 +1,58 @@
+"""What the rest of the program may know about a model."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from datetime import date
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from threadframe._models.prices import cost_usd
+from threadframe._records import Notice, Progress
+from threadframe._settings import DEFAULT_BUDGET_TOKENS
+
+
+class Model:
+    """A chat model on a server. It may be the caller's own, so it is never closed."""
+
+    calls_tools = True
+    on_this_machine = False
+    """Whether it is certain that requests do not leave."""
+    takes_requests_at_once = True
+    may_say_nothing = False
+    has_deadline = True
+    default_budget_tokens = DEFAULT_BUDGET_TOKENS
+
+    def __init__(self, chat: BaseChatModel, name: str, notices: tuple[Notice, ...] = ()) -> None:
+        self.chat = chat
+        self.notices = notices
+        self._name = name
+
+    @property
+    def name(self) -> str:
+        """For people, and for the store."""
+        return self._name
+
+    @property
+    def splits_digits(self) -> bool:
+        return "gemini" in self.name
+
+    def load(self, progress: Callable[[Progress], None], cancel: threading.Event | None = None) -> None:
+        """Makes it ready to answer. Quick after the first time."""
+
+    def close(self) -> None:
+        """Frees what `load` took."""
+
+    def options(self, abandoned: threading.Event) -> dict[str, Any]:
+        """Arguments for every request."""
+        return {}
+
+    def cost_usd(
+        self, served_by: str, input_tokens: int, cached_tokens: int, output_tokens: int
+    ) -> float | None:
+        """An alias or a retired name is billed as the model that served it."""
+        used = input_tokens, cached_tokens, output_tokens
+        costs = (cost_usd(name, *used, on=date.today()) for name in (served_by, self.name))
+        return next((known for known in costs if known is not None), None)

@@ -1,0 +1,106 @@
+"""The user's privacy settings, applied to a text or to every text in a record."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import is_dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from threadframe._privacy import redaction
+from threadframe._text import storable
+from threadframe._turns import Reply
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from threadframe._privacy.pseudonyms import Pseudonyms
+
+T = TypeVar("T")
+Change = Callable[[str], str]
+
+# Every other field of every record is taken for a user's text, so a new one is protected unless named here.
+_VERBATIM = frozenset(
+    {
+        *("id", "kind", "tool", "signature", "provider", "model", "purpose", "today", "by", "cautioned"),
+        *("name", "table", "column", "source", "sources", "versions", "origin", "thread_id", "private"),
+        *("kept_as", "needs", "deleted", "tables_read", "variables_read"),
+    }
+)
+_CODE = "args"
+_REMEMBERED_TEXTS = 4_096
+
+
+class Guard:
+    """`names` are those that code needs as they are, such as a table's, or `max` though a customer is Max."""
+
+    def __init__(self, pseudonyms: Pseudonyms | None, *, redact: bool, names: Iterable[str] = ()) -> None:
+        self._pseudonyms = pseudonyms
+        self._redact = redact
+        self._active = redact or bool(pseudonyms and pseudonyms.columns)
+        # The window is protected again for every request.
+        self.protect: Change = lru_cache(_REMEMBERED_TEXTS)(self._protect) if self._active else storable
+        """The text as it may be stored and sent."""
+        self._names = [name for name in names if self._protect(name) != name] if self._active else []
+
+    def admit(self, text: str) -> str:
+        """Protects what a user typed. macOS may hand over Hangul as separate letters, so it is composed."""
+        return self.protect(unicodedata.normalize("NFC", text).strip())
+
+    def sparing(self, phrases: Collection[str] = ()) -> Change:
+        """`protect`, for text that holds code or our own words. These phrases and the names stay."""
+        spared = [*self._names, *(phrase for phrase in phrases if self.protect(phrase) != phrase)]
+        if not spared:
+            return self.protect
+        options = "|".join(map(re.escape, sorted(spared, key=len, reverse=True)))
+        split = re.compile(rf"(?<!\w)({options})(?!\w)").split
+        return lambda text: "".join(p if n % 2 else self.protect(p) for n, p in enumerate(split(text)))
+
+    def protected(self, record: T) -> T:
+        """With all its texts protected. Code is only redacted: it must run, and run again, as written."""
+        return cast(T, _rewritten(record, self.protect, self._redacted))
+
+    def protected_again(self, record: T) -> T:
+        """For what was stored, perhaps before a column was made private. Its code is only read."""
+        return cast(T, _rewritten(record, self.protect, self.sparing())) if self._active else record
+
+    def reveal(self, text: str) -> str:
+        """With real values in place of pseudonyms, if the files are at hand."""
+        return self._pseudonyms.reveal(text) if self._pseudonyms else text
+
+    def revealed(self, record: T) -> T:
+        return cast(T, _rewritten(record, self.reveal, self.reveal)) if self._active else record
+
+    def reveal_frame(self, frame: DataFrame) -> DataFrame:
+        return self._pseudonyms.reveal_frame(frame) if self._pseudonyms else frame
+
+    def _protect(self, text: str) -> str:
+        return self._redacted(self._pseudonyms.hide(text) if self._pseudonyms else text)
+
+    def _redacted(self, text: str) -> str:
+        return storable(redaction.redact(text) if self._redact else text)
+
+
+def _rewritten(value: Any, prose: Change, code: Change, *, as_record: bool = True) -> Any:
+    """A dict at the top, or named `state`, is a record too. Any other is plain JSON."""
+
+    def part(name: str, item: Any) -> Any:
+        if name in _VERBATIM:
+            return item
+        return _rewritten(item, code if name == _CODE else prose, code, as_record=name == "state")
+
+    if isinstance(value, str):
+        return prose(value)
+    if isinstance(value, list | tuple):
+        return type(value)(_rewritten(item, prose, code, as_record=False) for item in value)
+    if isinstance(value, dict):
+        return {name: part(name if as_record else "", item) for name, item in value.items()}
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    changed = replace(value, **{name: part(name, item) for name, item in vars(value).items()})
+    if isinstance(changed, Reply) and changed != value:
+        # A signature stands for thoughts about the words that it came with.
+        return replace(changed, signature="", calls=tuple(replace(c, signature="") for c in changed.calls))
+    return changed

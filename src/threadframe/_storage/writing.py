@@ -1,0 +1,66 @@
+"""Every statement that puts a user's text in the store. Only the journal's gate may call them."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+from threadframe._storage import entries, notes, terms, threads, variables
+from threadframe._storage.database import Sql
+from threadframe._storage.entries import to_json
+from threadframe._storage.threads import Thread
+from threadframe._storage.variables import Stored
+from threadframe._turns import Carried, Entry
+
+_TITLE_CHARS = 80
+
+
+def add_turn(sql: Sql, thread: Thread, entry: Entry, state: Carried, indexed: Counter[str]) -> Thread:
+    """With its search terms, and the parts of the state that it changed."""
+    threads.check_unchanged(sql, thread)
+    before = threads.carried(sql, thread)
+    if not thread.row:
+        thread = threads.create(sql, thread.key, " ".join(entry.question.split())[:_TITLE_CHARS])
+    row, turn, total = thread.row, entry.number, indexed.total()
+    sql.run("INSERT INTO tf_turns VALUES (?, ?, ?, ?, ?)", row, turn, entry.id, total, entries.encode(entry))
+    old, new = entries.plain(Carried, before), entries.plain(Carried, state)
+    sql.run_many(
+        "INSERT INTO tf_state VALUES (?, ?, ?, ?)",
+        [(row, name, turn, to_json(value)) for name, value in new.items() if value != old[name]],
+    )
+    sql.run_many(
+        "INSERT INTO tf_terms VALUES (?, ?, ?, ?, ?)",
+        [(row, terms.short(term), turn, uses, total) for term, uses in indexed.items()],
+    )
+    sql.run(
+        "UPDATE tf_threads SET head = ?, head_id = ?, term_count = term_count + ?, updated_at = ? "
+        "WHERE thread = ?",
+        *(turn, entry.id, total, entry.at, row),
+    )
+    return replace(thread, head=turn, head_id=entry.id)
+
+
+def add_charts(sql: Sql, thread: Thread, charts: Iterable[bytes]) -> None:
+    rows = [(thread.row, thread.head, place, png) for place, png in enumerate(charts)]
+    sql.run_many("INSERT INTO tf_charts VALUES (?, ?, ?, ?)", rows)
+
+
+def add_variables(sql: Sql, thread: Thread, changed: Iterable[Stored]) -> None:
+    rows = [
+        (thread.row, v.name, v.turn, v.kind.value, len(v.value.data), variables.body_of(v), v.value.data)
+        for v in changed
+    ]
+    sql.run_many("INSERT INTO tf_variables VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+    variables.resize(sql, thread, sum(row[4] for row in rows))
+
+
+def add_note(sql: Sql, owner: str, key: str, text: str, source: tuple[Thread, Entry] | None = None) -> None:
+    """One from a turn is dated by it, so that a late extraction cannot outrank a later correction."""
+    said = (source[0].row, source[1].number, source[1].at) if source else (None, None, time.time())
+    sql.run(
+        "INSERT INTO tf_notes (owner, topic, label, body, thread, turn, said_at) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(owner, notes.topic_of(key), key, text, *said),
+    )

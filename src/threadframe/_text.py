@@ -1,0 +1,43 @@
+"""Small changes to text that every layer needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+# PostgreSQL cannot hold a NUL, and UTF-8 cannot hold half of a surrogate pair.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# Control codes, line separators, the marks that reorder a line, and halves of surrogate pairs.
+UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def encodable(text: str) -> str:
+    """With half of a surrogate pair written as its escape."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def safe(text: object) -> str:
+    """The text with whatever a terminal would act on spelled out, as in `\\x1b`."""
+    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def lines(*parts: str) -> str:
+    return "\n".join(part for part in parts if part)
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with each of its strings changed."""
+    if isinstance(value, dict):
+        return {key: map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

@@ -1,0 +1,216 @@
+"""A turn as typed records, and the state that it hands to the next.
+
+All text for a model is made from these, and is never read back. They are also the stored format: to
+rename or remove a field takes a migration, and a new field needs a default.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from threadframe._records import Focus, Notice, Source, Usage
+
+Versions = Mapping[str, str]
+"""For each table, the version of its content."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    tool: str
+    args: dict[str, Any]
+    signature: str = ""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model said: an answer, or calls. A signature stands for thoughts, which only Gemini reads."""
+
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    signature: str = ""
+    provider: str = ""
+    model: str = ""
+    tokens: tuple[int, int, int, int] | None = None
+    """As the provider counted them: input, output, and of those the cached and the thought."""
+    stopped: bool = False
+    """The text is our own, and names the limit that ended the turn."""
+
+
+@dataclass(frozen=True)
+class CellReport:
+    """What is known of a cell that the worker ran, beside its output."""
+
+    kept_as: str = ""
+    """The name of its result, if it gave one."""
+    summary: str = ""
+    rows: int = 1
+    versions: dict[str, str] = field(default_factory=dict)
+    """Of the tables behind it."""
+    drew: bool = False
+    clipped: str = ""
+    """How much of the output the model was shown, unless that was all of it."""
+    advice: str = ""
+    missed: bool = False
+    """A filter matched nothing, and the advice says what is near."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one call gave."""
+
+    output: str
+    failed: bool = False
+    cell: CellReport | None = None
+    evidence: str | None = None
+    """Set where less than the whole output can support a number."""
+    recalled: tuple[int, ...] = ()
+    """The turns that it quotes."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A reply, and what came back: an outcome for each call, or for a draft its untraced numbers."""
+
+    reply: Reply
+    outcomes: tuple[Outcome, ...] = ()
+    doubted: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A turn as the model sees it, finished or not."""
+
+    number: int
+    question: str
+    hint: str = ""
+    """Written beside the question, to tie its words to the data."""
+    steps: tuple[Step, ...] = ()
+    untraced: tuple[str, ...] = ()
+    shrunk: bool = False
+    """Its large results are now sent as their names alone. Never stored."""
+
+    @property
+    def answer(self) -> str:
+        return self.steps[-1].reply.text.strip()
+
+    @property
+    def draft(self) -> Reply | None:
+        """The answer that the model was asked to correct."""
+        return next((step.reply for step in self.steps if step.doubted), None)
+
+    @property
+    def pending(self) -> tuple[ToolCall, ...]:
+        return self.steps[-1].reply.calls[len(self.steps[-1].outcomes) :]
+
+    def done(self) -> Iterator[tuple[ToolCall, Outcome]]:
+        for step in self.steps:
+            yield from zip(step.reply.calls, step.outcomes, strict=False)
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [
+            Cell(call.args["code"], outcome.failed, outcome.cell.kept_as or None)
+            for call, outcome in self.done()
+            if outcome.cell
+        ]
+
+    @property
+    def result(self) -> str | None:
+        """The name of the last result that a cell gave."""
+        return next((cell.result for cell in reversed(self.cells) if cell.result), None)
+
+
+@dataclass(frozen=True)
+class Cell:
+    code: str
+    failed: bool
+    result: str | None
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    """`purpose` is "answer", "summary" or "notes"."""
+
+    purpose: str
+    model: str
+    usage: Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry(Exchange):
+    """A finished turn, as the journal keeps it."""
+
+    id: str
+    """Tells this turn from one that takes the same number after an undo."""
+    at: float
+    today: str
+    calls: tuple[ModelCall, ...] = ()
+    sources: tuple[Source, ...] = ()
+    warnings: tuple[Notice, ...] = ()
+    charts: int = 0
+
+    @property
+    def usage(self) -> Usage:
+        return sum((call.usage for call in self.calls), Usage())
+
+
+@dataclass(frozen=True)
+class Window:
+    """Which turns are sent whole."""
+
+    first: int = 1
+    shrunk_through: int = 0
+
+
+@dataclass(frozen=True)
+class Summary:
+    text: str = ""
+    through: int = 0
+    """The last turn that it covers."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What the command line needs to reopen a thread. `data` is None for DataFrames."""
+
+    data: list[str] | dict[str, str] | None = None
+    today: str | None = None
+    private_columns: tuple[str, ...] = ()
+    redact: bool = False
+
+
+class Carried(TypedDict, total=False):
+    """What one turn hands to the next. The journal keeps each part for each turn that changes it."""
+
+    window: Window
+    summary: Summary
+    focus: list[Focus]
+    tool_state: dict[str, Any]
+    scale: dict[str, float]
+    """How the provider counts tokens, by model."""
+    versions: dict[str, str]
+    cautioned: list[str]
+    """The notices about files that this thread has been given."""
+    origin: Opening
+
+
+def at_the_start() -> Carried:
+    return Carried(
+        window=Window(),
+        summary=Summary(),
+        focus=[],
+        tool_state={},
+        scale={},
+        versions={},
+        cautioned=[],
+        origin=Opening(),
+    )
+
+
+def is_stale(used: Versions, current: Versions) -> bool:
+    return any(current.get(table) != version for table, version in used.items())
