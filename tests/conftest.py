@@ -13,6 +13,23 @@ VOCABULARY = Path(__file__).parents[1] / ".cache" / "tiktoken"
 OUTSIDE_SETTINGS = ("THREADFRAME_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "OLLAMA_")
 
 
+def pytest_collection_modifyitems(config, items):
+    if not os.environ.get("TEST_POSTGRES_URL"):
+        items[:] = [item for item in items if not _needs_postgres(item)]
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not os.environ.get("TEST_POSTGRES_URL"):
+        terminalreporter.line(
+            "Tests on PostgreSQL are left out. To run them: bash scripts/with_postgres.sh make test"
+        )
+
+
+def _needs_postgres(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return "postgres_url" in item.fixturenames or parameters.get("both_stores") == "postgres"
+
+
 @pytest.fixture(autouse=True)
 def isolated_environment(request, monkeypatch, tmp_path, tmp_path_factory):
     """No test sees the developer's keys or home, and only the real-model ones may download."""
@@ -49,9 +66,7 @@ def stock():
 @pytest.fixture
 def postgres_url():
     """A URL that leads to an empty schema, which is dropped after the test."""
-    server = os.environ.get("TEST_POSTGRES_URL")
-    if not server:
-        pytest.skip("TEST_POSTGRES_URL is not set: run the tests through scripts/with_postgres.sh")
+    server = os.environ["TEST_POSTGRES_URL"]
     import psycopg
 
     schema = f"test_{uuid.uuid4().hex}"

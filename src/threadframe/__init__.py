@@ -13,10 +13,12 @@ if _typing.TYPE_CHECKING:
     from threadframe._analyst.analyst import Analyst
     from threadframe._analyst.shortcut import ask_analyst
     from threadframe._data.catalog import read_tables
-    from threadframe._errors import AnalystError
+    from threadframe._errors import AnalystError, ModelError
     from threadframe._records import (
         CellFinished,
         CellStarted,
+        Event,
+        Focus,
         ModelCalled,
         Note,
         Notice,
@@ -35,7 +37,10 @@ __all__ = [
     "AnalystError",
     "CellFinished",
     "CellStarted",
+    "Event",
+    "Focus",
     "ModelCalled",
+    "ModelError",
     "Note",
     "Notice",
     "Progress",
@@ -53,6 +58,7 @@ __all__ = [
 _OUTSIDE_RECORDS = {
     "Analyst": "_analyst.analyst",
     "AnalystError": "_errors",
+    "ModelError": "_errors",
     "ask_analyst": "_analyst.shortcut",
     "read_tables": "_data.catalog",
     "sample_data": "_sample_shop",

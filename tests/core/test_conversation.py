@@ -186,8 +186,10 @@ class TestWithoutAStoreChoice:
             Analyst({"stock": stock}, model=scripted(), **wrong)
 
     def test_the_public_names_are_these(self):
-        contract = "Analyst AnalystError Turn Usage ask_analyst read_tables sample_data"
-        records = "Note Notice Source ThreadContext ThreadInfo"
+        contract = "Analyst AnalystError ModelError Turn Usage ask_analyst read_tables sample_data"
+        records = "Focus Note Notice Source ThreadContext ThreadInfo"
         events = "CellFinished CellStarted ModelCalled Progress TurnFinished"
-        assert set(threadframe.__all__) == set(f"{contract} {records} {events}".split())
-        assert all(getattr(threadframe, name).__name__ == name for name in threadframe.__all__)
+        assert set(threadframe.__all__) == set(f"{contract} {records} {events} Event".split())
+        assert all(
+            getattr(threadframe, name).__name__ == name for name in set(threadframe.__all__) - {"Event"}
+        )

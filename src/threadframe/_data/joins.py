@@ -14,6 +14,7 @@ import pandas as pd
 from threadframe._data.facts import ColumnFacts, sample_of
 from threadframe._data.tables import Table
 from threadframe._language.labels import names_amount, names_code, names_measure, words
+from threadframe._language.words import stem
 
 POOL_ROWS = 5_000
 PROBE_VALUES = 50
@@ -34,10 +35,6 @@ class Join:
     right: ColumnFacts
     remark: str
     """Why the obvious merge would go wrong, if it would."""
-
-
-def _singular(name: str) -> str:
-    return re.sub(r"(ies|y|es|s|e)$", "", name)
 
 
 class _Key:
@@ -65,15 +62,16 @@ class _Key:
     @property
     def aliases(self) -> set[str]:
         """What other tables may call this key: customers.id is also customer_id, or just customer."""
-        table = _singular("".join(words(self.facts.table)))
+        table = stem("".join(words(self.facts.table)))
         own = set() if self.name in _BARE else {self.name}
-        is_own_id = self.name in _BARE or self.name.startswith(table)
+        # A stem's last letter may not be the word's: category_id is the id of "categori".
+        is_own_id = self.name in _BARE or self.name.startswith(table[:-1] or table)
         return own | ({f"table {table}"} if self.is_code and is_own_id and self.is_unique else set())
 
     @property
     def references(self) -> set[str]:
         tails = ["".join(self.words[start:]) for start in range(len(self.words))]
-        tables = {f"table {_singular(re.sub('(id|code|no|번호|코드)$', '', tail))}" for tail in tails}
+        tables = {f"table {stem(re.sub('(id|code|no|번호|코드)$', '', tail))}" for tail in tails}
         return ({*tails} if self.is_code else {self.name}) | tables
 
     def share_in(self, other: _Key) -> float:

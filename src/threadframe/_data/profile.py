@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import IntEnum
@@ -12,7 +11,7 @@ from functools import cached_property
 from threadframe._data.facts import ColumnFacts, column_facts, folded
 from threadframe._data.joins import Join, find_joins
 from threadframe._data.tables import Table
-from threadframe._language.labels import words
+from threadframe._language.words import name_terms
 from threadframe._readers.names import clipped
 from threadframe._text import counted
 
@@ -23,10 +22,6 @@ MIN_COLUMNS_SHOWN = 3
 MAX_CHARS_A_TOKEN = 12
 MAX_QUESTION_CHARS = 2_000
 MAX_RELEVANT_TABLES = 5
-_STOP_WORD = re.compile(
-    "an?|and|are|as|at|be|by|do|for|from|how|in|is|it|many|me|much|of|on|or|show|that|the|this|to|was|"
-    "what|which|with"
-)
 
 
 class Detail(IntEnum):
@@ -148,17 +143,15 @@ class TableGuide:
         """For each table and column, the terms of its name and those of what else is known of it."""
         terms: dict[ColumnFacts | str, tuple[set[str], set[str]]] = {}
         for name, columns in self._facts.items():
-            terms[name] = _search_terms(name), set()
+            terms[name] = set(name_terms(name)), set()
             for facts in columns:
-                terms[facts] = (
-                    _search_terms(facts.label),
-                    _search_terms(" ".join([facts.description, *facts.categories])),
-                )
+                known = " ".join([facts.description, *facts.categories])
+                terms[facts] = set(name_terms(facts.label)), set(name_terms(known))
         return terms
 
     def _ranked(self, question: str) -> list[tuple[ColumnFacts, bool]]:
         """Columns that match the question, then the other columns of their tables."""
-        asked = _search_terms(question, question=True)
+        asked = set(name_terms(question))
         frequency = Counter(term for own, other in self._terms.values() for term in (own | other) & asked)
         weight = {term: math.log(1 + len(self._terms) / count) for term, count in frequency.items()}
 
@@ -189,20 +182,6 @@ class TableGuide:
             for position, facts in enumerate(self._facts[name])
         ]
         return [(facts, bool(scores[facts])) for _, _, facts in sorted(entries, key=order)]
-
-
-def _search_terms(text: str, *, question: bool = False) -> set[str]:
-    """Word stems, and pairs of letters for Korean, so that 재고 is found in 재고가 and in 현재고."""
-    terms = set()
-    for word in map(folded, words(text)):
-        for run in re.findall(r"[가-힣一-鿿]+|\d+|[^\d가-힣一-鿿]+", word):
-            if re.match("[가-힣一-鿿]", run):
-                terms |= {run[i : i + 2] for i in range(max(1, len(run) - 1))}
-                # A name of one syllable, such as 월, may carry a particle too.
-                terms |= {run[0]} if question else set()
-            elif not _STOP_WORD.fullmatch(run):
-                terms.add(re.sub(r"(?<=...)(ies|y|ing|ed|es|s|e)$", "", run))
-    return terms
 
 
 def _longest(render: Callable[[int], str], least: int, most: int, fits: Callable[[str], bool]) -> str:

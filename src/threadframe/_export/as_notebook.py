@@ -15,7 +15,7 @@ from threadframe._export.as_markdown import literal
 from threadframe._export.steps import CellRun, steps_of, written_names
 from threadframe._export.transcript import Transcript
 from threadframe._memory.workspace import LAST_RESULT
-from threadframe._sandbox.names import free_names, may_draw
+from threadframe._sandbox.names import closing_blocks, free_names, may_draw, unformatted
 from threadframe._text import map_strings
 from threadframe._turns import Entry
 
@@ -197,7 +197,9 @@ def _naming_result(code: str, name: str) -> str:
     """The code, with its closing value assigned to `name`. Its comments and layout stay."""
     lines = code.encode().split(b"\n")  # The parser counts columns in bytes.
     closing: Any
-    for closing in sorted(_closing(ast.parse(code).body), key=lambda node: -node.lineno):
+    for closing in sorted(
+        (block[-1] for block in closing_blocks(ast.parse(code).body)), key=lambda node: -node.lineno
+    ):
         statements = _assigning(closing, ast.get_source_segment(code, closing) or "", name)
         before = lines[closing.lineno - 1][: closing.col_offset]
         after = lines[closing.end_lineno - 1][closing.end_col_offset :]
@@ -206,28 +208,12 @@ def _naming_result(code: str, name: str) -> str:
     return b"\n".join(lines).decode()
 
 
-def _closing(body: list[ast.stmt]) -> list[ast.stmt]:
-    """The statements that can be the last to run, as the sandbox finds them."""
-    match body[-1] if body else None:
-        case ast.If(_, branch, otherwise):
-            return _closing(branch) + _closing(otherwise)
-        case ast.With(_, branch):
-            return _closing(branch)
-        case ast.Try(branch, handlers, otherwise):
-            return [
-                last
-                for block in (otherwise or branch, *(h.body for h in handlers))
-                for last in _closing(block)
-            ]
-    return body[-1:]
-
-
 def _assigning(statement: ast.stmt, source: str, name: str) -> list[str]:
     match statement:
         case ast.Expr(ast.Call(ast.Name("print" | "display"), [_, *_]) as call):
             return _assigning_printed(call, name)
         case ast.Expr(value):
-            table = _unformatted(value)
+            table = unformatted(value)
             return [f"{name} = {source if table is value else ast.unparse(table)}"]
         case (
             ast.Assign([ast.Name(variable), *_])
@@ -240,7 +226,7 @@ def _assigning(statement: ast.stmt, source: str, name: str) -> list[str]:
 
 def _assigning_printed(call: ast.Call, name: str) -> list[str]:
     """Each argument is still evaluated once. Words that label a value are printed, but are not part of it."""
-    call.args = list(map(_unformatted, call.args))
+    call.args = list(map(unformatted, call.args))
     data = [arg for arg in call.args if not isinstance(getattr(arg, "value", None), str)] or call.args
     values = ast.unparse(ast.Tuple(data))
     if any(isinstance(arg, ast.Starred) for arg in data):
@@ -250,11 +236,3 @@ def _assigning_printed(call: ast.Call, name: str) -> list[str]:
         return [assignment]
     kept = {arg: ast.Name(f"{name}[{place}]" if data[1:] else name) for place, arg in enumerate(data)}
     return [assignment, ast.unparse(ast.Call(call.func, [kept.get(a, a) for a in call.args], call.keywords))]
-
-
-def _unformatted(node: ast.expr) -> ast.expr:
-    """A closing `table.to_string()` was kept as the table itself."""
-    match node:
-        case ast.Call(ast.Attribute(table, "to_string" | "to_markdown"), [], keywords):
-            return table if all(keyword.arg == "index" for keyword in keywords) else node
-    return node

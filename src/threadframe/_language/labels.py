@@ -15,15 +15,20 @@ def _says(label: str, english: str, korean: str) -> bool:
     return bool(re.search(korean, label)) or any(re.fullmatch(english, word) for word in words(label))
 
 
+def names_id(label: str) -> bool:
+    """The last word decides: tax_id is an id, and id_count is not."""
+    last = (words(label) or [""])[-1]
+    return bool(re.search("(^(id|key|code|sku|zip|no)|번호|코드|아이디|[가-힣](id|no|code|sku))$", last))
+
+
 def names_code(label: str) -> bool:
-    """The last word decides: tax_id is a code, and account_balance is not."""
-    english = r"id|key|code|sku|zip|zipcode|postcode|phone|tel|isbn|ean|upc|barcode|version|ref|account|no"
-    parts = words(label) or [""]
-    last = parts[-1]
-    return bool(
-        re.fullmatch(english, last)
-        or re.search("(번호|코드|아이디|전화|연락처|사번|학번|품번|버전|[가-힣]id)$", last)
-        or (len(parts) > 1 and last in ("number", "num", "nr") and parts[0] != "total")
+    """An id, or other digits that are no amount."""
+    *first, last = words(label) or [""]
+    return (
+        names_id(label)
+        or bool(re.fullmatch("zipcode|postcode|phone|tel|isbn|ean|upc|barcode|version|ref|account", last))
+        or last.endswith(("전화", "연락처", "사번", "학번", "품번", "버전"))
+        or (last in ("number", "num", "nr") and bool(first) and first[0] != "total")
     )
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from threadframe._language.labels import names_code
 from threadframe._language.words import STOP_WORDS, WORD, fold, is_korean, without_particles
 
 _MOST_VALUES_A_COLUMN = 200_000
@@ -20,7 +21,6 @@ _LONGEST_VALUE_WORDS = 8
 _MOST_WORDS_READ = 2_000
 _MOST_IDS_COMPARED = 5_000
 _ID = re.compile(r"([a-z]{1,6})\d+")
-_ID_COLUMN = re.compile(r"(?i:(?:^|[\W_])(?:id|no|code|number|sku))$|[a-z]I[Dd]$|번호$|코드$")
 _PLURALS = ((r"s$", ""), (r"(?<=[sxzho])es$", ""), (r"ies$", "y"))
 _PROPER_NAME = re.compile(r"(?<=[\s'\"])[A-Z][a-z]{5,20}\b")
 _SEPARATORS = re.compile(r"[\W_]+")
@@ -127,7 +127,7 @@ class ValueIndex:
         return found
 
     def _add(self, table: str, label: str, column: pd.Series) -> None:
-        if pd.api.types.is_integer_dtype(column) and _ID_COLUMN.search(label):
+        if pd.api.types.is_integer_dtype(column) and names_code(label):
             self._number_ids.append((table, label, pd.Index(column.dropna().unique())))
         elif column.dtype.kind in "OU":
             try:

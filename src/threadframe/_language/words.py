@@ -8,6 +8,8 @@ from functools import lru_cache
 
 import snowballstemmer
 
+from threadframe._language.labels import words
+
 _SYLLABLES = "가-힣\u3040-\u30ff\u4e00-\u9fff"
 WORD = re.compile(rf"[{_SYLLABLES}]+|\d+(?:[.,]\d+)+|[^\W_{_SYLLABLES}]+")
 _SYLLABIC = re.compile(f"[{_SYLLABLES}]")
@@ -57,8 +59,13 @@ def terms(text: str) -> list[str]:
         if _SYLLABIC.match(word):
             found += _pairs(word)
         else:
-            found.append(_stem(word.replace(",", "")[:_LONGEST_TERM]))
+            found.append(stem(word.replace(",", "")[:_LONGEST_TERM]))
     return found
+
+
+def name_terms(name: str) -> list[str]:
+    """`terms` for the name of a table or a column, which may be in camelCase."""
+    return terms(" ".join(words(name)))
 
 
 def _pairs(word: str) -> list[str]:
@@ -72,6 +79,6 @@ def _pairs(word: str) -> list[str]:
 
 
 @lru_cache(maxsize=20_000)
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     # A stemmer keeps its work in its own fields, so threads cannot share one.
     return str(snowballstemmer.stemmer("english").stemWord(word)) if word.isalpha() else word

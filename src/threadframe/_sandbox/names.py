@@ -1,4 +1,4 @@
-"""Which outside names a piece of code may use, read from its syntax."""
+"""What a cell's syntax tells: which outside names it may use, and where it ends."""
 
 from __future__ import annotations
 
@@ -42,6 +42,28 @@ def undefined_in(output: str) -> str | None:
     """The name that a failed cell could not find."""
     match = _UNDEFINED.search(output)
     return match[1] if match else None
+
+
+def closing_blocks(body: list[ast.stmt]) -> list[list[ast.stmt]]:
+    """Each block whose last statement can be the last to run."""
+    match body[-1] if body else None:
+        case ast.If(_, branch, otherwise):
+            inner = [branch, otherwise]
+        case ast.With(_, branch):
+            inner = [branch]
+        case ast.Try(branch, handlers, otherwise):
+            inner = [otherwise or branch, *(handler.body for handler in handlers)]
+        case last:
+            return [body] if last else []
+    return [block for each in inner for block in closing_blocks(each)]
+
+
+def unformatted(node: ast.expr) -> ast.expr:
+    """The table in `table.to_string()`, since the user wants that and not its picture."""
+    match node:
+        case ast.Call(ast.Attribute(table, "to_string" | "to_markdown"), [], keywords):
+            return table if all(keyword.arg == "index" for keyword in keywords) else node
+    return node
 
 
 def _globals_within(scope: symtable.SymbolTable) -> set[str]:

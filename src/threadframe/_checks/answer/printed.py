@@ -7,7 +7,8 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from itertools import dropwhile
 
-_ID_COLUMN = r"(?i)(?:(?:^|[_ 가-힣])(?:id|no|code|sku|zip)|^index|(?-i:[a-z]I[dD])|번호|코드|아이디)$"
+from threadframe._language.labels import names_id
+
 _NOT_A_ROW = (
     r"\s*(?:\[?[\d,]+ rows? [x×] [\d,]+ columns?.*|(?:Name|Length|Freq|dtype|Warning): .*"
     r"|\.{2,}.*|….*|\[.*\]|\(.*\)|[-|:+= ]+)"
@@ -115,8 +116,12 @@ def _read_block(lines: list[_Line], layout: Layout) -> None:
         _mark_row_index(first if has_header else None, rows, layout)
     for line in lines:
         record = re.fullmatch(r"(\S+?):?\s+(\d+)", line.text)
-        if record and re.search(_ID_COLUMN, record[1]):
+        if record and _labels_rows(record[1]):
             layout.label_spans.append((line.start + record.start(2), line.start + record.end(2)))
+
+
+def _labels_rows(heading: str) -> bool:
+    return names_id(heading) or heading.lower() == "index"
 
 
 def _words(line: str) -> frozenset[str]:
@@ -138,7 +143,7 @@ def _mark_row_index(header: _Line | None, rows: list[_Line], layout: Layout) -> 
 def _mark_id_columns(header: _Line, rows: list[_Line], layout: Layout) -> None:
     cell = r"[^\t|]+" if re.search(r"[\t|]", header.text) else r"\S+"
     labels = header.cells(cell)
-    id_columns = [n for n, label in enumerate(labels) if re.search(_ID_COLUMN, label[0].strip())]
+    id_columns = [n for n, label in enumerate(labels) if _labels_rows(label[0].strip())]
     if not id_columns:
         return
     ends = {labels[column].end() for column in id_columns}

@@ -13,7 +13,7 @@ from functools import lru_cache
 from itertools import chain, combinations, islice
 
 from threadframe._data.dataset import Dataset
-from threadframe._language.words import is_korean, terms
+from threadframe._language.words import is_korean, name_terms, terms
 
 Key = tuple[str, str]
 """A table and one of its columns."""
@@ -26,7 +26,6 @@ _MOST_SETS_TRIED = 5_000
 _QUOTED = re.compile(r"""['"]([^'"]*)['"]""")
 _SELECTED = re.compile(r"(?<=[\w\])])\['([^'\\]+)'\]")
 _INFINITIVE = re.compile(r"\b(?:needs?|have|has|ought|time|many|much) to \w+", re.IGNORECASE)
-_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 class TableLinks:
@@ -182,4 +181,4 @@ def _nouns(question: str) -> list[str]:
 
 @lru_cache(maxsize=4_096)
 def _terms(label: str) -> frozenset[str]:
-    return frozenset(terms(_CAMEL_CASE.sub(" ", label)))
+    return frozenset(name_terms(label))

@@ -9,41 +9,36 @@ from typing import Any
 
 import pandas as pd
 
+from threadframe._sandbox.names import closing_blocks, unformatted
+
 WITH_VALUE = "__close_with__"
 WITH_PRINT = "__close_with_print__"
 """Called with the places of the arguments that are mere labels, and then with print's own."""
 _ROW_PICK = re.compile(r"\.iloc\[-?\d+\]\)?\s*$")
 
 
-def capture(body: list[ast.stmt]) -> None:
+def capture(tree: ast.Module) -> None:
     """Rewrite the last statement, in whichever branch runs, to hand over its value."""
 
     def call(name: str, *args: ast.expr, keywords: Any = ()) -> ast.stmt:
-        node = ast.Expr(ast.Call(ast.Name(name, ast.Load()), list(map(_unformatted, args)), list(keywords)))
+        node = ast.Expr(ast.Call(ast.Name(name, ast.Load()), list(map(unformatted, args)), list(keywords)))
         return ast.copy_location(node, body[-1])
 
-    match body[-1] if body else None:
-        case ast.Expr(ast.Call(ast.Name("print" | "display"), args, keywords)):
-            labels: Any = tuple(
-                place for place, arg in enumerate(args) if isinstance(getattr(arg, "value", None), str)
-            )
-            body[-1] = call(WITH_PRINT, ast.Constant(labels), *args, keywords=keywords)
-        case ast.Expr(value):
-            body[-1] = call(WITH_VALUE, value)
-        case (
-            ast.Assign([ast.Name(name), *_])
-            | ast.AugAssign(ast.Name(name))
-            | ast.AnnAssign(ast.Name(name), _, ast.expr())
-        ):
-            body.append(call(WITH_VALUE, ast.Name(name, ast.Load())))
-        case ast.If(_, branch, otherwise):
-            capture(branch)
-            capture(otherwise)
-        case ast.With(_, branch):
-            capture(branch)
-        case ast.Try(branch, handlers, otherwise):
-            for block in (otherwise or branch, *(handler.body for handler in handlers)):
-                capture(block)
+    for body in closing_blocks(tree.body):
+        match body[-1]:
+            case ast.Expr(ast.Call(ast.Name("print" | "display"), args, keywords)):
+                labels: Any = tuple(
+                    place for place, arg in enumerate(args) if isinstance(getattr(arg, "value", None), str)
+                )
+                body[-1] = call(WITH_PRINT, ast.Constant(labels), *args, keywords=keywords)
+            case ast.Expr(value):
+                body[-1] = call(WITH_VALUE, value)
+            case (
+                ast.Assign([ast.Name(name), *_])
+                | ast.AugAssign(ast.Name(name))
+                | ast.AnnAssign(ast.Name(name), _, ast.expr())
+            ):
+                body.append(call(WITH_VALUE, ast.Name(name, ast.Load())))
 
 
 def picks_a_row(code: str) -> bool:
@@ -58,11 +53,3 @@ def looks_like_a_row(series: pd.Series[Any], values: Iterable[Any]) -> bool:
     if series.name in columns:
         return False
     return not isinstance(series.name, str) or not columns.isdisjoint(series.index)
-
-
-def _unformatted(node: ast.expr) -> ast.expr:
-    """The table in `table.to_string()`, since the user wants that and not its picture."""
-    match node:
-        case ast.Call(ast.Attribute(table, "to_string" | "to_markdown"), [], keywords):
-            return table if all(keyword.arg == "index" for keyword in keywords) else node
-    return node

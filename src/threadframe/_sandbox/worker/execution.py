@@ -79,7 +79,7 @@ class _Cell:
         try:
             tree = ast.parse(self._code, CELL_FILE)
             self._namespace = namespace = Namespace(ast.parse(self._code, CELL_FILE))
-            closing.capture(tree.body)
+            closing.capture(tree)
             program = compile(ast.fix_missing_locations(tree), CELL_FILE, "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError) as error:
             return CellResult(failures.explain(error, self._code, {}, self._tables), failed=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import re
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -15,6 +14,7 @@ import numpy as np
 import pandas as pd
 from pandas.core.strings.accessor import StringMethods
 
+from threadframe._language.labels import names_id
 from threadframe._sandbox.nearness import MAX_CANDIDATES, is_same_but_for_form, nearest
 from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
 
@@ -26,7 +26,6 @@ TYPE_SAMPLE = 1_000
 SEARCH_SECONDS = 2
 """No further search starts after this long, since it counts against the cell's time limit."""
 MAX_SEARCHED_VALUES = 20_000_000
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|code|no|key|sku))$|[a-z]I[dD]$|번호$|코드$")
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ def _names_a_value(column: Any, value: Any) -> bool:
     if isinstance(value, str):
         return bool(value.strip()) and (_is_text(column) or column.dtype.kind in "iufb")
     if isinstance(value, int | float | np.number):
-        return _is_text(column) or (column.dtype.kind in "iuf" and bool(_ID_NAME.search(str(column.name))))
+        return _is_text(column) or (column.dtype.kind in "iuf" and names_id(str(column.name)))
     return False
 
 
