@@ -196,10 +196,47 @@ class CellFinished:
 
 
 @dataclass(frozen=True)
+class ToolStarted:
+    """A tool other than a cell is about to run: a developer's own, `recall` or `remember`."""
+
+    name: str
+    args: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolFinished:
+    name: str
+    output: str
+    failed: bool
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    """More of the answer. The deltas since the last `DraftDiscarded` add up to `Turn.answer`."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class DraftDiscarded:
+    """The text so far is not the answer: it failed the number check, led up to a call, or broke off."""
+
+
+@dataclass(frozen=True)
 class TurnFinished:
     """The last event. The turn is stored by the time that this arrives."""
 
     turn: Turn
 
 
-Event = ModelCalled | Progress | CellStarted | CellFinished | TurnFinished
+Event = (
+    ModelCalled
+    | Progress
+    | CellStarted
+    | CellFinished
+    | ToolStarted
+    | ToolFinished
+    | TextDelta
+    | DraftDiscarded
+    | TurnFinished
+)

@@ -70,6 +70,8 @@ class Outcome:
     """Set where less than the whole output can support a number."""
     recalled: tuple[int, ...] = ()
     """The turns that it quotes."""
+    headed: bool = False
+    """It is sent under a heading, as a developer's tool's result is."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from pydantic import Field
 
+from threadframe import TextDelta
 from threadframe._models.local.chat import LocalChat
 
 FENCE = "```python\n"
@@ -20,9 +21,11 @@ class ScriptedLocal(LocalChat):
     def load(self, progress, cancel=None):
         return self
 
-    def complete(self, turns, prefill, options, cancel, fixed):
+    def complete(self, turns, prefill, options, cancel, fixed, on_token):
         self.sent.append(SimpleNamespace(turns=turns, prefill=prefill, options=options, fixed=fixed))
         text = self.cells.pop(0) if prefill else "Done."
+        for token in text:
+            on_token(token)
         tokens = sum(len(text) for _, text in turns) // 4
         return SimpleNamespace(
             text=text, input_tokens=tokens, output_tokens=5, cached_tokens=0, cut_off=False
@@ -53,6 +56,12 @@ def talk(open_analyst, stock, tmp_path):
 
     ask.model, ask.analyst = model, analyst
     return ask
+
+
+def test_the_sentence_is_streamed_and_the_code_is_not(talk):
+    talk.model.cells = ["stock['qty'].sum()"]
+    events = list(talk.analyst.stream("What is the total qty?", "a"))
+    assert [event.text for event in events if isinstance(event, TextDelta)] == list("Done.")
 
 
 def hint(request):

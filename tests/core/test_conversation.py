@@ -189,6 +189,7 @@ class TestWithoutAStoreChoice:
         contract = "Analyst AnalystError ModelError Turn Usage ask_analyst read_tables sample_data"
         records = "Focus Note Notice Source ThreadContext ThreadInfo"
         events = "CellFinished CellStarted ModelCalled Progress TurnFinished"
+        events += " DraftDiscarded TextDelta ToolFinished ToolStarted"
         assert set(threadframe.__all__) == set(f"{contract} {records} {events} Event".split())
         assert all(
             getattr(threadframe, name).__name__ == name for name in set(threadframe.__all__) - {"Event"}

@@ -11,6 +11,7 @@ from importlib import metadata
 
 import pytest
 from gemini_server import HANG, GeminiServer, call, text
+from scripted import scripted
 
 PROGRAM = [sys.executable, "-m", "threadframe"]
 PATIENCE_SECONDS = 240
@@ -38,6 +39,17 @@ def test_help_imports_no_heavy_library_and_creates_nothing(home):
     assert not home.exists()
     version = subprocess.run([*PROGRAM, "--version"], capture_output=True, text=True, check=True)
     assert version.stdout == f"threadframe {metadata.version('threadframe')}\n"
+
+
+@pytest.mark.usefixtures("both_stores")
+def test_listing_what_is_stored_imports_neither_pandas_nor_langchain(open_analyst, store, monkeypatch):
+    open_analyst(scripted("네.")).ask("재고는?", "월요일")
+    monkeypatch.setenv("THREADFRAME_STORE", store or "")
+    for command in ("threads", "notes", "usage"):
+        timed = [sys.executable, "-X", "utf8", "-X", "importtime", *PROGRAM[1:], command]
+        done = subprocess.run(timed, capture_output=True, encoding="utf-8", check=True)
+        assert set(re.findall(r"\| +(\w+)", done.stderr)) & HEAVY <= {"pydantic"}
+        assert "월요일" in done.stdout or command == "notes"
 
 
 @posix_only

@@ -1,13 +1,20 @@
 """A store that an earlier release wrote opens, and its conversation carries on."""
 
+import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from scripted import assert_well_formed, scripted
-from serving import obey, questions, running
+from serving import connected, found_in, obey, questions, rows, running, stored_bytes
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-1"
+from threadframe import AnalystError
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURE, CELLS = FIXTURES / "store-1", FIXTURES / "store-1-cells"
 # The store was written on Python 3.11. `tally` is a pickle that holds no code, which any version can read.
 EXPECTED = {
     "list(low.name)": ["시계", "컵"],
@@ -44,3 +51,72 @@ def test_a_store_in_format_1_carries_on(open_analyst, home):
         assert kept in model.last_prompt
     analyst.undo("재고", **user)
     assert analyst.undo("재고", **user).question == "A1은 몇 개야?"
+
+
+@pytest.fixture
+def released(home, store, open_analyst):
+    """An analyst on the format 1 store that holds each kind of result. For PostgreSQL its rows are copied."""
+    home.mkdir()
+    shutil.copy(CELLS / "threadframe.sqlite", home)
+    if store:
+        written = {name: found for name, found in rows(home, None).items() if name.startswith("tf_")}
+        (home / "threadframe.sqlite").unlink()
+        open_analyst(scripted()).close()
+        with connected(home, store) as connection:
+            for name, found in written.items():
+                connection.execute(f"DELETE FROM {name}")
+                for row in found:
+                    marks = ", ".join(["%s"] * len(row))
+                    connection.execute(f"INSERT INTO {name} OVERRIDING SYSTEM VALUE VALUES ({marks})", row)
+    model = scripted(script=obey)
+    return lambda: (model, open_analyst(model, {"stock": pd.read_csv(FIXTURE / "stock.csv")}))
+
+
+@pytest.mark.usefixtures("both_stores")
+def test_its_turns_are_migrated_and_are_sent_word_for_word(released, home, store):
+    model, analyst = released()
+    assert not any('"messages"' in body for *_, body in rows(home, store)["tf_turns"])
+    analyst.ask("그다음은?", "cells")
+    sent = [[message.type, message.text] for message in model.requests[-1][1:-1]]
+    assert sent == json.loads((CELLS / "history.json").read_text("utf-8"))
+    assert analyst.history("cells")[6].untraced == ["7,777"]
+
+
+def test_pickles_that_name_a_module_of_that_release_still_load(released):
+    _, analyst = released()
+    code = "repr([first.kind, seen.focus[0].value, number(0.5), display_module.number(2.0)])"
+    turn = analyst.ask(running(code), "cells")
+    assert (turn.df.iloc[0, 0], turn.warnings) == ("['question', 'A1', '0.5', '2.0']", [])
+
+
+def test_its_state_is_read_and_its_turns_are_undone_and_erased(released, home):
+    _, analyst = released()
+    config = {"configurable": {"thread_id": "cells"}}
+    assert analyst.graph.get_state(config).values["messages"][-1].text == "Listed."
+    assert analyst.undo("cells").number == 8
+    assert analyst.graph.get_state(config).values["messages"][-1].text == "7,777."
+    assert analyst.erase("cells")
+    assert found_in(stored_bytes(home, None), ["기록을 남겨", "Print the total"]) == []
+
+
+def test_its_cells_run_again_and_their_printed_text_is_compared(released, tmp_path):
+    def statuses(file):
+        command = [sys.executable, "-m", "threadframe", "rerun", "cells", "--data", file, "--json"]
+        return [cell["status"] for cell in json.loads(subprocess.check_output(command))]
+
+    # A chart's bytes, in the sixth, depend on the machine that drew it.
+    assert [status for n, status in enumerate(statuses(FIXTURE / "stock.csv")) if n != 5] == ["same"] * 6
+    pd.read_csv(FIXTURE / "stock.csv").assign(qty=1).to_csv(tmp_path / "stock.csv", index=False)
+    assert statuses(tmp_path / "stock.csv")[:5] == ["same", "changed", "changed", "same", "same"]
+
+
+def test_a_damaged_turn_does_not_stop_the_migration_and_a_late_one_is_still_read(released, home):
+    bodies = {turn: body for _, turn, _, _, body in rows(home, None)["tf_turns"]}
+    with connected(home, None) as connection:
+        connection.execute("UPDATE tf_turns SET body = '{\"messages\": []}' WHERE turn = 1")
+    _, analyst = released()
+    with connected(home, None) as connection:
+        connection.execute("UPDATE tf_turns SET body = ? WHERE turn = 8", (bodies[8],))
+    assert [turn.answer for turn in analyst.history("cells", limit=2)] == ["7,777.", "Listed."]
+    with pytest.raises(AnalystError, match="Turn 1 of this thread is damaged"):
+        analyst.history("cells")

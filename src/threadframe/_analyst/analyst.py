@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -13,10 +13,10 @@ from typing import Any, Self
 from langchain_core.language_models import BaseChatModel
 
 from threadframe._analyst.archive import Archive
-from threadframe._analyst.service import Service, log_progress
-from threadframe._analyst.streams import awaited, events_of
+from threadframe._analyst.graph import AnalystGraph
+from threadframe._analyst.service import Service
+from threadframe._analyst.streams import astreamed, awaited
 from threadframe._data.catalog import Data
-from threadframe._graph.build import build
 from threadframe._keys import ThreadKey, user_of
 from threadframe._records import Event, Note, ThreadInfo, Turn
 from threadframe._settings import read_settings, variable
@@ -61,6 +61,7 @@ class Analyst:
             cell_timeout_seconds=cell_timeout_seconds,
         )
         self._service = Service(data, model, tools, settings)
+        self._graph = AnalystGraph.of(self._service)
         named = model is not None or variable("model")
         _log.log(logging.INFO if named else logging.WARNING, "threadframe answers with %s.", self.model_name)
 
@@ -79,9 +80,10 @@ class Analyst:
         return self._service.model.name
 
     @property
-    def graph(self) -> Any:
-        """For reading only: `get_state({"configurable": {"thread_id": ...}}).values["messages"]`."""
-        return build().compile(checkpointer=self._archive.database.saver)
+    def graph(self) -> AnalystGraph:
+        """A LangGraph graph whose every run is one turn. It can be a node of another graph."""
+        self._service.check_open()
+        return self._graph
 
     def ask(self, q: str, thread_id: str, *, user_id: str | None = None) -> Turn:
         """Answers `q` in its thread. The turn is stored before this returns; if this raises, it is not."""
@@ -89,11 +91,15 @@ class Analyst:
 
     async def aask(self, q: str, thread_id: str, *, user_id: str | None = None) -> Turn:
         """`ask`, without blocking the event loop. Cancelling it stops the cell and drops the turn."""
-        return await awaited(partial(self._service.ask, q, ThreadKey.of(thread_id, user_id)), log_progress)
+        return await awaited(partial(self._service.ask, q, ThreadKey.of(thread_id, user_id)))
 
     def stream(self, q: str, thread_id: str, *, user_id: str | None = None) -> Iterator[Event]:
         """`ask`, as events. The last is `TurnFinished`; leaving before it cancels the turn."""
-        return events_of(partial(self._service.ask, q, ThreadKey.of(thread_id, user_id)))
+        return self._service.events(q, ThreadKey.of(thread_id, user_id))
+
+    def astream(self, q: str, thread_id: str, *, user_id: str | None = None) -> AsyncIterator[Event]:
+        """`stream`, without blocking the event loop."""
+        return astreamed(partial(self._service.feed, q, ThreadKey.of(thread_id, user_id)))
 
     def history(self, thread_id: str, *, user_id: str | None = None, limit: int | None = None) -> list[Turn]:
         """The thread's turns, or its last `limit`, oldest first, evicted ones too."""

@@ -7,10 +7,11 @@ import logging
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from langgraph.prebuilt import ToolNode
 from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
+from threadframe._analyst.streams import Feed, streamed
 from threadframe._analyst.views import ModelInfo, VariableInfo
 from threadframe._context.code_blocks.prompts import CodeBlocks
 from threadframe._context.gate import Gate
@@ -41,7 +43,7 @@ from threadframe._memory.journal import Journal
 from threadframe._models.choose import choose_model
 from threadframe._models.model import Model
 from threadframe._models.tokens import TokenCounter
-from threadframe._records import Event, Progress, Turn
+from threadframe._records import Event, Progress, Turn, TurnFinished
 from threadframe._sandbox.host.client import Sandbox
 from threadframe._settings import Settings, full_path
 from threadframe._storage import threads, variables
@@ -157,6 +159,14 @@ class Service:
     ) -> Turn:
         listener = Listener(emit or log_progress, follows=emit is not None)
         return self.take_turn(question, key, cancel or threading.Event(), listener, self._run_alone, today)
+
+    def feed(self, question: str, key: ThreadKey, feed: Feed) -> None:
+        """`ask`, as events."""
+        listener = Listener(feed.put, follows=True, catch_up=feed.catch_up)
+        feed.put(TurnFinished(self.take_turn(question, key, feed.cancel, listener, self._run_alone)))
+
+    def events(self, question: str, key: ThreadKey) -> Generator[Event]:
+        return streamed(partial(self.feed, question, key))
 
     def take_turn(
         self,

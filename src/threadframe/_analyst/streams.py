@@ -1,37 +1,100 @@
-"""Run the one synchronous turn in a thread of its own, for `aask` and `stream`."""
+"""Run the one synchronous turn in a thread of its own, for a caller who awaits it or reads it as it comes."""
 
 from __future__ import annotations
 
 import asyncio
 import queue
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import wait
+import time
+import weakref
+from collections.abc import AsyncGenerator, Callable, Generator
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from threadframe._background import start
-from threadframe._records import Event, Turn, TurnFinished
+from threadframe._background import POLL_SECONDS, start
 
-Ask = Callable[[threading.Event, Callable[[Event], None]], Turn]
+T = TypeVar("T")
+
+# A reader who keeps a stream open and never reads it must not hold the thread for ever.
+_PATIENCE_SECONDS = 5
+_END = object()
 
 
-def events_of(ask: Ask) -> Iterator[Event]:
+class _Mark(threading.Event):
+    """Set when the reader comes to it."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    """The turn's end of a stream."""
+
+    put: Callable[[Any], None]
+    cancel: threading.Event
+
+    def catch_up(self) -> None:
+        mark, deadline = _Mark(), time.monotonic() + _PATIENCE_SECONDS
+        self.put(mark)
+        while not (mark.wait(POLL_SECONDS) or self.cancel.is_set() or time.monotonic() > deadline):
+            pass
+
+
+def streamed(work: Callable[[Feed], None]) -> Generator[Any]:
     """Leaving the loop early, by `break` or Ctrl-C, cancels the turn."""
-    cancel = threading.Event()
-    events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
-    answer = start("turn", lambda: ask(cancel, events.put))
-    answer.add_done_callback(lambda _: events.put(None))
+    items: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    feed = Feed(items.put, threading.Event())
+    done = _begin(work, feed)
     try:
-        while (event := events.get()) is not None:
-            yield event
+        while (item := items.get()) is not _END:
+            if isinstance(item, _Mark):
+                item.set()
+            else:
+                yield item
     finally:
-        cancel.set()
-        wait([answer])
-    yield TurnFinished(answer.result())
+        feed.cancel.set()
+        wait([done])
+    done.result()
 
 
-async def awaited(ask: Ask, emit: Callable[[Event], None]) -> Turn:
+def astreamed(work: Callable[[Feed], None]) -> AsyncGenerator[Any]:
+    cancel = threading.Event()
+
+    async def read() -> AsyncGenerator[Any]:
+        loop, items = asyncio.get_running_loop(), asyncio.Queue[Any]()
+
+        def put(item: Any) -> None:
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(items.put_nowait, item)
+
+        done, item = _begin(work, Feed(put, cancel)), None
+        try:
+            while (item := await items.get()) is not _END:
+                if isinstance(item, _Mark):
+                    item.set()
+                else:
+                    yield item
+        finally:
+            cancel.set()
+            while item is not _END:
+                item = await items.get()
+        done.result()
+
+    stream = read()
+    # After a `break`, asyncio closes the generator only when its loop next has time.
+    weakref.finalize(stream, cancel.set)
+    return stream
+
+
+async def awaited(work: Callable[[threading.Event], T]) -> T:
     cancel = threading.Event()
     try:
-        return await asyncio.wrap_future(start("turn", lambda: ask(cancel, emit)))
+        return await asyncio.wrap_future(start("turn", lambda: work(cancel)))
     finally:
         cancel.set()
+
+
+def _begin(work: Callable[[Feed], None], feed: Feed) -> Future[None]:
+    done = start("turn", lambda: work(feed))
+    done.add_done_callback(lambda _: feed.put(_END))
+    return done

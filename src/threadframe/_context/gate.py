@@ -19,6 +19,8 @@ from threadframe._records import Event, ModelCalled, Notice
 from threadframe._text import lines, map_strings
 from threadframe._turns import ModelCall, Reply
 
+_LOOKS_A_DOUBLING = 400
+
 
 @dataclass(frozen=True)
 class Gate:
@@ -31,8 +33,13 @@ class Gate:
     emit: Callable[[Event], None]
     shows_requests: bool = False
 
-    def ask(self, purpose: str, request: Request) -> tuple[Reply, list[ModelCall], list[Notice]]:
-        """The reply, each call that it took, and what the user should know of it."""
+    def ask(
+        self, purpose: str, request: Request, show: Callable[[str], None] | None = None
+    ) -> tuple[Reply, list[ModelCall], list[Notice]]:
+        """The reply, each call that it took, and what the user should know of it.
+
+        `show` is given the reply as it comes, as far as it is settled, with real values in it.
+        """
         check(self.cancel)
         protect = self.guard.sparing(request.no_secret)
         messages = [_protected(message, protect) for message in request.messages]
@@ -47,10 +54,24 @@ class Gate:
             timeout_seconds=self.timeout_seconds,
             cancel=self.cancel,
             progress=self.emit,
+            on_text=_settling(self.guard, show) if show else None,
             **request.options,
         )
         calls = [ModelCall(purpose, self.model.name, usage) for usage in response.calls]
         return self.guard.protected(response.reply), calls, list(response.notices)
+
+
+def _settling(guard: Guard, show: Callable[[str], None]) -> Callable[[str], None]:
+    seen = 0
+
+    def on_text(text: str) -> None:
+        nonlocal seen
+        # Each look reads the whole text, so a long one is looked at in ever larger steps.
+        if abs(len(text) - seen) > len(text) // _LOOKS_A_DOUBLING:
+            seen = len(text)
+            show(guard.reveal(guard.settled(text).strip()))
+
+    return on_text
 
 
 def _protected(message: BaseMessage, protect: Change) -> BaseMessage:

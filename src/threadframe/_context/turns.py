@@ -24,7 +24,7 @@ _CORRECTION = (
 
 def outcome_text(outcome: Outcome, shrunk: bool = False) -> str:
     """A large result shrinks to its name. The value itself stays a variable."""
-    text, cell = outcome.output, outcome.cell
+    text, cell = f"Result:\n{outcome.output}" if outcome.headed else outcome.output, outcome.cell
     if cell:
         kept = f"Result, kept as {cell.kept_as}:" if cell.kept_as else "Result:"
         drawn = "The chart is shown to the user." if cell.drew else ""

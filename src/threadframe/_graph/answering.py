@@ -37,8 +37,9 @@ _TURNS_SEARCHED_A_NUMBER = 5
 
 
 def call_model(state: State, runtime: Runtime[Context]) -> State:
-    turn = state["turn"]
-    reply, update = _next_reply(state, runtime.context)
+    context, turn = runtime.context, state["turn"]
+    reply, update = _next_reply(state, context)
+    context.listener.show("" if reply.calls else context.dataset.guard.reveal(reply.text.strip()))
     update["turn"] = replace(turn, steps=(*turn.steps, Step(reply)))
     if reply.stopped:
         update["warnings"] = [*update.get("warnings", ()), Notice("limit", reply.text)]
@@ -55,6 +56,7 @@ def check_numbers(state: State, runtime: Runtime[Context]) -> State:
     if not untraced:
         return {}
     if not turn.draft and _calls_left(state, context) > 0:
+        context.listener.show("")
         return {"turn": replace(turn, steps=(*earlier, replace(last, doubted=untraced)))}
     notice = Notice("untraced", f"No computation supports: {', '.join(untraced)}")
     return {"turn": replace(turn, untraced=untraced), "warnings": [notice]}
@@ -75,8 +77,9 @@ def _next_reply(state: State, context: Context) -> tuple[Reply, State]:
     request = assemble(prompt, state["history"], turn, meter)
     if request is None:
         return _ending(turn, "budget", context), {}
+    show = context.listener.show if context.listener.follows and prompt.speaks else None
     try:
-        reply, calls, notices = context.gate.ask("answer", request)
+        reply, calls, notices = context.gate.ask("answer", request, show)
     except ModelError:
         # An answer with its untraced numbers marked is worth more than an error.
         if turn.draft is None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from langchain_core.messages import AIMessage
-from langgraph.config import get_config
+from langgraph.config import get_config, get_stream_writer
 from langgraph.prebuilt import ToolNode
 from langgraph.runtime import Runtime
 
@@ -18,7 +18,7 @@ from threadframe._context.turns import events
 from threadframe._errors import SettingsError
 from threadframe._graph.context import Context
 from threadframe._graph.state import State
-from threadframe._records import Notice, ThreadContext
+from threadframe._records import Notice, Progress, ThreadContext
 from threadframe._text import lines
 from threadframe._turns import Outcome, ToolCall
 
@@ -40,9 +40,16 @@ def run_developer_tool(call: ToolCall, state: State, context: Context, tokens: i
     key, turns = context.thread.key, [*state["history"], state["turn"]]
     kept = copy.deepcopy(state["tool_state"])
     thread = ThreadContext(key.thread_id, key.user_id, events(turns), list(state["focus"]), kept)
-    config = get_config()
+    config, write = get_config(), get_stream_writer()
+
+    def report(update: Any) -> None:
+        """What a tool writes is the developer's own, and goes to the developer's stream as it is."""
+        write(update)
+        if isinstance(update, str | Progress) and not context.listener.in_graph:
+            context.listener.emit(Progress(update) if isinstance(update, str) else update)
+
     configurable = {
-        name: value.override(context=thread) if isinstance(value, Runtime) else value
+        name: value.override(context=thread, stream_writer=report) if isinstance(value, Runtime) else value
         for name, value in config["configurable"].items()
     }
     alone = AIMessage("", tool_calls=[{"name": call.tool, "args": copy.deepcopy(call.args), "id": call.id}])
@@ -57,7 +64,7 @@ def run_developer_tool(call: ToolCall, state: State, context: Context, tokens: i
     text = lines(*context.meter(state["scale"]).cut(context.dataset.guard.protect(result.text), tokens))
     if result.status == "error":
         return Outcome(text, failed=True), {}
-    return Outcome(f"Result:\n{text}"), _kept_state(call.tool, thread.state)
+    return Outcome(text, headed=True), _kept_state(call.tool, thread.state)
 
 
 def _kept_state(tool: str, written: dict[str, Any]) -> State:

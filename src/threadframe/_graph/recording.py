@@ -21,6 +21,7 @@ _MOST_CAUTIONS = 200
 
 def record(state: State, runtime: Runtime[Context]) -> State:
     context, turn, workspace = runtime.context, state["turn"], state["workspace"]
+    context.listener.catch_up()
     check(context.cancel)
     cautions = _cautions(state, context)
     entry = Entry(
@@ -52,7 +53,7 @@ def record(state: State, runtime: Runtime[Context]) -> State:
         for_notes=context.engine.settings.extract_notes,
     )
     context.journal.checkpoint(context.thread.key, stored.state, [*state["history"], stored.entry])
-    update["messages"] = context.listener.answer_message(stored.entry)
+    update["messages"] = context.listener.answer_message(stored.entry, context.dataset.guard)
     return update
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -23,6 +24,7 @@ from threadframe._graph.developer_tools import run_developer_tool
 from threadframe._graph.state import State
 from threadframe._language.words import terms
 from threadframe._memory.notes import check_note, is_users_own, note_lines
+from threadframe._records import ToolFinished, ToolStarted
 from threadframe._text import lines
 from threadframe._turns import Outcome, ToolCall
 
@@ -38,7 +40,11 @@ def tools(state: State, runtime: Runtime[Context]) -> State:
     context, turn = runtime.context, state["turn"]
     check(context.cancel)
     call, (*earlier, step) = turn.pending[0], turn.steps
+    if not (is_cell := call.tool == "run_pandas"):
+        context.tell(ToolStarted(call.tool, copy.deepcopy(call.args)))
     outcome, update = _run(call, state, context, _room_for_a_result(state, context))
+    if not is_cell:
+        context.tell(ToolFinished(call.tool, outcome.output, outcome.failed))
     update["turn"] = replace(turn, steps=(*earlier, replace(step, outcomes=(*step.outcomes, outcome))))
     update["messages"] = [tool_message(call, outcome_text(outcome), outcome.failed)]
     return update

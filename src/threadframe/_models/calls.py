@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import random
+import re
 import threading
 import weakref
 from collections import Counter
@@ -58,22 +60,32 @@ def call_model(
     timeout_seconds: float,
     cancel: threading.Event,
     progress: Callable[[Progress], None],
+    on_text: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Response:
     """Returns a reply with text or calls in it, or raises ModelError or Cancelled.
 
-    `timeout_seconds` bounds each attempt.
+    `timeout_seconds` bounds each attempt. `on_text` is given the text so far, which a retry starts again.
     """
     model.load(progress, cancel)
     request = with_literal_results(messages) if _is_gemini(model.chat) else unsigned(messages)
     calls: list[Usage] = []
     retries: Counter[str] = Counter()
-    waited = 0.0
+    waited, streams = 0.0, model.streams
+
+    def invoke(abandoned: threading.Event) -> AIMessage:
+        return _bind(model.chat, tools).invoke(request, **model.options(abandoned) | options)
+
     while True:
         check(cancel)
         cause: Exception | None = None
         try:
-            raw = send(model, _bind(model.chat, tools), request, options, cancel, timeout_seconds)
+            raw = send(
+                invoke,
+                cancel,
+                timeout_seconds if model.has_deadline else math.inf,
+                on_text if streams else None,
+            )
             reply = reply_of(raw, messages)
         except AnalystError:
             raise
@@ -81,13 +93,20 @@ def call_model(
             secrets = secrets_of(model.chat)
             cause, failure = error, diagnose(error, model.name, secrets)
             scrub_chain(error, secrets)
+            if on_text and streams and failure.remedy == "none" and re.search(r"(?i)\bstream", failure.cause):
+                # Some servers refuse to stream, or to stream tool calls.
+                streams = False
+                continue
         else:
+            model.streams &= streams
             calls.append(_usage(model, reply, input_estimate, count))
             flaw = None if model.may_say_nothing else _flaw(raw, reply, model.name)
             if flaw is None:
                 return Response(reply, tuple(calls), _notices(raw))
             failure = flaw
 
+        if on_text:
+            on_text("")
         retries[failure.remedy] += 1
         if retries[failure.remedy] > RETRIES[failure.remedy]:
             raise ModelError(str(failure)) from cause

@@ -28,6 +28,8 @@ class Model:
     def __init__(self, chat: BaseChatModel, name: str, notices: tuple[Notice, ...] = ()) -> None:
         self.chat = chat
         self.notices = notices
+        self.streams = True
+        """Until its server has refused to, and has then answered without."""
         self._name = name
 
     @property

@@ -2,35 +2,110 @@
 
 from __future__ import annotations
 
+import json
+import queue
 import threading
 import time
-from collections.abc import Sequence
-from concurrent.futures import wait
+from collections.abc import Callable
+from contextlib import suppress
+from functools import reduce
+from operator import add
 from typing import Any
 
-from langchain_core.language_models import LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.runnables import Runnable
+from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.runnables.config import (
+    ensure_config,
+    get_callback_manager_for_config,
+    var_child_runnable_config,
+)
 
 from threadframe._background import POLL_SECONDS, check, start
-from threadframe._models.model import Model
+from threadframe._models.messages import without_thoughts
+
+_THOUGHTS_OPEN = "<think>"
 
 
 def send(
-    model: Model,
-    chat: Runnable[LanguageModelInput, AIMessage],
-    request: Sequence[BaseMessage],
-    options: dict[str, Any],
+    invoke: Callable[[threading.Event], AIMessage],
     cancel: threading.Event,
     timeout_seconds: float,
+    on_text: Callable[[str], None] | None,
 ) -> AIMessage:
-    abandoned, deadline = threading.Event(), time.monotonic() + timeout_seconds
-    reply = start("request", lambda: chat.invoke(request, **model.options(abandoned) | options))
+    """`on_text` is given the reply's text so far, in this thread. `invoke` is told when it is abandoned."""
+    reader, deadline, text = _Reader(), time.monotonic() + timeout_seconds, ""
+
+    def work() -> AIMessage:
+        # A tracer sees the request as it is. A caller's stream must not: its text has not passed the gate.
+        config, callbacks = ensure_config(), current_callbacks(streams=False)
+        if on_text:
+            callbacks.add_handler(reader)
+        var_child_runnable_config.set(config | {"callbacks": callbacks})
+        with suppress(_Abandoned):
+            return reader.checked(invoke(reader.abandoned))
+        return AIMessage("")
+
+    reply = start("request", work)
+    reply.add_done_callback(lambda _: reader.pieces.put(None))
     try:
-        while not wait([reply], POLL_SECONDS).done:
+        while (piece := reader.next_piece()) is not None:
             check(cancel)
-            if model.has_deadline and time.monotonic() > deadline:
+            if time.monotonic() > deadline and not reply.done():
                 raise TimeoutError
+            text += piece
+            if on_text and piece and not _THOUGHTS_OPEN.startswith(text.lstrip()):
+                on_text(without_thoughts(text))
     finally:
-        abandoned.set()
+        reader.abandoned.set()
     return reply.result()
+
+
+def current_callbacks(*, streams: bool) -> CallbackManager:
+    """Of the running graph's handlers, those that feed a caller's stream, or else all the others."""
+    manager = get_callback_manager_for_config(ensure_config())
+    for handler in list(manager.handlers):
+        if hasattr(handler, "tap_output_iter") != streams:
+            manager.remove_handler(handler)
+    return manager
+
+
+class _Abandoned(BaseException):
+    """Ends a stream, which closes its connection. LangChain would log an Exception as a fault."""
+
+
+class _Reader(BaseCallbackHandler):
+    """The two `tap` methods are what makes LangChain stream a reply, where the model can and may."""
+
+    def __init__(self) -> None:
+        self.abandoned = threading.Event()
+        self.pieces: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._calls: list[AIMessageChunk] = []
+
+    def tap_output_iter(self, run_id: object, output: Any) -> Any:
+        return output
+
+    tap_output_aiter = tap_output_iter
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **_: Any) -> None:
+        if self.abandoned.is_set():
+            raise _Abandoned
+        message = chunk.message if chunk else AIMessage(token)
+        if isinstance(message, AIMessageChunk) and message.tool_call_chunks:
+            self._calls.append(message)
+        self.pieces.put(str(message.text))
+
+    def next_piece(self) -> str | None:
+        """Empty while the model is silent, and None at the end."""
+        try:
+            return self.pieces.get(timeout=POLL_SECONDS)
+        except queue.Empty:
+            return ""
+
+    def checked(self, reply: AIMessage) -> AIMessage:
+        """LangChain closes the quotes of arguments that broke off, and half of a cell would then run."""
+        for call in reduce(add, self._calls).tool_call_chunks if self._calls else ():
+            try:
+                json.loads(call["args"] or "{}", strict=False)
+            except ValueError:
+                return reply.model_copy(update={"tool_calls": [], "invalid_tool_calls": [call]})
+        return reply

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
@@ -66,6 +67,18 @@ class Guard:
         """For what was stored, perhaps before a column was made private. Its code is only read."""
         return cast(T, _rewritten(record, self.protect, self.sparing())) if self._active else record
 
+    def settled(self, text: str) -> str:
+        """As much of an unfinished text, protected, as no continuation can change."""
+        if not self._active:
+            return storable(text)
+        text = unicodedata.normalize("NFC", text)
+        end = redaction.open_number(text, redaction.word_start(text, len(text)))
+        if self._pseudonyms:
+            text = _agreed(self._pseudonyms.hide, text, min(end, self._pseudonyms.undecided(text)))
+            end = redaction.open_number(text, len(text))
+        text = self._redacted(text[:end])
+        return text[: redaction.undecided(text)] if self._redact else text
+
     def reveal(self, text: str) -> str:
         """With real values in place of pseudonyms, if the files are at hand."""
         return self._pseudonyms.reveal(text) if self._pseudonyms else text
@@ -81,6 +94,12 @@ class Guard:
 
     def _redacted(self, text: str) -> str:
         return storable(redaction.redact(text) if self._redact else text)
+
+
+def _agreed(change: Change, text: str, end: int) -> str:
+    """The whole words of the changed text that come before `end`, without a value that reaches across it."""
+    shared = os.path.commonprefix([change(text), change(text[:end])])  # noqa: RUF071
+    return shared[: redaction.word_start(shared, len(shared))]
 
 
 def _rewritten(value: Any, prose: Change, code: Change, *, as_record: bool = True) -> Any:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 
 from threadframe._privacy.redaction import PLACEHOLDERS, Span, narrow, splice
 
@@ -54,6 +56,7 @@ class Matcher:
             if number(key):
                 self._by_digits.setdefault(key.replace("-", "").replace(" ", ""), pseudonym)
         self._lengths = {anchor: sorted(found, reverse=True) for anchor, found in lengths.items()}
+        self._most_chars = max(map(len, self._folded), default=0)
         self._anchor_sizes = sorted({len(anchor) for anchor in lengths}, reverse=True)
         openers = re.escape("".join({anchor[0] for anchor in lengths})) + ("0-9" if self._by_digits else "")
         kept = "|".join([PSEUDONYM, *map(re.escape, PLACEHOLDERS)])
@@ -78,6 +81,19 @@ class Matcher:
                 spans.append(span)
             position = span.end if span else start.end()
         return splice(text, spans) if spans else original
+
+    def undecided(self, text: str) -> int:
+        """Where the text's end may be the beginning of a value; its length if that is nowhere."""
+        folded, keys = _fold(text), self._sorted
+        for start in self._starts.finditer(folded, max(0, len(folded) - self._most_chars)):
+            rest = folded[start.start() :]
+            if (place := bisect_left(keys, rest)) < len(keys) and keys[place].startswith(rest):
+                return start.start()
+        return len(text)
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self._folded)
 
     def _longest(self, text: str, folded: str, start: int) -> Span | None:
         for size in self._anchor_sizes:

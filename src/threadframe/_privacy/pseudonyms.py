@@ -76,6 +76,9 @@ class Pseudonyms:
         """`text` with each private value replaced by its pseudonym."""
         return self._matcher.replace(text) if self._matcher else text
 
+    def undecided(self, text: str) -> int:
+        return self._matcher.undecided(text) if self._matcher else len(text)
+
     def reveal(self, text: str) -> str:
         """`text` with the real values put back. An unknown pseudonym stays."""
         if not self._values:

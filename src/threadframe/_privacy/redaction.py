@@ -45,6 +45,27 @@ def redact(text: str) -> str:
     return text
 
 
+def open_number(text: str, end: int) -> int:
+    """Where a number begins that more digits at `end` would belong to; `end` itself if there is none."""
+    # The word that a number begins in may itself begin with the end of another.
+    while backwards := re.match(r"[\d ().,+*-]*\d", narrow(text[:end])[::-1]):
+        end = word_start(text, end - backwards.end())
+    return end
+
+
+def undecided(text: str) -> int:
+    """Where the first number begins that a word yet to come, such as "card", could still make sensitive."""
+    numbers = re.finditer(r"\d(?:[ .()*-]{0,3}\d){6,}\**", narrow(text))
+    first = next((found for found in numbers if found.end() > len(text) - KEYWORD_CHARS), None)
+    return word_start(text, first.start()) if first else len(text)
+
+
+def word_start(text: str, position: int) -> int:
+    while position and not text[position - 1].isspace():
+        position -= 1
+    return position
+
+
 def splice(text: str, spans: list[Span]) -> str:
     """`text` with each of the ordered `spans` replaced."""
     pieces, position = [], 0

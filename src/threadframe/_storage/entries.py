@@ -46,7 +46,7 @@ def decode(number: int, turn_id: str, body: str) -> Entry:
 
 
 def _new_adapter(kind: type) -> Any:
-    from pydantic import TypeAdapter  # Listing threads reads no turn, and need not wait for this.
+    from pydantic import TypeAdapter  # `--help` need not wait for this.
 
     return TypeAdapter(kind)
 

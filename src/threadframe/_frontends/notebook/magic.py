@@ -16,9 +16,19 @@ from IPython.display import DisplayHandle
 from pandas import DataFrame
 
 from threadframe._analyst.service import Service
+from threadframe._display.html import Answer, notebook_html
 from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
-from threadframe._records import CellStarted, Event, ModelCalled, Progress, Turn, cautions
+from threadframe._records import (
+    CellStarted,
+    DraftDiscarded,
+    Event,
+    ModelCalled,
+    Progress,
+    TextDelta,
+    Turn,
+    cautions,
+)
 from threadframe._settings import read_settings
 from threadframe._text import safe
 
@@ -28,6 +38,7 @@ _HELP = """Ask about the notebook's DataFrames. The cell's text is the question,
 
 An option holds for later cells too. `--tables` with no name goes back to every DataFrame.
 """
+_GROWTH = 1.02
 
 
 class _Parser(argparse.ArgumentParser):
@@ -100,12 +111,12 @@ class Conversation:
 
 
 class _Status:
-    """One line under the cell, rewritten as the turn goes on."""
+    """What is happening, or the answer so far, under the cell. It is rewritten as the turn goes on."""
 
     def __init__(self, shell: Any) -> None:
         self._in_kernel = hasattr(shell, "kernel")
         self._handle: Any = None
-        self._shown = ""
+        self._shown = self._draft = ""
 
     def follow(self, event: Event) -> None:
         if isinstance(event, Progress):
@@ -114,14 +125,22 @@ class _Status:
                 self.show(event.message + share)
             elif not event.done:
                 print(event.message, file=sys.stderr)
+        elif isinstance(event, DraftDiscarded):
+            self._draft = ""
+            self.show("")
+        elif isinstance(event, TextDelta):
+            self._draft += event.text
+            # Each update sends the whole draft, and Jupyter stops a kernel's output if there is too much.
+            if len(self._draft) > len(self._shown) * _GROWTH or not self._draft.startswith(self._shown):
+                self.show(self._draft, notebook_html(Answer(self._draft)))
         elif isinstance(event, ModelCalled | CellStarted):
             self.show("Running a cell…" if isinstance(event, CellStarted) else "Asking the model…")
 
-    def show(self, text: str) -> None:
+    def show(self, text: str, html: str = "") -> None:
         if not self._in_kernel or text == self._shown:
             return
         self._shown = text
-        content = {"text/plain": text} if text else {"text/plain": "", "text/html": ""}
+        content = {"text/plain": safe(text)} | ({"text/html": html} if html or not text else {})
         if self._handle:
             self._handle.update(content, raw=True)
         else:

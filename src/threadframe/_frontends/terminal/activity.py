@@ -32,13 +32,14 @@ def progress_text(progress: Progress) -> str:
 
 
 class Activity:
-    """A spinner on a terminal. In a log, a line for each slow step and each tenth of a download."""
+    """A spinner on a terminal, under the answer so far. In a log, a line for each slow step."""
 
     def __init__(self, screen: Screen, live: Live | None) -> None:
         self._screen = screen
         self._live = live
         self._spinner = Spinner("line" if screen.err.console.options.ascii_only else "dots", style="cyan")
         self._logged: tuple[str, int] | None = None
+        self.draft = Text()
 
     def doing(self, text: str) -> None:
         if self._live:
@@ -54,10 +55,13 @@ class Activity:
             self._screen.tell(progress_text(progress))
 
     def __rich__(self) -> Text:
-        line = self._spinner.render(self._screen.err.console.get_time())
+        pane = self._screen.err
+        line = self._spinner.render(pane.console.get_time())
         assert isinstance(line, Text)
-        line.truncate(self._screen.err.width - 1, overflow="ellipsis")
-        return line
+        line.truncate(pane.width - 1, overflow="ellipsis")
+        # What has scrolled off the screen could not be taken back, so only the draft's end is shown.
+        rows = list(self.draft.wrap(pane.console, pane.width - 1)) if self.draft else []
+        return Text("\n").join([*rows[-max(1, pane.console.height - 2) :], line])
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from threadframe._frontends.terminal.plan import Flags
 from threadframe._frontends.terminal.screen import Screen, logged_warnings, typed
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.slash import find_command, show_help, show_opening
+from threadframe._frontends.terminal.turns import answer
 
 _LEAVING = ("/quit", "/exit", "/q", "quit", "exit")
 
@@ -110,8 +111,6 @@ class Chat:
         self._introduce()
         if typed_ahead:
             self._echo(question)
-        from threadframe._frontends.terminal.turns import answer
-
         session = self._session
         before = session.archive.turn_count(session.key)
         try:

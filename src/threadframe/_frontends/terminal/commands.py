@@ -12,9 +12,11 @@ from threadframe._analyst.views import read_catalog
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal import listings, usage
 from threadframe._frontends.terminal.activity import waiting
+from threadframe._frontends.terminal.inspection import show_standing
 from threadframe._frontends.terminal.plan import Flags, make_plan, new_key
 from threadframe._frontends.terminal.screen import Pane, Screen, logged_warnings, one_line, typed
 from threadframe._frontends.terminal.session import Session
+from threadframe._frontends.terminal.turns import answer
 from threadframe._keys import ThreadKey
 from threadframe._records import Usage
 from threadframe._settings import default_data, read_settings
@@ -37,9 +39,6 @@ def ask(question: str | None, flags: Flags, as_json: bool) -> None:
         session = Session(flags, screen)
         try:
             session.wait(session.opened)
-            from threadframe._frontends.terminal.inspection import show_standing
-            from threadframe._frontends.terminal.turns import answer
-
             show_standing(session)
             answer(session, question, as_json=as_json)
         finally:

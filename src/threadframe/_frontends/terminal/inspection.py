@@ -56,7 +56,7 @@ def show_recap(session: Session) -> None:
             pane.say(f"Untraced: {'; '.join(turn.untraced)}", "yellow", lead="  ! ")
 
 
-def show_why(session: Session, pane: Pane) -> None:
+def show_why(session: Session, pane: Pane, _: str) -> None:
     recent = session.archive.details(session.key, 1)
     if not recent:
         raise AnalystError("There is no answer in this thread yet.")
@@ -81,7 +81,7 @@ def show_why(session: Session, pane: Pane) -> None:
     show_doubts(session.screen, turn)
 
 
-def show_prompt(session: Session, pane: Pane) -> None:
+def show_prompt(session: Session, pane: Pane, _: str) -> None:
     if not session.requests:
         raise AnalystError("Requests are not stored, so there is none to show. Ask a question first.")
     model = session.service.model
@@ -109,7 +109,7 @@ def show_prompt(session: Session, pane: Pane) -> None:
     draw(pane, columns, [f"estimated {method}", f"the budget is {model.budget_tokens:,} a request"])
 
 
-def show_variables(session: Session, pane: Pane) -> None:
+def show_variables(session: Session, pane: Pane, _: str) -> None:
     shown, more = session.service.variables(session.key)
     if not shown:
         pane.say("This thread has no variables yet.", "dim")

@@ -14,6 +14,13 @@ from rich.text import Text
 
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal import commands, listings
+from threadframe._frontends.terminal.inspection import (
+    show_prompt,
+    show_recap,
+    show_standing,
+    show_variables,
+    show_why,
+)
 from threadframe._frontends.terminal.plan import make_plan, new_key
 from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._frontends.terminal.session import Session
@@ -65,8 +72,6 @@ def show_help(pane: Pane) -> None:
 
 
 def show_opening(session: Session, *, tables: bool = True) -> None:
-    from threadframe._frontends.terminal.inspection import show_recap, show_standing
-
     if tables:
         listings.show_catalog(session.screen.err, session.catalog, brief=True)
     show_standing(session)
@@ -88,8 +93,6 @@ def _tables(session: Session, pane: Pane, name: str) -> None:
 
 
 def _load(session: Session, pane: Pane, argument: str) -> None:
-    from threadframe._frontends.terminal.inspection import show_standing
-
     only, argument = _without_flag(argument, "--only")
     paths = [full_path(word) for word in _file_names(argument)]
     if not paths:
@@ -109,24 +112,6 @@ def _load(session: Session, pane: Pane, argument: str) -> None:
     session.move(plan)
     listings.show_catalog(pane, session.catalog, brief=True)
     show_standing(session)
-
-
-def _vars(session: Session, pane: Pane, _: str) -> None:
-    from threadframe._frontends.terminal.inspection import show_variables
-
-    show_variables(session, pane)
-
-
-def _why(session: Session, pane: Pane, _: str) -> None:
-    from threadframe._frontends.terminal.inspection import show_why
-
-    show_why(session, pane)
-
-
-def _prompt(session: Session, pane: Pane, _: str) -> None:
-    from threadframe._frontends.terminal.inspection import show_prompt
-
-    show_prompt(session, pane)
 
 
 def _usage(session: Session, pane: Pane, _: str) -> None:
@@ -228,9 +213,9 @@ COMMANDS = {
     for command in (
         Command("/tables", "[NAME]", "List the tables, or look at one", _tables),
         Command("/load", "PATH... [--only]", "Add files, or with --only use just these", _load),
-        Command("/vars", "", "List the thread's variables and results", _vars),
-        Command("/why", "", "Show the code and sources behind the last answer", _why),
-        Command("/prompt", "", "Show what the last question sent to the model", _prompt),
+        Command("/vars", "", "List the thread's variables and results", show_variables),
+        Command("/why", "", "Show the code and sources behind the last answer", show_why),
+        Command("/prompt", "", "Show what the last question sent to the model", show_prompt),
         Command("/usage", "", "Show tokens and cost, turn by turn", _usage),
         Command("/threads", "", "List your threads", _threads),
         Command("/new", "[NAME]", "Start a new thread on the same data", _new),

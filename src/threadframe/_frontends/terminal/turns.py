@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
-from typing import cast
 
 from rich.syntax import Syntax
 from rich.text import Text
 
-from threadframe._analyst.streams import events_of
 from threadframe._frontends.terminal.activity import waiting
 from threadframe._frontends.terminal.grid import clip
 from threadframe._frontends.terminal.screen import Pane, Screen, one_line
 from threadframe._frontends.terminal.session import Session
-from threadframe._frontends.terminal.tables import cell_text, show_frame
 from threadframe._frontends.terminal.usage import usage_text
-from threadframe._records import CellFinished, CellStarted, Event, ModelCalled, Progress, Turn, TurnFinished
+from threadframe._records import (
+    CellFinished,
+    CellStarted,
+    DraftDiscarded,
+    ModelCalled,
+    Progress,
+    TextDelta,
+    ToolStarted,
+    Turn,
+    TurnFinished,
+)
 from threadframe._text import counted, safe
 
 _CODE_LINES = 12
@@ -64,8 +70,8 @@ def show_doubts(screen: Screen, turn: Turn) -> None:
 
 def _watch(session: Session, question: str) -> Turn:
     screen = session.screen
-    session.requests = []
-    events = cast(Generator[Event], events_of(partial(session.service.ask, question, session.key)))
+    session.requests, draft = [], ""
+    events = session.service.events(question, session.key)
     # Closing the events is what cancels the turn, wherever Ctrl-C lands.
     with waiting(screen, "Thinking") as activity, closing(events):
         for event in events:
@@ -75,6 +81,12 @@ def _watch(session: Session, question: str) -> Turn:
                     activity.doing("Summarising older turns" if event.purpose == "summary" else "Thinking")
                 case Progress():
                     activity.report(event)
+                case TextDelta() | DraftDiscarded():
+                    draft = draft + event.text if isinstance(event, TextDelta) else ""
+                    activity.draft = styled(draft, ())
+                    activity.doing("Writing" if draft else "Thinking")
+                case ToolStarted(name="recall"):
+                    activity.doing("Searching earlier turns")
                 case CellStarted():
                     show_code(screen.err, event.code, _CODE_LINES)
                     activity.doing("Running")
@@ -83,11 +95,14 @@ def _watch(session: Session, question: str) -> Turn:
                     text = one_line(reason[0] if reason else event.output.strip().partition("\n")[0])
                     screen.err.line(clip(f"  failed: {text}", screen.err.width), "red")
                 case TurnFinished():
+                    activity.draft = Text()
                     return event.turn
     raise AssertionError("The events of a turn end with TurnFinished")
 
 
 def _show_answer(screen: Screen, turn: Turn) -> None:
+    from threadframe._frontends.terminal.tables import cell_text, show_frame
+
     out, frame = screen.out, turn.df
     if frame is not None and frame.shape == (1, 1):
         screen.err.line(clip(f"  = {one_line(cell_text(frame.iloc[0, 0]))}", screen.err.width), "dim")

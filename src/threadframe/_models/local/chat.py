@@ -124,7 +124,10 @@ class LocalChat(BaseChatModel):
         turns = [(_role(message), str(message.text)) for message in merge_message_runs(messages)]
         options = {"n_predict": max_tokens, "stop": stop or []} | ({"grammar": grammar} if grammar else {})
         cancel = cancel or threading.Event()
-        completion = self.load(lambda _: None, cancel).complete(turns, prefill, options, cancel, fixed)
+        on_token = run_manager.on_llm_new_token if run_manager else lambda _: None
+        completion = self.load(lambda _: None, cancel).complete(
+            turns, prefill, options, cancel, fixed, on_token
+        )
         message = AIMessage(
             completion.text,
             usage_metadata=UsageMetadata(

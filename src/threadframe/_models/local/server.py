@@ -10,7 +10,7 @@ import math
 import os
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,10 @@ class Completion:
     cached_tokens: int
     output_tokens: int
     cut_off: bool
+
+
+def _unheard(token: str) -> None:
+    """For a reply that nobody follows."""
 
 
 class LlamaServer:
@@ -76,7 +80,13 @@ class LlamaServer:
                 self._stop()
 
     def complete(
-        self, turns: Turns, prefill: str, options: dict[str, Any], cancel: threading.Event, fixed: int = 0
+        self,
+        turns: Turns,
+        prefill: str,
+        options: dict[str, Any],
+        cancel: threading.Event,
+        fixed: int = 0,
+        on_token: Callable[[str], object] = _unheard,
     ) -> Completion:
         """Continues the assistant's reply from `prefill`. The first `fixed` turns may be kept on disk."""
         abandoned = threading.Event()
@@ -88,7 +98,7 @@ class LlamaServer:
                     lambda prompt: self._complete(prompt, {"n_predict": 1}, abandoned),
                     lambda action, file: self._ask(f"/slots/0?action={action}", {"filename": file}),
                 )
-            return self._complete(self._prompt(turns, prefill), options, abandoned)
+            return self._complete(self._prompt(turns, prefill), options, abandoned, on_token)
 
         with holding(self._busy, cancel):
             try:
@@ -109,7 +119,13 @@ class LlamaServer:
         template = {"messages": messages, "chat_template_kwargs": {"enable_thinking": False}}
         return str(self._ask("/apply-template", template)["prompt"]) + prefill
 
-    def _complete(self, prompt: str, options: dict[str, Any], abandoned: threading.Event) -> Completion:
+    def _complete(
+        self,
+        prompt: str,
+        options: dict[str, Any],
+        abandoned: threading.Event,
+        on_token: Callable[[str], object] = _unheard,
+    ) -> Completion:
         greedy = {"temperature": 0, "top_k": 1, "samplers": ["top_k"]}
         request = {"prompt": prompt, "stream": True, "return_progress": True, **greedy, **options}
         parts = []
@@ -122,7 +138,9 @@ class LlamaServer:
                 event = json.loads(line.removeprefix(b"data: "))
                 if "error" in event:
                     raise _explain(event["error"])
-                parts.append(event.get("content", ""))
+                if token := event.get("content"):
+                    parts.append(token)
+                    on_token(token)
                 if event.get("stop"):
                     return Completion(
                         "".join(parts),

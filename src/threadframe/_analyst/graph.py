@@ -1,0 +1,148 @@
+"""`Analyst.graph`: the compiled graph, each run of which is a whole turn, locked and journalled."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import uuid
+from collections.abc import AsyncIterator, Iterator, Mapping
+from functools import partial
+from typing import Any, NoReturn
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import get_callback_manager_for_config
+from langgraph.graph import MessagesState
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import StateSnapshot
+
+from threadframe._analyst.graph_listener import GraphListener
+from threadframe._analyst.service import Service
+from threadframe._analyst.streams import Feed, astreamed, awaited, streamed
+from threadframe._errors import AnalystError
+from threadframe._graph.build import STEP_LIMIT
+from threadframe._graph.context import Context
+from threadframe._graph.state import State
+from threadframe._keys import ThreadKey
+from threadframe._turns import at_the_start
+
+_INPUT = 'Give {"messages": [HumanMessage(question)]}.'
+
+
+class AnalystGraph(CompiledStateGraph[State, Context, MessagesState, MessagesState]):
+    """It has the nodes for drawing and the saver for `get_state`, and hands each run to the service."""
+
+    def __init__(self, *, _service: Service, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        self._service = _service  # Under its argument's name, which is how LangGraph copies a graph.
+
+    @classmethod
+    def of(cls, service: Service) -> AnalystGraph:
+        own = {
+            "checkpointer": service.archive.database.saver,
+            "stream_channels": ["messages", *at_the_start()],
+        }
+        return cls(_service=service, **vars(service.runner) | own)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        return self._take_turn(input, config, options, threading.Event())
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        return await awaited(partial(self._take_turn, input, config, options))
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
+        return streamed(lambda feed: self._take_turn(input, config, options, feed.cancel, feed))
+
+    def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
+        return astreamed(lambda feed: self._take_turn(input, config, options, feed.cancel, feed))
+
+    def get_state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
+        return super().get_state(self._as_saved(config), subgraphs=subgraphs)
+
+    async def aget_state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
+        if config["configurable"].get("checkpoint_ns"):  # A parent is asking, through its own saver.
+            return await super().aget_state(config, subgraphs=subgraphs)
+        return await asyncio.to_thread(self.get_state, config, subgraphs=subgraphs)
+
+    def get_state_history(self, config: RunnableConfig, **options: Any) -> Iterator[StateSnapshot]:
+        return super().get_state_history(self._as_saved(config), **options)
+
+    def bulk_update_state(self, *_: Any, **__: Any) -> NoReturn:
+        raise AnalystError("A thread's state is made from its turns. Change it with Analyst.undo or fork.")
+
+    abulk_update_state = bulk_update_state
+
+    def _take_turn(
+        self,
+        given: Any,
+        config: RunnableConfig | None,
+        options: dict[str, Any],
+        cancel: threading.Event,
+        feed: Feed | None = None,
+    ) -> Any:
+        question = _question_in(given)
+        if options.get("interrupt_before") or options.get("interrupt_after"):
+            raise AnalystError("A turn is stored whole or not at all. Interrupt the parent graph instead.")
+        key = self._key_in(config)
+        listener = GraphListener(
+            follows=self._is_followed(config, options), catch_up=feed.catch_up if feed else lambda: None
+        )
+        runner: Any = self._service.runner.with_config(self.config) if self.config else self._service.runner
+        # The other nodes' records are private, and a turn is always durable.
+        options = {"output_keys": ["messages"]} | options | {"durability": None}
+        limited: RunnableConfig = {**(config or {}), "recursion_limit": STEP_LIMIT}
+        output = None
+
+        def run(context: Context) -> None:
+            nonlocal output
+            listener.in_graph, options["context"] = True, context
+            if feed is None:
+                output = runner.invoke({"messages": [question]}, limited, **options)
+                return
+            for chunk in runner.stream({"messages": [question]}, limited, **options):
+                feed.put(chunk)
+
+        self._service.take_turn(str(question.text), key, cancel, listener, run)
+        return output
+
+    def _configurable(self, config: RunnableConfig | None) -> dict[str, Any]:
+        return {**(self.config or {}).get("configurable", {}), **ensure_config(config)["configurable"]}
+
+    def _key_in(self, config: RunnableConfig | None) -> ThreadKey:
+        named = self._configurable(config)
+        if named.get("thread_id") is None:
+            raise AnalystError('Name the thread: pass the config {"configurable": {"thread_id": "monday"}}.')
+        return ThreadKey.of(named["thread_id"], named.get("user_id"))
+
+    def _as_saved(self, config: RunnableConfig) -> RunnableConfig:
+        named = self._configurable(config)
+        if named.get("checkpoint_ns") or named.get("user_id") is None:
+            return config
+        return {**config, "configurable": named | {"thread_id": self._key_in(config).checkpoint_id}}
+
+    def _is_followed(self, config: RunnableConfig | None, options: dict[str, Any]) -> bool:
+        """Whether this caller, or one of a parent's, asked for tokens or events."""
+        asked = options.get("stream_mode") or ()
+        modes = {asked} if isinstance(asked, str) else {*asked}
+        modes.update(*(getattr(value, "modes", ()) for value in self._configurable(config).values()))
+        handlers = get_callback_manager_for_config(ensure_config(config)).handlers
+        return bool(modes & {"messages", "custom"}) or any(hasattr(h, "tap_output_iter") for h in handlers)
+
+
+def _question_in(given: Any) -> BaseMessage:
+    """The user's newest message. A parent passes its whole history, and perhaps a hand-over after it."""
+    listed: Any = given.get("messages") if isinstance(given, Mapping) else getattr(given, "messages", None)
+    try:
+        messages = convert_to_messages(listed if isinstance(listed, list) else [listed])
+    except (NotImplementedError, ValueError, TypeError, KeyError):
+        raise AnalystError(f"The graph's input holds no messages. {_INPUT}") from None
+    for message in reversed(messages):
+        if isinstance(message, HumanMessage):
+            if any(block["type"] != "text" for block in message.content_blocks):
+                raise AnalystError(
+                    "The question holds an image or a file, and only text is read. Leave it out."
+                )
+            return message if message.id else message.model_copy(update={"id": str(uuid.uuid4())})
+        if isinstance(message, AIMessage) and not message.tool_calls:
+            break
+    raise AnalystError(f"The graph's input holds no unanswered question. {_INPUT}")
