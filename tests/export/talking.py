@@ -1,26 +1,20 @@
 """Builds threads for the export tests."""
 
-from contextlib import closing
+import re
 
 from scripted import cell
 
-from threadframe._analyst.archive import Archive
-from threadframe._keys import ThreadKey
-from threadframe._settings import read_settings
 
-KEY = ThreadKey("t", None)
-
-
-def run(analyst, *codes, question="How much?", answer="Done.", thread_id="t", user_id=None):
+def run(analyst, model, *codes, question="How much?", answer="Done.", thread_id="t", user_id=None):
     """One turn, in which the scripted model runs each of `codes` and then answers."""
-    model = analyst._service.engine.model.chat
     model.replies[:] = [*map(cell, codes), answer, answer]  # An untraced number is asked about once more.
     return analyst.ask(question, thread_id, user_id=user_id)
 
 
-def bare_archive():
-    """The store as the command line opens it: with no model and no files."""
-    return closing(Archive(read_settings()))
+def pseudonym_of(analyst, model, value):
+    """What the model is sent in place of a private value."""
+    run(analyst, model, question=value, thread_id="aside")
+    return re.search(r"anon_\w+", model.requests[-1][-1].text)[0]
 
 
 def rows(frame):

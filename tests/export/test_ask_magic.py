@@ -5,7 +5,7 @@ import pytest
 from gemini_server import GeminiServer, call, text
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
-from talking import bare_archive, rows
+from talking import rows
 from traitlets.config import Config
 
 from threadframe import Turn
@@ -54,7 +54,7 @@ def test_it_sees_the_current_frames_and_never_changes_them(shell, ask, stock):
     assert "result_1" not in shell.user_ns
 
 
-def test_one_conversation_runs_across_cells_models_and_reloads(shell, ask, server, stock):
+def test_one_conversation_runs_across_cells_models_and_reloads(shell, ask, server, stock, command):
     shell.user_ns["stock"] = stock
     ask("total = stock.qty.sum()", "A1 재고는 {stock} $stock 얼마야?")
     shell.run_line_magic("reload_ext", "threadframe")
@@ -65,9 +65,9 @@ def test_one_conversation_runs_across_cells_models_and_reloads(shell, ask, serve
     assert ask("1").number == 2
     assert ask("1", line="--new").number == 1
     assert server.requests[-1].model == "gemini-other"
-    with bare_archive() as archive:
-        assert [info.turns for info in archive.threads(None)] == [1, 2, 2]
-        assert archive.threads(None)[1].thread_id == "월요일 보고"
+    threads = command("threads", "--json").json
+    assert [info["turns"] for info in threads] == [1, 2, 2]
+    assert threads[1]["thread_id"] == "월요일 보고"
 
 
 def test_only_the_chosen_frames_are_shown_to_the_model(shell, ask, server, stock):

@@ -1,13 +1,11 @@
 import json
+import re
 
 import nbformat
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
-from scripted import scripted
-from talking import KEY, bare_archive, rows, run
-
-from threadframe._export.comparing import same_table
-from threadframe._sandbox.codec.results import _as_frame
+from talking import pseudonym_of, rows, run
 
 # Each turn's cells, and the value of its last result.
 THREAD = [
@@ -48,11 +46,11 @@ def execute(path, **names):
 
 
 def test_the_notebook_runs_in_jupyter_and_gives_the_threads_values(
-    open_analyst, stock, tmp_path, monkeypatch
+    open_analyst, stock, tmp_path, monkeypatch, model
 ):
     stock.to_csv(tmp_path / "stock.csv", index=False)
-    analyst = open_analyst(scripted(), tmp_path / "stock.csv", today="2026-03-04")
-    turns = [run(analyst, *codes, question=f"A3 질문 {len(codes)}") for codes, _ in THREAD]
+    analyst = open_analyst(model, tmp_path / "stock.csv", today="2026-03-04")
+    turns = [run(analyst, model, *codes, question=f"A3 질문 {len(codes)}") for codes, _ in THREAD]
     assert all(expected in (None, rows(turn.df)) for turn, (_, expected) in zip(turns, THREAD, strict=True))
     assert rows(turns[8].df)[:2] == [["A3"], ["A3 질문 1"]]
     notebook = nbformat.read(analyst.export("t", tmp_path / "t.ipynb"), as_version=4)
@@ -60,12 +58,13 @@ def test_the_notebook_runs_in_jupyter_and_gives_the_threads_values(
     assert "outside threadframe's sandbox" in notebook.cells[0].source
     analyst.close()
 
-    with bare_archive() as archive:
-        results = [entry.result for entry in archive._entries(KEY)[1]]
+    # Each turn opens with a heading, and the last result that it names is its `df`.
+    sources = "\n".join(cell.source for cell in notebook.cells)
+    results = [re.findall(r"keep\('(\w+)'\)", turn)[-1] for turn in sources.split("\n## ")[1:]]
     report = f"""
 import json
-from threadframe._sandbox.codec.results import _as_frame
-tables = [_as_frame(_replay.results[name]) for name in {results}]
+values = [_replay.results[name] for name in {results}]
+tables = [pd.DataFrame(value if np.ndim(value) else [value]) for value in values]
 print(json.dumps([table.to_numpy().tolist() for table in tables], default=int))"""
     notebook.cells.append(nbformat.v4.new_code_cell(report))
     for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR"):
@@ -80,41 +79,43 @@ print(json.dumps([table.to_numpy().tolist() for table in tables], default=int))"
     ]
 
 
-def test_a_thread_over_frames_says_what_to_supply(open_analyst, stock, tmp_path):
-    analyst = open_analyst(scripted(), {"재고": stock})
-    turn = run(analyst, "재고.groupby('category').qty.sum()")
+def test_a_thread_over_frames_says_what_to_supply(open_analyst, stock, tmp_path, model):
+    analyst = open_analyst(model, {"재고": stock})
+    turn = run(analyst, model, "재고.groupby('category').qty.sum()")
     path = analyst.export("t", tmp_path / "t.ipynb")
     assert "assign a DataFrame or a file's path to each of: `재고`" in path.read_text("utf-8")
     with pytest.raises(NameError, match="재고"):
         execute(path)
-    assert same_table(_as_frame(execute(path, 재고=stock)["result_1"]), turn.df)
+    pd.testing.assert_frame_equal(execute(path, 재고=stock)["result_1"].to_frame(), turn.df)
 
 
-def test_each_turn_gets_its_own_files_and_date(open_analyst, stock, tmp_path):
+def test_each_turn_gets_its_own_files_and_date(open_analyst, stock, tmp_path, model):
     for day, count in (("2026-01-01", 1), ("2026-02-02", 3)):
         (tmp_path / day).mkdir()
         stock.head(count).to_csv(tmp_path / day / "stock.csv", index=False)
-        analyst = open_analyst(scripted(), tmp_path / day, today=day)
-        run(analyst, "len(stock), today.month")
+        analyst = open_analyst(model, tmp_path / day, today=day)
+        run(analyst, model, "len(stock), today.month")
     names = execute(analyst.export("t", tmp_path / "t.ipynb"))
     assert (names["result_1"], names["result_2"]) == ((1, 1), (3, 2))
 
 
-def test_a_private_value_with_a_quote_is_put_back_into_the_code(open_analyst, stock, tmp_path):
+def test_a_private_value_with_a_quote_is_put_back_into_the_code(open_analyst, stock, tmp_path, model):
     stock.loc[0, "name"] = "O'Brien"
-    analyst = open_analyst(scripted(), private_columns=["name"])
-    pseudonym = analyst._service.files.latest.guard.protect("O'Brien")
-    run(analyst, f"stock[stock.name == '{pseudonym}'].qty.sum()")
+    analyst = open_analyst(model, private_columns=["name"])
+    pseudonym = pseudonym_of(analyst, model, "O'Brien")
+    run(analyst, model, f"stock[stock.name == '{pseudonym}'].qty.sum()")
     path = analyst.export("t", tmp_path / "t.ipynb")
     assert "ran on pseudonyms" in path.read_text("utf-8")
     assert execute(path, stock=stock)["result_1"] == 3
 
 
-def test_a_cell_that_wrote_a_file_does_not_overwrite_the_source(open_analyst, stock, tmp_path, monkeypatch):
+def test_a_cell_that_wrote_a_file_does_not_overwrite_the_source(
+    open_analyst, stock, tmp_path, monkeypatch, model
+):
     monkeypatch.chdir(tmp_path)
     stock.to_csv("stock.csv", index=False)
     before = (tmp_path / "stock.csv").read_bytes()
-    analyst = open_analyst(scripted(), "stock.csv")
-    run(analyst, "stock.head(1).to_csv('stock.csv')\nlen(stock)")
+    analyst = open_analyst(model, "stock.csv")
+    run(analyst, model, "stock.head(1).to_csv('stock.csv')\nlen(stock)")
     assert execute(analyst.export("t", "~t.ipynb"))["result_1"] == 4
     assert (tmp_path / "stock.csv").read_bytes() == before

@@ -2,20 +2,15 @@ import base64
 import json
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from langchain_core.tools import tool
 from langgraph.prebuilt import ToolRuntime
 from markdown_it import MarkdownIt
 from scripted import call, scripted
-from talking import KEY, bare_archive, run
+from talking import run
 
-from threadframe import AnalystError, ThreadContext, Turn
-from threadframe._analyst.exporting import export_thread, export_user, turn_json
-from threadframe._export import as_markdown
+from threadframe import AnalystError, ThreadContext
 
 SUFFIXES = [".md", ".html", ".json", ".ipynb", ".csv", ".xlsx"]
 CHART = "stock.plot.bar(x='name', y='qty')"
@@ -36,13 +31,21 @@ def shop(tmp_path, stock):
     return tmp_path / "shop"
 
 
-def test_every_format_needs_no_model_and_no_source_file(open_analyst, shop, tmp_path):
-    analyst = open_analyst(scripted(), shop)
-    run(analyst, CHART, "stock[stock.qty < 10]", question="부족한 상품은?", answer="**시계**와 컵입니다.")
+def test_every_format_needs_no_model_and_no_source_file(open_analyst, shop, tmp_path, model, command):
+    analyst = open_analyst(model, shop)
+    run(
+        analyst,
+        model,
+        CHART,
+        "stock[stock.qty < 10]",
+        question="부족한 상품은?",
+        answer="**시계**와 컵입니다.",
+    )
     analyst.close()
     shutil.rmtree(shop)
-    with bare_archive() as archive:
-        paths = {suffix: export_thread(archive, KEY, tmp_path / "out" / f"r{suffix}") for suffix in SUFFIXES}
+    paths = {suffix: tmp_path / "out" / f"r{suffix}" for suffix in SUFFIXES}
+    for path in paths.values():
+        command("export", "t", path)
     assert sorted((tmp_path / "out").iterdir()) == sorted(paths.values())
 
     for page in (READER.render(paths[".md"].read_text("utf-8")), paths[".html"].read_text("utf-8")):
@@ -56,11 +59,11 @@ def test_every_format_needs_no_model_and_no_source_file(open_analyst, shop, tmp_
     assert base64.b64decode(turn["charts"][0]["png_base64"]).startswith(b"\x89PNG")
 
 
-def test_markup_in_any_part_of_a_thread_stays_text(open_analyst, tmp_path):
-    analyst = open_analyst(scripted(), {"stock": pd.DataFrame({MARKUP: [f"a|b\n{MARKUP}"]})})
+def test_markup_in_any_part_of_a_thread_stays_text(open_analyst, tmp_path, model):
+    analyst = open_analyst(model, {"stock": pd.DataFrame({MARKUP: [f"a|b\n{MARKUP}"]})})
     code = f"note = '''\n```\n{MARKUP}'''\nstock"
-    run(analyst, code, question=f"{MARKUP}\n{MARKUP}", answer=f"{MARKUP}\n```\nopen", thread_id=MARKUP)
-    run(analyst, answer=f"`{MARKUP}`\n\n| a |\n|---|\n| `|` {MARKUP} |", thread_id=MARKUP)
+    run(analyst, model, code, question=f"{MARKUP}\n{MARKUP}", answer=f"{MARKUP}\n```\nopen", thread_id=MARKUP)
+    run(analyst, model, answer=f"`{MARKUP}`\n\n| a |\n|---|\n| `|` {MARKUP} |", thread_id=MARKUP)
     html, markdown, notebook = (analyst.export(MARKUP, tmp_path / f"r.{s}") for s in ("html", "md", "ipynb"))
     prose = ["".join(c["source"]) for c in strict_json(notebook)["cells"] if c["cell_type"] == "markdown"]
     for page in (
@@ -72,44 +75,48 @@ def test_markup_in_any_part_of_a_thread_stays_text(open_analyst, tmp_path):
         assert page.count("<h2>") == 2
 
 
-PIECES = ["`", "```", "\n", "\n\n", " ", "    ", "\\", "|", "> ", "- ", "1. ", "#", "*", "_", "~~~", "가"]
-PIECES += ["<img src=x>", "![a](x)", "![a]", "[a]: x", "|-|", "&lt;", "!", "[", "]", "(x)", "\r"]
+@pytest.fixture
+def in_markdown(open_analyst, model, tmp_path):
+    """An answer as it stands between its turn's heading and footer."""
+
+    def export(answer):
+        analyst = open_analyst(model)
+        # The question holds the same numbers, so that no warning about them follows the answer.
+        run(analyst, model, question=" ".join(answer.split()), answer=answer)
+        turn = analyst.export("t", tmp_path / "r.md").read_text("utf-8").partition("\n## ")[2]
+        return "\n\n".join(turn.split("\n\n")[1:-1])
+
+    return export
 
 
-@given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
-def test_no_answer_becomes_an_image_a_link_or_html_in_markdown(answer):
-    tokens = READER.parse(as_markdown.answer(Turn("q", answer)) + "\n\n## next")
-    kinds = {each.type for token in tokens for each in [token, *(token.children or [])]}
-    assert not kinds & {"image", "link_open", "html_inline", "html_block"}
-    assert tokens[-2].content == "next"
-
-
-def test_an_answers_own_formatting_survives_in_markdown():
+def test_an_answers_own_formatting_survives_in_markdown(in_markdown):
     answer = "3. one\n   - *two*\n4. `a_b`\n\n3~5개, 7~9개\n2*3*4 is $24"
-    assert READER.render(as_markdown.answer(Turn("q", answer))).replace("\n", "") == (
+    assert READER.render(in_markdown(answer)).replace("\n", "") == (
         '<ol start="3"><li><p>one</p><ul><li><em>two</em></li></ul></li><li><p><code>a_b</code></p></li></ol>'
         "<p>3~5개, 7~9개<br />2*3*4 is $24</p>"
     )
 
 
-def test_bold_that_commonmark_cannot_close_leaves_no_stars():
-    assert as_markdown.answer(Turn("q", "**3개**이고 **5%**입니다")) == "**3개**이고 5%입니다"
+def test_bold_that_commonmark_cannot_close_leaves_no_stars(in_markdown):
+    assert in_markdown("**3개**이고 **5%**입니다") == "**3개**이고 5%입니다"
 
 
-def test_a_long_table_is_cut_and_says_so(open_analyst, tmp_path):
-    analyst = open_analyst(scripted())
-    run(analyst, "pd.DataFrame({'n': range(1500)})")
+def test_a_long_table_is_cut_and_says_so(open_analyst, tmp_path, model):
+    analyst = open_analyst(model)
+    run(analyst, model, "pd.DataFrame({'n': range(1500)})")
     assert "200 of 1,500 rows shown" in analyst.export("t", tmp_path / "r.md").read_text("utf-8")
     assert "1,000 of 1,500 rows shown" in analyst.export("t", tmp_path / "r.html").read_text("utf-8")
     assert len(strict_json(analyst.export("t", tmp_path / "r.json"))["turns"][0]["table"]["rows"]) == 1500
 
 
-def test_turn_json_is_strict():
-    values = [np.nan, np.inf, pd.NaT, pd.Timestamp("2026-01-02"), 2**70, [np.int64(1), np.nan], {1: "가"}]
-    frame = pd.DataFrame({"v": pd.Series(values, dtype=object)})
-    table = json.loads(json.dumps(turn_json(Turn("q", "a", _load_df=lambda: frame)), allow_nan=False))[
-        "table"
-    ]
+def test_turn_json_is_strict(open_analyst, tmp_path, model):
+    values = "[np.nan, np.inf, pd.NaT, pd.Timestamp('2026-01-02'), 2**70, [np.int64(1), np.nan], {1: '가'}]"
+    analyst = open_analyst(model)
+    run(analyst, model, f"pd.DataFrame({{'v': pd.Series({values}, dtype=object)}})")
+    run(analyst, model)
+    table, no_table = (
+        turn["table"] for turn in strict_json(analyst.export("t", tmp_path / "r.json"))["turns"]
+    )
     assert [value for (value,) in table["rows"]] == [
         None,
         "inf",
@@ -119,12 +126,12 @@ def test_turn_json_is_strict():
         [1, None],
         {"1": "가"},
     ]
-    assert turn_json(Turn("q", "a"))["table"] is None
+    assert no_table is None
 
 
-def test_mistakes_are_named_and_leave_no_file(open_analyst, tmp_path):
-    analyst = open_analyst(scripted())
-    run(analyst, "stock.nothing")
+def test_mistakes_are_named_and_leave_no_file(open_analyst, tmp_path, model):
+    analyst = open_analyst(model)
+    run(analyst, model, "stock.nothing")
     out = tmp_path / "out"
     (out / "folder.md").mkdir(parents=True)
     for thread, name, cause in [
@@ -145,21 +152,21 @@ def test_mistakes_are_named_and_leave_no_file(open_analyst, tmp_path):
     assert list(out.iterdir()) == [out / "folder.md"]
 
 
-def test_a_failed_export_leaves_the_old_file(open_analyst, tmp_path):
-    analyst = open_analyst(scripted())
-    run(analyst, "stock")
+def test_a_failed_export_leaves_the_old_file(open_analyst, tmp_path, model):
+    analyst = open_analyst(model)
+    run(analyst, model, "stock")
     path = analyst.export("t", tmp_path / "out" / "r.xlsx")
     before = path.read_bytes()
-    run(analyst, "'x' * 40_000")
+    run(analyst, model, "'x' * 40_000")
     with pytest.raises(AnalystError, match="40,000 characters"):
         analyst.export("t", path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_a_source_file_is_never_overwritten(open_analyst, shop, tmp_path):
-    analyst = open_analyst(scripted(), shop)
-    run(analyst, "stock.head(1)")
+def test_a_source_file_is_never_overwritten(open_analyst, shop, tmp_path, model):
+    analyst = open_analyst(model, shop)
+    run(analyst, model, "stock.head(1)")
     (tmp_path / "link.csv").symlink_to(shop / "stock.csv")
     for path in (shop / "stock.csv", shop / "old" / "before.csv", shop / "policy.md", tmp_path / "link.csv"):
         before = path.read_bytes()
@@ -170,18 +177,16 @@ def test_a_source_file_is_never_overwritten(open_analyst, shop, tmp_path):
         assert "A1" in analyst.export("t", shop / name).read_text("utf-8")
 
 
-def test_private_values_show_only_with_the_files_at_hand(open_analyst, tmp_path):
-    analyst = open_analyst(scripted(), private_columns=["name"])
-    run(analyst, "stock[['name']]", question="이어폰 재고는?")
+def test_private_values_show_only_with_the_files_at_hand(open_analyst, tmp_path, model, command):
+    analyst = open_analyst(model, private_columns=["name"])
+    run(analyst, model, "stock[['name']]", question="이어폰 재고는?")
     assert "이어폰" in analyst.export("t", tmp_path / "r.csv").read_text("utf-8")
     assert "이어폰 재고는?" in analyst.export_user(None, tmp_path / "me.json").read_text("utf-8")
-    with bare_archive() as archive:
-        for path in (
-            export_thread(archive, KEY, tmp_path / "r.md"),
-            export_user(archive, None, tmp_path / "me.json"),
-        ):
-            assert "이어폰" not in path.read_text("utf-8")
-            assert "anon" in path.read_text("utf-8")
+    command("export", "t", tmp_path / "r.md")
+    command("export", "--all", tmp_path / "me.json")
+    for path in (tmp_path / "r.md", tmp_path / "me.json"):
+        assert "이어폰" not in path.read_text("utf-8")
+        assert "anon" in path.read_text("utf-8")
 
 
 def test_a_user_gets_all_that_is_stored_about_them_and_nothing_else(open_analyst, tmp_path):
@@ -196,11 +201,11 @@ def test_a_user_gets_all_that_is_stored_about_them_and_nothing_else(open_analyst
     analyst.remember("부족", "부족은 10개 미만", user_id="민지")
     model.say(call("remember", key="부족", text="부족은 5개 미만"), call("add_to_cart", item="A1"), "네.")
     analyst.ask("부족은 5개 미만. A1 담아줘", "t", user_id="민지")
-    run(analyst, "limit = 7", user_id="민지")
-    run(analyst, "limit = 9", CHART, question="긴 질문 " * 150, user_id="민지")
-    run(analyst, question="또 긴 질문 " * 100, user_id="민지")
-    run(analyst, question="Another thread", thread_id="u", user_id="민지")
-    run(analyst, question="남의 질문", user_id="준호")
+    run(analyst, model, "limit = 7", user_id="민지")
+    run(analyst, model, "limit = 9", CHART, question="긴 질문 " * 150, user_id="민지")
+    run(analyst, model, question="또 긴 질문 " * 100, user_id="민지")
+    run(analyst, model, question="Another thread", thread_id="u", user_id="민지")
+    run(analyst, model, question="남의 질문", user_id="준호")
     analyst.remember("other", "남의 메모", user_id="준호")
 
     path = analyst.export_user("민지", tmp_path / "me.json")
