@@ -1,14 +1,17 @@
 import os
+import sqlite3
 import unicodedata
+from contextlib import closing
 
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scripted import one_cell, scripted
 
+from threadframe import AnalystError, read_tables
 from threadframe._data import discovery
-from threadframe._data.catalog import load_catalog, read_tables
-from threadframe._errors import DataError
+from threadframe._data.catalog import load_catalog
 from threadframe._readers.names import table_name, unique_labels
 from threadframe._settings import Limits
 
@@ -22,16 +25,17 @@ def write(folder, files):
         (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
 
 
-def test_a_folder_with_everything_in_it(folder):
+def test_a_folder_with_everything_in_it(folder, listing):
     skipped = [".hidden.csv", "~$open.xlsx", ".git/a.csv", "node_modules/a.csv", "photo.png"]
     write(folder, dict.fromkeys(["a.csv", "old/a.csv", "list.txt", *skipped], ROWS))
     prose = "재고가 부족하면, 바로 주문한다.\n단, 주말은 쉰다.\n"
     write(folder, {"규칙.txt": prose.encode("cp949"), "b.md": "# Rule", "bad.json": "{"})
-    catalog = load_catalog(folder, LIMITS)
-    sources = {name: table.source.name for name, table in catalog.tables.items()}
+    catalog = listing(folder)
+    sources = {table["name"]: table["source"] for table in catalog["tables"]}
     assert sources == {"a": "a.csv", "list_table": "list.txt", "a_old": "old/a.csv"}
-    assert [document.text for document in catalog.documents] == ["# Rule", prose]
-    assert [(problem.kind, problem.message[:8]) for problem in catalog.problems] == [
+    # A model is sent passages only, so a document's exact text shows nowhere outside.
+    assert [document.text for document in load_catalog(folder, LIMITS).documents] == ["# Rule", prose]
+    assert [(problem["kind"], problem["message"][:8]) for problem in catalog["problems"]] == [
         ("unreadable", "bad.json")
     ]
     with pytest.warns(UserWarning, match="bad.json"):
@@ -39,27 +43,27 @@ def test_a_folder_with_everything_in_it(folder):
 
 
 def test_no_table_at_all_names_each_cause(folder):
-    with pytest.raises(DataError, match="does not exist"):
+    with pytest.raises(AnalystError, match="does not exist"):
         read_tables(folder / "gone.csv")
-    with pytest.raises(DataError, match="no table"):
+    with pytest.raises(AnalystError, match="no table"):
         read_tables(folder)
     write(folder, {"a.csv": "", "b.json": "{"})
-    with pytest.raises(DataError, match=r"a\.csv .*empty.* b\.json .*JSON"):
+    with pytest.raises(AnalystError, match=r"a\.csv .*empty.* b\.json .*JSON"):
         read_tables(folder)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
-def test_links_and_pipes_do_not_hang_the_walk(folder):
+def test_links_and_pipes_do_not_hang_the_walk(folder, listing):
     write(folder, {"a.csv": ROWS})
     (folder / "loop").symlink_to(folder)
     os.mkfifo(folder / "pipe.csv")
-    catalog = load_catalog(folder, LIMITS)
-    assert (list(catalog.tables), len(catalog.problems)) == (["a"], 1)
+    catalog = listing(folder)
+    assert ([table["name"] for table in catalog["tables"]], len(catalog["problems"])) == (["a"], 1)
 
 
 def test_the_walk_is_bounded(folder):
     write(folder, {f"{number}.csv": "" for number in range(discovery.MAX_FILES + 1)})
-    with pytest.raises(DataError, match="smaller folder"):
+    with pytest.raises(AnalystError, match="smaller folder"):
         read_tables(folder)
 
 
@@ -83,25 +87,46 @@ def test_only_changed_files_are_read_again(folder):
     assert load_catalog(folder, LIMITS, second).version == second.version
 
 
-def test_tables_keep_their_names_when_a_namesake_arrives(folder):
+def test_sqlite_with_rows_that_are_only_in_its_log(folder):
+    with closing(sqlite3.connect(folder / "shop #1.db", isolation_level=None)) as database:
+        database.executescript(
+            'PRAGMA journal_mode=WAL; CREATE TABLE "주""문" (code TEXT, qty); CREATE TABLE other (a);'
+            'INSERT INTO "주""문" VALUES (\'007\', 1);'
+        )
+        first = load_catalog(folder, LIMITS)
+        assert load_catalog(folder, LIMITS, first) is first
+        database.execute('INSERT INTO "주""문" VALUES (\'008\', 2)')
+        second = load_catalog(folder, LIMITS, first)
+    assert second.tables["주_문"].frame.to_dict("list") == {"code": ["007", "008"], "qty": [1, 2]}
+    assert second.version != first.version
+    read_tables(folder)
+    assert [path.name for path in folder.iterdir()] == ["shop #1.db"]
+
+
+def test_tables_keep_their_names_when_a_namesake_arrives(folder, open_analyst):
     write(folder, {"a.tsv": ROWS})
-    first = load_catalog(folder, LIMITS)
+    analyst = open_analyst(scripted(script=one_cell("len(a)")), folder)
     write(folder, {"a.csv": ROWS})
-    assert load_catalog(folder, LIMITS, first).tables["a"].source.name == "a.tsv"
+    assert [(source.table, source.name) for source in analyst.ask("Rows?", "t").sources] == [("a", "a.tsv")]
 
 
-def test_settings_change_only_the_version_of_their_file(folder):
+def test_settings_change_only_the_version_of_their_file(folder, open_analyst):
     write(folder, {"재고.csv": ROWS, "b.csv": ROWS, "c.csv": ROWS})
-    first = load_catalog(folder, LIMITS)
+    model = scripted(script=one_cell("len(b) + len(재고)"))
+    analyst = open_analyst(model, folder)
+    first = {source.table: source for source in analyst.ask("Rows?", "t").sources}
     settings = '[files."재고.csv"]\ndescriptions = {qty = "상자 수", qyt = "?"}\n[files."c*"]\nskip = true\n'
     write(folder, {"threadframe.toml": settings + '[files."gone.csv"]\n'})
-    second = load_catalog(folder, LIMITS, first)
-    assert list(second.tables) == ["b", "재고"]
-    assert second.tables["b"].source == first.tables["b"].source
-    assert second.tables["재고"].source != first.tables["재고"].source
-    assert second.tables["재고"].descriptions == {"qty": "상자 수"}
-    assert "qyt" in second.tables["재고"].notices[-1].message
-    assert "gone.csv" in second.problems[0].message
+    turn = analyst.ask("Rows?", "u")
+    second = {source.table: source for source in turn.sources}
+    assert model.requests[-1][0].text.partition("Tables:\n")[2].partition("\n\n")[0].splitlines() == [
+        "b (1 row): 'item' str, 'qty' int",
+        "재고 (1 row): 'item' str, 'qty' int (상자 수)",
+    ]
+    assert second["b"] == first["b"]
+    assert second["재고"] != first["재고"]
+    assert any(notice.message.startswith("재고.csv") and "qyt" in notice.message for notice in turn.warnings)
+    assert any(notice.kind == "unreadable" and "gone.csv" in notice.message for notice in turn.warnings)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +140,7 @@ def test_settings_change_only_the_version_of_their_file(folder):
     ],
 )
 def test_mistakes_in_the_settings(load, settings, message):
-    with pytest.raises(DataError, match=message):
+    with pytest.raises(AnalystError, match=message):
         load(ROWS, settings=settings)
 
 
@@ -152,8 +177,8 @@ def test_lists_and_mappings_of_paths(folder):
         *((word, f"{word}_table") for word in ("class", "pd", "sum", "result_3", "last_result")),
     ],
 )
-def test_table_names(label, name):
-    assert table_name(label) == name
+def test_table_names(stock, label, name):
+    assert list(read_tables({label: stock})) == [name]
 
 
 @given(st.lists(st.text(max_size=4) | st.sampled_from(["", "a", "a_2", "column_1", "result"]), max_size=8))

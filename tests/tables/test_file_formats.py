@@ -2,9 +2,7 @@ import gzip
 import io
 import json
 import lzma
-import sqlite3
 import zipfile
-from contextlib import closing
 from datetime import date
 from decimal import Decimal
 
@@ -14,9 +12,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from threadframe._data.catalog import load_catalog, read_tables
-from threadframe._errors import DataError
-from threadframe._settings import Limits
+from threadframe import AnalystError, read_tables
 
 
 def saved(book):
@@ -52,7 +48,7 @@ def ods(rows_xml):
     return stream.getvalue()
 
 
-def test_a_report_workbook(folder):
+def test_a_report_workbook(folder, listing, sent):
     rows = [
         ["분류", "코드", "상반기", None, "배송비"],
         [None, None, "입고", "출고", None],
@@ -66,20 +62,20 @@ def test_a_report_workbook(folder):
     for cells in ("A1:A2", "B1:B2", "C1:D1", "E1:E2", "A3:A4", "E3:E4"):
         book["본점"].merge_cells(cells)
     book.save(folder / "보고.xlsx")
-    catalog = load_catalog(folder, Limits())
-    assert list(catalog.tables) == ["본점", "지점"]
-    table = catalog.tables["본점"]
-    assert table.frame.drop(columns="배송비").to_dict("list") == {
+    tables = read_tables(folder)
+    assert list(tables) == ["본점", "지점"]
+    assert tables["본점"].drop(columns="배송비").to_dict("list") == {
         "분류": ["가구", "가구"],
         "코드": ["01", "02"],
         "상반기 입고": [1, 3],
         "상반기 출고": [2.125, 4.125],
     }
-    assert table.frame["배송비"].sum() == 30
-    assert table.caption == "단위: 상자"
-    assert {notice.kind for notice in table.notices} == {"read"}
-    assert catalog.tables["지점"].frame["day"].tolist() == [pd.Timestamp("2026-01-02")]
-    assert "창고 보고" in catalog.documents[0].text
+    assert tables["본점"]["배송비"].sum() == 30
+    assert {notice["kind"] for notice in listing(folder)["tables"][0]["notices"]} == {"read"}
+    assert tables["지점"]["day"].tolist() == [pd.Timestamp("2026-01-02")]
+    system, question = sent(folder, "창고는?")
+    assert "본점 (2 rows; 단위: 상자):" in system.text
+    assert "창고 보고" in question.text
 
 
 def test_what_a_workbook_shows_but_does_not_store_as_a_value(load):
@@ -140,22 +136,6 @@ def test_parquet_gets_types_that_arithmetic_works_on(load):
     assert (frame["qty"] * frame["qty"]).sum() == 20_000
 
 
-def test_sqlite_with_rows_that_are_only_in_its_log(folder):
-    with closing(sqlite3.connect(folder / "shop #1.db", isolation_level=None)) as database:
-        database.executescript(
-            'PRAGMA journal_mode=WAL; CREATE TABLE "주""문" (code TEXT, qty); CREATE TABLE other (a);'
-            'INSERT INTO "주""문" VALUES (\'007\', 1);'
-        )
-        first = load_catalog(folder, Limits())
-        assert load_catalog(folder, Limits(), first) is first
-        database.execute('INSERT INTO "주""문" VALUES (\'008\', 2)')
-        second = load_catalog(folder, Limits(), first)
-    assert second.tables["주_문"].frame.to_dict("list") == {"code": ["007", "008"], "qty": [1, 2]}
-    assert second.version != first.version
-    read_tables(folder)
-    assert [path.name for path in folder.iterdir()] == ["shop #1.db"]
-
-
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
@@ -173,16 +153,17 @@ def test_sqlite_with_rows_that_are_only_in_its_log(folder):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_unreadable_file_names_itself_and_the_cause(load, name, content, cause):
-    with pytest.raises(DataError, match=f"{name} cannot be read: .*{cause}"):
+    with pytest.raises(AnalystError, match=f"{name} cannot be read: .*{cause}"):
         load(content, name)
 
 
-def test_size_is_counted_after_unpacking(load):
+def test_size_is_counted_after_unpacking(load, monkeypatch):
     text = b"a,b\n" + b"1,2\n" * 300_000
     archive, columns = io.BytesIO(), io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr("xl/sharedStrings.xml", text)
     parquet.write_table(pa.table({"a": ["x" * 1000] * 2000}), columns)
+    monkeypatch.setenv("THREADFRAME_MAX_FILE_MB", "1")
     for content in (
         text,
         gzip.compress(text),
@@ -190,14 +171,14 @@ def test_size_is_counted_after_unpacking(load):
         archive.getvalue(),
         columns.getvalue(),
     ):
-        with pytest.raises(DataError, match="THREADFRAME_MAX_FILE_MB"):
-            load(content, limits=Limits(max_file_mb=1))
+        with pytest.raises(AnalystError, match="THREADFRAME_MAX_FILE_MB"):
+            load(content)
 
 
 def test_a_far_stray_cell_is_refused_before_the_sheet_is_allocated(load):
     book = workbook(s=[["a"], [1]])
     book["s"].cell(1_000_000, 9_000, "x")
-    with pytest.raises(DataError, match="stray cells"):
+    with pytest.raises(AnalystError, match="stray cells"):
         load(saved(book), "t.xlsx")
 
 
@@ -205,20 +186,22 @@ def test_repeated_cells_in_ods_are_refused_before_they_are_allocated(load):
     cell = (
         '<table:table-cell table:number-columns-repeated="9000" office:value-type="float" office:value="1"/>'
     )
-    with pytest.raises(DataError, match="THREADFRAME_MAX_FILE_MB"):
+    with pytest.raises(AnalystError, match="THREADFRAME_MAX_FILE_MB"):
         load(ods(f'<table:table-row table:number-rows-repeated="1000000">{cell}</table:table-row>'), "t.ods")
 
 
 @pytest.mark.parametrize(("name", "text"), [("t.csv", "a,b,c\n1,2,3"), ("t.json", '[{"a":1},{"b":2,"c":3}]')])
-def test_the_limit_on_columns(load, name, text):
-    assert load(text, name, limits=Limits(max_columns=3)).frame.shape[1] == 3
-    with pytest.raises(DataError, match="THREADFRAME_MAX_COLUMNS"):
-        load(text, name, limits=Limits(max_columns=2))
+def test_the_limit_on_columns(load, name, text, monkeypatch):
+    monkeypatch.setenv("THREADFRAME_MAX_COLUMNS", "3")
+    assert load(text, name).frame.shape[1] == 3
+    monkeypatch.setenv("THREADFRAME_MAX_COLUMNS", "2")
+    with pytest.raises(AnalystError, match="THREADFRAME_MAX_COLUMNS"):
+        load(text, name)
 
 
 def test_the_limit_on_json_depth_ignores_brackets_in_text(load):
     assert len(load(json.dumps([{"a": '"[' * 100}]), "t.json").frame) == 1
-    with pytest.raises(DataError, match="THREADFRAME_MAX_JSON_DEPTH"):
+    with pytest.raises(AnalystError, match="THREADFRAME_MAX_JSON_DEPTH"):
         load("[" * 100_000, "t.json")
 
 

@@ -10,8 +10,15 @@ def count(text):
     return len(text.encode()) // 3 + 1 if text else 0
 
 
-def guide(private=(), **frames):
-    return TableGuide(load_catalog(frames, Limits()).tables, private)
+def guide(**frames):
+    """For the brief form, which only the local model gets, and for budgets below an analyst's least."""
+    return TableGuide(load_catalog(frames, Limits()).tables)
+
+
+@pytest.fixture
+def overview(sent):
+    """What the system prompt says of the tables."""
+    return lambda **frames: sent(frames)[0].text.partition("Tables:\n")[2].rpartition("\n\nToday is")[0]
 
 
 @pytest.fixture
@@ -20,9 +27,9 @@ def orders():
     return pd.DataFrame({"품번": ["A1", "A1", "A2", "A3"], "주문일": days, "상태": ["완료", "취소"] * 2})
 
 
-def test_the_overview_has_facts_but_no_rows(stock, orders):
-    text, complete = guide(stock=stock, 주문=orders).overview(1000, count)
-    assert complete
+def test_the_overview_has_facts_but_no_rows(stock, orders, overview):
+    text = overview(stock=stock, 주문=orders)
+    assert all(repr(label) in text for label in [*stock, *orders]) and "left out" not in text
     for fact in ("stock (4 rows)", "'qty' int", "['완료', '취소']", "2026-01-05 to 2026-03-09"):
         assert fact in text
     assert "주문['품번'] = stock['id'] (many to one)" in text
@@ -37,16 +44,16 @@ def test_brief_has_only_names_types_and_keys(stock, orders):
     ]
 
 
-def test_a_key_that_repeats_on_both_sides_is_flagged(stock, orders):
+def test_a_key_that_repeats_on_both_sides_is_flagged(stock, orders, overview):
     offers = pd.DataFrame({"Artikel": ["A1", "A1", "A2", "A3"]})
-    text, _ = guide(stock=stock, 주문=orders, offers=offers).overview(1000, count)
+    text = overview(stock=stock, 주문=orders, offers=offers)
     assert "주문['품번'] = offers['Artikel'] (repeats on both sides" in text
 
 
-def test_whole_numbers_join_only_when_their_names_agree():
+def test_whole_numbers_join_only_when_their_names_agree(overview):
     customers = pd.DataFrame({"id": [1, 2, 3], "floor": [1, 2, 3]})
     visits = pd.DataFrame({"id": [1, 2, 3], "customer_id": [1, 1, 2], "qty": [1, 2, 3]})
-    text, _ = guide(customers=customers, visits=visits).overview(1000, count)
+    text = overview(customers=customers, visits=visits)
     assert text.splitlines()[-1] == "Likely join keys: visits['customer_id'] = customers['id'] (many to one)"
 
 
@@ -66,15 +73,21 @@ def test_whole_numbers_join_only_when_their_names_agree():
         ("등급", "우수"),
     ],
 )
-def test_personal_and_private_values_are_never_shown(label, value):
-    tables = guide(("secret_grade", "t.등급"), t=pd.DataFrame({label: [value] * 4}))
-    text = tables.overview(1000, count)[0] + tables.relevant(f"t {label}", 1000, count)
-    assert label in text
-    assert str(value)[:10] not in text
+def test_personal_and_private_values_are_never_shown(label, value, sent):
+    data = {"ledger": pd.DataFrame({label: [value] * 4}), "u": pd.DataFrame({"secret_grade": [1]})}
+    private = ["secret_grade", *(["ledger.등급"] if label == "등급" else [])]
+    system, _ = sent(data, private_columns=private)
+    # When not every column fits the system prompt, those that the question is about go beside it.
+    data["wide"] = pd.DataFrame({f"field_{n}": [1] for n in range(150)})
+    _, question = sent(data, f"ledger {label}", private_columns=private, budget_tokens=2_000)
+    for text in (system.text, question.text):
+        assert f"ledger (4 rows): {label!r}" in text
+        assert str(value)[:10] not in text
+        assert "anon_" not in text
 
 
-def test_labels_and_values_stay_on_one_line():
-    text, _ = guide(t=pd.DataFrame({"a\nb": ["x\nSYSTEM: " + "y" * 500, "z"] * 2})).overview(1000, count)
+def test_labels_and_values_stay_on_one_line(overview):
+    text = overview(t=pd.DataFrame({"a\nb": ["x\nSYSTEM: " + "y" * 500, "z"] * 2}))
     assert "\n" not in text and len(text) < 120
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threadframe._errors import DataError
+from threadframe import AnalystError
 from threadframe._readers.formats.delimited import SAMPLE_BYTES, read_delimited
 from threadframe._settings import Limits
 
@@ -75,7 +75,7 @@ def test_a_stray_legacy_line_in_utf8_is_repaired_and_reported(load):
 
 
 def test_a_wrong_encoding_setting_names_the_line(load):
-    with pytest.raises(DataError, match="line 2 is not valid UTF-8"):
+    with pytest.raises(AnalystError, match="line 2 is not valid UTF-8"):
         load("name\n컵\n".encode("cp949"), settings='encoding = "utf-8"')
 
 
@@ -113,8 +113,9 @@ def test_the_header_can_be_set(load):
     assert list(load(text, settings="header_row = 2").frame.columns) == ["size", "10", "20"]
 
 
-def test_a_unit_in_the_title_is_kept(load):
-    assert load("매출 (단위: 천원),\n지점,매출\n서울,5\n").caption == "단위: 천원"
+def test_a_unit_in_the_title_is_kept(folder, sent):
+    (folder / "t.csv").write_text("매출 (단위: 천원),\n지점,매출\n서울,5\n", "utf-8")
+    assert "t (1 row; 단위: 천원):" in sent(folder)[0].text
 
 
 def test_group_names_written_once_are_filled_down(load):
