@@ -1,29 +1,28 @@
 import sys
 
 import pytest
-from langchain_core.language_models import FakeListChatModel
+from gemini_server import GeminiServer, text
 
-from threadframe._errors import ModelError, SettingsError
-from threadframe._models.choose import choose_model
-from threadframe._settings import read_settings
+from threadframe import AnalystError, ModelError
 
 
-def choose(model=None):
-    return choose_model(model, read_settings())
+@pytest.fixture
+def choose(open_analyst):
+    return lambda model=None: open_analyst(model)
 
 
-def test_the_order_is_argument_variable_key_local(monkeypatch):
-    assert choose().on_this_machine
+def test_the_order_is_argument_variable_key_local(monkeypatch, choose):
+    assert choose().model_name.startswith("local:")
     monkeypatch.setenv("GEMINI_API_KEY", " a-key\n")
-    assert choose().name == "gemini-3.6-flash"
+    assert choose().model_name == "gemini-3.6-flash"
     monkeypatch.setenv("GOOGLE_MODEL", "models/gemini-3.8-flash")
-    assert choose().name == "gemini-3.8-flash"
+    assert choose().model_name == "gemini-3.8-flash"
     monkeypatch.setenv("THREADFRAME_MODEL", "ollama:qwen3:4b")
-    assert choose().name == "ollama:qwen3:4b"
-    assert choose("google_genai:gemini-4-neon").name == "gemini-4-neon"
+    assert choose().model_name == "ollama:qwen3:4b"
+    assert choose("google_genai:gemini-4-neon").model_name == "gemini-4-neon"
 
 
-def test_with_nothing_set_up_both_ways_are_named(monkeypatch):
+def test_with_nothing_set_up_both_ways_are_named(monkeypatch, choose):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
     with pytest.raises(ModelError, match=r"GOOGLE_API_KEY.*\.\[local\]"):
         choose()
@@ -31,7 +30,7 @@ def test_with_nothing_set_up_both_ways_are_named(monkeypatch):
         choose("local")
 
 
-def test_gemini_needs_a_usable_key(monkeypatch):
+def test_gemini_needs_a_usable_key(monkeypatch, choose):
     with pytest.raises(ModelError, match="Set GOOGLE_API_KEY"):
         choose("gemini-3.6-flash")
     monkeypatch.setenv("GOOGLE_API_KEY", "여기에 키")
@@ -39,25 +38,21 @@ def test_gemini_needs_a_usable_key(monkeypatch):
         choose()
 
 
-def test_a_retired_model_gets_a_notice(monkeypatch):
-    monkeypatch.setenv("GOOGLE_API_KEY", "a-key")
-    assert [notice.kind for notice in choose("gemini-3.5-flash").notices] == ["model_deprecated"]
-
-
-def test_a_choice_of_vertex_is_kept(monkeypatch):
-    monkeypatch.setenv("GOOGLE_API_KEY", "a-key")
-    assert not choose().chat.client.vertexai
-    monkeypatch.setenv("GOOGLE_GENAI_USE_VERTEXAI", "true")
-    assert choose().chat.client.vertexai
+def test_a_retired_model_gets_a_notice(monkeypatch, choose):
+    with GeminiServer(text("네")) as server:
+        server.use(monkeypatch)
+        turn = choose("gemini-3.5-flash").ask("안녕", "t")
+    assert [notice.kind for notice in turn.warnings] == ["model_deprecated"]
 
 
 @pytest.mark.parametrize("model", ["gpt", "제미나이", "ollama:", ":x", "nowhere:x", 3, object()])
-def test_a_bad_name_says_what_to_use(model):
-    with pytest.raises(SettingsError, match=r"provider:name|BaseChatModel"):
+def test_a_bad_name_says_what_to_use(model, choose):
+    with pytest.raises(AnalystError, match=r"provider:name|BaseChatModel") as raised:
         choose(model)
+    assert not isinstance(raised.value, ModelError)
 
 
-def test_a_missing_package_gets_its_install_command(monkeypatch):
+def test_a_missing_package_gets_its_install_command(monkeypatch, choose):
     monkeypatch.setitem(sys.modules, "langchain_groq", None)
     with pytest.raises(ModelError, match="pip install langchain-groq"):
         choose("groq:x")
@@ -66,22 +61,14 @@ def test_a_missing_package_gets_its_install_command(monkeypatch):
         choose("ollama:x")
 
 
-def test_a_providers_missing_key_is_named():
+def test_a_providers_missing_key_is_named(choose):
     with pytest.raises(ModelError, match="OPENAI_API_KEY"):
         choose("openai:gpt-5")
 
 
-def test_a_callers_own_model_is_used_as_it_is():
-    chat, events = FakeListChatModel(responses=["네"]), []
-    model = choose(chat)
-    assert (model.chat is chat, model.on_this_machine) == (True, False)
-    model.load(events.append)
-    assert (model.name, events) == ("FakeListChatModel", [])
-    model.close()
-
-
 @pytest.mark.parametrize("threads", ["0", "둘", "9999"])
-def test_a_bad_thread_count_is_refused(monkeypatch, threads):
+def test_a_bad_thread_count_is_refused(monkeypatch, threads, choose):
     monkeypatch.setenv("THREADFRAME_LOCAL_THREADS", threads)
-    with pytest.raises(SettingsError, match="THREADFRAME_LOCAL_THREADS"):
+    with pytest.raises(AnalystError, match="THREADFRAME_LOCAL_THREADS") as raised:
         choose("local")
+    assert not isinstance(raised.value, ModelError)

@@ -1,4 +1,4 @@
-"""The real OpenAI and Ollama clients against loopback servers."""
+"""The real OpenAI and Ollama clients against loopback servers. Also the set-up of other models."""
 
 import json
 import socket
@@ -7,17 +7,24 @@ from contextlib import ExitStack
 
 import gemini_server as gemini
 import pytest
-from langchain_core.messages import HumanMessage
-from model_support import QUESTION, Waits, ask, results, run_pandas, serving
+from langchain_core.language_models import FakeListChatModel
+from model_support import Waits, ask, serving
 
-from threadframe._errors import ModelError
+from threadframe import ModelCalled, ModelError
 from threadframe._models.choose import choose_model
 from threadframe._settings import read_settings
 
+QUESTION = "몇 개 남았어?"
+
+
+def choose(model=None):
+    """For what no analyst shows: a client's set-up, and retries with their waits recorded, not slept."""
+    return choose_model(model, read_settings())
+
 
 @pytest.fixture
-def provider(monkeypatch):
-    """provider(name, *replies) gives the model and the requests that its server has seen."""
+def provider(monkeypatch, open_analyst, stock):
+    """provider(name, *replies) gives an analyst and the requests that its server has seen."""
     with ExitStack() as stack:
 
         def start(name, *replies, **settings):
@@ -26,7 +33,7 @@ def provider(monkeypatch):
             monkeypatch.setenv("no_proxy", "127.0.0.1")
             monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
             monkeypatch.setenv("OLLAMA_HOST", url)
-            return choose_model(name, read_settings(**settings)), seen
+            return open_analyst(name, {"재고": stock[["qty"]].head(1)}, extract_notes=False, **settings), seen
 
         yield start
 
@@ -46,34 +53,37 @@ def failure(status, message, headers=None, code=None):
 
 def test_a_compatible_server_needs_no_key_and_runs_a_tool_turn(provider):
     usage = {"prompt_tokens": 50, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 32}}
-    call = completion(arguments='{"code": "재고.sum()"}', usage=usage | {"total_tokens": 57})
-    model, seen = provider("openai:qwen", call, completion("<think>3?</think>\n3개"))
-    first = ask(model, tools=[run_pandas])
-    second = ask(model, [QUESTION, first.message, *results(first.message, "3")], tools=[run_pandas])
+    call = completion(arguments='{"code": "재고.qty.sum()"}', usage=usage | {"total_tokens": 57})
+    analyst, seen = provider("openai:qwen", call, completion("<think>3?</think>\n3개"))
+    *events, finished = analyst.stream(QUESTION, "t")
+    turn, usage = finished.turn, finished.turn.usage
 
     assert (seen[0].path, seen[0].body["tools"][0]["function"]["name"]) == (
         "/v1/chat/completions",
         "run_pandas",
     )
-    assert seen[1].body["messages"][2] == {"role": "tool", "tool_call_id": "call_0", "content": "3"}
-    assert (first.calls[0].input_tokens, first.calls[0].cached_tokens, first.calls[0].cost_usd) == (
-        50,
-        32,
-        None,
-    )
-    assert (second.message.text, second.calls[0].input_tokens, second.calls[0].estimated) == ("3개", 11, True)
+    result = {"role": "tool", "tool_call_id": "call_0", "content": "Result, kept as result_1:\n3"}
+    assert seen[1].body["messages"][3] == result
+    # The server counted only the first request, so the second has our own estimate.
+    _, estimate = (sum(e.tokens_by_part.values()) for e in events if isinstance(e, ModelCalled))
+    assert (usage.input_tokens, usage.cached_tokens, usage.cost_usd) == (50 + estimate, 32, None)
+    assert (turn.answer, usage.estimated) == ("3개", True)
 
 
 def test_broken_arguments_are_retried_and_never_stored(provider):
-    model, _ = provider("openai:qwen", completion(arguments="{code"), completion(arguments='{"code": "1"}'))
-    reply = ask(model, tools=[run_pandas])
-    assert (len(reply.calls), reply.message.invalid_tool_calls) == (2, [])
+    replies = completion(arguments="{code"), completion(arguments='{"code": "1"}'), completion("ok")
+    analyst, seen = provider("openai:qwen", *replies)
+    turn = analyst.ask(QUESTION, "t")
+    assert (turn.usage.model_calls, turn.code) == (3, ["1"])
+    window = analyst.graph.get_state({"configurable": {"thread_id": "t"}}).values["messages"]
+    assert [message.invalid_tool_calls for message in window if message.type == "ai"] == [[], []]
+    assert "{code" not in json.dumps(seen[-1].body)
 
 
 def test_retry_after_is_honoured_and_the_client_does_not_retry_by_itself(provider):
-    model, seen = provider("openai:qwen", failure(429, "Slow down", {"Retry-After": "7"}), completion("ok"))
+    _, seen = provider("openai:qwen", failure(429, "Slow down", {"Retry-After": "7"}), completion("ok"))
     waits = Waits()
-    assert ask(model, cancel=waits).message.text == "ok"
+    assert ask(choose("openai:qwen"), cancel=waits).message.text == "ok"
     assert (waits.seconds, len(seen)) == ([7], 2)
 
 
@@ -89,23 +99,21 @@ def test_retry_after_is_honoured_and_the_client_does_not_retry_by_itself(provide
 )
 def test_a_compatible_servers_failures(provider, monkeypatch, reply, words):
     monkeypatch.setenv("OPENAI_API_KEY", "my-secret-key")
-    model, seen = provider("openai:qwen", reply)
+    analyst, seen = provider("openai:qwen", reply)
     with pytest.raises(ModelError, match=words) as raised:
-        ask(model)
+        analyst.ask(QUESTION, "t")
     assert len(seen) == 1
     assert "my-secret-key" not in "".join(traceback.format_exception(raised.value))
 
 
 def test_a_thread_moves_from_gemini_without_its_signatures(provider, monkeypatch):
-    with gemini.GeminiServer(gemini.call(code="x"), gemini.text("3개", thought="Hm.")) as server:
+    steps = gemini.call(code="재고.qty.sum()"), gemini.text("3개", thought="Hm.")
+    with gemini.GeminiServer(*steps) as server:
         server.use(monkeypatch)
-        first = choose_model(None, read_settings())
-        call = ask(first, tools=[run_pandas]).message
-        history = [QUESTION, call, *results(call, "3")]
-        history += [ask(first, history, tools=[run_pandas]).message, HumanMessage("기준은?")]
-    model, seen = provider("openai:qwen", completion("30"))
-    ask(model, history, tools=[run_pandas])
-    assert seen[0].body["messages"][3] == {"role": "assistant", "content": "3개"}
+        provider(None)[0].ask(QUESTION, "t")
+    analyst, seen = provider("openai:qwen", completion("모릅니다."))
+    analyst.ask("기준은?", "t")
+    assert seen[0].body["messages"][4] == {"role": "assistant", "content": "3개"}
     assert "signature" not in json.dumps(seen[0].body)
 
 
@@ -119,11 +127,12 @@ def test_ollama_gets_a_context_that_holds_the_budget(provider):
         "prompt_eval_count": 40,
         "eval_count": 9,
     }
-    model, seen = provider("ollama:qwen3:4b", (200, reply, {}), budget_tokens=20_000)
-    answer = ask(model, tools=[run_pandas])
+    answer = reply | {"message": {"role": "assistant", "content": "ok"}}
+    analyst, seen = provider("ollama:qwen3:4b", (200, reply, {}), (200, answer, {}), budget_tokens=20_000)
+    turn = analyst.ask(QUESTION, "t")
     assert (seen[0].path, seen[0].body["model"]) == ("/api/chat", "qwen3:4b")
     assert seen[0].body["options"]["num_ctx"] > 20_000
-    assert (answer.message.tool_calls[0]["args"], answer.calls[0].input_tokens) == ({"code": "재고"}, 40)
+    assert (turn.code, turn.usage.input_tokens) == (["재고"], 2 * 40)
 
 
 @pytest.mark.parametrize(
@@ -134,9 +143,9 @@ def test_ollama_gets_a_context_that_holds_the_budget(provider):
     ],
 )
 def test_ollamas_failures(provider, status, error, words):
-    model, _ = provider("ollama:qwen3", (status, {"error": error}, {}))
+    analyst, _ = provider("ollama:qwen3", (status, {"error": error}, {}))
     with pytest.raises(ModelError, match=words):
-        ask(model, tools=[run_pandas])
+        analyst.ask(QUESTION, "t")
 
 
 @pytest.mark.parametrize("name", ["ollama:qwen3", "openai:qwen", "gemini-3.6-flash"])
@@ -149,4 +158,20 @@ def test_a_server_that_is_down(monkeypatch, name):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("GOOGLE_API_KEY", "a-key")
         with pytest.raises(ModelError, match="could not be reached"):
-            ask(choose_model(name, read_settings()), cancel=Waits())
+            ask(choose(name), cancel=Waits())
+
+
+def test_a_choice_of_vertex_is_kept(monkeypatch):
+    monkeypatch.setenv("GOOGLE_API_KEY", "a-key")
+    assert not choose().chat.client.vertexai
+    monkeypatch.setenv("GOOGLE_GENAI_USE_VERTEXAI", "true")
+    assert choose().chat.client.vertexai
+
+
+def test_a_callers_own_model_is_used_as_it_is():
+    chat, events = FakeListChatModel(responses=["네"]), []
+    model = choose(chat)
+    assert (model.chat is chat, model.on_this_machine) == (True, False)
+    model.load(events.append)
+    assert (model.name, events) == ("FakeListChatModel", [])
+    model.close()
