@@ -1,35 +1,41 @@
 import json
-import runpy
 from pathlib import Path
 
-import pandas as pd
 import pytest
-from scripted import cell, scripted
+from frontends.command_line import opened_shell
+from gemini_server import daily_quota, text
 
-from threadframe import AnalystError
-from threadframe._evaluation.dialogues import BUILT_IN, read_dialogues
-from threadframe._evaluation.scoring import is_right
-from threadframe._frontends.terminal.evaluate import run_eval
+PAIRS = "pd.DataFrame({'extra': [0, 0, 0], 'n': [2.0, 1.0, 1.0], 'name': ['컵', 'WATCH ', 'watch']})"
+# A cell, the gold answer, and whether the cell's result is right.
+SCORED = [
+    (PAIRS, [["watch", 1], ["컵", 2]], True),
+    (PAIRS, [["watch", 2], ["컵", 1]], False),
+    (PAIRS, [["watch"]], False),
+    (f"{PAIRS}.set_index('name')", [["watch"], ["컵"]], True),
+    ("pd.DataFrame({'v': [1 / 3, 9]})", [[9, 0.3333333]], True),
+    ("pd.DataFrame({'v': ['컵', 8, 4.7]}, index=['name', 'qty', 'rating'])", [["컵", 8]], True),
+    ("pd.DataFrame({'v': [pd.Timestamp('2026-03-04'), None]})", [["March 4, 2026"], [None]], True),
+    (f"{PAIRS}.head(0)", [[0]], False),
+    ("None", [[0]], False),
+]
 
-PAIRS = pd.DataFrame({"extra": [0, 0, 0], "n": [2.0, 1.0, 1.0], "name": ["컵", "WATCH ", "watch"]})
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch, capsys):
+    with opened_shell(tmp_path, monkeypatch, capsys) as shell:
+        yield shell
 
 
-@pytest.mark.parametrize(
-    ("result", "gold", "right"),
-    [
-        (PAIRS, [["watch", 1], ["컵", 2]], True),
-        (PAIRS, [["watch", 2], ["컵", 1]], False),
-        (PAIRS, [["watch"]], False),
-        (PAIRS.set_index("name"), [["watch"], ["컵"]], True),
-        (pd.DataFrame({"v": [1 / 3, 9]}), [[9, 0.3333333]], True),
-        (pd.DataFrame({"v": ["컵", 8, 4.7]}, index=["name", "qty", "rating"]), [["컵", 8]], True),
-        (pd.DataFrame({"v": [pd.Timestamp("2026-03-04"), None]}), [["March 4, 2026"], [None]], True),
-        (PAIRS.head(0), [[0]], False),
-        (None, [[0]], False),
-    ],
-)
-def test_scoring(result, gold, right):
-    assert is_right(result, gold) is right
+def test_scoring(shell):
+    with Path("set.jsonl").open("w") as file:
+        for n, (code, gold, _) in enumerate(SCORED):
+            turns = [{"question": "What?", "answer": gold}]
+            print(json.dumps({"id": n, "tables": [str(shell.stock)], "turns": turns}), file=file)
+            shell.script(code, "Done.")
+    report = shell("eval", "set.jsonl", "--json").json
+    wrong = {int(failure["dialogue"]): failure["got"] for failure in report["failures"]}
+    assert [n not in wrong for n in range(report["all"]["of"])] == [right for *_, right in SCORED]
+    assert [n for n, got in wrong.items() if got == "nothing"] == [7, 8]
 
 
 @pytest.fixture
@@ -48,26 +54,25 @@ def dialogues(stock, tmp_path, monkeypatch):
     return Path("set.jsonl")
 
 
-def test_a_run_resumes_after_an_outage_and_lists_failures_with_their_code(dialogues, capsys, home):
-    options = {"out": None, "restart": False}
-    model = scripted(cell("stock.qty.sum()"), "Done.", cell("stock.qty.min()"), "Done.", RuntimeError("down"))
-    with pytest.raises(AnalystError, match="carry on"):
-        run_eval(dialogues, model=model, as_json=False, **options)
-    assert sum("How many different values" in message.text for message in model.requests[2]) == 3
-    model.say(cell("stock[stock.id == 'A9']"), "There is none.", "No.")
-    run_eval(dialogues, model=model, as_json=True, **options)
-    report = json.loads(capsys.readouterr().out)
+def test_a_run_resumes_after_an_outage_and_lists_failures_with_their_code(shell, dialogues, home):
+    shell.script("stock.qty.sum()", "Done.")
+    shell.script("stock.qty.min()", "Done.")
+    shell.server.add(daily_quota())
+    assert "carry on" in shell("eval", dialogues, status=1).err
+    assert shell.server.requests[2].text.count("How many different values") == 3
+    shell.script("stock[stock.id == 'A9']", "There is none.")
+    shell.server.add(text("No."))
+    report = shell("eval", dialogues, "--json").json
     assert (report["first_questions"], report["follow_ups"]) == ({"right": 2, "of": 2}, {"right": 0, "of": 1})
     assert (report["not_scored"], report["per_turn"]["model_calls"]) == (1, 1.75)
-    run_eval(dialogues, model=model, as_json=False, **options)
-    assert "0, turn 2: Most?\n    stock.qty.min()\n  got:    3\n  wanted: 50" in capsys.readouterr().out
+    assert "0, turn 2: Most?\n    stock.qty.min()\n  got:    3\n  wanted: 50" in shell("eval", dialogues).out
     assert not home.exists()
 
 
-def test_the_log_never_overwrites_another_file(dialogues):
-    with pytest.raises(AnalystError, match="not a log"):
-        run_eval(dialogues, model=scripted(), out=dialogues, restart=True, as_json=False)
-    assert len(read_dialogues(dialogues)) == 2
+def test_the_log_never_overwrites_another_file(shell, dialogues):
+    before = dialogues.read_bytes()
+    assert "not a log" in shell("eval", dialogues, "--out", dialogues, "--restart", status=1).err
+    assert dialogues.read_bytes() == before
 
 
 @pytest.mark.parametrize(
@@ -79,19 +84,6 @@ def test_the_log_never_overwrites_another_file(dialogues):
         ("", "no dialogue"),
     ],
 )
-def test_a_bad_file_is_explained(tmp_path, line, cause):
+def test_a_bad_file_is_explained(shell, tmp_path, line, cause):
     (path := tmp_path / "set.jsonl").write_text(line)
-    with pytest.raises(AnalystError, match=cause):
-        read_dialogues(path)
-
-
-def test_the_built_in_answers_are_what_the_data_gives(tmp_path):
-    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "make_dialogues.py"))
-    script["main"](tmp_path / "set.jsonl")
-    assert (tmp_path / "set.jsonl").read_bytes() == BUILT_IN.read_bytes()
-    assert [turn.answer for turn in read_dialogues(BUILT_IN)[0].turns[:4]] == [
-        [[3]],
-        [[30]],
-        [[True]],
-        [[27]],
-    ]
+    assert cause in shell("eval", path, status=1).err

@@ -1,24 +1,31 @@
-from datetime import date
+import ast
+import re
 
 import pandas as pd
 import pytest
+from scripted import scripted
 
-from threadframe._language.periods import periods_in
-from threadframe._language.values import ValueIndex
-
-INDEX = ValueIndex(
+SHOPS = pd.DataFrame(
     {
-        "shops": pd.DataFrame(
-            {
-                "code": ["00003", "00004", "1.5", "A1"],
-                "name": ["스마트워치", "컵", "Smartwatch", "New York Deli"],
-                "state": ["IN", "NY", "New York", "서울"],
-                "shop_id": [1001, 1002, 1003, 1004],
-                "tags": [["a"], ["b"], [], None],
-            }
-        )
+        "code": ["00003", "00004", "1.5", "A1"],
+        "name": ["스마트워치", "컵", "Smartwatch", "New York Deli"],
+        "state": ["IN", "NY", "New York", "서울"],
+        "shop_id": [1001, 1002, 1003, 1004],
+        "tags": [["a"], ["b"], [], None],
     }
 )
+
+
+@pytest.fixture
+def beside(open_analyst):
+    """What the request states beside a question."""
+
+    def ask(question):
+        model = scripted("Done.")
+        open_analyst(model, {"shops": SHOPS}, today="2026-02-11").ask(question, "t")
+        return model.requests[0][-1].text.removeprefix(question)
+
+    return ask
 
 
 @pytest.mark.parametrize(
@@ -33,8 +40,8 @@ INDEX = ValueIndex(
         ("a 1 in 15 chance, 3 left, 컵라면", []),
     ],
 )
-def test_values_are_found_as_people_write_them(text, values):
-    assert [match.value for match in INDEX.find(text)] == values
+def test_values_are_found_as_people_write_them(text, values, beside):
+    assert list(map(ast.literal_eval, re.findall(r"shops\.\w+ = ([^;)]+)", beside(text)))) == values
 
 
 @pytest.mark.parametrize(
@@ -50,5 +57,5 @@ def test_values_are_found_as_people_write_them(text, values):
         ("May I see 지난 주문, 3개월, 13월?", []),
     ],
 )
-def test_periods_are_worked_out_from_today(text, periods):
-    assert periods_in(text, date(2026, 2, 11)) == periods
+def test_periods_are_worked_out_from_today(text, periods, beside):
+    assert re.findall(r"period = ([^;)]+)", beside(text)) == periods
