@@ -4,15 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import typer
 from command_line import STOCK, opened_shell
 from gemini_server import daily_quota, text
 from scripted import cell, scripted
 
 from threadframe import Analyst
-from threadframe._frontends.cli import app
-from threadframe._frontends.terminal.slash import COMMANDS
-from threadframe._sample_shop import sample_today
 
 MANUAL = Path(__file__).parents[2] / "docs" / "cli.md"
 
@@ -44,7 +40,7 @@ def test_ask_puts_the_answer_on_stdout_and_resumes_with_its_own_data_and_date(sh
     assert second["table"]["rows"] == [[30]]
     assert second["model"] == shell.server.requests[-1].model
     assert "P0003 몇 개 남았어?" in shell.server.requests[-1].text
-    assert str(sample_today()) in shell.server.requests[-1].text
+    assert "2026-11-16" in shell.server.requests[-1].text
 
 
 def test_a_thread_keeps_its_privacy_settings_and_exports_the_real_values(shell):
@@ -231,16 +227,24 @@ def test_rerun_shows_what_changed_with_no_model(shell):
     assert shell.server.requests == []
 
 
-def test_the_manual_has_every_command_with_each_of_its_flags():
+def test_the_manual_has_every_command_with_each_of_its_flags(shell):
+    def listed(name, heading):
+        """The first word of each entry under a heading of a command's help."""
+        section = shell(*name.split(), "--help").out.partition(f"\n{heading}:\n")[2].partition("\n\n")[0]
+        return re.findall(r"^  (\S+)", section, re.MULTILINE)
+
     manual = MANUAL.read_text("utf-8")
-    top = typer.main.get_command(app)
-    actions = {f"notes {name}": action for name, action in top.commands["notes"].commands.items()}
-    assert len(top.commands) > 10
-    for name, command in {**top.commands, **actions}.items():
+    top, actions = listed("", "Commands"), [f"notes {name}" for name in listed("notes", "Commands")]
+    assert len(top) > 10 and actions
+    for name in [*top, *actions]:
         usages = " ".join(re.findall(rf"^threadframe {name}\b.*(?:\n +\[.*)*", manual, re.MULTILINE))
         assert usages, name
-        for flag in (flag for parameter in command.params for flag in parameter.opts if flag[0] == "-"):
+        *flags, last = listed(name, "Options")
+        assert last == "-h,"
+        for flag in flags:
             assert re.search(rf"{flag}\b", usages), (name, flag)
     assert "--version" in manual
-    for command in COMMANDS.values():
-        assert f"`{command.name} {command.arguments}".strip() + "`" in manual
+    commands = re.findall(r"^(/.*?)  ", shell.chat(["/help"], shell.stock).out, re.MULTILINE)
+    assert len(commands) > 10
+    for command in commands:
+        assert f"`{command}`" in manual

@@ -57,7 +57,15 @@ def test_two_users_of_the_thread_general_share_nothing(open_analyst, home):
 
 
 def test_no_two_pairs_of_ids_collide_and_none_escapes_home(open_analyst, home, tmp_path):
-    from threadframe._keys import ThreadKey
+    model = scripted(script=obey)
+    analyst = open_analyst(model)
+    # The id that a user's thread has in the checkpoints must not lead there when given as a thread's name.
+    analyst.ask("probe", "t", user_id="a@b.com")
+    (inner_id,) = {
+        saved.config["configurable"]["thread_id"] for saved in analyst.graph.checkpointer.list(None)
+    }
+    analyst.erase_user("a@b.com")
+    model.requests.clear()
 
     pairs = [
         *[(f"a{mark}b", "c") for mark in ':/\0"'],
@@ -67,10 +75,8 @@ def test_no_two_pairs_of_ids_collide_and_none_escapes_home(open_analyst, home, t
         *[(None, unicodedata.normalize(form, "재고")) for form in ("NFC", "NFD")],
         (None, "가" * 5_000),
         (None, "가" * 300),
-        (None, ThreadKey("t", "a@b.com").checkpoint_id),
+        (None, inner_id),
     ]
-    model = scripted(script=obey)
-    analyst = open_analyst(model)
     for word in ("first", "second"):
         for place, (user, thread) in enumerate(pairs):
             analyst.ask(f"{word} {place}", thread, user_id=user)
