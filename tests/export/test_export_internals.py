@@ -1,8 +1,7 @@
-"""Checks that need private names: those too slow through a turn, and what no command can reach."""
+"""Checks that need private names, since they would be too slow through a turn."""
 
 import csv
 import io
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -10,15 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from talking import run
 
 from threadframe import AnalystError, Turn
-from threadframe._analyst.archive import Archive
-from threadframe._analyst.rerunning import rerun
 from threadframe._export import as_markdown
 from threadframe._export.sheets import EXCEL_COLUMNS, csv_pieces, xlsx_pieces
-from threadframe._keys import ThreadKey
-from threadframe._settings import read_settings
 
 READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = ["`", "```", "\n", "\n\n", " ", "    ", "\\", "|", "> ", "- ", "1. ", "#", "*", "_", "~~~", "가"]
@@ -44,10 +38,3 @@ def test_csv_text_comes_back_with_at_most_a_guarding_quote(texts):
 def test_more_columns_than_excel_holds_are_refused_rather_than_cut():
     with pytest.raises(AnalystError, match=r"16,385 columns.*\.csv"):
         b"".join(xlsx_pieces(pd.DataFrame(np.zeros((1, EXCEL_COLUMNS + 1)))))
-
-
-def test_a_rerun_with_no_files_is_refused_below_the_command_line_too(open_analyst, model):
-    run(open_analyst(model), model)
-    settings = read_settings()
-    with closing(Archive(settings)) as archive, pytest.raises(AnalystError, match="DataFrames in memory"):
-        rerun(archive, ThreadKey("t", None), None, settings)

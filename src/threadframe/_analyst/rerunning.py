@@ -15,7 +15,6 @@ from threadframe._analyst.archive import Archive
 from threadframe._analyst.exporting import read_transcript
 from threadframe._data.catalog import Data, open_catalog
 from threadframe._data.dataset import Dataset
-from threadframe._errors import AnalystError
 from threadframe._export.comparing import same_table
 from threadframe._export.steps import CellRun, steps_of, written_names
 from threadframe._export.transcript import Transcript
@@ -43,15 +42,10 @@ class Rerun:
     error: str = ""
 
 
-def rerun(archive: Archive, key: ThreadKey, data: Data | None, settings: Settings) -> list[Rerun]:
-    """Stores nothing. With no `data`, this reads the files that the thread last used."""
+def rerun(archive: Archive, key: ThreadKey, data: Data, settings: Settings) -> list[Rerun]:
+    """Stores nothing."""
     transcript = read_transcript(archive, archive.existing(key))
     opening = archive.opening(key)
-    data = opening.data if data is None else data
-    if data is None:
-        raise AnalystError(
-            f"The thread {key.thread_id!r} ran on DataFrames in memory. Name the files to run it on."
-        )
     # The cells were written for the thread's pseudonyms, so they need the same ones again.
     settings = replace(settings, private_columns=opening.private_columns, redact=opening.redact)
     dataset = Dataset(open_catalog(data, settings), settings, pseudonym_key(archive.database))
