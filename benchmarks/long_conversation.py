@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -34,6 +35,8 @@ BUDGET_TOKENS = 8_000
 SYSTEM = "You are a data analyst. The DataFrame `items` has id, stock, reorder_point and price."
 SAMPLE = 50
 """Time at turn N is the median of this many turns up to N."""
+BLOCK = 10
+"""The designs take turns in blocks of this many, so that a machine whose speed drifts treats them alike."""
 TOPICS = "stock price demand returns margin supplier delivery discount forecast shelf season warranty".split()  # noqa: SIM905
 
 numbers = random.Random(0)
@@ -123,9 +126,9 @@ def stored_megabytes(folder: Path) -> float:
     return (size + sum(path.stat().st_size for path in others)) / 1e6
 
 
-def converse(design: Callable, turns: int, rows: int) -> Series:
-    series = Series(model := Measuring(script=partial(script, rows)))
-    choose = random.Random(1)
+def converse(design: Callable, series: Series, turns: int) -> Iterator[None]:
+    """Pauses after each block of turns."""
+    model, choose = series.model, random.Random(1)
     with tempfile.TemporaryDirectory() as folder, design(model, Path(folder)) as ask:
         for turn in range(1, turns + 1):
             first, second = choose.sample(TOPICS, 2)
@@ -139,7 +142,8 @@ def converse(design: Callable, turns: int, rows: int) -> Series:
             series.tokens.append(max(sent.tokens for sent in model.sent[calls:]))
             if turn == 1 or turn % (10 if turn <= 300 else 100) == 0 or turn == turns:
                 series.megabytes[turn] = stored_megabytes(Path(folder))
-    return series
+            if turn % BLOCK == 0:
+                yield
 
 
 def row(name: str, series: Series) -> str:
@@ -187,13 +191,18 @@ def main() -> None:
         "| ms at 100 / 300 / end | Repeated start |"
     )
     print("|---|--:|--:|--:|--:|--:|--:|")
-    results = {}
-    for name, design in DESIGNS.items():
-        turns = args.turns if name == "threadframe" else args.other_turns
-        results[name] = converse(design, turns, rows=36 if args.large else 1)
-        print(row(name, results[name]), flush=True)
+    script_of_turn = partial(script, 36 if args.large else 1)
+    results = {name: Series(Measuring(script=script_of_turn)) for name in DESIGNS}
+    lengths = dict.fromkeys(DESIGNS, args.other_turns) | {"threadframe": args.turns}
+    for _ in zip_longest(*(converse(DESIGNS[name], results[name], lengths[name]) for name in DESIGNS)):
+        pass
+    for name, series in results.items():
+        print(row(name, series))
     grown = results["Textbook graph"].tokens
     print(f"\nA turn is {(grown[-1] - grown[0]) / (len(grown) - 1):.0f} tokens.")
+    turn = min(lengths.values())
+    ours, theirs = (results[name].milliseconds_at(turn) for name in ("threadframe", "Textbook graph"))
+    print(f"At turn {turn}, threadframe takes {ours / theirs:.2f} of the textbook graph's time.")
     if args.plot:
         plot(results, args.plot)
 

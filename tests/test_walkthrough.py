@@ -58,6 +58,11 @@ def test_the_walkthrough_runs_and_shows_what_it_says(monkeypatch, tmp_path, home
         assert f"The model in this section: {model}" in printed(cell)
         assert "weather(city='', day='tomorrow') -> Busan, tomorrow: rain" in printed(cell)
     assert ">2490000<" in nbformat.writes(notebook)
+    assert "['human', 'ai', 'tool', 'ai']" in output
+    assert "Streamed: Done." in output
+    assert "The parent holds 8 messages" in output
+    (drawing,) = [cell for cell in notebook.cells if "get_graph()" in cell.source]
+    assert "image/png" in drawing.outputs[0].data
     assert "Before: ['" in output
     assert "After: []" in output
     assert "Left: [] []" in output

@@ -16,6 +16,7 @@ from threadframe._records import Focus, Notice, Source, Usage
 
 Versions = Mapping[str, str]
 """For each table, the version of its content."""
+CACHED_TURNS = 1_024
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,10 @@ class Entry(Exchange):
     sources: tuple[Source, ...] = ()
     warnings: tuple[Notice, ...] = ()
     charts: int = 0
+
+    def __hash__(self) -> int:
+        """Every turn of a thread reads the same window again, so what is made from an entry is cached."""
+        return hash((self.id, self.shrunk))
 
     @property
     def usage(self) -> Usage:

@@ -10,7 +10,7 @@ import pytest
 from langchain_core.language_models import FakeListChatModel
 from model_support import Waits, ask, serving
 
-from threadframe import ModelCalled, ModelError
+from threadframe import ModelCalled, ModelError, TextDelta
 from threadframe._models.choose import choose_model
 from threadframe._settings import read_settings
 
@@ -47,6 +47,21 @@ def completion(content=None, arguments=None, usage=None, finish="stop"):
     return 200, {"id": "r", "model": "qwen", "choices": [choice], "usage": usage}, {}
 
 
+def streamed(reply):
+    """The same reply as a server streams it, with its usage last."""
+    _, body, _ = reply
+    message = body["choices"][0]["message"]
+    deltas = [{"role": "assistant", "content": letter} for letter in message["content"] or ""]
+    deltas += [
+        {"role": "assistant", "tool_calls": [call | {"index": 0}]} for call in message.get("tool_calls", [])
+    ]
+    choices = [[{"index": 0, "delta": delta}] for delta in deltas]
+    choices.append([{"index": 0, "delta": {}, "finish_reason": "stop"}])
+    events = [*(body | {"choices": choice, "usage": None} for choice in choices), body | {"choices": []}]
+    text = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
+    return 200, text.encode(), {"Content-Type": "text/event-stream"}
+
+
 def failure(status, message, headers=None, code=None):
     return status, {"error": {"message": message, "code": code}}, headers or {}
 
@@ -54,7 +69,7 @@ def failure(status, message, headers=None, code=None):
 def test_a_compatible_server_needs_no_key_and_runs_a_tool_turn(provider):
     usage = {"prompt_tokens": 50, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 32}}
     call = completion(arguments='{"code": "재고.qty.sum()"}', usage=usage | {"total_tokens": 57})
-    analyst, seen = provider("openai:qwen", call, completion("<think>3?</think>\n3개"))
+    analyst, seen = provider("openai:qwen", streamed(call), streamed(completion("<think>3?</think>\n3개")))
     *events, finished = analyst.stream(QUESTION, "t")
     turn, usage = finished.turn, finished.turn.usage
 
@@ -68,6 +83,17 @@ def test_a_compatible_server_needs_no_key_and_runs_a_tool_turn(provider):
     _, estimate = (sum(e.tokens_by_part.values()) for e in events if isinstance(e, ModelCalled))
     assert (usage.input_tokens, usage.cached_tokens, usage.cost_usd) == (50 + estimate, 32, None)
     assert (turn.answer, usage.estimated) == ("3개", True)
+    assert [event.text for event in events if isinstance(event, TextDelta)] == ["3", "개"]
+    assert seen[0].body["stream_options"] == {"include_usage": True}
+
+
+@pytest.mark.parametrize(
+    "refusal", [failure(400, "Cannot use tools with stream"), completion("not streamed")]
+)
+def test_a_server_that_cannot_stream_is_asked_without(provider, refusal):
+    analyst, seen = provider("openai:qwen", refusal, completion("One."), completion("Two."))
+    assert [list(analyst.stream(QUESTION, "t"))[-1].turn.answer for _ in range(2)] == ["One.", "Two."]
+    assert [request.body["stream"] for request in seen] == [True, False, False]
 
 
 def test_broken_arguments_are_retried_and_never_stored(provider):

@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 import sandbox_rig
 from sandbox_rig import Cells, eventually, open_sandbox
@@ -106,6 +107,29 @@ def test_a_dead_worker_is_replaced(cells):
     eventually(lambda: not is_running(cell))
     assert not folder.exists()
     assert cells.output("stock.qty.sum()") == "101"
+
+
+@pytest.mark.parametrize("mishap", ["killed", "swept"])
+def test_the_process_that_waits_for_a_cell_is_replaced_if_it_or_its_folder_goes(
+    new_cells, mishap, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    cells = new_cells()
+    worker, used = map(int, cells.output("import os\nprint(os.getppid(), os.getpid())\npass").split())
+
+    def waiting():
+        return [child for child in psutil.Process(worker).children() if child.pid != used]
+
+    (child,) = eventually(waiting)
+    (folder,) = eventually(lambda: list(tmp_path.glob("threadframe-cell-*")))
+    if mishap == "killed":
+        child.kill()
+        eventually(lambda: not is_running(child.pid))
+    else:
+        folder.rmdir()
+    assert cells.output("open('note', 'w').write('컵')") == "1"
+    cells.sandbox.close()
+    assert not list(tmp_path.glob("threadframe-cell-*"))
 
 
 def test_the_pool_is_bounded_and_keeps_threads_apart(new_cells, stock):

@@ -14,7 +14,7 @@ from serving import connected, found_in, obey, questions, rows, running, stored_
 from threadframe import AnalystError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-FIXTURE, CELLS = FIXTURES / "store-1", FIXTURES / "store-1-cells"
+FIXTURE = FIXTURES / "store-1"
 # The store was written on Python 3.11. `tally` is a pickle that holds no code, which any version can read.
 EXPECTED = {
     "list(low.name)": ["시계", "컵"],
@@ -53,11 +53,11 @@ def test_a_store_in_format_1_carries_on(open_analyst, home):
     assert analyst.undo("재고", **user).question == "A1은 몇 개야?"
 
 
-@pytest.fixture
-def released(home, store, open_analyst):
-    """An analyst on the format 1 store that holds each kind of result. For PostgreSQL its rows are copied."""
+@pytest.fixture(params=["store-1-cells", "store-2"])
+def released(request, home, store, open_analyst):
+    """An analyst on a store that holds each kind of result. For PostgreSQL its rows are copied."""
     home.mkdir()
-    shutil.copy(CELLS / "threadframe.sqlite", home)
+    shutil.copy(FIXTURES / request.param / "threadframe.sqlite", home)
     if store:
         written = {name: found for name, found in rows(home, None).items() if name.startswith("tf_")}
         (home / "threadframe.sqlite").unlink()
@@ -78,7 +78,7 @@ def test_its_turns_are_migrated_and_are_sent_word_for_word(released, home, store
     assert not any('"messages"' in body for *_, body in rows(home, store)["tf_turns"])
     analyst.ask("그다음은?", "cells")
     sent = [[message.type, message.text] for message in model.requests[-1][1:-1]]
-    assert sent == json.loads((CELLS / "history.json").read_text("utf-8"))
+    assert sent == json.loads((FIXTURES / "store-1-cells" / "history.json").read_text("utf-8"))
     assert analyst.history("cells")[6].untraced == ["7,777"]
 
 

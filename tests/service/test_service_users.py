@@ -26,7 +26,15 @@ from serving import (
     workers,
 )
 
-from threadframe import AnalystError, CellFinished, CellStarted, ModelCalled, Progress, TurnFinished
+from threadframe import (
+    AnalystError,
+    CellFinished,
+    CellStarted,
+    ModelCalled,
+    Progress,
+    TextDelta,
+    TurnFinished,
+)
 
 pytestmark = pytest.mark.usefixtures("both_stores")
 
@@ -211,7 +219,14 @@ def test_stream_yields_typed_events_and_leaving_it_cancels_the_turn(open_analyst
     analyst = open_analyst(scripted(script=obey))
 
     events = [e for e in analyst.stream(running("stock.name[0]"), "t") if not isinstance(e, Progress)]
-    assert list(map(type, events)) == [ModelCalled, CellStarted, CellFinished, ModelCalled, TurnFinished]
+    assert list(map(type, events)) == [
+        ModelCalled,
+        CellStarted,
+        CellFinished,
+        ModelCalled,
+        TextDelta,
+        TurnFinished,
+    ]
     assert events[1].code == "stock.name[0]"
     assert "시계" in events[2].output
     assert analyst.history("t") == [events[-1].turn]

@@ -72,6 +72,13 @@ class AnalystGraph(CompiledStateGraph[State, Context, MessagesState, MessagesSta
 
     abulk_update_state = bulk_update_state
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        """LangGraph's own picture is drawn by a web service."""
+        return {
+            "text/plain": repr(self),
+            "text/markdown": f"```mermaid\n{self.get_graph().draw_mermaid()}```",
+        }
+
     def _take_turn(
         self,
         given: Any,

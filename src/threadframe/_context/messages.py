@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 
 from threadframe._context.turns import correction_text, outcome_text
 from threadframe._models.messages import message_of
-from threadframe._turns import Exchange, Outcome, ToolCall
+from threadframe._turns import CACHED_TURNS, Entry, Exchange, Outcome, ToolCall
 
 Messages = list[BaseMessage]
 
@@ -32,3 +33,9 @@ def tool_message(call: ToolCall, text: str, failed: bool) -> ToolMessage:
 def conversation(turns: Iterable[Exchange]) -> Messages:
     """With nothing written beside the questions."""
     return [message for turn in turns for message in (HumanMessage(turn.question), *after_question(turn))]
+
+
+@lru_cache(CACHED_TURNS)
+def of_entry(entry: Entry) -> Messages:
+    """Shared between turns, so never to be changed."""
+    return conversation([entry])

@@ -47,7 +47,9 @@ class Meter:
     def messages(self, messages: Iterable[BaseMessage]) -> int:
         total = 0
         for message in messages:
-            total += _MESSAGE_TOKENS + self.text(message.text)
+            total += _MESSAGE_TOKENS + self.text(
+                message.content if isinstance(message.content, str) else message.text
+            )
             if isinstance(message, AIMessage):
                 total += hidden_tokens(message)
                 for call in message.tool_calls:

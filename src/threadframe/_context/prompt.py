@@ -36,7 +36,7 @@ class Situation:
     """All that is known when a turn's prompt is begun."""
 
     turn: Exchange
-    history: Sequence[Exchange]
+    history: Sequence[Entry]
     focus: Sequence[Focus]
     notes: Sequence[Note]
     standing_notes: str
@@ -107,7 +107,7 @@ class Prompt(ABC):
     def opening(self) -> Messages: ...
 
     @abstractmethod
-    def past(self, turn: Exchange) -> Messages: ...
+    def past(self, turn: Entry) -> Messages: ...
 
     @abstractmethod
     def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
@@ -132,7 +132,7 @@ class Prompt(ABC):
         """The model's reply as the turn's next step."""
         return reply
 
-    def weighed(self, turn: Exchange, meter: Meter) -> tuple[Messages, int]:
+    def weighed(self, turn: Entry, meter: Meter) -> tuple[Messages, int]:
         """An earlier turn as it is sent, and its tokens. A turn asks for these many times."""
         if (key := (turn.number, turn.shrunk)) not in self._pasts:
             messages = self.past(turn)
@@ -160,7 +160,7 @@ def section(heading: str, items: Sequence[str]) -> str:
 
 
 def measure(
-    prompt: Prompt, history: Sequence[Exchange], turn: Exchange, meter: Meter, result_tokens: int = 0
+    prompt: Prompt, history: Sequence[Entry], turn: Exchange, meter: Meter, result_tokens: int = 0
 ) -> Request:
     """The request as it stands, whether or not it fits."""
     opening = prompt.opening()
@@ -183,7 +183,7 @@ def measure(
     return Request(messages, parts, prompt.tools, prompt.options(), no_secret)
 
 
-def assemble(prompt: Prompt, history: Sequence[Exchange], turn: Exchange, meter: Meter) -> Request | None:
+def assemble(prompt: Prompt, history: Sequence[Entry], turn: Exchange, meter: Meter) -> Request | None:
     """The fullest request that fits, or None if even the barest does not. The question is never cut."""
     forms = _ever_smaller(prompt, history, int(meter.limit * RESULT_SHARE))
     requests = (measure(form, past, turn, meter, tokens) for form, past, tokens in forms)
@@ -191,8 +191,8 @@ def assemble(prompt: Prompt, history: Sequence[Exchange], turn: Exchange, meter:
 
 
 def _ever_smaller(
-    prompt: Prompt, history: Sequence[Exchange], tokens: int
-) -> Iterator[tuple[Prompt, Sequence[Exchange], int]]:
+    prompt: Prompt, history: Sequence[Entry], tokens: int
+) -> Iterator[tuple[Prompt, Sequence[Entry], int]]:
     yield prompt, history, 0
     history = [shrink(turn) for turn in history]
     yield prompt, history, 0

@@ -11,11 +11,11 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from threadframe._context.focus import describe_question
-from threadframe._context.messages import Messages, after_question
+from threadframe._context.messages import Messages, after_question, of_entry
 from threadframe._context.prompt import Prompt, Situation, Way, joined
-from threadframe._context.turns import STALE, is_stale_outcome, outcome_text
+from threadframe._context.turns import STALE, is_stale_outcome, is_stale_turn, outcome_text
 from threadframe._text import lines
-from threadframe._turns import Exchange, Outcome
+from threadframe._turns import Entry, Exchange, Outcome
 
 RULES = """\
 You are a data analyst for the user's own tables.
@@ -57,12 +57,13 @@ class ToolCallPrompt(Prompt):
     def opening(self) -> Messages:
         return [SystemMessage(joined(self.system))]
 
-    def past(self, turn: Exchange) -> Messages:
+    def past(self, turn: Entry) -> Messages:
         def marked(outcome: Outcome) -> str:
             mark = STALE if is_stale_outcome(outcome, self.versions) else ""
             return lines(mark, outcome_text(outcome, turn.shrunk))
 
-        return [HumanMessage(_with_hint(turn)), *after_question(turn, marked)]
+        rest = after_question(turn, marked) if is_stale_turn(turn, self.versions) else of_entry(turn)[1:]
+        return [HumanMessage(_with_hint(turn)), *rest]
 
     def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
         question = _with_hint(turn)

@@ -13,7 +13,7 @@ from threadframe._graph.state import State
 from threadframe._memory.workspace import Workspace
 from threadframe._records import CellFinished, CellStarted, Notice, Source
 from threadframe._sandbox.cells import CellResult
-from threadframe._sandbox.codec.results import result_frame
+from threadframe._sandbox.codec.results import result_rows
 from threadframe._text import lines
 from threadframe._turns import CellReport, Outcome
 
@@ -52,8 +52,7 @@ def run_cell(state: State, context: Context, tokens: int, code: str) -> tuple[Ou
 
     shown = lines(output, clipped)
     verdict = judge_cell(code, shown, grounded, lambda: evidence(state, context))
-    frame = result_frame(cell.result) if cell.result else None
-    rows = 1 if frame is None else len(frame)
+    rows = result_rows(cell.result) if cell.result else 1
     after, name = workspace.keep(
         cell,
         rows,

@@ -9,6 +9,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import pandas as pd
 
@@ -19,6 +20,7 @@ _MOST_VALUES_A_COLUMN = 200_000
 _LONGEST_VALUE_CHARS = 60
 _LONGEST_VALUE_WORDS = 8
 _MOST_WORDS_READ = 2_000
+_OPENING_CHARS = 2
 _MOST_IDS_COMPARED = 5_000
 _ID = re.compile(r"([a-z]{1,6})\d+")
 _PLURALS = ((r"s$", ""), (r"(?<=[sxzho])es$", ""), (r"ies$", "y"))
@@ -65,6 +67,7 @@ class ValueIndex:
         for name, frame in tables.items():
             for label, column in frame.items():
                 self._add(name, str(label), column)
+        self._openings = {key[:size] for key in self._texts for size in (1, _OPENING_CHARS)}
 
     def find(self, text: str) -> list[Match]:
         """In the order written. Where two overlap, the longer wins."""
@@ -143,7 +146,10 @@ class ValueIndex:
                     self._texts[key].append((table, label, value))
 
     def _starting_at(self, words: list[str], start: int, text: str) -> Iterator[tuple[int, Match]]:
-        for length in range(min(_LONGEST_VALUE_WORDS, len(words) - start), 0, -1):
+        opening = _key(words[start])[:_OPENING_CHARS]
+        # Most words begin no value. A word of its own may still be one once its ending is taken off.
+        most = _LONGEST_VALUE_WORDS if opening in self._openings else 1
+        for length in range(min(most, len(words) - start), 0, -1):
             *lead, last = words[start : start + length]
             for ending in _endings(last):
                 written = [*lead, ending]
@@ -178,6 +184,7 @@ def _key(text: str) -> str:
     return _SEPARATORS.sub("", fold(text))
 
 
+@lru_cache(maxsize=4_096)
 def _endings(word: str) -> list[str]:
     if is_korean(word):
         return without_particles(word)

@@ -87,11 +87,13 @@ class Journal:
 
     def checkpoint(self, key: ThreadKey, state: Carried, window: Sequence[Entry]) -> None:
         """Copies what has passed this gate for LangGraph. The journal has it, so a failure loses nothing."""
-        from threadframe._context.messages import conversation
+        from threadframe._context.messages import of_entry
         from threadframe._storage import checkpoints
 
         with suppress(StoreError):
-            checkpoints.replace(self.database, key, conversation(window), state)
+            checkpoints.replace(
+                self.database, key, [message for entry in window for message in of_entry(entry)], state
+            )
 
     def set_note(self, owner: str, key: str, text: str) -> None:
         """Nothing can undo a note that has no source turn, so its older wordings go."""

@@ -1,1 +1,1 @@
-"""Choosing a model, calling it, counting its tokens, and the embedded local model."""
+"""Choosing a model, calling it, counting its tokens, and the local model."""

@@ -31,6 +31,7 @@ STALLED_DOWNLOAD_SECONDS = 30.0
 RETRY_AFTER_SECONDS = 6 * 3600
 # tiktoken panics on a very long run of one kind of character.
 SLICE_CHARS = 10_000
+REMEMBERED_COUNTS = 20_000
 
 # Part of the encoding's definition. tiktoken only gives it out through a call that may download.
 _WORD_START = r"[^\r\n\p{L}\p{N}]?"
@@ -62,6 +63,7 @@ class TokenCounter:
         self._own_folder = cache / "tiktoken"
         self._folder = Path(shared).expanduser() if shared else self._own_folder
         self._offline = offline
+        self._counts: dict[int, int] = {}
 
     @property
     def estimated(self) -> bool:
@@ -69,6 +71,14 @@ class TokenCounter:
         return self._encoding is None
 
     def count(self, text: str) -> int:
+        """Counts are remembered by the text's hash, so that no text is kept."""
+        if (known := self._counts.get(hash(text))) is None:
+            if len(self._counts) >= REMEMBERED_COUNTS:
+                self._counts.clear()
+            known = self._counts[hash(text)] = self._count(text)
+        return known
+
+    def _count(self, text: str) -> int:
         encoding = self._encoding
         if encoding is None:
             return estimate_tokens(text)

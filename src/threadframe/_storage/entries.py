@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from threadframe._errors import StoreError
 from threadframe._storage.format_1 import upgraded_turn
 from threadframe._text import encodable
-from threadframe._turns import Entry
+from threadframe._turns import CACHED_TURNS, Entry
 
 T = TypeVar("T")
 
@@ -35,6 +35,7 @@ def encode(entry: Entry) -> str:
     return to_json({name: value for name, value in stored.items() if name not in ("number", "id")})
 
 
+@lru_cache(CACHED_TURNS)
 def decode(number: int, turn_id: str, body: str) -> Entry:
     try:
         # A process of the release before may have been running while the store was migrated.

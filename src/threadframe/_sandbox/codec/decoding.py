@@ -112,6 +112,14 @@ class Decoder:
         """The value, or a fact that was stored beside it."""
         return self._node(self._header.get(key))
 
+    def rows(self) -> int | None:
+        """The length of a frame or series, where that can be told without building it."""
+        node = self._header["value"]
+        body = node.get("frame") or node.get("series") if isinstance(node, dict) else None
+        if body and "range" in body["index"]:
+            return len(self._index(body["index"], None))
+        return int(_read_arrow(self._blobs[body["arrow"]]).num_rows) if body and "arrow" in body else None
+
     def _code(self, tag: str, content: Any) -> Any:
         if tag == "pickle":
             return self._node(content[2])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,15 @@ def result_frame(variable: Variable) -> pd.DataFrame | None:
     except Exception:
         # A cell's process wrote these bytes, so they can be wrong in any way.
         return None
+
+
+def result_rows(variable: Variable) -> int:
+    """How many rows `result_frame` has."""
+    with contextlib.suppress(Exception):
+        stored = Decoder(variable.data)
+        if not stored.get("record") and (rows := stored.rows()) is not None:
+            return rows
+    return 1 if (frame := result_frame(variable)) is None else len(frame)
 
 
 def _as_frame(value: Any) -> pd.DataFrame:

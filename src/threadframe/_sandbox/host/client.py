@@ -53,7 +53,7 @@ class Sandbox:
         """Start one worker in the background. If that fails, the first cell says why."""
         self._claim_pool()
         with self._changed:
-            if self._idle and not self._closed:
+            if self._idle and not self._closed and not self._idle[-1].holds(version):
                 start("sandbox", partial(self._idle[-1].prepare, dict(tables), version))
 
     def run(
@@ -84,6 +84,7 @@ class Sandbox:
         )
         with self._worker(cancel) as worker:
             self._see_through(job, start("sandbox", partial(worker.run, job, tables, version)), cancel)
+            start("sandbox", worker.renew)
         if job.reply is None:
             return self._explain_death(job)
         try:

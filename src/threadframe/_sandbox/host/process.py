@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import pickle
+import select
 import signal
 import socket
 import subprocess
@@ -77,6 +78,22 @@ class Job:
             self.abort()
 
 
+@dataclass
+class _Child:
+    """A confined process for one cell, forked ahead of time so that the cell need not wait for it."""
+
+    pid: int
+    folder: Path
+    requests: Any
+    replies: Any
+    used: bool = False
+
+    def close(self) -> None:
+        self.requests.close()
+        self.replies.close()
+        scratch.remove(self.folder)
+
+
 class WorkerProcess:
     """Starts its process on first use, and again if it has died. Calls block, and take turns."""
 
@@ -93,11 +110,21 @@ class WorkerProcess:
         self._replies: Any = None
         self._version: str | None = None
         self._draws = False
+        self._child: _Child | None = None
         self.isolation: Isolation | None = None
+
+    def holds(self, version: str) -> bool:
+        return self._version == version
 
     def prepare(self, tables: Mapping[str, DataFrame], version: str | None) -> None:
         with self._turn:
             self._prepare(tables, version, draws=False)
+
+    def renew(self) -> None:
+        """Clears away the last cell's process and forks the next one's. A failure is met by that cell."""
+        with self._turn, contextlib.suppress(EOFError, OSError):
+            if self._control:
+                self._fresh_child()
 
     def run(self, job: Job, tables: Mapping[str, DataFrame], version: str) -> None:
         """Fills in the job's reply, or leaves it None if the cell died."""
@@ -107,15 +134,12 @@ class WorkerProcess:
                 self._prepare(tables, version, job.draws)
                 if job.aborted:
                     return
-                folder = scratch.create()
-                order = {"do": "cell", "scratch": str(folder), "memory_mb": self._memory_mb}
                 try:
-                    (self._run_forked if self._forking else self._run_once)(job, order)
+                    (self._run_forked if self._forking else self._run_once)(job)
                 except (EOFError, OSError):
                     self._stop()
                 finally:
                     job.running_as(None)
-                    scratch.remove(folder)
                 if job.started_at is not None:
                     return
 
@@ -190,6 +214,8 @@ class WorkerProcess:
         self._version = version
 
     def _ask(self, order: dict[str, Any], parts: Sequence[wire.Part] = (), subject: str = "") -> Any:
+        if order["do"] != "end":
+            self._end_child()  # It was forked from the worker as that was before this order.
         wire.send(self._orders, order, parts)
         reply = wire.receive(self._replies, 0)[0]
         if "error" in reply:
@@ -199,31 +225,62 @@ class WorkerProcess:
             )
         return reply
 
-    def _run_forked(self, job: Job, order: dict[str, Any]) -> None:
+    def _fresh_child(self) -> _Child:
+        child = self._child
+        # While it waited, it may have been killed, or its folder cleared away.
+        if child and not child.used and child.folder.exists() and not _has_ended(child.replies):
+            return child
         assert self._control
-        self._ask(order)
-        (their_request, request), (reply, their_reply) = os.pipe(), os.pipe()
-        with os.fdopen(request, "wb", 0) as requests, os.fdopen(reply, "rb", 0) as replies:
-            try:
-                socket.send_fds(self._control, [b"."], [their_request, their_reply])
-            finally:
-                os.close(their_request)
-                os.close(their_reply)
-            job.running_as(wire.receive(self._replies, 0)[0]["pid"])
-            _exchange(job, requests, replies)
-        job.running_as(None)
-        job.exit_code = self._ask({"do": "end"})["exit"]
+        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as theirs:
+            on_failure.callback(scratch.remove, folder := scratch.create())
+            self._ask(self._cell_order(folder))
+            (their_request, request), (reply, their_reply) = os.pipe(), os.pipe()
+            theirs.callback(os.close, their_request)
+            theirs.callback(os.close, their_reply)
+            pipes = [on_failure.enter_context(os.fdopen(*end, 0)) for end in ((request, "wb"), (reply, "rb"))]
+            socket.send_fds(self._control, [b"."], [their_request, their_reply])
+            self._child = _Child(wire.receive(self._replies, 0)[0]["pid"], folder, pipes[0], pipes[1])
+            on_failure.pop_all()
+        return self._child
 
-    def _run_once(self, job: Job, order: dict[str, Any]) -> None:
-        assert self._process
-        wire.send(self._orders, order)
-        job.running_as(self._process.pid)
-        _exchange(job, self._orders, self._replies)
+    def _end_child(self) -> int | None:
+        child, self._child = self._child, None
+        if child is None:
+            return None
+        with contextlib.closing(child):
+            return int(self._ask({"do": "end"})["exit"])
+
+    def _cell_order(self, folder: Path) -> dict[str, Any]:
+        return {"do": "cell", "scratch": str(folder), "memory_mb": self._memory_mb}
+
+    def _run_forked(self, job: Job) -> None:
+        child = self._fresh_child()
+        child.used = True
+        job.running_as(child.pid)
+        _exchange(job, child.requests, child.replies)
         job.running_as(None)
         if job.reply is None:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                job.exit_code = self._process.wait(EXIT_WAIT_SECONDS)
-        self._stop()
+            job.exit_code = self._end_child()
+        else:
+            # It runs no further and its files go now. Waiting for its end is left to `renew`.
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(child.pid, signal.SIGKILL)
+            child.close()
+
+    def _run_once(self, job: Job) -> None:
+        assert self._process
+        folder = scratch.create()
+        try:
+            wire.send(self._orders, self._cell_order(folder))
+            job.running_as(self._process.pid)
+            _exchange(job, self._orders, self._replies)
+            job.running_as(None)
+            if job.reply is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    job.exit_code = self._process.wait(EXIT_WAIT_SECONDS)
+        finally:
+            self._stop()
+            scratch.remove(folder)
 
     def _kill(self) -> None:
         if self._process and self._process.returncode is None:
@@ -243,12 +300,19 @@ class WorkerProcess:
             process.wait()
             with process.stderr:
                 last_words = process.stderr.read().strip().rpartition(b"\n")[2]
-        for link in (self._orders, self._replies, self._control):
+        for link in (self._orders, self._replies, self._control, self._child):
             if link:
                 link.close()
-        self._orders = self._replies = self._control = self._version = None
+        self._orders = self._replies = self._control = self._version = self._child = None
         self._draws = False
         return last_words.decode(errors="replace")
+
+
+def _has_ended(replies: Any) -> bool:
+    """A child says nothing until it is asked, so anything to read is the end of its pipe."""
+    pipe = select.poll()
+    pipe.register(replies, select.POLLIN)
+    return bool(pipe.poll(0))
 
 
 def _exchange(job: Job, requests: Any, replies: Any) -> None:

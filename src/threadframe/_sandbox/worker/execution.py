@@ -23,6 +23,7 @@ from threadframe._sandbox.worker import charts, closing, display, failures, filt
 from threadframe._sandbox.worker.namespace import CELL_FILE, Namespace
 
 _REHEARSAL = "n = t[t['a'] == 'x'].groupby('a')['b'].sum()\nt.merge(t, on='a').sort_values('a')"
+SHORT_REHEARSAL = "t[t['a'] == 'x']"
 
 
 def prepare() -> None:
@@ -41,8 +42,11 @@ def prepare() -> None:
         tables.to_markdown = lambda self, **options: display.show(self)
     joins.watch()
     filters.watch()
-    # pandas imports much on first use.
-    request = {"code": _REHEARSAL, "variables": [], "thread": {}, "room_bytes": 1 << 20, "memory_mb": 0}
+    rehearse(_REHEARSAL)  # pandas imports much on first use.
+
+
+def rehearse(code: str) -> None:
+    request = {"code": code, "variables": [], "thread": {}, "room_bytes": 1 << 20, "memory_mb": 0}
     run(request, [], {"t": pd.DataFrame({"a": ["x", "y"], "b": [1, 2]})})
 
 

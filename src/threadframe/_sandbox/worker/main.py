@@ -114,6 +114,9 @@ class Worker:
             self._enter(Path(order["scratch"]), order["memory_mb"])
             np.random.seed()  # Every child would otherwise draw the same "random" sample.
             request, reply = os.fdopen(pipes[0], "rb", 0), os.fdopen(pipes[1], "wb", 0)
+            if not select.select([request], [], [], 0)[0]:
+                # A fork copies each page as it is first touched, which takes longer than most cells do.
+                execution.rehearse(execution.SHORT_REHEARSAL)
             wire.send(reply, *execution.run(*wire.receive(request), self._tables))
             os._exit(0)
         except MemoryError:
