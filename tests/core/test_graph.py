@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import operator
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.callbacks import UsageMetadataCallbackHandler
@@ -12,6 +14,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
+from langgraph.types import interrupt
 from scripted import assert_well_formed, call, cell, one_cell
 from streaming import PATIENCE_SECONDS, drafts, pieces, streaming
 
@@ -298,3 +301,51 @@ def test_it_draws_its_real_nodes_alone_and_inside_a_parent(analyst):
     assert nodes < set(analyst.graph.get_graph().nodes)
     drawn = inside_a_parent(analyst.graph).get_graph(xray=True)
     assert {f"analyst:{node}" for node in nodes} < set(drawn.nodes)
+
+
+def test_a_parents_other_choices_do_not_disturb_the_turn(analyst):
+    class Appending(TypedDict):
+        messages: Annotated[list, operator.add]
+
+    parent = StateGraph(Appending).add_sequence(
+        [("router", lambda _: {"messages": [AIMessage("Let me ask.")]}), ("analyst", analyst.graph)]
+    )
+    graph = parent.add_edge(START, "router").compile(checkpointer=InMemorySaver())
+    assert kinds(graph.invoke(asking(), CONFIG, durability="sync")["messages"]) == ["human", "ai", *TURN[1:]]
+
+
+def test_a_tools_interrupt_is_refused_rather_than_replayed(open_analyst):
+    @tool
+    def order() -> str:
+        """Order, once that is approved."""
+        return interrupt("Really?")
+
+    analyst = open_analyst(streaming(call("order")), tools=[order])
+    with pytest.raises(AnalystError, match="interrupt"):
+        inside_a_parent(analyst.graph, InMemorySaver()).invoke(asking(), CONFIG)
+    assert analyst.threads() == []
+
+
+@pytest.mark.parametrize("named", [{"thread_id": "a", "user_id": "민지"}, {"thread_id": "긴" * 400}])
+def test_a_snapshots_config_leads_back_to_its_thread(analyst, named):
+    graph = analyst.graph
+    graph.invoke(asking(), {"configurable": named})
+    graph.invoke(asking(), graph.get_state({"configurable": named}).config)
+    (snapshot,) = asyncio.run(gathered(graph.with_config(configurable=named).aget_state_history({})))
+    assert kinds(snapshot.values["messages"]) == TURN * 2
+    assert len(analyst.threads()) == ("user_id" not in named)
+
+
+def test_a_tool_finds_its_thread_in_the_config_and_any_json_state_is_kept(open_analyst):
+    @tool
+    def keep(value: str, runtime: ToolRuntime) -> str:
+        """Keep a value."""
+        before, runtime.context.state["kept"] = runtime.context.state.get("kept"), json.loads(value)
+        return f"{runtime.config['configurable']['thread_id']} {before}"
+
+    model = streaming()
+    analyst = open_analyst(model, tools=[keep])
+    for value, before in (("1", None), ("true", 1), (str(2**70), True), ("0", 2**70)):
+        model.say(call("keep", value=value), "Kept.")
+        analyst.ask("Keep it", "a")
+        assert model.requests[-1][-1].text == f"Result:\na {before}"

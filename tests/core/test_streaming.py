@@ -6,6 +6,7 @@ import threading
 
 import pytest
 from gemini_server import GeminiServer, Raw, calls, text
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.tools import tool
 from langgraph.prebuilt import ToolRuntime
@@ -74,6 +75,11 @@ def test_a_summary_is_never_streamed_and_a_stop_at_a_limit_is(open_analyst, monk
 def test_a_model_that_does_not_stream_gives_one_delta(open_analyst, model):
     events = whole(open_analyst(model(TOTAL, "It is 101.")))
     assert [event for event in events if isinstance(event, TextDelta)] == [TextDelta("It is 101.")]
+
+
+def test_langchains_fake_model_keeps_its_tool_calls(open_analyst):
+    events = whole(open_analyst(GenericFakeChatModel(messages=iter([TOTAL, "It is 101."]))))
+    assert events[-1].turn.df.iloc[0, 0] == 101
 
 
 def test_ask_does_not_stream(open_analyst):

@@ -9,9 +9,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessageChunk, HumanMessage
+from langchain_core.tools import tool
 from langchain_core.tracers.context import collect_runs
 from langgraph.graph import START, MessagesState, StateGraph
-from scripted import cell, scripted
+from langgraph.prebuilt import ToolRuntime
+from scripted import call, cell, scripted
 from streaming import drafts, pieces, streaming
 
 from threadframe import TextDelta
@@ -90,8 +92,15 @@ def test_langgraphs_streams_have_the_users_text_and_never_the_models(open_analys
 
 
 def test_a_tracer_of_ask_sees_no_private_value_and_no_variable(open_analyst):
-    model = scripted(cell("secret = b'VARIABLE' + b'BYTES'\npeople"), "She is first.")
-    analyst = open_analyst(model, {"people": PEOPLE}, private_columns=["name"])
+    @tool
+    def keep(runtime: ToolRuntime) -> str:
+        """Keep a name."""
+        runtime.context.state["name"] = "김하늘"
+        return "Kept."
+
+    model = scripted(cell("secret = b'VARIABLE' + b'BYTES'\npeople"), call("keep"), "She is first.")
+    options = {"private_columns": ["name"], "instructions": "김하늘 is the owner.", "tools": [keep]}
+    analyst = open_analyst(model, {"people": PEOPLE}, **options)
     with collect_runs() as collector:
         assert analyst.ask("Is 김하늘 first?", "a").df["name"][2] == "김하늘"
     seen = repr([run.model_dump() for run in collector.traced_runs])
@@ -125,6 +134,15 @@ def test_a_customer_called_max_or_data_breaks_neither_code_nor_rules(open_analys
     analyst.ask("Sure?", "a")
     assert all(kept in model.last_prompt for kept in ("a data analyst", "\ndata (6 rows)", json.dumps(code)))
     assert "Max" not in model.everything_sent
+
+
+def test_a_spared_word_does_not_break_up_a_longer_value(open_analyst, stock):
+    people = pd.DataFrame({"name": ["Max", "max power"]})
+    model = scripted("Hi.")
+    data = {"people": people, "stock": stock.rename(columns={"qty": "max"})}
+    options = {"private_columns": ["people.name"], "redact": True, "instructions": "max power, max@corp.com"}
+    open_analyst(model, data, **options).ask("Hello", "a")
+    assert not any(leak in model.everything_sent for leak in ("power", "corp.com"))
 
 
 def test_old_code_loses_a_value_that_has_since_been_made_private(open_analyst):

@@ -40,6 +40,7 @@ class AnalystGraph(CompiledStateGraph[State, Context, MessagesState, MessagesSta
     def of(cls, service: Service) -> AnalystGraph:
         own = {
             "checkpointer": service.archive.database.saver,
+            "context_schema": None,
             "stream_channels": ["messages", *at_the_start()],
         }
         return cls(_service=service, **vars(service.runner) | own)
@@ -57,15 +58,29 @@ class AnalystGraph(CompiledStateGraph[State, Context, MessagesState, MessagesSta
         return astreamed(lambda feed: self._take_turn(input, config, options, feed.cancel, feed))
 
     def get_state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
-        return super().get_state(self._as_saved(config), subgraphs=subgraphs)
+        if self._is_nested(config):  # A parent is asking, through its own saver.
+            return super().get_state(config, subgraphs=subgraphs)
+        self._service.check_open()
+        key = self._key_in(config)
+        snapshot = super().get_state({"configurable": {"thread_id": key.checkpoint_id}})
+        # The saver's id for a user's thread would lead a further run to another thread.
+        user = {} if key.user_id is None else {"user_id": key.user_id}
+        named = snapshot.config["configurable"] | {"thread_id": key.thread_id} | user
+        return snapshot._replace(config={"configurable": named})
 
     async def aget_state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
-        if config["configurable"].get("checkpoint_ns"):  # A parent is asking, through its own saver.
+        if self._is_nested(config):
             return await super().aget_state(config, subgraphs=subgraphs)
         return await asyncio.to_thread(self.get_state, config, subgraphs=subgraphs)
 
-    def get_state_history(self, config: RunnableConfig, **options: Any) -> Iterator[StateSnapshot]:
-        return super().get_state_history(self._as_saved(config), **options)
+    def get_state_history(self, config: RunnableConfig, **_: Any) -> Iterator[StateSnapshot]:
+        """Only the newest checkpoint is kept."""
+        if (snapshot := self.get_state(config)).values:
+            yield snapshot
+
+    async def aget_state_history(self, config: RunnableConfig, **_: Any) -> AsyncIterator[StateSnapshot]:
+        if (snapshot := await self.aget_state(config)).values:
+            yield snapshot
 
     def bulk_update_state(self, *_: Any, **__: Any) -> NoReturn:
         raise AnalystError("A thread's state is made from its turns. Change it with Analyst.undo or fork.")
@@ -87,7 +102,10 @@ class AnalystGraph(CompiledStateGraph[State, Context, MessagesState, MessagesSta
         cancel: threading.Event,
         feed: Feed | None = None,
     ) -> Any:
-        question = _question_in(given)
+        nested = self._is_nested(config)
+        question = _question_in(given, nested)
+        # A parent has the question already.
+        start = {"messages": [] if nested else [question]}
         if options.get("interrupt_before") or options.get("interrupt_after"):
             raise AnalystError("A turn is stored whole or not at all. Interrupt the parent graph instead.")
         key = self._key_in(config)
@@ -98,15 +116,17 @@ class AnalystGraph(CompiledStateGraph[State, Context, MessagesState, MessagesSta
         # The other nodes' records are private, and a turn is always durable.
         options = {"output_keys": ["messages"]} | options | {"durability": None}
         limited: RunnableConfig = {**(config or {}), "recursion_limit": STEP_LIMIT}
+        # A parent's "sync" would have LangGraph wait for a checkpoint that this graph never writes.
+        limited["configurable"] = {**limited.get("configurable", {}), "__pregel_durability": "exit"}
         output = None
 
         def run(context: Context) -> None:
             nonlocal output
             listener.in_graph, options["context"] = True, context
             if feed is None:
-                output = runner.invoke({"messages": [question]}, limited, **options)
+                output = runner.invoke(start, limited, **options)
                 return
-            for chunk in runner.stream({"messages": [question]}, limited, **options):
+            for chunk in runner.stream(start, limited, **options):
                 feed.put(chunk)
 
         self._service.take_turn(str(question.text), key, cancel, listener, run)
@@ -121,11 +141,8 @@ class AnalystGraph(CompiledStateGraph[State, Context, MessagesState, MessagesSta
             raise AnalystError('Name the thread: pass the config {"configurable": {"thread_id": "monday"}}.')
         return ThreadKey.of(named["thread_id"], named.get("user_id"))
 
-    def _as_saved(self, config: RunnableConfig) -> RunnableConfig:
-        named = self._configurable(config)
-        if named.get("checkpoint_ns") or named.get("user_id") is None:
-            return config
-        return {**config, "configurable": named | {"thread_id": self._key_in(config).checkpoint_id}}
+    def _is_nested(self, config: RunnableConfig | None) -> bool:
+        return bool(self._configurable(config).get("checkpoint_ns"))
 
     def _is_followed(self, config: RunnableConfig | None, options: dict[str, Any]) -> bool:
         """Whether this caller, or one of a parent's, asked for tokens or events."""
@@ -136,8 +153,8 @@ class AnalystGraph(CompiledStateGraph[State, Context, MessagesState, MessagesSta
         return bool(modes & {"messages", "custom"}) or any(hasattr(h, "tap_output_iter") for h in handlers)
 
 
-def _question_in(given: Any) -> BaseMessage:
-    """The user's newest message. A parent passes its whole history, and perhaps a hand-over after it."""
+def _question_in(given: Any, nested: bool) -> BaseMessage:
+    """The user's newest message. In a parent's history, its other nodes may have spoken since."""
     listed: Any = given.get("messages") if isinstance(given, Mapping) else getattr(given, "messages", None)
     try:
         messages = convert_to_messages(listed if isinstance(listed, list) else [listed])
@@ -150,6 +167,6 @@ def _question_in(given: Any) -> BaseMessage:
                     "The question holds an image or a file, and only text is read. Leave it out."
                 )
             return message if message.id else message.model_copy(update={"id": str(uuid.uuid4())})
-        if isinstance(message, AIMessage) and not message.tool_calls:
+        if isinstance(message, AIMessage) and not (nested or message.tool_calls):
             break
     raise AnalystError(f"The graph's input holds no unanswered question. {_INPUT}")

@@ -252,7 +252,10 @@ class Service:
         """Inside another graph's node or tool, ours would otherwise become its subgraph."""
         alone = contextvars.copy_context()
         alone.run(var_child_runnable_config.set, None)
-        config: RunnableConfig = {"recursion_limit": STEP_LIMIT}
+        config: RunnableConfig = {
+            "recursion_limit": STEP_LIMIT,
+            "configurable": {"thread_id": context.thread.key.checkpoint_id},
+        }
         alone.run(lambda: self.runner.invoke({"messages": []}, config, context=context))
 
     def _after(self, thread: Thread, window_before: Window) -> None:

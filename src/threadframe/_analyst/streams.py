@@ -26,18 +26,26 @@ class _Mark(threading.Event):
     """Set when the reader comes to it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Feed:
     """The turn's end of a stream."""
 
     put: Callable[[Any], None]
     cancel: threading.Event
+    read_at: float = 0
 
     def catch_up(self) -> None:
-        mark, deadline = _Mark(), time.monotonic() + _PATIENCE_SECONDS
+        mark, self.read_at = _Mark(), time.monotonic()
         self.put(mark)
-        while not (mark.wait(POLL_SECONDS) or self.cancel.is_set() or time.monotonic() > deadline):
-            pass
+        while not (mark.wait(POLL_SECONDS) or self.cancel.is_set()):
+            if time.monotonic() - self.read_at > _PATIENCE_SECONDS:
+                return
+
+    def is_for_the_reader(self, item: Any) -> bool:
+        self.read_at = time.monotonic()
+        if isinstance(item, _Mark):
+            item.set()
+        return not isinstance(item, _Mark)
 
 
 def streamed(work: Callable[[Feed], None]) -> Generator[Any]:
@@ -47,9 +55,7 @@ def streamed(work: Callable[[Feed], None]) -> Generator[Any]:
     done = _begin(work, feed)
     try:
         while (item := items.get()) is not _END:
-            if isinstance(item, _Mark):
-                item.set()
-            else:
+            if feed.is_for_the_reader(item):
                 yield item
     finally:
         feed.cancel.set()
@@ -67,12 +73,11 @@ def astreamed(work: Callable[[Feed], None]) -> AsyncGenerator[Any]:
             with suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(items.put_nowait, item)
 
-        done, item = _begin(work, Feed(put, cancel)), None
+        feed = Feed(put, cancel)
+        done, item = _begin(work, feed), None
         try:
             while (item := await items.get()) is not _END:
-                if isinstance(item, _Mark):
-                    item.set()
-                else:
+                if feed.is_for_the_reader(item):
                     yield item
         finally:
             cancel.set()

@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 from langgraph.config import get_config, get_stream_writer
+from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.runtime import Runtime
 
@@ -18,8 +19,9 @@ from threadframe._context.turns import events
 from threadframe._errors import SettingsError
 from threadframe._graph.context import Context
 from threadframe._graph.state import State
+from threadframe._privacy.guard import Guard
 from threadframe._records import Notice, Progress, ThreadContext
-from threadframe._text import lines
+from threadframe._text import lines, map_strings
 from threadframe._turns import Outcome, ToolCall
 
 MAX_TOOL_STATE_CHARS = 16_000
@@ -54,26 +56,32 @@ def run_developer_tool(call: ToolCall, state: State, context: Context, tokens: i
     }
     alone = AIMessage("", tool_calls=[{"name": call.tool, "args": copy.deepcopy(call.args), "id": call.id}])
     given = {"messages": [*conversation(turns), alone]}
-    output = context.engine.developer_tools.invoke(given, config | {"configurable": configurable})
+    try:
+        output = context.engine.developer_tools.invoke(given, config | {"configurable": configurable})
+    except GraphInterrupt:
+        # A parent would resume by asking the model again, and give the reply to whatever call came then.
+        raise SettingsError(
+            f"The tool {call.tool} called interrupt(), but a turn cannot be resumed. Ask in a parent's node."
+        ) from None
     if not isinstance(output, dict):
         raise SettingsError(
             f"The tool {call.tool} returned a Command. Return text; keep state in runtime.context.state."
         )
-    result = output["messages"][0]
+    result, guard = output["messages"][0], context.dataset.guard
     # Before it is clipped: half of a private value would pass the gates.
-    text = lines(*context.meter(state["scale"]).cut(context.dataset.guard.protect(result.text), tokens))
+    text = lines(*context.meter(state["scale"]).cut(guard.protect(result.text), tokens))
     if result.status == "error":
         return Outcome(text, failed=True), {}
-    return Outcome(text, headed=True), _kept_state(call.tool, thread.state)
+    return Outcome(text, headed=True), _kept_state(call.tool, thread.state, guard)
 
 
-def _kept_state(tool: str, written: dict[str, Any]) -> State:
+def _kept_state(tool: str, written: dict[str, Any], guard: Guard) -> State:
     try:
         text = json.dumps(written, ensure_ascii=False, allow_nan=False)
     except (TypeError, ValueError) as error:
         cause = f"it is not JSON ({error})"
     else:
         if len(text) <= MAX_TOOL_STATE_CHARS:
-            return {"tool_state": json.loads(text)}
+            return {"tool_state": map_strings(json.loads(text), guard.protect)}
         cause = f"it is over {MAX_TOOL_STATE_CHARS:,} characters"
     return {"warnings": [Notice("tool_state", f"The state that {tool} wrote was not kept, because {cause}.")]}

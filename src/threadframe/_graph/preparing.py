@@ -35,13 +35,14 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
     meter, dataset, settings = context.meter(state["scale"]), context.dataset, context.engine.settings
     standing, matching = split_notes(note_lines(state["notes"]), turn.question, meter)
     kept = section("What the user has asked you to keep in mind:", standing)
+    instructions = dataset.guard.protect(settings.instructions)  # A tracer sees the state.
     situation = Situation(
         turn,
         history,
         state["focus"],
         state["notes"],
         kept,
-        settings.instructions,
+        instructions,
         context.today,
         dataset,
         meter,
@@ -84,7 +85,7 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
             *(Evidence("passage", str(passage)) for passage in passages),
             *(item for old in facts.recalled for item in evidence.of_an_earlier_turn(old, dataset.versions)),
             *(Evidence("note", line) for line in (*standing, *matching)),
-            Evidence("instructions", settings.instructions),
+            Evidence("instructions", instructions),
             Evidence("tables", bare.system["tables"]),
         ],
     }

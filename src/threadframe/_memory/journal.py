@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from threadframe._context.turns import in_window
-from threadframe._errors import StoreError
 from threadframe._keys import ThreadKey
 from threadframe._memory import recall
 from threadframe._privacy.guard import Guard
@@ -18,6 +17,8 @@ from threadframe._storage.database import Database
 from threadframe._storage.threads import Thread
 from threadframe._storage.variables import Stored
 from threadframe._turns import Carried, Entry, ModelCall
+
+_log = logging.getLogger("threadframe")
 
 T = TypeVar("T")
 
@@ -90,10 +91,12 @@ class Journal:
         from threadframe._context.messages import of_entry
         from threadframe._storage import checkpoints
 
-        with suppress(StoreError):
+        try:
             checkpoints.replace(
                 self.database, key, [message for entry in window for message in of_entry(entry)], state
             )
+        except Exception as error:
+            _log.info("The checkpoint was not written, so graph.get_state is behind: %s", error)
 
     def set_note(self, owner: str, key: str, text: str) -> None:
         """Nothing can undo a note that has no source turn, so its older wordings go."""

@@ -74,7 +74,11 @@ def call_model(
     waited, streams = 0.0, model.streams
 
     def invoke(abandoned: threading.Event) -> AIMessage:
-        return _bind(model.chat, tools).invoke(request, **model.options(abandoned) | options)
+        chat = model.chat
+        if on_text and streams and getattr(chat, "stream_usage", False) is None:
+            # OpenAI's client does not ask another server for a streamed reply's usage unless it is told to.
+            chat = chat.model_copy(update={"stream_usage": True})
+        return _bind(chat, tools).invoke(request, **model.options(abandoned) | options)
 
     while True:
         check(cancel)

@@ -180,10 +180,8 @@ def _client_options(provider: str, settings: Settings) -> dict[str, Any]:
     options: dict[str, Any] = {"max_retries": 0, "timeout": timeout} if provider in RETRYING_PROVIDERS else {}
     if provider == "openai" and _environment("OPENAI_BASE_URL", "OPENAI_API_BASE"):
         # Compatible servers have only the chat route, and often no key, though the client insists on one.
-        # Nor does the client ask them for the usage of a streamed reply, unless it is told to.
         options |= {
             "use_responses_api": False,
-            "stream_usage": True,
             "api_key": _environment("OPENAI_API_KEY") or "unused",
         }
     return options

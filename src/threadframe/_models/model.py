@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import BaseChatModel, GenericFakeChatModel
 
 from threadframe._models.prices import cost_usd
 from threadframe._records import Notice, Progress
@@ -28,8 +28,9 @@ class Model:
     def __init__(self, chat: BaseChatModel, name: str, notices: tuple[Notice, ...] = ()) -> None:
         self.chat = chat
         self.notices = notices
-        self.streams = True
-        """Until its server has refused to, and has then answered without."""
+        # LangChain's fake, which developers' tests use, loses its tool calls when it streams.
+        self.streams = type(chat)._stream is not GenericFakeChatModel._stream
+        """It becomes false once the server has refused to, and has then answered without."""
         self._name = name
 
     @property

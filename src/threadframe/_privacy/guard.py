@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import is_dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from threadframe._privacy import redaction
@@ -44,7 +44,10 @@ class Guard:
         # The window is protected again for every request.
         self.protect: Change = lru_cache(_REMEMBERED_TEXTS)(self._protect) if self._active else storable
         """The text as it may be stored and sent."""
-        self._names = [name for name in names if self._protect(name) != name] if self._active else []
+        spared = {name for name in names if self._protect(name) != name} if self._active else ()
+        self._in_code = (
+            lru_cache(_REMEMBERED_TEXTS)(partial(self._protect, spared=spared)) if spared else self.protect
+        )
 
     def admit(self, text: str) -> str:
         """Protects what a user typed. macOS may hand over Hangul as separate letters, so it is composed."""
@@ -52,12 +55,12 @@ class Guard:
 
     def sparing(self, phrases: Collection[str] = ()) -> Change:
         """`protect`, for text that holds code or our own words. These phrases and the names stay."""
-        spared = [*self._names, *(phrase for phrase in phrases if self.protect(phrase) != phrase)]
+        protect = self._in_code
+        spared = sorted((phrase for phrase in phrases if protect(phrase) != phrase), key=len, reverse=True)
         if not spared:
-            return self.protect
-        options = "|".join(map(re.escape, sorted(spared, key=len, reverse=True)))
-        split = re.compile(rf"(?<!\w)({options})(?!\w)").split
-        return lambda text: "".join(p if n % 2 else self.protect(p) for n, p in enumerate(split(text)))
+            return protect
+        split = re.compile(rf"(?<!\S)({'|'.join(map(re.escape, spared))})(?!\S)").split
+        return lambda text: "".join(part if n % 2 else protect(part) for n, part in enumerate(split(text)))
 
     def protected(self, record: T) -> T:
         """With all its texts protected. Code is only redacted: it must run, and run again, as written."""
@@ -89,8 +92,8 @@ class Guard:
     def reveal_frame(self, frame: DataFrame) -> DataFrame:
         return self._pseudonyms.reveal_frame(frame) if self._pseudonyms else frame
 
-    def _protect(self, text: str) -> str:
-        return self._redacted(self._pseudonyms.hide(text) if self._pseudonyms else text)
+    def _protect(self, text: str, spared: Container[str] = ()) -> str:
+        return self._redacted(self._pseudonyms.hide(text, spared) if self._pseudonyms else text)
 
     def _redacted(self, text: str) -> str:
         return storable(redaction.redact(text) if self._redact else text)

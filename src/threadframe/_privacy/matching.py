@@ -6,7 +6,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cached_property
 
 from threadframe._privacy.redaction import PLACEHOLDERS, Span, narrow, splice
@@ -71,13 +71,13 @@ class Matcher:
         particles = "|".join(_PARTICLES.split())
         self._word_after = re.compile(rf"(?!{particles})[가-힣]|{PSEUDONYM}").match
 
-    def replace(self, original: str) -> str:
+    def replace(self, original: str, spared: Container[str] = ()) -> str:
         text = unicodedata.normalize("NFC", original)
         folded = _fold(text)
         spans, position = [], 0
         while start := self._starts.search(folded, position):
             span = None if start[1] else self._longest(text, folded, start.start())
-            if span:
+            if span and text[span.start : span.end] not in spared:
                 spans.append(span)
             position = span.end if span else start.end()
         return splice(text, spans) if spans else original

@@ -7,7 +7,7 @@ import difflib
 import hmac
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from datetime import datetime, time
 from typing import Any
 
@@ -72,9 +72,9 @@ class Pseudonyms:
             for name, frame in tables.items()
         }
 
-    def hide(self, text: str) -> str:
-        """`text` with each private value replaced by its pseudonym."""
-        return self._matcher.replace(text) if self._matcher else text
+    def hide(self, text: str, spared: Container[str] = ()) -> str:
+        """`text` with each private value replaced by its pseudonym, unless it is spelt as one of `spared`."""
+        return self._matcher.replace(text, spared) if self._matcher else text
 
     def undecided(self, text: str) -> int:
         return self._matcher.undecided(text) if self._matcher else len(text)

@@ -28,7 +28,11 @@ def add_turn(sql: Sql, thread: Thread, entry: Entry, state: Carried, indexed: Co
     old, new = entries.plain(Carried, before), entries.plain(Carried, state)
     sql.run_many(
         "INSERT INTO tf_state VALUES (?, ?, ?, ?)",
-        [(row, name, turn, to_json(value)) for name, value in new.items() if value != old[name]],
+        [
+            (row, name, turn, to_json(value))
+            for name, value in new.items()
+            if to_json(value) != to_json(old[name])
+        ],
     )
     sql.run_many(
         "INSERT INTO tf_terms VALUES (?, ?, ?, ?, ?)",
