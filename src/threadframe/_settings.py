@@ -29,6 +29,7 @@ class Limits:
     max_columns: int = 10_000
     max_json_depth: int = 64
     max_variables_mb: int = 1_024
+    max_output_mb: int = 50
     max_workers: int = 4
     model_timeout_seconds: int = 120
     lock_timeout_seconds: int = 900
@@ -53,6 +54,8 @@ class Settings:
     extract_notes: bool
     cell_timeout_seconds: float
     offline: bool
+    thinking: str | None
+    """The level that the user chose for a model that thinks. Its provider knows which there are."""
     limits: Limits
 
     @property
@@ -95,6 +98,7 @@ def read_settings(
             variable("cell_timeout_seconds") or 60 if cell_timeout_seconds is None else cell_timeout_seconds
         ),
         offline=_switch("offline", False),
+        thinking=variable("thinking"),
         limits=Limits.from_environment(),
     )
 

@@ -7,7 +7,7 @@ rename or remove a field takes a migration, and a new field needs a default.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -40,6 +40,13 @@ class Reply:
     """As the provider counted them: input, output, and of those the cached and the thought."""
     stopped: bool = False
     """The text is our own, and names the limit that ended the turn."""
+    original: Any = field(default=None, repr=False, compare=False)
+    """The provider's own message, with whatever reasoning it wants back before the turn ends."""
+
+    def bare(self) -> Reply:
+        """Without what stands for the model's thoughts."""
+        calls = tuple(replace(call, signature="") for call in self.calls)
+        return replace(self, signature="", calls=calls, original=None)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import uuid
+from dataclasses import replace
 from typing import Any, cast
 
 from langgraph.runtime import Runtime
@@ -29,7 +30,7 @@ def record(state: State, runtime: Runtime[Context]) -> State:
         question=turn.question,
         hint=turn.hint,
         # A corrected draft goes, or its number would return as fact.
-        steps=tuple(step for step in turn.steps if not step.doubted),
+        steps=tuple(replace(step, reply=step.reply.bare()) for step in turn.steps if not step.doubted),
         untraced=turn.untraced,
         id=uuid.uuid4().hex[:16],
         at=time.time(),

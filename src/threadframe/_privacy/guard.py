@@ -27,7 +27,7 @@ _VERBATIM = frozenset(
     {
         *("id", "kind", "tool", "signature", "provider", "model", "purpose", "today", "by", "cautioned"),
         *("name", "table", "column", "source", "sources", "versions", "origin", "thread_id", "private"),
-        *("kept_as", "needs", "deleted", "tables_read", "variables_read"),
+        *("kept_as", "needs", "deleted", "tables_read", "variables_read", "original"),
     }
 )
 _CODE = "args"
@@ -124,5 +124,5 @@ def _rewritten(value: Any, prose: Change, code: Change, *, as_record: bool = Tru
     changed = replace(value, **{name: part(name, item) for name, item in vars(value).items()})
     if isinstance(changed, Reply) and changed != value:
         # A signature stands for thoughts about the words that it came with.
-        return replace(changed, signature="", calls=tuple(replace(c, signature="") for c in changed.calls))
+        return changed.bare()
     return changed
