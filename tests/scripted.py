@@ -17,7 +17,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field
 
 
-def call(name, **args):
+def call(name, /, **args):
     return AIMessage("", tool_calls=[{"name": name, "args": args, "id": uuid.uuid4().hex[:12]}])
 
 

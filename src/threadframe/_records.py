@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -57,6 +57,21 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Result:
+    """A table that a cell gave. A single value is a table of one row and one column."""
+
+    name: str
+    """Such as "result_3", or "result_3.2" for the second table of a cell that gave several."""
+    title: str
+    _load_df: Callable[[], DataFrame | None] = field(repr=False, compare=False)
+
+    @cached_property
+    def df(self) -> DataFrame | None:
+        """The whole table, loaded on first use. None if its turn has been undone or erased by then."""
+        return self._load_df()
+
+
+@dataclass(frozen=True)
 class Turn:
     """A question and everything up to its answer."""
 
@@ -71,6 +86,18 @@ class Turn:
     number: int = 0
     """The turn's place in its thread, from 1."""
     _load_df: Callable[[], DataFrame | None] | None = field(default=None, repr=False, compare=False)
+    _load_results: Callable[[], list[Result]] = field(default=list, repr=False, compare=False)
+    _load_files: Callable[[], list[Path]] = field(default=list, repr=False, compare=False)
+
+    @cached_property
+    def results(self) -> list[Result]:
+        """Every table that the turn's successful cells gave, in order."""
+        return self._load_results()
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """The files that the turn made. They are written on first use."""
+        return self._load_files()
 
     @cached_property
     def df(self) -> DataFrame | None:
@@ -87,13 +114,26 @@ class Turn:
         for path in self.charts:
             with suppress(OSError):  # The turn may have been undone or erased since.
                 charts.append(path.read_bytes())
-        return notebook_html(Answer(self.answer, cautions(self), self.df, charts, self.code, footer(self)))
+        files = [str(path) for path in self.files]
+        return notebook_html(
+            Answer(self.answer, cautions(self), titled_tables(self), charts, files, self.code, footer(self))
+        )
 
 
-def cautions(turn: Turn) -> list[str]:
+def titled_tables(turn: Turn, *, keep_names: bool = True) -> list[tuple[str, DataFrame]]:
+    """A title that is only the result's own name tells several tables apart, and is otherwise left out."""
+    named = keep_names and len(turn.results) > 1
+    return [
+        (result.title if named or result.title != result.name else "", result.df)
+        for result in turn.results
+        if result.df is not None
+    ]
+
+
+def cautions(turn: Turn, without: Collection[str] = ()) -> list[str]:
     untraced = [f"No computation supports: {'; '.join(turn.untraced)}"] if turn.untraced else []
-    others = [notice.message for notice in turn.warnings if not (untraced and notice.kind == "untraced")]
-    return [*untraced, *others]
+    said = {*without, *["untraced"] * len(untraced)}
+    return [*untraced, *(notice.message for notice in turn.warnings if notice.kind not in said)]
 
 
 def footer(turn: Turn) -> str:

@@ -52,6 +52,7 @@ class Settings:
     private_columns: tuple[str, ...]
     redact: bool
     extract_notes: bool
+    recall_other_threads: bool
     cell_timeout_seconds: float
     offline: bool
     thinking: str | None
@@ -97,6 +98,7 @@ def read_settings(
         cell_timeout_seconds=_seconds(
             variable("cell_timeout_seconds") or 60 if cell_timeout_seconds is None else cell_timeout_seconds
         ),
+        recall_other_threads=_switch("recall_other_threads", True),
         offline=_switch("offline", False),
         thinking=variable("thinking"),
         limits=Limits.from_environment(),

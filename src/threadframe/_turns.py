@@ -65,6 +65,25 @@ class CellReport:
     advice: str = ""
     missed: bool = False
     """A filter matched nothing, and the advice says what is near."""
+    keys: tuple[str, ...] = ()
+    """If its result holds several tables, the key of each, or a blank."""
+    delivered: tuple[str, ...] = ()
+    """The names of its files."""
+    lost: tuple[str, ...] = ()
+    """The names that it would have bound, had it not failed."""
+    supporting: bool = False
+    """A rerun needed what it makes, and does not show it."""
+
+
+@dataclass(frozen=True)
+class FileName:
+    stem: str
+    kind: str
+    """The suffix, kept apart so that no privacy guard can change it."""
+
+    @property
+    def name(self) -> str:
+        return self.stem + self.kind
 
 
 @dataclass(frozen=True)
@@ -80,6 +99,8 @@ class Outcome:
     """The turns that it quotes."""
     headed: bool = False
     """It is sent under a heading, as a developer's tool's result is."""
+    passing: str = ""
+    """Quotes from other threads. They are sent in this turn and never stored, so erasing those is enough."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +153,8 @@ class Exchange:
     @property
     def result(self) -> str | None:
         """The name of the last result that a cell gave."""
-        return next((cell.result for cell in reversed(self.cells) if cell.result), None)
+        cells = [outcome.cell for _, outcome in self.done() if outcome.cell]
+        return next((cell.kept_as for cell in reversed(cells) if cell.kept_as and not cell.supporting), None)
 
 
 @dataclass(frozen=True)
@@ -163,6 +185,9 @@ class Entry(Exchange):
     sources: tuple[Source, ...] = ()
     warnings: tuple[Notice, ...] = ()
     charts: int = 0
+    files: tuple[FileName, ...] = ()
+    again: bool = False
+    """A rerun made it, so its question and its comments were written for an earlier day."""
 
     def __hash__(self) -> int:
         """Every turn of a thread reads the same window again, so what is made from an entry is cached."""

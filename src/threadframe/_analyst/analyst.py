@@ -133,10 +133,37 @@ class Analyst:
         self._archive.fork(ThreadKey.of(thread_id, user_id), ThreadKey.of(new_thread_id, user_id))
 
     def export(self, thread_id: str, path: str | os.PathLike[str], *, user_id: str | None = None) -> Path:
-        """Writes the thread as .md, .html, .json or .ipynb, or its last result as .csv or .xlsx."""
+        """Writes the thread as .md, .html, .json or .ipynb, or its last results as .csv or .xlsx."""
         from threadframe._analyst.exporting import export_thread
 
         return export_thread(self._archive, ThreadKey.of(thread_id, user_id), Path(path))
+
+    def report(
+        self,
+        thread_id: str,
+        path: str | os.PathLike[str],
+        *,
+        turns: Iterable[int] | None = None,
+        title: str | None = None,
+        user_id: str | None = None,
+    ) -> Path:
+        """Writes the turns with these numbers, or all, as a report to send on: .html or .xlsx."""
+        from threadframe._analyst.exporting import write_report
+
+        return write_report(self._archive, ThreadKey.of(thread_id, user_id), Path(path), turns, title)
+
+    def rerun(
+        self,
+        thread_id: str,
+        new_thread_id: str,
+        *,
+        turns: Iterable[int] | None = None,
+        user_id: str | None = None,
+    ) -> list[Turn]:
+        """Stores those turns, or all, as a new thread, computed on today's files and date with no model."""
+        return self._service.rerun(
+            ThreadKey.of(thread_id, user_id), ThreadKey.of(new_thread_id, user_id), turns
+        )
 
     def export_user(self, user_id: str | None, path: str | os.PathLike[str]) -> Path:
         """Writes all that is stored about a user to one JSON file."""

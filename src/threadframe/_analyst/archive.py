@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING
 
 from threadframe._analyst.erasing import Eraser
+from threadframe._analyst.results import Outputs
 from threadframe._analyst.views import ThreadUsage, TurnDetails
 from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey, owner_of
@@ -17,18 +17,14 @@ from threadframe._memory.journal import Journal
 from threadframe._memory.notes import check_note
 from threadframe._privacy.guard import Guard
 from threadframe._records import Note, ThreadInfo, Turn, Usage
-from threadframe._sandbox.cells import Variable
 from threadframe._settings import Settings
-from threadframe._storage import notes, threads, variables
-from threadframe._storage.charts import ChartFiles
+from threadframe._storage import notes, threads
+from threadframe._storage.copies import Copies
 from threadframe._storage.database import Wait
 from threadframe._storage.opening import open_database
 from threadframe._storage.threads import Thread
 from threadframe._text import storable
 from threadframe._turns import Carried, Entry, ModelCall, Opening
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class Archive:
@@ -37,12 +33,12 @@ class Archive:
         self.database = open_database(settings)
         self.guard: Callable[[], Guard] = partial(Guard, None, redact=settings.redact)
         """With the files at hand, it shows pseudonyms as the values that they stand for."""
-        self._charts = ChartFiles(settings.home, self.database)
-        self._eraser = Eraser(self.database, self._charts, partial(self.locked, discard=True))
+        self._copies = Copies(settings.home, self.database)
+        self._eraser = Eraser(self.database, self._copies, partial(self.locked, discard=True))
         if settings.store:
-            # Another machine may have erased a thread whose charts were copied here.
+            # Another machine may have erased a thread whose charts and files were copied here.
             with suppress(StoreError):
-                self._charts.sweep()
+                self._copies.sweep()
 
     @property
     def journal(self) -> Journal:
@@ -57,6 +53,16 @@ class Archive:
         wait = Wait(self.settings.limits.lock_timeout_seconds, cancel or threading.Event())
         return self.database.lock(key.digest, wait, discard=discard)
 
+    @contextmanager
+    def both_locked(
+        self, one: ThreadKey, other: ThreadKey, cancel: threading.Event | None = None
+    ) -> Iterator[None]:
+        with ExitStack() as locks:
+            # A fixed order, so that two forks in opposite directions cannot wait for each other.
+            for each in sorted({one, other}, key=lambda each: each.digest):
+                locks.enter_context(self.locked(each, cancel))
+            yield
+
     def thread(self, key: ThreadKey) -> Thread:
         with self.database.read() as sql:
             return threads.find(sql, key)
@@ -67,6 +73,11 @@ class Archive:
     def existing(self, key: ThreadKey) -> ThreadKey:
         if not self.turn_count(key):
             raise AnalystError(f"There is no thread {key.thread_id!r}. `threadframe threads` lists them.")
+        return key
+
+    def unused(self, key: ThreadKey) -> ThreadKey:
+        if self.turn_count(key):
+            raise AnalystError(f"The thread {key.thread_id!r} exists already. Choose another name.")
         return key
 
     def threads(self, user_id: str | None) -> list[ThreadInfo]:
@@ -119,26 +130,22 @@ class Archive:
     def turn(self, thread: Thread, entry: Entry, *, hold_result: bool = False) -> Turn:
         """The entry as a caller sees it. A result that is held outlasts the turn's undoing or erasure."""
         guard = self.guard()
-        held = self._result(thread, entry) if hold_result else None
-
-        def frame() -> DataFrame | None:
-            from threadframe._sandbox.codec.results import result_frame
-
-            result = held or self._result(thread, entry)
-            table = result_frame(result) if result else None
-            return None if table is None else guard.reveal_frame(table)
-
+        outputs = Outputs(self.database, self._copies, guard, thread, entry)
+        if hold_result:
+            outputs.hold()
         turn = Turn(
             question=entry.question,
             answer=entry.answer,
             code=[cell.code for cell in entry.cells],
-            charts=self._charts.paths(thread, entry),
+            charts=self._copies.charts(thread, entry),
             sources=list(entry.sources),
             warnings=list(entry.warnings),
             untraced=list(entry.untraced),
             usage=entry.usage,
             number=entry.number,
-            _load_df=frame if entry.result else None,
+            _load_df=outputs.last,
+            _load_results=outputs.results,
+            _load_files=outputs.files,
         )
         return guard.revealed(turn)
 
@@ -169,22 +176,18 @@ class Archive:
             with self.database.write() as sql:
                 (threads.drop_last if thread.head > 1 else threads.delete)(sql, thread)
                 threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
-            self._charts.sweep(key)
-            self._checkpoint(key)
+            self._copies.sweep(key)
+            self.checkpoint(key)
         (last,) = entries
         return self.guard().revealed(Turn(last.question, last.answer, usage=last.usage, number=last.number))
 
     def fork(self, key: ThreadKey, new_key: ThreadKey) -> None:
-        with ExitStack() as locks:
-            # A fixed order, so that two forks in opposite directions cannot wait for each other.
-            for each in sorted({key, new_key}, key=lambda each: each.digest):
-                locks.enter_context(self.locked(each))
+        with self.both_locked(key, new_key):
             thread = self.thread(self.existing(key))
-            if self.turn_count(new_key):
-                raise AnalystError(f"The thread {new_key.thread_id!r} exists already. Choose another name.")
+            self.unused(new_key)
             with self.database.write() as sql:
                 threads.copy(sql, thread, new_key)
-            self._checkpoint(new_key)
+            self.checkpoint(new_key)
 
     def erase(self, key: ThreadKey) -> bool:
         return self._eraser.thread(key)
@@ -206,13 +209,7 @@ class Archive:
             first = 1 if limit is None else max(1, thread.head - _count(limit) + 1)
             return thread, threads.turns(sql, thread, first)
 
-    def _result(self, thread: Thread, entry: Entry) -> Variable | None:
-        with self.database.read() as sql:
-            kept = entry.result and threads.holds(sql, thread, entry)
-            stored = variables.load(sql, thread, entry.result or "") if kept else None
-        return stored.value if stored else None
-
-    def _checkpoint(self, key: ThreadKey) -> None:
+    def checkpoint(self, key: ThreadKey) -> None:
         if (thread := self.thread(key)).head:
             self.journal.checkpoint(key, *self.journal.standing(thread))
 

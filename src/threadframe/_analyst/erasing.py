@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey
 from threadframe._storage import notes, threads
-from threadframe._storage.charts import ChartFiles
+from threadframe._storage.copies import Copies
 from threadframe._storage.database import KEPT, Database
 
 _SECONDS_A_DAY = 86_400
@@ -20,7 +20,7 @@ _SECONDS_A_DAY = 86_400
 @dataclass(frozen=True)
 class Eraser:
     database: Database
-    charts: ChartFiles
+    copies: Copies
     locked: Callable[[ThreadKey], AbstractContextManager[None]]
 
     def thread(self, key: ThreadKey) -> bool:
@@ -61,7 +61,7 @@ class Eraser:
             if thread.updated_at > unless_used_after:
                 return False
             # The thread's row goes last, so that after a crash here the thread can still be found and erased.
-            self.charts.remove(key)
+            self.copies.remove(key)
             with self.database.write() as sql:
                 threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
                 notes.forget_thread(sql, thread)
@@ -75,7 +75,7 @@ class Eraser:
             yield
             with self.database.write() as sql:
                 threads.delete_stray_checkpoints(sql, self.database.checkpoint_tables(sql))
-            self.charts.sweep()
+            self.copies.sweep()
             self.database.scrub()
         except StoreError as error:
             cause = str(error).removesuffix(KEPT).strip()

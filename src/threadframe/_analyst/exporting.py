@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
+from threadframe._analyst.finding import find_file, find_tables
 from threadframe._data.catalog import Data, open_catalog
 from threadframe._data.dataset import Dataset
 from threadframe._data.discovery import find_files
+from threadframe._display.sheets import Workbook, csv_pieces
 from threadframe._errors import AnalystError, DataError
 from threadframe._export import as_json
 from threadframe._export.as_html import html_pieces
@@ -20,26 +24,46 @@ from threadframe._export.as_json import table_json, turn_json
 from threadframe._export.as_markdown import markdown_pieces
 from threadframe._export.as_notebook import notebook_pieces
 from threadframe._export.files import write_whole
-from threadframe._export.sheets import csv_pieces, xlsx_pieces
+from threadframe._export.report import Report
+from threadframe._export.report_html import report_pieces
+from threadframe._export.report_workbook import workbook_pieces
 from threadframe._export.transcript import Transcript
 from threadframe._keys import ThreadKey, owner_of
 from threadframe._readers.exports import OPENING_BYTES, is_own_report
+from threadframe._records import Result
 from threadframe._settings import Settings, full_path
 from threadframe._storage import threads
 from threadframe._storage.opening import pseudonym_key
 from threadframe._storage.threads import Thread
-from threadframe._storage.versions import StateHistory
+from threadframe._storage.versions import StateHistory, names_changed
 from threadframe._turns import Entry, Opening
 
-__all__ = ["export_thread", "export_user", "open_files", "read_transcript", "table_json", "turn_json"]
+__all__ = [
+    "chosen_turns",
+    "export_named",
+    "export_thread",
+    "export_user",
+    "open_files",
+    "read_transcript",
+    "report_writer",
+    "table_json",
+    "turn_json",
+    "write_report",
+]
+
+T = TypeVar("T")
 
 _WRITERS: dict[str, Callable[[Transcript], Iterable[str | bytes]]] = {
     ".md": markdown_pieces,
     ".html": html_pieces,
     ".json": as_json.thread_pieces,
     ".ipynb": notebook_pieces,
-    ".csv": lambda transcript: csv_pieces(_last_result(transcript)),
-    ".xlsx": lambda transcript: xlsx_pieces(_last_result(transcript)),
+    ".csv": lambda transcript: _as_csv(_last_results(transcript)[0]),
+    ".xlsx": lambda transcript: _as_workbook(*_last_results(transcript)),
+}
+_REPORTS: dict[str, Callable[[Report], Iterable[str | bytes]]] = {
+    ".html": report_pieces,
+    ".xlsx": workbook_pieces,
 }
 _ALIASES = {".markdown": ".md", ".htm": ".html"}
 
@@ -47,16 +71,61 @@ _ALIASES = {".markdown": ".md", ".htm": ".html"}
 def export_thread(archive: Archive, key: ThreadKey, path: Path) -> Path:
     """The suffix of `path` chooses the format. Returns the absolute path."""
     path = full_path(path)
-    suffix = path.suffix.lower()
-    writer = _WRITERS.get(_ALIASES.get(suffix, suffix))
-    if writer is None:
-        raise AnalystError(
-            f"Cannot tell a format from the name {path.name!r}. End it with one of: {', '.join(_WRITERS)}."
-        )
+    writer = _by_suffix(path, _WRITERS)
     transcript = read_transcript(archive, archive.existing(key))
     _refuse_source(path, transcript)
     write_whole(path, writer(transcript))
     return path
+
+
+def export_named(archive: Archive, key: ThreadKey, name: str, path: Path) -> Path:
+    """One of the thread's results, variables, files or charts. A file keeps its name in a folder."""
+    path, transcript = full_path(path), read_transcript(archive, archive.existing(key))
+    sheets: dict[str, Callable[[list[Result]], Iterable[str | bytes]]] = {
+        ".csv": _as_csv,
+        ".xlsx": _as_workbook,
+    }
+    pieces: Iterable[str | bytes]
+    if file := find_file(archive, key, name):
+        path = path / file.name if path.is_dir() or not path.suffix else path
+        pieces = _by_suffix(path, {file.suffix: [file.read_bytes()]})
+    else:
+        pieces = _by_suffix(path, sheets)(find_tables(archive, key, name))
+    _refuse_source(path, transcript)
+    write_whole(path, pieces)
+    return path
+
+
+def write_report(
+    archive: Archive, key: ThreadKey, path: Path, turns: Iterable[int] | None, title: str | None
+) -> Path:
+    path, writer = full_path(path), report_writer(path)
+    if not isinstance(title, str | None):
+        raise AnalystError(f"The title must be text, not {type(title).__name__}.")
+    transcript = read_transcript(archive, archive.existing(key))
+    _refuse_source(path, transcript)
+    write_whole(path, writer(Report(transcript, chosen_turns(transcript, turns), title)))
+    return path
+
+
+def report_writer(path: Path) -> Callable[[Report], Iterable[str | bytes]]:
+    return _by_suffix(path, _REPORTS)
+
+
+def chosen_turns(transcript: Transcript, turns: Iterable[int] | None) -> set[int]:
+    present = range(1, len(transcript.entries) + 1)
+    if turns is None:
+        return set(present)
+    given = list(turns) if isinstance(turns, Iterable) and not isinstance(turns, str | bytes) else []
+    if not given or not all(isinstance(turn, Integral) and not isinstance(turn, bool) for turn in given):
+        raise AnalystError(
+            "turns must be a list of turn numbers, such as [2, 5]. Leave it out for all of them."
+        )
+    if absent := [turn for turn in given if turn not in present]:
+        raise AnalystError(
+            f"The thread {transcript.title!r} has no turn {absent[0]}. Its turns are 1 to {len(present)}."
+        )
+    return set(map(int, given))
 
 
 def export_user(archive: Archive, user_id: str | None, path: Path) -> Path:
@@ -86,12 +155,17 @@ def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:
     if not entries:
         raise AnalystError(f"The thread {thread.key.thread_id!r} was erased while it was being read.")
 
-    def charts(entry: Entry) -> list[bytes]:
+    def attached(kind: str, entry: Entry) -> list[bytes]:
         with archive.database.read() as sql:
-            return threads.charts(sql, thread, entry.number) if threads.holds(sql, thread, entry) else []
+            return threads.attached(sql, kind, thread, entry)
 
+    def changed() -> dict[int, set[str]]:
+        with archive.database.read() as sql:
+            return names_changed(sql, thread)
+
+    charts, files = partial(attached, "charts"), partial(attached, "files")
     return Transcript(
-        thread, entries, history, lambda entry: archive.turn(thread, entry), charts, archive.guard()
+        thread, entries, history, partial(archive.turn, thread), charts, files, changed, archive.guard()
     )
 
 
@@ -105,15 +179,48 @@ def _whole_threads(archive: Archive, owned: list[Thread], path: Path) -> Iterato
         yield as_json.whole_thread(transcript) | {"variables": variables, "note_calls": note_calls}
 
 
-def _last_result(transcript: Transcript) -> DataFrame:
+def _by_suffix(path: Path, choices: Mapping[str, T]) -> T:
+    suffix = path.suffix.lower()
+    if (suffix := _ALIASES.get(suffix, suffix)) not in choices:
+        raise AnalystError(
+            f"Cannot tell a format from the name {path.name!r}. End it with one of: {', '.join(choices)}."
+        )
+    return choices[suffix]
+
+
+def _last_results(transcript: Transcript) -> tuple[list[Result], list[Result]]:
+    """The tables of the last cell that gave any, and the others of its turn."""
     entry = next((entry for entry in reversed(transcript.entries) if entry.result), None)
-    frame = transcript.turn(entry).df if entry else None
-    if frame is None:
+    results = [result for result in transcript.turn(entry).results if result.df is not None] if entry else []
+    last = [result for result in results if entry and result.name.partition(".")[0] == entry.result]
+    if not last:
         raise AnalystError(
             f"The thread {transcript.title!r} has no result to export. Ask for a table first, or export "
             "the conversation as .md or .html."
         )
-    return frame
+    return last, [result for result in results if result not in last]
+
+
+def _as_csv(results: Sequence[Result]) -> Iterable[str]:
+    if len(results) > 1:
+        raise AnalystError(
+            f"A .csv holds one table, and this is {len(results)}. Export to .xlsx, or name one of: "
+            f"{', '.join(result.name for result in results)}."
+        )
+    return csv_pieces(_whole(results[0]))
+
+
+def _as_workbook(results: Sequence[Result], others: Sequence[Result] = ()) -> Iterable[bytes]:
+    book = Workbook()
+    for result in (*results, *others):
+        book.add_sheet("result" if [result] == results else result.title).add_table(_whole(result))
+    return [book.content()]
+
+
+def _whole(result: Result) -> DataFrame:
+    if result.df is None:
+        raise AnalystError(f"{result.name} can no longer be read. Ask for it again.")
+    return result.df
 
 
 def _refuse_source(path: Path, transcript: Transcript) -> None:

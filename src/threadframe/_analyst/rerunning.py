@@ -1,10 +1,11 @@
-"""Runs a thread's cells again on today's files, with no model, and says which results changed."""
+"""A thread on today's files and date, with no model: what has changed, or a new thread to go on in."""
 
 from __future__ import annotations
 
 import ast
 import threading
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal
@@ -12,21 +13,27 @@ from typing import Literal
 from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
-from threadframe._analyst.exporting import read_transcript
+from threadframe._analyst.exporting import chosen_turns, read_transcript
+from threadframe._analyst.openings import opening_of
+from threadframe._analyst.replaying import Replay, Replayed, about_fixed_dates
+from threadframe._context.meter import Meter
 from threadframe._data.catalog import Data, open_catalog
 from threadframe._data.dataset import Dataset
 from threadframe._export.comparing import same_table
-from threadframe._export.steps import CellRun, steps_of, written_names
 from threadframe._export.transcript import Transcript
+from threadframe._graph.cells import Bench
 from threadframe._keys import ThreadKey
-from threadframe._memory.workspace import LAST_RESULT, RESULT_NAME
-from threadframe._sandbox.cells import CellResult, Variable
-from threadframe._sandbox.codec.results import result_frame
+from threadframe._memory.journal import Journal
+from threadframe._memory.workspace import Workspace
+from threadframe._models.tokens import estimate_tokens
+from threadframe._records import Turn
+from threadframe._sandbox.codec.files import FIGURES
+from threadframe._sandbox.codec.results import result_frame, result_tables
 from threadframe._sandbox.host.client import Sandbox
-from threadframe._sandbox.names import undefined_in
-from threadframe._settings import Settings
+from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings
 from threadframe._storage import variables
 from threadframe._storage.opening import pseudonym_key
+from threadframe._storage.threads import Thread
 
 
 @dataclass(frozen=True)
@@ -36,107 +43,111 @@ class Rerun:
     turn: int
     question: str
     code: str
-    status: Literal["same", "changed", "failed"]
+    status: Literal["same", "changed", "fixed_dates", "failed"]
     before: DataFrame | None
     after: DataFrame | None
     error: str = ""
+    warning: str = ""
 
 
-def rerun(archive: Archive, key: ThreadKey, data: Data, settings: Settings) -> list[Rerun]:
-    """Stores nothing."""
-    transcript = read_transcript(archive, archive.existing(key))
-    opening = archive.opening(key)
-    # The cells were written for the thread's pseudonyms, so they need the same ones again.
-    settings = replace(settings, private_columns=opening.private_columns, redact=opening.redact)
+@dataclass(frozen=True)
+class Rerunner:
+    archive: Archive
+    data: Data
+    settings: Settings
+    dataset: Dataset
+    sandbox: Sandbox
+    cancel: threading.Event
+
+    def compare(self, key: ThreadKey, turns: Iterable[int] | None) -> list[Rerun]:
+        """Stores nothing."""
+        transcript = read_transcript(self.archive, self.archive.existing(key))
+        replay, dataset = self._replay(transcript, key)
+        return [
+            _compared(each, self.archive, transcript, dataset)
+            for _, cells in replay.turns(chosen_turns(transcript, turns))
+            for each in cells
+        ]
+
+    def store(self, key: ThreadKey, new_key: ThreadKey, turns: Iterable[int] | None) -> list[Turn]:
+        """The new thread is stored whole or not at all."""
+        archive = self.archive
+        with archive.both_locked(key, new_key, self.cancel):
+            transcript = read_transcript(archive, archive.existing(key))
+            replay, dataset = self._replay(transcript, archive.unused(new_key))
+            finished = [turn for turn, _ in replay.turns(chosen_turns(transcript, turns))]
+            Journal(archive.database, dataset.guard).add_thread(new_key, finished)
+            archive.checkpoint(new_key)
+            return archive.history(new_key)
+
+    def _replay(self, transcript: Transcript, key: ThreadKey) -> tuple[Replay, Dataset]:
+        # The cells were written for the thread's pseudonyms, so they need the same ones again.
+        given, opening, dataset = self.settings, self.archive.opening(transcript.thread.key), self.dataset
+        private = tuple(dict.fromkeys([*given.private_columns, *opening.private_columns]))
+        settings = replace(given, private_columns=private, redact=given.redact or opening.redact)
+        if settings != given:
+            dataset = Dataset(dataset.catalog, settings, pseudonym_key(self.archive.database))
+        bench = Bench(self.sandbox, dataset, Meter(estimate_tokens, DEFAULT_BUDGET_TOKENS), self.cancel)
+        empty = Workspace(self.archive.database, Thread(key), "", settings.limits, dataset.private_columns)
+        today = settings.today or date.today()
+        return Replay(transcript, bench, empty, today, opening_of(self.data, settings)), dataset
+
+
+@contextmanager
+def opened_rerunner(archive: Archive, data: Data, settings: Settings) -> Iterator[Rerunner]:
+    """For a caller who has no Service, and needs no model."""
     dataset = Dataset(open_catalog(data, settings), settings, pseudonym_key(archive.database))
-    today = str(settings.today or opening.today or date.today())
+    archive.guard = lambda: dataset.guard
     sandbox = Sandbox(
         timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
     )
     with closing(sandbox):
-        replay = _Replay(sandbox, dataset, today, settings.limits.max_variables_mb * 2**20)
-        return [
-            _compare(step, replay.run(step), archive, transcript, dataset)
-            for step in steps_of(transcript.entries, transcript.history)
-        ]
+        yield Rerunner(archive, data, settings, dataset, sandbox, threading.Event())
 
 
-class _Replay:
-    """Holds the variables as the cells make them again. None comes from the store."""
-
-    def __init__(self, sandbox: Sandbox, dataset: Dataset, today: str, limit_bytes: int) -> None:
-        self._sandbox = sandbox
-        self._dataset = dataset
-        self._today = today
-        self._limit_bytes = limit_bytes
-        self._variables: dict[str, Variable] = {}
-        self._lost_in: dict[str, int] = {}
-
-    def run(self, step: CellRun) -> CellResult:
-        held = sum(len(value.data) for name, value in self._variables.items() if name != LAST_RESULT)
-        cell = self._sandbox.run(
-            step.code,
-            tables=self._dataset.frames,
-            version=self._dataset.catalog.version,
-            load=self._variables.get,
-            variable_names=list,
-            thread=(step.thread or {}) | {"today": self._today},
-            room_bytes=self._limit_bytes - held,
-            cancel=threading.Event(),
-        )
-        if cell.failed and (name := undefined_in(cell.output)) in self._lost_in:
-            cause = f"It needs {name}, which turn {self._lost_in[name]} could not compute again."
-            cell = replace(cell, output=cause)
-        self._keep(step, cell)
-        return cell
-
-    def _keep(self, step: CellRun, cell: CellResult) -> None:
-        # What a failed cell would have changed must go, or later cells would quietly use its older value.
-        gone = written_names(step.code) if cell.failed else cell.deleted
-        changes: dict[str, Variable | None] = {**dict.fromkeys(gone), **cell.saved}
-        changes = {name: value for name, value in changes.items() if not RESULT_NAME.fullmatch(name)}
-        if step.result:
-            changes |= {step.result: cell.result, LAST_RESULT: cell.result}
-        for name, value in changes.items():
-            if value is not None:
-                self._variables[name] = value
-                continue
-            self._variables.pop(name, None)
-            if name not in self._dataset.versions:
-                self._lost_in[name] = step.entry.number
-
-
-def _compare(
-    step: CellRun, cell: CellResult, archive: Archive, transcript: Transcript, dataset: Dataset
-) -> Rerun:
+def _compared(replayed: Replayed, archive: Archive, transcript: Transcript, dataset: Dataset) -> Rerun:
+    step, cell, names = replayed.step, replayed.cell, dataset.guard
     with archive.database.read() as sql:
         stored = variables.load(sql, transcript.thread, step.result) if step.result else None
     before = result_frame(stored.value) if stored else None
     after = result_frame(cell.result) if cell.result else None
     same = same_table(before, after)
+    if stored and cell.result and not same:
+        pairs = zip(result_tables(stored.value), result_tables(cell.result), strict=False)
+        differing = ((old, new) for (_, old), (_, new) in pairs if not same_table(old, new))
+        before, after = next(differing, (before, after))
     if same and not cell.failed:
-        if printed := _changed_text(step, cell, dataset):
+        if printed := _changed_text(replayed):
             before, after = printed
-        same = not printed and (not cell.charts or set(cell.charts) <= set(transcript.charts(step.entry)))
-    names = dataset.guard
+        # A turn stored in format 1 has no files to compare.
+        made = [
+            *cell.charts,
+            *(file.data for file in cell.files if step.entry.files and file.kind not in FIGURES),
+        ]
+        same = not printed and (
+            not made or set(made) <= {*transcript.charts(step.entry), *transcript.files(step.entry)}
+        )
+    unchanged: Literal["fixed_dates", "same"] = "fixed_dates" if replayed.fixed_dates else "same"
     return Rerun(
         turn=step.entry.number,
         question=names.reveal(step.entry.question),
         code=names.reveal(step.code),
-        status="failed" if cell.failed else "same" if same else "changed",
+        status="failed" if cell.failed else unchanged if same else "changed",
         before=None if before is None else names.reveal_frame(before),
         after=None if after is None else names.reveal_frame(after),
         error=names.reveal(cell.output) if cell.failed else "",
+        warning=about_fixed_dates(replayed.fixed_dates) if replayed.fixed_dates else "",
     )
 
 
-def _changed_text(step: CellRun, cell: CellResult, dataset: Dataset) -> tuple[DataFrame, DataFrame] | None:
+def _changed_text(replayed: Replayed) -> tuple[DataFrame, DataFrame] | None:
     """Only as much of a cell's output as the model saw is stored, so only that much can be compared."""
+    step, cell = replayed.step, replayed.cell
     calls = (node.func for node in ast.walk(ast.parse(step.code)) if isinstance(node, ast.Call))
     prints = any(isinstance(name, ast.Name) and name.id in ("print", "display") for name in calls)
-    if cell.result and not prints:
+    if (cell.result or cell.files) and not prints:
         return None
-    seen, output = step.outcome.output, dataset.guard.protect(cell.output)
+    seen, output = step.outcome.output, cell.output
     if output.startswith(seen) if step.outcome.cell and step.outcome.cell.clipped else output == seen:
         return None
     return DataFrame({"printed": seen.splitlines()}), DataFrame({"printed": output.splitlines()})

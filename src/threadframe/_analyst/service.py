@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import contextvars
 import logging
-import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.prebuilt import ToolNode
-from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
+from threadframe._analyst.openings import anchored, opening_of
 from threadframe._analyst.streams import Feed, streamed
 from threadframe._analyst.views import ModelInfo, VariableInfo
 from threadframe._context.code_blocks.prompts import CodeBlocks
@@ -45,12 +43,12 @@ from threadframe._models.model import Model
 from threadframe._models.tokens import TokenCounter
 from threadframe._records import Event, Progress, Turn, TurnFinished
 from threadframe._sandbox.host.client import Sandbox
-from threadframe._settings import Settings, full_path
+from threadframe._settings import Settings
 from threadframe._storage import threads, variables
 from threadframe._storage.opening import pseudonym_key
 from threadframe._storage.threads import Thread
 from threadframe._storage.variables import Kind
-from threadframe._turns import ModelCall, Opening, Window, is_stale
+from threadframe._turns import ModelCall, Window, is_stale
 
 _log = logging.getLogger("threadframe")
 
@@ -69,7 +67,7 @@ class Service:
         progress: Callable[[Progress], None] | None = None,
     ) -> None:
         self.settings = settings
-        self.data = _anchored(data)
+        self.data = anchored(data)
         developer_tools = developer_node(tools)
         catalog = open_catalog(self.data, settings, progress=progress)
         chosen = choose_model(model, settings)
@@ -144,7 +142,7 @@ class Service:
 
     def use(self, data: Data, progress: Callable[[Progress], None] | None = None) -> None:
         """Switches to other data. If that cannot be loaded, the old data stays."""
-        data = _anchored(data)
+        data = anchored(data)
         self.files.refresh(data, progress)
         self.data = data
 
@@ -190,7 +188,7 @@ class Service:
                     question=dataset.guard.admit(question),
                     thread=before,
                     today=today or self.settings.today or date.today(),
-                    opening=self._opening(),
+                    opening=opening_of(self.data, self.settings),
                     dataset=dataset,
                     gate=engine.gate(dataset.guard, cancel, listener),
                     journal=Journal(archive.database, dataset.guard),
@@ -206,6 +204,15 @@ class Service:
                 turn = archive.turn(thread, stored[0], hold_result=True)
                 self._after(thread, window)
             return turn
+
+    def rerun(self, key: ThreadKey, new_key: ThreadKey, turns: Iterable[int] | None) -> list[Turn]:
+        from threadframe._analyst.rerunning import Rerunner
+
+        with self._turn_under_way(cancel := threading.Event()):
+            dataset, sandbox = self.files.refresh(), self.engine.sandbox
+            return Rerunner(self.archive, self.data, self.settings, dataset, sandbox, cancel).store(
+                key, new_key, turns
+            )
 
     def close(self, *, chat_ended: bool | None = None) -> None:
         """A user who asked twice or more has had a chat, unless `chat_ended` says otherwise."""
@@ -277,17 +284,6 @@ class Service:
         reply, calls, _ = gate.ask("notes", request)
         return reply.text, calls
 
-    def _opening(self) -> Opening:
-        data: Any = self.data
-        if isinstance(data, Mapping):
-            paths: Any = {str(name): str(path) for name, path in data.items() if isinstance(path, Path)}
-            paths = paths if len(paths) == len(data) else None
-        else:
-            paths = [str(path) for path in data] if isinstance(data, list) else None
-        settings = self.settings
-        today = settings.today.isoformat() if settings.today else None
-        return Opening(paths, today, settings.private_columns, settings.redact)
-
 
 def _way_of_talking(
     model: Model, developer_tools: ToolNode, budget_tokens: int, counter: TokenCounter
@@ -305,20 +301,3 @@ def log_progress(event: Event) -> None:
     """A caller who takes no events still learns, through logging, why a first answer is slow."""
     if isinstance(event, Progress) and not event.done:
         _log.warning("%s", event.message)
-
-
-def _anchored(data: Any) -> Any:
-    """Paths made absolute, so that the files stay the same ones if the program changes folder."""
-
-    def anchor(item: Any) -> Any:
-        return full_path(item) if item != "" and isinstance(item, str | os.PathLike) else item
-
-    if isinstance(data, DataFrame):
-        return data
-    if isinstance(data, Mapping):
-        return {name: item if isinstance(item, DataFrame) else anchor(item) for name, item in data.items()}
-    if isinstance(data, str | os.PathLike):
-        return [anchor(data)]
-    if isinstance(data, list | tuple):
-        return [item if isinstance(item, DataFrame) else anchor(item) for item in data]
-    return data

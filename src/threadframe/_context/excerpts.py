@@ -11,6 +11,7 @@ from threadframe._language.search import TextIndex
 from threadframe._turns import Exchange, Versions
 
 _SHORT_CODE_CHARS = 160
+_RECIPE_TOKENS = 70
 _SENTENCE_END = re.compile(r"(?<=[.?!。])\s+|\n+")
 
 
@@ -42,3 +43,12 @@ def recalled(turn: Exchange, wanted: Collection[str], tokens: int, meter: Meter,
         made = f" = {code}" if len(code) <= _SHORT_CODE_CHARS and "\n" not in code else ""
         line += f" | {turn.result}{made}"
     return line
+
+
+def recipe(turn: Exchange, wanted: Collection[str], meter: Meter) -> str:
+    """A turn of another thread, with the whole code of each cell that worked."""
+    question, answer = (excerpt(text, wanted, _RECIPE_TOKENS, meter) for text in (turn.question, turn.answer))
+    cells = (
+        f"Cell{f' for {c.result}' if c.result else ''}:\n{c.code.strip()}" for c in turn.cells if not c.failed
+    )
+    return "\n".join([f"Turn {turn.number}. User: {question} | You: {answer}", *cells])

@@ -15,6 +15,7 @@ from threadframe._context.meter import Meter
 from threadframe._context.turns import shrink
 from threadframe._data.dataset import Dataset
 from threadframe._data.documents import Passage
+from threadframe._data.tables import Document
 from threadframe._language.words import terms
 from threadframe._records import Focus, Note
 from threadframe._text import lines
@@ -22,12 +23,14 @@ from threadframe._turns import Entry, Exchange, Reply, Versions
 
 # Shares of the budget. The history has what these leave.
 TABLES_SHARE = 1 / 4
+DOCUMENTS_SHARE = 1 / 16
 NOTES_SHARE = 1 / 12
 SUMMARY_SHARE = 1 / 10
 FACTS_SHARE = 1 / 8
 HEADROOM_SHARE = 1 / 10
 RESULT_SHARE = 1 / 4
 
+DOCUMENT_TOOL = "read_document"
 _SHORTEST_RESULT_TOKENS = 70
 
 
@@ -96,6 +99,8 @@ class Prompt(ABC):
     hint: str = ""
     """Stays beside the question in later turns too."""
     lists_every_column: bool = True
+    documents: Sequence[Document] = ()
+    """Those that it holds whole."""
     facts: dict[str, str] = field(default_factory=dict)
     tools: Sequence[BaseTool] = ()
     tool_tokens: int = 0

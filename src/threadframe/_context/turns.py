@@ -28,7 +28,10 @@ def outcome_text(outcome: Outcome, shrunk: bool = False) -> str:
     if cell:
         kept = f"Result, kept as {cell.kept_as}:" if cell.kept_as else "Result:"
         drawn = "The chart is shown to the user." if cell.drew else ""
-        text = lines("Error:" if outcome.failed else kept, text, cell.clipped, drawn, cell.advice)
+        sent = f"Delivered to the user: {', '.join(cell.delivered)}" if cell.delivered else ""
+        lost = f"A failed cell keeps nothing, so it did not set: {', '.join(cell.lost)}" if cell.lost else ""
+        text = lines("Error:" if outcome.failed else kept, text, cell.clipped, drawn, sent, cell.advice, lost)
+    text = lines(text, outcome.passing)
     if not shrunk or len(text) <= _SMALL_RESULT_CHARS:
         return text
     if cell and cell.kept_as:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from threadframe._data.tables import Document
 from threadframe._language.search import TextIndex
-from threadframe._language.words import terms
+from threadframe._language.words import fold, terms
 from threadframe._records import Source
 
 _PASSAGE_CHARS = 420
 _MOST_PASSAGES = 3
+_MOST_CHARS_A_TOKEN = 12
 # In a question this long, one shared term is more often an accident than a match.
 _LONG_QUESTION_TERMS = 8
 _HEADING = re.compile(r"^#{1,6}[ \t]+(.*)$", re.MULTILINE)
@@ -32,6 +34,7 @@ class Passage:
 
 class Library:
     def __init__(self, documents: Sequence[Document]) -> None:
+        self.documents = documents
         self._passages = [passage for document in documents for passage in _split(document)]
         self._index = TextIndex(
             [f"{p.source.name.rpartition('.')[0]} {p.heading} {p.text}" for p in self._passages]
@@ -41,6 +44,34 @@ class Library:
         wanted = set(terms(question))
         found = self._index.search(wanted, least_terms=1 if len(wanted) < _LONG_QUESTION_TERMS else 2)
         return [self._passages[position] for position in found[:_MOST_PASSAGES]]
+
+    def named(self, name: str) -> Document | None:
+        """With or without its folder and its suffix."""
+        wanted = fold(name).strip()
+        for spell in (str, lambda path: PurePosixPath(path).name, lambda path: PurePosixPath(path).stem):
+            if found := [each for each in self.documents if fold(spell(each.source.name)) == wanted]:
+                return found[0]
+        return None
+
+    def cited(self, answer: str) -> list[Source]:
+        return [each.source for each in self.documents if PurePosixPath(each.source.name).name in answer]
+
+    def overview(self, tokens: int, count: Callable[[str], int]) -> tuple[list[str], list[Document]]:
+        """A line for each document that there is room for, and those that it gives whole: the smallest."""
+        named = {each: f"{each.source.name} ({len(each.text):,} characters)" for each in self.documents}
+        listed: dict[Document, str] = {}
+        for document, line in named.items():
+            if (tokens := tokens - count(line) - 1) < 0:
+                return [*listed.values(), f"and {len(named) - len(listed):,} more"], []
+            listed[document] = line
+        whole = []
+        for document in sorted(named, key=lambda each: len(each.text)):
+            text = f"[{document.source.name}] {document.text.strip()}"
+            if len(text) > tokens * _MOST_CHARS_A_TOKEN or (tokens := tokens - count(text)) < 0:
+                break
+            listed[document] = text
+            whole.append(document)
+        return list(listed.values()), whole
 
 
 def _split(document: Document) -> Iterator[Passage]:

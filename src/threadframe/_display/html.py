@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from html import escape
+from itertools import repeat
 from typing import NamedTuple
 
 import pandas as pd
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 
-from threadframe._display.tables import shown
+from threadframe._display.tables import lone_text, shown
 from threadframe._text import encodable
 
 # Text takes the page's own colour and every tint is translucent, so one style suits light and dark themes.
@@ -22,6 +23,7 @@ STYLE = """
 .tf-turn p { margin: .4em 0; }
 .tf-turn .tf-warning { margin: .5em 0; padding: .35em .7em; border-left: 4px solid #e69500;
   background: rgba(255, 170, 0, .16); white-space: pre-wrap; }
+.tf-turn .tf-title { margin-top: .8em; font-weight: bold; font-size: .9em; }
 .tf-turn .tf-table { max-height: 32em; overflow: auto; margin: .6em 0 .3em; }
 .tf-turn table { border-collapse: collapse; margin: 0; font-size: .9em; table-layout: auto;
   overflow-wrap: normal; font-variant-numeric: tabular-nums; }
@@ -36,6 +38,7 @@ STYLE = """
 .tf-turn summary { cursor: pointer; }
 .tf-turn summary, .tf-turn .tf-quiet { font-size: .85em; opacity: .7; }
 """
+_SHORT_CHARS = 20
 _PRODUCT = re.compile(r"(?<=[0-9A-Za-z)\]])\*(?=[0-9A-Za-z(])|(?<=[0-9)])\*\*(?=[0-9(])")
 _BOLD_BEFORE_PARTICLE = re.compile(r"(?<![^\s(])\*\*([^*`\s][^*`\n]*[^\w\s*`])\*\*(?=[가-힣])")
 
@@ -43,26 +46,32 @@ _BOLD_BEFORE_PARTICLE = re.compile(r"(?<![^\s(])\*\*([^*`\s][^*`\n]*[^\w\s*`])\*
 class Answer(NamedTuple):
     text: str
     cautions: Sequence[str] = ()
-    table: pd.DataFrame | None = None
+    tables: Sequence[tuple[str, pd.DataFrame]] = ()
+    """Each under its title, which may be blank."""
     charts: Iterable[bytes] = ()
+    files: Sequence[str] = ()
     code: Sequence[str] = ()
     footer: str = ""
 
 
 def notebook_html(answer: Answer) -> str:
     """The table is cut where pandas' display options would cut it."""
-    rows = pd.get_option("display.max_rows")
-    if answer.table is not None and rows and len(answer.table) > rows:
-        rows = min(pd.get_option("display.min_rows") or rows, rows)
-    return f"<style>{STYLE}</style>" + answer_html(answer, rows, pd.get_option("display.max_columns"))
+    rows, columns, cut = (
+        pd.get_option(f"display.{name}") for name in ("max_rows", "max_columns", "min_rows")
+    )
+    return f"<style>{STYLE}</style>" + answer_html(answer, rows, columns, cut)
 
 
-def answer_html(answer: Answer, rows: int | None, columns: int | None) -> str:
+def answer_html(answer: Answer, rows: int | None, columns: int | None, cut_to: int | None = None) -> str:
     parts = [markdown().render(answer.text)]
     parts += [f'<div class="tf-warning">⚠ {escape(text)}</div>' for text in answer.cautions]
-    if answer.table is not None:
-        parts.append(_table_html(answer.table, rows, columns))
+    for title, table in answer.tables:
+        parts += [f'<div class="tf-title">{escape(title)}</div>'] if title else []
+        parts.append(
+            _table_html(table, min(cut_to or rows, rows) if rows and len(table) > rows else rows, columns)
+        )
     parts += [f'<img alt="Chart" src="{png_address(chart)}">' for chart in answer.charts]
+    parts += [f'<div class="tf-file">File: <code>{escape(name)}</code></div>' for name in answer.files]
     if answer.code:
         cells = "".join(f"<pre><code>{escape(code)}</code></pre>" for code in answer.code)
         parts.append(f"<details><summary>Code</summary>{cells}</details>")
@@ -85,18 +94,26 @@ def png_address(png: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
+def grid_html(lines: Sequence[Sequence[str]], numeric: Sequence[bool], *, wraps: bool = False) -> str:
+    """The first line is the headings. With `wraps`, a text says whether it is long enough to be broken."""
+
+    def cell(tag: str, text: str, is_number: bool) -> str:
+        kind = "number" if is_number else "" if not wraps else "long" if len(text) > _SHORT_CHARS else "short"
+        return (f'<{tag} class="tf-{kind}">' if kind else f"<{tag}>") + f"{escape(text)}</{tag}>"
+
+    head, *body = (
+        f"<tr>{''.join(map(cell, repeat('td' if place else 'th'), line, numeric))}</tr>"
+        for place, line in enumerate(lines)
+    )
+    return f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
+
+
 def _table_html(frame: pd.DataFrame, rows: int | None, columns: int | None) -> str:
-    (headings, *lines), numeric, left_out = shown(frame, rows, columns)
-    classes = [' class="tf-number"' if is_number else "" for is_number in numeric]
-
-    def row(tag: str, texts: list[str]) -> str:
-        cells = (f"<{tag}{kind}>{escape(text)}</{tag}>" for kind, text in zip(classes, texts, strict=True))
-        return f"<tr>{''.join(cells)}</tr>"
-
-    body = "".join(row("td", line) for line in lines)
-    table = f"<table><thead>{row('th', headings)}</thead><tbody>{body}</tbody></table>"
+    if text := lone_text(frame):
+        return f"<pre>{escape(text)}</pre>"
+    lines, numeric, left_out = shown(frame, rows, columns)
     note = f'<div class="tf-quiet">{left_out}</div>' if left_out else ""
-    return f'<div class="tf-table">{table}</div>{note}'
+    return f'<div class="tf-table">{grid_html(lines, numeric)}</div>{note}'
 
 
 def _stars(state: StateInline, silent: bool) -> bool:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import datetime as dt
+import math
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from threadframe._display.numbers import PLAIN_SIZES, YEARS, Style, is_number, separated
+
 GAP = "…"
-_YEARS = (1900, 2100)
+_ROWS_STYLED = 1_000
 _SHOWN_DIGITS = 6
 _FLOAT_DIGITS = 15
 
@@ -18,7 +22,7 @@ _FLOAT_DIGITS = 15
 def flat(frame: pd.DataFrame) -> pd.DataFrame:
     """The table with one row of text headings, and its row labels as columns. Row numbers are dropped."""
     index = frame.index
-    labels = [] if _is_row_numbers(frame) else list(enumerate(index.names))
+    labels = [] if has_row_numbers(frame) else list(enumerate(index.names))
     # `groupby("a").head()` and `set_index(drop=False)` leave a label that repeats a column.
     labels = [(level, name) for level, name in labels if not _repeats_column(frame, level, name)]
     parts = [pd.Series(index.get_level_values(level)) for level, _ in labels]
@@ -26,11 +30,11 @@ def flat(frame: pd.DataFrame) -> pd.DataFrame:
         pd.concat([*parts, frame.reset_index(drop=True)], axis=1) if parts else frame.reset_index(drop=True)
     )
     headings = ["" if name is None else name for _, name in labels] + list(frame.columns)
-    return table.set_axis(pd.Index([_heading(label) for label in headings], dtype=object), axis=1)
+    return table.set_axis(pd.Index([heading(label) for label in headings], dtype=object), axis=1)
 
 
 def shown(
-    frame: pd.DataFrame, rows: int | None, columns: int | None
+    frame: pd.DataFrame, rows: int | None, columns: int | None, *, rounded: bool = False
 ) -> tuple[list[list[str]], list[bool], str]:
     """The headings and rows as text, which columns hold numbers, and a line that says what was left out."""
     table = flat(frame)
@@ -39,7 +43,8 @@ def shown(
     down = _ends(height, rows)
     across = [*range(labels), *(None if at is None else labels + at for at in _ends(width, columns))]
     part = table.iloc[[at for at in down if at is not None], [at for at in across if at is not None]]
-    lines = [list(part.columns), *([_shown_text(value) for value in row] for row in rows_of(part))]
+    write, looks = rounded_text if rounded else _shown_text, styles(part, labels)
+    lines = [list(part.columns), *(list(map(write, row, looks)) for row in rows_of(part))]
     numeric = [dtype.kind in "iuf" for dtype in part.dtypes]
     said = [] if height else ["No rows"]
     if None in across:
@@ -53,6 +58,31 @@ def shown(
     return lines, numeric, "; ".join(said)
 
 
+def lone_text(frame: pd.DataFrame) -> str:
+    """The text, if the table is only one of several lines, such as a regression's summary."""
+    value = frame.iloc[0, 0] if frame.shape == (1, 1) else None
+    return value if isinstance(value, str) and "\n" in value.strip() else ""
+
+
+def is_single(frame: pd.DataFrame) -> bool:
+    return frame.shape == (1, 1) and not lone_text(frame)
+
+
+def styles(table: pd.DataFrame, labels: int) -> list[Style]:
+    """For each column of a flat table, of which the first `labels` label its rows."""
+    spread = table.iloc[:: max(1, len(table) // _ROWS_STYLED)]
+    return [
+        Style.of(str(label), map(_plain, column.array), labels_rows=place < labels)
+        for place, (label, column) in enumerate(spread.items())
+    ]
+
+
+def rounded_text(value: Any, style: Style) -> str:
+    """As a workbook shows it."""
+    finite = is_number(value) and (isinstance(value, int) or math.isfinite(value))
+    return style.text(value) if finite and isinstance(value, int | float | Decimal) else text_of(value)
+
+
 def rows_of(table: pd.DataFrame) -> Iterable[tuple[Any, ...]]:
     """Rows of plain Python values, with None for every kind of gap."""
     return zip(*(map(_plain, column.array) for _, column in table.items()), strict=True)
@@ -62,7 +92,8 @@ def text_of(value: Any) -> str:
     if isinstance(value, dt.datetime) and value.tzinfo is None:
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, float):
-        return np.format_float_positional(value, trim="-")
+        plain = not value or PLAIN_SIZES[0] <= abs(value) < PLAIN_SIZES[1]
+        return np.format_float_positional(value, trim="-") if plain else str(value)
     return "" if value is None else str(value)
 
 
@@ -79,27 +110,27 @@ def _plain(value: Any) -> Any:
     return None if is_gap else value
 
 
-def _shown_text(value: Any) -> str:
+def _shown_text(value: Any, style: Style) -> str:
     if isinstance(value, float) and not value.is_integer():
         digits = _SHOWN_DIGITS if abs(value) < 1 else _FLOAT_DIGITS
         value = float(f"{value:.{digits}g}")
         value = round(value, _SHOWN_DIGITS) if abs(value) >= 1 else value
-    return text_of(value)
+    return separated(text_of(value)) if style.separators else text_of(value)
 
 
-def _heading(label: Any) -> str:
+def heading(label: Any) -> str:
     parts = label if isinstance(label, tuple) else (label,)
     return " / ".join(filter(None, (text_of(_plain(part)) for part in parts)))
 
 
-def _is_row_numbers(frame: pd.DataFrame) -> bool:
+def has_row_numbers(frame: pd.DataFrame) -> bool:
     index = frame.index
     if index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iu":
         return False
     if index.equals(pd.RangeIndex(len(index))):
         return True
     # Whole numbers can be labels too: years, or the keys of a Series that was made from a dict.
-    return list(frame.columns) != ["value"] and not _YEARS[0] <= index.min() <= index.max() <= _YEARS[1]
+    return list(frame.columns) != ["value"] and not YEARS[0] <= index.min() <= index.max() <= YEARS[1]
 
 
 def _repeats_column(frame: pd.DataFrame, level: int, name: Any) -> bool:

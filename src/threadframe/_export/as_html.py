@@ -7,7 +7,7 @@ from html import escape
 
 from threadframe._display.html import STYLE, Answer, answer_html
 from threadframe._export.transcript import Transcript
-from threadframe._records import cautions, footer, usage_line
+from threadframe._records import cautions, footer, titled_tables, usage_line
 
 MAX_ROWS = 1_000
 MAX_COLUMNS = 100
@@ -26,19 +26,31 @@ section > h2 { font-size: 1.1rem; white-space: pre-wrap; word-break: keep-all; }
 """
 
 
-def html_pieces(transcript: Transcript) -> Iterator[str]:
-    title = escape(transcript.title)
-    yield (
-        '<!doctype html>\n<html>\n<head>\n<meta charset="utf-8">\n'
+def page_opening(title: str, style: str, language: str = "") -> str:
+    return (
+        "<!doctype html>\n"
+        + (f'<html lang="{language}">' if language else "<html>")
+        + '\n<head>\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{title}</title>\n<style>{STYLE}{_PAGE_STYLE}</style>\n</head>\n<body>\n"
-        f"<header><h1>{title}</h1><p>{transcript.span} · {usage_line(transcript.usage)}</p></header>\n"
+        f"<title>{escape(title)}</title>\n<style>{style}</style>\n</head>\n<body>\n"
     )
+
+
+def html_pieces(transcript: Transcript) -> Iterator[str]:
+    yield page_opening(transcript.title, STYLE + _PAGE_STYLE)
+    about = f"{transcript.span} · {usage_line(transcript.usage)}"
+    yield f"<header><h1>{escape(transcript.title)}</h1><p>{about}</p></header>\n"
     for entry in transcript.entries:
         turn = transcript.turn(entry)
         answer = Answer(
-            turn.answer, cautions(turn), turn.df, transcript.charts(entry), turn.code, footer(turn)
+            turn.answer,
+            cautions(turn),
+            titled_tables(turn),
+            transcript.charts(entry),
+            transcript.file_names(entry),
+            turn.code,
+            footer(turn),
         )
         body = answer_html(answer, MAX_ROWS, MAX_COLUMNS)
         heading = f"<h2><span>{turn.number}.</span> {escape(turn.question)}</h2>"

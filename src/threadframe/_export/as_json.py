@@ -29,14 +29,16 @@ _MESSAGE_FIELDS = {"type", "content", "tool_calls", "usage_metadata", "tool_call
 
 
 def turn_json(turn: Turn) -> dict[str, Any]:
-    """A turn as strict JSON values, with its whole result table. Charts are paths."""
+    """A turn as strict JSON values, with its whole tables. Charts and files are paths."""
     return {
         "number": turn.number,
         "question": turn.question,
         "answer": turn.answer,
         "code": list(turn.code),
         "table": table_json(turn.df),
+        "results": [{"name": r.name, "title": r.title, "table": table_json(r.df)} for r in turn.results],
         "charts": [str(path) for path in turn.charts],
+        "files": [str(path) for path in turn.files],
         "sources": [asdict(source) for source in turn.sources],
         "warnings": [asdict(notice) for notice in turn.warnings],
         "untraced": list(turn.untraced),
@@ -123,7 +125,11 @@ def _about(transcript: Transcript) -> dict[str, Any]:
 def _exported_turn(transcript: Transcript, entry: Entry) -> dict[str, Any]:
     charts = [{"png_base64": base64.b64encode(png).decode()} for png in transcript.charts(entry)]
     when = {"at": timestamp(entry.at), "today": entry.today}
-    return turn_json(transcript.turn(entry)) | when | {"charts": charts}
+    turn = transcript.turn(entry)
+    files = [
+        {"name": path.name, "base64": base64.b64encode(path.read_bytes()).decode()} for path in turn.files
+    ]
+    return turn_json(turn) | when | {"charts": charts, "files": files}
 
 
 def _document(kind: str, about: dict[str, Any], name: str, items: Iterable[Any]) -> Iterator[str]:

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from markdown_it.tree import SyntaxTreeNode
 
 from threadframe._display.html import markdown, png_address
-from threadframe._display.tables import shown
+from threadframe._display.tables import lone_text, shown
 from threadframe._export.transcript import Transcript
 from threadframe._readers.exports import MARKDOWN_OPENING
-from threadframe._records import Turn, cautions, footer, usage_line
+from threadframe._records import Turn, cautions, footer, titled_tables, usage_line
 
 MAX_ROWS = 200
 MAX_COLUMNS = 50
@@ -27,10 +27,13 @@ def markdown_pieces(transcript: Transcript) -> Iterator[str]:
     for entry in transcript.entries:
         turn = transcript.turn(entry)
         blocks = [heading(turn), answer(turn)]
-        if turn.df is not None:
-            lines, numeric, left_out = shown(turn.df, MAX_ROWS, MAX_COLUMNS)
-            blocks += [_table([[literal(text) for text in line] for line in lines], numeric), left_out]
+        for title, frame in titled_tables(turn):
+            lines, numeric, left_out = shown(frame, MAX_ROWS, MAX_COLUMNS)
+            table = _table([[literal(text) for text in line] for line in lines], numeric)
+            text = lone_text(frame)
+            blocks += [title and f"### {literal(title)}", _fenced(text, "") if text else table, left_out]
         blocks += [f"![Chart]({png_address(png)})" for png in transcript.charts(entry)]
+        blocks += [f"File: {literal(name)}" for name in transcript.file_names(entry)]
         blocks += [_fenced(code, "python") for code in turn.code]
         blocks.append(f"*{literal(footer(turn))}*")
         yield "\n" + "\n\n".join(filter(None, blocks)) + "\n"

@@ -12,10 +12,10 @@ from typing import Any
 
 from threadframe._export import as_markdown
 from threadframe._export.as_markdown import literal
-from threadframe._export.steps import CellRun, steps_of, written_names
+from threadframe._export.steps import CellRun, steps_of
 from threadframe._export.transcript import Transcript
 from threadframe._memory.workspace import LAST_RESULT
-from threadframe._sandbox.names import closing_blocks, free_names, may_draw, unformatted
+from threadframe._sandbox.names import closing_blocks, free_names, may_draw, unformatted, written_names
 from threadframe._text import map_strings
 from threadframe._turns import Entry
 
@@ -47,18 +47,29 @@ class _Record(dict):
         return self[name]
 
 
+class _Tables(dict):
+    """Lists no table that a combined one holds, but gives it by name."""
+
+    def __init__(self, replay):
+        super().__init__({n: replay.copy(t) for n, t in replay.tables.items() if n not in replay.unlisted})
+        self.all = replay.tables
+
+    def __missing__(self, name):
+        return self.all[name].copy(deep=False)
+
+
 class _Replay:
     """Gives each cell what the analyst gave it: unchanged tables, earlier results, and its own date."""
 
     LAZY, PANDAS, PLAIN = (Iterator, range), (pd.DataFrame, pd.Series), (list, dict, set, np.ndarray)
 
     def __init__(self, names):
-        self.names, self.tables, self.results, self.given = names, {}, {}, {}
+        self.names, self.tables, self.results, self.given, self.unlisted = names, {}, {}, {}, ()
 
     def begin(self, today, uses=(), focus=(), events=()):
         today = pd.Timestamp(today)
         thread = _Record(focus=[_Record(f) for f in focus], events=[_Record(e) for e in events], today=today)
-        for name, value in {"today": today, "thread": thread}.items():
+        for name, value in {"today": today, "thread": thread, "tables": _Tables(self)}.items():
             if name not in self.names or self.names[name] is self.given.get(name):
                 self.names[name] = self.given[name] = value
         self.names.update(self.results)

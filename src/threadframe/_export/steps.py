@@ -23,6 +23,10 @@ class CellRun:
     thread: dict[str, Any] | None
     """Its `thread` variable, if it can have read that."""
 
+    @property
+    def supporting(self) -> bool:
+        return bool(self.outcome.cell and self.outcome.cell.supporting)
+
 
 def steps_of(entries: Sequence[Entry], history: StateHistory) -> Iterator[CellRun]:
     in_function = False
@@ -36,29 +40,6 @@ def steps_of(entries: Sequence[Entry], history: StateHistory) -> Iterator[CellRu
                 in_function |= named and any(
                     isinstance(node, ast.FunctionDef | ast.Lambda) for node in ast.walk(ast.parse(code))
                 )
-
-
-def written_names(code: str) -> set[str]:
-    """The names that a cell binds, deletes or visibly changes in place."""
-    tree = ast.parse(code)
-    names = set()
-    for node in ast.walk(tree):
-        match node:
-            case ast.FunctionDef(name) | ast.ClassDef(name):
-                names.add(name)
-            case ast.Name() | ast.Subscript() | ast.Attribute() if not isinstance(node.ctx, ast.Load):
-                names.add(_root(node))
-            case ast.Expr(ast.Call(ast.Attribute(receiver), _, keywords)):
-                # A call whose value is thrown away is made for its effect.
-                if node is not tree.body[-1] or any(keyword.arg == "inplace" for keyword in keywords):
-                    names.add(_root(receiver))
-    return names - {""}
-
-
-def _root(node: ast.expr) -> str:
-    while isinstance(node, ast.Subscript | ast.Attribute):
-        node = node.value
-    return node.id if isinstance(node, ast.Name) else ""
 
 
 def _calls_of(entry: Entry) -> Iterator[tuple[Entry, ToolCall, Outcome]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -22,8 +22,15 @@ class Transcript:
     turn: Callable[[Entry], Turn]
     """Called for one turn at a time, so that a long thread's tables are not all in memory at once."""
     charts: Callable[[Entry], list[bytes]]
+    files: Callable[[Entry], list[bytes]]
+    """As they are stored."""
+    names_changed: Callable[[], Mapping[int, set[str]]]
+    """The variables that each turn changed."""
     guard: Guard
     """Puts private values back in place of their pseudonyms, when the files are at hand."""
+
+    def file_names(self, entry: Entry) -> list[str]:
+        return [self.guard.reveal(file.stem) + file.kind for file in entry.files]
 
     @property
     def title(self) -> str:

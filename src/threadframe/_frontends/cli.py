@@ -14,6 +14,7 @@ from typer import Argument, Option
 
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal import commands
+from threadframe._frontends.terminal.arguments import turn_numbers
 from threadframe._frontends.terminal.plan import Flags
 from threadframe._frontends.terminal.screen import Screen
 from threadframe._frontends.terminal.session import LOADER
@@ -53,6 +54,8 @@ Json = Annotated[bool, Option("--json", help="Write JSON.")]
 Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
 ThreadId = Annotated[str, Argument(metavar="THREAD", help="An id from `threadframe threads`.")]
 AnyThreadId = Annotated[str | None, Argument(metavar="[THREAD]", help="An id from `threadframe threads`.")]
+Turns = Annotated[str | None, Option("--turns", metavar="LIST", help="Only these turns: 2,5-7.")]
+Title = Annotated[str | None, Option("--title", metavar="TEXT", help="The report's title.")]
 NoteKey = Annotated[str, Argument(metavar="KEY", help="What the note is about.")]
 
 
@@ -159,28 +162,65 @@ def fork(
 def export(
     names: Annotated[list[str], Argument(metavar="[THREAD] FILE", help="The suffix picks the format.")],
     everything: Annotated[bool, Option("--all", help="All that is stored about the user, as JSON.")] = False,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Only this result, variable or file.")
+    ] = None,
     user: User = None,
 ) -> None:
     """Write a thread, or its last result, to a file.
 
     The thread goes to .md, .html, .json or .ipynb, and its last result to .csv or .xlsx.
     """
-    if len(names) != (1 if everything else 2):
+    if len(names) != (1 if everything else 2) or (everything and name):
         raise AnalystError("Write `threadframe export THREAD FILE`, or `threadframe export --all FILE`.")
     with commands.opened_archive() as archive:
         if not everything:
             commands.look_up_pseudonyms(Screen(), archive, ThreadKey.of(names[0], user))
-        commands.export(Screen(), archive, user, None if everything else names[0], Path(names[-1]))
+        commands.export(Screen(), archive, user, None if everything else names[0], Path(names[-1]), name)
+
+
+@app.command()
+def report(
+    thread: ThreadId,
+    file: Annotated[Path, Argument(metavar="FILE", help="An .html page or an .xlsx workbook.")],
+    turns: Turns = None,
+    title: Title = None,
+    user: User = None,
+) -> None:
+    """Write a thread's findings as a report to send."""
+    with commands.opened_archive() as archive:
+        key = archive.existing(ThreadKey.of(thread, user))
+        commands.look_up_pseudonyms(Screen(), archive, key)
+        commands.report(Screen(), archive, key, file, turn_numbers(turns), title)
 
 
 @app.command()
 def rerun(
-    thread: ThreadId, data: Data = None, user: User = None, today: Today = None, as_json: Json = False
+    thread: ThreadId,
+    data: Data = None,
+    into: Annotated[
+        str | None, Option("--into", metavar="NAME", help="Store the results as this new thread.")
+    ] = None,
+    turns: Turns = None,
+    report: Annotated[
+        Path | None, Option("--report", metavar="FILE", help="Store them, and write their report.")
+    ] = None,
+    title: Title = None,
+    user: User = None,
+    today: Today = None,
+    as_json: Json = False,
 ) -> None:
     """Run a thread's cells on today's files, with no model."""
-    from threadframe._frontends.terminal.reruns import run_again
+    from threadframe._frontends.terminal import reruns
 
-    if not run_again(Flags(data or (), thread=thread, resume=True, user=user, today=today), as_json):
+    flags, chosen = Flags(data or (), thread=thread, resume=True, user=user, today=today), turn_numbers(turns)
+    if title is not None and report is None:
+        raise AnalystError("--title is the report's. Add --report FILE.")
+    if into is None and report is None:
+        succeeded = reruns.compare(flags, chosen, as_json)
+    else:
+        succeeded = reruns.store(flags, chosen, into, report, title, as_json)
+    if not succeeded:
         raise typer.Exit(FAILED)
 
 

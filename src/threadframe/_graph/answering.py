@@ -17,6 +17,7 @@ from threadframe._graph.context import Context
 from threadframe._graph.state import State
 from threadframe._language.words import is_korean
 from threadframe._records import Notice
+from threadframe._sandbox.names import code_in, free_names
 from threadframe._turns import Entry, Exchange, Reply, Step
 
 _STOPPED = {
@@ -34,6 +35,7 @@ _STOPPED = {
     ),
 }
 _TURNS_SEARCHED_A_NUMBER = 5
+_UNRUN = "what you say of the code in your reply, which was not run"
 
 
 def call_model(state: State, runtime: Runtime[Context]) -> State:
@@ -53,13 +55,16 @@ def check_numbers(state: State, runtime: Runtime[Context]) -> State:
     context, turn = runtime.context, state["turn"]
     *earlier, last = turn.steps
     untraced = () if last.reply.stopped else tuple(_untraced(last.reply.text, state, context))
-    if not untraced:
-        return {}
-    if not turn.draft and _calls_left(state, context) > 0:
+    unrun = _shows_unrun_code(state, context)
+    if (untraced or unrun) and not turn.draft and _calls_left(state, context) > 0:
         context.listener.show("")
-        return {"turn": replace(turn, steps=(*earlier, replace(last, doubted=untraced)))}
-    notice = Notice("untraced", f"No computation supports: {', '.join(untraced)}")
-    return {"turn": replace(turn, untraced=untraced), "warnings": [notice]}
+        doubted = (*untraced, *[_UNRUN] * unrun)
+        return {"turn": replace(turn, steps=(*earlier, replace(last, doubted=doubted)))}
+    notices = [Notice("untraced", f"No computation supports: {', '.join(untraced)}")] if untraced else []
+    notices += [
+        Notice("not_run", "The code in this answer was not run, so nothing in it was computed.")
+    ] * unrun
+    return {"turn": replace(turn, untraced=untraced), "warnings": notices}
 
 
 def evidence(state: State, context: Context) -> Iterator[Evidence]:
@@ -113,6 +118,26 @@ def _untraced(answer: str, state: State, context: Context) -> list[str]:
         return untraced
     origins = journal.numbered(thread, {turn for found in matches for turn, _ in found})
     return untraced_numbers(answer, chain(evidence(state, context), _of(origins, context)))
+
+
+def _shows_unrun_code(state: State, context: Context) -> bool:
+    """Whether the answer has code about the user's data in place of a computation. Quoting a cell is fine."""
+    turn = state["turn"]
+    if "`" not in turn.answer or any(not cell.failed for cell in turn.cells):
+        return False
+    ran = "".join(
+        "".join(cell.code.split()) for old in state["history"] for cell in old.cells if not cell.failed
+    )
+    return any(
+        name in context.dataset.versions or state["workspace"].get(name)
+        for code in code_in(turn.answer)
+        if any(
+            "".join(line.split()) not in ran
+            for line in code.splitlines()
+            if not line.lstrip().startswith("#")
+        )
+        for name in free_names(code)
+    )
 
 
 def _of(turns: list[Entry], context: Context) -> Iterator[Evidence]:

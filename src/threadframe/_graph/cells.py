@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
+from threadframe._checks.answer.numbers import Evidence
 from threadframe._checks.cell.verdict import judge_cell
+from threadframe._context.meter import Meter
 from threadframe._context.turns import events, for_a_cell
 from threadframe._data.dataset import Dataset
 from threadframe._graph.answering import evidence
@@ -13,56 +18,111 @@ from threadframe._graph.state import State
 from threadframe._memory.workspace import Workspace
 from threadframe._records import CellFinished, CellStarted, Notice, Source
 from threadframe._sandbox.cells import CellResult
-from threadframe._sandbox.codec.results import result_rows
+from threadframe._sandbox.codec.results import result_rows, result_tables
+from threadframe._sandbox.host.client import Sandbox
+from threadframe._sandbox.names import bound_names, mended
 from threadframe._text import lines
 from threadframe._turns import CellReport, Outcome
 
+_ALWAYS_GROUNDED = ("today", "tables")
+_MOST_LOST = 8
+
 
 def run_cell(state: State, context: Context, tokens: int, code: str) -> tuple[Outcome, State]:
-    dataset, workspace, meter = context.dataset, state["workspace"], context.meter(state["scale"])
+    code = mended(code)
     context.tell(CellStarted(code))
-    ran = context.engine.sandbox.run(
-        code,
-        tables=dataset.frames,
-        version=dataset.catalog.version,
-        load=workspace.load,
-        variable_names=workspace.names,
-        thread={
-            "focus": [asdict(item) for item in state["focus"]],
-            "events": for_a_cell(events([*state["history"], state["turn"]])),
-            "today": context.today.isoformat(),
-        },
-        room_bytes=workspace.room_bytes,
-        cancel=context.cancel,
-    )
-    # Before it is clipped: half of a private value would pass the gates.
-    cell = dataset.guard.protected(ran)
+    bench = Bench(context.engine.sandbox, context.dataset, context.meter(state["scale"]), context.cancel)
+    thread = {
+        "focus": [asdict(item) for item in state["focus"]],
+        "events": for_a_cell(events([*state["history"], state["turn"]])),
+        "today": context.today.isoformat(),
+    }
+    cell = bench.run(code, state["workspace"], thread)
     context.tell(CellFinished(cell.output, cell.failed))
-    versions = {} if cell.failed else _versions_behind(cell, workspace, dataset)
-    sources = [_source(table, version, dataset) for table, version in versions.items()]
-    notices = [*cell.notices, *_stale_notices(sources, dataset)]
-    advice = meter.clip(lines(*(f"Warning: {n.message}" for n in notices), *cell.hints), tokens // 2)
-    output, clipped = meter.cut(cell.output, tokens - meter.text(advice))
-    if cell.failed:
-        return Outcome(output, True, CellReport(clipped=clipped, advice=advice)), {"warnings": notices}
-
-    def grounded(name: str) -> bool:
-        stored = None if name in dataset.versions else workspace.get(name)
-        return stored.grounded if stored else name in dataset.versions or name == "today"
-
-    shown = lines(output, clipped)
-    verdict = judge_cell(code, shown, grounded, lambda: evidence(state, context))
-    rows = result_rows(cell.result) if cell.result else 1
-    after, name = workspace.keep(
-        cell,
-        rows,
-        versions,
-        lambda name: verdict.result_grounded if name is None else name in verdict.grounded,
+    outcome, workspace, sources, notices = bench.settle(
+        code, cell, state["workspace"], tokens, lambda: evidence(state, context)
     )
-    summary = cell.result.summary if cell.result else ""
-    report = CellReport(name, summary, rows, versions, bool(cell.charts), clipped, advice, bool(cell.hints))
-    outcome = Outcome(output, cell=report, evidence=None if verdict.evidence == shown else verdict.evidence)
-    return outcome, {"workspace": after, "sources": sources, "warnings": notices}
+    return outcome, {"workspace": workspace, "sources": sources, "warnings": notices}
+
+
+class Settled(NamedTuple):
+    outcome: Outcome
+    workspace: Workspace
+    sources: list[Source]
+    notices: list[Notice]
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where cells run, in a turn or in a rerun. It needs no model."""
+
+    sandbox: Sandbox
+    dataset: Dataset
+    meter: Meter
+    cancel: threading.Event
+
+    def run(self, code: str, workspace: Workspace, thread: Mapping[str, Any]) -> CellResult:
+        ran = self.sandbox.run(
+            code,
+            tables=self.dataset.frames,
+            version=self.dataset.catalog.version,
+            load=workspace.load,
+            variable_names=workspace.names,
+            thread=thread,
+            room_bytes=workspace.room_bytes,
+            file_bytes=workspace.file_bytes,
+            cancel=self.cancel,
+        )
+        # Before it is clipped: half of a private value would pass the gates.
+        return self.dataset.guard.protected(ran)
+
+    def settle(
+        self,
+        code: str,
+        cell: CellResult,
+        workspace: Workspace,
+        tokens: int,
+        known: Callable[[], Iterable[Evidence]],
+    ) -> Settled:
+        dataset, meter = self.dataset, self.meter
+        versions = {} if cell.failed else _versions_behind(cell, workspace, dataset)
+        sources = [_source(table, version, dataset) for table, version in versions.items()]
+        notices = [*cell.notices, *_stale_notices(sources, dataset)]
+        advice = meter.clip(lines(*(f"Warning: {n.message}" for n in notices), *cell.hints), tokens // 2)
+        output, clipped = meter.cut(cell.output, tokens - meter.text(advice))
+        if cell.failed:
+            lost = tuple(bound_names(code)[:_MOST_LOST])
+            report = CellReport(clipped=clipped, advice=advice, lost=lost)
+            return Settled(Outcome(output, True, report), workspace, [], notices)
+
+        def grounded(name: str) -> bool:
+            stored = None if name in dataset.versions else workspace.get(name)
+            return stored.grounded if stored else name in dataset.versions or name in _ALWAYS_GROUNDED
+
+        shown = lines(output, clipped)
+        verdict = judge_cell(code, shown, grounded, known)
+        rows = result_rows(cell.result) if cell.result else 1
+        tables = result_tables(cell.result) if cell.result else []
+        after, name = workspace.keep(
+            cell,
+            max([rows, *(len(table) for _, table in tables)]),
+            versions,
+            lambda name: verdict.result_grounded if name is None else name in verdict.grounded,
+        )
+        report = CellReport(
+            kept_as=name,
+            summary=cell.result.summary if cell.result else "",
+            rows=rows,
+            versions=versions,
+            drew=bool(cell.charts),
+            clipped=clipped,
+            advice=advice,
+            missed=bool(cell.hints),
+            keys=tuple(key for key, _ in tables),
+            delivered=tuple(file.name for file in cell.files),
+        )
+        evident = None if verdict.evidence == shown else verdict.evidence
+        return Settled(Outcome(output, cell=report, evidence=evident), after, sources, notices)
 
 
 def _versions_behind(cell: CellResult, workspace: Workspace, dataset: Dataset) -> dict[str, str]:

@@ -21,14 +21,14 @@ def fetch(state: State, runtime: Runtime[Context]) -> State:
     carried, history = journal.standing(thread)
     turn = Exchange(thread.head + 1, context.question)
     named = focus.named_in(turn.question, dataset.values, context.today, by="user", turn=turn.number)
-    room_bytes = context.engine.settings.limits.max_variables_mb * 2**20
+    limits = context.engine.settings.limits
     return {
         **cast(State, carried),
         "turn": turn,
         "history": history,
         "notes": journal.notes(thread.key.owner),
         "matches": journal.rank(thread, turn.question),
-        "workspace": Workspace(journal.database, thread, turn.question, room_bytes, dataset.private_columns),
+        "workspace": Workspace(journal.database, thread, turn.question, limits, dataset.private_columns),
         "focus": focus.updated(carried["focus"], named),
         "versions": dataset.versions,
         "origin": context.opening,

@@ -72,6 +72,9 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
         "Summary of the earlier turns:", [meter.clip(summarized["summary"].text, summary_tokens)]
     )
     facts = bare.wanted(_facts(state, context, situation, matching, first), situation)
+    given = {document.source for document in bare.documents}
+    matched = [passage.source for passage in facts.passages if passage.source in given]
+    facts = replace(facts, passages=[passage for passage in facts.passages if passage.source not in given])
     spare = min(facts_tokens, meter.limit - needed - meter.text(summary))
     texts, passages = fit_facts(facts, situation, spare, with_columns=not bare.lists_every_column)
     return {
@@ -80,9 +83,10 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
         "history": fitted,
         "window": Window(first, max(shrunk_through, state["window"].shrunk_through)),
         "prompt": replace(bare, system=bare.system | {"summary": summary}, facts=texts),
-        "sources": [passage.source for passage in passages],
+        "sources": [*matched, *(passage.source for passage in passages)],
         "background": [
             *(Evidence("passage", str(passage)) for passage in passages),
+            *(Evidence("passage", f"[{each.source.name}] {each.text}") for each in bare.documents),
             *(item for old in facts.recalled for item in evidence.of_an_earlier_turn(old, dataset.versions)),
             *(Evidence("note", line) for line in (*standing, *matching)),
             Evidence("instructions", instructions),

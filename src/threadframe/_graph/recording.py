@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import uuid
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -11,11 +12,14 @@ from langgraph.runtime import Runtime
 
 from threadframe._background import check
 from threadframe._context import focus
+from threadframe._data.catalog import Catalog
 from threadframe._graph.context import Context
 from threadframe._graph.state import State
 from threadframe._memory.journal import Finished
-from threadframe._records import Notice
-from threadframe._turns import Carried, Entry, at_the_start
+from threadframe._memory.workspace import Workspace
+from threadframe._records import Notice, Source
+from threadframe._sandbox.names import mended
+from threadframe._turns import Carried, Entry, FileName, Step, at_the_start
 
 _MOST_CAUTIONS = 200
 
@@ -30,15 +34,14 @@ def record(state: State, runtime: Runtime[Context]) -> State:
         question=turn.question,
         hint=turn.hint,
         # A corrected draft goes, or its number would return as fact.
-        steps=tuple(replace(step, reply=step.reply.bare()) for step in turn.steps if not step.doubted),
+        steps=tuple(_as_stored(step) for step in turn.steps if not step.doubted),
         untraced=turn.untraced,
         id=uuid.uuid4().hex[:16],
         at=time.time(),
         today=context.today.isoformat(),
         calls=tuple(state["calls"]),
-        sources=tuple(dict.fromkeys(state["sources"])),
+        sources=tuple(dict.fromkeys([*state["sources"], *context.dataset.library.cited(turn.answer)])),
         warnings=tuple(dict.fromkeys([*state["warnings"], *cautions.values()])),
-        charts=len(workspace.charts),
     )
     named = focus.named_in(entry.answer, context.dataset.values, context.today, by="model", turn=turn.number)
     update: State = {
@@ -49,7 +52,7 @@ def record(state: State, runtime: Runtime[Context]) -> State:
     carried = cast(Carried, {name: after[name] for name in at_the_start()})
     stored = context.journal.add_turn(
         context.thread,
-        Finished(entry, carried, list(workspace.changed.values()), workspace.charts, state["remembered"]),
+        finished(entry, carried, workspace, state["remembered"]),
         crowded=workspace.crowded,
         for_notes=context.engine.settings.extract_notes,
     )
@@ -58,15 +61,38 @@ def record(state: State, runtime: Runtime[Context]) -> State:
     return update
 
 
+def finished(
+    entry: Entry, state: Carried, workspace: Workspace, notes: Sequence[tuple[str, str]] = ()
+) -> Finished:
+    names = tuple(FileName(file.stem, file.kind) for file in workspace.files)
+    entry = replace(entry, charts=len(workspace.charts), files=names)
+    files = [file.data for file in workspace.files]
+    return Finished(entry, state, list(workspace.changed.values()), workspace.charts, files, notes)
+
+
+def doubts_about(catalog: Catalog, sources: Sequence[Source]) -> list[Notice]:
+    """How the files were read, as far as it could change an answer from these sources."""
+    used = [table for table in catalog.tables.values() if table.source in sources]
+    read = [
+        Notice(n.kind, f"{t.source.name}: {n.message}") for t in used for n in t.notices if n.kind != "read"
+    ]
+    return [*catalog.problems, *read]
+
+
+def _as_stored(step: Step) -> Step:
+    """With each cell's code as it ran, and without what was for this turn alone."""
+    reply = step.reply.bare()
+    calls = tuple(
+        replace(call, args=call.args | {"code": mended(call.args["code"])}) if outcome.cell else call
+        for call, outcome in zip(reply.calls, step.outcomes, strict=True)
+    )
+    return Step(replace(reply, calls=calls), tuple(replace(outcome, passing="") for outcome in step.outcomes))
+
+
 def _cautions(state: State, context: Context) -> dict[str, Notice]:
     """Passes on, once a thread, each doubt about how a file was read, and a weak sandbox."""
-    catalog, engine = context.dataset.catalog, context.engine
-    used = [table for table in catalog.tables.values() if table.source in state["sources"]]
-    doubts = [*catalog.problems, *engine.model.notices]
-    for table in used:
-        doubts += [
-            Notice(n.kind, f"{table.source.name}: {n.message}") for n in table.notices if n.kind != "read"
-        ]
+    engine = context.engine
+    doubts = [*engine.model.notices, *doubts_about(context.dataset.catalog, state["sources"])]
     if state["turn"].cells and not (isolation := engine.sandbox.isolation()).confined:
         doubts.append(Notice("isolation", isolation.description))
     marked = {uuid.uuid5(uuid.NAMESPACE_OID, ascii(doubt)).hex[:12]: doubt for doubt in doubts}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.prebuilt import ToolNode
@@ -14,23 +14,19 @@ from pydantic import create_model
 
 from threadframe._background import check
 from threadframe._context import prompt
-from threadframe._context.excerpts import recalled
 from threadframe._context.messages import tool_message
 from threadframe._context.turns import outcome_text
 from threadframe._errors import AnalystError, SettingsError
 from threadframe._graph.cells import run_cell
 from threadframe._graph.context import Context
 from threadframe._graph.developer_tools import run_developer_tool
+from threadframe._graph.looking_up import read_document, recall
 from threadframe._graph.state import State
-from threadframe._language.words import terms
 from threadframe._memory.notes import check_note, is_users_own, note_lines
 from threadframe._records import ToolFinished, ToolStarted
 from threadframe._text import lines
 from threadframe._turns import Outcome, ToolCall
 
-# Below this, the memory tools' descriptions would crowd out the conversation itself.
-_BUDGET_FOR_MEMORY_TOOLS = 1_500
-_RECALLED_TURNS = 5
 _LEAST_RESULT_TOKENS = 120
 _FRAMING_TOKENS = 40
 
@@ -44,7 +40,7 @@ def tools(state: State, runtime: Runtime[Context]) -> State:
         context.tell(ToolStarted(call.tool, copy.deepcopy(call.args)))
     outcome, update = _run(call, state, context, _room_for_a_result(state, context))
     if not is_cell:
-        context.tell(ToolFinished(call.tool, outcome.output, outcome.failed))
+        context.tell(ToolFinished(call.tool, lines(outcome.output, outcome.passing), outcome.failed))
     update["turn"] = replace(turn, steps=(*earlier, replace(step, outcomes=(*step.outcomes, outcome))))
     update["messages"] = [tool_message(call, outcome_text(outcome), outcome.failed)]
     return update
@@ -52,15 +48,17 @@ def tools(state: State, runtime: Runtime[Context]) -> State:
 
 def offered_tools(developer: ToolNode, budget_tokens: int) -> list[BaseTool]:
     """Built-in ones are schemas only: the node runs them in its own thread, where Ctrl-C lands."""
-    if taken := sorted(set(developer.tools_by_name) & set(_BUILT_IN)):
+    # A developer's tool may have had this name before we did.
+    if taken := sorted(set(developer.tools_by_name) & set(_BUILT_IN) - {prompt.DOCUMENT_TOOL}):
         raise SettingsError(f"The tool name {taken[0]!r} is threadframe's own. Rename your tool.")
     offered: list[BaseTool] = []
-    for name, (_, arguments, description) in _BUILT_IN.items():
-        if name == "run_pandas" or budget_tokens >= _BUDGET_FOR_MEMORY_TOOLS:
-            fields: dict[str, Any] = dict.fromkeys(arguments, (str, ...))
-            offered.append(
-                StructuredTool(name=name, description=description, args_schema=create_model(name, **fields))
+    for name, tool in _BUILT_IN.items():
+        if budget_tokens >= tool.least_budget_tokens and name not in developer.tools_by_name:
+            fields: dict[str, Any] = dict.fromkeys(tool.needs, (str, ...)) | dict.fromkeys(
+                tool.takes, (str, "")
             )
+            schema = create_model(name, **fields)
+            offered.append(StructuredTool(name=name, description=tool.description, args_schema=schema))
     return [*offered, *developer.tools_by_name.values()]
 
 
@@ -80,25 +78,15 @@ def _run(call: ToolCall, state: State, context: Context, tokens: int) -> tuple[O
     if call.tool not in _BUILT_IN:
         names = ", ".join(tool.name for tool in context.engine.way.tools)
         return _refused(f"there is no tool {call.tool}. Use one of: {names}.")
-    function, arguments, _ = _BUILT_IN[call.tool]
-    values = [call.args.get(name) for name in arguments]
+    tool = _BUILT_IN[call.tool]
+    values = [call.args.get(name) for name in tool.needs]
     if not all(isinstance(value, str) for value in values):
-        return _refused(f"{call.tool} needs text for: {', '.join(arguments)}.")
-    return function(state, context, tokens, *values)
+        return _refused(f"{call.tool} needs text for: {', '.join(tool.needs)}.")
+    return tool.run(state, context, tokens, *values, *(str(call.args.get(name) or "") for name in tool.takes))
 
 
 def _refused(cause: object) -> tuple[Outcome, State]:
     return Outcome(f"Error: {cause}", failed=True), {}
-
-
-def _recall(state: State, context: Context, tokens: int, query: str) -> tuple[Outcome, State]:
-    journal, meter = context.journal, context.meter(state["scale"])
-    found = tuple(turn for turn, _ in journal.rank(context.thread, query)[:_RECALLED_TURNS])
-    each = max(tokens // _RECALLED_TURNS, _LEAST_RESULT_TOKENS) - _FRAMING_TOKENS
-    entries = journal.numbered(context.thread, found)
-    quoted = (recalled(entry, terms(query), each, meter, context.dataset.versions) for entry in entries)
-    text = lines(*meter.cut(lines(*quoted), tokens)) or "No earlier turn matches. Try other words."
-    return Outcome(text, evidence="", recalled=found), {}
 
 
 def _remember(state: State, context: Context, tokens: int, key: str, text: str) -> tuple[Outcome, State]:
@@ -112,18 +100,36 @@ def _remember(state: State, context: Context, tokens: int, key: str, text: str) 
     return Outcome("Kept."), {"remembered": [(key.strip(), text.strip())]}
 
 
-_BUILT_IN: dict[str, tuple[Callable[..., tuple[Outcome, State]], tuple[str, ...], str]] = {
-    "run_pandas": (
+class _Tool(NamedTuple):
+    run: Callable[..., tuple[Outcome, State]]
+    description: str
+    needs: tuple[str, ...]
+    takes: tuple[str, ...] = ()
+    least_budget_tokens: int = 1_500
+    """Below this, its description would crowd out the conversation itself."""
+
+
+_BUILT_IN = {
+    "run_pandas": _Tool(
         run_cell,
-        ("code",),
         "Run Python. Each table is a DataFrame variable; pd, np and plt are ready. The last expression is "
-        "the result. Variables and named results persist; last_result is the newest. No files or network.",
+        "the result. Variables and named results persist; last_result is the newest. No network.",
+        ("code",),
+        least_budget_tokens=0,
     ),
-    "recall": (_recall, ("query",), "Search all earlier turns of this conversation by keywords."),
-    "remember": (
+    "recall": _Tool(
+        recall, "Search all earlier turns, and the user's other conversations, by keywords.", ("query",)
+    ),
+    "remember": _Tool(
         _remember,
-        ("key", "text"),
         "Keep a definition, preference or standing fact that the user stated, in their words, for later "
         "conversations. Reuse a key to correct it.",
+        ("key", "text"),
+    ),
+    prompt.DOCUMENT_TOOL: _Tool(
+        read_document,
+        "Read one of the user's documents. `find` is a page number, or words to look for.",
+        ("name",),
+        ("find",),
     ),
 }

@@ -46,6 +46,11 @@ def periods_in(text: str, today: date) -> list[str]:
     return list(dict.fromkeys(str(first) if first == last else f"{first} to {last}" for first, last in spans))
 
 
+def names_a_date(text: str) -> bool:
+    """Outright, as "10월" does and "last month" does not."""
+    return any(_named(fold(text), date(2000, 12, 31), None))
+
+
 def _named(text: str, today: date, year: int | None) -> Iterator[Span]:
     for pattern in (_KOREAN, _NUMERIC, _ENGLISH):
         matches = list(pattern.finditer(text))

@@ -9,11 +9,11 @@ from typing import TypeVar
 
 from threadframe._context.turns import in_window
 from threadframe._keys import ThreadKey
-from threadframe._memory import recall
+from threadframe._memory import other_threads, recall
 from threadframe._privacy.guard import Guard
 from threadframe._records import Note
 from threadframe._storage import notes, threads, variables, writing
-from threadframe._storage.database import Database
+from threadframe._storage.database import Database, Sql
 from threadframe._storage.threads import Thread
 from threadframe._storage.variables import Stored
 from threadframe._turns import Carried, Entry, ModelCall
@@ -31,6 +31,7 @@ class Finished:
     state: Carried
     variables: Sequence[Stored]
     charts: Sequence[bytes]
+    files: Sequence[bytes]
     notes: Sequence[tuple[str, str]]
 
 
@@ -66,6 +67,10 @@ class Journal:
         with self.database.read() as sql:
             return recall.rank(sql, thread, query)
 
+    def other_threads(self, thread: Thread, query: str) -> list[Thread]:
+        with self.database.read() as sql:
+            return other_threads.rank(sql, thread, query)
+
     def notes(self, owner: str) -> list[Note]:
         with self.database.read() as sql:
             return self._read(notes.current(sql, owner))
@@ -75,9 +80,7 @@ class Journal:
         finished = self.guard.protected(finished)
         entry, owner = finished.entry, thread.key.owner
         with self.database.write() as sql:
-            thread = writing.add_turn(sql, thread, entry, finished.state, recall.terms_to_index(entry))
-            writing.add_charts(sql, thread, finished.charts)
-            writing.add_variables(sql, thread, finished.variables)
+            thread = _write(sql, thread, finished)
             if crowded:
                 variables.drop_overwritten(sql, thread)
             for key, text in finished.notes:
@@ -85,6 +88,14 @@ class Journal:
             if not (for_notes and notes.extraction_allowed(sql, owner)):
                 notes.mark_read(sql, thread, entry.number)
         return finished
+
+    def add_thread(self, key: ThreadKey, turns: Sequence[Finished]) -> None:
+        """A whole new thread, in one transaction. Its questions were read for notes where they were asked."""
+        thread, turns = Thread(key), self.guard.protected(list(turns))
+        with self.database.write() as sql:
+            for finished in turns:
+                thread = _write(sql, thread, finished)
+            notes.mark_read(sql, thread, thread.head)
 
     def checkpoint(self, key: ThreadKey, state: Carried, window: Sequence[Entry]) -> None:
         """Copies what has passed this gate for LangGraph. The journal has it, so a failure loses nothing."""
@@ -124,3 +135,13 @@ class Journal:
     def _read(self, stored: T) -> T:
         """Before any excerpt is cut from it: half of a private value would pass the model's gate."""
         return self.guard.protected_again(stored)
+
+
+def _write(sql: Sql, thread: Thread, finished: Finished) -> Thread:
+    thread = writing.add_turn(
+        sql, thread, finished.entry, finished.state, recall.terms_to_index(finished.entry)
+    )
+    writing.attach(sql, "charts", thread, finished.charts)
+    writing.attach(sql, "files", thread, finished.files)
+    writing.add_variables(sql, thread, finished.variables)
+    return thread

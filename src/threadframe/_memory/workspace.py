@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
-from threadframe._sandbox.cells import CellResult, Variable
+from threadframe._sandbox.cells import MAX_FILES, CellResult, File, Variable
+from threadframe._settings import Limits
 from threadframe._storage import variables
 from threadframe._storage.database import Database
 from threadframe._storage.threads import Thread
@@ -24,23 +25,45 @@ class Workspace:
     """Never changed: `keep` makes another. It is no dataclass, so that no tracer sends its bytes away."""
 
     def __init__(
-        self, database: Database, thread: Thread, question: str, limit_bytes: int, private: Collection[str]
+        self, database: Database, thread: Thread, question: str, limits: Limits, private: Collection[str]
     ) -> None:
         self._database = database
         self._thread = thread
         self._turn = thread.head + 1
-        self._question = " ".join(question.split())[:_QUESTION_CHARS]
-        self._limit_bytes = limit_bytes
+        self._question = _brief(question)
+        self._limit_bytes = limits.max_variables_mb * 2**20
+        self._file_limit_bytes = limits.max_output_mb * 2**20
         self._private = tuple(sorted(private))
         self._loaded: dict[str, Stored | None] = {}
         self._results: tuple[str, ...] = ()
         self.changed: Mapping[str, Stored] = {}
         self.charts: tuple[bytes, ...] = ()
+        self.files: tuple[File, ...] = ()
+        self._unstored_bytes = 0
+        self._result_before = ""
+
+    def next_turn(self, number: int, question: str) -> Workspace:
+        """For a thread that is stored whole at its end, so that the turns before are only here."""
+        after = copy.copy(self)
+        after._loaded = self._loaded | {name: self.get(name) for name in self.changed}
+        after._unstored_bytes = sum(len(stored.value.data) for stored in after._loaded.values() if stored)
+        after._turn, after._question, after._result_before = number, _brief(question), self._last_result()
+        after.changed, after.charts, after.files, after._results = {}, (), (), ()
+        return after
+
+    def without(self, names: Iterable[str]) -> Workspace:
+        return self.keep(CellResult("", deleted=tuple(names)), 0, {}, lambda _: False)[0]
+
+    @property
+    def file_bytes(self) -> int:
+        """What is left of this turn's room for files."""
+        room = self._file_limit_bytes - sum(len(file.data) for file in self.files)
+        return max(0, room) if len(self.files) < MAX_FILES else 0
 
     @property
     def room_bytes(self) -> int:
         pending = sum(len(stored.value.data) for stored in self.changed.values())
-        return max(0, self._limit_bytes - self._thread.variable_bytes - pending)
+        return max(0, self._limit_bytes - self._thread.variable_bytes - self._unstored_bytes - pending)
 
     @property
     def crowded(self) -> bool:
@@ -81,6 +104,8 @@ class Workspace:
         """With what a cell made, and its result's name. `grounded(None)` asks about the result."""
         after, changed = copy.copy(self), dict(self.changed)
         after.changed, after.charts = changed, self.charts + cell.charts
+        # A file that is written again is a correction of the first.
+        after.files = tuple({file.name.casefold(): file for file in (*self.files, *cell.files)}.values())
         made = Stored(
             "", self._turn, Kind.DELETED, Variable(b"", ""), versions=dict(versions), private=self._private
         )
@@ -117,7 +142,11 @@ class Workspace:
             ]
 
     def _last_result(self) -> str:
-        if self._results:
-            return self._results[-1]
+        if self._results or self._result_before:
+            return self._results[-1] if self._results else self._result_before
         newest = self._newest({Kind.LIST: 1, Kind.VALUE: 1})
         return max(((v.turn, v.name) for v in newest), default=(0, ""))[1]
+
+
+def _brief(question: str) -> str:
+    return " ".join(question.split())[:_QUESTION_CHARS]

@@ -27,7 +27,7 @@ _VERBATIM = frozenset(
     {
         *("id", "kind", "tool", "signature", "provider", "model", "purpose", "today", "by", "cautioned"),
         *("name", "table", "column", "source", "sources", "versions", "origin", "thread_id", "private"),
-        *("kept_as", "needs", "deleted", "tables_read", "variables_read", "original"),
+        *("kept_as", "needs", "deleted", "tables_read", "variables_read", "original", "lost"),
     }
 )
 _CODE = "args"
@@ -81,6 +81,11 @@ class Guard:
             end = redaction.open_number(text, len(text))
         text = self._redacted(text[:end])
         return text[: redaction.undecided(text)] if self._redact else text
+
+    @property
+    def reveals(self) -> bool:
+        """Whether there are real values to put back."""
+        return self._active and self._pseudonyms is not None
 
     def reveal(self, text: str) -> str:
         """With real values in place of pseudonyms, if the files are at hand."""

@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from threadframe._records import Notice
+from threadframe._turns import FileName
 
 RESULT_ALLOWANCE_BYTES = 1 << 20
 """A closing value up to this size is kept even when the thread has no room for variables."""
 MAX_CHARTS = 8
 MAX_CHART_BYTES = 8 << 20
+MAX_FILES = 50
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,18 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class File(FileName):
+    """One that a cell wrote for the user, in the form that codec/files.py describes."""
+
+    data: bytes
+
+    @classmethod
+    def named(cls, name: str, data: bytes) -> File:
+        stem, dot, suffix = name.rpartition(".")
+        return cls(stem, dot + suffix.lower(), data)
+
+
+@dataclass(frozen=True)
 class CellResult:
     output: str
     """What the model is shown: printed text and the closing value, or the error."""
@@ -32,6 +46,7 @@ class CellResult:
     deleted: tuple[str, ...] = ()
     """Names whose stored value, if there is one, is out of date: deleted, or rebound and not saved."""
     charts: tuple[bytes, ...] = ()
+    files: tuple[File, ...] = ()
     notices: tuple[Notice, ...] = ()
     """For the model and the user."""
     hints: tuple[str, ...] = ()

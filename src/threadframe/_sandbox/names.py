@@ -5,12 +5,40 @@ from __future__ import annotations
 import ast
 import re
 import symtable
+import textwrap
 import unicodedata
 
 LIBRARIES = ("pd", "np", "plt")
 _UNDEFINED = re.compile(r"^(?:NameError|UndefinedVariableError): .*?'(\w+)' is not defined", re.MULTILINE)
 _QUERY_NAME = re.compile(r"@([^\W\d]\w*)")
+_FENCED = re.compile(r"\A\s*`{3,}(?:[\w ]*\r?\n)?(.*?)\s*(?:`{3,}\s*)?\Z", re.DOTALL)
+_SHOWN_CODE = re.compile(r"```[^\n`]*\n(.*?)(?:```|\Z)|`([^`\n]*\.\w+\([^`\n]*)`", re.DOTALL)
+_STRING_OR_BREAK = re.compile(r"""(["'])(?:\\.|(?!\1).)*\1|\\n""")
 _DRAWING = re.compile(r"\b(?:plt|sns|seaborn|hist|pylab|style)\b|plot")
+
+
+def mended(code: str) -> str:
+    """Code that came inside a fence, or with its line breaks spelled out, as it was meant."""
+    if _parses(code) and not (code.lstrip().startswith("#") and "\n" not in code.strip()):
+        return code
+    spelled = re.sub(r"\\([nt\"'\\])", lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), code)
+    # Inside a string, \n is meant as it stands.
+    outside = _STRING_OR_BREAK.sub(lambda found: "\n" if found[0] == "\\n" else found[0], code)
+    readings = (textwrap.dedent(_FENCED.sub(r"\1", reading)) for reading in (code, outside, spelled))
+    return next((reading for reading in readings if _parses(reading) and ast.parse(reading).body), code)
+
+
+def code_in(answer: str) -> list[str]:
+    """Its fenced blocks, and the spans that call something."""
+    return [textwrap.dedent(block or span) for block, span in _SHOWN_CODE.findall(answer)]
+
+
+def _parses(code: str) -> bool:
+    try:
+        ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
 
 
 def free_names(code: str) -> list[str]:
@@ -93,3 +121,32 @@ def _surely_bound(statement: ast.stmt) -> list[str]:
     if isinstance(statement, ast.Import | ast.ImportFrom):
         return [alias.asname or alias.name.partition(".")[0] for alias in statement.names]
     return []
+
+
+def bound_names(code: str) -> list[str]:
+    """The names that a cell surely binds, if it runs to its end."""
+    body = ast.parse(code).body if _parses(code) else []
+    return list(dict.fromkeys(name for statement in body for name in _surely_bound(statement)))
+
+
+def written_names(code: str) -> set[str]:
+    """The names that a cell binds, deletes or visibly changes in place."""
+    tree = ast.parse(code)
+    names = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.FunctionDef() | ast.ClassDef() | ast.Import() | ast.ImportFrom():
+                names.update(_surely_bound(node))
+            case ast.Name() | ast.Subscript() | ast.Attribute() if not isinstance(node.ctx, ast.Load):
+                names.add(_root(node))
+            case ast.Expr(ast.Call(ast.Attribute(receiver), _, keywords)):
+                # A call whose value is thrown away is made for its effect.
+                if node is not tree.body[-1] or any(keyword.arg == "inplace" for keyword in keywords):
+                    names.add(_root(receiver))
+    return names - {""}
+
+
+def _root(node: ast.expr) -> str:
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""

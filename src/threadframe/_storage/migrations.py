@@ -74,7 +74,15 @@ def _typed_turns(sql: Sql, types: ColumnTypes) -> None:
                 sql.run("UPDATE tf_turns SET body = ? WHERE thread = ? AND turn = ?", new, thread, turn)
 
 
-STEPS: list[Callable[[Sql, ColumnTypes], None]] = [_first_schema, _typed_turns]
+def _files(sql: Sql, types: ColumnTypes) -> None:
+    sql.run(
+        f"""CREATE TABLE tf_files (
+            thread BIGINT NOT NULL, turn INTEGER NOT NULL, place INTEGER NOT NULL,
+            data {types.blob} NOT NULL, PRIMARY KEY (thread, turn, place))"""
+    )
+
+
+STEPS: list[Callable[[Sql, ColumnTypes], None]] = [_first_schema, _typed_turns, _files]
 
 
 def stored_version(sql: Sql) -> int:

@@ -48,5 +48,14 @@ def shared(sql: Sql, thread: Thread, first: str, second: str, scanned: int, limi
     return [turn for (turn,) in rows]
 
 
+def threads_using(sql: Sql, owner: str, term: str) -> set[int]:
+    rows = sql.run(
+        "SELECT thread FROM tf_threads t WHERE owner = ? AND EXISTS "
+        "(SELECT 1 FROM tf_terms WHERE tf_terms.thread = t.thread AND term = ?)",
+        *(owner, short(term)),
+    )
+    return {row for (row,) in rows}
+
+
 def short(term: str) -> str:
     return term if len(term) <= _LONGEST_TERM else hashlib.sha256(term.encode()).hexdigest()

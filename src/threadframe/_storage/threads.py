@@ -24,6 +24,7 @@ _TURN_TABLES = {
     "tf_state": "name, body",
     "tf_variables": "name, kind, size, body, data",
     "tf_charts": "place, png",
+    "tf_files": "place, data",
     "tf_terms": "term, uses, term_count",
 }
 
@@ -80,15 +81,19 @@ def carried(sql: Sql, thread: Thread) -> Carried:
     return state | entries.typed(Carried, stored)
 
 
-def charts(sql: Sql, thread: Thread, turn: int) -> list[bytes]:
-    rows = sql.run("SELECT png FROM tf_charts WHERE thread = ? AND turn = ? ORDER BY place", thread.row, turn)
-    return [bytes(png) for (png,) in rows]
+def attached(sql: Sql, kind: str, thread: Thread, entry: Entry) -> list[bytes]:
+    """A turn's "charts" or "files". None are left once it has been undone or erased."""
+    rows = sql.run(
+        f"SELECT {_TURN_TABLES[f'tf_{kind}']} FROM tf_{kind} WHERE thread = ? AND turn = ? ORDER BY place",
+        *(thread.row, entry.number),
+    )
+    return [bytes(data) for _, data in rows] if holds(sql, thread, entry) else []
 
 
-def charted(sql: Sql, digest: str) -> list[tuple[int, str]]:
-    """The number and id of each turn that drew a chart."""
+def turns_with(sql: Sql, kind: str, digest: str) -> list[tuple[int, str]]:
+    """The number and id of each turn that has "charts", or "files"."""
     return sql.run(
-        "SELECT c.turn, id FROM tf_threads t JOIN tf_charts c ON c.thread = t.thread "
+        f"SELECT c.turn, id FROM tf_threads t JOIN tf_{kind} c ON c.thread = t.thread "
         "JOIN tf_turns u ON u.thread = c.thread AND u.turn = c.turn WHERE digest = ?",
         digest,
     )

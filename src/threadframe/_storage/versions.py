@@ -56,3 +56,11 @@ def note_wordings(sql: Sql, owner: str) -> list[list[tuple[str, str, float, str 
     for topic, label, body, at, ids, turn in rows:
         topics[topic].append((label, body, at, json.loads(ids)[0] if ids else None, turn))
     return list(topics.values())
+
+
+def names_changed(sql: Sql, thread: Thread) -> defaultdict[int, set[str]]:
+    """By turn, as far as the old values are still kept."""
+    names = defaultdict(set)
+    for turn, name in sql.run("SELECT turn, name FROM tf_variables WHERE thread = ?", thread.row):
+        names[turn].add(name)
+    return names

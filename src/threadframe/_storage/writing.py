@@ -46,9 +46,10 @@ def add_turn(sql: Sql, thread: Thread, entry: Entry, state: Carried, indexed: Co
     return replace(thread, head=turn, head_id=entry.id)
 
 
-def add_charts(sql: Sql, thread: Thread, charts: Iterable[bytes]) -> None:
-    rows = [(thread.row, thread.head, place, png) for place, png in enumerate(charts)]
-    sql.run_many("INSERT INTO tf_charts VALUES (?, ?, ?, ?)", rows)
+def attach(sql: Sql, kind: str, thread: Thread, contents: Iterable[bytes]) -> None:
+    """The newest turn's "charts" or "files"."""
+    rows = [(thread.row, thread.head, place, data) for place, data in enumerate(contents)]
+    sql.run_many(f"INSERT INTO tf_{kind} VALUES (?, ?, ?, ?)", rows)
 
 
 def add_variables(sql: Sql, thread: Thread, changed: Iterable[Stored]) -> None:

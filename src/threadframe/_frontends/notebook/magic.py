@@ -173,7 +173,15 @@ def register(shell: Any) -> None:
 
 def _plain_text(turn: Turn) -> str:
     """For a terminal, where a control character in an answer would act instead of showing."""
-    return safe("\n".join([turn.answer, *(f"Warning: {caution}" for caution in cautions(turn))]))
+    return safe(
+        "\n".join(
+            [
+                turn.answer,
+                *(f"File: {path}" for path in turn.files),
+                *(f"Warning: {text}" for text in cautions(turn)),
+            ]
+        )
+    )
 
 
 def _options(line: str) -> argparse.Namespace:

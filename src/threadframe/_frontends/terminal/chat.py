@@ -114,7 +114,7 @@ class Chat:
         session = self._session
         before = session.archive.turn_count(session.key)
         try:
-            answer(session, question, as_json=self._as_json)
+            answer(session, question, as_json=self._as_json, in_chat=True)
         except KeyboardInterrupt:
             if session.archive.turn_count(session.key) > before:
                 self._screen.warn("The turn had already finished, and is kept. /undo takes it back.")

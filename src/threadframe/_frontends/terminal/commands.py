@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -130,13 +131,39 @@ def fork(archive: Archive, key: ThreadKey, name: str | None) -> ThreadKey:
     return copy
 
 
-def export(screen: Screen, archive: Archive, user: str | None, thread: str | None, path: Path) -> None:
+def export(
+    screen: Screen,
+    archive: Archive,
+    user: str | None,
+    thread: str | None,
+    path: Path,
+    name: str | None = None,
+) -> None:
     """Without a thread, all that is stored about the user."""
-    from threadframe._analyst.exporting import export_thread, export_user
+    from threadframe._analyst.exporting import export_named, export_thread, export_user
 
-    key = None if thread is None else ThreadKey.of(thread, user)
-    written = export_thread(archive, key, path) if key else export_user(archive, user, path)
+    if thread is None:
+        written = export_user(archive, user, path)
+    elif name is None:
+        written = export_thread(archive, ThreadKey.of(thread, user), path)
+    else:
+        written = export_named(archive, ThreadKey.of(thread, user), name, path)
     screen.err.line(f"Wrote {one_line(written)}", "dim")
+
+
+def report(
+    screen: Screen,
+    archive: Archive,
+    key: ThreadKey,
+    path: Path,
+    turns: Sequence[int] | None,
+    title: str | None,
+) -> None:
+    from threadframe._analyst.exporting import write_report
+
+    screen.err.line(
+        f"Wrote {one_line(write_report(archive, key, path, turns, title and typed(title)))}", "dim"
+    )
 
 
 def erase_thread(screen: Screen, archive: Archive, key: ThreadKey, yes: bool) -> None:

@@ -30,7 +30,7 @@ class ChatCompleter(Completer):
             return _matches(text, {command.name: command.help for command in COMMANDS.values()})
         if not complete_event.completion_requested:
             return []
-        if name in ("/load", "/export"):
+        if name in ("/load", "/export", "/report"):
             return _paths(argument, complete_event)
         if not self._session.opened.is_set():
             return []
@@ -42,6 +42,8 @@ class ChatCompleter(Completer):
         session = self._session
         if command == "/tables":
             return {name: table.source.name for name, table in session.catalog.tables.items()}
+        if command == "/show":
+            return {v.name: v.summary for v in reversed(session.service.variables(session.key)[0])}
         if command in ("/switch", "/erase"):
             return {thread.thread_id: thread.title for thread in session.archive.threads(session.key.user_id)}
         if command == "/notes":

@@ -40,8 +40,10 @@ def clip(text: str, width: int) -> str:
     return text[:end] + "…"
 
 
-def draw(pane: Pane, columns: Sequence[Column], remarks: Iterable[str] = ()) -> None:
-    """Shortens long text first, and then leaves out columns from the right."""
+def draw(
+    pane: Pane, columns: Sequence[Column], remarks: Iterable[str] = (), *, marked: Sequence[str] = ()
+) -> None:
+    """Shortens long text first, and then leaves out columns from the right. `marked` are untraced numbers."""
     texts = [[one_line(text) for text in (column.header, *column.cells)] for column in columns]
     widths = _widths(columns, texts, pane.width)
     for place, row in enumerate(zip(*texts[: len(widths)], strict=True)):
@@ -51,7 +53,7 @@ def draw(pane: Pane, columns: Sequence[Column], remarks: Iterable[str] = ()) -> 
         ]
         line = Text(_GAP).join(cells)
         line.rstrip()
-        pane.line(line)
+        pane.line(mark(line, marked))
         if not place:
             pane.line(_GAP.join(_rule(pane) * width for width in widths), "dim")
     hidden = [text[0] for text in texts[len(widths) :]]
@@ -59,6 +61,12 @@ def draw(pane: Pane, columns: Sequence[Column], remarks: Iterable[str] = ()) -> 
     remarks = [*remarks, *([f"{counted(len(hidden), 'column')} not shown: {names}"] if hidden else [])]
     if remarks:
         pane.say(" · ".join(remarks), "dim")
+
+
+def mark(text: Text, untraced: Sequence[str]) -> Text:
+    for number in untraced:
+        text.highlight_regex(rf"(?<![\d.,]){re.escape(number)}(?![.,]?\d)", "bold yellow underline")
+    return text
 
 
 def fits(pane: Pane, columns: Sequence[Column]) -> bool:

@@ -7,9 +7,10 @@ from rich.text import Text
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal.grid import Column, clip, draw
 from threadframe._frontends.terminal.listings import when
+from threadframe._frontends.terminal.prose import styled
 from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._frontends.terminal.session import Session
-from threadframe._frontends.terminal.turns import show_code, show_doubts, styled
+from threadframe._frontends.terminal.turns import show_code, show_doubts
 from threadframe._frontends.terminal.usage import usage_text
 from threadframe._text import counted
 

@@ -1,49 +1,105 @@
-"""`threadframe rerun`: which of a thread's results differ on today's files."""
+"""`threadframe rerun`: how a thread's results differ on today's files, or a new thread of them."""
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from rich.text import Text
 
-from threadframe._analyst.exporting import table_json
-from threadframe._analyst.rerunning import rerun
+from threadframe._analyst.exporting import report_writer, table_json, turn_json
+from threadframe._analyst.rerunning import Rerun, opened_rerunner
+from threadframe._frontends.terminal import commands
 from threadframe._frontends.terminal.activity import waiting
-from threadframe._frontends.terminal.commands import opened_archive
-from threadframe._frontends.terminal.plan import Flags, make_plan
-from threadframe._frontends.terminal.screen import Screen, one_line
+from threadframe._frontends.terminal.plan import Flags, make_plan, new_key
+from threadframe._frontends.terminal.screen import Pane, Screen, one_line
 from threadframe._frontends.terminal.tables import show_frame
-from threadframe._frontends.terminal.turns import show_code
+from threadframe._frontends.terminal.turns import show_answer, show_code, show_doubts
+from threadframe._keys import ThreadKey
+from threadframe._sample_shop import sample_data
 from threadframe._text import counted
 
-_STYLES = {"same": "green", "changed": "bold yellow", "failed": "bold red"}
+_STYLES = {"same": "green", "changed": "bold yellow", "fixed_dates": "bold yellow", "failed": "bold red"}
+_RUNNING = "Running the thread's cells"
 
 
-def run_again(flags: Flags, as_json: bool) -> bool:
+def compare(flags: Flags, turns: Sequence[int] | None, as_json: bool) -> bool:
     """Returns whether every cell ran."""
     screen = Screen()
-    out = screen.out
-    with opened_archive() as archive, waiting(screen, "Running the thread's cells"):
+    with commands.opened_archive() as archive, waiting(screen, _RUNNING):
         plan = make_plan(flags, archive)
-        cells = rerun(archive, plan.key, plan.data, plan.settings)
+        fixed = archive.opening(plan.key).today
+        settings = replace(
+            plan.settings, today=flags.settings().today or replace(flags, today=fixed).settings().today
+        )
+        with opened_rerunner(archive, plan.data, settings) as rerunner:
+            cells = rerunner.compare(plan.key, turns)
     if as_json:
-        out.json([vars(c) | {"before": table_json(c.before), "after": table_json(c.after)} for c in cells])
+        screen.out.json(
+            [vars(c) | {"before": table_json(c.before), "after": table_json(c.after)} for c in cells]
+        )
     for cell in () if as_json else cells:
-        status = (cell.status.ljust(len("changed")), _STYLES[cell.status])
-        out.say(Text.assemble(status, (f"  turn {cell.turn}  ", "dim"), one_line(cell.question)))
-        if cell.status == "failed":
-            show_code(out, cell.code)
-            out.say(cell.error.strip(), "red", lead="  ")
-        elif cell.status == "changed" and table_json(cell.before) == table_json(cell.after):
-            out.line("Its chart or printed text changed.", "dim")
-        elif cell.status == "changed":
-            for label, frame in (("before", cell.before), ("now", cell.after)):
-                out.line(f"{label}:" + (" no result" if frame is None else ""), "dim")
-                if frame is not None:
-                    show_frame(out, frame)
-        if cell.status != "same":
-            out.line()
+        _show_cell(screen.out, cell)
     counts: Counter[str] = Counter(cell.status for cell in cells)
-    outcome = ", ".join(f"{counts[status]:,} {status}" for status in _STYLES)
+    outcome = ", ".join(f"{counts[status]:,} {status}" for status in _STYLES if status != "fixed_dates")
+    outcome += f", {counts['fixed_dates']:,} with fixed dates" if counts["fixed_dates"] else ""
     screen.tell(f"{counted(len(cells), 'cell')}: {outcome}. No model was called.")
     return not counts["failed"]
+
+
+def store(
+    flags: Flags,
+    turns: Sequence[int] | None,
+    name: str | None,
+    report: Path | None,
+    title: str | None,
+    as_json: bool,
+) -> bool:
+    """Returns whether every cell ran."""
+    screen = Screen()
+    if report:
+        report_writer(report)  # A wrong name is refused before a thread is made.
+    with commands.opened_archive() as archive:
+        with waiting(screen, _RUNNING):
+            plan = make_plan(flags, archive)
+            key = new_key(archive, flags.user) if name is None else ThreadKey.of(name, flags.user)
+            # Last month's fixed date would give last month again. Only the sample shop's files never move on.
+            today = flags.settings().today or (plan.settings.today if plan.data == [sample_data()] else None)
+            with opened_rerunner(archive, plan.data, replace(plan.settings, today=today)) as rerunner:
+                new = rerunner.store(plan.key, key, turns)
+        if as_json:
+            screen.out.json([{"thread_id": key.thread_id} | turn_json(turn) for turn in new])
+        for turn in new:
+            if not as_json:
+                screen.out.say(one_line(turn.question), "bold", lead="> ")
+                show_answer(screen, turn)
+            show_doubts(screen, turn)
+            screen.err.line()
+        user = ["--user", flags.user] if flags.user is not None else []
+        screen.tell(f"Stored {counted(len(new), 'turn')}. No model was called.")
+        screen.err.line(f"To go on: threadframe chat {shlex.join(['--thread', key.thread_id, *user])}", "dim")
+        if report:
+            commands.report(screen, archive, key, report, None, title)
+    return not any(notice.kind == "rerun" for turn in new for notice in turn.warnings)
+
+
+def _show_cell(out: Pane, cell: Rerun) -> None:
+    status = (cell.status.replace("_", " ").ljust(len("changed")), _STYLES[cell.status])
+    out.say(Text.assemble(status, (f"  turn {cell.turn}  ", "dim"), one_line(cell.question)))
+    if cell.warning:
+        out.say(cell.warning, "yellow", lead="! ")
+    if cell.status == "failed":
+        show_code(out, cell.code)
+        out.say(cell.error.strip(), "red", lead="  ")
+    elif cell.status == "changed" and table_json(cell.before) == table_json(cell.after):
+        out.line("Its chart, file or printed text changed.", "dim")
+    elif cell.status == "changed":
+        for label, frame in (("before", cell.before), ("now", cell.after)):
+            out.line(f"{label}:" + (" no result" if frame is None else ""), "dim")
+            if frame is not None:
+                show_frame(out, frame)
+    if cell.status != "same":
+        out.line()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from threadframe._analyst.archive import Archive
 from threadframe._background import POLL_SECONDS, start
+from threadframe._errors import AnalystError
 from threadframe._frontends.terminal.activity import waiting
 from threadframe._frontends.terminal.plan import Flags, Plan, make_plan
 from threadframe._frontends.terminal.screen import Screen
@@ -38,6 +39,8 @@ class Session:
         self.screen = screen
         self.requests: list[ModelCalled] = []
         """What the last question sent. It is kept nowhere else."""
+        self.next_page: tuple[str, int] | None = None
+        """Where a bare /show goes on."""
         self.opened = threading.Event()
         self.ready = threading.Event()
         self.progress: Progress | None = None
@@ -114,9 +117,13 @@ class Session:
                 self.plan = plan
                 self.enter(plan.key)
 
+    def need_a_turn(self, verb: str) -> None:
+        if not self.archive.turn_count(self.key):
+            raise AnalystError(f"This thread has nothing to {verb} yet.")
+
     def enter(self, key: ThreadKey) -> None:
         if key != self.key:
-            self.key, self.requests = key, []
+            self.key, self.requests, self.next_page = key, [], None
 
     def close(self, *, chat_ended: bool) -> None:
         """What is still loading is closed by the loader, or goes with the process."""

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import difflib
-import os
 import re
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from rich.text import Text
 
 from threadframe._errors import AnalystError
-from threadframe._frontends.terminal import commands, listings
+from threadframe._frontends.terminal import commands, listings, outputs
+from threadframe._frontends.terminal.arguments import file_names, without_flag
 from threadframe._frontends.terminal.inspection import (
     show_prompt,
     show_recap,
@@ -29,7 +27,8 @@ from threadframe._keys import ThreadKey
 from threadframe._settings import full_path
 
 _PREVIEW_ROWS = 5
-_HELP_COLUMN = 26
+_HELP_COLUMN = 30
+_WIDE_ENOUGH = 78
 _KEY_AND_TEXT = re.compile(r"(.+?)(?::\s|\s=\s)(.+)", re.DOTALL)
 
 
@@ -55,7 +54,7 @@ def find_command(line: str) -> tuple[Command, str]:
         raise AnalystError(f"There is no command {name}. {hint}")
     if argument and not command.arguments:
         raise AnalystError(f"{command.name} takes nothing after it.")
-    if not argument and command.arguments and not command.arguments.startswith("["):
+    if not argument and re.sub(r"\[.*?\]+", "", command.arguments).strip():
         raise AnalystError(f"Write it as: {command.name} {command.arguments}")
     return command, argument
 
@@ -63,7 +62,7 @@ def find_command(line: str) -> tuple[Command, str]:
 def show_help(pane: Pane) -> None:
     for command in COMMANDS.values():
         usage = f"{command.name} {command.arguments}".strip()
-        if pane.width >= 3 * _HELP_COLUMN:
+        if pane.width >= _WIDE_ENOUGH:
             pane.line(Text.assemble((usage.ljust(_HELP_COLUMN), "cyan"), command.help))
         else:
             pane.line(usage, "cyan")
@@ -93,8 +92,8 @@ def _tables(session: Session, pane: Pane, name: str) -> None:
 
 
 def _load(session: Session, pane: Pane, argument: str) -> None:
-    only, argument = _without_flag(argument, "--only")
-    paths = [full_path(word) for word in _file_names(argument)]
+    only, argument = without_flag(argument, "--only")
+    paths = [full_path(word) for word in file_names(argument)]
     if not paths:
         raise AnalystError("Name a file or a folder to load.")
     plan = replace(session.plan, key=session.key)
@@ -144,7 +143,7 @@ def _undo(session: Session, _: Pane, __: str) -> None:
 
 
 def _fork(session: Session, _: Pane, name: str) -> None:
-    _need_a_turn(session, "fork")
+    session.need_a_turn("fork")
     parent = session.key.thread_id
     session.enter(commands.fork(session.archive, session.key, name or None))
     copy = one_line(session.key.thread_id)
@@ -170,42 +169,14 @@ def _remember(session: Session, _: Pane, argument: str) -> None:
     commands.set_note(session.screen, session.archive, session.key.user_id, key, text)
 
 
-def _export(session: Session, _: Pane, name: str) -> None:
-    _need_a_turn(session, "export")
-    path = Path(" ".join(_file_names(name)))
-    commands.export(session.screen, session.archive, session.key.user_id, session.key.thread_id, path)
-
-
 def _erase(session: Session, pane: Pane, argument: str) -> None:
-    yes, name = _without_flag(argument, "--yes")
+    yes, name = without_flag(argument, "--yes")
     if not name:
-        _need_a_turn(session, "erase")
+        session.need_a_turn("erase")
     key = ThreadKey.of(name, session.key.user_id) if name else session.key
     commands.erase_thread(session.screen, session.archive, key, yes)
     if key == session.key:
         _new(session, pane, "")
-
-
-def _need_a_turn(session: Session, verb: str) -> None:
-    if not session.archive.turn_count(session.key):
-        raise AnalystError(f"This thread has nothing to {verb} yet.")
-
-
-def _without_flag(argument: str, flag: str) -> tuple[bool, str]:
-    rest, found = re.subn(rf"(?<!\S){flag}(?!\S)", "", argument)
-    return bool(found), rest.strip()
-
-
-def _file_names(argument: str) -> list[str]:
-    """One existing path may have spaces as it is. Otherwise quotes work as in a shell."""
-    if argument and os.path.lexists(full_path(argument)):
-        return [argument]
-    try:
-        if os.name == "nt":
-            return [word.strip('"') for word in shlex.split(argument, posix=False)]
-        return shlex.split(argument)
-    except ValueError:
-        return [argument]
 
 
 COMMANDS = {
@@ -214,6 +185,8 @@ COMMANDS = {
         Command("/tables", "[NAME]", "List the tables, or look at one", _tables),
         Command("/load", "PATH... [--only]", "Add files, or with --only use just these", _load),
         Command("/vars", "", "List the thread's variables and results", show_variables),
+        Command("/show", "[NAME [PAGE]]", "Page through a result, variable or table", outputs.show),
+        Command("/open", "[NAME]", "Open the last chart or file, or one by name", outputs.open_file),
         Command("/why", "", "Show the code and sources behind the last answer", show_why),
         Command("/prompt", "", "Show what the last question sent to the model", show_prompt),
         Command("/usage", "", "Show tokens and cost, turn by turn", _usage),
@@ -224,7 +197,8 @@ COMMANDS = {
         Command("/fork", "[NAME]", "Go on in a copy of this thread", _fork),
         Command("/notes", "[ACTION]", "List notes; or delete KEY; or extraction on|off", _notes),
         Command("/remember", "KEY: TEXT", "Keep a note for all of your threads", _remember),
-        Command("/export", "FILE", "Write .md, .html, .json, .ipynb, .csv or .xlsx", _export),
+        Command("/export", "[NAME] FILE", "Write the thread, or one result or file", outputs.export),
+        Command("/report", "FILE [2,5-7] [TITLE]", "Write a report to send: .html or .xlsx", outputs.report),
         Command("/erase", "[THREAD] [--yes]", "Erase this thread, or another", _erase),
         Command("/help", "", "List these commands", None),
         Command("/quit", "", "Leave", None),

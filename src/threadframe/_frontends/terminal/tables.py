@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from datetime import datetime, time
 from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
+from threadframe._display.numbers import is_number, separated, takes_separators
+from threadframe._display.tables import lone_text
 from threadframe._frontends.terminal.grid import Column, draw, fits
 from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._text import counted
@@ -25,24 +26,55 @@ _ROUNDED_DIGITS = 4
 _PLAIN_MAGNITUDES = range(-9, 18)
 
 
-def show_frame(pane: Pane, frame: pd.DataFrame, rows: int = SHOWN_ROWS) -> None:
+def show_frame(pane: Pane, frame: pd.DataFrame, rows: int = SHOWN_ROWS, *, name: str = "") -> None:
+    """With the table's `name`, it says how to see what is left out."""
+    if text := lone_text(frame):
+        pane.line(text)
+        return
     top = frame.iloc[:rows]
     # No more columns than this can fit, so the rest need only their names.
-    most = max(pane.width // 2, _RECORD_FIELDS)
-    values = [list(top.iloc[:, place].array) if place < most else [] for place in range(top.shape[1])]
-    columns = _index_columns(top, len(frame))
-    columns += [_column(_label(name), cells) for name, cells in zip(top.columns, values, strict=True)]
-    remarks = []
+    columns, remarks = _columns(top, frame, max(pane.width // 2, _RECORD_FIELDS))
     if frame.empty:
         remarks.append("no rows" if not len(frame) else f"{counted(len(frame), 'row')}, no columns")
     if len(frame) > len(top):
         remarks.append(f"{counted(len(frame), 'row')}, {len(frame) - len(top):,} not shown")
-    if any(_is_rounded(value) for cells in values for value in cells):
-        remarks.append("long decimals are rounded")
+    if name and (len(frame) > len(top) or (len(frame) > 1 and not fits(pane, columns))):
+        remarks.append(f"/show {name} has it all")
     if len(frame) == 1 and not fits(pane, columns):
         _show_record(pane, columns, remarks)
     else:
         draw(pane, columns, remarks)
+
+
+def show_page(pane: Pane, frame: pd.DataFrame, first: int, rows: int) -> None:
+    """Every column of some rows. Those that do not fit go on below, beside the first column again."""
+    page = frame.iloc[first : first + rows]
+    if page.empty or lone_text(frame):
+        show_frame(pane, frame)
+        return
+    (key, *rest), remarks = _columns(page, frame, frame.shape[1])
+    groups = [[key]]
+    for column in rest:
+        if groups[-1][1:] and not fits(pane, [*groups[-1], column]):
+            groups.append([key])
+        groups[-1].append(column)
+    for group in groups:
+        last = group is groups[-1]
+        draw(pane, group, [f"rows {first + 1:,} to {first + len(page):,} of {len(frame):,}", *remarks] * last)
+        if not last:
+            pane.line()
+
+
+def value_text(frame: pd.DataFrame) -> str:
+    """Of a table that is a single value."""
+    return _column(_label(frame.columns[0]), [frame.iloc[0, 0]]).cells[0]
+
+
+def _columns(part: pd.DataFrame, frame: pd.DataFrame, most: int) -> tuple[list[Column], list[str]]:
+    values = [list(part.iloc[:, place].array) if place < most else [] for place in range(part.shape[1])]
+    columns = _index_columns(part, frame)
+    columns += [_column(_label(name), cells) for name, cells in zip(part.columns, values, strict=True)]
+    return columns, ["long decimals are rounded"] * any(_is_rounded(v) for cells in values for v in cells)
 
 
 def cell_text(value: Any) -> str:
@@ -71,25 +103,28 @@ def _show_record(pane: Pane, columns: list[Column], remarks: list[str]) -> None:
         pane.say(" · ".join(remarks), "dim")
 
 
-def _index_columns(top: pd.DataFrame, rows: int) -> list[Column]:
+def _index_columns(top: pd.DataFrame, frame: pd.DataFrame) -> list[Column]:
     index = top.index
     if index.nlevels == 1 and index.name is None and pd.api.types.is_integer_dtype(index):
-        if rows == 1 or list(index) == list(range(len(index))):
+        if len(frame) == 1 or frame.index.equals(pd.RangeIndex(len(frame))):
             return []
         # Most likely the rows' places before a filter, but they may be years, so they stay.
         return [Column("", [cell_text(label) for label in index], right=True, style="dim")]
     return [
-        _column("" if name is None else _label(name), list(index.get_level_values(level).array))
+        _column(
+            "" if name is None else _label(name), list(index.get_level_values(level).array), labels_rows=True
+        )
         for level, name in enumerate(index.names)
     ]
 
 
-def _column(header: str, values: list[Any]) -> Column:
+def _column(header: str, values: list[Any], *, labels_rows: bool = False) -> Column:
     cells = [cell_text(value) for value in values]
     present = [value for value in values if not _is_missing(value)]
-    numbers = [isinstance(value, Real | Decimal) and not isinstance(value, bool) for value in present]
-    if not (present and all(numbers)):
+    if not (present and all(map(is_number, present))):
         return Column(header, cells, whole=any(isinstance(value, datetime) for value in present))
+    if takes_separators(header, present, labels_rows=labels_rows):
+        cells = list(map(separated, cells))
     fractions = [len(cell) - cell.index(".") if "." in cell else 0 for cell in cells]
     aligned = [cell + " " * (max(fractions) - own) for cell, own in zip(cells, fractions, strict=True)]
     return Column(header, aligned, right=True)
@@ -107,7 +142,7 @@ def _is_missing(value: Any) -> bool:
 def _float_text(value: float | np.floating[Any]) -> str:
     exact = Decimal(str(value))
     if not exact.is_finite() or exact.adjusted() not in _PLAIN_MAGNITUDES:
-        return str(value)
+        return f"{value:.{_ROUNDED_DIGITS}g}" if abs(exact) < 1 else str(value)
     text = f"{exact:f}"
     if len(exact.as_tuple().digits) > _EXACT_DIGITS:
         text = f"{exact:.{max(_ROUNDED_DIGITS, _ROUNDED_DIGITS - 1 - exact.adjusted())}f}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+import shlex
 from contextlib import closing
 
 from rich.syntax import Syntax
@@ -11,6 +11,7 @@ from rich.text import Text
 
 from threadframe._frontends.terminal.activity import waiting
 from threadframe._frontends.terminal.grid import clip
+from threadframe._frontends.terminal.prose import show_prose, styled
 from threadframe._frontends.terminal.screen import Pane, Screen, one_line
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.usage import usage_text
@@ -20,6 +21,7 @@ from threadframe._records import (
     DraftDiscarded,
     ModelCalled,
     Progress,
+    Result,
     TextDelta,
     ToolStarted,
     Turn,
@@ -29,11 +31,9 @@ from threadframe._text import counted, safe
 
 _CODE_LINES = 12
 _ERROR_NAME = re.compile(r"^\w+(Error|Exception)\b.*", re.MULTILINE)
-# Only this much Markdown is drawn. A full renderer would swallow <b>, renumber lists and hide links.
-_BOLD = re.compile(r"(?<![\w*-])\*\*(?=[^\s*-])([^\n*]+?)(?<=\S)\*\*(?!\*)")
 
 
-def answer(session: Session, question: str, *, as_json: bool) -> None:
+def answer(session: Session, question: str, *, as_json: bool, in_chat: bool = False) -> None:
     screen = session.screen
     session.wait(session.ready)
     session.tell_of_fallback()
@@ -44,7 +44,7 @@ def answer(session: Session, question: str, *, as_json: bool) -> None:
         about = {"thread_id": session.key.thread_id, "model": session.service.model.name}
         screen.out.json(about | turn_json(turn), indent=None)
     else:
-        _show_answer(screen, turn)
+        show_answer(screen, turn, in_chat=in_chat)
     show_doubts(screen, turn)
     screen.tell(usage_text(turn.usage))
 
@@ -70,7 +70,7 @@ def show_doubts(screen: Screen, turn: Turn) -> None:
 
 def _watch(session: Session, question: str) -> Turn:
     screen = session.screen
-    session.requests, draft = [], ""
+    session.requests, session.next_page, draft = [], None, ""
     events = session.service.events(question, session.key)
     # Closing the events is what cancels the turn, wherever Ctrl-C lands.
     with waiting(screen, "Thinking") as activity, closing(events):
@@ -100,33 +100,45 @@ def _watch(session: Session, question: str) -> Turn:
     raise AssertionError("The events of a turn end with TurnFinished")
 
 
-def _show_answer(screen: Screen, turn: Turn) -> None:
-    from threadframe._frontends.terminal.tables import cell_text, show_frame
+def show_title(pane: Pane, result: Result) -> None:
+    title = one_line(result.title) + "  " if result.title != result.name else ""
+    pane.line(Text.assemble((title, "bold cyan"), (result.name, "dim")))
 
-    out, frame = screen.out, turn.df
-    if frame is not None and frame.shape == (1, 1):
-        screen.err.line(clip(f"  = {one_line(cell_text(frame.iloc[0, 0]))}", screen.err.width), "dim")
+
+def show_answer(screen: Screen, turn: Turn, *, in_chat: bool = False) -> None:
+    from threadframe._display.tables import is_single
+    from threadframe._frontends.terminal.tables import show_frame, value_text
+
+    out, tables = screen.out, []
+    for result in turn.results:
+        if result.df is not None and is_single(result.df):
+            title = f"{one_line(result.title)} " if result.title != result.name and turn.results[1:] else ""
+            # With no model, no sentence states the value.
+            pane = screen.err if turn.usage.model_calls else out
+            pane.line(
+                clip(f"  {title}= {one_line(value_text(result.df))}", pane.width), "dim" * (pane is not out)
+            )
+        elif result.df is not None:
+            tables.append((result, result.df))
     if turn.code and out.on_terminal:
         screen.err.line()
-    if frame is not None and frame.shape != (1, 1) and out.on_terminal:
-        # On a terminal the answer comes last, where the eye is; in a pipe first, where `head` is.
-        show_frame(out, frame)
-        out.line()
-    if out.on_terminal:
-        out.say(styled(turn.answer, turn.untraced))
-    else:
+    # On a terminal the answer comes last, where the eye is; in a pipe first, where `head` is.
+    if not out.on_terminal:
         out.console.file.write(safe(turn.answer) + "\n")
         out.console.file.flush()
-        if frame is not None and frame.shape != (1, 1):
+    for result, frame in tables:
+        if not out.on_terminal:
             out.line()
-            show_frame(out, frame)
-    for chart in turn.charts:
-        out.line(Text.assemble(("Chart: ", "dim"), one_line(chart)))
-
-
-def styled(answer: str, untraced: Sequence[str]) -> Text:
-    parts = _BOLD.split(safe(answer))
-    text = Text.assemble(*((part, "bold" if place % 2 else "") for place, part in enumerate(parts)))
-    for number in untraced:
-        text.highlight_regex(rf"(?<![\d.,]){re.escape(number)}(?![.,]?\d)", "bold yellow underline")
-    return text
+        if turn.results[1:] or (out.on_terminal and result.title != result.name):
+            show_title(out, result)
+        show_frame(out, frame, name=result.name if in_chat else "")
+        if out.on_terminal:
+            out.line()
+    if out.on_terminal:
+        show_prose(out, turn.answer, turn.untraced)
+    for label, paths in (("Chart", turn.charts), ("File", turn.files)):
+        for path in paths:
+            out.line(Text.assemble((f"{label}: ", "dim"), one_line(path)))
+    if in_chat and out.on_terminal and (made := [*turn.charts, *turn.files]):
+        name = one_line(shlex.quote(made[-1].name) if " " in made[-1].name else made[-1].name)
+        screen.tell(f"/open opens {name}, and /export {name} . copies it here.")

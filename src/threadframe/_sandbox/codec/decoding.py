@@ -112,6 +112,12 @@ class Decoder:
         """The value, or a fact that was stored beside it."""
         return self._node(self._header.get(key))
 
+    def is_collection(self) -> bool:
+        node = self._header["value"]
+        return isinstance(node, list) or (
+            isinstance(node, dict) and bool({"dict", "tuple", "pickle"} & {*node})
+        )
+
     def rows(self) -> int | None:
         """The length of a frame or series, where that can be told without building it."""
         node = self._header["value"]

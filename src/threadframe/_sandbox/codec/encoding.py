@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from threadframe._sandbox.codec import decoding
 
-MAX_TEXT_CHARS = 1_000
+MAX_TEXT_CHARS = 8_000
 MAX_JSON_INTEGER_BITS = 4_096
 _COLLECTIONS: dict[type, str] = {tuple: "tuple", set: "set", frozenset: "frozenset"}
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)

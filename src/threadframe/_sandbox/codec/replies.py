@@ -7,12 +7,13 @@ from collections.abc import Collection
 from typing import Any
 
 from threadframe._records import Notice
-from threadframe._sandbox.cells import MAX_CHART_BYTES, MAX_CHARTS, CellResult, Variable
+from threadframe._sandbox.cells import MAX_CHART_BYTES, MAX_CHARTS, MAX_FILES, CellResult, File, Variable
+from threadframe._sandbox.codec.files import is_sound, plain_name
 
 MAX_OUTPUT_CHARS = 32_000
 MAX_LINE_CHARS = 2_000
 MAX_REMARKS = 20
-_NOTICE_KINDS = ("join", "variable", "font", "limit")
+_NOTICE_KINDS = ("join", "variable", "font", "limit", "discarded")
 _PNG = b"\x89PNG\r\n\x1a\n"
 # Stores refuse NUL and lone surrogates, and terminals obey escape codes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -32,6 +33,7 @@ def pack(result: CellResult) -> tuple[dict[str, Any], list[bytes]]:
         "result": result.result and describe(result.result),
         "saved": {name: describe(variable) for name, variable in result.saved.items()},
         "charts": [place(chart) for chart in result.charts],
+        "files": [[file.name, place(file.data)] for file in result.files],
         "notices": [[notice.kind, notice.message] for notice in result.notices],
     }
     return header, list(parts)
@@ -43,6 +45,7 @@ def unpack(
     tables: Collection[str],
     variables: Collection[str],
     room_bytes: int,
+    file_bytes: int,
 ) -> CellResult:
     """Raises ValueError if the reply is not one that `pack` would have made."""
     parts = [bytes(buffer) for buffer in buffers]
@@ -58,6 +61,9 @@ def unpack(
             saved={_name(name): variable(*fields) for name, fields in header["saved"].items()},
             deleted=tuple(map(_name, header["deleted"])),
             charts=tuple(parts[place] for place in header["charts"][:MAX_CHARTS]),
+            files=tuple(
+                File.named(plain_name(name), parts[place]) for name, place in header["files"][:MAX_FILES]
+            ),
             notices=tuple(Notice(kind, _text(text)) for kind, text in header["notices"][:MAX_REMARKS]),
             hints=tuple(map(_text, header["hints"][:MAX_REMARKS])),
             tables_read=tuple(name for name in header["tables_read"] if name in tables),
@@ -68,6 +74,8 @@ def unpack(
     if (
         any(notice.kind not in _NOTICE_KINDS for notice in result.notices)
         or any(not chart.startswith(_PNG) or len(chart) > MAX_CHART_BYTES for chart in result.charts)
+        or not all(is_sound(file.name, file.data) for file in result.files)
+        or sum(len(file.data) for file in result.files) > file_bytes
         or any(name in tables for name in result.saved)
         or sum(len(each.data) for each in result.saved.values()) > room_bytes
     ):

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from threadframe._display.tables import heading
 from threadframe._sandbox.cells import Variable
 from threadframe._sandbox.codec.decoding import Decoder
 
 VALUE_COLUMN = "value"
+_MOST_TABLES = 200
 _SEQUENCES = (list, tuple, set, frozenset, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
 
 
@@ -35,6 +39,32 @@ def result_rows(variable: Variable) -> int:
         if not stored.get("record") and (rows := stored.rows()) is not None:
             return rows
     return 1 if (frame := result_frame(variable)) is None else len(frame)
+
+
+def result_tables(variable: Variable) -> list[tuple[str, pd.DataFrame]]:
+    """The tables in a dict, tuple or list of them, each under its key, if any. Empty for any other value."""
+    try:
+        stored = Decoder(variable.data)
+        return list(_tables_in(stored.get(), "")) if stored.is_collection() else []
+    except Exception:
+        return []
+
+
+def _tables_in(value: Any, title: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Whatever stands beside the tables is gathered in one more, which comes first."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        yield title, _as_frame(value)
+    elif isinstance(value, dict | list | tuple) and len(value) <= _MOST_TABLES:
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        found = {key: list(_tables_in(item, _under(title, key, value))) for key, item in items}
+        if any(found.values()):
+            if rest := {key: value[key] for key, tables in found.items() if not tables}:
+                yield title, _as_frame(rest if isinstance(value, dict) else list(rest.values()))
+            yield from chain.from_iterable(found.values())
+
+
+def _under(title: str, key: Any, holder: Any) -> str:
+    return " / ".join(filter(None, [title, heading(key) if isinstance(holder, dict) else ""]))
 
 
 def _as_frame(value: Any) -> pd.DataFrame:

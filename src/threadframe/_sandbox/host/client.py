@@ -67,7 +67,10 @@ class Sandbox:
         thread: Mapping[str, Any],
         room_bytes: int,
         cancel: threading.Event,
+        file_bytes: int = 0,
+        unlisted: Collection[str] = (),
     ) -> CellResult:
+        """`unlisted` are the tables that the cell's `tables` gives only by name, since another holds them."""
         room_bytes = max(room_bytes, 0)
         variables, mentioned = _load_variables(code, tables, load)
         job = Job(
@@ -76,11 +79,16 @@ class Sandbox:
                 "variables": list(variables),
                 "thread": dict(thread) if "thread" in mentioned else {"today": thread.get("today")},
                 "room_bytes": room_bytes,
+                "file_bytes": file_bytes,
+                "unlisted": list(unlisted),
                 "memory_mb": self._memory_mb,
             },
             parts=[variable.data for variable in variables.values()],
             draws=names.may_draw(code) or "plt" in mentioned,
-            max_reply_bytes=2 * room_bytes + RESULT_ALLOWANCE_BYTES + MAX_CHARTS * MAX_CHART_BYTES,
+            max_reply_bytes=2 * room_bytes
+            + file_bytes
+            + RESULT_ALLOWANCE_BYTES
+            + MAX_CHARTS * MAX_CHART_BYTES,
         )
         with self._worker(cancel) as worker:
             self._see_through(job, start("sandbox", partial(worker.run, job, tables, version)), cancel)
@@ -88,7 +96,7 @@ class Sandbox:
         if job.reply is None:
             return self._explain_death(job)
         try:
-            result = replies.unpack(*job.reply, tables, variables, room_bytes)
+            result = replies.unpack(*job.reply, tables, variables, room_bytes, file_bytes)
         except ValueError:
             return replies.limit_result("The cell crashed: its reply could not be read.")
         if result.failed and (missing := names.undefined_in(result.output)):

@@ -15,6 +15,7 @@ import numpy as np
 
 from threadframe._records import Notice
 from threadframe._sandbox.cells import MAX_CHART_BYTES, MAX_CHARTS
+from threadframe._sandbox.worker import files, ticks
 
 DPI = 110
 MAX_SIDE_PIXELS = 4_000
@@ -43,13 +44,14 @@ def prepare() -> list[Path]:
     plt.rcParams["axes.formatter.useoffset"] = False
     plt.rcParams["axes.formatter.limits"] = (-9, 15)
     plt.rcParams["axes.unicode_minus"] = False
+    plt.rcParams["savefig.bbox"] = "tight"
     save, close = Figure.savefig, plt.close
 
     # A cell often saves or closes its figure, as a script would. The user should still get it.
     @functools.wraps(save)
-    def savefig(figure: Any, *args: Any, **options: Any) -> None:
+    def savefig(figure: Any, fname: Any, **options: Any) -> None:
         _capture(figure)
-        save(figure, *args, **options)
+        save(figure, files.figure_path(fname, options.get("format")), **options)
 
     def close_figure(fig: Any = None) -> None:
         before = _open_figures()
@@ -103,6 +105,7 @@ def _capture(figure: Any) -> None:
         _notices[Notice("limit", f"Only a cell's first {MAX_CHARTS} charts are kept.")] = None
         return
     _make_readable(figure)
+    ticks.tidy(figure)
     image = io.BytesIO()
     dpi = min(DPI, MAX_SIDE_PIXELS / max(figure.get_size_inches()))
     figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches="tight")

@@ -21,7 +21,10 @@ _SYSTEM_PATHS = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
     *("/usr/share/fonts", "/usr/local/share/fonts", "/etc/localtime", "/dev/urandom"),
 )
-_LAZY_PACKAGES = ("pandas", "numpy", "pyarrow", "matplotlib", "mpl_toolkits", "PIL", "dateutil", "tzdata")
+_LAZY_PACKAGES = (
+    *("pandas", "numpy", "pyarrow", "matplotlib", "mpl_toolkits", "PIL", "dateutil", "tzdata"),
+    *("scipy", "statsmodels", "xlsxwriter"),
+)
 
 # Anything else is refused, so a call that a later kernel adds is refused too. Landlock decides which
 # paths the file calls reach; it does not govern chmod, chown, utime or xattrs, so those are absent.

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from threadframe._display.numbers import PLAIN_SIZES
+
 MAX_ROWS = 60
 MAX_ITEMS = 200
 MAX_CHARS = 8_000
@@ -91,6 +93,8 @@ def number(value: Any) -> str:
         return "NaN" if math.isnan(value) else str(value)
     if abs(value) < 1e12 and isinstance(value, float):
         value = float(f"{value:.{FLOAT_DIGITS}g}")
+    if value and not PLAIN_SIZES[0] <= abs(value) < PLAIN_SIZES[1]:
+        return np.format_float_scientific(value, trim="-")
     return np.format_float_positional(value, trim="0")
 
 

@@ -19,8 +19,8 @@ from threadframe._records import Notice
 from threadframe._sandbox import names
 from threadframe._sandbox.cells import RESULT_ALLOWANCE_BYTES, CellResult, Variable
 from threadframe._sandbox.codec import replies
-from threadframe._sandbox.worker import charts, closing, display, failures, filters, joins
-from threadframe._sandbox.worker.namespace import CELL_FILE, Namespace
+from threadframe._sandbox.worker import charts, closing, display, failures, files, filters, joins
+from threadframe._sandbox.worker.namespace import CELL_FILE, Namespace, Tables
 
 _REHEARSAL = "n = t[t['a'] == 'x'].groupby('a')['b'].sum()\nt.merge(t, on='a').sort_values('a')"
 SHORT_REHEARSAL = "t[t['a'] == 'x']"
@@ -42,11 +42,13 @@ def prepare() -> None:
         tables.to_markdown = lambda self, **options: display.show(self)
     joins.watch()
     filters.watch()
+    files.watch()
     rehearse(_REHEARSAL)  # pandas imports much on first use.
 
 
 def rehearse(code: str) -> None:
     request = {"code": code, "variables": [], "thread": {}, "room_bytes": 1 << 20, "memory_mb": 0}
+    request |= {"file_bytes": 0, "unlisted": []}
     run(request, [], {"t": pd.DataFrame({"a": ["x", "y"], "b": [1, 2]})})
 
 
@@ -88,6 +90,7 @@ class _Cell:
         except (SyntaxError, ValueError, RecursionError) as error:
             return CellResult(failures.explain(error, self._code, {}, self._tables), failed=True)
         self._fill(stored)
+        files.begin(lambda tables: namespace.store(tables, lenient=True).data)
         # `query` looks these up in a copy of the globals, where the namespace cannot see it.
         if in_queries := names.query_names(self._code):
             namespace.read.update((name, None) for name in names.free_names(self._code) if name in in_queries)
@@ -117,6 +120,7 @@ class _Cell:
         today = pd.Timestamp(thread["today"]) if thread.get("today") else pd.Timestamp.now().normalize()
         lists = {key: [Record(item) for item in thread.get(key, ())] for key in ("focus", "events")}
         ready = {"pd": pd, "np": np, "today": today, "thread": Record(lists, today=today)}
+        ready["tables"] = Tables(self._tables, self._request["unlisted"], namespace.read)
         if plt := sys.modules.get("matplotlib.pyplot"):
             ready["plt"] = plt
         for name, value in ready.items():
@@ -186,19 +190,20 @@ class _Cell:
         return display.show(value, tables)
 
     def _succeed(self, stored: Mapping[str, bytearray]) -> CellResult:
-        value = None if charts.is_drawing(self._value) else self._value
+        value = None if charts.is_drawing(self._value) or files.is_handle(self._value) else self._value
         if isinstance(value, Iterator | range) and not self._value_is_printed and not hasattr(value, "read"):
             value = value if any(value is each for each in self._namespace.values()) else list(value)
         shown = [self._printed.text(), "" if value is None or self._value_is_printed else self._show(value)]
         drawn, chart_notices = charts.collect()
-        self._notices += chart_notices
+        written, file_notices = files.collect(self._request["file_bytes"])
+        self._notices += [*chart_notices, *file_notices]
         if drawn:
             shown.append(f"[{len(drawn)} chart{'s' * (len(drawn) > 1)} drawn and shown to the user]")
         result = None if value is None else self._keep_result(value)
         saved, unsaved = self._save(value, result)
         return CellResult(
             "\n".join(filter(None, shown))
-            or "[No output. End the cell with an expression to see its value.]",
+            or ("" if written else "[No output. End the cell with an expression to see its value.]"),
             result=result,
             saved=saved,
             deleted=(
@@ -206,6 +211,7 @@ class _Cell:
                 *unsaved,
             ),
             charts=drawn,
+            files=written,
         )
 
     def _store(self, value: Any, lenient: bool = False) -> Variable:
@@ -236,7 +242,7 @@ class _Cell:
                 )
             elif name in names.LIBRARIES:
                 self._notice(f"The variable {name} was not saved: that name is kept for the library.")
-            elif charts.is_drawing(value):
+            elif charts.is_drawing(value) or files.is_handle(value):
                 unsaved.append(name)
             elif result and value is last and isinstance(value, pd.DataFrame | pd.Series):
                 candidates[name] = result

@@ -68,9 +68,12 @@ def _advice(error: BaseException, used: dict[str, Any], tables: Mapping[str, pd.
     if isinstance(error, pd.errors.MergeError):
         return _about_columns([], used, tables)
     if isinstance(error, ImportError):
-        return ["Nothing can be installed. Use pd, np, plt and the standard library."]
+        return ["Nothing can be installed. Use pd, np, plt, scipy, statsmodels and the standard library."]
     if isinstance(error, OSError):
-        return [f"A cell has no files, network or programs; the data is already loaded. {listed_tables}"]
+        return [
+            f"A cell has no files, network or programs; the data is already loaded. {listed_tables}",
+            "To give the user a file, use to_csv, to_excel or savefig.",
+        ]
     return []
 
 

@@ -25,7 +25,7 @@ import pandas as pd
 
 from threadframe._sandbox import scratch
 from threadframe._sandbox.codec import wire
-from threadframe._sandbox.worker import charts, execution
+from threadframe._sandbox.worker import charts, execution, files
 from threadframe._sandbox.worker.confinement import Confinement
 
 PARENT_CHECK_SECONDS = 0.5
@@ -126,6 +126,7 @@ class Worker:
 
     def _enter(self, folder: Path, memory_mb: int) -> None:
         os.chdir(folder)
+        files.write_in(folder)
         tempfile.tempdir = os.environ["HOME"] = os.environ["TMPDIR"] = str(folder)
         self._confinement.apply(folder, memory_mb)
 

@@ -9,6 +9,7 @@ import io
 import pickle
 import sys
 import types
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import cloudpickle
@@ -130,6 +131,37 @@ class Namespace(dict[str, Any]):
             if isinstance(argument, ast.arg):
                 argument.annotation = None
         return ast.unparse(bare)
+
+
+class Tables(Mapping[str, pd.DataFrame]):
+    """A cell's `tables`. It lists no table that another holds, so that a loop counts no row twice."""
+
+    def __init__(
+        self, tables: Mapping[str, pd.DataFrame], unlisted: Collection[str], read: dict[str, None]
+    ) -> None:
+        self._tables = tables
+        self._listed = [name for name in tables if name not in unlisted]
+        self._read = read
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        table = self._tables[name]
+        self._read[name] = None
+        return table.copy(deep=False)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._listed)
+
+    def __len__(self) -> int:
+        return len(self._listed)
+
+    def __repr__(self) -> str:
+        return f"tables: {', '.join(self)}"
+
+    def __reduce__(self) -> Any:
+        return dict, (dict(self),)
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]

@@ -1,0 +1,40 @@
+"""The data that a thread is about, as it is remembered."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pandas import DataFrame
+
+from threadframe._settings import Settings, full_path
+from threadframe._turns import Opening
+
+
+def opening_of(data: Any, settings: Settings) -> Opening:
+    if isinstance(data, Mapping):
+        paths: Any = {str(name): str(path) for name, path in data.items() if isinstance(path, Path)}
+        paths = paths if len(paths) == len(data) else None
+    else:
+        paths = [str(path) for path in data] if isinstance(data, list) else None
+    today = settings.today.isoformat() if settings.today else None
+    return Opening(paths, today, settings.private_columns, settings.redact)
+
+
+def anchored(data: Any) -> Any:
+    """Paths made absolute, so that the files stay the same ones if the program changes folder."""
+
+    def anchor(item: Any) -> Any:
+        return full_path(item) if item != "" and isinstance(item, str | os.PathLike) else item
+
+    if isinstance(data, DataFrame):
+        return data
+    if isinstance(data, Mapping):
+        return {name: item if isinstance(item, DataFrame) else anchor(item) for name, item in data.items()}
+    if isinstance(data, str | os.PathLike):
+        return [anchor(data)]
+    if isinstance(data, list | tuple):
+        return [item if isinstance(item, DataFrame) else anchor(item) for item in data]
+    return data

@@ -1,0 +1,200 @@
+"""Runs a thread's cells again, with no model, and makes new turns of them. Nothing here is stored."""
+
+from __future__ import annotations
+
+import re
+import time
+import uuid
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from threadframe._checks.cell.dates import typed_dates
+from threadframe._context.evidence import of_this_turn
+from threadframe._context.prompt import RESULT_SHARE
+from threadframe._export.needs import made_by, needed
+from threadframe._export.steps import CellRun, steps_of
+from threadframe._export.transcript import Transcript
+from threadframe._graph.cells import Bench
+from threadframe._graph.recording import doubts_about, finished
+from threadframe._language.periods import names_a_date, periods_in
+from threadframe._language.words import is_korean
+from threadframe._memory.journal import Finished
+from threadframe._memory.workspace import LAST_RESULT, RESULT_NAME, Workspace
+from threadframe._models.messages import new_call_id
+from threadframe._records import Notice
+from threadframe._sandbox.cells import CellResult
+from threadframe._sandbox.names import free_names, undefined_in
+from threadframe._turns import Entry, Opening, Reply, Step, Summary, ToolCall, Window, at_the_start
+
+_RESULT = re.compile(r"""(?<![\w.'"])result_\d+(?:_\d+)?\b""")
+_TURNS_IN_THE_WINDOW = 20
+_DATES_QUOTED = 3
+# The old answer is never shown: its numbers, and whatever it made of them, were about other data.
+_CAPTIONS = {
+    "ran": ("Computed again for {today}, with no model.", "{today} 기준으로 모델 없이 다시 계산했습니다."),
+    "failed": ("Not all of this could be computed again.", "다시 계산하지 못한 부분이 있습니다."),
+    "empty": (
+        "This turn ran no code, so there is nothing to compute again.",
+        "다시 계산할 코드가 없는 턴입니다.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """One of a chosen turn's own cells."""
+
+    step: CellRun
+    cell: CellResult
+    fixed_dates: Sequence[str]
+    """Those typed into it, or into a cell that it builds on, for a period that has since moved."""
+
+
+class Replay:
+    def __init__(
+        self, transcript: Transcript, bench: Bench, empty: Workspace, today: date, opening: Opening
+    ) -> None:
+        self._transcript, self._bench, self._today, self._opening = transcript, bench, today, opening
+        self._workspace = empty
+        # A column may have been made private since. Its values in the code then become their pseudonyms.
+        self._entries = bench.dataset.guard.protected_again(transcript.entries)
+        self._renamed: dict[str, str] = {}
+        self._lost_in: dict[str, int] = {}
+        self._fixed_in: dict[str, list[str]] = {}
+        self._doubts: set[Notice] = set()
+
+    def turns(self, chosen: Collection[int]) -> Iterator[tuple[Finished, list[Replayed]]]:
+        """A cell that only an earlier turn showed runs in the first chosen turn after it."""
+        steps = list(steps_of(self._entries, self._transcript.history))
+        shown = [step.entry.number in chosen and not step.supporting for step in steps]
+        changed = self._transcript.names_changed()
+        variables = {name for names in changed.values() for name in names}
+        made = [made_by(step, changed, variables) for step in steps]
+        waiting = needed(steps, shown, made)[::-1]
+        for number, old in enumerate((entry for entry in self._entries if entry.number in chosen), 1):
+            self._workspace = self._workspace.next_turn(number, old.question)
+            entry = Entry(
+                number=number,
+                question=old.question,
+                id=uuid.uuid4().hex[:16],
+                at=time.time(),
+                today=self._today.isoformat(),
+                again=True,
+            )
+            cells = []
+            while waiting and steps[waiting[-1]].entry.number <= old.number:
+                place = waiting.pop()
+                entry, cell = self._run(entry, steps[place], made[place], shown[place])
+                cells += [cell] * shown[place]
+            yield self._finish(entry, old, cells), cells
+
+    def _run(self, entry: Entry, step: CellRun, made: set[str], shown: bool) -> tuple[Entry, Replayed]:
+        bench, uses = self._bench, free_names(step.code)
+        code = _RESULT.sub(
+            lambda found: self._renamed.get(found[0], found[0]) if found[0] in uses else found[0], step.code
+        )
+        # A result's name may now stand for another result, so a lost one must not even be looked up.
+        missing = next((name for name in uses if name in self._lost_in and RESULT_NAME.fullmatch(name)), None)
+        cell = CellResult("", failed=True)
+        if not missing:
+            cell = bench.run(code, self._workspace, (step.thread or {}) | {"today": entry.today})
+            missing = undefined_in(cell.output) if cell.failed else None
+        if missing in self._lost_in:
+            cause = f"It needs {missing}, which turn {self._lost_in[missing]} could not compute again."
+            cell = replace(cell, output=cause)
+        tokens = int(bench.meter.limit * RESULT_SHARE)
+        kept = cell if shown else replace(cell, charts=(), files=())
+        outcome, workspace, sources, notices = bench.settle(
+            code, kept, self._workspace, tokens, lambda: of_this_turn(entry)
+        )
+        assert outcome.cell
+        # What a failed cell would have changed must go, or later cells would quietly use its older value.
+        lost = made if cell.failed else made & {step.result, LAST_RESULT} if not cell.result else set()
+        self._workspace = workspace.without(lost)
+        self._lost_in = {n: t for n, t in self._lost_in.items() if n not in made} | dict.fromkeys(
+            lost, step.entry.number
+        )
+        if step.result and cell.result:
+            self._renamed[step.result] = outcome.cell.kept_as
+        if cell.failed:
+            cause = cell.output.partition("\n")[0]
+            notices.append(
+                Notice("rerun", f"A cell of turn {step.entry.number} failed when it was run again. {cause}")
+            )
+        fixed = [
+            *self._left_behind(step),
+            *(typed for name in uses for typed in self._fixed_in.get(name, ())),
+        ]
+        fixed = list(dict.fromkeys(fixed))
+        self._fixed_in |= dict.fromkeys(made, fixed)
+        call = ToolCall(new_call_id(), "run_pandas", {"code": code})
+        ran = Step(
+            Reply(calls=(call,)), (replace(outcome, cell=replace(outcome.cell, supporting=not shown)),)
+        )
+        entry = replace(
+            entry,
+            steps=(*entry.steps, ran),
+            sources=(*entry.sources, *sources),
+            warnings=(*entry.warnings, *notices),
+        )
+        return entry, Replayed(step, cell, fixed)
+
+    def _left_behind(self, step: CellRun) -> list[str]:
+        """The cell's typed dates, unless the user asked for a period that is still the same one."""
+        then = date.fromisoformat(step.entry.today)
+        if (then == self._today and not step.entry.again) or not (typed := typed_dates(step.code)):
+            return []
+        for entry in reversed(self._entries[: step.entry.number]):
+            if meant := periods_in(entry.question, then):
+                # After a rerun the dates are older than their turn, so only a named period is safe.
+                unmoved = meant == periods_in(entry.question, self._today)
+                return [] if unmoved and (names_a_date(entry.question) or not step.entry.again) else typed
+        years = set(re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", step.entry.question))
+        return [text for text in typed if not any(year in text for year in years)]
+
+    def _finish(self, entry: Entry, old: Entry, cells: Sequence[Replayed]) -> Finished:
+        dataset = self._bench.dataset
+        state = "failed" if any(each.cell.failed for each in cells) else "ran" if cells else "empty"
+        caption = _CAPTIONS[state][is_korean(entry.question)].format(today=entry.today)
+        doubts = [
+            doubt for doubt in doubts_about(dataset.catalog, entry.sources) if doubt not in self._doubts
+        ]
+        self._doubts.update(doubts)
+        entry = replace(
+            entry,
+            steps=(*entry.steps, Step(Reply(caption))),
+            sources=tuple(dict.fromkeys(entry.sources)),
+            warnings=tuple(dict.fromkeys([*entry.warnings, *self._about_dates(old, cells), *doubts])),
+        )
+        named = self._transcript.history.after(old.number)["focus"]
+        carried = at_the_start()
+        first = max(1, entry.number - _TURNS_IN_THE_WINDOW + 1)
+        carried["window"], carried["summary"] = Window(first), Summary(through=first - 1)
+        carried["focus"] = [
+            replace(f, turn=entry.number)
+            for f in named
+            if f.table and f.by == "user" and f.turn == old.number
+        ]
+        carried["versions"], carried["origin"] = dataset.versions, self._opening
+        return finished(entry, carried, self._workspace)
+
+    def _about_dates(self, old: Entry, cells: Sequence[Replayed]) -> Iterator[Notice]:
+        if fixed := list(dict.fromkeys(typed for each in cells for typed in each.fixed_dates)):
+            yield Notice("fixed_dates", about_fixed_dates(fixed))
+        elif (
+            old.today != self._today.isoformat()
+            and names_a_date(old.question)
+            and any("today" in free_names(each.step.code) for each in cells)
+        ):
+            yield Notice(
+                "fixed_dates", "The question names a date, but the code works from today's. Check the period."
+            )
+
+
+def about_fixed_dates(typed: Sequence[str]) -> str:
+    quoted = ", ".join(text[:60] for text in typed[:_DATES_QUOTED])
+    return (
+        f"The code has dates typed into it ({quoted}), which did not "
+        "move with today's date. Ask again for the new period."
+    )

@@ -1,0 +1,83 @@
+"""Reads a stored turn's tables and files, with the real values in them."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from threadframe._context.titles import tables_of
+from threadframe._privacy.guard import Guard
+from threadframe._records import Result
+from threadframe._sandbox.cells import Variable
+from threadframe._storage import threads, variables
+from threadframe._storage.copies import Copies
+from threadframe._storage.database import Database
+from threadframe._storage.threads import Thread
+from threadframe._turns import Entry
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Outputs:
+    """Nothing is read until it is asked for. It is no dataclass, so that no gate looks inside it."""
+
+    def __init__(
+        self, database: Database, copies: Copies, guard: Guard, thread: Thread, entry: Entry
+    ) -> None:
+        self._database, self._copies, self._guard = database, copies, guard
+        self._thread, self._entry = thread, entry
+        self._held: dict[str, Variable | None] = {}
+
+    def hold(self) -> None:
+        """The results then outlast the turn's undoing or erasure."""
+        self._held = {cell.result: self._value(cell.result) for cell in self._entry.cells if cell.result}
+
+    def last(self) -> DataFrame | None:
+        return self._frame(self._entry.result, None) if self._entry.result else None
+
+    def results(self) -> list[Result]:
+        return [
+            Result(name, self._guard.reveal(title), partial(self._frame, cell.kept_as, place))
+            for name, title, cell, place in tables_of(self._entry)
+        ]
+
+    def files(self) -> list[Path]:
+        if not self._entry.files:
+            return []
+        from threadframe._sandbox.codec.files import delivered, distinct_names
+
+        guard = self._guard
+        names = distinct_names(guard.reveal(file.stem) + file.kind for file in self._entry.files)
+        write = partial(delivered, reveal=guard.reveal, reveal_frame=guard.reveal_frame)
+        return self._copies.files(
+            self._thread, self._entry, "real" if guard.reveals else "files", names, write
+        )
+
+    def _frame(self, name: str, place: int | None) -> DataFrame | None:
+        value = self._held.get(name) or self._value(name)
+        return frame_of(value, place, self._guard) if value else None
+
+    def _value(self, name: str) -> Variable | None:
+        with self._database.read() as sql:
+            held = threads.holds(sql, self._thread, self._entry)
+            stored = variables.load(sql, self._thread, name) if held else None
+        return stored.value if stored else None
+
+
+def results_in(name: str, value: Variable, guard: Guard) -> list[Result]:
+    """A variable's tables."""
+    from threadframe._sandbox.codec.results import result_tables
+
+    return [
+        Result(f"{name}.{place + 1}", guard.reveal(key) or name, partial(guard.reveal_frame, table))
+        for place, (key, table) in enumerate(result_tables(value))
+    ] or [Result(name, name, partial(frame_of, value, None, guard))]
+
+
+def frame_of(value: Variable, place: int | None, guard: Guard) -> DataFrame | None:
+    from threadframe._sandbox.codec.results import result_frame, result_tables
+
+    frames = [result_frame(value)] if place is None else [frame for _, frame in result_tables(value)[place:]]
+    return guard.reveal_frame(frames[0]) if frames and frames[0] is not None else None

@@ -1,0 +1,39 @@
+"""The dates that a cell has typed in, and which therefore stay behind when it runs again."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from threadframe._language.periods import names_a_date
+
+_DATE = re.compile(r"(?<![\w-])(?:19|20)\d\d(?:[-./][01]?\d(?!\d)|-?Q[1-4]|-?W\d\d|[01]\d(?:[0-3]\d)?$)")
+_PARTS = {"year", "month", "quarter", "day", "week"}
+_MAKERS = {"Timestamp", "Period", "date", "datetime"}
+
+
+def typed_dates(code: str) -> list[str]:
+    """Each as the code has it."""
+    return list(dict.fromkeys(ast.unparse(node) for node in _dated(ast.parse(code))))
+
+
+def _dated(tree: ast.Module) -> Iterator[ast.AST]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Constant(str(text)) if _DATE.search(text) or names_a_date(text):
+                yield node
+            case ast.Compare(ast.Attribute(_, part), _, [other]) | ast.Call(
+                ast.Attribute(ast.Attribute(_, part), "eq" | "isin" | "between"), [other, *_]
+            ) if part in _PARTS and _is_literal(other):
+                yield node
+            case ast.Call(ast.Attribute(_, maker) | ast.Name(maker), [ast.Constant(int()), *_]) if (
+                maker in _MAKERS
+            ):
+                yield node
+
+
+def _is_literal(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) or (
+        isinstance(node, ast.List | ast.Tuple | ast.Set) and all(map(_is_literal, node.elts))
+    )

@@ -1,0 +1,257 @@
+"""Collects the files that a cell writes for the user, and names those that it wrote in any other way."""
+
+from __future__ import annotations
+
+import functools
+import io
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from threadframe._display.tables import has_row_numbers
+from threadframe._errors import AnalystError
+from threadframe._records import Notice
+from threadframe._sandbox.cells import MAX_FILES, File
+from threadframe._sandbox.codec.files import DELIMITED, FIGURES, WORKBOOK, Block, distinct_names, workbook
+
+_NAMED = 5
+_KEPT_WAYS = "Only what to_csv, to_excel and savefig write is delivered."
+# The host reads the file again, so these stay as the csv module has them.
+_DIALECT = ("quoting", "quotechar", "escapechar", "doublequote", "lineterminator")
+
+# A process runs one cell, so what it has written can be the module's own state.
+_folder: Path | None = None
+_written: dict[Path, tuple[str, Callable[[], bytes]]] = {}
+"""For each file, the name to deliver it under, and how to get what is stored."""
+_writers: dict[Path, ExcelWriter] = {}
+_ignored: dict[str, None] = {}
+_encode: Callable[[Any], bytes]
+
+
+def watch() -> None:
+    """Done once in the warm worker."""
+    pd.set_option("io.excel.xlsx.reader", "calamine")
+    pd.ExcelWriter = ExcelWriter  # type: ignore[assignment,misc]
+    tables: Any
+    for tables in (pd.DataFrame, pd.Series):
+        tables.to_csv, tables.to_excel = _watched(tables.to_csv), _to_excel
+
+
+def write_in(folder: Path) -> None:
+    global _folder
+    _folder = folder.resolve()
+
+
+def begin(encode: Callable[[Any], bytes]) -> None:
+    global _encode
+    _encode = encode
+
+
+def figure_path(target: Any, kind: str | None) -> Any:
+    """Where `savefig` is to write."""
+    if not (path := _place(target)):
+        return target
+    if not (kind or path.suffix):
+        path = path.with_suffix(".png")
+    if (suffix := f".{kind or path.suffix[1:]}".lower()) in FIGURES:
+        _written[path] = _named(path, suffix), path.read_bytes
+    return path if _is_path(target) else target
+
+
+def collect(room_bytes: int) -> tuple[tuple[File, ...], list[Notice]]:
+    if _folder is None:
+        return (), []
+    for writer in _writers.values():
+        writer.close()
+    present = [path for path in _written if path.is_file()]
+    files: list[File] = []
+    over = []
+    for path, name in zip(present, distinct_names(_written[path][0] for path in present), strict=True):
+        fits = len(files) < MAX_FILES and path.stat().st_size <= room_bytes
+        if fits and len(data := _written[path][1]()) <= room_bytes:
+            files.append(File.named(name, data))
+            room_bytes -= len(data)
+        else:
+            over.append(name)
+    others = sorted(path.name for path in _all_files(_folder) if path not in _written)
+    limit = f"A turn delivers up to {MAX_FILES} files, within THREADFRAME_MAX_OUTPUT_MB."
+    remarks = (
+        ("limit", "Not delivered: {}. " + limit, over),
+        ("discarded", "Discarded: {}. " + _KEPT_WAYS, others),
+        (
+            "discarded",
+            "Left out of the workbook: {}. It holds what to_excel wrote, in standard formats.",
+            [*_ignored],
+        ),
+    )
+    return tuple(files), [Notice(kind, text.format(_listed(names))) for kind, text, names in remarks if names]
+
+
+class ExcelWriter:
+    """Stands in for pandas' own, whatever the engine. It keeps the tables, and the host lays them out."""
+
+    def __init__(self, path: Any, engine: Any = None, mode: str = "w", **_: Any) -> None:
+        self.book, self.sheets = _Ignored(), _Sheets()
+        self.blocks: list[Block] = []
+        self._target, self._path, self._saved = path, _place(path), 0
+        if mode == "a":
+            if self._path not in _writers:
+                raise ValueError("A workbook cannot be added to later. Write all of its sheets in one cell.")
+            self.blocks = _writers[self._path].blocks
+        if self._path:
+            _writers[self._path] = self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if not failure:
+            self.close()
+
+    def close(self) -> None:
+        if len(self.blocks) == self._saved:
+            return
+        self._saved = len(self.blocks)
+        try:
+            content = workbook(self.blocks)
+        except AnalystError as error:
+            raise ValueError(str(error)) from None
+        if self._path:
+            _written[self._path] = _named(self._path, WORKBOOK), lambda: _encode(self.blocks)
+        (self._path.write_bytes if self._path and _is_path(self._target) else self._target.write)(content)
+
+    save = close
+
+
+class _Ignored:
+    """Takes whatever a script does to style a workbook, and notes it, since it may have added text too."""
+
+    def __getattr__(self, name: str) -> _Ignored:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        _ignored[name] = None
+        return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        _ignored[name] = None
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _ignored[f"cell {key}"] = None
+
+    def __call__(self, *args: Any, **options: Any) -> _Ignored:
+        return self
+
+    __getitem__ = __add__ = __sub__ = __call__
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(())
+
+    def __index__(self) -> int:
+        return 0
+
+
+class _Sheets(dict[str, _Ignored]):
+    def __missing__(self, name: str) -> _Ignored:
+        return _Ignored()
+
+
+def is_handle(value: Any) -> bool:
+    """Whether a variable is only a handle on a file that has been written."""
+    return isinstance(value, ExcelWriter | _Ignored) or (isinstance(value, io.IOBase) and value.closed)
+
+
+def _to_excel(
+    table: Any,
+    excel_writer: Any,
+    sheet_name: Any = "Sheet1",
+    *,
+    columns: Any = None,
+    header: Any = True,
+    index: bool | None = None,
+    index_label: Any = None,
+    startrow: int = 0,
+    startcol: int = 0,
+    na_rep: str = "",
+    **_: Any,
+) -> None:
+    frame = table.to_frame("value" if table.name is None else table.name) if table.ndim == 1 else table
+    frame = frame if columns is None else frame[list(columns)]
+    if pd.api.types.is_list_like(header):
+        frame, header = frame.set_axis(list(header), axis=1), True
+    if index is False:
+        frame = frame.reset_index(drop=True)
+    elif index_label is not None:
+        frame = frame.rename_axis(index=index_label)
+    if na_rep:
+        frame = frame.astype(object).where(frame.notna(), na_rep)
+    writer = excel_writer if isinstance(excel_writer, ExcelWriter) else ExcelWriter(excel_writer)
+    writer.blocks.append((str(sheet_name), int(startrow), int(startcol), bool(header), frame.copy()))
+    writer.sheets[sheet_name] = _Ignored()
+    if writer is not excel_writer:
+        writer.close()
+
+
+def _watched(to_csv: Any) -> Any:
+    @functools.wraps(to_csv)
+    def watched(table: Any, path_or_buf: Any = None, **options: Any) -> Any:
+        if not (path := _place(path_or_buf)):
+            return to_csv(table, path_or_buf, **options)
+        if "index" not in options and "index_label" not in options:
+            options["index"] = not has_row_numbers(pd.DataFrame(table))
+        options = {name: value for name, value in options.items() if name not in _DIALECT}
+        encoding = getattr(path_or_buf, "encoding", None) or options.get("encoding") or "utf-8"
+
+        def stored() -> bytes:
+            text = path.read_bytes().decode(encoding, "replace").removeprefix("\ufeff")
+            return str(options.get("sep", ",") + text).encode()
+
+        to_csv(table, path if _is_path(path_or_buf) else path_or_buf, **options | {"compression": None})
+        if not _is_path(path_or_buf):
+            path_or_buf.flush()
+        _written[path] = _named(path, *DELIMITED), stored
+        return None
+
+    return watched
+
+
+def _is_path(target: Any) -> bool:
+    return isinstance(target, str | os.PathLike)
+
+
+def _place(target: Any) -> Path | None:
+    """The file in the cell's folder that stands for any path or open file. None for a buffer."""
+    given = target if _is_path(target) else getattr(target, "name", None)
+    if _folder is None or not isinstance(given, str | os.PathLike):
+        return None
+    text = os.fsdecode(given).replace("\0", "")
+    path = Path(os.path.realpath(text))
+    if (
+        path.parent.is_relative_to(_folder)
+        and path.parent.is_dir()
+        and "\\" not in text
+        and not path.is_dir()
+    ):
+        return path
+    return _folder / (re.split(r"[/\\]", text)[-1].strip(".") or "result") if _is_path(target) else None
+
+
+def _named(path: Path, *suffixes: str) -> str:
+    """With one of these suffixes, since the file holds nothing else."""
+    if path.suffix.lower() in suffixes:
+        return path.name
+    stem = path.stem if path.suffix[1:].isalpha() else path.name
+    return stem if stem.lower().endswith(suffixes) else stem + suffixes[0]
+
+
+def _all_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]  # Libraries keep caches there.
+        yield from (Path(parent, name) for name in names)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")

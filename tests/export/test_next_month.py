@@ -1,0 +1,197 @@
+"""A rerun stored as a new thread, on new files and a new date."""
+
+import pandas as pd
+import pytest
+from scripted import assert_well_formed, call, scripted
+from talking import pseudonym_of, rows, run
+
+from threadframe import AnalystError
+
+LAST_MONTH = "rows = orders[orders.day.dt.to_period('M') == today.to_period('M') - 1]"
+TYPED = "rows = orders[orders.day.between('2026-10-01', '2026-10-31')]"
+
+
+def orders(*months):
+    days = [pd.Timestamp(2026, month, day) for month in months for day in (1, 2)]
+    return pd.DataFrame(
+        {
+            "day": days,
+            "who": ["김하늘", "이도윤"] * len(months),
+            "won": [d.month * 1000 + d.day for d in days],
+        }
+    )
+
+
+@pytest.fixture
+def then(open_analyst, model):
+    return open_analyst(model, {"orders": orders(10)}, today="2026-11-16")
+
+
+@pytest.fixture
+def now(open_analyst):
+    """Its model has no reply to give."""
+    return open_analyst(scripted(), {"orders": orders(10, 11)}, today="2026-12-16")
+
+
+@pytest.mark.usefixtures("both_stores")
+def test_the_period_moves_and_no_old_sentence_is_shown(then, now, model, open_analyst, tmp_path):
+    code = f"# 10월 매출\n{LAST_MONTH}\nrows.to_csv(f'{{today:%m}}.csv')\nrows.won.sum()"
+    run(then, model, code, question="지난달 매출은?", answer="20,003원으로 부진했습니다.")
+    run(then, model, question="고마워", answer="20,003원을 기억하세요.")
+
+    total, thanks = now.rerun("t", "december")
+
+    assert (total.number, total.question, rows(total.df), total.warnings) == (
+        1,
+        "지난달 매출은?",
+        [[22003]],
+        [],
+    )
+    assert (total.answer, total.usage.model_calls) == ("2026-12-16 기준으로 모델 없이 다시 계산했습니다.", 0)
+    assert [(path.name, "2026-11-02" in path.read_text("utf-8")) for path in total.files] == [
+        ("12.csv", True)
+    ]
+    assert ([source.table for source in total.sources], thanks.results) == (["orders"], [])
+    page = now.report("december", tmp_path / "r.html").read_text("utf-8").partition("<details>")[0]
+    assert "22,003" in page
+    assert "10월" not in page
+    assert [turn.answer for turn in now.history("t")] == [
+        "20,003원으로 부진했습니다.",
+        "20,003원을 기억하세요.",
+    ]
+
+    follower = open_analyst(model, {"orders": orders(10, 11)}, today="2026-12-16")
+    turn = run(follower, model, "len(rows), last_result", answer="22,003원입니다.", thread_id="december")
+    assert (rows(turn.df), turn.untraced, turn.warnings) == ([[2], [22003]], [], [])
+    assert_well_formed(model.requests[-1])
+    assert "20,003" not in model.last_prompt
+
+
+def test_chosen_turns_run_the_earlier_cells_that_they_need_and_no_others(then, now, model):
+    for code in (
+        "rows = orders.head(0)",
+        "import math\nrate = 1\ndef taxed(won):\n    return math.floor(won * rate)\nseen = []",
+        f"{LAST_MONTH}\nrows.plot()\nrows.to_csv('rows.csv')\nrows.won",
+        "unrelated = orders.nothing if len(orders) > 2 else 0",
+        "rate = 2\nseen.append('x')",
+        "result_3.max()",
+        "taxed(last_result), taxed(result_3.sum()), len(rows), len(seen)",
+    ):
+        run(then, model, code)
+
+    (turn,) = now.rerun("t", "new", turns=[7])
+
+    assert [list(result.df["value"]) for result in turn.results] == [[22004, 44006, 2, 1]]
+    assert (turn.number, turn.warnings, turn.charts, turn.files) == (1, [], [], [])
+    assert [code.split()[0] for code in turn.code] == [
+        "import",
+        "rows",
+        "rate",
+        "result_1_2.max()",
+        "taxed(last_result),",
+    ]
+    (again,) = now.rerun("new", "newer")
+    assert [list(result.df["value"]) for result in again.results] == [[22004, 44006, 2, 1]]
+
+
+def test_a_failed_cell_is_reported_and_nothing_goes_on_from_an_older_value(then, now, model):
+    run(then, model, "x = 1")
+    run(then, model, "assert len(orders) == 2, 'grown'\nx = 2")
+    run(then, model, "x + 10")
+    run(then, model, "result_2 + 10")
+    run(then, model, "len(orders)")
+    first, failed, *needing, last = now.rerun("t", "new")
+    assert (rows(first.df), rows(last.df)) == ([[1]], [[4]])
+    assert (failed.df, failed.answer) == (None, "Not all of this could be computed again.")
+    assert "AssertionError: grown" in failed.warnings[0].message
+    for turn, name in zip(needing, ["x", "result_2"], strict=True):
+        assert turn.results == []
+        assert f"It needs {name}, which turn 2 could not compute again" in turn.warnings[0].message
+
+
+@pytest.mark.parametrize(
+    ("question", "code", "warned"),
+    [
+        ("Last month's sales", TYPED, True),
+        ("지난달 매출", "rows = orders[orders.day.dt.month == 10]", True),
+        ("최근 한 달 매출", "rows = orders[orders.day >= pd.Timestamp(2026, 10, 16)]", True),
+        ("지난달 매출", f"{LAST_MONTH}\nlabel = '10월 매출'", True),
+        ("10월 매출", LAST_MONTH, True),
+        ("10월 매출", TYPED, False),
+        ("Sales in 2026", "rows = orders[orders.day.dt.year == 2026]", False),
+        ("This year's sales", "rows = orders[orders.day >= '2026-01-01']", False),
+        ("Last month's sales", LAST_MONTH, False),
+        ("Order A-2026-10", "rows = orders[orders.who == 'A-2026-10']", False),
+    ],
+)
+def test_dates_that_were_typed_for_a_period_that_has_moved_are_named(
+    then, now, model, question, code, warned
+):
+    run(then, model, code, question=question)
+    assert [notice.kind for notice in now.rerun("t", "new")[0].warnings] == ["fixed_dates"] * warned
+
+
+def test_typed_dates_are_named_in_a_turn_that_builds_on_them(then, now, model):
+    run(then, model, TYPED, question="지난달 주문")
+    run(then, model, "rows.won.sum()", question="합계는?")
+    for old, new, turns in (("t", "new", [2]), ("new", "newer", None)):
+        (turn,) = now.rerun(old, new, turns=turns)
+        assert "'2026-10-01'" in turn.warnings[0].message
+
+
+def test_a_private_thread_stays_private(open_analyst, model, home):
+    private = open_analyst(model, {"orders": orders(10)}, private_columns=["who"])
+    run(private, model, f"orders[orders.who == {pseudonym_of(private, model, '김하늘')!r}][['who']]")
+    (turn,) = open_analyst(scripted(), {"orders": orders(10, 11)}).rerun("t", "new")
+    assert len(turn.df) == 2
+    assert rows(private.history("new")[0].df) == [["김하늘"]] * 2
+    assert all("김하늘".encode() not in path.read_bytes() for path in home.glob("*.sqlite*"))
+
+
+def test_bad_input_stores_nothing(then, now, model):
+    run(then, model, "1")
+    for arguments, options, cause in (
+        (("t", "t"), {}, "exists already"),
+        (("none", "new"), {}, "There is no thread"),
+        (("t", "new"), {"user_id": "other"}, "There is no thread"),
+        (("t", "new"), {"turns": [2]}, "has no turn 2"),
+    ):
+        with pytest.raises(AnalystError, match=cause):
+            now.rerun(*arguments, **options)
+    assert [thread.thread_id for thread in now.threads()] == ["t"]
+
+
+def recalled(analyst, model, query, **who):
+    model.replies[:] = [call("recall", query=query), "찾았습니다."]
+    analyst.ask("지난달 마감 그대로", "fresh", **who)
+    return model.requests[-1][-1].text
+
+
+@pytest.mark.usefixtures("both_stores")
+def test_the_model_finds_the_users_other_threads_and_nobody_elses(
+    then, model, home, monkeypatch, open_analyst
+):
+    minji = {"user_id": "민지"}
+    run(then, model, LAST_MONTH, question="월 마감 시작하자", thread_id="a", **minji)
+    run(then, model, "rows.groupby('who').won.sum()", question="고객별 합계는?", thread_id="a", **minji)
+    run(then, model, "len(orders)", question="배송 건수", thread_id="b", **minji)
+    run(then, model, "'남의 코드'", question="마감 마감", thread_id="a", user_id="준호")
+
+    found = recalled(then, model, "마감", **minji)
+
+    assert LAST_MONTH in found
+    assert "rows.groupby('who').won.sum()" in found
+    assert "배송" not in found
+    assert "남의 코드" not in found
+    assert "Conversation" not in recalled(then, model, "마감")
+    then.erase("a", **minji)
+    assert "고객별" not in then.export_user("민지", home.parent / "all.json").read_text("utf-8")
+    monkeypatch.setenv("THREADFRAME_RECALL_OTHER_THREADS", "0")
+    assert "Conversation" not in recalled(open_analyst(model), model, "배송", **minji)
+
+
+def test_a_thread_is_found_by_its_name_and_its_numbers_are_no_evidence(then, model):
+    run(then, model, "orders.won.sum()", question="합계", answer="20,003원", thread_id="10월-마감")
+    model.replies[:] = [call("recall", query="마감"), "20,003원입니다.", "20,003원입니다."]
+    assert then.ask("지난달 마감 그대로", "fresh").untraced == ["20,003"]
+    assert "orders.won.sum()" in model.last_prompt
