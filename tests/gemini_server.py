@@ -20,6 +20,7 @@ client covered up a lost signature with the bypass string; `strict=False` allows
 Signatures are checked against those that this server issued, so keep one server across a restart.
 Input tokens are `count(request.text)`: by default a token for each digit, sign or Hangul syllable
 and for every four letters. Thoughts behind a signature that is sent back are added.
+It is Vertex AI too: `/token` gives `key` as an access token, and refuses while that is None.
 """
 
 from __future__ import annotations
@@ -37,7 +38,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 BYPASS = b"skip_thought_signature_validator"
-ROUTE = re.compile(r"/v1beta/models/([^:/]+):(generateContent|streamGenerateContent\?alt=sse|countTokens)")
+ROUTE = re.compile(
+    r"/(?:v1beta|v1(?:beta1)?/projects/[\w-]+/locations/[\w-]+/publishers/google)"
+    r"/models/([^:/]+):(generateContent|streamGenerateContent\?alt=sse|countTokens)"
+)
 STATUSES = {400: "INVALID_ARGUMENT", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
 BODY_FIELDS = {"contents", "systemInstruction", "tools", "toolConfig", "safetySettings", "generationConfig"}
 PART_FIELDS = {"text", "thought", "thoughtSignature", "functionCall", "functionResponse", "inlineData"}
@@ -56,6 +60,8 @@ class Request:
     body: dict[str, Any]
     rejected: str | None = None
     input_tokens: int = 0
+    thought_tokens: int = 0
+    """Those of the input that stand behind its signatures."""
 
     @property
     def parts(self) -> list[dict[str, Any]]:
@@ -135,6 +141,17 @@ def daily_quota() -> Raw:
     return rate_limit("1s", "PerDay")
 
 
+def no_quota() -> Raw:
+    """For a model that the free tier lacks. Its details are those of a daily quota."""
+    body = json.loads(daily_quota().body)
+    body["error"]["message"] += " For more information on this error, see the documentation." * 5 + (
+        "\n* Quota exceeded for metric: generate_content_free_tier_requests, limit: 0, model: gemini-4-neon"
+        "\nPlease retry in 1s."
+    )
+    del body["error"]["details"][0]["violations"][0]["quotaValue"]
+    return Raw(429, _json(body).encode())
+
+
 def count_tokens(readable: str) -> int:
     return len(re.findall(r"[A-Za-z]{1,4}|\S", readable))
 
@@ -185,12 +202,18 @@ class GeminiServer:
             monkeypatch.setenv(name, value)
 
     def _respond(self, path: str, headers: dict[str, str], payload: bytes) -> Raw | None:
+        if path == "/token":
+            granted = {"access_token": self.key, "expires_in": 3600}
+            return Raw(200, _json(granted).encode()) if self.key else Raw(400, b'{"error": "invalid_grant"}')
         route = ROUTE.fullmatch(path)
         if route is None:
             return error(404, "Unknown path.")
         request = Request(route[1], route[2].startswith("stream"), headers, {})
         self.requests.append(request)
-        if headers.get("x-goog-api-key") != self.key:
+        if (
+            headers.get("x-goog-api-key", headers.get("authorization", "").removeprefix("Bearer "))
+            != self.key
+        ):
             request.rejected = "API key not valid. Please pass a valid API key."
             reason = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "API_KEY_INVALID"}
             return error(400, request.rejected, reason)
@@ -199,8 +222,8 @@ class GeminiServer:
         except ValueError:
             request.rejected = "Invalid JSON payload received. Unexpected token."
             return error(400, request.rejected)
-        thoughts = sum(self.issued.get(signature, 0) for signature in request.signatures)
-        request.input_tokens = math.ceil(self._count(request.text)) + thoughts
+        request.thought_tokens = sum(self.issued.get(signature, 0) for signature in request.signatures)
+        request.input_tokens = math.ceil(self._count(request.text)) + request.thought_tokens
         if route[2] == "countTokens":
             return Raw(200, _json({"totalTokens": request.input_tokens}).encode())
         request.rejected = self._broken_rule(request) or (None if self._steps else "The script has run out.")

@@ -12,7 +12,7 @@ from model_support import QUESTION, Waits, ask, results, run_pandas
 
 from threadframe._errors import Cancelled, ModelError
 from threadframe._models.choose import choose_model
-from threadframe._models.messages import hidden_tokens
+from threadframe._models.thoughts import thought_tokens
 from threadframe._settings import read_settings
 
 
@@ -47,7 +47,7 @@ def test_signed_parallel_calls_are_saved_reopened_and_sent_again(server, model, 
 
     assert [call["args"]["code"] for call in first.tool_calls] == ["재고", "b"]
     assert second.text == "3개입니다."
-    assert hidden_tokens(first) == 200
+    assert thought_tokens([first, second]) == 200
     assert server.requests[2].signatures == list(server.issued)[:2]
     assert [(request.streamed, request.rejected) for request in server.requests] == [(stream, None)] * 3
     assert "temperature" not in server.requests[0].body["generationConfig"]
@@ -140,7 +140,11 @@ def test_passing_failures_get_a_few_growing_waits(server, model, failure):
         (gemini.blocked("PROHIBITED_CONTENT"), r"blocked the prompt \(PROHIBITED_CONTENT\)"),
         (gemini.empty("SAFETY"), "blocked its answer"),
         (gemini.empty("RECITATION"), "blocked its answer"),
+        (gemini.no_quota(), r"no quota .*limit: 0, model: gemini-4-neon\)\. Turn on billing"),
+        (gemini.error(429, "Your project has exceeded its monthly spending cap."), "monthly spending cap"),
         (gemini.error(404), "gemini-3.6-flash was not found"),
+        (gemini.error(404, "No longer available. Use models/gemini-4-neon."), "Use models/gemini-4-neon"),
+        (gemini.error(403, "Requests to StreamGenerateContent are blocked."), "are blocked"),
         (gemini.error(403, "Not in your region."), "Not in your region"),
         (gemini.error(402), "out of credit"),
         (gemini.error(400, "The input exceeds the maximum number of tokens allowed."), "budget_tokens"),

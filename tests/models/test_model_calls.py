@@ -14,7 +14,6 @@ from model_support import QUESTION, ask, results, run_pandas
 
 from threadframe._errors import Cancelled, ModelError
 from threadframe._models.choose import choose_model
-from threadframe._models.messages import hidden_tokens
 from threadframe._models.prices import cost_usd
 from threadframe._records import Usage
 from threadframe._settings import read_settings
@@ -57,18 +56,6 @@ def test_a_developers_bind_tools_gets_the_tools_themselves():
     model = scripted(AIMessage("네"), kind=Binding)
     ask(model, tools=[run_pandas])
     assert model.chat.options[0] == ["run_pandas"]
-
-
-def test_only_the_text_of_a_reply_with_thoughts_is_kept():
-    blocks = [{"type": "thinking", "thinking": "Hm", "signature": "c2ln"}, {"type": "text", "text": "3개"}]
-    usage = {
-        "input_tokens": 5,
-        "output_tokens": 9,
-        "total_tokens": 14,
-        "output_token_details": {"reasoning": 7},
-    }
-    message = ask(scripted(AIMessage(blocks, usage_metadata=usage))).message
-    assert (message.content, hidden_tokens(message)) == ("3개", 0)
 
 
 def test_ids_are_unique_whatever_the_model_gives():
@@ -122,6 +109,9 @@ def test_a_cancelled_turn_makes_no_request():
     assert model.chat.options == []
 
 
-def test_a_price_changes_on_its_day():
+@pytest.mark.parametrize("model", ["gemini-3.6-flash", "gemini-3.8-flash"])
+def test_a_price_changes_on_its_day(model):
     days = (date(2026, 12, 31), date(2027, 1, 1))
-    assert [cost_usd("gemini-3.8-flash", 10**6, 0, 0, on=day) for day in days] == [0.75, 1.5]
+    uses = [(10**6, 0, 0), (10**6, 10**6, 0), (0, 0, 10**6)]
+    prices = [[cost_usd(model, *used, on=day) for used in uses] for day in days]
+    assert prices == [[0.75, 0.075, 3.75], [1.5, 0.15, 7.5]]

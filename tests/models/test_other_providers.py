@@ -9,6 +9,7 @@ import gemini_server as gemini
 import pytest
 from langchain_core.language_models import FakeListChatModel
 from model_support import Waits, ask, serving
+from openai_server import as_asked, completion, failure
 
 from threadframe import ModelCalled, ModelError, TextDelta
 from threadframe._models.choose import choose_model
@@ -29,7 +30,7 @@ def provider(monkeypatch, open_analyst, stock):
 
         def start(name, *replies, **settings):
             script = iter(replies)
-            url, seen = stack.enter_context(serving(lambda _: next(script)))
+            url, seen = stack.enter_context(serving(lambda request: as_asked(request, next(script))))
             monkeypatch.setenv("no_proxy", "127.0.0.1")
             monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
             monkeypatch.setenv("OLLAMA_HOST", url)
@@ -38,38 +39,10 @@ def provider(monkeypatch, open_analyst, stock):
         yield start
 
 
-def completion(content=None, arguments=None, usage=None, finish="stop"):
-    message = {"role": "assistant", "content": content}
-    if arguments:
-        function = {"name": "run_pandas", "arguments": arguments}
-        message["tool_calls"] = [{"id": "call_0", "type": "function", "function": function}]
-    choice = {"index": 0, "message": message, "finish_reason": finish}
-    return 200, {"id": "r", "model": "qwen", "choices": [choice], "usage": usage}, {}
-
-
-def streamed(reply):
-    """The same reply as a server streams it, with its usage last."""
-    _, body, _ = reply
-    message = body["choices"][0]["message"]
-    deltas = [{"role": "assistant", "content": letter} for letter in message["content"] or ""]
-    deltas += [
-        {"role": "assistant", "tool_calls": [call | {"index": 0}]} for call in message.get("tool_calls", [])
-    ]
-    choices = [[{"index": 0, "delta": delta}] for delta in deltas]
-    choices.append([{"index": 0, "delta": {}, "finish_reason": "stop"}])
-    events = [*(body | {"choices": choice, "usage": None} for choice in choices), body | {"choices": []}]
-    text = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
-    return 200, text.encode(), {"Content-Type": "text/event-stream"}
-
-
-def failure(status, message, headers=None, code=None):
-    return status, {"error": {"message": message, "code": code}}, headers or {}
-
-
 def test_a_compatible_server_needs_no_key_and_runs_a_tool_turn(provider):
     usage = {"prompt_tokens": 50, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 32}}
     call = completion(arguments='{"code": "재고.qty.sum()"}', usage=usage | {"total_tokens": 57})
-    analyst, seen = provider("openai:qwen", streamed(call), streamed(completion("<think>3?</think>\n3개")))
+    analyst, seen = provider("openai:qwen", call, completion("<think>3?</think>\n3개"))
     *events, finished = analyst.stream(QUESTION, "t")
     turn, usage = finished.turn, finished.turn.usage
 
@@ -88,12 +61,21 @@ def test_a_compatible_server_needs_no_key_and_runs_a_tool_turn(provider):
 
 
 @pytest.mark.parametrize(
-    "refusal", [failure(400, "Cannot use tools with stream"), completion("not streamed")]
+    "refusal",
+    [failure(400, "Cannot use tools with stream"), (200, json.dumps(completion("whole")[1]).encode(), {})],
 )
 def test_a_server_that_cannot_stream_is_asked_without(provider, refusal):
     analyst, seen = provider("openai:qwen", refusal, completion("One."), completion("Two."))
     assert [list(analyst.stream(QUESTION, "t"))[-1].turn.answer for _ in range(2)] == ["One.", "Two."]
     assert [request.body["stream"] for request in seen] == [True, False, False]
+
+
+def test_a_stream_with_no_end_is_not_taken_for_an_answer(provider):
+    analyst, seen = provider(
+        "openai:qwen", completion("재고는", finish=None), *[completion("재고는 없다")] * 2
+    )
+    assert [analyst.ask(QUESTION, "t").answer for _ in range(2)] == ["재고는 없다"] * 2
+    assert [request.body["stream"] for request in seen] == [True, False, True]
 
 
 def test_broken_arguments_are_retried_and_never_stored(provider):

@@ -14,6 +14,7 @@ from threadframe._context.meter import Meter
 from threadframe._context.prompt import Request
 from threadframe._models.calls import call_model
 from threadframe._models.model import Model
+from threadframe._models.thoughts import words_in
 from threadframe._privacy.guard import Change, Guard
 from threadframe._records import Event, ModelCalled, Notice
 from threadframe._text import lines, map_strings
@@ -75,12 +76,13 @@ def _settling(guard: Guard, show: Callable[[str], None]) -> Callable[[str], None
 
 
 def _protected(message: BaseMessage, protect: Change) -> BaseMessage:
-    """An innocent message is left alone, with whatever signatures it carries."""
+    """An innocent message is left alone, with its thoughts. They are signed, so they stay or go whole."""
     text = message.content if isinstance(message.content, str) else str(message.text)
     if not isinstance(message, AIMessage):
         return message if protect(text) == text else message.model_copy(update={"content": protect(text)})
     calls = [call | {"args": map_strings(call["args"], protect)} for call in message.tool_calls]
-    same = protect(text) == text and calls == message.tool_calls
+    words = words_in([text, message.content, message.additional_kwargs])
+    same = calls == message.tool_calls and all(protect(each) == each for each in words)
     return message if same else AIMessage(protect(text), tool_calls=calls)
 
 

@@ -17,7 +17,8 @@ Messages = list[BaseMessage]
 def after_question(turn: Exchange, text_of: Callable[[Outcome], str] | None = None) -> Messages:
     messages: Messages = []
     for step in turn.steps:
-        messages.append(message_of(step.reply))
+        # A finished turn may have been stored with signatures, whose thoughts would be billed again.
+        messages.append(message_of(step.reply.bare() if isinstance(turn, Entry) else step.reply))
         for call, outcome in zip(step.reply.calls, step.outcomes, strict=False):
             text = text_of(outcome) if text_of else outcome_text(outcome, turn.shrunk)
             messages.append(tool_message(call, text, outcome.failed))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from threadframe._models.messages import hidden_tokens
+from threadframe._models.thoughts import thought_tokens
 
 # What providers add around a message and around a tool call, on the cautious side.
 _MESSAGE_TOKENS = 5
@@ -45,22 +45,22 @@ class Meter:
         return self._counted[text]
 
     def messages(self, messages: Iterable[BaseMessage]) -> int:
+        """Without their thoughts, which cannot be cut and so must not crowd anything out."""
         total = 0
         for message in messages:
             total += _MESSAGE_TOKENS + self.text(
                 message.content if isinstance(message.content, str) else message.text
             )
             if isinstance(message, AIMessage):
-                total += hidden_tokens(message)
                 for call in message.tool_calls:
                     total += _CALL_TOKENS + self.text(
                         call["name"] + json.dumps(call["args"], ensure_ascii=False)
                     )
         return total
 
-    def calibrated(self, counted: int, reported: int) -> float:
+    def calibrated(self, counted: int, reported: int, sent: Iterable[BaseMessage] = ()) -> float:
         """The next scale. It follows the provider's count: up at once, down slowly, never below our own."""
-        ratio = reported / counted
+        ratio = (reported - thought_tokens(sent)) / counted
         if ratio > 1 and ratio * 1.02 > self.scale:
             return min(_LARGEST_SCALE, round(math.ceil(ratio * 1.04 / _SCALE_STEP) * _SCALE_STEP, 2))
         return max(1.0, round(self.scale - _SCALE_STEP, 2)) if ratio < self.scale * 0.85 else self.scale

@@ -22,14 +22,23 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from threadframe._background import check
 from threadframe._errors import AnalystError, ModelError
+from threadframe._models.compatible import completed
+from threadframe._models.connections import watch
 from threadframe._models.failures import Failure, diagnose, scrub_chain, secrets_of
-from threadframe._models.messages import GEMINI, is_signed, reply_of, unsigned, with_literal_results
+from threadframe._models.messages import GEMINI, reply_of, with_literal_results
 from threadframe._models.model import Model
 from threadframe._models.sending import send
+from threadframe._models.tags import is_written_call
+from threadframe._models.thoughts import (
+    has_thoughts,
+    thoughtless,
+    with_blank_reasoning,
+    with_blank_signatures,
+)
 from threadframe._records import Notice, Progress, Usage
 from threadframe._turns import Reply
 
-RETRIES = {"none": 0, "wait": 3, "repeat": 1, "unsign": 1}
+RETRIES = {"none": 0, "wait": 3, "repeat": 1, "drop thoughts": 1, "add thoughts": 1}
 FIRST_WAIT_SECONDS = 1.0
 # Long enough for a per-minute quota. It bounds the sum of one call's waits.
 MAX_WAIT_SECONDS = 90.0
@@ -38,6 +47,7 @@ BLOCKED = ("refusal", "content_filter", "safety", "recitation", "prohibited_cont
 
 Chat = Runnable[LanguageModelInput, AIMessage]
 
+_ABOUT_STREAMS = re.compile(r"\bstream(s|ed|ing|_options)?\b", re.IGNORECASE)
 _schemas: dict[int, dict[str, Any]] = {}
 
 
@@ -65,31 +75,24 @@ def call_model(
 ) -> Response:
     """Returns a reply with text or calls in it, or raises ModelError or Cancelled.
 
-    `timeout_seconds` bounds each attempt. `on_text` is given the text so far, which a retry starts again.
+    `timeout_seconds` bounds each silence. `on_text` is given the text so far, which a retry starts again.
     """
     model.load(progress, cancel)
-    request = with_literal_results(messages) if _is_gemini(model.chat) else unsigned(messages)
+    watch(model.chat)
     calls: list[Usage] = []
     retries: Counter[str] = Counter()
-    waited, streams = 0.0, model.streams
+    waited, streams, refused = 0.0, model.streams and bool(on_text or model.streams_unasked), False
 
     def invoke(abandoned: threading.Event) -> AIMessage:
-        chat = model.chat
-        if on_text and streams and getattr(chat, "stream_usage", False) is None:
-            # OpenAI's client does not ask another server for a streamed reply's usage unless it is told to.
-            chat = chat.model_copy(update={"stream_usage": True})
-        return _bind(chat, tools).invoke(request, **model.options(abandoned) | options)
+        chat = _bind(completed(model.chat), tools)
+        return chat.invoke(_as_wanted(messages, model), **model.options(abandoned) | options)
 
     while True:
         check(cancel)
         cause: Exception | None = None
         try:
-            raw = send(
-                invoke,
-                cancel,
-                timeout_seconds if model.has_deadline else math.inf,
-                on_text if streams else None,
-            )
+            seconds = timeout_seconds if model.has_deadline else math.inf
+            raw = send(invoke, cancel, seconds, on_text, streams=streams)
             reply = reply_of(raw, messages)
         except AnalystError:
             raise
@@ -97,27 +100,30 @@ def call_model(
             secrets = secrets_of(model.chat)
             cause, failure = error, diagnose(error, model.name, secrets)
             scrub_chain(error, secrets)
-            if on_text and streams and failure.remedy == "none" and re.search(r"(?i)\bstream", failure.cause):
+            if streams and failure.remedy == "none" and _ABOUT_STREAMS.search(failure.cause):
                 # Some servers refuse to stream, or to stream tool calls.
-                streams = False
+                streams, refused = False, True
                 continue
         else:
-            model.streams &= streams
+            model.streams &= not refused
             calls.append(_usage(model, reply, input_estimate, count))
-            flaw = None if model.may_say_nothing else _flaw(raw, reply, model.name)
+            flaw = None if model.may_say_nothing else _flaw(raw, reply, messages, model.name, streams)
             if flaw is None:
                 return Response(reply, tuple(calls), _notices(raw))
             failure = flaw
+            # A compatible server may never mark the end of a stream, so only a whole reply can tell.
+            streams &= reply.provider != "openai" or bool(_finish_reason(raw))
 
         if on_text:
             on_text("")
         retries[failure.remedy] += 1
         if retries[failure.remedy] > RETRIES[failure.remedy]:
             raise ModelError(str(failure)) from cause
-        if failure.remedy == "unsign":
-            if not any(map(is_signed, request)):
+        if failure.remedy == "drop thoughts":
+            if not any(map(has_thoughts, messages)):
                 raise ModelError(str(failure)) from cause
-            request = unsigned(request)
+            messages = thoughtless(messages)
+        model.wants_reasoning |= failure.remedy == "add thoughts"
         wait = _wait_seconds(failure, retries["wait"])
         waited += wait
         if waited > MAX_WAIT_SECONDS:
@@ -135,9 +141,11 @@ def _wait_seconds(failure: Failure, retry: int) -> float:
     return FIRST_WAIT_SECONDS * 2.0 ** (retry - 1) * random.uniform(1, 1.25)
 
 
-def _is_gemini(chat: BaseChatModel) -> bool:
+def _as_wanted(messages: Sequence[BaseMessage], model: Model) -> Sequence[BaseMessage]:
     # By module, so that the slow import is left to those who use it.
-    return any(kind.__module__.startswith("langchain_google_") for kind in type(chat).__mro__)
+    if any(kind.__module__.startswith("langchain_google_") for kind in type(model.chat).__mro__):
+        return with_blank_signatures(with_literal_results(messages))
+    return with_blank_reasoning(messages) if model.wants_reasoning else messages
 
 
 def _bind(chat: BaseChatModel, tools: Sequence[BaseTool]) -> Chat:
@@ -165,7 +173,9 @@ def _finish_reason(reply: AIMessage) -> str:
     return str(getattr(reason, "value", reason)).lower()
 
 
-def _flaw(raw: AIMessage, reply: Reply, name: str) -> Failure | None:
+def _flaw(
+    raw: AIMessage, reply: Reply, sent: Sequence[BaseMessage], name: str, streamed: bool
+) -> Failure | None:
     """Providers report these with a normal response, not an error."""
     reason = _finish_reason(raw)
     feedback = raw.response_metadata.get("prompt_feedback")
@@ -173,9 +183,10 @@ def _flaw(raw: AIMessage, reply: Reply, name: str) -> Failure | None:
         return Failure(f"{name} blocked the prompt ({getattr(block, 'value', block)})", "Reword the question")
     if reason in BLOCKED or raw.additional_kwargs.get("refusal"):
         return Failure(f"{name} blocked its answer ({reason.upper() or 'REFUSAL'})", "Reword the question")
-    if raw.invalid_tool_calls or reason == "malformed_function_call":
+    written = not reply.calls and is_written_call(reply.text, (str(message.text) for message in sent))
+    if raw.invalid_tool_calls or written or reason == "malformed_function_call":
         return Failure(f"{name} wrote a malformed tool call", "Ask again, or use another model", "repeat")
-    if not reason and raw.response_metadata.get("model_provider") == GEMINI and reply.text:
+    if not reason and reply.text and (reply.provider == GEMINI or (streamed and reply.provider == "openai")):
         return Failure(f"The reply of {name} broke off", "Ask again", "repeat")
     if reply.calls or reply.text.strip():
         return None

@@ -6,23 +6,28 @@ import importlib.util
 import os
 import re
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from threadframe._errors import ModelError, SettingsError
-from threadframe._models.failures import describe
+from threadframe._models.failures import SIGN_IN, describe
 from threadframe._models.local.chat import LocalChat
 from threadframe._models.local.model import LocalModel
 from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY
 from threadframe._models.model import Model
+from threadframe._models.sending import TIMEOUTS_A_REPLY
 from threadframe._records import Notice
 from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings, variable
 
 DEFAULT_GEMINI = "gemini-3.6-flash"
 GEMINI_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
 GEMINI_PROVIDERS = ("google_genai", "google", "gemini")
-GEMINI_MIN_TIMEOUT_SECONDS = 10
+GEMINI_TERMS = (
+    "If your Gemini key is a free one, Google may train on what is sent, and people there may read it. "
+    "A free key may also allow only 20 requests a day, which is about 10 questions."
+)
 VERTEX_SWITCHES = ("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
 RETIRED_GEMINI = (
     "gemini-2.5-flash",
@@ -50,11 +55,16 @@ RETRYING_PROVIDERS = (
     "upstage",
     "xai",
 )
-CHOICES = f'"{DEFAULT_GEMINI}", "provider:name" (such as "ollama:qwen3") or "local"'
+THINKING_LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+# For a model that its client has no profile of.
+GEMINI_LEVELS = ("minimal", "low", "medium", "high")
+OLLAMA_LEVELS = ("none", "low", "medium", "high")
+CHOICES = f'"{DEFAULT_GEMINI}", "provider:name" (such as "ollama:qwen3:4b-instruct-2507-q4_K_M") or "local"'
 
 
 def choose_model(model: str | BaseChatModel | None, settings: Settings) -> Model:
-    """Quick: nothing is downloaded or loaded, and no request is made."""
+    """Quick: nothing is downloaded or loaded, and no request is made to a model."""
+    _thinking_level(settings, "a model", THINKING_LEVELS)
     if isinstance(model, BaseChatModel):
         return (LocalModel if isinstance(model, LocalChat) else Model)(model, _name_of(model))
     if model is not None and not isinstance(model, str):
@@ -82,12 +92,16 @@ def _environment(*names: str) -> str | None:
     return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
 
 
+def _uses_vertex() -> bool:
+    return (_environment(*VERTEX_SWITCHES) or "").lower() in ("1", "true", "yes", "on")
+
+
 def _has_local_extra() -> bool:
     return all(importlib.util.find_spec(package) for package in LOCAL_PACKAGES)
 
 
 def _default_name() -> str:
-    if _environment(*GEMINI_KEYS):
+    if _environment(*GEMINI_KEYS) or _uses_vertex():
         return f"gemini:{_environment('GOOGLE_MODEL') or DEFAULT_GEMINI}"
     if _has_local_extra():
         return "local"
@@ -119,34 +133,51 @@ def _local(source: str | None, settings: Settings) -> Model:
 
 def _gemini(name: str, settings: Settings) -> Model:
     name = name.removeprefix("models/")
-    key = _environment(*GEMINI_KEYS)
-    if key is None:
-        raise ModelError(f'{name} needs an API key. Set GOOGLE_API_KEY, or use the model "local".')
-    if not re.fullmatch(r"[!-~]+", key):
+    # Someone who has chosen Vertex AI must not have their data sent to the other service.
+    key, vertex = _environment(*GEMINI_KEYS), _uses_vertex()
+    if key is None and not vertex:
+        raise ModelError(
+            f"{name} needs an API key. Set GOOGLE_API_KEY, or GOOGLE_GENAI_USE_VERTEXAI=true for Vertex AI, "
+            'or use the model "local".'
+        )
+    if key and not re.fullmatch(r"[!-~]+", key):
         raise ModelError(
             "GOOGLE_API_KEY (or GEMINI_API_KEY) holds a space or a stray character. Copy it again."
         )
     if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
         raise SettingsError(f"{name!r} is not the name of a Gemini model. Try {DEFAULT_GEMINI}.")
+    from google.auth.exceptions import GoogleAuthError
     from langchain_google_genai import ChatGoogleGenerativeAI
 
     notices = []
     if name in RETIRED_GEMINI:
         message = f"Google has deprecated {name}, and may answer with another model. Use {DEFAULT_GEMINI}."
         notices.append(Notice("model_deprecated", message))
-    # Someone who has chosen Vertex AI must not have their data sent to the other service.
-    vertex = (_environment(*VERTEX_SWITCHES) or "").lower() in ("1", "true")
-    with warnings.catch_warnings(action="ignore"):
-        chat = ChatGoogleGenerativeAI(
-            model=name,
-            api_key=key,
-            vertexai=vertex,
-            use_interactions_api=False,
-            api_version=None if vertex else "v1beta",
-            timeout=max(settings.limits.model_timeout_seconds, GEMINI_MIN_TIMEOUT_SECONDS),
-            max_retries=1,  # This client counts attempts, so 1 means no retry.
-        )
-    return Model(chat, name, tuple(notices))
+    project, location = _environment("GOOGLE_CLOUD_PROJECT"), _environment("GOOGLE_CLOUD_LOCATION")
+    account: dict[str, Any] = (
+        {"api_key": key} if key else {"project": project, "location": location or "global"}
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            chat = ChatGoogleGenerativeAI(
+                model=name,
+                vertexai=vertex,
+                use_interactions_api=False,
+                api_version=None if vertex else "v1beta",
+                temperature=None,  # Left out, it is 0.7 for a name that shows no version.
+                # Google takes this as a deadline for the whole reply.
+                timeout=TIMEOUTS_A_REPLY * settings.limits.model_timeout_seconds,
+                max_retries=1,  # This client counts attempts, so 1 means no retry.
+                **account,
+            )
+    except (GoogleAuthError, ValueError) as error:
+        if not vertex:
+            raise
+        raise ModelError(
+            f"Vertex AI cannot be set up ({describe(error)}). {SIGN_IN}, and set GOOGLE_CLOUD_PROJECT."
+        ) from error
+    _set_thinking(chat, name, settings, GEMINI_LEVELS)
+    return Model(chat, name, tuple(notices), "" if vertex else GEMINI_TERMS)
 
 
 def _through_langchain(provider: str, name: str, settings: Settings) -> Model:
@@ -168,7 +199,34 @@ def _through_langchain(provider: str, name: str, settings: Settings) -> Model:
         raise ModelError(
             f"{label} cannot be set up ({describe(error)}). Check its key and address."
         ) from error
+    _set_thinking(chat, label, settings, OLLAMA_LEVELS if provider == "ollama" else THINKING_LEVELS)
     return Model(chat, label)
+
+
+def _set_thinking(chat: BaseChatModel, name: str, settings: Settings, usual: Sequence[str]) -> None:
+    """Gemini's client sends its `reasoning_effort` as `thinking_level`."""
+    level = _thinking_level(settings, name, (chat.profile or {}).get("reasoning_effort_levels") or usual)
+    if level is None:
+        return
+    if field := next((f for f in ("reasoning_effort", "effort") if f in type(chat).model_fields), None):
+        setattr(chat, field, level)
+    elif name.startswith("ollama:"):
+        setattr(chat, "reasoning", level != "none" and level)  # noqa: B010 - the base class has no such field
+    else:
+        raise SettingsError(
+            f"The client of {name} takes no thinking level. Unset THREADFRAME_THINKING, or pass a chat model "
+            "that you have set up."
+        )
+
+
+def _thinking_level(settings: Settings, name: str, levels: Sequence[str]) -> str | None:
+    level = settings.thinking and settings.thinking.lower()
+    if level and level not in levels:
+        raise SettingsError(
+            f"THREADFRAME_THINKING={settings.thinking!r} is no level of {name}. "
+            f"Choose one of: {', '.join(levels)}."
+        )
+    return level
 
 
 def _client_options(provider: str, settings: Settings) -> dict[str, Any]:

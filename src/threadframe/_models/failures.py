@@ -15,9 +15,10 @@ from pydantic import BaseModel, SecretStr
 
 from threadframe._errors import ModelError
 
-MAX_DETAIL_CHARS = 240
+MAX_DETAIL_CHARS = 320
 MIN_SECRET_CHARS = 8
 PASSING_STATUSES = (408, 409, 500, 502, 503, 504, 529)
+SIGN_IN = "Run `gcloud auth application-default login` or set GOOGLE_APPLICATION_CREDENTIALS"
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _SECRET_SHAPE = re.compile(
@@ -27,7 +28,12 @@ _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)|(invalid|inc
 _OVERFLOW = re.compile(
     r"exceeds the maximum number of tokens|context.(length|window|size)|prompt is too long", re.I
 )
-_STALE_SIGNATURE = re.compile(r"thought.?signature|signature.{0,20}thinking|thinking.{0,40}block", re.I)
+_STALE_THOUGHTS = re.compile(
+    r"thought.?signature|signature.{0,20}thinking|thinking.{0,40}block|reasoning.content", re.I
+)
+_MISSING_THOUGHTS = re.compile(r"reasoning.content.{0,60}(passed back|missing)|missing.{0,9}reasoning", re.I)
+_NO_QUOTA = re.compile(r"""\b(limit|quotaValue)['"]?: ['"]?0(?![.,]?\d)""")
+_SPENDING_CAP = re.compile(r"spend(ing)? (cap|limit)", re.I)
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|credits are depleted", re.I)
 _NO_TOOLS = re.compile(r"not support tools|tool.call.parser|requires --jinja|function calling is not", re.I)
 _RETRY_DELAY = re.compile(r"""retryDelay['"]:\s*['"](\d+(?:\.\d+)?)s""")
@@ -38,13 +44,17 @@ class Refused(ModelError):
     """The model hub answered, and will not give a repository."""
 
 
+class Endless(Exception):
+    """A reply kept coming for this long, and had not ended."""
+
+
 @dataclass(frozen=True)
 class Failure:
-    """`remedy` is what may help: nothing, waiting, asking again, or dropping old signatures."""
+    """`remedy` is what may help: nothing, waiting, asking again, or changing the thoughts sent back."""
 
     cause: str
     next_step: str
-    remedy: Literal["none", "wait", "repeat", "unsign"] = "none"
+    remedy: Literal["none", "wait", "repeat", "drop thoughts", "add thoughts"] = "none"
     wait_seconds: float | None = None
 
     def __str__(self) -> str:
@@ -60,6 +70,12 @@ def diagnose(error: BaseException, name: str, secrets: Iterable[str] = ()) -> Fa
     detail = describe(error, secrets)
     gemini = name.startswith("gemini")
 
+    if isinstance(error, Endless):
+        more = "Ask a narrower question, or allow more time with THREADFRAME_MODEL_TIMEOUT_SECONDS"
+        return Failure(f"{name} timed out: it was still writing after {error}", more)
+    no_token = "GoogleAuthError" in kinds and not kinds & _NETWORK_ERRORS
+    if no_token or (status == 401 and gemini and not secrets):
+        return Failure(f"Google's credentials for {name} cannot be used ({detail})", SIGN_IN)
     if status == 401 or isinstance(error, langchain.ModelAuthenticationError) or _BAD_KEY.search(text):
         key = "GOOGLE_API_KEY (or GEMINI_API_KEY)" if gemini else "the provider's API key"
         return Failure(f"The API key for {name} was rejected", f"Check {key}")
@@ -68,6 +84,13 @@ def diagnose(error: BaseException, name: str, secrets: Iterable[str] = ()) -> Fa
             f"The account behind {name} is out of credit", "Check its billing, or use another model"
         )
     if status == 429 or isinstance(error, langchain.ModelRateLimitError):
+        if _SPENDING_CAP.search(text):
+            cause = f"The account behind {name} has reached its spending cap ({detail})"
+            return Failure(cause, "Raise the cap, or use another model")
+        # Google names a daily quota here too, but no day brings any.
+        if _NO_QUOTA.search(text):
+            cause = f"This account has no quota for {name} ({describe(error, secrets, _NO_QUOTA)})"
+            return Failure(cause, "Turn on billing, or use another model")
         # A daily quota can come with a short retry delay too, so its name decides.
         if re.search(r"per.?day", text, re.IGNORECASE):
             reset = "midnight Pacific time" if gemini else "it resets"
@@ -84,14 +107,18 @@ def diagnose(error: BaseException, name: str, secrets: Iterable[str] = ()) -> Fa
             "Lower budget_tokens (THREADFRAME_BUDGET_TOKENS)",
         )
     if status == 403 or isinstance(error, langchain.ModelPermissionDeniedError):
-        return Failure(f"Access to {name} was denied ({detail})", "Check what the API key is allowed to use")
+        return Failure(f"Access to {name} was denied ({detail})", "Check what the key or account may use")
     if status == 404 or isinstance(error, langchain.ModelNotFoundError):
         pull = f", or run `ollama pull {name.partition(':')[2]}`" if name.startswith("ollama:") else ""
-        return Failure(f"The model {name} was not found", f"Check its name and the server's address{pull}")
+        return Failure(
+            f"The model {name} was not found ({detail})", f"Check its name and the server's address{pull}"
+        )
     if _NO_TOOLS.search(text):
         return Failure(f"{name} cannot call tools ({detail})", 'Use a model that can, or "local"')
-    if status == 400 and _STALE_SIGNATURE.search(text):
-        return Failure(f"{name} rejected the conversation ({detail})", "Start a new thread", "unsign")
+    if status == 400 and _MISSING_THOUGHTS.search(text):
+        return Failure(f"{name} wants its reasoning back ({detail})", "Use another model", "add thoughts")
+    if status in (400, 422) and _STALE_THOUGHTS.search(text):
+        return Failure(f"{name} rejected the conversation ({detail})", "Ask again", "drop thoughts")
     if any("Timeout" in kind for kind in kinds):
         more = "Ask again, or allow more time with THREADFRAME_MODEL_TIMEOUT_SECONDS"
         return Failure(f"{name} timed out", more, "repeat")
@@ -114,10 +141,15 @@ def diagnose(error: BaseException, name: str, secrets: Iterable[str] = ()) -> Fa
     return Failure(f"{name} failed ({detail})", "Ask again, or use another model")
 
 
-def describe(error: BaseException, secrets: Iterable[str] = ()) -> str:
-    """An exception's own words as one short line, without keys or control characters."""
+def describe(error: BaseException, secrets: Iterable[str] = (), wanted: re.Pattern[str] | None = None) -> str:
+    """An exception's own words as one short line, without keys or control characters.
+
+    Of several lines, the one that holds what is `wanted` is enough.
+    """
     messages = (getattr(link, "message", None) for link in _chain(error))
     text = next((m for m in messages if m and isinstance(m, str)), None) or str(error) or type(error).__name__
+    if wanted:
+        text = next(filter(wanted.search, text.splitlines()), text).lstrip("* ")
     text = " ".join("".join(c if c.isprintable() else " " for c in scrub(text, secrets)).split()).rstrip(".")
     return text if len(text) <= MAX_DETAIL_CHARS else text[:MAX_DETAIL_CHARS] + "…"
 

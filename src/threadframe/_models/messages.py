@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import json
 import math
-import re
 import uuid
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, UsageMetadata
+from langchain_core.messages.tool import tool_call
 
+from threadframe._models.tags import without_thoughts
+from threadframe._models.thoughts import CALL_SIGNATURES, has_reasoning, text_signature
 from threadframe._turns import Reply, ToolCall
 
-CALL_SIGNATURES = "__gemini_function_call_thought_signatures__"
 GEMINI = "google_genai"
-
-# Reasoning models on servers that do not split it off write their thoughts ahead of the answer.
-_LEADING_THOUGHTS = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
 
 
 def reply_of(message: AIMessage, history: Sequence[BaseMessage]) -> Reply:
-    """Only the text, calls, Gemini's signatures and usage, as plain JSON values."""
+    """The text, calls, Gemini's signatures and usage, as plain JSON values, and any other reasoning."""
     used = {call["id"] for old in history if isinstance(old, AIMessage) for call in old.tool_calls}
     signatures = dict(message.additional_kwargs.get(CALL_SIGNATURES) or {})
     calls = []
@@ -30,55 +28,33 @@ def reply_of(message: AIMessage, history: Sequence[BaseMessage]) -> Reply:
         call_id = call["id"] if call["id"] and call["id"] not in used else new_call_id()
         used.add(call_id)
         calls.append(ToolCall(call_id, call["name"], _plain(call["args"]), signatures.pop(call["id"], "")))
-    text, about = without_thoughts(str(message.text)), message.response_metadata
+    text, about = _plain(without_thoughts(str(message.text))), message.response_metadata
+    provider = _plain(str(about.get("model_provider") or ""))
     return Reply(
         text,
         tuple(calls),
-        signature=_text_signature(message) if text else "",
-        provider=_plain(str(about.get("model_provider") or "")),
+        signature=text_signature(message) if text else "",
+        provider=provider,
         model=_plain(str(about.get("model_name") or "")),
         tokens=_tokens(message.usage_metadata),
+        original=_original(message, calls) if provider != GEMINI and has_reasoning(message) else None,
     )
 
 
 def message_of(reply: Reply) -> AIMessage:
+    calls = [tool_call(name=call.tool, args=call.args, id=call.id) for call in reply.calls]
+    if isinstance(reply.original, AIMessage):
+        return reply.original.model_copy(update={"tool_calls": calls})
     signed = {"type": "text", "text": reply.text, "extras": {"signature": reply.signature}}
     signatures = {call.id: call.signature for call in reply.calls if call.signature}
     about = {"model_provider": reply.provider, "model_name": reply.model}
     return AIMessage(
         [signed] if reply.signature else reply.text,
-        tool_calls=[{"name": call.tool, "args": call.args, "id": call.id} for call in reply.calls],
+        tool_calls=calls,
         additional_kwargs={CALL_SIGNATURES: signatures} if signatures else {},
         response_metadata={name: value for name, value in about.items() if value},
         usage_metadata=_usage(*reply.tokens) if reply.tokens else None,
     )
-
-
-def without_thoughts(text: str) -> str:
-    return str(_plain(_LEADING_THOUGHTS.sub("", text)))
-
-
-def hidden_tokens(message: AIMessage) -> int:
-    """The reasoning tokens behind a message's signatures, which count as input when it is sent again."""
-    if not message.usage_metadata or not is_signed(message):
-        return 0
-    return message.usage_metadata.get("output_token_details", {}).get("reasoning", 0)
-
-
-def is_signed(message: BaseMessage) -> bool:
-    return isinstance(message, AIMessage) and bool(
-        message.additional_kwargs.get(CALL_SIGNATURES) or _text_signature(message)
-    )
-
-
-def unsigned(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """The same conversation without Gemini's signatures, which other providers may refuse."""
-    return [
-        AIMessage(str(message.text), tool_calls=message.tool_calls, id=message.id)
-        if isinstance(message, AIMessage) and is_signed(message)
-        else message
-        for message in messages
-    ]
 
 
 def with_literal_results(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -99,14 +75,18 @@ def new_call_id() -> str:
     return uuid.uuid4().hex[:9]
 
 
-def _text_signature(message: AIMessage) -> str:
-    blocks = message.content if isinstance(message.content, list) else []
-    for block in reversed(blocks):
-        if isinstance(block, dict) and block.get("type") == "text":
-            signature = (block.get("extras") or {}).get("signature")
-            if isinstance(signature, str):
-                return signature
-    return ""
+def _original(message: AIMessage, calls: Sequence[ToolCall]) -> AIMessage:
+    """Without any second copy of a call whose id was replaced. The client makes it again from ours."""
+    content, old = message.content, [call["id"] for call in message.tool_calls]
+    if isinstance(content, list) and old != [call.id for call in calls]:
+        content = [b for b in content if isinstance(b, str) or b.get("call_id", b.get("id", ...)) not in old]
+    beside = {k: v for k, v in message.additional_kwargs.items() if k not in ("tool_calls", "function_call")}
+    return AIMessage(
+        _plain(content),
+        additional_kwargs=_plain(beside),
+        response_metadata=message.response_metadata,
+        usage_metadata=message.usage_metadata,
+    )
 
 
 def _tokens(usage: UsageMetadata | None) -> tuple[int, int, int, int] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable
 from datetime import date
@@ -25,13 +26,25 @@ class Model:
     has_deadline = True
     default_budget_tokens = DEFAULT_BUDGET_TOKENS
 
-    def __init__(self, chat: BaseChatModel, name: str, notices: tuple[Notice, ...] = ()) -> None:
+    def __init__(
+        self, chat: BaseChatModel, name: str, notices: tuple[Notice, ...] = (), terms: str = ""
+    ) -> None:
         self.chat = chat
         self.notices = notices
+        self.terms = terms
+        """What to know before the first question. It is said with the name, and is no turn's warning."""
         # LangChain's fake, which developers' tests use, loses its tool calls when it streams.
         self.streams = type(chat)._stream is not GenericFakeChatModel._stream
         """It becomes false once the server has refused to, and has then answered without."""
+        self.wants_reasoning = False
+        """It becomes true once the server has refused an earlier reply that came without any."""
         self._name = name
+
+    @property
+    def streams_unasked(self) -> bool:
+        """A provider's client does, so that its silences can be timed. A fake or a developer's class not."""
+        methods = (self.chat._generate, self.chat._stream)
+        return all(re.match(r"langchain_(?!core\b)", method.__module__ or "") for method in methods)
 
     @property
     def name(self) -> str:

@@ -25,7 +25,10 @@ PRICES = {
     "gemini-4-neon": Price(3.00, 0.15, 15.00),
 }
 # Announced changes. The new cached price is assumed to stay a tenth of the input price.
-LATER_PRICES = {"gemini-3.8-flash": (date(2027, 1, 1), Price(1.50, 0.15, 7.50))}
+LATER_PRICES = {
+    "gemini-3.6-flash": (date(2027, 1, 1), Price(1.50, 0.15, 7.50)),
+    "gemini-3.8-flash": (date(2027, 1, 1), Price(1.50, 0.15, 7.50)),
+}
 
 
 def cost_usd(

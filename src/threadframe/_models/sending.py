@@ -1,4 +1,4 @@
-"""One attempt at a request. Clients time each read, not the whole, and cannot be cancelled."""
+"""One attempt at a request. It ends when the model falls silent, goes on too long, or is cancelled."""
 
 from __future__ import annotations
 
@@ -21,9 +21,11 @@ from langchain_core.runnables.config import (
 )
 
 from threadframe._background import POLL_SECONDS, check, start
-from threadframe._models.messages import without_thoughts
+from threadframe._models.connections import Abandoned, Line, current_line
+from threadframe._models.failures import Endless
+from threadframe._models.tags import so_far
 
-_THOUGHTS_OPEN = "<think>"
+TIMEOUTS_A_REPLY = 10
 
 
 def send(
@@ -31,18 +33,22 @@ def send(
     cancel: threading.Event,
     timeout_seconds: float,
     on_text: Callable[[str], None] | None,
+    *,
+    streams: bool,
 ) -> AIMessage:
     """`on_text` is given the reply's text so far, in this thread. `invoke` is told when it is abandoned."""
-    reader, deadline, text = _Reader(), time.monotonic() + timeout_seconds, ""
+    line, began, text = Line(), time.monotonic(), ""
+    reader = _Reader(line.abandoned)
 
     def work() -> AIMessage:
         # A tracer sees the request as it is. A caller's stream must not: its text has not passed the gate.
         config, callbacks = ensure_config(), current_callbacks(streams=False)
-        if on_text:
+        if streams:
             callbacks.add_handler(reader)
         var_child_runnable_config.set(config | {"callbacks": callbacks})
-        with suppress(_Abandoned):
-            return reader.checked(invoke(reader.abandoned))
+        current_line.set(line)
+        with suppress(Abandoned):
+            return reader.checked(invoke(line.abandoned))
         return AIMessage("")
 
     reply = start("request", work)
@@ -50,13 +56,16 @@ def send(
     try:
         while (piece := reader.next_piece()) is not None:
             check(cancel)
-            if time.monotonic() > deadline and not reply.done():
-                raise TimeoutError
-            text += piece
-            if on_text and piece and not _THOUGHTS_OPEN.startswith(text.lstrip()):
-                on_text(without_thoughts(text))
+            if not reply.done():
+                if time.monotonic() > reader.heard_at + timeout_seconds:
+                    raise TimeoutError
+                if time.monotonic() > began + (longest := TIMEOUTS_A_REPLY * timeout_seconds):
+                    raise Endless(f"{longest:.0f} s")
+            if on_text and piece:
+                on_text(so_far(text := text + piece))
     finally:
-        reader.abandoned.set()
+        if not reply.done():
+            line.hang_up()
     return reply.result()
 
 
@@ -69,15 +78,12 @@ def current_callbacks(*, streams: bool) -> CallbackManager:
     return manager
 
 
-class _Abandoned(BaseException):
-    """Ends a stream, which closes its connection. LangChain would log an Exception as a fault."""
-
-
 class _Reader(BaseCallbackHandler):
     """The two `tap` methods are what makes LangChain stream a reply, where the model can and may."""
 
-    def __init__(self) -> None:
-        self.abandoned = threading.Event()
+    def __init__(self, abandoned: threading.Event) -> None:
+        self.abandoned = abandoned
+        self.heard_at = time.monotonic()
         self.pieces: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._calls: list[AIMessageChunk] = []
 
@@ -88,7 +94,8 @@ class _Reader(BaseCallbackHandler):
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **_: Any) -> None:
         if self.abandoned.is_set():
-            raise _Abandoned
+            raise Abandoned
+        self.heard_at = time.monotonic()
         message = chunk.message if chunk else AIMessage(token)
         if isinstance(message, AIMessageChunk) and message.tool_call_chunks:
             self._calls.append(message)
