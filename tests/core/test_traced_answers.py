@@ -124,3 +124,12 @@ def test_neither_a_row_number_nor_a_heading_supports_a_count(open_analyst, stock
     model = scripted(cell(code), "It has 2 items.", "It has 2 items.")
     turn = open_analyst(model, {"stock": stock[["qty", "reorder"]]}).ask("Is it low?", "a")
     assert turn.untraced == ["2"]
+
+
+def test_settings_cost_no_call_and_vouch_for_no_later_finding(open_analyst):
+    answer = "15% 증가한다고 가정하면 116개입니다 (유의수준 5%, 95% CI)."
+    model = scripted(cell("stock.qty.sum() * 1.15"), answer, *["95% shipped late, up 15%."] * 2)
+    analyst = open_analyst(model)
+    turn = analyst.ask("내년 재고는?", "a")
+    assert (turn.untraced, turn.usage.model_calls) == ([], 2)
+    assert analyst.ask("And shipping?", "a").untraced == ["95%", "15%"]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from threadframe._checks.answer.labels import mask_markup
+from threadframe._checks.answer.p_values import Relation, is_criterion, relation_to_p
 from threadframe._checks.answer.quantities import Quantity, Reading, plain, read_quantities
+from threadframe._checks.answer.settings import settings_in, surroundings
 
 MAX_ROUGH_ERROR = Decimal("0.15")
 """How far "about 100" may be from the value, as a share of it."""
@@ -22,11 +24,11 @@ _ABOUT = (
     r"\** ?[가-힣]{0,2} ?(?:정도|가량|쯤|내외|안팎|수준|남짓|가까이)",
 )
 _OVER = (
-    rf"(?i)\b(?:over|more than|above|at least){_OPENING}",
+    rf"(?i)(?:\b(?:over|more than|above|at least)|[\w²|] ?[>≥]){_OPENING}",
     r"\+|여|\** ?[가-힣]{0,3} ?(?:이상|넘|초과)|\** ?원대",
 )
 _UNDER = (
-    rf"(?i)\b(?:under|less than|fewer than|below|nearly|almost){_OPENING}",
+    rf"(?i)(?:\b(?:under|less than|fewer than|below|nearly|almost)|[<≤]){_OPENING}",
     r"\** ?[가-힣]{0,2} ?(?:미만|이하|가까이)",
 )
 _MEASURED = (
@@ -78,11 +80,22 @@ class Claim:
     subject: str = ""
     """The word that the number is said of, where that is plain."""
     sentence: str = ""
+    p: Relation | None = None
+    """How a p-value is said to stand to it."""
 
 
-def read_claims(answer: str) -> list[Claim]:
-    quantities = read_quantities(mask_markup(plain(answer)))
-    return [_claim(answer, q) for q in quantities if not _is_year(q)]
+def read_claims(answer: str, *, settings_too: bool) -> list[Claim]:
+    text = plain(answer)
+    quantities = [q for q in read_quantities(mask_markup(text)) if not _is_year(q)]
+    if settings_too:
+        return [_claim(answer, quantity) for quantity in quantities]
+    claims, settings = [], settings_in(text, quantities)
+    for quantity in quantities:
+        around = surroundings(text, quantity)
+        p = relation_to_p(quantity, *around)
+        if quantity not in settings and not (p in ("<", ">") and is_criterion(quantity, *around)):
+            claims.append(replace(_claim(answer, quantity), p=p))
+    return claims
 
 
 def exact_claim(size: Decimal) -> Claim:
@@ -144,7 +157,9 @@ def _target(reading: Reading, quantity: Quantity) -> Target:
     # Korean amounts are as often cut as rounded: 47,719,200 is read out as 4,771만.
     if reading.scale in (4, 8, 12) and size >= 100 * reading.step:
         above = max(above, reading.step * Decimal("0.9999"))
-    coarse = size < 10 * step and not (hedged or reading.scale or reading.percent)
+    # A statistic such as "r = 0.7" or 0.06 is seldom exact.
+    statistic = step < Decimal("0.1") or (step < 1 and re.search(r"= ?[-+]?$", quantity.before))
+    coarse = size < 10 * step and not (hedged or statistic or reading.scale or reading.percent)
     return Target(size - below, size + above, reading, coarse)
 
 

@@ -63,6 +63,10 @@ _FIGURES_OF_SPEECH = (
     r"\((?:out of (?:5|10)|(?:5|10)점 기준)\)|out of (?:5|10)(?= stars)",
     rf"scale of [01]{_TO}(?:5|10){_END}|{_START}[01]{_TO}(?:5|10) scale",
     rf"{_START}(?:[1-5]-star|(?:5|10)-point scale|1 ?(?:개|건|명|인|회|일)당|1일 ?평균)",
+    # R^2, χ2, a 2×3 table, a 2-sided test, and the comma of F(2,157), which separates no thousands.
+    r"(?<=[A-Za-zχηω])\^\{?2(?!\d)|(?<=[χηω])2(?!\d)|(?:(?<=F\(\d)|(?<=F\(\d\d)),",
+    rf"{_START}(?:\d ?[x×] ?\d(?= (?:table|contingency|분할표|교차표))|[12]-(?:sided|tailed|sample|way))",
+    rf"(?i:\btype [12] error)|{_START}[12]종 오류",
 )
 _RATING_SCALE = rf"(\.\d\d?(?:\*\*|점| stars)?)( ?(?:/|out of) ?(?:5|10)(?:\.0)?){_END}"
 _ADDRESSES = (

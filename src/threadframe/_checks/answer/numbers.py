@@ -11,8 +11,10 @@ from typing import Literal, NamedTuple
 
 from threadframe._checks.answer.claims import Claim, Target, exact_claim, read_claims
 from threadframe._checks.answer.labels import count_items, date_parts
+from threadframe._checks.answer.p_values import p_values_in
 from threadframe._checks.answer.printed import Layout, read_layout, split_commas
 from threadframe._checks.answer.quantities import Quantity, plain, read_number_words, read_quantities
+from threadframe._checks.answer.settings import LEVELS, settings_in
 
 FEW_NUMBERS = 3
 """In a text with more numbers than this, some value rounds to any single digit by chance."""
@@ -36,13 +38,14 @@ class Evidence(NamedTuple):
     text: str
 
 
-def untraced_numbers(answer: str, evidence: Iterable[Evidence]) -> list[str]:
+def untraced_numbers(answer: str, evidence: Iterable[Evidence], *, settings_too: bool = False) -> list[str]:
     """The numbers in `answer`, as written and without repeats, that no text in `evidence` supports.
 
-    `evidence` is read only as far as is needed.
+    `evidence` is read only as far as is needed. Levels and suppositions are checked only if `settings_too`.
     """
     listed = count_items(answer)
-    claims = [c for c in read_claims(answer) if not (c.may_count_rows and _size(c) in listed)]
+    claims = read_claims(answer, settings_too=settings_too)
+    claims = [c for c in claims if not (c.may_count_rows and _size(c) in listed)]
     return list(dict.fromkeys(claim.text for claim in _unsupported(claims, evidence)))
 
 
@@ -52,13 +55,16 @@ def unknown_literals(sizes: Iterable[Decimal], evidence: Iterable[Evidence]) -> 
 
 
 def _unsupported(claims: list[Claim], evidence: Iterable[Evidence]) -> list[Claim]:
+    tested = False
     if claims:
         for item in evidence:
             facts = _Facts(item)
             claims = [claim for claim in claims if not facts.support(claim)]
             if not claims:
                 break
-    return claims
+            tested |= bool(facts.p_values)
+    # "p < 0.05" names a customary level, and is wrong only where the p-values say otherwise.
+    return [c for c in claims if tested or c.p not in ("<", ">") or _size(c) not in LEVELS]
 
 
 def _size(claim: Claim) -> Decimal:
@@ -84,6 +90,12 @@ class _Facts:
             self._owners[value].add(frozenset())
         label_starts = {position for start, end in layout.label_spans for position in range(start, end)}
         quantities = read_quantities(text)
+        if evidence.kind == "answer":
+            # Nothing vouched for an earlier answer's "95% CI", so it cannot vouch for a finding.
+            settings = settings_in(text, quantities)
+            quantities = [quantity for quantity in quantities if quantity not in settings]
+        self._computed = evidence.kind == "result"
+        self.p_values = p_values_in(text, quantities) if self._computed else []
         for quantity in quantities:
             if quantity.start in label_starts or _ends_a_name(quantity):
                 self._labels.add(quantity.size)
@@ -103,6 +115,15 @@ class _Facts:
         self._percentages = self._values if has_percentages else self._shares
 
     def support(self, claim: Claim) -> bool:
+        if claim.p and self._computed:
+            target = claim.targets[0]
+            if claim.p != "=":
+                return any(p <= _size(claim) if claim.p == "<" else p >= _size(claim) for p in self.p_values)
+            # With one digit, as in "p = 0.03", some other number in a test's output would match by chance.
+            if target.reading.step < 1 and _size(claim) < 10 * target.reading.step:
+                return any(target.low <= p <= target.high for p in self.p_values)
+        if claim.p in ("<", ">") and _size(claim) in LEVELS:
+            return False  # That the user named the level does not show that it was met.
         # What is said of one row, under its own name, is not a count of the rows.
         counts_rows = claim.may_count_rows and self._row_words[claim.subject] != 1
         return (

@@ -13,6 +13,7 @@ _NOT_A_ROW = (
     r"\s*(?:\[?[\d,]+ rows? [x×] [\d,]+ columns?.*|(?:Name|Length|Freq|dtype|Warning): .*"
     r"|\.{2,}.*|….*|\[.*\]|\(.*\)|[-|:+= ]+)"
 )
+_FIGURE = r"\S:  +\S"
 _BAR = " | "
 _EMPTY = r"(?m)^(?:Empty DataFrame|Series\(\[\]|\[\]$|\{\}$|set\(\)$)|(?i:\bno rows\b)"
 
@@ -108,7 +109,10 @@ def _read_block(lines: list[_Line], layout: Layout) -> None:
         if lines[0].text != "value" and not any(re.search(r"[\d|]", line.text) for line in lines):
             layout.row_counts.add(len(lines))
     if len(rows) > 1 and all(re.search(r"  |[\t|]|\d \S+ \d", row.text) for row in rows):
-        layout.rows += [Row(row.start, row.start + len(row.text), _words(row.text)) for row in rows]
+        # A model's summary sets unrelated figures side by side, around a table with a heading of its own.
+        summary = any(len(re.findall(_FIGURE, row.text)) > 1 for row in rows)
+        named = [row for row in rows if not (summary and re.search(rf"{_FIGURE}|^ ", row.text))]
+        layout.rows += [Row(row.start, row.start + len(row.text), _words(row.text)) for row in named]
     if has_header:
         layout.headings |= _words(lines[0].text)
         _mark_id_columns(first, rows, layout)

@@ -21,6 +21,11 @@ SCALES = {
 _PLAIN = str.maketrans("０１２３４５６７８９，．％＋－−～∼：／\u00a0\u202f\u2009", "0123456789,.%+--~~:/   ")
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
 _NUMBER = rf"(?:{_DIGITS}|(?<![\w.)\x00])\.\d+)(?:[eE][-+]?\d{{1,3}}(?!\d))?"
+_POWER = (
+    r"10(?:(?:\^|\*\*(?=-)|<sup>)[{(]?(?P<power>[-+]?\d{1,3})(?!\d)(?:\}|</sup>)?"
+    r"|(?P<raised>⁻?[⁰¹²³⁴-⁹]{1,3}))"
+)
+_RAISED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 # 만큼, 만점, 만에, 조각, 천안 and the like only begin with a scale's syllable.
 _KOREAN_SCALE = r"(?:[십백천]?[만억조]|[십백천])(?![큼점족약각정합치절안]|에 )"
 _SPACED_SCALE = r" (?=[십백천만억조]{1,2}(?: ?(?:원|개|명|건|달러)|(?![가-힣])))"
@@ -102,6 +107,10 @@ def read_number_words(text: str) -> Iterator[Decimal]:
 
 def _read_number(text: str, match: re.Match[str]) -> tuple[tuple[Reading, ...], int]:
     bare, end = _bare(match[0]), match.end()
+    power = re.compile(rf"(?:({_DIGITS}) ?(?:[×xX*·]|\\times|\\cdot) ?)?{_POWER}").match(text, match.start())
+    if power:
+        exponent = (power["power"] or power["raised"]).translate(_RAISED)
+        return (_bare(f"{power[1] or 1}e{exponent}"),), power.end()
     if percent := re.compile(_PERCENT).match(text, end):
         return (replace(bare, percent=True),), percent.end()
     if suffix := re.compile(_ENGLISH_SCALE).match(text, end):
