@@ -15,7 +15,8 @@ class Notebook:
 
     def __init__(self, stock):
         self.variables = {"pd": pd, "np": np, "stock": stock, "재고": stock.copy()}
-        self.grounded = {"stock", "재고"}
+        self.variables["tables"] = {"stock": stock, "재고": stock.copy()}
+        self.grounded = {"stock", "재고", "tables"}
         self.evidence = []
 
     def run(self, code):
@@ -148,11 +149,58 @@ def test_only_the_typed_part_of_an_output_is_blanked(notebook, code):
         "try:\n    x = stock.qty.sum()\nexcept KeyError:\n    x = 0\nprint(x)",
         "sorted(zip(stock.id, stock.qty), key=lambda pair: -pair[1])[:2]",
         "stock.info()",
+        "pd.concat(tables.values()).qty.sum()",
+        "tables['재고'].qty.sum()",
+        "for name, t in tables.items():\n    print(name, len(t), t.qty.sum())",
+        "pd.concat([t.assign(file=name) for name, t in tables.items()]).groupby('file').qty.sum()",
+        "{name: t.head(2) for name, t in tables.items()}",
+        "stock.head(2), stock.qty.tail(1)",
     ],
 )
 def test_a_result_computed_from_tables_is_evidence(notebook, code):
     verdict = notebook.run(code)
     assert verdict.evidence == notebook.output != ""
+
+
+@pytest.mark.parametrize("imported_earlier", [False, True])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "a, b = stock.qty, stock.reorder\nstats.ttest_ind(a, b)",
+        "stats.t.interval(0.95, len(stock) - 1, loc=stock.qty.mean(), scale=stats.sem(stock.qty))",
+        "z = stats.norm.ppf(0.975)\nprint(z, stock.qty.mean() + z * stock.qty.sem())",
+        "smf.ols('qty ~ rating - 1', data=stock).fit().params",
+        "model = smf.ols('qty ~ rating', data=stock).fit()\nmodel.conf_int(alpha=0.05)",
+        "smf.ols('qty ~ rating', data=stock).fit().predict(pd.DataFrame({'rating': [4.5, 5]}))",
+    ],
+)
+def test_a_statistic_of_the_data_is_evidence(notebook, code, imported_earlier):
+    imports = "from scipy import stats\nimport statsmodels.formula.api as smf\n"
+    if imported_earlier:
+        notebook.run(imports)
+    verdict = notebook.run(code if imported_earlier else imports + code)
+    assert verdict.evidence == notebook.output != ""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "total * 0.85, total * 1.15",
+        "for g in (-0.15, 0.15):\n    print(f'{g:+.0%}: {total * (1 + g):.2f}')",
+        "s = pd.DataFrame({'g': [-0.15, 0.15]})\ns['qty'] = total * (1 + s.g)\ns",
+        "pd.DataFrame({'변동': ['-15%', '+15%'], 'f': [0.85, 1.15]}).assign(qty=lambda s: s.f * total)",
+    ],
+)
+def test_a_scenario_is_evidence_but_its_rate_is_no_finding(notebook, code):
+    notebook.run(f"total = stock.qty.sum()\n{code}")
+    assert notebook.untraced("Assuming ±15%, it is 85.85 to 116.15.") == []
+    assert notebook.untraced("It grew 15%.") == ["15%"]
+
+
+def test_the_keys_of_a_dict_of_tables_cost_nothing(notebook):
+    verdict = notebook.run("{'2025': stock.head(1), 3: stock.qty.head(1)}")
+    assert verdict.result_grounded
+    assert notebook.untraced("There are 3 units.") == []
 
 
 def test_a_caption_does_not_cost_an_equal_result(notebook):

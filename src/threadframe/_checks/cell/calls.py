@@ -23,6 +23,8 @@ DATES_AND_COUNTERS = {
     *("Timestamp", "Timedelta", "DateOffset", "Period", "date", "datetime", "timedelta", "relativedelta"),
     *("date_range", "period_range", "to_datetime", "to_timedelta", "range", "arange"),
 }
+CRITICAL_VALUES = {"ppf", "isf"}
+"""`norm.ppf(0.975)` looks up a constant."""
 FILLERS = {
     *("assign", "fillna", "replace", "where", "mask", "combine_first", "merge", "join", "format", "get"),
     *("map", "apply", "transform", "pipe", "agg", "aggregate"),

@@ -14,7 +14,9 @@ from threadframe._checks.cell.origins import (
     UNKNOWN,
     Origin,
     arithmetic,
+    as_label,
     as_rows,
+    as_scenarios,
     blended,
     computed,
     item_of,
@@ -154,6 +156,9 @@ class Flow:
                 self._assign(value, origin)
             case ast.Subscript(ast.Name(name), ast.Constant(str() as key)):
                 old = self._name(name)
+                if scenarios := as_scenarios(old, origin):
+                    self._holder(name)[name] = scenarios
+                    return scenarios
                 if old.data and origin.bundle and not old.bundle:
                     origin = as_rows(origin)
                 whole = self._change(target, origin)
@@ -213,6 +218,8 @@ class Flow:
                 labels, items = [self._value(key) if key else NEUTRAL for key in keys], self._values(values)
                 pairs = zip(labels, items, strict=True)
                 parts = {label.constant: item for label, item in pairs if label.constant is not None}
+                if all(item.data for item in items):
+                    labels = [as_label(label) for label in labels]
                 return replace(side_by_side([*labels, *items]), parts=parts)
             case ast.JoinedStr(values):
                 return self._formatted(values)
@@ -272,7 +279,7 @@ class Flow:
         if name in calls.PRINTERS and not owner.data:
             self.printed.append(side_by_side(given))
             return self.printed[-1]
-        if name in calls.DATES_AND_COUNTERS:
+        if name in calls.DATES_AND_COUNTERS or name in calls.CRITICAL_VALUES:
             return DATA if subject.data else NEUTRAL
         if owner == NEUTRAL:
             return calls.library_call(name, given)
@@ -292,6 +299,8 @@ class Flow:
         mutates = name in calls.MUTATORS and (owner.bundle or name != "add")
         if mutates or (in_place and name in calls.FILLERS):
             return self._change(node.func, blended(*given))
+        if name == "assign" and (scenarios := as_scenarios(owner, blended(*given))):
+            return scenarios
         if name == "assign" and owner.data:
             given = [as_rows(origin) if origin.bundle else origin for origin in given]
         if name in calls.FILLERS:

@@ -118,6 +118,20 @@ def as_rows(origin: Origin) -> Origin:
     return Origin(typed=frozenset(typed), bundle=True)
 
 
+def as_scenarios(table: Origin, column: Origin) -> Origin | None:
+    """A typed table of rates, once a column applies them to the data. Only the rates are still typed."""
+    sizes = {size for number in table.typed for size in number.needs or ()}
+    applied = column.data and not table.data and any(number.in_rows for number in column.typed)
+    if not (applied and any(size < 2 and size % 1 for size in sizes)):
+        return None
+    return Origin(True, frozenset(Typed(frozenset({size}), size) for size in sizes), bundle=True)
+
+
+def as_label(key: Origin) -> Origin:
+    """A dict's key, such as 2025, which is shown before a colon and is none of the dict's values."""
+    return replace(key, typed=frozenset(replace(n, after=n.after or ":") for n in key.typed))
+
+
 def arithmetic(left: Origin, operator: ast.operator, right: Origin) -> Origin:
     if isinstance(operator, ast.Mult):
         for factor, other in ((left, right), (right, left)):
