@@ -45,6 +45,71 @@ def test_a_join_that_multiplies_what_is_summed(shop, code):
     assert "532 rows into 665" in notice.message
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "m.drop_duplicates('order_id').amount.sum()",
+        "m.drop_duplicates(subset=['order_id'], keep='last', ignore_index=True).amount.sum()",
+        "m.drop_duplicates('order_id', inplace=True)\nm.groupby('id').amount.sum()",
+        "m.drop_duplicates('order_id').reset_index(drop=True).flat.sum()",
+        "m.drop_duplicates('order_id', ignore_index=True).flat.sum()",
+        "m.sort_values('amount').reset_index(drop=True).drop_duplicates('order_id').amount.sum()",
+        "m[['order_id', 'amount']].drop_duplicates().amount.sum()",
+        "m[~m.order_id.duplicated()].amount.sum()",
+        "m.merge(stock[['id']]).drop_duplicates('order_id').amount.sum()",
+        "m.groupby('order_id').amount.first().sum()",
+        "m.groupby('order_id').flat.max().sum()",
+        "m.groupby('order_id', as_index=False).agg({'flat': 'first'}).flat.sum()",
+        "m.groupby('order_id').head(1).amount.sum()",
+        "len(m.drop_duplicates('order_id'))",
+        "m.order_id.nunique()",
+        "m.groupby('id').order_id.nunique()",
+    ],
+)
+@pytest.mark.parametrize("other", ["배송.sort_values('order_id')", "doubled"])
+def test_a_repeat_that_is_undone_is_quiet(shop, other, code):
+    assert shop.ok(f"m = orders.assign(flat=5).merge({other})\n{code}").notices == ()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "m.drop_duplicates().amount.sum()",
+        "m.drop_duplicates(['order_id', '상자']).amount.sum()",
+        "m.drop_duplicates(['order_id', '상자'], ignore_index=True).amount.sum()",
+        "m.drop_duplicates(['order_id', '상자']).reset_index(drop=True).groupby('id').amount.sum()",
+        "m.drop_duplicates('order_id')\nm.amount.sum()",
+        "m.groupby('order_id').first()\nm.amount.sum()",
+        "m.groupby('order_id').head(2).amount.sum()",
+    ],
+)
+@pytest.mark.parametrize("other", ["배송", "doubled"])
+def test_dropping_duplicates_that_leaves_the_repeat_still_warns(shop, other, code):
+    joined = f"m = orders.merge({other})\nm['상자'] = np.arange(len(m)) % 3 == 0"
+    (notice,) = shop.ok(f"{joined}\n{code}").notices
+    assert "532 rows into 665" in notice.message
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "m.drop_duplicates('order_id')\nm.groupby('name').size()",
+        "m.order_id.nunique(), m.name.value_counts()",
+        "len(m), m.name.nunique(), m.groupby('name').amount.max()",
+    ],
+)
+def test_a_count_over_a_key_that_repeats_on_both_sides_still_warns(shop, code):
+    (notice,) = shop.ok(f"m = orders.merge(doubled)\n{code}").notices
+    assert "both sides" in notice.message
+
+
+def test_the_repeat_may_be_undone_in_another_cell(shop):
+    shop.ok("m = orders.assign(flat=5).merge(배송)\nonce = m.drop_duplicates('order_id', ignore_index=True)")
+    assert not shop.ok("once.flat.sum(), m.drop_duplicates('order_id').amount.sum()").notices
+    assert not shop.ok("len(m), once.flat.sum()").notices
+    assert shop.ok("m.flat.sum()").notices
+
+
 def test_the_sum_may_come_in_a_later_cell(shop):
     assert not shop.ok("joined = orders.merge(배송)").notices
     assert not shop.ok("joined.fee.sum()").notices

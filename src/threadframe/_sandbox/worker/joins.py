@@ -2,18 +2,21 @@
 
 A look-up repeats the rows of its smaller side on purpose, so repetition alone is no fault. Each join
 leaves a record of which input row became which output rows, and a sum is checked against those records.
+A key that repeats on both sides is reported even with no sum, unless the cell undoes the repeat.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.core.groupby.generic import SeriesGroupBy
 from pandas.core.groupby.groupby import GroupBy
 from pandas.core.reshape import merge
 
@@ -21,6 +24,7 @@ from threadframe._records import Notice
 
 MAX_RECORDS = 16
 MAX_NOTICES = 3
+_SUMMED = "iufbm"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class _Repeats:
     origins: Any
     cause: str
 
+    @property
+    def join(self) -> str:
+        return self.cause.rpartition(" turned ")[0]
+
     def origins_of(self, column: Any) -> Any:
         """The origins of a column's rows, if it is still the joined column or a selection from it."""
         if column.name not in self.columns or column.empty:
@@ -39,7 +47,10 @@ class _Repeats:
         joined = self.frame[column.name]
         if column.index.equals(joined.index) and column.equals(joined):
             return self.origins
-        if joined.index.is_unique and column.index.nlevels == joined.index.nlevels:
+        # One value all the way down, under new row numbers, would pass for the join's first rows.
+        if column.index.equals(pd.RangeIndex(len(column))) and column.eq(column.iloc[0]).all():
+            return None
+        if joined.index.is_unique and column.index.names == joined.index.names:
             rows = joined.index.get_indexer(column.index)
             if rows.min() >= 0 and joined.iloc[rows].equals(column):
                 return self.origins[rows]
@@ -58,10 +69,15 @@ class _Repeats:
 class Joins:
     def __init__(self) -> None:
         self._records: list[_Repeats] = []
+        self._renumbered: deque[_Repeats] = deque(maxlen=MAX_RECORDS // 4)
         self._messages: dict[str, str] = {}
+        # For each join whose key repeats on both sides: how many rows it gave, and what to say of it.
+        self._many_to_many: dict[str, tuple[int, str]] = {}
+        self._undone: set[str] = set()
 
     def notices(self) -> list[Notice]:
-        return [Notice("join", message) for message in list(self._messages.values())[:MAX_NOTICES]]
+        standing = {join: text for join, (_, text) in self._many_to_many.items() if join not in self._undone}
+        return [Notice("join", text) for text in list((self._messages | standing).values())[:MAX_NOTICES]]
 
     def repeats(self, value: Any) -> list[list[Any]]:
         """What to store beside a variable, so that a sum in a later cell is checked too."""
@@ -90,6 +106,7 @@ class Joins:
                 f"{_key_samples(operation)}"
             )
             return
+        many = not is_cross and (_repeated(left_rows[matched]) & _repeated(right_rows[matched])).any()
         frame, records = result.copy(deep=False), []
         sides = ((left, left_rows, operation.suffixes[0]), (right, right_rows, operation.suffixes[1]))
         for side, rows, suffix in sides:
@@ -98,38 +115,65 @@ class Joins:
                 origins = np.where(rows >= 0, earlier.origins[rows], -1)
                 records.append(_Repeats(frame, [renamed[n] for n in earlier.columns], origins, earlier.cause))
             if _has_repeats(rows):
-                numeric = [renamed[name] for name, dtype in side.dtypes.items() if dtype.kind in "iufbm"]
-                records.append(_Repeats(frame, numeric, rows, f"{join} turned {_growth(len(side), rows)}"))
+                names = [
+                    renamed[name] for name, dtype in side.dtypes.items() if many or dtype.kind in _SUMMED
+                ]
+                records.append(_Repeats(frame, names, rows, f"{join} turned {_growth(len(side), rows)}"))
         self._records = [*self._records, *records][-MAX_RECORDS:]
-        if not is_cross and (_repeated(left_rows[matched]) & _repeated(right_rows[matched])).any():
+        if many:
             # The larger side is usually the one whose rows are being counted.
             size, rows = (len(left), left_rows) if len(left) >= len(right) else (len(right), right_rows)
-            self._messages[join] = (
-                f"{join} turned {_growth(size, rows)}: the key repeats on both sides, so sums and counts "
-                "over the result count rows more than once. Aggregate one side or drop its duplicates."
+            self._undone.discard(join)
+            self._many_to_many[join] = (
+                len(result),
+                (
+                    f"{join} turned {_growth(size, rows)}: the key repeats on both sides, so sums and counts "
+                    "over the result count rows more than once. Aggregate one side or drop its duplicates."
+                ),
             )
 
     def summed(self, data: Any) -> None:
-        for record in reversed(self._records):
-            join = record.cause.rpartition(" turned ")[0]
-            columns = (
-                [data] if isinstance(data, pd.Series) else [data[n] for n in record.columns if n in data]
-            )
-            for column in columns:
-                if join not in self._messages and record.inflates(column):
-                    self._messages[join] = (
+        for record in reversed([*self._records, *self._renumbered]):
+            for column in _columns(data, record.columns):
+                fresh = record.join not in self._messages and column.dtype.kind in _SUMMED
+                if fresh and record.inflates(column):
+                    self._messages[record.join] = (
                         f"{record.cause}, so the sum of {column.name} counts some rows more than once. "
                         "Sum it before joining, or make the other side's key unique."
                     )
 
-    def _carried_by(self, frame: pd.DataFrame) -> list[_Repeats]:
-        carried = []
-        for record in self._records:
-            found = {name: record.origins_of(frame[name]) for name in record.columns if name in frame.columns}
-            found = {name: origins for name, origins in found.items() if origins is not None}
+    def counted(self, data: Any) -> None:
+        """A count over all the joined rows is inflated, whatever else the cell does with them."""
+        for join, (rows, message) in self._many_to_many.items():
+            if len(data) == rows:
+                self._messages[join] = message
+
+    def thinned(self, data: Any, kept: Callable[[], Any], *, losing_none: bool = False) -> None:
+        """The cell took the rows of `data` that the mask `kept()` marks, such as one for each key."""
+        for record in self._carried_by(data) if self._many_to_many else ():
+            origins = record.origins[np.asarray(kept())]
+            if not _has_repeats(origins) and (not losing_none or np.isin(record.origins, origins).all()):
+                self._undone.add(record.join)
+
+    def renumbered(self, data: Any, kept: Any = slice(None)) -> None:
+        """Follows the rows of `data` to new row numbers, under which no other record would know them."""
+        for record in self._carried_by(data):
+            if _has_repeats(origins := record.origins[kept]):
+                # Not `reset_index`, which is watched.
+                frame = record.frame[record.columns][kept].set_axis(range(len(origins)))
+                self._renumbered.append(replace(record, frame=frame, origins=origins))
+
+    def _carried_by(self, data: Any) -> list[_Repeats]:
+        carried = {}
+        for record in (*self._records, *self._renumbered):
+            columns = _columns(data, record.columns)
+            found = {c.name: origins for c in columns if (origins := record.origins_of(c)) is not None}
             if found and _has_repeats(origins := next(iter(found.values()))):
-                carried.append(_Repeats(frame, list(found), origins.astype(np.int32), record.cause))
-        return carried
+                frame = data.to_frame() if isinstance(data, pd.Series) else data
+                carried[record.cause, *found] = _Repeats(
+                    frame, list(found), origins.astype(np.int32), record.cause
+                )
+        return list(carried.values())
 
 
 _current = Joins()
@@ -152,6 +196,32 @@ def watch() -> None:
         _after(owner, "sum", lambda data, _: _current.summed(data))
     # `agg("sum")` and `pivot_table` arrive here too.
     _after(GroupBy, "sum", lambda groups, _: _current.summed(groups._obj_with_exclusions))
+    for owner in (pd.Series, pd.DataFrame):
+        # `drop_duplicates` arrives here too.
+        _after(owner, "duplicated", _deduplicated)
+        _after(owner, "value_counts", lambda data, _: _current.counted(data))
+    _after(pd.DataFrame, "reset_index", lambda data, _: _current.renumbered(data))
+    _after(pd.Series, "nunique", lambda column, _: _counted_once(column))
+    _after(SeriesGroupBy, "nunique", lambda groups, _: _counted_once(groups.obj))
+    for name in ("size", "count"):
+        _after(GroupBy, name, lambda groups, _: _current.counted(groups.obj))
+    for name in ("first", "last", "head", "tail", "max", "min", "mean"):
+        _after(GroupBy, name, functools.partial(_one_a_group, picks=name not in ("max", "min", "mean")))
+
+
+def _deduplicated(data: Any, repeated: Any) -> None:
+    _current.thinned(data, lambda: ~repeated)
+    _current.renumbered(data, ~repeated.to_numpy())
+
+
+def _counted_once(column: Any) -> None:
+    _current.thinned(column, lambda: ~pd.Index(column).duplicated(), losing_none=True)
+
+
+def _one_a_group(groups: Any, result: Any, *, picks: bool) -> None:
+    """A maximum or a mean undoes the repeat only where each group is one input row."""
+    if len(result) == groups.ngroups:
+        _current.thinned(groups.obj, lambda: groups.cumcount() == 0, losing_none=not picks)
 
 
 def _joined(operation: Any, result: pd.DataFrame) -> None:
@@ -171,6 +241,10 @@ def _after(owner: type, name: str, observe: Callable[[Any, Any], object]) -> Non
         return result
 
     setattr(owner, name, observed)
+
+
+def _columns(data: Any, names: list[Any]) -> list[Any]:
+    return [data] if isinstance(data, pd.Series) else [data[name] for name in names if name in data]
 
 
 def _growth(size: int, rows: Any) -> str:
