@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import ast
+import re
+import warnings
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import lru_cache
 
 from threadframe._language.periods import periods_in
 from threadframe._language.values import ValueIndex
 from threadframe._records import Focus
+from threadframe._turns import CACHED_TURNS, Exchange
 
 PERIOD = "period"
 _KEPT = {"user": 7, PERIOD: 2, "model": 3}
 _MOST_STATED = 6
+_FADES_AFTER_TURNS = 3
+_REFERS_BACK = re.compile(
+    r"(?i)\b(?:its?|that|this|same|earlier|his|her|their)\b|(?:^|\s)(?:그|이[거건 ]|거기|아까)"
+)
 
 
 def named_in(text: str, index: ValueIndex, today: date, *, by: str, turn: int) -> list[Focus]:
@@ -53,6 +62,66 @@ def current(focus: Iterable[Focus], index: ValueIndex) -> list[Focus]:
         if item.by == "user" and not replaced:
             kept.append(item)
     return kept
+
+
+def unfaded(
+    focus: Sequence[Focus], index: ValueIndex, turn: Exchange, history: Sequence[Exchange]
+) -> list[Focus]:
+    """Without the values that the last few turns neither named nor used.
+
+    One thing, such as a product, returns when the question refers back. A category would return as a filter.
+    """
+    since = turn.number - _FADES_AFTER_TURNS
+    named = {(item.column, item.value) for item in focus if item.turn >= since}
+    code = "\n".join(cell.code for old in history if old.number >= since for cell in old.cells)
+
+    def stays(item: Focus) -> bool:
+        pair = (item.column, item.value)
+        if pair in named or (item.by == "user" and _last_used(item, history) >= since):
+            return True
+        # The user may say a product's name, and the cells its id.
+        return index.identifies(item.column) and (
+            bool(_REFERS_BACK.search(turn.question))
+            or any(index.same_row(pair, (m.column, str(m.value))) for m in index.find(code))
+        )
+
+    return [item for item in focus if stays(item)]
+
+
+def _last_used(item: Focus, history: Sequence[Exchange]) -> int:
+    """The last turn with a cell that spelt the value, or read a variable or result made with it."""
+    # A period is typed as dates, or worked out from today's.
+    spelling = rf"{re.escape(item.value)}(?!\w)" if item.table else rf"{item.value[:7]}|today\b|dt\.month\b"
+    spelt = re.compile(rf"(?i)(?<!\w)(?:{spelling}|thread\.focus)")
+    made: set[str] = set()
+    last = item.turn
+    for turn in history:
+        for cell in turn.cells if turn.number >= item.turn else ():
+            uses = False
+            for source, read, assigned in () if cell.failed else _statements(cell.code):
+                if spelt.search(source) or read & made:
+                    uses, last, made = True, turn.number, made | assigned
+                else:
+                    made -= assigned
+            if cell.result:
+                made = made | {cell.result, "last_result"} if uses else made - {"last_result"}
+    return last
+
+
+@lru_cache(maxsize=CACHED_TURNS)
+def _statements(code: str) -> list[tuple[str, set[str], set[str]]]:
+    """Each without its comments, and with the names that it reads and assigns."""
+    found = []
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            for statement in ast.parse(code).body:
+                names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+                read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+                assigned = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+                found.append((ast.unparse(statement), read, assigned))
+        except (SyntaxError, ValueError, RecursionError):
+            return [(code, set(), set())]
+    return found
 
 
 def describe_question(text: str, index: ValueIndex, today: date) -> list[str]:
