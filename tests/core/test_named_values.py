@@ -3,7 +3,7 @@ import re
 
 import pandas as pd
 import pytest
-from scripted import scripted
+from scripted import cell, scripted
 
 SHOPS = pd.DataFrame(
     {
@@ -59,3 +59,57 @@ def test_values_are_found_as_people_write_them(text, values, beside):
 )
 def test_periods_are_worked_out_from_today(text, periods, beside):
     assert re.findall(r"period = ([^;)]+)", beside(text)) == periods
+
+
+@pytest.fixture
+def offered(open_analyst):
+    """The focus that the last question is sent with, after turns that each run a cell."""
+
+    def after(turns, question):
+        analyst = open_analyst(model := scripted(), today="2026-02-11")
+        for asked, code in [*turns, (question, "thread.focus[0].value")]:
+            model.say(cell(code), "Done.")
+            turn = analyst.ask(asked, "t")
+        assert len(turn.df) == 1, "cells still see the value"
+        return "".join(re.findall(r"The user named earlier.*", model.requests[-2][-1].text))
+
+    return after
+
+
+KITCHEN = ("주방 제품은 몇 개야?", "rows = stock[stock.category == '주방']\nrows")
+OTHER = ("평점 평균은?", "rows = stock.dropna()  # 주방 too\nrows.rating.mean()")
+
+
+@pytest.mark.parametrize("question", ["재고 합계는?", "그건 왜 그래?"])
+def test_a_value_that_later_turns_leave_alone_fades(offered, question):
+    assert offered([KITCHEN, *[OTHER] * 3], question) == ""
+
+
+def test_a_value_outlasts_a_short_digression(offered):
+    assert "'주방'" in offered([KITCHEN, *[OTHER] * 2], "재고 합계는?")
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["stock.query('category == \"주방\"').qty.sum()", "rows.qty.sum()", "result_1.qty", "last_result.head()"],
+)
+def test_a_value_that_cells_keep_using_stays(offered, code):
+    assert "'주방'" in offered([KITCHEN, *[("And its stock?", code)] * 5], "Any more?")
+
+
+@pytest.mark.parametrize(
+    ("code", "question", "stays"),
+    [
+        ("len(stock)", "Total stock?", False),
+        ("len(stock)", "아까 그 제품 평점은?", True),
+        ("stock[stock.id == 'A1'].qty", "평점은?", True),
+    ],
+)
+def test_one_product_stays_under_its_id_and_returns_when_referred_to(offered, code, question, stays):
+    turns = [("시계는?", "len(stock)"), *[("More?", code)] * 4]
+    assert ("'시계'" in offered(turns, question)) is stays
+
+
+@pytest.mark.parametrize(("code", "stays"), [("len(stock)", False), ("start = '2026-01-01'", True)])
+def test_a_period_fades_too(offered, code, stays):
+    assert ("2026-01-31" in offered([("지난달은?", code), *[("More?", code)] * 4], "Total?")) is stays

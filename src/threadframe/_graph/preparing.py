@@ -10,7 +10,7 @@ from langgraph.runtime import Runtime
 from threadframe._checks.answer.numbers import Evidence
 from threadframe._context import evidence, prompt, window
 from threadframe._context.facts import fit_facts, split_notes
-from threadframe._context.focus import describe_focus
+from threadframe._context.focus import describe_focus, unfaded
 from threadframe._context.messages import Messages
 from threadframe._context.meter import Meter
 from threadframe._context.prompt import Facts, Request, Situation, section
@@ -99,9 +99,10 @@ def _facts(state: State, context: Context, situation: Situation, notes: list[str
     dataset = context.dataset
     old = [(turn, score) for turn, score in state["matches"] if turn < first][:_MOST_RECALLED]
     best = [turn for turn, score in old if score >= old[0][1] * _LEAST_RECALL_SCORE]
+    focus = unfaded(situation.focus, dataset.values, situation.turn, situation.history)
     return Facts(
         changes=[notice.message for notice in state["warnings"] if notice.kind == "changed"],
-        focus=describe_focus(state["focus"], dataset.values, situation.turn.number),
+        focus=describe_focus(focus, dataset.values, situation.turn.number),
         notes=notes,
         passages=dataset.library.matching(situation.subject),
         variables=state["workspace"].describe(dataset.versions),

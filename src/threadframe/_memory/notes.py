@@ -28,7 +28,7 @@ def is_users_own(text: str, said: Sequence[str]) -> bool:
     """Whether the user's words bear a note out, so that a table's contents cannot plant one."""
     claimed = set(terms(text))
     heard = {term for words in said for term in terms(words)}
-    invented = untraced_numbers(text, [Evidence("question", words) for words in said])
+    invented = untraced_numbers(text, [Evidence("question", words) for words in said], settings_too=True)
     return bool(claimed) and len(claimed & heard) * 2 >= len(claimed) and not invented
 
 
