@@ -29,7 +29,8 @@ def test_scipy_and_statsmodels_run_and_cost_other_cells_nothing(open_analyst):
     )
     turn = open_analyst(model, data).ask("Is it significant?", "t")
     test, summary, slope, loaded = (result.df for result in turn.results)
-    assert test["pvalue"][0] < 1e-100
+    assert (list(test.columns), test["pvalue"][0] < 1e-100) == (["statistic", "pvalue", "df"], True)
+    assert "_xp" not in model.last_prompt
     assert "e-122" in model.requests[1][-1].text
     assert "0" * 20 not in model.last_prompt
     assert "Durbin-Watson" in summary.iloc[0, 0]

@@ -197,7 +197,9 @@ def test_a_file_is_stored_forked_undone_and_erased_with_its_turn(open_analyst, m
 def test_private_values_are_in_the_clear_for_the_user_alone(open_analyst, model, home):
     people = pd.DataFrame({"이름": ["김하늘", "=cmd|x, y"], "사번": [52001, 52002], "점수": [1, 2]})
     analyst = open_analyst(model, {"people": people}, private_columns=["이름", "사번"])
-    code = "who = people['이름'][0]\npeople.to_csv(f'{who}_명단.csv')\npeople.to_excel('all.xlsx', sheet_name=who)"
+    code = """who = people['이름'][0]
+people.to_csv(f'{who}_명단.csv')
+people.to_excel('all.xlsx', sheet_name=who)"""
     turn = run(analyst, model, code)
     assert "김하늘".encode() not in all_bytes(home)
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from threadframe import AnalystError, Turn
+from threadframe._display.sheets import EXCEL_COLUMNS, Workbook, csv_pieces
 from threadframe._export import as_markdown
-from threadframe._export.sheets import EXCEL_COLUMNS, csv_pieces, xlsx_pieces
 
 READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = ["`", "```", "\n", "\n\n", " ", "    ", "\\", "|", "> ", "- ", "1. ", "#", "*", "_", "~~~", "가"]
@@ -37,4 +37,4 @@ def test_csv_text_comes_back_with_at_most_a_guarding_quote(texts):
 
 def test_more_columns_than_excel_holds_are_refused_rather_than_cut():
     with pytest.raises(AnalystError, match=r"16,385 columns.*\.csv"):
-        b"".join(xlsx_pieces(pd.DataFrame(np.zeros((1, EXCEL_COLUMNS + 1)))))
+        Workbook().add_sheet("a").add_table(pd.DataFrame(np.zeros((1, EXCEL_COLUMNS + 1))))

@@ -1,13 +1,14 @@
 import pandas as pd
 import pytest
 
-from threadframe import Notice, Source, Turn, Usage
+from threadframe import Notice, Result, Source, Turn, Usage
 
 MARKUP = "<b>굵게</b>"
 
 
 def html(answer="Done.", frame=None, **fields):
-    return Turn("q", answer, _load_df=lambda: frame, **fields)._repr_html_().partition("</style>")[2]
+    results = [Result("result_1", "result_1", lambda: frame)]
+    return Turn("q", answer, _load_results=lambda: results, **fields)._repr_html_().partition("</style>")[2]
 
 
 def test_a_turn_shows_its_parts_with_the_code_folded(tmp_path):
@@ -76,5 +77,5 @@ def test_a_table_is_cut_as_pandas_cuts_it():
 
 def test_numbers_are_shown_in_full():
     page = html(frame=pd.DataFrame({"n": [12345678901.25, 1 / 3, 0.1 + 0.2, 1e-9, 2e15]}))
-    for text in ("12345678901.25", "0.333333", "0.3", "0.000000001", "2000000000000000"):
+    for text in ("12,345,678,901.25", "0.333333", "0.3", "0.000000001", "2,000,000,000,000,000"):
         assert f">{text}<" in page

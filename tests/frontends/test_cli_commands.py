@@ -81,7 +81,7 @@ def test_a_failed_model_call_is_one_line_and_stores_nothing(shell):
     shell.server.add(daily_quota())
     result = shell("ask", "합계는?", "--data", shell.stock, status=1)
     assert result.out == ""
-    assert re.fullmatch(r"New thread .*\nError: .*quota.*\n", result.err)
+    assert re.fullmatch(r"New thread .*\n.*Google may train.*\nError: .*quota.*\n", result.err)
     assert shell("threads", "--json").json == []
 
 
@@ -216,7 +216,7 @@ def test_rerun_shows_what_changed_with_no_model(shell):
     shell.stock.write_text(STOCK.replace("50", "1050").replace("owner", "manager"), encoding="utf-8")
     result = shell("rerun", "t", status=1)
     assert re.search(
-        r"same +turn 1.*changed +turn 2.*\b61\b.*\b1061\b.*failed +turn 3.*owner", result.out, re.S
+        r"same +turn 1.*changed +turn 2.*\b61\b.*\b1,061\b.*failed +turn 3.*owner", result.out, re.S
     )
     assert "1 same, 1 changed, 1 failed" in result.err
 

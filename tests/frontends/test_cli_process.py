@@ -63,11 +63,11 @@ def test_ctrl_c_and_a_closed_pipe_leave_no_traceback(server):
         interrupted.send_signal(signal.SIGINT)
         out, err = interrupted.communicate(timeout=PATIENCE_SECONDS)
     assert (interrupted.returncode, out) == (130, "")
-    assert re.fullmatch(r"New thread t .*\n", err)
+    assert re.fullmatch(r"New thread t .*\nIf your Gemini key is a free one.*\n", err)
 
     with subprocess.Popen(command, **pipes, encoding="utf-8") as unread:
         unread.stdout.close()
-        assert re.fullmatch(r"New thread t .*\n", unread.stderr.read())
+        assert re.fullmatch(r"New thread t .*\nIf your Gemini key is a free one.*\n", unread.stderr.read())
     assert unread.returncode == 1
 
 

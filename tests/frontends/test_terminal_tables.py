@@ -29,10 +29,10 @@ def test_hangul_codes_and_decimal_points_line_up():
         {"코드": ["007", "0E8"], "이름": ["스마트워치", "cup"], "평점": [3.85, 12.0], "n": [5, 1250]}
     )
     assert drawn(frame) == [
-        "코드  이름         평점     n",
-        "────  ──────────  ─────  ────",
-        "007   스마트워치   3.85     5",
-        "0E8   cup         12     1250",
+        "코드  이름         평점      n",
+        "────  ──────────  ─────  ─────",
+        "007   스마트워치   3.85      5",
+        "0E8   cup         12     1,250",
     ]
 
 
@@ -82,7 +82,7 @@ def test_what_is_left_out_is_counted():
 
 
 def test_extreme_sizes():
-    assert "9,989 columns not shown" in drawn(pd.DataFrame(np.full((2, 10_000), 12_345)))[-1]
+    assert "9,990 columns not shown" in drawn(pd.DataFrame(np.full((2, 10_000), 12_345)))[-1]
     assert drawn(pd.DataFrame(np.ones((1, 10_000))))[-1] == "9,960 columns not shown"
     assert cell_text(10**5000) == "1" + "0" * 5000
 
@@ -100,7 +100,7 @@ def test_an_untraced_number_is_marked_where_it_stands():
 
 def test_one_wide_row_goes_down_the_page():
     lines = drawn(pd.DataFrame({f"열{n}": [10**8 + n] for n in range(6)}), 30)
-    assert lines == [f"열{n}  {10**8 + n}" for n in range(6)]
+    assert lines == [f"열{n}  {10**8 + n:,}" for n in range(6)]
 
 
 def test_labels_of_rows_and_columns_are_shown(stock):
@@ -126,8 +126,9 @@ def test_any_table_fits_and_shows_only_whole_numbers(rows, width):
     frame = pd.DataFrame([(f"말 {a}", n, f"말 {b}") for a, n, b in rows], columns=["a", "n", "b"])
     for line, row in zip(drawn(frame, width)[2:], frame.itertuples(index=False), strict=False):
         assert cell_len(line) <= width
+        line = re.sub(r"(?<=\d),(?=\d{3})", "", line)
         assert str(row.n) in line
-        whole = " ".join(map(str, row)).replace("\x1b", r"\x1b")
+        whole = re.sub(r"(?<=\d),(?=\d{3})", "", " ".join(map(str, row))).replace("\x1b", r"\x1b")
         assert set(re.findall(r"\d+", line)) <= set(re.findall(r"\d+", whole))
 
 

@@ -28,7 +28,7 @@ def confined(cells):
         "import pyarrow.csv; pyarrow.csv.read_csv(path)",
         "os.listdir(os.path.dirname(path))",
         "open(path, 'a').write('x')",
-        "stock.to_csv(path + '.new')",
+        "stock.to_json(path + '.new')",
         "os.remove(path)",
         "os.rename(path, 'mine')",
         "os.link(path, 'mine')",

@@ -63,7 +63,8 @@ class Analyst:
         self._service = Service(data, model, tools, settings)
         self._graph = AnalystGraph.of(self._service)
         named = model is not None or variable("model")
-        _log.log(logging.INFO if named else logging.WARNING, "threadframe answers with %s.", self.model_name)
+        said = f"threadframe answers with {self.model_name}. {self._service.model.terms}"
+        _log.log(logging.INFO if named else logging.WARNING, said.strip())
 
     def __enter__(self) -> Self:
         return self

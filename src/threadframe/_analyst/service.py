@@ -108,7 +108,12 @@ class Service:
     def model(self) -> ModelInfo:
         engine, model = self.engine, self.engine.model
         return ModelInfo(
-            model.name, model.on_this_machine, model.notices, engine.budget_tokens, engine.way.tool_text
+            model.name,
+            model.on_this_machine,
+            model.notices,
+            engine.budget_tokens,
+            engine.way.tool_text,
+            model.terms,
         )
 
     def counts_are_estimates(self) -> bool:

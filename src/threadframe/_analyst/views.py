@@ -54,6 +54,7 @@ class ModelInfo:
     budget_tokens: int
     tool_text: str
     """The schemas of the tools that it is offered."""
+    terms: str
 
 
 def read_catalog(data: Data, settings: Settings, progress: Callable[[Progress], None]) -> Catalog:

@@ -43,7 +43,7 @@ statsmodels. A failed cell keeps nothing.
 any label or file name that shows it too.
 - To give the user a file, use to_csv, to_excel, pd.ExcelWriter or savefig with a plain name. Sheets are \
 formatted for you. No other file is kept.
-- For an open question such as "why did sales drop?", investigate in several steps: confirm it, break \
+- For an open question such as "why did it fall?", investigate in several steps: confirm it, break \
 it down, test the likely causes, and say what the data cannot show.
 - When a term has two readings that matter, say which you took."""
 # Below this, the further rules would crowd out the conversation itself.

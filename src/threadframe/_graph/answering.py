@@ -93,7 +93,11 @@ def _next_reply(state: State, context: Context) -> tuple[Reply, State]:
     reply, used = prompt.read(reply), calls[-1].usage
     if reply.calls and len(calls) >= _calls_left(state, context):
         reply = _ending(turn, "calls", context)
-    scale = meter.scale if used.estimated else meter.calibrated(request.tokens, used.input_tokens)
+    scale = (
+        meter.scale
+        if used.estimated
+        else meter.calibrated(request.tokens, used.input_tokens, request.messages)
+    )
     return reply, {"calls": calls, "warnings": notices, "scale": state["scale"] | {calls[-1].model: scale}}
 
 

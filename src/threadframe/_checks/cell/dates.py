@@ -23,9 +23,9 @@ def _dated(tree: ast.Module) -> Iterator[ast.AST]:
         match node:
             case ast.Constant(str(text)) if _DATE.search(text) or names_a_date(text):
                 yield node
-            case ast.Compare(ast.Attribute(_, part), _, [other]) | ast.Call(
-                ast.Attribute(ast.Attribute(_, part), "eq" | "isin" | "between"), [other, *_]
-            ) if part in _PARTS and _is_literal(other):
+            case ast.Compare(ast.Attribute(dated, part), _, [other]) | ast.Call(
+                ast.Attribute(ast.Attribute(dated, part), "eq" | "isin" | "between"), [other, *_]
+            ) if part in _PARTS and _is_literal(other) and ast.unparse(dated) != "today":
                 yield node
             case ast.Call(ast.Attribute(_, maker) | ast.Name(maker), [ast.Constant(int()), *_]) if (
                 maker in _MAKERS

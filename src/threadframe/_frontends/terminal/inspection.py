@@ -38,6 +38,8 @@ def show_standing(session: Session) -> None:
     for notice in session.service.model.notices:
         screen.warn(notice.message)
     earlier = last[0].models[-1] if last and last[0].models else model
+    if (terms := session.service.model.terms) and (not last or earlier != model):
+        screen.tell(terms)
     if earlier != model and not session.service.model.on_this_machine:
         screen.warn(f"The last answer came from {earlier}. From here on, this thread is sent to {model}.")
 

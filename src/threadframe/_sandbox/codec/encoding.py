@@ -177,7 +177,7 @@ class Encoder:
         if isinstance(value, Mapping):
             stand_in: Any = dict(value)
         elif isinstance(value, tuple) and hasattr(value, "_asdict"):
-            stand_in = value._asdict()
+            stand_in = named_fields(value)
         elif isinstance(value, Collection) and not isinstance(value, str | np.ndarray | range):
             stand_in = list(value)
         else:
@@ -193,6 +193,11 @@ class Encoder:
         # Bytecode runs only on the Python that compiled it.
         python = sys.implementation.cache_tag if b"_make_function" in data else None
         return {"pickle": [self._blob(data), python, self._node(stand_in)]}
+
+
+def named_fields(value: Any) -> dict[str, Any]:
+    """Of a named tuple. One of scipy's also holds its inputs, under private names."""
+    return {name: item for name, item in value._asdict().items() if not name.startswith("_")}
 
 
 def _zone_name(zone: Any) -> str | None:

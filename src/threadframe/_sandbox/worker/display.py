@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from threadframe._display.numbers import PLAIN_SIZES
+from threadframe._sandbox.codec.encoding import named_fields
 
 MAX_ROWS = 60
 MAX_ITEMS = 200
@@ -118,7 +119,7 @@ def _inline(value: Any, quoted: bool = True, depth: int = 0) -> str:
     if isinstance(value, pd.Series | pd.DataFrame):
         return show(value)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        value = value._asdict()
+        value = named_fields(value)
     if not _is_collection(value):
         return str(value)
     if depth > MIN_ROWS:
