@@ -45,7 +45,7 @@ class CachedCopy:
     def __init__(self, cache: Path, file: Found, overrides: Overrides, limits: Limits) -> None:
         self._file = file
         source = os.path.realpath(file.path)
-        self._path = cache / f"{xxhash.xxh3_128_hexdigest(os.fsencode(source))}.table"
+        self._path = cache / f"{xxhash.xxh3_128_hexdigest(os.fsencode(source + file.member))}.table"
         reading = (file.path.name, overrides.given(), sorted(overrides.shared_columns), limits, _loader())
         key = xxhash.xxh3_128_hexdigest(ascii(reading).encode())
         self._origin = _line({"source": source, "stamp": file.stamp, "key": key})

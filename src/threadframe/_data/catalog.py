@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import re
 import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from pandas import DataFrame
 
 from threadframe._data.cache import CachedCopy, sweep
 from threadframe._data.discovery import Found, find_files
-from threadframe._data.tables import Document, Table
+from threadframe._data.piles import COMBINED, OVERLAP, Part, with_piles
+from threadframe._data.tables import Document, Table, version_of
 from threadframe._errors import DataError
+from threadframe._readers.archives import ARCHIVE, Member, open_archive
 from threadframe._readers.files import fetch, is_worth_caching, read_file, split_name
 from threadframe._readers.formats.dataframes import snapshot
 from threadframe._readers.grid import Contents, Sheet
-from threadframe._readers.names import clipped, table_name
+from threadframe._readers.names import GENERIC_SHEET, clipped, table_name
 from threadframe._readers.overrides import Overrides, SettingsFile, read_settings_file
 from threadframe._readers.pacing import LARGE_FILE_BYTES, ReadingProgress, stage
 from threadframe._records import Notice, Progress, Source
@@ -30,9 +31,7 @@ from threadframe._settings import Limits, Settings, read_settings
 PathName = str | os.PathLike[str]
 Data = PathName | Sequence[PathName] | Mapping[str, DataFrame | PathName] | DataFrame
 
-VERSION_CHARS = 12
 MAX_CAUSES = 10
-_GENERIC_SHEET = re.compile(r"(?i)((sheet|table|tabelle|feuil|hoja|시트) ?\d*)? ?(part \d+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +43,12 @@ class _Input:
     frame: DataFrame | None = None
 
     @property
-    def identity(self) -> tuple[str, Path | None]:
-        return self.key, self.file.path if self.file else None
+    def identity(self) -> tuple[str, Path | None, str]:
+        return self.key, self.file.path if self.file else None, self.member
+
+    @property
+    def member(self) -> str:
+        return self.file.member if self.file else ""
 
     @property
     def name(self) -> str:
@@ -63,6 +66,7 @@ class _Loaded:
     problem: str = ""
     names: dict[str, str] = field(default_factory=dict)
     """Table names by sheet. They outlast a failed read, so a half-saved file gets its names back."""
+    archive: _Input | None = None
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,9 @@ class Catalog:
     documents: tuple[Document, ...]
     problems: tuple[Notice, ...]
     version: str
+    _inputs: tuple[_Input, ...] = field(default=(), repr=False, compare=False)
     _loaded: tuple[_Loaded, ...] = field(default=(), repr=False, compare=False)
+    """The inputs, with each archive's files in its place."""
     _limits: Limits | None = field(default=None, repr=False, compare=False)
 
 
@@ -82,6 +88,7 @@ def load_catalog(
     *,
     cache: Path | None = None,
     progress: Callable[[Progress], None] | None = None,
+    combined: bool = True,
 ) -> Catalog:
     """Read `data`. With `previous`, only what changed is read again; if nothing did, it is returned.
 
@@ -90,18 +97,27 @@ def load_catalog(
     if cache:
         sweep(cache)
     inputs = _inputs(data)
-    before = previous._loaded if previous and previous._limits == limits else ()
-    if (
-        previous
-        and len(before) == len(inputs)
-        and all(map(_Input.same_as, inputs, (b.input for b in before)))
-    ):
-        return previous
-    known = {each.input.identity: each for each in before}
+    before = previous if previous and previous._limits == limits else Catalog({}, (), (), "")
+    if inputs and len(before._inputs) == len(inputs) and all(map(_Input.same_as, inputs, before._inputs)):
+        return before
+    known = {each.input.identity: each for each in before._loaded}
     paths = dict.fromkeys(path for each in inputs if each.file for path, _ in each.file.settings)
     settings = {path: read_settings_file(path) for path in paths}
-    loaded = [_load(each, known.get(each.identity), settings, limits, cache, progress) for each in inputs]
-    tables = _tables(loaded)
+    load = partial(_load, known=known, settings=settings, limits=limits, cache=cache, progress=progress)
+    loaded = []
+    for each in inputs:
+        if (
+            each.file
+            and each.file.path.suffix.lower() == ARCHIVE
+            and not _overrides(each.file, settings).skip
+        ):
+            unchanged = [old for old in before._loaded if old.archive and old.archive.same_as(each)]
+            loaded += unchanged or _load_archive(each, each.file, load, limits)
+        else:
+            loaded.append(load(each, None))
+    tables, parts = _tables(loaded)
+    if combined:
+        tables = with_piles(tables, parts, before.tables)
     problems = [f"{clipped(e.input.name, 200)} cannot be read: {e.problem}" for e in loaded if e.problem]
     problems += [problem for path, file in settings.items() for problem in file.missing_files(path)]
     if not tables:
@@ -111,9 +127,9 @@ def load_catalog(
         for each in loaded
         if each.contents.prose
     )
-    version = _version([table.source for table in tables.values()], [d.source for d in documents], problems)
+    version = version_of([table.source for table in tables.values()], [d.source for d in documents], problems)
     notices = tuple(Notice("unreadable", problem) for problem in problems)
-    return Catalog(tables, documents, notices, version, tuple(loaded), limits)
+    return Catalog(tables, documents, notices, version, tuple(inputs), tuple(loaded), limits)
 
 
 def open_catalog(
@@ -121,20 +137,27 @@ def open_catalog(
     settings: Settings,
     previous: Catalog | None = None,
     progress: Callable[[Progress], None] | None = None,
+    *,
+    combined: bool = True,
 ) -> Catalog:
     """`load_catalog` under the user's settings. With a privacy guard on, no file is copied into home."""
     cache = None if settings.private_columns or settings.redact else settings.table_copies
-    return load_catalog(data, settings.limits, previous, cache=cache, progress=progress)
+    return load_catalog(data, settings.limits, previous, cache=cache, progress=progress, combined=combined)
 
 
-def read_tables(path: Data) -> dict[str, DataFrame]:
+def read_tables(path: Data, *, combined: bool = False) -> dict[str, DataFrame]:
     """The tables in a file or folder, exactly as the analyst sees them.
 
+    `combined` adds the tables that it makes from files with the same columns, and warns of their overlaps.
     A file that cannot be read gives a warning, or a DataError if that leaves no table.
     """
-    catalog = open_catalog(path, read_settings())
+    catalog = open_catalog(path, read_settings(), combined=combined)
     for problem in catalog.problems:
         warnings.warn(problem.message, stacklevel=2)
+    for table in catalog.tables.values():
+        for notice in table.notices:
+            if notice.kind in (COMBINED, OVERLAP):
+                warnings.warn(f"{table.name}: {notice.message}", stacklevel=2)
     return {name: table.frame for name, table in catalog.tables.items()}
 
 
@@ -176,27 +199,53 @@ def _with_distinct_names(inputs: list[_Input]) -> list[_Input]:
     return inputs
 
 
+def _load_archive(
+    given: _Input, file: Found, load: Callable[[_Input, Member | None], _Loaded], limits: Limits
+) -> list[_Loaded]:
+    try:
+        with open_archive(file.path, limits) as members:
+            # As in a folder, the files keep their own names, unless there is just the one.
+            key = given.key if len(members) == 1 else ""
+            loaded = [
+                load(_Input(key, replace(file, name=f"{file.name}/{each.name}", member=each.name)), each)
+                for each in members
+            ]
+    except DataError as error:
+        loaded = [_Loaded(given, problem=str(error))]
+    return [replace(each, archive=given) for each in loaded]
+
+
+def _overrides(file: Found, settings: Mapping[Path, SettingsFile]) -> Overrides:
+    overrides = Overrides()
+    for path, _ in file.settings:
+        overrides = settings[path].apply(
+            overrides, (file.path / file.member).relative_to(path.parent).as_posix()
+        )
+    return overrides
+
+
 def _load(
     given: _Input,
-    old: _Loaded | None,
+    member: Member | None,
+    known: Mapping[tuple[str, Path | None, str], _Loaded],
     settings: Mapping[Path, SettingsFile],
     limits: Limits,
     cache: Path | None,
     progress: Callable[[Progress], None] | None,
 ) -> _Loaded:
+    old = known.get(given.identity)
     if old and old.input.same_as(given):
         return old
     blank = _Loaded(given, names=old.names if old else {})
     size = given.file.stamp[0] if given.file and given.file.stamp else 0
+    size = member.entry.file_size if member else size
     reading = ReadingProgress(given.name, size, progress)
     try:
         if given.file is None:
             assert given.frame is not None
             sheet, digest = snapshot(given.frame, limits)
-            return replace(blank, version=_version(digest), contents=Contents([sheet]))
-        overrides = Overrides()
-        for path, _ in given.file.settings:
-            overrides = settings[path].apply(overrides, given.file.path.relative_to(path.parent).as_posix())
+            return replace(blank, version=version_of(digest), contents=Contents([sheet]))
+        overrides = _overrides(given.file, settings)
         if overrides.skip:
             return blank
         if given.file.problem:
@@ -207,8 +256,8 @@ def _load(
         if copy and (kept := copy.read()):
             return replace(blank, version=kept[0], contents=kept[1])
         reading.advance(0)
-        raw = fetch(given.file.path, limits)
-        version = _version(raw.digest, overrides.given())
+        raw = member.fetch() if member else fetch(given.file.path, limits)
+        version = version_of(raw.digest, overrides.given())
         if old and old.version == version:
             return replace(old, input=given)
         contents = read_file(raw, overrides, limits, stage(reading.advance, 0.1, 0.9))
@@ -231,12 +280,18 @@ def _load(
         reading.finish()
 
 
-def _tables(loaded: list[_Loaded]) -> dict[str, Table]:
-    """Names the sheets that have no name yet, and records those names in `loaded`."""
+def _tables(loaded: list[_Loaded]) -> tuple[dict[str, Table], list[Part]]:
+    """Names the sheets that have no name yet, and records those names in `loaded`.
+
+    Also returns the tables that may be combined: those that the caller did not name.
+    """
     taken = {name for each in loaded for name in each.names.values()}
-    wanted = Counter(_labels(each, sheet)[0] for each in loaded for sheet in each.contents.sheets)
-    tables = {}
-    for position, each in enumerate(loaded):
+    wanted = Counter(
+        (_labels(each, sheet)[0], bool(each.archive)) for each in loaded for sheet in each.contents.sheets
+    )
+    tables, unnamed = {}, []
+    # Archives come last, so that a file has the same name with its zipped copy beside it as without.
+    for position, each in sorted(enumerate(loaded), key=lambda item: bool(item[1].archive)):
         names = dict(each.names)
         parts = _parts(each.contents.sheets)
         if len(names) == len(parts) == 1:
@@ -245,7 +300,7 @@ def _tables(loaded: list[_Loaded]) -> dict[str, Table]:
         for part, sheet in zip(parts, each.contents.sheets, strict=True):
             if part not in names:
                 plain, qualified = _labels(each, sheet)
-                clash = wanted[plain] > 1 or table_name(plain) in taken
+                clash = wanted[plain, bool(each.archive)] > 1 or table_name(plain) in taken
                 names[part] = table_name(qualified if clash else plain, taken)
                 taken.add(names[part])
             name = names[part]
@@ -253,8 +308,10 @@ def _tables(loaded: list[_Loaded]) -> dict[str, Table]:
             tables[name] = Table(
                 name, sheet.frame, source, tuple(sheet.notices), sheet.descriptions, sheet.caption
             )
+            if not each.input.key:
+                unnamed.append(Part(tables[name], (sheet.name or name) if len(parts) > 1 else ""))
         loaded[position] = replace(each, names=names)
-    return tables
+    return tables, unnamed
 
 
 def _parts(sheets: list[Sheet]) -> list[str]:
@@ -274,16 +331,12 @@ def _labels(loaded: _Loaded, sheet: Sheet) -> tuple[str, str]:
     stem = key or stem
     if len(loaded.contents.sheets) > 1 and sheet.name:
         full = f"{stem}_{sheet.name}"
-        return full if _GENERIC_SHEET.fullmatch(sheet.name) else unicodedata.normalize(
+        return full if GENERIC_SHEET.fullmatch(sheet.name) else unicodedata.normalize(
             "NFKC", sheet.name
         ), full
     if key or (suffix == ".csv" and not path.parent.name):
         return stem, stem
     return stem, f"{stem}_{path.parent.name or suffix.lstrip('.')}"
-
-
-def _version(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:VERSION_CHARS]
 
 
 def _no_tables(data: Data, problems: list[str]) -> str:

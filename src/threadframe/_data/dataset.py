@@ -14,6 +14,7 @@ import pandas as pd
 from threadframe._data.catalog import Catalog, Data, open_catalog
 from threadframe._data.documents import Library
 from threadframe._data.profile import TableGuide
+from threadframe._data.tables import shown_to_the_model
 from threadframe._language.values import ValueIndex
 from threadframe._privacy.guard import Guard
 from threadframe._privacy.pseudonyms import Pseudonyms
@@ -28,20 +29,30 @@ class Dataset:
         self.catalog = catalog
         """As it was read, for the user alone."""
         frames = {name: table.frame for name, table in catalog.tables.items()}
-        pseudonyms = Pseudonyms(frames, settings.private_columns, key, redact=settings.redact)
+        piles = [[t.name, *(str(m.table) for m in t.members)] for t in catalog.tables.values() if t.members]
+        pseudonyms = Pseudonyms(frames, settings.private_columns, key, redact=settings.redact, alike=piles)
         self.guard = Guard(pseudonyms, redact=settings.redact, names=[*frames, *_words_of_code()])
         self.frames = pseudonyms.tables
         """What cells run on."""
         self.private_columns = pseudonyms.columns
         tables, self._documents = self.guard.protected((list(catalog.tables.values()), catalog.documents))
-        self.tables = {table.name: replace(table, frame=self.frames[table.name]) for table in tables}
+        self.tables = {
+            t.name: replace(t, frame=self.frames[t.name], members=catalog.tables[t.name].members)
+            for t in tables
+        }
+        self.shown = shown_to_the_model(self.tables)
         self.versions = {table.name: table.source.version for table in tables}
-        self._overviews: dict[tuple[int, bool], tuple[str, bool]] = {}
+        self._overviews: dict[tuple[int, bool, bool], tuple[str, bool]] = {}
 
-    def overview(self, tokens: int, count: Callable[[str], int], *, brief: bool) -> tuple[str, bool]:
-        if (tokens, brief) not in self._overviews:
-            self._overviews[tokens, brief] = self.guide.overview(tokens, count, brief=brief)
-        return self._overviews[tokens, brief]
+    def overview(
+        self, tokens: int, count: Callable[[str], int], *, brief: bool, ranges: bool = True
+    ) -> tuple[str, bool]:
+        """Without `ranges` it can serve as evidence: the ends of a range are nobody's finding."""
+        if (tokens, brief, ranges) not in self._overviews:
+            self._overviews[tokens, brief, ranges] = self.guide.overview(
+                tokens, count, brief=brief, ranges=ranges
+            )
+        return self._overviews[tokens, brief, ranges]
 
     @cached_property
     def guide(self) -> TableGuide:
@@ -49,7 +60,10 @@ class Dataset:
 
     @cached_property
     def values(self) -> ValueIndex:
-        return ValueIndex(self.frames)
+        return ValueIndex(
+            {name: table.frame for name, table in self.shown.items()},
+            {name: table.file_column for name, table in self.shown.items() if table.members},
+        )
 
     @cached_property
     def library(self) -> Library:

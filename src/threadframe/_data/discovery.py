@@ -8,17 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from threadframe._errors import DataError
-from threadframe._readers.files import DATABASES, SUFFIXES, split_name
+from threadframe._readers.archives import ARCHIVE
+from threadframe._readers.files import DATABASES, SUFFIXES, is_ignored, split_name
 from threadframe._readers.formats.databases import write_ahead_log
 from threadframe._readers.overrides import SETTINGS_FILE
 
 MAX_DEPTH = 6
 MAX_ENTRIES = 50_000
 MAX_FILES = 2_000
-_SKIPPED_FOLDERS = {"node_modules", "__pycache__", "__MACOSX", "site-packages", "$RECYCLE.BIN"}
-_SKIPPED_FILES = {"thumbs.db"}
 # Not readable, but so likely to be data that passing over them in silence would mislead.
-_REPORTED = {".zip", ".numbers"}
+_REPORTED = {".numbers"}
 Stamp = tuple[int, ...]
 
 
@@ -31,6 +30,8 @@ class Found:
     settings: tuple[tuple[Path, Stamp], ...]
     """The settings files above it, outermost first."""
     problem: str = ""
+    member: str = ""
+    """Its name inside the archive at `path`, if it is in one."""
 
 
 def stamp_of(path: Path) -> Stamp:
@@ -97,14 +98,12 @@ class _Walk:
         settings += _settings_in(folder)
         for path in files:
             suffix = split_name(path)[1]
-            if suffix in SUFFIXES:
+            if suffix in SUFFIXES or suffix == ARCHIVE:
                 self._add(path, settings)
             elif suffix in _REPORTED:
-                self._add(
-                    path, settings, f"{suffix} files are not opened. Unpack it, or export it as CSV or xlsx."
-                )
+                self._add(path, settings, f"{suffix} files are not opened. Export it as CSV or xlsx.")
         for path in folders:
-            if path.name not in _SKIPPED_FOLDERS and not stamp_of(path / "pyvenv.cfg"):
+            if not stamp_of(path / "pyvenv.cfg"):
                 self.enter(path, settings)
 
     def _list(self, folder: Path) -> tuple[list[Path], list[Path]]:
@@ -114,7 +113,7 @@ class _Walk:
             for entry in entries:
                 self.entries += 1
                 self._check_bounds()
-                if not entry.name.startswith((".", "~$")) and entry.name.lower() not in _SKIPPED_FILES:
+                if not is_ignored(entry.name):
                     # A link that loops makes is_dir() raise; os.path answers False.
                     is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
                     (folders if is_folder else files).append(Path(entry.path))

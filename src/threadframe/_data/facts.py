@@ -13,6 +13,7 @@ from pandas.api import types
 
 from threadframe._data.personal import looks_personal
 from threadframe._data.tables import Table
+from threadframe._language.labels import names_amount, names_code, words
 from threadframe._readers.names import clipped
 
 SAMPLE_ROWS = 2_000
@@ -20,6 +21,9 @@ MAX_CATEGORIES = 12
 MAX_VALUE_CHARS = 40
 MAX_DESCRIPTION_CHARS = 160
 CHECKED_VALUES = 50
+MIN_VALUES_IN_A_RANGE = 3
+"""The range of fewer would be a copy of the rows."""
+BARE_LABELS = {"id", "no", "key", "code", "index", "번호", "순번", "연번", "코드", "name", "이름"}
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,23 @@ class ColumnFacts:
     private: bool = False
     has_gaps: bool = False
     span: str = ""
-    """The range of a column of dates."""
+    """The range of a column of dates, or the first and last of a combined table's files."""
     categories: tuple[str, ...] = ()
     form: str = ""
     """What a column of codes looks like, with # for each digit."""
+    ends: str = ""
+    """The range of a column of numbers."""
+    sign: str = ""
+    """Said only of numbers that go below zero."""
 
 
 def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def names_nothing(label: str) -> bool:
+    """A label that any table might have, or one that stands for a missing header."""
+    return re.sub(r"^column\d+$", "", "".join(words(label))) in {"", *BARE_LABELS}
 
 
 def sample_of(column: pd.Series[Any], rows: int = SAMPLE_ROWS) -> pd.Series[Any]:
@@ -52,6 +65,14 @@ def column_facts(table: Table, label: str, private_columns: Collection[str]) -> 
     description = clipped(table.descriptions.get(label, ""), MAX_DESCRIPTION_CHARS)
     if folded(label) in private_columns or folded(f"{table.name}.{label}") in private_columns:
         return ColumnFacts(table.name, label, kind, description, private=True)
+    if table.members and label == table.file_column:
+        names = column.unique().tolist()
+        if len(names) <= MAX_CATEGORIES:
+            return ColumnFacts(table.name, label, kind, categories=tuple(names))
+        return ColumnFacts(table.name, label, kind, span=f"{names[0]!r} to {names[-1]!r}")
+    if kind in ("int", "float"):
+        ends, sign = _ends_and_sign(table.name, label, column)
+        return ColumnFacts(table.name, label, kind, description, False, column.hasnans, ends=ends, sign=sign)
     distinct = sample_of(column).unique().tolist() if kind in ("str", "category") else []
     texts = [value for value in distinct if isinstance(value, str)]
     span = form = ""
@@ -86,6 +107,23 @@ def _type_name(column: pd.Series[Any]) -> str:
 def _span(column: pd.Series[Any]) -> str:
     first, last = column.min(), column.max()
     return "" if pd.isna(first) else f"{str(first)[:10]} to {str(last)[:10]}"
+
+
+def _ends_and_sign(table: str, label: str, column: pd.Series[Any]) -> tuple[str, str]:
+    low, high = column.min(), column.max()
+    if pd.isna(low):
+        return "", ""
+    sign = "" if low >= 0 else "some negative" if high > 0 else "stored negative"
+    ends = [_number(low), _number(high)]
+    # Long digits may be a phone's or a card's, unless the name says that they are an amount.
+    personal = looks_personal(table, label, [] if names_amount(label) else ends)
+    if personal or names_code(label) or names_nothing(label) or column.count() < MIN_VALUES_IN_A_RANGE:
+        return "", sign
+    return " to ".join(dict.fromkeys(ends)), sign
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if 1_000 <= abs(value) < 1e16 else f"{value + 0:.4g}"
 
 
 def _categories(table: str, column: pd.Series[Any]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from threadframe._data.facts import ColumnFacts, sample_of
+from threadframe._data.facts import BARE_LABELS, ColumnFacts, sample_of
 from threadframe._data.tables import Table
 from threadframe._language.labels import names_amount, names_code, names_measure, words
 from threadframe._language.words import stem
@@ -26,7 +26,6 @@ MIN_UNNAMED_OVERLAP = 0.7
 MIN_UNNAMED_VALUES = 3
 MAX_EXTRA_WARNINGS = 4
 _MULTIPLIES = "repeats on both sides: a merge multiplies rows"
-_BARE = {"id", "no", "key", "code", "index", "번호", "순번", "연번", "코드", "name", "이름"}
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,9 @@ class _Key:
     def aliases(self) -> set[str]:
         """What other tables may call this key: customers.id is also customer_id, or just customer."""
         table = stem("".join(words(self.facts.table)))
-        own = set() if self.name in _BARE else {self.name}
+        own = set() if self.name in BARE_LABELS else {self.name}
         # A stem's last letter may not be the word's: category_id is the id of "categori".
-        is_own_id = self.name in _BARE or self.name.startswith(table[:-1] or table)
+        is_own_id = self.name in BARE_LABELS or self.name.startswith(table[:-1] or table)
         return own | ({f"table {table}"} if self.is_code and is_own_id and self.is_unique else set())
 
     @property
@@ -85,6 +84,7 @@ def _keys(table: Table, columns: Iterable[ColumnFacts]) -> list[_Key]:
         facts
         for facts in columns
         if facts.type in ("str", "category", "int", "float")
+        and facts.label != table.file_column
         and not (names_amount(facts.label) or names_measure(facts.label))
     ]
     plausible.sort(key=lambda facts: (not names_code(facts.label), facts.type != "str"))
@@ -100,7 +100,7 @@ def find_joins(tables: Mapping[str, Table], facts: Mapping[str, list[ColumnFacts
     if len(tables) < 2:
         return []
     keys = [key for name, table in tables.items() for key in _keys(table, facts[name])]
-    layouts = {name: hash(tuple(table.frame.columns)) for name, table in tables.items()}
+    layouts = {name: frozenset(table.frame.columns) for name, table in tables.items()}
     by_alias: dict[str, list[_Key]] = defaultdict(list)
     by_value: dict[object, list[_Key]] = defaultdict(list)
     for key in sorted(keys, key=lambda key: not key.is_unique):
@@ -123,7 +123,7 @@ def find_joins(tables: Mapping[str, Table], facts: Mapping[str, list[ColumnFacts
 
 
 def _judge(key: _Key, other: _Key, named: bool) -> tuple[float, str] | None:
-    same_code = key.name == other.name and key.is_code and key.name not in _BARE
+    same_code = key.name == other.name and key.is_code and key.name not in BARE_LABELS
     if key.is_text != other.is_text:
         return (0.1, "text and number: convert first") if same_code else None
     unique = key.is_unique or other.is_unique

@@ -9,7 +9,7 @@ from threadframe._language.labels import words
 
 _ENGLISH = re.compile(
     r"(e?mail|phone|tel|telephone|mobile|fax|address|addr|street|zip|zipcode|postcode|postal|ssn|passport|"
-    r"birth\w*|dob|born|password|pwd|secret|token|iban|ip|licen[cs]e|diagnosis|salary|surname|nickname|login|"
+    r"birth\w*|dob|born|password|pwd|secret|token|iban|ip|licen[cs]e|diagnosis|salary|wage|surname|nickname|login|"
     r"(first|last|full|user|middle|sur|f|l|vor|nach)name)(e?s)?\d*"
 )
 _ROLE = re.compile(
@@ -17,8 +17,8 @@ _ROLE = re.compile(
     r"recipient|sender|person|people|driver|agent|rep|salesperson|reviewer|assignee|guest|doctor|kunde)s?|by"
 )
 _KOREAN = re.compile(
-    "이름|성명|성함|닉네임|아이디|메일|전화|연락처|휴대|핸드폰|팩스|주소|배송지|거주지|우편|주민|여권|생년|생일|"
-    "비밀번호|계좌|카드 ?번호|차량 ?번호|진단|병명|연봉|급여|예금주|"
+    "이름|성명|성함|닉네임|아이디|메일|전화|연락처|휴대|핸드폰|팩스|주소|배송지|거주지|우편|주민|여권|생년|생일|출생|"
+    "비밀번호|계좌|카드 ?번호|차량 ?번호|진단|병명|연봉|급여|월급|시급|임금|소득|예금주|"
     "(고객|회원|직원|사원|학생|환자|담당|대표|사용|작성|구매|주문|수령|수취|신청|보호)[자인]? ?(명|번호|ID|$)"
 )
 _THING = re.compile(

@@ -10,9 +10,9 @@ from functools import cached_property
 
 from threadframe._data.facts import ColumnFacts, column_facts, folded
 from threadframe._data.joins import Join, find_joins
-from threadframe._data.tables import Table
+from threadframe._data.tables import Table, shown_to_the_model
 from threadframe._language.words import name_terms
-from threadframe._readers.names import clipped
+from threadframe._readers.names import clipped, listed
 from threadframe._text import counted
 
 Count = Callable[[str], int]
@@ -29,9 +29,11 @@ class Detail(IntEnum):
     TYPES = 1
     MEANINGS = 2
     VALUES = 3
+    RANGES = 4
 
 
 _LEFT_OUT = {
+    Detail.RANGES: "",
     Detail.VALUES: "",
     Detail.MEANINGS: "(Category values left out.)",
     Detail.TYPES: "(Values, ranges and descriptions left out.)",
@@ -44,21 +46,26 @@ class TableGuide:
 
     def __init__(self, tables: Mapping[str, Table], private_columns: Collection[str] = ()) -> None:
         private = {folded(name) for name in private_columns}
-        self._tables = dict(tables)
+        self._tables = shown_to_the_model(tables)
+        self._also = [table for table in tables.values() if table.members and not table.stands_in]
+        """Combined tables whose members are described in their own right."""
         self._facts = {
             name: [column_facts(table, label, private) for label in table.frame.columns]
-            for name, table in tables.items()
+            for name, table in self._tables.items()
         }
-        self.joins = find_joins(tables, self._facts)
+        self.joins = find_joins(self._tables, self._facts)
 
-    def overview(self, budget_tokens: int, count: Count, *, brief: bool = False) -> tuple[str, bool]:
+    def overview(
+        self, budget_tokens: int, count: Count, *, brief: bool = False, ranges: bool = True
+    ) -> tuple[str, bool]:
         """The fullest description that fits, and whether it lists every column of every table."""
 
         def fits(text: str) -> bool:
             return len(text) <= budget_tokens * MAX_CHARS_A_TOKEN and count(text) <= budget_tokens
 
         everything = len(self.joins)
-        steps = [(Detail.VALUES, everything), (Detail.MEANINGS, everything)] if not brief else []
+        steps = [(Detail.RANGES, everything)] if ranges and not brief else []
+        steps += [(Detail.VALUES, everything), (Detail.MEANINGS, everything)] if not brief else []
         steps += [
             (Detail.TYPES, everything),
             (Detail.TYPES, FEW_JOINS),
@@ -95,7 +102,7 @@ class TableGuide:
         # Every column costs at least a token, so more than the budget need not be tried.
         most = min(len(ranked), budget_tokens)
         best = max(1, min(MIN_COLUMNS_SHOWN, sum(matched for _, matched in ranked)))
-        return _longest(lambda size: render(size, Detail.VALUES), best, most, fits) or _longest(
+        return _longest(lambda size: render(size, Detail.RANGES), best, most, fits) or _longest(
             lambda size: render(size, Detail.TYPES), 1, most, fits
         )
 
@@ -108,6 +115,7 @@ class TableGuide:
                 lines.append(f"{self._heading(name, brief)}: same columns as {twin}")
             else:
                 lines.append(self._line(name, columns, detail, brief))
+        lines += [] if brief else map(_stacked, self._also)
         lines += _join_lines(self.joins[:joins], brief)
         if joins < len(self.joins):
             lines.append(f"({counted(len(self.joins) - joins, 'join key')} left out.)")
@@ -130,10 +138,12 @@ class TableGuide:
         table = self._tables[name]
         about = [] if brief else [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}"]
         about += [clipped(table.caption)] if table.caption else []
+        if table.members:
+            about += [f"{_files(table)} in one, named in {_quoted(table.file_column)}", *table.remarks]
         return f"{name} ({'; '.join(about)})" if about else name
 
     def _line(self, name: str, columns: Sequence[ColumnFacts], detail: Detail, brief: bool = False) -> str:
-        parts = [_column(facts, detail) for facts in columns]
+        parts = [_column(facts, detail, brief) for facts in columns]
         if rest := len(self._facts[name]) - len(columns):
             parts.append(f"+{rest} more")
         return f"{self._heading(name, brief)}: {', '.join(parts)}"
@@ -201,7 +211,18 @@ def _quoted(text: str) -> str:
     return repr(text if len(text) <= MAX_LABEL_CHARS else text[:MAX_LABEL_CHARS] + "…")
 
 
-def _column(facts: ColumnFacts, detail: Detail) -> str:
+def _files(pile: Table) -> str:
+    one_each = len({member.name for member in pile.members}) == len(pile.members)
+    return counted(len(pile.members), "file" if one_each else "sheet")
+
+
+def _stacked(pile: Table) -> str:
+    names = listed(member.table for member in pile.members)
+    about = f"{names} stacked, with their source in {_quoted(pile.file_column)}."
+    return " ".join([f"{pile.name} ({pile.rows} rows):", about, *pile.remarks])
+
+
+def _column(facts: ColumnFacts, detail: Detail, brief: bool) -> str:
     parts = [_quoted(facts.label)]
     if detail >= Detail.TYPES:
         parts.append(facts.type)
@@ -210,6 +231,7 @@ def _column(facts: ColumnFacts, detail: Detail) -> str:
     if detail >= Detail.MEANINGS:
         remarks = [
             facts.span,
+            (detail >= Detail.RANGES and facts.ends) or facts.sign,
             f"like {facts.form}" if facts.form else "",
             "has NaN" if facts.has_gaps else "",
             "private" if facts.private else "",
@@ -217,6 +239,8 @@ def _column(facts: ColumnFacts, detail: Detail) -> str:
         ]
         if any(remarks):
             parts.append(f"({'; '.join(filter(None, remarks))})")
+    elif detail == Detail.TYPES and facts.sign and not brief:
+        parts.append(f"({facts.sign})")
     return " ".join(parts)
 
 

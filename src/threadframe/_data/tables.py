@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,6 +11,12 @@ from threadframe._records import Notice, Source
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+VERSION_CHARS = 12
+
+
+def version_of(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:VERSION_CHARS]
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,13 @@ class Table:
     descriptions: Mapping[str, str]
     caption: str = ""
     """What the file says about its units, such as "단위: 천원"."""
+    members: tuple[Source, ...] = ()
+    """For a combined table, the tables that it stacks, oldest first. The fields below are for one too."""
+    file_column: str = ""
+    stands_in: bool = False
+    """Whether the model is shown this table in place of its members."""
+    remarks: tuple[str, ...] = ()
+    """What the model must know of how they were combined."""
 
     @property
     def rows(self) -> int:
@@ -39,6 +53,16 @@ class Table:
     def gaps(self) -> list[int]:
         """How many values each column lacks."""
         return list(self.frame.isna().sum())
+
+
+def shown_to_the_model(tables: Mapping[str, Table]) -> dict[str, Table]:
+    """Each row once: either in a combined table, or in its own."""
+    hidden = {member.table for table in tables.values() if table.stands_in for member in table.members}
+    return {
+        name: table
+        for name, table in tables.items()
+        if name not in hidden and (table.stands_in or not table.members)
+    }
 
 
 @dataclass(frozen=True)

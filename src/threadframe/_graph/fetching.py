@@ -8,9 +8,11 @@ from langgraph.runtime import Runtime
 
 from threadframe._context import focus
 from threadframe._data.dataset import Dataset
+from threadframe._data.tables import Table
 from threadframe._graph.context import Context
 from threadframe._graph.state import State
 from threadframe._memory.workspace import Workspace
+from threadframe._readers.names import listed
 from threadframe._records import Notice
 from threadframe._turns import Exchange, Versions
 
@@ -37,11 +39,35 @@ def fetch(state: State, runtime: Runtime[Context]) -> State:
 
 
 def _changes(seen: Versions, dataset: Dataset) -> list[Notice]:
-    changed = [name for name, version in seen.items() if dataset.versions.get(name) != version]
+    if not seen:
+        return []
+    tables = dataset.tables
+    moved = [table for name, table in tables.items() if seen.get(name) != table.source.version]
+    files = [table for table in moved if not table.members]
+    # A thread from before its files were combined has nothing to learn until one of them moves.
+    sources = {table.source for table in files}
+    piles = [t for t in moved if t.members and (t.name in seen or sources.intersection(t.members))]
+    new = dict.fromkeys(table.source.name for table in files if table.name not in seen)
     causes = [
-        f"{dataset.tables[name].source.name} has changed since the last turn, and was reloaded."
-        if name in dataset.tables
-        else f"The table {name} is no longer among the data."
-        for name in changed
+        f"{t.source.name} has changed since the last turn, and was reloaded." for t in files if t.name in seen
     ]
-    return [Notice("changed", f"{cause} Older results from it are stale.") for cause in dict.fromkeys(causes)]
+    causes += [f"The table {name} is no longer among the data." for name in seen if name not in tables]
+    said = [f"New since the last turn: {listed(new, 10)}."] if new else []
+    said += [_grown(pile, seen) for pile in piles]
+    said += [f"{cause} Older results from it are stale." for cause in dict.fromkeys(causes)]
+    # The model has these in the table's description. They are worded as a used table's are, to be said once.
+    doubts = [
+        Notice(notice.kind, f"{pile.source.name}: {notice.message}")
+        for pile in piles
+        for notice in pile.notices
+        if notice.kind != "read" and notice.message in pile.remarks
+    ]
+    return [*(Notice("changed", text) for text in said), *doubts]
+
+
+def _grown(pile: Table, seen: Versions) -> str:
+    combines = f"The table {pile.name} now combines {pile.source.name}."
+    if pile.name in seen:
+        return f"{combines} Older results from it are stale."
+    known = [member.table for member in pile.members if member.table in seen]
+    return f"{combines} Results from {listed(known, 3)} cover only part of it." if known else combines

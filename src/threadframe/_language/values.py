@@ -55,8 +55,9 @@ class Unknown:
 
 
 class ValueIndex:
-    def __init__(self, tables: Mapping[str, pd.DataFrame]) -> None:
+    def __init__(self, tables: Mapping[str, pd.DataFrame], file_columns: Mapping[str, str]) -> None:
         self._tables = tables
+        self._file_columns = file_columns
         self._texts: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
         self._id_shapes: dict[str, list[str]] = defaultdict(list)
         self._number_ids: list[tuple[str, str, pd.Index]] = []
@@ -137,13 +138,20 @@ class ValueIndex:
                 distinct = column.dropna().unique()
             except (TypeError, NotImplementedError):  # lists or records in cells
                 return
-            if len(distinct) == len(column):
+            if len(distinct) == len(column) or self._is_once_a_file(table, label, len(distinct)):
                 self._unique.add((table, label))
             for value in distinct[:_MOST_VALUES_A_COLUMN].tolist():
                 if isinstance(value, str) and len(value) <= _LONGEST_VALUE_CHARS and (key := _key(value)):
                     if key not in self._texts and (shape := _ID.fullmatch(key)):
                         self._id_shapes[shape[1]].append(key)
                     self._texts[key].append((table, label, value))
+
+    def _is_once_a_file(self, table: str, label: str, distinct: int) -> bool:
+        """A product's id still names one thing when each month's stock list has it."""
+        frame, file = self._tables[table], self._file_columns.get(table)
+        if file is None or file == label or distinct * frame[file].nunique() < len(frame):
+            return False
+        return not frame.duplicated([file, label]).any()
 
     def _starting_at(self, words: list[str], start: int, text: str) -> Iterator[tuple[int, Match]]:
         opening = _key(words[start])[:_OPENING_CHARS]

@@ -33,6 +33,7 @@ class Pseudonyms:
     """`tables` is the data with its private values replaced; `columns` are the private columns' labels.
 
     A pseudonym depends on nothing but the key and the value, so it outlives restarts and changed files.
+    Each group of tables in `alike` holds the same rows, so a column that is private in one is private in all.
     """
 
     def __init__(
@@ -42,16 +43,17 @@ class Pseudonyms:
         key: bytes,
         *,
         redact: bool = False,
+        alike: Collection[Collection[str]] = (),
     ) -> None:
         self._key = key
         self._pseudonyms: dict[str, str] = {}
         self._values: dict[str, Any] = {}
         self._matcher: Matcher | None = None
         self._sensitive: set[str] = set()
-        labels = _find_private(tables, private_columns)
+        labels = _spread(_find_private(tables, private_columns), tables, alike)
         self.columns = frozenset(labels.values())
         self.tables: Mapping[str, DataFrame] = tables
-        private = {*labels, *_find_references(tables, labels)}
+        private = _spread(labels | _find_references(tables, labels), tables, alike)
         for name, frame in tables.items() if private or redact else ():
             for position, (_, values) in enumerate(fields(frame)):
                 if (name, position) in private:
@@ -181,12 +183,26 @@ def _find_private(tables: Mapping[str, DataFrame], entries: Collection[str]) -> 
     return found
 
 
-def _find_references(tables: Mapping[str, DataFrame], private: Mapping[Field, str]) -> set[Field]:
+def _spread(
+    found: dict[Field, str], tables: Mapping[str, DataFrame], alike: Collection[Collection[str]]
+) -> dict[Field, str]:
+    for group in map(set, alike):
+        labels = {label for (name, _), label in found.items() if name in group}
+        found = found | {
+            (name, position): label
+            for name in group
+            for position, label in enumerate(tables[name].columns)
+            if label in labels
+        }
+    return found
+
+
+def _find_references(tables: Mapping[str, DataFrame], private: Mapping[Field, str]) -> dict[Field, str]:
     """Columns that refer to a private key. They are replaced whole, so that short keys still join."""
     if not private:
-        return set()
+        return {}
     columns = {(name, n): field for name, frame in tables.items() for n, field in enumerate(fields(frame))}
-    found = set()
+    found = {}
     for field, key_label in private.items():
         key_values = distinct(columns[field][1])
         if len(key_values) < columns[field][1].count():
@@ -200,5 +216,5 @@ def _find_references(tables: Mapping[str, DataFrame], private: Mapping[Field, st
             found_values = distinct(values)
             shared = sum(_spelling(value) in keys for value in found_values)
             if shared and shared >= MIN_SHARED_KEYS * len(found_values):
-                found.add(other)
+                found[other] = str(label)
     return found

@@ -51,12 +51,13 @@ SUFFIXES = {
     ".json",
 }
 SUFFIXES |= DOCUMENTS | JSON_LINES | DATABASES
+_IGNORED = {"node_modules", "__pycache__", "__macosx", "site-packages", "$recycle.bin", "thumbs.db"}
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_SQLITE = b"SQLite format 3\0"
+SQLITE = b"SQLite format 3\0"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _MARKUP = re.compile(rb"(?i)\s*<(!doctype|html|table|meta|head|body|style|div|\?xml)\b")
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
@@ -75,6 +76,11 @@ def split_name(path: Path) -> tuple[str, str]:
     return inner.stem, inner.suffix.lower()
 
 
+def is_ignored(name: str) -> bool:
+    """A file or folder that is hidden, or some program's own."""
+    return name.startswith((".", "~$")) or name.lower() in _IGNORED
+
+
 def fetch(path: Path, limits: Limits) -> RawFile:
     try:
         if not path.is_file():
@@ -82,7 +88,7 @@ def fetch(path: Path, limits: Limits) -> RawFile:
         check_size(path.stat().st_size, limits)
         data = path.read_bytes()
         digest = xxhash.xxh3_128(data)
-        if data.startswith(_SQLITE) and (log := write_ahead_log(path)).is_file():
+        if data.startswith(SQLITE) and (log := write_ahead_log(path)).is_file():
             check_size(len(data) + log.stat().st_size, limits)
             digest.update(log.read_bytes())
     except OSError as error:
@@ -95,7 +101,7 @@ def fetch(path: Path, limits: Limits) -> RawFile:
 
 def is_worth_caching(file: RawFile) -> bool:
     """Parquet is typed already. A database under another suffix can change, in its log, unnoticed."""
-    if file.data.startswith(_SQLITE):
+    if file.data.startswith(SQLITE):
         return file.path.suffix.lower() in DATABASES
     return not file.data.startswith(b"PAR1") and split_name(file.path)[1] != ".parquet"
 
@@ -107,13 +113,13 @@ def read_file(file: RawFile, overrides: Overrides, limits: Limits, advance: Adva
     advance(0)
     data = _unpacked(file.data, limits)
     suffix = split_name(file.path)[1]
-    if file.data.startswith(_SQLITE):
+    if file.data.startswith(SQLITE):
         contents = read_sqlite(file.path, overrides, limits)
     elif data.startswith(_WORKBOOKS):
         contents = read_workbook(data, overrides, limits)
     elif data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
         contents = read_parquet(data, overrides, limits)
-    elif data.startswith((b"%PDF", _SQLITE)) or (data and suffix in DATABASES | {".parquet"}):
+    elif data.startswith((b"%PDF", SQLITE)) or (data and suffix in DATABASES | {".parquet"}):
         raise DataError("it is not in a format that holds readable tables. Unpack it, or export it as CSV.")
     else:
         contents = _read_text(data, suffix, overrides, limits, advance)

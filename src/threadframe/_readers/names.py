@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 
 MAX_NAME_CHARS = 80
+GENERIC_SHEET = re.compile(r"(?i)((sheet|table|tabelle|feuil|hoja|시트) ?\d*)? ?(part \d+)?")
 _CELL_NAMES = {"pd", "np", "plt", "thread", "last_result"}
 _SITE_BUILTINS = {"copyright", "credits", "license", "exit", "quit", "help", "display", "get_ipython"}
 _RESULT = re.compile(r"result_\d+")

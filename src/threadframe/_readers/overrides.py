@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import tomllib
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
@@ -73,6 +74,8 @@ class SettingsFile:
         for pattern, entry in self.files.items():
             if pattern != name and "*" in pattern and fnmatchcase(name, pattern):
                 overrides = overrides.updated(entry)
+        if (archive := _on_disk(name)) != name:
+            overrides = overrides.updated(self.files.get(archive, {}))
         shared = frozenset([*overrides.types, *overrides.descriptions, *(overrides.fill_down or ())])
         return replace(overrides, shared_columns=shared).updated(self.files.get(name, {}))
 
@@ -82,8 +85,16 @@ class SettingsFile:
             f"{path.name} has settings for {clipped(name, 100)}, which is not there. Correct or remove them."
             for name in self.files
             if "*" not in name
-            and not any(os.path.lexists(path.parent / unicodedata.normalize(f, name)) for f in ("NFC", "NFD"))
+            and not any(
+                os.path.lexists(path.parent / unicodedata.normalize(form, _on_disk(name)))
+                for form in ("NFC", "NFD")
+            )
         ]
+
+
+def _on_disk(name: str) -> str:
+    """The file itself, or the archive that it is in."""
+    return re.sub(r"(?i)(?<=\.zip)/.*", "", name)
 
 
 def _is_encoding(value: Any) -> bool:

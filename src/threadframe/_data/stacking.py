@@ -1,0 +1,90 @@
+"""Stacking tables that were typed one by one, so that no value changes its meaning unannounced."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import pandas as pd
+
+from threadframe._language.labels import names_code
+from threadframe._readers.names import clipped, listed
+from threadframe._readers.values.numbers import MAX_EXACT_DIGITS
+
+MAX_REMARKS = 3
+
+
+def stack(frames: Sequence[pd.DataFrame], places: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The rows of all `frames`, which come from `places`, and a remark on each column that was retyped."""
+    starts = [0, *accumulate(map(len, frames))]
+    rows = pd.RangeIndex(starts[-1])
+    columns, remarks = {}, {}
+    for label in frames[0].columns:
+        # An empty column was given a type for want of values, so it has no say.
+        pieces = {
+            place: frame[label].set_axis(rows[start : start + len(frame)])
+            for place, frame, start in zip(places, frames, starts, strict=False)
+            if frame[label].count()
+        }
+        if len(set(map(_kind, pieces.values()))) > 1 or _would_round(list(pieces.values())):
+            pieces, remarks[label] = _as_text(label, pieces)
+        column = pd.concat(list(pieces.values())) if pieces else frames[0][label].iloc[:0]
+        if len(column) < len(rows) and (column.dtype.kind == "b" or _is_long(column)):
+            column = column.convert_dtypes()
+        columns[label] = column.reindex(rows)
+    said = [f"Column {clipped(label)} {remark}" for label, remark in remarks.items() if remark]
+    if rest := [label for label in remarks if remarks[label]][MAX_REMARKS:]:
+        said[MAX_REMARKS:] = [f"Also made text, since the files disagree: {listed(rest)}."]
+    return pd.DataFrame(columns, index=rows, copy=False), said
+
+
+def _kind(column: pd.Series[Any]) -> str:
+    if column.dtype.kind == "M":
+        return f"dates in {column.dt.tz}" if column.dt.tz else "dates"
+    return {"i": "numbers", "f": "numbers", "b": "true or false"}.get(column.dtype.kind, "text")
+
+
+def _is_long(column: pd.Series[Any]) -> bool:
+    return column.dtype.kind == "i" and bool((column.abs() >= 10**MAX_EXACT_DIGITS).any())
+
+
+def _would_round(pieces: list[pd.Series[Any]]) -> bool:
+    return any(piece.dtype.kind == "f" for piece in pieces) and any(map(_is_long, pieces))
+
+
+def _as_text(label: str, pieces: dict[str, pd.Series[Any]]) -> tuple[dict[str, pd.Series[Any]], str]:
+    texts = {place: _spelt(piece) for place, piece in pieces.items()}
+    kinds = {place: _kind(piece) for place, piece in pieces.items()}
+    if set(kinds.values()) == {"numbers"}:
+        return texts, "was made text, to keep every digit. Convert it before any arithmetic."
+    if set(kinds.values()) == {"numbers", "text"}:
+        codes = pd.concat([texts[place] for place in kinds if kinds[place] == "text"]).dropna()
+        if codes.str.fullmatch(r"\d+").all():
+            return _padded(texts, [place for place in kinds if kinds[place] == "numbers"], codes)
+        if names_code(label):
+            return texts, ""
+    examples = {kind: place for place, kind in reversed(kinds.items())}
+    found = " but ".join(f"{kind} in {clipped(place)}" for kind, place in sorted(examples.items()))
+    return texts, f"holds {found}, so it was made text. Correct the file, or convert the column before use."
+
+
+def _padded(
+    texts: dict[str, pd.Series[Any]], numbered: list[str], codes: pd.Series[Any]
+) -> tuple[dict[str, pd.Series[Any]], str]:
+    """A spreadsheet saves 00003 as 3. Where the other files' codes have one width, the zeros are put back."""
+    widths = codes[codes.str.startswith("0")].str.len()
+    short = [place for place in numbered if (texts[place].str.len() < widths.max()).any()]
+    if not short:
+        return texts, ""
+    if codes.str.len().nunique() > 1:
+        return texts, f"may have lost leading zeros in {listed(short, 3)}. Export it as text there."
+    width = int(widths.max())
+    padded = {place: texts[place].str.zfill(width) for place in short}
+    return texts | padded, f"had no leading zeros in {listed(short, 3)}, so it was padded to {width} digits."
+
+
+def _spelt(column: pd.Series[Any]) -> pd.Series[Any]:
+    text = column.astype("str")
+    # Whole numbers are floats when one is missing.
+    return text.str.removesuffix(".0") if column.dtype.kind == "f" else text
