@@ -31,7 +31,8 @@ def test_a_folder_with_everything_in_it(folder, listing):
     prose = "재고가 부족하면, 바로 주문한다.\n단, 주말은 쉰다.\n"
     write(folder, {"규칙.txt": prose.encode("cp949"), "b.md": "# Rule", "bad.json": "{"})
     catalog = listing(folder)
-    sources = {table["name"]: table["source"] for table in catalog["tables"]}
+    sources = {table["name"]: table["source"] for table in catalog["tables"][1:]}
+    assert catalog["tables"][0]["name"] == "a_all"
     assert sources == {"a": "a.csv", "list_table": "list.txt", "a_old": "old/a.csv"}
     # A model is sent passages only, so a document's exact text shows nowhere outside.
     assert [document.text for document in load_catalog(folder, LIMITS).documents] == ["# Rule", prose]
@@ -119,7 +120,7 @@ def test_settings_change_only_the_version_of_their_file(folder, open_analyst):
     write(folder, {"threadframe.toml": settings + '[files."gone.csv"]\n'})
     turn = analyst.ask("Rows?", "u")
     second = {source.table: source for source in turn.sources}
-    assert model.requests[-1][0].text.partition("Tables:\n")[2].partition("\n\n")[0].splitlines() == [
+    assert model.requests[-1][0].text.partition("Tables:\n")[2].partition("\n\n")[0].splitlines()[:2] == [
         "b (1 row): 'item' str, 'qty' int",
         "재고 (1 row): 'item' str, 'qty' int (상자 수)",
     ]

@@ -106,3 +106,30 @@ def test_every_budget_is_kept_and_the_question_finds_what_was_left_out(tables, c
     assert "'재고수량'" in described.relevant("재고가 얼마야?", 30, count)
     assert "'shipping_cost'" in described.relevant("What are the costs of shipping?", 30, count)
     assert described.relevant("안녕하세요", 100, count) == ""
+
+
+def test_numbers_are_given_a_range_unless_they_are_ids_or_about_people(sent):
+    frame = pd.DataFrame(
+        {
+            "환불액": [-59_000, 0, 0],
+            "rate": [0.123456, 0.5, None],
+            "weight": [0.25, 3.0, 12_345.678],
+            "order_id": [7001, 7002, 7003],
+            "연봉": [41_000, 52_000, -63_000],
+            "birth_year": [1971, 1985, 1999],
+            "reach": [1_012_345_678, 1_023_456_789, 1_034_567_890],
+            "score": [811, 822, 833],
+        }
+    )
+    assert (
+        "'환불액' int (-59000 to 0), 'rate' float (has NaN), 'weight' float (0.25 to 12346), 'order_id' int, "
+        "'연봉' int (some negative), 'birth_year' int, 'reach' int, 'score' str (private)"
+    ) in sent({"t": frame}, private_columns=["score"])[0].text
+
+
+def test_the_sign_outlasts_the_range():
+    refunds = guide(t=pd.DataFrame({"refund": [-59_000_000_000_000, -1_000_000_000_000, -20]}))
+    signed = "t (3 rows): 'refund' int (stored negative)"
+    assert refunds.overview(count(signed), count)[0] == signed
+    assert refunds.overview(500, count, ranges=False)[0] == signed
+    assert refunds.overview(500, count, brief=True)[0] == "t: 'refund' int"

@@ -79,7 +79,7 @@ def column_facts(table: Table, label: str, private_columns: Collection[str]) -> 
     categories: tuple[str, ...] = ()
     if (texts or kind.startswith("date")) and not looks_personal(table.name, label, texts[:CHECKED_VALUES]):
         span = _span(column) if kind.startswith("date") else ""
-        categories = _categories(table.name, column) if 0 < len(texts) <= MAX_CATEGORIES else ()
+        categories = _categories(table, column) if 0 < len(texts) <= MAX_CATEGORIES else ()
     if len(texts) > 1 and not categories:
         form = _form(texts)
     return ColumnFacts(table.name, label, kind, description, False, column.hasnans, span, categories, form)
@@ -126,18 +126,20 @@ def _number(value: float) -> str:
     return f"{value:.0f}" if 1_000 <= abs(value) < 1e16 else f"{value + 0:.4g}"
 
 
-def _categories(table: str, column: pd.Series[Any]) -> tuple[str, ...]:
-    """Values that repeat. A list of values that never do would be a copy of the rows."""
+def _categories(table: Table, column: pd.Series[Any]) -> tuple[str, ...]:
+    """Values that repeat within a file. A list of values that never do would be a copy of the rows."""
     try:
         distinct = column.dropna().unique().tolist()
     except TypeError:
         return ()
     repeats = column.count() - len(distinct)
+    if table.members:
+        repeats = table.frame[[table.file_column, str(column.name)]].dropna().duplicated().sum()
     if len(distinct) > MAX_CATEGORIES or repeats < max(1, len(distinct) // 2):
         return ()
     texts = sorted(map(str, distinct))
     # The sample may have missed a rare value, and that one may be an address.
-    if looks_personal(table, str(column.name), texts) or min(map(len, texts)) > MAX_VALUE_CHARS:
+    if looks_personal(table.name, str(column.name), texts) or min(map(len, texts)) > MAX_VALUE_CHARS:
         return ()
     return tuple(
         text if len(text) <= MAX_VALUE_CHARS else text[: MAX_VALUE_CHARS - 1] + "…" for text in texts

@@ -27,7 +27,8 @@ class Overlap:
     dropped: Mask
     remarks: list[str] = field(default_factory=list)
     """For the user and the model alike. They give counts, and never a value."""
-    by_design: bool = False
+    by_design: str = ""
+    """All that need be said, if the files only list the same things."""
 
 
 def settle_overlaps(frame: pd.DataFrame, files: Rows, places: Sequence[str]) -> Overlap:
@@ -60,7 +61,7 @@ class _Pile:
         self.sizes = np.bincount(files, minlength=len(places))
         # A line number starts again in each file, and says nothing about its row.
         self.labels = [label for label in frame.columns if not self._counts_lines(label)] or [*frame.columns]
-        self.date = next((label for label in self.labels if frame[label].dtype.kind == "M"), None)
+        self.date = next((label for label in self.labels if self._dates_rows(label)), None)
         self.key, self.is_unique = self._key()
 
     def suspects(self) -> pd.DataFrame:
@@ -123,7 +124,8 @@ class _Pile:
         revised = is_in_next("id", "date") & bool(self.date and self.is_unique)
         drop = exported_twice & (older["same"] | revised) & (not lists)
         result.dropped[older.loc[drop, "row"]] = True
-        result.by_design = lists and not result.remarks and older["same"].mean() < MOSTLY_SAME_DATED
+        if lists and not result.remarks and older["same"].mean() < MOSTLY_SAME_DATED:
+            result.by_design = f"Its parts share {self._ids(older)}; all rows were kept."
         if drop.any():
             changed = int((drop & ~older["same"]).sum())
             which = f"{changed:,} of them changed" if changed else "all identical"
@@ -135,7 +137,7 @@ class _Pile:
         if not drop.all():
             kept = older[~drop]
             advice = (
-                "If the files are snapshots, take one or compare them, and do not add them up."
+                "If they are snapshots over time, take one or compare them: do not add them up."
                 if lists
                 else "If they are the same records, keep the last of each before adding up."
             )
@@ -158,12 +160,22 @@ class _Pile:
         return first <= second or second <= first
 
     def _shared(self, older: pd.DataFrame) -> str:
-        ids = counted(older["id"].nunique(), f"{clipped(self.key)} value")
         where = self._named(pd.concat([older["file"], older["next"]]))
-        return f"More than one file ({where}) has the same {ids}"
+        return f"More than one file ({where}) has the same {self._ids(older)}"
+
+    def _ids(self, rows: pd.DataFrame) -> str:
+        return counted(rows["id"].nunique(), f"{clipped(self.key)} value")
 
     def _named(self, files: pd.Series[int]) -> str:
         return listed((self.places[file] for file in sorted(files.unique())), 3)
+
+    def _dates_rows(self, label: str) -> bool:
+        """A date that is the same throughout each file dates the file, and not a record."""
+        column = self.frame[label]
+        if column.dtype.kind != "M":
+            return False
+        by_file = column.groupby(self.files)
+        return bool((by_file.min() < by_file.max()).any())
 
     def _counts_lines(self, label: str) -> bool:
         column = self.frame[label]
@@ -185,7 +197,7 @@ class _Pile:
                 best = (count, label, True)
             elif self.date:
                 dated = ids.assign(date=_codes(self.frame[self.date]))[known].drop_duplicates()
-                # A branch's code has one date too, in a file of one day, but it hardly varies.
+                # A code for the day or the batch has one date too, but no date has two of them.
                 if len(dated) == count > dated[["file", "date"]].drop_duplicates().shape[0]:
                     best = (count, label, False)
         return best[1:]

@@ -27,9 +27,9 @@ COMBINED, OVERLAP = "combined", "overlap"
 """The kinds of notice that combining gives."""
 MOST_ALIKE_BY_CHANCE = 4
 MAX_MEMBER_DOUBTS = 5
-# What changes from one export's name to the next: a number or a date.
+# What changes from one export's name to the next: a number or a date, or their likes in Q1, W05 and v2.
 _SERIAL = re.compile(
-    r"\d+ ?(?:년도?|분기|주차)|\d{1,2}월(?: ?\d{1,2}일)?|\d+(?:[일주차](?![가-힣]))?|(?<![a-z])[a-z](?=\d)|"
+    r"\d+ ?(?:년도?|분기|주차)|\d{1,2}월(?: ?\d{1,2}일)?|\d+(?:[일주차](?![가-힣]))?|(?<![a-z])[hqvw](?=\d)|"
     r"(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
     r"sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
 )
@@ -176,9 +176,10 @@ def _combined(name: str, version: str, members: list[Part], left_out: list[str])
     labels = members[0].labels
     one_series = len({part.series for part in members}) == 1 and bool(_telling(labels))
     stands_in = one_series or (len(members) > MOST_ALIKE_BY_CHANCE and _is_distinctive(labels))
-    # That two warehouses list the same products is no surprise.
-    kind = OVERLAP if stands_in or not overlap.by_design else "read"
-    notices = [Notice(kind, text) for text in overlap.remarks]
+    notices = [Notice(OVERLAP, text) for text in overlap.remarks]
+    if overlap.by_design and not stands_in:
+        # That two warehouses list the same products is no surprise.
+        notices = [Notice("read", overlap.by_design)]
     notices += [Notice(COMBINED, text) for text in (*left_out, *retyped)]
     about = f"Combines {listed(table.name for table in tables)}. Column {column} says where each row is from."
     return Table(

@@ -139,7 +139,8 @@ class TableGuide:
         about = [] if brief else [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}"]
         about += [clipped(table.caption)] if table.caption else []
         if table.members:
-            about += [f"{_files(table)} in one, named in {_quoted(table.file_column)}", *table.remarks]
+            combines = f"combines {_files(table)}, named in {_quoted(table.file_column)}."
+            about.append(" ".join([combines, *table.remarks]))
         return f"{name} ({'; '.join(about)})" if about else name
 
     def _line(self, name: str, columns: Sequence[ColumnFacts], detail: Detail, brief: bool = False) -> str:
