@@ -233,6 +233,8 @@ class Carried(TypedDict, total=False):
     scale: dict[str, float]
     """How the provider counts tokens, by model."""
     versions: dict[str, str]
+    unlisted: list[str]
+    """The tables whose rows the model is shown in other tables."""
     cautioned: list[str]
     """The notices about files that this thread has been given."""
     origin: Opening
@@ -246,6 +248,7 @@ def at_the_start() -> Carried:
         tool_state={},
         scale={},
         versions={},
+        unlisted=[],
         cautioned=[],
         origin=Opening(),
     )

@@ -1,5 +1,7 @@
 """A rerun stored as a new thread, on new files and a new date."""
 
+import json
+
 import pandas as pd
 import pytest
 from scripted import assert_well_formed, call, scripted
@@ -195,3 +197,34 @@ def test_a_thread_is_found_by_its_name_and_its_numbers_are_no_evidence(then, mod
     model.replies[:] = [call("recall", query="마감"), "20,003원입니다.", "20,003원입니다."]
     assert then.ask("지난달 마감 그대로", "fresh").untraced == ["20,003"]
     assert "orders.won.sum()" in model.last_prompt
+
+
+def test_exports_that_pile_up_are_cited_rerun_and_never_half_used_in_silence(open_analyst, model, tmp_path):
+    def export(month):
+        orders(month).to_csv(folder / f"orders_{month}.csv", index=False)
+
+    (folder := tmp_path / "exports").mkdir()
+    export(9)
+    analyst = open_analyst(model, folder)
+    run(analyst, model, "orders_9.won.sum()")
+    export(10)
+    turn = run(analyst, model, "pd.concat(tables.values()).won.sum()", answer="38,006", thread_id="all")
+    assert (turn.untraced, [source.name for source in turn.sources]) == (
+        [],
+        ["orders_9.csv", "orders_10.csv"],
+    )
+    assert run(analyst, model, answer="The largest is 10,002.", thread_id="range").untraced == ["10,002"]
+    export(11)
+
+    assert rows(analyst.rerun("all", "all again")[0].df) == [[60009]]
+    (notice,) = analyst.rerun("t", "t again")[0].warnings
+    assert (notice.kind, "orders_9.csv alone, of the 3 exports in orders_all" in notice.message) == (
+        "part",
+        True,
+    )
+    notebook = json.loads(analyst.export("all again", tmp_path / "a.ipynb").read_text("utf-8"))
+    names = {}
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["result_1"] == 60009

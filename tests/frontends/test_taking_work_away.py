@@ -17,6 +17,7 @@ LAST_MONTH = "# 지난달 합계\nsales[sales.day.dt.to_period('M') == today.to_
 
 @pytest.fixture
 def shell(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("THREADFRAME_EXTRACT_NOTES", "0")
     with opened_shell(tmp_path, monkeypatch, capsys) as opened:
         yield opened
 
@@ -35,8 +36,8 @@ def test_a_turn_prints_each_table_and_file(shell):
 
 def test_show_pages_through_all_rows_and_columns(shell, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
-    code = "big = pd.DataFrame({f'열{c}': range(c * 10**6, c * 10**6 + 90) for c in range(9)})\n{'긴 표': big, 'b': stock}"
-    shell.script(code, "Done.")
+    code = "big = pd.DataFrame({f'열{c}': range(c * 10**6, c * 10**6 + 90) for c in range(9)})"
+    shell.script(code + "\n{'긴 표': big, 'b': stock}", "Done.")
     assert "/show result_1.1 has it all" in shell.chat(["크게"], shell.stock, "--thread", "t").out
 
     out = shell.chat(["/show big", "/show", "/show"], "--thread", "t").out

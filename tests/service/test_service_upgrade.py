@@ -53,7 +53,7 @@ def test_a_store_in_format_1_carries_on(open_analyst, home):
     assert analyst.undo("재고", **user).question == "A1은 몇 개야?"
 
 
-@pytest.fixture(params=["store-1-cells", "store-2"])
+@pytest.fixture(params=["store-1-cells", "store-2", "store-3"])
 def released(request, home, store, open_analyst):
     """An analyst on a store that holds each kind of result. For PostgreSQL its rows are copied."""
     home.mkdir()
@@ -120,3 +120,18 @@ def test_a_damaged_turn_does_not_stop_the_migration_and_a_late_one_is_still_read
     assert [turn.answer for turn in analyst.history("cells", limit=2)] == ["7,777.", "Listed."]
     with pytest.raises(AnalystError, match="Turn 1 of this thread is damaged"):
         analyst.history("cells")
+
+
+def test_the_files_and_tables_of_format_3_open(open_analyst, home):
+    home.mkdir()
+    shutil.copy(FIXTURES / "store-3" / "threadframe.sqlite", home)
+    analyst = open_analyst(scripted())
+    for thread in ("files", "again"):
+        (turn,) = analyst.history(thread)
+        assert [(result.title, result.df.shape) for result in turn.results] == [
+            ("코드", (1, 1)),
+            ("b", (1, 1)),
+        ]
+        sheet, book = turn.files
+        assert (sheet.name, sheet.read_text("utf-8-sig")) == ("표.csv", "코드\n007\n")
+        assert pd.read_excel(book, sheet_name="장", dtype=str).to_dict("list") == {"코드": ["007"]}

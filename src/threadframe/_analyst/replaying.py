@@ -157,9 +157,7 @@ class Replay:
         dataset = self._bench.dataset
         state = "failed" if any(each.cell.failed for each in cells) else "ran" if cells else "empty"
         caption = _CAPTIONS[state][is_korean(entry.question)].format(today=entry.today)
-        doubts = [
-            doubt for doubt in doubts_about(dataset.catalog, entry.sources) if doubt not in self._doubts
-        ]
+        doubts = [doubt for doubt in doubts_about(dataset.catalog, entry) if doubt not in self._doubts]
         self._doubts.update(doubts)
         entry = replace(
             entry,
@@ -177,6 +175,7 @@ class Replay:
             if f.table and f.by == "user" and f.turn == old.number
         ]
         carried["versions"], carried["origin"] = dataset.versions, self._opening
+        carried["unlisted"] = dataset.unlisted
         return finished(entry, carried, self._workspace)
 
     def _about_dates(self, old: Entry, cells: Sequence[Replayed]) -> Iterator[Notice]:

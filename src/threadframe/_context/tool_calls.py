@@ -75,6 +75,7 @@ class ToolCalls(Way):
             versions=dataset.versions,
             hint="; ".join(describe_question(situation.turn.question, dataset.values, situation.today)),
             lists_every_column=whole,
+            table_facts=situation.tables(brief=False, ranges=False)[0],
             documents=documents,
             tools=tools,
             tool_tokens=tool_tokens,

@@ -41,6 +41,7 @@ class Dataset:
             for t in tables
         }
         self.shown = shown_to_the_model(self.tables)
+        self.unlisted = [name for name in self.tables if name not in self.shown]
         self.versions = {table.name: table.source.version for table in tables}
         self._overviews: dict[tuple[int, bool, bool], tuple[str, bool]] = {}
 

@@ -162,11 +162,15 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
 
 
 def _loading(transcript: Transcript, turn: int) -> list[tuple[str, str]]:
-    if data := transcript.history.after(turn)["origin"].data:
+    state = transcript.history.after(turn)
+    if data := state["origin"].data:
+        paths = pprint.pformat(data, width=200, sort_dicts=False)
+        if not (unlisted := state["unlisted"]):
+            return [("code", f"_replay.tables = read_tables({paths})")]
         return [
-            ("code", f"_replay.tables = read_tables({pprint.pformat(data, width=200, sort_dicts=False)})")
+            ("code", f"_replay.tables = read_tables({paths}, combined=True)\n_replay.unlisted = {unlisted}")
         ]
-    names = list(transcript.history.after(turn)["versions"])
+    names = list(state["versions"])
     advice = (
         "This thread ran on DataFrames in memory, which are not stored. Before the next cell, assign a "
         f"DataFrame or a file's path to each of: {', '.join(f'`{name}`' for name in names)}."

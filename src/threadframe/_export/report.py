@@ -96,5 +96,5 @@ class Report:
             for earlier in self._transcript.entries[: entry.number - 1]
             if source in earlier.sources
             for notice in earlier.warnings
-            if notice.message.startswith(f"{source.name}: ")
+            if notice.message.startswith((f"{source.name}: ", f"{source.name}, "))
         ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from threadframe._graph.answering import evidence
 from threadframe._graph.context import Context
 from threadframe._graph.state import State
 from threadframe._memory.workspace import Workspace
+from threadframe._readers.names import listed
 from threadframe._records import CellFinished, CellStarted, Notice, Source
 from threadframe._sandbox.cells import CellResult
 from threadframe._sandbox.codec.results import result_rows, result_tables
@@ -71,6 +72,7 @@ class Bench:
             thread=thread,
             room_bytes=workspace.room_bytes,
             file_bytes=workspace.file_bytes,
+            unlisted=self.dataset.unlisted,
             cancel=self.cancel,
         )
         # Before it is clipped: half of a private value would pass the gates.
@@ -86,8 +88,10 @@ class Bench:
     ) -> Settled:
         dataset, meter = self.dataset, self.meter
         versions = {} if cell.failed else _versions_behind(cell, workspace, dataset)
-        sources = [_source(table, version, dataset) for table, version in versions.items()]
-        notices = [*cell.notices, *_stale_notices(sources, dataset)]
+        sources = [
+            source for table, version in versions.items() for source in _sources(table, version, dataset)
+        ]
+        notices = [*cell.notices, *_stale_notices(sources, dataset), *_part_notices(versions, dataset)]
         advice = meter.clip(lines(*(f"Warning: {n.message}" for n in notices), *cell.hints), tokens // 2)
         output, clipped = meter.cut(cell.output, tokens - meter.text(advice))
         if cell.failed:
@@ -142,6 +146,21 @@ def _stale_notices(sources: list[Source], dataset: Dataset) -> list[Notice]:
     return [Notice("stale", f"This uses a result computed before {source.name} changed.") for source in stale]
 
 
-def _source(table: str, version: str, dataset: Dataset) -> Source:
+def _part_notices(used: Collection[str], dataset: Dataset) -> Iterator[Notice]:
+    """An old name still means its own file, though more exports have come since."""
+    for pile in dataset.shown.values():
+        members = [member.table for member in pile.members]
+        read = [member.name for member in pile.members if member.table in used]
+        if read and pile.name not in used and len(read) < len(members):
+            yield Notice(
+                "part",
+                f"This uses {listed(read, 3)} alone, of the {len(members):,} exports in {pile.name}. "
+                f"For all of them, ask about {pile.name}.",
+            )
+
+
+def _sources(table: str, version: str, dataset: Dataset) -> Sequence[Source]:
     loaded = dataset.tables.get(table)
-    return Source(loaded.source.name if loaded else table, version, table)
+    if loaded and loaded.members and loaded.source.version == version:
+        return loaded.members
+    return [Source(loaded.source.name if loaded else table, version, table)]

@@ -33,6 +33,7 @@ def fetch(state: State, runtime: Runtime[Context]) -> State:
         "workspace": Workspace(journal.database, thread, turn.question, limits, dataset.private_columns),
         "focus": focus.updated(carried["focus"], named),
         "versions": dataset.versions,
+        "unlisted": dataset.unlisted,
         "origin": context.opening,
         "warnings": _changes(carried["versions"], dataset),
     }

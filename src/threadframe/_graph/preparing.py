@@ -90,7 +90,7 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
             *(item for old in facts.recalled for item in evidence.of_an_earlier_turn(old, dataset.versions)),
             *(Evidence("note", line) for line in (*standing, *matching)),
             Evidence("instructions", instructions),
-            Evidence("tables", bare.system["tables"]),
+            Evidence("tables", bare.table_facts or bare.system["tables"]),
         ],
     }
 

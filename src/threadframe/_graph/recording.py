@@ -17,9 +17,9 @@ from threadframe._graph.context import Context
 from threadframe._graph.state import State
 from threadframe._memory.journal import Finished
 from threadframe._memory.workspace import Workspace
-from threadframe._records import Notice, Source
+from threadframe._records import Notice
 from threadframe._sandbox.names import mended
-from threadframe._turns import Carried, Entry, FileName, Step, at_the_start
+from threadframe._turns import Carried, Entry, Exchange, FileName, Step, at_the_start
 
 _MOST_CAUTIONS = 200
 
@@ -70,9 +70,10 @@ def finished(
     return Finished(entry, state, list(workspace.changed.values()), workspace.charts, files, notes)
 
 
-def doubts_about(catalog: Catalog, sources: Sequence[Source]) -> list[Notice]:
-    """How the files were read, as far as it could change an answer from these sources."""
-    used = [table for table in catalog.tables.values() if table.source in sources]
+def doubts_about(catalog: Catalog, turn: Exchange) -> list[Notice]:
+    """How the files were read, as far as it could change this turn's answer."""
+    versions = {pair for _, outcome in turn.done() if outcome.cell for pair in outcome.cell.versions.items()}
+    used = [table for name, table in catalog.tables.items() if (name, table.source.version) in versions]
     read = [
         Notice(n.kind, f"{t.source.name}: {n.message}") for t in used for n in t.notices if n.kind != "read"
     ]
@@ -92,7 +93,7 @@ def _as_stored(step: Step) -> Step:
 def _cautions(state: State, context: Context) -> dict[str, Notice]:
     """Passes on, once a thread, each doubt about how a file was read, and a weak sandbox."""
     engine = context.engine
-    doubts = [*engine.model.notices, *doubts_about(context.dataset.catalog, state["sources"])]
+    doubts = [*engine.model.notices, *doubts_about(context.dataset.catalog, state["turn"])]
     if state["turn"].cells and not (isolation := engine.sandbox.isolation()).confined:
         doubts.append(Notice("isolation", isolation.description))
     marked = {uuid.uuid5(uuid.NAMESPACE_OID, ascii(doubt)).hex[:12]: doubt for doubt in doubts}

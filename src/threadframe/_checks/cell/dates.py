@@ -34,6 +34,6 @@ def _dated(tree: ast.Module) -> Iterator[ast.AST]:
 
 
 def _is_literal(node: ast.expr) -> bool:
-    return isinstance(node, ast.Constant) or (
+    return (isinstance(node, ast.Constant) and isinstance(node.value, int)) or (
         isinstance(node, ast.List | ast.Tuple | ast.Set) and all(map(_is_literal, node.elts))
     )

@@ -30,7 +30,7 @@ _INFINITIVE = re.compile(r"\b(?:needs?|have|has|ought|time|many|much) to \w+", r
 
 class TableLinks:
     def __init__(self, dataset: Dataset) -> None:
-        tables = dataset.tables.values()
+        tables = dataset.shown.values()
         columns = {table.name: list(table.schema) for table in tables}
         descriptions = {(t.name, label): text for t in tables for label, text in t.descriptions.items()}
         self._dates = [(table.name, label) for table in tables for label in table.dates]

@@ -24,12 +24,13 @@ _NAMED_COLUMNS = 40
 def show_catalog(pane: Pane, catalog: Catalog, *, brief: bool = False) -> None:
     """Each table, and what was done to its file. `brief` leaves out the columns, but never a doubt."""
     unlisted = 0
-    for place, table in enumerate(catalog.tables.values()):
+    folded = {m.table for table in catalog.tables.values() if table.stands_in for m in table.members}
+    for place, table in enumerate(t for t in catalog.tables.values() if not (brief and t.name in folded)):
         if brief and place >= _BRIEF_TABLES and all(notice.kind == "read" for notice in table.notices):
             unlisted += 1
             continue
         _show_heading(pane, table)
-        if not brief:
+        if not brief and table.name not in folded:
             _show_columns(pane, table)
         _show_notices(pane, table.notices, brief=brief)
     if unlisted:
@@ -62,6 +63,7 @@ def catalog_json(catalog: Catalog) -> dict[str, Any]:
                 "source": table.source.name,
                 "version": table.source.version,
                 "rows": table.rows,
+                "members": [member.table for member in table.members],
                 "columns": [
                     {"name": name, "type": kind, "description": table.descriptions.get(name)}
                     for name, kind in table.schema.items()
