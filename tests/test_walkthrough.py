@@ -57,7 +57,7 @@ def test_the_walkthrough_runs_and_shows_what_it_says(monkeypatch, tmp_path, home
     for cell, model in ((weather, "gemini"), (stand_in, "ScriptedStandIn")):
         assert f"The model in this section: {model}" in printed(cell)
         assert "weather(city='', day='tomorrow') -> Busan, tomorrow: rain" in printed(cell)
-    assert ">2490000<" in nbformat.writes(notebook)
+    assert ">2,490,000<" in nbformat.writes(notebook)
     assert "['human', 'ai', 'tool', 'ai']" in output
     assert "Streamed: Done." in output
     assert "The parent holds 8 messages" in output

@@ -151,6 +151,11 @@ class Exchange:
         ]
 
     @property
+    def tables_used(self) -> set[tuple[str, str]]:
+        """Each with its version."""
+        return {pair for _, outcome in self.done() if outcome.cell for pair in outcome.cell.versions.items()}
+
+    @property
     def result(self) -> str | None:
         """The name of the last result that a cell gave."""
         cells = [outcome.cell for _, outcome in self.done() if outcome.cell]

@@ -175,7 +175,7 @@ def test_a_passage_is_sent_with_its_source_for_that_question_only(open_analyst, 
     (folder := tmp_path / "shop").mkdir()
     stock.to_csv(folder / "stock.csv", index=False)
     (folder / "정책.md").write_text(
-        "# 발주\n발주량은 50개 단위로 올림한다.\n\n# 휴무\n일요일은 쉰다.", "utf-8"
+        "# 발주\n발주량은 50개 단위로 올림한다.\n\n# 휴무\n" + "일요일은 쉰다.\n" * 200, "utf-8"
     )
     analyst = open_analyst(model := scripted("50개 단위입니다.", "네."), folder)
     turn = analyst.ask("발주는 어떻게 해?", "a")

@@ -105,7 +105,7 @@ def shop(tmp_path, stock):
     stock.to_csv(folder / "stock.csv", index=False)
     (folder / "발주정책.md").write_text(POLICY, "utf-8")
     filler = [f"Section {n} is about the shelves and how they are cleaned." for n in range(600)]
-    (folder / "manual.txt").write_text("\n".join([*filler, "Refunds are paid within 43 days."]), "utf-8")
+    (folder / "manual.md").write_text("\n".join([*filler, "Refunds are paid within 43 days."]), "utf-8")
     return folder
 
 
@@ -113,7 +113,7 @@ def test_a_small_document_is_sent_whole_in_any_language(open_analyst, shop):
     model = scripted("By 발주정책.md, orders are rounded up to 75.")
     turn = open_analyst(model, shop).ask("What is our purchasing policy?", "t")
     assert POLICY in model.requests[0][0].text
-    assert "manual.txt (34," in model.last_prompt
+    assert "manual.md (" in model.last_prompt
     assert "Refunds" not in model.last_prompt
     assert (turn.untraced, [source.name for source in turn.sources]) == ([], ["발주정책.md"])
 
@@ -122,15 +122,15 @@ def test_a_long_document_is_read_by_page_or_by_words(open_analyst, shop):
     model = scripted(
         call("read_document", name="nothing.md"),
         call("read_document", name="manual", find=2),
-        call("read_document", name="manual.txt", find="refund"),
+        call("read_document", name="manual.md", find="refund"),
         "43일입니다.",
     )
     turn = open_analyst(model, shop).ask("환불 기한은?", "t")
     missing, second, found = (request[-1].text for request in model.requests[1:])
-    assert "There are: manual.txt, 발주정책.md" in missing
-    assert second.startswith("manual.txt, page 2 of ")
+    assert "There are: manual.md, 발주정책.md" in missing
+    assert second.startswith("manual.md, page 2 of ")
     assert "43 days" in found
-    assert (turn.untraced, [source.name for source in turn.sources]) == ([], ["manual.txt"])
+    assert (turn.untraced, [source.name for source in turn.sources]) == ([], ["manual.md"])
 
 
 def test_the_reader_is_offered_only_with_documents_and_yields_to_a_developers_tool(open_analyst, shop):

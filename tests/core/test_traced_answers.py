@@ -116,7 +116,7 @@ def test_a_passages_label_supports_no_count(open_analyst, stock, tmp_path):
     (folder / "rules.md").write_text("# Returns\nReturns are taken for 14 days.")
     model = scripted("Returns take 14 days, for 2 items.", "Returns take 14 days, for 2 items.")
     assert open_analyst(model, folder).ask("What about returns?", "a").untraced == ["2"]
-    assert "[rules.md, Returns]" in model.last_prompt
+    assert "[rules.md] # Returns" in model.last_prompt
 
 
 def test_neither_a_row_number_nor_a_heading_supports_a_count(open_analyst, stock):

@@ -228,3 +228,11 @@ def test_exports_that_pile_up_are_cited_rerun_and_never_half_used_in_silence(ope
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
     assert names["result_1"] == 60009
+
+
+def test_a_forgotten_export_is_pointed_out(then, model, open_analyst, tmp_path):
+    run(then, model, f"{LAST_MONTH}\nrows.won.sum()", question="Last month's sales")
+    forgetful = open_analyst(scripted(), {"orders": orders(10)}, today="2026-12-16")
+    said = "orders has not changed since the first run. Its dates: 2026-10-01 – 2026-10-02."
+    assert forgetful.rerun("t", "new")[0].answer.endswith(said)
+    assert said in forgetful.report("new", tmp_path / "r.html").read_text("utf-8")

@@ -68,7 +68,7 @@ def test_a_table_is_cut_as_pandas_cuts_it():
     assert html(frame=pd.DataFrame({"n": range(60)})).count("<td") == 60
     long = pd.DataFrame({"n": range(5000)})
     assert "10 of 5,000 rows shown" in html(frame=long)
-    assert ">4999<" in html(frame=long)
+    assert ">4,999<" in html(frame=long)
     with pd.option_context("display.max_rows", None, "display.max_columns", 4):
         assert html(frame=long).count("<td") == 5000
         assert "4 of 5,000 columns shown" in html(frame=long.T)

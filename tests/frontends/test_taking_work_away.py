@@ -127,7 +127,7 @@ def test_next_month_is_one_command(month_end):
     summary = [
         text for (text,) in openpyxl.load_workbook(month_end.folder / "nov.xlsx").active.values if text
     ]
-    assert summary[1:4] == ["2026-12-16 기준", "1. 지난달 매출", "지난달 합계: 24,536,200"]
+    assert [*summary[1:3], summary[4]] == ["2026-12-16 기준", "1. 지난달 매출", "지난달 합계: 24,536,200"]
     assert "exists already" in month_end("rerun", "oct", "--into", "nov", status=1).err
     assert "dates typed into it ('2026-11-01')" in month_end("rerun", "oct", *december, "--into", "all").err
 

@@ -2,11 +2,13 @@
 
 import _thread
 import http.client
+import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
@@ -131,7 +133,11 @@ def test_concurrent_calls_each_get_their_own_reply(model):
 
 
 @pytest.mark.parametrize("stopped_by", [Cancelled, KeyboardInterrupt])
-def test_it_stays_usable_after_being_stopped(model, stopped_by):
+def test_it_stays_usable_after_being_stopped(model, stopped_by, request):
+    # A background job ignores SIGINT, and Python then installs no handler.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     model.load(lambda _: None)
     cancel = threading.Event()
     timer = threading.Timer(0.05, cancel.set if stopped_by is Cancelled else _thread.interrupt_main)

@@ -42,7 +42,7 @@ class Cells:
             variable_names=lambda: list(self.variables),
             thread=THREAD,
             room_bytes=room_bytes,
-            file_bytes=1 << 26,
+            file_bytes=1 << 20,
             cancel=cancel or threading.Event(),
         )
         self.variables.update(result.saved)

@@ -73,9 +73,9 @@ def test_a_report_workbook(folder, listing, sent):
     assert tables["본점"]["배송비"].sum() == 30
     assert {notice["kind"] for notice in listing(folder)["tables"][0]["notices"]} == {"read"}
     assert tables["지점"]["day"].tolist() == [pd.Timestamp("2026-01-02")]
-    system, question = sent(folder, "창고는?")
+    system, _ = sent(folder, "창고는?")
     assert "본점 (2 rows; 단위: 상자):" in system.text
-    assert "창고 보고" in question.text
+    assert "창고 보고" in system.text
 
 
 def test_what_a_workbook_shows_but_does_not_store_as_a_value(load):

@@ -12,6 +12,7 @@ from datetime import date
 from threadframe._checks.cell.dates import typed_dates
 from threadframe._context.evidence import of_this_turn
 from threadframe._context.prompt import RESULT_SHARE
+from threadframe._data.facts import column_facts
 from threadframe._export.needs import made_by, needed
 from threadframe._export.steps import CellRun, steps_of
 from threadframe._export.transcript import Transcript
@@ -32,6 +33,10 @@ _TURNS_IN_THE_WINDOW = 20
 _DATES_QUOTED = 3
 # The old answer is never shown: its numbers, and whatever it made of them, were about other data.
 _CAPTIONS = {
+    "unchanged": (
+        "{} has not changed since the first run. Its dates: {}.",
+        "{} 파일은 처음 계산할 때와 같습니다. 날짜 범위: {}.",
+    ),
     "ran": ("Computed again for {today}, with no model.", "{today} 기준으로 모델 없이 다시 계산했습니다."),
     "failed": ("Not all of this could be computed again.", "다시 계산하지 못한 부분이 있습니다."),
     "empty": (
@@ -157,6 +162,7 @@ class Replay:
         dataset = self._bench.dataset
         state = "failed" if any(each.cell.failed for each in cells) else "ran" if cells else "empty"
         caption = _CAPTIONS[state][is_korean(entry.question)].format(today=entry.today)
+        caption = "\n\n".join([caption, *self._not_renewed(entry, old)])
         doubts = [doubt for doubt in doubts_about(dataset.catalog, entry) if doubt not in self._doubts]
         self._doubts.update(doubts)
         entry = replace(
@@ -177,6 +183,21 @@ class Replay:
         carried["versions"], carried["origin"] = dataset.versions, self._opening
         carried["unlisted"] = dataset.unlisted
         return finished(entry, carried, self._workspace)
+
+    def _not_renewed(self, entry: Entry, old: Entry) -> Iterator[str]:
+        """Without the new export, a period that has moved would seem to have collapsed."""
+        if old.today == entry.today or not any("today" in free_names(cell.code) for cell in entry.cells):
+            return
+        for table in self._bench.dataset.tables.values():
+            files = set(table.members or [table.source])
+            if (
+                table.dates
+                and files <= set(old.sources)
+                and (table.name, table.source.version) in entry.tables_used
+            ):
+                span = column_facts(table, table.dates[0], ()).span.replace(" to ", " – ")
+                if span:
+                    yield _CAPTIONS["unchanged"][is_korean(entry.question)].format(table.source.name, span)
 
     def _about_dates(self, old: Entry, cells: Sequence[Replayed]) -> Iterator[Notice]:
         if fixed := list(dict.fromkeys(typed for each in cells for typed in each.fixed_dates)):

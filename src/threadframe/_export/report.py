@@ -43,7 +43,7 @@ class Finding:
     number: int
     question: str
     answer: str
-    """Markdown. Blank after a rerun, where the tables stand alone."""
+    """Markdown. After a rerun, only what follows its caption."""
     values: list[tuple[str, DataFrame]]
     """The single values, where no answer states them."""
     tables: list[tuple[str, DataFrame]]
@@ -80,7 +80,7 @@ class Report:
             yield Finding(
                 number,
                 turn.question,
-                "" if entry.again else turn.answer,
+                turn.answer.partition("\n\n")[2] if entry.again else turn.answer,
                 [table for table in tables if is_single(table[1]) and entry.again],
                 [table for table in tables if not is_single(table[1])],
                 self._transcript.charts(entry),

@@ -17,11 +17,11 @@ from threadframe._display.sheets import EXCEL_CELL_CHARS, Sheet, Workbook
 from threadframe._display.tables import lone_text, shown
 from threadframe._export.report import Report
 
-_WIDTH_CELLS = 100
+_WIDTH_CELLS = 84
 _LINE_POINTS = 16
 _TALLEST_ROW_POINTS = 409
 _ROW_PIXELS = 20
-_CHART_PIXELS = 680
+_CHART_PIXELS = 590
 _HEADING = {"bold": True, "font_size": 12}
 
 

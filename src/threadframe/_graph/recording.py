@@ -72,7 +72,7 @@ def finished(
 
 def doubts_about(catalog: Catalog, turn: Exchange) -> list[Notice]:
     """How the files were read, as far as it could change this turn's answer."""
-    versions = {pair for _, outcome in turn.done() if outcome.cell for pair in outcome.cell.versions.items()}
+    versions = turn.tables_used
     used = [table for name, table in catalog.tables.items() if (name, table.source.version) in versions]
     read = [
         Notice(n.kind, f"{t.source.name}: {n.message}") for t in used for n in t.notices if n.kind != "read"

@@ -76,7 +76,7 @@ def _run(call: ToolCall, state: State, context: Context, tokens: int) -> tuple[O
     if call.tool in context.engine.developer_tools.tools_by_name:
         return run_developer_tool(call, state, context, tokens)
     if call.tool not in _BUILT_IN:
-        names = ", ".join(tool.name for tool in context.engine.way.tools)
+        names = ", ".join(tool.name for tool in state["prompt"].tools)
         return _refused(f"there is no tool {call.tool}. Use one of: {names}.")
     tool = _BUILT_IN[call.tool]
     values = [call.args.get(name) for name in tool.needs]

@@ -76,7 +76,7 @@ def _typed_turns(sql: Sql, types: ColumnTypes) -> None:
 
 def _files(sql: Sql, types: ColumnTypes) -> None:
     sql.run(
-        f"""CREATE TABLE tf_files (
+        f"""CREATE TABLE IF NOT EXISTS tf_files (
             thread BIGINT NOT NULL, turn INTEGER NOT NULL, place INTEGER NOT NULL,
             data {types.blob} NOT NULL, PRIMARY KEY (thread, turn, place))"""
     )
