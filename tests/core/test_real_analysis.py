@@ -182,3 +182,15 @@ boxes = [t.get_window_extent() for t in labels]
     assert (seen["apart"], seen["turned"], "," in seen["years"]) == (True, 45, False)
     assert len(turn.charts) == 3
     assert Image.open(io.BytesIO(turn.charts[0].read_bytes())).width < 700
+
+
+def test_a_long_cells_scraps_do_not_crowd_out_its_tables(open_analyst):
+    scraps = "; ".join(f"z{n} = {n}" for n in range(12))
+    model = scripted(
+        cell(f"낮음 = stock.head(2)\n{scraps}\n{{'앞': 낮음, 'b': stock}}"), "Since 1975, yes.", "Fine."
+    )
+    analyst = open_analyst(model)
+    assert analyst.ask("Low?", "t").untraced == []
+    analyst.ask("And?", "t")
+    assert "낮음: DataFrame, 2 rows" in told(model)
+    assert "result_1: dict of tables: '앞', 'b'" in told(model)

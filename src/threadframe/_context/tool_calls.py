@@ -68,7 +68,7 @@ class ToolCalls(Way):
                 "rules": RULES + (CRAFT if meter.budget_tokens >= _BUDGET_FOR_CRAFT else ""),
                 "instructions": situation.instructions,
                 "tables": tables,
-                "documents": section("The user's documents:", listed),
+                "documents": section("The user's documents (whole, unless a size is given):", listed),
                 "date": f"Today is {situation.today}.",
                 "notes": situation.standing_notes,
             },

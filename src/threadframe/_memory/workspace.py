@@ -17,7 +17,8 @@ from threadframe._turns import Versions, is_stale
 
 LAST_RESULT = "last_result"
 RESULT_NAME = re.compile(rf"{LAST_RESULT}|result_\d+(_\d+)?")
-_LISTED = {Kind.LIST: 3, Kind.NAMED: 5}
+_LISTED = {Kind.LIST: 3, Kind.NAMED: 8}
+_NAMED_WEIGHED = 40
 _QUESTION_CHARS = 60
 
 
@@ -90,12 +91,15 @@ class Workspace:
         return [name for name in dict.fromkeys([*stored, *self.changed]) if name not in self._deleted()]
 
     def describe(self, current: Versions) -> list[str]:
-        """The newest lists that were shown and the newest named variables, a line each."""
+        """The newest lists that were shown and the newest named variables, a line each, tables first."""
+        named = self._newest({Kind.NAMED: _NAMED_WEIGHED})
+        named.sort(key=lambda v: not v.value.summary.startswith(("DataFrame", "Series")))
+        listed = [*self._newest({Kind.LIST: _LISTED[Kind.LIST]}), *named[: _LISTED[Kind.NAMED]]]
         return [
             f"{v.name}: {v.value.summary}"
             + (f', shown for "{v.question}"' if v.kind == Kind.LIST else "")
             + (" (stale)" if is_stale(v.versions, current) else "")
-            for v in filter(self._may_use, self._newest(_LISTED))
+            for v in filter(self._may_use, listed)
         ]
 
     def keep(

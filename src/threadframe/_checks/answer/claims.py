@@ -11,6 +11,7 @@ from threadframe._checks.answer.p_values import Relation, is_criterion, relation
 from threadframe._checks.answer.quantities import Quantity, Reading, plain, read_quantities
 from threadframe._checks.answer.settings import settings_in, surroundings
 
+_EARLIEST_YEAR = 1800
 MAX_ROUGH_ERROR = Decimal("0.15")
 """How far "about 100" may be from the value, as a share of it."""
 MIN_SILENTLY_ROUNDED = 10_000
@@ -165,10 +166,11 @@ def _target(reading: Reading, quantity: Quantity) -> Target:
 
 def _is_year(quantity: Quantity) -> bool:
     reading = quantity.readings[0]
+    dated = re.search(r"(?i)\b(?:since|in|until|before|after) $", quantity.before)
     return (
         quantity.end - quantity.start == 4
         and reading.step == 1
-        and YEARS.start <= reading.size < YEARS.stop
+        and (_EARLIEST_YEAR if dated else YEARS.start) <= reading.size < YEARS.stop
         and not _says(_MEASURED, quantity)
         and not re.match(r"[개건명곳회대]", quantity.after)
         and not re.search(_STATED, quantity.before)

@@ -79,6 +79,10 @@ def summarise(value: Any) -> str:
         text += ("" if value.name is None else f": {value.name}") + (f" by {by}" if by else "")
     elif callable(value) or kind == "module":
         text = f"{'class' if isinstance(value, type) else kind} {getattr(value, '__name__', '')}"
+    elif isinstance(value, dict) and any(
+        isinstance(item, pd.DataFrame | pd.Series) for item in value.values()
+    ):
+        text = f"{kind} of tables: {', '.join(map(_inline, islice(value, 40)))}"
     elif _is_collection(value):
         text = f"{kind}, {_count(len(value), 'item')}"
         text += f": {_inline(value)}" if 0 < len(value) <= MIN_ROWS else ""
