@@ -21,5 +21,9 @@ class StoreError(AnalystError):
     """The conversation store cannot be read or written."""
 
 
+class DiskFull(StoreError):
+    """The store has no room to write."""
+
+
 class Cancelled(AnalystError):
     """The caller stopped the turn before it finished."""

@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from threadframe._text import safe
+
 if TYPE_CHECKING:
     from pandas import DataFrame
 
@@ -105,7 +107,8 @@ class Turn:
         return self._load_df() if self._load_df else None
 
     def __str__(self) -> str:
-        return self.answer
+        """The answer, safe to print."""
+        return safe(self.answer)
 
     def _repr_html_(self) -> str:
         from threadframe._display.html import Answer, notebook_html

@@ -108,7 +108,7 @@ def read_settings(
 def default_data() -> list[Path]:
     """THREADFRAME_DATA, which may list several paths as PATH does, or else ./data."""
     if listed := variable("data"):
-        return [Path(path) for path in listed.split(os.pathsep) if path]
+        return [Path(path) for path in ([listed] if "://" in listed else listed.split(os.pathsep)) if path]
     if Path("data").is_dir():
         return [Path("data")]
     raise SettingsError(

@@ -65,6 +65,8 @@ class CellReport:
     advice: str = ""
     missed: bool = False
     """A filter matched nothing, and the advice says what is near."""
+    unkept: bool = False
+    """Its result could not be kept. It has a name all the same, so that no older one is taken for it."""
     keys: tuple[str, ...] = ()
     """If its result holds several tables, the key of each, or a blank."""
     delivered: tuple[str, ...] = ()

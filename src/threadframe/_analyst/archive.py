@@ -20,7 +20,7 @@ from threadframe._records import Note, ThreadInfo, Turn, Usage
 from threadframe._settings import Settings
 from threadframe._storage import notes, threads
 from threadframe._storage.copies import Copies
-from threadframe._storage.database import Wait
+from threadframe._storage.database import Sql, Wait, deleting
 from threadframe._storage.opening import open_database
 from threadframe._storage.threads import Thread
 from threadframe._text import storable
@@ -138,7 +138,7 @@ class Archive:
             answer=entry.answer,
             code=[cell.code for cell in entry.cells],
             charts=self._copies.charts(thread, entry),
-            sources=list(entry.sources),
+            sources=[guard.real_source(source) for source in entry.sources],
             warnings=list(entry.warnings),
             untraced=list(entry.untraced),
             usage=entry.usage,
@@ -173,9 +173,12 @@ class Archive:
             thread, entries = self._entries(key, 1)
             if not entries:
                 raise AnalystError(f"The thread {key.thread_id!r} has no turn to undo.")
-            with self.database.write() as sql:
+
+            def drop(sql: Sql) -> None:
                 (threads.drop_last if thread.head > 1 else threads.delete)(sql, thread)
                 threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
+
+            deleting(self.database, drop)
             self._copies.sweep(key)
             self.checkpoint(key)
         (last,) = entries

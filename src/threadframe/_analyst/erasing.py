@@ -12,7 +12,7 @@ from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey
 from threadframe._storage import notes, threads
 from threadframe._storage.copies import Copies
-from threadframe._storage.database import KEPT, Database
+from threadframe._storage.database import KEPT, Database, Sql, deleting
 
 _SECONDS_A_DAY = 86_400
 
@@ -29,12 +29,15 @@ class Eraser:
             return self._delete(key)
 
     def user(self, owner: str) -> int:
+        erased = 0
         with self._erasing():
-            with self.database.read() as sql:
-                owned = threads.owned_by(sql, owner)
-            erased = sum(self._delete(thread.key) for thread in owned)
-            with self.database.write() as sql:
-                notes.forget_user(sql, owner)
+            deleting(self.database, lambda sql: threads.mark_erasure(sql, owner))
+            # Twice, since a fork that was under way has by then made another thread.
+            for _ in range(2):
+                with self.database.read() as sql:
+                    owned = threads.owned_by(sql, owner)
+                erased += sum(self._delete(thread.key) for thread in owned)
+            deleting(self.database, lambda sql: notes.forget_user(sql, owner))
         return erased
 
     def idle(self, days: float) -> int:
@@ -47,8 +50,9 @@ class Eraser:
             return sum(self._delete(thread.key, unless_used_after=cutoff) for thread in idle)
 
     def note(self, owner: str, spellings: set[str]) -> bool:
-        with self.database.write() as sql:
-            found = sum(notes.forget(sql, owner, spelling) for spelling in spellings)
+        found = deleting(
+            self.database, lambda sql: sum(notes.forget(sql, owner, spelling) for spelling in spellings)
+        )
         if found:
             with self._erasing():
                 pass
@@ -62,10 +66,13 @@ class Eraser:
                 return False
             # The thread's row goes last, so that after a crash here the thread can still be found and erased.
             self.copies.remove(key)
-            with self.database.write() as sql:
+
+            def delete(sql: Sql) -> None:
                 threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
                 notes.forget_thread(sql, thread)
                 threads.delete(sql, thread)
+
+            deleting(self.database, delete, lambda sql: threads.delete_some(sql, thread))
             return bool(thread.head)
 
     @contextmanager
@@ -73,8 +80,10 @@ class Eraser:
         """Afterwards, removes what the deleted rows have left behind."""
         try:
             yield
-            with self.database.write() as sql:
-                threads.delete_stray_checkpoints(sql, self.database.checkpoint_tables(sql))
+            deleting(
+                self.database,
+                lambda sql: threads.delete_stray_checkpoints(sql, self.database.checkpoint_tables(sql)),
+            )
             self.copies.sweep()
             self.database.scrub()
         except StoreError as error:

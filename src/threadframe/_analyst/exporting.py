@@ -36,6 +36,7 @@ from threadframe._storage import threads
 from threadframe._storage.opening import pseudonym_key
 from threadframe._storage.threads import Thread
 from threadframe._storage.versions import StateHistory, names_changed
+from threadframe._text import safe
 from threadframe._turns import Entry, Opening
 
 __all__ = [
@@ -54,15 +55,15 @@ __all__ = [
 T = TypeVar("T")
 
 _WRITERS: dict[str, Callable[[Transcript], Iterable[str | bytes]]] = {
-    ".md": markdown_pieces,
-    ".html": html_pieces,
+    ".md": lambda transcript: map(safe, markdown_pieces(transcript)),
+    ".html": lambda transcript: map(safe, html_pieces(transcript)),
     ".json": as_json.thread_pieces,
     ".ipynb": notebook_pieces,
     ".csv": lambda transcript: _as_csv(_last_results(transcript)[0]),
     ".xlsx": lambda transcript: _as_workbook(*_last_results(transcript)),
 }
 _REPORTS: dict[str, Callable[[Report], Iterable[str | bytes]]] = {
-    ".html": report_pieces,
+    ".html": lambda report: map(safe, report_pieces(report)),
     ".xlsx": workbook_pieces,
 }
 _ALIASES = {".markdown": ".md", ".htm": ".html"}
@@ -193,6 +194,11 @@ def _last_results(transcript: Transcript) -> tuple[list[Result], list[Result]]:
     entry = next((entry for entry in reversed(transcript.entries) if entry.result), None)
     results = [result for result in transcript.turn(entry).results if result.df is not None] if entry else []
     last = [result for result in results if entry and result.name.partition(".")[0] == entry.result]
+    if entry and not last:
+        raise AnalystError(
+            f"The last result, {entry.result}, was too large to keep, or could not be stored. Ask for it "
+            "as a file or in parts, or raise THREADFRAME_MAX_VARIABLES_MB."
+        )
     if not last:
         raise AnalystError(
             f"The thread {transcript.title!r} has no result to export. Ask for a table first, or export "

@@ -32,6 +32,8 @@ def find_tables(archive: Archive, key: ThreadKey, name: str, catalog: Catalog | 
     for entry, turn in _newest_first(archive, key, files=False):
         wanted = entry.result if name == LAST_RESULT else name
         named = [result for result in turn.results if wanted in (result.name, result.name.partition(".")[0])]
+        if name == LAST_RESULT and not named:
+            break  # It could not be kept, and an older one is not it.
         if found := named or [result for result in turn.results if fold(result.title) == fold(name)][-1:]:
             return found
     if stored:

@@ -17,7 +17,7 @@ from threadframe._export.needs import made_by, needed
 from threadframe._export.steps import CellRun, steps_of
 from threadframe._export.transcript import Transcript
 from threadframe._graph.cells import Bench
-from threadframe._graph.recording import doubts_about, finished
+from threadframe._graph.recording import finished
 from threadframe._language.periods import names_a_date, periods_in
 from threadframe._language.words import is_korean
 from threadframe._memory.journal import Finished
@@ -111,16 +111,22 @@ class Replay:
         tokens = int(bench.meter.limit * RESULT_SHARE)
         kept = cell if shown else replace(cell, charts=(), files=())
         outcome, workspace, sources, notices = bench.settle(
-            code, kept, self._workspace, tokens, lambda: of_this_turn(entry)
+            code,
+            kept,
+            self._workspace,
+            tokens,
+            lambda: of_this_turn(entry),
+            lambda _, doubt: doubt in self._doubts,
         )
         assert outcome.cell
+        self._doubts.update(notices)
         # What a failed cell would have changed must go, or later cells would quietly use its older value.
         lost = made if cell.failed else made & {step.result, LAST_RESULT} if not cell.result else set()
         self._workspace = workspace.without(lost)
         self._lost_in = {n: t for n, t in self._lost_in.items() if n not in made} | dict.fromkeys(
             lost, step.entry.number
         )
-        if step.result and cell.result:
+        if step.result and outcome.cell.kept_as:
             self._renamed[step.result] = outcome.cell.kept_as
         if cell.failed:
             cause = cell.output.partition("\n")[0]
@@ -163,8 +169,7 @@ class Replay:
         state = "failed" if any(each.cell.failed for each in cells) else "ran" if cells else "empty"
         caption = _CAPTIONS[state][is_korean(entry.question)].format(today=entry.today)
         caption = "\n\n".join([caption, *self._not_renewed(entry, old)])
-        doubts = [doubt for doubt in doubts_about(dataset.catalog, entry) if doubt not in self._doubts]
-        self._doubts.update(doubts)
+        doubts = dataset.catalog.problems if entry.number == 1 else ()
         entry = replace(
             entry,
             steps=(*entry.steps, Step(Reply(caption))),

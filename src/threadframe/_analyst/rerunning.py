@@ -74,9 +74,10 @@ class Rerunner:
         archive = self.archive
         with archive.both_locked(key, new_key, self.cancel):
             transcript = read_transcript(archive, archive.existing(key))
-            replay, dataset = self._replay(transcript, archive.unused(new_key))
+            new = archive.thread(archive.unused(new_key))
+            replay, dataset = self._replay(transcript, new_key)
             finished = [turn for turn, _ in replay.turns(chosen_turns(transcript, turns))]
-            Journal(archive.database, dataset.guard).add_thread(new_key, finished)
+            Journal(archive.database, dataset.guard).add_thread(new, finished)
             archive.checkpoint(new_key)
             return archive.history(new_key)
 

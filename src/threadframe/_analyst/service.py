@@ -184,10 +184,13 @@ class Service:
         self._check_question(question)
         archive, engine = self.archive, self.engine
         with self._turn_under_way(cancel):
+            arrived = archive.thread(key)
             self.warm(listener.emit, cancel)
             with archive.locked(key, cancel):
                 dataset = self.files.refresh(progress=listener.emit)
                 before, window = archive.thread(key), archive.carried(key)["window"]
+                # The user may have been erased while the model loaded.
+                before = before if before.row or arrived.row else arrived
                 context = Context(
                     engine=engine,
                     question=dataset.guard.admit(question),

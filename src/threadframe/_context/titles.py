@@ -16,7 +16,7 @@ def tables_of(turn: Entry) -> Iterator[tuple[str, str, CellReport, int | None]]:
     """Each table's name and title, its cell, and its place if the cell gave several."""
     for call, outcome in turn.done():
         cell = outcome.cell
-        if not cell or not cell.kept_as or cell.supporting:
+        if not cell or not cell.kept_as or cell.supporting or cell.unkept:
             continue
         code = call.args["code"]
         comment, names = _comment(code), _closing_names(code)

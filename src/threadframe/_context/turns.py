@@ -26,7 +26,7 @@ def outcome_text(outcome: Outcome, shrunk: bool = False) -> str:
     """A large result shrinks to its name. The value itself stays a variable."""
     text, cell = f"Result:\n{outcome.output}" if outcome.headed else outcome.output, outcome.cell
     if cell:
-        kept = f"Result, kept as {cell.kept_as}:" if cell.kept_as else "Result:"
+        kept = f"Result, kept as {cell.kept_as}:" if cell.kept_as and not cell.unkept else "Result:"
         drawn = "The chart is shown to the user." if cell.drew else ""
         sent = f"Delivered to the user: {', '.join(cell.delivered)}" if cell.delivered else ""
         lost = f"A failed cell keeps nothing, so it did not set: {', '.join(cell.lost)}" if cell.lost else ""
@@ -34,7 +34,7 @@ def outcome_text(outcome: Outcome, shrunk: bool = False) -> str:
     text = lines(text, outcome.passing)
     if not shrunk or len(text) <= _SMALL_RESULT_CHARS:
         return text
-    if cell and cell.kept_as:
+    if cell and cell.kept_as and not cell.unkept:
         return f"{kept} {cell.summary}"
     return f"{text[: _SMALL_RESULT_CHARS // 2].rpartition(' ')[0]} … [an old result, shortened]"
 

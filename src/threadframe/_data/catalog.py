@@ -148,16 +148,18 @@ def open_catalog(
 def read_tables(path: Data, *, combined: bool = False) -> dict[str, DataFrame]:
     """The tables in a file or folder, exactly as the analyst sees them.
 
-    `combined` adds the tables that it makes from files with the same columns, and warns of their overlaps.
-    A file that cannot be read gives a warning, or a DataError if that leaves no table.
+    `combined` adds the tables that it makes from files with the same columns. A reading that could change an
+    answer gives a warning. So does a file that cannot be read, or a DataError if that leaves no table.
     """
     catalog = open_catalog(path, read_settings(), combined=combined)
     for problem in catalog.problems:
         warnings.warn(problem.message, stacklevel=2)
     for table in catalog.tables.values():
         for notice in table.notices:
-            if notice.kind in (COMBINED, OVERLAP):
-                warnings.warn(f"{table.name}: {notice.message}", stacklevel=2)
+            if notice.kind in (COMBINED, OVERLAP) if table.members else notice.kind != "read":
+                warnings.warn(
+                    f"{table.name if table.members else table.source.name}: {notice.message}", stacklevel=2
+                )
     return {name: table.frame for name, table in catalog.tables.items()}
 
 
@@ -309,6 +311,7 @@ def _tables(loaded: list[_Loaded]) -> tuple[dict[str, Table], list[Part]]:
                 name, sheet.frame, source, tuple(sheet.notices), sheet.descriptions, sheet.caption
             )
             if not each.input.key:
+                tables[name] = replace(tables[name], named_after=f"{each.input.name} {sheet.name}".strip())
                 unnamed.append(Part(tables[name], (sheet.name or name) if len(parts) > 1 else ""))
         loaded[position] = replace(each, names=names)
     return tables, unnamed

@@ -6,13 +6,13 @@ import builtins
 import keyword
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
 
 from threadframe._data.catalog import Catalog, Data, open_catalog
 from threadframe._data.documents import Library
+from threadframe._data.hiding import hidden
 from threadframe._data.profile import TableGuide
 from threadframe._data.tables import shown_to_the_model
 from threadframe._language.values import ValueIndex
@@ -31,18 +31,20 @@ class Dataset:
         frames = {name: table.frame for name, table in catalog.tables.items()}
         piles = [[t.name, *(str(m.table) for m in t.members)] for t in catalog.tables.values() if t.members]
         pseudonyms = Pseudonyms(frames, settings.private_columns, key, redact=settings.redact, alike=piles)
-        self.guard = Guard(pseudonyms, redact=settings.redact, names=[*frames, *_words_of_code()])
-        self.frames = pseudonyms.tables
-        """What cells run on."""
+        given = [table.name for table in catalog.tables.values() if not (table.named_after or table.members)]
+        self.guard = Guard(
+            pseudonyms,
+            redact=settings.redact,
+            names=[*given, *_words_of_code()],
+            private=settings.private_columns,
+        )
         self.private_columns = pseudonyms.columns
-        tables, self._documents = self.guard.protected((list(catalog.tables.values()), catalog.documents))
-        self.tables = {
-            t.name: replace(t, frame=self.frames[t.name], members=catalog.tables[t.name].members)
-            for t in tables
-        }
+        self.tables, self._documents = hidden(catalog, pseudonyms, self.guard)
+        self.frames = {name: table.frame for name, table in self.tables.items()}
+        """What cells run on."""
         self.shown = shown_to_the_model(self.tables)
         self.unlisted = [name for name in self.tables if name not in self.shown]
-        self.versions = {table.name: table.source.version for table in tables}
+        self.versions = {name: table.source.version for name, table in self.tables.items()}
         self._overviews: dict[tuple[int, bool, bool], tuple[str, bool]] = {}
 
     def overview(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from threadframe._readers.archives import ARCHIVE
 from threadframe._readers.files import DATABASES, SUFFIXES, is_ignored, split_name
 from threadframe._readers.formats.databases import write_ahead_log
 from threadframe._readers.overrides import SETTINGS_FILE
+from threadframe._text import without_passwords
 
 MAX_DEPTH = 6
 MAX_ENTRIES = 50_000
@@ -48,11 +50,12 @@ def stamp_of(path: Path) -> Stamp:
 
 def find_files(given: str | os.PathLike[str]) -> list[Found]:
     text = os.fspath(given)
-    if "://" in text:
-        raise DataError("Data must be local files, not a URL. Download it, and give the file's path.")
     path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's raises on an unknown user)
     if not text or not stamp_of(path):
-        raise DataError(f"{text!r} does not exist or cannot be reached. Check the path.")
+        # As a path, a URL has lost one of its slashes, and may have gained a folder before it.
+        if re.search(r"\w\w:[/\\]", text):
+            raise DataError("Data must be local files, not a URL. Download it, and give the file's path.")
+        raise DataError(f"{without_passwords(text)!r} does not exist or cannot be reached. Check the path.")
     if not path.is_dir():
         return [Found(path, _readable(path.name), stamp_of(path), _settings_in(path.parent))]
     walk = _Walk(path)

@@ -138,6 +138,9 @@ class TableGuide:
         table = self._tables[name]
         about = [] if brief else [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}"]
         about += [clipped(table.caption)] if table.caption else []
+        private = {facts.label for facts in self._facts[name] if facts.private}
+        if masked := [label for label in table.masked if label not in private]:
+            about.append(f"stand-ins mask the personal details in {', '.join(map(_quoted, masked))}")
         if table.members:
             combines = f"combines {_files(table)}, named in {_quoted(table.file_column)}."
             about.append(" ".join([combines, *table.remarks]))

@@ -29,6 +29,10 @@ class Table:
     descriptions: Mapping[str, str]
     caption: str = ""
     """What the file says about its units, such as "단위: 천원"."""
+    named_after: str = ""
+    """The names of its file and sheet, unless the caller named it."""
+    masked: tuple[str, ...] = ()
+    """The columns in which a cell finds stand-ins."""
     members: tuple[Source, ...] = ()
     """For a combined table, the tables that it stacks, oldest first. The fields below are for one too."""
     file_column: str = ""

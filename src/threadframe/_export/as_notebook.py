@@ -7,7 +7,7 @@ import json
 import pprint
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from threadframe._export import as_markdown
@@ -15,6 +15,8 @@ from threadframe._export.as_markdown import literal
 from threadframe._export.steps import CellRun, steps_of
 from threadframe._export.transcript import Transcript
 from threadframe._memory.workspace import LAST_RESULT
+from threadframe._privacy.guard import Guard
+from threadframe._records import Source
 from threadframe._sandbox.names import closing_blocks, free_names, may_draw, unformatted, written_names
 from threadframe._text import map_strings
 from threadframe._turns import Entry
@@ -157,7 +159,7 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
         blocks = [as_markdown.heading(turn), as_markdown.answer(turn), *_changed_since(transcript, entry)]
         yield "markdown", "\n\n".join(blocks)
         for step in steps[entry.number]:
-            yield "code", _code(step, variables, transcript.guard.reveal)
+            yield "code", _code(step, variables, transcript.guard)
             variables |= written_names(step.code) | {step.result or LAST_RESULT}
 
 
@@ -185,26 +187,28 @@ def _changed_since(transcript: Transcript, entry: Entry) -> list[str]:
     return [f"> {literal(name)} changed later, so the cell may give another result." for name in changed]
 
 
-def _code(step: CellRun, variables: set[str], reveal: Callable[[str], str]) -> str:
-    code = _revealed(re.sub(r"\r\n?", "\n", step.code), reveal).strip("\n")
+def _code(step: CellRun, variables: set[str], guard: Guard) -> str:
+    code = _revealed(re.sub(r"\r\n?", "\n", step.code), guard).strip("\n")
     arguments = [repr(step.entry.today)]
     if uses := [name for name in free_names(code) if name in variables]:
         arguments.append(f"uses={uses}")
-    arguments += [f"{key}={map_strings(value, reveal)!r}" for key, value in (step.thread or {}).items()]
+    arguments += [f"{key}={map_strings(value, guard.reveal)!r}" for key, value in (step.thread or {}).items()]
     begin = f"_replay.begin({', '.join(arguments)})"
     if not step.result:
         return f"{begin}\n{code}"
     return f"{begin}\n{_naming_result(code, step.result)}\n_replay.keep({step.result!r})"
 
 
-def _revealed(code: str, reveal: Callable[[str], str]) -> str:
+def _revealed(code: str, guard: Guard) -> str:
     """Through the syntax tree, since a real value may hold a quote or a backslash."""
-    if reveal(code) == code:
+    if (reveal := guard.reveal)(code) == code:
         return code
     tree = ast.parse(code)
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             node.value = reveal(node.value)
+        elif isinstance(node, ast.Name) and reveal(node.id) != node.id:
+            node.id = guard.real_source(Source("", "", node.id)).table or node.id
     return ast.unparse(tree)
 
 

@@ -61,7 +61,13 @@ class Report:
         self.title = " ".join(title.split()) if title else self.word("title")
         days = sorted(entry.today for entry in self._entries)
         self.dated = self.word("as of", " – ".join(dict.fromkeys([days[0], days[-1]])))
-        self.sources = list(dict.fromkeys(source.name for entry in self._entries for source in entry.sources))
+        self.sources = list(
+            dict.fromkeys(
+                transcript.guard.real_source(source).name
+                for entry in self._entries
+                for source in entry.sources
+            )
+        )
 
     def word(self, name: str, *values: object) -> str:
         return _WORDS[name][self.korean].format(*values)

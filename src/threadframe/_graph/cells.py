@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -14,9 +14,10 @@ from threadframe._context.turns import events, for_a_cell
 from threadframe._data.dataset import Dataset
 from threadframe._graph.answering import evidence
 from threadframe._graph.context import Context
+from threadframe._graph.doubts import about_a_cell, about_reading
 from threadframe._graph.state import State
+from threadframe._memory.scrubbing import scrubbed
 from threadframe._memory.workspace import Workspace
-from threadframe._readers.names import listed
 from threadframe._records import CellFinished, CellStarted, Notice, Source
 from threadframe._sandbox.cells import CellResult
 from threadframe._sandbox.codec.results import result_rows, result_tables
@@ -41,7 +42,12 @@ def run_cell(state: State, context: Context, tokens: int, code: str) -> tuple[Ou
     cell = bench.run(code, state["workspace"], thread)
     context.tell(CellFinished(cell.output, cell.failed))
     outcome, workspace, sources, notices = bench.settle(
-        code, cell, state["workspace"], tokens, lambda: evidence(state, context)
+        code,
+        cell,
+        state["workspace"],
+        tokens,
+        lambda: evidence(state, context),
+        lambda mark, doubt: mark in state["cautioned"] or doubt in state["warnings"],
     )
     return outcome, {"workspace": workspace, "sources": sources, "warnings": notices}
 
@@ -75,6 +81,8 @@ class Bench:
             unlisted=self.dataset.unlisted,
             cancel=self.cancel,
         )
+        if self.dataset.guard.redacts:
+            ran = scrubbed(ran, self.dataset.frames)
         # Before it is clipped: half of a private value would pass the gates.
         return self.dataset.guard.protected(ran)
 
@@ -85,13 +93,15 @@ class Bench:
         workspace: Workspace,
         tokens: int,
         known: Callable[[], Iterable[Evidence]],
+        told: Callable[[str, Notice], bool],
     ) -> Settled:
         dataset, meter = self.dataset, self.meter
         versions = {} if cell.failed else _versions_behind(cell, workspace, dataset)
         sources = [
             source for table, version in versions.items() for source in _sources(table, version, dataset)
         ]
-        notices = [*cell.notices, *_stale_notices(sources, dataset), *_part_notices(versions, dataset)]
+        notices = [*cell.notices, *_stale_notices(sources, dataset), *about_a_cell(code, versions, dataset)]
+        notices += [d for mark, d in about_reading(dataset, versions.items()).items() if not told(mark, d)]
         advice = meter.clip(lines(*(f"Warning: {n.message}" for n in notices), *cell.hints), tokens // 2)
         output, clipped = meter.cut(cell.output, tokens - meter.text(advice))
         if cell.failed:
@@ -122,6 +132,7 @@ class Bench:
             clipped=clipped,
             advice=advice,
             missed=bool(cell.hints),
+            unkept=cell.unkept,
             keys=tuple(key for key, _ in tables),
             delivered=tuple(file.name for file in cell.files),
         )
@@ -144,19 +155,6 @@ def _versions_behind(cell: CellResult, workspace: Workspace, dataset: Dataset) -
 def _stale_notices(sources: list[Source], dataset: Dataset) -> list[Notice]:
     stale = [source for source in sources if source.version != dataset.versions.get(source.table or "")]
     return [Notice("stale", f"This uses a result computed before {source.name} changed.") for source in stale]
-
-
-def _part_notices(used: Collection[str], dataset: Dataset) -> Iterator[Notice]:
-    """An old name still means its own file, though more exports have come since."""
-    for pile in dataset.shown.values():
-        members = [member.table for member in pile.members]
-        read = [member.name for member in pile.members if member.table in used]
-        if read and pile.name not in used and len(read) < len(members):
-            yield Notice(
-                "part",
-                f"This uses {listed(read, 3)} alone, of the {len(members):,} exports in {pile.name}. "
-                f"For all of them, ask about {pile.name}.",
-            )
 
 
 def _sources(table: str, version: str, dataset: Dataset) -> Sequence[Source]:

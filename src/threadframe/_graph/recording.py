@@ -12,14 +12,14 @@ from langgraph.runtime import Runtime
 
 from threadframe._background import check
 from threadframe._context import focus
-from threadframe._data.catalog import Catalog
 from threadframe._graph.context import Context
+from threadframe._graph.doubts import about_reading, mark_of
 from threadframe._graph.state import State
 from threadframe._memory.journal import Finished
 from threadframe._memory.workspace import Workspace
 from threadframe._records import Notice
 from threadframe._sandbox.names import mended
-from threadframe._turns import Carried, Entry, Exchange, FileName, Step, at_the_start
+from threadframe._turns import Carried, Entry, FileName, Step, at_the_start
 
 _MOST_CAUTIONS = 200
 
@@ -70,16 +70,6 @@ def finished(
     return Finished(entry, state, list(workspace.changed.values()), workspace.charts, files, notes)
 
 
-def doubts_about(catalog: Catalog, turn: Exchange) -> list[Notice]:
-    """How the files were read, as far as it could change this turn's answer."""
-    versions = turn.tables_used
-    used = [table for name, table in catalog.tables.items() if (name, table.source.version) in versions]
-    read = [
-        Notice(n.kind, f"{t.source.name}: {n.message}") for t in used for n in t.notices if n.kind != "read"
-    ]
-    return [*catalog.problems, *read]
-
-
 def _as_stored(step: Step) -> Step:
     """With each cell's code as it ran, and without what was for this turn alone."""
     reply = step.reply.bare()
@@ -91,10 +81,10 @@ def _as_stored(step: Step) -> Step:
 
 
 def _cautions(state: State, context: Context) -> dict[str, Notice]:
-    """Passes on, once a thread, each doubt about how a file was read, and a weak sandbox."""
-    engine = context.engine
-    doubts = [*engine.model.notices, *doubts_about(context.dataset.catalog, state["turn"])]
+    """Passes on, once a thread, each doubt about how a version of a file was read, and a weak sandbox."""
+    engine, dataset = context.engine, context.dataset
+    doubts = [*engine.model.notices, *dataset.catalog.problems]
     if state["turn"].cells and not (isolation := engine.sandbox.isolation()).confined:
         doubts.append(Notice("isolation", isolation.description))
-    marked = {uuid.uuid5(uuid.NAMESPACE_OID, ascii(doubt)).hex[:12]: doubt for doubt in doubts}
+    marked = {mark_of(doubt): doubt for doubt in doubts} | about_reading(dataset, state["turn"].tables_used)
     return {mark: doubt for mark, doubt in marked.items() if mark not in state["cautioned"]}

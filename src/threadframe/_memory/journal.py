@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from threadframe._context.turns import in_window
@@ -16,11 +16,12 @@ from threadframe._storage import notes, threads, variables, writing
 from threadframe._storage.database import Database, Sql
 from threadframe._storage.threads import Thread
 from threadframe._storage.variables import Stored
-from threadframe._turns import Carried, Entry, ModelCall
+from threadframe._turns import Carried, CellReport, Entry, ModelCall, Outcome
 
 _log = logging.getLogger("threadframe")
 
 T = TypeVar("T")
+_WITHHELD = "[From before some values were made private. Compute it again if you need it.]"
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,13 @@ class Journal:
 
     def turns(self, thread: Thread, first: int, last: int) -> list[Entry]:
         with self.database.read() as sql:
-            return self._read(threads.turns(sql, thread, first, last))
+            entries, exposed = threads.turns(sql, thread, first, last), self._last_exposed(sql, thread)
+        return self._read([_withheld(entry) if entry.number <= exposed else entry for entry in entries])
+
+    def last_exposed(self, thread: Thread) -> int:
+        """The last turn that was taken under a weaker guard than this one, or 0."""
+        with self.database.read() as sql:
+            return self._last_exposed(sql, thread)
 
     def numbered(self, thread: Thread, numbers: Iterable[int]) -> list[Entry]:
         return [entry for number in numbers for entry in self.turns(thread, number, number)]
@@ -89,9 +96,9 @@ class Journal:
                 notes.mark_read(sql, thread, entry.number)
         return finished
 
-    def add_thread(self, key: ThreadKey, turns: Sequence[Finished]) -> None:
+    def add_thread(self, thread: Thread, turns: Sequence[Finished]) -> None:
         """A whole new thread, in one transaction. Its questions were read for notes where they were asked."""
-        thread, turns = Thread(key), self.guard.protected(list(turns))
+        turns = self.guard.protected(list(turns))
         with self.database.write() as sql:
             for finished in turns:
                 thread = _write(sql, thread, finished)
@@ -132,6 +139,10 @@ class Journal:
             for call in calls if live else ():
                 notes.add_call(sql, live[-1].thread, live[-1].entry.number, call)
 
+    def _last_exposed(self, sql: Sql, thread: Thread) -> int:
+        spans = threads.openings(sql, thread) if self.guard.is_active else []
+        return max((last for last, opening in spans if self.guard.is_stricter_than(opening)), default=0)
+
     def _read(self, stored: T) -> T:
         """Before any excerpt is cut from it: half of a private value would pass the model's gate."""
         return self.guard.protected_again(stored)
@@ -145,3 +156,14 @@ def _write(sql: Sql, thread: Thread, finished: Finished) -> Thread:
     writing.attach(sql, "files", thread, finished.files)
     writing.add_variables(sql, thread, finished.variables)
     return thread
+
+
+def _withheld(entry: Entry) -> Entry:
+    """A result may hold pieces of values that are now private, which no gate would know."""
+
+    def outcome(old: Outcome) -> Outcome:
+        return Outcome(_WITHHELD, old.failed, CellReport(versions=old.cell.versions), "") if old.cell else old
+
+    return replace(
+        entry, steps=tuple(replace(s, outcomes=tuple(map(outcome, s.outcomes))) for s in entry.steps)
+    )

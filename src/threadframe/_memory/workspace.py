@@ -26,7 +26,13 @@ class Workspace:
     """Never changed: `keep` makes another. It is no dataclass, so that no tracer sends its bytes away."""
 
     def __init__(
-        self, database: Database, thread: Thread, question: str, limits: Limits, private: Collection[str]
+        self,
+        database: Database,
+        thread: Thread,
+        question: str,
+        limits: Limits,
+        private: Collection[str],
+        exposed: int = 0,
     ) -> None:
         self._database = database
         self._thread = thread
@@ -35,6 +41,7 @@ class Workspace:
         self._limit_bytes = limits.max_variables_mb * 2**20
         self._file_limit_bytes = limits.max_output_mb * 2**20
         self._private = tuple(sorted(private))
+        self._exposed = exposed
         self._loaded: dict[str, Stored | None] = {}
         self._results: tuple[str, ...] = ()
         self.changed: Mapping[str, Stored] = {}
@@ -74,7 +81,7 @@ class Workspace:
         if name == LAST_RESULT:
             name = self._last_result()
         if name in self.changed:
-            return None if self.changed[name].kind == Kind.DELETED else self.changed[name]
+            return self.changed[name] if self.changed[name].has_a_value else None
         if name not in self._loaded:
             with self._database.read() as sql:
                 stored = variables.load(sql, self._thread, name)
@@ -122,22 +129,27 @@ class Workspace:
                 changed[name] = replace(
                     made, name=name, kind=Kind.NAMED, value=value, grounded=grounded(name)
                 )
-        if cell.result is None:
+        if cell.result is None and not cell.unkept:
             return after, ""
         name = f"result_{self._turn}" + (f"_{len(self._results) + 1}" if self._results else "")
-        kind = Kind.LIST if rows > 1 else Kind.VALUE
+        kind = Kind.UNKEPT if cell.unkept else Kind.LIST if rows > 1 else Kind.VALUE
         changed[name] = replace(
-            made, name=name, kind=kind, value=cell.result, grounded=grounded(None), question=self._question
+            made,
+            name=name,
+            kind=kind,
+            value=cell.result or made.value,
+            grounded=grounded(None),
+            question=self._question,
         )
         after._results = (*self._results, name)
         return after, name
 
     def _may_use(self, stored: Stored) -> bool:
-        """One that was made before a column became private may hold its real values."""
-        return set(self._private) <= set(stored.private)
+        """One that was made under a weaker guard, up to the turn `exposed`, may hold real values."""
+        return set(self._private) <= set(stored.private) and stored.turn > self._exposed
 
     def _deleted(self) -> set[str]:
-        return {name for name, stored in self.changed.items() if stored.kind == Kind.DELETED}
+        return {name for name, stored in self.changed.items() if not stored.has_a_value}
 
     def _newest(self, limits: dict[Kind, int]) -> list[Stored]:
         with self._database.read() as sql:
@@ -148,8 +160,8 @@ class Workspace:
     def _last_result(self) -> str:
         if self._results or self._result_before:
             return self._results[-1] if self._results else self._result_before
-        newest = self._newest({Kind.LIST: 1, Kind.VALUE: 1})
-        return max(((v.turn, v.name) for v in newest), default=(0, ""))[1]
+        newest = self._newest({Kind.LIST: 1, Kind.VALUE: 1, Kind.UNKEPT: 1})
+        return max(((v.turn, len(v.name), v.name) for v in newest), default=(0, 0, ""))[2]
 
 
 def _brief(question: str) -> str:

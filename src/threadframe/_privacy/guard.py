@@ -11,8 +11,9 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from threadframe._privacy import redaction
+from threadframe._records import Source
 from threadframe._text import storable
-from threadframe._turns import Reply
+from threadframe._turns import Opening, Reply, ToolCall
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -37,9 +38,18 @@ _REMEMBERED_TEXTS = 4_096
 class Guard:
     """`names` are those that code needs as they are, such as a table's, or `max` though a customer is Max."""
 
-    def __init__(self, pseudonyms: Pseudonyms | None, *, redact: bool, names: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        pseudonyms: Pseudonyms | None,
+        *,
+        redact: bool,
+        names: Iterable[str] = (),
+        private: Collection[str] = (),
+    ) -> None:
         self._pseudonyms = pseudonyms
-        self._redact = redact
+        self._private = frozenset(private)
+        self._real_names: dict[str, str] = {}
+        self.redacts = redact
         self._active = redact or bool(pseudonyms and pseudonyms.columns)
         # The window is protected again for every request.
         self.protect: Change = lru_cache(_REMEMBERED_TEXTS)(self._protect) if self._active else storable
@@ -48,6 +58,22 @@ class Guard:
         self._in_code = (
             lru_cache(_REMEMBERED_TEXTS)(partial(self._protect, spared=spared)) if spared else self.protect
         )
+
+    def is_stricter_than(self, opening: Opening) -> bool:
+        """If so, what was made under `opening` may hold what this hides, in forms that it cannot tell."""
+        then = set(opening.private_columns)
+        added = any(then.isdisjoint([entry, entry.partition(".")[2]]) for entry in self._private)
+        return added or self.redacts > opening.redact
+
+    def stand_in(self, name: str, real: str) -> str:
+        """Has a protected name of a table or a file shown to the user exactly as it was."""
+        if name != real:
+            self._real_names[name] = real
+        return name
+
+    def real_source(self, source: Source) -> Source:
+        real = self._real_names.get
+        return Source(real(source.name, source.name), source.version, real(source.table or "", source.table))
 
     def admit(self, text: str) -> str:
         """Protects what a user typed. macOS may hand over Hangul as separate letters, so it is composed."""
@@ -80,7 +106,11 @@ class Guard:
             text = _agreed(self._pseudonyms.hide, text, min(end, self._pseudonyms.undecided(text)))
             end = redaction.open_number(text, len(text))
         text = self._redacted(text[:end])
-        return text[: redaction.undecided(text)] if self._redact else text
+        return text[: redaction.undecided(text)] if self.redacts else text
+
+    @property
+    def is_active(self) -> bool:
+        return self._active
 
     @property
     def reveals(self) -> bool:
@@ -101,7 +131,7 @@ class Guard:
         return self._redacted(self._pseudonyms.hide(text, spared) if self._pseudonyms else text)
 
     def _redacted(self, text: str) -> str:
-        return storable(redaction.redact(text) if self._redact else text)
+        return storable(redaction.redact(text) if self.redacts else text)
 
 
 def _agreed(change: Change, text: str, end: int) -> str:
@@ -126,6 +156,8 @@ def _rewritten(value: Any, prose: Change, code: Change, *, as_record: bool = Tru
         return {name: part(name if as_record else "", item) for name, item in value.items()}
     if not is_dataclass(value) or isinstance(value, type):
         return value
+    if isinstance(value, ToolCall) and value.tool != "run_pandas":
+        return replace(value, args=_rewritten(value.args, prose, code, as_record=False))
     changed = replace(value, **{name: part(name, item) for name, item in vars(value).items()})
     if isinstance(changed, Reply) and changed != value:
         # A signature stands for thoughts about the words that it came with.

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
 
 from threadframe._privacy.redaction import PLACEHOLDERS, Span, narrow, splice
@@ -14,6 +14,7 @@ from threadframe._privacy.redaction import PLACEHOLDERS, Span, narrow, splice
 PSEUDONYM_PREFIX = "anon_"
 PSEUDONYM_CHARS = 12
 PSEUDONYM = rf"{PSEUDONYM_PREFIX}[a-z2-7]{{{PSEUDONYM_CHARS}}}"
+_FOLDED_PSEUDONYM = PSEUDONYM.replace("_", "[_ ]")
 MIN_NUMBER_DIGITS = 5
 """A shorter number in a text is far likelier to be a count, a price or a year than a private value."""
 _ANCHOR_CHARS = 4
@@ -24,7 +25,16 @@ _PARTICLES = (
     "은 는 이 가 을 를 의 에 께 와 과 도 만 로 으로 랑 하고 한테 부터 까지 보다 처럼 라 나 "
     "야 아 요 예요 였 인 입니 님 씨 고객 회원 대리 부장 팀장 차장 사원"
 )
-_SAME_LENGTH = str.maketrans("ς\n\r\t", "σ   ")
+_SAME_LENGTH = str.maketrans("ς\n\r\t’‘ʼ`´′", "σ   ''''''") | {
+    code: ord(unicodedata.normalize("NFD", chr(code))[0])
+    for code in (*range(0xE0, 0x250), *range(0x1E00, 0x1F00))
+}
+# What parts a value's words may be typed in many ways, or be turned into an underscore in a name.
+_GAP = re.compile(r"(?<=[^\W\d_])[ _\u200b\xad-]+(?![\W\d])| {2,}")
+_WRITTEN_DATE = re.compile(
+    r"(\d{4}|\d\d?) ?[-./년] ?(\d\d?) ?[-./월] ?(\d{4}|\d\d?)(?:일|(?!\d))|(\d{4})(\d\d)(\d\d)"
+)
+_LEAST_CLIPPED_BYTES = 5
 
 
 def is_tiny(value: str) -> bool:
@@ -47,19 +57,27 @@ class Matcher:
         self._by_digits: dict[str, str] = {}
         lengths: defaultdict[str, set[int]] = defaultdict(set)
         number = re.compile(r"(?!\d{4}-\d\d-\d\d$)\d+(?:[ -]\d+)*").fullmatch
+        is_date, self._has_dates = re.compile(r"\d{4}-\d\d-\d\d").fullmatch, False
         for value, pseudonym in pseudonyms.items():
-            key = _fold(value).strip()
+            key = _fold(value)[0].strip()
             if is_tiny(key):
                 continue
             self._folded.setdefault(key, pseudonym)
-            lengths[key[:_ANCHOR_CHARS]].add(len(key))
+            self._has_dates = self._has_dates or bool(is_date(key))
             if number(key):
                 self._by_digits.setdefault(key.replace("-", "").replace(" ", ""), pseudonym)
+        for key, pseudonym in list(self._folded.items()):
+            for spelling in _respaced(key):
+                self._folded.setdefault(spelling, pseudonym)
+        for key in self._folded:
+            lengths[key[:_ANCHOR_CHARS]].add(len(key))
         self._lengths = {anchor: sorted(found, reverse=True) for anchor, found in lengths.items()}
         self._most_chars = max(map(len, self._folded), default=0)
         self._anchor_sizes = sorted({len(anchor) for anchor in lengths}, reverse=True)
-        openers = re.escape("".join({anchor[0] for anchor in lengths})) + ("0-9" if self._by_digits else "")
-        kept = "|".join([PSEUDONYM, *map(re.escape, PLACEHOLDERS)])
+        openers = re.escape("".join({anchor[0] for anchor in lengths})) + "0-9" * bool(
+            self._by_digits or self._has_dates
+        )
+        kept = "|".join([_FOLDED_PSEUDONYM, *map(re.escape, PLACEHOLDERS)])
         opening = rf"|[{openers}](?<![{_SPACED}]{{2}})" if openers else ""
         self._starts = re.compile(f"({kept}){opening}")
         self._inside_word = re.compile(rf"(?<=[{_SPACED}])[{_SPACED}]").match
@@ -67,41 +85,56 @@ class Matcher:
         self._written_number = re.compile(
             r"\d{1,3}(?:,\d{3})+|\d{2,4}[ .]\d{3,4}[ .]\d{4}|\d+(?:-\d+)*"
         ).match
-        self._word_before = re.compile(rf"(?<=[가-힣])|(?<={PSEUDONYM})").match
+        self._word_before = re.compile(rf"(?<=[가-힣])|(?<={_FOLDED_PSEUDONYM})").match
         particles = "|".join(_PARTICLES.split())
-        self._word_after = re.compile(rf"(?!{particles})[가-힣]|{PSEUDONYM}").match
+        self._word_after = re.compile(rf"(?!{particles})[가-힣]|{_FOLDED_PSEUDONYM}").match
 
     def replace(self, original: str, spared: Container[str] = ()) -> str:
         text = unicodedata.normalize("NFC", original)
-        folded = _fold(text)
+        folded, places = _fold(text)
         spans, position = [], 0
         while start := self._starts.search(folded, position):
-            span = None if start[1] else self._longest(text, folded, start.start())
-            if span and text[span.start : span.end] not in spared:
-                spans.append(span)
+            span = None if start[1] else self._longest(folded, start.start())
+            if span and (written := text[places[span.start] : places[span.end]]) not in spared:
+                pseudonym = span.placeholder and self._exact.get(written, span.placeholder)
+                spans.append(Span(places[span.start], places[span.end], pseudonym))
             position = span.end if span else start.end()
         return splice(text, spans) if spans else original
 
     def undecided(self, text: str) -> int:
         """Where the text's end may be the beginning of a value; its length if that is nowhere."""
-        folded, keys = _fold(text), self._sorted
-        for start in self._starts.finditer(folded, max(0, len(folded) - self._most_chars)):
+        folded, places = _fold(text)
+        for start in self._starts.finditer(folded, max(0, len(folded) - max(self._most_chars, 16))):
             rest = folded[start.start() :]
-            if (place := bisect_left(keys, rest)) < len(keys) and keys[place].startswith(rest):
-                return start.start()
+            if self._begins_a_value(rest) or (self._has_dates and re.fullmatch(r"\d[-\d./년월 ]*", rest)):
+                return places[start.start()]
         return len(text)
+
+    def _begins_a_value(self, text: str) -> bool:
+        place = bisect_left(self._sorted, text)
+        return place < len(self._sorted) and self._sorted[place].startswith(text)
 
     @cached_property
     def _sorted(self) -> list[str]:
         return sorted(self._folded)
 
-    def _longest(self, text: str, folded: str, start: int) -> Span | None:
+    def _longest(self, folded: str, start: int) -> Span | None:
         for size in self._anchor_sizes:
             for length in self._lengths.get(folded[start : start + size], ()):
                 key = folded[start : start + length]
                 if key in self._folded and self._is_whole(folded, start, start + len(key)):
-                    end = start + len(key)
-                    return Span(start, end, self._exact.get(text[start:end]) or self._folded[key])
+                    return Span(start, start + len(key), self._folded[key])
+        # What is left of a value that a message has shortened is dropped: it may be any of several.
+        if (end := folded.find("…", start, start + self._most_chars)) > 0:
+            rest = folded[start:end]
+            if len(rest.encode(errors="replace")) >= _LEAST_CLIPPED_BYTES and self._begins_a_value(rest):
+                return Span(start, end, "")
+        if self._has_dates and (date := _WRITTEN_DATE.match(folded, start)):
+            a, b, c = map(int, filter(None, date.groups()))
+            readings = (f"{y}-{m:02}-{d:02}" for y, m, d in ((a, b, c), (c, b, a), (c, a, b)))
+            pseudonym = next(filter(None, map(self._folded.get, readings)), None)
+            if pseudonym and self._is_whole(folded, start, date.end()):
+                return Span(start, date.end(), pseudonym)
         # 52,000 for 52000, or 01012345678 for 010-1234-5678.
         if self._by_digits and (number := self._written_number(folded, start)):
             pseudonym = self._by_digits.get(re.sub(r"\D", "", number[0]))
@@ -121,8 +154,24 @@ class Matcher:
         return True
 
 
-def _fold(text: str) -> str:
-    """Lower case and narrow, at the same length."""
-    if text.isascii() and text.isprintable():
-        return text.lower()
-    return narrow(text).replace("İ", "i").lower().translate(_SAME_LENGTH)
+def _respaced(key: str) -> list[str]:
+    """Korean names are typed with or without a space after the surname, and others run together."""
+    if len(key) == 3 and all("가" <= letter <= "힣" for letter in key):
+        return [f"{key[0]} {key[1:]}"]
+    joined = key.replace(" ", "")
+    return (
+        [joined]
+        if joined != key and joined.isalpha() and len(joined.encode()) >= 8 and key.count(" ") < 3
+        else []
+    )
+
+
+def _fold(text: str) -> tuple[str, Sequence[int]]:
+    """Lower case, narrow and without accents, with one space for a gap. Also where each place was."""
+    plain = text.isascii() and text.isprintable() and "`" not in text
+    text = text.lower() if plain else narrow(text).replace("İ", "i").lower().translate(_SAME_LENGTH)
+    folded = _GAP.sub(" ", text)
+    if len(folded) == len(text):
+        return folded, range(len(text) + 1)
+    inside = {place for gap in _GAP.finditer(text) for place in range(gap.start() + 1, gap.end())}
+    return folded, [place for place in range(len(text) + 1) if place not in inside]

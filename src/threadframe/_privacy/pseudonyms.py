@@ -15,7 +15,7 @@ from pandas import DataFrame
 
 from threadframe._errors import SettingsError
 from threadframe._privacy.matching import PSEUDONYM, PSEUDONYM_CHARS, PSEUDONYM_PREFIX, Matcher
-from threadframe._privacy.redaction import find_sensitive, splice
+from threadframe._privacy.redaction import find_sensitive, may_be_sensitive, splice
 from threadframe._privacy.rewriting import distinct, fields, may_hold_text, rewrite_frame, within_values
 
 MIN_SHARED_KEYS = 0.9
@@ -53,13 +53,16 @@ class Pseudonyms:
         labels = _spread(_find_private(tables, private_columns), tables, alike)
         self.columns = frozenset(labels.values())
         self.tables: Mapping[str, DataFrame] = tables
+        self.masked: dict[str, tuple[str, ...]] = {}
+        """For each table, the columns that are private or hold contact details."""
         private = _spread(labels | _find_references(tables, labels), tables, alike)
         for name, frame in tables.items() if private or redact else ():
-            for position, (_, values) in enumerate(fields(frame)):
+            for position, (label, values) in enumerate(fields(frame)):
                 if (name, position) in private:
                     self._learn(distinct(values))
-                elif redact and may_hold_text(values):
-                    self._learn_sensitive(distinct(values))
+                elif not (redact and may_hold_text(values) and self._learn_sensitive(distinct(values))):
+                    continue
+                self.masked[name] = (*self.masked.get(name, ()), str(label))
             if redact:
                 self._learn_sensitive(frame.columns)
         if not (private or self._pseudonyms):
@@ -109,18 +112,18 @@ class Pseudonyms:
             self._pseudonyms[text] = pseudonym = PSEUDONYM_PREFIX + letters[start : start + PSEUDONYM_CHARS]
             self._values[pseudonym] = spelt[text]
 
-    def _learn_sensitive(self, values: Iterable[Any]) -> None:
+    def _learn_sensitive(self, values: Iterable[Any]) -> bool:
         found: list[str] = []
-        suspect = re.compile(r"[@＠]|\d(?:\W{0,3}\d){6}|ㅡ").search
 
         def collect(text: str) -> str:
-            if suspect(text) and (spans := find_sensitive(text)):
+            if may_be_sensitive(text) and (spans := find_sensitive(text)):
                 self._sensitive.add(text)
                 found.extend(text[span.start : span.end] for span in spans)
             return text
 
         within_values(collect)(list(values))
         self._learn(found)
+        return bool(found)
 
     def _whole(self, value: Any) -> Any:
         # A blank has no pseudonym.

@@ -31,6 +31,10 @@ _RESIDENT_WORDS = r"(?i)resident|\brrn|주민|등록번호"
 _ISSUERS = r"4\d{15}|(?:5[1-5]|2[2-7]|35|6\d|9\d)\d{14}|3[47]\d{13}|3[068]\d{12}|(?:4\d|62)\d{17}"
 
 
+may_be_sensitive = re.compile(r"[@＠]|\d(?:\W{0,3}\d){6}|ㅡ").search
+"""A quick test, which most texts fail."""
+
+
 class Span(NamedTuple):
     start: int
     end: int

@@ -42,6 +42,8 @@ class CellResult:
     """What the model is shown: printed text and the closing value, or the error."""
     failed: bool = False
     result: Variable | None = None
+    unkept: bool = False
+    """It gave a result, which could not be kept."""
     saved: Mapping[str, Variable] = field(default_factory=dict)
     deleted: tuple[str, ...] = ()
     """Names whose stored value, if there is one, is out of date: deleted, or rebound and not saved."""

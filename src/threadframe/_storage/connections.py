@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -33,6 +34,20 @@ _SESSION = f"""
     SET idle_in_transaction_session_timeout = '{_BUSY_SECONDS}s'; SET lock_timeout = '{2 * _BUSY_SECONDS}s'
 """
 _AFTER_CREDENTIALS = re.compile(r"\w+://(?:[^@/]*@)?([^?]*)")
+
+
+_inherited: list[Connection | None] = []
+"""A parent's connections. A child that used or closed one would do so for the parent too."""
+_owners: weakref.WeakSet[Pool | LockSession] = weakref.WeakSet()
+
+
+def _after_a_fork() -> None:
+    for owner in list(_owners):
+        owner.disown()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_a_fork)
 
 
 class Server:
@@ -80,6 +95,7 @@ class Pool:
         self._mutex = threading.Lock()
         self._idle: list[Connection] = []
         self._closed = False
+        _owners.add(self)
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -106,6 +122,10 @@ class Pool:
             while self._idle:
                 self._idle.pop().close()
 
+    def disown(self) -> None:
+        _inherited.extend(self._idle)
+        self._places, self._mutex, self._idle = threading.BoundedSemaphore(POOL_SIZE), threading.Lock(), []
+
     def _living(self) -> Connection:
         while True:
             with self._mutex:
@@ -130,6 +150,7 @@ class LockSession:
         self._server = server
         self._mutex = threading.Lock()
         self._connection: Connection | None = None
+        _owners.add(self)
 
     def try_lock(self, key: int) -> bool:
         statement = "SELECT pg_try_advisory_lock(%s::bigint)"
@@ -154,6 +175,10 @@ class LockSession:
     def close(self) -> None:
         with self._mutex:
             self._drop()
+
+    def disown(self) -> None:
+        _inherited.append(self._connection)
+        self._mutex, self._connection = threading.Lock(), None
 
     def _drop(self) -> None:
         if self._connection:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from threadframe._errors import Cancelled, StoreError
+from threadframe._errors import Cancelled, DiskFull, StoreError
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
+
+T = TypeVar("T")
 
 KEPT = "Finished turns are kept."
 _POLL_SECONDS = 0.02
@@ -38,6 +41,9 @@ class Database(Protocol):
     def write(self) -> AbstractContextManager[Sql]:
         """One transaction, durable when the block ends. Writers take turns, across processes too."""
 
+    def write_sparingly(self) -> AbstractContextManager[Sql]:
+        """`write`, to delete on a disk that is full. It gives the room back to the disk."""
+
     def lock(self, name: str, wait: Wait, *, discard: bool = False) -> AbstractContextManager[None]:
         """Exclusive across threads and processes. `discard` leaves no trace of the name."""
 
@@ -54,6 +60,20 @@ class Database(Protocol):
         """Removes what deleted rows left behind, as far as the backend can, and returns the space."""
 
     def close(self) -> None: ...
+
+
+def deleting(
+    database: Database, work: Callable[[Sql], T], first: Callable[[Sql], bool] = lambda _: False
+) -> T:
+    """Does `work` in one transaction, on a full disk too. There, `first` is repeated while it says to."""
+    with suppress(DiskFull), database.write() as sql:
+        return work(sql)
+    more = True
+    while more:
+        with database.write_sparingly() as sql:
+            more = first(sql)
+    with database.write_sparingly() as sql:
+        return work(sql)
 
 
 @dataclass(frozen=True)
@@ -81,9 +101,12 @@ class Queues:
     def __init__(self) -> None:
         self._mutex = threading.Lock()
         self._queues: dict[str, deque[object]] = {}
+        self._process = os.getpid()
 
     @contextmanager
     def first(self, name: str, wait: Wait) -> Iterator[None]:
+        if self._process != os.getpid():  # The threads that were queueing stayed behind in the parent.
+            self._mutex, self._queues, self._process = threading.Lock(), {}, os.getpid()
         ticket = object()
         try:
             with self._mutex:

@@ -86,6 +86,8 @@ class PostgresDatabase:
             sql.run("SELECT 1 FROM pg_advisory_xact_lock(?::bigint)", self._key("write"))
             yield sql
 
+    write_sparingly = write
+
     @contextmanager
     def lock(self, name: str, wait: Wait, *, discard: bool = False) -> Iterator[None]:
         key = self._key(name)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import sqlite3
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from threadframe._errors import StoreError
+from threadframe._errors import DiskFull, StoreError
 from threadframe._storage.database import KEPT, Queues, Sql, Wait
+from threadframe._storage.links import Link
 from threadframe._storage.migrations import ColumnTypes, migrate, stored_version
+from threadframe._storage.room import RESERVE_BYTES, Room
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.sqlite import SqliteSaver
@@ -42,33 +44,27 @@ class SqliteDatabase:
     def __init__(self, home: Path) -> None:
         self._path = home / FILE_NAME
         self._locks = home / "locks"
-        self._mutex = threading.RLock()
+        # A checkpoint is a copy of the journal, so it need not wait for the disk.
+        self._link, self._savers_link = (Link(partial(self._connect, way)) for way in ("FULL", "NORMAL"))
+        self._mutex = self._link.lock
+        self._room = Room(self._path, self._link)
         self._queues = Queues()
         self._closed = False
         self._saver: SqliteSaver | None = None
-        # Switching a new file to WAL ignores the busy timeout, so processes take turns to open it.
-        with self.explained(), self.lock("open", Wait(_BUSY_SECONDS)):
-            self._refuse_if_unusable()
-            # Only created when missing: closing any descriptor of the file drops this process's locks on it.
-            if not self._path.exists():
-                self._path.touch(mode=0o600)
-            self._connection = self._connect("FULL")
-            self._connection.execute("PRAGMA journal_mode=WAL")
-            with self.write() as sql:
-                migrate(sql, _TYPES)
+        try:
+            self._open()
+        except DiskFull:
+            self._room.release()  # Or nobody could get in to erase.
+            self._open()
+        self._room.reserve()
 
     @property
     def saver(self) -> SqliteSaver:
-        with self.explained(), self._mutex:
+        with self.explained(), self._savers_link.lock:
             if self._saver is None:
-                from langgraph.checkpoint.sqlite import SqliteSaver
+                from threadframe._storage.sqlite_saver import LinkedSaver
 
-                from threadframe._storage.serializer import strict_serializer
-
-                # A checkpoint is a copy of the journal, so it need not wait for the disk.
-                saver = SqliteSaver(self._connect("NORMAL"), serde=strict_serializer())
-                saver.setup()
-                self._saver = saver
+                self._saver = LinkedSaver(self._savers_link)
             return self._saver
 
     @contextmanager
@@ -83,8 +79,29 @@ class SqliteDatabase:
 
     @contextmanager
     def write(self) -> Iterator[Sql]:
-        with self.explained(), self._mutex, self._transaction("BEGIN IMMEDIATE") as sql:
-            yield sql
+        with self.explained(), self._mutex:
+            if self._room.is_short():
+                self._room.shorten_log()
+            with self._transaction("BEGIN IMMEDIATE") as sql:
+                before = self._room.owed()
+                yield sql
+                owed = self._room.owed()
+                if owed > before and not self._room.has(2 * owed):
+                    raise self._full("the disk is nearly full")
+            if owed > RESERVE_BYTES / 2:
+                self._room.shorten_log("PASSIVE")
+
+    @contextmanager
+    def write_sparingly(self) -> Iterator[Sql]:
+        # Zeroing a page would copy it to the log. Instead, the file is cut short by as many pages.
+        with self.explained(), self._mutex, self._room.on_the_reserve():
+            self._connection.execute("PRAGMA secure_delete=FAST")
+            try:
+                with self._transaction("BEGIN IMMEDIATE") as sql:
+                    yield sql
+                self._room.give_back()
+            finally:
+                self._connection.execute("PRAGMA secure_delete=ON")
 
     @contextmanager
     def lock(self, name: str, wait: Wait, *, discard: bool = False) -> Iterator[None]:
@@ -124,10 +141,10 @@ class SqliteDatabase:
             name = getattr(error, "sqlite_errorname", "")
             if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
                 raise self._damaged(str(error)) from error
+            if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                raise self._full(str(error)) from error
             if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
                 step = "Close the other program that is using it"
-            elif name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-                step = "Free some disk space"
             else:
                 step = "Check the file and its permissions"
             raise StoreError(f"Cannot use {self._path} ({error}). {step}, then try again. {KEPT}") from error
@@ -147,25 +164,35 @@ class SqliteDatabase:
     def scrub(self) -> None:
         # secure_delete zeroes a deleted row, but not the copies that earlier page splits left in
         # unused space, nor old pages in the WAL. Rewriting the file and emptying the WAL does.
-        with self.explained(), self._mutex, self._saver.lock if self._saver else nullcontext():
+        with self.explained(), self._mutex, self._room.on_the_reserve():
+            self._connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
             self._connection.execute("VACUUM")
-            self._connection.execute(f"PRAGMA busy_timeout={_SCRUB_WAIT_SECONDS * 1000}")
             try:
-                Wait(_SCRUB_WAIT_SECONDS).until(self._emptied_log)
+                Wait(_SCRUB_WAIT_SECONDS).until(self._room.emptied_log)
             except StoreError:
                 raise StoreError(f"Another program is still reading {self._path}. Close it.") from None
-            finally:
-                self._connection.execute(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
 
     def close(self) -> None:
-        with self._mutex, self._saver.lock if self._saver else nullcontext():
+        self._savers_link.hang_up(for_good=True)
+        with self._mutex:
             self._closed = True
-            if self._saver:
-                self._saver.conn.close()
-            self._connection.close()
+            self._link.hang_up(for_good=True)
 
-    def _emptied_log(self) -> bool:
-        return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    @property
+    def _connection(self) -> sqlite3.Connection:
+        return self._link.connection
+
+    def _open(self) -> None:
+        # Switching a new file to WAL ignores the busy timeout, so processes take turns to open it.
+        with self.explained(), self.lock("open", Wait(_BUSY_SECONDS)), self._mutex:
+            self._refuse_if_unusable()
+            # Only created when missing: closing any descriptor of the file drops this process's locks on it.
+            if not self._path.exists():
+                self._path.touch(mode=0o600)
+                self._connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
+            self._connection.execute("PRAGMA journal_mode=WAL")
+            with self.write() as sql:
+                migrate(sql, _TYPES)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Sql]:
@@ -205,6 +232,10 @@ class SqliteDatabase:
             stored_version(sql)
             if self._path.stat().st_size <= _CHECKED_BYTES and sql.run("PRAGMA quick_check(1)") != [("ok",)]:
                 raise self._damaged("its integrity check failed")
+
+    def _full(self, cause: str) -> DiskFull:
+        step = "Free some disk space, or erase a thread"
+        return DiskFull(f"Cannot use {self._path} ({cause}). {step}, then try again. {KEPT}")
 
     def _damaged(self, cause: str) -> StoreError:
         return StoreError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +13,13 @@ from threadframe._keys import ThreadKey
 from threadframe._storage import entries
 from threadframe._storage.database import Sql
 from threadframe._storage.entries import to_json
-from threadframe._turns import Carried, Entry, at_the_start
+from threadframe._turns import Carried, Entry, Opening, at_the_start
 
 _THREAD = (
     "SELECT ids, thread, title, head, head_id, noted, term_count, variable_bytes, created_at, updated_at "
     "FROM tf_threads"
 )
+_ROWS_A_BITE = 20
 # Each has `thread` and `turn`, and these other columns.
 _TURN_TABLES = {
     "tf_turns": "id, term_count, body",
@@ -44,10 +46,26 @@ class Thread:
     variable_bytes: int = 0
     created_at: float = 0
     updated_at: float = 0
+    erasure: str = ""
+    """Of a thread that has no row: a mark that changes when its user is erased."""
 
 
 def find(sql: Sql, key: ThreadKey) -> Thread:
-    return next(iter(_threads(sql, "digest = ?", key.digest)), Thread(key))
+    if found := _threads(sql, "digest = ?", key.digest):
+        return found[0]
+    marks = sql.run("SELECT value FROM tf_secrets WHERE name = ?", _erasure_name(key.owner))
+    return Thread(key, erasure=marks[0][0] if marks else "")
+
+
+def mark_erasure(sql: Sql, owner: str) -> None:
+    """A first turn that is under way has no row to be found by. This keeps it from being stored."""
+    sql.run("DELETE FROM tf_secrets WHERE name = ?", _erasure_name(owner))
+    sql.run("INSERT INTO tf_secrets VALUES (?, ?)", _erasure_name(owner), secrets.token_hex(8))
+
+
+def _erasure_name(owner: str) -> str:
+    # One name in 65,536, so that it names nobody.
+    return f"erasure {owner[:4]}"
 
 
 def owned_by(sql: Sql, owner: str) -> list[Thread]:
@@ -79,6 +97,15 @@ def carried(sql: Sql, thread: Thread) -> Carried:
     newest = "SELECT body FROM tf_state WHERE thread = ? AND name = ? ORDER BY turn DESC LIMIT 1"
     stored = {name: json.loads(body) for name in state for (body,) in sql.run(newest, thread.row, name)}
     return state | entries.typed(Carried, stored)
+
+
+def openings(sql: Sql, thread: Thread) -> list[tuple[int, Opening]]:
+    """Each way in which the thread was opened, after the last turn that it held for."""
+    rows = sql.run(
+        "SELECT turn, body FROM tf_state WHERE thread = ? AND name = 'origin' ORDER BY turn", thread.row
+    )
+    found = [Opening(), *(entries.typed(Opening, json.loads(body)) for _, body in rows)]
+    return list(zip([*(turn - 1 for turn, _ in rows), thread.head], found, strict=True))
 
 
 def attached(sql: Sql, kind: str, thread: Thread, entry: Entry) -> list[bytes]:
@@ -126,9 +153,22 @@ def delete(sql: Sql, thread: Thread) -> None:
         sql.run(f"DELETE FROM {table} WHERE thread = ?", thread.row)
 
 
+def delete_some(sql: Sql, thread: Thread) -> bool:
+    """A few of the thread's rows, for a store that has no room to log more. False when none are left."""
+    for table in _TURN_TABLES:
+        column = "term" if table == "tf_terms" else "turn"
+        first = f"SELECT {column} FROM {table} WHERE thread = ? LIMIT {_ROWS_A_BITE}"
+        if sql.run(first, thread.row):
+            sql.run(f"DELETE FROM {table} WHERE thread = ? AND {column} IN ({first})", thread.row, thread.row)
+            return True
+    return False
+
+
 def check_unchanged(sql: Sql, thread: Thread) -> None:
     """A lock can be lost, when its connection breaks or its file is deleted. This makes that harmless."""
     now = find(sql, thread.key)
+    if not (now.row or thread.row) and now.erasure != thread.erasure:
+        raise StoreError("This user's data was erased during the turn, so the turn was not stored.")
     if (now.row, now.head_id) != (thread.row, thread.head_id):
         raise StoreError(
             "This thread's lock was lost, and another process changed the thread meanwhile. "

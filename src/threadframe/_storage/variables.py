@@ -14,6 +14,8 @@ from threadframe._storage.threads import Thread
 
 # When space runs short, undo can still restore variables this many turns back.
 _UNDO_DEPTH = 3
+# By length too, or result_1_9 would pass for newer than result_1_10.
+_NEWEST_FIRST = "ORDER BY turn DESC, length(name) DESC, name DESC"
 _IS_CURRENT = (
     "NOT EXISTS (SELECT 1 FROM tf_variables later "
     "WHERE later.thread = v.thread AND later.name = v.name AND later.turn > v.turn)"
@@ -26,6 +28,8 @@ class Kind(StrEnum):
     """A cell's result that is a single value."""
     LIST = "list"
     """A cell's result that has rows, which a user may point back into."""
+    UNKEPT = "unkept"
+    """A cell's result that could not be kept."""
     DELETED = "deleted"
 
 
@@ -45,6 +49,10 @@ class Stored:
     private: tuple[str, ...] = ()
     """The columns that were pseudonyms when it was made."""
 
+    @property
+    def has_a_value(self) -> bool:
+        return self.kind not in (Kind.UNKEPT, Kind.DELETED)
+
 
 def load(sql: Sql, thread: Thread, name: str) -> Stored | None:
     rows = sql.run(
@@ -52,7 +60,7 @@ def load(sql: Sql, thread: Thread, name: str) -> Stored | None:
         "WHERE thread = ? AND name = ? ORDER BY turn DESC LIMIT 1",
         *(thread.row, name),
     )
-    return next((stored for row in rows if (stored := _stored(*row)).kind != Kind.DELETED), None)
+    return next((stored for row in rows if (stored := _stored(*row)).has_a_value), None)
 
 
 def newest(sql: Sql, thread: Thread, kind: Kind, limit: int) -> list[Stored]:
@@ -60,8 +68,8 @@ def newest(sql: Sql, thread: Thread, kind: Kind, limit: int) -> list[Stored]:
     # The inner limit keeps this quick when every turn has reassigned the same few names.
     rows = sql.run(
         "SELECT name, turn, kind, body FROM (SELECT thread, name, turn, kind, body FROM tf_variables "
-        f"WHERE thread = ? AND kind = ? ORDER BY turn DESC LIMIT ?) v WHERE {_IS_CURRENT} "
-        "ORDER BY turn DESC, name DESC LIMIT ?",
+        f"WHERE thread = ? AND kind = ? {_NEWEST_FIRST} LIMIT ?) v "
+        f"WHERE {_IS_CURRENT} {_NEWEST_FIRST} LIMIT ?",
         *(thread.row, kind.value, limit * 25, limit),
     )
     return [_stored(name, turn, kind, body, b"") for name, turn, kind, body in rows]

@@ -17,6 +17,7 @@ from threadframe._frontends.terminal.screen import Screen, logged_warnings, type
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.slash import find_command, show_help, show_opening
 from threadframe._frontends.terminal.turns import answer
+from threadframe._text import without_passwords
 
 _LEAVING = ("/quit", "/exit", "/q", "quit", "exit")
 
@@ -138,7 +139,7 @@ class Chat:
         return session.tell_of_fallback if session.model_changed else None
 
     def _echo(self, line: str) -> None:
-        self._screen.err.say(line, "bold", lead="> ")
+        self._screen.err.say(without_passwords(line) if line[:1] == "/" else line, "bold", lead="> ")
 
     def _show_logged(self) -> None:
         while self._logged:

@@ -102,6 +102,8 @@ class Decoder:
         end = data.index(b"\n", start)
         self._header = json.loads(data[start:end].decode(errors="surrogatepass"))
         self._max_rows = MAX_UNBACKED_ROWS + 8 * len(data)
+        self.pickles: list[bytes] = []
+        """Those that `get` has met, and given stand-ins for."""
         self._blobs = []
         rest = memoryview(data)[end + 1 :]
         for size in self._header.get("sizes", ()):
@@ -128,6 +130,7 @@ class Decoder:
 
     def _code(self, tag: str, content: Any) -> Any:
         if tag == "pickle":
+            self.pickles.append(bytes(self._blobs[content[0]]))
             return self._node(content[2])
         return content[0] if tag == "function" else f"module {content}"
 

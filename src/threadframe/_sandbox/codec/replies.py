@@ -58,6 +58,7 @@ def unpack(
             output=_text(header["output"], MAX_OUTPUT_CHARS),
             failed=bool(header["failed"]),
             result=variable(*header["result"]) if header["result"] else None,
+            unkept=bool(header["unkept"]),
             saved={_name(name): variable(*fields) for name, fields in header["saved"].items()},
             deleted=tuple(map(_name, header["deleted"])),
             charts=tuple(parts[place] for place in header["charts"][:MAX_CHARTS]),

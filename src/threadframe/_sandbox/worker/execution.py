@@ -205,6 +205,7 @@ class _Cell:
             "\n".join(filter(None, shown))
             or ("" if written else "[No output. End the cell with an expression to see its value.]"),
             result=result,
+            unkept=value is not None and result is None,
             saved=saved,
             deleted=(
                 *(n for n in stored if n in self._namespace.given and n not in self._namespace),

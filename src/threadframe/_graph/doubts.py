@@ -1,0 +1,56 @@
+"""What user and model must know of the tables that a cell has used."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections.abc import Collection, Iterator
+
+from threadframe._data.dataset import Dataset
+from threadframe._readers.names import listed
+from threadframe._records import Notice
+from threadframe._turns import Versions
+
+# What takes a text apart, and so gives nonsense on a pseudonym.
+_LOOKS_INSIDE = re.compile(
+    r"""\.str\b|\.(apply|split|(starts|ends)with|contains)\(|\bre\.|['"] (not )?in\b"""
+    r"|to_(datetime|numeric)\("
+)
+
+
+def about_reading(dataset: Dataset, used: Collection[tuple[str, str]]) -> dict[str, Notice]:
+    """Each doubt about how these versions of tables were read, under a mark that tells if it was given."""
+    return {
+        mark_of(
+            doubt := Notice(notice.kind, f"{table.source.name}: {notice.message}"), table.source.version
+        ): doubt
+        for name, table in dataset.tables.items()
+        if (name, table.source.version) in used
+        for notice in table.notices
+        if notice.kind != "read"
+    }
+
+
+def mark_of(doubt: Notice, version: str = "") -> str:
+    return uuid.uuid5(uuid.NAMESPACE_OID, ascii(doubt) + version).hex[:12]
+
+
+def about_a_cell(code: str, used: Versions, dataset: Dataset) -> Iterator[Notice]:
+    for pile in dataset.shown.values():
+        # An old name still means its own file, though more exports have come since.
+        read = [member.name for member in pile.members if member.table in used]
+        if read and pile.name not in used and len(read) < len(pile.members):
+            yield Notice(
+                "part",
+                f"This uses {listed(read, 3)} alone, of the {len(pile.members):,} exports in {pile.name}. "
+                f"For all of them, ask about {pile.name}.",
+            )
+    for table in filter(dataset.tables.__contains__, used):
+        for label in dataset.tables[table].masked:
+            named = re.compile(rf"""['"`]{re.escape(label)}['"`]|\.{re.escape(label)}\b""")
+            if any(named.search(line) and _LOOKS_INSIDE.search(line) for line in code.splitlines()):
+                yield Notice(
+                    "masked",
+                    f"The column {label} is masked: cells see stand-ins for its private values, so a search "
+                    "inside them finds nothing, and a part of one means nothing.",
+                )

@@ -1,0 +1,127 @@
+"""With `redact`, takes out of what a cell made any contact detail that the cell put together itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from pandas import DataFrame
+
+from threadframe._privacy.redaction import may_be_sensitive, redact
+from threadframe._privacy.rewriting import may_hold_text, rewrite_frame
+from threadframe._records import Notice
+from threadframe._sandbox.cells import CellResult, File, Variable
+from threadframe._sandbox.codec.decoding import Decoder
+from threadframe._sandbox.codec.encoding import Encoder
+from threadframe._sandbox.codec.files import DELIMITED, WORKBOOK
+
+_REPLACED = (
+    "Contact details that the cell made were replaced by placeholders such as [email], because of redact."
+)
+_DROPPED = "The variable {} was not saved: it holds contact details, which redact keeps out of the store."
+
+
+def scrubbed(cell: CellResult, tables: Mapping[str, DataFrame]) -> CellResult:
+    scrubber = _Scrubber(tables)
+    saved = {name: scrubber.variable(value) for name, value in cell.saved.items()}
+    dropped = [name for name, value in saved.items() if value is None]
+    result, files = cell.result and scrubber.variable(cell.result), tuple(map(scrubber.file, cell.files))
+    said = [_REPLACED] * scrubber.changed + [_DROPPED.format(name) for name in dropped]
+    return replace(
+        cell,
+        result=result,
+        unkept=cell.unkept or bool(cell.result and not result),
+        saved={name: value for name, value in saved.items() if value},
+        deleted=(*cell.deleted, *dropped),
+        files=files,
+        notices=(*cell.notices, *(Notice("masked", text) for text in said)),
+    )
+
+
+class _Scrubber:
+    def __init__(self, tables: Mapping[str, DataFrame]) -> None:
+        self._tables = tables
+        self.changed = False
+
+    def variable(self, variable: Variable) -> Variable | None:
+        data = self._data(variable.data)
+        return replace(variable, data=data) if data else None
+
+    def file(self, file: File) -> File:
+        if file.kind in DELIMITED:
+            lines = file.data.decode(errors="replace").split("\n")
+            return replace(file, data="\n".join(map(self._text, lines)).encode())
+        return replace(file, data=self._data(file.data) or b"") if file.kind == WORKBOOK else file
+
+    def _data(self, data: bytes) -> bytes | None:
+        """None for what holds a detail and cannot be written again without running its code."""
+        try:
+            stored = Decoder(data)
+            value = stored.get()
+            clean = self._value(value)
+            if stored.pickles:
+                texts = (blob.decode(errors="replace") for blob in stored.pickles)
+                return None if clean is not value or any("@" in t and redact(t) != t for t in texts) else data
+            if clean is value:
+                return data
+            return Encoder(_NoCode()).encode(
+                clean, record=stored.get("record"), repeats=stored.get("repeats")
+            )
+        except Exception:
+            return None  # A cell's process wrote these bytes, so they can be wrong in any way.
+
+    def _value(self, value: Any) -> Any:
+        """The very same object, if there is nothing to change."""
+        if isinstance(value, str):
+            return self._text(value)
+        if isinstance(value, DataFrame):
+            return self._frame(value)
+        if isinstance(value, pd.Series):
+            clean = self._frame(frame := value.to_frame())
+            return value if clean is frame else clean.iloc[:, 0].rename(self._value(value.name))
+        if isinstance(value, dict):
+            pairs = self._value(items := list(value.items()))
+            return value if pairs is items else dict(pairs)
+        kind = getattr(getattr(value, "dtype", None), "kind", "O")
+        if pd.api.types.is_list_like(value) and kind in "OUS":
+            old = list(value)
+            new = [self._value(item) for item in old]
+            if any(before is not after for before, after in zip(old, new, strict=True)):
+                return tuple(new) if isinstance(value, tuple) else new
+        return value
+
+    def _frame(self, frame: DataFrame) -> DataFrame:
+        """The source tables are clean already, so a column that is taken from one need not be read."""
+        made = [
+            place for place, (label, column) in enumerate(frame.items()) if not self._is_taken(label, column)
+        ]
+        part, labels = frame.iloc[:, made], frame.iloc[:0]
+        untouched = all(rewrite_frame(each, self._text, {}) is each for each in (part, labels))
+        return frame if untouched else rewrite_frame(frame, self._text, {})
+
+    def _is_taken(self, label: Any, column: pd.Series[Any]) -> bool:
+        sources = (
+            table[label] for table in self._tables.values() if isinstance(label, str) and label in table
+        )
+        return not may_hold_text(column) or any(
+            isinstance(column.dtype, pd.StringDtype)
+            and column.dtype == source.dtype
+            and column.isin(source).all()
+            for source in sources
+        )
+
+    def _text(self, text: str) -> str:
+        if not may_be_sensitive(text) or (clean := redact(text)) == text:
+            return text
+        self.changed = True
+        return clean
+
+
+class _NoCode:
+    def source_of(self, function: Any, needs: list[str]) -> str | None:
+        return None
+
+    def pickle(self, value: Any, needs: list[str]) -> bytes:
+        raise TypeError("Only a cell's process may pickle")
