@@ -36,6 +36,7 @@ class Room:
     def reserve(self) -> None:
         with suppress(OSError):
             if not self._reserve.exists() and self.has(1.5 * RESERVE_BYTES):
+                self._reserve.touch(mode=0o600)
                 # Random, since a file system may store zeros in no room at all.
                 self._reserve.write_bytes(os.urandom(RESERVE_BYTES))
 
