@@ -212,3 +212,29 @@ people.to_excel('all.xlsx', sheet_name=who)"""
     assert all("김하늘".encode() not in path.read_bytes() for path in home.glob("*.sqlite*"))
     analyst.erase("t")
     assert "김하늘".encode() not in all_bytes(home)
+
+
+def test_no_table_is_lost_to_a_namesake_an_overlap_or_an_append(open_analyst, model):
+    analyst = open_analyst(model)
+    turn = run(
+        analyst, model, "for k in ('상의/여성', '하의/여성', 'out/신발'):\n    stock.to_csv(f'{k}.csv')"
+    )
+    assert [path.name for path in turn.files] == ["상의_여성.csv", "하의_여성.csv", "신발.csv"]
+    code = """
+from openpyxl.styles import Font
+with pd.ExcelWriter('a.xlsx') as w:
+    stock[['id']].to_excel(w, sheet_name='a')
+    stock[['id']].head(1).to_excel(w, sheet_name='a', startrow=w.sheets['a'].max_row + 1)
+    stock[['id']].to_excel(w, sheet_name='b')
+with pd.ExcelWriter('a.xlsx', mode='a', if_sheet_exists='replace') as w:
+    pd.Series({10: 5, 11: 6}, name='매출').to_excel(w, sheet_name='b')
+stock[['name']].head(1).to_csv('a.csv', encoding='cp949')
+stock[['name']].tail(1).to_csv('a.csv', mode='a', header=False)"""
+    twice = "w = pd.ExcelWriter('b.xlsx')\nstock.to_excel(w)\nstock.to_excel(w, startrow=2)"
+    turn = run(analyst, model, code, "stock.to_csv('a.csv', mode='a', header=False)", twice)
+    book, listed = turn.files
+    assert [row[0] for row in sheets_of(book)["a"]] == ["id", "A1", "A2", "A3", "A4", None, "id", "A1"]
+    assert sheets_of(book)["b"][1:] == [[10, 5], [11, 6]]
+    assert csv_rows(listed) == [["name"], ["시계"], ["냄비"]]
+    assert "Write all of it in one" in model.last_prompt
+    assert "Two tables overlap" in model.last_prompt

@@ -118,6 +118,8 @@ def test_a_failed_cell_is_reported_and_nothing_goes_on_from_an_older_value(then,
         ("지난달 매출", "rows = orders[orders.day.dt.month == 10]", True),
         ("최근 한 달 매출", "rows = orders[orders.day >= pd.Timestamp(2026, 10, 16)]", True),
         ("지난달 매출", f"{LAST_MONTH}\nlabel = '10월 매출'", True),
+        ("지난달 매출", "year, month = 2026, 10\nrows = orders[orders.day.dt.month == month]", True),
+        ("지난달 매출", "orders.groupby(orders.day.dt.month).won.sum()[10]", True),
         ("10월 매출", LAST_MONTH, True),
         ("10월 매출", TYPED, False),
         ("Sales in 2026", "rows = orders[orders.day.dt.year == 2026]", False),
@@ -236,3 +238,33 @@ def test_a_forgotten_export_is_pointed_out(then, model, open_analyst, tmp_path):
     said = "orders has not changed since the first run. Its dates: 2026-10-01 – 2026-10-02."
     assert forgetful.rerun("t", "new")[0].answer.endswith(said)
     assert said in forgetful.report("new", tmp_path / "r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "cleaning",
+    [
+        "def clean(d):\n    d.loc[d.won > 11000, 'won'] = 0\nclean(x)",
+        "for d in (x,):\n    d.loc[d.won > 11000, 'won'] = 0",
+        "y = x\ny.loc[y.won > 11000, 'won'] = 0",
+        "left_out.extend(x.won[x.won > 11000])",
+    ],
+)
+def test_a_step_that_changed_nothing_last_month_is_still_needed(then, now, model, cleaning):
+    run(then, model, "x = orders.copy()\nleft_out = []\nk = 0\nfs = {'a': lambda won: won * k}")
+    run(then, model, cleaning)
+    run(then, model, "k = 1")
+    run(then, model, "fs['a'](x.won.sum() - sum(left_out))")
+    assert rows(now.rerun("t", "new", turns=[4])[0].df) == [[20003]]
+
+
+def test_old_numbers_and_labels_in_the_code_are_not_passed_off_as_new(then, now, model):
+    run(
+        then,
+        model,
+        f"{LAST_MONTH}\noctober = rows.won.sum()",
+        "{'10월': rows, f'{today:%m}월에 본 것': rows}",
+    )
+    run(then, model, "20003 / 2, len(orders[orders.won > 10001.5]), 12345", question="Over 10,001.5?")
+    labelled, retyped = now.rerun("t", "new")
+    assert [result.title for result in labelled.results] == ["result_1", "result_1_2.1", "12월에 본 것"]
+    assert [(n.kind, "(20003)" in n.message) for n in retyped.warnings] == [("fixed_numbers", True)]

@@ -176,3 +176,29 @@ def test_a_search_inside_a_masked_column_is_not_taken_for_an_answer(open_analyst
     assert re.search("mask the personal details in '메일'|'메일' str \\(private", model.requests[0][0].text)
     assert "The column 메일 is masked" in model.last_prompt
     assert analyst.ask("모두 몇 명?", "t").warnings == []
+
+
+def test_redacted_names_stay_apart_and_code_keeps_its_quotes(open_analyst):
+    code = """
+parts = {user+'@example.net': part for user, part in people.groupby('user')}
+with pd.ExcelWriter('all.xlsx') as writer:
+    for name, part in parts.items():
+        part.to_excel(writer, sheet_name=name)
+        part.to_csv(f'{name}.csv')
+parts"""
+    data = {"people": pd.DataFrame({"user": ["a", "b"]})}
+    turn = open_analyst(scripted(cell(code), "Done."), data, redact=True).ask("Split it", "t")
+    assert [result.title for result in turn.results] == ["[email] 1", "[email] 2"]
+    assert [path.name for path in turn.files] == ["[email].csv", "[email] (2).csv", "all.xlsx"]
+    assert openpyxl.load_workbook(turn.files[2]).sheetnames == ["email 1", "email 2"]
+
+
+@pytest.mark.parametrize("file", ["Quimby2026", "ZeldaQuarkOrders", "sean_omarrick", "Zelda%20Quark"])
+def test_a_private_name_in_a_files_name(open_analyst, tmp_path, file):
+    (folder := tmp_path / "shop").mkdir()
+    (folder / "people.csv").write_text("name,n\nQuimby,1\nZelda Quark,2\nSeán O'Marrick,3\n", "utf-8")
+    (folder / f"{file}.csv").write_text("a,b\n1,2\n")
+    model = scripted(cell("list(tables.values())"), "Done.")
+    turn = open_analyst(model, folder, private_columns=["name"]).ask("Show all", "t")
+    assert {source.name for source in turn.sources} == {"people.csv", f"{file}.csv"}
+    assert not re.search("(?i)quimby|quark|marrick", model.everything_sent)

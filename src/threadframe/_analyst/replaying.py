@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from threadframe._checks.cell.dates import typed_dates
+from threadframe._analyst.leftovers import FIXED_DATES, Leftovers
 from threadframe._context.evidence import of_this_turn
 from threadframe._context.prompt import RESULT_SHARE
 from threadframe._data.facts import column_facts
@@ -18,7 +18,6 @@ from threadframe._export.steps import CellRun, steps_of
 from threadframe._export.transcript import Transcript
 from threadframe._graph.cells import Bench
 from threadframe._graph.recording import finished
-from threadframe._language.periods import names_a_date, periods_in
 from threadframe._language.words import is_korean
 from threadframe._memory.journal import Finished
 from threadframe._memory.workspace import LAST_RESULT, RESULT_NAME, Workspace
@@ -30,7 +29,6 @@ from threadframe._turns import Entry, Opening, Reply, Step, Summary, ToolCall, W
 
 _RESULT = re.compile(r"""(?<![\w.'"])result_\d+(?:_\d+)?\b""")
 _TURNS_IN_THE_WINDOW = 20
-_DATES_QUOTED = 3
 # The old answer is never shown: its numbers, and whatever it made of them, were about other data.
 _CAPTIONS = {
     "unchanged": (
@@ -52,8 +50,7 @@ class Replayed:
 
     step: CellRun
     cell: CellResult
-    fixed_dates: Sequence[str]
-    """Those typed into it, or into a cell that it builds on, for a period that has since moved."""
+    leftovers: Sequence[Notice]
 
 
 class Replay:
@@ -66,7 +63,7 @@ class Replay:
         self._entries = bench.dataset.guard.protected_again(transcript.entries)
         self._renamed: dict[str, str] = {}
         self._lost_in: dict[str, int] = {}
-        self._fixed_in: dict[str, list[str]] = {}
+        self._leftovers = Leftovers(self._entries, today)
         self._doubts: set[Notice] = set()
 
     def turns(self, chosen: Collection[int]) -> Iterator[tuple[Finished, list[Replayed]]]:
@@ -92,6 +89,9 @@ class Replay:
                 place = waiting.pop()
                 entry, cell = self._run(entry, steps[place], made[place], shown[place])
                 cells += [cell] * shown[place]
+            if not any(notice.kind == FIXED_DATES for each in cells for notice in each.leftovers):
+                more = self._leftovers.of_turn(old)
+                cells = [replace(each, leftovers=[*each.leftovers, *more]) for each in cells]
             yield self._finish(entry, old, cells), cells
 
     def _run(self, entry: Entry, step: CellRun, made: set[str], shown: bool) -> tuple[Entry, Replayed]:
@@ -133,12 +133,6 @@ class Replay:
             notices.append(
                 Notice("rerun", f"A cell of turn {step.entry.number} failed when it was run again. {cause}")
             )
-        fixed = [
-            *self._left_behind(step),
-            *(typed for name in uses for typed in self._fixed_in.get(name, ())),
-        ]
-        fixed = list(dict.fromkeys(fixed))
-        self._fixed_in |= dict.fromkeys(made, fixed)
         call = ToolCall(new_call_id(), "run_pandas", {"code": code})
         ran = Step(
             Reply(calls=(call,)), (replace(outcome, cell=replace(outcome.cell, supporting=not shown)),)
@@ -149,20 +143,7 @@ class Replay:
             sources=(*entry.sources, *sources),
             warnings=(*entry.warnings, *notices),
         )
-        return entry, Replayed(step, cell, fixed)
-
-    def _left_behind(self, step: CellRun) -> list[str]:
-        """The cell's typed dates, unless the user asked for a period that is still the same one."""
-        then = date.fromisoformat(step.entry.today)
-        if (then == self._today and not step.entry.again) or not (typed := typed_dates(step.code)):
-            return []
-        for entry in reversed(self._entries[: step.entry.number]):
-            if meant := periods_in(entry.question, then):
-                # After a rerun the dates are older than their turn, so only a named period is safe.
-                unmoved = meant == periods_in(entry.question, self._today)
-                return [] if unmoved and (names_a_date(entry.question) or not step.entry.again) else typed
-        years = set(re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", step.entry.question))
-        return [text for text in typed if not any(year in text for year in years)]
+        return entry, Replayed(step, cell, self._leftovers.of_cell(step, made))
 
     def _finish(self, entry: Entry, old: Entry, cells: Sequence[Replayed]) -> Finished:
         dataset = self._bench.dataset
@@ -174,7 +155,11 @@ class Replay:
             entry,
             steps=(*entry.steps, Step(Reply(caption))),
             sources=tuple(dict.fromkeys(entry.sources)),
-            warnings=tuple(dict.fromkeys([*entry.warnings, *self._about_dates(old, cells), *doubts])),
+            warnings=tuple(
+                dict.fromkeys(
+                    [*entry.warnings, *(notice for each in cells for notice in each.leftovers), *doubts]
+                )
+            ),
         )
         named = self._transcript.history.after(old.number)["focus"]
         carried = at_the_start()
@@ -203,23 +188,3 @@ class Replay:
                 span = column_facts(table, table.dates[0], ()).span.replace(" to ", " – ")
                 if span:
                     yield _CAPTIONS["unchanged"][is_korean(entry.question)].format(table.source.name, span)
-
-    def _about_dates(self, old: Entry, cells: Sequence[Replayed]) -> Iterator[Notice]:
-        if fixed := list(dict.fromkeys(typed for each in cells for typed in each.fixed_dates)):
-            yield Notice("fixed_dates", about_fixed_dates(fixed))
-        elif (
-            old.today != self._today.isoformat()
-            and names_a_date(old.question)
-            and any("today" in free_names(each.step.code) for each in cells)
-        ):
-            yield Notice(
-                "fixed_dates", "The question names a date, but the code works from today's. Check the period."
-            )
-
-
-def about_fixed_dates(typed: Sequence[str]) -> str:
-    quoted = ", ".join(text[:60] for text in typed[:_DATES_QUOTED])
-    return (
-        f"The code has dates typed into it ({quoted}), which did not "
-        "move with today's date. Ask again for the new period."
-    )

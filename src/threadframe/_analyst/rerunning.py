@@ -14,8 +14,9 @@ from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
 from threadframe._analyst.exporting import chosen_turns, read_transcript
+from threadframe._analyst.leftovers import FIXED_DATES
 from threadframe._analyst.openings import opening_of
-from threadframe._analyst.replaying import Replay, Replayed, about_fixed_dates
+from threadframe._analyst.replaying import Replay, Replayed
 from threadframe._context.meter import Meter
 from threadframe._data.catalog import Data, open_catalog
 from threadframe._data.dataset import Dataset
@@ -128,7 +129,8 @@ def _compared(replayed: Replayed, archive: Archive, transcript: Transcript, data
         same = not printed and (
             not made or set(made) <= {*transcript.charts(step.entry), *transcript.files(step.entry)}
         )
-    unchanged: Literal["fixed_dates", "same"] = "fixed_dates" if replayed.fixed_dates else "same"
+    dated = any(notice.kind == FIXED_DATES for notice in replayed.leftovers)
+    unchanged: Literal["fixed_dates", "same"] = "fixed_dates" if dated else "same"
     return Rerun(
         turn=step.entry.number,
         question=names.reveal(step.entry.question),
@@ -137,7 +139,7 @@ def _compared(replayed: Replayed, archive: Archive, transcript: Transcript, data
         before=None if before is None else names.reveal_frame(before),
         after=None if after is None else names.reveal_frame(after),
         error=names.reveal(cell.output) if cell.failed else "",
-        warning=about_fixed_dates(replayed.fixed_dates) if replayed.fixed_dates else "",
+        warning=names.reveal(" ".join(notice.message for notice in replayed.leftovers)),
     )
 
 

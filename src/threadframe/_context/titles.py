@@ -9,6 +9,10 @@ from collections.abc import Iterator
 from threadframe._turns import CellReport, Entry
 
 _OPENING_COMMENT = re.compile(r"\s*#+[ \t]*(\S.*)")
+_DATED = re.compile(
+    r"(?i)\d|(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|(nov|dec)(ember)?)(?![a-z])"
+)
 _TITLE_CHARS = 80
 
 
@@ -20,11 +24,14 @@ def tables_of(turn: Entry) -> Iterator[tuple[str, str, CellReport, int | None]]:
             continue
         code = call.args["code"]
         comment, names = _comment(code), _closing_names(code)
-        if turn.again and re.search(r"\d", comment):
-            comment = ""  # It was written for other dates and other numbers.
+        keys = list(cell.keys)
+        if turn.again:
+            # What the model typed was written for other dates and other numbers.
+            comment, *names = ("" if _DATED.search(text) else text for text in (comment, *names))
+            keys = ["" if _DATED.search(key) and repr(key)[1:-1] in code else key for key in keys]
         if not cell.keys:
             yield cell.kept_as, comment or next(iter(names), "") or cell.kept_as, cell, None
-        for place, key in enumerate(cell.keys):
+        for place, key in enumerate(keys):
             name = f"{cell.kept_as}.{place + 1}"
             variable = names[place] if len(names) == len(cell.keys) else ""
             yield name, _short(key) or variable or comment or name, cell, place

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from threadframe._display.numbers import PLAIN_SIZES, YEARS, Style, is_number, separated
+from threadframe._language.labels import names_code
 
 GAP = "…"
 _ROWS_STYLED = 1_000
@@ -123,14 +124,23 @@ def heading(label: Any) -> str:
     return " / ".join(filter(None, (text_of(_plain(part)) for part in parts)))
 
 
-def has_row_numbers(frame: pd.DataFrame) -> bool:
+def has_row_numbers(frame: pd.DataFrame, *, likely: bool = False) -> bool:
+    """Surely enough to leave them out, unless `likely` will do."""
     index = frame.index
     if index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iu":
         return False
     if index.equals(pd.RangeIndex(len(index))):
         return True
     # Whole numbers can be labels too: years, or the keys of a Series that was made from a dict.
-    return list(frame.columns) != ["value"] and not YEARS[0] <= index.min() <= index.max() <= YEARS[1]
+    # And where nothing else could label a row, it is safer to show them.
+    only_figures = all(
+        kind.kind in "iuf" and not names_code(str(label)) for label, kind in frame.dtypes.items()
+    )
+    return (
+        (likely or not only_figures)
+        and list(frame.columns) != ["value"]
+        and not YEARS[0] <= index.min() <= index.max() <= YEARS[1]
+    )
 
 
 def _repeats_column(frame: pd.DataFrame, level: int, name: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pandas import DataFrame
 
-from threadframe._display.tables import flat, rows_of
+from threadframe._display.tables import flat, has_row_numbers, rows_of
 
 # Adding the same fractions in another order moves only the last digits.
 _ROUNDING = 1e-13
@@ -18,7 +18,9 @@ def same_table(before: DataFrame | None, after: DataFrame | None) -> bool:
     """Compares labels, values and their order. Row numbers and storage types do not count."""
     if before is None or after is None:
         return before is after
-    old, new = flat(before), flat(after)
+    old, new = (
+        flat(t.reset_index(drop=True) if has_row_numbers(t, likely=True) else t) for t in (before, after)
+    )
     if old.shape != new.shape or list(old.columns) != list(new.columns):
         return False
     return old.equals(new) or all(map(_same_value, rows_of(old), rows_of(new)))

@@ -5,17 +5,23 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Mapping, Sequence
 
+from threadframe._checks.cell.calls import MUTATORS
 from threadframe._export.steps import CellRun
 from threadframe._memory.workspace import LAST_RESULT, RESULT_NAME
 from threadframe._sandbox.names import bound_names, free_names, written_names
 
 
 def made_by(step: CellRun, changed: Mapping[int, set[str]], variables: Collection[str]) -> set[str]:
-    """`changed` has the variables that each turn changed, which shows what the syntax cannot."""
-    touched = written_names(step.code) | changed.get(step.entry.number, set()).intersection(
-        free_names(step.code)
+    """`changed` has the variables that each turn changed, which shows some of what the syntax cannot."""
+    used = set(free_names(step.code))
+    unseen = (
+        used if _may_change_unseen(step.code, variables) else used & changed.get(step.entry.number, set())
     )
-    named = {name for name in touched if name in variables and not RESULT_NAME.fullmatch(name)}
+    named = {
+        name
+        for name in written_names(step.code) | unseen
+        if name in variables and not RESULT_NAME.fullmatch(name)
+    }
     return named | ({step.result, LAST_RESULT} if step.result else set())
 
 
@@ -38,11 +44,32 @@ def needed(steps: Sequence[CellRun], shown: Sequence[bool], made: Sequence[set[s
         at_any_time |= late
 
 
+def _may_change_unseen(code: str, variables: Collection[str]) -> bool:
+    """Through a function or another name. A cleaning step that found nothing to do last month may now."""
+    nodes, written = list(ast.walk(ast.parse(code))), written_names(code, in_place=True)
+    for node in nodes:
+        match node:
+            case ast.Expr(ast.Call(ast.Name(name))) if name in variables:
+                return True
+            case ast.Expr(ast.Call(ast.Attribute(_, method))) if method in MUTATORS:
+                return True
+            case ast.arg(name) | ast.Assign([ast.Name(name)], ast.Name()) if name in written:
+                return True
+            case ast.For(target) if written & {n.id for n in ast.walk(target) if isinstance(n, ast.Name)}:
+                return True
+    return False
+
+
 def _read_by_functions(code: str) -> list[str]:
-    functions = [
-        node
-        for node in ast.parse(code).body
-        if isinstance(node, ast.FunctionDef | ast.ClassDef)
-        or isinstance(getattr(node, "value", None), ast.Lambda)
-    ]
+    """Of those that may outlive the cell, as a lambda that is handed straight to a call does not."""
+    nodes = list(ast.walk(ast.parse(code)))
+    handed = {
+        arg
+        for call in nodes
+        if isinstance(call, ast.Call)
+        for arg in (*call.args, *(k.value for k in call.keywords))
+    }
+    functions = (
+        n for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef | ast.Lambda) and n not in handed
+    )
     return [name for node in functions for name in free_names(ast.unparse(node))]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pandas import DataFrame
 
-from threadframe._display.tables import is_single
+from threadframe._display.tables import is_single, shown
 from threadframe._export.transcript import Transcript
 from threadframe._language.words import is_korean
 from threadframe._records import cautions, titled_tables
@@ -44,8 +44,8 @@ class Finding:
     question: str
     answer: str
     """Markdown. After a rerun, only what follows its caption."""
-    values: list[tuple[str, DataFrame]]
-    """The single values, where no answer states them."""
+    values: list[tuple[str, str]]
+    """The single values, each after its label."""
     tables: list[tuple[str, DataFrame]]
     charts: list[bytes]
     code: list[str]
@@ -87,7 +87,11 @@ class Report:
                 number,
                 turn.question,
                 turn.answer.partition("\n\n")[2] if entry.again else turn.answer,
-                [table for table in tables if is_single(table[1]) and entry.again],
+                [
+                    value
+                    for title, frame in tables
+                    if is_single(frame) and (value := _value(title, frame, entry.again))
+                ],
                 [table for table in tables if not is_single(table[1])],
                 self._transcript.charts(entry),
                 [code for code, cell in zip(turn.code, entry.cells, strict=True) if not cell.failed],
@@ -104,3 +108,11 @@ class Report:
             for notice in earlier.warnings
             if notice.message.startswith((f"{source.name}: ", f"{source.name}, "))
         ]
+
+
+def _value(title: str, frame: DataFrame, unstated: bool) -> tuple[str, str] | None:
+    """One with no label at all means nothing beside the answer that states it."""
+    (*_, heading), (*labels, value) = shown(frame, 1, 1, rounded=True)[0]
+    named = heading if heading != "value" and not heading.isdigit() else ""
+    label = ", ".join(dict.fromkeys(filter(None, [title, *labels, named])))
+    return (label + ": " * bool(label), value) if label or unstated else None

@@ -73,10 +73,8 @@ def _finding(report: Report, finding: Finding, numbers: Iterator[int]) -> Iterat
     yield f'<div class="answer">{markdown().render(finding.answer)}</div>'
     if finding.warnings:
         yield f'<p class="warned">⚠ {report.word("warned")}</p>'
-    for title, frame in finding.values:
-        value = shown(frame, 1, 1, rounded=True)[0][1]
-        label = ", ".join(filter(None, [title, *value[:-1]]))
-        yield f"<p>{escape(label + ': ' if label else '')}<strong>{escape(value[-1])}</strong></p>"
+    for label, value in finding.values:
+        yield f"<p>{escape(label)}<strong>{escape(value)}</strong></p>"
     for title, frame in finding.tables:
         heading = ". ".join(filter(None, [report.word("table", next(numbers)), title]))
         together = ' class="whole"' if len(frame) <= _ROWS_KEPT_TOGETHER else ""

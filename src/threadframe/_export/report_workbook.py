@@ -14,7 +14,7 @@ from rich.cells import cell_len
 
 from threadframe._display.html import markdown
 from threadframe._display.sheets import EXCEL_CELL_CHARS, Sheet, Workbook
-from threadframe._display.tables import lone_text, shown
+from threadframe._display.tables import lone_text
 from threadframe._export.report import Report
 
 _WIDTH_CELLS = 84
@@ -38,8 +38,8 @@ def workbook_pieces(report: Report) -> Iterator[bytes]:
             summary.write(line)
         if finding.warnings:
             summary.write(f"⚠ {report.word('warned')}", font_color="#8A5300")
-        for title, frame in finding.values:
-            summary.write(": ".join(filter(None, [title, *shown(frame, 1, 1, rounded=True)[0][1]])))
+        for label, value in finding.values:
+            summary.write(label + value)
         for title, frame in finding.tables:
             label = report.word("table", next(numbers))
             sheet = book.add_sheet(title or label)

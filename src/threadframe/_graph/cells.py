@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from threadframe._checks.answer.numbers import Evidence
@@ -19,7 +19,8 @@ from threadframe._graph.state import State
 from threadframe._memory.scrubbing import scrubbed
 from threadframe._memory.workspace import Workspace
 from threadframe._records import CellFinished, CellStarted, Notice, Source
-from threadframe._sandbox.cells import CellResult
+from threadframe._sandbox.cells import CellResult, File
+from threadframe._sandbox.codec.files import distinct_names
 from threadframe._sandbox.codec.results import result_rows, result_tables
 from threadframe._sandbox.host.client import Sandbox
 from threadframe._sandbox.names import bound_names, mended
@@ -84,7 +85,10 @@ class Bench:
         if self.dataset.guard.redacts:
             ran = scrubbed(ran, self.dataset.frames)
         # Before it is clipped: half of a private value would pass the gates.
-        return self.dataset.guard.protected(ran)
+        cell = self.dataset.guard.protected(ran)
+        # Two addresses are both [email] now.
+        names = distinct_names(file.name for file in cell.files)
+        return replace(cell, files=tuple(map(File.named, names, (file.data for file in cell.files))))
 
     def settle(
         self,
@@ -102,7 +106,11 @@ class Bench:
         ]
         notices = [*cell.notices, *_stale_notices(sources, dataset), *about_a_cell(code, versions, dataset)]
         notices += [d for mark, d in about_reading(dataset, versions.items()).items() if not told(mark, d)]
-        advice = meter.clip(lines(*(f"Warning: {n.message}" for n in notices), *cell.hints), tokens // 2)
+        again = {file.name for file in workspace.files} & {file.name for file in cell.files}
+        replaced = [f"{name} replaces the file that an earlier cell wrote." for name in sorted(again)]
+        advice = meter.clip(
+            lines(*(f"Warning: {n.message}" for n in notices), *replaced, *cell.hints), tokens // 2
+        )
         output, clipped = meter.cut(cell.output, tokens - meter.text(advice))
         if cell.failed:
             lost = tuple(bound_names(code)[:_MOST_LOST])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -46,21 +46,36 @@ class _Scrubber:
         self.changed = False
 
     def variable(self, variable: Variable) -> Variable | None:
-        data = self._data(variable.data)
+        data = self._data(variable.data, self._value)
         return replace(variable, data=data) if data else None
 
     def file(self, file: File) -> File:
         if file.kind in DELIMITED:
             lines = file.data.decode(errors="replace").split("\n")
             return replace(file, data="\n".join(map(self._text, lines)).encode())
-        return replace(file, data=self._data(file.data) or b"") if file.kind == WORKBOOK else file
+        return (
+            replace(file, data=self._data(file.data, self._blocks) or b"") if file.kind == WORKBOOK else file
+        )
 
-    def _data(self, data: bytes) -> bytes | None:
+    def _blocks(self, blocks: Any) -> Any:
+        if (clean := self._value(blocks)) is blocks:
+            return blocks
+        return [
+            (name, *block[1:]) for name, block in zip(self._apart([b[0] for b in blocks]), clean, strict=True)
+        ]
+
+    def _apart(self, keys: list[Any]) -> list[Any]:
+        """Keys that differed must still differ, or one's value would replace the other's."""
+        changed = [key for key in dict.fromkeys(keys) if self._value(key) is not key]
+        new = {key: f"{self._value(key)} {place}" for place, key in enumerate(changed, 1)}
+        return [new.get(key, key) for key in keys]
+
+    def _data(self, data: bytes, scrub: Callable[[Any], Any]) -> bytes | None:
         """None for what holds a detail and cannot be written again without running its code."""
         try:
             stored = Decoder(data)
             value = stored.get()
-            clean = self._value(value)
+            clean = scrub(value)
             if stored.pickles:
                 texts = (blob.decode(errors="replace") for blob in stored.pickles)
                 return None if clean is not value or any("@" in t and redact(t) != t for t in texts) else data
@@ -83,7 +98,11 @@ class _Scrubber:
             return value if clean is frame else clean.iloc[:, 0].rename(self._value(value.name))
         if isinstance(value, dict):
             pairs = self._value(items := list(value.items()))
-            return value if pairs is items else dict(pairs)
+            return (
+                value
+                if pairs is items
+                else dict(zip(self._apart(list(value)), (v for _, v in pairs), strict=True))
+            )
         kind = getattr(getattr(value, "dtype", None), "kind", "O")
         if pd.api.types.is_list_like(value) and kind in "OUS":
             old = list(value)

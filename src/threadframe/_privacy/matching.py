@@ -6,7 +6,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cached_property
 
 from threadframe._privacy.redaction import PLACEHOLDERS, Span, narrow, splice
@@ -30,11 +30,12 @@ _SAME_LENGTH = str.maketrans("ς\n\r\t’‘ʼ`´′", "σ   ''''''") | {
     for code in (*range(0xE0, 0x250), *range(0x1E00, 0x1F00))
 }
 # What parts a value's words may be typed in many ways, or be turned into an underscore in a name.
-_GAP = re.compile(r"(?<=[^\W\d_])[ _\u200b\xad-]+(?![\W\d])| {2,}")
+_GAP = re.compile(r"(?<=[^\W\d_])(?:[ _\u200b\xad-]|%20)+(?![\W\d])| {2,}")
 _WRITTEN_DATE = re.compile(
     r"(\d{4}|\d\d?) ?[-./년] ?(\d\d?) ?[-./월] ?(\d{4}|\d\d?)(?:일|(?!\d))|(\d{4})(\d\d)(\d\d)"
 )
 _LEAST_CLIPPED_BYTES = 5
+_LEAST_JOINED_CHARS = 5
 
 
 def is_tiny(value: str) -> bool:
@@ -93,8 +94,14 @@ class Matcher:
         text = unicodedata.normalize("NFC", original)
         folded, places = _fold(text)
         spans, position = [], 0
+
+        def ends_a_word(end: int) -> bool:
+            """As in the name of a file: Brandt2026, BrandtOrders."""
+            last, following = text[places[end] - 1], text[places[end] : places[end] + 1]
+            return last.isalpha() and (following.isdigit() or (last.islower() and following.isupper()))
+
         while start := self._starts.search(folded, position):
-            span = None if start[1] else self._longest(folded, start.start())
+            span = None if start[1] else self._longest(folded, start.start(), ends_a_word)
             if span and (written := text[places[span.start] : places[span.end]]) not in spared:
                 pseudonym = span.placeholder and self._exact.get(written, span.placeholder)
                 spans.append(Span(places[span.start], places[span.end], pseudonym))
@@ -118,11 +125,14 @@ class Matcher:
     def _sorted(self) -> list[str]:
         return sorted(self._folded)
 
-    def _longest(self, folded: str, start: int) -> Span | None:
+    def _longest(self, folded: str, start: int, ends_a_word: Callable[[int], bool]) -> Span | None:
         for size in self._anchor_sizes:
             for length in self._lengths.get(folded[start : start + size], ()):
                 key = folded[start : start + length]
-                if key in self._folded and self._is_whole(folded, start, start + len(key)):
+                if key in self._folded and (
+                    self._is_whole(folded, start, start + len(key))
+                    or (len(key) >= _LEAST_JOINED_CHARS and ends_a_word(start + len(key)))
+                ):
                     return Span(start, start + len(key), self._folded[key])
         # What is left of a value that a message has shortened is dropped: it may be any of several.
         if (end := folded.find("…", start, start + self._most_chars)) > 0:
@@ -158,12 +168,9 @@ def _respaced(key: str) -> list[str]:
     """Korean names are typed with or without a space after the surname, and others run together."""
     if len(key) == 3 and all("가" <= letter <= "힣" for letter in key):
         return [f"{key[0]} {key[1:]}"]
-    joined = key.replace(" ", "")
-    return (
-        [joined]
-        if joined != key and joined.isalpha() and len(joined.encode()) >= 8 and key.count(" ") < 3
-        else []
-    )
+    joined = key.replace(" ", "").replace("'", "")
+    together = joined != key and joined.isalpha() and len(joined.encode()) >= 8 and key.count(" ") < 3
+    return [joined, key.replace("'", ""), key.replace(" ", "")] if together else []
 
 
 def _fold(text: str) -> tuple[str, Sequence[int]]:

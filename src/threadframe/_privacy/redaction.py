@@ -20,7 +20,8 @@ _PLAIN = {
 _LETTER = r"A-Za-z0-9À-ɏͰ-ӿ"
 _DOMAIN = rf"@(?:(?:[{_LETTER}-]{{1,63}}+|[가-힣]{{1,63}}+)\.){{1,8}}(?:[A-Za-z]{{2,24}}|한국)"
 # Both are matched against the text before the @, reversed.
-_LOCAL_PART = rf"[{_LETTER}._%+'-]*[{_LETTER}_]"
+# An apostrophe counts only between letters, so that the quotes of a cell's code stay.
+_LOCAL_PART = rf"(?:[{_LETTER}._%+-]|(?<=[{_LETTER}])'(?=[{_LETTER}]))*[{_LETTER}_]"
 _HANGUL_LOCAL_PART = r"[가-힣]+"
 
 _GAP = r"(?: ?- ?|[ .])"

@@ -129,12 +129,14 @@ def bound_names(code: str) -> list[str]:
     return list(dict.fromkeys(name for statement in body for name in _surely_bound(statement)))
 
 
-def written_names(code: str) -> set[str]:
-    """The names that a cell binds, deletes or visibly changes in place."""
+def written_names(code: str, *, in_place: bool = False) -> set[str]:
+    """The names that a cell binds, deletes or visibly changes in place; or only the last."""
     tree = ast.parse(code)
     names = set()
     for node in ast.walk(tree):
         match node:
+            case ast.Name() if in_place:
+                pass
             case ast.FunctionDef() | ast.ClassDef() | ast.Import() | ast.ImportFrom():
                 names.update(_surely_bound(node))
             case ast.Name() | ast.Subscript() | ast.Attribute() if not isinstance(node.ctx, ast.Load):

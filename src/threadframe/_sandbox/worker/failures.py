@@ -67,6 +67,8 @@ def _advice(error: BaseException, used: dict[str, Any], tables: Mapping[str, pd.
         return _about_columns(_QUOTED.findall(str(error))[-1:], used, tables)
     if isinstance(error, pd.errors.MergeError):
         return _about_columns([], used, tables)
+    if isinstance(error, ImportError | AttributeError) and re.search("openpyxl|jinja2", str(error)):
+        return ["Leave the styling out: sheets are formatted for you."]
     if isinstance(error, ImportError):
         return ["Nothing can be installed. Use pd, np, plt, scipy, statsmodels and the standard library."]
     if isinstance(error, OSError):

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import functools
 import io
+import mimetypes
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
-from threadframe._display.tables import has_row_numbers
+from threadframe._display.tables import flat, has_row_numbers
 from threadframe._errors import AnalystError
 from threadframe._records import Notice
 from threadframe._sandbox.cells import MAX_FILES, File
@@ -28,12 +30,15 @@ _folder: Path | None = None
 _written: dict[Path, tuple[str, Callable[[], bytes]]] = {}
 """For each file, the name to deliver it under, and how to get what is stored."""
 _writers: dict[Path, ExcelWriter] = {}
+_encodings: dict[Path, str] = {}
+_elsewhere: dict[str, Path] = {}
 _ignored: dict[str, None] = {}
 _encode: Callable[[Any], bytes]
 
 
 def watch() -> None:
     """Done once in the warm worker."""
+    mimetypes.init()  # Or importing openpyxl, to style a sheet, would read a file that is out of reach.
     pd.set_option("io.excel.xlsx.reader", "calamine")
     pd.ExcelWriter = ExcelWriter  # type: ignore[assignment,misc]
     tables: Any
@@ -70,7 +75,7 @@ def collect(room_bytes: int) -> tuple[tuple[File, ...], list[Notice]]:
     present = [path for path in _written if path.is_file()]
     files: list[File] = []
     over = []
-    for path, name in zip(present, distinct_names(_written[path][0] for path in present), strict=True):
+    for path, name in zip(present, _distinct(present), strict=True):
         fits = len(files) < MAX_FILES and path.stat().st_size <= room_bytes
         if fits and len(data := _written[path][1]()) <= room_bytes:
             files.append(File.named(name, data))
@@ -94,14 +99,17 @@ def collect(room_bytes: int) -> tuple[tuple[File, ...], list[Notice]]:
 class ExcelWriter:
     """Stands in for pandas' own, whatever the engine. It keeps the tables, and the host lays them out."""
 
-    def __init__(self, path: Any, engine: Any = None, mode: str = "w", **_: Any) -> None:
-        self.book, self.sheets = _Ignored(), _Sheets()
+    def __init__(
+        self, path: Any, engine: Any = None, mode: str = "w", if_sheet_exists: Any = None, **_: Any
+    ) -> None:
+        self.book = _Ignored()
         self.blocks: list[Block] = []
-        self._target, self._path, self._saved = path, _place(path), 0
+        self._target, self._path, self._saved = path, _place(path), True
         if mode == "a":
             if self._path not in _writers:
                 raise ValueError("A workbook cannot be added to later. Write all of its sheets in one cell.")
             self.blocks = _writers[self._path].blocks
+        self._replaced = {block[0] for block in self.blocks if if_sheet_exists == "replace"}
         if self._path:
             _writers[self._path] = self
 
@@ -112,10 +120,30 @@ class ExcelWriter:
         if not failure:
             self.close()
 
+    @property
+    def sheets(self) -> dict[str, _Ignored]:
+        sheets: dict[str, _Ignored] = {}
+        for block in self.blocks:
+            known = vars(sheets.setdefault(block[0], _Ignored()))
+            for name, span in zip(("max_row", "max_column"), _extent(block), strict=True):
+                known[name] = max(known.get(name, 0), span.stop)
+        return sheets
+
+    def add(self, block: Block) -> None:
+        if block[0] in self._replaced:
+            self._replaced.remove(block[0])
+            self.blocks[:] = [other for other in self.blocks if other[0] != block[0]]
+        for other in self.blocks:
+            spans = zip(_extent(block), _extent(other), strict=True)
+            if other[0] == block[0] and all(max(a.start, b.start) < min(a.stop, b.stop) for a, b in spans):
+                raise ValueError(f"Two tables overlap on the sheet {block[0]!r}. Give each its own sheet.")
+        self.blocks.append(block)
+        self._saved = False
+
     def close(self) -> None:
-        if len(self.blocks) == self._saved:
+        if self._saved:
             return
-        self._saved = len(self.blocks)
+        self._saved = True
         try:
             content = workbook(self.blocks)
         except AnalystError as error:
@@ -154,9 +182,9 @@ class _Ignored:
         return 0
 
 
-class _Sheets(dict[str, _Ignored]):
-    def __missing__(self, name: str) -> _Ignored:
-        return _Ignored()
+def _extent(block: Block) -> tuple[range, range]:
+    _, top, left, header, frame = block
+    return range(top, top + header + len(frame)), range(left, left + flat(frame).shape[1])
 
 
 def is_handle(value: Any) -> bool:
@@ -186,11 +214,12 @@ def _to_excel(
         frame = frame.reset_index(drop=True)
     elif index_label is not None:
         frame = frame.rename_axis(index=index_label)
+    elif index and frame.index.names == [None]:
+        frame = frame.rename_axis(index="")  # Asked for outright, even row numbers stay.
     if na_rep:
         frame = frame.astype(object).where(frame.notna(), na_rep)
     writer = excel_writer if isinstance(excel_writer, ExcelWriter) else ExcelWriter(excel_writer)
-    writer.blocks.append((str(sheet_name), int(startrow), int(startcol), bool(header), frame.copy()))
-    writer.sheets[sheet_name] = _Ignored()
+    writer.add((str(sheet_name), int(startrow), int(startcol), bool(header), frame.copy()))
     if writer is not excel_writer:
         writer.close()
 
@@ -203,7 +232,14 @@ def _watched(to_csv: Any) -> Any:
         if "index" not in options and "index_label" not in options:
             options["index"] = not has_row_numbers(pd.DataFrame(table))
         options = {name: value for name, value in options.items() if name not in _DIALECT}
-        encoding = getattr(path_or_buf, "encoding", None) or options.get("encoding") or "utf-8"
+        if _is_path(path_or_buf) and "a" in options.get("mode", ""):
+            if path in _encodings:
+                options["encoding"] = _encodings[path]
+            elif options.get("header") is False and not path.exists():
+                raise ValueError("A file cannot be added to in a later cell. Write all of it in one.")
+        encoding = _encodings[path] = (
+            getattr(path_or_buf, "encoding", None) or options.get("encoding") or "utf-8"
+        )
 
         def stored() -> bytes:
             text = path.read_bytes().decode(encoding, "replace").removeprefix("\ufeff")
@@ -236,7 +272,24 @@ def _place(target: Any) -> Path | None:
         and not path.is_dir()
     ):
         return path
-    return _folder / (re.split(r"[/\\]", text)[-1].strip(".") or "result") if _is_path(target) else None
+    if not _is_path(target):
+        return None
+    if text not in _elsewhere:
+        # A folder of its own, so that 상의/여성.csv does not overwrite 하의/여성.csv.
+        *_, parent, name = "", *(part.strip(".") for part in re.split(r"[/\\]", text))
+        (folder := _folder / f".{len(_elsewhere)}" / parent.rstrip(":")).mkdir(parents=True)
+        _elsewhere[text] = folder / (name or "result")
+    return _elsewhere[text]
+
+
+def _distinct(paths: list[Path]) -> list[str]:
+    """Namesakes are told apart by their folders."""
+    names = [_written[path][0] for path in paths]
+    uses = Counter(names)
+    return distinct_names(
+        f"{path.parent.name}_{name}" if uses[name] > 1 and path.parent != _folder else name
+        for path, name in zip(paths, names, strict=True)
+    )
 
 
 def _named(path: Path, *suffixes: str) -> str:
