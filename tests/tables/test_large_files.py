@@ -170,7 +170,11 @@ def test_a_listeners_error_is_not_blamed_on_the_file(source):
 
 
 @pytest.mark.parametrize(
-    "odd", ["1,2", "1,2,3,4", "", '1,"두\n줄",3', '\ufeff"1",a,3', '1,"open,3', " 1 ,\u3000가,3"]
+    "odd",
+    [
+        *("1,2", "1,2,3,4", "", '1,"두\n줄",3', '\ufeff"1",a,3', '1,"open,3', " 1 ,\u3000가,3"),
+        *('1,"a,b"\t,3', '1,\t"a,b",3', '="01",="a,b",3', '="01",=,=A1'),
+    ],
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_reading_in_pieces_agrees_with_reading_whole(monkeypatch, odd, end):

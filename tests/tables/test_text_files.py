@@ -37,6 +37,12 @@ SAVED_WAYS = {
     "spaces": 'code, 품목, qty\n007, "컵, 대", 3\n012, 냄비 , 40\n',
     "backslashes": "code,품목,qty\n007,컵\\, 대,3\n012,냄비,40\n",
     "formula codes": 'code,품목,qty\n="007","컵, 대",3\n="012",냄비,40\n',
+    "formulas throughout": '="code",="품목",="qty"\n="007",="컵, 대",="3"\n="012",="냄비",="40"\n',
+    "quoted formulas": '"=""code""",품목,qty\n"=""007""","컵, 대",3\n"=""012""",냄비,40\n',
+    "tabs after quotes": 'code,품목,qty\n"007"\t,"컵, 대"\t,3\n"012"\t,"냄비"\t,40\n',
+    "tabs before quotes": 'code,품목,qty\n007,\t"컵, 대",3\n012,\t"냄비",40\n',
+    "tabs after every cell": 'code\t,품목\t,qty\t\n007\t,"컵, 대"\t,3\t\n012\t,냄비\t,40\t\n',
+    "tabs after semicolons": "code;\t품목;\tqty\n007;\t컵, 대;\t3\n012;\t냄비;\t40\n",
     "title": "재고 보고,,\n,,\n" + PLAIN,
     "details": "계좌,123-456\n예금주,홍길동\n\n" + PLAIN,
     "comments": "# Exported: 2026-01-02\n# By: Kim, J\n" + PLAIN,
@@ -146,7 +152,7 @@ def test_a_large_file_is_typed_from_all_rows_and_keeps_its_row_numbers(load):
     table = load(text)
     assert table.frame.loc[[9_000, 12_000, 19_999], "note"].tolist() == ["x", "short", "line\n19999"]
     assert table.frame.loc[9_000, "code"] == "09001"
-    assert "'soon' in row 9,004" in warnings_of(table)["mixed"]
+    assert "first in row 9,004" in warnings_of(table)["mixed"]
     assert "row 12,004" in warnings_of(table)["ragged"]
 
 

@@ -35,22 +35,45 @@ def names_code(label: str) -> bool:
 def names_amount(label: str) -> bool:
     """Something that adds up, so that nothing of it is zero."""
     english = r"(amount|discount|refund|fee|tax|total|sale|revenue|debit|credit|balance|count)s?|qty|quantity"
-    korean = "금액|액$|할인|환불|수량|건수|수수료|매출|입고|출고|입금|출금|재고|배송비"
+    korean = "금액|액$|할인|환불|수량|[건대]수|수수료|매출|입고|출고|입금|출금|재고|배송비"
     return _says(label, english, korean) and not names_code(label) and not names_date(label)
 
 
 def names_measure(label: str) -> bool:
     """Something that is averaged or compared, so that a zero in place of a gap would distort it."""
     english = (
-        r"(price|rate|rating|score|ratio|salary|wage|rent)s?|average|avg|mean|median|min|max|age|percent"
+        r"(price|rate|rating|score|ratio|salary|wage|rent)s?|average|avg|mean|median|min|max|age|percent|"
+        r"pct|per|growth|indicator"
     )
-    return _says(
-        label, english, "가격|[매단원정종시균]가|[율률]|평점|점수|평균|기온|나이|연봉|급여|최[저고소대]"
-    )
+    korean = "가격|[매단원정종시균]가|[율률%％]|평점|점수|평균|기온|나이|연봉|급여|최[저고소대]|지[수표]|비중"
+    # Alone, "index" numbers the rows.
+    return _says(label, english, korean) or "index" in words(label)[1:]
 
 
 def names_date(label: str) -> bool:
-    return _says(label, r"date|day|datum|dt|ymd|dob|birthday|created|updated", "날짜|일자|일시|일$")
+    named = _says(label, r"date|day|datum|dt|ymd|dob|birthday|created|updated", "날짜|일자|일시|일$")
+    return named or words(label)[1:][-1:] in (["on"], ["at"])
+
+
+def names_birth(label: str) -> bool:
+    return _says(label, r"birth\w*|born|dob", "생년|생일|출생")
+
+
+def names_deadline(label: str) -> bool:
+    """A date that may lie decades ahead."""
+    return _says(label, r"due|end|until|expir\w+|matur\w+|retire\w*", "만[기료]|종료|기한|예정|정년")
+
+
+def names_hours(label: str) -> bool:
+    """A length of time in which 7:30 is hours and minutes."""
+    length = _says(label, r"hours|hrs|worked|overtime", "(근[무로]|작업|연장) ?시간")
+    return length and not _says(label, r"(start|end|open|clos)\w*|from|to|until", "시작|종료")
+
+
+def names_duration(label: str) -> bool:
+    return _says(
+        label, r"duration|elapsed|length|runtime|spent", "(소요|경과|통화|재생|체류|대기|이용) ?시간"
+    )
 
 
 def names_period(label: str) -> bool:

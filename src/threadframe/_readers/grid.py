@@ -6,7 +6,7 @@ import json
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import time, timedelta
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any, TypeAlias
@@ -30,10 +30,14 @@ Bytes = NDArray[np.uint8]
 TEXT = pa.large_string()
 MEGABYTE = 1024 * 1024
 BYTES_PER_CELL = 4
+HOURS = "h"
+"""The unit in which a workbook's durations are spelled, so that their totals are found like any other."""
 SPACES = " \t\r\n\x00\x1a\xa0\u3000\u200b\u202f\ufeff"
 # Combining accents, kana voicing marks and Hangul jamo: what macOS writes in place of whole letters.
 _DECOMPOSED = r"[\x{0300}-\x{036f}\x{1160}-\x{11ff}\x{3099}\x{309a}]"
 _DECOMPOSED_LEADS = frozenset(b"\xcc\xcd\xe1\xe3")
+# Exports write ="00123" to stop Excel from dropping the zeros.
+_TEXT_FORMULA = r'^\s*="([^"]*)"\s*$'
 _ASCII_SPACES = SPACES.encode("ascii", "ignore")
 _WIDE_SPACE_LEADS = frozenset(space.encode()[0] for space in SPACES if not space.isascii())
 _SCAN_BYTES = 256 * 1024
@@ -131,6 +135,10 @@ def grid_from_columns(columns: Sequence[Sequence[Any]]) -> Grid:
         kinds = set(map(type, cells))
         if float in kinds and any(type(cell) is float and not cell.is_integer() for cell in cells):
             grid.fractional.add(position)
+        if timedelta in kinds:
+            grid.fractional.add(position)
+            # Often only the sums have a format that goes past 24 hours.
+            cells = [_since_midnight(cell) if isinstance(cell, time) else cell for cell in cells]
         texts = cells if kinds <= {str} else [_cell_text(cell) for cell in cells]
         try:
             grid.columns.append(tidied(pa.array(texts, TEXT)))
@@ -142,6 +150,10 @@ def grid_from_columns(columns: Sequence[Sequence[Any]]) -> Grid:
     return grid
 
 
+def _since_midnight(clock: time) -> timedelta:
+    return timedelta(hours=clock.hour, minutes=clock.minute, seconds=clock.second + clock.microsecond / 1e6)
+
+
 def _cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
@@ -150,8 +162,7 @@ def _cell_text(cell: Any) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0") if abs(cell) < 1e15 else f"{cell:.16e}"
     if isinstance(cell, timedelta):
-        minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
-        return f"{'-' if cell.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        return f"{cell / timedelta(hours=1):.12g} {HOURS}"
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     if isinstance(cell, bytes):
@@ -161,7 +172,9 @@ def _cell_text(cell: Any) -> str:
 
 def tidied(texts: Texts) -> Texts:
     # Looking for single bytes is many times quicker than the work that their absence rules out.
-    found = bytes_among(texts, {*_ASCII_SPACES, *_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS})
+    found = bytes_among(texts, {*_ASCII_SPACES, *_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS, ord("=")})
+    if ord("=") in found:
+        texts = pc.replace_substring_regex(texts, _TEXT_FORMULA, r"\1")
     if found & _WIDE_SPACE_LEADS:
         texts = pc.utf8_trim(texts, SPACES)
     elif not found.isdisjoint(_ASCII_SPACES) and (

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +44,11 @@ class Dialect:
     quote: str = '"'
     backslash: bool = False
 
+    @property
+    def padding(self) -> str:
+        """What may stand outside a cell's quotes. Exports add a tab to stop Excel from retyping the cell."""
+        return " " if self.separator == "\t" else " \t"
+
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         """One cell and what ends it. Unlike csv.reader, it lets no stray quote swallow the rows below."""
@@ -52,14 +58,15 @@ class Dialect:
             plain, pad = rf"(?:(?!{separator})[^\r\n])*+", ""
         else:
             separator = re.escape(self.separator) or "(?!)"
-            plain, pad = rf"[^{re.escape(self.separator)}\r\n]*+", " *+"
+            pad = f"[{self.padding}]*+"
+            plain = rf'="[^"\r\n]*+"{pad}|[^{re.escape(self.separator)}\r\n]*+'
         inner = rf"(?:[^{quote}]++|{quote}{quote})*+"
         if self.backslash:
             inner = rf"(?:[^{quote}\\]++|\\.|{quote}{quote})*+"
             plain = rf"(?:\\[^\r\n]|(?!{separator})[^\r\n])*+"
         loose = rf"(?:(?!{separator} *{quote})[^\r\n])*?"
         return re.compile(
-            rf"(?: *+{quote}({inner}|{loose}){quote}{pad}|({plain}))(?:({separator})|\r\n|\n|\r|\Z)",
+            rf"(?:[{self.padding}]*+{quote}({inner}|{loose}){quote}{pad}|({plain}))(?:({separator})|\r\n|\n|\r|\Z)",
             re.DOTALL,
         )
 
@@ -172,6 +179,11 @@ def _regularity(dialect: Dialect, sample: str) -> float:
     # A wrong separator cuts through quoted cells, and leaves their quotes or the true separator behind.
     cells = [cell for row in wide for cell in row]
     cut = sum((cell[:1] == '"') != (cell[-1:] == '"') or "\t" in cell.strip() for cell in cells)
+    if dialect.separator == "\t":
+        # A tab that always touches a comma pads the cells; it does not part them.
+        for mark in ",;":
+            if all(a.endswith(mark) or b.startswith(mark) or not b for row in wide for a, b in pairwise(row)):
+                cut += sum(mark in cell for cell in cells)
     return (regular + len(wide)) / (2 * len(rows)) - cut / len(cells) / 2
 
 
@@ -230,9 +242,9 @@ def _read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits, adv
         return None
     spans = _spans(data)
     # Pieces that are each well quoted were not cut inside a cell.
-    if not all(map_steps(lambda span: _is_well_quoted(data, span, separator), spans, unwatched)):
+    if not all(map_steps(lambda span: _is_well_quoted(data, span, dialect), spans, unwatched)):
         spans = [(0, len(data))]
-        if not _is_well_quoted(data, spans[0], separator):
+        if not _is_well_quoted(data, spans[0], dialect):
             return None
     set_aside: list[int] = []
     try:
@@ -299,11 +311,12 @@ def _joined(chunks: list[Texts]) -> Texts:
     return tidied(column)
 
 
-def _is_well_quoted(data: bytes, span: tuple[int, int], separator: str) -> bool:
+def _is_well_quoted(data: bytes, span: tuple[int, int], dialect: Dialect) -> bool:
     if data.find(b'"', *span) < 0:
         return True
-    ends = rf"\x{ord(separator):02x}\r\n"
-    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
+    ends, pad = rf"\x{ord(dialect.separator):02x}\r\n", dialect.padding
+    plain = rf'(?:[^"={pad}{ends}]|=[^"{ends}]|="[^"{ends}]*")[^{ends}]*|='
+    cell = rf'(?:"(?:[^"]|"")*"[{pad}]*|[{pad}]*(?:{plain})?)'
     piece = as_one_cell(pa.py_buffer(data)[span[0] : span[1]])
     return bool(pc.match_substring_regex(piece, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
 

@@ -33,6 +33,7 @@ MAX_NOTE_ROWS = 200
 SENTENCE_CHARS = 30
 _NOTES_SHEET = re.compile(r"(?i)notes?|read ?me|cover|about|info|instructions|안내|표지|설명|메모|참고")
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
+_CALCULATE = "Open the workbook in a spreadsheet, have it calculate them, and save it."
 _LOCKED = "it is password-protected. Save a copy without the password and load that."
 
 
@@ -68,9 +69,9 @@ def _grid(sheet: CalamineSheet, details: SheetDetails, limits: Limits) -> Grid:
         return Grid([])
     check_shape(sheet.end[0] + 1, sheet.end[1] + 1, limits)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (row, column), error in details.errors.items():
+    for (row, column), text in (details.errors | dict.fromkeys(details.dummies, "")).items():
         if row < len(rows) and column < len(rows[row]):
-            rows[row][column] = error
+            rows[row][column] = text
     for (row, column), digits in details.padded.items():
         value = rows[row][column] if row < len(rows) and column < len(rows[row]) else None
         if isinstance(value, int | float) and value >= 0 and value % 1 == 0:
@@ -91,12 +92,15 @@ def _remarks(details: SheetDetails, hidden: bool) -> list[Notice]:
             "Correct the formulas, or save the workbook as xlsx to see which columns have them."
         )
         notices.append(Notice("missing", message))
-    if details.uncalculated:
+    if uncalculated := details.uncalculated + len(details.dummies):
+        message = f"{counted(uncalculated, 'formula')} had no saved result, which reads as missing."
+        notices.append(Notice("missing", f"{message} {_CALCULATE}"))
+    if len(details.zeros) > 1:
         message = (
-            f"{counted(details.uncalculated, 'formula')} had no saved result, which reads as missing. "
-            "Open the workbook in a spreadsheet and save it to calculate them."
+            f"{len(details.zeros):,} formulas all gave 0, first in row {details.zeros[0][0] + 1:,}. "
+            "They may never have been calculated."
         )
-        notices.append(Notice("missing", message))
+        notices.append(Notice("ambiguous", f"{message} {_CALCULATE}"))
     return notices
 
 

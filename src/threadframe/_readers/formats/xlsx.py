@@ -23,6 +23,7 @@ _CELL = rb"<(?:\w+:)?c\s"
 _VALUED = re.compile(_CELL + rb'[^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 _ERROR = re.compile(_CELL + rb'([^>]*\bt="e"[^>]*)>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)')
 _UNCALCULATED = re.compile(rb"(?:</f>|<f\b[^>]*/>)(?:<v ?/>|<v></v>)?</c>")
+_RESULT = re.compile(rb'<c [^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)<v>([^<]+)')
 _REFERENCE = re.compile(rb'\br="([A-Z]{1,3})(\d+)"')
 _HIDDEN_ROW = re.compile(rb'<row [^>]*hidden="(?:1|true)"')
 _ODS_ELEMENT = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(?=[\s/>])([^>]*)>")
@@ -37,6 +38,12 @@ class SheetDetails:
     padded: dict[Place, int] = field(default_factory=dict)
     """Cells that are shown with leading zeros, and their number of digits."""
     uncalculated: int = 0
+    zeros: list[Place] = field(default_factory=list)
+    """Formulas whose saved result is 0, in columns where no formula has another."""
+    has_results: bool = False
+    """Whether any formula has a result other than 0."""
+    dummies: list[Place] = field(default_factory=list)
+    """The zeros that a program wrote in place of results."""
     hidden_rows: int = 0
     unread_errors: int = 0
     """Error cells that are only counted, as in ods."""
@@ -52,6 +59,7 @@ def inspect_archive(data: bytes, limits: Limits) -> dict[str, SheetDetails]:
         for name in archive.namelist():
             if name in sheets:
                 details[sheets[name]] = _inspect_sheet(_chunks(archive, name), padding, limits)
+                _judge_zeros(details[sheets[name]], archive)
             elif name == "content.xml":
                 details = _inspect_ods(_chunks(archive, name), limits)
             else:
@@ -60,6 +68,18 @@ def inspect_archive(data: bytes, limits: Limits) -> dict[str, SheetDetails]:
                     while stream.read(CHUNK_BYTES):
                         pass
         return details
+
+
+def _judge_zeros(sheet: SheetDetails, archive: zipfile.ZipFile) -> None:
+    """A program that cannot calculate saves 0, and most such ask the spreadsheet to calculate on opening."""
+    if not sheet.zeros:
+        return
+    settings = _elements(_part(archive, "xl/workbook.xml"), "calcPr")
+    asks = any(each.get("fullCalcOnLoad") in ("1", "true") for each in settings)
+    if asks and not sheet.has_results:
+        sheet.dummies, sheet.zeros = sheet.zeros, []
+    elif not asks and (sheet.has_results or "xl/calcChain.xml" in archive.namelist()):
+        sheet.zeros = []
 
 
 def _part(archive: zipfile.ZipFile, name: str) -> str:
@@ -146,6 +166,8 @@ def _inspect_sheet(chunks: Iterator[bytes], padding: dict[int, int], limits: Lim
     details = SheetDetails()
     styled = re.compile(_CELL + rb'([^>]*\bs="(%b)"[^>]*)>' % "|".join(map(str, padding)).encode())
     height = width = 0
+    zeros: list[tuple[bytes, bytes]] = []
+    calculated: set[bytes] = set()
     for chunk in chunks:
         if cells := _VALUED.findall(chunk):
             letters, rows = map(set, zip(*cells, strict=True))
@@ -163,5 +185,10 @@ def _inspect_sheet(chunks: Iterator[bytes], padding: dict[int, int], limits: Lim
             details.uncalculated += (
                 b't="str"' not in chunk[chunk.rfind(b"<c ", 0, formula.start()) : formula.start()]
             )
+        results = _RESULT.findall(chunk) if b"<f" in chunk else []
+        calculated |= {column for column, _, value in results if value not in (b"0", b"0.0")}
+        zeros += [(column, row) for column, row, _ in results if column not in calculated]
         details.hidden_rows += len(_HIDDEN_ROW.findall(chunk))
+    details.zeros = [_place(column, row) for column, row in zeros if column not in calculated]
+    details.has_results = bool(calculated)
     return details

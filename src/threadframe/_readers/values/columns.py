@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from threadframe._language import labels
 from threadframe._readers.grid import (
+    HOURS,
     TEXT,
     Mask,
     Rows,
@@ -30,11 +31,20 @@ from threadframe._readers.grid import (
 )
 from threadframe._readers.names import clipped, listed
 from threadframe._readers.values.conventions import Conventions
-from threadframe._readers.values.dates import Dates, from_serials, is_date, read_dates, read_iso_dates
+from threadframe._readers.values.dates import (
+    Dates,
+    from_serials,
+    is_date,
+    may_be_serials,
+    read_dates,
+    read_iso_dates,
+)
+from threadframe._readers.values.durations import CLOCK, from_hours, read_hours
 from threadframe._readers.values.numbers import (
     MAX_EXACT_DIGITS,
     Numbers,
     cast_numbers,
+    is_age_band,
     is_money,
     is_number,
     plain_integers,
@@ -48,11 +58,11 @@ from threadframe._text import counted
 SAMPLE_CELLS = 60
 MAX_CATEGORIES = 500
 MOSTLY = 0.6
-SERIAL_DAYS = (20_000, 60_000)
-"""1954 to 2064, as a spreadsheet counts days."""
+YEARS_AHEAD = 10
 _CODE = r"^0\d+$|^0\d[\d.,]*$|^\+\d{9,}$"
 _COMPACT_DATE = r"^((?:19|20)\d\d)(\d\d)(\d\d)$"
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_ORDER_EXAMPLES = {"dmy": "1 February 2003", "mdy": "2 January 2003", "ymd": "3 February 2001"}
 _SETTING = "in threadframe.toml"
 
 
@@ -62,6 +72,7 @@ class TypedColumn:
     step: str = ""
     """A routine step, reported once for all the columns that it was applied to."""
     notices: list[Notice] = field(default_factory=list)
+    """They are stored, and the column may be private, so they give a row's number and never its value."""
     hints: list[str] = field(default_factory=list)
     """What the model must know to use the column, such as its unit. Never a cell's value."""
 
@@ -70,7 +81,7 @@ def read_column(label: str, cells: Texts, rows: Rows, table: Conventions, fracti
     """`rows` are the cells' places in the sheet; `fractional` says that the file stored real fractions."""
     if label not in table.overrides.types:
         integers = plain_integers(cells)
-        if integers is not None and not labels.names_date(label):
+        if integers is not None and not (labels.names_date(label) or may_be_serials(integers, label)):
             return TypedColumn(integers)
     return _ColumnReader(label, cells, rows, table, fractional).read()
 
@@ -80,9 +91,6 @@ class _ColumnReader:
         self.label, self.name = label, clipped(label)
         self.rows, self.table, self.fractional = rows, table, fractional
         self.wanted = table.overrides.types.get(label)
-        if as_mask(pc.starts_with(spread(cells, SAMPLE_CELLS), '="')).any():
-            # Exports write ="00123" to stop Excel from dropping the zeros.
-            cells = pc.replace_substring_regex(cells, '^="(.*)"$', r"\1")
         self.cells = cells
         self.filled = filled(cells)
         self.present: Mask = self.filled & ~are_placeholders(cells)
@@ -107,6 +115,8 @@ class _ColumnReader:
             return self._numbers() if has_dashes and self._dash_is_zero(set()) else None
         if sample[0].lower() in ("true", "false"):
             return self._booleans()
+        if re.match(CLOCK, sample[0]) and (hours := read_hours(self.texts, self.label)) is not None:
+            return self._clock_durations(hours)
         may_be_compact = labels.names_date(self.label) and sample[0].isdecimal()
         if may_be_compact and matches(self.texts, _COMPACT_DATE).all():
             spelled = self._compact_dates_spelled_out()
@@ -115,6 +125,8 @@ class _ColumnReader:
                 return self._dates(spelled)
         # The sample only chooses what to try; whether it holds is decided by every cell.
         numbers = sum(is_number(cell) or cell.lower().lstrip("-") in ("inf", "infinity") for cell in sample)
+        if numbers or labels.names_amount(self.label):
+            numbers += sum(map(is_age_band, sample))
         dates = sum(map(is_date, sample)) if numbers < len(sample) else 0
         if dates * 3 >= len(sample):
             return self._dates(self.texts)
@@ -129,6 +141,19 @@ class _ColumnReader:
         return (
             true if self.present.all() else pd.arrays.BooleanArray(self._placed(true, False), ~self.present)
         )
+
+    def _clock_durations(self, hours: NDArray[np.float64]) -> Any:
+        # The search for total rows does not add up cells in this spelling.
+        if len(hours) > 3 and hours[-1] > hours[:-1].max() and np.isclose(hours[-1], hours[:-1].sum()):
+            self._say("totals", f"row {self._row(-1)} looks like the total of the others. It was kept.")
+            self.result.hints.append("the last row looks like the total of the others")
+        return self._durations(hours)
+
+    def _durations(self, hours: NDArray[Any]) -> Any:
+        self.result.step = "Read as durations"
+        self.result.hints.append("divide by pd.Timedelta(hours=1) for hours")
+        self._report_placeholders()
+        return self._placed(from_hours(hours), np.timedelta64("NaT", "us"))
 
     def _numbers(self) -> Any:
         if not self.wanted and self._is_code():
@@ -145,15 +170,18 @@ class _ColumnReader:
                 return None
             if not self._accepts(valid, "number") or not self._has_one_unit(numbers):
                 return None
+            if units == {HOURS} and self.fractional and not self.wanted:
+                return self._durations(values)
             self._report_spelling(numbers, distinct)
-        self._report_suspects(values)
+        if not units:
+            self._report_suspects(values)
         known = self._placed(valid, False)
         if not self.present.all() and self._dash_is_zero(units):
             dashes = as_mask(pc.is_in(self.cells, pa.array(DASHES, TEXT)))
             if dashes.any():
                 known, self.filled = known | dashes, self.filled & ~dashes
                 self._say(
-                    "read",
+                    "read" if self.table.overrides.dash or self._is_tally(values, units) else "ambiguous",
                     f"{counted(int(dashes.sum()), 'dash cell')} read as 0. "
                     f'If a dash means unknown, set dash = "missing" {_SETTING}.',
                 )
@@ -209,12 +237,12 @@ class _ColumnReader:
 
     def _has_one_unit(self, numbers: Numbers) -> bool:
         units = numbers.units
-        bare_fractions = units == {"%"} and not as_mask(pc.match_substring(self.texts, "%")).all()
-        if bare_fractions:
-            bare_fractions = not matches(self.texts, r"[%％]|^0*[.,]?0*$").all()
-        if len(units) <= 1 and not bare_fractions:
+        # Beside these, a spreadsheet's plain 0.5 is 50% or 12 hours.
+        scaled = {"%": "percentages", HOURS: "durations"}.get("".join(units))
+        bare = scaled and matches(self.texts, r"^[-+]?[\d.,]*[1-9][\d.,]*$").any()
+        if len(units) <= 1 and not bare:
             return True
-        mixture = "percentages and plain numbers" if bare_fractions else f"units ({listed(sorted(units))})"
+        mixture = f"{scaled} and plain numbers" if bare else f"units ({listed(sorted(units))})"
         outcome = "Only the numbers were kept." if self.wanted else "It was kept as text."
         self._say("mixed", f"it mixes {mixture}, which cannot be added up. {outcome}")
         self.result.hints.append("mixed units")
@@ -226,6 +254,12 @@ class _ColumnReader:
             return self.table.overrides.dash == "zero"
         adds_up = labels.names_amount(self.label) or any(map(is_money, units))
         return adds_up and not labels.names_measure(self.label)
+
+    def _is_tally(self, values: NDArray[Any], units: set[str]) -> bool:
+        """Counts are whole, and money has a currency or cents. Other figures may be measurements."""
+        if any(map(is_money, units)) or (values == values.round()).all():
+            return True
+        return bool(matches(self.texts, r"[.,]\d\d\)?$").any() and np.allclose(values, values.round(2), 0))
 
     def _report_spelling(self, numbers: Numbers, distinct: Texts) -> None:
         marked = numbers.valid & matches(numbers.digits, r"[.,]")
@@ -241,11 +275,14 @@ class _ColumnReader:
         if "▲" in numbers.signs and not numbers.signs & {"▽", "▼"}:
             self._say("ambiguous", "▲ was read as a rise. If it means minus, replace it with - in the file.")
         if marked.any() and self._decimal_is_doubtful(numbers, marked):
-            first = int(marked.argmax())
+            first = distinct[int(marked.argmax())].as_py()
+            mark = "," if "," in first else "."
+            decimals = "234" if numbers.open_question else "2"
             other = "," if numbers.decimal == "." else "."
             self._say(
                 "ambiguous",
-                f"{clipped(distinct[first].as_py())} was read as {numbers.values[first]:.15g}. "
+                f"numbers such as the one in row {self._row_of(first)} have two readings: "
+                f"1{mark}{decimals} would be read as 1{'.' if mark == numbers.decimal else ''}{decimals}. "
                 f'If that is wrong, set decimal = "{other}" or the column\'s type {_SETTING}.',
             )
 
@@ -268,7 +305,7 @@ class _ColumnReader:
     def _report_suspects(self, values: NDArray[Any]) -> None:
         if self.wanted or not len(values):
             return
-        if labels.names_date(self.label) and SERIAL_DAYS[0] < values.min() <= values.max() < SERIAL_DAYS[1]:
+        if may_be_serials(values, self.label):
             self._say(
                 "ambiguous",
                 "it was read as numbers, but they may be a spreadsheet's serial numbers for dates. "
@@ -292,11 +329,12 @@ class _ColumnReader:
                 serial = matches(texts, r"^\d{1,5}(\.\d+)?$")
                 dates.values[serial] = from_serials(cast_numbers(texts.filter(serial)).astype(float))
                 dates.valid |= serial
-            elif dates.order and dates.short_years and self._is_dotted_code(texts):
+            elif dates.order and dates.short_years.any() and self._is_dotted_code(texts):
                 return None
             if not self._accepts(dates.valid, "date"):
                 return None
-            self._report_dates(dates, texts)
+            self._settle_century(dates)
+            self._report_dates(dates)
             values = np.where(dates.valid, dates.values, np.datetime64("NaT", "us"))
         self._report_placeholders()
         return self._placed(values, np.datetime64("NaT", "us"))
@@ -307,34 +345,43 @@ class _ColumnReader:
             return False
         return labels.names_code(self.label) or bool(matches(texts, r"^\d[.-]|^\d\d[.-]\d[.-]").any())
 
-    def _report_dates(self, dates: Dates, texts: Texts) -> None:
+    def _settle_century(self, dates: Dates) -> None:
+        if labels.names_birth(self.label):
+            dates.move_to_past(0)
+        elif not labels.names_deadline(self.label) and dates.move_to_past(YEARS_AHEAD):
+            self._say(
+                "ambiguous",
+                f"some two-digit years would lie over {YEARS_AHEAD} years ahead, so all were read as past. "
+                "If that is wrong, write the years in full.",
+            )
+
+    def _report_dates(self, dates: Dates) -> None:
+        short_years = dates.short_years.any()
         self.result.step = "Read as dates" + (f", {_ORDER_NAMES[dates.order]}" if dates.order else "")
-        if dates.short_years:
-            self.result.step += ", with two-digit years from 1969 to 2068"
+        if short_years:
+            self.result.step += ", with two-digit years"
         if dates.zone:
             self.result.hints.append(f"times in {dates.zone}")
             self._say("read", f"times are given in {dates.zone}.")
         if not dates.open_question or dates.order == self.table.shown_order:
             return
-        example = texts[int(dates.valid.argmax())].as_py()
         # Nobody who writes a decimal comma puts the month first.
-        settled = dates.order == "dmy" and not dates.short_years and self.table.shown_decimal == ","
+        settled = dates.order == "dmy" and not short_years and self.table.shown_decimal == ","
         setting = f"day_first = {'false' if dates.order == 'dmy' else 'true'}"
-        if dates.short_years and dates.order != "ymd":
+        if short_years and dates.order != "ymd":
             setting += " or year_first = true"
         self._say(
             "read" if settled else "ambiguous",
-            f"dates were read {_ORDER_NAMES[dates.order or '']}, so {clipped(example)} is "
-            f"{str(dates.values[dates.valid][0])[:10]}. If that is wrong, set {setting} {_SETTING}.",
+            f"dates were read {_ORDER_NAMES[dates.order or '']}, so 01/02/{'03' if short_years else '2003'} "
+            f"would be {_ORDER_EXAMPLES[dates.order or '']}. If that is wrong, set {setting} {_SETTING}.",
         )
 
     def _accepts(self, valid: Mask, kind: str) -> bool:
         if valid.all():
             return True
-        first = int(valid.argmin())
         misfits = (
-            f"{counted(int((~valid).sum()), 'value')} could not be read as a {kind}, first "
-            f"{clipped(self.texts[first].as_py())!r} in row {self.rows[self.present][first] + 1:,}."
+            f"{counted(int((~valid).sum()), 'value')} could not be read as a {kind}, "
+            f"first in row {self._row(int(valid.argmin()))}."
         )
         if self.wanted:
             self._say("missing", f"{misfits} Such values are now missing.")
@@ -375,9 +422,11 @@ class _ColumnReader:
         }
         for key, count in Counter(keys.values()).items():
             if count > 1 and len(key) > 1:
-                alike = listed((repr(text) for text in keys if keys[text] == key), 3)
+                first, second, *_ = (self._row_of(text) for text in keys if keys[text] == key)
                 self._say(
-                    "spelling", f"{alike} differ only in case, width or punctuation, and were kept apart."
+                    "spelling",
+                    f"the values in rows {first} and {second} differ only in case, width or punctuation, "
+                    "and were kept apart.",
                 )
                 self.result.hints.append("spelled inconsistently: ignore case")
                 return
@@ -389,6 +438,13 @@ class _ColumnReader:
         whole = np.full(len(self.cells), gap, values.dtype)
         whole[self.present] = values
         return whole
+
+    def _row(self, position: int) -> str:
+        """The row, as the user sees it, of one of the cells that are present."""
+        return f"{self.rows[self.present][position] + 1:,}"
+
+    def _row_of(self, text: str) -> str:
+        return self._row(pc.index(self.texts, text).as_py())
 
     def _say(self, kind: str, message: str) -> None:
         self.result.notices.append(Notice(kind, f"Column {self.name}: {message}"))

@@ -6,19 +6,25 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from threadframe._language.labels import names_amount, names_code, names_date, names_measure
 from threadframe._readers.grid import Mask, Texts, factorized, matches
 
 ORDERS = ("dmy", "mdy", "ymd")
 MICROSECONDS = 1_000_000
 DAY_SECONDS = 86_400
 CENTURY_PIVOT = 69
-"""As in POSIX: 68 is 2068, and 69 is 1969."""
+"""As in POSIX: 68 is 2068, and 69 is 1969. `move_to_past` corrects that."""
+_CENTURY = np.timedelta64(36_525, "D")
+SERIAL_DAYS = (20_000, 60_000)
+"""1954 to 2064, as a spreadsheet counts days."""
+RECENT_YEARS = (-10, 2)
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL_EPOCH = np.datetime64("1899-12-30", "us")
 # Not calendar.month_name, which follows the locale.
@@ -52,12 +58,21 @@ Moments = NDArray[np.datetime64]
 class Dates:
     values: Moments
     valid: Mask
+    short_years: Mask
+    """The cells whose year has two digits."""
     order: str | None = None
     """The order taken for dates such as 03/04/2026; None when no cell needed one."""
     open_question: bool = False
     """True when another order would read the same cells as other dates."""
     zone: str = ""
-    short_years: bool = False
+
+    def move_to_past(self, years_ahead: int) -> bool:
+        """If a two-digit year lies further ahead, the column is of the past, and none of it is to come."""
+        ahead = np.where(self.short_years, self.values - np.datetime64(date.today()), np.timedelta64(0, "D"))
+        if ahead.max() < np.timedelta64(1 + 365 * years_ahead, "D"):
+            return False
+        self.values[ahead >= np.timedelta64(1, "D")] -= _CENTURY
+        return True
 
 
 def is_date(cell: str) -> bool:
@@ -99,14 +114,15 @@ def read_dates(texts: Texts, orders: Sequence[str]) -> Dates:
     micros = np.array([clock[0] - (clock[1] or 0) * shift if clock else 0 for clock in clocks], np.int64)
     day_codes, time_codes = day_codes[codes], time_codes[codes]
     midnight = np.array([day or 0 for day in chosen], np.int64) * DAY_SECONDS * MICROSECONDS
+    short = [day is not None and not re.search(r"\d{4}", s) for day, s in zip(chosen, spellings, strict=True)]
     return Dates(
         (midnight[day_codes] + micros[time_codes]).astype("datetime64[us]"),
         np.array([day is not None for day in chosen], bool)[day_codes]
         & np.array([clock is not None for clock in clocks], bool)[time_codes],
+        np.array(short, bool)[day_codes],
         order if counts[order] else None,
         any(reading.get(other) != reading.get(order) for other in rivals for reading in readings),
         _zone_name(offsets),
-        any(day is not None and not re.search(r"\d{4}", s) for day, s in zip(chosen, spellings, strict=True)),
     )
 
 
@@ -114,6 +130,18 @@ def from_serials(numbers: NDArray[np.float64]) -> Moments:
     """A spreadsheet's count of days."""
     moments: Moments = _SERIAL_EPOCH + (numbers * DAY_SECONDS).round().astype("timedelta64[s]")
     return moments
+
+
+def may_be_serials(numbers: NDArray[Any], label: str) -> bool:
+    """Without a name that says so, it takes several uneven numbers that all fall in recent years."""
+    if names_date(label):
+        return bool(SERIAL_DAYS[0] < numbers.min() <= numbers.max() < SERIAL_DAYS[1])
+    today = (date.today() - _SERIAL_EPOCH.item().date()).days
+    first, last = (today + 365 * years for years in RECENT_YEARS)
+    if not (first < numbers[0] < last and first < numbers.min() <= numbers.max() < last):
+        return False
+    named = names_amount(label) or names_measure(label) or names_code(label)
+    return not named and len(np.unique(numbers)) > 2 and bool((numbers % 10).any())
 
 
 def _zone_name(offsets: set[int]) -> str:

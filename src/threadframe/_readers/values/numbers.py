@@ -33,7 +33,7 @@ _CURRENCY = r"(?:US|A|C|NZ|HK|R)?\$|[₩€£¥₹₽₫฿\\]|KRW|USD|EUR|GBP|J
 _CURRENCY_WORD = r"원|달러|엔|유로|위안|円|元|won|zł|kr|Kč"
 _MEASURE = (
     r"%p?|개|명|건|회|점|세|대|권|장|병|박스|톤|평|개월|시간|[kKm]g|g|[kcm]?m|m2|m[lL]|lbs?|oz|EA|ea|pcs|°[CF]|"
-    r"kWh|[KMGT]B|units?|days?|hours?|hrs?|min|ms"
+    r"kWh|[KMGT]B|units?|days?|hours?|hrs?|h|min|ms"
 )
 _SCALES = {"천": 3, "만": 4, "십만": 5, "백만": 6, "천만": 7, "억": 8, "조": 12}
 _MONEY_SCALES = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
@@ -51,6 +51,8 @@ _SPELLINGS = {
     ".": rf"^(?:\d*|[1-9]\d{{0,2}}(?:[,'’ ]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:\.\d+)?{_EXPONENT}$",
     ",": rf"^(?:\d+|[1-9]\d{{0,2}}(?:[.'’ ]\d{{3}})+)(?:,\d+)?{_EXPONENT}$",
 }
+_BARE_POINT = r"^(\D{0,2}\d+(?:,\d{3})*)\.$"
+_AGE_BAND = re.compile(r"(?:[1-9]|10)0 ?대")
 _COMPATIBLE = r"[\x{ff01}-\x{ff5e}\x{ffe0}-\x{ffe6}\x{a0}\x{2009}\x{202f}\x{2103}\x{3380}-\x{33df}]"
 
 
@@ -98,9 +100,18 @@ def _affixes(shape: str) -> Affixes | None:
     return Affixes(marks, unit, (_SCALES | _MONEY_SCALES).get(scale, 0))
 
 
+def is_age_band(cell: str) -> bool:
+    """20대 is people in their twenties, unless it stands among counts of machines such as 3대."""
+    return bool(_AGE_BAND.fullmatch(cell))
+
+
 def is_number(cell: str) -> bool:
     if cell.isascii() and cell.isdecimal():
         return True
+    if is_age_band(cell):
+        return False
+    if cell.endswith("."):
+        cell = re.sub(_BARE_POINT, r"\1", cell)
     found = _PARTS_PATTERN.fullmatch(cell if cell.isascii() else unicodedata.normalize("NFKC", cell))
     if not found or not _affixes(f"{found['before']}#{found['after']}"):
         return False
@@ -197,6 +208,8 @@ def _parts(texts: Texts) -> tuple[Texts, list[Affixes | None], NDArray[np.intp]]
     """Each cell's digits, and its place in a list of the few distinct things that surround them."""
     if matches(texts, _COMPATIBLE).any():
         texts = mapped(texts, lambda text: unicodedata.normalize("NFKC", text))
+    if (last_bytes(texts) == ord(".")).any():
+        texts = pc.replace_substring_regex(texts, _BARE_POINT, r"\1")
     parts = pc.extract_regex(texts, _PARTS)
     before, digits, after = (part.fill_null("") for part in parts.flatten())
     joined = pc.binary_join_element_wise(before, after, pa.scalar("#", TEXT))
