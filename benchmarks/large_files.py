@@ -1,4 +1,4 @@
-"""Time and memory to load a large, clean CSV, beside pandas.read_csv.
+"""Time and memory to load a large, clean CSV, beside pandas.read_csv with and without its dates parsed.
 
     python benchmarks/large_files.py [--rows 1000000 10000000] [--runs 5]
 
@@ -91,11 +91,12 @@ def compare(rows, runs):
                     sys.exit(f"{READERS[reader]} lost rows or missed the cache: {result}")
                 results[reader].append(result)
     medians = {reader: pd.DataFrame(each).agg(statistics.median) for reader, each in results.items()}
-    print("| Reader | Seconds | Times read_csv | CPU seconds | Peak MB | Progress reports |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Reader | Seconds | Times read_csv | Times with dates | CPU seconds | Peak MB | Reports |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for reader, median in medians.items():
+        plain, dated = (median.seconds / medians[each].seconds for each in ("pandas", "pandas_dates"))
         print(
-            f"| {READERS[reader]} | {median.seconds:.3f} | {median.seconds / medians['pandas'].seconds:.2f} "
+            f"| {READERS[reader]} | {median.seconds:.3f} | {plain:.2f} | {dated:.2f} "
             f"| {median.cpu:.3f} | {median.peak / MEGABYTE:,.0f} | {median.reports:.0f} |"
         )
 

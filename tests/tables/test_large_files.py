@@ -199,3 +199,9 @@ def test_one_late_cell_still_decides_a_columns_type(load, late):
     cells[20_001] = late
     frame = load("code,n\n" + "".join(f"{cell},1\n" for cell in cells)).frame
     assert frame["code"].tolist() == cells
+
+
+def test_cells_that_grow_far_longer_than_the_first_are_kept_whole(load):
+    notes = ["가" * (1 if i < ROWS else i % 90 + 1) for i in range(2 * ROWS)]
+    frame = load("n,메모\n" + "".join(f"{i},{note}\n" for i, note in enumerate(notes))).frame
+    assert frame.to_dict("list") == {"n": list(range(2 * ROWS)), "메모": notes}

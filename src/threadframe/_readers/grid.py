@@ -30,6 +30,7 @@ Bytes = NDArray[np.uint8]
 TEXT = pa.large_string()
 MEGABYTE = 1024 * 1024
 BYTES_PER_CELL = 4
+SPARE_ROOM = 1.4
 HOURS = "h"
 """The unit in which a workbook's durations are spelled, so that their totals are found like any other."""
 SPACES = " \t\r\n\x00\x1a\xa0\u3000\u200b\u202f\ufeff"
@@ -80,6 +81,38 @@ class Grid:
     def rows(self, numbers: Rows | Sequence[int]) -> list[list[str]]:
         indices = pa.array(numbers, pa.int64())
         return [list(row) for row in zip(*(c.take(indices).to_pylist() for c in self.columns), strict=True)]
+
+
+class GrowingColumn:
+    """Joins pieces as they come, so that each can use the last one's memory. Fresh memory is slow."""
+
+    def __init__(self) -> None:
+        self._offsets, self._data = np.zeros(1, np.int64), np.zeros(0, np.uint8)
+        self._height = 0
+
+    def extend(self, piece: Texts, share: float) -> None:
+        """`share` is how much of the whole has come, with this piece."""
+        offsets, data = _layout(piece)[0], all_bytes(piece)
+        top, start = self._height + 1, int(self._offsets[self._height])
+        self._offsets = _with_room(self._offsets, top, len(piece), share)
+        self._data = _with_room(self._data, start, len(data), share)
+        np.add(offsets[1:], start - offsets[0], out=self._offsets[top : top + len(piece)])
+        self._data[start : start + len(data)] = data
+        self._height += len(piece)
+
+    def texts(self) -> Texts:
+        offsets = self._offsets[: self._height + 1]
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self._data[: offsets[-1]])]
+        return tidied(pa.Array.from_buffers(TEXT, self._height, buffers))
+
+
+def _with_room(array: NDArray[Any], used: int, more: int, share: float) -> NDArray[Any]:
+    if used + more <= len(array):
+        return array
+    # Room that is never written to takes no memory.
+    larger = np.empty(int((used + more) / share * SPARE_ROOM), array.dtype)
+    larger[:used] = array[:used]
+    return larger
 
 
 @dataclass

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -34,15 +35,23 @@ def map_steps(
     work: Callable[[_Item], _Result], items: Sequence[_Item], advance: Advance, *, threads: bool = True
 ) -> list[_Result]:
     """The results in order. Only `work` runs in other threads; `advance` is called from this one."""
-    results = []
+    return list(each_step(work, items, advance, len(items) if threads else 0))
+
+
+def each_step(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], advance: Advance, ahead: int
+) -> Iterator[_Result]:
+    """`map_steps` for results that are used up as they come. At most `ahead` of them wait in memory."""
     pool = ThreadPoolExecutor(min(MAX_THREADS, pa.cpu_count()))
     try:
-        for result in pool.map(work, items) if threads and len(items) > 1 else map(work, items):
-            results.append(result)
-            advance(len(results) / len(items))
+        begun = deque(pool.submit(work, item) for item in items[:ahead] if len(items) > 1)
+        for position, item in enumerate(items):
+            if begun and position + ahead < len(items):
+                begun.append(pool.submit(work, items[position + ahead]))
+            yield begun.popleft().result() if begun else work(item)
+            advance((position + 1) / len(items))
     finally:
         pool.shutdown(cancel_futures=True)
-    return results
 
 
 class ReadingProgress:

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from threadframe._readers.grid import TEXT, Grid, Texts, as_one_cell, check_shape, grid_from_rows, tidied
-from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, map_steps, stage, unwatched
+from threadframe._readers.grid import TEXT, Grid, GrowingColumn, as_one_cell, check_shape, grid_from_rows
+from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, each_step, map_steps, stage, unwatched
 from threadframe._records import Notice
 from threadframe._settings import Limits
 from threadframe._text import counted
@@ -23,7 +23,8 @@ from threadframe._text import counted
 SAMPLE_BYTES = 256 * 1024
 SAMPLE_ROWS = 300
 BLOCK_BYTES = 16 * 1024 * 1024
-PIECE_BYTES = 1024 * 1024
+PIECE_BYTES = 2 * 1024 * 1024
+COLUMNS_PER_PIECE = 100
 MAX_RAGGED_ROWS = 20_000
 ALIGNED = "  "
 """Stands for any run of two or more spaces."""
@@ -240,36 +241,43 @@ def _read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits, adv
     separator = dialect.separator
     if dialect != Dialect(separator) or separator in ("", " ", ALIGNED) or not separator.isascii():
         return None
-    spans = _spans(data)
+    # Each piece of each column costs a little Python, so a wide file gets longer pieces.
+    spans = _spans(data, PIECE_BYTES * (1 + width // COLUMNS_PER_PIECE))
     # Pieces that are each well quoted were not cut inside a cell.
     if not all(map_steps(lambda span: _is_well_quoted(data, span, dialect), spans, unwatched)):
         spans = [(0, len(data))]
         if not _is_well_quoted(data, spans[0], dialect):
             return None
     set_aside: list[int] = []
+    ragged: dict[int, list[str]] = {}
+    columns = [GrowingColumn() for _ in range(width)]
+    height = 0
+    pieces = each_step(
+        lambda span: _parse(data, span, dialect, width, set_aside),
+        spans,
+        stage(advance, 0, 0.9),
+        pa.cpu_count(),
+    )
     try:
-        pieces = map_steps(
-            lambda span: _parse(data, span, dialect, width, set_aside), spans, stage(advance, 0, 0.7)
-        )
+        for (table, rows), (_, end) in zip(pieces, spans, strict=True):
+            ragged |= {height + number: row for number, row in rows.items()}
+            height += table.num_rows + len(rows)
+            for column, cells in zip(columns, table.columns, strict=True):
+                for chunk in cells.chunks:
+                    column.extend(chunk, end / len(data))
     except pa.ArrowInvalid:
         return None
-    ragged: dict[int, list[str]] = {}
-    height = 0
-    for table, rows in pieces:
-        ragged |= {height + number: row for number, row in rows.items()}
-        height += table.num_rows + len(rows)
-    chunks = [[chunk for table, _ in pieces for chunk in table.column(i).chunks] for i in range(width)]
-    del pieces
-    grid = Grid(map_steps(_joined, chunks, stage(advance, 0.7, 1), threads=height >= LONG_COLUMN_ROWS))
+    long = height >= LONG_COLUMN_ROWS
+    grid = Grid(map_steps(GrowingColumn.texts, columns, stage(advance, 0.9, 1), threads=long))
     return _with_ragged_rows(grid, ragged, limits) if ragged else grid
 
 
-def _spans(data: bytes) -> list[tuple[int, int]]:
+def _spans(data: bytes, size_bytes: int) -> list[tuple[int, int]]:
     """Runs of whole lines. Arrow's own threads would not say where a ragged row was."""
     spans = []
     start = 0
     while start < len(data):
-        end = data.find(b"\n", start + PIECE_BYTES) + 1
+        end = data.find(b"\n", start + size_bytes) + 1
         # Arrow drops a byte order mark that opens its input.
         while end and data.startswith(codecs.BOM_UTF8, end):
             end = data.find(b"\n", end) + 1
@@ -302,13 +310,6 @@ def _parse(
         csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
     )
     return table, ragged
-
-
-def _joined(chunks: list[Texts]) -> Texts:
-    """Empties `chunks`, so that the next column can use their memory."""
-    column = pa.chunked_array(chunks, TEXT).combine_chunks()
-    chunks.clear()
-    return tidied(column)
 
 
 def _is_well_quoted(data: bytes, span: tuple[int, int], dialect: Dialect) -> bool:
