@@ -21,8 +21,9 @@ from threadframe._readers.encoding import decode
 from threadframe._readers.exports import is_own_report
 from threadframe._readers.formats.databases import read_parquet, read_sqlite, write_ahead_log
 from threadframe._readers.formats.delimited import is_table, read_delimited
-from threadframe._readers.formats.html_tables import read_html
+from threadframe._readers.formats.html_tables import read_html, read_web_archive
 from threadframe._readers.formats.json_tables import read_json
+from threadframe._readers.formats.spreadsheet_xml import read_spreadsheet_xml
 from threadframe._readers.formats.workbooks import read_workbook
 from threadframe._readers.grid import MEGABYTE, Contents, check_size
 from threadframe._readers.layout.assemble import sheets_from_grid
@@ -59,7 +60,11 @@ _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
 }
 SQLITE = b"SQLite format 3\0"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_MARKUP = re.compile(rb"(?i)\s*<(!doctype|html|table|meta|head|body|style|div|\?xml)\b")
+_MARKUP = re.compile(rb"(?is)\s*<((!doctype|html|table|meta|head|body|style|div|\?xml)\b|.{0,9999}?<table\b)")
+_XML_WORKBOOK = re.compile(rb"(?s)\s*(?=<).{0,999}?<(\w+:)?Workbook\b[^>]*office:spreadsheet")
+_WEB_ARCHIVE = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*([\w-]+:.*\n([ \t].*\n)*){0,20}?MIME-Version: ?1\.0")
+# PDF, RTF, SYLK and DIF. They are mostly text, and would pass for a CSV of nonsense.
+_NOT_READ = re.compile(rb"%PDF|\{\\rtf|ID;P.*\r?\n[A-Z];|TABLE\r?\n0,1\r?\n")
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 
 
@@ -119,8 +124,10 @@ def read_file(file: RawFile, overrides: Overrides, limits: Limits, advance: Adva
         contents = read_workbook(data, overrides, limits)
     elif data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
         contents = read_parquet(data, overrides, limits)
-    elif data.startswith((b"%PDF", SQLITE)) or (data and suffix in DATABASES | {".parquet"}):
+    elif data.startswith(SQLITE) or _NOT_READ.match(data) or (data and suffix in DATABASES | {".parquet"}):
         raise DataError("it is not in a format that holds readable tables. Unpack it, or export it as CSV.")
+    elif suffix not in DOCUMENTS | {".txt"} and _WEB_ARCHIVE.match(data[:4096]):
+        contents = read_web_archive(data, overrides, limits)
     else:
         contents = _read_text(data, suffix, overrides, limits, advance)
     contents.sheets = [sheet for sheet in contents.sheets if len(sheet.frame.columns)]
@@ -163,6 +170,8 @@ def _read_text(data: bytes, suffix: str, overrides: Overrides, limits: Limits, a
         contents = read_json(data, overrides, limits, lines=suffix in JSON_LINES)
     elif suffix == ".txt" and not told_table and not is_table(data):
         return Contents(prose=_prose(decoded.text))
+    elif _XML_WORKBOOK.match(data):
+        contents = read_spreadsheet_xml(decoded.text, overrides, limits)
     elif _MARKUP.match(data):
         contents = read_html(decoded.text, overrides, limits)
     else:

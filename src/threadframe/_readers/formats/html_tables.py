@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import codecs
+import email
+from contextlib import suppress
 from html.parser import HTMLParser
 
 from threadframe._errors import DataError
+from threadframe._readers.encoding import decode
 from threadframe._readers.grid import Contents, Merge, check_shape, grid_from_rows
 from threadframe._readers.layout.assemble import sheets_from_grid
 from threadframe._readers.overrides import Overrides
@@ -64,6 +68,23 @@ class _Parser(HTMLParser):
     def handle_data(self, data: str) -> None:
         if self.open and self.open[-1].in_cell:
             self.open[-1].rows[-1][-1] += data
+
+
+def read_web_archive(data: bytes, overrides: Overrides, limits: Limits) -> Contents:
+    """MHTML: web pages, one for each sheet, packed as the parts of an email."""
+    pages = []
+    for part in email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip()).walk():
+        if part.get_content_type() == "text/html" and isinstance(
+            page := part.get_payload(decode=True), bytes
+        ):
+            # Some exporters copy a template's charset, whatever they then write.
+            with suppress(LookupError, UnicodeError):
+                page = page if overrides.encoding else page.decode(part.get_content_charset("utf-8")).encode()
+            pages.append(decode(page, overrides.encoding))
+    contents = read_html("".join(page.text for page in pages), overrides, limits)
+    for sheet in contents.sheets:
+        sheet.notices[:0] = dict.fromkeys(notice for page in pages for notice in page.notices)
+    return contents
 
 
 def read_html(text: str, overrides: Overrides, limits: Limits) -> Contents:
