@@ -14,9 +14,11 @@ import pyarrow.compute as pc
 from threadframe._errors import DataError
 from threadframe._language.labels import names_code
 from threadframe._readers.grid import Grid, Rows, Sheet, Texts, as_mask, filled, grid_from_columns
+from threadframe._readers.layout.blocks import Block, column_letters, find_blocks
 from threadframe._readers.layout.header import Header, Row, find_header, join_labels
-from threadframe._readers.layout.merged import fill_merged
-from threadframe._readers.layout.sections import count_footnotes, split_tables
+from threadframe._readers.layout.merged import columns_in_use, fill_merged
+from threadframe._readers.layout.sections import count_closing_labels, count_footnotes
+from threadframe._readers.layout.subheaders import column_hint, with_translations, with_units
 from threadframe._readers.layout.totals import find_totals, warn_of_unmarked_total
 from threadframe._readers.names import clipped, listed, tidy_label, unique_labels
 from threadframe._readers.overrides import Overrides
@@ -44,24 +46,44 @@ def sheets_from_grid(
     name: str, grid: Grid, overrides: Overrides, advance: Advance = unwatched
 ) -> list[Sheet]:
     """The tables on one sheet, whose header is still to be found."""
-    blocks = split_tables(grid) if overrides.header_row is None else [(0, np.flatnonzero(grid.fill))]
+    if not grid.fill.any():
+        return []
+    blocks = (
+        find_blocks(grid) if overrides.header_row is None else [Block(grid, 0, np.flatnonzero(grid.fill))]
+    )
     sheets = [
-        _sheet(
-            name, grid, titles, rows, overrides, stage(advance, rows[0] / grid.height, rows[-1] / grid.height)
-        )
-        for titles, rows in blocks
-        if len(rows)
+        _sheet(name, block, overrides, stage(advance, number / len(blocks), (number + 1) / len(blocks)))
+        for number, block in enumerate(blocks)
     ]
-    if len(sheets) > 1:
-        for number, (sheet, (_, rows)) in enumerate(zip(sheets, blocks, strict=True), 1):
-            sheet.name = name if number == 1 else f"{name} part {number}".strip()
+    beside = any(block.left for block in blocks)
+    for number, (sheet, block) in enumerate(zip(sheets, blocks, strict=True), 1):
+        if block.doubtful_gap is not None:
             message = (
-                f"{len(sheets)} tables lie one below another; "
-                f"this is rows {rows[0] + 1:,} to {rows[-1] + 1:,}. "
-                "To read them as one, set header_row in threadframe.toml."
+                f"Both sides of the blank column {column_letters(block.doubtful_gap)} were read as one "
+                "table. If they are two, its rows join unrelated records: move one to a sheet of its own."
             )
-            sheet.notices.insert(0, Notice("layout", message))
+            sheet.notices.append(Notice("layout", message))
+        if len(sheets) == 1:
+            continue
+        sheet.name = name if number == 1 else f"{name} part {number}".strip()
+        where = f"one below another; this is rows {block.rows[0] + 1:,} to {block.rows[-1] + 1:,}"
+        if beside:
+            where = f"side by side; this is {block.place}"
+            sheet.caption = _caption_beside(sheet, block, grid)
+        message = (
+            f"{len(sheets)} tables lie {where}. To read them as one, set header_row in threadframe.toml."
+        )
+        sheet.notices.insert(0, Notice("layout", message))
     return sheets
+
+
+def _caption_beside(sheet: Sheet, block: Block, grid: Grid) -> str:
+    """Such tables often differ only in their titles, while one line above them all gives the unit."""
+    banners = np.flatnonzero(grid.fill[: np.argmax(grid.fill > 1)])[:HEAD_ROWS]
+    unit = sheet.caption or unit_remark("\n".join(map("".join, grid.rows(banners))))
+    title = block.outline.title.replace(unit, "").replace("()", "") if block.outline else ""
+    # What follows a caption's last colon decides which tables may be combined.
+    return "; ".join(filter(None, [unit, tidy_label(title.replace(":", " "))]))
 
 
 def sheet_from_records(
@@ -84,25 +106,29 @@ def sheet_from_records(
     return sheet
 
 
-def _sheet(name: str, grid: Grid, titles: int, rows: Rows, overrides: Overrides, advance: Advance) -> Sheet:
-    sheet = Sheet(name, pd.DataFrame())
+def _sheet(name: str, block: Block, overrides: Overrides, advance: Advance) -> Sheet:
+    sheet, grid, rows = Sheet(name, pd.DataFrame()), block.grid, block.rows
     found = _header(grid, rows, overrides)
-    units = found.units
-    header_rows, body = rows[found.first : found.end - bool(units)], rows[found.end :]
+    header_rows, body = rows[found.first : found.end - bool(found.units)], rows[found.end :]
     start = int(header_rows[0] if len(header_rows) else body[0])
-    _skip_remarks(sheet, grid, titles + np.flatnonzero(grid.fill[titles:start]), "above")
+    _skip_remarks(sheet, grid, block.titles + np.flatnonzero(grid.fill[block.titles : start]), "above")
     header = grid.rows(header_rows)
-    labels = join_labels(header, header_rows.tolist(), grid.merges) if header else [""] * len(grid.columns)
-    _report_header(sheet, header_rows, found.doubtful, overrides)
+    labels = _labels(header, header_rows, found, grid)
+    _report_header(sheet, header_rows, found, overrides)
+    if header and len(body) > 1 and not overrides.header_rows and _is_unit_line(grid, body):
+        _skip_remarks(sheet, grid, body[:1], "below the header of")
+        body = body[1:]
     if overrides.footnotes != "keep" and (notes := count_footnotes(grid, body)):
         _skip_remarks(sheet, grid, body[-notes:], "below")
         body = body[:-notes]
     if header:
         body = _without_repeats(sheet, grid, body, header)
+        if overrides.footnotes != "keep":
+            body = _without_closing_labels(sheet, grid, body, header[0])
         labels = _check_widths(sheet, grid, body, int(header_rows[-1]), labels)
 
     cut = [_rows_of(column, body) for column in grid.columns]
-    kept = [i for i, column in enumerate(cut) if labels[i] or filled(column).any()]
+    kept = columns_in_use(cut, labels, header_rows, grid.merges)
     table = Conventions(
         unique_labels(labels[i] for i in kept), [cut[i] for i in kept], grid.separator, overrides
     )
@@ -118,11 +144,9 @@ def _sheet(name: str, grid: Grid, titles: int, rows: Rows, overrides: Overrides,
         columns = [_rows_of(column, ordinary) for column in table.columns]
         table, body = Conventions(table.labels, columns, grid.separator, overrides), body[ordinary]
     sheet.descriptions = {table.labels[position]: hint for position, hint in totals.hints.items()}
-    if units:
-        sheet.notices.append(Notice("read", "The row below the header was read as the columns' units."))
-        for i, label in zip(kept, table.labels, strict=True):
-            if units[i].strip("-"):
-                sheet.descriptions[label] = f"in {units[i].strip('()[]')}"
+    for i, label in zip(kept, table.labels, strict=True):
+        if hint := column_hint(found, header, i):
+            sheet.descriptions[label] = hint
     _type_columns(
         sheet, table, body, {place for place, i in enumerate(kept) if i in grid.fractional}, advance
     )
@@ -139,25 +163,50 @@ def _rows_of(column: Texts, rows: Rows) -> Texts:
 def _header(grid: Grid, rows: Rows, overrides: Overrides) -> Header:
     if overrides.header_row == 0:
         return Header(0, 0)
+    numbers = rows[: max(MIN_HEAD_ROWS, min(HEAD_ROWS, HEAD_CELLS // len(grid.columns)))]
+    head = grid.rows(numbers)
     if overrides.header_row:
         first = int(np.searchsorted(rows, overrides.header_row - 1))
         if first == len(rows) or rows[first] != overrides.header_row - 1:
             raise DataError(f"row {overrides.header_row} is empty. Correct header_row in threadframe.toml.")
         header = Header(first, first + 1)
     else:
-        head = rows[: max(MIN_HEAD_ROWS, min(HEAD_ROWS, HEAD_CELLS // len(grid.columns)))]
-        header = find_header(grid.rows(head), head.tolist(), grid.merges)
+        header = find_header(head, numbers.tolist(), grid.merges)
     if overrides.header_rows:
-        header = Header(header.first, header.first + overrides.header_rows)
-    return header
+        return Header(header.first, header.first + overrides.header_rows)
+    header = with_units(head, header)
+    return header if overrides.header_row else with_translations(head, header)
 
 
-def _report_header(sheet: Sheet, rows: Rows, doubtful: bool, overrides: Overrides) -> None:
+def _labels(header: list[Row], numbers: Rows, found: Header, grid: Grid) -> Row:
+    if not header:
+        return [""] * len(grid.columns)
+    *upper, last = header[: len(header) - found.glosses]
+    upper = [[""] * found.corner + row[found.corner :] for row in upper]
+    return join_labels([*upper, last], numbers[: len(upper) + 1].tolist(), grid.merges)
+
+
+def _is_unit_line(grid: Grid, body: Rows) -> bool:
+    """Whether the first row holds only a remark such as "(in thousands)", and is no section's heading."""
+    text = "".join(grid.rows(body[:1])[0])
+    remark = unit_remark(text)
+    alone = grid.fill[body[0]] == 1 < grid.fill[body].max()
+    return bool(alone and remark) and (text[0] in "([" or text.startswith(remark))
+
+
+def _report_header(sheet: Sheet, rows: Rows, found: Header, overrides: Overrides) -> None:
+    if found.units:
+        message = "The row below the header was read as the columns' units."
+        if found.doubtful_units:
+            message += f" If it is data, set header_rows = {len(rows)} in threadframe.toml."
+        sheet.notices.append(Notice("ambiguous" if found.doubtful_units else "read", message))
     if len(rows) > 1:
         message = f"Joined the header's rows {rows[0] + 1} to {rows[-1] + 1} into one name a column."
-        if doubtful:
+        if found.glosses:
+            message = f"Rows {rows[1] + 1} to {rows[-1] + 1} were read as the header in other words."
+        if found.doubtful:
             message += " If only the first is the header, set header_rows = 1 in threadframe.toml."
-        sheet.notices.append(Notice("ambiguous" if doubtful else "read", message))
+        sheet.notices.append(Notice("ambiguous" if found.doubtful else "read", message))
     elif not len(rows) and overrides.header_row is None:
         message = (
             "The first row looks like data, so the columns are named column_1 and so on. "
@@ -190,6 +239,17 @@ def _without_repeats(sheet: Sheet, grid: Grid, body: Rows, header: list[Row]) ->
         return body
     sheet.notices.append(Notice("read", f"Skipped {counted(len(repeats), 'repeat')} of the header."))
     return np.setdiff1d(body, repeats)
+
+
+def _without_closing_labels(sheet: Sheet, grid: Grid, body: Rows, labels: Row) -> Rows:
+    if not (count := count_closing_labels(grid, body, labels)):
+        return body
+    message = (
+        f"Skipped {counted(count, 'row')} that seemed to name the columns again, from row "
+        f'{body[-count] + 1:,}. If that is data, set footnotes = "keep" in threadframe.toml.'
+    )
+    sheet.notices.append(Notice("ambiguous", message))
+    return body[:-count]
 
 
 def _check_widths(sheet: Sheet, grid: Grid, body: Rows, header_row: int, labels: Row) -> Row:

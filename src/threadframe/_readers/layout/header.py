@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 
@@ -28,10 +28,12 @@ _PATTERNS = {
 }
 _YEAR = re.compile(r"(19|20)\d\d")
 _MONTH = re.compile(r"(19|20)\d\d\.?(0[1-9]|1[0-2])")
-_UNIT = re.compile(
+UNIT = re.compile(
     r"[(\[].*[)\]]|[^\w\s]{1,2}|[a-zA-Zµ°]{1,3}/\w{1,3}|°?[CF]|deg ?[CF]?|[kmcµ]?[gmslLVAW]|h|kWh|[hkM]?Pa|"
     r"days|hours|years|min|pcs|units|EA|USD|EUR|KRW|GBP|(천|만|백만|억)? ?원|[개명건회톤]"
 )
+# What Power Query, Excel's tables and pandas call a column that came without a name.
+_STAND_IN = re.compile(r"(?i)(column|columna|coluna|colonn[ae]|spalte|kolom|field|unnamed:|열|列) ?\d+")
 Row = list[str]
 
 
@@ -120,11 +122,25 @@ class Header:
     units: Row = field(default_factory=list)
     doubtful: bool = False
     """True when its last row was not needed to name the columns, and so may be data."""
+    doubtful_units: bool = False
+    glosses: int = 0
+    """How many of its last rows only say the first again, as translations do."""
+    corner: int = 0
+    """Before this column, only its last row names columns. The cells above that name the header's rows."""
 
 
 def find_header(rows: list[Row], numbers: Sequence[int], merges: Sequence[Merge]) -> Header:
     """`rows` are the first rows that are not blank, and `numbers` their places in the sheet."""
     shape = Shape(rows)
+    if len(rows) > 2 and len(rows[0]) > 1 and all(map(_STAND_IN.fullmatch, rows[0][1:])):
+        real = find_header(rows[1:], numbers[1:], merges) if rows[1] != rows[0] else Header(0, 0)
+        # Among text, only a title in between shows that the next full row is a header too.
+        if real.end > real.first and (
+            shape.is_labels(rows[real.first + 1]) or (real.first and not shape.kinds)
+        ):
+            return replace(real, first=real.first + 1, end=real.end + 1)
+    if stepped := _stepped(rows, numbers, shape):
+        return stepped
     anchor = _anchor(rows, shape)
     if anchor is None:
         start = next((i for i, row in enumerate(rows) if shape.is_wide(row) or shape.fits(row)), 0)
@@ -145,13 +161,35 @@ def find_header(rows: list[Row], numbers: Sequence[int], merges: Sequence[Merge]
             break
         if not tied and not _continues(below, rows[header.end - 1], rows[header.end + 1 :], shape):
             break
-        header.doubtful |= not tied and _is_complete(rows[header.first : header.end], shape)
+        header.doubtful |= not tied and is_complete(rows[header.first : header.end], shape)
         header.end += 1
     while may_grow(header.first - 1) and _groups(
         rows[header.first - 1], rows[header.first : header.end], shape
     ):
         header.first -= 1
     return header
+
+
+def _stepped(rows: list[Row], numbers: Sequence[int], shape: Shape) -> Header | None:
+    """As in a pivot table: the values' columns are named above, and the labels' in a last row of its own."""
+    values = min(shape.kinds, default=0)
+    stub = [i for i in shape.used if i < values]
+    last = next((i for i, row in enumerate(rows) if shape.fits(row) and not shape.is_labels(row)), 0) - 1
+    if last < 1 or not stub or [i for i, cell in enumerate(rows[last]) if cell] != stub:
+        return None
+    first = last
+    while first and last - first < MAX_HEADER_ROWS and numbers[first - 1] == numbers[first] - 1:
+        if not any(rows[first - 1][values:]):
+            break
+        first -= 1
+    above = rows[first:last]
+    # Otherwise the last row is a section's heading, or a record without values.
+    corner = all(not row[stub[0]] or row[stub[0]].endswith(":") for row in above)
+    captions = len(above) > 1 or (len(stub) > 1 and all(row[stub[-1]][-1:] in ("", ":") for row in above))
+    end = max(i for i, row in enumerate(rows) if shape.fits(row))
+    if not (above and corner and captions and all(any(row[values:]) for row in rows[last + 1 : end])):
+        return None
+    return Header(first, last + 1, corner=values)
 
 
 def _is_remark(row: Row, shape: Shape) -> bool:
@@ -202,14 +240,14 @@ def _anchor_of_text(rows: list[Row], shape: Shape) -> int | None:
     return None if recurs else first
 
 
-def _is_complete(rows: Sequence[Row], shape: Shape) -> bool:
+def is_complete(rows: Sequence[Row], shape: Shape) -> bool:
     """Whether these rows already give every column of data a name of its own."""
     names = [tuple(row[position] for row in rows) for position in shape.used]
     return all(any(name) for name in names) and len(set(names)) == len(names)
 
 
 def _is_units(row: Row, above: Sequence[Row], shape: Shape) -> bool:
-    if not shape.misfits(row) or shape.fits(row) or not all(_UNIT.fullmatch(cell) for cell in row if cell):
+    if not shape.misfits(row) or shape.fits(row) or not all(UNIT.fullmatch(cell) for cell in row if cell):
         return False
     names = [tuple(upper[i] for upper in above) for i, cell in enumerate(row) if cell]
     return all(any(name) for name in names) and len(set(names)) == len(names)
@@ -227,9 +265,9 @@ def _continues(row: Row, above: Row, below: Sequence[Row], shape: Shape) -> bool
     if any(row[i] == other[i] for other in below[MAX_HEADER_ROWS:] for i in shape.kinds if row[i] in misfits):
         return False
     if indented:
-        return len(misfits) > 1 or not _is_complete([above], shape)
+        return len(misfits) > 1 or not is_complete([above], shape)
     distinct = len(set(misfits)) > 1 and len(misfits) == len(shape.kinds)
-    return distinct and (len(misfits) > 2 or not _is_complete([above], shape))
+    return distinct and (len(misfits) > 2 or not is_complete([above], shape))
 
 
 def _groups(row: Row, header: Sequence[Row], shape: Shape) -> bool:

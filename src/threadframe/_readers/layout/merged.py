@@ -18,6 +18,21 @@ from threadframe._records import Notice
 MAX_LABELLED_SHARE = 0.6
 
 
+def columns_in_use(
+    columns: Sequence[Texts], labels: Sequence[str], header_rows: Rows, merges: Sequence[Merge]
+) -> list[int]:
+    """An empty column stays if it has a name, unless a merged cell only lends it that of its neighbour."""
+    used = [bool(filled(column).any()) for column in columns]
+    lent = set()
+    tops = set(header_rows.tolist())
+    for merge in merges:
+        if merge.top in tops:
+            span = range(merge.left, min(merge.right + 1, len(columns)))
+            owners = {labels[i]: i for i in sorted(span, key=lambda i: (used[i], -i))}
+            lent |= set(span) - set(owners.values())
+    return [i for i, label in enumerate(labels) if used[i] or (label and i not in lent)]
+
+
 def fill_merged(
     table: Conventions, places: Sequence[int], rows: Rows, merges: Sequence[Merge], *, stacked_header: bool
 ) -> list[Notice]:

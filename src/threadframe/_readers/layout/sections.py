@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 
 import numpy as np
 
+from threadframe._language.labels import names_amount
 from threadframe._readers.grid import Grid, Rows
-from threadframe._readers.layout.header import WORD, Row, Shape, fill_of, kind_of
+from threadframe._readers.layout.header import MAX_HEADER_ROWS, WORD, Row, Shape, fill_of, kind_of
 from threadframe._readers.layout.totals import is_total_label
 
 MAX_GAPS = 200
@@ -15,7 +17,9 @@ LOOK_ROWS = 6
 TAIL_ROWS = 100
 SENTENCE_CHARS = 40
 MAX_KEY_CHARS = 10
+MAX_DETAILS = 20
 _DIGIT = re.compile(r"\d")
+_ACCOUNT = re.compile(r"\d{3}[ -]\d{3}|\d{7}|\*\*")
 _NOTE = re.compile(
     r"(?i)[*※†]|# |\(?(주|注)\s?\d*\s?[):]|\(\d+ rows?\b|\[\d\]|\d\) |©|-+ ?end|end of |"
     r"\(?(자료|출처|비고|참고|단위|작성\w*|출력\w*|(data )?sources?|notes?)\s*:|"
@@ -23,25 +27,32 @@ _NOTE = re.compile(
 )
 
 
-def split_tables(grid: Grid) -> list[tuple[int, Rows]]:
-    """For each table, the first row of its titles and the rows from there on that may be its own."""
-    rows = np.flatnonzero(grid.fill)
+def split_tables(
+    grid: Grid, rows: Rows, titles: int = 0, *, by_title: bool = False
+) -> list[tuple[int, Rows]]:
+    """For each table, the first row of its titles and the rows from there on that may be its own.
+
+    A header that comes again continues its table, unless `by_title` is set and it has a title of its own.
+    """
     gaps = np.flatnonzero(np.diff(rows) > 1) + 1
     if not len(rows):
         return []
     if len(gaps) > MAX_GAPS:
-        return [(0, rows)]
+        return [(titles, rows)]
     tables = []
-    start = titles = 0
+    start = 0
     for gap in map(int, gaps):
         header = _opening_header(grid.rows(rows[gap : gap + LOOK_ROWS]))
         if header is None:
             continue
         before = grid.rows(rows[start : min(gap, start + TAIL_ROWS)])
-        if header in before:
+        titled = by_title and 1 in grid.fill[rows[gap - 1 : gap + 1]]
+        if header in before and not titled:
             continue
         data = [i for i, row in enumerate(before) if _has_values(row)]
-        if _is_table(before):
+        if _is_details(before) and fill_of(header) > 2:
+            start = gap
+        elif _is_table(before):
             # Lone cells that follow the data after a gap are the next table's title.
             end = gap
             while grid.fill[rows[end - 1]] == 1 and end > start + data[-1] + 1:
@@ -61,6 +72,9 @@ def _has_values(row: Row) -> bool:
 def _opening_header(rows: list[Row]) -> Row | None:
     """The row of labels that these rows open with, if values follow under it."""
     wide = [row for row in rows if fill_of(row) > 1]
+    if len(wide) > 2 and not any(map(_has_values, wide[:2])) and fill_of(wide[0]) <= fill_of(wide[1]):
+        # Titles or group names, several to a row.
+        wide = wide[1:]
     if len(wide) < 2 or any(cell and kind_of(cell) != WORD for cell in wide[0]):
         return None
     header, first = wide[:2]
@@ -68,6 +82,20 @@ def _opening_header(rows: list[Row]) -> Row | None:
         label and kind_of(cell) not in ("", WORD) for label, cell in zip(header, first, strict=True)
     )
     return header if labelled and fill_of(header) >= fill_of(first) else None
+
+
+def _is_details(rows: list[Row]) -> bool:
+    """Whether rows pair names with values, from the first on: `Account:,123` over `Balance,900`."""
+    pairs = [[cell for cell in row if cell] for row in rows if fill_of(row) > 1]
+    if not 1 < len(pairs) <= MAX_DETAILS or any(len(pair) > 2 or kind_of(pair[0]) != WORD for pair in pairs):
+        return False
+    name, value = pairs[0]
+    if value.endswith(":") or names_amount(value) or value.casefold() in ("value", "값", "내용"):
+        return False
+    kinds = {kind_of(cell) for _, cell in pairs[1:]} - {"", WORD}
+    # A column holds one kind of value, so a lone account number or date among amounts gives the list away.
+    codes = sum(kind_of(cell) != "number" and bool(_ACCOUNT.search(cell)) for _, cell in pairs)
+    return name.endswith((":", "：")) or len(kinds) > 1 or (codes == 1 and "number" in kinds)
 
 
 def _is_table(rows: list[Row]) -> bool:
@@ -113,6 +141,31 @@ def count_footnotes(grid: Grid, body: Rows) -> int:
         if keyed and dense and not row[first] and len(rows) - start > 2:
             return len(rows) - start
     return 0
+
+
+def count_closing_labels(grid: Grid, body: Rows, labels: Row) -> int:
+    """How many of the last rows name the columns again, in other words than the header's."""
+    rows = grid.rows(body[-TAIL_ROWS:])
+    end = len(rows)
+    while end and all(kind_of(cell) == WORD for cell in rows[end - 1] if cell):
+        end -= 1
+    if end < 2 or not 0 < len(rows) - end <= MAX_HEADER_ROWS:
+        return 0
+    shape = Shape(rows[:end])
+
+    def is_labels(row: Row) -> bool:
+        cells = [(i, cell.casefold()) for i, cell in enumerate(row) if cell]
+        if any(cell == other[i].casefold() for other in rows[:end] for i, cell in cells):
+            return False
+        echoes = any(
+            labels[i]
+            and cell.startswith(label := labels[i].casefold())
+            and not rows[end - 1][i].casefold().startswith(label)
+            for i, cell in cells
+        )
+        return len(set(shape.misfits(row))) >= (1 if echoes else 2) and shape.is_wide(row)
+
+    return sum(1 for _ in takewhile(is_labels, reversed(rows[end:])))
 
 
 def _may_be_note(row: Row, shape: Shape) -> bool:
