@@ -15,6 +15,7 @@ from typer import Argument, Option
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal import commands
 from threadframe._frontends.terminal.arguments import turn_numbers
+from threadframe._frontends.terminal.piped import PipedInput
 from threadframe._frontends.terminal.plan import Flags
 from threadframe._frontends.terminal.screen import Screen
 from threadframe._frontends.terminal.session import LOADER
@@ -345,6 +346,8 @@ def main() -> NoReturn:
     for stream, errors in ((sys.stdin, "surrogateescape"), (sys.stdout, "backslashreplace")):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=errors)
+    if sys.stdin and not sys.stdin.isatty() and not sys.stdin.encoding.lower().startswith("utf"):
+        sys.stdin = PipedInput(sys.stdin.buffer, sys.stdin.encoding)
     try:
         status = run(sys.argv[1:])
     except KeyboardInterrupt:

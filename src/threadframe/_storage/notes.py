@@ -35,7 +35,9 @@ def current(sql: Sql, owner: str) -> list[Note]:
 
 
 def forget(sql: Sql, owner: str, key: str) -> bool:
-    found = sql.run("DELETE FROM tf_notes WHERE owner = ? AND topic = ? RETURNING note", owner, topic_of(key))
+    rows, parameters = "FROM tf_notes WHERE owner = ? AND topic = ?", (owner, topic_of(key))
+    found = sql.run(f"SELECT note {rows}", *parameters)
+    sql.run(f"DELETE {rows}", *parameters)
     return bool(found)
 
 

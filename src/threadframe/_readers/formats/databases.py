@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from threadframe._errors import DataError
+from threadframe._paths import sqlite_uri
 from threadframe._readers.grid import Contents, Sheet, check_shape, check_size
 from threadframe._readers.layout.assemble import sheet_from_records
 from threadframe._readers.names import clipped, listed, tidy_label, unique_labels
@@ -86,7 +87,7 @@ def read_sqlite(path: Path, overrides: Overrides, limits: Limits) -> Contents:
     # With no log to replay, "immutable" stops SQLite from leaving -wal and -shm files in the user's folder.
     with path.open("rb") as file:
         idle_wal = file.read(20)[18:] == b"\x02\x02" and not write_ahead_log(path).exists()
-    uri = f"{path.absolute().as_uri()}?{'immutable=1' if idle_wal else 'mode=ro'}"
+    uri = f"{sqlite_uri(path.absolute())}?{'immutable=1' if idle_wal else 'mode=ro'}"
     contents = Contents()
     try:
         with closing(sqlite3.connect(uri, uri=True)) as database:
