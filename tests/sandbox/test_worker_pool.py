@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -249,6 +250,69 @@ def test_without_fork_each_cell_gets_a_new_process(new_cells, monkeypatch):
     first = cells.output("import os\nname = stock.name[0]\nos.getpid()")
     assert "time limit" in cells.run("while True: pass").notices[0].message
     assert cells.output(f"name, os.getpid() != {first}") == "('시계', True)"
+
+
+def test_without_fork_the_next_worker_is_ready_before_its_cell(new_cells, monkeypatch):
+    monkeypatch.setattr(process, "CAN_FORK", False)
+    cells = new_cells(max_workers=1)
+    used = int(cells.output("import os\nos.getpid()"))
+    (worker,) = cells.sandbox._workers
+    eventually(lambda: worker.holds(cells.version))
+    waiting = worker._process.pid
+    assert waiting != used
+    assert cells.output("import os\nos.getpid(), stock.name[0]") == f"({waiting}, '시계')"
+    cells.sandbox.close()
+    assert worker._process is None
+
+
+def test_passed_descriptors_stay_open_until_the_worker_has_them(new_cells, monkeypatch):
+    send, receive, passed, kept = socket.send_fds, process.wire.receive, {}, []
+
+    def send_fds(link, data, descriptors):
+        passed.update({each: os.fstat(each).st_ino for each in descriptors})
+        return send(link, data, descriptors)
+
+    def reply(*arguments):
+        message = receive(*arguments)
+        while passed:
+            descriptor, pipe = passed.popitem()
+            kept.append(os.fstat(descriptor).st_ino == pipe)
+        return message
+
+    monkeypatch.setattr(socket, "send_fds", send_fds)
+    monkeypatch.setattr(process.wire, "receive", reply)
+    assert new_cells().output("1") == "1"
+    assert kept[:2] == [True, True]
+
+
+@pytest.mark.parametrize("fault", ["None", "1 / 0"], ids=["does nothing", "raises"])
+@pytest.mark.parametrize(
+    ("name", "library", "method"),
+    [("Landlock", "landlockpy", "Ruleset.restrict"), ("seccomp", "seccompy", "Filter.load")],
+)
+def test_a_guard_that_does_not_hold_is_reported_and_python_stands_in(
+    cells, new_cells, tmp_path, monkeypatch, name, library, method, fault
+):
+    if not cells.sandbox.isolation().confined:
+        pytest.skip(cells.sandbox.isolation().description)
+    breakage = f"import {library}; {library}.{method} = lambda *_: {fault};"
+    monkeypatch.setattr(process, "_BOOT", breakage + process._BOOT)
+    (tmp_path / "canary").touch()
+    broken = new_cells()
+    isolation = broken.sandbox.isolation()
+    assert not isolation.confined
+    assert f"({name} failed its check)" in isolation.description
+    assert isolation.description.count("(") == 1
+    for code in (f"open({str(tmp_path / 'canary')!r})", "import socket; socket.socket()"):
+        assert broken.run(code).output.startswith("PermissionError")
+    assert broken.output("stock.qty.sum()") == "101"
+
+
+def test_a_host_that_ignores_its_children_still_gets_a_checked_worker(cells, new_cells, monkeypatch):
+    usual = cells.sandbox.isolation()
+    ignoring = "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN);"
+    monkeypatch.setattr(process, "_BOOT", ignoring + process._BOOT)
+    assert new_cells().sandbox.isolation() == usual
 
 
 def test_missing_guards_are_reported(new_cells, tmp_path, monkeypatch):

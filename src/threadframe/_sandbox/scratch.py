@@ -8,11 +8,19 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from threadframe._errors import AnalystError
+
 _PREFIX = "threadframe-cell-"
 
 
 def create() -> Path:
-    return Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-"))
+    try:
+        return Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-"))
+    except OSError as error:
+        raise AnalystError(
+            f"Cannot write in {tempfile.tempdir or 'a temp folder'} ({error.strerror}), and cells need to. "
+            "Set TMPDIR to a folder that you can write in, and start again."
+        ) from error
 
 
 def remove(folder: Path) -> None:

@@ -92,7 +92,7 @@ class Sandbox:
         )
         with self._worker(cancel) as worker:
             self._see_through(job, start("sandbox", partial(worker.run, job, tables, version)), cancel)
-            start("sandbox", worker.renew)
+            start("sandbox", partial(worker.renew, dict(tables), version, job.draws))
         if job.reply is None:
             return self._explain_death(job)
         try:

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 CAN_FORK = hasattr(os, "fork")
 EXIT_WAIT_SECONDS = 1
 _BOOT = (
-    "import json, sys; sys.path[:], parent, forking = json.loads(sys.argv.pop());"
-    "from threadframe._sandbox.worker.main import main; main(parent, forking)"
+    "import json, sys; sys.path[:], *setup = json.loads(sys.argv.pop());"
+    "from threadframe._sandbox.worker.main import main; main(*setup)"
 )
 _INHERITED = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "WINDIR")
 _ENVIRONMENT = {
@@ -120,11 +120,13 @@ class WorkerProcess:
         with self._turn:
             self._prepare(tables, version, draws=False)
 
-    def renew(self) -> None:
-        """Clears away the last cell's process and forks the next one's. A failure is met by that cell."""
-        with self._turn, contextlib.suppress(EOFError, OSError):
+    def renew(self, tables: Mapping[str, DataFrame], version: str, draws: bool) -> None:
+        """Clears away the last cell's process and readies the next one's. A failure is met by that cell."""
+        with self._turn, contextlib.suppress(EOFError, OSError, AnalystError):
             if self._control:
                 self._fresh_child()
+            elif not (self._forking or self._process):
+                self._prepare(tables, version, draws)
 
     def run(self, job: Job, tables: Mapping[str, DataFrame], version: str) -> None:
         """Fills in the job's reply, or leaves it None if the cell died."""
@@ -170,11 +172,20 @@ class WorkerProcess:
         )
 
     def _start(self) -> None:
+        trial = scratch.create()
+        try:
+            self._launch(trial)
+            scratch.sweep()
+            self.isolation = Isolation(**wire.receive(self._replies, 0)[0])
+        finally:
+            scratch.remove(trial)
+
+    def _launch(self, trial: Path) -> None:
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         environment |= _ENVIRONMENT | {"MPLCONFIGDIR": str(self._cache.absolute() / "matplotlib")}
         paths = [entry for entry in map(str, sys.path) if Path(entry).is_absolute()]
         paths.append(str(Path(__file__).parents[3]))
-        setup = json.dumps([paths, os.getpid(), self._forking])
+        setup = json.dumps([paths, os.getpid(), self._forking, str(trial)])
         with self._life, contextlib.ExitStack() as stack:
             if self._closed:
                 raise OSError("the analyst is closed")
@@ -201,8 +212,6 @@ class WorkerProcess:
             self._orders = self._replies = self._control.makefile("rwb", buffering=0)
         else:
             self._orders, self._replies = self._process.stdin, self._process.stdout
-        scratch.sweep()
-        self.isolation = Isolation(**wire.receive(self._replies, 0)[0])
 
     def _send_tables(self, tables: Mapping[str, DataFrame], version: str) -> None:
         self._version = None
@@ -238,6 +247,7 @@ class WorkerProcess:
             theirs.callback(os.close, their_request)
             theirs.callback(os.close, their_reply)
             pipes = [on_failure.enter_context(os.fdopen(*end, 0)) for end in ((request, "wb"), (reply, "rb"))]
+            # These stay open until the reply, since macOS can lose a descriptor that is closed on its way.
             socket.send_fds(self._control, [b"."], [their_request, their_reply])
             self._child = _Child(wire.receive(self._replies, 0)[0]["pid"], folder, pipes[0], pipes[1])
             on_failure.pop_all()

@@ -8,18 +8,21 @@ import errno
 import importlib.util
 import os
 import signal
+import socket
 import sys
 import sysconfig
 import zoneinfo
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from threadframe._sandbox.cells import Isolation
+from threadframe._sandbox.worker import guard
 
 _SYSTEM_PATHS = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
     *("/usr/share/fonts", "/usr/local/share/fonts", "/etc/localtime", "/dev/urandom"),
+    "/System/Library/CoreServices/SystemVersion.plist",  # Libraries ask a Mac its version as they load.
 )
 _LAZY_PACKAGES = (
     *("pandas", "numpy", "pyarrow", "matplotlib", "mpl_toolkits", "PIL", "dateutil", "tzdata"),
@@ -41,16 +44,32 @@ _ALLOWED_CALLS = """
 _CLONE_THREAD = 0x10000
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
+_HOLDS, _LEAKS, _BREAKS = range(3)
 
 
 class Confinement:
     """Prepared once in the warm worker, and applied in each child before it is given its cell."""
 
-    def __init__(self) -> None:
+    def __init__(self, trial: Path) -> None:
+        """`trial` is an empty folder, in which the kernel's guards are tried before they are believed."""
         self._readable = [path for path in _python_paths() if path.exists()]
         self._libc = ctypes.CDLL(None) if sys.platform == "linux" else None
-        self._landlock = _has_landlock()
-        self._filter = _call_filter()
+        self._restrictions: list[Callable[[Path], object]] = []
+        self._gaps: list[str] = []
+        canary, scratch, calls = trial / "canary", trial / "scratch", _call_filter()
+        canary.touch()
+        scratch.mkdir()
+        landlock = self._restrict_files if _has_landlock() else None
+        seccomp = (lambda _: calls.load()) if calls else None
+        for name, restrict, attempt, gap in (
+            ("Landlock", landlock, canary.read_bytes, "read and change your files"),
+            ("seccomp", seccomp, socket.socket, "use the network and start programs"),
+        ):
+            verdict = _try_out(restrict, scratch, attempt) if restrict else None
+            if restrict and verdict in (_HOLDS, _LEAKS):  # One that leaks may still stop something else.
+                self._restrictions.append(restrict)
+            if verdict != _HOLDS:
+                self._gaps.append(f"{gap} ({f'{name} failed its check' if restrict else f'no {name}'})")
 
     def allow_reading(self, paths: Iterable[Path]) -> None:
         self._readable += [path for path in paths if path.exists()]
@@ -58,15 +77,18 @@ class Confinement:
     def isolation(self) -> Isolation:
         memory = "time and memory limits" if sys.platform == "linux" else "a time limit but no memory limit"
         base = f"Each cell runs in a separate process with an emptied environment and {memory}."
-        if self._landlock and self._filter:
+        if not self._gaps:
             return Isolation(
                 True,
                 f"{base} Landlock keeps it to its scratch folder and the installed libraries; seccomp "
                 "refuses sockets, new processes and signals.",
             )
-        gaps = [] if self._landlock else ["read and change your files (no Landlock)"]
-        gaps += [] if self._filter else ["use the network and start programs (no seccomp)"]
-        return Isolation(False, f"{base} It is not confined: its code can {' and '.join(gaps)}.")
+        return Isolation(
+            False,
+            f"{base} It is not confined: the kernel lets it {' and '.join(self._gaps)}. Python refuses the "
+            "ordinary ways to do so, but that is a guard, not a sandbox, and code can get round it."
+            + (" For a sandbox, run threadframe in WSL2." if sys.platform == "win32" else ""),
+        )
 
     def die_with_parent(self, parent: int) -> None:
         if self._libc:
@@ -80,10 +102,10 @@ class Confinement:
             # A core dump would put the cell's data on disk.
             self._libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0), 0, 0, 0)
         _limit_resources(memory_mb << 20)
-        if self._landlock:
-            self._restrict_files(scratch)
-        if self._filter:
-            self._filter.load()
+        for restrict in self._restrictions:
+            restrict(scratch)
+        if self._gaps:
+            guard.install(scratch, self._readable)
 
     def _restrict_files(self, scratch: Path) -> None:
         from landlockpy import AccessFS, Ruleset, Scope
@@ -100,10 +122,30 @@ class Confinement:
             rules.restrict()
 
 
+def _try_out(restrict: Callable[[Path], object], scratch: Path, attempt: Callable[[], object]) -> int:
+    """Whether a restricted child is refused the attempt."""
+    if not (child := os.fork()):
+        verdict = _BREAKS
+        try:
+            restrict(scratch)
+            verdict = _LEAKS
+            try:
+                attempt()
+            except PermissionError:
+                verdict = _HOLDS
+        finally:
+            os._exit(verdict)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
 def _python_paths() -> list[Path]:
     """Installed libraries only: the rest of sys.path may be a checkout or the user's own folder."""
     folders = [Path(entry) for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
-    folders += [Path(sysconfig.get_path("stdlib")), Path(sys.base_prefix, "lib")]
+    folders += [
+        Path(sysconfig.get_path("stdlib")),
+        Path(sys.base_prefix, "lib"),
+        Path(sys.base_prefix, "DLLs"),
+    ]
     for name in _LAZY_PACKAGES:
         if spec := importlib.util.find_spec(name):
             folders += map(Path, spec.submodule_search_locations or ())

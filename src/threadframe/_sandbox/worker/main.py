@@ -32,10 +32,11 @@ PARENT_CHECK_SECONDS = 0.5
 
 
 class Worker:
-    def __init__(self, parent: int) -> None:
+    def __init__(self, parent: int, trial: Path) -> None:
         self._parent = parent
         self._tables: dict[str, pd.DataFrame] = {}
-        self._confinement = Confinement()
+        self._confinement = Confinement(trial)
+        scratch.remove(trial)  # The host may have ended meanwhile.
         execution.prepare()
 
     def serve_forking(self, control: socket.socket) -> None:
@@ -146,14 +147,17 @@ def _answer_to_old_names() -> None:
             sys.modules[f"threadframe._sandbox.{name}"] = sys.modules[f"threadframe._sandbox.{room}.{name}"]
 
 
-def main(parent: int, forking: bool) -> NoReturn:
+def main(parent: int, forking: bool, trial: str) -> NoReturn:
     # The standard streams are the link to the host. Move it aside, so that a stray print cannot reach it.
     orders, replies = os.dup(0), None if forking else os.dup(1)
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     _answer_to_old_names()
-    worker = Worker(parent)
+    if sys.platform != "win32":
+        # If the host ignores this signal, so do we, and a child's exit status would be thrown away.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    worker = Worker(parent, Path(trial))
     sys.stderr.flush()
     os.dup2(nowhere, 2)  # Until now, the host reads it to explain a failed start.
     with contextlib.suppress(EOFError, ConnectionError):
