@@ -16,11 +16,12 @@ from gemini_server import GeminiServer, text
 from scripted import cell, one_cell, scripted
 
 import threadframe
-from threadframe._errors import AnalystError
+from threadframe._errors import AnalystError, StoreError
 from threadframe._frontends.terminal.piped import PipedInput
 from threadframe._frontends.terminal.screen import typed
 from threadframe._paths import is_on_a_share, sqlite_uri
 from threadframe._sandbox.host import process
+from threadframe._storage.sqlite import SqliteDatabase
 
 LATER_FUNCTIONS = """
     a?(?:cos|sin|tan)h? atan2 ceil(?:ing)? degrees exp floor ln log(?:2|10)? mod pi pow(?:er)? radians sign
@@ -105,6 +106,11 @@ def test_a_database_with_an_awkward_name_is_read(tmp_path):
         database.executescript("CREATE TABLE stock (qty); INSERT INTO stock VALUES (3)")
     (table,) = threadframe.read_tables(path).values()
     assert table.qty.tolist() == [3]
+
+
+def test_a_store_on_a_share_is_refused():
+    with pytest.raises(StoreError, match=r"network share.*THREADFRAME_HOME"):
+        SqliteDatabase(PureWindowsPath(r"\\server\share\home"))
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from threadframe._errors import DiskFull, StoreError
+from threadframe._paths import is_on_a_share, sqlite_uri
 from threadframe._storage.database import KEPT, Queues, Sql, Wait
 from threadframe._storage.links import Link
 from threadframe._storage.migrations import ColumnTypes, migrate, stored_version
@@ -42,6 +43,11 @@ class _Sql:
 
 class SqliteDatabase:
     def __init__(self, home: Path) -> None:
+        if is_on_a_share(home):
+            raise StoreError(
+                f"{home} is on a network share, where SQLite cannot keep the store safely. "
+                "Set THREADFRAME_HOME to a folder on this computer, or use a postgresql:// store."
+            )
         self._path = home / FILE_NAME
         self._locks = home / "locks"
         # A checkpoint is a copy of the journal, so it need not wait for the disk.
@@ -213,7 +219,7 @@ class SqliteDatabase:
         return connection
 
     def _connect_read_only(self) -> sqlite3.Connection:
-        return sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True, timeout=_BUSY_SECONDS)
+        return sqlite3.connect(f"{sqlite_uri(self._path)}?mode=ro", uri=True, timeout=_BUSY_SECONDS)
 
     def _refuse_if_unusable(self) -> None:
         """Looks through a read-only connection, so that a store that is refused is not touched."""
