@@ -126,7 +126,7 @@ def test_a_period_narrows_the_rows_to_the_end_of_its_last_day(talk, first, secon
 def test_a_period_that_is_only_a_boundary_narrows_nothing(talk, question):
     _, [request] = talk(question, "sales['units'].sum()")
     assert request.prefill == FENCE
-    assert "period = 2026-01-01 to 2026-01-31" in hint(request)
+    assert ("period = 2026-01-01 to 2026-01-31" in hint(request)) == ("보다" in question)
 
 
 def test_a_retry_is_shown_the_fault_and_not_the_failed_code(talk):

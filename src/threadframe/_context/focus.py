@@ -24,7 +24,8 @@ _REFERS_BACK = re.compile(
 
 
 def named_in(text: str, index: ValueIndex, today: date, *, by: str, turn: int) -> list[Focus]:
-    named = [Focus(m.column, str(m.value), m.table, by, turn) for m in index.find(text)]
+    found = index.find(text) if by == "model" else index.find_all(text)
+    named = [Focus(m.column, str(m.value), m.table, by, turn) for m in found]
     if by == "model":
         # An answer that lists many values has singled none out.
         return named if len(named) <= _KEPT["model"] else []
@@ -126,7 +127,7 @@ def _statements(code: str) -> list[tuple[str, set[str], set[str]]]:
 
 def describe_question(text: str, index: ValueIndex, today: date) -> list[str]:
     """The question's own values, spelled as the data spells them."""
-    stated = [f"{m.table}.{m.column} = {m.value!r}" for m in index.find(text)]
+    stated = [f"{m.table}.{m.column} = {m.value!r}" for m in index.find_all(text)]
     stated += [f"{PERIOD} = {period}" for period in periods_in(text, today)]
     stated += [f"perhaps meant: {m.table}.{m.column} = {m.value!r}" for m in index.misspelled(text)]
     for unknown in index.unknown_ids(text):

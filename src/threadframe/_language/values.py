@@ -23,6 +23,8 @@ _MOST_WORDS_READ = 2_000
 _OPENING_CHARS = 2
 _MOST_IDS_COMPARED = 5_000
 _ID = re.compile(r"([a-z]{1,6})\d+")
+_WRITTEN_ID = re.compile(r"(?<![A-Za-z\d])[A-Za-z]{1,6}[-_]?\d++(?:[-_]\d++)*+(?![A-Za-z])")
+_MOST_IDS_SOUGHT = 6
 _PLURALS = ((r"s$", ""), (r"(?<=[sxzho])es$", ""), (r"ies$", "y"))
 _PROPER_NAME = re.compile(r"(?<=[\s'\"])[A-Z][a-z]{5,20}\b")
 _SEPARATORS = re.compile(r"[\W_]+")
@@ -65,6 +67,7 @@ class ValueIndex:
             _key(str(label)) for name, frame in tables.items() for label in (name, *frame.columns)
         }
         self._unique: set[tuple[str, str]] = set()
+        self._containing = lru_cache(maxsize=256)(self._search)
         for name, frame in tables.items():
             for label, column in frame.items():
                 self._add(name, str(label), column)
@@ -82,14 +85,21 @@ class ValueIndex:
             start += length
         return found
 
+    def find_all(self, text: str) -> list[Match]:
+        """With the ids that the index had no room for, each of which costs a search of the tables."""
+        found = self.find(text)
+        for word, _ in self._unindexed_ids(text):
+            holders = [held for held in self._containing(_key(word)) or () if _key(held[2]) == _key(word)]
+            found += [self._match(holders, word)] if holders else []
+        return found
+
     def unknown_ids(self, text: str) -> list[Unknown]:
         found = []
-        for word in dict.fromkeys(WORD.findall(unicodedata.normalize("NFKC", text))[:_MOST_WORDS_READ]):
-            key = _key(word)
-            shape = _ID.fullmatch(key)
-            known = self._id_shapes.get(shape[1], []) if shape else []
-            if len(known) > 1 and key not in self._texts and key not in self._labels:
-                near = difflib.get_close_matches(key, known[:_MOST_IDS_COMPARED], n=2)
+        for word, known in self._unindexed_ids(text):
+            if self._is_absent(word):
+                # The nearest of some would not be the nearest.
+                compared = known if len(known) <= _MOST_IDS_COMPARED else []
+                near = difflib.get_close_matches(_key(word), compared, n=2)
                 table, column, _ = self._texts[(near or known)[0]][0]
                 found.append(Unknown(word, table, column, tuple(self._texts[k][0][2] for k in near)))
         return found
@@ -106,7 +116,7 @@ class ValueIndex:
 
     def holds(self, column: str, value: str) -> bool:
         texts = any(held[1:] == (column, value) for held in self._texts.get(_key(value), []))
-        return texts or self.typed(column, value) != value
+        return texts or self.typed(column, value) != value or not self._is_absent(value)
 
     def typed(self, column: str, value: str) -> str | int:
         """A value of the focus, which is always text, as its column holds it."""
@@ -127,7 +137,37 @@ class ValueIndex:
         for word in dict.fromkeys(_PROPER_NAME.findall(text)[:_MOST_WORDS_READ]):
             if not self.find(word) and (key := _key(word)) not in self._labels:
                 near = [self._texts[slip] for slip in _one_letter_off(key) if slip in self._texts]
-                found += [self._match(near[0], word)] if len(near) == 1 else []
+                found += [self._match(near[0], word)] if len(near) == 1 and self._is_absent(word) else []
+        return found
+
+    def _unindexed_ids(self, text: str) -> list[tuple[str, list[str]]]:
+        """Words shaped like some of the indexed ids, each with those ids."""
+        found = []
+        for word in dict.fromkeys(_WRITTEN_ID.findall(unicodedata.normalize("NFKC", text))):
+            shape = _ID.fullmatch(key := _key(word))
+            known = self._id_shapes.get(shape[1], []) if shape else []
+            if len(known) > 1 and key not in self._texts and key not in self._labels:
+                found.append((word, known))
+        return found[:_MOST_IDS_SOUGHT]
+
+    def _is_absent(self, word: str) -> bool:
+        return _key(word) not in self._texts and self._containing(_key(word)) == []
+
+    def _search(self, key: str) -> list[tuple[str, str, str]] | None:
+        """Some values that have `key` as a word, from every row. None if a column could not be searched."""
+        pattern = f"(?:^|[^a-z0-9]){'[^a-z0-9]*'.join(key)}(?:$|[^0-9])"
+        found = []
+        for table, frame in self._tables.items():
+            for label, column in frame.items():
+                if column.dtype.kind not in "OU":
+                    continue
+                try:
+                    texts = column.astype("str")
+                    plain = texts if texts.str.isascii().all() else texts.str.normalize("NFKC")
+                    held = texts[plain.str.contains(pattern, case=False)].unique()
+                except (TypeError, ValueError, NotImplementedError):
+                    return None
+                found += [(table, str(label), value) for value in sorted(held, key=len)[:_MOST_IDS_SOUGHT]]
         return found
 
     def _add(self, table: str, label: str, column: pd.Series) -> None:

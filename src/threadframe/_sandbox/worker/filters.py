@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ import pandas as pd
 from pandas.core.strings.accessor import StringMethods
 
 from threadframe._language.labels import names_id
-from threadframe._sandbox.nearness import MAX_CANDIDATES, is_same_but_for_form, nearest
+from threadframe._sandbox.nearness import MAX_CANDIDATES, MAX_COMPARED_CHARS, is_same_but_for_form, nearest
 from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
 
 MAX_MISSES = 20
@@ -85,13 +87,18 @@ def about_label(label: str, frames: Mapping[str, pd.DataFrame]) -> list[str]:
     if holders := _holders(label, frames):
         return [f"{_quote(label)} is a value in {holders}: filter on that column."]
     labels = [frame.index for frame in frames.values() if _is_text(frame.index)]
-    values = [column for _, column in _text_columns(frames)]
-    near = nearest(label, (value for each in (*labels, *values) for value in _distinct(each)))
-    return [f"Nearest values to {_quote(label)}: {', '.join(map(_quote, near))}."] if near else []
+    columns = [*labels, *(column for _, column in _text_columns(frames))]
+    candidates = (value for each in columns for value in _distinct(each, label))
+    respelt = [value for each in columns for value in _spelt_like(each, label)]
+    near = nearest(label, chain(respelt, candidates))
+    # Only so many are compared, and the nearest of some may not be the nearest.
+    words = "Nearest values to" if respelt or next(candidates, None) is None else "Some values like"
+    return [f"{words} {_quote(label)}: {', '.join(map(_quote, near))}."] if near else []
 
 
 def _observe(owner: type, name: str, check: Callable[[Any, Any, Any], object]) -> None:
-    original = getattr(owner, name)
+    if (original := getattr(owner, name, None)) is None:
+        return
 
     @functools.wraps(original)
     def observed(self: Any, *args: Any, **options: Any) -> Any:
@@ -145,11 +152,12 @@ def _hint(miss: _Miss, tables: Mapping[str, pd.DataFrame]) -> str | None:
     place, column = next(iter(whole.items())) if whole else (name or "the column", miss.column)
     if not whole and sources:
         reworked = _is_reworked(column, sources)
-        if len(column) < max(map(len, sources.values())) and _is_real(miss, sources, loosely=reworked):
-            return None  # An earlier condition removed its rows.
+        picked = not reworked or len(column) < max(map(len, sources.values()))
+        if picked and _is_real(miss, sources, loosely=reworked):
+            return None  # An earlier condition or a join removed its rows.
         if not reworked:
             column = pd.concat([column, *sources.values()])
-    values = _distinct(column)
+    values = _distinct(column, value)
     if not values:
         return None
     parts = [f"No value in {place} {'matches' if miss.is_pattern else 'is'} {_quote(value)}."]
@@ -159,9 +167,7 @@ def _hint(miss: _Miss, tables: Mapping[str, pd.DataFrame]) -> str | None:
         )
     if near := nearest(value, values):
         # A similar id is another thing altogether, and must not be swapped in unannounced.
-        label = (
-            "The data writes it as" if is_same_but_for_form(value, near[0]) else "Similar, but not the same:"
-        )
+        label = "The data writes it as" if _is_same(value, near[0]) else "Similar, but not the same:"
         parts.append(f"{label} {', '.join(map(_quote, near))}.")
     elif len(values) <= MAX_LISTED_VALUES:
         parts.append(f"Its values: {', '.join(map(_quote, values))}.")
@@ -182,7 +188,7 @@ def _is_real(miss: _Miss, sources: Mapping[str, Any], loosely: bool) -> bool:
         if miss.is_pattern:
             found = source.str.contains(miss.value, case=False).any()
         elif loosely:
-            found = any(is_same_but_for_form(miss.value, value) for value in _distinct(source))
+            found = any(_is_same(miss.value, value) for value in _distinct(source, miss.value))
         else:
             found = source.isin([miss.value]).any()
         if found:
@@ -213,8 +219,25 @@ def _is_text(column: Any) -> bool:
     return bool(pd.api.types.is_string_dtype(dtype))
 
 
-def _distinct(column: Any) -> list[Any]:
-    return list(column.dropna().unique()[:MAX_CANDIDATES].tolist())
+def _distinct(column: Any, wanted: Any) -> list[Any]:
+    """Of too many to compare, the first, after those from anywhere that may be `wanted` in another form."""
+    values = column.dropna().unique()
+    respelt = _spelt_like(values, wanted) if len(values) > MAX_CANDIDATES else []
+    return [*respelt, *values[:MAX_CANDIDATES].tolist()]
+
+
+def _spelt_like(values: Any, wanted: Any) -> list[Any]:
+    letters = re.findall(r"[^\W_0]", str(wanted)[:MAX_COMPARED_CHARS])
+    pattern = "[^a-z1-9]*".join(["", *letters, ""])
+    column = pd.Series(values)
+    found = column[column.astype("str").str.fullmatch(pattern, case=False)].unique()[:MAX_CANDIDATES]
+    return [value for value in found.tolist() if _is_same(wanted, value)]
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """But for its form. Long values are compared only by their starts, so their ends must agree too."""
+    ends = [str(value)[MAX_COMPARED_CHARS:].casefold() for value in (one, other)]
+    return is_same_but_for_form(one, other) and ends[0] == ends[1]
 
 
 def _quote(value: Any) -> str:
