@@ -120,6 +120,32 @@ def test_rows_may_be_counted_but_the_count_is_no_measure(stock, show):
     assert untraced_numbers("5 products are listed.", output) == ["5"]
 
 
+@pytest.mark.parametrize(
+    ("wording", "traced"),
+    [
+        *(
+            (text, False)
+            for text in ("The {en} is 4.", "The {en} was only 4 today.", "{en}: 4", "We {did} 4.")
+        ),
+        *((text, False) for text in ("{ko}는 4개입니다.", "{ko}는 4입니다.", "{ko}: 4", "It has 4 on hand.")),
+        *(
+            (text, True)
+            for text in ("There are 4.", "The number of {en}s is 4.", "Low {en}s: 4", "4 are low.")
+        ),
+        *(
+            (text, True)
+            for text in ("I see 4 very low {en}s.", "{ko}는 모두 4개입니다.", "부족한 {ko}는 4개입니다.")
+        ),
+        *((text, True) for text in ("4개 {ko}가 낮습니다.", "{ko} 수는 4개입니다.", "{ko}는 4건입니다.")),
+    ],
+)
+def test_the_verdict_is_the_same_whatever_the_trade(stock, wording, traced):
+    trades = [("stock", "재고", "sold"), ("dose", "투여", "injected"), ("product", "교재", "ordered")]
+    for en, ko, did in trades:
+        answer = wording.format(en=en, ko=ko, did=did)
+        assert untraced_numbers(answer, [as_a_cell_shows(stock)]) == ([] if traced else ["4"]), answer
+
+
 def test_a_row_index_supports_no_quantity(stock):
     stock.index = [11, 12, 13, 14]
     for output in (as_a_cell_shows(stock), str(stock), str(stock.qty), f"4 rows x 6 columns\n{stock}"):

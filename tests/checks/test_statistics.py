@@ -106,8 +106,25 @@ def test_a_false_finding_is_still_caught(outputs, output, answer, expected):
     assert untraced(answer, outputs[output]) == expected
 
 
-def test_a_customary_bound_stands_unless_a_result_denies_it():
-    assert untraced("p < 0.001", "47719200") == untraced("p < 0.001", "1.23e-104") == []
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "I can test it at p < 0.05, if you like.",
+        "A gap is considered significant at p < 0.05.",
+        "p < 0.05 means that chance is an unlikely cause.",
+        "I will run a t-test (p < 0.05). Significance requires p < 0.01.",
+        "p < 0.05를 기준으로 검정하겠습니다. 보통 p값이 0.05 미만이어야 유의합니다.",
+    ],
+)
+def test_a_stated_criterion_needs_no_p_value(answer):
+    assert untraced(answer) == untraced(answer, "47719200") == []
+
+
+def test_a_bound_needs_a_p_value_that_meets_it():
+    for answer in ("The gap is significant (p < 0.001).", "차이는 유의합니다(p < 0.001)."):
+        assert untraced(answer) == untraced(answer, "47719200", "0") == ["0.001"]
+        assert untraced(answer, "1.23e-104") == untraced(answer, "pvalue: 0") == []
+        assert untraced_numbers(answer, [Evidence("passage", "The trial found a gap, p < 0.001.")]) == []
     assert untraced("p = 1.2 × 10⁻¹⁰⁴, or 1.2e-104", "1.23e-104") == []
     asked = Evidence("question", "Is p below 0.001?")
     assert untraced_numbers("p < 0.001", [Evidence("result", "0.2"), asked]) == ["0.001"]

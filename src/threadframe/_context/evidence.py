@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from threadframe._checks.answer.numbers import Evidence
-from threadframe._context.turns import is_stale_outcome, is_stale_turn, outcome_text
+from threadframe._context.turns import is_stale_outcome, outcome_text
 from threadframe._text import lines
 from threadframe._turns import Exchange, Outcome, Versions
 
@@ -17,14 +17,13 @@ def of_this_turn(turn: Exchange) -> Iterator[Evidence]:
 
 
 def of_an_earlier_turn(turn: Exchange, current: Versions) -> Iterator[Evidence]:
-    """Its question, the results that are still current and still shown, and its answer if that was traced."""
+    """Its question, and the results that are still current. Its answer is no evidence."""
     for _, outcome in reversed(list(turn.done())):
-        shown = not turn.shrunk or outcome_text(outcome, shrunk=True) == outcome_text(outcome)
-        if shown and not is_stale_outcome(outcome, current):
-            yield _result(outcome)
+        if not is_stale_outcome(outcome, current):
+            shown = outcome_text(outcome, turn.shrunk)
+            hidden = shown != outcome_text(outcome)
+            yield _result(outcome)._replace(seen_as=lines(turn.answer, shown) if hidden else None)
     yield Evidence("question", turn.question)
-    if not turn.untraced and not is_stale_turn(turn, current):
-        yield Evidence("answer", turn.answer)
 
 
 def _result(outcome: Outcome) -> Evidence:

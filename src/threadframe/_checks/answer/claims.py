@@ -32,27 +32,30 @@ _UNDER = (
     rf"(?i)(?:\b(?:under|less than|fewer than|below|nearly|almost)|[<≤]){_OPENING}",
     r"\** ?[가-힣]{0,2} ?(?:미만|이하|가까이)",
 )
+# No rule here names what is counted or measured: "the stock is 4" and "the dose is 4" are one sentence.
 _MEASURED = (
-    r"(?i)(?:[$₩€£¥]|KRW|USD|EUR|(?:재고|량|기준점?)[은는이가도:]? (?:총 )?)[ *]*$",
-    r"(?i)\** ?(?:(?:units?|pieces?|pcs|won|dollars?|krw|usd|days?|stars?|kg|left|remaining|in stock|more)\b"
-    r"|원|달러|점|배|개[가만]? (?:남|부족|더|주문|발주|팔|판매))",
+    r"(?i)(?:[$₩€£¥]|KRW|USD|EUR|[량액률율][은는이가도:]? (?:총 )?)[ *]*$",
+    r"(?i)\** ?(?:(?:(?:unit|piece|pc|dollar|euro|point|star|minute|hour|day)s?|won|krw|usd|kg|more)\b"
+    r"|원|달러|점|배|개[가만]? (?:남|부족|더))",
 )
-_COUNTED = r"(?i)\** ?(?:개|건|명|곳|가지|종|회|대|[a-z]{2,}s\b(?<!\bhas)(?<!\bwas))"
-_ROWS = r"(?i)(?:\b(?:products|items|rows|results|matches|count):|(?:제품|상품|품목|항목)[은는이가:]?) \**$"
-_STATED = (
-    r"(?i)(?:\b(?:is|are|was|were|be|ha[sdv]e?|at|only|just|sold|shows?|stock"
-    r"|reached|total(?:s|l?ed)?|about|(?<=[slek] )of)"
-    r"|[:=|]|[은는이가약] |총)[ *`]*$"
+_COUNTED = r"(?i)\** ?(?:개|건|명|곳|가지|종|회|대|people|[a-z]{2,}s\b(?<!\bhas)(?<!\bwas))"
+_VERB = r"(?:is|are|was|were|be|ha[sdv]e?|shows?|[a-z]{2,}ed|sold|bought|paid|spent|sent|got|made|took|gave)"
+_STATED = rf"(?i)(?:\b(?:{_VERB}|at|only|just|totals?|about|(?<=[slek] )of)|[:=|]|[은는이가약] |총)[ *`]*$"
+_OPENS = r"(?:^[-*| ]*|\n[-*| ]*|\()[ *`]*$"
+_HEDGE = r"(?:(?:only|just|exactly|now|still|about) )?\**$"
+# "There are 4", "the number of wards is 4", "Late flights: 4", "모두 4개", "부족한 것은 4개".
+_SAYS_HOW_MANY = (
+    rf"(?i)(?:\b(?:there(?: is| are| was| were|'s)|found|all|the|these|those|top|of(?<=out of))"
+    rf"|\b(?:number|count)\b[^.,;\d]*(?:\bis|\bwas|:)|^(?![-*•|] ).*\w\w(?<![su])s\**:"
+    r"|(?:^|[ 개건])수[는가:]|모두|전부|총"
+    rf"|(?:결과|항목|행)[은는이가:]|[가-힣]*[한된인는난린진운은른] [가-힣]+[은는이가:])\** {_HEDGE}"
 )
-_NAMED = (
-    r"(?i)(?:\b(?:customer|client|user|member|product|item|order|invoice|store|branch|row|index|number|code"
-    r"|employee|account|ticket|month|day|group|category|region|rating)s?"
-    r"|(?:고객|회원|상품|제품|주문|매장|지점|코드|평점)|^[-*| ]*|\n[-*| ]*|\()[ *`]*$"
-)
+_EQUATED = rf"(?i)\b(?:is|was) {_HEDGE}"
+_NOUN_FOLLOWS = r"(?i)\** (?:of\b|(?:(?!(?:in|on|at|to|for|per|and|as|by|so)\b)[a-z-]+ ){0,2}[a-z]{2,}s\b)"
 # "A1 has 3", "시계: 3", "A1의 재고는 3": the wording leaves no doubt about whose number it is.
 _SUBJECT = (
     r"([^\s|*()`]+?)[*`)]*"
-    r"(?: ?[:|(–—] ?| - | (?:ha[sd]|is|was|sold|shows|at)(?: only| just)? |(?:의 \w+)?[은는이가] | )"
+    rf"(?: ?[:|(–—] ?| - | (?:{_VERB}|at)(?: only| just)? |(?:의 \w+)?[은는이가] | )"
     r"(?:about |약 |총 )?[*$₩€£]*$"
 )
 _MAX_SENTENCE_CHARS = 300
@@ -116,16 +119,12 @@ def _claim(answer: str, quantity: Quantity) -> Claim:
     unitless = whole and not _says(_MEASURED, quantity)
     counted = bool(re.match(_COUNTED, quantity.after))
     stated = bool(re.search(_STATED, quantity.before))
-    named = bool(re.search(_NAMED, quantity.before)) or quantity.after.startswith(("번", "호", "일"))
-    # "A1 has 4." gives a measure, while "There are 4." and "it has 4 variants" may count rows.
-    measure = bool(re.search(r"(?i)\b(?:ha[sdv]e?|at|stock(?: is|:)?|sold)[ *]*$", quantity.before))
-    listed = bool(re.search(r"[:|=][ *]*$", quantity.before))
-    of_rows = bool(re.search(_ROWS, quantity.before))
+    named = bool(re.search(_OPENS, quantity.before)) or quantity.after.startswith(("번", "호", "일"))
     return Claim(
         text,
         tuple(_target(reading, quantity) for reading in quantity.readings),
         quantity.sign,
-        may_count_rows=(whole and of_rows) or (unitless and (counted or not (measure or listed))),
+        may_count_rows=unitless and _may_count(before[-80:], quantity),
         may_be_label=unitless
         and "," not in text
         # A long number does not equal an id by chance.
@@ -139,6 +138,23 @@ def _claim(answer: str, quantity: Quantity) -> Claim:
         subject=subject[1].casefold() if subject else "",
         sentence=f"{before} {after}".casefold(),
     )
+
+
+def _may_count(before: str, quantity: Quantity) -> bool:
+    """ "A1 has 4" and "the dose is 4" give a measure, while "there are 4" and "it has 4 variants" count."""
+    if re.search(_SAYS_HOW_MANY, before):
+        return True
+    # 개 counts things and amounts alike, so with a bare subject it is taken as "is" would be.
+    amount = re.search(r"[은는이가:] \**$", before) and re.match(
+        r"\** ?개(?!의| [가-힣]+[은는이가을를입])", quantity.after
+    )
+    if amount or re.search(_EQUATED, before):
+        return False
+    if re.match(_COUNTED, quantity.after) or re.match(_NOUN_FOLLOWS, quantity.after):
+        return True
+    # As a subject ("4 are late"), or as one of a kind ("it has 1 variant").
+    opens = re.search(rf"(?i)(?:^|[.,;:!] |\band )[-* ]*{_HEDGE}", before)
+    return bool((opens or quantity.size == 1) and re.match(r"\** (?!left|in\b|on\b)[a-z]", quantity.after))
 
 
 def _target(reading: Reading, quantity: Quantity) -> Target:

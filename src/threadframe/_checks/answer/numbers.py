@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
@@ -14,7 +15,7 @@ from threadframe._checks.answer.labels import count_items, date_parts
 from threadframe._checks.answer.p_values import p_values_in
 from threadframe._checks.answer.printed import Layout, read_layout, split_commas
 from threadframe._checks.answer.quantities import Quantity, plain, read_number_words, read_quantities
-from threadframe._checks.answer.settings import LEVELS, settings_in
+from threadframe._checks.answer.settings import LEVELS
 
 FEW_NUMBERS = 3
 """In a text with more numbers than this, some value rounds to any single digit by chance."""
@@ -34,8 +35,10 @@ _TOTALS = frozenset({"all", "total", "sum", "mean", "average", "합계", "총계
 class Evidence(NamedTuple):
     """A text that can support a number."""
 
-    kind: Literal["result", "question", "answer", "note", "passage", "instructions", "tables", "summary"]
+    kind: Literal["result", "question", "note", "passage", "instructions", "tables", "summary"]
     text: str
+    seen_as: str | None = None
+    """All that the model still sees of it. A number that is not there too would match only by chance."""
 
 
 def untraced_numbers(answer: str, evidence: Iterable[Evidence], *, settings_too: bool = False) -> list[str]:
@@ -55,16 +58,14 @@ def unknown_literals(sizes: Iterable[Decimal], evidence: Iterable[Evidence]) -> 
 
 
 def _unsupported(claims: list[Claim], evidence: Iterable[Evidence]) -> list[Claim]:
-    tested = False
-    if claims:
-        for item in evidence:
-            facts = _Facts(item)
-            claims = [claim for claim in claims if not facts.support(claim)]
-            if not claims:
-                break
-            tested |= bool(facts.p_values)
-    # "p < 0.05" names a customary level, and is wrong only where the p-values say otherwise.
-    return [c for c in claims if tested or c.p not in ("<", ">") or _size(c) not in LEVELS]
+    for item in evidence if claims else ():
+        supported = list(filter(_Facts(item).support, claims))
+        if supported and item.seen_as is not None:
+            seen = _Facts(Evidence("summary", item.seen_as))
+            supported = [claim for claim in supported if seen.support(replace(claim, p=None, subject=""))]
+        if not (claims := [claim for claim in claims if claim not in supported]):
+            break
+    return claims
 
 
 def _size(claim: Claim) -> Decimal:
@@ -90,12 +91,8 @@ class _Facts:
             self._owners[value].add(frozenset())
         label_starts = {position for start, end in layout.label_spans for position in range(start, end)}
         quantities = read_quantities(text)
-        if evidence.kind == "answer":
-            # Nothing vouched for an earlier answer's "95% CI", so it cannot vouch for a finding.
-            settings = settings_in(text, quantities)
-            quantities = [quantity for quantity in quantities if quantity not in settings]
-        self._computed = evidence.kind == "result"
-        self.p_values = p_values_in(text, quantities) if self._computed else []
+        self._kind = evidence.kind
+        self._p_values = p_values_in(text, quantities) if evidence.kind == "result" else []
         for quantity in quantities:
             if quantity.start in label_starts or _ends_a_name(quantity):
                 self._labels.add(quantity.size)
@@ -115,14 +112,14 @@ class _Facts:
         self._percentages = self._values if has_percentages else self._shares
 
     def support(self, claim: Claim) -> bool:
-        if claim.p and self._computed:
+        if claim.p and self._kind == "result":
             target = claim.targets[0]
             if claim.p != "=":
-                return any(p <= _size(claim) if claim.p == "<" else p >= _size(claim) for p in self.p_values)
+                return any(p <= _size(claim) if claim.p == "<" else p >= _size(claim) for p in self._p_values)
             # With one digit, as in "p = 0.03", some other number in a test's output would match by chance.
             if target.reading.step < 1 and _size(claim) < 10 * target.reading.step:
-                return any(target.low <= p <= target.high for p in self.p_values)
-        if claim.p in ("<", ">") and _size(claim) in LEVELS:
+                return any(target.low <= p <= target.high for p in self._p_values)
+        if claim.p in ("<", ">") and _size(claim) in LEVELS and self._kind != "passage":
             return False  # That the user named the level does not show that it was met.
         # What is said of one row, under its own name, is not a count of the rows.
         counts_rows = claim.may_count_rows and self._row_words[claim.subject] != 1

@@ -24,7 +24,13 @@ _WORDS: dict[Relation, tuple[str, str]] = {
         r" ?(?:이상|초과|보다 (?:\S+ )?[크커큽높])",
     ),
 }
-_NOT_ASSERTED = rf"(?i)\b(?:no|not|none|neither|if|when|us(?:ed?|ing))\b|n't|\bas signif|않|못|없|{CRITERION}"
+_NOT_ASSERTED = (
+    r"(?i)\b(?:no|not|none|neither|if|when|whether|unless|us(?:ed?|ing)|will|would|shall|should|must|can"
+    r"|requires?|needs?|usual(?:ly)?|convention\w*|typically"
+    r"|(?:considered|deemed|called|as) (?:\w+ )?signif\w+)\b"
+    r"|n't|'ll|\bsignificance (?:means|is|level)|\d\s+(?:means|indicates)\b"
+    rf"|않|못|없|겠|[어여아]야|보통|일반적|간주|여부|인지|{CRITERION}"
+)
 
 
 def relation_to_p(quantity: Quantity, before: str, after: str) -> Relation | None:
@@ -49,7 +55,7 @@ def relation_to_p(quantity: Quantity, before: str, after: str) -> Relation | Non
 
 def is_criterion(quantity: Quantity, before: str, after: str) -> bool:
     """In "not significant at p < 0.05", or in a legend of stars, nothing is said to be below it."""
-    clause = re.split(r"[,;]| but ", before)[-1] + re.split(r"[,;]| but ", after)[0]
+    clause = re.split(r"[,;]| but ", before)[-1] + "0" + re.split(r"[,;]| but ", after)[0]
     conditional = re.match(r" ?[가-힣]*(?:면|경우|때)|\w* (?:경우|때)", after)
     legend = f"{before}{after}".count("p <") > 2 and not re.search(r"[A-Za-z가-힣]{2}", before + after)
     return quantity.size in LEVELS and bool(conditional or legend or re.search(_NOT_ASSERTED, clause))
@@ -57,12 +63,12 @@ def is_criterion(quantity: Quantity, before: str, after: str) -> bool:
 
 def p_values_in(text: str, quantities: Sequence[Quantity]) -> list[Decimal]:
     """Those beside or under a label such as pvalue or P>|t|. With no label, any number from 0.0 to 1.0."""
-    possible = [q for q in quantities if q.size <= 1 and q.readings[0].step < 1 and q.sign >= 0]
+    possible = [q for q in quantities if q.size <= 1 and q.sign >= 0]
     spans = (
         [span for label in re.finditer(_LABEL, text) for span in _labelled(text, label)] if possible else []
     )
     labelled = [q for q in possible if any(q.start < end and start < q.end for start, end in spans)]
-    return [quantity.size for quantity in labelled or possible]
+    return [quantity.size for quantity in labelled or [q for q in possible if q.readings[0].step < 1]]
 
 
 def _labelled(text: str, label: re.Match[str]) -> list[tuple[int, int]]:

@@ -36,11 +36,12 @@ class TooComplex(Exception):
 class Flow:
     """After `run`: what the cell printed, its result, and the names that it assigned or changed."""
 
-    def __init__(self, grounded: Callable[[str], bool]) -> None:
+    def __init__(self, grounded: Callable[[str], bool], imported: Callable[[str], bool]) -> None:
         self.printed: list[Origin] = []
         self.result = NEUTRAL
         self.names: Scope = {}
         self._grounded = grounded
+        self._imported = imported
         self._locals: list[Scope] = []
         self._returned: list[Origin] = []
         self._active: list[ast.AST] = []
@@ -142,7 +143,9 @@ class Flow:
     def _name(self, name: str) -> Origin:
         if name in (scope := self._holder(name)):
             return scope[name]
-        return DATA if self._grounded(name) else calls.unassigned(name)
+        if not self._grounded(name):
+            return calls.unassigned(name)
+        return calls.imported(name) if self._imported(name) else DATA
 
     def _assign(self, target: ast.expr, origin: Origin) -> Origin:
         match target:

@@ -27,14 +27,19 @@ class Verdict:
 
 
 def judge_cell(
-    code: str, output: str, grounded: Callable[[str], bool], known: Callable[[], Iterable[Evidence]]
+    code: str,
+    output: str,
+    grounded: Callable[[str], bool],
+    known: Callable[[], Iterable[Evidence]],
+    imported: Callable[[str], bool] = lambda name: False,
 ) -> Verdict:
     """Judge a cell that ran.
 
     `grounded(name)` says whether a name from before the cell is a source table or derives from one.
     `known()` yields the evidence so far, and is called only when the cell's values hold typed numbers.
+    `imported(name)` says whether a grounded name is only a library or a part of one, and so holds no data.
     """
-    flow = Flow(grounded)
+    flow = Flow(grounded, imported)
     try:
         with warnings.catch_warnings():
             # An invalid escape in the model's code is not the caller's concern.
