@@ -13,7 +13,7 @@ from threadframe._sandbox.codec.files import is_sound, plain_name
 MAX_OUTPUT_CHARS = 32_000
 MAX_LINE_CHARS = 2_000
 MAX_REMARKS = 20
-_NOTICE_KINDS = ("join", "variable", "font", "limit", "discarded")
+_NOTICE_KINDS = ("join", "blank", "unchecked", "variable", "font", "limit", "discarded")
 _PNG = b"\x89PNG\r\n\x1a\n"
 # Stores refuse NUL and lone surrogates, and terminals obey escape codes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")

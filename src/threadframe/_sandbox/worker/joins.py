@@ -21,6 +21,7 @@ from pandas.core.groupby.groupby import GroupBy
 from pandas.core.reshape import merge
 
 from threadframe._records import Notice
+from threadframe._sandbox.worker import blanks
 
 MAX_RECORDS = 16
 MAX_NOTICES = 3
@@ -93,8 +94,6 @@ class Joins:
         left, right = operation.orig_left, operation.orig_right
         if left.empty or right.empty or operation.anti_join:
             return
-        # pandas gives no rows for a side that it takes whole and in order.
-        left_rows, right_rows = (np.arange(len(result)) if r is None else r for r in (left_rows, right_rows))
         keys = ", ".join(str(key) for key in operation.left_on if isinstance(key, str | int))
         # pandas 3.0 makes a cross join from a constant key; later releases have a class for it.
         is_cross = keys.startswith("_cross_") or type(operation).__name__ == "_CrossMergeOperation"
@@ -188,8 +187,6 @@ def begin() -> Joins:
 def watch() -> None:
     """`merge` and `join` both go through this private class, which alone knows how the rows were paired."""
     operation: Any = getattr(merge, "_MergeOperation", None)
-    if not (hasattr(operation, "_get_join_info") and hasattr(operation, "get_result")):
-        return
     _after(operation, "_get_join_info", lambda self, info: setattr(self, "paired_rows", info[1:]))
     _after(operation, "get_result", _joined)
     for owner in (pd.Series, pd.DataFrame):
@@ -226,11 +223,16 @@ def _one_a_group(groups: Any, result: Any, *, picks: bool) -> None:
 
 def _joined(operation: Any, result: pd.DataFrame) -> None:
     left_rows, right_rows = operation.paired_rows
+    # pandas gives no rows for a side that it takes whole and in order.
+    left_rows, right_rows = (np.arange(len(result)) if r is None else r for r in (left_rows, right_rows))
+    with contextlib.suppress(Exception):
+        blanks.joined(operation, left_rows, right_rows)
     _current.joined(operation, left_rows, right_rows, result)
 
 
 def _after(owner: type, name: str, observe: Callable[[Any, Any], object]) -> None:
-    original = getattr(owner, name)
+    if (original := getattr(owner, name, None)) is None:
+        return
 
     @functools.wraps(original)
     def observed(self: Any, *args: Any, **options: Any) -> Any:
