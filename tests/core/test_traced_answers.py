@@ -133,3 +133,58 @@ def test_settings_cost_no_call_and_vouch_for_no_later_finding(open_analyst):
     turn = analyst.ask("내년 재고는?", "a")
     assert (turn.untraced, turn.usage.model_calls) == ([], 2)
     assert analyst.ask("And shipping?", "a").untraced == ["95%", "15%"]
+
+
+def test_model_and_user_are_both_told_of_rows_with_a_blank_key(open_analyst):
+    sales = pd.DataFrame({"region": ["East", "West", None], "amount": [150, 200, 400]})
+    model = scripted(cell("sales.groupby('region').amount.sum()"), "East 150, West 200. 1 row has no region.")
+    turn = open_analyst(model, {"sales": sales}).ask("지역별 매출은?", "a")
+    (notice,) = turn.warnings
+    assert (notice.kind, "1 of 3 rows" in notice.message) == ("blank", True)
+    assert notice.message in model.last_prompt
+
+
+@pytest.mark.parametrize(
+    ("rough", "exact"), [("About 50.", "Exactly 50."), ("약 50개입니다.", "정확히 50개입니다.")]
+)
+def test_an_earlier_answer_is_no_evidence(open_analyst, rough, exact):
+    analyst = open_analyst(scripted(cell("stock.qty.max() - stock.qty.min()"), rough, exact, exact, rough))
+    assert [analyst.ask("Range?", "a").untraced for _ in range(3)] == [[], ["50"], []]
+
+
+def test_a_shrunk_result_still_supports_what_was_said_of_it_and_no_more(open_analyst):
+    wards = pd.DataFrame({"ward": [f"Ward {letter}" for letter in "ABCDEFGHIJKLMNOP"]})
+    wards["about"] = "one of the wards on the east side"
+    wards["visits"] = range(4_147, 5_747, 100)
+    model = scripted(cell("wards"), "It starts at 4,147 and ends at about 5,600.", script=lambda _: "Yes.")
+    analyst = open_analyst(model, {"wards": wards}, budget_tokens=2_500, extract_notes=False)
+    analyst.ask("Visits?", "a")
+    while "4247" in model.last_prompt:
+        model.say(cell("wards[['ward', 'about']]"))
+        analyst.ask("And the names?", "a")
+    model.say(*["It was 4,147, then 4,247, and at last 5,601."] * 2)
+    assert analyst.ask("Again?", "a").untraced == ["4,247", "5,601"]
+    assert "It starts at 4,147" in model.last_prompt
+
+
+def test_a_number_from_an_earlier_turns_passage_may_be_repeated(open_analyst, stock, tmp_path):
+    (folder := tmp_path / "shop").mkdir()
+    stock[["qty"]].to_csv(folder / "stock.csv", index=False)
+    (folder / "rules.md").write_text(
+        "# Returns\nReturns are taken for 14 days.\n# Other\n" + "Be kind. " * 3_000
+    )
+    analyst = open_analyst(model := scripted("14 days.", "Fine.", "Fine.", "Yes, 14 days."), folder)
+    turns = [analyst.ask(question, "a") for question in ("Returns?", "Hello", "Thanks", "Sure?")]
+    assert "are taken" not in model.last_prompt
+    assert turns[-1].untraced == []
+
+
+@pytest.mark.parametrize(
+    ("imports", "mean"), [("import statistics as st", "st.fmean"), ("from statistics import fmean", "fmean")]
+)
+def test_what_an_earlier_cell_imported_is_no_data(open_analyst, imports, mean):
+    model = scripted(cell(f"{imports}\ndef total():\n    return stock.qty.sum()"), "Ready.")
+    analyst = open_analyst(model)
+    analyst.ask("Get ready", "a")
+    model.say(cell(f"{mean}([71, 76])"), "73.5", "73.5", cell(f"{mean}(stock.qty), total()"), "25.25 of 101")
+    assert [analyst.ask("Mean?", "a").untraced for _ in range(2)] == [["73.5"], []]

@@ -1,3 +1,7 @@
+import json
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 import sandbox_rig
@@ -181,6 +185,7 @@ def test_a_filter_on_a_value_that_is_not_there(shop, code, part):
         "stock[(stock.name == '컵') & (stock.category == '전자')]",
         "t = stock[stock.qty > 5]\nt[t.name == '시계']",
         "stock[~stock.id.isin(orders.id)]",
+        "m = orders.merge(stock)\nm[m.name == '냄비']",
         "stock[stock.id.str.lower() == 'a1']",
         "t = stock[stock.qty > 5]\nt[t.id.str.lower() == 'a1']",
         "t = stock[stock.qty > 5]\nt[t.id.str.contains('^a1', case=False)]",
@@ -189,3 +194,118 @@ def test_a_filter_on_a_value_that_is_not_there(shop, code, part):
 )
 def test_sound_filters_get_no_hint(shop, code):
     assert shop.ok(code).hints == ()
+
+
+def test_a_long_value_with_another_ending_is_not_called_the_same(cells):
+    cells.use(rules=pd.DataFrame({"text": ["반품 규정 " * 20 + "허용"]}))
+    (hint,) = cells.ok("rules[rules.text == '반품 규정 ' * 20 + '금지']").hints
+    assert "Similar, but not the same" in hint
+
+
+@pytest.fixture
+def gaps(cells):
+    sales = pd.DataFrame(
+        {
+            "지역": ["East", "West", None, None, "East"],
+            "kind": ["a", "b", "a", "b", "b"],
+            "day": pd.to_datetime(["2026-01-05", None, "2026-02-01", None, "2026-02-03"]),
+            "amount": [100, 200, 150, 250, 50],
+        }
+    )
+    return cells.use(sales=sales, heads=pd.DataFrame({"지역": ["East", "West", None], "head": [*"xyz"]}))
+
+
+@pytest.mark.parametrize(
+    ("code", "key"),
+    [
+        ("sales.groupby('지역').amount.sum()", "지역"),
+        ("sales.groupby(['kind', '지역'], as_index=False).agg(n=('amount', 'size'))", "지역"),
+        ("sales.amount.groupby(sales.지역.astype('category')).mean()", "지역"),
+        ("sales.set_index('지역').groupby(level=0).amount.sum()", "지역"),
+        ("sales.groupby(sales.day.dt.to_period('M')).amount.sum()", "day"),
+        ("sales.groupby(pd.Grouper(key='day', freq='MS')).amount.sum()", "day"),
+        ("sales.resample('MS', on='day').amount.sum()", "day"),
+        ("sales.set_index('day').amount.resample('MS').sum()", "day"),
+        ("sales.pivot_table(index='kind', columns='지역', values='amount', margins=True)", "지역"),
+        ("pd.pivot_table(sales, 'amount', '지역', aggfunc=['sum', 'max'])", "지역"),
+        ("pd.crosstab(sales.지역, sales.kind)", "지역"),
+        ("sales.지역.value_counts(normalize=True)", "지역"),
+        ("sales.value_counts(['kind', '지역'])", "지역"),
+        ("sales.groupby('kind').지역.value_counts()", "지역"),
+        ("def total(t):\n    return t.groupby('지역').amount.sum()\ntotal(sales), total(sales)", "지역"),
+    ],
+)
+def test_rows_that_a_blank_key_drops_are_counted(gaps, code, key):
+    (notice,) = gaps.ok(code).notices
+    assert notice.kind == "blank"
+    assert f"left out 2 of 5 rows, in which {key} is blank" in notice.message
+
+
+@pytest.mark.parametrize(
+    ("code", "part"),
+    [
+        ("sales.merge(heads)", "on 지역 matched blank keys to each other, in 2 of its 5 rows"),
+        ("pd.merge(heads, sales, how='left', on='지역')", "in 2 of its 5 rows"),
+        ("sales.join(heads.set_index('지역'), on='지역')", "in 2 of its 5 rows"),
+        ("sales.set_index('지역').join(heads.set_index('지역'))", "in 2 of its 5 rows"),
+        ("sales.fillna({'지역': ''}).merge(heads.fillna(''))", "in 2 of its 5 rows"),
+        ("sales.merge(heads.dropna())", "left out 2 of the 5 rows on the left, whose key is blank"),
+        ("heads.dropna().merge(sales)", "left out 2 of the 5 rows on the right"),
+        ("heads.dropna().merge(sales, how='left')", "left out 2 of the 5 rows on the right"),
+    ],
+)
+def test_rows_that_a_join_pairs_or_drops_by_a_blank_key_are_counted(gaps, code, part):
+    (notice,) = gaps.ok(code).notices
+    assert (notice.kind, part in notice.message) == ("blank", True), notice
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "sales.groupby('kind').지역.count()",
+        "sales.groupby('지역', dropna=False).amount.sum()",
+        "sales.groupby('지역', dropna=True).amount.sum()",
+        "sales.dropna(subset='지역').groupby('지역').amount.sum()",
+        "sales.groupby(sales.지역.fillna('?')).amount.sum()",
+        "sales.pivot_table(index='지역', values='amount', dropna=False)",
+        "sales.pivot_table(index='kind', values='day', aggfunc='max', margins=True)",
+        "pd.crosstab(sales.지역, sales.kind, dropna=False)",
+        "sales.지역.value_counts(dropna=False), sales.value_counts('kind')",
+        "sales.describe(include='all'), sales.지역.mode(), sales.지역.nunique()",
+        "sales.merge(heads.dropna(), how='left')",
+        "sales.merge(heads, how='cross')",
+    ],
+)
+def test_blanks_that_are_kept_or_dropped_on_purpose_are_quiet(gaps, code):
+    assert gaps.ok(code).notices == ()
+
+
+CHANGED_PANDAS = """
+import json
+import pandas as pd
+from pandas.core.reshape.merge import _MergeOperation
+from threadframe._sandbox.worker import execution, watches
+
+def told():
+    request = {"code": "1", "variables": [], "thread": {}, "room_bytes": 999, "file_bytes": 0, "unlisted": []}
+    return execution.run(request, [], {})[0]["notices"]
+
+execution.prepare()
+found = [told()]
+for owner, name in (_MergeOperation, "_get_join_info"), (pd.Series, "isin"), (pd.DataFrame, "groupby"):
+    watched = getattr(owner, name)
+    setattr(owner, name, watched.__wrapped__)
+    watches.check()
+    found.append(told())
+    setattr(owner, name, watched)
+print(json.dumps(found))
+"""
+
+
+def test_every_watch_fires_with_this_pandas_and_one_that_stops_is_reported():
+    ran = subprocess.run([sys.executable, "-c", CHANGED_PANDAS], capture_output=True, text=True, check=True)
+    sound, *broken = json.loads(ran.stdout)
+    assert sound == []
+    for ((kind, message),), fault in zip(broken, ("joins that repeat", "filters", "blank keys"), strict=True):
+        assert kind == "unchecked"
+        assert f"With pandas {pd.__version__}, threadframe cannot warn of {fault}" in message

@@ -74,6 +74,9 @@ def evidence(state: State, context: Context) -> Iterator[Evidence]:
     yield from state["background"]
     quoted = (number for _, outcome in turn.done() for number in outcome.recalled)
     yield from _of([*context.journal.numbered(context.thread, quoted), *reversed(state["history"])], context)
+    for old in reversed(state["history"]):
+        for passage in context.dataset.library.matching(old.question):
+            yield Evidence("passage", str(passage), seen_as=old.answer)
 
 
 def _next_reply(state: State, context: Context) -> tuple[Reply, State]:

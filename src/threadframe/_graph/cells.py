@@ -28,6 +28,7 @@ from threadframe._text import lines
 from threadframe._turns import CellReport, Outcome
 
 _ALWAYS_GROUNDED = ("today", "tables")
+_IMPORTS = ("module ", "function ", "class ", "ufunc ", "builtin_function_or_method ")
 _MOST_LOST = 8
 
 
@@ -121,8 +122,13 @@ class Bench:
             stored = None if name in dataset.versions else workspace.get(name)
             return stored.grounded if stored else name in dataset.versions or name in _ALWAYS_GROUNDED
 
+        def imported(name: str) -> bool:
+            stored = None if name in dataset.versions else workspace.get(name)
+            # A cell's own function that returns data needs the names that it reads.
+            return bool(stored and stored.value.summary.startswith(_IMPORTS) and not stored.value.needs)
+
         shown = lines(output, clipped)
-        verdict = judge_cell(code, shown, grounded, known)
+        verdict = judge_cell(code, shown, grounded, known, imported)
         rows = result_rows(cell.result) if cell.result else 1
         tables = result_tables(cell.result) if cell.result else []
         after, name = workspace.keep(

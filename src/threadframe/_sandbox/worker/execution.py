@@ -19,7 +19,17 @@ from threadframe._records import Notice
 from threadframe._sandbox import names
 from threadframe._sandbox.cells import RESULT_ALLOWANCE_BYTES, CellResult, Variable
 from threadframe._sandbox.codec import replies
-from threadframe._sandbox.worker import charts, closing, display, failures, files, filters, joins
+from threadframe._sandbox.worker import (
+    blanks,
+    charts,
+    closing,
+    display,
+    failures,
+    files,
+    filters,
+    joins,
+    watches,
+)
 from threadframe._sandbox.worker.namespace import CELL_FILE, Namespace, Tables
 
 _REHEARSAL = "n = t[t['a'] == 'x'].groupby('a')['b'].sum()\nt.merge(t, on='a').sort_values('a')"
@@ -40,8 +50,7 @@ def prepare() -> None:
     tables: Any
     for tables in (pd.DataFrame, pd.Series):
         tables.to_markdown = lambda self, **options: display.show(self)
-    joins.watch()
-    filters.watch()
+    watches.start()
     files.watch()
     rehearse(_REHEARSAL)  # pandas imports much on first use.
 
@@ -80,6 +89,7 @@ class _Cell:
         self._value_is_printed = False
         self._joins = joins.begin()
         self._filters = filters.begin()
+        self._blanks = blanks.begin()
 
     def run(self, stored: Mapping[str, bytearray]) -> CellResult:
         try:
@@ -109,7 +119,7 @@ class _Cell:
             result = CellResult(explanation + (f"\nPrinted before that:\n{printed}" if printed else ""), True)
         return replace(
             result,
-            notices=(*self._joins.notices(), *self._notices),
+            notices=(*self._joins.notices(), *self._blanks.notices(), *watches.notices(), *self._notices),
             hints=self._filters.hints(self._tables),
             tables_read=tuple(name for name in read if name in self._tables),
             variables_read=tuple(name for name in read if name in stored),
