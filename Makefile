@@ -34,7 +34,7 @@ $(BIN)/python:
 
 $(VENV)/.has-core: EXTRAS :=
 $(VENV)/.has-local: EXTRAS := [local]
-$(VENV)/.has-dev: EXTRAS := [local,providers,postgres,dev]
+$(VENV)/.has-dev: EXTRAS := [local,providers,postgres,mysql,spark,dev]
 $(VENV)/.has-core $(VENV)/.has-local $(VENV)/.has-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing threadframe's libraries in $(VENV). This takes a minute or two, once."
 	$(INSTALL) --quiet -e '.$(EXTRAS)'

@@ -26,6 +26,9 @@ class Limits:
     max_model_calls: int = 12
     max_cell_memory_mb: int = 4_096
     max_file_mb: int = 2_048
+    in_memory_mb: int = 2_048
+    max_query_rows: int = 1_000_000
+    max_query_mb: int = 512
     max_columns: int = 10_000
     max_json_depth: int = 64
     max_variables_mb: int = 1_024
@@ -37,6 +40,8 @@ class Limits:
     @classmethod
     def from_environment(cls) -> Limits:
         given = {f.name: _whole(f.name, text) for f in fields(cls) if (text := variable(f.name))}
+        # Whoever raised the limit for files did so to have them loaded.
+        given.setdefault("in_memory_mb", max(cls.in_memory_mb, given.get("max_file_mb", 0)))
         return cls(**given)
 
 

@@ -7,12 +7,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from threadframe._engines.duck.inputs import Input
+from threadframe._engines.engine import Relation, Server
 from threadframe._records import Notice, Source
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 VERSION_CHARS = 12
+SAMPLE_ROWS = 1_000
 
 
 def version_of(*parts: object) -> str:
@@ -20,9 +23,18 @@ def version_of(*parts: object) -> str:
 
 
 @dataclass(frozen=True)
+class Place:
+    """Where a table is that is not loaded, and that only `sql` reaches."""
+
+    relation: Relation
+    holder: Server | Input
+
+
+@dataclass(frozen=True)
 class Table:
     name: str
     frame: DataFrame
+    """For a table with a `place`, only its first rows, or none."""
     source: Source
     notices: tuple[Notice, ...]
     """What was done to the file. The kind "read" is routine; any other deserves a warning."""
@@ -33,6 +45,7 @@ class Table:
     """The names of its file and sheet, unless the caller named it."""
     masked: tuple[str, ...] = ()
     """The columns in which a cell finds stand-ins."""
+    place: Place | None = None
     members: tuple[Source, ...] = ()
     """For a combined table, the tables that it stacks, oldest first. The fields below are for one too."""
     file_column: str = ""

@@ -1,0 +1,1 @@
+"""DuckDB, in a confined process of its own."""

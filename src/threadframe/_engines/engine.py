@@ -1,0 +1,116 @@
+"""What every engine takes and gives."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from threadframe._records import Notice
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class QueryError(Exception):
+    """In a line or two, for whoever wrote the query. It never holds a password."""
+
+
+class Rejected(QueryError):
+    """In the engine's own words, which may quote values."""
+
+
+class Unreachable(QueryError):
+    """The user must act: the server is down, the password is wrong or a library is missing."""
+
+
+class Stopped(QueryError):
+    """The time ran out or the caller gave up, and the engine has ended the query."""
+
+
+class TooLarge(QueryError):
+    """The result is over a bound."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    rows: int
+    bytes: int
+    seconds: float
+    stop: Callable[[], bool] = lambda: False
+    """Polled while the query runs."""
+
+    def check(self, rows: int, size: int) -> None:
+        """For the result so far. One that is over a bound is refused, and never cut."""
+        if rows > self.rows or size > self.bytes:
+            over = (
+                f"{self.rows:,} rows (THREADFRAME_MAX_QUERY_ROWS)"
+                if rows > self.rows
+                else f"{self.bytes >> 20:,} MB (THREADFRAME_MAX_QUERY_MB)"
+            )
+            raise TooLarge(
+                f"The result is over the limit of {over}, so none of it was fetched. "
+                "Narrow it: aggregate with GROUP BY, filter with WHERE, select fewer columns, or add a LIMIT."
+            )
+
+
+@dataclass(frozen=True)
+class Column:
+    """Statistics are left out of comparisons, so that new rows do not make a new schema."""
+
+    name: str
+    type: str
+    """As the engine writes it."""
+    comment: str = ""
+    primary: bool = False
+    unique: bool = False
+    """By itself, and by a constraint."""
+    indexed: bool = False
+    """An index begins with it."""
+    refers_to: tuple[str, ...] = ()
+    """For a foreign key, the other relation's path and then its column."""
+    common: tuple[str, ...] = field(default=(), compare=False)
+    """The commonest values, where the engine knows that there are few in all."""
+    ends: tuple[str, ...] = field(default=(), compare=False)
+    """About the lowest and the highest value, where the engine knows them without a scan."""
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A table or a view."""
+
+    path: tuple[str, ...]
+    """Its schema and its name, unquoted."""
+    columns: tuple[Column, ...]
+    comment: str = ""
+    is_view: bool = False
+    rows: int | None = field(default=None, compare=False)
+    """The engine's estimate, if it has one."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    relations: tuple[Relation, ...]
+    """Those that a bare name would find come first."""
+    notices: tuple[Notice, ...] = ()
+
+
+class Server(ABC):
+    """Safe to share between threads and across a fork. It connects on first use, and again after a loss."""
+
+    title: str
+    """Such as "PostgreSQL" or "MariaDB"."""
+    dialect: str
+    """sqlglot's name for it."""
+
+    @abstractmethod
+    def describe(self) -> Schema:
+        """From the server's catalogue alone. Raises QueryError."""
+
+    @abstractmethod
+    def run(self, query: str, bounds: Bounds) -> pa.Table:
+        """Runs one checked query, read-only. Raises QueryError."""
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Reads the SQL of a cell before any engine does."""
