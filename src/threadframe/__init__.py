@@ -13,6 +13,7 @@ if _typing.TYPE_CHECKING:
     from threadframe._analyst.analyst import Analyst
     from threadframe._analyst.shortcut import ask_analyst
     from threadframe._data.catalog import read_tables
+    from threadframe._data.direct import sql_over
     from threadframe._errors import AnalystError, ModelError
     from threadframe._records import (
         CellFinished,
@@ -63,6 +64,7 @@ __all__ = [
     "ask_analyst",
     "read_tables",
     "sample_data",
+    "sql_over",
 ]
 
 _OUTSIDE_RECORDS = {
@@ -72,6 +74,7 @@ _OUTSIDE_RECORDS = {
     "ask_analyst": "_analyst.shortcut",
     "read_tables": "_data.catalog",
     "sample_data": "_sample_shop",
+    "sql_over": "_data.direct",
 }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -26,12 +26,39 @@ class Notice:
 
 @dataclass(frozen=True)
 class Source:
-    """A file that an answer drew on. `version` changes when its content does."""
+    """A file or a database that an answer drew on. `version` changes when its content does."""
 
     name: str
     version: str
     table: str | None = None
     """The table that was read from the file; None for a document."""
+
+    @property
+    def read_at(self) -> datetime | None:
+        """When a server gave the rows. None for a file."""
+        return time_read(self.version)
+
+
+def as_read_at(version: str, moment: datetime) -> str:
+    """A server's rows change unseen, so their version is the table's shape and the time of reading."""
+    return f"{version}@{moment.isoformat(timespec='seconds')}"
+
+
+def time_read(version: str) -> datetime | None:
+    moment = version.partition("@")[2]
+    return datetime.fromisoformat(moment) if moment else None
+
+
+def timeless(version: str) -> str:
+    return version.partition("@")[0]
+
+
+def cited(sources: Iterable[Source]) -> list[str]:
+    """Each name once. A server's comes with the oldest of its readings."""
+    times: dict[str, list[datetime]] = {}
+    for source in sources:
+        times.setdefault(source.name, []).extend(filter(None, [source.read_at]))
+    return [f"{name} (read {min(at):%Y-%m-%d %H:%M})" if at else name for name, at in times.items()]
 
 
 @dataclass(frozen=True)
@@ -140,7 +167,7 @@ def cautions(turn: Turn, without: Collection[str] = ()) -> list[str]:
 
 
 def footer(turn: Turn) -> str:
-    sources = ", ".join(dict.fromkeys(source.name for source in turn.sources))
+    sources = ", ".join(cited(turn.sources))
     return " · ".join(filter(None, [sources, usage_line(turn.usage)]))
 
 

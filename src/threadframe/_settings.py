@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+from threadframe._addresses import Address, address_of
 import math
 import os
 from collections.abc import Iterable
@@ -110,10 +112,10 @@ def read_settings(
     )
 
 
-def default_data() -> list[Path]:
+def default_data() -> list[Path | Address]:
     """THREADFRAME_DATA, which may list several paths as PATH does, or else ./data."""
-    if listed := variable("data"):
-        return [Path(path) for path in ([listed] if "://" in listed else listed.split(os.pathsep)) if path]
+    if listed := _listed_data():
+        return listed
     if Path("data").is_dir():
         return [Path("data")]
     raise SettingsError(
@@ -190,3 +192,21 @@ def _switch(name: str, default: bool) -> bool:
     if text.lower() in ("0", "false", "no", "off"):
         return False
     raise SettingsError(f"THREADFRAME_{name.upper()} must be 1 or 0, not {text!r}.")
+
+
+def located(given: Any) -> Path | Address:
+    """A path made absolute, or a database's address."""
+    return address_of(given) or full_path(given)
+
+
+def with_its_password(stored: Path | Address) -> Path | Address:
+    """A stored address has none, but THREADFRAME_DATA may name the same one. Otherwise its driver looks."""
+    same = (given for given in _listed_data() if isinstance(given, Address) and str(given) == str(stored))
+    return next(same, stored)
+
+
+def _listed_data() -> list[Path | Address]:
+    listed = variable("data") or ""
+    # A URL has colons of its own, so it stands on a line by itself.
+    items = (item for line in listed.splitlines() for item in ([line] if "://" in line else line.split(os.pathsep)))
+    return [address_of(item) or Path(item) for item in items if item]

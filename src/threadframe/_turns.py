@@ -12,7 +12,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from threadframe._records import Focus, Notice, Source, Usage
+from threadframe._records import Focus, Notice, Source, Usage, timeless
 
 Versions = Mapping[str, str]
 """For each table, the version of its content."""
@@ -75,6 +75,8 @@ class CellReport:
     """The names that it would have bound, had it not failed."""
     supporting: bool = False
     """A rerun needed what it makes, and does not show it."""
+    queries: tuple[str, ...] = ()
+    """Its calls of `sql`, as the host wrote them out."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,7 @@ class Exchange:
     @property
     def cells(self) -> list[Cell]:
         return [
-            Cell(call.args["code"], outcome.failed, outcome.cell.kept_as or None)
+            Cell(call.args["code"], outcome.failed, outcome.cell.kept_as or None, outcome.cell.queries)
             for call, outcome in self.done()
             if outcome.cell
         ]
@@ -169,6 +171,7 @@ class Cell:
     code: str
     failed: bool
     result: str | None
+    queries: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -262,4 +265,4 @@ def at_the_start() -> Carried:
 
 
 def is_stale(used: Versions, current: Versions) -> bool:
-    return any(current.get(table) != version for table, version in used.items())
+    return any(current.get(table) != timeless(version) for table, version in used.items())

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import closing
+from threadframe._data.sources import Sources
+from threadframe._addresses import address_of
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -144,7 +147,8 @@ def export_user(archive: Archive, user_id: str | None, path: Path) -> Path:
 
 def open_files(archive: Archive, data: Data, settings: Settings) -> Dataset:
     """From here on, the archive shows real values. The store has only their pseudonyms."""
-    dataset = Dataset(open_catalog(data, settings), settings, pseudonym_key(archive.database))
+    with closing(Sources(settings)) as sources:
+        dataset = Dataset(sources.catalog(data), settings, pseudonym_key(archive.database), sources.duck)
     archive.guard = lambda: dataset.guard
     return dataset
 
@@ -253,6 +257,8 @@ def _is_source(path: Path, transcript: Transcript) -> bool:
 
 
 def _holds(given: str, path: Path) -> bool:
+    if address_of(given):
+        return False
     try:
         return any(file.stamp and file.path.samefile(path) for file in find_files(given))
     except DataError:

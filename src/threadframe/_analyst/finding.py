@@ -22,7 +22,8 @@ _TURNS_READ_AT_ONCE = 50
 
 def find_tables(archive: Archive, key: ThreadKey, name: str, catalog: Catalog | None = None) -> list[Result]:
     """A loaded table, a variable, or the newest result with this name or title. It may be several tables."""
-    if catalog and name in catalog.tables:
+    table = catalog.tables.get(name) if catalog else None
+    if catalog and table and not table.place:
         return [Result(name, name, partial(getattr, catalog.tables[name], "frame"))]
     thread = archive.thread(key)
     with archive.database.read() as sql:
@@ -38,6 +39,8 @@ def find_tables(archive: Archive, key: ThreadKey, name: str, catalog: Catalog | 
             return found
     if stored:
         return results_in(name, stored.value, archive.guard())
+    if table:
+        raise AnalystError(f"{name} is in {table.engine}, and is not loaded. Ask for the rows that you want.")
     raise AnalystError(f"This thread has no result or variable {name!r}. In the chat, /vars lists them.")
 
 

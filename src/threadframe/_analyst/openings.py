@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threadframe._addresses import Address
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,13 +10,13 @@ from typing import Any
 
 from pandas import DataFrame
 
-from threadframe._settings import Settings, full_path
+from threadframe._settings import Settings, located
 from threadframe._turns import Opening
 
 
 def opening_of(data: Any, settings: Settings) -> Opening:
     if isinstance(data, Mapping):
-        paths: Any = {str(name): str(path) for name, path in data.items() if isinstance(path, Path)}
+        paths: Any = {str(name): str(path) for name, path in data.items() if isinstance(path, Path | Address)}
         paths = paths if len(paths) == len(data) else None
     else:
         paths = [str(path) for path in data] if isinstance(data, list) else None
@@ -24,16 +25,19 @@ def opening_of(data: Any, settings: Settings) -> Opening:
 
 
 def anchored(data: Any) -> Any:
-    """Paths made absolute, so that the files stay the same ones if the program changes folder."""
+    """Paths made absolute, so that the files stay the same ones if the program changes folder.
+
+    A URL becomes an Address, which is stored without its password.
+    """
 
     def anchor(item: Any) -> Any:
-        return full_path(item) if item != "" and isinstance(item, str | os.PathLike) else item
+        return located(item) if item != "" and isinstance(item, str | os.PathLike) else item
 
     if isinstance(data, DataFrame):
         return data
     if isinstance(data, Mapping):
         return {name: item if isinstance(item, DataFrame) else anchor(item) for name, item in data.items()}
-    if isinstance(data, str | os.PathLike):
+    if isinstance(data, str | os.PathLike | Address):
         return [anchor(data)]
     if isinstance(data, list | tuple):
         return [item if isinstance(item, DataFrame) else anchor(item) for item in data]

@@ -182,6 +182,7 @@ class Replay:
             files = set(table.members or [table.source])
             if (
                 table.dates
+                and not table.place
                 and files <= set(old.sources)
                 and (table.name, table.source.version) in entry.tables_used
             ):

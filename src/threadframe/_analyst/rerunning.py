@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threadframe._data.sources import Sources
 import ast
 import threading
 from collections.abc import Iterable, Iterator
@@ -88,7 +89,7 @@ class Rerunner:
         private = tuple(dict.fromkeys([*given.private_columns, *opening.private_columns]))
         settings = replace(given, private_columns=private, redact=given.redact or opening.redact)
         if settings != given:
-            dataset = Dataset(dataset.catalog, settings, pseudonym_key(self.archive.database))
+            dataset = Dataset(dataset.catalog, settings, pseudonym_key(self.archive.database), dataset.duck)
         bench = Bench(self.sandbox, dataset, Meter(estimate_tokens, DEFAULT_BUDGET_TOKENS), self.cancel)
         empty = Workspace(self.archive.database, Thread(key), "", settings.limits, dataset.private_columns)
         today = settings.today or date.today()
@@ -98,12 +99,12 @@ class Rerunner:
 @contextmanager
 def opened_rerunner(archive: Archive, data: Data, settings: Settings) -> Iterator[Rerunner]:
     """For a caller who has no Service, and needs no model."""
-    dataset = Dataset(open_catalog(data, settings), settings, pseudonym_key(archive.database))
-    archive.guard = lambda: dataset.guard
     sandbox = Sandbox(
         timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
     )
-    with closing(sandbox):
+    with closing(sandbox), closing(Sources(settings)) as sources:
+        dataset = Dataset(sources.catalog(data), settings, pseudonym_key(archive.database), sources.duck)
+        archive.guard = lambda: dataset.guard
         yield Rerunner(archive, data, settings, dataset, sandbox, threading.Event())
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from threadframe._data.sources import Sources
 import contextvars
 import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -69,16 +70,16 @@ class Service:
         self.settings = settings
         self.data = anchored(data)
         developer_tools = developer_node(tools)
-        catalog = open_catalog(self.data, settings, progress=progress)
-        chosen = choose_model(model, settings)
-        counter = TokenCounter(settings.cache, offline=settings.offline)
-        budget = settings.budget_tokens or chosen.default_budget_tokens
-        way = _way_of_talking(chosen, developer_tools, budget, counter)
         with ExitStack() as opened:
-            opened.callback(chosen.close)
+            sources = opened.enter_context(closing(Sources(settings)))
+            catalog = sources.catalog(self.data, progress)
+            chosen = opened.enter_context(closing(choose_model(model, settings)))
+            counter = TokenCounter(settings.cache, offline=settings.offline)
+            budget = settings.budget_tokens or chosen.default_budget_tokens
+            way = _way_of_talking(chosen, developer_tools, budget, counter)
             self.archive = Archive(settings)
             opened.callback(self.archive.close)
-            self.files = Files(self.data, catalog, settings, pseudonym_key(self.archive.database))
+            self.files = Files(self.data, sources, catalog, settings, pseudonym_key(self.archive.database))
             self.archive.guard = lambda: self.files.latest.guard
             sandbox = Sandbox(
                 timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
@@ -143,6 +144,8 @@ class Service:
         """Starts a worker, and downloads and loads a local model. Quick after the first time."""
         dataset = self.files.latest
         self.engine.sandbox.warm(dataset.frames, dataset.catalog.version)
+        if any(table.place and not table.server for table in dataset.tables.values()):
+            dataset.duck.warm()
         self.engine.model.load(progress, cancel)
 
     def use(self, data: Data, progress: Callable[[Progress], None] | None = None) -> None:
@@ -193,7 +196,7 @@ class Service:
                 before = before if before.row or arrived.row else arrived
                 context = Context(
                     engine=engine,
-                    question=dataset.guard.admit(question),
+                    question=dataset.admit(question),
                     thread=before,
                     today=today or self.settings.today or date.today(),
                     opening=opening_of(self.data, self.settings),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threadframe._addresses import Address
 import atexit
 import os
 import sys
@@ -16,7 +17,7 @@ from pandas import DataFrame
 from threadframe._analyst.analyst import Analyst
 from threadframe._data.catalog import Data
 from threadframe._readers.formats.dataframes import snapshot
-from threadframe._settings import Limits, default_data, full_path, read_settings, variable
+from threadframe._settings import Limits, default_data, located, read_settings, variable
 
 _MOST_KEPT = 8
 _MODEL_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_MODEL", "GOOGLE_GEMINI_BASE_URL")
@@ -67,8 +68,8 @@ def ask_analyst(
 
 
 def _identity(data: Any) -> Hashable:
-    if isinstance(data, str | os.PathLike):
-        return full_path(data)
+    if isinstance(data, str | os.PathLike | Address):
+        return located(data)
     if isinstance(data, Mapping):
         return tuple((name, _identity(item)) for name, item in data.items())
     return tuple(map(_identity, data)) if isinstance(data, list | tuple) else id(data)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -58,7 +59,8 @@ class ModelInfo:
 
 
 def read_catalog(data: Data, settings: Settings, progress: Callable[[Progress], None]) -> Catalog:
-    """The tables in some files, with no model and no store."""
-    from threadframe._data.catalog import open_catalog
+    """The tables in some files and databases, with no model and no store."""
+    from threadframe._data.sources import Sources
 
-    return open_catalog(data, settings, progress=progress)
+    with closing(Sources(settings)) as sources:
+        return sources.catalog(data, progress)

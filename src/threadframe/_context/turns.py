@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from threadframe._records import ThreadEvent
+from threadframe._records import ThreadEvent, time_read
 from threadframe._text import lines
 from threadframe._turns import Exchange, Outcome, Versions, Window, is_stale
 
@@ -30,7 +30,10 @@ def outcome_text(outcome: Outcome, shrunk: bool = False) -> str:
         drawn = "The chart is shown to the user." if cell.drew else ""
         sent = f"Delivered to the user: {', '.join(cell.delivered)}" if cell.delivered else ""
         lost = f"A failed cell keeps nothing, so it did not set: {', '.join(cell.lost)}" if cell.lost else ""
-        text = lines("Error:" if outcome.failed else kept, text, cell.clipped, drawn, sent, cell.advice, lost)
+        times = [moment for version in cell.versions.values() if (moment := time_read(version))]
+        read = f"Read from the database on {min(times):%Y-%m-%d at %H:%M}." if times else ""
+        heading = "Error:" if outcome.failed else kept
+        text = lines(heading, text, cell.clipped, read, drawn, sent, cell.advice, lost)
     text = lines(text, outcome.passing)
     if not shrunk or len(text) <= _SMALL_RESULT_CHARS:
         return text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threadframe._addresses import Address
 import os
 import unicodedata
 import warnings
@@ -28,7 +29,7 @@ from threadframe._readers.pacing import LARGE_FILE_BYTES, ReadingProgress, stage
 from threadframe._records import Notice, Progress, Source
 from threadframe._settings import Limits, Settings, read_settings
 
-PathName = str | os.PathLike[str]
+PathName = str | os.PathLike[str] | Address
 Data = PathName | Sequence[PathName] | Mapping[str, DataFrame | PathName] | DataFrame
 
 MAX_CAUSES = 10
@@ -89,6 +90,7 @@ def load_catalog(
     cache: Path | None = None,
     progress: Callable[[Progress], None] | None = None,
     combined: bool = True,
+    may_be_empty: bool = False,
 ) -> Catalog:
     """Read `data`. With `previous`, only what changed is read again; if nothing did, it is returned.
 
@@ -120,7 +122,7 @@ def load_catalog(
         tables = with_piles(tables, parts, before.tables)
     problems = [f"{clipped(e.input.name, 200)} cannot be read: {e.problem}" for e in loaded if e.problem]
     problems += [problem for path, file in settings.items() for problem in file.missing_files(path)]
-    if not tables:
+    if not (tables or may_be_empty):
         raise DataError(_no_tables(data, problems))
     documents = tuple(
         Document(Source(each.input.name, each.version), each.contents.prose)
@@ -139,10 +141,11 @@ def open_catalog(
     progress: Callable[[Progress], None] | None = None,
     *,
     combined: bool = True,
+    may_be_empty: bool = False,
 ) -> Catalog:
     """`load_catalog` under the user's settings. With a privacy guard on, no file is copied into home."""
     cache = None if settings.private_columns or settings.redact else settings.table_copies
-    return load_catalog(data, settings.limits, previous, cache=cache, progress=progress, combined=combined)
+    return load_catalog(data, settings.limits, previous, cache=cache, progress=progress, combined=combined, may_be_empty=may_be_empty)
 
 
 def read_tables(path: Data, *, combined: bool = False) -> dict[str, DataFrame]:

@@ -54,7 +54,10 @@ def find_files(given: str | os.PathLike[str]) -> list[Found]:
     if not text or not stamp_of(path):
         # As a path, a URL has lost one of its slashes, and may have gained a folder before it.
         if re.search(r"\w\w:[/\\]", text):
-            raise DataError("Data must be local files, not a URL. Download it, and give the file's path.")
+            raise DataError(
+                "A URL can name a database (postgresql://, mysql:// or sc://), given as text to the analyst. "
+                "Other data must be local files: download it, and give the file's path."
+            )
         raise DataError(f"{without_passwords(text)!r} does not exist or cannot be reached. Check the path.")
     if not path.is_dir():
         return [Found(path, _readable(path.name), stamp_of(path), _settings_in(path.parent))]

@@ -166,7 +166,7 @@ def _combined(name: str, version: str, members: list[Part], left_out: list[str])
     members = _oldest_first(members)
     tables, places = [part.table for part in members], [part.place for part in members]
     frame, retyped = stack([table.frame for table in tables], places)
-    files = np.repeat(np.arange(len(tables)), [table.rows for table in tables])
+    files = np.repeat(np.arange(len(tables)), [len(table.frame) for table in tables])
     overlap = settle_overlaps(frame, files, places)
     column = _file_column(members)
     frame[column] = pd.array(places, dtype="str").take(files)

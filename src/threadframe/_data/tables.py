@@ -28,6 +28,8 @@ class Place:
 
     relation: Relation
     holder: Server | Input
+    is_whole: bool = False
+    """Its first rows were all of its rows."""
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,24 @@ class Table:
     """What the model must know of how they were combined."""
 
     @property
-    def rows(self) -> int:
-        return len(self.frame)
+    def server(self) -> Server | None:
+        return self.place.holder if self.place and isinstance(self.place.holder, Server) else None
+
+    @property
+    def engine(self) -> str:
+        """What answers for it, or a blank if it is loaded."""
+        return self.server.title if self.server else "DuckDB" if self.place else ""
+
+    @property
+    def rows(self) -> int | None:
+        """On a server, an estimate, or unknown."""
+        return self.place.relation.rows if self.place and not self.place.is_whole else len(self.frame)
 
     @property
     def schema(self) -> dict[str, str]:
         """Each column's type."""
+        if self.place:
+            return {column.name: column.type for column in self.place.relation.columns}
         return {str(label): str(kind) for label, kind in self.frame.dtypes.items()}
 
     @property

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from threadframe._privacy.matching import PSEUDONYM
+from threadframe._addresses import address_of
 import ast
 import json
 import pprint
@@ -16,7 +18,7 @@ from threadframe._export.steps import CellRun, steps_of
 from threadframe._export.transcript import Transcript
 from threadframe._memory.workspace import LAST_RESULT
 from threadframe._privacy.guard import Guard
-from threadframe._records import Source
+from threadframe._records import Source, timeless
 from threadframe._sandbox.names import closing_blocks, free_names, may_draw, unformatted, written_names
 from threadframe._text import map_strings
 from threadframe._turns import Entry
@@ -31,6 +33,10 @@ _PRIVATE = (
     "A cell that sorts by them or takes them apart can give another result, and so will one that still "
     "holds a pseudonym. To have those replaced, export with the source files at hand."
 )
+_PASSWORD = (
+    "A database's password is not stored. Put it where its driver looks: `PGPASSWORD` or `~/.pgpass`, "
+    "`MYSQL_PWD` or `~/.my.cnf`, or `SPARK_CONNECT_AUTHENTICATE_TOKEN`."
+)
 # The cells share this namespace, and may well assign to `copy`, `range` or `start`.
 _SETUP = '''\
 from collections.abc import Iterator
@@ -39,7 +45,7 @@ from copy import deepcopy as _deepcopy
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from threadframe import read_tables
+from threadframe import read_tables, sql_over
 
 
 class _Record(dict):
@@ -67,11 +73,13 @@ class _Replay:
 
     def __init__(self, names):
         self.names, self.tables, self.results, self.given, self.unlisted = names, {}, {}, {}, ()
+        self.sql = None
 
     def begin(self, today, uses=(), focus=(), events=()):
         today = pd.Timestamp(today)
         thread = _Record(focus=[_Record(f) for f in focus], events=[_Record(e) for e in events], today=today)
-        for name, value in {"today": today, "thread": thread, "tables": _Tables(self)}.items():
+        ready = {"today": today, "thread": thread, "tables": _Tables(self), "sql": self.sql}
+        for name, value in ready.items():
             if name not in self.names or self.names[name] is self.given.get(name):
                 self.names[name] = self.given[name] = value
         self.names.update(self.results)
@@ -150,10 +158,11 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
         yield "code", _TO_MARKDOWN
     if _WRITES_FILES.search(all_code):
         yield "code", _SCRATCH
+    queries = any(cell.queries for entry in transcript.entries for cell in entry.cells)
     loaded = None
     variables = {LAST_RESULT}
     for entry in transcript.entries:
-        if (loading := _loading(transcript, entry.number)) != loaded:
+        if (loading := _loading(transcript, entry.number, queries)) != loaded:
             yield from (loaded := loading)
         turn = transcript.turn(entry)
         blocks = [as_markdown.heading(turn), as_markdown.answer(turn), *_changed_since(transcript, entry)]
@@ -163,27 +172,40 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
             variables |= written_names(step.code) | {step.result or LAST_RESULT}
 
 
-def _loading(transcript: Transcript, turn: int) -> list[tuple[str, str]]:
+def _loading(transcript: Transcript, turn: int, queries: bool) -> list[tuple[str, str]]:
     state = transcript.history.after(turn)
     if data := state["origin"].data:
         paths = pprint.pformat(data, width=200, sort_dicts=False)
+        if any(map(address_of, data.values() if isinstance(data, dict) else data)):
+            return [("markdown", _PASSWORD), ("code", _with_sql(paths, state["unlisted"]))]
+        if queries:
+            return [("code", _with_sql(paths, state["unlisted"]))]
         if not (unlisted := state["unlisted"]):
             return [("code", f"_replay.tables = read_tables({paths})")]
         return [
             ("code", f"_replay.tables = read_tables({paths}, combined=True)\n_replay.unlisted = {unlisted}")
         ]
-    names = list(state["versions"])
+    read = [source for entry in transcript.entries for source in entry.sources if source.read_at]
+    servers = {source.table: source.name for source in read}
+    names = [name for name in state["versions"] if name not in servers]
     advice = (
         "This thread ran on DataFrames in memory, which are not stored. Before the next cell, assign a "
         f"DataFrame or a file's path to each of: {', '.join(f'`{name}`' for name in names)}."
     )
     supplied = ", ".join(f"{name!r}: {name}" for name in names)
+    if queries:
+        urls = "".join(f", {name!r}: {name!r}" for name in dict.fromkeys(servers.values()))
+        return [("markdown", advice), ("code", _with_sql(f"{{{supplied}{urls}}}", []))]
     return [("markdown", advice), ("code", f"_replay.tables = read_tables({{{supplied}}})")]
+
+
+def _with_sql(data: str, unlisted: list[str]) -> str:
+    return f"_replay.sql = sql_over({data})\n_replay.tables, _replay.unlisted = _replay.sql.tables, {unlisted}"
 
 
 def _changed_since(transcript: Transcript, entry: Entry) -> list[str]:
     newest = transcript.history.after(transcript.thread.head)["versions"]
-    changed = [s.name for s in entry.sources if s.table and newest.get(s.table, s.version) != s.version]
+    changed = [s.name for s in entry.sources if s.table and s.table in newest and newest[s.table] != timeless(s.version)]
     return [f"> {literal(name)} changed later, so the cell may give another result." for name in changed]
 
 
@@ -206,7 +228,9 @@ def _revealed(code: str, guard: Guard) -> str:
     tree = ast.parse(code)
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            node.value = reveal(node.value)
+            is_query = re.search(r"(?is)\bselect\b.*\bfrom\b", node.value)
+            quoted = re.sub(PSEUDONYM, lambda found: reveal(found[0]).replace("'", "''"), node.value)
+            node.value = reveal(quoted if is_query else node.value)
         elif isinstance(node, ast.Name) and reveal(node.id) != node.id:
             node.id = guard.real_source(Source("", "", node.id)).table or node.id
     return ast.unparse(tree)

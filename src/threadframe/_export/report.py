@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threadframe._records import cited
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -61,13 +62,7 @@ class Report:
         self.title = " ".join(title.split()) if title else self.word("title")
         days = sorted(entry.today for entry in self._entries)
         self.dated = self.word("as of", " – ".join(dict.fromkeys([days[0], days[-1]])))
-        self.sources = list(
-            dict.fromkeys(
-                transcript.guard.real_source(source).name
-                for entry in self._entries
-                for source in entry.sources
-            )
-        )
+        self.sources = cited(transcript.guard.real_source(s) for entry in self._entries for s in entry.sources)
 
     def word(self, name: str, *values: object) -> str:
         return _WORDS[name][self.korean].format(*values)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from threadframe._checks.cell.origins import of_queries
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pandas import DataFrame
 
 from threadframe._checks.answer.numbers import Evidence
 from threadframe._checks.cell.verdict import judge_cell
@@ -14,11 +17,11 @@ from threadframe._context.turns import events, for_a_cell
 from threadframe._data.dataset import Dataset
 from threadframe._graph.answering import evidence
 from threadframe._graph.context import Context
-from threadframe._graph.doubts import about_a_cell, about_reading
+from threadframe._graph.doubts import about_a_cell, about_a_failure, about_reading
 from threadframe._graph.state import State
 from threadframe._memory.scrubbing import scrubbed
 from threadframe._memory.workspace import Workspace
-from threadframe._records import CellFinished, CellStarted, Notice, Source
+from threadframe._records import CellFinished, CellStarted, Notice, Source, timeless
 from threadframe._sandbox.cells import CellResult, File
 from threadframe._sandbox.codec.files import distinct_names
 from threadframe._sandbox.codec.results import result_rows, result_tables
@@ -26,6 +29,9 @@ from threadframe._sandbox.host.client import Sandbox
 from threadframe._sandbox.names import bound_names, mended
 from threadframe._text import lines
 from threadframe._turns import CellReport, Outcome
+
+if TYPE_CHECKING:
+    from threadframe._data.querying import Queries
 
 _ALWAYS_GROUNDED = ("today", "tables")
 _IMPORTS = ("module ", "function ", "class ", "ufunc ", "builtin_function_or_method ")
@@ -71,6 +77,7 @@ class Bench:
     cancel: threading.Event
 
     def run(self, code: str, workspace: Workspace, thread: Mapping[str, Any]) -> CellResult:
+        queries = _Asked(self.dataset)
         ran = self.sandbox.run(
             code,
             tables=self.dataset.frames,
@@ -82,7 +89,12 @@ class Bench:
             file_bytes=workspace.file_bytes,
             unlisted=self.dataset.unlisted,
             cancel=self.cancel,
+            answer=queries,
         )
+        if record := queries.record:
+            ran = replace(ran, notices=(*ran.notices, *record.notices), queried=record.summary())
+        if ran.failed:
+            ran = replace(ran, hints=(*ran.hints, *about_a_failure(code, ran.output, self.dataset)))
         if self.dataset.guard.redacts:
             ran = scrubbed(ran, self.dataset.frames)
         # Before it is clipped: half of a private value would pass the gates.
@@ -119,16 +131,17 @@ class Bench:
             return Settled(Outcome(output, True, report), workspace, [], notices)
 
         def grounded(name: str) -> bool:
-            stored = None if name in dataset.versions else workspace.get(name)
-            return stored.grounded if stored else name in dataset.versions or name in _ALWAYS_GROUNDED
+            stored = None if name in dataset.frames else workspace.get(name)
+            return stored.grounded if stored else name in dataset.frames or name in _ALWAYS_GROUNDED
 
         def imported(name: str) -> bool:
-            stored = None if name in dataset.versions else workspace.get(name)
+            stored = None if name in dataset.frames else workspace.get(name)
             # A cell's own function that returns data needs the names that it reads.
             return bool(stored and stored.value.summary.startswith(_IMPORTS) and not stored.value.needs)
 
         shown = lines(output, clipped)
-        verdict = judge_cell(code, shown, grounded, known, imported)
+        sql = of_queries(cell.queried.gave_data, cell.queried.typed) if cell.queried else None
+        verdict = judge_cell(code, shown, grounded, known, imported, sql)
         rows = result_rows(cell.result) if cell.result else 1
         tables = result_tables(cell.result) if cell.result else []
         after, name = workspace.keep(
@@ -149,25 +162,26 @@ class Bench:
             unkept=cell.unkept,
             keys=tuple(key for key, _ in tables),
             delivered=tuple(file.name for file in cell.files),
+            queries=cell.queried.texts if cell.queried else (),
         )
         evident = None if verdict.evidence == shown else verdict.evidence
         return Settled(Outcome(output, cell=report, evidence=evident), after, sources, notices)
 
 
 def _versions_behind(cell: CellResult, workspace: Workspace, dataset: Dataset) -> dict[str, str]:
-    """The table versions that the cell read, itself or through variables. A stale one wins."""
+    """The table versions that the cell read, itself or through variables. A stale or an older one wins."""
     current = dataset.versions
     versions = {table: current[table] for table in cell.tables_read if table in current}
-    for name in cell.variables_read:
-        if stored := workspace.get(name):
-            for table, version in stored.versions.items():
-                if table not in versions or version != current.get(table):
-                    versions[table] = version
+    versions |= cell.queried.versions if cell.queried else {}
+    for stored in filter(None, map(workspace.get, cell.variables_read)):
+        for table, version in stored.versions.items():
+            both = (version, versions.get(table, version))
+            versions[table] = min(both, key=lambda each: (timeless(each) == current.get(table), each))
     return versions
 
 
 def _stale_notices(sources: list[Source], dataset: Dataset) -> list[Notice]:
-    stale = [source for source in sources if source.version != dataset.versions.get(source.table or "")]
+    stale = [source for source in sources if timeless(source.version) != dataset.versions.get(source.table or "")]
     return [Notice("stale", f"This uses a result computed before {source.name} changed.") for source in stale]
 
 
@@ -176,3 +190,17 @@ def _sources(table: str, version: str, dataset: Dataset) -> Sequence[Source]:
     if loaded and loaded.members and loaded.source.version == version:
         return loaded.members
     return [Source(loaded.source.name if loaded else table, version, table)]
+
+
+class _Asked:
+    """Most cells make no query, and so need not wait for the SQL libraries to load."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        self.record: Queries | None = None
+
+    def __call__(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> DataFrame:
+        from threadframe._data.querying import Queries
+
+        self.record = self.record or Queries(self._dataset)
+        return self.record(query, params, stop)

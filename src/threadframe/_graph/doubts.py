@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from threadframe._sandbox.names import undefined_in
 import re
 import uuid
 from collections.abc import Collection, Iterator
 
 from threadframe._data.dataset import Dataset
 from threadframe._readers.names import listed
-from threadframe._records import Notice
+from threadframe._records import Notice, timeless
 from threadframe._turns import Versions
 
 # What takes a text apart, and so gives nonsense on a pseudonym.
@@ -20,6 +21,7 @@ _LOOKS_INSIDE = re.compile(
 
 def about_reading(dataset: Dataset, used: Collection[tuple[str, str]]) -> dict[str, Notice]:
     """Each doubt about how these versions of tables were read, under a mark that tells if it was given."""
+    used = {(name, timeless(version)) for name, version in used}
     return {
         mark_of(
             doubt := Notice(notice.kind, f"{table.source.name}: {notice.message}"), table.source.version
@@ -46,7 +48,7 @@ def about_a_cell(code: str, used: Versions, dataset: Dataset) -> Iterator[Notice
                 f"For all of them, ask about {pile.name}.",
             )
     for table in filter(dataset.tables.__contains__, used):
-        for label in dataset.tables[table].masked:
+        for label in () if dataset.tables[table].place else dataset.tables[table].masked:
             named = re.compile(rf"""['"`]{re.escape(label)}['"`]|\.{re.escape(label)}\b""")
             if any(named.search(line) and _LOOKS_INSIDE.search(line) for line in code.splitlines()):
                 yield Notice(
@@ -54,3 +56,9 @@ def about_a_cell(code: str, used: Versions, dataset: Dataset) -> Iterator[Notice
                     f"The column {label} is masked: cells see stand-ins for its private values, so a search "
                     "inside them finds nothing, and a part of one means nothing.",
                 )
+
+
+def about_a_failure(code: str, output: str, dataset: Dataset) -> Iterator[str]:
+    missing = undefined_in(output) or "".join(re.findall(r"^KeyError: '(\w+)'", output)[:1] * ("tables[" in code))
+    if (table := dataset.tables.get(missing)) and table.place:
+        yield f"{missing} is in {table.engine}, and is no variable. Query it: sql('SELECT ... FROM {missing}')."

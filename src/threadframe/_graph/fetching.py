@@ -55,9 +55,13 @@ def _changes(seen: Versions, dataset: Dataset) -> list[Notice]:
     # A thread from before its files were combined has nothing to learn until one of them moves.
     sources = {table.source for table in files}
     piles = [t for t in moved if t.members and (t.name in seen or sources.intersection(t.members))]
-    new = dict.fromkeys(table.source.name for table in files if table.name not in seen)
+    new = dict.fromkeys(t.name if t.server else t.source.name for t in files if t.name not in seen)
     causes = [
-        f"{t.source.name} has changed since the last turn, and was reloaded." for t in files if t.name in seen
+        f"The columns of {table.name} have changed since the last turn."
+        if table.server
+        else f"{table.source.name} has changed since the last turn, and was reloaded."
+        for table in files
+        if table.name in seen
     ]
     causes += [f"The table {name} is no longer among the data." for name in seen if name not in tables]
     said = [f"New since the last turn: {listed(new, 10)}."] if new else []

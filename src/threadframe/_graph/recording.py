@@ -83,7 +83,7 @@ def _as_stored(step: Step) -> Step:
 def _cautions(state: State, context: Context) -> dict[str, Notice]:
     """Passes on, once a thread, each doubt about how a version of a file was read, and a weak sandbox."""
     engine, dataset = context.engine, context.dataset
-    doubts = [*engine.model.notices, *dataset.catalog.problems]
+    doubts = [*engine.model.notices, *dataset.problems]
     if state["turn"].cells and not (isolation := engine.sandbox.isolation()).confined:
         doubts.append(Notice("isolation", isolation.description))
     marked = {mark_of(doubt): doubt for doubt in doubts} | about_reading(dataset, state["turn"].tables_used)

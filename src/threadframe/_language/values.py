@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Protocol
 import difflib
 import re
 import string
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -25,6 +26,8 @@ _MOST_IDS_COMPARED = 5_000
 _ID = re.compile(r"([a-z]{1,6})\d+")
 _WRITTEN_ID = re.compile(r"(?<![A-Za-z\d])[A-Za-z]{1,6}[-_]?\d++(?:[-_]\d++)*+(?![A-Za-z])")
 _MOST_IDS_SOUGHT = 6
+_MOST_WORDS_SOUGHT = 100
+_MOST_WORDS_A_PHRASE = 3
 _PLURALS = ((r"s$", ""), (r"(?<=[sxzho])es$", ""), (r"ies$", "y"))
 _PROPER_NAME = re.compile(r"(?<=[\s'\"])[A-Z][a-z]{5,20}\b")
 _SEPARATORS = re.compile(r"[\W_]+")
@@ -56,9 +59,26 @@ class Unknown:
     nearest: tuple[str, ...]
 
 
+Holder = tuple[str, str, str]
+"""A table, a column and a value in it."""
+
+
+class Elsewhere(Protocol):
+    """The rows that are not loaded."""
+
+    def equal_to(self, question: str, phrases: Collection[str], names: Collection[str]) -> list[Holder]: ...
+
+    def containing(self, key: str) -> list[Holder] | None: ...
+
+
 class ValueIndex:
-    def __init__(self, tables: Mapping[str, pd.DataFrame], file_columns: Mapping[str, str]) -> None:
-        self._tables = tables
+    def __init__(
+        self,
+        tables: Mapping[str, pd.DataFrame],
+        file_columns: Mapping[str, str],
+        elsewhere: Elsewhere | None = None,
+    ) -> None:
+        self._tables, self._elsewhere = tables, elsewhere
         self._file_columns = file_columns
         self._texts: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
         self._id_shapes: dict[str, list[str]] = defaultdict(list)
@@ -88,9 +108,11 @@ class ValueIndex:
     def find_all(self, text: str) -> list[Match]:
         """With the ids that the index had no room for, each of which costs a search of the tables."""
         found = self.find(text)
+        found += self._found_elsewhere(text, {_key(str(match.value)) for match in found})
         for word, _ in self._unindexed_ids(text):
-            holders = [held for held in self._containing(_key(word)) or () if _key(held[2]) == _key(word)]
-            found += [self._match(holders, word)] if holders else []
+            if all(_key(str(match.value)) != _key(word) for match in found):
+                holders = [held for held in self._anywhere(_key(word)) or () if _key(held[2]) == _key(word)]
+                found += [self._match(holders, word)] if holders else []
         return found
 
     def unknown_ids(self, text: str) -> list[Unknown]:
@@ -98,7 +120,7 @@ class ValueIndex:
         for word, known in self._unindexed_ids(text):
             if self._is_absent(word):
                 # The nearest of some would not be the nearest.
-                compared = known if len(known) <= _MOST_IDS_COMPARED else []
+                compared = known if len(known) <= _MOST_IDS_COMPARED and not self._elsewhere else []
                 near = difflib.get_close_matches(_key(word), compared, n=2)
                 table, column, _ = self._texts[(near or known)[0]][0]
                 found.append(Unknown(word, table, column, tuple(self._texts[k][0][2] for k in near)))
@@ -116,7 +138,7 @@ class ValueIndex:
 
     def holds(self, column: str, value: str) -> bool:
         texts = any(held[1:] == (column, value) for held in self._texts.get(_key(value), []))
-        return texts or self.typed(column, value) != value or not self._is_absent(value)
+        return texts or bool(self._elsewhere) or self.typed(column, value) != value or not self._is_absent(value)
 
     def typed(self, column: str, value: str) -> str | int:
         """A value of the focus, which is always text, as its column holds it."""
@@ -151,7 +173,25 @@ class ValueIndex:
         return found[:_MOST_IDS_SOUGHT]
 
     def _is_absent(self, word: str) -> bool:
-        return _key(word) not in self._texts and self._containing(_key(word)) == []
+        return _key(word) not in self._texts and self._anywhere(_key(word)) == []
+
+    def _anywhere(self, key: str) -> list[Holder] | None:
+        loaded = self._containing(key)
+        return self._elsewhere.containing(key) if self._elsewhere and loaded == [] else loaded
+
+    def _found_elsewhere(self, text: str, known: Collection[str]) -> list[Match]:
+        if not self._elsewhere:
+            return []
+        taken = {*known, *self._labels}
+        phrases = [p for p in phrases_in(text) if not any(_key(end) in taken for end in _endings(p))]
+        names = [phrase for phrase in phrases if _looks_like_a_name(phrase, text)]
+        held: dict[str, list[Holder]] = defaultdict(list)
+        for holder in self._elsewhere.equal_to(text, phrases, names):
+            if _is_meant(WORD.findall(holder[2]), holder[2], text):
+                held[_key(holder[2])].append(holder)
+        # Where two overlap, the longer wins.
+        longest = [key for key in held if not any(key in other for other in {*held, *known} - {key})]
+        return [self._match(held[key], held[key][0][2]) for key in longest]
 
     def _search(self, key: str) -> list[tuple[str, str, str]] | None:
         """Some values that have `key` as a word, from every row. None if a column could not be searched."""
@@ -225,6 +265,27 @@ class ValueIndex:
             if (cue in fold(label) or cue in fold(table)) and number in ids
         ]
         return Match(number, tuple(places)) if places else None
+
+
+def phrases_in(text: str) -> list[str]:
+    """Each few words in a row that could be a whole value, as they are written, with and without endings."""
+    words = [word for piece in text.split() if (word := piece.strip("\"'“”‘’()[],.?!:;"))][:_MOST_WORDS_SOUGHT]
+    found: dict[str, None] = {}
+    for length in range(1, _MOST_WORDS_A_PHRASE + 1):
+        for *lead, last in (words[start : start + length] for start in range(len(words) - length + 1)):
+            if fold(last) not in STOP_WORDS and not (lead and fold(lead[0]) in STOP_WORDS):
+                endings = _endings(re.sub(r"['’]s$", "", last))
+                # A Korean particle may follow a word in any script.
+                for ending in (*endings, re.sub(r"(?<=[A-Za-z\d])[가-힣]+$", "", last)):
+                    found[" ".join([*lead, ending])] = None
+    return [phrase for phrase in found if 1 < len(phrase) <= _LONGEST_VALUE_CHARS and phrase.isprintable()]
+
+
+def _looks_like_a_name(phrase: str, text: str) -> bool:
+    """In quotes, shaped like an id, or with a capital that no sentence's start explains."""
+    quoted = re.search(rf"[\"'“‘]{re.escape(phrase)}[\"'”’]", text)
+    capital = all(word[0].isupper() for word in phrase.split()) and re.search(rf"[^.?!] {re.escape(phrase)}", text)
+    return bool(quoted or capital or _WRITTEN_ID.fullmatch(phrase))
 
 
 def _key(text: str) -> str:

@@ -29,6 +29,7 @@ _VERBATIM = frozenset(
         *("id", "kind", "tool", "signature", "provider", "model", "purpose", "today", "by", "cautioned"),
         *("name", "table", "column", "source", "sources", "versions", "origin", "thread_id", "private"),
         *("kept_as", "needs", "deleted", "tables_read", "variables_read", "original", "lost", "unlisted"),
+        "place",
     }
 )
 _CODE = "args"
@@ -95,6 +96,29 @@ class Guard:
     def protected_again(self, record: T) -> T:
         """For what was stored, perhaps before a column was made private. Its code is only read."""
         return cast(T, _rewritten(record, self.protect, self.sparing())) if self._active else record
+
+    def learn(self, values: Iterable[Any], texts: Iterable[Any] = ()) -> None:
+        """Private values that were met late, and texts that may hold contact details."""
+        if self._active and self._pseudonyms and self._pseudonyms.learn(values, texts):
+            for remembering in (self.protect, self._in_code):
+                cast(Any, remembering).cache_clear()
+
+    def protect_frame(self, frame: DataFrame, private: Collection[int] = ()) -> DataFrame:
+        """For an engine's result, in which the columns at the places `private` hold private values."""
+        if not (self._active and self._pseudonyms):
+            return frame
+        from threadframe._privacy.rewriting import distinct, may_hold_text
+
+        columns = [column for _, column in frame.items()]
+        self.learn(
+            [value for place in private for value in distinct(columns[place])],
+            (text for column in columns if may_hold_text(column) for text in distinct(column)),
+        )
+        return self._pseudonyms.hide_frame(frame, private)
+
+    def real_value(self, pseudonym: str) -> Any:
+        """None, unless it is one that is known."""
+        return self._pseudonyms.real_value(pseudonym) if self._pseudonyms else None
 
     def settled(self, text: str) -> str:
         """As much of an unfinished text, protected, as no continuation can change."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import base64
 import difflib
 import hmac
@@ -27,6 +28,8 @@ _WRITTEN_PSEUDONYM = "(?ai)" + PSEUDONYM.replace("_", r"\\?_")
 
 Field = tuple[str, int]
 """A table, and a position among its columns and index levels."""
+Label = tuple[str, str]
+"""A table, and the label of one of its columns."""
 
 
 class Pseudonyms:
@@ -34,6 +37,7 @@ class Pseudonyms:
 
     A pseudonym depends on nothing but the key and the value, so it outlives restarts and changed files.
     Each group of tables in `alike` holds the same rows, so a column that is private in one is private in all.
+    Of a table that is not loaded there are only a few rows, so `also` and `values` can add to what they show.
     """
 
     def __init__(
@@ -44,8 +48,11 @@ class Pseudonyms:
         *,
         redact: bool = False,
         alike: Collection[Collection[str]] = (),
+        also: Collection[Label] = (),
+        values: Iterable[Any] = (),
     ) -> None:
-        self._key = key
+        self._key, self._redacts = key, redact
+        self._learning = threading.Lock()
         self._pseudonyms: dict[str, str] = {}
         self._values: dict[str, Any] = {}
         self._matcher: Matcher | None = None
@@ -55,12 +62,15 @@ class Pseudonyms:
         self.tables: Mapping[str, DataFrame] = tables
         self.masked: dict[str, tuple[str, ...]] = {}
         """For each table, the columns that are private or hold contact details."""
-        private = _spread(labels | _find_references(tables, labels), tables, alike)
+        tied = {(t, list(tables[t].columns).index(label)): label for t, label in also if label in tables[t]}
+        private = _spread(labels | tied | _find_references(tables, labels), tables, alike)
+        self.private: set[Label] = {(name, label) for (name, _), label in private.items()}
+        self._learn(values)
         for name, frame in tables.items() if private or redact else ():
-            for position, (label, values) in enumerate(fields(frame)):
+            for position, (label, column) in enumerate(fields(frame)):
                 if (name, position) in private:
-                    self._learn(distinct(values))
-                elif not (redact and may_hold_text(values) and self._learn_sensitive(distinct(values))):
+                    self._learn(distinct(column))
+                elif not (redact and may_hold_text(column) and self._learn_sensitive(distinct(column))):
                     continue
                 self.masked[name] = (*self.masked.get(name, ()), str(label))
             if redact:
@@ -81,6 +91,24 @@ class Pseudonyms:
         """`text` with each private value replaced by its pseudonym, unless it is spelt as one of `spared`."""
         return self._matcher.replace(text, spared) if self._matcher else text
 
+    def learn(self, values: Iterable[Any], texts: Iterable[Any] = ()) -> bool:
+        """Takes in private values that were met late, and the contact details in `texts`. Whether any was new."""
+        with self._learning:
+            known = len(self._pseudonyms)
+            self._learn(values)
+            if self._redacts:
+                self._learn_sensitive(texts)
+            if len(self._pseudonyms) > known:
+                self._matcher = Matcher(self._pseudonyms)
+            return len(self._pseudonyms) > known
+
+    def hide_frame(self, frame: DataFrame, private: Collection[int]) -> DataFrame:
+        """For one whose values have been learnt. The columns at the places `private` are replaced whole."""
+        return rewrite_frame(frame, self._hide_cell, dict.fromkeys(private, self._whole))
+
+    def real_value(self, pseudonym: str) -> Any:
+        return self._values.get(pseudonym)
+
     def undecided(self, text: str) -> int:
         return self._matcher.undecided(text) if self._matcher else len(text)
 
@@ -90,7 +118,7 @@ class Pseudonyms:
             return text
 
         def real(match: re.Match[str]) -> str:
-            return _spelling(self._values.get(match[0].lower().replace("\\", ""), match[0]))
+            return spelling(self._values.get(match[0].lower().replace("\\", ""), match[0]))
 
         revealed, count = re.subn(_WRITTEN_PSEUDONYM, real, text)
         return revealed if count else text
@@ -104,7 +132,7 @@ class Pseudonyms:
         )
 
     def _learn(self, values: Iterable[Any]) -> None:
-        spelt = {_spelling(value): value for value in values}
+        spelt = {spelling(value): value for value in values}
         new = [text for text in spelt if text not in self._pseudonyms and text.strip()]
         digests = (hmac.digest(self._key, text.encode(errors="surrogatepass"), "sha256") for text in new)
         letters = base64.b32encode(b"".join(digest[:_DIGEST_BYTES] for digest in digests)).decode().lower()
@@ -127,7 +155,7 @@ class Pseudonyms:
 
     def _whole(self, value: Any) -> Any:
         # A blank has no pseudonym.
-        return self._pseudonyms.get(_spelling(value), value)
+        return self._pseudonyms.get(spelling(value), value)
 
     def _hide_cell(self, text: str) -> str:
         if text in self._sensitive:
@@ -138,7 +166,7 @@ class Pseudonyms:
         return self.hide(text)
 
 
-def _spelling(value: Any) -> str:
+def spelling(value: Any) -> str:
     """One text for a value however it is typed, so that 1042, 1042.0 and "1042" still join."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value)
@@ -152,6 +180,15 @@ def _spelling(value: Any) -> str:
 def _loose(name: object) -> str:
     """A name without its case, its Unicode form, or its choice of space, hyphen or underscore."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", str(name)).casefold().strip())
+
+
+def is_same_key(label: object, other: object) -> bool:
+    """Every table may have an "id" of its own, and numbers overlap by chance."""
+    return _loose(label) == _loose(other) and _loose(label) not in ("id", "no", "번호")
+
+
+def named_private(tables: Mapping[str, DataFrame], entries: Collection[str]) -> set[Label]:
+    return {(name, label) for (name, _), label in _find_private(tables, entries).items()}
 
 
 def _find_private(tables: Mapping[str, DataFrame], entries: Collection[str]) -> dict[Field, str]:
@@ -210,14 +247,13 @@ def _find_references(tables: Mapping[str, DataFrame], private: Mapping[Field, st
         key_values = distinct(columns[field][1])
         if len(key_values) < columns[field][1].count():
             continue
-        keys = {_spelling(value) for value in key_values}
+        keys = {spelling(value) for value in key_values}
         for other, (label, values) in columns.items():
-            # Every table may have an "id" of its own, and numbers overlap by chance.
-            same_name = _loose(label) == _loose(key_label) and _loose(label) not in ("id", "no", "번호")
+            same_name = is_same_key(label, key_label)
             if other[0] == field[0] or other in private or not (same_name or may_hold_text(values)):
                 continue
             found_values = distinct(values)
-            shared = sum(_spelling(value) in keys for value in found_values)
+            shared = sum(spelling(value) in keys for value in found_values)
             if shared and shared >= MIN_SHARED_KEYS * len(found_values):
                 found[other] = str(label)
     return found

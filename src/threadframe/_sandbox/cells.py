@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from threadframe._records import Notice
 from threadframe._turns import FileName
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 RESULT_ALLOWANCE_BYTES = 1 << 20
 """A closing value up to this size is kept even when the thread has no room for variables."""
 MAX_CHARTS = 8
 MAX_CHART_BYTES = 8 << 20
 MAX_FILES = 50
+
+
+class Refusal(Exception):
+    """Why the host gives a cell no result for its query."""
+
+
+Answer = Callable[[str, Mapping[str, object], Callable[[], bool]], "DataFrame"]
+"""Takes a query, its parameters, and a test for whether to give up. Raises Refusal."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,17 @@ class File(FileName):
 
 
 @dataclass(frozen=True)
+class Queried:
+    """A cell's successful calls of `sql`, together."""
+
+    texts: tuple[str, ...]
+    versions: dict[str, str]
+    gave_data: bool
+    typed: tuple[tuple[str | float, ...], ...]
+    """The literals that their authors put into their results."""
+
+
+@dataclass(frozen=True)
 class CellResult:
     output: str
     """What the model is shown: printed text and the closing value, or the error."""
@@ -55,6 +78,8 @@ class CellResult:
     """For the model only."""
     tables_read: tuple[str, ...] = ()
     variables_read: tuple[str, ...] = ()
+    queried: Queried | None = None
+    """Set by the host."""
 
 
 @dataclass(frozen=True)

@@ -36,12 +36,13 @@ class TooComplex(Exception):
 class Flow:
     """After `run`: what the cell printed, its result, and the names that it assigned or changed."""
 
-    def __init__(self, grounded: Callable[[str], bool], imported: Callable[[str], bool]) -> None:
+    def __init__(self, grounded: Callable[[str], bool], imported: Callable[[str], bool], sql: Origin | None) -> None:
         self.printed: list[Origin] = []
         self.result = NEUTRAL
         self.names: Scope = {}
         self._grounded = grounded
         self._imported = imported
+        self._sql = sql
         self._locals: list[Scope] = []
         self._returned: list[Origin] = []
         self._active: list[ast.AST] = []
@@ -143,6 +144,8 @@ class Flow:
     def _name(self, name: str) -> Origin:
         if name in (scope := self._holder(name)):
             return scope[name]
+        if name == "sql" and self._sql:
+            return self._sql
         if not self._grounded(name):
             return calls.unassigned(name)
         return calls.imported(name) if self._imported(name) else DATA
@@ -274,6 +277,8 @@ class Flow:
         name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
         if owner is DRAWING:
             return DRAWING
+        if owner is self._sql and not is_method:
+            return item_of(owner)
         if owner.function and not is_method:
             return self._invoke(owner.function, arguments, keywords)
         given = [*arguments, *keywords.values()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
@@ -176,3 +176,9 @@ def _fold(left: object, operator: ast.operator, right: object) -> float | None:
     except ArithmeticError:
         return None
     return None
+
+
+def of_queries(gave_data: bool, typed: Iterable[Sequence[object]]) -> Origin:
+    """What `sql` gives. Each of `typed` is a literal in a result, or the literals that a value is made of."""
+    origins = (computed(*map(literal, each)) if each[1:] else literal(each[0]) for each in typed)
+    return Origin(gave_data, side_by_side(origins).typed)

@@ -32,14 +32,16 @@ def judge_cell(
     grounded: Callable[[str], bool],
     known: Callable[[], Iterable[Evidence]],
     imported: Callable[[str], bool] = lambda name: False,
+    sql: Origin | None = None,
 ) -> Verdict:
     """Judge a cell that ran.
 
     `grounded(name)` says whether a name from before the cell is a source table or derives from one.
     `known()` yields the evidence so far, and is called only when the cell's values hold typed numbers.
     `imported(name)` says whether a grounded name is only a library or a part of one, and so holds no data.
+    `sql` is the origin of what the cell's queries gave, if it made any.
     """
-    flow = Flow(grounded, imported)
+    flow = Flow(grounded, imported, sql)
     try:
         with warnings.catch_warnings():
             # An invalid escape in the model's code is not the caller's concern.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from threadframe._records import timeless
 from rich.text import Text
 
 from threadframe._errors import AnalystError
@@ -69,14 +71,17 @@ def show_why(session: Session, pane: Pane, _: str) -> None:
         outcome = "failed" if cell.failed else f"gave {cell.result}" if cell.result else "gave no result"
         pane.line(f"This cell {outcome}:", "dim")
         show_code(pane, code)
+        for query in cell.queries:
+            pane.say(one_line(query), "dim", lead="Query: ")
     if not last.cells:
         pane.line("No cell was run.", "dim")
     catalog = session.service.catalog(refresh=True)
     current = {t.source for t in catalog.tables.values()} | {d.source for d in catalog.documents}
     for source in turn.sources:
         table = f" as {source.table}" if source.table else ""
-        changed = "" if source in current else " (changed or gone since)"
-        pane.say(one_line(f"{source.name}{table}, version {source.version}{changed}"), lead="Source: ")
+        changed = "" if replace(source, version=timeless(source.version)) in current else " (changed or gone since)"
+        which = f"read on {when(source.read_at)}" if source.read_at else f"version {source.version}"
+        pane.say(one_line(f"{source.name}{table}, {which}{changed}"), lead="Source: ")
     models = ", ".join(dict.fromkeys(last.models))
     pane.say(f"{models} · today was {last.today} · {usage_text(turn.usage)}", "dim")
     if last.cells:

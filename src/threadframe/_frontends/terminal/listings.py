@@ -48,8 +48,9 @@ def show_table(pane: Pane, table: Table) -> None:
     columns = [
         Column("column", list(table.schema), whole=True),
         Column("type", list(table.schema.values())),
-        Column("missing", [f"{count:,}" for count in table.gaps()], right=True),
     ]
+    if not table.place:
+        columns.append(Column("missing", [f"{count:,}" for count in table.gaps()], right=True))
     if table.descriptions:
         columns.append(Column("description", [table.descriptions.get(name, "") for name in table.schema]))
     draw(pane, columns)
@@ -62,6 +63,7 @@ def catalog_json(catalog: Catalog) -> dict[str, Any]:
                 "name": table.name,
                 "source": table.source.name,
                 "version": table.source.version,
+                "engine": table.engine or None,
                 "rows": table.rows,
                 "members": [member.table for member in table.members],
                 "columns": [
@@ -110,8 +112,10 @@ def when(moment: datetime) -> str:
 
 
 def _show_heading(pane: Pane, table: Table) -> None:
-    rows, columns = table.rows, len(table.schema)
-    about = f"  {counted(rows, 'row')}, {counted(columns, 'column')} · {one_line(table.source.name)}"
+    rows = "" if table.rows is None else f"{'about ' * bool(table.server)}{counted(table.rows, 'row')}, "
+    about = f"  {rows}{counted(len(table.schema), 'column')} · {one_line(table.source.name)}"
+    about += " · queried in place" if table.place and not table.server else ""
+    about += f" · {one_line(table.caption)}" if table.server and table.caption else ""
     pane.say(Text.assemble((one_line(table.name), "bold cyan"), (about, "dim")))
 
 

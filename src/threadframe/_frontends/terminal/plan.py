@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threadframe._addresses import Address
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,16 +13,16 @@ from threadframe._analyst.archive import Archive
 from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
 from threadframe._sample_shop import sample_data, sample_today
-from threadframe._settings import Settings, default_data, full_path, read_settings
+from threadframe._settings import Settings, default_data, located, read_settings, with_its_password
 
-Paths = list[Path] | dict[str, Path]
+Paths = list[Path | Address] | dict[str, Path | Address]
 
 
 @dataclass(frozen=True)
 class Flags:
     """What was given on the command line."""
 
-    paths: Sequence[Path] = ()
+    paths: Sequence[str] = ()
     sample: bool = False
     thread: str | None = None
     resume: bool = False
@@ -36,9 +37,9 @@ class Flags:
     def settings(self) -> Settings:
         return read_settings(budget_tokens=self.budget, policy=self.policy, today=self.today)
 
-    def named_data(self) -> list[Path]:
+    def named_data(self) -> list[Path | Address]:
         named = [*([sample_data()] if self.sample else []), *self.paths]
-        return list(dict.fromkeys(full_path(path) for path in named))
+        return list(dict.fromkeys(located(path) for path in named))
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def make_plan(flags: Flags, archive: Archive) -> Plan:
     opening = archive.opening(key)
     stored = opening.data or []
     own: Paths = (
-        {n: Path(p) for n, p in stored.items()} if isinstance(stored, dict) else list(map(Path, stored))
+        {n: _reopened(p) for n, p in stored.items()} if isinstance(stored, dict) else list(map(_reopened, stored))
     )
     data: Paths = flags.named_data() or own
     if not data and archive.turn_count(key):
@@ -62,7 +63,7 @@ def make_plan(flags: Flags, archive: Archive) -> Plan:
             f"The thread {key.thread_id!r} was about DataFrames in Python, which are not stored. "
             "Name the files to go on with."
         )
-    today = flags.today or (opening.today if data == own else None)
+    today = flags.today or (opening.today if list(map(str, data)) == list(map(str, own)) else None)
     base = flags.settings()
     private = [*opening.private_columns, *base.private_columns, *flags.private]
     settings = read_settings(
@@ -72,7 +73,7 @@ def make_plan(flags: Flags, archive: Archive) -> Plan:
         private_columns=dict.fromkeys(private),
         redact=flags.redact or base.redact or opening.redact,
     )
-    return Plan(key, data or [full_path(path) for path in default_data()], settings)
+    return Plan(key, data or [located(path) for path in default_data()], settings)
 
 
 def new_key(archive: Archive, user: str | None) -> ThreadKey:
@@ -82,6 +83,10 @@ def new_key(archive: Archive, user: str | None) -> ThreadKey:
         key = ThreadKey.of(f"{date.today():%m%d}-{letters}", user)
         if not archive.turn_count(key):
             return key
+
+
+def _reopened(stored: str) -> Path | Address:
+    return with_its_password(located(stored))
 
 
 def _key(flags: Flags, archive: Archive) -> ThreadKey:

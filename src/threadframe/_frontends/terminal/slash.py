@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 import difflib
 import re
 from collections.abc import Callable
@@ -24,7 +25,7 @@ from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.usage import show_thread_usage
 from threadframe._keys import ThreadKey
-from threadframe._settings import full_path
+from threadframe._settings import full_path, located
 
 _PREVIEW_ROWS = 5
 _HELP_COLUMN = 30
@@ -86,16 +87,18 @@ def _tables(session: Session, pane: Pane, name: str) -> None:
     elif name in catalog.tables:
         listings.show_table(pane, catalog.tables[name])
         pane.line()
-        show_frame(pane, catalog.tables[name].frame, _PREVIEW_ROWS)
+        table = catalog.tables[name]
+        if not (table.place and table.frame.empty):
+            show_frame(pane, table.frame.head(_PREVIEW_ROWS) if table.place else table.frame, _PREVIEW_ROWS)
     else:
         raise AnalystError(f"There is no table {name!r}. /tables lists them.")
 
 
 def _load(session: Session, pane: Pane, argument: str) -> None:
     only, argument = without_flag(argument, "--only")
-    paths = [full_path(word) for word in file_names(argument)]
+    paths = [located(word) for word in file_names(argument)]
     if not paths:
-        raise AnalystError("Name a file or a folder to load.")
+        raise AnalystError("Name a file, a folder or a database's URL to load.")
     plan = replace(session.plan, key=session.key)
     if only:
         # The date that came with the sample or the thread belongs to the old data.
@@ -103,9 +106,10 @@ def _load(session: Session, pane: Pane, argument: str) -> None:
             plan, data=paths, settings=replace(plan.settings, today=session.flags.settings().today)
         )
     elif isinstance(plan.data, dict):
-        if taken := [path.stem for path in paths if plan.data.get(path.stem, path) != path]:
+        named = {path.stem if isinstance(path, Path) else str(path): path for path in paths}
+        if taken := [n for n, path in named.items() if str(plan.data.get(n, path)) != str(path)]:
             raise AnalystError(f"The name {taken[0]!r} is in use. Rename the file, or add --only.")
-        plan = replace(plan, data=plan.data | {path.stem: path for path in paths})
+        plan = replace(plan, data=plan.data | named)
     else:
         plan = replace(plan, data=list(dict.fromkeys([*plan.data, *paths])))
     session.move(plan)

@@ -51,15 +51,15 @@ def read_parquet(data: bytes, overrides: Overrides, limits: Limits) -> Contents:
             values[label] = part.frame[label]
             sheet.notices += part.notices
         elif not (label.startswith("__index_level_") and pa.types.is_integer(column.type)):
-            values[label] = _series(column)
+            values[label] = series_of(column)
     sheet.frame = pd.DataFrame(values)
     return Contents([sheet])
 
 
-def _series(column: pa.ChunkedArray) -> Any:
+def series_of(column: pa.ChunkedArray) -> Any:
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return _series(column.cast(kind.value_type))
+        return series_of(column.cast(kind.value_type))
     if pa.types.is_date(kind):
         return column.cast(pa.timestamp("us")).to_pandas()
     if pa.types.is_boolean(kind) and column.null_count:

@@ -21,6 +21,7 @@ from threadframe._sandbox.cells import (
     MAX_CHART_BYTES,
     MAX_CHARTS,
     RESULT_ALLOWANCE_BYTES,
+    Answer,
     CellResult,
     Isolation,
     Variable,
@@ -69,6 +70,7 @@ class Sandbox:
         cancel: threading.Event,
         file_bytes: int = 0,
         unlisted: Collection[str] = (),
+        answer: Answer | None = None,
     ) -> CellResult:
         """`unlisted` are the tables that the cell's `tables` gives only by name, since another holds them."""
         room_bytes = max(room_bytes, 0)
@@ -89,6 +91,7 @@ class Sandbox:
             + file_bytes
             + RESULT_ALLOWANCE_BYTES
             + MAX_CHARTS * MAX_CHART_BYTES,
+            answer=answer,
         )
         with self._worker(cancel) as worker:
             self._see_through(job, start("sandbox", partial(worker.run, job, tables, version)), cancel)

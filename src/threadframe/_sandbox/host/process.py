@@ -20,8 +20,8 @@ from typing import TYPE_CHECKING, Any
 
 from threadframe._errors import AnalystError
 from threadframe._sandbox import scratch
-from threadframe._sandbox.cells import Isolation
-from threadframe._sandbox.codec import wire
+from threadframe._sandbox.cells import Answer, Isolation, Refusal
+from threadframe._sandbox.codec import queries, wire
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -57,6 +57,7 @@ class Job:
     parts: Sequence[bytes]
     draws: bool
     max_reply_bytes: int
+    answer: Answer | None = None
     started_at: float | None = None
     reply: tuple[Any, list[bytearray]] | None = None
     exit_code: int | None = None
@@ -217,9 +218,7 @@ class WorkerProcess:
         self._version = None
         self._ask({"do": "forget"})
         for name, table in tables.items():
-            buffers: list[pickle.PickleBuffer] = []
-            data = pickle.dumps(_plain(table), protocol=5, buffer_callback=buffers.append)
-            self._ask({"do": "table", "name": name}, [data, *(each.raw() for each in buffers)], name)
+            self._ask({"do": "table", "name": name}, _pickled(table), name)
         self._version = version
 
     def _ask(self, order: dict[str, Any], parts: Sequence[wire.Part] = (), subject: str = "") -> Any:
@@ -329,7 +328,31 @@ def _exchange(job: Job, requests: Any, replies: Any) -> None:
     job.started_at = time.monotonic()
     with contextlib.suppress(EOFError, OSError, ValueError, RecursionError):
         wire.send(requests, job.request, job.parts)
-        job.reply = wire.receive(replies, job.max_reply_bytes)
+        while _is_a_query(message := wire.receive(replies, job.max_reply_bytes)):
+            wire.send(requests, *_answered(job, *queries.unpack(message[0])))
+        job.reply = message
+
+
+def _is_a_query(message: tuple[Any, list[bytearray]]) -> bool:
+    return isinstance(message[0], dict) and "sql" in message[0]
+
+
+def _answered(job: Job, query: str, params: Mapping[str, object]) -> tuple[Any, list[wire.Part]]:
+    try:
+        if job.answer is None:
+            raise Refusal("There is nothing to query here.")
+        return {}, _pickled(job.answer(query, params, lambda: job.aborted))
+    except Refusal as refusal:
+        return {"refused": str(refusal)}, []
+    except Exception as error:
+        # Engines and their types are endlessly varied. The words may quote a value, so only the kind is told.
+        return {"refused": f"The query or its result could not be handled ({type(error).__name__})."}, []
+
+
+def _pickled(table: DataFrame) -> list[wire.Part]:
+    buffers: list[pickle.PickleBuffer] = []
+    data = pickle.dumps(_plain(table), protocol=5, buffer_callback=buffers.append)
+    return [data, *(each.raw() for each in buffers)]
 
 
 def _plain(table: DataFrame) -> DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threadframe._sandbox.worker.queries import Sql
 import ast
 import builtins
 import contextlib
@@ -61,9 +62,9 @@ def rehearse(code: str) -> None:
     run(request, [], {"t": pd.DataFrame({"a": ["x", "y"], "b": [1, 2]})})
 
 
-def run(request: Any, parts: list[bytearray], tables: Mapping[str, pd.DataFrame]) -> tuple[Any, list[bytes]]:
+def run(request: Any, parts: list[bytearray], tables: Mapping[str, pd.DataFrame], sql: Sql | None = None) -> tuple[Any, list[bytes]]:
     try:
-        result = _Cell(request, tables).run(dict(zip(request["variables"], parts, strict=True)))
+        result = _Cell(request, tables, sql).run(dict(zip(request["variables"], parts, strict=True)))
     except MemoryError:
         result = replies.memory_result(request["memory_mb"])
     return replies.pack(result)
@@ -79,8 +80,8 @@ class Record(dict[str, Any]):
 
 
 class _Cell:
-    def __init__(self, request: Any, tables: Mapping[str, pd.DataFrame]) -> None:
-        self._request = request
+    def __init__(self, request: Any, tables: Mapping[str, pd.DataFrame], sql: Sql | None) -> None:
+        self._request, self._sql = request, sql
         self._code: str = request["code"]
         self._tables = tables
         self._printed = display.Printed()
@@ -129,7 +130,7 @@ class _Cell:
         namespace, thread = self._namespace, self._request["thread"]
         today = pd.Timestamp(thread["today"]) if thread.get("today") else pd.Timestamp.now().normalize()
         lists = {key: [Record(item) for item in thread.get(key, ())] for key in ("focus", "events")}
-        ready = {"pd": pd, "np": np, "today": today, "thread": Record(lists, today=today)}
+        ready = {"pd": pd, "np": np, "sql": self._sql, "today": today, "thread": Record(lists, today=today)}
         ready["tables"] = Tables(self._tables, self._request["unlisted"], namespace.read)
         if plt := sys.modules.get("matplotlib.pyplot"):
             ready["plt"] = plt

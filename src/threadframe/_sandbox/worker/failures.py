@@ -34,7 +34,8 @@ def explain(
         if 0 < number <= len(source):
             lines.append(f"Line {number}: {source[number - 1].strip()[:MAX_LINE_CHARS]}")
     failing = source[numbers[-1] - 1] if numbers and 0 < numbers[-1] <= len(source) else ""
-    return "\n".join(lines + _advice(error, _frames_used(code, failing, namespace), tables))
+    used = _frames_used(code, failing, namespace)
+    return "\n".join(lines + _advice(error, used, tables, isinstance(namespace.get("sql"), str)))
 
 
 def _is_cell(frame: Any) -> bool:
@@ -48,8 +49,8 @@ def _message(error: BaseException) -> str:
         return ""
 
 
-def _advice(error: BaseException, used: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    listed_tables = f"Tables: {_listed(tables)}"
+def _advice(error: BaseException, used: dict[str, Any], tables: Mapping[str, pd.DataFrame], shadowed: bool) -> list[str]:
+    listed_tables = f"Tables: {_listed(tables)}" if tables else "No table is loaded as a variable."
     if isinstance(error, pd.errors.UndefinedVariableError) and "local variable" not in str(error):
         return _about_columns(_QUOTED.findall(str(error)), used, tables)
     if isinstance(error, NameError):
@@ -65,6 +66,8 @@ def _advice(error: BaseException, used: dict[str, Any], tables: Mapping[str, pd.
         return _about_columns(_missing_keys(error.args[0]), used, tables)
     if isinstance(error, AttributeError) and re.match(r"'(DataFrame|Series)(GroupBy)?' object", str(error)):
         return _about_columns(_QUOTED.findall(str(error))[-1:], used, tables)
+    if isinstance(error, TypeError) and "'str' object is not callable" in str(error) and shadowed:
+        return ["Your variable sql hides the function. Run `del sql`, and name the text something else."]
     if isinstance(error, pd.errors.MergeError):
         return _about_columns([], used, tables)
     if isinstance(error, ImportError | AttributeError) and re.search("openpyxl|jinja2", str(error)):

@@ -6,6 +6,8 @@ process never holds anything of one user's that another user's cell could find i
 
 from __future__ import annotations
 
+from queue import SimpleQueue
+from threadframe._sandbox.worker.queries import Sql
 import contextlib
 import dataclasses
 import gc
@@ -59,8 +61,9 @@ class Worker:
         folder = Path(message[0]["scratch"])
         request = wire.receive(orders)
         self._enter(folder, message[0]["memory_mb"])
-        threading.Thread(target=_exit_at_end_of, args=(orders, folder), daemon=True).start()
-        wire.send(replies, *execution.run(*request, self._tables))
+        answers: SimpleQueue[Any] = SimpleQueue()
+        threading.Thread(target=_exit_at_end_of, args=(orders, answers, folder), daemon=True).start()
+        wire.send(replies, *execution.run(*request, self._tables, Sql(replies, answers.get)))
 
     def _next_order(self, control: socket.socket, stream: Any) -> tuple[Any, list[bytearray]]:
         # The socket alone would not show the parent's death if the parent had forked.
@@ -118,7 +121,8 @@ class Worker:
             if not select.select([request], [], [], 0)[0]:
                 # A fork copies each page as it is first touched, which takes longer than most cells do.
                 execution.rehearse(execution.SHORT_REHEARSAL)
-            wire.send(reply, *execution.run(*wire.receive(request), self._tables))
+            sql = Sql(reply, lambda: wire.receive(request))
+            wire.send(reply, *execution.run(*wire.receive(request), self._tables, sql))
             os._exit(0)
         except MemoryError:
             os._exit(wire.OUT_OF_MEMORY_EXIT)
@@ -132,8 +136,10 @@ class Worker:
         self._confinement.apply(folder, memory_mb)
 
 
-def _exit_at_end_of(orders: Any, folder: Path) -> None:
-    orders.read(1)
+def _exit_at_end_of(orders: Any, answers: SimpleQueue[Any], folder: Path) -> None:
+    with contextlib.suppress(EOFError, OSError, MemoryError):
+        while True:
+            answers.put(wire.receive(orders))
     scratch.remove(folder)
     os._exit(1)
 

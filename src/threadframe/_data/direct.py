@@ -1,0 +1,47 @@
+"""A cell's `sql` outside a cell, for an exported notebook."""
+
+from __future__ import annotations
+
+import warnings
+import weakref
+from dataclasses import replace
+from typing import Any
+
+from pandas import DataFrame
+
+from threadframe._data.catalog import Data
+from threadframe._data.dataset import Dataset
+from threadframe._data.querying import Queries
+from threadframe._data.sources import Sources
+from threadframe._errors import DataError
+from threadframe._sandbox.cells import Refusal
+from threadframe._sandbox.codec import queries
+from threadframe._settings import read_settings
+
+
+class _Sql:
+    def __init__(self, data: Data) -> None:
+        settings = read_settings()
+        sources = Sources(settings)
+        weakref.finalize(self, sources.close)
+        unguarded = replace(settings, private_columns=(), redact=False)
+        self._dataset = Dataset(sources.catalog(data), unguarded, b"", sources.duck)
+        self.tables: dict[str, DataFrame] = {n: frame.copy(deep=False) for n, frame in self._dataset.frames.items()}
+
+    def __call__(self, query: str, /, **params: Any) -> DataFrame:
+        asked = Queries(self._dataset)
+        try:
+            frame = asked(*queries.unpack(queries.pack(query, params)), lambda: False)
+        except Refusal as refusal:
+            raise DataError(asked.notices[0].message if asked.notices else str(refusal)) from None
+        for notice in asked.notices:
+            warnings.warn(notice.message, stacklevel=2)
+        return frame
+
+
+def sql_over(data: Data) -> _Sql:
+    """The function `sql(query, **params)` as a cell has it, over these files and databases, with real values.
+
+    Its attribute `tables` holds the tables that were loaded.
+    """
+    return _Sql(data)

@@ -1,0 +1,41 @@
+"""What the model is told of the tables that only `sql` reaches."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from threadframe._data.tables import Table
+
+_RULES = (
+    "A table marked with an engine is no variable. Query it in a cell with sql(query, **params), which returns "
+    "a DataFrame: sql('SELECT a, sum(b) AS b FROM t WHERE day >= :since AND a IN :names GROUP BY a', "
+    "since=today - pd.Timedelta(days=7), names=[...]). Filter, join and aggregate in the query, and go on in "
+    "pandas. A query is one SELECT over one source. Its values and sizes below are only samples and estimates. "
+    "sql(\"SHOW TABLES LIKE '%word%'\") and sql('DESCRIBE t') give what is not listed."
+)
+_DIALECTS = {
+    "postgres": "cast before dividing integers",
+    "mysql": "quote names with backticks",
+    "spark": "quote names with backticks",
+    "duckdb": "it can also join the loaded tables",
+}
+_PLAIN = re.compile(r"[a-z_가-힣][a-z0-9_가-힣]*")
+
+
+def preface(tables: Iterable[Table]) -> str:
+    dialects = {t.engine: t.server.dialect if t.server else "duckdb" for t in tables if t.place}
+    notes = "; ".join(f"{engine}'s SQL ({_DIALECTS[dialect]})" for engine, dialect in dialects.items())
+    return f"{_RULES} Write {notes}." if dialects else ""
+
+
+def sql_name(label: str, table: Table) -> str:
+    mark = "`" if table.server and table.server.dialect in ("mysql", "spark") else '"'
+    return label if _PLAIN.fullmatch(label) else f"{mark}{label.replace(mark, mark * 2)}{mark}"
+
+
+def size_of(table: Table) -> str:
+    """A server's estimate is rounded, so that nobody takes it for a count."""
+    if table.rows is None:
+        return "a view" if table.place and table.place.relation.is_view else ""
+    return f"about {float(f'{table.rows:.2g}'):.0f} rows" if table.server else f"{table.rows} rows"

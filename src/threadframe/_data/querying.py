@@ -1,0 +1,140 @@
+"""Answers the calls of `sql` that one cell makes."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from pandas import DataFrame
+
+from threadframe._data import reaching
+from threadframe._data.tables import Table
+from threadframe._engines.engine import Bounds, QueryError, Rejected, Unreachable
+from threadframe._engines.frames import to_frame
+from threadframe._engines.queries import constants
+from threadframe._engines.queries.checking import Checked, Known, check, meant
+from threadframe._engines.queries.lineage import Secrecy, trace
+from threadframe._language.words import fold
+from threadframe._privacy.matching import PSEUDONYM
+from threadframe._records import Notice, as_read_at
+from threadframe._sandbox.cells import Queried, Refusal
+
+if TYPE_CHECKING:
+    from threadframe._data.dataset import Dataset
+
+_MOST_RECORDED = 20
+_RECORDED_CHARS = 2_000
+_DESCRIBE = re.compile(r"(?is)\s*(?:desc(?:ribe)?(?:\s+table)?|show\s+columns\s+from)\s+(?!select\b)([^;]+);?\s*")
+_SHOW_TABLES = re.compile(r"(?is)\s*show\s+(?:all\s+)?tables(?:\s+i?like\s+'([^']*)')?\s*;?\s*")
+_WITHHELD = (
+    "The engine refused the query. Its words are withheld, since they may quote a private value: "
+    "run it without the private columns to see them."
+)
+_STRAY_PSEUDONYM = (
+    "A pseudonym can only be compared, with = or IN, to the private column that it came from, and only once "
+    "a query has given it. Or join to that column's table."
+)
+
+
+class Queries:
+    """The host's own record of what was read, so that a cell's word need not be taken for it."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        self._texts: list[str] = []
+        self._versions: dict[str, str] = {}
+        self.notices: list[Notice] = []
+        self._typed: dict[constants.Typed, None] = {}
+        self._gave_data = False
+
+    def __call__(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> DataFrame:
+        try:
+            return self._answer(query, params, stop)
+        except QueryError as error:
+            message = self._dataset.guard.protect(str(error))
+            if isinstance(error, Unreachable):
+                self.notices.append(Notice("unreachable", message))
+                message += " Do not try again: tell the user."
+        raise Refusal(message)
+
+    def summary(self) -> Queried:
+        return Queried(tuple(self._texts), self._versions, self._gave_data, tuple(self._typed))
+
+    def _answer(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> DataFrame:
+        dataset, settings = self._dataset, self._dataset.settings
+        tables = sorted(dataset.tables.values(), key=lambda table: not table.server)
+        known = [
+            Known(t.name, _source_of(t), reaching.dialect_of(t), reaching.path_of(t), tuple(t.schema))
+            for t in tables
+        ]
+        if (about := self._about_the_tables(query, known)) is not None:
+            self._gave_data = True
+            return dataset.guard.protect_frame(about)
+        checked = check(query, params, known)
+        used = [dataset.tables[table.name] for table in checked.tables]
+        anywhere = [table for table in tables if table.server and _source_of(table) == checked.source][:1]
+        limits, began = settings.limits, datetime.now().astimezone()
+        bounds = Bounds(limits.max_query_rows, limits.max_query_mb << 20, settings.cell_timeout_seconds, stop)
+        text = checked.text()
+        if dataset.guard.is_active and any(table.place for table in used):
+            frame, notices = self._guarded(checked, used, bounds)
+        else:
+            found = reaching.run(dataset.duck, text, used or anywhere, bounds, dataset.token)
+            frame, notices = to_frame(found)
+        self._texts += [text[:_RECORDED_CHARS]] * (len(self._texts) < _MOST_RECORDED)
+        for table in used:
+            version = table.source.version
+            self._versions.setdefault(table.name, as_read_at(version, began) if table.server else version)
+        self.notices += [notice for notice in notices if notice not in self.notices]
+        self._typed |= dict.fromkeys(constants.typed_in(checked.tree))
+        self._gave_data |= bool(used) and constants.shows_data(checked.tree)
+        return frame
+
+    def _guarded(self, checked: Checked, used: list[Table], bounds: Bounds) -> tuple[DataFrame, list[Notice]]:
+        """The engine has the real values, and so it is given the loaded tables' real values too."""
+        dataset, guard = self._dataset, self._dataset.guard
+        secrecy = {
+            (table.name, label): Secrecy.PRIVATE if private else Secrecy.MENTIONS
+            for table in used
+            for label, private in dataset.guarded_columns(table.name).items()
+        }
+        traced = trace(checked, secrecy, guard.real_value) if secrecy else None
+        text = (traced.query if traced else checked).text()
+        if re.search(PSEUDONYM, re.sub(r'"[^"]*"|`[^`]*`', "", text)):
+            raise QueryError(_STRAY_PSEUDONYM)
+        real = [dataset.with_real_rows(table) for table in used]
+        try:
+            found = reaching.run(dataset.duck, text, real, bounds, f"{dataset.token} real")
+        except Rejected:
+            if traced and traced.touches:
+                raise QueryError(_WITHHELD) from None
+            raise
+        frame, notices = to_frame(found, traced.labels if traced else ())
+        return guard.protect_frame(frame, traced.private if traced else ()), notices
+
+    def _about_the_tables(self, query: str, known: list[Known]) -> DataFrame | None:
+        """Answered from the catalog, in the same way for every engine."""
+        if found := _DESCRIBE.fullmatch(query):
+            written = tuple(part.strip().strip("\"`'") for part in found[1].split("."))
+            return self._dataset.guide.columns_of(meant(written, known).name)
+        if found := _SHOW_TABLES.fullmatch(query):
+            pattern = fold(found[1] or "%").replace("[", "[[]").replace("%", "*")
+            rows = [
+                (table.name, table.engine, table.rows, table.caption, ", ".join(labels) if found[1] else "")
+                for table in self._dataset.shown.values()
+                for labels in [[c for c in table.schema if _is_like(pattern, c, table.descriptions.get(c, ""))]]
+                if labels or _is_like(pattern, table.name, table.caption)
+            ]
+            return DataFrame(rows, columns=["table", "engine", "about_rows", "comment", "matching_columns"])
+        return None
+
+
+def _source_of(table: Table) -> str:
+    return table.source.name if table.server else "the files"
+
+
+def _is_like(pattern: str, *texts: str) -> bool:
+    return any(fnmatch.fnmatchcase(fold(text), pattern) for text in texts)

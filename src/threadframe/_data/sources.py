@@ -1,0 +1,96 @@
+"""All of the user's data, in files and on servers, with the engines that reach it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from threadframe._addresses import Address, address_of
+from threadframe._data.catalog import Catalog, Data, open_catalog
+from threadframe._data.tables import version_of
+from threadframe._engines.duck.host import DuckDB
+from threadframe._records import Progress
+from threadframe._settings import Settings
+
+if TYPE_CHECKING:
+    from threadframe._data.servers import Database
+
+_NO_FILES = Catalog({}, (), (), "")
+
+
+class Sources:
+    """Whoever calls `catalog` from several threads holds a lock."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.duck = DuckDB(settings.limits)
+        self._databases: dict[Address, Database] = {}
+        self._files: Catalog | None = None
+        self._merged: tuple[list[object], Catalog] = [], _NO_FILES
+
+    def catalog(
+        self, data: Data, progress: Callable[[Progress], None] | None = None, *, afresh: bool = False
+    ) -> Catalog:
+        """The very same one, if nothing has changed. After an error, all is as it was."""
+        paths, addresses = _parted(data)
+        files, previous = _NO_FILES, None if afresh else self._files
+        if not addresses or paths:
+            files = open_catalog(paths, self._settings, previous, progress, may_be_empty=bool(addresses))
+        databases = self._opened(addresses, progress)
+        self._files = files
+        if not databases:
+            return files
+        parts: list[object] = [files, *(database.schema for database in databases)]
+        if list(map(id, parts)) != list(map(id, self._merged[0])):
+            self._merged = parts, _merged(files, databases)
+        return self._merged[1]
+
+    def close(self) -> None:
+        self.duck.close()
+        for database in self._databases.values():
+            database.server.close()
+
+    def _opened(self, addresses: list[Address], progress: Callable[[Progress], None] | None) -> list[Database]:
+        """One that is no longer named stays open, since a turn may still be using it."""
+        if addresses:
+            from threadframe._data.servers import Database
+
+        guarded = bool(self._settings.private_columns or self._settings.redact)
+        opened = {}
+        with ExitStack() as on_failure:
+            for address in addresses:
+                if address in self._databases:
+                    self._databases[address].refresh()
+                    continue
+                if progress:
+                    progress(Progress(f"Connecting to {address.name}"))
+                opened[address] = Database(address, guarded=guarded)
+                on_failure.callback(opened[address].server.close)
+            on_failure.pop_all()
+        self._databases |= opened
+        return [self._databases[address] for address in addresses]
+
+
+def _parted(data: Any) -> tuple[Any, list[Address]]:
+    """The files, as they were given, and the servers. A server's tables keep their own names."""
+    if address := address_of(data):
+        return [], [address]
+    is_list = isinstance(data, Sequence) and not isinstance(data, str | bytes)
+    items = data.values() if isinstance(data, Mapping) else data if is_list else ()
+    # Of two ways to write one server, the last is the newer.
+    found = {str(address): address for item in items if (address := address_of(item))}
+    if not found:
+        return data, []
+    if isinstance(data, Mapping):
+        return {name: item for name, item in data.items() if not address_of(item)}, list(found.values())
+    return [item for item in data if not address_of(item)], list(found.values())
+
+
+def _merged(files: Catalog, databases: Sequence[Database]) -> Catalog:
+    tables = dict(files.tables)
+    for database in databases:
+        tables |= {table.name: table for table in database.tables(tables)}
+    notices = [notice for database in databases for notice in database.schema.notices]
+    version = version_of(files.version, [table.source for table in tables.values()])
+    return Catalog(tables, files.documents, (*files.problems, *notices), version)

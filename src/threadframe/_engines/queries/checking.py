@@ -1,0 +1,233 @@
+"""Lets through one SELECT over the known tables of one source, and writes it out anew."""
+
+from __future__ import annotations
+
+import difflib
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sqlglot
+from sqlglot import ErrorLevel, exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from threadframe._engines.engine import QueryError
+from threadframe._engines.queries.functions import ALLOWED
+from threadframe._engines.queries.parameters import bound
+
+MAX_QUERY_CHARS = 1_000_000
+_LISTED_TABLES = 12
+_CALL = re.compile(r"""([^\s()]+)\(""")
+_CHANGING = ("ddl", "dml", "properties", "constraints")
+_REFUSED = (
+    *(exp.Into, exp.Lock, exp.Hint, exp.WithTableHint, exp.Parameter, exp.SessionParameter, exp.Operator),
+    *(exp.QueryTransform, exp.NextValueFor, exp.Describe, exp.Summarize, exp.Show, exp.Command),
+)
+_ONLY_READING = "sql() only reads: give it one SELECT, without INTO, locks, hints or variables."
+_LOOK_UP = "sql(\"SHOW TABLES LIKE '%word%'\") finds tables, and sql(\"DESCRIBE name\") gives their columns."
+
+# It logs the text of a statement that it does not know, which would reach the terminal.
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Known:
+    """A table that a query may name: by `name`, or by `path` or its end."""
+
+    name: str
+    source: str
+    dialect: str
+    path: tuple[str, ...]
+    """As its engine knows it."""
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Checked:
+    tree: exp.Query
+    """Each real table in it has an alias, and is named by its place in `tables`."""
+    tables: tuple[Known, ...]
+    source: str
+    dialect: str
+
+    def known(self, table: exp.Table) -> Known | None:
+        found = re.fullmatch(r"threadframe table (\d+)", table.name)
+        return self.tables[int(found[1])] if found else None
+
+    def text(self) -> str:
+        """Only this is sent, so an engine never sees what the parser passed over."""
+        tree = self.tree.copy()
+        for table in tree.find_all(exp.Table):
+            if known := self.known(table):
+                for part, name in zip(("this", "db", "catalog"), reversed(known.path), strict=False):
+                    table.set(part, exp.to_identifier(name, quoted=True))
+        try:
+            return tree.sql(self.dialect, copy=False, comments=False, unsupported_level=ErrorLevel.RAISE)
+        except SqlglotError as error:
+            raise QueryError(f"The query cannot be written in this dialect: {_first_line(error)}") from None
+
+
+def stand_in(place: int) -> str:
+    return f"threadframe table {place}"
+
+
+def check(query: str, params: Mapping[str, object], tables: Sequence[Known]) -> Checked:
+    """The tables decide the dialect, and the dialect how they are written, so each one is tried."""
+    errors: list[QueryError] = []
+    for dialect in dict.fromkeys(table.dialect for table in tables):
+        try:
+            tree = _parsed(query, params, dialect)
+        except QueryError as error:
+            errors.append(error)
+            continue
+        try:
+            used = _resolve(tree, tables)
+        except QueryError as error:
+            errors.insert(0, error)
+            continue
+        first = used[0] if used else next(table for table in tables if table.dialect == dialect)
+        if first.dialect == dialect:
+            _refuse_effects(tree, dialect, used)
+            return Checked(tree, used, first.source, dialect)
+    raise errors[0] if errors else QueryError("The query's tables are not clear. Write their names plainly.")
+
+
+def _parsed(query: str, params: Mapping[str, object], dialect: str) -> exp.Query:
+    try:
+        if len(query) > MAX_QUERY_CHARS or len(text := bound(query, params, dialect)) > MAX_QUERY_CHARS:
+            raise QueryError("The query is too long. Join to a table in place of so long a list.")
+        if "threadframe table" in text.lower():
+            raise QueryError("The words 'threadframe table' are kept for threadframe's own use.")
+        found = [each for each in sqlglot.parse(text, dialect) if each and not isinstance(each, exp.Semicolon)]
+    except ParseError as error:
+        first = error.errors[0] if error.errors else {}
+        cause = re.sub(r"<class '[\w.]*?(\w+)'>|<Token.*>", r"\1", str(first.get("description", "")))
+        near = f"{first.get('start_context', '')[-30:]}{first.get('highlight', '')}"
+        raise QueryError(f"The query cannot be read as {dialect} SQL near {near!r}: {cause[:200]}") from None
+    except (SqlglotError, RecursionError, ValueError, IndexError, TypeError):
+        raise QueryError(f"The query cannot be read as {dialect} SQL. Check its quotes and brackets.") from None
+    if len(found) != 1 or not isinstance(tree := found[0], exp.Query):
+        raise QueryError(f"{_ONLY_READING} {_LOOK_UP}")
+    for string in tree.find_all(exp.Literal):
+        string.meta["double"] = text.startswith('"', string.meta.get("start", len(text)))
+    if missing := tree.find(exp.Placeholder):
+        name = missing.name if missing.this else "name"
+        raise QueryError(f"A parameter has no value. Write it :{name}, and call sql(query, {name}=...).")
+    for test in list(tree.find_all(exp.In)):
+        if not any(test.args.get(part) for part in ("expressions", "query", "unnest", "field")):
+            test.replace(exp.Boolean(this=bool(test.args.get("negate"))))
+    return tree
+
+
+def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
+    used: list[Known] = []
+    for table in list(tree.find_all(exp.Table)):
+        if isinstance(table.this, exp.Func) and not table.db:
+            continue
+        written = tuple(part.name for part in table.parts)
+        if len(written) == 1 and _is_a_cte(table):
+            continue
+        known = meant(written, tables)
+        used += [known] * (known not in used)
+        if not table.alias:
+            table.set("alias", exp.TableAlias(this=table.this.copy()))
+        table.set("this", exp.to_identifier(stand_in(used.index(known)), quoted=True))
+        table.set("db", None)
+        table.set("catalog", None)
+    if other := next((table for table in used if table.source != used[0].source), None):
+        raise QueryError(
+            f"One query reads one source, but {used[0].name} is in {used[0].source} and {other.name} is in "
+            f"{other.source}. Query each by itself, aggregating first, and merge the results in pandas; or "
+            "pass one side's keys as a list: sql('... WHERE id IN :ids', ids=[...])."
+        )
+    schemas = {table.path[-2].casefold() for table in used if table.path[1:]}
+    for column in tree.find_all(exp.Column):
+        if column.db.casefold() in schemas:
+            column.set("db", None)
+            column.set("catalog", None)
+    return tuple(used)
+
+
+def _is_a_cte(table: exp.Table) -> bool:
+    """Only one that is in sight here, and spelt alike. Any other name might be a system table's."""
+    below: list[exp.Expr] = [table]
+    while node := below[-1].parent:
+        clause = node.args.get("with_")
+        for cte in clause.expressions if clause else ():
+            inside = any(each is cte for each in below)
+            if (not inside or clause.args.get("recursive")) and cte.alias.casefold() == table.name.casefold():
+                table.set("this", cte.args["alias"].this.copy())
+                return True
+            if inside:
+                break
+        below.append(node)
+    return False
+
+
+def meant(written: tuple[str, ...], tables: Sequence[Known]) -> Known:
+    for fold in (str, str.casefold):
+        wanted = tuple(map(fold, written))
+        named = [table for table in tables if (fold(table.name),) == wanted]
+        placed = [table for table in tables if tuple(map(fold, table.path[-len(wanted) :])) == wanted]
+        if found := named or placed:
+            if found[1:]:
+                raise QueryError(f"{'.'.join(written)} may be {' or '.join(t.name for t in found[:5])}. Use one.")
+            return found[0]
+    names = [table.name for table in tables]
+    near = names if len(names) <= _LISTED_TABLES else difflib.get_close_matches(written[-1], names, 5, 0.4)
+    raise QueryError(
+        f"There is no table {'.'.join(written)[:100]!r}. Tables: {', '.join(near) or 'many'}. {_LOOK_UP} "
+        "A variable is no table: use it in pandas, or pass its values as a list parameter."
+    )
+
+
+def _refuse_effects(tree: exp.Query, dialect: str, used: Sequence[Known]) -> None:
+    columns = {label for table in used for label in table.columns}
+    for node in tree.walk():
+        if isinstance(node, _REFUSED) or type(node).__module__.rpartition(".")[2] in _CHANGING:
+            raise QueryError(_ONLY_READING)
+        if isinstance(node, exp.Func) and (name := _called(node, dialect)) and name.lower() not in ALLOWED:
+            raise QueryError(
+                f"The function {name[:60]} is not among those that sql() allows. Use standard ones, or fetch "
+                "the values and go on in pandas."
+            )
+        # Either would call any function by another route: a schema's own, or ('/etc/passwd').pg_read_file.
+        if isinstance(node, exp.Dot) and (isinstance(node.expression, exp.Func) or dialect == "postgres"):
+            raise QueryError("Call a function by its bare name, and take no field of a computed value.")
+        if isinstance(node, exp.Column) and dialect == "postgres":
+            _refuse_a_call_as_a_column(node, tree)
+        compared = isinstance(node.parent, exp.Predicate) and node.arg_key != "this"
+        if isinstance(node, exp.Literal) and node.meta.get("double") and node.name in columns and not compared:
+            raise QueryError(f'In this dialect "{node.name}" is text. Write the column as `{node.name}`.')
+
+
+def _called(node: exp.Func, dialect: str) -> str:
+    """The name under which it will be sent, or a blank for an operator."""
+    if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
+        return node.name or "?"
+    if isinstance(node, exp.Connector | exp.Case):
+        return ""
+    text = node.sql(dialect, comments=False)
+    if found := _CALL.match(text):
+        # In an operator, that is the first operand, which has its own turn.
+        inner = node.this.sql(dialect, comments=False) if isinstance(node.this, exp.Expr) else None
+        return "" if inner and inner.startswith(found[0]) and text.startswith(inner) else found[1]
+    return text if re.fullmatch(r"\w+", text) else ""
+
+
+def _refuse_a_call_as_a_column(column: exp.Column, tree: exp.Query) -> None:
+    """To PostgreSQL, `t.f` is f(t) when t is a function's single value."""
+    for alias in tree.find_all(exp.TableAlias) if column.table else ():
+        source = alias.parent
+        is_function = isinstance(source, exp.Unnest) or (source and isinstance(source.this, exp.Func | exp.Unnest))
+        named = {name.casefold() for name in (alias.name, "key", "value", *(c.name for c in alias.columns))}
+        if is_function and alias.name.casefold() == column.table.casefold():
+            if not column.is_star and column.name.casefold() not in named:
+                raise QueryError(f"Name the function's columns in its alias: AS {alias.name}({column.name}).")
+    if column.table.casefold() in ALLOWED - {alias.name.casefold() for alias in tree.find_all(exp.TableAlias)}:
+        raise QueryError("Give the function an alias that names its columns: AS t(value).")
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]

@@ -1,0 +1,231 @@
+"""Follows private columns through a query, and refuses it unless they come out whole.
+
+A whole value can be swapped for its pseudonym. A piece of one cannot, and a test such as `LIKE 'K%'` would
+spell it out a letter at a time. So each use must be one of a few that are known to be safe.
+"""
+
+from __future__ import annotations
+
+from threadframe._privacy.matching import PSEUDONYM
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.qualify import qualify
+from sqlglot.optimizer.scope import Scope, traverse_scope
+from sqlglot.schema import MappingSchema
+
+from threadframe._engines.engine import QueryError
+from threadframe._engines.queries.checking import Checked, stand_in
+from threadframe._engines.queries.parameters import literal
+
+
+class Secrecy(IntEnum):
+    NONE = 0
+    MENTIONS = 1
+    """Text with private values somewhere in it."""
+    PRIVATE = 2
+
+
+_SAME_VALUE = (exp.Paren, exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.FirstValue, exp.LastValue)
+_AROUND_AN_AGGREGATE = (exp.Window, exp.Filter, exp.IgnoreNulls)
+_EQUALITY = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
+_GROUPING = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Grouping, exp.Ordered)
+_OPAQUE = (exp.Lateral, exp.Pivot, exp.Columns, exp.PositionalColumn, exp.TableColumn)
+_ALLOWED_USES = (
+    "It may only be selected as it is, counted, grouped or sorted by, tested for NULL, or compared with = or "
+    "IN to its own pseudonyms or another private column. The table's other columns can be used freely."
+)
+
+
+@dataclass(frozen=True)
+class Traced:
+    query: Checked
+    """With every column spelt out, and real values for pseudonyms, so that what was traced is what runs."""
+    labels: list[str]
+    private: list[int]
+    """The places of the result's columns that hold private values."""
+    touches: bool
+    """An engine's error might quote a private value."""
+
+
+def trace(
+    query: Checked, secrecy: Mapping[tuple[str, str], Secrecy], real: Callable[[str], object | None]
+) -> Traced:
+    """`secrecy` is by table and column. `real` gives the value behind a pseudonym, or None."""
+    names = ", ".join(sorted({label for (_, label), level in secrecy.items() if level})[:5])
+    obscure = f"This query's tables have private columns ({names}), and its use of them cannot be followed"
+    schema = {
+        stand_in(place): {exp.to_identifier(label, True).sql(query.dialect): "UNKNOWN" for label in t.columns}
+        for place, t in enumerate(query.tables)
+    }
+    schema = {exp.to_identifier(name, True).sql(query.dialect): columns for name, columns in schema.items()}
+    tree = query.tree.copy()
+    if any(query.known(table) and table.alias_column_names for table in tree.find_all(exp.Table)):
+        raise QueryError(f"{obscure}. Rename columns with AS in the SELECT list.")
+    try:
+        qualify(tree, dialect=query.dialect, schema=MappingSchema(schema, dialect=query.dialect))
+        scopes = traverse_scope(tree)
+    except (SqlglotError, RecursionError, AssertionError, LookupError, TypeError, AttributeError) as error:
+        cause = re.sub(r"\.? Line: \d+, Col: \d+\.?|\.$", "", str(error).partition("\n")[0][:200])
+        raise QueryError(f"{obscure}: {cause}. Name each column as it is listed.") from None
+    unseen = [star for star in tree.find_all(exp.Star) if not isinstance(star.parent, exp.Count)]
+    if unseen or tree.find(*_OPAQUE):
+        raise QueryError(f"{obscure}. Name the columns one by one, with no whole row, LATERAL or PIVOT.")
+    tracer = _Tracer(query, scopes, secrecy, real)
+    touches = tracer.check(tree)
+    levels = tracer.outputs(tree)
+    private = [place for place, level in enumerate(levels) if level == Secrecy.PRIVATE]
+    return Traced(replace(query, tree=tree), _labels(query, tree), private, touches)
+
+
+class _Tracer:
+    def __init__(
+        self,
+        query: Checked,
+        scopes: list[Scope],
+        secrecy: Mapping[tuple[str, str], Secrecy],
+        real: Callable[[str], object | None],
+    ) -> None:
+        self._query, self._real = query, real
+        self._scopes = {id(scope.expression): scope for scope in scopes}
+        self._secrecy: dict[tuple[str, str], Secrecy] = {}
+        for (table, label), level in sorted(secrecy.items(), key=lambda item: item[1]):
+            self._secrecy[table, label.casefold()] = level
+        self._outputs: dict[int, list[Secrecy]] = {}
+
+    def check(self, tree: exp.Query) -> bool:
+        if any(clause.args.get("recursive") for clause in tree.find_all(exp.With)):
+            # What goes round a loop is not followed, so nothing private may enter one.
+            names = {label for (_, label), level in self._secrecy.items() if level}
+            if found := next((c for c in tree.find_all(exp.Column) if c.name.casefold() in names), None):
+                raise QueryError(f"A recursive query cannot use the private column {found.name}.")
+            self._secrecy = {}
+        guarded = [(column, level) for column in tree.find_all(exp.Column) if (level := self._level(column))]
+        for operation in tree.find_all(exp.SetOperation):
+            self.outputs(operation)
+        for column, level in guarded:
+            if not self._is_safe(column, level):
+                what = "is private" if level == Secrecy.PRIVATE else "holds private values"
+                search = "" if level == Secrecy.PRIVATE else " It may also be searched with LIKE."
+                raise QueryError(f"The column {column.name} {what}. {_ALLOWED_USES}{search}")
+        return bool(guarded)
+
+    def outputs(self, query: exp.Expr) -> list[Secrecy]:
+        query = query.unnest()
+        if id(query) not in self._outputs and isinstance(query, exp.Query):
+            self._outputs[id(query)] = [Secrecy.NONE] * len(query.selects)
+            if isinstance(query, exp.SetOperation):
+                left, right = self.outputs(query.left), self.outputs(query.right)
+                aligned = not query.args.get("by_name") and len(left) == len(right)
+                if any(left + right) and not (aligned and all(map(_are_alike, left, right))):
+                    raise QueryError("A private column can only be stacked on another private one, in its place.")
+                self._outputs[id(query)] = list(map(max, left, right)) if aligned else left
+            else:
+                self._outputs[id(query)] = [self._level(each) for each in query.selects]
+        return self._outputs.get(id(query), [])
+
+    def _level(self, node: exp.Expr) -> Secrecy:
+        if isinstance(node, (exp.Alias, *_SAME_VALUE, *_AROUND_AN_AGGREGATE)):
+            return self._level(node.this)
+        if isinstance(node, exp.Query):
+            return max(self.outputs(node), default=Secrecy.NONE)
+        if not isinstance(node, exp.Column):
+            return Secrecy.NONE
+        name = node.name.casefold()
+        if not node.table:
+            # An output's name, in ORDER BY. An engine may take it for a table's column of that name.
+            owner = node.find_ancestor(exp.Query)
+            levels = [level for (_, label), level in self._secrecy.items() if label == name]
+            is_output = owner and name in map(str.casefold, owner.named_selects)
+            if not (owner and is_output):
+                raise QueryError(f"It is not clear what {node.name} is. Write it as table.column.")
+            return max([self._named(owner, name, []), *levels])
+        source = self._source(node)
+        if isinstance(source, Scope):
+            return self._named(source.expression, name, source.outer_columns)
+        known = self._query.known(source) if isinstance(source, exp.Table) else None
+        if known and name not in map(str.casefold, known.columns):
+            raise QueryError(f"{known.name} has no column {node.name}.")
+        return self._secrecy.get((known.name, name), Secrecy.NONE) if known else Secrecy.NONE
+
+    def _named(self, query: exp.Expr, name: str, renamed: list[str]) -> Secrecy:
+        query = query.unnest()
+        if not isinstance(query, exp.Query):
+            return Secrecy.NONE
+        names = [*renamed, *query.named_selects[len(renamed) :]]
+        levels = self.outputs(query)
+        found = [level for own, level in zip(names, levels, strict=False) if own.casefold() == name]
+        if any(levels) and not (found and len(names) == len(levels)):
+            raise QueryError(f"It is not clear what {name} is. Give each column of a subquery a name.")
+        return max(found, default=Secrecy.NONE)
+
+    def _source(self, column: exp.Column) -> object:
+        node: exp.Expr | None = column
+        while node := node.parent if node else None:
+            scope = self._scopes.get(id(node))
+            if scope and column.table in scope.selected_sources:
+                return scope.selected_sources[column.table][1]
+        raise QueryError(f"It is not clear which table {column.name} is from. Write it as table.column.")
+
+    def _is_safe(self, node: exp.Expr, level: Secrecy) -> bool:
+        parent = node.parent
+        if isinstance(parent, (exp.Alias, *_SAME_VALUE, *_AROUND_AN_AGGREGATE)) and node.arg_key == "this":
+            # max(name, 3) is a list.
+            return not (isinstance(parent, _SAME_VALUE) and parent.expressions) and self._is_safe(parent, level)
+        if isinstance(parent, exp.Select) and node.arg_key == "expressions":
+            return self._is_safe_output(parent, level)
+        if isinstance(parent, exp.Distinct | exp.Tuple):
+            listing = parent.arg_key in ("distinct", "on") or isinstance(parent.parent, (exp.Count, *_GROUPING))
+            return listing or (isinstance(parent.parent, exp.Distinct) and self._is_safe(parent, level))
+        if isinstance(parent, exp.Is):
+            return isinstance(parent.expression, exp.Null)
+        if isinstance(parent, _EQUALITY):
+            others = [each for each in parent.iter_expressions() if each is not node]
+            return all([self._may_equal(each, level) for each in others])  # noqa: C419 (each may be revealed)
+        if isinstance(parent, exp.Like | exp.ILike) and level == Secrecy.MENTIONS:
+            if is_search := node.arg_key == "this" and parent.expression.is_string:
+                pattern = re.sub(PSEUDONYM, lambda m: str(self._real(m[0]) or m[0]), parent.expression.name)
+                parent.set("expression", exp.Literal.string(pattern))
+            return bool(is_search)
+        return isinstance(parent, (exp.Count, *_GROUPING)) or node.arg_key == "partition_by"
+
+    def _is_safe_output(self, query: exp.Expr, level: Secrecy) -> bool:
+        while isinstance(query.parent, exp.SetOperation | exp.Subquery) and query.arg_key in ("this", "expression"):
+            query = query.parent
+        if query.parent is None or isinstance(query.parent, exp.CTE | exp.From | exp.Exists):
+            return True
+        if isinstance(query.parent, exp.Join) and query.arg_key == "this":
+            return True
+        return len(self.outputs(query)) == 1 and self._is_safe(query, level)
+
+    def _may_equal(self, other: exp.Expr, level: Secrecy) -> bool:
+        if other.is_string and (value := self._real(other.name)) is not None:
+            revealed = other.replace(literal(value, self._query.dialect))
+            revealed.meta["revealed"] = True
+            return True
+        if other.meta.get("revealed") or (level == Secrecy.MENTIONS and other.is_string):
+            return True
+        return _are_alike(self._level(other), level) and self._level(other) > Secrecy.NONE
+
+
+def _are_alike(one: Secrecy, other: Secrecy) -> bool:
+    """Beside values of the writer's own, a private one could be found by sorting or matching."""
+    return (one == Secrecy.PRIVATE) == (other == Secrecy.PRIVATE)
+
+
+def _labels(query: Checked, traced: exp.Query) -> list[str]:
+    """Spelling out the columns folds their case, and numbers those that have no name."""
+    aliases = [each.alias for each in query.tree.find_all(exp.Alias)]
+    spelt = {name.casefold(): name for name in (*(c for t in query.tables for c in t.columns), *aliases)}
+    exact = set(aliases) | {label for table in query.tables for label in table.columns}
+    labels = []
+    for each in traced.selects:
+        name = each.alias_or_name
+        if re.fullmatch(r"_col_\d+", name):
+            name = each.unalias().key
+        labels.append(name if name in exact else spelt.get(name.casefold(), name))
+    return labels

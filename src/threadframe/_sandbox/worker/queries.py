@@ -1,0 +1,38 @@
+"""A cell's `sql`. The host runs the query, since it alone may reach the data and its passwords."""
+
+from __future__ import annotations
+
+import pickle
+import threading
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import pandas as pd
+
+from threadframe._sandbox.codec import queries, wire
+
+
+class QueryError(Exception):
+    pass
+
+
+class Sql:
+    """sql(query, **params) runs one SELECT and returns a DataFrame. Parameters are written :name."""
+
+    def __init__(self, to_host: Any, from_host: Callable[[], tuple[Any, list[bytearray]]]) -> None:
+        self._to_host, self._from_host = to_host, from_host
+        self._turn = threading.Lock()
+
+    def __call__(self, query: str, /, **params: Any) -> pd.DataFrame:
+        request = queries.pack(query, params)
+        with self._turn:
+            wire.send(self._to_host, request)
+            header, parts = self._from_host()
+        if "refused" in header:
+            raise QueryError(header["refused"])
+        # Pickle is safe in this direction: the host wrote it.
+        frame: pd.DataFrame = pickle.loads(parts[0], buffers=parts[1:])
+        return frame
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("call sql by its own name")
