@@ -34,7 +34,7 @@ ABANDONED_SECONDS = 3_600
 MAX_ORIGIN_BYTES = 64 * 1024
 CHECKSUM_BYTES = 16
 BLOCK_BYTES = 8 * MEGABYTE
-_LIBRARIES = ("pandas", "numpy", "pyarrow", "python_calamine", "charset_normalizer")
+_LIBRARIES = ("pandas", "numpy", "pyarrow", "python_calamine")
 _OURS = re.compile(r"[0-9a-f]{32}\.(table|\w+\.partial)")
 _FAULTS = (OSError, ValueError, TypeError, KeyError, RecursionError, MemoryError, pa.ArrowException)
 
