@@ -3,11 +3,7 @@
 #
 #     scripts/with_postgres.sh pytest tests/service
 set -euo pipefail
-
-if [ $# -eq 0 ]; then
-    echo "usage: $0 COMMAND [ARGUMENT...]" >&2
-    exit 2
-fi
+source "$(dirname "$0")/server_steps.sh"
 
 programs() {
     local initdb
@@ -16,15 +12,12 @@ programs() {
 }
 
 if ! bin=$(programs); then
-    admin=(env DEBIAN_FRONTEND=noninteractive)
-    [ "$(id -u)" -eq 0 ] || admin=(sudo "${admin[@]}")
-    "${admin[@]}" apt-get update -qq >&2
-    "${admin[@]}" apt-get install -y -qq --no-install-recommends postgresql >&2
+    install_packages postgresql
     bin=$(programs)
 fi
 
 folder=$(mktemp -d /tmp/threadframe-postgres.XXXXXX)
-password=$(od -An -N12 -tx1 /dev/urandom | tr -d ' \n')
+password=$(new_password)
 echo "$password" >"$folder/password"
 owner=(env)
 if [ "$(id -u)" -eq 0 ]; then
@@ -39,13 +32,9 @@ stop() {
     rm -rf "$folder"
 }
 trap stop EXIT
-fail() {
-    cat "$folder/log" >&2
-    exit 1
-}
 
 server initdb -U threadframe --pwfile "$folder/password" -A scram-sha-256 -E UTF8 --no-locale --no-sync || fail
-port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+port=$(free_port)
 server pg_ctl start -w -o "-h 127.0.0.1 -p $port -c unix_socket_directories=''" || fail
 
 export TEST_POSTGRES_URL="postgresql://threadframe:$password@127.0.0.1:$port/postgres"

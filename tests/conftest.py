@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from engines.servers import VARIABLES, make_server
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -14,20 +15,25 @@ OUTSIDE_SETTINGS = ("THREADFRAME_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHA
 
 
 def pytest_collection_modifyitems(config, items):
-    if not os.environ.get("TEST_POSTGRES_URL"):
-        items[:] = [item for item in items if not _needs_postgres(item)]
+    items[:] = [item for item in items if not _servers_needed(item) & set(_servers_missing())]
 
 
 def pytest_terminal_summary(terminalreporter):
-    if not os.environ.get("TEST_POSTGRES_URL"):
+    if missing := ", ".join(_servers_missing()):
         terminalreporter.line(
-            "Tests on PostgreSQL are left out. To run them: bash scripts/with_postgres.sh make test"
+            f"Tests on servers ({missing}) are left out. To run them: bash scripts/with_servers.sh make test"
         )
 
 
-def _needs_postgres(item):
+def _servers_missing():
+    return [kind for kind, variable in VARIABLES.items() if not os.environ.get(variable)]
+
+
+def _servers_needed(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return "postgres_url" in item.fixturenames or parameters.get("both_stores") == "postgres"
+    as_store = "postgres_url" in item.fixturenames or parameters.get("both_stores") == "postgres"
+    as_source = parameters.get("server") if "server" in item.fixturenames else None
+    return {kind for kind in VARIABLES if kind == as_source or (as_store and kind == "postgresql")}
 
 
 @pytest.fixture(autouse=True)
@@ -75,6 +81,14 @@ def postgres_url():
     yield f"{server}{'&' if '?' in server else '?'}application_name={schema}&options=-csearch_path%3D{schema}"
     with psycopg.connect(server, autocommit=True) as connection:
         connection.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture(params=list(VARIABLES))
+def server(request):
+    """An empty database on each server. To choose: `parametrize("server", ["mysql"], indirect=True)`."""
+    made = make_server(request.param)
+    yield made
+    made.close()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
