@@ -20,12 +20,17 @@ class Loaded:
 @dataclass(frozen=True)
 class ParquetFiles:
     paths: tuple[Path, ...]
+    partitions: tuple[tuple[str, str], ...] = ()
+    """The columns that their `key=value` folders add, each with its type in DuckDB."""
+    zone: str = ""
+    """The time zone that their times were saved in."""
 
 
 @dataclass(frozen=True)
 class InDatabase:
     file: Path
     path: tuple[str, ...]
+    """A schema and a table. If it is empty, the input's name stands for the whole database."""
 
 
 Input = Loaded | ParquetFiles | InDatabase

@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 from threadframe._sandbox.cells import Isolation
-from threadframe._sandbox.worker import guard
 
 _SYSTEM_PATHS = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
@@ -50,13 +49,18 @@ _HOLDS, _LEAKS, _BREAKS = range(3)
 class Confinement:
     """Prepared once in the warm worker, and applied in each child before it is given its cell."""
 
-    def __init__(self, trial: Path) -> None:
-        """`trial` is an empty folder, in which the kernel's guards are tried before they are believed."""
+    def __init__(self, trial: Path, *, database: bool = False) -> None:
+        """`trial` is an empty folder, in which the kernel's guards are tried before they are believed.
+
+        A `database` may lock files too. It is compiled code, on which Python's guard has no hold.
+        """
         self._readable = [path for path in _python_paths() if path.exists()]
+        self._listable: list[Path] = []
+        self._guard: Callable[[Path, list[Path]], None] | None = None
         self._libc = ctypes.CDLL(None) if sys.platform == "linux" else None
         self._restrictions: list[Callable[[Path], object]] = []
         self._gaps: list[str] = []
-        canary, scratch, calls = trial / "canary", trial / "scratch", _call_filter()
+        canary, scratch, calls = trial / "canary", trial / "scratch", _call_filter(database)
         canary.touch()
         scratch.mkdir()
         landlock = self._restrict_files if _has_landlock() else None
@@ -70,9 +74,16 @@ class Confinement:
                 self._restrictions.append(restrict)
             if verdict != _HOLDS:
                 self._gaps.append(f"{gap} ({f'{name} failed its check' if restrict else f'no {name}'})")
+        if self._gaps and not database:
+            from threadframe._sandbox.worker import guard  # It imports pandas.
+
+            self._guard = guard.install
 
     def allow_reading(self, paths: Iterable[Path]) -> None:
         self._readable += [path for path in paths if path.exists()]
+
+    def allow_listing(self, folders: Iterable[Path]) -> None:
+        self._listable += folders
 
     def isolation(self) -> Isolation:
         memory = "time and memory limits" if sys.platform == "linux" else "a time limit but no memory limit"
@@ -96,16 +107,16 @@ class Confinement:
         if os.getppid() != parent:
             os._exit(1)
 
-    def apply(self, scratch: Path, memory_mb: int) -> None:
+    def apply(self, scratch: Path, memory_mb: int, file_mb: int = 0) -> None:
         """Irreversible. Both guards bind only this thread and those it starts, so it must be alone."""
         if self._libc:
             # A core dump would put the cell's data on disk.
             self._libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0), 0, 0, 0)
-        _limit_resources(memory_mb << 20)
+        _limit_resources(memory_mb << 20, (file_mb or memory_mb) << 20)
         for restrict in self._restrictions:
             restrict(scratch)
-        if self._gaps:
-            guard.install(scratch, self._readable)
+        if self._guard:
+            self._guard(scratch, self._readable)
 
     def _restrict_files(self, scratch: Path) -> None:
         from landlockpy import AccessFS, Ruleset, Scope
@@ -117,6 +128,9 @@ class Confinement:
             for path in self._readable:
                 with contextlib.suppress(FileNotFoundError, PermissionError):
                     rules.allow_path(path, read if path.is_dir() else AccessFS.READ_FILE)
+            for path in self._listable:
+                with contextlib.suppress(FileNotFoundError, PermissionError):
+                    rules.allow_path(path, AccessFS.READ_DIR)
             rules.allow_path(os.devnull, AccessFS.READ_FILE | write)
             rules.allow_path(scratch, read | write | manage | AccessFS.REFER)
             rules.restrict()
@@ -164,7 +178,7 @@ def _has_landlock() -> bool:
         return False
 
 
-def _call_filter() -> Any:
+def _call_filter(database: bool) -> Any:
     if sys.platform != "linux":
         return None
     import fcntl
@@ -197,18 +211,21 @@ def _call_filter() -> Any:
     # Not F_SETOWN, which has the kernel signal another process.
     for command in (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL, fcntl.F_DUPFD_CLOEXEC):
         calls.allow("fcntl", args={1: command})
+    if database:
+        for command in (fcntl.F_GETLK, fcntl.F_SETLK):
+            calls.allow("fcntl", args={1: command})
     calls.allow("ioctl", args={1: termios.FIOCLEX})
     calls.errno("ioctl", errno.ENOTTY)
     _ = calls.program  # Compiled now, so that no cell pays for it.
     return calls
 
 
-def _limit_resources(memory_bytes: int) -> None:
+def _limit_resources(memory_bytes: int, file_bytes: int) -> None:
     if sys.platform == "win32":
         return
     import resource
 
-    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: memory_bytes}
+    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: file_bytes}
     if sys.platform == "linux":
         # The libraries and the source tables are already mapped, and are not the cell's doing.
         mapped = 0
