@@ -32,7 +32,7 @@ def _servers_missing():
 def _servers_needed(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     as_store = "postgres_url" in item.fixturenames or parameters.get("both_stores") == "postgres"
-    as_source = parameters.get("server") if "server" in item.fixturenames else None
+    as_source = parameters.get("server", parameters.get("source"))
     return {kind for kind in VARIABLES if kind == as_source or (as_store and kind == "postgresql")}
 
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-from threadframe._addresses import Address, address_of
 import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
+from threadframe._addresses import Address, address_of
 from threadframe._errors import SettingsError
 
 POLICIES = ("trim", "summarize", "rotate")
@@ -208,5 +208,7 @@ def with_its_password(stored: Path | Address) -> Path | Address:
 def _listed_data() -> list[Path | Address]:
     listed = variable("data") or ""
     # A URL has colons of its own, so it stands on a line by itself.
-    items = (item for line in listed.splitlines() for item in ([line] if "://" in line else line.split(os.pathsep)))
+    items = (
+        item for line in listed.splitlines() for item in ([line] if "://" in line else line.split(os.pathsep))
+    )
     return [address_of(item) or Path(item) for item in items if item]

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import closing
-from threadframe._data.sources import Sources
-from threadframe._addresses import address_of
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from numbers import Integral
@@ -14,11 +12,13 @@ from typing import Any, TypeVar
 
 from pandas import DataFrame
 
+from threadframe._addresses import address_of
 from threadframe._analyst.archive import Archive
 from threadframe._analyst.finding import find_file, find_tables
-from threadframe._data.catalog import Data, open_catalog
+from threadframe._data.catalog import Data
 from threadframe._data.dataset import Dataset
 from threadframe._data.discovery import find_files
+from threadframe._data.sources import Sources
 from threadframe._display.sheets import Workbook, csv_pieces
 from threadframe._errors import AnalystError, DataError
 from threadframe._export import as_json

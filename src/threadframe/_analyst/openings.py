@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._addresses import Address
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from pandas import DataFrame
 
+from threadframe._addresses import Address
 from threadframe._settings import Settings, located
 from threadframe._turns import Opening
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._data.sources import Sources
 import ast
 import threading
 from collections.abc import Iterable, Iterator
@@ -19,8 +18,9 @@ from threadframe._analyst.leftovers import FIXED_DATES
 from threadframe._analyst.openings import opening_of
 from threadframe._analyst.replaying import Replay, Replayed
 from threadframe._context.meter import Meter
-from threadframe._data.catalog import Data, open_catalog
+from threadframe._data.catalog import Data
 from threadframe._data.dataset import Dataset
+from threadframe._data.sources import Sources
 from threadframe._export.comparing import same_table
 from threadframe._export.transcript import Transcript
 from threadframe._graph.cells import Bench

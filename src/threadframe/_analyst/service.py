@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._data.sources import Sources
 import contextvars
 import logging
 import threading
@@ -28,8 +27,9 @@ from threadframe._context.gate import Gate
 from threadframe._context.messages import Messages
 from threadframe._context.prompt import Request, Way
 from threadframe._context.tool_calls import ToolCalls
-from threadframe._data.catalog import Catalog, Data, open_catalog
+from threadframe._data.catalog import Catalog, Data
 from threadframe._data.dataset import Files
+from threadframe._data.sources import Sources
 from threadframe._errors import AnalystError
 from threadframe._graph.build import STEP_LIMIT, build
 from threadframe._graph.context import Context, Engine

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._addresses import Address
 import atexit
 import os
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from pandas import DataFrame
 
+from threadframe._addresses import Address
 from threadframe._analyst.analyst import Analyst
 from threadframe._data.catalog import Data
 from threadframe._readers.formats.dataframes import snapshot

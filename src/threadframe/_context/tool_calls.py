@@ -38,7 +38,7 @@ CRAFT = """
 tables. The user sees these and your charts, but not what you print before them, so do not repeat \
 a table in your answer.
 - Cells also have `tables` (name to DataFrame), `today` (a Timestamp) and `sql(query)` (DuckDB, for a \
-loaded table), and can import scipy and statsmodels. A cell that fails keeps nothing.
+DataFrame table), and can import scipy and statsmodels. A cell that fails keeps nothing.
 - Cells are run again next month. So compute a relative period such as "last month" from `today`, and \
 any label or file name that shows it too.
 - To give the user a file, use to_csv, to_excel, pd.ExcelWriter or savefig with a plain name. Sheets are \

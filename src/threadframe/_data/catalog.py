@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._addresses import Address
 import os
 import unicodedata
 import warnings
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from pandas import DataFrame
 
+from threadframe._addresses import Address
 from threadframe._data.cache import CachedCopy, sweep
 from threadframe._data.discovery import Found, find_files
 from threadframe._data.piles import COMBINED, OVERLAP, Part, with_piles
@@ -145,7 +145,15 @@ def open_catalog(
 ) -> Catalog:
     """`load_catalog` under the user's settings. With a privacy guard on, no file is copied into home."""
     cache = None if settings.private_columns or settings.redact else settings.table_copies
-    return load_catalog(data, settings.limits, previous, cache=cache, progress=progress, combined=combined, may_be_empty=may_be_empty)
+    return load_catalog(
+        data,
+        settings.limits,
+        previous,
+        cache=cache,
+        progress=progress,
+        combined=combined,
+        may_be_empty=may_be_empty,
+    )
 
 
 def read_tables(path: Data, *, combined: bool = False) -> dict[str, DataFrame]:

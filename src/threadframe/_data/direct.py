@@ -26,7 +26,9 @@ class _Sql:
         weakref.finalize(self, sources.close)
         unguarded = replace(settings, private_columns=(), redact=False)
         self._dataset = Dataset(sources.catalog(data), unguarded, b"", sources.duck)
-        self.tables: dict[str, DataFrame] = {n: frame.copy(deep=False) for n, frame in self._dataset.frames.items()}
+        self.tables: dict[str, DataFrame] = {
+            n: frame.copy(deep=False) for n, frame in self._dataset.frames.items()
+        }
 
     def __call__(self, query: str, /, **params: Any) -> DataFrame:
         asked = Queries(self._dataset)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 from pandas.api import types
 
 from threadframe._data.personal import looks_personal
+from threadframe._data.places import sql_name
 from threadframe._data.tables import Table
+from threadframe._engines.engine import Column
 from threadframe._language.labels import names_amount, names_code, words
 from threadframe._readers.names import clipped
 
@@ -43,6 +45,9 @@ class ColumnFacts:
     """The range of a column of numbers."""
     sign: str = ""
     """Said only of numbers that go below zero."""
+    in_sql: str = ""
+    """How a query writes it, if its table is not loaded. Its categories may then be only some."""
+    is_key: bool = False
 
 
 def folded(text: str) -> str:
@@ -83,6 +88,41 @@ def column_facts(table: Table, label: str, private_columns: Collection[str]) -> 
     if len(texts) > 1 and not categories:
         form = _form(texts)
     return ColumnFacts(table.name, label, kind, description, False, column.hasnans, span, categories, form)
+
+
+def placed_facts(table: Table, column: Column) -> ColumnFacts:
+    """From the engine's statistics and the table's first rows, which say nothing of its ranges."""
+    label, is_whole = column.name, bool(table.place and table.place.is_whole)
+    facts = ColumnFacts(
+        table.name,
+        label,
+        clipped(column.type),
+        clipped(table.descriptions.get(label, ""), MAX_DESCRIPTION_CHARS),
+        private=label in table.masked,
+        in_sql=sql_name(label, table),
+        is_key=column.primary or column.unique,
+    )
+    if facts.private:
+        return facts
+    if (column.may_be_text or is_whole) and len(table.frame) and label in table.frame:
+        seen = column_facts(table, label, ())
+        facts = replace(facts, categories=seen.categories, form=seen.form, has_gaps=seen.has_gaps)
+        if is_whole:
+            return replace(facts, span=seen.span, ends=seen.ends, sign=seen.sign)
+    if looks_personal(table.name, label, [*column.common, *(() if names_amount(label) else column.ends)]):
+        return facts
+    if column.may_be_text:
+        common = tuple(clipped(value, MAX_VALUE_CHARS) for value in column.common[:MAX_CATEGORIES])
+        return replace(facts, categories=common or facts.categories)
+    if not column.ends or names_code(label) or names_nothing(label):
+        return facts
+    if re.match(r"\d{4}-\d\d-\d\d", column.ends[0]):
+        return replace(facts, span=" to ".join(end[:10] for end in column.ends))
+    try:
+        low, high = map(float, column.ends)
+    except ValueError:
+        return facts
+    return replace(facts, ends=f"{_number(low)} to {_number(high)}", sign="some negative" * (low < 0))
 
 
 def _type_name(column: pd.Series[Any]) -> str:

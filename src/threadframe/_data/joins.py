@@ -122,6 +122,29 @@ def find_joins(tables: Mapping[str, Table], facts: Mapping[str, list[ColumnFacts
     return _spanning(sorted(found.values(), key=lambda each: -each[0]))
 
 
+def declared_joins(tables: Mapping[str, Table], facts: Mapping[str, list[ColumnFacts]]) -> list[Join]:
+    """For tables that are not loaded: foreign keys, or else a code with the name of another table's key."""
+    places = {name: table.place for name, table in tables.items() if table.place}
+    columns = {
+        (tables[name].server, *p.relation.path, f.label): f for name, p in places.items() for f in facts[name]
+    }
+    keys: dict[tuple[object, str], list[ColumnFacts]] = defaultdict(list)
+    for name, listed in facts.items() if places else ():
+        for key in [each for each in listed if each.is_key] or listed[:1]:
+            if names_code(key.label) and "".join(words(key.label)) not in BARE_LABELS:
+                keys[tables[name].server, key.label].append(key)
+    joins = {}
+    for name, place in places.items():
+        server = tables[name].server
+        for column, own in zip(place.relation.columns, facts[name], strict=True):
+            named = [key for key in keys.get((server, column.name), []) if key.table != name]
+            if target := columns.get((server, *column.refers_to)):
+                joins[frozenset((own, target))] = Join(own, target, "foreign key")
+            elif len(named) == 1:
+                joins.setdefault(frozenset((own, named[0])), Join(own, named[0], "by name only"))
+    return list(joins.values())
+
+
 def _judge(key: _Key, other: _Key, named: bool) -> tuple[float, str] | None:
     same_code = key.name == other.name and key.is_code and key.name not in BARE_LABELS
     if key.is_text != other.is_text:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 
 from sqlglot import exp
@@ -22,18 +21,11 @@ SMALL_ROWS = 50_000
 _MOST_TABLES = 8
 _MOST_FOUND = 20
 _LEAST_SECONDS = 0.02
-_TEXT = re.compile(r"(?i)(?!.*[\[<])(?:\w*text|string|(?:n?var|bp|n)?char(?:acter)?)\b")
-_NO_TEXT = re.compile(
-    r"(?i)(?!.*\[)(?:u?(?:tiny|small|medium|big|huge)?int(?:eger|\d+)?|long|short|byte|numeric|decimal|real|double"
-    r"|float\d*|money|bit|bool(?:ean)?|date\w*|time\w*|interval|year|uuid)\b"
-)
 
 
 class Lookups:
-    """`usable` leaves out the columns in which a search would be one for private values."""
-
-    def __init__(self, duck: DuckDB, tables: Sequence[Table], usable: Callable[[Table, str], bool]) -> None:
-        self._duck, self._tables, self._usable = duck, tables, usable
+    def __init__(self, duck: DuckDB, tables: Sequence[Table], private: Collection[tuple[str, str]]) -> None:
+        self._duck, self._tables, self._private = duck, tables, private
         self.begin()
 
     def begin(self) -> None:
@@ -64,7 +56,7 @@ class Lookups:
     def _plans(
         self, table: Table, phrases: Collection[str], names: Collection[str]
     ) -> Iterator[tuple[bool, Table, list[str], Collection[str]]]:
-        columns = [c for c in _columns(table) if _TEXT.match(c.type) and self._usable(table, c.name)]
+        columns = [c for c in _columns(table) if c.is_text and (table.name, c.name) not in self._private]
         cheap = [column.name for column in columns if column.indexed or _size(table) <= SMALL_ROWS]
         costly = [column.name for column in columns if column.name not in cheap]
         if cheap:
@@ -81,17 +73,17 @@ class Lookups:
     def _search(self, key: str) -> list[Holder] | None:
         pattern = "[^[:alnum:]]*".join(key)
         for table in sorted(self._tables, key=_size):
-            labels = [column.name for column in _columns(table) if not _NO_TEXT.match(column.type)]
-            if not all(self._usable(table, label) for label in labels):
-                return None
+            labels = [column.name for column in _columns(table) if column.may_be_text]
             dialect = reaching.dialect_of(table)
-            wanted = exp.Literal.string(pattern.replace("[:alnum:]", "a-z0-9") if dialect == "spark" else pattern)
+            wanted = exp.Literal.string(
+                pattern.replace("[:alnum:]", "a-z0-9") if dialect == "spark" else pattern
+            )
             tests: dict[str, exp.Expr] = {
                 label: exp.RegexpLike(this=exp.Lower(this=_as_text(label)), expression=wanted.copy())
                 for label in labels
             }
             if tests and (found := self._matching(table, tests, 1)) != []:
-                return found
+                return None if any(held[:2] in self._private for held in found or ()) else found
         return []
 
     def _matching(self, table: Table, tests: dict[str, exp.Expr], rows: int) -> list[Holder] | None:
@@ -109,14 +101,6 @@ class Lookups:
             self._seconds -= time.monotonic() - start
         found = zip(tests, (column.dropna().unique() for _, column in frame.items()), strict=True)
         return [(table.name, label, str(value)) for label, values in found for value in values]
-
-
-def is_text(column: Column) -> bool:
-    return bool(_TEXT.match(column.type))
-
-
-def may_be_text(column: Column) -> bool:
-    return not _NO_TEXT.match(column.type)
 
 
 def is_one_of(label: str, texts: Sequence[str], *, cast: bool = False) -> exp.Expr:

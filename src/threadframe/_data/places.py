@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 
 from threadframe._data.tables import Table
 
 _RULES = (
-    "A table marked with an engine is no variable. Query it in a cell with sql(query, **params), which returns "
-    "a DataFrame: sql('SELECT a, sum(b) AS b FROM t WHERE day >= :since AND a IN :names GROUP BY a', "
+    "A table marked with an engine is no variable. Query it in a cell with sql(query, **params), which "
+    "returns a DataFrame: sql('SELECT a, sum(b) AS b FROM t WHERE day >= :since AND a IN :names GROUP BY a', "
     "since=today - pd.Timedelta(days=7), names=[...]). Filter, join and aggregate in the query, and go on in "
-    "pandas. A query is one SELECT over one source. Its values and sizes below are only samples and estimates. "
+    "pandas. A query is one SELECT over one source. Values, ranges and sizes below are only samples. "
     "sql(\"SHOW TABLES LIKE '%word%'\") and sql('DESCRIBE t') give what is not listed."
 )
 _DIALECTS = {
@@ -27,6 +28,12 @@ def preface(tables: Iterable[Table]) -> str:
     dialects = {t.engine: t.server.dialect if t.server else "duckdb" for t in tables if t.place}
     notes = "; ".join(f"{engine}'s SQL ({_DIALECTS[dialect]})" for engine, dialect in dialects.items())
     return f"{_RULES} Write {notes}." if dialects else ""
+
+
+def engines(tables: Collection[Table]) -> dict[str, str]:
+    """For each table. Two databases of one kind are told apart by their names."""
+    sources = Counter(engine for engine, _ in {(t.engine, t.source.name) for t in tables if t.server})
+    return {t.name: f"{t.engine} at {t.source.name}" if sources[t.engine] > 1 else t.engine for t in tables}
 
 
 def sql_name(label: str, table: Table) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from sqlglot import exp
 
 from threadframe._data import reaching
-from threadframe._data.lookups import is_one_of, is_text
+from threadframe._data.lookups import is_one_of
 from threadframe._data.tables import SAMPLE_ROWS, Table
 from threadframe._engines.duck.host import DuckDB
 from threadframe._engines.engine import QueryError
@@ -44,15 +44,15 @@ class PrivateColumns:
         return [
             Notice(
                 "privacy",
-                f"Not all values of the private column {table}.{label} could be read beforehand. The column "
-                "itself stays private, but one of the other values may be missed in a question, a document or "
-                "another column's text, and old turns may show it as its pseudonym.",
+                f"Not all values of the private column {table}.{label} could be read beforehand. The "
+                "column itself stays private, but one of the other values may be missed in a question, a "
+                "document or another column's text, and old turns may show it as its pseudonym.",
             )
             for table, label in self._unread
         ]
 
     def among(self, phrases: Collection[str]) -> Iterator[Any]:
-        """Those that are private values, though they came too late, or lie too far down, to have been read."""
+        """Those that are private values, but came too late or lie too far down to have been read."""
         deadline = time.monotonic() + _SECONDS_A_QUESTION
         spellings = sorted({form for text in phrases for form in (text, text.lower(), text.title())})
         for table in sorted({name for name, _ in self.labels}) if spellings else ():
@@ -64,10 +64,12 @@ class PrivateColumns:
                 and (self._tables[table].server or (table, column.name) in self._unread)
             ]
             if columns and (left := deadline - time.monotonic()) > 0:
-                tests = [is_one_of(column.name, spellings, cast=not is_text(column)) for column in columns]
+                tests = [is_one_of(column.name, spellings, cast=not column.is_text) for column in columns]
                 query = self._selecting(table, [c.name for c in columns]).where(reduce(exp.or_, tests))
                 with suppress(QueryError):
-                    found = reaching.fetch(self._duck, self._tables[table], query.distinct(), _MOST_FOUND, left)
+                    found = reaching.fetch(
+                        self._duck, self._tables[table], query.distinct(), _MOST_FOUND, left
+                    )
                     yield from (value for _, column in found.items() for value in distinct(column))
 
     def _with_keys(self, labels: set[Label]) -> set[Label]:

@@ -8,8 +8,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
 
-from threadframe._data.facts import ColumnFacts, column_facts, folded
-from threadframe._data.joins import Join, find_joins
+from pandas import DataFrame
+
+from threadframe._data import places
+from threadframe._data.facts import ColumnFacts, column_facts, folded, placed_facts
+from threadframe._data.joins import Join, declared_joins, find_joins
 from threadframe._data.tables import Table, shown_to_the_model
 from threadframe._language.words import name_terms
 from threadframe._readers.names import clipped, listed
@@ -45,21 +48,43 @@ class TableGuide:
     """Describes tables without quoting their rows."""
 
     def __init__(self, tables: Mapping[str, Table], private_columns: Collection[str] = ()) -> None:
-        private = {folded(name) for name in private_columns}
+        self._all = tables
+        self._private = private = {folded(name) for name in private_columns}
         self._tables = shown_to_the_model(tables)
         self._also = [table for table in tables.values() if table.members and not table.stands_in]
         """Combined tables whose members are described in their own right."""
-        self._facts = {
-            name: [column_facts(table, label, private) for label in table.frame.columns]
-            for name, table in self._tables.items()
-        }
-        self.joins = find_joins(self._tables, self._facts)
+        self._facts = {name: _facts_of(table, private) for name, table in self._tables.items()}
+        loaded = {name: table for name, table in self._tables.items() if not table.place}
+        self.joins = [*find_joins(loaded, self._facts), *declared_joins(self._tables, self._facts)]
+        self._engines = places.engines(self._tables.values())
+        self._preface = places.preface(self._tables.values())
 
     def overview(
         self, budget_tokens: int, count: Count, *, brief: bool = False, ranges: bool = True
     ) -> tuple[str, bool]:
         """The fullest description that fits, and whether it lists every column of every table."""
+        left = budget_tokens - count(self._preface) if self._preface else budget_tokens
+        text, is_whole = self._overview(max(left, budget_tokens // 4), count, brief, ranges)
+        return "\n".join(filter(None, [self._preface, text])), is_whole
 
+    def columns_of(self, name: str) -> DataFrame:
+        """For a model that looks up what the overview had no room for."""
+        joined = {join.left: join.right for join in self.joins}
+        rows = [
+            (
+                facts.label,
+                facts.type,
+                f"joins {other.table}.{other.label}"
+                if (other := joined.get(facts))
+                else "key" * facts.is_key,
+                facts.description,
+                "private" if facts.private else ", ".join(facts.categories) or facts.span or facts.form,
+            )
+            for facts in self._facts.get(name) or _facts_of(self._all[name], self._private)
+        ]
+        return DataFrame(rows, columns=["column", "type", "key", "comment", "some_values"])
+
+    def _overview(self, budget_tokens: int, count: Count, brief: bool, ranges: bool) -> tuple[str, bool]:
         def fits(text: str) -> bool:
             return len(text) <= budget_tokens * MAX_CHARS_A_TOKEN and count(text) <= budget_tokens
 
@@ -125,17 +150,25 @@ class TableGuide:
 
     def _first_columns(self, size: int) -> str:
         lines = [self._line(name, columns[:size], Detail.NAMES) for name, columns in self._facts.items()]
-        return "\n".join([*lines, "(Some columns left out: see .columns)"])
+        return "\n".join([*lines, f"(Some columns left out{'.' if self._preface else ': see .columns'})"])
 
     def _first_tables(self, size: int) -> str:
         names = [
-            f"{name} ({len(table.frame)}x{table.frame.shape[1]})" for name, table in self._tables.items()
+            f"{name} ({self._engines[name]})"
+            if table.place
+            else f"{name} ({table.rows}x{table.frame.shape[1]})"
+            for name, table in self._tables.items()
         ]
         rest = f" and {len(names) - size} more" if size < len(names) else ""
+        if self._preface:
+            return f"Tables: {', '.join(names[:size])}{rest}. Columns left out."
         return f"Tables (rows x columns): {', '.join(names[:size])}{rest}. Columns left out: see .columns"
 
     def _heading(self, name: str, brief: bool = False) -> str:
         table = self._tables[name]
+        if table.place:
+            parts = (self._engines[name], places.size_of(table), clipped(table.caption, MAX_LABEL_CHARS))
+            return f"{name} ({'; '.join(filter(None, parts))})"
         about = [] if brief else [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}"]
         about += [clipped(table.caption)] if table.caption else []
         private = {facts.label for facts in self._facts[name] if facts.private}
@@ -157,7 +190,8 @@ class TableGuide:
         """For each table and column, the terms of its name and those of what else is known of it."""
         terms: dict[ColumnFacts | str, tuple[set[str], set[str]]] = {}
         for name, columns in self._facts.items():
-            terms[name] = set(name_terms(name)), set()
+            table = self._tables[name]
+            terms[name] = set(name_terms(name)), set(name_terms(table.caption if table.place else ""))
             for facts in columns:
                 known = " ".join([facts.description, *facts.categories])
                 terms[facts] = set(name_terms(facts.label)), set(name_terms(known))
@@ -198,6 +232,12 @@ class TableGuide:
         return [(facts, bool(scores[facts])) for _, _, facts in sorted(entries, key=order)]
 
 
+def _facts_of(table: Table, private: Collection[str]) -> list[ColumnFacts]:
+    if table.place:
+        return [placed_facts(table, column) for column in table.place.relation.columns]
+    return [column_facts(table, label, private) for label in table.frame.columns]
+
+
 def _longest(render: Callable[[int], str], least: int, most: int, fits: Callable[[str], bool]) -> str:
     """The text of the largest size in the range that fits, or "" if none does."""
     best = ""
@@ -227,17 +267,17 @@ def _stacked(pile: Table) -> str:
 
 
 def _column(facts: ColumnFacts, detail: Detail, brief: bool) -> str:
-    parts = [_quoted(facts.label)]
+    parts = [facts.in_sql or _quoted(facts.label)]
     if detail >= Detail.TYPES:
-        parts.append(facts.type)
+        parts.append(facts.type + " key" * facts.is_key)
     if detail >= Detail.VALUES and facts.categories:
-        parts.append(f"[{', '.join(map(_quoted, facts.categories))}]")
+        parts.append(f"[{', '.join(map(_quoted, facts.categories))}{', …' * bool(facts.in_sql)}]")
     if detail >= Detail.MEANINGS:
         remarks = [
             facts.span,
             (detail >= Detail.RANGES and facts.ends) or facts.sign,
             f"like {facts.form}" if facts.form else "",
-            "has NaN" if facts.has_gaps else "",
+            f"has {'NULL' if facts.in_sql else 'NaN'}" if facts.has_gaps else "",
             "private" if facts.private else "",
             facts.description,
         ]
@@ -251,7 +291,10 @@ def _column(facts: ColumnFacts, detail: Detail, brief: bool) -> str:
 def _join_lines(joins: Sequence[Join], brief: bool) -> list[str]:
     texts = []
     for join in joins:
-        left, right = (f"{facts.table}[{_quoted(facts.label)}]" for facts in (join.left, join.right))
+        left, right = (
+            f"{facts.table}.{facts.in_sql}" if facts.in_sql else f"{facts.table}[{_quoted(facts.label)}]"
+            for facts in (join.left, join.right)
+        )
         remark = "" if brief and join.remark == "many to one" else join.remark
         texts.append(f"{left} = {right}" + (f" ({remark})" if remark else ""))
     return [f"{'Join' if brief else 'Likely join keys'}: {'; '.join(texts)}"] if texts else []

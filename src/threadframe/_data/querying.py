@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 _MOST_RECORDED = 20
 _RECORDED_CHARS = 2_000
-_DESCRIBE = re.compile(r"(?is)\s*(?:desc(?:ribe)?(?:\s+table)?|show\s+columns\s+from)\s+(?!select\b)([^;]+);?\s*")
+_DESCRIBE = re.compile(
+    r"(?is)\s*(?:desc(?:ribe)?(?:\s+table)?|show\s+columns\s+from)\s+(?!select\b)([^;]+);?\s*"
+)
 _SHOW_TABLES = re.compile(r"(?is)\s*show\s+(?:all\s+)?tables(?:\s+i?like\s+'([^']*)')?\s*;?\s*")
 _WITHHELD = (
     "The engine refused the query. Its words are withheld, since they may quote a private value: "
@@ -125,7 +127,9 @@ class Queries:
             rows = [
                 (table.name, table.engine, table.rows, table.caption, ", ".join(labels) if found[1] else "")
                 for table in self._dataset.shown.values()
-                for labels in [[c for c in table.schema if _is_like(pattern, c, table.descriptions.get(c, ""))]]
+                for labels in [
+                    [c for c in table.schema if _is_like(pattern, c, table.descriptions.get(c, ""))]
+                ]
                 if labels or _is_like(pattern, table.name, table.caption)
             ]
             return DataFrame(rows, columns=["table", "engine", "about_rows", "comment", "matching_columns"])

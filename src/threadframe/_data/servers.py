@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from threadframe._data.reaching import selecting
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 import pandas as pd
-from sqlglot import exp
 
 from threadframe._addresses import Address
+from threadframe._data.reaching import selecting
 from threadframe._data.tables import SAMPLE_ROWS, Place, Table, version_of
 from threadframe._engines.engine import Bounds, QueryError, Relation, Schema
 from threadframe._engines.frames import to_frame
@@ -65,7 +64,9 @@ class Database:
             names.add(name)
             labels = [column.name for column in relation.columns]
             frame, whole = self._samples.get(relation, (pd.DataFrame(columns=labels), False))
-            version = version_of(self.address.name, relation.path, [(c.name, c.type) for c in relation.columns])
+            version = version_of(
+                self.address.name, relation.path, [(c.name, c.type) for c in relation.columns]
+            )
             yield Table(
                 name,
                 frame,
@@ -100,7 +101,3 @@ class Database:
             with suppress(QueryError):
                 found = self.server.run(query, Bounds(rows, _SAMPLE_BYTES, left))
                 self._samples[relation] = to_frame(found, labels)[0], found.num_rows < rows
-
-
-
-

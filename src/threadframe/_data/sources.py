@@ -51,7 +51,9 @@ class Sources:
         for database in self._databases.values():
             database.server.close()
 
-    def _opened(self, addresses: list[Address], progress: Callable[[Progress], None] | None) -> list[Database]:
+    def _opened(
+        self, addresses: list[Address], progress: Callable[[Progress], None] | None
+    ) -> list[Database]:
         """One that is no longer named stays open, since a turn may still be using it."""
         if addresses:
             from threadframe._data.servers import Database

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,6 +12,12 @@ from threadframe._records import Notice
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_TEXT = re.compile(r"(?i)(?!.*[\[<])(?:\w*text|string|(?:n?var|bp|n)?char(?:acter)?)\b")
+_NO_TEXT = re.compile(
+    r"(?i)(?!.*\[)(?:u?(?:tiny|small|medium|big|huge)?int(?:eger|\d+)?|long|short|byte|numeric|decimal|real|double"
+    r"|float\d*|money|bit|bool(?:ean)?|date\w*|time\w*|interval|year|uuid)\b"
+)
 
 
 class QueryError(Exception):
@@ -74,6 +81,15 @@ class Column:
     """The commonest values, where the engine knows that there are few in all."""
     ends: tuple[str, ...] = field(default=(), compare=False)
     """About the lowest and the highest value, where the engine knows them without a scan."""
+
+    @property
+    def is_text(self) -> bool:
+        return bool(_TEXT.match(self.type))
+
+    @property
+    def may_be_text(self) -> bool:
+        """As an enum, a list or a JSON value is."""
+        return not _NO_TEXT.match(self.type)
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,12 @@ def to_frame(table: pa.Table, labels: Sequence[str] = ()) -> tuple[pd.DataFrame,
     names = unique_labels(labels if len(labels) == table.num_columns else table.column_names)
     columns = dict(zip(names, table.columns, strict=True))
     exact = [name for name, column in columns.items() if _is_too_long(column)]
-    frame = pd.DataFrame({name: c.to_pandas() if name in exact else _series(c) for name, c in columns.items()})
+    frame = pd.DataFrame(
+        {name: c.to_pandas() if name in exact else _series(c) for name, c in columns.items()}
+    )
     message = (
-        f"{listed(exact)} has more than {MAX_EXACT_DIGITS} digits, so it is kept exact, as Decimal. To mix it "
-        "with floats, use .astype(float), which rounds it."
+        f"{listed(exact)} has more than {MAX_EXACT_DIGITS} digits, so it is kept exact, as Decimal. To mix "
+        "it with floats, use .astype(float), which rounds it."
     )
     return frame, [Notice("decimal", message)] if exact else []
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._privacy.matching import PSEUDONYM
-from threadframe._addresses import address_of
 import ast
 import json
 import pprint
@@ -12,12 +10,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from threadframe._addresses import address_of
 from threadframe._export import as_markdown
 from threadframe._export.as_markdown import literal
 from threadframe._export.steps import CellRun, steps_of
 from threadframe._export.transcript import Transcript
 from threadframe._memory.workspace import LAST_RESULT
 from threadframe._privacy.guard import Guard
+from threadframe._privacy.matching import PSEUDONYM
 from threadframe._records import Source, timeless
 from threadframe._sandbox.names import closing_blocks, free_names, may_draw, unformatted, written_names
 from threadframe._text import map_strings
@@ -200,12 +200,18 @@ def _loading(transcript: Transcript, turn: int, queries: bool) -> list[tuple[str
 
 
 def _with_sql(data: str, unlisted: list[str]) -> str:
-    return f"_replay.sql = sql_over({data})\n_replay.tables, _replay.unlisted = _replay.sql.tables, {unlisted}"
+    return (
+        f"_replay.sql = sql_over({data})\n_replay.tables, _replay.unlisted = _replay.sql.tables, {unlisted}"
+    )
 
 
 def _changed_since(transcript: Transcript, entry: Entry) -> list[str]:
     newest = transcript.history.after(transcript.thread.head)["versions"]
-    changed = [s.name for s in entry.sources if s.table and s.table in newest and newest[s.table] != timeless(s.version)]
+    changed = [
+        s.name
+        for s in entry.sources
+        if s.table and s.table in newest and newest[s.table] != timeless(s.version)
+    ]
     return [f"> {literal(name)} changed later, so the cell may give another result." for name in changed]
 
 

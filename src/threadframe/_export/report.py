@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._records import cited
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ from pandas import DataFrame
 from threadframe._display.tables import is_single, shown
 from threadframe._export.transcript import Transcript
 from threadframe._language.words import is_korean
-from threadframe._records import cautions, titled_tables
+from threadframe._records import cautions, cited, titled_tables
 from threadframe._turns import Entry
 
 _WORDS = {
@@ -62,7 +61,9 @@ class Report:
         self.title = " ".join(title.split()) if title else self.word("title")
         days = sorted(entry.today for entry in self._entries)
         self.dated = self.word("as of", " – ".join(dict.fromkeys([days[0], days[-1]])))
-        self.sources = cited(transcript.guard.real_source(s) for entry in self._entries for s in entry.sources)
+        self.sources = cited(
+            transcript.guard.real_source(s) for entry in self._entries for s in entry.sources
+        )
 
     def word(self, name: str, *values: object) -> str:
         return _WORDS[name][self.korean].format(*values)

@@ -33,7 +33,9 @@ app = typer.Typer(
 notes_app = typer.Typer(rich_markup_mode=None)
 
 Paths = Annotated[list[str] | None, Argument(metavar="[PATH]...", help="Files, folders and database URLs.")]
-Data = Annotated[list[str] | None, Option("--data", metavar="PATH", help="A file, folder or database URL. Repeatable.")]
+Data = Annotated[
+    list[str] | None, Option("--data", metavar="PATH", help="A file, folder or database URL. Repeatable.")
+]
 Sample = Annotated[bool, Option("--sample", help="Use the sample shop.")]
 Thread = Annotated[str | None, Option("--thread", metavar="ID", help="Go on with this thread, or start it.")]
 Resume = Annotated[bool, Option("--resume", help="Go on with the thread that was used last.")]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._checks.cell.origins import of_queries
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pandas import DataFrame
 
 from threadframe._checks.answer.numbers import Evidence
+from threadframe._checks.cell.origins import of_queries
 from threadframe._checks.cell.verdict import judge_cell
 from threadframe._context.meter import Meter
 from threadframe._context.turns import events, for_a_cell
@@ -181,7 +181,9 @@ def _versions_behind(cell: CellResult, workspace: Workspace, dataset: Dataset) -
 
 
 def _stale_notices(sources: list[Source], dataset: Dataset) -> list[Notice]:
-    stale = [source for source in sources if timeless(source.version) != dataset.versions.get(source.table or "")]
+    stale = [
+        source for source in sources if timeless(source.version) != dataset.versions.get(source.table or "")
+    ]
     return [Notice("stale", f"This uses a result computed before {source.name} changed.") for source in stale]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._sandbox.names import undefined_in
 import re
 import uuid
 from collections.abc import Collection, Iterator
@@ -10,6 +9,7 @@ from collections.abc import Collection, Iterator
 from threadframe._data.dataset import Dataset
 from threadframe._readers.names import listed
 from threadframe._records import Notice, timeless
+from threadframe._sandbox.names import undefined_in
 from threadframe._turns import Versions
 
 # What takes a text apart, and so gives nonsense on a pseudonym.
@@ -59,6 +59,8 @@ def about_a_cell(code: str, used: Versions, dataset: Dataset) -> Iterator[Notice
 
 
 def about_a_failure(code: str, output: str, dataset: Dataset) -> Iterator[str]:
-    missing = undefined_in(output) or "".join(re.findall(r"^KeyError: '(\w+)'", output)[:1] * ("tables[" in code))
+    missing = undefined_in(output) or "".join(
+        re.findall(r"^KeyError: '(\w+)'", output)[:1] * ("tables[" in code)
+    )
     if (table := dataset.tables.get(missing)) and table.place:
-        yield f"{missing} is in {table.engine}, and is no variable. Query it: sql('SELECT ... FROM {missing}')."
+        yield f"{missing} is in {table.engine}, and no variable. Use sql('SELECT ... FROM {missing}')."

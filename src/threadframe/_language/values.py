@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Protocol
 import difflib
 import re
 import string
@@ -11,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Protocol
 
 import pandas as pd
 
@@ -138,7 +138,9 @@ class ValueIndex:
 
     def holds(self, column: str, value: str) -> bool:
         texts = any(held[1:] == (column, value) for held in self._texts.get(_key(value), []))
-        return texts or bool(self._elsewhere) or self.typed(column, value) != value or not self._is_absent(value)
+        return (
+            texts or bool(self._elsewhere) or self.typed(column, value) != value or not self._is_absent(value)
+        )
 
     def typed(self, column: str, value: str) -> str | int:
         """A value of the focus, which is always text, as its column holds it."""
@@ -269,7 +271,9 @@ class ValueIndex:
 
 def phrases_in(text: str) -> list[str]:
     """Each few words in a row that could be a whole value, as they are written, with and without endings."""
-    words = [word for piece in text.split() if (word := piece.strip("\"'“”‘’()[],.?!:;"))][:_MOST_WORDS_SOUGHT]
+    words = [word for piece in text.split() if (word := piece.strip("\"'“”‘’()[],.?!:;"))][
+        :_MOST_WORDS_SOUGHT
+    ]
     found: dict[str, None] = {}
     for length in range(1, _MOST_WORDS_A_PHRASE + 1):
         for *lead, last in (words[start : start + length] for start in range(len(words) - length + 1)):
@@ -284,7 +288,9 @@ def phrases_in(text: str) -> list[str]:
 def _looks_like_a_name(phrase: str, text: str) -> bool:
     """In quotes, shaped like an id, or with a capital that no sentence's start explains."""
     quoted = re.search(rf"[\"'“‘]{re.escape(phrase)}[\"'”’]", text)
-    capital = all(word[0].isupper() for word in phrase.split()) and re.search(rf"[^.?!] {re.escape(phrase)}", text)
+    capital = all(word[0].isupper() for word in phrase.split()) and re.search(
+        rf"[^.?!] {re.escape(phrase)}", text
+    )
     return bool(quoted or capital or _WRITTEN_ID.fullmatch(phrase))
 
 

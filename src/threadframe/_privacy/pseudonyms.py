@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import threading
 import base64
 import difflib
 import hmac
 import re
+import threading
 import unicodedata
 from collections.abc import Collection, Container, Iterable, Mapping
 from datetime import datetime, time
@@ -92,7 +92,7 @@ class Pseudonyms:
         return self._matcher.replace(text, spared) if self._matcher else text
 
     def learn(self, values: Iterable[Any], texts: Iterable[Any] = ()) -> bool:
-        """Takes in private values that were met late, and the contact details in `texts`. Whether any was new."""
+        """Takes in private values, and the contact details in `texts`. Says whether any was new."""
         with self._learning:
             known = len(self._pseudonyms)
             self._learn(values)

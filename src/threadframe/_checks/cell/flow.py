@@ -36,7 +36,9 @@ class TooComplex(Exception):
 class Flow:
     """After `run`: what the cell printed, its result, and the names that it assigned or changed."""
 
-    def __init__(self, grounded: Callable[[str], bool], imported: Callable[[str], bool], sql: Origin | None) -> None:
+    def __init__(
+        self, grounded: Callable[[str], bool], imported: Callable[[str], bool], sql: Origin | None
+    ) -> None:
         self.printed: list[Origin] = []
         self.result = NEUTRAL
         self.names: Scope = {}

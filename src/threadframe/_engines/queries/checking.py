@@ -25,7 +25,7 @@ _REFUSED = (
     *(exp.QueryTransform, exp.NextValueFor, exp.Describe, exp.Summarize, exp.Show, exp.Command),
 )
 _ONLY_READING = "sql() only reads: give it one SELECT, without INTO, locks, hints or variables."
-_LOOK_UP = "sql(\"SHOW TABLES LIKE '%word%'\") finds tables, and sql(\"DESCRIBE name\") gives their columns."
+_LOOK_UP = 'sql("SHOW TABLES LIKE \'%word%\'") finds tables, and sql("DESCRIBE name") gives their columns.'
 
 # It logs the text of a statement that it does not know, which would reach the terminal.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
@@ -99,14 +99,18 @@ def _parsed(query: str, params: Mapping[str, object], dialect: str) -> exp.Query
             raise QueryError("The query is too long. Join to a table in place of so long a list.")
         if "threadframe table" in text.lower():
             raise QueryError("The words 'threadframe table' are kept for threadframe's own use.")
-        found = [each for each in sqlglot.parse(text, dialect) if each and not isinstance(each, exp.Semicolon)]
+        found = [
+            each for each in sqlglot.parse(text, dialect) if each and not isinstance(each, exp.Semicolon)
+        ]
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
         cause = re.sub(r"<class '[\w.]*?(\w+)'>|<Token.*>", r"\1", str(first.get("description", "")))
         near = f"{first.get('start_context', '')[-30:]}{first.get('highlight', '')}"
         raise QueryError(f"The query cannot be read as {dialect} SQL near {near!r}: {cause[:200]}") from None
     except (SqlglotError, RecursionError, ValueError, IndexError, TypeError):
-        raise QueryError(f"The query cannot be read as {dialect} SQL. Check its quotes and brackets.") from None
+        raise QueryError(
+            f"The query cannot be read as {dialect} SQL. Check its quotes and brackets."
+        ) from None
     if len(found) != 1 or not isinstance(tree := found[0], exp.Query):
         raise QueryError(f"{_ONLY_READING} {_LOOK_UP}")
     for string in tree.find_all(exp.Literal):
@@ -152,7 +156,7 @@ def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
 def _is_a_cte(table: exp.Table) -> bool:
     """Only one that is in sight here, and spelt alike. Any other name might be a system table's."""
     below: list[exp.Expr] = [table]
-    while node := below[-1].parent:
+    while (node := below[-1].parent) is not None:
         clause = node.args.get("with_")
         for cte in clause.expressions if clause else ():
             inside = any(each is cte for each in below)
@@ -172,7 +176,9 @@ def meant(written: tuple[str, ...], tables: Sequence[Known]) -> Known:
         placed = [table for table in tables if tuple(map(fold, table.path[-len(wanted) :])) == wanted]
         if found := named or placed:
             if found[1:]:
-                raise QueryError(f"{'.'.join(written)} may be {' or '.join(t.name for t in found[:5])}. Use one.")
+                raise QueryError(
+                    f"{'.'.join(written)} may be {' or '.join(t.name for t in found[:5])}. Use one."
+                )
             return found[0]
     names = [table.name for table in tables]
     near = names if len(names) <= _LISTED_TABLES else difflib.get_close_matches(written[-1], names, 5, 0.4)
@@ -198,7 +204,12 @@ def _refuse_effects(tree: exp.Query, dialect: str, used: Sequence[Known]) -> Non
         if isinstance(node, exp.Column) and dialect == "postgres":
             _refuse_a_call_as_a_column(node, tree)
         compared = isinstance(node.parent, exp.Predicate) and node.arg_key != "this"
-        if isinstance(node, exp.Literal) and node.meta.get("double") and node.name in columns and not compared:
+        if (
+            isinstance(node, exp.Literal)
+            and node.meta.get("double")
+            and node.name in columns
+            and not compared
+        ):
             raise QueryError(f'In this dialect "{node.name}" is text. Write the column as `{node.name}`.')
 
 
@@ -220,12 +231,16 @@ def _refuse_a_call_as_a_column(column: exp.Column, tree: exp.Query) -> None:
     """To PostgreSQL, `t.f` is f(t) when t is a function's single value."""
     for alias in tree.find_all(exp.TableAlias) if column.table else ():
         source = alias.parent
-        is_function = isinstance(source, exp.Unnest) or (source and isinstance(source.this, exp.Func | exp.Unnest))
+        is_function = isinstance(source, exp.Unnest) or (
+            source and isinstance(source.this, exp.Func | exp.Unnest)
+        )
         named = {name.casefold() for name in (alias.name, "key", "value", *(c.name for c in alias.columns))}
-        if is_function and alias.name.casefold() == column.table.casefold():
-            if not column.is_star and column.name.casefold() not in named:
-                raise QueryError(f"Name the function's columns in its alias: AS {alias.name}({column.name}).")
-    if column.table.casefold() in ALLOWED - {alias.name.casefold() for alias in tree.find_all(exp.TableAlias)}:
+        is_its = is_function and alias.name.casefold() == column.table.casefold()
+        if is_its and not column.is_star and column.name.casefold() not in named:
+            raise QueryError(f"Name the function's columns in its alias: AS {alias.name}({column.name}).")
+    if column.table.casefold() in ALLOWED - {
+        alias.name.casefold() for alias in tree.find_all(exp.TableAlias)
+    }:
         raise QueryError("Give the function an alias that names its columns: AS t(value).")
 
 

@@ -10,7 +10,18 @@ Typed = tuple[str | float, ...]
 """One literal, or those that a number is worked out from."""
 
 _PASSING = (
-    *(exp.Alias, exp.Paren, exp.Neg, exp.Round, exp.Abs, exp.Floor, exp.Ceil, exp.Window, exp.Filter, exp.Cast),
+    *(
+        exp.Alias,
+        exp.Paren,
+        exp.Neg,
+        exp.Round,
+        exp.Abs,
+        exp.Floor,
+        exp.Ceil,
+        exp.Window,
+        exp.Filter,
+        exp.Cast,
+    ),
     *(exp.Min, exp.Max, exp.Avg, exp.Sum, exp.AnyValue, exp.Median, exp.Nullif, exp.Explode),
 )
 _GATHERING = (exp.Coalesce, exp.Greatest, exp.Least, exp.Concat, exp.DPipe, exp.Array, exp.Tuple, exp.Unnest)
@@ -64,6 +75,12 @@ def _is_nothing(node: exp.Expr) -> bool:
 
 def _value(literal: exp.Literal) -> str | float:
     try:
-        return literal.name if literal.is_string else int(literal.name) if literal.is_int else float(literal.name)
+        return (
+            literal.name
+            if literal.is_string
+            else int(literal.name)
+            if literal.is_int
+            else float(literal.name)
+        )
     except ValueError:
         return literal.name

@@ -6,7 +6,6 @@ spell it out a letter at a time. So each use must be one of a few that are known
 
 from __future__ import annotations
 
-from threadframe._privacy.matching import PSEUDONYM
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from sqlglot.schema import MappingSchema
 from threadframe._engines.engine import QueryError
 from threadframe._engines.queries.checking import Checked, stand_in
 from threadframe._engines.queries.parameters import literal
+from threadframe._privacy.matching import PSEUDONYM
 
 
 class Secrecy(IntEnum):
@@ -58,11 +58,10 @@ def trace(
     """`secrecy` is by table and column. `real` gives the value behind a pseudonym, or None."""
     names = ", ".join(sorted({label for (_, label), level in secrecy.items() if level})[:5])
     obscure = f"This query's tables have private columns ({names}), and its use of them cannot be followed"
-    schema = {
-        stand_in(place): {exp.to_identifier(label, True).sql(query.dialect): "UNKNOWN" for label in t.columns}
-        for place, t in enumerate(query.tables)
+    schema: dict[str, object] = {
+        _quoted(stand_in(place), query): {_quoted(label, query): "UNKNOWN" for label in table.columns}
+        for place, table in enumerate(query.tables)
     }
-    schema = {exp.to_identifier(name, True).sql(query.dialect): columns for name, columns in schema.items()}
     tree = query.tree.copy()
     if any(query.known(table) and table.alias_column_names for table in tree.find_all(exp.Table)):
         raise QueryError(f"{obscure}. Rename columns with AS in the SELECT list.")
@@ -122,7 +121,9 @@ class _Tracer:
                 left, right = self.outputs(query.left), self.outputs(query.right)
                 aligned = not query.args.get("by_name") and len(left) == len(right)
                 if any(left + right) and not (aligned and all(map(_are_alike, left, right))):
-                    raise QueryError("A private column can only be stacked on another private one, in its place.")
+                    raise QueryError(
+                        "A private column can only be stacked on another private one, in its place."
+                    )
                 self._outputs[id(query)] = list(map(max, left, right)) if aligned else left
             else:
                 self._outputs[id(query)] = [self._level(each) for each in query.selects]
@@ -175,11 +176,15 @@ class _Tracer:
         parent = node.parent
         if isinstance(parent, (exp.Alias, *_SAME_VALUE, *_AROUND_AN_AGGREGATE)) and node.arg_key == "this":
             # max(name, 3) is a list.
-            return not (isinstance(parent, _SAME_VALUE) and parent.expressions) and self._is_safe(parent, level)
+            return not (isinstance(parent, _SAME_VALUE) and parent.expressions) and self._is_safe(
+                parent, level
+            )
         if isinstance(parent, exp.Select) and node.arg_key == "expressions":
             return self._is_safe_output(parent, level)
         if isinstance(parent, exp.Distinct | exp.Tuple):
-            listing = parent.arg_key in ("distinct", "on") or isinstance(parent.parent, (exp.Count, *_GROUPING))
+            listing = parent.arg_key in ("distinct", "on") or isinstance(
+                parent.parent, (exp.Count, *_GROUPING)
+            )
             return listing or (isinstance(parent.parent, exp.Distinct) and self._is_safe(parent, level))
         if isinstance(parent, exp.Is):
             return isinstance(parent.expression, exp.Null)
@@ -194,7 +199,10 @@ class _Tracer:
         return isinstance(parent, (exp.Count, *_GROUPING)) or node.arg_key == "partition_by"
 
     def _is_safe_output(self, query: exp.Expr, level: Secrecy) -> bool:
-        while isinstance(query.parent, exp.SetOperation | exp.Subquery) and query.arg_key in ("this", "expression"):
+        while isinstance(query.parent, exp.SetOperation | exp.Subquery) and query.arg_key in (
+            "this",
+            "expression",
+        ):
             query = query.parent
         if query.parent is None or isinstance(query.parent, exp.CTE | exp.From | exp.Exists):
             return True
@@ -209,7 +217,13 @@ class _Tracer:
             return True
         if other.meta.get("revealed") or (level == Secrecy.MENTIONS and other.is_string):
             return True
-        return _are_alike(self._level(other), level) and self._level(other) > Secrecy.NONE
+        return _are_alike(self._level(other), level) and isinstance(
+            other, (exp.Column, exp.Query, *_SAME_VALUE)
+        )
+
+
+def _quoted(name: str, query: Checked) -> str:
+    return exp.to_identifier(name, quoted=True).sql(query.dialect)
 
 
 def _are_alike(one: Secrecy, other: Secrecy) -> bool:

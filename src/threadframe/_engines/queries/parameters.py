@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
 
-from sqlglot import Dialect, exp
-from sqlglot.tokens import TokenType
+from sqlglot import Dialect, TokenType, exp
 
 from threadframe._engines.engine import QueryError
 
@@ -55,7 +54,9 @@ def literal(value: object, dialect: str) -> exp.Expr:
             kind = _TIMES.get(dialect, "TIMESTAMPTZ" if value.tzinfo and dialect != "spark" else "TIMESTAMP")
             if value.tzinfo and dialect == "mysql":
                 raise QueryError("MySQL's times have no zone. Pass the parameter with .tz_localize(None).")
-            return exp.Cast(this=exp.Literal.string(value.isoformat(" ")), to=exp.DataType.build(kind, dialect))
+            return exp.Cast(
+                this=exp.Literal.string(value.isoformat(" ")), to=exp.DataType.build(kind, dialect)
+            )
         case date():
             return exp.Cast(this=exp.Literal.string(value.isoformat()[:10]), to=exp.DataType.build("DATE"))
     raise QueryError("A parameter must be text, a finite number, a date, None, or a list of those.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from threadframe._records import timeless
+
 from rich.text import Text
 
 from threadframe._errors import AnalystError
@@ -14,6 +14,7 @@ from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.turns import show_code, show_doubts
 from threadframe._frontends.terminal.usage import usage_text
+from threadframe._records import timeless
 from threadframe._text import counted
 
 _RECALLED_TURNS = 2
@@ -79,7 +80,9 @@ def show_why(session: Session, pane: Pane, _: str) -> None:
     current = {t.source for t in catalog.tables.values()} | {d.source for d in catalog.documents}
     for source in turn.sources:
         table = f" as {source.table}" if source.table else ""
-        changed = "" if replace(source, version=timeless(source.version)) in current else " (changed or gone since)"
+        changed = (
+            "" if replace(source, version=timeless(source.version)) in current else " (changed or gone since)"
+        )
         which = f"read on {when(source.read_at)}" if source.read_at else f"version {source.version}"
         pane.say(one_line(f"{source.name}{table}, {which}{changed}"), lead="Source: ")
     models = ", ".join(dict.fromkeys(last.models))

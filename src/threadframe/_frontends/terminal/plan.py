@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from threadframe._addresses import Address
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from threadframe._addresses import Address
 from threadframe._analyst.archive import Archive
 from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
@@ -55,7 +55,9 @@ def make_plan(flags: Flags, archive: Archive) -> Plan:
     opening = archive.opening(key)
     stored = opening.data or []
     own: Paths = (
-        {n: _reopened(p) for n, p in stored.items()} if isinstance(stored, dict) else list(map(_reopened, stored))
+        {n: _reopened(p) for n, p in stored.items()}
+        if isinstance(stored, dict)
+        else list(map(_reopened, stored))
     )
     data: Paths = flags.named_data() or own
     if not data and archive.turn_count(key):

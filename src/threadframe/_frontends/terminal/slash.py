@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 import difflib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from rich.text import Text
 
@@ -25,7 +25,7 @@ from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.usage import show_thread_usage
 from threadframe._keys import ThreadKey
-from threadframe._settings import full_path, located
+from threadframe._settings import located
 
 _PREVIEW_ROWS = 5
 _HELP_COLUMN = 30

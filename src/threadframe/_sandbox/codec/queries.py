@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-_READERS = {"datetime": datetime.fromisoformat, "date": date.fromisoformat, "decimal": Decimal}
+_READERS: dict[str, Callable[[str], object]] = {"datetime": datetime.fromisoformat, "date": date.fromisoformat, "decimal": Decimal}
 
 
 def pack(query: object, params: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._sandbox.worker.queries import Sql
 import ast
 import builtins
 import contextlib
@@ -32,6 +31,7 @@ from threadframe._sandbox.worker import (
     watches,
 )
 from threadframe._sandbox.worker.namespace import CELL_FILE, Namespace, Tables
+from threadframe._sandbox.worker.queries import Sql
 
 _REHEARSAL = "n = t[t['a'] == 'x'].groupby('a')['b'].sum()\nt.merge(t, on='a').sort_values('a')"
 SHORT_REHEARSAL = "t[t['a'] == 'x']"
@@ -62,7 +62,9 @@ def rehearse(code: str) -> None:
     run(request, [], {"t": pd.DataFrame({"a": ["x", "y"], "b": [1, 2]})})
 
 
-def run(request: Any, parts: list[bytearray], tables: Mapping[str, pd.DataFrame], sql: Sql | None = None) -> tuple[Any, list[bytes]]:
+def run(
+    request: Any, parts: list[bytearray], tables: Mapping[str, pd.DataFrame], sql: Sql | None = None
+) -> tuple[Any, list[bytes]]:
     try:
         result = _Cell(request, tables, sql).run(dict(zip(request["variables"], parts, strict=True)))
     except MemoryError:

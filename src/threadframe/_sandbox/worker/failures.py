@@ -49,7 +49,9 @@ def _message(error: BaseException) -> str:
         return ""
 
 
-def _advice(error: BaseException, used: dict[str, Any], tables: Mapping[str, pd.DataFrame], shadowed: bool) -> list[str]:
+def _advice(
+    error: BaseException, used: dict[str, Any], tables: Mapping[str, pd.DataFrame], shadowed: bool
+) -> list[str]:
     listed_tables = f"Tables: {_listed(tables)}" if tables else "No table is loaded as a variable."
     if isinstance(error, pd.errors.UndefinedVariableError) and "local variable" not in str(error):
         return _about_columns(_QUOTED.findall(str(error)), used, tables)

@@ -6,8 +6,6 @@ process never holds anything of one user's that another user's cell could find i
 
 from __future__ import annotations
 
-from queue import SimpleQueue
-from threadframe._sandbox.worker.queries import Sql
 import contextlib
 import dataclasses
 import gc
@@ -20,6 +18,7 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, NoReturn
 
 import numpy as np
@@ -29,6 +28,7 @@ from threadframe._sandbox import scratch
 from threadframe._sandbox.codec import wire
 from threadframe._sandbox.worker import charts, execution, files
 from threadframe._sandbox.worker.confinement import Confinement
+from threadframe._sandbox.worker.queries import Sql
 
 PARENT_CHECK_SECONDS = 0.5
 
