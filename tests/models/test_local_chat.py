@@ -28,7 +28,7 @@ ENDLESS = {"grammar": "root ::= [a-z] root", "max_tokens": 8000}
 def weights(tmp_path_factory):
     folder = tmp_path_factory.mktemp("작은 모델")
     write_model(folder)
-    convert(folder, folder / "tiny.gguf", "tiny", lambda _: None)
+    convert(folder, folder, "tiny", lambda _: None).rename(folder / "tiny.gguf")
     return folder / "tiny.gguf"
 
 

@@ -15,7 +15,7 @@ from threadframe._errors import ModelError, SettingsError
 from threadframe._models.failures import SIGN_IN, describe
 from threadframe._models.local.chat import LocalChat
 from threadframe._models.local.model import LocalModel
-from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY
+from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY, FORMER_FALLBACK
 from threadframe._models.model import Model
 from threadframe._models.sending import TIMEOUTS_A_REPLY
 from threadframe._records import Notice
@@ -122,10 +122,11 @@ def _local(source: str | None, settings: Settings) -> Model:
         raise ModelError(f"The local model is not installed. To add it, {INSTALL_LOCAL}.")
     chat = LocalChat.from_settings(source, settings)
     notices = []
-    if source is None and chat.model_name == f"local:{FALLBACK_REPOSITORY}":
+    better = {FALLBACK_REPOSITORY: DEFAULT_REPOSITORY, FORMER_FALLBACK: FALLBACK_REPOSITORY}
+    if source is None and (cached := chat.model_name.removeprefix("local:")) in better:
         message = (
-            f"The cache holds {FALLBACK_REPOSITORY}, a small model that often makes mistakes. "
-            f"To try for a better one, use the model local:{DEFAULT_REPOSITORY} once."
+            f"The cache holds {cached}, a small model that often makes mistakes. "
+            f"To download a better one, use the model local:{better[cached]} once."
         )
         notices.append(Notice("model_fallback", message))
     return LocalModel(chat, chat.model_name, tuple(notices))

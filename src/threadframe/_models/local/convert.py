@@ -22,6 +22,15 @@ USE_GGUF = "Use a GGUF build of the model instead."
 # NumPy has no bfloat16, so those values are read as bits.
 STORED_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
+# From about 2.5 billion weights, 8 bits are too slow on a laptop, and 4 bits cost little.
+FOUR_BITS_FROM_WEIGHTS = 2_500_000_000
+_LAYOUTS = ("llama", "smollm3")
+_UNROTATED_EVERY = 4
+_THREE_DIGITS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+
 _Quant = gguf.GGMLQuantizationType
 
 
@@ -51,17 +60,20 @@ def check_convertible(folder: Path, name: str) -> None:
 
 
 def convert(
-    folder: Path, target: Path, name: str, progress: Callable[[Progress], None], quant: _Quant = _Quant.Q8_0
-) -> None:
-    """Writes `target` whole or not at all. The caller keeps other writers out."""
+    folder: Path, into: Path, name: str, progress: Callable[[Progress], None], quant: _Quant | None = None
+) -> Path:
+    """Writes one file in the folder `into`, whole or not at all. The caller keeps other writers out."""
     check_convertible(folder, name)
-    partial = target.with_suffix(".partial")
-    writer = gguf.GGUFWriter(partial, "llama")
+    partial = into / "model.partial"
+    writer = gguf.GGUFWriter(partial, _json(folder / "config.json")["model_type"])
     try:
+        if quant is None:
+            weights = sum(math.prod(tensor.shape) for tensor in _tensors(folder))
+            quant = _Quant.Q4_0 if weights >= FOUR_BITS_FROM_WEIGHTS else _Quant.Q8_0
         config = _describe(writer, folder, name)
         _write_tensors(writer, config, folder, quant, lambda *n: progress(Progress(f"Converting {name}", *n)))
         writer.close()
-        partial.replace(target)
+        return partial.replace(into / f"model-{quant.name.lower()}.gguf")
     except (ValueError, LookupError, TypeError) as error:
         raise ModelError(f"The weights of {name} cannot be converted ({error}). {USE_GGUF}") from error
     finally:
@@ -78,7 +90,13 @@ def _describe(writer: gguf.GGUFWriter, folder: Path, name: str) -> dict[str, Any
     rope = config.get("rope_parameters") or {}
     # Each of these would load and then give nonsense.
     unsupported = {
-        f"the {config.get('model_type')} layout": config.get("model_type") != "llama",
+        f"the {config.get('model_type')} layout": config.get("model_type") not in _LAYOUTS,
+        "sliding attention": config.get("use_sliding_window"),
+        "its own choice of layers without positions": config.get("model_type") == "smollm3"
+        and any(
+            bool(rotates) != bool(place % _UNROTATED_EVERY)
+            for place, rotates in enumerate(config.get("no_rope_layers") or (), 1)
+        ),
         "scaled rotary positions": config.get("rope_scaling")
         or rope.get("rope_type", "default") != "default",
         "bias terms": config.get("attention_bias") or config.get("mlp_bias"),
@@ -146,6 +164,9 @@ def _pre_tokenizer(tokenizer: dict[str, Any], name: str) -> str:
             return "gpt-2"
         if before == [{"type": "Digits", "individual_digits": True}]:
             return "smollm"
+    split = {"type": "Split", "pattern": {"Regex": _THREE_DIGITS}, "behavior": "Isolated", "invert": False}
+    if plain_bpe and before == [split] and last.get("type") == "ByteLevel" and not byte_level:
+        return "llama-bpe" if tokenizer["model"].get("ignore_merges") else "smaug-bpe"
     raise ModelError(f"{name} uses a tokenizer that threadframe cannot convert. {USE_GGUF}")
 
 
@@ -181,7 +202,9 @@ def _write_tensors(
         if name is None:
             raise ValueError(f"{tensor.name} is no part of the Llama layout")
         in_blocks = len(tensor.shape) == 2 and tensor.shape[1] % gguf.GGML_QUANT_SIZES[quant][0] == 0
-        kind = quant if in_blocks else _Quant.F32
+        # Every token is chosen through these, so they keep 8 bits.
+        is_vocabulary = quant == _Quant.Q4_0 and name in ("token_embd.weight", "output.weight")
+        kind = _Quant.F32 if not in_blocks else _Quant.Q8_0 if is_vocabulary else quant
         size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
         writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, kind)
         plan.append((tensor, kind, size))

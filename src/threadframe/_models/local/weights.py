@@ -16,10 +16,11 @@ from threadframe._models.failures import Refused
 from threadframe._records import Progress
 
 DEFAULT_REPOSITORY = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
-FALLBACK_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FALLBACK_REPOSITORY = "HuggingFaceTB/SmolLM3-3B"
+FORMER_FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+"""Used only by those who have it already, so that nobody is made to download another."""
 # Best balance of size and quality first.
 QUANTISATIONS = ("q4_k_m", "q5_k_m", "q4_k_s", "q6_k", "q8_0", "q4_0", "f16")
-CONVERTED = "model-q8_0.gguf"
 DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 LOCK_POLL_SECONDS = 0.5
 
@@ -34,8 +35,8 @@ Report = Callable[[Progress], None]
 def expected_source(source: str | None, cache: Path) -> str:
     """The source that will be loaded, as far as can be told without the network."""
     if source is None:
-        cached = (name for name in (DEFAULT_REPOSITORY, FALLBACK_REPOSITORY) if _cached(name, cache))
-        return next(cached, DEFAULT_REPOSITORY)
+        choices = (DEFAULT_REPOSITORY, FALLBACK_REPOSITORY, FORMER_FALLBACK)
+        return next((name for name in choices if _cached(name, cache)), DEFAULT_REPOSITORY)
     if _on_disk(source) is None:
         _split(source)
     return source
@@ -54,7 +55,8 @@ def find_weights(source: str | None, cache: Path, offline: bool, progress: Repor
             with suppress(Refused):
                 return name, _from_hub(name, cache, offline, progress)
             progress(Progress(f"The model hub refused {name}. Using the smaller {FALLBACK_REPOSITORY}."))
-        return FALLBACK_REPOSITORY, _from_hub(FALLBACK_REPOSITORY, cache, offline, progress)
+            name = FALLBACK_REPOSITORY
+        return name, _from_hub(name, cache, offline, progress)
     except OSError as error:
         raise ModelError(
             f"{name} cannot be prepared ({error.strerror or error}: {error.filename or cache}). "
@@ -137,9 +139,7 @@ def _from_disk(path: Path, cache: Path, progress: Report) -> Path:
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
     folder = _folder(f"converted-{hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]}", cache)
     with _locked(folder, path.name, progress):
-        if not (folder / CONVERTED).exists():
-            convert(path, folder / CONVERTED, path.name, progress)
-    return folder / CONVERTED
+        return _gguf_in(folder) or convert(path, folder, path.name, progress)
 
 
 def _from_hub(source: str, cache: Path, offline: bool, progress: Report) -> Path:
@@ -180,7 +180,6 @@ def _fetch(source: str, folder: Path, progress: Report) -> Path:
         convert.check_convertible(staging, name)
         for file in tensors:
             hub.download(repository, file, staging, progress)
-        result = folder / CONVERTED
-        convert.convert(staging, result, name, progress)
+        result = convert.convert(staging, folder, name, progress)
     shutil.rmtree(staging.parent)
     return result
