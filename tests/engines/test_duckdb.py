@@ -197,10 +197,11 @@ def test_nothing_but_a_query_runs(duck, tmp_path):
     for query in (
         f"COPY (SELECT 2) TO '{file.paths[0]}' (USE_TMP_FILE false)",
         f"COPY (PIVOT t ON y USING sum(x)) TO '{file.paths[0]}' (USE_TMP_FILE false)",
+        f"WITH c AS (COPY (SELECT 2) TO '{file.paths[0]}' (USE_TMP_FILE false)) FROM c",
         "SELECT 1; SELECT 2",
         "SET enable_external_access = true",
     ):
-        with pytest.raises(Rejected, match="one SELECT"):
+        with pytest.raises(Rejected, match=r"one SELECT|COPY"):
             rows(duck, query, t=file)
     assert file.paths[0].read_bytes() == before
     assert rows(duck, "PIVOT t ON y USING sum(x)", t=file) == [(1,)]

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
-from threadframe._data import catalog
+from threadframe._data import loading
 from threadframe._data.cache import clear
 from threadframe._data.catalog import load_catalog, read_tables
 from threadframe._errors import DataError, StoreError
@@ -34,7 +34,7 @@ def sales(rows=ROWS):
 
 @pytest.fixture(autouse=True)
 def small_is_large(monkeypatch):
-    monkeypatch.setattr(catalog, "LARGE_FILE_BYTES", 8_000)
+    monkeypatch.setattr(loading, "LARGE_FILE_BYTES", 8_000)
     monkeypatch.setattr(pacing, "LARGE_FILE_BYTES", 8_000)
     monkeypatch.setattr(delimited, "SAMPLE_BYTES", 4_000)
     monkeypatch.setattr(delimited, "PIECE_BYTES", 2_000)

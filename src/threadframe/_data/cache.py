@@ -1,7 +1,8 @@
 """Typed copies of large files, so that they reopen without being parsed.
 
 A copy is one file: a line of JSON that says what it was made from, a line of JSON with everything but
-the frames, an Arrow IPC stream for each frame, and a checksum of all that.
+the frames, an Arrow IPC stream for each frame, and a checksum of all that. A file that is too large to
+load has a folder instead, which conversions.py fills.
 """
 
 from __future__ import annotations
@@ -10,10 +11,12 @@ import io
 import json
 import os
 import re
+import shutil
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache as remembered
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,6 +24,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 import xxhash
+from filelock import FileLock
 
 from threadframe._data.discovery import Found, stamp_of
 from threadframe._errors import StoreError
@@ -33,9 +37,10 @@ from threadframe._settings import Limits
 ABANDONED_SECONDS = 3_600
 MAX_ORIGIN_BYTES = 64 * 1024
 CHECKSUM_BYTES = 16
+MANIFEST = "about.json"
 BLOCK_BYTES = 8 * MEGABYTE
 _LIBRARIES = ("pandas", "numpy", "pyarrow", "python_calamine", "charset_normalizer")
-_OURS = re.compile(r"[0-9a-f]{32}\.(table|\w+\.partial)")
+_OURS = re.compile(r"[0-9a-f]{32}\.(table|\w+\.partial|converted|\w+\.converting)")
 _FAULTS = (OSError, ValueError, TypeError, KeyError, RecursionError, MemoryError, pa.ArrowException)
 
 
@@ -44,11 +49,8 @@ class CachedCopy:
 
     def __init__(self, cache: Path, file: Found, overrides: Overrides, limits: Limits) -> None:
         self._file = file
-        source = os.path.realpath(file.path)
-        self._path = cache / f"{xxhash.xxh3_128_hexdigest(os.fsencode(source + file.member))}.table"
-        reading = (file.path.name, overrides.given(), sorted(overrides.shared_columns), limits, _loader())
-        key = xxhash.xxh3_128_hexdigest(ascii(reading).encode())
-        self._origin = _line({"source": source, "stamp": file.stamp, "key": key})
+        self._path = place_of(cache, file).with_suffix(".table")
+        self._origin = origin_of(file, overrides, limits)
 
     def read(self) -> tuple[str, Contents] | None:
         """The file's version and contents. A copy that cannot be used is removed."""
@@ -61,7 +63,7 @@ class CachedCopy:
 
     def write(self, version: str, contents: Contents) -> None:
         with suppress(*_FAULTS):
-            _make_private_folder(self._path.parent)
+            make_private_folder(self._path.parent)
             handle, partial = tempfile.mkstemp(".partial", f"{self._path.stem}.", self._path.parent)
             try:
                 # Not synced to disk: after a power cut the checksum shows what is incomplete.
@@ -73,13 +75,44 @@ class CachedCopy:
                 Path(partial).unlink(missing_ok=True)
 
 
+def place_of(cache: Path, file: Found) -> Path:
+    return cache / xxhash.xxh3_128_hexdigest(os.fsencode(os.path.realpath(file.path) + file.member))
+
+
+def origin_of(file: Found, overrides: Overrides, limits: Limits) -> bytes:
+    """A copy's first line. With any other, it was made from something else or in another way."""
+    reading = (file.path.name, overrides.given(), sorted(overrides.shared_columns), limits, _loader())
+    key = xxhash.xxh3_128_hexdigest(ascii(reading).encode())
+    return _line({"source": os.path.realpath(file.path), "stamp": file.stamp, "key": key})
+
+
+@contextmanager
+def locked(place: Path, seconds: float) -> Iterator[None]:
+    """Held while a file is converted. Raises TimeoutError."""
+    path = place.with_name(f"{place.name.partition('.')[0]}.lock")
+    with FileLock(path, timeout=seconds, mode=0o600):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
+def remove(path: Path) -> None:
+    with suppress(FileNotFoundError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
 def sweep(cache: Path) -> None:
     """Remove the copies whose source has changed or gone, and what a killed process left half-written."""
     with suppress(OSError):
         for path in _copies(cache):
             with suppress(OSError):
-                if _is_stale(path):
-                    path.unlink()
+                if path.suffix == ".converting":
+                    with locked(path, 0):
+                        remove(path)
+                elif _is_stale(path):
+                    remove(path)
 
 
 def clear(cache: Path) -> int:
@@ -91,7 +124,7 @@ def clear(cache: Path) -> int:
     causes = []
     for path in paths:
         try:
-            path.unlink(missing_ok=True)
+            remove(path)
         except OSError as error:
             causes.append(error.strerror)
     if causes:
@@ -113,7 +146,7 @@ def _is_stale(path: Path) -> bool:
     if path.suffix == ".partial":
         return time.time() - path.stat().st_mtime > ABANDONED_SECONDS
     try:
-        with path.open("rb") as stream:
+        with (path / MANIFEST if path.is_dir() else path).open("rb") as stream:
             origin = json.loads(stream.readline(MAX_ORIGIN_BYTES))
         return stamp_of(Path(origin["source"])) != tuple(origin["stamp"])
     except _FAULTS:
@@ -131,10 +164,10 @@ def _loader() -> object:
     return sys.version, [stamp_of(path)[:2] for path in rules + libraries]
 
 
-def _make_private_folder(folder: Path) -> None:
+def make_private_folder(folder: Path) -> None:
     # mkdir(parents=True) would leave the parents, home among them, open to others.
     if not folder.parent.exists() and folder.parent != folder:
-        _make_private_folder(folder.parent)
+        make_private_folder(folder.parent)
     folder.mkdir(0o700, exist_ok=True)
 
 

@@ -81,7 +81,7 @@ def with_piles(
     parts = sorted(parts, key=lambda part: (_natural(part.stem), _natural(part.table.source.name)))
     taken = set(tables)
     piles: dict[str, Table] = {}
-    for members in _kinds(parts):
+    for members in _kinds([part for part in parts if not part.table.place]):
         name = table_name(_label(members), taken)
         taken.add(name)
         left_out = _left_out(members, parts)
@@ -153,7 +153,7 @@ def _left_out(members: list[Part], parts: Sequence[Part]) -> list[str]:
             and part.labels == labels
             and (part.series in series or _is_distinctive(labels))
         ):
-            strays["other units"].append(part.place)
+            strays["its size" if part.table.place else "other units"].append(part.place)
         elif part not in inside and part.series in series and 2 * len(part.labels & labels) >= len(labels):
             strays[f"other columns ({listed(sorted(part.labels ^ labels), 3)})"].append(part.place)
     return [

@@ -36,22 +36,11 @@ from threadframe._settings import Limits
 PACKED = {".gz", ".bz2", ".xz"}
 DOCUMENTS = {".md", ".markdown"}
 JSON_LINES = {".jsonl", ".ndjson"}
-DATABASES = {".sqlite", ".sqlite3", ".db"}
-SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".psv",
-    ".txt",
-    ".xlsx",
-    ".xlsm",
-    ".xlsb",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".json",
-}
-SUFFIXES |= DOCUMENTS | JSON_LINES | DATABASES
+DUCKDB = ".duckdb"
+DATABASES = {".sqlite", ".sqlite3", ".db", DUCKDB}
+DELIMITED = {".csv", ".tsv", ".tab", ".psv", ".txt"}
+SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".json"}
+SUFFIXES |= DELIMITED | DOCUMENTS | JSON_LINES | DATABASES
 _IGNORED = {"node_modules", "__pycache__", "__macosx", "site-packages", "$recycle.bin", "thumbs.db"}
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\x1f\x8b": gzip.open,

@@ -134,9 +134,13 @@ class Contents:
     prose: str = ""
 
 
+class OverLimit(DataError):
+    """A file unpacks to more than may be loaded."""
+
+
 def check_size(size_bytes: int, limits: Limits) -> None:
     if size_bytes > limits.max_file_mb * MEGABYTE:
-        raise DataError(
+        raise OverLimit(
             f"it is over the limit of {limits.max_file_mb:,} MB, counted after unpacking. "
             "Split it, or raise THREADFRAME_MAX_FILE_MB."
         )
@@ -150,7 +154,7 @@ def check_shape(height: int, width: int, limits: Limits, cost: int = 1) -> None:
             "Remove some, or raise THREADFRAME_MAX_COLUMNS."
         )
     if height * width * BYTES_PER_CELL * cost > limits.max_file_mb * MEGABYTE:
-        raise DataError(
+        raise OverLimit(
             f"its {height:,} rows by {width:,} columns would unpack past the limit of "
             f"{limits.max_file_mb:,} MB. Remove stray cells, or raise THREADFRAME_MAX_FILE_MB."
         )

@@ -24,7 +24,7 @@ def _array(column: pd.Series[Any]) -> Any:
         codes = column.cat.codes.to_numpy()
         return values.take(pa.array(codes, mask=codes < 0))
     if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
+        column = pd.Series(column.to_numpy())
     try:
         array = pa.array(column, from_pandas=True)
         # Among objects, Arrow goes by the first: a date would cut the times off those after it.

@@ -18,10 +18,20 @@ class Loaded:
 
 
 @dataclass(frozen=True)
+class Partition:
+    """A column that is not in the files, and has one value for each."""
+
+    name: str
+    type: str
+    values: tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
 class ParquetFiles:
     paths: tuple[Path, ...]
-    partitions: tuple[tuple[str, str], ...] = ()
-    """The columns that their `key=value` folders add, each with its type in DuckDB."""
+    partitions: tuple[Partition, ...] = ()
+    uneven: bool = False
+    """Whether their columns or types differ. Otherwise the first file's are taken for all."""
     zone: str = ""
     """The time zone that their times were saved in."""
 

@@ -170,7 +170,8 @@ class DuckProcess:
         }
 
     def _result(self, bounds: Bounds) -> pa.Table:
-        replies, tables, rows, size = self._pipe("stdout"), [], 0, 0
+        replies, rows, size = self._pipe("stdout"), 0, 0
+        tables: list[pa.Table] = []
         while True:
             reply, parts = wire.receive(replies, bounds.bytes + SPARE_BYTES)
             if "error" in reply:
@@ -239,7 +240,8 @@ def _files(inputs: Mapping[str, Input]) -> dict[str, object]:
 
 def _spelt(given: Input) -> dict[str, Any]:
     if isinstance(given, ParquetFiles):
-        return {"paths": list(map(str, given.paths)), "partitions": given.partitions}
+        partitions = [[each.name, each.type, each.values] for each in given.partitions]
+        return {"paths": list(map(str, given.paths)), "partitions": partitions, "uneven": given.uneven}
     return {"file": str(given.file), "path": given.path} if isinstance(given, InDatabase) else {}
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import os
 import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,8 @@ class Session:
             *("allow_persistent_secrets", "enable_external_file_cache"),
         )
         self._database = duckdb.connect(
-            config=dict.fromkeys(off, "false")
-            | {
+            config={
+                **dict.fromkeys(off, "false"),
                 "memory_limit": f"{memory_mb}MiB",
                 "temp_directory": str(spill / "spill"),
                 "max_temp_directory_size": f"{spill_mb}MiB",
@@ -53,10 +54,7 @@ class Session:
         try:
             self._open(order, frames)
             query = self._spellings.query(order["query"])
-            # The paths that DuckDB may read it may also write, and not every kernel would stop it.
-            kinds = [statement.type.name for statement in self._database.extract_statements(query)]
-            if kinds not in (["SELECT"], ["MULTI"]) or (kinds == ["MULTI"] and not _is_pivot(query)):
-                raise Rejected("Only one SELECT can be run at a time.")
+            self._check(query)
             reader = self._database.sql(query).to_arrow_reader(BATCH_ROWS)
             names = list(map(self._spellings.restored, reader.schema.names))
             empty = True
@@ -81,7 +79,7 @@ class Session:
         allowed = {*self._paths, *map(glob.escape, self._paths)}
         for file in {os.path.realpath(given["file"]) for given in inputs.values() if "file" in given}:
             allowed |= {f"{file}.wal{ending}" for ending in ("", ".checkpoint", ".recovery")}
-        run(f"SET allowed_paths = [{', '.join(map(literal, allowed))}]")
+        run(f"SET allowed_paths = {_list(allowed)}")
         run("SET enable_external_access = false")
         if order["zone"]:
             run(f"SET TimeZone = {literal(_named_zone(order['zone']))}")
@@ -94,7 +92,7 @@ class Session:
                 )
                 select = f"FROM {hidden}"
             elif "paths" in given:
-                select = self._parquet(given["paths"], dict(given["partitions"]))
+                select = self._parquet(**given)
             elif given["path"]:
                 select = f"FROM {quoted(self._database_of(given['file']), *given['path'])}"
             else:
@@ -103,25 +101,36 @@ class Session:
             # Not a temporary view, which would also stand in for a table inside a database's own views.
             run(f"CREATE VIEW {quoted(self._spellings.name(name))} AS {select}")
 
-    def _parquet(self, paths: list[str], partitions: dict[str, str]) -> str:
-        def scan(paths: list[str], options: str) -> str:
-            return f"read_parquet([{', '.join(literal(glob.escape(path)) for path in paths)}], {options})"
+    def _check(self, query: str) -> None:
+        """The paths that DuckDB may read it may also write, and not every kernel would stop it."""
+        kinds = [statement.type.name for statement in self._database.extract_statements(query)]
+        if kinds == ["SELECT"] and "copy" not in query.lower():
+            return
+        # A COPY in a WITH passes for a SELECT, and a PIVOT does not. Only what reads can be a subquery.
+        if len(kinds) == 1:
+            with contextlib.suppress(duckdb.ParserException):
+                self._database.execute(f"DESCRIBE FROM ({query}\n)")
+                return
+        raise Rejected("Only one SELECT can be run at a time.")
 
-        options = "hive_partitioning = false"
-        own = self._database.sql(f"FROM {scan(paths[:1], options)}")
+    def _parquet(self, paths: list[str], partitions: list[Any], uneven: bool) -> str:
+        def scan(paths: list[str], more: str = "") -> str:
+            # DuckDB's own reading of `key=value` would take in the folders above the table as well.
+            options = f"hive_partitioning = false, can_have_nan = true, union_by_name = {uneven}{more}"
+            return f"read_parquet({_list(map(glob.escape, paths))}, {options})"
+
+        own = self._database.sql(f"FROM {scan(paths if uneven else paths[:1])}")
         columns = {
             # A NaN is a missing value, as it is when the file is loaded.
-            name: f"if(isnan({quoted(name)}), NULL, {quoted(name)})"
-            if str(kind) in ("DOUBLE", "FLOAT")
-            else quoted(name)
+            name: f"nullif({quoted(name)}, 'NaN')" if str(kind) in ("DOUBLE", "FLOAT") else quoted(name)
             for name, kind in zip(own.columns, own.types, strict=True)
         }
-        if partitions:
-            types = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in partitions.items())
-            options = f"hive_partitioning = true, hive_types = {{{types}}}"
-            columns |= {name: quoted(name) for name in partitions}
+        position, more = "file_index::BIGINT + 1", ""
+        if "file_index" in map(str.lower, columns):
+            position, more = f"list_position({_list(paths)}, _path_of_file)", ", filename = '_path_of_file'"
+        columns |= {name: f"({_list(values)}::{kind}[])[{position}]" for name, kind, values in partitions}
         listed = ", ".join(f"{value} AS {quoted(name)}" for name, value in columns.items())
-        return f"SELECT {listed} FROM {scan(paths, options)}"
+        return f"SELECT {listed} FROM {scan(paths, more)}"
 
     def _database_of(self, file: str) -> str:
         if file not in self._attached:
@@ -164,12 +173,8 @@ class Session:
         return Rejected(text if len(text) <= MAX_ERROR_CHARS else text[: MAX_ERROR_CHARS - 1] + "…")
 
 
-def _is_pivot(query: str) -> bool:
-    """DuckDB runs a PIVOT in several steps, as it does some statements that write."""
-    return bool(re.match(r"(?i)[\s(]*(select|from|pivot)\b", query)) or (
-        bool(re.match(r"(?i)\s*with\b", query))
-        and not re.search(r"(?i)\b(insert|update|delete|merge|copy)\s", query)
-    )
+def _list(texts: Iterable[str | None]) -> str:
+    return f"[{', '.join('NULL' if text is None else literal(text) for text in texts)}]"
 
 
 def _named_zone(zone: str) -> str:

@@ -1,0 +1,146 @@
+"""What a file would take in memory, and which files make one table, without reading them whole."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from itertools import accumulate
+from pathlib import Path
+
+import pyarrow as pa
+
+from threadframe._data.discovery import MAX_FILES, Found
+from threadframe._data.given import Given
+from threadframe._errors import DataError
+from threadframe._language.words import is_korean
+from threadframe._readers.files import DATABASES, DELIMITED, DUCKDB, SQLITE, split_name
+from threadframe._readers.grid import MEGABYTE
+from threadframe._readers.streaming.converting import unpacked_size
+from threadframe._readers.streaming.text import Text
+from threadframe._settings import Limits
+
+PARQUET, TEXT, DATABASE = ".parquet", ".csv", ".sqlite"
+CROWD_FACTOR = 2
+"""Files of one kind are loaded until together they are this many times over the limit."""
+PROBED_GROUPS = 4
+PROBED_ROWS = 1_024
+_FAULTS = (OSError, ValueError, DataError, pa.ArrowException)
+
+
+@lru_cache(4 * MAX_FILES)
+def format_of(file: Found) -> str:
+    """Empty for a format that can only be loaded."""
+    suffix = split_name(file.path)[1]
+    if file.member or file.problem or not file.path.is_file():
+        return ""
+    if suffix == DUCKDB:
+        # Not opened here: closing a file drops the lock of a connection that the caller has to it.
+        return DUCKDB
+    with suppress(OSError), file.path.open("rb") as stream:
+        start = stream.read(16)
+        if start.startswith(SQLITE):
+            return DATABASE
+        if start[8:12] == b"DUCK" and (suffix in DATABASES or b"\0" in start):
+            return DUCKDB
+        if start.startswith(b"PAR1") and suffix not in DELIMITED:
+            return PARQUET
+    return TEXT if suffix in DELIMITED else ""
+
+
+@lru_cache(4 * MAX_FILES)
+def size_of(file: Found) -> int:
+    """Unpacked, in bytes. It is 0 for a damaged file, whose reader will say what is wrong."""
+    with suppress(*_FAULTS):
+        if format_of(file) == PARQUET:
+            return _parquet_size(file.path)
+        if format_of(file) in (TEXT, DATABASE):
+            return unpacked_size(file.path)
+    return 0
+
+
+def is_over(files: Iterable[Found], megabytes: int) -> bool:
+    return any(size > megabytes * MEGABYTE for size in accumulate(map(size_of, files)))
+
+
+def _parquet_size(path: Path) -> int:
+    """The recorded sizes leave out what dictionary and run-length encoding save, so a few rows are tried."""
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path, buffer_size=MEGABYTE, pre_buffer=False) as file:
+        about, size, rows = file.metadata, 0, 0
+        groups = range(about.num_row_groups)
+        for group in groups[:: max(1, len(groups) // PROBED_GROUPS)]:
+            if batch := next(file.iter_batches(PROBED_ROWS, [group], use_threads=False), None):
+                rows += batch.num_rows
+                size += sum(
+                    (column.dictionary_decode() if pa.types.is_dictionary(column.type) else column).nbytes
+                    for column in batch.columns
+                )
+        recorded = sum(about.row_group(group).total_byte_size for group in groups)
+        return int(max(recorded, size * about.num_rows // max(1, rows)))
+
+
+def _heading(file: Found) -> frozenset[object]:
+    """A Parquet file's columns, or a text's first line without the digits that a title's date would add."""
+    from pyarrow import parquet
+
+    with suppress(*_FAULTS):
+        if format_of(file) == PARQUET:
+            with parquet.ParquetFile(file.path) as opened:
+                return frozenset(opened.schema_arrow.names)
+        if format_of(file) == TEXT:
+            line = Text(file.path, None).start.removeprefix(b"\xef\xbb\xbf").lstrip().splitlines()[:1]
+            return frozenset(re.sub(rb"\d+", b"", each) for each in line)
+    return frozenset()
+
+
+def have_one_shape(columns: Iterable[frozenset[object]]) -> bool:
+    """A table may have gained columns over time, but two tables are not one."""
+    kinds = set(columns)
+    widest = max(kinds, key=len, default=frozenset())
+    return all(kind <= widest and 2 * len(kind) >= len(widest) for kind in kinds)
+
+
+def regrouped(inputs: Sequence[Given], limits: Limits) -> list[Given]:
+    """With a folder of unlike parts as its files, and with a crowd of like files as one table."""
+    result = []
+    for each in inputs:
+        # A damaged part has no heading. It stays, and keeps the table from being read without its rows.
+        headings = [heading for part in each.parts if (heading := _heading(part))]
+        if not each.parts or (headings and have_one_shape(headings)):
+            result.append(each)
+        elif len(each.parts) > MAX_FILES and each.file:
+            problem = (
+                f"it holds more than {MAX_FILES:,} files, whose columns differ. Give one of its folders."
+            )
+            result.append(replace(each, file=replace(each.file, parts=(), problem=problem)))
+        else:
+            result += [Given("", part) for part in each.parts if part.path.suffix]
+    files = [each.file for each in result if each.file and not each.key]
+    files = [file for file in files if format_of(file) in (PARQUET, TEXT)]
+    small = {file for file in files if not is_over([file], limits.in_memory_mb)}
+    if not is_over(small, CROWD_FACTOR * limits.in_memory_mb):
+        return result
+    kinds = defaultdict(list)
+    for file in files:
+        kinds[_heading(file)].append(file)
+    for heading, alike in kinds.items():
+        if heading and is_over(small.intersection(alike), CROWD_FACTOR * limits.in_memory_mb):
+            crowd = set(alike)
+            result = [each for each in result if each.key or each.file not in crowd]
+            result.append(Given("", _as_one(alike)))
+    return result
+
+
+def _as_one(files: list[Found]) -> Found:
+    folder = Path(os.path.commonpath([file.path.parent for file in files]))
+    shared = os.path.commonprefix([split_name(Path(file.name))[0] for file in files])  # noqa: RUF071
+    stem = re.sub(r"[\W\d_]+$", "", shared) or folder.name
+    name = f"{stem}_{'전체' if is_korean(stem) else 'all'}"
+    # The member only tells it from another crowd in the same folder.
+    return Found(folder, name, (), (), member=files[0].name, parts=tuple(files), crowd=True)
