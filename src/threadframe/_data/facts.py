@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.api import types
 
 from threadframe._data.personal import looks_personal
-from threadframe._data.places import sql_name
+from threadframe._data.sql_guide import sql_name
 from threadframe._data.tables import Table
 from threadframe._engines.engine import Column
 from threadframe._language.labels import names_amount, names_code, words

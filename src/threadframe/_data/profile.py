@@ -10,7 +10,7 @@ from functools import cached_property
 
 from pandas import DataFrame
 
-from threadframe._data import places
+from threadframe._data import sql_guide
 from threadframe._data.facts import ColumnFacts, column_facts, folded, placed_facts
 from threadframe._data.joins import Join, declared_joins, find_joins
 from threadframe._data.tables import Table, shown_to_the_model
@@ -56,8 +56,8 @@ class TableGuide:
         self._facts = {name: _facts_of(table, private) for name, table in self._tables.items()}
         loaded = {name: table for name, table in self._tables.items() if not table.place}
         self.joins = [*find_joins(loaded, self._facts), *declared_joins(self._tables, self._facts)]
-        self._engines = places.engines(self._tables.values())
-        self._preface = places.preface(self._tables.values())
+        self._engines = sql_guide.engines(self._tables.values())
+        self._preface = sql_guide.preface(self._tables.values())
 
     def overview(
         self, budget_tokens: int, count: Count, *, brief: bool = False, ranges: bool = True
@@ -167,7 +167,7 @@ class TableGuide:
     def _heading(self, name: str, brief: bool = False) -> str:
         table = self._tables[name]
         if table.place:
-            parts = (self._engines[name], places.size_of(table), clipped(table.caption, MAX_LABEL_CHARS))
+            parts = (self._engines[name], sql_guide.size_of(table), clipped(table.caption, MAX_LABEL_CHARS))
             return f"{name} ({'; '.join(filter(None, parts))})"
         about = [] if brief else [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}"]
         about += [clipped(table.caption)] if table.caption else []
