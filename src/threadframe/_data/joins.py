@@ -6,8 +6,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ from threadframe._data.facts import BARE_LABELS, ColumnFacts, sample_of
 from threadframe._data.tables import Table
 from threadframe._language.labels import names_amount, names_code, names_measure, words
 from threadframe._language.words import stem
+from threadframe._studies import Studies, studied
 
 POOL_ROWS = 5_000
 PROBE_VALUES = 50
@@ -51,6 +53,7 @@ class _Key:
             self.pool = []
         self.values = set(self.pool)
         self.probe = self.pool[:: max(1, len(self.pool) // PROBE_VALUES)]
+        self._shares: WeakKeyDictionary[_Key, float] = WeakKeyDictionary()
 
     @cached_property
     def is_unique(self) -> bool:
@@ -76,7 +79,9 @@ class _Key:
     def share_in(self, other: _Key) -> float:
         if other.is_whole or all(value in other.values for value in self.probe):
             return len(other.values.intersection(self.probe)) / len(self.probe)
-        return float(other.column[other.column.isin(self.probe)].nunique() / len(self.probe))
+        if other not in self._shares:
+            self._shares[other] = other.column[other.column.isin(self.probe)].nunique() / len(self.probe)
+        return self._shares[other]
 
 
 def _keys(table: Table, columns: Iterable[ColumnFacts]) -> list[_Key]:
@@ -95,11 +100,17 @@ def _keys(table: Table, columns: Iterable[ColumnFacts]) -> list[_Key]:
     return [key for key in keys if key.pool and len(str(key.pool[0])) <= MAX_KEY_CHARS]
 
 
-def find_joins(tables: Mapping[str, Table], facts: Mapping[str, list[ColumnFacts]]) -> list[Join]:
+def find_joins(
+    tables: Mapping[str, Table], facts: Mapping[str, list[ColumnFacts]], studies: Studies | None = None
+) -> list[Join]:
     """Best first. Each key is compared with a few candidates only, so hundreds of tables stay cheap."""
     if len(tables) < 2:
         return []
-    keys = [key for name, table in tables.items() for key in _keys(table, facts[name])]
+    keys = [
+        key
+        for name, table in tables.items()
+        for key in studied(studies, name, "keys", partial(_keys, table, facts[name]))
+    ]
     layouts = {name: frozenset(table.frame.columns) for name, table in tables.items()}
     by_alias: dict[str, list[_Key]] = defaultdict(list)
     by_value: dict[object, list[_Key]] = defaultdict(list)

@@ -6,13 +6,14 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 from threadframe._data.facts import ColumnFacts, column_facts, folded
 from threadframe._data.joins import Join, find_joins
 from threadframe._data.tables import Table, shown_to_the_model
 from threadframe._language.words import name_terms
 from threadframe._readers.names import clipped, listed
+from threadframe._studies import Studies, studied
 from threadframe._text import counted
 
 Count = Callable[[str], int]
@@ -44,16 +45,21 @@ _LEFT_OUT = {
 class TableGuide:
     """Describes tables without quoting their rows."""
 
-    def __init__(self, tables: Mapping[str, Table], private_columns: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        tables: Mapping[str, Table],
+        private_columns: Collection[str] = (),
+        studies: Studies | None = None,
+    ) -> None:
         private = {folded(name) for name in private_columns}
         self._tables = shown_to_the_model(tables)
         self._also = [table for table in tables.values() if table.members and not table.stands_in]
         """Combined tables whose members are described in their own right."""
         self._facts = {
-            name: [column_facts(table, label, private) for label in table.frame.columns]
+            name: studied(studies, name, "facts", partial(_facts_of, table, private))
             for name, table in self._tables.items()
         }
-        self.joins = find_joins(self._tables, self._facts)
+        self.joins = find_joins(self._tables, self._facts, studies)
 
     def overview(
         self, budget_tokens: int, count: Count, *, brief: bool = False, ranges: bool = True
@@ -196,6 +202,10 @@ class TableGuide:
             for position, facts in enumerate(self._facts[name])
         ]
         return [(facts, bool(scores[facts])) for _, _, facts in sorted(entries, key=order)]
+
+
+def _facts_of(table: Table, private: Collection[str]) -> list[ColumnFacts]:
+    return [column_facts(table, label, private) for label in table.frame.columns]
 
 
 def _longest(render: Callable[[int], str], least: int, most: int, fits: Callable[[str], bool]) -> str:

@@ -8,13 +8,14 @@ import string
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 
 import pandas as pd
 
 from threadframe._language.labels import names_code
 from threadframe._language.words import STOP_WORDS, WORD, fold, is_korean, without_particles
+from threadframe._studies import Studies, studied
 
 _MOST_VALUES_A_COLUMN = 200_000
 _LONGEST_VALUE_CHARS = 60
@@ -56,22 +57,37 @@ class Unknown:
     nearest: tuple[str, ...]
 
 
+@dataclass
+class _Part:
+    """One table's share of the index."""
+
+    texts: dict[str, list[tuple[str, str, str]]] = field(default_factory=dict)
+    id_shapes: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
+    number_ids: list[tuple[str, str, pd.Index]] = field(default_factory=list)
+    unique: set[tuple[str, str]] = field(default_factory=set)
+    openings: set[str] = field(default_factory=set)
+
+
 class ValueIndex:
-    def __init__(self, tables: Mapping[str, pd.DataFrame], file_columns: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        tables: Mapping[str, pd.DataFrame],
+        file_columns: Mapping[str, str],
+        studies: Studies | None = None,
+    ) -> None:
         self._tables = tables
         self._file_columns = file_columns
-        self._texts: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
-        self._id_shapes: dict[str, list[str]] = defaultdict(list)
+        self._texts: dict[str, list[tuple[str, str, str]]] = {}
+        self._id_shapes: dict[str, dict[str, None]] = defaultdict(dict)
         self._number_ids: list[tuple[str, str, pd.Index]] = []
         self._labels = {
             _key(str(label)) for name, frame in tables.items() for label in (name, *frame.columns)
         }
         self._unique: set[tuple[str, str]] = set()
         self._containing = lru_cache(maxsize=256)(self._search)
-        for name, frame in tables.items():
-            for label, column in frame.items():
-                self._add(name, str(label), column)
-        self._openings = {key[:size] for key in self._texts for size in (1, _OPENING_CHARS)}
+        self._openings: set[str] = set()
+        for name in tables:
+            self._take_in(studied(studies, name, "values", partial(self._part_for, name)))
 
     def find(self, text: str) -> list[Match]:
         """In the order written. Where two overlap, the longer wins."""
@@ -145,7 +161,7 @@ class ValueIndex:
         found = []
         for word in dict.fromkeys(_WRITTEN_ID.findall(unicodedata.normalize("NFKC", text))):
             shape = _ID.fullmatch(key := _key(word))
-            known = self._id_shapes.get(shape[1], []) if shape else []
+            known = list(self._id_shapes.get(shape[1], ())) if shape else []
             if len(known) > 1 and key not in self._texts and key not in self._labels:
                 found.append((word, known))
         return found[:_MOST_IDS_SOUGHT]
@@ -170,21 +186,39 @@ class ValueIndex:
                 found += [(table, str(label), value) for value in sorted(held, key=len)[:_MOST_IDS_SOUGHT]]
         return found
 
-    def _add(self, table: str, label: str, column: pd.Series) -> None:
+    def _take_in(self, part: _Part) -> None:
+        """It leaves the part as it is, for the next index."""
+        shared = {key: self._texts[key] + part.texts[key] for key in self._texts.keys() & part.texts.keys()}
+        self._texts |= part.texts
+        self._texts |= shared
+        for shape, ids in part.id_shapes.items():
+            self._id_shapes[shape] |= ids
+        self._number_ids += part.number_ids
+        self._unique |= part.unique
+        self._openings |= part.openings
+
+    def _part_for(self, table: str) -> _Part:
+        part = _Part()
+        for label, column in self._tables[table].items():
+            self._add(part, table, str(label), column)
+        part.openings = {key[:size] for key in part.texts for size in (1, _OPENING_CHARS)}
+        return part
+
+    def _add(self, part: _Part, table: str, label: str, column: pd.Series) -> None:
         if pd.api.types.is_integer_dtype(column) and names_code(label):
-            self._number_ids.append((table, label, pd.Index(column.dropna().unique())))
+            part.number_ids.append((table, label, pd.Index(column.dropna().unique())))
         elif column.dtype.kind in "OU":
             try:
                 distinct = column.dropna().unique()
             except (TypeError, NotImplementedError):  # lists or records in cells
                 return
             if len(distinct) == len(column) or self._is_once_a_file(table, label, len(distinct)):
-                self._unique.add((table, label))
+                part.unique.add((table, label))
             for value in distinct[:_MOST_VALUES_A_COLUMN].tolist():
                 if isinstance(value, str) and len(value) <= _LONGEST_VALUE_CHARS and (key := _key(value)):
-                    if key not in self._texts and (shape := _ID.fullmatch(key)):
-                        self._id_shapes[shape[1]].append(key)
-                    self._texts[key].append((table, label, value))
+                    if shape := _ID.fullmatch(key):
+                        part.id_shapes[shape[1]][key] = None
+                    part.texts.setdefault(key, []).append((table, label, value))
 
     def _is_once_a_file(self, table: str, label: str, distinct: int) -> bool:
         """A product's id still names one thing when each month's stock list has it."""

@@ -17,6 +17,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from threadframe._errors import AnalystError
 from threadframe._sandbox import scratch
@@ -109,6 +110,7 @@ class WorkerProcess:
         self._orders: Any = None
         self._replies: Any = None
         self._version: str | None = None
+        self._sent: WeakValueDictionary[str, DataFrame] = WeakValueDictionary()
         self._draws = False
         self._child: _Child | None = None
         self.isolation: Isolation | None = None
@@ -215,11 +217,16 @@ class WorkerProcess:
 
     def _send_tables(self, tables: Mapping[str, DataFrame], version: str) -> None:
         self._version = None
-        self._ask({"do": "forget"})
+        kept = {name: table for name, table in tables.items() if self._sent.get(name) is table}
+        self._sent = WeakValueDictionary(kept)
+        self._ask({"do": "forget", "names": list(tables), "kept": list(kept)})
         for name, table in tables.items():
+            if name in kept:
+                continue
             buffers: list[pickle.PickleBuffer] = []
             data = pickle.dumps(_plain(table), protocol=5, buffer_callback=buffers.append)
             self._ask({"do": "table", "name": name}, [data, *(each.raw() for each in buffers)], name)
+            self._sent[name] = table
         self._version = version
 
     def _ask(self, order: dict[str, Any], parts: Sequence[wire.Part] = (), subject: str = "") -> Any:
@@ -315,6 +322,7 @@ class WorkerProcess:
                 link.close()
         self._orders = self._replies = self._control = self._version = self._child = None
         self._draws = False
+        self._sent.clear()
         return last_words.decode(errors="replace")
 
 

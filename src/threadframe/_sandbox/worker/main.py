@@ -74,7 +74,9 @@ class Worker:
             if order["do"] == "charts":
                 self._confinement.allow_reading(charts.prepare())
             elif order["do"] == "forget":
-                self._tables.clear()
+                # The rest follow, and take their places in this order.
+                places = dict.fromkeys(order["names"], pd.DataFrame())
+                self._tables = places | {name: self._tables[name] for name in order["kept"]}
                 gc.unfreeze()
                 gc.collect()
             else:
