@@ -26,6 +26,7 @@ from threadframe._privacy.guard import Guard
 from threadframe._privacy.pseudonyms import Pseudonyms
 from threadframe._records import Progress
 from threadframe._settings import Settings
+from threadframe._studies import Studies
 
 if TYPE_CHECKING:
     from threadframe._data.lookups import Lookups
@@ -35,7 +36,8 @@ if TYPE_CHECKING:
 class Dataset:
     """One version of the files, with no private value in it. It never changes, so turns can share it."""
 
-    def __init__(self, catalog: Catalog, settings: Settings, key: bytes, duck: DuckDB) -> None:
+    def __init__(self, catalog: Catalog, settings: Settings, key: bytes, duck: DuckDB, previous: Dataset | None = None) -> None:
+        """`previous` had the same settings. What it worked out about a table that is unchanged is kept."""
         self.settings, self.duck = settings, duck
         self.token = uuid.uuid4().hex
         """Tells its frames from any other's."""
@@ -44,7 +46,7 @@ class Dataset:
         frames = {name: table.frame for name, table in catalog.tables.items()}
         piles = [[t.name, *(str(m.table) for m in t.members)] for t in catalog.tables.values() if t.members]
         self._far = far = _far_private_columns(duck, catalog, settings)
-        self._pseudonyms = pseudonyms = Pseudonyms(
+        pseudonyms = Pseudonyms(
             frames,
             settings.private_columns,
             key,
@@ -52,6 +54,7 @@ class Dataset:
             alike=piles,
             also=far.labels if far else (),
             values=far.values if far else (),
+            previous=previous._pseudonyms if previous else None,
         )
         self.problems = (*catalog.problems, *(far.notices if far else ()))
         given = [table.name for table in catalog.tables.values() if not (table.named_after or table.members)]
@@ -61,6 +64,7 @@ class Dataset:
             names=[*given, *_words_of_code()],
             private=settings.private_columns,
         )
+        self._pseudonyms: Pseudonyms = pseudonyms
         self.private_columns = pseudonyms.columns
         self.tables, self._documents = hidden(catalog, pseudonyms, self.guard)
         self.frames = {name: table.frame for name, table in self.tables.items() if not table.place}
@@ -70,6 +74,10 @@ class Dataset:
         self.unlisted = [name for name in self.tables if name not in self.shown]
         self.versions = {name: table.source.version for name, table in self.tables.items()}
         self._overviews: dict[tuple[int, bool, bool], tuple[str, bool]] = {}
+        self._studies: Studies = {
+            name: previous._studies[name] if previous and self._has_as_it_was(name, previous) else {}
+            for name in self.tables
+        }
 
     def admit(self, question: str) -> str:
         """Begins a turn, and protects its question."""
@@ -106,13 +114,14 @@ class Dataset:
 
     @cached_property
     def guide(self) -> TableGuide:
-        return TableGuide(self.tables, self.private_columns)
+        return TableGuide(self.tables, self.private_columns, self._studies)
 
     @cached_property
     def values(self) -> ValueIndex:
         return ValueIndex(
             {name: table.frame for name, table in self.shown.items()},
             {name: table.file_column for name, table in self.shown.items() if table.members},
+            self._studies,
             self._lookups,
         )
 
@@ -130,6 +139,15 @@ class Dataset:
             (t.name, label) for t in placed for label, whole in self.guarded_columns(t.name).items() if whole
         }
         return Lookups(self.duck, placed, private)
+
+    def _has_as_it_was(self, name: str, previous: Dataset) -> bool:
+        old, new = previous.tables.get(name), self.tables[name]
+        return (
+            old is not None
+            and old.frame is new.frame
+            and (old.source, old.descriptions, old.place) == (new.source, new.descriptions, new.place)
+            and (previous.private_columns, old.masked) == (self.private_columns, new.masked)
+        )
 
     def _real(self, table: Table) -> Table:
         return self.catalog.tables[str(self.guard.real_source(table.source).table)]
@@ -175,6 +193,6 @@ class Files:
             data, afresh = (self._data, False) if data is None else (data, True)
             catalog = self._sources.catalog(data, progress, afresh=afresh)
             if catalog is not self.latest.catalog:
-                self.latest = Dataset(catalog, self._settings, self._key, self._sources.duck)
+                self.latest = Dataset(catalog, self._settings, self._key, self._sources.duck, self.latest)
             self._data = data
             return self.latest

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 from pandas import DataFrame
 
@@ -16,6 +16,7 @@ from threadframe._data.joins import Join, declared_joins, find_joins
 from threadframe._data.tables import Table, shown_to_the_model
 from threadframe._language.words import name_terms
 from threadframe._readers.names import clipped, listed
+from threadframe._studies import Studies, studied
 from threadframe._text import counted
 
 Count = Callable[[str], int]
@@ -47,15 +48,15 @@ _LEFT_OUT = {
 class TableGuide:
     """Describes tables without quoting their rows."""
 
-    def __init__(self, tables: Mapping[str, Table], private_columns: Collection[str] = ()) -> None:
+    def __init__(self, tables: Mapping[str, Table], private_columns: Collection[str] = (), studies: Studies | None = None) -> None:
         self._all = tables
         self._private = private = {folded(name) for name in private_columns}
         self._tables = shown_to_the_model(tables)
         self._also = [table for table in tables.values() if table.members and not table.stands_in]
         """Combined tables whose members are described in their own right."""
-        self._facts = {name: _facts_of(table, private) for name, table in self._tables.items()}
+        self._facts = {name: studied(studies, name, "facts", partial(_facts_of, table, private)) for name, table in self._tables.items()}
         loaded = {name: table for name, table in self._tables.items() if not table.place}
-        self.joins = [*find_joins(loaded, self._facts), *declared_joins(self._tables, self._facts)]
+        self.joins = [*find_joins(loaded, self._facts, studies), *declared_joins(self._tables, self._facts)]
         self._engines = sql_guide.engines(self._tables.values())
         self._preface = sql_guide.preface(self._tables.values())
 
