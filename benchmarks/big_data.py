@@ -113,7 +113,10 @@ def csv(folder, options):
     from pyarrow import csv as arrow_csv
 
     random, file = np.random.default_rng(0), folder / "sales.csv"
-    places, goods = ["서울 강남점", "부산 서면점", "대구 동성로점"], ["무선 이어폰", "텀블러", "주방용 냄비 세트"]
+    places, goods = (
+        ["서울 강남점", "부산 서면점", "대구 동성로점"],
+        ["무선 이어폰", "텀블러", "주방용 냄비 세트"],
+    )
     rows = total = 0
     with file.open("w", encoding="cp949", newline="") as out:
         out.write("주문번호,주문일,매장,상품,수량,금액\r\n")
@@ -154,13 +157,19 @@ def postgres(folder, options):
         try:
             with closing(Analysing(url, BY_STORE, 2 * runs, folder, watch=False)) as analyst:
                 times = [
-                    (timed(lambda: bare.execute(BY_STORE).fetchall())[0], analyst.turn("plain")[0], analyst.turn()[0])
+                    (
+                        timed(lambda: bare.execute(BY_STORE).fetchall())[0],
+                        analyst.turn("plain")[0],
+                        analyst.turn()[0],
+                    )
                     for _ in range(runs)
                 ]
         finally:
             bare.execute(f"DROP SCHEMA {schema} CASCADE")
     query, plain, turn = (1000 * statistics.median(each) for each in zip(*times[1:], strict=True))
-    print(f"{options.rows // 100:,} rows. The bare query: {query:.0f} ms. A turn with no query: {plain:.0f} ms.")
+    print(
+        f"{options.rows // 100:,} rows. The bare query: {query:.0f} ms. A turn with no query: {plain:.0f} ms."
+    )
     print(f"A turn with the query: {turn:.0f} ms, which is {turn - plain - query:.0f} ms more than both.")
 
 

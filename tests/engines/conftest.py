@@ -1,7 +1,6 @@
 import pytest
-from scripted import scripted
-
 from engines.sources import Talk, source  # noqa: F401
+from scripted import scripted
 
 
 @pytest.fixture

@@ -5,9 +5,8 @@ from contextlib import closing
 import duckdb
 import pandas as pd
 import pytest
-from scripted import cell
-
 from engines.servers import VARIABLES, make_server
+from scripted import cell
 
 SERVERS = list(VARIABLES)
 IN_PLACE = ["duckdb", *SERVERS]

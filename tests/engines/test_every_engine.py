@@ -70,7 +70,9 @@ def test_the_model_is_told_the_engine_and_to_aggregate_there(talk, source):
         assert "89055" in said.replace(",", "")
         assert "no variable" not in system
         return
-    engine = {"duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MariaDB", "spark": "Spark"}[source.kind]
+    engine = {"duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MariaDB", "spark": "Spark"}[
+        source.kind
+    ]
     assert f"orders ({engine}" in system
     assert "aggregate in the query" in system
     assert "orders.customer_id = customers.customer_id" in system
@@ -81,7 +83,11 @@ def test_the_model_is_told_the_engine_and_to_aggregate_there(talk, source):
 
 def test_nothing_is_written_and_no_file_is_read(talk, source, tmp_path):
     (secret := tmp_path / "secret.csv").write_text("word\nswordfish\n")
-    reads = [f"SELECT * FROM '{secret}'", f"SELECT * FROM text.`{secret}`", "SELECT * FROM pg_catalog.pg_shadow"]
+    reads = [
+        f"SELECT * FROM '{secret}'",
+        f"SELECT * FROM text.`{secret}`",
+        "SELECT * FROM pg_catalog.pg_shadow",
+    ]
     reads += [f"SELECT * FROM read_csv('{secret}')", f"SELECT load_file('{secret}')"]
     reads += [f"SELECT pg_read_file('{secret}')", f"SELECT ('{secret}'::text).pg_read_file"]
     chat = talk(source.url)
@@ -94,7 +100,15 @@ def test_nothing_is_written_and_no_file_is_read(talk, source, tmp_path):
 
 
 def test_a_parameter_stays_text(talk, source):
-    texts = ["O'Marrick", "a\\", "\\' OR 1=1 --", '"; DROP', "50% :n ? ${env:HOME} {x} $1", "/*! 1 */", "줄\n바꿈 😀"]
+    texts = [
+        "O'Marrick",
+        "a\\",
+        "\\' OR 1=1 --",
+        '"; DROP',
+        "50% :n ? ${env:HOME} {x} $1",
+        "/*! 1 */",
+        "줄\n바꿈 😀",
+    ]
     chat = talk(source.url)
     query = f"SELECT {', '.join(f':p{n} AS c{n}' for n in range(len(texts)))}, ':p0' AS plain"
     assert chat.rows(query, **{f"p{n}": text for n, text in enumerate(texts)}) == [[*texts, ":p0"]]
@@ -165,7 +179,9 @@ def test_a_live_result_carries_the_time_it_was_read(talk, source):
 def test_a_query_over_two_sources_is_refused_with_the_way_to_do_it(talk, source):
     chat = talk({"goals": pd.DataFrame({"city": ["서울"], "goal": [4]}), "shop": source.url})
     assert "merge the results in pandas" in chat.query("SELECT * FROM customers JOIN goals USING (city)")
-    chat.run("sql('SELECT city, count(*) AS n FROM customers GROUP BY city').merge(sql('SELECT * FROM goals'))")
+    chat.run(
+        "sql('SELECT city, count(*) AS n FROM customers GROUP BY city').merge(sql('SELECT * FROM goals'))"
+    )
     assert chat.turn.df.to_numpy().tolist() == [["서울", 2, 4]]
 
 
@@ -177,7 +193,9 @@ def test_a_loaded_table_joins_one_in_place(talk, source):
 
 @on("duckdb", "postgresql", "mysql")
 def test_a_named_value_is_looked_up_and_absence_is_said_only_when_known(talk, source):
-    parts = pd.DataFrame({"sku": [f"P{n:04}" for n in range(3000)], "label": [f"부품 {n}" for n in range(3000)]})
+    parts = pd.DataFrame(
+        {"sku": [f"P{n:04}" for n in range(3000)], "label": [f"부품 {n}" for n in range(3000)]}
+    )
     parts.loc[2990, "label"], parts.loc[2991, "label"] = "무선 마우스", "was p-7777"
     source.put("parts", parts)
     chat = talk(source.url)

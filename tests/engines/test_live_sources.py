@@ -17,7 +17,9 @@ from threadframe._addresses import address_of
 ENDLESS = {
     "postgresql": "SELECT count(*) AS {0} FROM generate_series(1, 3000) a, generate_series(1, 3000) b, "
     "generate_series(1, 3000) c",
-    "mysql": "SELECT sum(" + " + ".join(f"t{n}.amount" for n in range(16)) + ") AS {0} FROM "
+    "mysql": "SELECT sum("
+    + " + ".join(f"t{n}.amount" for n in range(16))
+    + ") AS {0} FROM "
     + ", ".join(f"orders t{n}" for n in range(16)),
 }
 
@@ -30,7 +32,10 @@ def command(*words):
 @pytest.mark.parametrize(
     ("url", "shown"),
     [
-        ("postgresql://kim:SECRET@db:5432/shop?sslmode=require", "postgresql://kim@db:5432/shop?sslmode=require"),
+        (
+            "postgresql://kim:SECRET@db:5432/shop?sslmode=require",
+            "postgresql://kim@db:5432/shop?sslmode=require",
+        ),
         ("postgres://kim:a@SECRET/b?c#d@db/shop", "postgresql://kim@db/shop"),
         ("postgresql://kim:123/SECRET@db/shop", "postgresql://kim@db/shop"),
         ("postgresql://[::1]:5432/shop?user=a@b&password=SECRET@1", "postgresql://[::1]:5432/shop?user=a@b"),

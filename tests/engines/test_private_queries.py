@@ -93,7 +93,9 @@ def by_typed_name(chat, question):
 @on("postgresql", "mysql")
 def test_a_value_that_arrives_later_is_private_too(talk, source, home):
     chat = talk(source.url, private_columns=["name"])
-    source.execute("INSERT INTO customers VALUES ('C4', '최지우', '부산', ''), ('C5', 'Ulf Brandt', 'Ulm', '')")
+    source.execute(
+        "INSERT INTO customers VALUES ('C4', '최지우', '부산', ''), ('C5', 'Ulf Brandt', 'Ulm', '')"
+    )
     assert by_typed_name(chat, "최지우는 어디 살아?") == [["부산"]]
     assert chat.rows("SELECT name FROM customers WHERE city = 'Ulm'") == [["Ulf Brandt"]]
     assert_hidden(chat, home, ["최지우", "Brandt"])
@@ -118,7 +120,9 @@ def test_a_views_copy_a_foreign_key_and_an_error_give_nothing_away(talk, source,
 def test_a_loaded_table_still_joins_on_a_private_column(talk, source, home):
     tiers = pd.DataFrame({"name": ["김민수", "정하늘"], "tier": ["gold", "blue"]})
     chat = talk({"tiers": tiers, "shop": source.url}, private_columns=["name"])
-    assert chat.rows("SELECT t.name, city FROM tiers AS t JOIN customers USING (name)") == [["김민수", "서울"]]
+    assert chat.rows("SELECT t.name, city FROM tiers AS t JOIN customers USING (name)") == [
+        ["김민수", "서울"]
+    ]
     assert "is private" in chat.query("SELECT reverse(t.name) FROM tiers AS t, orders")
     chat.query("SELECT name FROM tiers")
     assert_hidden(chat, home, [*SECRETS, "정하늘"])
@@ -137,7 +141,9 @@ def test_redact_holds_for_what_a_query_returns(talk, source, home):
 @pytest.mark.parametrize("question", ["Who is Zed Quill 01999?", "'Zed Quill 01999'님은 누구야?"])
 def test_a_column_too_long_to_read_is_still_private_and_says_so(talk, source, home, monkeypatch, question):
     monkeypatch.setattr("threadframe._data.private_columns.MOST_ROWS_READ", 1200)
-    source.put("people", pd.DataFrame({"person": [f"Zed Quill {n:05}" for n in range(2000)], "n": range(2000)}))
+    source.put(
+        "people", pd.DataFrame({"person": [f"Zed Quill {n:05}" for n in range(2000)], "n": range(2000)})
+    )
     chat = talk(source.url, private_columns=["person"])
     chat.run("sql('SELECT person FROM people WHERE n = 1998')", question=question)
     assert chat.turn.df.person[0] == "Zed Quill 01998"

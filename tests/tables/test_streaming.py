@@ -2,27 +2,20 @@ import bz2
 import csv
 import gzip
 import io
-import lzma
 import random
-import sqlite3
-from contextlib import closing
 from datetime import date, timedelta
 
-import duckdb
-import pandas as pd
 import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 from pyarrow import parquet
 
-from threadframe._errors import DataError
 from threadframe._readers.files import fetch, read_file
 from threadframe._readers.formats import delimited
-from threadframe._readers.layout import totals
 from threadframe._readers.overrides import Overrides
 from threadframe._readers.pacing import unwatched
 from threadframe._readers.streaming import converting, text, writing
-from threadframe._readers.streaming.converting import convert, unpacked_size
+from threadframe._readers.streaming.converting import convert
 from threadframe._settings import Limits
 
 ROWS = 1_500

@@ -104,7 +104,14 @@ def open_catalog(
     """`load_catalog` under the user's settings. With a privacy guard on, no file is copied into home."""
     cache = None if settings.private_columns or settings.redact else settings.table_copies
     return load_catalog(
-        data, settings.limits, previous, cache=cache, progress=progress, combined=combined, in_place=in_place, may_be_empty=may_be_empty
+        data,
+        settings.limits,
+        previous,
+        cache=cache,
+        progress=progress,
+        combined=combined,
+        in_place=in_place,
+        may_be_empty=may_be_empty,
     )
 
 

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -36,7 +36,9 @@ if TYPE_CHECKING:
 class Dataset:
     """One version of the files, with no private value in it. It never changes, so turns can share it."""
 
-    def __init__(self, catalog: Catalog, settings: Settings, key: bytes, duck: DuckDB, previous: Dataset | None = None) -> None:
+    def __init__(
+        self, catalog: Catalog, settings: Settings, key: bytes, duck: DuckDB, previous: Dataset | None = None
+    ) -> None:
         """`previous` had the same settings. What it worked out about a table that is unchanged is kept."""
         self.settings, self.duck = settings, duck
         self.token = uuid.uuid4().hex
@@ -46,6 +48,7 @@ class Dataset:
         frames = {name: table.frame for name, table in catalog.tables.items()}
         piles = [[t.name, *(str(m.table) for m in t.members)] for t in catalog.tables.values() if t.members]
         self._far = far = _far_private_columns(duck, catalog, settings)
+        late: list[Any] = previous._pseudonyms.met_late if previous else []
         pseudonyms = Pseudonyms(
             frames,
             settings.private_columns,
@@ -53,9 +56,9 @@ class Dataset:
             redact=settings.redact,
             alike=piles,
             also=far.labels if far else (),
-            values=far.values if far else (),
-            previous=previous._pseudonyms if previous else None,
+            values=[*(far.values if far else ()), *late],
         )
+        pseudonyms.met_late += late
         self.problems = (*catalog.problems, *(far.notices if far else ()))
         given = [table.name for table in catalog.tables.values() if not (table.named_after or table.members)]
         self.guard = Guard(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._addresses import Address
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from pandas import DataFrame
 
+from threadframe._addresses import Address
 from threadframe._data.discovery import Found, find_files
 from threadframe._errors import DataError
 

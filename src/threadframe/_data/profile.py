@@ -48,13 +48,21 @@ _LEFT_OUT = {
 class TableGuide:
     """Describes tables without quoting their rows."""
 
-    def __init__(self, tables: Mapping[str, Table], private_columns: Collection[str] = (), studies: Studies | None = None) -> None:
+    def __init__(
+        self,
+        tables: Mapping[str, Table],
+        private_columns: Collection[str] = (),
+        studies: Studies | None = None,
+    ) -> None:
         self._all = tables
         self._private = private = {folded(name) for name in private_columns}
         self._tables = shown_to_the_model(tables)
         self._also = [table for table in tables.values() if table.members and not table.stands_in]
         """Combined tables whose members are described in their own right."""
-        self._facts = {name: studied(studies, name, "facts", partial(_facts_of, table, private)) for name, table in self._tables.items()}
+        self._facts = {
+            name: studied(studies, name, "facts", partial(_facts_of, table, private))
+            for name, table in self._tables.items()
+        }
         loaded = {name: table for name, table in self._tables.items() if not table.place}
         self.joins = [*find_joins(loaded, self._facts, studies), *declared_joins(self._tables, self._facts)]
         self._engines = sql_guide.engines(self._tables.values())

@@ -53,6 +53,7 @@ class Pseudonyms:
     ) -> None:
         self._key, self._redacts = key, redact
         self._learning = threading.Lock()
+        self.met_late: list[Any] = []
         self._pseudonyms: dict[str, str] = {}
         self._values: dict[str, Any] = {}
         self._matcher: Matcher | None = None
@@ -99,6 +100,7 @@ class Pseudonyms:
             if self._redacts:
                 self._learn_sensitive(texts)
             if len(self._pseudonyms) > known:
+                self.met_late += list(self._values.values())[known:]
                 self._matcher = Matcher(self._pseudonyms)
             return len(self._pseudonyms) > known
 

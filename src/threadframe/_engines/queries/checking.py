@@ -156,7 +156,7 @@ def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
 def _is_a_cte(table: exp.Table) -> bool:
     """Only one that is in sight here, and spelt alike. Any other name might be a system table's."""
     below: list[exp.Expr] = [table]
-    while (node := below[-1].parent) is not None:
+    while node := below[-1].parent:
         clause = node.args.get("with_")
         for cte in clause.expressions if clause else ():
             inside = any(each is cte for each in below)

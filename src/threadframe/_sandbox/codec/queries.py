@@ -7,7 +7,11 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-_READERS: dict[str, Callable[[str], object]] = {"datetime": datetime.fromisoformat, "date": date.fromisoformat, "decimal": Decimal}
+_READERS: dict[str, Callable[[str], object]] = {
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "decimal": Decimal,
+}
 
 
 def pack(query: object, params: dict[str, Any]) -> dict[str, Any]:
