@@ -29,6 +29,8 @@ ATTEMPTS = [
     "SELECT x FROM customers, LATERAL (SELECT reverse(name) AS x) AS t",
     "WITH RECURSIVE t(x) AS (SELECT name FROM customers UNION SELECT substr(x, 2) FROM t) SELECT * FROM t",
     "WITH RECURSIVE t AS (SELECT * FROM customers) SELECT * FROM t",
+    "WITH RECURSIVE customers AS (SELECT * FROM customers) SELECT reverse(name) FROM customers",
+    "WITH customers AS (SELECT * FROM customers) SELECT reverse(name) FROM customers",
     "SELECT CAST(name AS INT) FROM customers",
     "SELECT city FROM customers WHERE name LIKE 'O%'",
     "SELECT city FROM customers WHERE name > 'N'",

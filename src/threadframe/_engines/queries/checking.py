@@ -130,15 +130,18 @@ def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
         if isinstance(table.this, exp.Func) and not table.db:
             continue
         written = tuple(part.name for part in table.parts)
+        if not table.alias:
+            table.set("alias", exp.TableAlias(this=table.this.copy()))
         if len(written) == 1 and _is_a_cte(table):
+            table.set("this", _as_a_cte(table.name))
             continue
         known = meant(written, tables)
         used += [known] * (known not in used)
-        if not table.alias:
-            table.set("alias", exp.TableAlias(this=table.this.copy()))
         table.set("this", exp.to_identifier(stand_in(used.index(known)), quoted=True))
         table.set("db", None)
         table.set("catalog", None)
+    for cte in tree.find_all(exp.CTE):
+        cte.args["alias"].set("this", _as_a_cte(cte.alias))
     if other := next((table for table in used if table.source != used[0].source), None):
         raise QueryError(
             f"One query reads one source, but {used[0].name} is in {used[0].source} and {other.name} is in "
@@ -153,15 +156,18 @@ def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
     return tuple(used)
 
 
+def _as_a_cte(name: str) -> exp.Identifier:
+    """A name that no real table has, so that an engine which resolves it otherwise finds nothing."""
+    return exp.to_identifier(f"with {name.casefold()}", quoted=True)
+
+
 def _is_a_cte(table: exp.Table) -> bool:
-    """Only one that is in sight here, and spelt alike. Any other name might be a system table's."""
     below: list[exp.Expr] = [table]
     while node := below[-1].parent:
-        clause = node.args.get("with_")
-        for cte in clause.expressions if clause else ():
+        clause = node.args.get("with_") or exp.With()
+        for cte in clause.expressions:
             inside = any(each is cte for each in below)
-            if (not inside or clause.args.get("recursive")) and cte.alias.casefold() == table.name.casefold():
-                table.set("this", cte.args["alias"].this.copy())
+            if (not inside or clause.recursive) and cte.alias.casefold() == table.name.casefold():
                 return True
             if inside:
                 break
