@@ -1,3 +1,4 @@
+import glob
 import os
 import signal
 import socket
@@ -48,7 +49,8 @@ def is_running(pid):
 def endless_cell(host=None):
     """Wait for ENDLESS to start, and return its scratch folder, its id and its parent's."""
     pattern = f"threadframe-cell-{host or os.getpid()}-*/*-*"
-    (flag,) = eventually(lambda: list(Path(tempfile.gettempdir()).glob(pattern)))
+    # Path.glob raises if a folder goes while it is being searched.
+    (flag,) = eventually(lambda: list(map(Path, glob.glob(f"{tempfile.gettempdir()}/{pattern}"))))  # noqa: PTH207
     return flag.parent, *map(int, flag.name.split("-"))
 
 

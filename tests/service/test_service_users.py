@@ -123,7 +123,7 @@ def test_conversations_run_side_by_side_on_a_bounded_pool(open_analyst, monkeypa
         everyone.wait()
         return obey(messages)
 
-    model = scripted(script=together)
+    model, others = scripted(script=together), workers()
     analyst = open_analyst(model)
 
     def converse(user):
@@ -133,7 +133,7 @@ def test_conversations_run_side_by_side_on_a_bounded_pool(open_analyst, monkeypa
     with ThreadPoolExecutor(len(users)) as pool:
         assert list(pool.map(converse, users)) == users
     assert all(sum(user in text_of(request) for user in users) == 1 for request in model.requests)
-    started = workers()
+    started = set(workers()) - set(others)
     assert 1 <= len(started) <= 2
     analyst.close()
     assert all(map(gone, started))

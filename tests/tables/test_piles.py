@@ -72,7 +72,7 @@ def test_columns_are_matched_by_name_and_keep_their_values(combine):
     assert frame["day"].tolist() == [pd.Timestamp("2026-01-02"), pd.NaT]
     assert frame["paid"].tolist() == [True, pd.NA]
     assert frame["total_amount"].tolist() == [9007199254740993, pd.NA]
-    assert pile.said == ""
+    assert pile.said == "a3.csv: The table has column names but no rows."
 
 
 @pytest.mark.parametrize(
