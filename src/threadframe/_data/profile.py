@@ -72,9 +72,10 @@ class TableGuide:
         self, budget_tokens: int, count: Count, *, brief: bool = False, ranges: bool = True
     ) -> tuple[str, bool]:
         """The fullest description that fits, and whether it lists every column of every table."""
-        left = budget_tokens - count(self._preface) if self._preface else budget_tokens
+        preface = "" if brief else self._preface
+        left = budget_tokens - count(preface) if preface else budget_tokens
         text, is_whole = self._overview(max(left, budget_tokens // 4), count, brief, ranges)
-        return "\n".join(filter(None, [self._preface, text])), is_whole
+        return "\n".join(filter(None, [preface, text])), is_whole
 
     def columns_of(self, name: str) -> DataFrame:
         """For a model that looks up what the overview had no room for."""

@@ -50,6 +50,21 @@ CODE = [
     ("Who wrote the most?", f"{_MERGED}\ndf.groupby(['id', 'name']).size().nlargest(1)"),
 ]
 
+SQL_TABLES = """\
+Tables:
+books: book_id text, title text, genre text, pages integer
+loans: book_id text, day date, fee integer"""
+
+QUERIES = [
+    ("Which books are poetry?\n# books.genre = 'Poetry'", "SELECT title FROM books WHERE genre = 'Poetry'"),
+    ("그중에 90쪽 넘는 건 몇 권이야?", "SELECT count(*) AS books FROM books WHERE genre = 'Poetry' AND pages > 90"),
+    (
+        "Which genre brought in the most fees in March?\n# period = 2020-03-01 to 2020-03-31",
+        "SELECT b.genre, sum(l.fee) AS fees FROM loans l JOIN books b ON b.book_id = l.book_id\n"
+        "WHERE l.day >= '2020-03-01' AND l.day < '2020-04-01' GROUP BY b.genre ORDER BY fees DESC LIMIT 1",
+    ),
+]
+
 # These name no kind of thing, since the model would borrow the word: "There are 51 books."
 SENTENCES = [
     (

@@ -7,6 +7,7 @@ examples, which llama.cpp reads once and then reuses.
 
 from __future__ import annotations
 
+from threadframe._context.focus import describe_question
 import json
 import re
 import textwrap
@@ -33,6 +34,10 @@ RULES = (
     "You write short pandas code that answers each question about the user's DataFrames. "
     "A follow-up keeps the earlier filters, unless it replaces them. Use only the listed columns."
 )
+_QUERY_RULES = (
+    "You write one short SQL query that answers each question about the user's tables. "
+    "A follow-up keeps the earlier filters, unless it replaces them. Use only the listed columns."
+)
 _SENTENCE_RULES = (
     "You answer the question from the result, in one short sentence, in the question's language."
 )
@@ -40,6 +45,8 @@ _FAILED = ("I could not ", "계산하지 못했")
 _VERDICTS = {"True": ("Yes", "네"), "False": ("No", "아니요")}
 _LONG_FRACTION = re.compile(r"(?<![\w.])[1-9]\d*\.\d{5,}")
 _FENCE = "```python\n"
+_SQL_FENCE = "```sql\n"
+_QUERY_CELL = re.compile(r'sql\("""\n(.*)\n"""\)', re.DOTALL)
 _MOST_CELLS = 3
 _CODE_TOKENS = 130
 _SENTENCE_TOKENS = 120
@@ -60,9 +67,14 @@ class CodeBlocks(Way):
         links = self._links[dataset] = self._links.get(dataset) or TableLinks(dataset)
         tables, whole = situation.tables(brief=True)
         hinted = hints(situation, links)
-        return _CodePrompt(
+        engines = ", ".join(dict.fromkeys(table.engine for table in dataset.shown.values() if table.place))
+        if engines:
+            values = describe_question(situation.turn.question, dataset.values, situation.today)
+            hinted = replace(hinted, values="; ".join(values))
+            tables = f"Write SQL for {engines}. {tables}"
+        return (_QueryPrompt if engines else _CodePrompt)(
             system={
-                "rules": RULES,
+                "rules": _QUERY_RULES if engines else RULES,
                 # Next to the question, the date would draw a small model into date arithmetic.
                 "date": f"Today is {situation.today}." if links.dated() else "",
                 "instructions": situation.instructions,
@@ -76,7 +88,7 @@ class CodeBlocks(Way):
             hints=hinted,
             links=links,
             # The share is of the budget, not of the calibrated limit, so that the cached opening stays.
-            examples=_examples_within(meter.budget_tokens * 9 // 20, meter.messages),
+            examples=examples.QUERIES if engines else _examples_within(meter.budget_tokens * 9 // 20, meter.messages),
         )
 
 
@@ -168,6 +180,38 @@ class _CodePrompt(Prompt):
 
 
 @dataclass(frozen=True, kw_only=True)
+class _QueryPrompt(_CodePrompt):
+    """Where some table is not loaded, the model writes only the SQL, and the cell is made round it."""
+
+    def own_words(self) -> list[str]:
+        return [*super().own_words(), examples.SQL_TABLES]
+
+    def opening(self) -> Messages:
+        own = joined({name: text for name, text in self.system.items() if name != "rules"})
+        return [
+            SystemMessage(f"{_QUERY_RULES}\n\n{examples.SQL_TABLES}"),
+            *(message for asked, query in self.examples for message in _asked(asked, query)),
+            HumanMessage(f"Now other data. {own}"),
+            AIMessage("Ready."),
+        ]
+
+    def past(self, turn: Exchange) -> Messages:
+        query = _QUERY_CELL.fullmatch(last_working_code(turn))
+        return _asked(_with_hint(turn), query[1]) if query else []
+
+    def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
+        return [super().present(turn, clip)[0], AIMessage(_SQL_FENCE)]
+
+    def options(self) -> dict[str, Any]:
+        return {"stop": ["```", ";"], "max_tokens": 2 * _CODE_TOKENS, "fixed": 1 + 2 * len(self.examples)}
+
+    def read(self, reply: Reply) -> Reply:
+        query = reply.text.strip()
+        code = f"sql({query!r})" if '"""' in query or "\\" in query else f'sql("""\n{query}\n""")'
+        return replace(reply, text="", calls=(ToolCall(new_call_id(), "run_pandas", {"code": code}),))
+
+
+@dataclass(frozen=True, kw_only=True)
 class _SentencePrompt(Prompt):
     hints: Hints
     grammar: str
@@ -214,6 +258,10 @@ def _examples_within(tokens: int, cost: Callable[[Messages], int]) -> list[tuple
 
 def _worked(pairs: Sequence[tuple[str, str]]) -> Messages:
     return [message for question, code in pairs for message in (HumanMessage(question), _block(code))]
+
+
+def _asked(question: str, query: str) -> Messages:
+    return [HumanMessage(question), AIMessage(f"{_SQL_FENCE}{query}\n```")]
 
 
 def _with_hint(turn: Exchange) -> str:
