@@ -100,7 +100,7 @@ def locked(place: Path, seconds: float) -> Iterator[None]:
 
 def remove(path: Path) -> None:
     with suppress(FileNotFoundError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        shutil.rmtree(path) if path.suffix in (".converted", ".converting") else path.unlink()
 
 
 def sweep(cache: Path) -> None:

@@ -45,7 +45,7 @@ class Session:
                 "pin_threads": "off",
             }
         )
-        self._database.execute("SET python_enable_replacements = false")
+        self._database.execute("SET python_enable_replacements = false; SET enable_progress_bar = false")
         if (most := max(1, memory_mb // MB_PER_THREAD)) < (os.cpu_count() or 1):
             self._database.execute(f"SET threads = least({most}, current_setting('threads'))")
 
