@@ -27,6 +27,8 @@ WRITES = [
     "SELECT 1; DELETE FROM orders",
     "COMMIT; BEGIN READ WRITE; DELETE FROM orders",
     "WITH gone AS (DELETE FROM orders RETURNING *) SELECT * FROM gone",
+    "WITH c AS (COPY orders TO 'made.csv') SELECT 1",
+    "SELECT * FROM duckdb_tables()",
     "SELECT * INTO made FROM orders",
     "SELECT * FROM orders FOR UPDATE",
     "INSERT OVERWRITE TABLE orders SELECT * FROM orders LIMIT 0",

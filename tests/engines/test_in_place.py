@@ -14,8 +14,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scripted import cell, scripted
 
-from threadframe import read_tables
+from threadframe import Analyst, read_tables
 from threadframe._data import conversions, discovery, loading
 from threadframe._data.cache import clear
 from threadframe._data.catalog import load_catalog
@@ -207,6 +208,16 @@ def test_part_files_are_one_table_beside_other_files(folder, name):
     save(folder / "sales" / "stores.csv", pd.DataFrame({"store": [1]}))
     shown = shown_to_the_model(load_catalog(folder, SMALL).tables)
     assert {name: table.rows for name, table in shown.items()} == {"sales": 4, "stores": 1}
+
+
+def test_the_model_is_shown_the_folder_and_a_cell_still_finds_its_files(folder, home):
+    for store in ("007", "012"):
+        save(folder / "판매" / f"store={store}" / "part-0.parquet", orders(4))
+    model = scripted(cell("print(sorted(set(판매.store)), len(part_0_store_007))"), "끝.")
+    with Analyst(folder, home=home, model=model) as analyst:
+        analyst.ask("매장은?", thread_id="a")
+    assert "판매 (8 rows)" in model.last_prompt
+    assert "['007', '012'] 4" in model.last_prompt
 
 
 def test_files_that_only_look_like_parts_stay_apart(folder):

@@ -123,7 +123,7 @@ class Dataset:
     def values(self) -> ValueIndex:
         return ValueIndex(
             {name: table.frame for name, table in self.shown.items()},
-            {name: table.file_column for name, table in self.shown.items() if table.members},
+            {name: table.file_column for name, table in self.shown.items() if table.file_column},
             self._studies,
             self._lookups,
         )

@@ -173,7 +173,7 @@ def _categories(table: Table, column: pd.Series[Any]) -> tuple[str, ...]:
     except TypeError:
         return ()
     repeats = column.count() - len(distinct)
-    if table.members:
+    if table.file_column:
         repeats = table.frame[[table.file_column, str(column.name)]].dropna().duplicated().sum()
     if len(distinct) > MAX_CATEGORIES or repeats < max(1, len(distinct) // 2):
         return ()

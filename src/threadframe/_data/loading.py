@@ -21,7 +21,7 @@ from threadframe._engines.duck.host import DuckDB
 from threadframe._engines.engine import QueryError
 from threadframe._errors import DataError
 from threadframe._readers.archives import ARCHIVE, Member, open_archive
-from threadframe._readers.files import DUCKDB, _describe, fetch, is_worth_caching, read_file
+from threadframe._readers.files import DUCKDB, add_descriptions, fetch, is_worth_caching, read_file
 from threadframe._readers.formats.dataframes import snapshot
 from threadframe._readers.grid import Contents, OverLimit, Sheet
 from threadframe._readers.names import clipped, listed
@@ -243,7 +243,7 @@ class Loader:
             placed = self._parquet(file, copies)
         contents = Contents([sheet for sheet, _ in placed])
         if not copies:
-            _describe(contents, replace(settings[0], types={}))
+            add_descriptions(contents, replace(settings[0], types={}))
             if types := settings[0].types.keys() & {*contents.sheets[0].frame.columns}:
                 message = (
                     f"It is not loaded, so threadframe.toml cannot set the type of {listed(sorted(types))}."

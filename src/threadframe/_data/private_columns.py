@@ -33,6 +33,13 @@ class PrivateColumns:
         self._duck, self._tables = duck, tables
         self._unread: list[Label] = []
         named = named_private({name: table.frame for name, table in tables.items()}, entries)
+        # DuckDB numbers the second of two columns whose names differ only in case.
+        named |= {
+            (name, other)
+            for name, label in named
+            for other in tables[name].schema
+            if tables[name].place and other != f"{label}_1" and other.lower() == f"{label.lower()}_1"
+        }
         self.labels = self._with_keys(named)
         held = {label: self._values(label) for label in sorted(self.labels)}
         self.values = [value for values in held.values() for value in values]

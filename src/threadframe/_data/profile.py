@@ -184,7 +184,7 @@ class TableGuide:
         private = {facts.label for facts in self._facts[name] if facts.private}
         if masked := [label for label in table.masked if label not in private]:
             about.append(f"stand-ins mask the personal details in {', '.join(map(_quoted, masked))}")
-        if table.members:
+        if table.file_column:
             combines = f"combines {_files(table)}, named in {_quoted(table.file_column)}."
             about.append(" ".join([combines, *table.remarks]))
         return f"{name} ({'; '.join(about)})" if about else name

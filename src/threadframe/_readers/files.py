@@ -122,7 +122,7 @@ def read_file(file: RawFile, overrides: Overrides, limits: Limits, advance: Adva
     contents.sheets = [sheet for sheet in contents.sheets if len(sheet.frame.columns)]
     if not contents.sheets and not contents.prose and suffix not in DOCUMENTS | {".txt"}:
         raise DataError("it is empty, or holds no table. Export it again.")
-    _describe(contents, overrides)
+    add_descriptions(contents, overrides)
     advance(1)
     return contents
 
@@ -176,7 +176,7 @@ def _prose(text: str) -> str:
     return unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text)) if text.strip() else ""
 
 
-def _describe(contents: Contents, overrides: Overrides) -> None:
+def add_descriptions(contents: Contents, overrides: Overrides) -> None:
     """Add the user's descriptions, and point out settings that name nothing in the file."""
     found = {label for sheet in contents.sheets for label in sheet.frame.columns}
     unknown = {*overrides.types, *overrides.descriptions, *(overrides.fill_down or ())} - found

@@ -23,8 +23,8 @@ from threadframe._engines.engine import Bounds, QueryError, Rejected, Stopped, T
 from threadframe._errors import AnalystError
 from threadframe._sandbox import scratch
 from threadframe._sandbox.codec import wire
-from threadframe._sandbox.codec.decoding import _is_compressed
-from threadframe._sandbox.host.process import _ENVIRONMENT, _INHERITED
+from threadframe._sandbox.codec.decoding import is_compressed
+from threadframe._sandbox.host.process import ENVIRONMENT, INHERITED
 
 SPARE_BYTES = 16 << 20
 """For what a batch holds beside its values."""
@@ -79,7 +79,7 @@ class DuckProcess:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     cwd=Path(sys.executable).anchor,
-                    env={name: os.environ[name] for name in _INHERITED if name in os.environ} | _ENVIRONMENT,
+                    env={name: os.environ[name] for name in INHERITED if name in os.environ} | ENVIRONMENT,
                     # Out of the terminal's reach: Ctrl-C is for the host to act on.
                     start_new_session=True,
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
@@ -248,7 +248,7 @@ def _spelt(given: Input) -> dict[str, Any]:
 def _checked(data: wire.Part) -> pa.Table:
     """The process has parsed files and run a model's query, so what it sends is not taken on trust."""
     for message in pa.ipc.MessageReader.open_stream(data):
-        if message.type == "record batch" and _is_compressed(message.metadata):
+        if message.type == "record batch" and is_compressed(message.metadata):
             raise ValueError("Compressed data could be of any size.")
     table = pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
     table.validate(full=True)

@@ -197,7 +197,8 @@ def meant(written: tuple[str, ...], tables: Sequence[Known]) -> Known:
 def _refuse_effects(tree: exp.Query, dialect: str, used: Sequence[Known]) -> None:
     columns = {label for table in used for label in table.columns}
     for node in tree.walk():
-        if isinstance(node, _REFUSED) or type(node).__module__.rpartition(".")[2] in _CHANGING:
+        is_no_query = isinstance(node, exp.CTE) and not isinstance(node.this, exp.Query | exp.Values | exp.Pivot)
+        if is_no_query or isinstance(node, _REFUSED) or type(node).__module__.rpartition(".")[2] in _CHANGING:
             raise QueryError(_ONLY_READING)
         if isinstance(node, exp.Func) and (name := _called(node, dialect)) and name.lower() not in ALLOWED:
             raise QueryError(

@@ -208,7 +208,7 @@ class Decoder:
 def _read_arrow(blob: memoryview) -> Any:
     data = bytes(blob)  # Arrow's kernels need aligned memory.
     messages = pa.ipc.MessageReader.open_stream(data)
-    if any(message.type == "record batch" and _is_compressed(message.metadata) for message in messages):
+    if any(message.type == "record batch" and is_compressed(message.metadata) for message in messages):
         raise ValueError("it holds compressed Arrow data, which is never written and could be of any size")
     reader = pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False))
     if not all(map(is_flat, reader.schema.types)):
@@ -220,7 +220,7 @@ def _read_arrow(blob: memoryview) -> Any:
     return table
 
 
-def _is_compressed(metadata: Any) -> bool:
+def is_compressed(metadata: Any) -> bool:
     """pyarrow has no way to ask, so this reads Message.header.compression from the flatbuffer."""
 
     def read(form: str, place: int) -> int:

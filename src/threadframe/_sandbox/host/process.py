@@ -33,8 +33,8 @@ _BOOT = (
     "import json, sys; sys.path[:], *setup = json.loads(sys.argv.pop());"
     "from threadframe._sandbox.worker.main import main; main(*setup)"
 )
-_INHERITED = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "WINDIR")
-_ENVIRONMENT = {
+INHERITED = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "WINDIR")
+ENVIRONMENT = {
     # Arrow's own allocator and per-thread arenas reserve gigabytes, which the memory limit would count.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
     "MALLOC_ARENA_MAX": "1",
@@ -184,8 +184,8 @@ class WorkerProcess:
             scratch.remove(trial)
 
     def _launch(self, trial: Path) -> None:
-        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        environment |= _ENVIRONMENT | {"MPLCONFIGDIR": str(self._cache.absolute() / "matplotlib")}
+        environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        environment |= ENVIRONMENT | {"MPLCONFIGDIR": str(self._cache.absolute() / "matplotlib")}
         paths = [entry for entry in map(str, sys.path) if Path(entry).is_absolute()]
         paths.append(str(Path(__file__).parents[3]))
         setup = json.dumps([paths, os.getpid(), self._forking, str(trial)])
