@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from threadframe._records import Notice
 from threadframe._settings import Limits
 
 BATCH_ROWS = 16_384
+ReadTable = Callable[[sqlite3.Connection, str, Overrides, Limits], Sheet]
 
 
 def read_parquet(data: bytes, overrides: Overrides, limits: Limits) -> Contents:
@@ -83,12 +85,14 @@ def write_ahead_log(path: Path) -> Path:
     return path.with_name(f"{path.name}-wal")
 
 
-def read_sqlite(path: Path, overrides: Overrides, limits: Limits) -> Contents:
+def read_sqlite(
+    path: Path, overrides: Overrides, limits: Limits, read_table: ReadTable | None = None
+) -> Contents:
     # With no log to replay, "immutable" stops SQLite from leaving -wal and -shm files in the user's folder.
     with path.open("rb") as file:
         idle_wal = file.read(20)[18:] == b"\x02\x02" and not write_ahead_log(path).exists()
     uri = f"{sqlite_uri(path.absolute())}?{'immutable=1' if idle_wal else 'mode=ro'}"
-    contents = Contents()
+    contents, read_table = Contents(), read_table or _sqlite_table
     try:
         with closing(sqlite3.connect(uri, uri=True)) as database:
             database.text_factory = lambda raw: raw.decode("utf-8", "backslashreplace")
@@ -100,7 +104,7 @@ def read_sqlite(path: Path, overrides: Overrides, limits: Limits) -> Contents:
             ).fetchall()
             for name, stored in entries:
                 if stored and not overrides.for_sheet(name).skip:
-                    contents.sheets.append(_sqlite_table(database, name, overrides.for_sheet(name), limits))
+                    contents.sheets.append(read_table(database, name, overrides.for_sheet(name), limits))
     except sqlite3.Error as error:
         raise DataError(f"SQLite cannot read it ({clipped(error, 80)}). Load a fresh copy of it.") from None
     # A view is a program, and one that never ends would hang the loader.
@@ -111,10 +115,15 @@ def read_sqlite(path: Path, overrides: Overrides, limits: Limits) -> Contents:
     return contents
 
 
-def _sqlite_table(database: sqlite3.Connection, name: str, overrides: Overrides, limits: Limits) -> Sheet:
+def select_all(database: sqlite3.Connection, name: str, limits: Limits) -> tuple[list[str], sqlite3.Cursor]:
     quoted = name.replace('"', '""')
     cursor = database.execute(f'SELECT * FROM "{quoted}"')
     labels = [column[0] for column in cursor.description]
     check_shape(0, len(labels), limits)
+    return labels, cursor
+
+
+def _sqlite_table(database: sqlite3.Connection, name: str, overrides: Overrides, limits: Limits) -> Sheet:
+    labels, cursor = select_all(database, name, limits)
     columns = list(zip(*cursor.fetchall(), strict=True)) or [() for _ in labels]
     return sheet_from_records(name, labels, columns, overrides)

@@ -50,10 +50,18 @@ class Dialect:
         """What may stand outside a cell's quotes. Exports add a tab to stop Excel from retyping the cell."""
         return " " if self.separator == "\t" else " \t"
 
+    @property
+    def quoted(self) -> str:
+        """A pattern for what stands between a cell's quotes."""
+        quote = self.quote
+        if self.backslash:
+            return rf"(?:[^{quote}\\]++|\\.|{quote}{quote})*+"
+        return rf"(?:[^{quote}]++|{quote}{quote})*+"
+
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         """One cell and what ends it. Unlike csv.reader, it lets no stray quote swallow the rows below."""
-        quote = self.quote
+        quote, inner = self.quote, self.quoted
         if self.separator.startswith(" "):
             separator = f" {{{len(self.separator)},}}+"
             plain, pad = rf"(?:(?!{separator})[^\r\n])*+", ""
@@ -61,9 +69,7 @@ class Dialect:
             separator = re.escape(self.separator) or "(?!)"
             pad = f"[{self.padding}]*+"
             plain = rf'="[^"\r\n]*+"{pad}|[^{re.escape(self.separator)}\r\n]*+'
-        inner = rf"(?:[^{quote}]++|{quote}{quote})*+"
         if self.backslash:
-            inner = rf"(?:[^{quote}\\]++|\\.|{quote}{quote})*+"
             plain = rf"(?:\\[^\r\n]|(?!{separator})[^\r\n])*+"
         loose = rf"(?:(?!{separator} *{quote})[^\r\n])*?"
         return re.compile(
@@ -98,6 +104,19 @@ def read_delimited(
     data: bytes, separator: str | None, limits: Limits, advance: Advance = unwatched
 ) -> tuple[Grid, list[Notice]]:
     """`data` is UTF-8."""
+    data, dialect, width, notices = find_dialect(data, separator, limits)
+    grid = read_quickly(data, dialect, width, limits, advance) if len(data) > SAMPLE_BYTES else None
+    if grid is None:
+        grid, remarks = read_slowly(data, dialect, limits)
+        notices += remarks
+    grid.separator = dialect.separator
+    return grid, notices
+
+
+def find_dialect(
+    data: bytes, separator: str | None, limits: Limits
+) -> tuple[bytes, Dialect, int, list[Notice]]:
+    """Also gives the text without its wrappers, and how many cells a row usually has."""
     # Wrappers are blanked, not removed, so that row numbers stay those of the file.
     if fence := _FENCE.match(data):
         data = data[fence.end() :].rstrip().removesuffix(b"```")
@@ -112,21 +131,22 @@ def read_delimited(
     if dialect.separator not in ("", ","):
         name = (SEPARATORS | RARE_SEPARATORS).get(dialect.separator, repr(dialect.separator))
         notices.append(Notice("read", f"Columns are separated by {name}."))
-    grid = _read_quickly(data, dialect, width, limits, advance) if len(data) > SAMPLE_BYTES else None
-    if grid is None:
-        rows, unclosed = dialect.split(data.decode())
-        if dialect.separator in ("|", " ", ALIGNED):
-            rows = [[""] if _RULE.fullmatch("".join(row)) else row for row in rows]
-        grid = grid_from_rows(rows, limits)
-        grid.widths = np.array([len(row) for row in rows], np.intp)
-        if unclosed:
-            message = (
-                f"{counted(len(set(unclosed)), 'row')} had a quote that never closes, first row "
-                f"{unclosed[0] + 1:,}. It was kept as text; check that the file is complete."
-            )
-            notices.append(Notice("quotes", message))
-    grid.separator = dialect.separator
-    return grid, notices
+    return data, dialect, width, notices
+
+
+def read_slowly(data: bytes, dialect: Dialect, limits: Limits) -> tuple[Grid, list[Notice]]:
+    rows, unclosed = dialect.split(data.decode())
+    if dialect.separator in ("|", " ", ALIGNED):
+        rows = [[""] if _RULE.fullmatch("".join(row)) else row for row in rows]
+    grid = grid_from_rows(rows, limits)
+    grid.widths = np.array([len(row) for row in rows], np.intp)
+    if not unclosed:
+        return grid, []
+    message = (
+        f"{counted(len(set(unclosed)), 'row')} had a quote that never closes, first row "
+        f"{unclosed[0] + 1:,}. It was kept as text; check that the file is complete."
+    )
+    return grid, [Notice("quotes", message)]
 
 
 def is_table(data: bytes) -> bool:
@@ -236,7 +256,7 @@ def _has_number_column(rows: list[list[str]]) -> bool:
     )
 
 
-def _read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits, advance: Advance) -> Grid | None:
+def read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits, advance: Advance) -> Grid | None:
     """Arrow's parser, where it is sure to agree with ours. None sends the file the slow way."""
     separator = dialect.separator
     if dialect != Dialect(separator) or separator in ("", " ", ALIGNED) or not separator.isascii():

@@ -75,23 +75,32 @@ class TypedColumn:
     """They are stored, and the column may be private, so they give a row's number and never its value."""
     hints: list[str] = field(default_factory=list)
     """What the model must know to use the column, such as its unit. Never a cell's value."""
+    misfits: Rows | None = None
+    """The cells that are not the number or date that others are."""
 
 
-def read_column(label: str, cells: Texts, rows: Rows, table: Conventions, fractional: bool) -> TypedColumn:
-    """`rows` are the cells' places in the sheet; `fractional` says that the file stored real fractions."""
+def read_column(
+    label: str, cells: Texts, rows: Rows, table: Conventions, fractional: bool, weights: Rows | None = None
+) -> TypedColumn:
+    """`rows` are the cells' places in the sheet; `fractional` says that the file stored real fractions.
+
+    Where the cells are a sample, `weights` says how many each stands for.
+    """
     if label not in table.overrides.types:
         integers = plain_integers(cells)
         if integers is not None and not (labels.names_date(label) or may_be_serials(integers, label)):
             return TypedColumn(integers)
-    return _ColumnReader(label, cells, rows, table, fractional).read()
+    return _ColumnReader(label, cells, rows, table, fractional, weights).read()
 
 
 class _ColumnReader:
-    def __init__(self, label: str, cells: Texts, rows: Rows, table: Conventions, fractional: bool) -> None:
+    def __init__(
+        self, label: str, cells: Texts, rows: Rows, table: Conventions, fractional: bool, weights: Rows | None
+    ) -> None:
         self.label, self.name = label, clipped(label)
         self.rows, self.table, self.fractional = rows, table, fractional
         self.wanted = table.overrides.types.get(label)
-        self.cells = cells
+        self.cells, self.weights = cells, weights
         self.filled = filled(cells)
         self.present: Mask = self.filled & ~are_placeholders(cells)
         self.texts: Texts = cells if self.present.all() else cells.filter(self.present)
@@ -109,7 +118,7 @@ class _ColumnReader:
         return self.result
 
     def _inferred(self) -> Any:
-        sample = spread(self.texts, SAMPLE_CELLS).to_pylist()
+        sample = self._sample().to_pylist()
         if not sample:
             has_dashes = set(pc.unique(self.cells).to_pylist()) - {""} in [{dash} for dash in DASHES]
             return self._numbers() if has_dashes and self._dash_is_zero(set()) else None
@@ -132,6 +141,16 @@ class _ColumnReader:
             return self._dates(self.texts)
         return self._numbers() if numbers * 3 >= len(sample) else None
 
+    def _sample(self) -> Texts:
+        if self.weights is None or not len(self.texts):
+            return spread(self.texts, SAMPLE_CELLS)
+        ends = np.cumsum(np.maximum(self.weights[self.present], 1))
+        places = np.linspace(0, ends[-1] - 1, min(SAMPLE_CELLS, ends[-1]))
+        return self.texts.take(np.searchsorted(ends, places, "right"))
+
+    def _count(self, cells: Mask) -> int:
+        return int(cells.sum() if self.weights is None else self.weights[cells].sum())
+
     def _booleans(self) -> Any:
         lowered = pc.ascii_lower(self.texts)
         true = as_mask(pc.equal(lowered, "true"))
@@ -144,7 +163,8 @@ class _ColumnReader:
 
     def _clock_durations(self, hours: NDArray[np.float64]) -> Any:
         # The search for total rows does not add up cells in this spelling.
-        if len(hours) > 3 and hours[-1] > hours[:-1].max() and np.isclose(hours[-1], hours[:-1].sum()):
+        whole = (hours if self.weights is None else hours * self.weights[self.present]).sum()
+        if len(hours) > 3 and hours[-1] > hours[:-1].max() and np.isclose(hours[-1], whole - hours[-1]):
             self._say("totals", f"row {self._row(-1)} looks like the total of the others. It was kept.")
             self.result.hints.append("the last row looks like the total of the others")
         return self._durations(hours)
@@ -182,7 +202,7 @@ class _ColumnReader:
                 known, self.filled = known | dashes, self.filled & ~dashes
                 self._say(
                     "read" if self.table.overrides.dash or self._is_tally(values, units) else "ambiguous",
-                    f"{counted(int(dashes.sum()), 'dash cell')} read as 0. "
+                    f"{counted(self._count(dashes), 'dash cell')} read as 0. "
                     f'If a dash means unknown, set dash = "missing" {_SETTING}.',
                 )
         self._report_placeholders()
@@ -379,13 +399,17 @@ class _ColumnReader:
     def _accepts(self, valid: Mask, kind: str) -> bool:
         if valid.all():
             return True
+        odd = self._placed(~valid, False)
+        self.result.misfits = np.flatnonzero(odd)
+        count, total = self._count(odd), self._count(self.present)
+        mostly = total - count >= MOSTLY * total or count == 1 < total
         misfits = (
-            f"{counted(int((~valid).sum()), 'value')} could not be read as a {kind}, "
+            f"{counted(count, 'value')} could not be read as a {kind}, "
             f"first in row {self._row(int(valid.argmin()))}."
         )
         if self.wanted:
             self._say("missing", f"{misfits} Such values are now missing.")
-        elif valid.mean() >= min(MOSTLY, 1 - 1 / max(len(valid), 2)) and not labels.names_code(self.label):
+        elif mostly and not labels.names_code(self.label):
             self._say(
                 "mixed",
                 f'{misfits} The column was kept as text. Correct the file, or set its type to "{kind}" '
@@ -400,7 +424,8 @@ class _ColumnReader:
             found = sorted(pc.unique(self.cells.filter(marks)).to_pylist())
             kind = "missing" if set(found) & set(ERRORS) else "read"
             self._say(
-                kind, f"{counted(int(marks.sum()), 'cell')} with {listed(map(repr, found))} read as missing."
+                kind,
+                f"{counted(self._count(marks), 'cell')} with {listed(map(repr, found))} read as missing.",
             )
 
     def _text(self) -> Any:

@@ -1,0 +1,270 @@
+"""Going through a delimited file until what was learnt on the way changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from threadframe._errors import DataError
+from threadframe._readers.grid import TEXT, Grid, Mask, Rows, Sheet, Texts, filled
+from threadframe._readers.layout import assemble
+from threadframe._readers.layout.blocks import Block, column_letters, find_blocks
+from threadframe._readers.layout.merged import _filled_down, fill_merged
+from threadframe._readers.layout.sections import MAX_GAPS, TAIL_ROWS, count_footnotes, split_tables
+from threadframe._readers.layout.subheaders import column_hint
+from threadframe._readers.names import listed, unique_labels
+from threadframe._readers.overrides import Overrides
+from threadframe._readers.pacing import Advance
+from threadframe._readers.streaming.digest import Digest
+from threadframe._readers.streaming.records import Excerpt, Records, Stretch
+from threadframe._readers.streaming.tally import Tally
+from threadframe._readers.streaming.witnesses import Typist
+from threadframe._readers.streaming.writing import Output
+from threadframe._readers.values.conventions import Conventions
+from threadframe._records import Notice
+
+HELD_ROWS = 2 * TAIL_ROWS
+"""The last rows so far wait, as they may turn out to be footnotes or totals."""
+EARLY_SHARE = 0.1
+EMPTY = "it is empty, or holds no table. Export it again."
+
+
+@dataclass
+class Lessons:
+    """What earlier passes found out."""
+
+    used: set[int] = field(default_factory=set)
+    """The columns that hold something."""
+    aside: Rows | None = None
+    crowded: bool = False
+    typist: Typist | None = None
+
+
+class Pass:
+    def __init__(self, records: Records, overrides: Overrides, lessons: Lessons, output: Output) -> None:
+        self.records, self.overrides, self.lessons, self.output = records, overrides, lessons, output
+        self.sheet = Sheet("", pd.DataFrame())
+        self._repeats, self._ragged = Tally(), Tally()
+        self._left_out: list[Rows] = []
+        self._outdated = False
+        self._gaps = 0
+        self._next_table: int | None = None
+
+    def run(self, advance: Advance, *, impatient: bool) -> Sheet | None:
+        """None if another pass is needed. An `impatient` one gives up if it learns that early on."""
+        with closing(self.records.blocks()) as blocks:
+            held = self._open(blocks)
+            for block in chain([None], blocks):
+                if block is not None:
+                    held += block.take(np.flatnonzero(Grid(block.columns).fill))
+                self._look_for_tables(held)
+                if (ready := len(held) - HELD_ROWS) > 0:
+                    self._write(self._body(held.take(np.arange(ready))))
+                    held = held.take(np.arange(ready, len(held)))
+                advance(share := self.records.text.share)
+                if impatient and share < EARLY_SHARE and self._is_wasted:
+                    return None
+        return self._close(held)
+
+    @property
+    def _is_wasted(self) -> bool:
+        return self._outdated or self.typist.changed is not None
+
+    def _open(self, blocks: Iterator[Stretch]) -> Stretch:
+        """Reads the titles and the header. Gives the rows that came with them."""
+        overrides, sheet = self.overrides, self.sheet
+        head = Stretch([], np.zeros(0, np.intp), np.zeros(0, np.intp))
+        for piece in blocks:
+            head += piece
+            if np.count_nonzero(Grid(head.columns).fill[overrides.header_row :]) > 2 * assemble.HEAD_ROWS:
+                break
+        grid = Grid(head.columns, self.records.dialect.separator, head.widths)
+        if not len(rows := np.flatnonzero(grid.fill)):
+            raise DataError(EMPTY)
+        block, *others = find_blocks(grid) if overrides.header_row is None else [Block(grid, 0, rows)]
+        if others:
+            raise _several_tables(others[0].place)
+        rows, self._doubtful_gap = block.rows, block.doubtful_gap
+        found = assemble._header(grid, rows, overrides)
+        header_rows, body = rows[found.first : found.end - bool(found.units)], rows[found.end :]
+        start = int(header_rows[0] if len(header_rows) else body[0])
+        assemble._skip_remarks(sheet, grid, np.flatnonzero(grid.fill[:start]), "above")
+        self.header = grid.rows(header_rows)
+        self.names = assemble._labels(self.header, header_rows, found, grid)
+        assemble._report_header(sheet, header_rows, found, overrides)
+        if self.header and len(body) > 1 and not overrides.header_rows and assemble._is_unit_line(grid, body):
+            assemble._skip_remarks(sheet, grid, body[:1], "below the header of")
+            body = body[1:]
+        sure = body[: max(1, len(body) - count_footnotes(grid, body))]
+        if self.header:
+            scratch = Sheet("", pd.DataFrame())
+            sure = assemble._without_repeats(scratch, grid, sure, self.header)
+            names = assemble._check_widths(scratch, grid, sure, int(header_rows[-1]), self.names)
+            self._width = int(head.widths[header_rows[-1]]) + (names != self.names)
+            self._ragged.add(scratch.notices[-1:] if names != self.names else [])
+            self.names = names
+        self._choose_columns(head.take(sure))
+        for place, label in zip(self.kept, self.typist.labels, strict=True):
+            if place < len(grid.columns) and (hint := column_hint(found, self.header, place)):
+                sheet.descriptions[label] = hint
+        self._first_rows = head.take(np.r_[header_rows, body[:TAIL_ROWS]])
+        self._seen = int(rows[-1])
+        self._gaps = int((np.diff(rows) > 1).sum())
+        return head.take(body)
+
+    def _choose_columns(self, head: Stretch) -> None:
+        lessons, separator = self.lessons, self.records.dialect.separator
+        lessons.used |= _used(head) | {i for i, name in enumerate(self.names) if name}
+        self.kept = sorted(lessons.used)
+        names = [self.names[i] if i < len(self.names) else "" for i in self.kept]
+        labels = unique_labels(names)
+        if lessons.typist is None or lessons.typist.labels != labels:
+            lessons.typist = Typist(labels, separator, self.overrides)
+        self.typist, self.digest = lessons.typist, Digest(labels, lessons.crowded)
+        self.typist.restart()
+        self._on_columns = []
+        if self.header and (renamed := [new for old, new in zip(names, labels, strict=True) if old != new]):
+            message = f"Columns with a blank or repeated name became {listed(renamed)}."
+            self._on_columns.append(Notice("read", message))
+        before = [head.column(i) for i in self.kept]
+        table = Conventions(labels, list(before), separator, self.overrides)
+        self._on_columns += fill_merged(
+            table, self.kept, head.numbers, (), stacked_header=len(self.header) > 1
+        )
+        self._above = {
+            i: pa.array([""], TEXT) for i, cells in enumerate(before) if table.columns[i] is not cells
+        }
+
+    def _look_for_tables(self, held: Stretch) -> None:
+        """A gap is judged by the table's first rows and those around it."""
+        gaps = np.flatnonzero(np.diff(held.numbers) > 1) + 1
+        self._gaps += int((held.numbers[gaps] > self._seen).sum())
+        self._seen = int(held.numbers[-1]) if len(held) else self._seen
+        if self.overrides.header_row is not None or self._gaps > MAX_GAPS or self._next_table:
+            return
+        first = self._first_rows
+        for gap in gaps[held.numbers[gaps] > first.numbers[-1]]:
+            both = first + held.take(np.arange(gap, min(len(held), gap + TAIL_ROWS)))
+            places = np.r_[: len(first), len(first) + 1 : len(both) + 1]
+            spaced = Grid(
+                [
+                    pa.concat_arrays([c[: len(first)], pa.array([""], TEXT), c[len(first) :]])
+                    for c in both.columns
+                ]
+            )
+            if len(split_tables(spaced, places)) > 1:
+                self._next_table = int(held.numbers[gap])
+                return
+
+    def _body(self, block: Stretch, *, last: bool = False) -> tuple[list[Texts], Rows]:
+        """The table's columns, without the rows that repeat its header."""
+        if self.header and len(block):
+            width = max(len(self.names), len(block.columns))
+            more = [""] * (width - len(self.names))
+            header = [row + more for row in self.header]
+            # Whether the rows have names was settled at the top. The header's own width goes last.
+            grid = Grid([block.column(i) for i in range(width)], ",", np.r_[block.widths, self._width])
+            repeats, ragged = Sheet("", pd.DataFrame()), Sheet("", pd.DataFrame())
+            body = assemble._without_repeats(repeats, grid, np.arange(len(block)), header)
+            if last and self.overrides.footnotes != "keep":
+                excerpt = Excerpt(grid.columns, numbers=block.numbers)
+                body = body[
+                    : len(assemble._without_closing_labels(repeats, excerpt, block.numbers[body], header[0]))
+                ]
+            assemble._check_widths(ragged, grid, body, -1, self.names + more)
+            self._repeats.add(repeats.notices)
+            self._ragged.add(ragged.notices, block.numbers.item)
+            block = block.take(body)
+        self.lessons.used |= _used(block)
+        self._outdated |= len(self.lessons.used) > len(self.kept)
+        columns = [block.column(i) for i in self.kept]
+        for position, above in self._above.items():
+            cells = _filled_down(pa.concat_arrays([above, columns[position]]))
+            columns[position], self._above[position] = cells[1:], cells[-1:]
+        return columns, block.numbers
+
+    def _write(self, body: tuple[list[Texts], Rows]) -> None:
+        columns, rows = body
+        if not len(rows):
+            return
+        if self.overrides.totals == "keep":
+            self._type(columns, rows, np.ones(len(rows), bool))
+            return
+        named, marked = self.digest.named(columns, rows)
+        if self.digest.crowded:
+            kept = ~marked if self.overrides.totals == "drop" else np.ones(len(rows), bool)
+        else:
+            # Until the sums are known, a row is taken at its word.
+            kept = ~marked if self.lessons.aside is None else ~np.isin(rows, self.lessons.aside)
+            self._left_out.append(rows[~kept])
+        values = self._type(columns, rows, kept)
+        self.digest.add(columns, rows, named, kept, values, self.typist.conventions())
+
+    def _type(self, columns: list[Texts], rows: Rows, kept: Mask) -> list[pa.Array]:
+        if not kept.all():
+            columns, rows = [cells.filter(kept) for cells in columns], rows[kept]
+        values = self.typist.read(columns, rows)
+        if not self._is_wasted:
+            self.output.add(self.typist.labels, values)
+        return values
+
+    def _close(self, tail: Stretch) -> Sheet | None:
+        sheet = self.sheet
+        if self._next_table and self._gaps <= MAX_GAPS:
+            raise _several_tables(f"row {self._next_table + 1:,}")
+        excerpt = Excerpt(tail.columns, numbers=tail.numbers)
+        if self.overrides.footnotes != "keep" and (notes := count_footnotes(excerpt, tail.numbers)):
+            assemble._skip_remarks(sheet, excerpt, tail.numbers[-notes:], "below")
+            tail = tail.take(np.arange(len(tail) - notes))
+        columns, rows = self._body(tail, last=True)
+        ragged = sorted(self._ragged.notices, key=lambda notice: "fewer" in notice.message)
+        sheet.notices += self._repeats.notices + ragged + self._on_columns
+        self._type(columns, rows, self._without_totals(columns, rows))
+        if not self._is_wasted:
+            sheet.frame = self.output.close()
+            self.typist.finish(sheet)
+        if self._is_wasted:
+            return None
+        if self._doubtful_gap is not None:
+            message = (
+                f"Both sides of the blank column {column_letters(self._doubtful_gap)} were read as one "
+                "table. If they are two, its rows join unrelated records: move one to a sheet of its own."
+            )
+            sheet.notices.append(Notice("layout", message))
+        return replace(
+            sheet, notices=self.records.text.tally.notices + self.records.tally.notices + sheet.notices
+        )
+
+    def _without_totals(self, columns: list[Texts], rows: Rows) -> Mask:
+        """Which of the last rows stay."""
+        if self.overrides.totals == "keep":
+            return np.ones(len(rows), bool)
+        lessons, digest = self.lessons, self.digest
+        _, marked = digest.named(columns, rows)
+        aside = digest.audit(self.sheet, columns, rows, self.typist.conventions())
+        earlier = aside[~np.isin(aside, rows)]
+        left_out = np.concatenate([rows[:0], *self._left_out])
+        if (digest.crowded and not lessons.crowded and len(left_out)) or (
+            not digest.crowded and not np.array_equal(earlier, left_out)
+        ):
+            # A total that was taken for a record may be what made a column text.
+            self._outdated, lessons.typist = True, None
+        lessons.aside, lessons.crowded = earlier, digest.crowded
+        return ~np.isin(rows, aside) & ~(marked & (digest.crowded and self.overrides.totals == "drop"))
+
+
+def _used(block: Stretch) -> set[int]:
+    return {i for i, cells in enumerate(block.columns) if filled(cells).any()}
+
+
+def _several_tables(place: str) -> DataError:
+    return DataError(
+        f"it is too large for memory, and holds a second table at {place}. Save each as a file of its own, "
+        "or set header_row in threadframe.toml to read them as one."
+    )
