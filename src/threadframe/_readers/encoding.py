@@ -1,4 +1,4 @@
-"""Bytes to text. Detectors go wrong on short files, so the usual encodings are tried first, by rule."""
+"""Bytes to text. Most old encodings decode most bytes, so the text that each gives is weighed."""
 
 from __future__ import annotations
 
@@ -10,24 +10,31 @@ import pyarrow as pa
 
 from threadframe._errors import DataError
 from threadframe._readers.grid import as_one_cell
+from threadframe._readers.spelling import cost
 from threadframe._records import Notice
 
 SAMPLE_BYTES = 200_000
-MIN_PLAUSIBLE_SHARE = 0.7
+MAX_WORDS = 200
+MAX_WORD_BYTES = 60
+SURE_BITS = 3
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_DETECTED = ["cp949", "cp932", "euc_jp", "gb18030", "big5", "koi8_r", "mac_roman", "cp850", "cp874"]
-_DETECTED += [f"cp{page}" for page in range(1250, 1258)]
+_USUAL = {"cp949": 0, "cp1252": 0, "cp932": 5}
+# The bits that each encoding's text must make up for, so that a word or two cannot unseat a usual one.
+_HANDICAPS = {
+    **_USUAL,
+    **dict.fromkeys(("gb18030", "cp1250", "cp1254"), 9),
+    **dict.fromkeys(("cp950", "cp1251", "cp1257"), 11),
+    **dict.fromkeys(("cp1253", "cp1255", "cp1256", "cp1258", "cp874", "euc_jp"), 14),
+    **dict.fromkeys(("koi8_r", "mac_roman", "cp850"), 16),
+}
+_WORD = re.compile(rb"[0-9@-~\x80-\xff]+")
 _NON_ASCII_LINE = re.compile(rb"[^\r\n\x80-\xff]{0,80}[\x80-\xff][^\r\n]*")
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
-_NOT_WESTERN = re.compile(
-    # Long runs of accents, and signs inside words, are what other code pages look like in cp1252.
-    r"[À-ÿ]{4}|[A-Za-z][¡-¬¯-³µ¶¸-¿†‡ˆ‰ƒ][a-z]|[a-z][¹¿¥¾]|[³¹][a-z]|[a-z][ÕŽŸŠ]"
-)
 _C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 _HINT = "If the text looks wrong, set encoding in threadframe.toml."
@@ -59,10 +66,9 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded:
     sample = _non_ascii_lines(data)
     if _mostly_utf8(sample):
         return _repaired(data)
-    for name, plausible in (("cp949", _is_korean), ("cp932", _is_japanese), ("cp1252", _is_western)):
-        if (text := _try(sample, name)) and plausible(text):
-            return _decoded(data, name, Notice("read", f"Read as {name.upper()}."))
-    name = _detect(sample)
+    name, sure = _likeliest(sample)
+    if sure:
+        return _decoded(data, name, Notice("read", f"Read as {name.upper()}."))
     return _decoded(
         data, name, Notice("ambiguous", f"The encoding was guessed to be {name.upper()}. {_HINT}")
     )
@@ -143,7 +149,7 @@ def _repaired(data: bytes) -> Decoded:
     odd = [number for number, line in enumerate(lines) if _try(line, "utf-8") is None]
     for number in odd:
         text = _try(lines[number], "cp949")
-        if not (text and _is_korean(text)):
+        if not text or cost([lines[number]], "cp949") > cost([lines[number]], "cp1252"):
             escaped = lines[number].decode("utf-8", "surrogateescape")
             text = _BAD_BYTE.sub(lambda m: _try(bytes([ord(m[0]) - 0xDC00]), "cp1252") or "\ufffd", escaped)
         lines[number] = text.encode()
@@ -154,30 +160,14 @@ def _repaired(data: bytes) -> Decoded:
     return Decoded(b"".join(lines), (Notice("encoding", message),))
 
 
-def _is_korean(text: str) -> bool:
-    letters = [char for char in text if not char.isascii() and char.isalpha()]
-    # The 2,350 syllables of EUC-KR cover nearly all real text; other code pages land outside them.
-    common = sum("가" <= char <= "힣" and len(char.encode("euc_kr")) == 2 for char in letters)
-    if not letters:
-        return any(sign in text for sign in "℃△▲※￦㎡㎏")
-    return common >= MIN_PLAUSIBLE_SHARE * len(letters)
-
-
-def _is_japanese(text: str) -> bool:
-    wide = [char for char in text if not char.isascii()]
-    return sum("ぁ" <= char <= "ヶ" for char in wide) >= max(2, len(wide) / 10)
-
-
-def _is_western(text: str) -> bool:
-    accents = len(text) - len(text.encode("ascii", "ignore"))
-    dense = len(re.findall(r"[^\x00-\x7f]{3}", text)) * 3 > accents / 2
-    return not dense and len(_NOT_WESTERN.findall(text)) <= accents / 50
-
-
-def _detect(sample: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(sample, cp_isolation=_DETECTED).best()
-    if best:
-        return best.encoding
-    return "cp1252" if _try(sample, "cp1252") else "latin-1"
+def _likeliest(sample: bytes) -> tuple[str, bool]:
+    """The encoding whose text is the most like writing, and whether that is more than a guess."""
+    # A word that repeats is no new evidence.
+    distinct = dict.fromkeys(word[:MAX_WORD_BYTES] for word in _WORD.findall(sample) if not word.isascii())
+    words = list(distinct)[:: 1 + len(distinct) // MAX_WORDS]
+    readings: dict[str, tuple[float, str]] = {}
+    for name, handicap in _HANDICAPS.items():
+        if (text := _try(sample, name)) and text not in readings:
+            readings[text] = (handicap + cost(words, name), name)
+    (least, name), *others = sorted(readings.values())
+    return name, name in _USUAL and all(bits >= least + SURE_BITS for bits, _ in others)
