@@ -19,7 +19,7 @@ from threadframe._readers.layout.header import Header, Row, find_header, join_la
 from threadframe._readers.layout.merged import columns_in_use, fill_merged
 from threadframe._readers.layout.sections import count_closing_labels, count_footnotes
 from threadframe._readers.layout.subheaders import column_hint, with_translations, with_units
-from threadframe._readers.layout.totals import find_totals, warn_of_unmarked_total
+from threadframe._readers.layout.totals import find_totals, mark_totals
 from threadframe._readers.names import clipped, listed, tidy_label, unique_labels
 from threadframe._readers.overrides import Overrides
 from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, map_steps, stage, unwatched
@@ -143,15 +143,13 @@ def _sheet(name: str, block: Block, overrides: Overrides, advance: Advance) -> S
         ordinary = np.delete(np.arange(len(body)), totals.aside)
         columns = [_rows_of(column, ordinary) for column in table.columns]
         table, body = Conventions(table.labels, columns, grid.separator, overrides), body[ordinary]
-    sheet.descriptions = {table.labels[position]: hint for position, hint in totals.hints.items()}
     for i, label in zip(kept, table.labels, strict=True):
         if hint := column_hint(found, header, i):
             sheet.descriptions[label] = hint
     _type_columns(
         sheet, table, body, {place for place, i in enumerate(kept) if i in grid.fractional}, advance
     )
-    if overrides.totals != "keep":
-        warn_of_unmarked_total(sheet)
+    mark_totals(sheet, totals)
     return sheet
 
 

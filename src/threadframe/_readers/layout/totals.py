@@ -8,13 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from threadframe._language.labels import names_code
 from threadframe._readers.grid import (
     Mask,
     Rows,
     Sheet,
     Texts,
-    factorized,
     filled,
     first_bytes,
     last_bytes,
@@ -22,9 +20,10 @@ from threadframe._readers.grid import (
     one_of,
     spread,
 )
-from threadframe._readers.names import clipped, listed
+from threadframe._readers.layout.hierarchy import FOOTER_ROWS, Hierarchy, column_values, find_hierarchy
+from threadframe._readers.names import clipped, listed, unique_labels
 from threadframe._readers.values.conventions import Conventions
-from threadframe._readers.values.numbers import is_number, read_numbers
+from threadframe._readers.values.numbers import is_number
 from threadframe._readers.values.placeholders import PLACEHOLDERS
 from threadframe._records import Notice
 from threadframe._text import counted
@@ -33,7 +32,9 @@ FULL_SEARCH_CELLS = 200_000
 EDGE_ROWS = 20
 LABEL_COLUMNS = 2
 MAX_CANDIDATES = 5_000
-MIN_UNMARKED_ROWS = 4
+MAX_LISTED_ROWS = 10
+MAX_MARKS = 3
+MAX_MARK_CHARS = 16
 NEARLY = 0.75
 _CERTAIN = (
     r"(총 *)?합 *계|총 *계|소 *계|총 *합|전체 *합계|[合总總小] *[計计]|grand *totals?|sub[- ]?totals?|"
@@ -66,7 +67,12 @@ class Totals:
     aside: list[int] = field(default_factory=list)
     """Positions among the table's rows."""
     notices: list[Notice] = field(default_factory=list)
-    hints: dict[int, str] = field(default_factory=dict)
+    kept: list[int] = field(default_factory=list)
+    """Totals that stay, as people ask for a city as well as its districts. Positions as in `aside`."""
+    column: int = 0
+    """A column in which they add up."""
+    partial: bool = False
+    """Whether some rows belong to no total."""
 
 
 @dataclass
@@ -108,28 +114,48 @@ def find_totals(table: Conventions, rows: Rows) -> Totals:
     if table.overrides.totals == "keep" or len(rows) < 2:
         return Totals()
     candidates = _candidates(table, len(rows))
-    return _Audit(table, rows, candidates).run() if 0 < len(candidates) <= MAX_CANDIDATES else Totals()
+    hierarchy = find_hierarchy(table, (c.row for c in candidates))
+    return _Audit(table, rows, candidates, hierarchy).run() if candidates or hierarchy.sums else Totals()
 
 
-def warn_of_unmarked_total(sheet: Sheet) -> None:
-    """A city above its districts is their total, though nothing says so. It is kept, as people ask for it."""
-    frame = sheet.frame
-    if not MIN_UNMARKED_ROWS <= len(frame) <= FULL_SEARCH_CELLS // max(1, frame.shape[1]):
+def mark_totals(sheet: Sheet, totals: Totals) -> None:
+    """Tells the user and the model how to leave the totals that were kept out of a sum."""
+    if not totals.kept:
         return
-    numbers = frame.select_dtypes("number")
-    numbers = numbers[[label for label in numbers.columns if not names_code(label)]]
-    values = numbers.to_numpy(float, na_value=np.nan)
-    values = np.where(np.isfinite(values) & (np.abs(values) < 1e300), values, 0)
-    for row, place in ((0, "first"), (-1, "last")):
-        stated = values[row]
-        agreeing = (stated > values.max(axis=0) / 2) & np.isclose(stated * 2, values.sum(axis=0), rtol=1e-9)
-        # Small numbers add up by chance, so they must do it in several columns.
-        if agreeing.sum() * 2 >= len(stated) and (agreeing.sum() > 2 or (stated[agreeing] >= 1000).any()):
-            label = str(numbers.columns[agreeing][0])
-            hint = f"the {place} row looks like the total of the others"
-            sheet.descriptions[label] = "; ".join(filter(None, (sheet.descriptions.get(label), hint)))
-            sheet.notices.append(Notice("totals", f"Column {clipped(label)}: {hint}. It was kept."))
-            return
+    kept = (totals.kept - np.searchsorted(totals.aside, totals.kept)).tolist()
+    label = sheet.frame.columns[totals.column]
+    advice = _way_to_leave_out(sheet, kept)
+    hint = f"some rows are totals of others: before summing, {advice}"
+    sheet.descriptions[label] = "; ".join(filter(None, (hint, sheet.descriptions.get(label))))
+    message = (
+        f"Kept {counted(len(kept), 'total')} of other rows, so a sum of all rows in {clipped(label)} counts "
+        f'some more than once. Before summing, {advice}, or set totals = "drop" in threadframe.toml.'
+    )
+    if totals.partial:
+        message += " Some rows are part of no total, so there may be more totals than were found."
+    sheet.notices.append(Notice("totals", message))
+
+
+def _way_to_leave_out(sheet: Sheet, rows: list[int]) -> str:
+    """Adds a column only when nothing shorter tells the rows from the others."""
+    frame = sheet.frame
+    flags = frame.index.isin(rows)
+    for label in frame.columns:
+        marks = frame[label][flags].unique().tolist()
+        words = all(isinstance(mark, str) and mark == clipped(mark, MAX_MARK_CHARS) for mark in marks)
+        if (
+            words
+            and len(marks) <= min(MAX_MARKS, len(rows) / 2)
+            and frame[label].isin(marks).sum() == len(rows)
+        ):
+            return f"leave out the rows whose {clipped(label)} is in {marks}"
+    if len(rows) <= MAX_LISTED_ROWS:
+        return f"use .drop(index={rows}) on the file's own table"
+    korean = re.search("[가-힣]", "".join(frame.columns))
+    label = unique_labels([*frame.columns, "합계행" if korean else "is_total"])[-1]
+    sheet.frame = frame.assign(**{label: flags})
+    sheet.descriptions[label] = "not in the file; True where the row is a total of other rows"
+    return f"leave out the rows where the added column {label} is True"
 
 
 def _candidates(table: Conventions, height: int) -> list[_Candidate]:
@@ -169,37 +195,30 @@ def _are_labels(cells: Texts) -> Mask:
 
 
 class _Audit:
-    def __init__(self, table: Conventions, rows: Rows, candidates: list[_Candidate]) -> None:
-        self.table, self.rows, self.height = table, rows, len(rows)
+    def __init__(
+        self, table: Conventions, rows: Rows, candidates: list[_Candidate], hierarchy: Hierarchy
+    ) -> None:
+        self.table, self.rows, self.height, self.hierarchy = table, rows, len(rows), hierarchy
         self.numbers = {
             position: values
-            for position in range(len(table.columns))
-            if (values := self._column_values(position)) is not None
+            for position, cells in enumerate(table.columns)
+            if (values := column_values(table, position, cells)) is not None
         }
-        self.candidates = candidates
+        self.named = {c.row: c for c in candidates}
+        self.candidates = candidates = [c for c in candidates if c.row not in hierarchy.interleaved]
         self._match()
         # A row that is only named like a total is ordinary, and counts towards the true total after it.
         self.doubtful = [c for c in candidates[:-1] if not self._is_total(c)]
-        if not self._is_total(candidates[-1]) and not self.doubtful:
-            self.doubtful = candidates[-1:]
+        self.doubtful = self.doubtful or [c for c in candidates[-1:] if not self._is_total(c)]
         if self.doubtful:
             ordinary = {c.row for c in self.doubtful}
             self.candidates = [c for c in candidates if c.row not in ordinary]
             self._match()
 
-    def _column_values(self, position: int) -> NDArray[np.float64] | None:
-        cells = self.table.columns[position]
-        sample = [cell for cell in spread(cells, 50).to_pylist() if cell and cell not in PLACEHOLDERS]
-        if sum(map(is_number, sample)) * 2 < len(sample) or names_code(self.table.labels[position]):
-            return None
-        distinct, codes = factorized(cells)
-        numbers = read_numbers(distinct, self.table.decimal_for, self.table.overrides.decimal)
-        return np.where(numbers.valid, numbers.values, np.nan)[codes] if numbers.valid.any() else None
-
     def _match(self) -> None:
         """Give each candidate the stretch of rows that it sums best."""
         self.ordinary: Mask = np.ones(self.height, bool)
-        self.ordinary[[c.row for c in self.candidates]] = False
+        self.ordinary[[*self.hierarchy.sums, *(c.row for c in self.candidates)]] = False
         self.sums: dict[int, _Sums] = {}
         for position, values in self.numbers.items():
             counts = self.ordinary & np.isfinite(values)
@@ -214,6 +233,12 @@ class _Audit:
             near, whole = (edges[index] + 1, row), (0, self.height)
             spans = [near, whole] if re.search(_SUBTOTAL, candidate.label) else [whole, near]
             spans += [(outer_start, row), (row + 1, edges[index + 2])]
+            # A plain "Total" that skips some rows has a fault, which the user should hear of.
+            found = self.hierarchy.sums.get(row)
+            if found and not (
+                is_total_label(candidate.label) and self.ordinary[found.start : found.end].all()
+            ):
+                spans.append((found.start, found.end))
             average = bool(re.match(_label(_AVERAGE), candidate.label))
             options = [(self._agreeing(row, *span, average), span) for span in spans]
             candidate.agreeing, (candidate.start, candidate.end) = max(options, key=lambda o: len(o[0]))
@@ -243,6 +268,9 @@ class _Audit:
             ):
                 continue
             stretch = spread(cells[candidate.start : candidate.end], 50).to_pylist()
+            # Where a label was merged over two columns, its figure can slip into a column of words.
+            if is_number(cell) and sum(map(is_number, stretch)) * 2 < len(stretch):
+                continue
             if set(stretch) - {cell, ""}:
                 return True
         return False
@@ -287,41 +315,91 @@ class _Audit:
         # Where each group opens with its own total (계, 남자, 여자), that row is a category that people
         # ask for, and often the only one to carry the group's name.
         leading = [c for c in totals if c.agreeing and c.start > c.row and c.column > 0]
-        if len(leading) > 1 and not forced:
-            labels = {c.label for c in leading}
-            totals = [c for c in totals if c.label not in labels]
-            result.hints[leading[0].column] = "some rows are totals of the others: filter before summing"
-            message = (
-                f"Column {clipped(self.table.labels[leading[0].column])}: the rows marked "
-                f"{listed(sorted(labels))} are totals of the rows below them, and were kept. "
-                'Set totals = "drop" in threadframe.toml to set them aside.'
-            )
-            result.notices.append(Notice("totals", message))
-        result.aside = sorted(c.row for c in totals)
-        if totals:
-            result.notices += self._report(totals) + self._overlaps(totals)
-        aside = set(result.aside)
+        labels = {c.label for c in leading} if len(leading) > 1 and not forced else set()
+        kept = {c.row for c in totals if c.label in labels}
+        totals = [c for c in totals if c.row not in kept]
+        found = self.hierarchy.sums.keys() - kept - {c.row for c in totals}
+        proved = {row for row in found if forced or self._is_only_total(row, labels)}
+        aside = proved | {c.row for c in totals}
+        result.kept = sorted(kept | (found - proved))
+        result.column = leading[0].agreeing[0] if kept else self.hierarchy.column
+        footer = self._footer(totals[-1]) if totals else []
+        if aside:
+            result.notices += self._report(totals, sorted(aside))
+            result.notices += [self._report_footer(footer)] if footer else self._overlaps(totals)
+        result.aside = sorted(aside.union(footer))
+        loose = self.ordinary.copy()
+        loose[footer] = False
+        spans = [(each.start, each.end) for each in self.hierarchy.sums.values()]
+        for start, end in spans + [(c.start, c.end) for c in self.candidates if c.agreeing]:
+            loose[start:end] = False
+        result.partial = bool(loose.any())
         unsure = [c for c in self.doubtful if c.agreeing or not self._described(c)] + self.candidates
-        kept = [c for c in unsure if c.row not in aside and is_total_label(c.label)]
-        if kept and not result.hints:
+        unsure = [c for c in unsure if c.row not in result.aside and is_total_label(c.label)]
+        if unsure and not result.kept:
             message = (
-                f"Row {self.rows[kept[0].row] + 1:,} is called {clipped(kept[0].label)!r} but does not "
+                f"Row {self.rows[unsure[0].row] + 1:,} is called {clipped(unsure[0].label)!r} but does not "
                 "look like a total, so it was kept. "
                 'If it is one, set totals = "drop" in threadframe.toml.'
             )
             result.notices.append(Notice("ambiguous", message))
         return result
 
-    def _report(self, totals: list[_Candidate]) -> list[Notice]:
+    def _is_only_total(self, row: int, categories: set[str]) -> bool:
+        """Whether a row that adds up is nothing that people would ask for by its name."""
+        found, named = self.hierarchy.sums[row], self.named.get(row)
+        if row in self.hierarchy.interleaved and named and is_total_label(named.label):
+            return named.label not in categories and not named.column
+        if found.start > row or not found.bits:
+            return False
+        if row in self.hierarchy.odd:
+            return True
+        closing = found.certain and found.start == 0 and row == self.height - 1
+        # With both a date and a name of its own, it may be a record: the payment of all the bills above.
+        words = {cells[row].as_py() for i, cells in enumerate(self.table.columns) if i not in self.numbers}
+        return closing and len(words - {"", *PLACEHOLDERS}) <= 1
+
+    def _footer(self, total: _Candidate) -> list[int]:
+        """The few rows below the grand total that are shaped like it: last year's figure, a growth rate."""
+        after = list(range(total.row + 1, min(self.height, total.row + FOOTER_ROWS + 2)))
+        if (
+            self.table.overrides.footnotes == "keep"
+            or not is_total_label(total.label)
+            or re.search(_SUBTOTAL, total.label)
+            or len(after) > min(FOOTER_ROWS, self.ordinary[: total.row].sum() - 1)
+            or not self.ordinary[after].all()
+        ):
+            return []
+        if not total.agreeing or total.start or total.end > total.row:
+            return [] if self._has_amounts(after) else after
+        words = [cells for position, cells in enumerate(self.table.columns) if position not in self.numbers]
+        blank = [cells for cells in words if not cells[total.row].as_py()]
+        return [] if any(filled(cells[total.row :]).any() for cells in blank) else after
+
+    def _has_amounts(self, rows: list[int]) -> bool:
+        return not self.numbers or any(np.isfinite(values[rows]).any() for values in self.numbers.values())
+
+    def _report_footer(self, footer: list[int]) -> Notice:
+        message = (
+            f"Set aside {counted(len(footer), 'row')} below the total, "
+            f"from row {self.rows[footer[0]] + 1:,}. "
+            'To read them as data, set footnotes = "keep" in threadframe.toml.'
+        )
+        return Notice("totals" if self._has_amounts(footer) else "read", message)
+
+    def _report(self, totals: list[_Candidate], aside: list[int]) -> list[Notice]:
         wrong = [
             (c, position)
             for c in totals
             for position, sums in self.sums.items()
             if position not in c.agreeing and self._contradicts(c, sums)
         ]
-        checked = sorted({position for c in totals for position in c.agreeing} - {p for _, p in wrong})
-        places = listed(f"{self.rows[c.row] + 1}" for c in totals)
-        message = f"Set aside {counted(len(totals), 'total row')} (row {places})."
+        agreeing = (
+            {position for c in totals for position in c.agreeing} if totals else {self.hierarchy.column}
+        )
+        checked = sorted(agreeing - {position for _, position in wrong})
+        places = listed(f"{self.rows[row] + 1}" for row in aside)
+        message = f"Set aside {counted(len(aside), 'total row')} (row {places})."
         if checked:
             message += f" The rows add up to it in {listed(self.table.labels[p] for p in checked)}."
         notices = [Notice("read", message)]
