@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -15,6 +16,7 @@ from threadframe._errors import DataError
 from threadframe._readers.grid import TEXT, Grid, Mask, Rows, Sheet, Texts, filled
 from threadframe._readers.layout import assemble
 from threadframe._readers.layout.blocks import Block, column_letters, find_blocks
+from threadframe._readers.layout.hierarchy import END_ROWS
 from threadframe._readers.layout.merged import _filled_down, fill_merged
 from threadframe._readers.layout.sections import MAX_GAPS, TAIL_ROWS, count_footnotes, split_tables
 from threadframe._readers.layout.subheaders import column_hint
@@ -29,7 +31,7 @@ from threadframe._readers.streaming.writing import Output
 from threadframe._readers.values.conventions import Conventions
 from threadframe._records import Notice
 
-HELD_ROWS = 2 * TAIL_ROWS
+HELD_ROWS = END_ROWS
 """The last rows so far wait, as they may turn out to be footnotes or totals."""
 EARLY_SHARE = 0.1
 EMPTY = "it is empty, or holds no table. Export it again."
@@ -58,14 +60,14 @@ class Pass:
 
     def run(self, advance: Advance, *, impatient: bool) -> Sheet | None:
         """None if another pass is needed. An `impatient` one gives up if it learns that early on."""
-        with closing(self.records.blocks()) as blocks:
+        with closing(_one_ahead(self.records.blocks())) as blocks:
             held = self._open(blocks)
             for block in chain([None], blocks):
                 if block is not None:
                     held += block.take(np.flatnonzero(Grid(block.columns).fill))
                 self._look_for_tables(held)
                 if (ready := len(held) - HELD_ROWS) > 0:
-                    self._write(self._body(held.take(np.arange(ready))))
+                    self._write(*self._body(held.take(np.arange(ready))))
                     held = held.take(np.arange(ready, len(held)))
                 advance(share := self.records.text.share)
                 if impatient and share < EARLY_SHARE and self._is_wasted:
@@ -189,22 +191,31 @@ class Pass:
             columns[position], self._above[position] = cells[1:], cells[-1:]
         return columns, block.numbers
 
-    def _write(self, body: tuple[list[Texts], Rows]) -> None:
-        columns, rows = body
+    def _write(self, columns: list[Texts], rows: Rows) -> None:
         if not len(rows):
             return
         if self.overrides.totals == "keep":
             self._type(columns, rows, np.ones(len(rows), bool))
             return
-        named, marked = self.digest.named(columns, rows)
-        if self.digest.crowded:
-            kept = ~marked if self.overrides.totals == "drop" else np.ones(len(rows), bool)
-        else:
-            # Until the sums are known, a row is taken at its word.
-            kept = ~marked if self.lessons.aside is None else ~np.isin(rows, self.lessons.aside)
-            self._left_out.append(rows[~kept])
-        values = self._type(columns, rows, kept)
-        self.digest.add(columns, rows, named, kept, values, self.typist.conventions())
+        columns, rows, suspects, marked = self._screened(columns, rows)
+        # Until the sums are known, a row is taken at its word.
+        aside = marked & suspects if self.lessons.aside is None else np.isin(rows, self.lessons.aside)
+        self._left_out.append(rows[aside])
+        if len(rows):
+            values = self._type(columns, rows, ~aside)
+            self.digest.add(columns, rows, suspects, ~aside, values, self.typist.conventions())
+
+    def _screened(self, columns: list[Texts], rows: Rows) -> tuple[list[Texts], Rows, Mask, Mask]:
+        """With `Digest.suspects`, and without totals that go unchecked because the user says so."""
+        suspects, marked = self.digest.suspects(columns, rows)
+        if self.digest.crowded and self.overrides.totals == "drop":
+            return (
+                [cells.filter(~marked) for cells in columns],
+                rows[~marked],
+                suspects[~marked],
+                marked[~marked],
+            )
+        return columns, rows, suspects, marked
 
     def _type(self, columns: list[Texts], rows: Rows, kept: Mask) -> list[pa.Array]:
         if not kept.all():
@@ -225,7 +236,7 @@ class Pass:
         columns, rows = self._body(tail, last=True)
         ragged = sorted(self._ragged.notices, key=lambda notice: "fewer" in notice.message)
         sheet.notices += self._repeats.notices + ragged + self._on_columns
-        self._type(columns, rows, self._without_totals(columns, rows))
+        self._type(*self._without_totals(columns, rows))
         if not self._is_wasted:
             sheet.frame = self.output.close()
             self.typist.finish(sheet)
@@ -241,22 +252,27 @@ class Pass:
             sheet, notices=self.records.text.tally.notices + self.records.tally.notices + sheet.notices
         )
 
-    def _without_totals(self, columns: list[Texts], rows: Rows) -> Mask:
-        """Which of the last rows stay."""
+    def _without_totals(self, columns: list[Texts], rows: Rows) -> tuple[list[Texts], Rows, Mask]:
+        """The last rows, and which of them stay."""
         if self.overrides.totals == "keep":
-            return np.ones(len(rows), bool)
-        lessons, digest = self.lessons, self.digest
-        _, marked = digest.named(columns, rows)
-        aside = digest.audit(self.sheet, columns, rows, self.typist.conventions())
+            return columns, rows, np.ones(len(rows), bool)
+        columns, rows, _, _ = self._screened(columns, rows)
+        aside = self.digest.audit(self.sheet, columns, rows, self.typist.conventions())
         earlier = aside[~np.isin(aside, rows)]
-        left_out = np.concatenate([rows[:0], *self._left_out])
-        if (digest.crowded and not lessons.crowded and len(left_out)) or (
-            not digest.crowded and not np.array_equal(earlier, left_out)
-        ):
+        if not np.array_equal(earlier, np.concatenate([rows[:0], *self._left_out])):
             # A total that was taken for a record may be what made a column text.
-            self._outdated, lessons.typist = True, None
-        lessons.aside, lessons.crowded = earlier, digest.crowded
-        return ~np.isin(rows, aside) & ~(marked & (digest.crowded and self.overrides.totals == "drop"))
+            self._outdated, self.lessons.typist = True, None
+        self.lessons.aside, self.lessons.crowded = earlier, self.digest.crowded
+        return columns, rows, ~np.isin(rows, aside)
+
+
+def _one_ahead(blocks: Generator[Stretch]) -> Generator[Stretch]:
+    """Parses the next block while this one is typed."""
+    with closing(blocks), ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 def _used(block: Stretch) -> set[int]:

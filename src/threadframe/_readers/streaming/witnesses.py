@@ -48,7 +48,7 @@ class _Reading:
     def keeps(self, other: _Reading, places: pa.Array | None = None) -> bool:
         """Whether `other`'s cells, which lie here at `places` or else first, have the same values."""
         values = self.values[: len(other.cells)] if places is None else self.values.take(places)
-        return self.typed.values.dtype == other.typed.values.dtype and values.equals(other.values)
+        return bool(self.typed.values.dtype == other.typed.values.dtype and values.equals(other.values))
 
 
 class _Column:

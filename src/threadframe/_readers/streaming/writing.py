@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import parquet
 
 from threadframe._errors import DataError
@@ -20,6 +21,7 @@ FRAME_ROWS = 1_000
 GROUP_ROWS = 245_760
 """Twice DuckDB's own. It gives each group to one thread, and skips groups by their ranges."""
 GROUP_BYTES = 48 * MEGABYTE
+PROBE_ROWS = 50_000
 
 
 class Output:
@@ -72,7 +74,9 @@ class Output:
     def _write(self, count: int) -> None:
         table = pa.concat_tables(self._waiting)
         with self._writing():
-            self._writer = self._writer or parquet.ParquetWriter(self.file, table.schema, compression="zstd")
+            self._writer = self._writer or parquet.ParquetWriter(
+                self.file, table.schema, compression="zstd", use_dictionary=_repetitive(table[:PROBE_ROWS])
+            )
             if count:
                 self._writer.write_table(table[:count], GROUP_ROWS)
         self._waiting = [table[count:]]
@@ -86,3 +90,8 @@ class Output:
                 f"its copy cannot be written in {self._folder} ({clipped(error.strerror or error, 80)}). "
                 "Make room there, or set THREADFRAME_HOME to another folder."
             ) from None
+
+
+def _repetitive(table: pa.Table) -> list[str]:
+    """For the other columns a dictionary only costs time."""
+    return [label for label in table.column_names if len(pc.unique(table[label])) * 4 < len(table)]

@@ -19,12 +19,14 @@ from threadframe._readers.grid import (
     Mask,
     Texts,
     all_bytes,
+    bytes_among,
     factorized,
     first_bytes,
     last_bytes,
     lengths,
     mapped,
     matches,
+    one_of,
 )
 
 MAX_EXACT_DIGITS = 15
@@ -139,8 +141,10 @@ def read_numbers(texts: Texts, choose_decimal: Callable[[Texts], str], decimal: 
     valid = fits[decimal]
     plain = pc.if_else(valid, digits, pa.scalar("0", TEXT))
     for mark in "'’ " + ("," if decimal == "." else "."):
-        plain = pc.replace_substring(plain, mark, "")
-    plain = pc.replace_substring(plain, ",", ".")
+        if bytes_among(plain, {mark.encode()[0]}):
+            plain = pc.replace_substring(plain, mark, "")
+    if decimal == ",":
+        plain = pc.replace_substring(plain, ",", ".")
     used = [shape for code in np.unique(codes[valid]) if (shape := shapes[code])]
     signs = {shape.sign for shape in used} - {""}
     # Beside ▽ or ▼, an upward triangle means a rise. Alone, △ is the accountant's minus.
@@ -204,8 +208,17 @@ def _scaled(plain: Texts, powers: NDArray[np.int64]) -> NDArray[Any]:
     return values.astype(np.int64) if whole else values
 
 
+def _are_bare(texts: Texts) -> bool:
+    """Whether nothing surrounds any cell's digits, which spares the slowest of the patterns."""
+    if not len(texts) or not lengths(texts).all() or not one_of(all_bytes(texts), b"0123456789,.").all():
+        return False
+    return bool(min(first_bytes(texts).min(), last_bytes(texts).min()) >= ord("0"))
+
+
 def _parts(texts: Texts) -> tuple[Texts, list[Affixes | None], NDArray[np.intp]]:
     """Each cell's digits, and its place in a list of the few distinct things that surround them."""
+    if _are_bare(texts):
+        return texts, [_affixes("#")], np.zeros(len(texts), np.intp)
     if matches(texts, _COMPATIBLE).any():
         texts = mapped(texts, lambda text: unicodedata.normalize("NFKC", text))
     if (last_bytes(texts) == ord(".")).any():
