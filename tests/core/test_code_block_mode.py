@@ -1,7 +1,9 @@
 """What an embedded model is sent, and what becomes of its replies."""
 
+from contextlib import closing
 from types import SimpleNamespace
 
+import duckdb
 import pandas as pd
 import pytest
 from pydantic import Field
@@ -244,3 +246,18 @@ def test_a_small_budget_sheds_examples(open_analyst, tmp_path):
         return model.sent[0].fixed // 2
 
     assert 0 < examples_sent(budget_tokens=1_000) < examples_sent() == examples_sent(budget_tokens=8_000)
+
+
+def test_over_a_table_in_place_the_model_writes_only_the_sql(open_analyst, stock, tmp_path):
+    with closing(duckdb.connect(tmp_path / "shop.duckdb")) as database:
+        database.from_df(stock).create("stock")
+    model = ScriptedLocal(folder=tmp_path)
+    analyst = open_analyst(model, tmp_path / "shop.duckdb")
+    first = "SELECT sum(qty) FROM stock WHERE category = '주방'"
+    model.cells = ["SELECT sum(qtty) FROM stock", first, "SELECT max(qty) FROM stock WHERE category = '주방'"]
+    assert analyst.ask("주방 재고 합계는?", "a").df.iloc[0, 0] == 48
+    assert analyst.ask("그중 최대는?", "a").df.iloc[0, 0] == 40
+    asked, retry, follow_up = [request for request in model.sent if request.prefill == "```sql\n"]
+    assert "stock.category = '주방'" in hint(asked)
+    assert "qtty" in retry.turns[-1][1]
+    assert first in follow_up.turns[-2][1]

@@ -88,7 +88,7 @@ def convert(
             contents = Contents([_delimited(records, overrides, new_output(), progress)])
         if not contents.sheets:
             raise DataError(EMPTY)
-        files._describe(contents, overrides)
+        files.add_descriptions(contents, overrides)
         advance(1)
         on_failure.pop_all()
     return [Converted(sheet, out.file, out.rows) for sheet, out in zip(contents.sheets, outputs, strict=True)]
