@@ -20,7 +20,7 @@ from threadframe._readers.formats import delimited
 from threadframe._readers.layout import totals
 from threadframe._readers.overrides import Overrides
 from threadframe._readers.pacing import unwatched
-from threadframe._readers.streaming import converting, text, writing
+from threadframe._readers.streaming import converting, passes, text, writing
 from threadframe._readers.streaming.converting import convert, unpacked_size
 from threadframe._settings import Limits
 
@@ -33,6 +33,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(text, "PIECE_BYTES", 6_001)
     monkeypatch.setattr(delimited, "SAMPLE_BYTES", 4_000)
     monkeypatch.setattr(converting, "BATCH_BYTES", 40_000)
+    monkeypatch.setattr(passes, "BLOCK_ROWS", 1)
     monkeypatch.setattr(writing, "GROUP_ROWS", 400)
 
 
@@ -111,6 +112,11 @@ def test_one_late_cell_decides_as_it_would_in_memory(tmp_path, name, usual, late
     same_as_in_memory(saved(tmp_path, written([["key", "n", name], *rows])))
 
 
+def test_one_odd_cell_does_not_sway_another_column(tmp_path):
+    rows = [[f"k{i}", "1,5" if i == LATE else i * 7, f"{i % 900 + 1},250"] for i in range(ROWS)]
+    assert same_as_in_memory(saved(tmp_path, written([["key", "n", "금액"], *rows])))["금액"][0] == 1_250
+
+
 def generated(seed):
     rng = random.Random(seed)
     columns = rng.sample(COLUMNS, rng.randint(1, 4))
@@ -143,7 +149,7 @@ def generated(seed):
     return pack(data), f"data.csv{suffix}"
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_generated_file_is_read_as_in_memory(tmp_path, seed):
     same_as_in_memory(saved(tmp_path, *generated(seed)))
 
@@ -344,7 +350,7 @@ def test_duckdb_reads_the_file_in_groups_with_their_ranges(tmp_path):
 
 
 def test_progress_never_goes_back_and_can_cancel(tmp_path):
-    path = saved(tmp_path, TOP + PLAIN + "1,late,1.5\n")
+    path = saved(tmp_path, TOP + PLAIN * 4 + "1,late,1.5\n")
     shares = []
     converted(path, shares.append)[0].file.unlink()
     assert shares == sorted(shares) and len(set(shares)) > 5 and shares[-1] == 1

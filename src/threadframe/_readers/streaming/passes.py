@@ -6,14 +6,13 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import chain
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from threadframe._errors import DataError
-from threadframe._readers.grid import TEXT, Grid, Mask, Rows, Sheet, Texts, filled
+from threadframe._readers.grid import MEGABYTE, TEXT, Grid, Mask, Rows, Sheet, Texts, filled
 from threadframe._readers.layout import assemble
 from threadframe._readers.layout.blocks import Block, column_letters, find_blocks
 from threadframe._readers.layout.hierarchy import END_ROWS
@@ -33,6 +32,9 @@ from threadframe._records import Notice
 
 HELD_ROWS = END_ROWS
 """The last rows so far wait, as they may turn out to be footnotes or totals."""
+BLOCK_ROWS = 20_000
+BLOCK_BYTES = 48 * MEGABYTE
+"""Each column of each block costs some Python, so a wide file's pieces are gathered up to either size."""
 EARLY_SHARE = 0.1
 EMPTY = "it is empty, or holds no table. Export it again."
 
@@ -62,17 +64,22 @@ class Pass:
         """None if another pass is needed. An `impatient` one gives up if it learns that early on."""
         with closing(_one_ahead(self.records.blocks())) as blocks:
             held = self._open(blocks)
-            for block in chain([None], blocks):
-                if block is not None:
-                    held += block.take(np.flatnonzero(Grid(block.columns).fill))
-                self._look_for_tables(held)
-                if (ready := len(held) - HELD_ROWS) > 0:
-                    self._write(*self._body(held.take(np.arange(ready))))
-                    held = held.take(np.arange(ready, len(held)))
+            for block in blocks:
+                held += block.take(np.flatnonzero(Grid(block.columns).fill))
+                if len(held) >= BLOCK_ROWS or sum(cells.nbytes for cells in held.columns) >= BLOCK_BYTES:
+                    held = self._release(held)
                 advance(share := self.records.text.share)
                 if impatient and share < EARLY_SHARE and self._is_wasted:
                     return None
-        return self._close(held)
+        return self._close(self._release(held))
+
+    def _release(self, held: Stretch) -> Stretch:
+        """Writes all but the last rows."""
+        self._look_for_tables(held)
+        ready = max(0, len(held) - HELD_ROWS)
+        if ready:
+            self._write(*self._body(held.take(np.arange(ready))))
+        return held.take(np.arange(ready, len(held)))
 
     @property
     def _is_wasted(self) -> bool:

@@ -22,13 +22,14 @@ from threadframe._readers.overrides import Overrides
 from threadframe._readers.pacing import LONG_COLUMN_ROWS, map_steps, unwatched
 from threadframe._readers.streaming.tally import gist
 from threadframe._readers.values.columns import MAX_CATEGORIES, TypedColumn, read_column
-from threadframe._readers.values.conventions import Conventions
+from threadframe._readers.values.conventions import SAMPLE_CELLS, Conventions
 from threadframe._readers.values.placeholders import PLACEHOLDERS, are_placeholders
 from threadframe._records import Notice
 
 FIRST_CELLS = MAX_CATEGORIES + len(PLACEHOLDERS) + 2
 """Enough to show that a column has too many values to be a category."""
 MAX_SEARCHES = 40
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass
@@ -149,6 +150,8 @@ class Typist:
     def __init__(self, labels: Sequence[str], separator: str | None, overrides: Overrides) -> None:
         self.labels, self.separator, self.overrides = list(labels), separator, overrides
         self._columns = [_Column(label) for label in labels]
+        self._sample: list[Texts] = [pa.array([], TEXT) for _ in labels]
+        self._lots, self._last_row = np.zeros(0), -1
         self.changed: str | None = None
         """A column that earlier blocks of this pass had read otherwise."""
 
@@ -164,18 +167,17 @@ class Typist:
             columns[position].fractional = True
         places = map_steps(lambda i: columns[i].meet(block[i], rows), positions, unwatched, threads=threads)
 
-        def read(i: int) -> tuple[_Reading, _Reading] | None:
-            alone = columns[i].read(table)
-            if places[i] is not None:
-                return alone, alone
-            together = columns[i].read(table, block[i], rows)
-            return None if columns[i].learn(table, block[i], rows, alone, together) else (alone, together)
+        self._draw(block, rows)
+        table = self.conventions()
 
-        # What one column learns may settle another.
-        readings: list[tuple[_Reading, _Reading]] = []
-        while len(readings) < len(columns):
-            table = self.conventions()
-            readings = list(filter(None, map_steps(read, positions, unwatched, threads=threads)))
+        def read(i: int) -> tuple[_Reading, _Reading]:
+            while True:
+                alone = columns[i].read(table)
+                together = alone if places[i] is not None else columns[i].read(table, block[i], rows)
+                if together is alone or not columns[i].learn(table, block[i], rows, alone, together):
+                    return alone, together
+
+        readings = map_steps(read, positions, unwatched, threads=threads)
         values = []
         for column, cells, known, (alone, together) in zip(columns, block, places, readings, strict=True):
             self._use(column, alone)
@@ -207,8 +209,20 @@ class Typist:
             sheet.notices.append(Notice("empty", "The table has column names but no rows."))
 
     def conventions(self) -> Conventions:
-        columns = [column.cells for column in self._columns]
-        return Conventions(self.labels, columns, self.separator, self.overrides, max(map(len, columns)))
+        return Conventions(self.labels, self._sample, self.separator, self.overrides)
+
+    def _draw(self, block: Sequence[Texts], rows: Rows) -> None:
+        """Rows from all over the table. Among the witnesses, one odd cell would sway the other columns."""
+        new = np.flatnonzero(rows > self._last_row)
+        if not len(new):
+            return
+        # Multiples of an irrational number spread evenly, and fall in step with no cycle in the rows.
+        lots = np.r_[self._lots, rows[new] * GOLDEN_RATIO % 1]
+        drawn = np.sort(np.argpartition(lots, min(SAMPLE_CELLS, len(lots)) - 1)[:SAMPLE_CELLS])
+        old, new = drawn[drawn < len(self._lots)], new[drawn[drawn >= len(self._lots)] - len(self._lots)]
+        pairs = zip(self._sample, block, strict=True)
+        self._sample = [pa.concat_arrays([sample.take(old), cells.take(new)]) for sample, cells in pairs]
+        self._lots, self._last_row = lots[drawn], int(rows[-1])
 
     def _use(self, column: _Column, reading: _Reading) -> None:
         if not column.use(reading):

@@ -23,12 +23,11 @@ class Conventions:
     columns: list[Texts]
     separator: str | None
     overrides: Overrides
-    sample_cells: int = SAMPLE_CELLS
 
     @cached_property
     def _samples(self) -> list[Texts]:
         pairs = zip(self.labels, self.columns, strict=True)
-        return [spread(column, self.sample_cells) for label, column in pairs if not names_code(label)]
+        return [spread(column, SAMPLE_CELLS) for label, column in pairs if not names_code(label)]
 
     @cached_property
     def is_korean(self) -> bool:
