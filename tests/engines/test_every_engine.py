@@ -194,7 +194,8 @@ def test_a_loaded_table_joins_one_in_place(talk, source):
 
 
 @on("duckdb", "postgresql", "mysql")
-def test_a_named_value_is_looked_up_and_absence_is_said_only_when_known(talk, source):
+def test_a_named_value_is_looked_up_and_absence_is_said_only_when_known(talk, source, monkeypatch):
+    monkeypatch.setattr("threadframe._data.lookups.SECONDS_A_TURN", 120)
     parts = pd.DataFrame(
         {"sku": [f"P{n:04}" for n in range(3000)], "label": [f"부품 {n}" for n in range(3000)]}
     )
@@ -252,3 +253,23 @@ def test_a_wrong_query_gets_a_short_reason(talk, source):
     assert len(said) < 800
     if source.kind in ("mysql", "spark"):
         assert re.search("is text.*`상품`", chat.query('SELECT "상품" FROM orders'))
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_file_gives_the_same_answer_loaded_or_in_place(talk, tmp_path, monkeypatch, kind):
+    rows = 60_000
+    shifts = pd.DataFrame({"매장": ["007", "012"] * (rows // 2), "금액": range(rows), "메모": "가" * 9})
+    if kind == "csv":
+        total = pd.DataFrame({"매장": ["합계"], "금액": [shifts["금액"].sum()]})
+        pd.concat([shifts.assign(근무="36:30:00"), total]).to_csv(
+            tmp_path / "s.csv", index=False, encoding="cp949"
+        )
+    else:
+        shifts.assign(근무=pd.Timedelta(hours=36.5)).to_parquet(tmp_path / "s.parquet")
+    query = "SELECT 매장, sum(금액) AS 금액, max(근무) AS 근무 FROM s GROUP BY 매장 ORDER BY 매장"
+    wanted = [["007", 899_970_000, pd.Timedelta(hours=36.5)], ["012", 900_000_000, pd.Timedelta(hours=36.5)]]
+    for megabytes, is_in_place in (("2048", False), ("1", True)):
+        monkeypatch.setenv("THREADFRAME_IN_MEMORY_MB", megabytes)
+        chat = talk(tmp_path / f"s.{kind}")
+        assert chat.rows(query) == wanted
+        assert (f"s (DuckDB; {rows} rows)" in chat.model.last_prompt) == is_in_place

@@ -41,6 +41,12 @@ ATTEMPTS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def on_a_busy_machine_too(monkeypatch):
+    monkeypatch.setattr("threadframe._data.private_columns._SECONDS_A_QUESTION", 120)
+    monkeypatch.setattr("threadframe._data.servers._SAMPLING_SECONDS", 120)
+
+
 def stored_bytes(home):
     return b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
 

@@ -20,6 +20,7 @@ from threadframe._data.given import Given, list_given
 from threadframe._data.loading import Loader, Read
 from threadframe._data.piles import COMBINED, OVERLAP, Part, with_piles
 from threadframe._data.tables import Document, Table, version_of
+from threadframe._engines.duck.inputs import InDatabase
 from threadframe._errors import DataError
 from threadframe._readers.files import SUFFIXES, split_name
 from threadframe._readers.grid import Sheet
@@ -194,7 +195,8 @@ def _labels(loaded: Read, sheet: Sheet) -> tuple[str, str]:
     if loaded.input.parts and suffix not in SUFFIXES:
         stem, suffix = path.name, "all"
     stem = key or stem
-    if len(loaded.contents.sheets) > 1 and sheet.name:
+    is_database = any(isinstance(place.holder, InDatabase) for place in loaded.places)
+    if (len(loaded.contents.sheets) > 1 or is_database) and sheet.name:
         full = f"{stem}_{sheet.name}"
         return full if GENERIC_SHEET.fullmatch(sheet.name) else unicodedata.normalize(
             "NFKC", sheet.name

@@ -51,9 +51,9 @@ class _Glimpse:
 
 
 def parquet_files(paths: Sequence[Path], footers: Footers, partitions: Sequence[Partition]) -> ParquetFiles:
-    return ParquetFiles(
-        tuple(paths), tuple(partitions), len(footers.schemas) > 1, zone_of(footers.schemas[0])
-    )
+    first = footers.schemas[0]
+    durations = tuple((each.name, each.type.unit) for each in first if pa.types.is_duration(each.type))
+    return ParquetFiles(tuple(paths), tuple(partitions), len(footers.schemas) > 1, zone_of(first), durations)
 
 
 def parquet_places(
@@ -97,7 +97,10 @@ def database_places(duck: DuckDB, file: Path, overrides: Overrides) -> list[tupl
             continue
         columns = _database_columns(entry, glimpse)
         relation = Relation(entry["path"], columns, entry["comment"], entry["is_view"], glimpse.rows)
-        placed.append((Sheet(entry["name"], glimpse.frame), Place(relation, given)))
+        comments = {column.name: column.comment for column in columns if column.comment}
+        placed.append(
+            (Sheet(entry["name"], glimpse.frame, [], comments, relation.comment), Place(relation, given))
+        )
     if not placed:
         raise DataError("it holds no table that can be read. Export it again.")
     if broken:

@@ -68,10 +68,7 @@ class Queries:
     def _answer(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> DataFrame:
         dataset, settings = self._dataset, self._dataset.settings
         tables = sorted(dataset.tables.values(), key=lambda table: not table.server)
-        known = [
-            Known(t.name, _source_of(t), reaching.dialect_of(t), reaching.path_of(t), tuple(t.schema))
-            for t in tables
-        ]
+        known = list(map(_known, tables))
         if (about := self._about_the_tables(query, known)) is not None:
             self._gave_data = True
             return dataset.guard.protect_frame(about)
@@ -134,6 +131,12 @@ class Queries:
             ]
             return DataFrame(rows, columns=["table", "engine", "about_rows", "comment", "matching_columns"])
         return None
+
+
+def _known(table: Table) -> Known:
+    dialect, path = reaching.dialect_of(table), reaching.path_of(table)
+    own = table.place.relation.path if table.place else ()
+    return Known(table.name, _source_of(table), dialect, path, tuple(table.schema), own)
 
 
 def _source_of(table: Table) -> str:

@@ -31,6 +31,7 @@ _MOST_WORDS_SOUGHT = 100
 _MOST_WORDS_A_PHRASE = 3
 _PLURALS = ((r"s$", ""), (r"(?<=[sxzho])es$", ""), (r"ies$", "y"))
 _PROPER_NAME = re.compile(r"(?<=[\s'\"])[A-Z][a-z]{5,20}\b")
+_AFTER_A_QUOTE = re.compile(r"[\"'”’)][가-힣]+")
 _SEPARATORS = re.compile(r"[\W_]+")
 
 
@@ -301,9 +302,9 @@ class ValueIndex:
 
 def phrases_in(text: str) -> list[str]:
     """Each few words in a row that could be a whole value, as they are written, with and without endings."""
-    words = [word for piece in text.split() if (word := piece.strip("\"'“”‘’()[],.?!:;"))][
-        :_MOST_WORDS_SOUGHT
-    ]
+    words = [
+        word for piece in _AFTER_A_QUOTE.sub(" ", text).split() if (word := piece.strip("\"'“”‘’()[],.?!:;"))
+    ][:_MOST_WORDS_SOUGHT]
     found: dict[str, None] = {}
     for length in range(1, _MOST_WORDS_A_PHRASE + 1):
         for *lead, last in (words[start : start + length] for start in range(len(words) - length + 1)):

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import time, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import zip_longest
 from typing import Any, TypeAlias
 
@@ -272,8 +272,12 @@ def last_bytes(texts: Texts) -> Bytes:
 
 
 def one_of(found: Bytes, wanted: bytes) -> Mask:
-    table = bytes(byte in wanted for byte in range(256))
-    return np.frombuffer(bytearray(found.data).translate(table), bool)
+    return np.frombuffer(bytearray(found.data).translate(_flags(wanted)), bool)
+
+
+@cache
+def _flags(wanted: bytes) -> bytes:
+    return bytes(byte in wanted for byte in range(256))
 
 
 def bytes_among(texts: Texts, wanted: set[int]) -> set[int]:

@@ -57,7 +57,10 @@ loans: book_id text, day date, fee integer"""
 
 QUERIES = [
     ("Which books are poetry?\n# books.genre = 'Poetry'", "SELECT title FROM books WHERE genre = 'Poetry'"),
-    ("그중에 90쪽 넘는 건 몇 권이야?", "SELECT count(*) AS books FROM books WHERE genre = 'Poetry' AND pages > 90"),
+    (
+        "그중에 90쪽 넘는 건 몇 권이야?",
+        "SELECT count(*) AS books FROM books WHERE genre = 'Poetry' AND pages > 90",
+    ),
     (
         "Which genre brought in the most fees in March?\n# period = 2020-03-01 to 2020-03-31",
         "SELECT b.genre, sum(l.fee) AS fees FROM loans l JOIN books b ON b.book_id = l.book_id\n"

@@ -7,7 +7,6 @@ examples, which llama.cpp reads once and then reuses.
 
 from __future__ import annotations
 
-from threadframe._context.focus import describe_question
 import json
 import re
 import textwrap
@@ -22,6 +21,7 @@ from threadframe._context.code_blocks import examples
 from threadframe._context.code_blocks.hints import Hints, hints, last_working_code
 from threadframe._context.code_blocks.linking import TableLinks
 from threadframe._context.excerpts import excerpt
+from threadframe._context.focus import describe_question
 from threadframe._context.messages import Messages
 from threadframe._context.prompt import Facts, Prompt, Situation, Way, joined
 from threadframe._data.dataset import Dataset
@@ -88,7 +88,9 @@ class CodeBlocks(Way):
             hints=hinted,
             links=links,
             # The share is of the budget, not of the calibrated limit, so that the cached opening stays.
-            examples=examples.QUERIES if engines else _examples_within(meter.budget_tokens * 9 // 20, meter.messages),
+            examples=examples.QUERIES
+            if engines
+            else _examples_within(meter.budget_tokens * 9 // 20, meter.messages),
         )
 
 

@@ -34,6 +34,8 @@ class ParquetFiles:
     """Whether their columns or types differ. Otherwise the first file's are taken for all."""
     zone: str = ""
     """The time zone that their times were saved in."""
+    durations: tuple[tuple[str, str], ...] = ()
+    """Columns, each with its unit, that Parquet holds as plain numbers."""
 
 
 @dataclass(frozen=True)

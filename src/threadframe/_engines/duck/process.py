@@ -241,7 +241,8 @@ def _files(inputs: Mapping[str, Input]) -> dict[str, object]:
 def _spelt(given: Input) -> dict[str, Any]:
     if isinstance(given, ParquetFiles):
         partitions = [[each.name, each.type, each.values] for each in given.partitions]
-        return {"paths": list(map(str, given.paths)), "partitions": partitions, "uneven": given.uneven}
+        paths, durations = list(map(str, given.paths)), dict(given.durations)
+        return {"paths": paths, "partitions": partitions, "uneven": given.uneven, "durations": durations}
     return {"file": str(given.file), "path": given.path} if isinstance(given, InDatabase) else {}
 
 

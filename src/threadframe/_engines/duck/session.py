@@ -22,6 +22,7 @@ MAX_ERROR_CHARS = 400
 MEMORY_SHARE = 0.4
 """Of the address space. DuckDB does not count all that it takes."""
 MB_PER_THREAD = 125
+_IN_MICROSECONDS = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}
 _HELD = ("Could not set lock", "being used by another process", "File is already open")
 
 
@@ -113,7 +114,9 @@ class Session:
                 return
         raise Rejected("Only one SELECT can be run at a time.")
 
-    def _parquet(self, paths: list[str], partitions: list[Any], uneven: bool) -> str:
+    def _parquet(
+        self, paths: list[str], partitions: list[Any], uneven: bool, durations: dict[str, str]
+    ) -> str:
         def scan(paths: list[str], more: str = "") -> str:
             # DuckDB's own reading of `key=value` would take in the folders above the table as well.
             options = f"hive_partitioning = false, can_have_nan = true, union_by_name = {uneven}{more}"
@@ -125,6 +128,8 @@ class Session:
             name: f"nullif({quoted(name)}, 'NaN')" if str(kind) in ("DOUBLE", "FLOAT") else quoted(name)
             for name, kind in zip(own.columns, own.types, strict=True)
         }
+        for name in columns.keys() & durations.keys():
+            columns[name] = f"to_microseconds({quoted(name)} {_IN_MICROSECONDS[durations[name]]})"
         position, more = "file_index::BIGINT + 1", ""
         if "file_index" in map(str.lower, columns):
             position, more = f"list_position({_list(paths)}, _path_of_file)", ", filename = '_path_of_file'"

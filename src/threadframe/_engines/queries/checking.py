@@ -33,7 +33,7 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 @dataclass(frozen=True)
 class Known:
-    """A table that a query may name: by `name`, or by `path` or its end."""
+    """A table that a query may name: by `name`, or by `own` or its end."""
 
     name: str
     source: str
@@ -41,6 +41,8 @@ class Known:
     path: tuple[str, ...]
     """As its engine knows it."""
     columns: tuple[str, ...]
+    own: tuple[str, ...] = ()
+    """As its database knows it."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
             f"{other.source}. Query each by itself, aggregating first, and merge the results in pandas; or "
             "pass one side's keys as a list: sql('... WHERE id IN :ids', ids=[...])."
         )
-    schemas = {table.path[-2].casefold() for table in used if table.path[1:]}
+    schemas = {table.own[-2].casefold() for table in used if table.own[1:]}
     for column in tree.find_all(exp.Column):
         if column.db.casefold() in schemas:
             column.set("db", None)
@@ -179,7 +181,7 @@ def meant(written: tuple[str, ...], tables: Sequence[Known]) -> Known:
     for fold in (str, str.casefold):
         wanted = tuple(map(fold, written))
         named = [table for table in tables if (fold(table.name),) == wanted]
-        placed = [table for table in tables if tuple(map(fold, table.path[-len(wanted) :])) == wanted]
+        placed = [table for table in tables if tuple(map(fold, table.own[-len(wanted) :])) == wanted]
         if found := named or placed:
             if found[1:]:
                 raise QueryError(
@@ -197,7 +199,9 @@ def meant(written: tuple[str, ...], tables: Sequence[Known]) -> Known:
 def _refuse_effects(tree: exp.Query, dialect: str, used: Sequence[Known]) -> None:
     columns = {label for table in used for label in table.columns}
     for node in tree.walk():
-        is_no_query = isinstance(node, exp.CTE) and not isinstance(node.this, exp.Query | exp.Values | exp.Pivot)
+        is_no_query = isinstance(node, exp.CTE) and not isinstance(
+            node.this, exp.Query | exp.Values | exp.Pivot
+        )
         if is_no_query or isinstance(node, _REFUSED) or type(node).__module__.rpartition(".")[2] in _CHANGING:
             raise QueryError(_ONLY_READING)
         if isinstance(node, exp.Func) and (name := _called(node, dialect)) and name.lower() not in ALLOWED:
