@@ -169,7 +169,7 @@ def test_a_held_database_is_tried_again(folder):
         catalog = load_catalog(folder, SMALL)
         assert "Another program" in catalog.problems[0].message
         assert load_catalog(folder, SMALL, catalog) is catalog
-    assert set(load_catalog(folder, SMALL, catalog).tables) == {"a", "held"}
+    assert set(load_catalog(folder, SMALL, catalog).tables) == {"a", "t"}
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
