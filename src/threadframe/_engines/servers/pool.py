@@ -69,7 +69,7 @@ class Session(ABC):
 
 class PooledServer(Server):
     password_variable: str
-    password_places: str
+    password_step: str
     kept_sessions = 4
     describe_seconds = 10
 
@@ -111,8 +111,10 @@ class PooledServer(Server):
         return Unreachable(f"Cannot read {self._address.name}: {reason}. {step}")
 
     def _refused(self, reason: str) -> Unreachable:
-        places = f"the URL, {self.password_variable}{self.password_places}"
-        return self._unreachable(reason, f"Check the user, and put the right password in {places}.")
+        return self._unreachable(reason, self.password_step)
+
+    def _no_database(self, reason: str) -> Unreachable:
+        return self._unreachable(reason, "Check the database's name in the URL.")
 
     def _tidy(self, text: str, characters: int = _MESSAGE_CHARACTERS) -> str:
         secrets = [*self._address.secrets, os.environ.get(self.password_variable, "")]

@@ -53,7 +53,7 @@ class Postgres(PooledServer):
     title = "PostgreSQL"
     dialect = "postgres"
     password_variable = "PGPASSWORD"
-    password_places = " or ~/.pgpass"
+    password_step = "Check the user, and put the right password in the URL, PGPASSWORD or ~/.pgpass."
 
     def _connect(self) -> Session:
         try:
@@ -77,7 +77,7 @@ class Postgres(PooledServer):
         if "password" in reason:
             return self._refused(reason.removeprefix("fe_sendauth: "))
         if reason.startswith("database "):
-            return self._unreachable(reason, "Check the database's name in the URL.")
+            return self._no_database(reason)
         return self._unreachable(reason)
 
 
