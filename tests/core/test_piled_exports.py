@@ -1,5 +1,6 @@
 import pytest
 from scripted import cell, one_cell, scripted
+from stored import home_bytes
 
 
 @pytest.fixture
@@ -81,7 +82,7 @@ def test_a_private_column_is_private_in_the_whole_pile(table, folder, home, open
     open_analyst(model, folder, private_columns=[f"{table}.받는분"]).ask("Show them", "t")
     assert "A0011" in model.everything_sent
     assert "손님" not in model.everything_sent
-    assert not any("손님".encode() in path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert "손님".encode() not in home_bytes(home)
 
 
 def test_warehouses_that_list_the_same_products_raise_no_alarm(folder, open_analyst):

@@ -7,6 +7,7 @@ import json
 import openpyxl
 import pandas as pd
 import pytest
+from stored import home_bytes
 from talking import run
 
 TRICKY = pd.DataFrame(
@@ -22,10 +23,6 @@ def csv_rows(path, delimiter=","):
 
 def sheets_of(path):
     return {sheet.title: [list(row) for row in sheet.values] for sheet in openpyxl.load_workbook(path)}
-
-
-def all_bytes(folder):
-    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
 @pytest.mark.parametrize(
@@ -191,7 +188,7 @@ def test_a_file_is_stored_forked_undone_and_erased_with_its_turn(open_analyst, m
     ]
     reader.erase("copy")
     assert not copied.exists()
-    assert "비밀메모".encode() not in all_bytes(home)
+    assert "비밀메모".encode() not in home_bytes(home)
 
 
 def test_private_values_are_in_the_clear_for_the_user_alone(open_analyst, model, home):
@@ -201,7 +198,7 @@ def test_private_values_are_in_the_clear_for_the_user_alone(open_analyst, model,
 people.to_csv(f'{who}_명단.csv')
 people.to_excel('all.xlsx', sheet_name=who)"""
     turn = run(analyst, model, code)
-    assert "김하늘".encode() not in all_bytes(home)
+    assert "김하늘".encode() not in home_bytes(home)
 
     listed, book = turn.files
     assert listed.name == "김하늘_명단.csv"
@@ -209,9 +206,9 @@ people.to_excel('all.xlsx', sheet_name=who)"""
     assert sheets_of(book) == {"김하늘": [list(people.columns), *people.to_numpy().tolist()]}
     run(analyst, model, "len(people)")
     assert "김하늘" not in model.everything_sent
-    assert all("김하늘".encode() not in path.read_bytes() for path in home.glob("*.sqlite*"))
+    assert "김하늘".encode() not in home_bytes(home, "*.sqlite*")
     analyst.erase("t")
-    assert "김하늘".encode() not in all_bytes(home)
+    assert "김하늘".encode() not in home_bytes(home)
 
 
 def test_no_table_is_lost_to_a_namesake_an_overlap_or_an_append(open_analyst, model):

@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 from scripted import assert_well_formed, call, scripted
+from stored import home_bytes
 from talking import pseudonym_of, rows, run
 
 from threadframe import AnalystError
@@ -149,7 +150,7 @@ def test_a_private_thread_stays_private(open_analyst, model, home):
     (turn,) = open_analyst(scripted(), {"orders": orders(10, 11)}).rerun("t", "new")
     assert len(turn.df) == 2
     assert rows(private.history("new")[0].df) == [["김하늘"]] * 2
-    assert all("김하늘".encode() not in path.read_bytes() for path in home.glob("*.sqlite*"))
+    assert "김하늘".encode() not in home_bytes(home, "*.sqlite*")
 
 
 def test_bad_input_stores_nothing(then, now, model):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from gemini_server import GeminiServer, call, text
+from stored import home_bytes
 
 from threadframe._frontends.cli import run
 
@@ -45,7 +46,7 @@ class Shell:
 
     @property
     def stored_bytes(self):
-        return b"".join(path.read_bytes() for path in (self.folder / "home").rglob("*") if path.is_file())
+        return home_bytes(self.folder / "home")
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from langchain_core.tracers.context import collect_runs
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
 from scripted import call, cell, scripted
+from stored import home_bytes
 from streaming import drafts, pieces, streaming
 
 from threadframe import TextDelta
@@ -121,7 +122,7 @@ def test_a_part_of_the_prompt_needs_no_care_of_its_own(open_analyst, tmp_path, h
     model = scripted(cell("pay"), "Done.")
     analyst = open_analyst(model, shop, private_columns=["name"], redact=True, instructions="Call 김하늘.")
     analyst.ask("Show the pay", "a")
-    stored = b"".join(path.read_bytes() for path in home.glob("*.sqlite*")).decode(errors="replace")
+    stored = home_bytes(home, "*.sqlite*").decode(errors="replace")
     assert all(word in model.everything_sent for word in ("천원", "Ask anon_", "Call anon_"))
     assert not any(leak in model.everything_sent + stored for leak in ("김하늘", "sky@", "Maria"))
 

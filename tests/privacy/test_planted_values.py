@@ -12,6 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from langchain_core.tools import tool
 from scripted import call, cell, scripted
+from stored import home_bytes
 
 from threadframe import Analyst
 
@@ -100,7 +101,7 @@ def test_no_request_and_no_stored_byte_holds_a_planted_value(name, spelling):
 
             assert {f"{name}.csv", "work.xlsx"} <= {source.name for source in turn.sources}
             assert any(name in result.df.to_string() for result in turn.results)
-        stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+        stored = home_bytes(home)
     assert model.summary_requests
     assert model.note_requests
     for text in (model.everything_sent, stored.decode(errors="replace")):
@@ -163,7 +164,8 @@ built.set_index('mail').user"""
     assert openpyxl.load_workbook(turn.files[1]).active["C2"].value == "[email]"
     assert list(analyst.ask("Show", "t").df["value"]) == ["[email]", "[email]", 2]
     analyst.close()
-    assert all(b"zqorn@" not in path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert b"zqorn@" not in home_bytes(home)
+    assert b"wyvern.example" in home_bytes(home)
 
 
 @pytest.mark.parametrize("guard", [{"redact": True}, {"private_columns": ["메일"]}])

@@ -12,6 +12,7 @@ import pandas as pd
 import psutil
 from langchain_core.messages import HumanMessage, ToolMessage
 from scripted import cell, question_of
+from stored import opened
 
 PATIENCE_SECONDS = 120
 # Its threads tell it from any other cell, even to a test that is not root.
@@ -112,6 +113,7 @@ def stored_bytes(home, store):
     files = [path for path in paths if path.is_file()]
     content = subprocess.run(["cat", os.devnull, *files], capture_output=True, check=True).stdout
     values = [value for table in rows(home, store).values() for row in table for value in row]
+    values += [opened(value) for value in values if isinstance(value, bytes)]
     values += [path.relative_to(home) for path in paths]
     return b"\n".join([content, *(v if isinstance(v, bytes) else str(v).encode() for v in values)])
 

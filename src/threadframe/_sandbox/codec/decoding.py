@@ -1,9 +1,10 @@
 """Reads the stored format of a value. Later releases must go on reading everything written here.
 
 A stored value is the tag `TF1-`, a line of JSON, and the blobs whose sizes that line lists; after the tag
-`TF1z` the same is deflated. In the JSON, lists and plain scalars stand for themselves, and every other
-value is an object with one key, which names its type. The columns of a frame lie in one Arrow stream, and
-their pandas types in the JSON, so nothing depends on pandas' internals.
+`TF1z` the same is deflated, and after `TF1s` and two sizes it is compressed with zstd. In the JSON, lists and
+plain scalars stand for themselves, and every other value is an object with one key, which names its type.
+The columns of a frame lie in one Arrow stream, or if they are long as packing.py lays them out. Their pandas
+types are in the JSON, so nothing depends on pandas' internals.
 """
 
 from __future__ import annotations
@@ -21,6 +22,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+
+from threadframe._sandbox.codec import packing
+from threadframe._sandbox.codec.sizes import PACKED, PREFIX
 
 PLAIN = b"TF1-"
 DEFLATED = b"TF1z"
@@ -95,7 +99,11 @@ class Decoder:
 
     def __init__(self, data: bytes | bytearray) -> None:
         tag, start = bytes(data[: len(PLAIN)]), len(PLAIN)
-        if tag == DEFLATED:
+        self._column_bytes = 0
+        if tag == PACKED:
+            _, size, self._column_bytes = PREFIX.unpack_from(data)
+            data, start = pa.decompress(memoryview(data)[PREFIX.size :], size, "zstd", asbytes=True), 0
+        elif tag == DEFLATED:
             data, start = zlib.decompressobj().decompress(data[start:], MAX_DEFLATED_BYTES), 0
         elif tag != PLAIN:
             raise ValueError("it is not in a format that this release reads")
@@ -112,6 +120,7 @@ class Decoder:
 
     def get(self, key: str = "value") -> Any:
         """The value, or a fact that was stored beside it."""
+        self._bytes_left = self._column_bytes
         return self._node(self._header.get(key))
 
     def is_collection(self) -> bool:
@@ -126,6 +135,8 @@ class Decoder:
         body = node.get("frame") or node.get("series") if isinstance(node, dict) else None
         if body and "range" in body["index"]:
             return len(self._index(body["index"], None))
+        if body and "rows" in body:
+            return min(int(body["rows"]), self._max_rows)
         return int(_read_arrow(self._blobs[body["arrow"]]).num_rows) if body and "arrow" in body else None
 
     def _code(self, tag: str, content: Any) -> Any:
@@ -153,6 +164,8 @@ class Decoder:
 
     def _pandas(self, tag: str, body: Any) -> Any:
         table = _read_arrow(self._blobs[body["arrow"]]) if "arrow" in body else None
+        if "packed" in body:
+            table = pa.table([self._unpacked(*each) for each in body["packed"]], [""] * len(body["packed"]))
         if tag == "array":
             return self._column(body["column"], table).array
         index = self._index(body["index"], table)
@@ -165,6 +178,14 @@ class Decoder:
         columns = {number: self._column(column, table) for number, column in enumerate(body["columns"])}
         frame = pd.DataFrame(columns, copy=False).set_axis(index) if columns else pd.DataFrame(index=index)
         return frame.set_axis(self._index(body["labels"], None), axis="columns")
+
+    def _unpacked(self, layout: str, values: int, planes: int) -> Any:
+        kept = _read_arrow(self._blobs[values]).column(0)
+        column = packing.unpack(layout, kept, self._blobs[planes], self._bytes_left)
+        self._bytes_left -= packing.size_of(column)
+        if self._bytes_left < 0:
+            raise ValueError("it is larger than it says")
+        return column
 
     def _index(self, node: Any, table: Any) -> Any:
         names = self._node(node["names"])

@@ -16,10 +16,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from threadframe._sandbox.codec import decoding
+from threadframe._sandbox.codec import decoding, packing, sizes
 
 MAX_TEXT_CHARS = 8_000
 MAX_JSON_INTEGER_BITS = 4_096
+_LONG_ROWS = 4_096
 _COLLECTIONS: dict[type, str] = {tuple: "tuple", set: "set", frozenset: "frozenset"}
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
@@ -32,10 +33,25 @@ class Scope(Protocol):
     def pickle(self, value: Any, needs: list[str]) -> bytes: ...
 
 
-class Encoder:
-    """Encodes one value. With `lenient`, a part that cannot be stored is kept as text instead of raising."""
+class NoCode:
+    """The host's scope."""
 
-    def __init__(self, scope: Scope, *, lenient: bool = False) -> None:
+    def source_of(self, function: types.FunctionType, needs: list[str]) -> str | None:
+        return None
+
+    def pickle(self, value: Any, needs: list[str]) -> bytes:
+        raise TypeError("Only a cell's process may pickle")
+
+
+class Encoder:
+    """Encodes one value. With `lenient`, a part that cannot be stored is kept as text instead of raising.
+
+    With `packs`, a large value is compressed too, and not only a small one.
+    """
+
+    def __init__(self, scope: Scope, *, lenient: bool = False, packs: bool = False) -> None:
+        self._packs = packs
+        self._column_bytes = 0
         self._scope = scope
         self._lenient = lenient
         self._blobs: list[Any] = []
@@ -47,7 +63,11 @@ class Encoder:
             header["sizes"] = [len(blob) for blob in self._blobs]
         text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
         pieces = [text, b"\n", *self._blobs]
-        if sum(map(len, pieces)) <= decoding.MAX_DEFLATED_BYTES:
+        size = sum(map(len, pieces))
+        if self._packs and (self._column_bytes or size > decoding.MAX_DEFLATED_BYTES):
+            prefix = sizes.PREFIX.pack(sizes.PACKED, size, self._column_bytes)
+            return prefix + bytes(pa.compress(b"".join(pieces), "zstd", asbytes=True))
+        if size <= decoding.MAX_DEFLATED_BYTES:
             body = b"".join(pieces)
             if len(deflated := zlib.compress(body, 1)) < len(body):
                 return decoding.DEFLATED + deflated
@@ -122,13 +142,23 @@ class Encoder:
             return {"objects": [value.shape, [self._node(item) for item in value.flat]]}
         else:
             return None
-        if arrays:
-            table = pa.table(arrays, names=[""] * len(arrays)).combine_chunks()
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, table.schema) as writer:
-                writer.write_table(table)
-            body["arrow"] = self._blob(memoryview(sink.getvalue()))
+        if arrays and self._packs and len(value) >= _LONG_ROWS:
+            body |= {"rows": len(value), "packed": [self._packed(array) for array in arrays]}
+        elif arrays:
+            body["arrow"] = self._arrow(arrays)
         return {tag: body}
+
+    def _packed(self, array: Any) -> list[Any]:
+        self._column_bytes += packing.size_of(array)
+        layout, values, planes = packing.pack(array)
+        return [layout, self._arrow([values]), self._blob(planes)]
+
+    def _arrow(self, arrays: list[Any]) -> int:
+        table = pa.table(arrays, names=[""] * len(arrays)).combine_chunks()
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+        return self._blob(memoryview(sink.getvalue()))
 
     def _index(self, index: pd.Index[Any], arrays: list[Any] | None) -> Any:
         names = [self._node(name) for name in index.names]

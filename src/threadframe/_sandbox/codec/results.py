@@ -11,10 +11,14 @@ import numpy as np
 import pandas as pd
 
 from threadframe._display.tables import heading
-from threadframe._sandbox.cells import Variable
+from threadframe._records import CUT
+from threadframe._sandbox.cells import RESULT_ALLOWANCE_BYTES, Variable
 from threadframe._sandbox.codec.decoding import Decoder
+from threadframe._sandbox.codec.encoding import Encoder, NoCode
 
 VALUE_COLUMN = "value"
+SHOWN_ROWS = 1_000
+"""The most that a report or an exported conversation shows of a table."""
 _MOST_TABLES = 200
 _SEQUENCES = (list, tuple, set, frozenset, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
 
@@ -26,7 +30,12 @@ def result_frame(variable: Variable) -> pd.DataFrame | None:
         value = stored.get()
         if isinstance(value, pd.Series) and stored.get("record"):
             return value.to_frame().T.infer_objects()
-        return _as_frame(value)
+        frame = _as_frame(value)
+        if (whole := stored.get("cut")) and isinstance(value, list):
+            frame.attrs[CUT] = "only the first rows of its tables are kept"
+        elif whole:
+            _mark(frame, whole[0])
+        return frame
     except Exception:
         # A cell's process wrote these bytes, so they can be wrong in any way.
         return None
@@ -45,9 +54,35 @@ def result_tables(variable: Variable) -> list[tuple[str, pd.DataFrame]]:
     """The tables in a dict, tuple or list of them, each under its key, if any. Empty for any other value."""
     try:
         stored = Decoder(variable.data)
-        return list(_tables_in(stored.get(), "")) if stored.is_collection() else []
+        tables = list(_tables_in(stored.get(), "")) if stored.is_collection() else []
+        for (_, frame), rows in zip(tables, stored.get("cut") or (), strict=False):
+            _mark(frame, rows)
+        return tables
     except Exception:
         return []
+
+
+def shown_part(variable: Variable) -> bytes:
+    """What stays of a result that makes way: the first rows of its tables. A short one stays as it is."""
+    tables = [frame for _, frame in result_tables(variable)]
+    frames = tables or [frame for frame in [result_frame(variable)] if frame is not None]
+    if len(variable.data) <= RESULT_ALLOWANCE_BYTES and all(len(frame) <= SHOWN_ROWS for frame in frames):
+        return variable.data
+    cut = list(map(len, frames))
+    rows = SHOWN_ROWS if frames else 0
+    while rows:
+        heads = [frame.iloc[:rows] for frame in frames]
+        with contextlib.suppress(Exception):
+            data = Encoder(NoCode(), lenient=True, packs=True).encode(heads if tables else heads[0], cut=cut)
+            if len(data) <= RESULT_ALLOWANCE_BYTES:
+                return data
+        rows //= 4
+    return b""
+
+
+def _mark(frame: pd.DataFrame, whole_rows: int) -> None:
+    if whole_rows > len(frame):
+        frame.attrs[CUT] = f"only the first {len(frame):,} of {whole_rows:,} rows are kept"
 
 
 def _tables_in(value: Any, title: str) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -19,6 +19,8 @@ from threadframe._records import Notice
 from threadframe._sandbox import names
 from threadframe._sandbox.cells import RESULT_ALLOWANCE_BYTES, CellResult, Variable
 from threadframe._sandbox.codec import replies
+from threadframe._sandbox.codec.encoding import Encoder
+from threadframe._sandbox.codec.sizes import unpacked_bytes, weight
 from threadframe._sandbox.worker import (
     blanks,
     charts,
@@ -100,7 +102,7 @@ class _Cell:
         except (SyntaxError, ValueError, RecursionError) as error:
             return CellResult(failures.explain(error, self._code, {}, self._tables), failed=True)
         self._fill(stored)
-        files.begin(lambda tables: namespace.store(tables, lenient=True).data)
+        files.begin(lambda tables: Encoder(namespace, lenient=True).encode(tables))
         # `query` looks these up in a copy of the globals, where the namespace cannot see it.
         if in_queries := names.query_names(self._code):
             namespace.read.update((name, None) for name in names.free_names(self._code) if name in in_queries)
@@ -237,7 +239,7 @@ class _Cell:
         except Exception as error:
             self._notice(f"The result could not be kept for later cells ({_brief(error)}).")
             return None
-        if len(result.data) > max(self._request["room_bytes"], RESULT_ALLOWANCE_BYTES):
+        if unpacked_bytes(result.data) > max(self._request["room_bytes"], RESULT_ALLOWANCE_BYTES):
             self._notice(f"The result was not kept for later cells: {_too_large(result)}.")
             return None
         return result
@@ -245,6 +247,7 @@ class _Cell:
     def _save(self, last: Any, result: Variable | None) -> tuple[dict[str, Variable], list[str]]:
         candidates: dict[str, Variable] = {}
         unsaved = []
+        encoded = {id(last): result} if result and isinstance(last, pd.DataFrame | pd.Series) else {}
         for name, value in self._namespace.changed().items():
             if name in self._tables:
                 self._notice(
@@ -255,19 +258,25 @@ class _Cell:
                 self._notice(f"The variable {name} was not saved: that name is kept for the library.")
             elif charts.is_drawing(value) or files.is_handle(value):
                 unsaved.append(name)
-            elif result and value is last and isinstance(value, pd.DataFrame | pd.Series):
-                candidates[name] = result
+            elif id(value) in encoded:
+                candidates[name] = encoded[id(value)]
             else:
                 try:
-                    candidates[name] = self._store(value)
+                    candidates[name] = encoded[id(value)] = self._store(value)
                 except Exception as error:
                     unsaved.append(name)
                     self._notice(f"The variable {name} could not be saved ({_brief(error)}).")
         room = self._request["room_bytes"]
-        for name, variable in sorted(candidates.items(), key=lambda item: len(item[1].data)):
-            if (room := room - len(variable.data)) < 0:
+        kept = {result.data} if result else set()
+        left = room - sum(map(weight, kept))
+        for name, variable in sorted(candidates.items(), key=lambda item: weight(item[1].data)):
+            more = 0 if variable.data in kept else weight(variable.data)
+            if unpacked_bytes(variable.data) > room or more > left:
                 unsaved.append(name)
                 self._notice(f"The variable {name} was not saved: {_too_large(candidates.pop(name))}.")
+            else:
+                kept.add(variable.data)
+                left -= more
         return candidates, unsaved
 
     def _notice(self, message: str) -> None:
@@ -276,7 +285,7 @@ class _Cell:
 
 def _too_large(variable: Variable) -> str:
     return (
-        f"its {len(variable.data):,} bytes would take the thread over its limit for variables "
+        f"its {unpacked_bytes(variable.data):,} bytes would take this cell over the limit for variables "
         "(THREADFRAME_MAX_VARIABLES_MB)"
     )
 

@@ -65,7 +65,7 @@ class Namespace(dict[str, Any]):
         }
 
     def store(self, value: Any, *, lenient: bool = False, **facts: Any) -> Variable:
-        encoder = Encoder(self, lenient=lenient)
+        encoder = Encoder(self, lenient=lenient, packs=True)
         data = encoder.encode(value, **facts)
         return Variable(data, display.summarise(value), tuple(dict.fromkeys(encoder.needs)))
 
