@@ -44,7 +44,7 @@ class Eraser:
         if isinstance(days, bool) or not isinstance(days, int | float) or not 0 <= days < math.inf:
             raise AnalystError(f"idle_days must be a number of days, 0 or more, not {days!r}.")
         cutoff = time.time() - days * _SECONDS_A_DAY
-        with self._erasing():
+        with self._erasing(only_if_owed=True):
             with self.database.read() as sql:
                 idle = threads.idle_since(sql, cutoff)
             return sum(self._delete(thread.key, unless_used_after=cutoff) for thread in idle)
@@ -55,7 +55,7 @@ class Eraser:
         )
         if found:
             with self._erasing():
-                pass
+                deleting(self.database, threads.owe_a_scrub)
         return bool(found)
 
     def _delete(self, key: ThreadKey, unless_used_after: float = math.inf) -> bool:
@@ -71,12 +71,13 @@ class Eraser:
                 threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
                 notes.forget_thread(sql, thread)
                 threads.delete(sql, thread)
+                threads.owe_a_scrub(sql)
 
             deleting(self.database, delete, lambda sql: threads.delete_some(sql, thread))
             return bool(thread.head)
 
     @contextmanager
-    def _erasing(self) -> Iterator[None]:
+    def _erasing(self, *, only_if_owed: bool = False) -> Iterator[None]:
         """Afterwards, removes what the deleted rows have left behind."""
         try:
             yield
@@ -85,7 +86,11 @@ class Eraser:
                 lambda sql: threads.delete_stray_checkpoints(sql, self.database.checkpoint_tables(sql)),
             )
             self.copies.sweep()
-            self.database.scrub()
+            with self.database.read() as sql:
+                owed = threads.scrub_owed(sql)
+            if owed or not only_if_owed:
+                self.database.scrub()
+                deleting(self.database, lambda sql: threads.note_scrub(sql, owed))
         except StoreError as error:
             cause = str(error).removesuffix(KEPT).strip()
             raise StoreError(

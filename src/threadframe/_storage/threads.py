@@ -68,6 +68,21 @@ def _erasure_name(owner: str) -> str:
     return f"erasure {owner[:4]}"
 
 
+def owe_a_scrub(sql: Sql) -> None:
+    """Noted with the deletion, so that an erasure that stops halfway is finished by the next."""
+    sql.run("DELETE FROM tf_secrets WHERE name = 'scrub'")
+    sql.run("INSERT INTO tf_secrets VALUES ('scrub', ?)", secrets.token_hex(8))
+
+
+def scrub_owed(sql: Sql) -> str:
+    return "".join(mark for (mark,) in sql.run("SELECT value FROM tf_secrets WHERE name = 'scrub'"))
+
+
+def note_scrub(sql: Sql, mark: str) -> None:
+    """What was deleted meanwhile has left another mark, which stays."""
+    sql.run("DELETE FROM tf_secrets WHERE name = 'scrub' AND value = ?", mark)
+
+
 def owned_by(sql: Sql, owner: str) -> list[Thread]:
     """Most recently used first."""
     return _threads(sql, "owner = ? ORDER BY updated_at DESC", owner)
@@ -213,3 +228,4 @@ def delete_stray_checkpoints(sql: Sql, tables: Sequence[str]) -> None:
     held = {name for table in tables for (name,) in sql.run(f"SELECT DISTINCT thread_id FROM {table}")}
     for name in held - {thread.key.checkpoint_id for thread in _threads(sql, "thread > ?", 0)}:
         delete_checkpoints(sql, tables, name)
+        owe_a_scrub(sql)
