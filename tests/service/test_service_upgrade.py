@@ -53,7 +53,7 @@ def test_a_store_in_format_1_carries_on(open_analyst, home):
     assert analyst.undo("재고", **user).question == "A1은 몇 개야?"
 
 
-@pytest.fixture(params=["store-1-cells", "store-2", "store-3"])
+@pytest.fixture(params=["store-1-cells", "store-2", "store-3", "store-4"])
 def released(request, home, store, open_analyst):
     """An analyst on a store that holds each kind of result. For PostgreSQL its rows are copied."""
     home.mkdir()
@@ -135,3 +135,13 @@ def test_the_files_and_tables_of_format_3_open(open_analyst, home):
         sheet, book = turn.files
         assert (sheet.name, sheet.read_text("utf-8-sig")) == ("표.csv", "코드\n007\n")
         assert pd.read_excel(book, sheet_name="장", dtype=str).to_dict("list") == {"코드": ["007"]}
+
+
+def test_the_packed_shared_and_cut_values_of_format_4_open(open_analyst, home):
+    home.mkdir()
+    shutil.copy(FIXTURES / "store-4" / "threadframe.sqlite", home)
+    analyst = open_analyst(scripted(script=obey))
+    cut, whole = (turn.df for turn in analyst.history("big"))
+    assert cut.attrs == {"cut": "only the first 1,000 of 5,000 rows are kept"}
+    assert (whole.attrs, whole.iloc[-1].tolist()) == ({}, [4_999, "부산", 0.5, 4_999 * 7_919 % 100_003])
+    assert analyst.ask(running("df.equals(result_2)"), "big").df.iloc[0, 0]

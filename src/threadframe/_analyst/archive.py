@@ -16,9 +16,9 @@ from threadframe._keys import ThreadKey, owner_of
 from threadframe._memory.journal import Journal
 from threadframe._memory.notes import check_note
 from threadframe._privacy.guard import Guard
-from threadframe._records import Note, ThreadInfo, Turn, Usage
+from threadframe._records import Note, Notice, ThreadInfo, Turn, Usage
 from threadframe._settings import Settings
-from threadframe._storage import notes, threads
+from threadframe._storage import notes, threads, variables
 from threadframe._storage.copies import Copies
 from threadframe._storage.database import Sql, Wait, deleting
 from threadframe._storage.opening import open_database
@@ -174,6 +174,9 @@ class Archive:
             if not entries:
                 raise AnalystError(f"The thread {key.thread_id!r} has no turn to undo.")
 
+            with self.database.read() as sql:
+                lost = [Notice("variable", variables.gone(n)) for n in variables.lost_by_undo(sql, thread)]
+
             def drop(sql: Sql) -> None:
                 (threads.drop_last if thread.head > 1 else threads.delete)(sql, thread)
                 threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
@@ -182,7 +185,9 @@ class Archive:
             self._copies.sweep(key)
             self.checkpoint(key)
         (last,) = entries
-        return self.guard().revealed(Turn(last.question, last.answer, usage=last.usage, number=last.number))
+        return self.guard().revealed(
+            Turn(last.question, last.answer, warnings=lost, usage=last.usage, number=last.number)
+        )
 
     def fork(self, key: ThreadKey, new_key: ThreadKey) -> None:
         with self.both_locked(key, new_key):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadframe._context.titles import tables_of
+from threadframe._errors import AnalystError
 from threadframe._privacy.guard import Guard
-from threadframe._records import Result
+from threadframe._records import CUT, Result
 from threadframe._sandbox.cells import Variable
 from threadframe._storage import threads, variables
 from threadframe._storage.copies import Copies
@@ -18,6 +20,8 @@ from threadframe._turns import Entry
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_log = logging.getLogger("threadframe")
 
 
 class Outputs:
@@ -35,7 +39,10 @@ class Outputs:
         self._held = {cell.result: self._value(cell.result) for cell in self._entry.cells if cell.result}
 
     def last(self) -> DataFrame | None:
-        return self._frame(self._entry.result, None) if self._entry.result else None
+        frame = self._frame(self._entry.result, None) if self._entry.result else None
+        if frame is not None and CUT in frame.attrs:
+            _log.warning("Turn.df is not the whole of %s: %s.", self._entry.result, frame.attrs[CUT])
+        return frame
 
     def results(self) -> list[Result]:
         return [
@@ -70,8 +77,10 @@ def results_in(name: str, value: Variable, guard: Guard) -> list[Result]:
     """A variable's tables."""
     from threadframe._sandbox.codec.results import result_tables
 
+    if not value.data:
+        raise AnalystError(variables.gone(name))
     return [
-        Result(f"{name}.{place + 1}", guard.reveal(key) or name, partial(guard.reveal_frame, table))
+        Result(f"{name}.{place + 1}", guard.reveal(key) or name, partial(_revealed, table, guard))
         for place, (key, table) in enumerate(result_tables(value))
     ] or [Result(name, name, partial(frame_of, value, None, guard))]
 
@@ -80,4 +89,10 @@ def frame_of(value: Variable, place: int | None, guard: Guard) -> DataFrame | No
     from threadframe._sandbox.codec.results import result_frame, result_tables
 
     frames = [result_frame(value)] if place is None else [frame for _, frame in result_tables(value)[place:]]
-    return guard.reveal_frame(frames[0]) if frames and frames[0] is not None else None
+    return _revealed(frames[0], guard) if frames and frames[0] is not None else None
+
+
+def _revealed(frame: DataFrame, guard: Guard) -> DataFrame:
+    real = guard.reveal_frame(frame)
+    real.attrs = frame.attrs
+    return real

@@ -19,7 +19,7 @@ from threadframe._graph.state import State
 from threadframe._memory.scrubbing import scrubbed
 from threadframe._memory.workspace import Workspace
 from threadframe._records import CellFinished, CellStarted, Notice, Source
-from threadframe._sandbox.cells import CellResult, File
+from threadframe._sandbox.cells import CellResult, File, Variable
 from threadframe._sandbox.codec.files import distinct_names
 from threadframe._sandbox.codec.results import result_rows, result_tables
 from threadframe._sandbox.host.client import Sandbox
@@ -71,11 +71,17 @@ class Bench:
     cancel: threading.Event
 
     def run(self, code: str, workspace: Workspace, thread: Mapping[str, Any]) -> CellResult:
+        wanted: list[str] = []
+
+        def load(name: str) -> Variable | None:
+            wanted.append(name)
+            return workspace.load(name)
+
         ran = self.sandbox.run(
             code,
             tables=self.dataset.frames,
             version=self.dataset.catalog.version,
-            load=workspace.load,
+            load=load,
             variable_names=workspace.names,
             thread=thread,
             room_bytes=workspace.room_bytes,
@@ -83,6 +89,7 @@ class Bench:
             unlisted=self.dataset.unlisted,
             cancel=self.cancel,
         )
+        ran = replace(ran, notices=(*workspace.lacks(wanted), *ran.notices))
         if self.dataset.guard.redacts:
             ran = scrubbed(ran, self.dataset.frames)
         # Before it is clipped: half of a private value would pass the gates.

@@ -12,8 +12,9 @@ from threadframe._keys import ThreadKey
 from threadframe._memory import other_threads, recall
 from threadframe._privacy.guard import Guard
 from threadframe._records import Note
-from threadframe._storage import notes, threads, variables, writing
+from threadframe._storage import notes, threads, writing
 from threadframe._storage.database import Database, Sql
+from threadframe._storage.making_way import make_way
 from threadframe._storage.threads import Thread
 from threadframe._storage.variables import Stored
 from threadframe._turns import Carried, CellReport, Entry, ModelCall, Outcome
@@ -34,6 +35,8 @@ class Finished:
     charts: Sequence[bytes]
     files: Sequence[bytes]
     notes: Sequence[tuple[str, str]]
+    room_bytes: int
+    """For all of the thread's variables."""
 
 
 @dataclass(frozen=True)
@@ -82,14 +85,12 @@ class Journal:
         with self.database.read() as sql:
             return self._read(notes.current(sql, owner))
 
-    def add_turn(self, thread: Thread, finished: Finished, *, crowded: bool, for_notes: bool) -> Finished:
+    def add_turn(self, thread: Thread, finished: Finished, *, for_notes: bool) -> Finished:
         """One transaction. Returns the turn as it was stored."""
         finished = self.guard.protected(finished)
         entry, owner = finished.entry, thread.key.owner
         with self.database.write() as sql:
             thread = _write(sql, thread, finished)
-            if crowded:
-                variables.drop_overwritten(sql, thread)
             for key, text in finished.notes:
                 writing.add_note(sql, owner, key, text, (thread, entry))
             if not (for_notes and notes.extraction_allowed(sql, owner)):
@@ -155,6 +156,7 @@ def _write(sql: Sql, thread: Thread, finished: Finished) -> Thread:
     writing.attach(sql, "charts", thread, finished.charts)
     writing.attach(sql, "files", thread, finished.files)
     writing.add_variables(sql, thread, finished.variables)
+    make_way(sql, thread, [stored.name for stored in finished.variables], finished.room_bytes)
     return thread
 
 

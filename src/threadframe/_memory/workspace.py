@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
+from threadframe._records import Notice
 from threadframe._sandbox.cells import MAX_FILES, CellResult, File, Variable
 from threadframe._settings import Limits
 from threadframe._storage import variables
@@ -38,23 +39,23 @@ class Workspace:
         self._thread = thread
         self._turn = thread.head + 1
         self._question = _brief(question)
-        self._limit_bytes = limits.max_variables_mb * 2**20
+        self.room_bytes = limits.max_variables_mb * 2**20
+        """Each cell may fill all of it, since older values make way when the turn is stored."""
         self._file_limit_bytes = limits.max_output_mb * 2**20
         self._private = tuple(sorted(private))
         self._exposed = exposed
         self._loaded: dict[str, Stored | None] = {}
         self._results: tuple[str, ...] = ()
         self.changed: Mapping[str, Stored] = {}
+        """Oldest first."""
         self.charts: tuple[bytes, ...] = ()
         self.files: tuple[File, ...] = ()
-        self._unstored_bytes = 0
         self._result_before = ""
 
     def next_turn(self, number: int, question: str) -> Workspace:
         """For a thread that is stored whole at its end, so that the turns before are only here."""
         after = copy.copy(self)
         after._loaded = self._loaded | {name: self.get(name) for name in self.changed}
-        after._unstored_bytes = sum(len(stored.value.data) for stored in after._loaded.values() if stored)
         after._turn, after._question, after._result_before = number, _brief(question), self._last_result()
         after.changed, after.charts, after.files, after._results = {}, (), (), ()
         return after
@@ -68,16 +69,17 @@ class Workspace:
         room = self._file_limit_bytes - sum(len(file.data) for file in self.files)
         return max(0, room) if len(self.files) < MAX_FILES else 0
 
-    @property
-    def room_bytes(self) -> int:
-        pending = sum(len(stored.value.data) for stored in self.changed.values())
-        return max(0, self._limit_bytes - self._thread.variable_bytes - self._unstored_bytes - pending)
-
-    @property
-    def crowded(self) -> bool:
-        return self.room_bytes < self._limit_bytes / 2
-
     def get(self, name: str) -> Stored | None:
+        """Never a part of a value."""
+        stored = self._find(name)
+        return None if stored and stored.cut else stored
+
+    def lacks(self, names: Iterable[str]) -> list[Notice]:
+        """About those that have made way for newer values."""
+        found = filter(None, map(self._find, names))
+        return [Notice("variable", variables.gone(stored.name)) for stored in found if stored.cut]
+
+    def _find(self, name: str) -> Stored | None:
         if name == LAST_RESULT:
             name = self._last_result()
         if name in self.changed:
@@ -94,7 +96,9 @@ class Workspace:
 
     def names(self) -> list[str]:
         """Some recent variables, oldest first."""
-        stored = [v.name for v in sorted(self._newest(_LISTED | {Kind.VALUE: 2}), key=lambda v: v.turn)]
+        stored = [
+            v.name for v in sorted(self._newest(_LISTED | {Kind.VALUE: 2}), key=lambda v: v.turn) if not v.cut
+        ]
         return [name for name in dict.fromkeys([*stored, *self.changed]) if name not in self._deleted()]
 
     def describe(self, current: Versions) -> list[str]:
@@ -122,10 +126,11 @@ class Workspace:
         )
         # A result stays as it was shown, whatever later cells do to their copy of it.
         for name in cell.deleted:
-            if not RESULT_NAME.fullmatch(name) and self.get(name):
+            if not RESULT_NAME.fullmatch(name) and self._find(name):
                 changed[name] = replace(made, name=name)
         for name, value in cell.saved.items():
             if not RESULT_NAME.fullmatch(name):
+                changed.pop(name, None)
                 changed[name] = replace(
                     made, name=name, kind=Kind.NAMED, value=value, grounded=grounded(name)
                 )

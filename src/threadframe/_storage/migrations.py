@@ -82,7 +82,11 @@ def _files(sql: Sql, types: ColumnTypes) -> None:
     )
 
 
-STEPS: list[Callable[[Sql, ColumnTypes], None]] = [_first_schema, _typed_turns, _files]
+def _shared_values(sql: Sql, types: ColumnTypes) -> None:
+    """No row changes. Older code would misread new ones, which hold packed, shared or cut values."""
+
+
+STEPS: list[Callable[[Sql, ColumnTypes], None]] = [_first_schema, _typed_turns, _files, _shared_values]
 
 
 def stored_version(sql: Sql) -> int:

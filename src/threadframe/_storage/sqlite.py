@@ -25,6 +25,7 @@ FILE_NAME = "threadframe.sqlite"
 _TYPES = ColumnTypes(serial="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB", clustered="WITHOUT ROWID")
 _BUSY_SECONDS = 60
 _PAGE_BYTES = 4096
+_LOG_BYTES = 4 * 2**20
 _SCRUB_WAIT_SECONDS = 10
 # Checking reads every page. In a larger file, damage is reported when a query meets it.
 _CHECKED_BYTES = 256 * 2**20
@@ -215,6 +216,8 @@ class SqliteDatabase:
             self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         connection.execute("PRAGMA secure_delete=ON")
+        # Or the log would stay as large as the largest value that was ever written.
+        connection.execute(f"PRAGMA journal_size_limit={_LOG_BYTES}")
         connection.execute(f"PRAGMA synchronous={synchronous}")
         return connection
 

@@ -1,7 +1,11 @@
-"""A thread's variables, one row for each turn that changed one."""
+"""A thread's variables, one row for each turn that changed one.
+
+A value with several names lies in its first row, which undo takes last. The other rows name that one.
+"""
 
 from __future__ import annotations
 
+import hashlib
 import json
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -12,11 +16,13 @@ from threadframe._storage.database import Sql
 from threadframe._storage.entries import to_json
 from threadframe._storage.threads import Thread
 
-# When space runs short, undo can still restore variables this many turns back.
-_UNDO_DEPTH = 3
+# A smaller value costs less to store again than to look for.
+_SHARED_BYTES = 4_096
+_MOST_COMPARED = 8
 # By length too, or result_1_9 would pass for newer than result_1_10.
 _NEWEST_FIRST = "ORDER BY turn DESC, length(name) DESC, name DESC"
-_IS_CURRENT = (
+ONE_ROW = "thread = ? AND name = ? AND turn = ?"
+IS_CURRENT = (
     "NOT EXISTS (SELECT 1 FROM tf_variables later "
     "WHERE later.thread = v.thread AND later.name = v.name AND later.turn > v.turn)"
 )
@@ -48,6 +54,8 @@ class Stored:
     question: str = ""
     private: tuple[str, ...] = ()
     """The columns that were pseudonyms when it was made."""
+    cut: str = ""
+    """If it made way for newer values, the digest of what it was. Only a result's first rows are left."""
 
     @property
     def has_a_value(self) -> bool:
@@ -60,7 +68,53 @@ def load(sql: Sql, thread: Thread, name: str) -> Stored | None:
         "WHERE thread = ? AND name = ? ORDER BY turn DESC LIMIT 1",
         *(thread.row, name),
     )
-    return next((stored for row in rows if (stored := _stored(*row)).has_a_value), None)
+    for _, turn, kind, body, data in rows:
+        stored = _stored(name, turn, kind, body, data_of(sql, thread, json.loads(body), data))
+        return stored if stored.has_a_value else None
+    return None
+
+
+def data_of(sql: Sql, thread: Thread, about: dict[str, Any], own: Any) -> bytes:
+    return held_in(sql, thread, *about["same_as"]) if "same_as" in about else bytes(own)
+
+
+def held_in(sql: Sql, thread: Thread, name: str, turn: int) -> bytes:
+    return bytes(sql.run(f"SELECT data FROM tf_variables WHERE {ONE_ROW}", thread.row, name, turn)[0][0])
+
+
+def holder_of(sql: Sql, thread: Thread, data: bytes) -> tuple[str, int] | None:
+    """The name and turn of the row that has this value already."""
+    if len(data) < _SHARED_BYTES:
+        return None
+    alike = sql.run(
+        "SELECT name, turn FROM tf_variables WHERE thread = ? AND size = ? ORDER BY turn DESC LIMIT ?",
+        thread.row,
+        len(data),
+        _MOST_COMPARED,
+    )
+    return next(((name, turn) for name, turn in alike if held_in(sql, thread, name, turn) == data), None)
+
+
+def lost_by_undo(sql: Sql, thread: Thread) -> list[str]:
+    """The variables that the last turn changed, and whose values from before it have made way."""
+    rows = sql.run(
+        "SELECT name, (SELECT body FROM tf_variables earlier WHERE earlier.thread = v.thread "
+        "AND earlier.name = v.name AND earlier.turn < v.turn ORDER BY turn DESC LIMIT 1) "
+        "FROM tf_variables v WHERE thread = ? AND turn = ? ORDER BY name",
+        *(thread.row, thread.head),
+    )
+    return [name for name, body in rows if body and "cut" in json.loads(body)]
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def gone(name: str) -> str:
+    return (
+        f"The whole of {name} is no longer kept: it made way for newer values "
+        "(THREADFRAME_MAX_VARIABLES_MB). Compute it again to use it."
+    )
 
 
 def newest(sql: Sql, thread: Thread, kind: Kind, limit: int) -> list[Stored]:
@@ -69,29 +123,17 @@ def newest(sql: Sql, thread: Thread, kind: Kind, limit: int) -> list[Stored]:
     rows = sql.run(
         "SELECT name, turn, kind, body FROM (SELECT thread, name, turn, kind, body FROM tf_variables "
         f"WHERE thread = ? AND kind = ? {_NEWEST_FIRST} LIMIT ?) v "
-        f"WHERE {_IS_CURRENT} {_NEWEST_FIRST} LIMIT ?",
+        f"WHERE {IS_CURRENT} {_NEWEST_FIRST} LIMIT ?",
         *(thread.row, kind.value, limit * 25, limit),
     )
     return [_stored(name, turn, kind, body, b"") for name, turn, kind, body in rows]
-
-
-def drop_overwritten(sql: Sql, thread: Thread) -> None:
-    """Frees the old values of variables that were reassigned some turns ago."""
-    overwritten = (
-        "FROM tf_variables WHERE thread = ? AND EXISTS (SELECT 1 FROM tf_variables later "
-        "WHERE later.thread = tf_variables.thread AND later.name = tf_variables.name "
-        "AND later.turn > tf_variables.turn AND later.turn <= ?)"
-    )
-    parameters = (thread.row, thread.head - _UNDO_DEPTH)
-    resize(sql, thread, -int(sql.run(f"SELECT coalesce(sum(size), 0) {overwritten}", *parameters)[0][0]))
-    sql.run(f"DELETE {overwritten}", *parameters)
 
 
 def resize(sql: Sql, thread: Thread, change: int) -> None:
     sql.run("UPDATE tf_threads SET variable_bytes = variable_bytes + ? WHERE thread = ?", change, thread.row)
 
 
-def body_of(stored: Stored) -> str:
+def body_of(stored: Stored, same_as: tuple[str, int] | None) -> str:
     return to_json(
         {
             "summary": stored.value.summary,
@@ -100,12 +142,14 @@ def body_of(stored: Stored) -> str:
             "versions": stored.versions,
             "question": stored.question,
             **({"private": stored.private} if stored.private else {}),
+            **({"same_as": same_as} if same_as else {}),
         }
     )
 
 
 def _stored(name: str, turn: int, kind: str, body: str, data: Any) -> Stored:
     about = json.loads(body)
-    value = Variable(bytes(data), about["summary"], tuple(about["needs"]))
+    summary = about["summary"] + " (no longer kept: compute it again)" * ("cut" in about)
+    value = Variable(bytes(data), summary, tuple(about["needs"]))
     origin = (about["grounded"], about["versions"], about["question"], tuple(about.get("private", ())))
-    return Stored(name, turn, Kind(kind), value, *origin)
+    return Stored(name, turn, Kind(kind), value, *origin, about.get("cut", ""))

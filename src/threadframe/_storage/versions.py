@@ -11,6 +11,7 @@ from typing import Any
 from threadframe._storage.database import Sql
 from threadframe._storage.entries import typed
 from threadframe._storage.threads import Thread
+from threadframe._storage.variables import data_of
 from threadframe._turns import Carried, Opening, at_the_start
 
 
@@ -42,7 +43,8 @@ def variable_versions(sql: Sql, thread: Thread) -> Iterator[tuple[str, int, str,
         "SELECT name, turn, kind, body, data FROM tf_variables WHERE thread = ? ORDER BY turn, name",
         thread.row,
     )
-    return ((name, turn, kind, json.loads(body), bytes(data)) for name, turn, kind, body, data in rows)
+    for name, turn, kind, body, data in rows:
+        yield name, turn, kind, (about := json.loads(body)), data_of(sql, thread, about, data)
 
 
 def note_wordings(sql: Sql, owner: str) -> list[list[tuple[str, str, float, str | None, int | None]]]:
@@ -59,7 +61,7 @@ def note_wordings(sql: Sql, owner: str) -> list[list[tuple[str, str, float, str 
 
 
 def names_changed(sql: Sql, thread: Thread) -> defaultdict[int, set[str]]:
-    """By turn, as far as the old values are still kept."""
+    """By turn. In a store from before format 4, only as far as the old values were kept."""
     names = defaultdict(set)
     for turn, name in sql.run("SELECT turn, name FROM tf_variables WHERE thread = ?", thread.row):
         names[turn].add(name)

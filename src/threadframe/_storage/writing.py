@@ -53,12 +53,16 @@ def attach(sql: Sql, kind: str, thread: Thread, contents: Iterable[bytes]) -> No
 
 
 def add_variables(sql: Sql, thread: Thread, changed: Iterable[Stored]) -> None:
-    rows = [
-        (thread.row, v.name, v.turn, v.kind.value, len(v.value.data), variables.body_of(v), v.value.data)
-        for v in changed
-    ]
-    sql.run_many("INSERT INTO tf_variables VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-    variables.resize(sql, thread, sum(row[4] for row in rows))
+    size = 0
+    for stored in changed:
+        holder = variables.holder_of(sql, thread, stored.value.data)
+        body, data = variables.body_of(stored, holder), b"" if holder else stored.value.data
+        sql.run(
+            "INSERT INTO tf_variables VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(thread.row, stored.name, stored.turn, stored.kind.value, len(data), body, data),
+        )
+        size += len(data)
+    variables.resize(sql, thread, size)
 
 
 def add_note(sql: Sql, owner: str, key: str, text: str, source: tuple[Thread, Entry] | None = None) -> None:
