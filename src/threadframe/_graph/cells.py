@@ -22,7 +22,7 @@ from threadframe._graph.state import State
 from threadframe._memory.scrubbing import scrubbed
 from threadframe._memory.workspace import Workspace
 from threadframe._records import CellFinished, CellStarted, Notice, Source, timeless
-from threadframe._sandbox.cells import CellResult, File
+from threadframe._sandbox.cells import CellResult, File, Variable
 from threadframe._sandbox.codec.files import distinct_names
 from threadframe._sandbox.codec.results import result_rows, result_tables
 from threadframe._sandbox.host.client import Sandbox
@@ -78,11 +78,17 @@ class Bench:
 
     def run(self, code: str, workspace: Workspace, thread: Mapping[str, Any]) -> CellResult:
         queries = _Asked(self.dataset)
+        wanted: list[str] = []
+
+        def load(name: str) -> Variable | None:
+            wanted.append(name)
+            return workspace.load(name)
+
         ran = self.sandbox.run(
             code,
             tables=self.dataset.frames,
             version=self.dataset.catalog.version,
-            load=workspace.load,
+            load=load,
             variable_names=workspace.names,
             thread=thread,
             room_bytes=workspace.room_bytes,
@@ -91,6 +97,7 @@ class Bench:
             cancel=self.cancel,
             answer=queries,
         )
+        ran = replace(ran, notices=(*workspace.lacks(wanted), *ran.notices))
         if record := queries.record:
             ran = replace(ran, notices=(*ran.notices, *record.notices), queried=record.summary())
         if ran.failed:
