@@ -15,6 +15,9 @@ from threadframe._text import safe
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+CUT = "cut"
+"""Of an old result that made way for newer ones: the kind of its notice, and a key in its table's `attrs`."""
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -96,7 +99,10 @@ class Result:
 
     @cached_property
     def df(self) -> DataFrame | None:
-        """The whole table, loaded on first use. None if its turn has been undone or erased by then."""
+        """The whole table, loaded on first use. None if its turn has been undone or erased by then.
+
+        If only its first rows are still kept, `df.attrs["cut"]` says so.
+        """
         return self._load_df()
 
 
@@ -154,10 +160,14 @@ def titled_tables(turn: Turn, *, keep_names: bool = True) -> list[tuple[str, Dat
     """A title that is only the result's own name tells several tables apart, and is otherwise left out."""
     named = keep_names and len(turn.results) > 1
     return [
-        (result.title if named or result.title != result.name else "", result.df)
+        (with_cut(result.title if named or result.title != result.name else "", result.df), result.df)
         for result in turn.results
         if result.df is not None
     ]
+
+
+def with_cut(title: str, frame: DataFrame) -> str:
+    return f"{title} ({frame.attrs[CUT]})".lstrip() if CUT in frame.attrs else title
 
 
 def cautions(turn: Turn, without: Collection[str] = ()) -> list[str]:

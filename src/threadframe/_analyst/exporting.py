@@ -33,7 +33,7 @@ from threadframe._export.report_workbook import workbook_pieces
 from threadframe._export.transcript import Transcript
 from threadframe._keys import ThreadKey, owner_of
 from threadframe._readers.exports import OPENING_BYTES, is_own_report
-from threadframe._records import Result
+from threadframe._records import CUT, Result
 from threadframe._settings import Settings, full_path
 from threadframe._storage import threads
 from threadframe._storage.opening import pseudonym_key
@@ -230,6 +230,11 @@ def _as_workbook(results: Sequence[Result], others: Sequence[Result] = ()) -> It
 def _whole(result: Result) -> DataFrame:
     if result.df is None:
         raise AnalystError(f"{result.name} can no longer be read. Ask for it again.")
+    if CUT in result.df.attrs:
+        raise AnalystError(
+            f"Of {result.name}, {result.df.attrs[CUT]}, and this file would pass for the whole. "
+            "Ask for it again, or export the conversation as .html."
+        )
     return result.df
 
 

@@ -115,7 +115,9 @@ def _compared(replayed: Replayed, archive: Archive, transcript: Transcript, data
     before = result_frame(stored.value) if stored else None
     after = result_frame(cell.result) if cell.result else None
     same = same_table(before, after)
-    if stored and cell.result and not same:
+    if stored and stored.cut:
+        before, same = None, cell.result is not None and variables.digest_of(cell.result.data) == stored.cut
+    elif stored and cell.result and not same:
         pairs = zip(result_tables(stored.value), result_tables(cell.result), strict=False)
         differing = ((old, new) for (_, old), (_, new) in pairs if not same_table(old, new))
         before, after = next(differing, (before, after))
@@ -130,6 +132,9 @@ def _compared(replayed: Replayed, archive: Archive, transcript: Transcript, data
         same = not printed and (
             not made or set(made) <= {*transcript.charts(step.entry), *transcript.files(step.entry)}
         )
+    notices = [notice.message for notice in replayed.leftovers]
+    if stored and stored.cut and not same:
+        notices.append(f"The whole of {stored.name} is no longer kept, so its rows were not compared.")
     dated = any(notice.kind == FIXED_DATES for notice in replayed.leftovers)
     unchanged: Literal["fixed_dates", "same"] = "fixed_dates" if dated else "same"
     return Rerun(
@@ -140,7 +145,7 @@ def _compared(replayed: Replayed, archive: Archive, transcript: Transcript, data
         before=None if before is None else names.reveal_frame(before),
         after=None if after is None else names.reveal_frame(after),
         error=names.reveal(cell.output) if cell.failed else "",
-        warning=names.reveal(" ".join(notice.message for notice in replayed.leftovers)),
+        warning=names.reveal(" ".join(notices)),
     )
 
 

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -48,7 +48,7 @@ class Dataset:
         frames = {name: table.frame for name, table in catalog.tables.items()}
         piles = [[t.name, *(str(m.table) for m in t.members)] for t in catalog.tables.values() if t.members]
         self._far = far = _far_private_columns(duck, catalog, settings)
-        late: list[Any] = previous._pseudonyms.met_late if previous else []
+        before: Pseudonyms | None = previous._pseudonyms if previous else None
         pseudonyms = Pseudonyms(
             frames,
             settings.private_columns,
@@ -56,9 +56,9 @@ class Dataset:
             redact=settings.redact,
             alike=piles,
             also=far.labels if far else (),
-            values=[*(far.values if far else ()), *late],
+            values=far.values if far else (),
+            previous=before,
         )
-        pseudonyms.met_late += late
         self.problems = (*catalog.problems, *(far.notices if far else ()))
         given = [table.name for table in catalog.tables.values() if not (table.named_after or table.members)]
         self.guard = Guard(

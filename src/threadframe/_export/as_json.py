@@ -16,7 +16,7 @@ from pandas import DataFrame
 from threadframe._context.messages import conversation
 from threadframe._display.tables import flat, rows_of, text_of
 from threadframe._export.transcript import Transcript, timestamp
-from threadframe._records import Turn
+from threadframe._records import CUT, Turn
 from threadframe._sandbox.cells import Variable
 from threadframe._sandbox.codec.results import result_frame
 from threadframe._storage import entries, notes, versions
@@ -54,6 +54,7 @@ def table_json(frame: DataFrame | None) -> dict[str, Any] | None:
         "columns": _strict(list(table.columns)),
         "types": [str(dtype) for dtype in table.dtypes],
         "rows": [_strict(row) for row in rows_of(table)],
+        **({CUT: frame.attrs[CUT]} if CUT in frame.attrs else {}),
     }
 
 

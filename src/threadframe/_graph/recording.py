@@ -53,7 +53,6 @@ def record(state: State, runtime: Runtime[Context]) -> State:
     stored = context.journal.add_turn(
         context.thread,
         finished(entry, carried, workspace, state["remembered"]),
-        crowded=workspace.crowded,
         for_notes=context.engine.settings.extract_notes,
     )
     context.journal.checkpoint(context.thread.key, stored.state, [*state["history"], stored.entry])
@@ -67,7 +66,8 @@ def finished(
     names = tuple(FileName(file.stem, file.kind) for file in workspace.files)
     entry = replace(entry, charts=len(workspace.charts), files=names)
     files = [file.data for file in workspace.files]
-    return Finished(entry, state, list(workspace.changed.values()), workspace.charts, files, notes)
+    changed = list(workspace.changed.values())
+    return Finished(entry, state, changed, workspace.charts, files, notes, workspace.room_bytes)
 
 
 def _as_stored(step: Step) -> Step:

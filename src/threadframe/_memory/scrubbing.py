@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas import DataFrame
 
 from threadframe._privacy.redaction import may_be_sensitive, redact
@@ -14,8 +16,9 @@ from threadframe._privacy.rewriting import may_hold_text, rewrite_frame
 from threadframe._records import Notice
 from threadframe._sandbox.cells import CellResult, File, Variable
 from threadframe._sandbox.codec.decoding import Decoder
-from threadframe._sandbox.codec.encoding import Encoder
+from threadframe._sandbox.codec.encoding import Encoder, NoCode
 from threadframe._sandbox.codec.files import DELIMITED, WORKBOOK
+from threadframe._sandbox.codec.sizes import PACKED
 
 _REPLACED = (
     "Contact details that the cell made were replaced by placeholders such as [email], because of redact."
@@ -81,7 +84,7 @@ class _Scrubber:
                 return None if clean is not value or any("@" in t and redact(t) != t for t in texts) else data
             if clean is value:
                 return data
-            return Encoder(_NoCode()).encode(
+            return Encoder(NoCode(), packs=data.startswith(PACKED)).encode(
                 clean, record=stored.get("record"), repeats=stored.get("repeats")
             )
         except Exception:
@@ -127,7 +130,8 @@ class _Scrubber:
         return not may_hold_text(column) or any(
             isinstance(column.dtype, pd.StringDtype)
             and column.dtype == source.dtype
-            and column.isin(source).all()
+            # pandas' own `isin` would visit each of the source's values in Python.
+            and pc.all(pc.is_in(pa.array(column.array), pa.array(source.array)), min_count=0).as_py()
             for source in sources
         )
 
@@ -136,11 +140,3 @@ class _Scrubber:
             return text
         self.changed = True
         return clean
-
-
-class _NoCode:
-    def source_of(self, function: Any, needs: list[str]) -> str | None:
-        return None
-
-    def pickle(self, value: Any, needs: list[str]) -> bytes:
-        raise TypeError("Only a cell's process may pickle")

@@ -87,9 +87,12 @@ def call_model(
         chat = _bind(completed(model.chat), tools)
         return chat.invoke(_as_wanted(messages, model), **model.options(abandoned) | options)
 
+    cause: Exception | None = None
     while True:
         check(cancel)
-        cause: Exception | None = None
+        if cause:
+            # It is in a cycle with its frames, which would hold the turn's variables until a collection.
+            cause.__traceback__, cause = None, None
         try:
             seconds = timeout_seconds if model.has_deadline else math.inf
             raw = send(invoke, cancel, seconds, on_text, streams=streams)

@@ -38,6 +38,7 @@ class Pseudonyms:
     A pseudonym depends on nothing but the key and the value, so it outlives restarts and changed files.
     Each group of tables in `alike` holds the same rows, so a column that is private in one is private in all.
     Of a table that is not loaded there are only a few rows, so `also` and `values` can add to what they show.
+    `previous` had the same key and settings. What it met late is kept, and so is its work on unchanged tables.
     """
 
     def __init__(
@@ -50,10 +51,11 @@ class Pseudonyms:
         alike: Collection[Collection[str]] = (),
         also: Collection[Label] = (),
         values: Iterable[Any] = (),
+        previous: Pseudonyms | None = None,
     ) -> None:
-        self._key, self._redacts = key, redact
+        self._key, self._redacts, self._given = key, redact, tables
         self._learning = threading.Lock()
-        self.met_late: list[Any] = []
+        self._met_late: list[Any] = list(previous._met_late) if previous else []
         self._pseudonyms: dict[str, str] = {}
         self._values: dict[str, Any] = {}
         self._matcher: Matcher | None = None
@@ -66,7 +68,7 @@ class Pseudonyms:
         tied = {(t, list(tables[t].columns).index(label)): label for t, label in also if label in tables[t]}
         private = _spread(labels | tied | _find_references(tables, labels), tables, alike)
         self.private: set[Label] = {(name, label) for (name, _), label in private.items()}
-        self._learn(values)
+        self._learn([*values, *self._met_late])
         for name, frame in tables.items() if private or redact else ():
             for position, (label, column) in enumerate(fields(frame)):
                 if (name, position) in private:
@@ -78,9 +80,14 @@ class Pseudonyms:
                 self._learn_sensitive(frame.columns)
         if not (private or self._pseudonyms):
             return
-        self._matcher = Matcher(self._pseudonyms)
+        # A value that has become private may stand in any table's text.
+        if previous and (previous.private, previous._pseudonyms) != (self.private, self._pseudonyms):
+            previous = None
+        self._matcher = previous._matcher if previous else Matcher(self._pseudonyms)
         self.tables = {
-            name: rewrite_frame(
+            name: previous.tables[name]
+            if previous and not self._met_late and previous._given.get(name) is frame
+            else rewrite_frame(
                 frame,
                 self._hide_cell,
                 {position: self._whole for table, position in private if table == name},
@@ -100,7 +107,7 @@ class Pseudonyms:
             if self._redacts:
                 self._learn_sensitive(texts)
             if len(self._pseudonyms) > known:
-                self.met_late += list(self._values.values())[known:]
+                self._met_late += list(self._values.values())[known:]
                 self._matcher = Matcher(self._pseudonyms)
             return len(self._pseudonyms) > known
 

@@ -123,6 +123,8 @@ def switch_extraction(pane: Pane, archive: Archive, user: str | None, state: str
 def undo(screen: Screen, archive: Archive, key: ThreadKey) -> None:
     turn = archive.undo(key)
     screen.tell(f"Undid turn {turn.number}: {one_line(turn.question)}")
+    for notice in turn.warnings:
+        screen.warn(notice.message)
 
 
 def fork(archive: Archive, key: ThreadKey, name: str | None) -> ThreadKey:

@@ -15,6 +15,7 @@ from threadframe._frontends.terminal.arguments import TURNS, file_names, turn_nu
 from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.turns import show_title
+from threadframe._records import CUT
 from threadframe._text import counted
 
 _PAGE_ROWS = 40
@@ -43,6 +44,10 @@ def show(session: Session, pane: Pane, argument: str) -> None:
         if page == 1 or len(frame) > (page - 1) * _PAGE_ROWS:
             show_title(pane, result)
             show_page(pane, frame, (page - 1) * _PAGE_ROWS, _PAGE_ROWS)
+            if CUT in frame.attrs:
+                pane.say(
+                    f"Of {one_line(result.name)}, {frame.attrs[CUT]}. Ask again for the whole.", "yellow"
+                )
     session.next_page = (name, page + 1) if page < pages else None
     if pages > 1:
         onward = f" /show goes on, and /show {one_line(name)} N goes to page N." if page < pages else ""

@@ -7,8 +7,17 @@ from collections.abc import Collection
 from typing import Any
 
 from threadframe._records import Notice
-from threadframe._sandbox.cells import MAX_CHART_BYTES, MAX_CHARTS, MAX_FILES, CellResult, File, Variable
+from threadframe._sandbox.cells import (
+    MAX_CHART_BYTES,
+    MAX_CHARTS,
+    MAX_FILES,
+    RESULT_ALLOWANCE_BYTES,
+    CellResult,
+    File,
+    Variable,
+)
 from threadframe._sandbox.codec.files import is_sound, plain_name
+from threadframe._sandbox.codec.sizes import unpacked_bytes, weight
 
 MAX_OUTPUT_CHARS = 32_000
 MAX_LINE_CHARS = 2_000
@@ -72,13 +81,16 @@ def unpack(
         )
     except (TypeError, LookupError, AttributeError) as error:
         raise ValueError("malformed reply") from error
+    saved = {variable.data for variable in result.saved.values()}
     if (
         any(notice.kind not in _NOTICE_KINDS for notice in result.notices)
         or any(not chart.startswith(_PNG) or len(chart) > MAX_CHART_BYTES for chart in result.charts)
         or not all(is_sound(file.name, file.data) for file in result.files)
-        or sum(len(file.data) for file in result.files) > file_bytes
+        or sum(unpacked_bytes(file.data) for file in result.files) > file_bytes
         or any(name in tables for name in result.saved)
-        or sum(len(each.data) for each in result.saved.values()) > room_bytes
+        or sum(map(weight, saved)) > room_bytes
+        or any(unpacked_bytes(data) > room_bytes for data in saved)
+        or (result.result and unpacked_bytes(result.result.data) > max(room_bytes, RESULT_ALLOWANCE_BYTES))
     ):
         raise ValueError("malformed reply")
     return result
