@@ -38,7 +38,7 @@ class Pseudonyms:
     A pseudonym depends on nothing but the key and the value, so it outlives restarts and changed files.
     Each group of tables in `alike` holds the same rows, so a column that is private in one is private in all.
     Of a table that is not loaded there are only a few rows, so `also` and `values` can add to what they show.
-    `previous` had the same key and settings. What it met late is kept, and so is its work on unchanged tables.
+    `previous` had the same key and settings. What it met late is kept, as is its work on unchanged tables.
     """
 
     def __init__(
