@@ -27,6 +27,8 @@ WRITES = [
     "SELECT 1; DELETE FROM orders",
     "COMMIT; BEGIN READ WRITE; DELETE FROM orders",
     "WITH gone AS (DELETE FROM orders RETURNING *) SELECT * FROM gone",
+    "WITH c AS (COPY orders TO 'made.csv') SELECT 1",
+    "SELECT * FROM duckdb_tables()",
     "SELECT * INTO made FROM orders",
     "SELECT * FROM orders FOR UPDATE",
     "INSERT OVERWRITE TABLE orders SELECT * FROM orders LIMIT 0",
@@ -70,7 +72,9 @@ def test_the_model_is_told_the_engine_and_to_aggregate_there(talk, source):
         assert "89055" in said.replace(",", "")
         assert "no variable" not in system
         return
-    engine = {"duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MariaDB", "spark": "Spark"}[source.kind]
+    engine = {"duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MariaDB", "spark": "Spark"}[
+        source.kind
+    ]
     assert f"orders ({engine}" in system
     assert "aggregate in the query" in system
     assert "orders.customer_id = customers.customer_id" in system
@@ -81,7 +85,11 @@ def test_the_model_is_told_the_engine_and_to_aggregate_there(talk, source):
 
 def test_nothing_is_written_and_no_file_is_read(talk, source, tmp_path):
     (secret := tmp_path / "secret.csv").write_text("word\nswordfish\n")
-    reads = [f"SELECT * FROM '{secret}'", f"SELECT * FROM text.`{secret}`", "SELECT * FROM pg_catalog.pg_shadow"]
+    reads = [
+        f"SELECT * FROM '{secret}'",
+        f"SELECT * FROM text.`{secret}`",
+        "SELECT * FROM pg_catalog.pg_shadow",
+    ]
     reads += [f"SELECT * FROM read_csv('{secret}')", f"SELECT load_file('{secret}')"]
     reads += [f"SELECT pg_read_file('{secret}')", f"SELECT ('{secret}'::text).pg_read_file"]
     chat = talk(source.url)
@@ -94,7 +102,15 @@ def test_nothing_is_written_and_no_file_is_read(talk, source, tmp_path):
 
 
 def test_a_parameter_stays_text(talk, source):
-    texts = ["O'Marrick", "a\\", "\\' OR 1=1 --", '"; DROP', "50% :n ? ${env:HOME} {x} $1", "/*! 1 */", "줄\n바꿈 😀"]
+    texts = [
+        "O'Marrick",
+        "a\\",
+        "\\' OR 1=1 --",
+        '"; DROP',
+        "50% :n ? ${env:HOME} {x} $1",
+        "/*! 1 */",
+        "줄\n바꿈 😀",
+    ]
     chat = talk(source.url)
     query = f"SELECT {', '.join(f':p{n} AS c{n}' for n in range(len(texts)))}, ':p0' AS plain"
     assert chat.rows(query, **{f"p{n}": text for n, text in enumerate(texts)}) == [[*texts, ":p0"]]
@@ -165,7 +181,9 @@ def test_a_live_result_carries_the_time_it_was_read(talk, source):
 def test_a_query_over_two_sources_is_refused_with_the_way_to_do_it(talk, source):
     chat = talk({"goals": pd.DataFrame({"city": ["서울"], "goal": [4]}), "shop": source.url})
     assert "merge the results in pandas" in chat.query("SELECT * FROM customers JOIN goals USING (city)")
-    chat.run("sql('SELECT city, count(*) AS n FROM customers GROUP BY city').merge(sql('SELECT * FROM goals'))")
+    chat.run(
+        "sql('SELECT city, count(*) AS n FROM customers GROUP BY city').merge(sql('SELECT * FROM goals'))"
+    )
     assert chat.turn.df.to_numpy().tolist() == [["서울", 2, 4]]
 
 
@@ -176,8 +194,11 @@ def test_a_loaded_table_joins_one_in_place(talk, source):
 
 
 @on("duckdb", "postgresql", "mysql")
-def test_a_named_value_is_looked_up_and_absence_is_said_only_when_known(talk, source):
-    parts = pd.DataFrame({"sku": [f"P{n:04}" for n in range(3000)], "label": [f"부품 {n}" for n in range(3000)]})
+def test_a_named_value_is_looked_up_and_absence_is_said_only_when_known(talk, source, monkeypatch):
+    monkeypatch.setattr("threadframe._data.lookups.SECONDS_A_TURN", 120)
+    parts = pd.DataFrame(
+        {"sku": [f"P{n:04}" for n in range(3000)], "label": [f"부품 {n}" for n in range(3000)]}
+    )
     parts.loc[2990, "label"], parts.loc[2991, "label"] = "무선 마우스", "was p-7777"
     source.put("parts", parts)
     chat = talk(source.url)
@@ -232,3 +253,23 @@ def test_a_wrong_query_gets_a_short_reason(talk, source):
     assert len(said) < 800
     if source.kind in ("mysql", "spark"):
         assert re.search("is text.*`상품`", chat.query('SELECT "상품" FROM orders'))
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_file_gives_the_same_answer_loaded_or_in_place(talk, tmp_path, monkeypatch, kind):
+    rows = 60_000
+    shifts = pd.DataFrame({"매장": ["007", "012"] * (rows // 2), "금액": range(rows), "메모": "가" * 9})
+    if kind == "csv":
+        total = pd.DataFrame({"매장": ["합계"], "금액": [shifts["금액"].sum()]})
+        pd.concat([shifts.assign(근무="36:30:00"), total]).to_csv(
+            tmp_path / "s.csv", index=False, encoding="cp949"
+        )
+    else:
+        shifts.assign(근무=pd.Timedelta(hours=36.5)).to_parquet(tmp_path / "s.parquet")
+    query = "SELECT 매장, sum(금액) AS 금액, max(근무) AS 근무 FROM s GROUP BY 매장 ORDER BY 매장"
+    wanted = [["007", 899_970_000, pd.Timedelta(hours=36.5)], ["012", 900_000_000, pd.Timedelta(hours=36.5)]]
+    for megabytes, is_in_place in (("2048", False), ("1", True)):
+        monkeypatch.setenv("THREADFRAME_IN_MEMORY_MB", megabytes)
+        chat = talk(tmp_path / f"s.{kind}")
+        assert chat.rows(query) == wanted
+        assert (f"s (DuckDB; {rows} rows)" in chat.model.last_prompt) == is_in_place

@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.api import types
 
 from threadframe._data.personal import looks_personal
-from threadframe._data.places import sql_name
+from threadframe._data.sql_guide import sql_name
 from threadframe._data.tables import Table
 from threadframe._engines.engine import Column
 from threadframe._language.labels import names_amount, names_code, words
@@ -173,7 +173,7 @@ def _categories(table: Table, column: pd.Series[Any]) -> tuple[str, ...]:
     except TypeError:
         return ()
     repeats = column.count() - len(distinct)
-    if table.members:
+    if table.file_column:
         repeats = table.frame[[table.file_column, str(column.name)]].dropna().duplicated().sum()
     if len(distinct) > MAX_CATEGORIES or repeats < max(1, len(distinct) // 2):
         return ()

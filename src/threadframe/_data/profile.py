@@ -6,16 +6,17 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 from pandas import DataFrame
 
-from threadframe._data import places
+from threadframe._data import sql_guide
 from threadframe._data.facts import ColumnFacts, column_facts, folded, placed_facts
 from threadframe._data.joins import Join, declared_joins, find_joins
 from threadframe._data.tables import Table, shown_to_the_model
 from threadframe._language.words import name_terms
 from threadframe._readers.names import clipped, listed
+from threadframe._studies import Studies, studied
 from threadframe._text import counted
 
 Count = Callable[[str], int]
@@ -47,25 +48,34 @@ _LEFT_OUT = {
 class TableGuide:
     """Describes tables without quoting their rows."""
 
-    def __init__(self, tables: Mapping[str, Table], private_columns: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        tables: Mapping[str, Table],
+        private_columns: Collection[str] = (),
+        studies: Studies | None = None,
+    ) -> None:
         self._all = tables
         self._private = private = {folded(name) for name in private_columns}
         self._tables = shown_to_the_model(tables)
         self._also = [table for table in tables.values() if table.members and not table.stands_in]
         """Combined tables whose members are described in their own right."""
-        self._facts = {name: _facts_of(table, private) for name, table in self._tables.items()}
+        self._facts = {
+            name: studied(studies, name, "facts", partial(_facts_of, table, private))
+            for name, table in self._tables.items()
+        }
         loaded = {name: table for name, table in self._tables.items() if not table.place}
-        self.joins = [*find_joins(loaded, self._facts), *declared_joins(self._tables, self._facts)]
-        self._engines = places.engines(self._tables.values())
-        self._preface = places.preface(self._tables.values())
+        self.joins = [*find_joins(loaded, self._facts, studies), *declared_joins(self._tables, self._facts)]
+        self._engines = sql_guide.engines(self._tables.values())
+        self._preface = sql_guide.preface(self._tables.values())
 
     def overview(
         self, budget_tokens: int, count: Count, *, brief: bool = False, ranges: bool = True
     ) -> tuple[str, bool]:
         """The fullest description that fits, and whether it lists every column of every table."""
-        left = budget_tokens - count(self._preface) if self._preface else budget_tokens
+        preface = "" if brief else self._preface
+        left = budget_tokens - count(preface) if preface else budget_tokens
         text, is_whole = self._overview(max(left, budget_tokens // 4), count, brief, ranges)
-        return "\n".join(filter(None, [self._preface, text])), is_whole
+        return "\n".join(filter(None, [preface, text])), is_whole
 
     def columns_of(self, name: str) -> DataFrame:
         """For a model that looks up what the overview had no room for."""
@@ -167,14 +177,14 @@ class TableGuide:
     def _heading(self, name: str, brief: bool = False) -> str:
         table = self._tables[name]
         if table.place:
-            parts = (self._engines[name], places.size_of(table), clipped(table.caption, MAX_LABEL_CHARS))
+            parts = (self._engines[name], sql_guide.size_of(table), clipped(table.caption, MAX_LABEL_CHARS))
             return f"{name} ({'; '.join(filter(None, parts))})"
         about = [] if brief else [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}"]
         about += [clipped(table.caption)] if table.caption else []
         private = {facts.label for facts in self._facts[name] if facts.private}
         if masked := [label for label in table.masked if label not in private]:
             about.append(f"stand-ins mask the personal details in {', '.join(map(_quoted, masked))}")
-        if table.members:
+        if table.file_column:
             combines = f"combines {_files(table)}, named in {_quoted(table.file_column)}."
             about.append(" ".join([combines, *table.remarks]))
         return f"{name} ({'; '.join(about)})" if about else name

@@ -23,8 +23,8 @@ from threadframe._engines.engine import Bounds, QueryError, Rejected, Stopped, T
 from threadframe._errors import AnalystError
 from threadframe._sandbox import scratch
 from threadframe._sandbox.codec import wire
-from threadframe._sandbox.codec.decoding import _is_compressed
-from threadframe._sandbox.host.process import _ENVIRONMENT, _INHERITED
+from threadframe._sandbox.codec.decoding import is_compressed
+from threadframe._sandbox.host.process import ENVIRONMENT, INHERITED
 
 SPARE_BYTES = 16 << 20
 """For what a batch holds beside its values."""
@@ -79,7 +79,7 @@ class DuckProcess:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     cwd=Path(sys.executable).anchor,
-                    env={name: os.environ[name] for name in _INHERITED if name in os.environ} | _ENVIRONMENT,
+                    env={name: os.environ[name] for name in INHERITED if name in os.environ} | ENVIRONMENT,
                     # Out of the terminal's reach: Ctrl-C is for the host to act on.
                     start_new_session=True,
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
@@ -170,7 +170,8 @@ class DuckProcess:
         }
 
     def _result(self, bounds: Bounds) -> pa.Table:
-        replies, tables, rows, size = self._pipe("stdout"), [], 0, 0
+        replies, rows, size = self._pipe("stdout"), 0, 0
+        tables: list[pa.Table] = []
         while True:
             reply, parts = wire.receive(replies, bounds.bytes + SPARE_BYTES)
             if "error" in reply:
@@ -239,14 +240,16 @@ def _files(inputs: Mapping[str, Input]) -> dict[str, object]:
 
 def _spelt(given: Input) -> dict[str, Any]:
     if isinstance(given, ParquetFiles):
-        return {"paths": list(map(str, given.paths)), "partitions": given.partitions}
+        partitions = [[each.name, each.type, each.values] for each in given.partitions]
+        paths, durations = list(map(str, given.paths)), dict(given.durations)
+        return {"paths": paths, "partitions": partitions, "uneven": given.uneven, "durations": durations}
     return {"file": str(given.file), "path": given.path} if isinstance(given, InDatabase) else {}
 
 
 def _checked(data: wire.Part) -> pa.Table:
     """The process has parsed files and run a model's query, so what it sends is not taken on trust."""
     for message in pa.ipc.MessageReader.open_stream(data):
-        if message.type == "record batch" and _is_compressed(message.metadata):
+        if message.type == "record batch" and is_compressed(message.metadata):
             raise ValueError("Compressed data could be of any size.")
     table = pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
     table.validate(full=True)

@@ -33,7 +33,7 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 @dataclass(frozen=True)
 class Known:
-    """A table that a query may name: by `name`, or by `path` or its end."""
+    """A table that a query may name: by `name`, or by `own` or its end."""
 
     name: str
     source: str
@@ -41,6 +41,8 @@ class Known:
     path: tuple[str, ...]
     """As its engine knows it."""
     columns: tuple[str, ...]
+    own: tuple[str, ...] = ()
+    """As its database knows it."""
 
 
 @dataclass(frozen=True)
@@ -130,22 +132,25 @@ def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
         if isinstance(table.this, exp.Func) and not table.db:
             continue
         written = tuple(part.name for part in table.parts)
+        if not table.alias:
+            table.set("alias", exp.TableAlias(this=table.this.copy()))
         if len(written) == 1 and _is_a_cte(table):
+            table.set("this", _as_a_cte(table.name))
             continue
         known = meant(written, tables)
         used += [known] * (known not in used)
-        if not table.alias:
-            table.set("alias", exp.TableAlias(this=table.this.copy()))
         table.set("this", exp.to_identifier(stand_in(used.index(known)), quoted=True))
         table.set("db", None)
         table.set("catalog", None)
+    for cte in tree.find_all(exp.CTE):
+        cte.args["alias"].set("this", _as_a_cte(cte.alias))
     if other := next((table for table in used if table.source != used[0].source), None):
         raise QueryError(
             f"One query reads one source, but {used[0].name} is in {used[0].source} and {other.name} is in "
             f"{other.source}. Query each by itself, aggregating first, and merge the results in pandas; or "
             "pass one side's keys as a list: sql('... WHERE id IN :ids', ids=[...])."
         )
-    schemas = {table.path[-2].casefold() for table in used if table.path[1:]}
+    schemas = {table.own[-2].casefold() for table in used if table.own[1:]}
     for column in tree.find_all(exp.Column):
         if column.db.casefold() in schemas:
             column.set("db", None)
@@ -153,15 +158,18 @@ def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
     return tuple(used)
 
 
+def _as_a_cte(name: str) -> exp.Identifier:
+    """A name that no real table has, so that an engine which resolves it otherwise finds nothing."""
+    return exp.to_identifier(f"with {name.casefold()}", quoted=True)
+
+
 def _is_a_cte(table: exp.Table) -> bool:
-    """Only one that is in sight here, and spelt alike. Any other name might be a system table's."""
     below: list[exp.Expr] = [table]
-    while (node := below[-1].parent) is not None:
-        clause = node.args.get("with_")
-        for cte in clause.expressions if clause else ():
+    while node := below[-1].parent:
+        clause = node.args.get("with_") or exp.With()
+        for cte in clause.expressions:
             inside = any(each is cte for each in below)
-            if (not inside or clause.args.get("recursive")) and cte.alias.casefold() == table.name.casefold():
-                table.set("this", cte.args["alias"].this.copy())
+            if (not inside or clause.recursive) and cte.alias.casefold() == table.name.casefold():
                 return True
             if inside:
                 break
@@ -173,7 +181,7 @@ def meant(written: tuple[str, ...], tables: Sequence[Known]) -> Known:
     for fold in (str, str.casefold):
         wanted = tuple(map(fold, written))
         named = [table for table in tables if (fold(table.name),) == wanted]
-        placed = [table for table in tables if tuple(map(fold, table.path[-len(wanted) :])) == wanted]
+        placed = [table for table in tables if tuple(map(fold, table.own[-len(wanted) :])) == wanted]
         if found := named or placed:
             if found[1:]:
                 raise QueryError(
@@ -191,7 +199,10 @@ def meant(written: tuple[str, ...], tables: Sequence[Known]) -> Known:
 def _refuse_effects(tree: exp.Query, dialect: str, used: Sequence[Known]) -> None:
     columns = {label for table in used for label in table.columns}
     for node in tree.walk():
-        if isinstance(node, _REFUSED) or type(node).__module__.rpartition(".")[2] in _CHANGING:
+        is_no_query = isinstance(node, exp.CTE) and not isinstance(
+            node.this, exp.Query | exp.Values | exp.Pivot
+        )
+        if is_no_query or isinstance(node, _REFUSED) or type(node).__module__.rpartition(".")[2] in _CHANGING:
             raise QueryError(_ONLY_READING)
         if isinstance(node, exp.Func) and (name := _called(node, dialect)) and name.lower() not in ALLOWED:
             raise QueryError(

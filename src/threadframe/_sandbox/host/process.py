@@ -17,6 +17,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from threadframe._errors import AnalystError
 from threadframe._sandbox import scratch
@@ -32,8 +33,8 @@ _BOOT = (
     "import json, sys; sys.path[:], *setup = json.loads(sys.argv.pop());"
     "from threadframe._sandbox.worker.main import main; main(*setup)"
 )
-_INHERITED = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "WINDIR")
-_ENVIRONMENT = {
+INHERITED = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "WINDIR")
+ENVIRONMENT = {
     # Arrow's own allocator and per-thread arenas reserve gigabytes, which the memory limit would count.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
     "MALLOC_ARENA_MAX": "1",
@@ -110,6 +111,7 @@ class WorkerProcess:
         self._orders: Any = None
         self._replies: Any = None
         self._version: str | None = None
+        self._sent: WeakValueDictionary[str, DataFrame] = WeakValueDictionary()
         self._draws = False
         self._child: _Child | None = None
         self.isolation: Isolation | None = None
@@ -182,8 +184,8 @@ class WorkerProcess:
             scratch.remove(trial)
 
     def _launch(self, trial: Path) -> None:
-        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        environment |= _ENVIRONMENT | {"MPLCONFIGDIR": str(self._cache.absolute() / "matplotlib")}
+        environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        environment |= ENVIRONMENT | {"MPLCONFIGDIR": str(self._cache.absolute() / "matplotlib")}
         paths = [entry for entry in map(str, sys.path) if Path(entry).is_absolute()]
         paths.append(str(Path(__file__).parents[3]))
         setup = json.dumps([paths, os.getpid(), self._forking, str(trial)])
@@ -216,9 +218,13 @@ class WorkerProcess:
 
     def _send_tables(self, tables: Mapping[str, DataFrame], version: str) -> None:
         self._version = None
-        self._ask({"do": "forget"})
+        kept = {name: table for name, table in tables.items() if self._sent.get(name) is table}
+        self._sent = WeakValueDictionary(kept)
+        self._ask({"do": "forget", "names": list(tables), "kept": list(kept)})
         for name, table in tables.items():
-            self._ask({"do": "table", "name": name}, _pickled(table), name)
+            if name not in kept:
+                self._ask({"do": "table", "name": name}, _pickled(table), name)
+                self._sent[name] = table
         self._version = version
 
     def _ask(self, order: dict[str, Any], parts: Sequence[wire.Part] = (), subject: str = "") -> Any:
@@ -314,6 +320,7 @@ class WorkerProcess:
                 link.close()
         self._orders = self._replies = self._control = self._version = self._child = None
         self._draws = False
+        self._sent.clear()
         return last_words.decode(errors="replace")
 
 
