@@ -53,7 +53,7 @@ class Settings:
     cache: Path
     store: str | None = field(repr=False)  # It may hold a password.
     budget_tokens: int | None
-    policy: str
+    policy: str | None
     instructions: str
     today: date | None
     private_columns: tuple[str, ...]
@@ -84,8 +84,8 @@ def read_settings(
     extract_notes: bool | None = None,
     cell_timeout_seconds: float | None = None,
 ) -> Settings:
-    policy = policy or variable("policy") or "summarize"
-    if policy not in POLICIES:
+    policy = policy or variable("policy")
+    if policy and policy not in POLICIES:
         raise SettingsError(f"Unknown policy {policy!r}. Choose one of: {', '.join(POLICIES)}.")
     if private_columns is None:
         private_columns = [name.strip() for name in (variable("private_columns") or "").split(",")]

@@ -77,6 +77,10 @@ class CellReport:
     """A rerun needed what it makes, and does not show it."""
     queries: tuple[str, ...] = ()
     """Its calls of `sql`, as the host wrote them out."""
+    first_rows: tuple[str, ...] = ()
+    """If its result is short, each row as its labels and values."""
+    found_nothing: bool = False
+    """Its result is one row of blanks, as the sum of no rows is."""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def split_notes(lines: Sequence[str], question: str, meter: Meter) -> tuple[list
 
 
 def fit_facts(
-    facts: Facts, situation: Situation, tokens: int, *, with_columns: bool
+    facts: Facts, situation: Situation, tokens: int, *, with_columns: bool, brief: bool = False
 ) -> tuple[dict[str, str], list[Passage]]:
     """Each part takes, in order of need, a share of what is left. Also returns the passages that fit."""
     dataset, meter, question = situation.dataset, situation.meter, situation.turn.question
@@ -41,7 +41,7 @@ def fit_facts(
     add("changes", "", facts.changes, 1 / 3)
     add("focus", "", facts.focus, 1 / 2)
     if with_columns:
-        texts["columns"] = dataset.guide.relevant(question, left() // 2, meter.text)
+        texts["columns"] = dataset.guide.relevant(question, left() // 2, meter.text, brief=brief)
     add("matching notes", "From the user's notes:", facts.notes, 1 / 2)
     passages = {str(passage): passage for passage in facts.passages}
     taken = add("passages", "From the user's documents:", list(passages), 2 / 5 if old else 4 / 5)

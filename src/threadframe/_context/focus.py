@@ -6,9 +6,12 @@ import ast
 import re
 import warnings
 from collections.abc import Iterable, Sequence
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 
+from threadframe._checks.answer.quantities import read_quantities
+from threadframe._context.prompt import Situation
+from threadframe._data.dataset import Dataset
 from threadframe._language.periods import periods_in
 from threadframe._language.values import ValueIndex
 from threadframe._records import Focus
@@ -17,13 +20,17 @@ from threadframe._turns import CACHED_TURNS, Exchange
 PERIOD = "period"
 _KEPT = {"user": 7, PERIOD: 2, "model": 3}
 _MOST_STATED = 6
+_MOST_PARTLY = 3
+_A_YEAR = timedelta(366)
 _FADES_AFTER_TURNS = 3
 _REFERS_BACK = re.compile(
     r"(?i)\b(?:its?|that|this|same|earlier|his|her|their)\b|(?:^|\s)(?:그|이[거건 ]|거기|아까)"
 )
 
 
-def named_in(text: str, index: ValueIndex, today: date, *, by: str, turn: int) -> list[Focus]:
+def named_in(
+    text: str, index: ValueIndex, today: date, *, by: str, turn: int, latest: date | None = None
+) -> list[Focus]:
     found = index.find(text) if by == "model" else index.find_all(text)
     named = [Focus(m.column, str(m.value), m.table, by, turn) for m in found]
     if by == "model":
@@ -31,20 +38,7 @@ def named_in(text: str, index: ValueIndex, today: date, *, by: str, turn: int) -
         return named if len(named) <= _KEPT["model"] else []
     # An unknown id takes the focus too, or "its price" would quietly mean the product before it.
     named += [Focus(u.column, u.word, u.table, by, turn) for u in index.unknown_ids(text)]
-    return named + [Focus(PERIOD, period, None, by, turn) for period in periods_in(text, today)]
-
-
-def misspelled_in(text: str, index: ValueIndex, turn: int) -> list[Focus]:
-    return [Focus(m.column, str(m.value), m.table, "user", turn) for m in index.misspelled(text)]
-
-
-def distinct(named: Sequence[Focus], index: ValueIndex) -> list[Focus]:
-    """Without the values that only name an earlier one's row again."""
-    kept: list[Focus] = []
-    for item in named[:_MOST_STATED]:
-        if not any(index.same_row((k.column, k.value), (item.column, item.value)) for k in kept):
-            kept.append(item)
-    return kept
+    return named + [Focus(PERIOD, period, None, by, turn) for period in periods_in(text, today, latest)]
 
 
 def updated(focus: Sequence[Focus], named: Sequence[Focus]) -> list[Focus]:
@@ -125,15 +119,36 @@ def _statements(code: str) -> list[tuple[str, set[str], set[str]]]:
     return found
 
 
-def describe_question(text: str, index: ValueIndex, today: date) -> list[str]:
+def describe_question(situation: Situation, *, with_periods: bool = True) -> list[str]:
     """The question's own values, spelled as the data spells them."""
+    text, index = situation.turn.question, situation.dataset.values
+    latest = latest_day(situation.focus, situation.turn.number, situation.dataset, situation.today)
     stated = [f"{m.table}.{m.column} = {m.value!r}" for m in index.find_all(text)]
-    stated += [f"{PERIOD} = {period}" for period in periods_in(text, today)]
+    stated += [f"{PERIOD} = {period}" for period in periods_in(text, situation.today, latest) if with_periods]
+    stated += [
+        f"{text[amount.start : amount.end]} = {amount.size.normalize():f}"
+        for amount in read_quantities(text)
+        if re.search("[만억]", text[amount.start : amount.end])
+    ]
     stated += [f"perhaps meant: {m.table}.{m.column} = {m.value!r}" for m in index.misspelled(text)]
     for unknown in index.unknown_ids(text):
         near = f", nearest: {', '.join(unknown.nearest)}" if unknown.nearest else ""
         stated.append(f"{unknown.table}.{unknown.column} has no {unknown.word}{near}")
+    for word, (first, *others) in index.partly(text):
+        values = [repr(m.value) for m in (first, *others) if m.places[0] == first.places[0]]
+        listed = ", ".join(values[:_MOST_PARTLY]) + ", …" * (len(values) > _MOST_PARTLY)
+        stated.append(f"{word} may mean {first.table}.{first.column} {listed}")
     return stated[:_MOST_STATED]
+
+
+def latest_day(focus: Sequence[Focus], turn: int, dataset: Dataset, today: date) -> date:
+    """What a month without a year counts back from: a long-past year just spoken of, or old data's end."""
+    recent = (item for item in focus if not item.table and turn - _FADES_AFTER_TURNS <= item.turn < turn)
+    spoken = [date.fromisoformat(item.value[-10:]) for item in recent][:1]
+    if spoken and today - spoken[0] > _A_YEAR:
+        return date(spoken[0].year, 12, 31)
+    last = dataset.guide.last_day
+    return last if last and today - last > _A_YEAR else today
 
 
 def describe_focus(focus: Sequence[Focus], index: ValueIndex, turn: int) -> list[str]:

@@ -108,6 +108,10 @@ class Prompt(ABC):
     tool_tokens: int = 0
     speaks: bool = True
     """Whether the reply's text is meant for the user."""
+    is_brief: bool = False
+    """Whether tables are described for SQL, with sample values."""
+    needs_model: bool = True
+    """If not, the reply is the caption."""
     _pasts: dict[tuple[int, bool], tuple[Messages, int]] = field(default_factory=dict, repr=False)
 
     @abstractmethod
@@ -131,6 +135,10 @@ class Prompt(ABC):
     def options(self) -> dict[str, Any]:
         """Further arguments for the model."""
         return {}
+
+    def caption(self) -> str:
+        """Our own plain words for the result, if they are to replace a reply that cannot be trusted."""
+        return ""
 
     def own_words(self) -> list[str]:
         return [self.system["rules"], self.system.get("date", "")]

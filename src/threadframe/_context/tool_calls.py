@@ -73,7 +73,7 @@ class ToolCalls(Way):
                 "notes": situation.standing_notes,
             },
             versions=dataset.versions,
-            hint="; ".join(describe_question(situation.turn.question, dataset.values, situation.today)),
+            hint="; ".join(describe_question(situation)),
             lists_every_column=whole,
             table_facts=situation.tables(brief=False, ranges=False)[0],
             documents=documents,

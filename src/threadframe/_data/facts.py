@@ -23,6 +23,8 @@ MAX_CATEGORIES = 12
 MAX_VALUE_CHARS = 40
 MAX_DESCRIPTION_CHARS = 160
 CHECKED_VALUES = 50
+SAMPLES = 2
+MAX_SAMPLE_CHARS = 28
 MIN_VALUES_IN_A_RANGE = 3
 """The range of fewer would be a copy of the rows."""
 BARE_LABELS = {"id", "no", "key", "code", "index", "번호", "순번", "연번", "코드", "name", "이름"}
@@ -48,6 +50,8 @@ class ColumnFacts:
     in_sql: str = ""
     """How a query writes it, if its table is not loaded. Its categories may then be only some."""
     is_key: bool = False
+    samples: tuple[str, ...] = ()
+    """A few of a text's values, which only a model on this machine is shown."""
 
 
 def folded(text: str) -> str:
@@ -87,7 +91,8 @@ def column_facts(table: Table, label: str, private_columns: Collection[str]) -> 
         categories = _categories(table, column) if 0 < len(texts) <= MAX_CATEGORIES else ()
     if len(texts) > 1 and not categories:
         form = _form(texts)
-    return ColumnFacts(table.name, label, kind, description, False, column.hasnans, span, categories, form)
+    facts = ColumnFacts(table.name, label, kind, description, False, column.hasnans, span, categories, form)
+    return replace(facts, samples=tuple(clipped(text, MAX_SAMPLE_CHARS) for text in texts[:SAMPLES]))
 
 
 def placed_facts(table: Table, column: Column) -> ColumnFacts:
@@ -106,7 +111,9 @@ def placed_facts(table: Table, column: Column) -> ColumnFacts:
         return facts
     if (column.may_be_text or is_whole) and len(table.frame) and label in table.frame:
         seen = column_facts(table, label, ())
-        facts = replace(facts, categories=seen.categories, form=seen.form, has_gaps=seen.has_gaps)
+        facts = replace(
+            facts, categories=seen.categories, form=seen.form, samples=seen.samples, has_gaps=seen.has_gaps
+        )
         if is_whole:
             return replace(facts, span=seen.span, ends=seen.ends, sign=seen.sign)
     if looks_personal(table.name, label, [*column.common, *(() if names_amount(label) else column.ends)]):

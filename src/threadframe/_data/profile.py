@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import date
 from enum import IntEnum
 from functools import cached_property, partial
 
@@ -77,6 +79,14 @@ class TableGuide:
         text, is_whole = self._overview(max(left, budget_tokens // 4), count, brief, ranges)
         return "\n".join(filter(None, [preface, text])), is_whole
 
+    @cached_property
+    def last_day(self) -> date | None:
+        """The latest date in the data. A server's may be older than its rows, and so is not trusted."""
+        spans = (facts.span for columns in self._facts.values() for facts in columns)
+        ends = [span[-10:] for span in spans if re.search(r" to \d{4}-\d\d-\d\d$", span)]
+        live = any(table.server for table in self._tables.values())
+        return date.fromisoformat(max(ends)) if ends and not live else None
+
     def columns_of(self, name: str) -> DataFrame:
         """For a model that looks up what the overview had no room for."""
         joined = {join.left: join.right for join in self.joins}
@@ -99,8 +109,8 @@ class TableGuide:
             return len(text) <= budget_tokens * MAX_CHARS_A_TOKEN and count(text) <= budget_tokens
 
         everything = len(self.joins)
-        steps = [(Detail.RANGES, everything)] if ranges and not brief else []
-        steps += [(Detail.VALUES, everything), (Detail.MEANINGS, everything)] if not brief else []
+        steps = [(Detail.RANGES, everything)] if ranges else []
+        steps += [(Detail.VALUES, everything), (Detail.MEANINGS, everything)]
         steps += [
             (Detail.TYPES, everything),
             (Detail.TYPES, FEW_JOINS),
@@ -118,7 +128,7 @@ class TableGuide:
         )
         return text, False
 
-    def relevant(self, question: str, budget_tokens: int, count: Count) -> str:
+    def relevant(self, question: str, budget_tokens: int, count: Count, *, brief: bool = False) -> str:
         """The tables and columns that the question seems to be about, best first."""
         ranked = self._ranked(question[:MAX_QUESTION_CHARS])
 
@@ -128,8 +138,8 @@ class TableGuide:
                 chosen.setdefault(facts.table, []).append(facts)
             shown = {facts for facts, _ in ranked[:size]}
             joins = [join for join in self.joins if join.left in shown and join.right in shown]
-            lines = [self._line(name, columns, detail) for name, columns in chosen.items()]
-            return "\n".join(lines + _join_lines(joins[:FEW_JOINS], brief=False))
+            lines = [self._line(name, columns, detail, brief) for name, columns in chosen.items()]
+            return "\n".join(lines + _join_lines(joins[:FEW_JOINS], brief))
 
         def fits(text: str) -> bool:
             return count(text) <= budget_tokens
@@ -147,7 +157,7 @@ class TableGuide:
         for name, columns in self._facts.items():
             twin = layouts.setdefault(tuple((facts.label, facts.type) for facts in columns), name)
             if twin != name and detail <= Detail.TYPES and len(columns) > MIN_COLUMNS_SHOWN:
-                lines.append(f"{self._heading(name, brief)}: same columns as {twin}")
+                lines.append(f"{self._heading(name)}: same columns as {twin}")
             else:
                 lines.append(self._line(name, columns, detail, brief))
         lines += [] if brief else map(_stacked, self._also)
@@ -174,12 +184,12 @@ class TableGuide:
             return f"Tables: {', '.join(names[:size])}{rest}. Columns left out."
         return f"Tables (rows x columns): {', '.join(names[:size])}{rest}. Columns left out: see .columns"
 
-    def _heading(self, name: str, brief: bool = False) -> str:
+    def _heading(self, name: str) -> str:
         table = self._tables[name]
         if table.place:
             parts = (self._engines[name], sql_guide.size_of(table), clipped(table.caption, MAX_LABEL_CHARS))
             return f"{name} ({'; '.join(filter(None, parts))})"
-        about = [] if brief else [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}"]
+        about = [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}"]
         about += [clipped(table.caption)] if table.caption else []
         private = {facts.label for facts in self._facts[name] if facts.private}
         if masked := [label for label in table.masked if label not in private]:
@@ -193,7 +203,7 @@ class TableGuide:
         parts = [_column(facts, detail, brief) for facts in columns]
         if rest := len(self._facts[name]) - len(columns):
             parts.append(f"+{rest} more")
-        return f"{self._heading(name, brief)}: {', '.join(parts)}"
+        return f"{self._heading(name)}: {', '.join(parts)}"
 
     @cached_property
     def _terms(self) -> dict[ColumnFacts | str, tuple[set[str], set[str]]]:
@@ -276,18 +286,24 @@ def _stacked(pile: Table) -> str:
     return " ".join([f"{pile.name} ({pile.rows} rows):", about, *pile.remarks])
 
 
+def _written(facts: ColumnFacts, brief: bool) -> str:
+    return facts.in_sql or (sql_guide.sql_name(facts.label) if brief else _quoted(facts.label))
+
+
 def _column(facts: ColumnFacts, detail: Detail, brief: bool) -> str:
-    parts = [facts.in_sql or _quoted(facts.label)]
+    parts = [_written(facts, brief)]
     if detail >= Detail.TYPES:
-        parts.append(facts.type + " key" * facts.is_key)
+        parts.append(("text" if brief and facts.type == "str" else facts.type) + " key" * facts.is_key)
     if detail >= Detail.VALUES and facts.categories:
         parts.append(f"[{', '.join(map(_quoted, facts.categories))}{', …' * bool(facts.in_sql)}]")
     if detail >= Detail.MEANINGS:
+        is_sampled = brief and detail >= Detail.RANGES and not facts.categories
+        like = ", ".join(map(_quoted, facts.samples)) if is_sampled else facts.form
         remarks = [
             facts.span,
             (detail >= Detail.RANGES and facts.ends) or facts.sign,
-            f"like {facts.form}" if facts.form else "",
-            f"has {'NULL' if facts.in_sql else 'NaN'}" if facts.has_gaps else "",
+            f"like {like}" if like else "",
+            f"has {'NULL' if facts.in_sql else 'NaN'}" if facts.has_gaps and not brief else "",
             "private" if facts.private else "",
             facts.description,
         ]
@@ -302,7 +318,9 @@ def _join_lines(joins: Sequence[Join], brief: bool) -> list[str]:
     texts = []
     for join in joins:
         left, right = (
-            f"{facts.table}.{facts.in_sql}" if facts.in_sql else f"{facts.table}[{_quoted(facts.label)}]"
+            f"{facts.table}.{_written(facts, brief)}"
+            if facts.in_sql or brief
+            else f"{facts.table}[{_quoted(facts.label)}]"
             for facts in (join.left, join.right)
         )
         remark = "" if brief and join.remark == "many to one" else join.remark

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from pandas import DataFrame
 
 from threadframe._data import reaching
+from threadframe._data.misses import misses
 from threadframe._data.tables import Table
 from threadframe._engines.engine import Bounds, QueryError, Rejected, Unreachable
 from threadframe._engines.frames import to_frame
@@ -49,6 +50,7 @@ class Queries:
         self._texts: list[str] = []
         self._versions: dict[str, str] = {}
         self.notices: list[Notice] = []
+        self.hints: list[str] = []
         self._typed: dict[constants.Typed, None] = {}
         self._gave_data = False
 
@@ -88,6 +90,7 @@ class Queries:
             version = table.source.version
             self._versions.setdefault(table.name, as_read_at(version, began) if table.server else version)
         self.notices += [notice for notice in notices if notice not in self.notices]
+        self.hints += [hint for hint in misses(checked.tree, used, dataset.values) if hint not in self.hints]
         self._typed |= dict.fromkeys(constants.typed_in(checked.tree))
         self._gave_data |= bool(used) and constants.shows_data(checked.tree)
         return frame

@@ -36,8 +36,8 @@ def engines(tables: Collection[Table]) -> dict[str, str]:
     return {t.name: f"{t.engine} at {t.source.name}" if sources[t.engine] > 1 else t.engine for t in tables}
 
 
-def sql_name(label: str, table: Table) -> str:
-    mark = "`" if table.server and table.server.dialect in ("mysql", "spark") else '"'
+def sql_name(label: str, table: Table | None = None) -> str:
+    mark = "`" if table and table.server and table.server.dialect in ("mysql", "spark") else '"'
     return label if _PLAIN.fullmatch(label) else f"{mark}{label.replace(mark, mark * 2)}{mark}"
 
 

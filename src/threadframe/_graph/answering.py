@@ -60,6 +60,10 @@ def check_numbers(state: State, runtime: Runtime[Context]) -> State:
         context.listener.show("")
         doubted = (*untraced, *[_UNRUN] * unrun)
         return {"turn": replace(turn, steps=(*earlier, replace(last, doubted=doubted)))}
+    if untraced and (caption := state["prompt"].at(turn).caption()):
+        context.listener.show(context.dataset.guard.reveal(caption))
+        turn = replace(turn, steps=(*earlier, Step(Reply(caption))))
+        untraced = tuple(_untraced(caption, state, context))
     notices = [Notice("untraced", f"No computation supports: {', '.join(untraced)}")] if untraced else []
     notices += [
         Notice("not_run", "The code in this answer was not run, so nothing in it was computed.")
@@ -82,6 +86,8 @@ def evidence(state: State, context: Context) -> Iterator[Evidence]:
 def _next_reply(state: State, context: Context) -> tuple[Reply, State]:
     turn, meter = state["turn"], context.meter(state["scale"])
     prompt = state["prompt"].at(turn)
+    if not prompt.needs_model:
+        return Reply(prompt.caption()), {}
     request = assemble(prompt, state["history"], turn, meter)
     if request is None:
         return _ending(turn, "budget", context), {}
@@ -94,6 +100,8 @@ def _next_reply(state: State, context: Context) -> tuple[Reply, State]:
             raise
         return turn.draft, {}
     reply, used = prompt.read(reply), calls[-1].usage
+    if prompt.caption() and (not reply.text.strip() or any(n.kind == "answer_cut" for n in notices)):
+        reply, notices = Reply(prompt.caption()), []
     if reply.calls and len(calls) >= _calls_left(state, context):
         reply = _ending(turn, "calls", context)
     scale = (

@@ -24,7 +24,7 @@ from threadframe._memory.workspace import Workspace
 from threadframe._records import CellFinished, CellStarted, Notice, Source, timeless
 from threadframe._sandbox.cells import CellResult, File, Variable
 from threadframe._sandbox.codec.files import distinct_names
-from threadframe._sandbox.codec.results import result_rows, result_tables
+from threadframe._sandbox.codec.results import labelled_rows, result_frame, result_rows, result_tables
 from threadframe._sandbox.host.client import Sandbox
 from threadframe._sandbox.names import bound_names, mended
 from threadframe._text import lines
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 _ALWAYS_GROUNDED = ("today", "tables")
 _IMPORTS = ("module ", "function ", "class ", "ufunc ", "builtin_function_or_method ")
 _MOST_LOST = 8
+_SHORT_ROWS = 3
+_SHORT_BYTES = 8_000
 
 
 def run_cell(state: State, context: Context, tokens: int, code: str) -> tuple[Outcome, State]:
@@ -99,7 +101,12 @@ class Bench:
         )
         ran = replace(ran, notices=(*workspace.lacks(wanted), *ran.notices))
         if record := queries.record:
-            ran = replace(ran, notices=(*ran.notices, *record.notices), queried=record.summary())
+            ran = replace(
+                ran,
+                notices=(*ran.notices, *record.notices),
+                hints=(*ran.hints, *record.hints),
+                queried=record.summary(),
+            )
         if ran.failed:
             ran = replace(ran, hints=(*ran.hints, *about_a_failure(code, ran.output, self.dataset)))
         if self.dataset.guard.redacts:
@@ -157,6 +164,8 @@ class Bench:
             versions,
             lambda name: verdict.result_grounded if name is None else name in verdict.grounded,
         )
+        is_short = cell.result and not tables and rows <= _SHORT_ROWS and len(cell.result.data) < _SHORT_BYTES
+        short = result_frame(cell.result) if cell.result and is_short else None
         report = CellReport(
             kept_as=name,
             summary=cell.result.summary if cell.result else "",
@@ -170,6 +179,8 @@ class Bench:
             keys=tuple(key for key, _ in tables),
             delivered=tuple(file.name for file in cell.files),
             queries=cell.queried.texts if cell.queried else (),
+            first_rows=labelled_rows(short) if short is not None else (),
+            found_nothing=short is not None and bool(short.isna().all(axis=None)),
         )
         evident = None if verdict.evidence == shown else verdict.evidence
         return Settled(Outcome(output, cell=report, evidence=evident), after, sources, notices)

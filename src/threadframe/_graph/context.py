@@ -36,6 +36,10 @@ class Engine:
     sandbox: Sandbox
     developer_tools: ToolNode
 
+    @property
+    def policy(self) -> str:
+        return self.settings.policy or self.model.default_policy
+
     def gate(self, guard: Guard, cancel: threading.Event, listener: Listener) -> Gate:
         """Its meter counts a text as it will be sent, since a pseudonym is longer than most names."""
         protect, count = guard.sparing(), self.counter.count

@@ -22,7 +22,10 @@ def fetch(state: State, runtime: Runtime[Context]) -> State:
     dataset, journal, thread = context.dataset, context.journal, context.thread
     carried, history = journal.standing(thread)
     turn = Exchange(thread.head + 1, context.question)
-    named = focus.named_in(turn.question, dataset.values, context.today, by="user", turn=turn.number)
+    latest = focus.latest_day(carried["focus"], turn.number, dataset, context.today)
+    named = focus.named_in(
+        turn.question, dataset.values, context.today, by="user", turn=turn.number, latest=latest
+    )
     limits = context.engine.settings.limits
     return {
         **cast(State, carried),

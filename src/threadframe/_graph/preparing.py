@@ -54,14 +54,14 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
         raise _does_not_fit(turn.question, needed, meter)
 
     # Room is set aside whether or not it is used, so that the window does not move with each question.
-    summarizes = settings.policy != "trim"
+    summarizes = context.engine.policy != "trim"
     facts_tokens = min(max(int(meter.limit * prompt.FACTS_SHARE), _LEAST_FACTS_TOKENS), meter.limit // 5)
     summary_tokens = int(meter.limit * prompt.SUMMARY_SHARE) if summarizes or state["summary"].text else 0
     room = meter.limit - needed - facts_tokens - summary_tokens - int(meter.limit * prompt.HEADROOM_SHARE)
     # Under a tight budget, the turn before still matters more than headroom does.
     room = max(room, (meter.limit - needed) // 2)
     fitted, shrunk_through = window.fit(
-        history, room, lambda old: bare.weighed(old, meter)[1], rotate=settings.policy == "rotate"
+        history, room, lambda old: bare.weighed(old, meter)[1], rotate=context.engine.policy == "rotate"
     )
     first = fitted[0].number if fitted else turn.number
     summarized: State = {"summary": state["summary"]}
@@ -76,7 +76,9 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
     matched = [passage.source for passage in facts.passages if passage.source in given]
     facts = replace(facts, passages=[passage for passage in facts.passages if passage.source not in given])
     spare = min(facts_tokens, meter.limit - needed - meter.text(summary))
-    texts, passages = fit_facts(facts, situation, spare, with_columns=not bare.lists_every_column)
+    texts, passages = fit_facts(
+        facts, situation, spare, with_columns=not bare.lists_every_column, brief=bare.is_brief
+    )
     return {
         **summarized,
         "turn": turn,
@@ -124,7 +126,7 @@ def _summarize(summary: Summary, last: int, context: Context, meter: Meter) -> S
 
     turns = _transcripts(summary.through + 1, last, context)
     try:
-        for newer in extend(summary, turns, context.engine.settings.policy, meter, ask):
+        for newer in extend(summary, turns, context.engine.policy, meter, ask):
             summary = newer
     except ModelError as error:
         notice = Notice("summary", f"Older turns were not summarised yet, but can be recalled. {error}")

@@ -120,10 +120,13 @@ class _Named:
         return (first, first) if self.day else _months(year * 12 + self.month - 1, self.months)
 
 
-def periods_in(text: str, today: date) -> list[str]:
-    """Each as "2026-10-01 to 2026-10-31", or as one day. None at all, if any is not understood."""
+def periods_in(text: str, today: date, latest: date | None = None) -> list[str]:
+    """Each as "2026-10-01 to 2026-10-31", or as one day. None at all, if any is not understood.
+
+    A month without a year is the last that had begun by `latest`, or else by today.
+    """
     try:
-        spans = _spans(text, today)
+        spans = _spans(text, today, latest or today)
     except ValueError:
         return []
     return list(dict.fromkeys(str(first) if first == last else f"{first} to {last}" for first, last in spans))
@@ -168,7 +171,7 @@ def _phrases(text: str) -> Iterator[list[_Word]]:
         yield [word for word in words if word.kind not in " _"]
 
 
-def _spans(text: str, today: date) -> list[Span]:
+def _spans(text: str, today: date, latest: date) -> list[Span]:
     """Raises ValueError unless every phrase is understood."""
     periods: list[Span | _Named] = []
     ranges = []
@@ -186,7 +189,7 @@ def _spans(text: str, today: date) -> list[Span]:
     if any(years) and not all(years):
         raise ValueError("in 'October, this year and last year', a year stands for its October")
     periods = _with_years(periods)
-    spans = [period.span(today) if isinstance(period, _Named) else period for period in periods]
+    spans = [period.span(latest) if isinstance(period, _Named) else period for period in periods]
     for at in reversed(ranges):
         first, last, end = spans[at][0], spans[at + 1][1], periods[at + 1]
         if isinstance(end, _Named) and not end.year:

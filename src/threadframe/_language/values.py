@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Protocol
 
 import pandas as pd
@@ -128,6 +129,25 @@ class ValueIndex:
                 found += [self._match(holders, word)] if holders else []
         return found
 
+    def partly(self, text: str) -> list[tuple[str, list[Match]]]:
+        """Each word, with the other values that it is a part of, or in Korean that it begins with."""
+        taken = {_key(str(match.value)) for match in self.find(text)}
+        found = []
+        for word in list(dict.fromkeys(WORD.findall(unicodedata.normalize("NFKC", text))))[
+            :_MOST_WORDS_SOUGHT
+        ]:
+            forms = [_key(form) for form in _endings(word)]
+            if any(
+                form in STOP_WORDS or any(form in each for each in (*(taken - {form}), *self._labels))
+                for form in forms
+            ):
+                continue
+            for form in forms:
+                if keys := [key for key in self._around(form) if key not in taken]:
+                    found.append((form, [self._match(self._texts[key], word) for key in keys]))
+                    break
+        return found
+
     def unknown_ids(self, text: str) -> list[Unknown]:
         found = []
         for word, known in self._unindexed_ids(text):
@@ -186,6 +206,18 @@ class ValueIndex:
             if len(known) > 1 and key not in self._texts and key not in self._labels:
                 found.append((word, known))
         return found[:_MOST_IDS_SOUGHT]
+
+    def _around(self, part: str) -> list[str]:
+        korean = is_korean(part)
+        if len(part) < (2 if korean else 4) or part.isdecimal():
+            return []
+        holding = (key for key in islice(self._texts, _MOST_VALUES_A_COLUMN) if part in key)
+        if korean:
+            return list(islice(holding, _MOST_IDS_SOUGHT)) or [
+                key for key in [part[:-1]] if key[1:] and key in self._texts
+            ]
+        whole = (key for key in holding if part in map(_key, WORD.findall(self._texts[key][0][2])))
+        return list(islice(whole, _MOST_IDS_SOUGHT))
 
     def _is_absent(self, word: str) -> bool:
         return _key(word) not in self._texts and self._anywhere(_key(word)) == []

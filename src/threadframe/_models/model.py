@@ -24,6 +24,7 @@ class Model:
     takes_requests_at_once = True
     may_say_nothing = False
     has_deadline = True
+    default_policy = "summarize"
     default_budget_tokens = DEFAULT_BUDGET_TOKENS
 
     def __init__(

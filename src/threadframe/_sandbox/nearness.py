@@ -38,6 +38,13 @@ def is_same_but_for_form(one: object, other: object) -> bool:
     return _plain(one) == _plain(other)
 
 
+def is_akin(one: str, other: str) -> bool:
+    """Whether one may be the other misspelt or shortened. An id with other digits is another thing."""
+    return re.findall(r"\d+", _plain(one)) in ([], re.findall(r"\d+", _plain(other))) and bool(
+        nearest(one, [other])
+    )
+
+
 def _plain(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)

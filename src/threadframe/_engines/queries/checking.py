@@ -214,6 +214,12 @@ def _refuse_effects(tree: exp.Query, dialect: str, used: Sequence[Known]) -> Non
             raise QueryError("Call a function by its bare name, and take no field of a computed value.")
         if isinstance(node, exp.Column) and dialect == "postgres":
             _refuse_a_call_as_a_column(node, tree)
+        is_operand = (
+            isinstance(node.parent, exp.Predicate | exp.AggFunc | exp.Ordered) and node.arg_key == "this"
+        )
+        if is_operand and node.is_string and node.name in columns:
+            name = exp.to_identifier(node.name, quoted=True).sql(dialect)
+            raise QueryError(f"In quotes like these, {node.name} is text. Write the column as {name}.")
         compared = isinstance(node.parent, exp.Predicate) and node.arg_key != "this"
         if (
             isinstance(node, exp.Literal)

@@ -23,7 +23,9 @@ class LocalModel(Model):
     may_say_nothing = True
     has_deadline = False
     # On a laptop's processor, reading the prompt is most of its time.
-    default_budget_tokens = 3_000
+    default_budget_tokens = 4_400
+    # A summary would hold a turn up for minutes.
+    default_policy = "trim"
     splits_digits = True
 
     def load(self, progress: Callable[[Progress], None], cancel: threading.Event | None = None) -> None:

@@ -62,6 +62,24 @@ def result_tables(variable: Variable) -> list[tuple[str, pd.DataFrame]]:
         return []
 
 
+def labelled_rows(frame: pd.DataFrame) -> tuple[str, ...]:
+    def written(value: Any) -> str:
+        if isinstance(value, float | np.floating) and np.isfinite(value):
+            return (
+                f"{value:.0f}"
+                if value % 1 == 0
+                else f"{value:.2f}"
+                if abs(float(value)) >= 1
+                else f"{value:.3g}"
+            )
+        return str(value).removesuffix(" 00:00:00")
+
+    if any(frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    rows = (zip(frame.columns, row, strict=True) for row in frame.itertuples(index=False))
+    return tuple(", ".join(f"{label} = {written(value)}" for label, value in row) for row in rows)
+
+
 def shown_part(variable: Variable) -> bytes:
     """What stays of a result that makes way: the first rows of its tables. A short one stays as it is."""
     tables = [frame for _, frame in result_tables(variable)]

@@ -1,0 +1,97 @@
+"""A small model's sentence about its result, and the plain caption that stands in for one."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+
+from threadframe._context.messages import Messages
+from threadframe._context.prompt import Prompt
+from threadframe._language.words import is_korean
+from threadframe._text import counted
+from threadframe._turns import Exchange, Outcome, Versions
+
+_RULES = "You state the result as the answer to the question, in one short sentence. You add nothing to it."
+_CAPTIONS = {
+    "failed": (
+        "I could not work that out. Try other words.",
+        "계산하지 못했습니다. 다른 말로 물어봐 주세요.",
+    ),
+    "empty": ("Nothing matches.", "해당하는 데이터가 없습니다."),
+    "chart": ("Here is the chart.", "차트를 그렸습니다."),
+    "long": ("Found {rows} rows.", "{rows}건을 찾았습니다."),
+    "short": ("Result: {values}", "결과: {values}"),
+}
+_WORDED_ROWS = 1
+"""Of more, it mixes up which value is whose."""
+_LINE_CHARS = 160
+_SENTENCE_TOKENS = 70
+
+
+@dataclass(frozen=True, kw_only=True)
+class SentencePrompt(Prompt):
+    turn: Exchange
+
+    @classmethod
+    def of(cls, turn: Exchange, versions: Versions) -> SentencePrompt:
+        return cls(system={"rules": _RULES}, versions=versions, turn=turn, needs_model=_kind(turn) == "short")
+
+    def caption(self) -> str:
+        return caption(self.turn)
+
+    def opening(self) -> Messages:
+        return [SystemMessage(_RULES)]
+
+    def past(self, turn: Exchange) -> Messages:
+        return []
+
+    def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
+        language = "Korean" if is_korean(turn.question) else "English"
+        asked = HumanMessage(
+            f"Question: {turn.question}\nResult: {_values(_shown(turn))}\nAnswer in {language}."
+        )
+        again = HumanMessage("Use only numbers from the result. Answer again.")
+        return [asked, AIMessage(turn.draft.text), again] if turn.draft else [asked]
+
+    def options(self) -> dict[str, Any]:
+        return {"max_tokens": _SENTENCE_TOKENS, "stop": ["\n"], "grammar": r"root ::= [^\n`| ] [^\n`|]*"}
+
+
+def caption(turn: Exchange) -> str:
+    outcome = _shown(turn)
+    rows = outcome.cell.rows if outcome.cell else 0
+    return _CAPTIONS[_kind(turn)][is_korean(turn.question)].format(rows=f"{rows:,}", values=_values(outcome))
+
+
+def glimpse(outcome: Outcome) -> str:
+    """The size of a result, and if it is short, each of its values with its label."""
+    cell = outcome.cell
+    size = counted(cell.rows if cell else 0, "row")
+    return f"{size}: {_values(outcome)}" if cell and 0 < cell.rows == len(cell.first_rows) else size
+
+
+def _shown(turn: Exchange) -> Outcome:
+    """A result that found nothing still stands, if the attempt to mend it failed."""
+    outcomes = [outcome for _, outcome in turn.done()]
+    return next((outcome for outcome in reversed(outcomes) if not outcome.failed), outcomes[-1])
+
+
+def _kind(turn: Exchange) -> str:
+    outcome = _shown(turn)
+    cell = outcome.cell
+    if cell and cell.drew:
+        return "chart"
+    if outcome.failed or not (cell and cell.kept_as):
+        return "failed"
+    if not cell.rows or cell.found_nothing:
+        return "empty"
+    return "short" if cell.rows <= _WORDED_ROWS and cell.first_rows else "long"
+
+
+def _values(outcome: Outcome) -> str:
+    rows = outcome.cell.first_rows if outcome.cell else ()
+    return "; ".join(textwrap.shorten(row, _LINE_CHARS, placeholder=" …") for row in rows)

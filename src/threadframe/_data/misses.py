@@ -1,0 +1,43 @@
+"""What to tell a model whose query compares a column with a text that the column does not hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from sqlglot import exp
+
+from threadframe._data.tables import Table
+from threadframe._language.values import ValueIndex
+from threadframe._sandbox.nearness import MAX_CANDIDATES, nearest
+
+_MOST_CHECKED = 12
+_MOST_LISTED = 8
+
+
+def misses(query: exp.Query, tables: Sequence[Table], index: ValueIndex) -> Iterator[str]:
+    """Only of loaded tables, since only all of a column's rows can show that it lacks something."""
+    renamed = {each.alias.casefold() for each in query.find_all(exp.Alias)}
+    for name, text in islice(_compared(query), _MOST_CHECKED):
+        holders = [(t, label) for t in tables for label in t.schema if label.casefold() == name.casefold()]
+        columns = [table.frame[label] for table, label in holders if not table.place]
+        if not columns or len(columns) < len(holders) or name.casefold() in renamed:
+            continue
+        if any(column.dtype != "str" or column.eq(text).any() for column in columns):
+            continue
+        values = [value for column in columns for value in column.dropna().unique()[:MAX_CANDIDATES]]
+        said = f"No value in {holders[0][0].name}.{holders[0][1]} is {text!r}."
+        if elsewhere := [match for match in index.find(text) if match.value == text]:
+            yield f"{said} It is a value in {elsewhere[0].table}.{elsewhere[0].column}."
+        elif near := nearest(text, values):
+            yield f"{said} Similar, but not the same: {', '.join(map(repr, near))}."
+        else:
+            yield (
+                f"{said} Its values: {', '.join(map(repr, values))}." if len(values) <= _MOST_LISTED else said
+            )
+
+
+def _compared(query: exp.Query) -> Iterator[tuple[str, str]]:
+    for test in query.find_all(exp.EQ, exp.NEQ, exp.In):
+        if isinstance(test.this, exp.Column):
+            yield from ((test.this.name, each.name) for each in test.iter_expressions() if each.is_string)
