@@ -32,6 +32,7 @@ token=$(new_password)
 port=$(free_port)
 # A short life gains nothing from the slower compiler.
 java_options="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.io.tmpdir=$folder"
+# Streams are short, and lost clients are soon given up, so that tests meet both.
 set -m
 (
     cd "$folder"
@@ -41,7 +42,10 @@ set -m
         --master 'local-cluster[2,1,700]' --driver-java-options "$java_options" \
         --conf spark.executor.memory=700m --conf spark.executor.extraJavaOptions="$java_options" \
         --conf spark.connect.grpc.binding.address=127.0.0.1 --conf spark.connect.grpc.binding.port="$port" \
-        --conf spark.ui.port="$(free_port)" --conf spark.sql.shuffle.partitions=2 spark-internal
+        --conf spark.ui.port="$(free_port)" --conf spark.sql.shuffle.partitions=2 \
+        --conf spark.connect.execute.reattachable.senderMaxStreamDuration=2s \
+        --conf spark.connect.execute.manager.detachedTimeout=20s \
+        --conf spark.connect.execute.manager.maintenanceInterval=2s spark-internal
 ) </dev/null >"$folder/log" 2>&1 &
 pid=$!
 set +m

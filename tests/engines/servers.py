@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+import warnings
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -153,7 +154,8 @@ class Spark(_Database):
     kind, mark, timestamps = "spark", "`", ("TIMESTAMP_NTZ", "TIMESTAMP")
 
     def __init__(self, admin_url):
-        from pyspark.sql.connect.session import SparkSession
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            from pyspark.sql.connect.session import SparkSession
 
         super().__init__()
         self.url = self.admin_url = f"{admin_url};database={self.name}"

@@ -1,6 +1,7 @@
 import logging
 import os
 import socket
+import subprocess
 import sys
 import time
 import traceback
@@ -20,7 +21,7 @@ from threadframe._engines.engine import Bounds, Rejected, Stopped, TooLarge, Unr
 from threadframe._engines.servers import pool
 from threadframe._engines.servers.opening import open_server
 
-ROOMY = Bounds(rows=100_000, bytes=1 << 28, seconds=300)
+ROOMY = Bounds(rows=100_000, bytes=1 << 28, seconds=120)
 SLOW = {
     "postgresql": "SELECT pg_sleep(600) AS {}",
     "mysql": "SELECT sleep(600) AS {}",
@@ -71,7 +72,7 @@ def tables(engine):
 
 
 def soon(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -95,9 +96,10 @@ def test_values_keep_their_types_and_later_rows_are_seen(server, engine):
     assert engine.run(f"SELECT * FROM {name}", ROOMY).to_pylist() == [values]
 
     server.execute(f"INSERT INTO {name} (price) VALUES (0.90), (NULL)")
-    query = f"SELECT count(*) AS n, sum(price) AS n, sum(price) / sum(price * 1.5) AS q, max(day) AS d FROM {name}"
+    query = f"SELECT count(*) AS n, sum(price) AS n, sum(price) / 3 AS q, max(day) AS d FROM {name}"
     result = engine.run(query, ROOMY)
-    assert [column[0].as_py() for column in result.columns] == [3, 2, pytest.approx(2 / 3, abs=1e-5), day]
+    count, total, third, last = (column[0].as_py() for column in result.columns)
+    assert (count, total, round(float(third), 6), last) == (3, 2, 0.666667, day)
     assert result.column_names == ["n", "n", "q", "d"] and pa.types.is_decimal(result.schema[1].type)
 
     empty = engine.run(f"SELECT name, name, rate, day, {server.quote('번호')} FROM {name} WHERE 1 = 0", ROOMY)
@@ -161,8 +163,9 @@ def test_a_query_that_is_given_up_ends_on_the_server(server, engine, way):
             raise KeyboardInterrupt
         return running
 
-    with pytest.raises(Stopped if way == "stop" else KeyboardInterrupt):
-        engine.run(SLOW[server.kind].format(marker), Bounds(10, 1000, 300, stop))
+    with pytest.raises(Stopped if way == "stop" else KeyboardInterrupt) as caught:
+        engine.run(SLOW[server.kind].format(marker), Bounds(10, 1000, 120, stop))
+    assert way == "interrupt" or "cancelled" in str(caught.value)
     soon(lambda: not server.running(marker))
     assert rows(engine, "SELECT 1") == [(1,)]
 
@@ -171,6 +174,24 @@ def test_a_query_ends_when_its_time_is_up(server, engine):
     marker = f"m{uuid.uuid4().hex}"
     with pytest.raises(Stopped):
         engine.run(SLOW[server.kind].format(marker), Bounds(10, 1000, 5 if server.kind == "spark" else 0.2))
+    soon(lambda: not server.running(marker))
+
+
+def test_the_server_ends_the_query_of_a_program_that_was_killed(server):
+    marker = f"m{uuid.uuid4().hex}"
+    program = (
+        "import sys; from threadframe._addresses import address_of; "
+        "from threadframe._engines.engine import Bounds; "
+        "from threadframe._engines.servers.opening import open_server; "
+        "open_server(address_of(sys.argv[1])).run(sys.argv[2], Bounds(9, 999, float(sys.argv[3])))"
+    )
+    seconds = "300" if server.kind == "spark" else "3"
+    query = SLOW[server.kind].format(marker)
+    with subprocess.Popen([sys.executable, "-c", program, server.url, query, seconds]) as child:
+        try:
+            soon(lambda: server.running(marker))
+        finally:
+            child.kill()
     soon(lambda: not server.running(marker))
 
 
@@ -329,9 +350,10 @@ def test_postgres_gives_statistics_and_hides_partitions_and_our_store(server, en
         CREATE TABLE parts (n int, city text, day date) PARTITION BY RANGE (n);
         CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (900);
         CREATE TABLE high PARTITION OF parts DEFAULT;
-        INSERT INTO parts SELECT n, CASE WHEN n % 3 = 0 THEN '부산' ELSE '서울' END, date '2024-01-01' + n % 50
-            FROM generate_series(2, 3001) n;
-        CREATE TABLE guarded AS SELECT * FROM parts; ALTER TABLE guarded ENABLE ROW LEVEL SECURITY;
+        INSERT INTO parts SELECT n, CASE WHEN n % 3 = 0 THEN '부산' ELSE '서울' END,
+            date '2024-01-01' + n % 50 FROM generate_series(2, 3001) n;
+        CREATE TABLE guarded AS SELECT * FROM parts;
+        ALTER TABLE guarded ENABLE ROW LEVEL SECURITY;
         CREATE MATERIALIZED VIEW cities AS SELECT DISTINCT city FROM parts; ANALYZE parts, guarded;
         CREATE TABLE fresh WITH (autovacuum_enabled = off) AS SELECT * FROM parts;
         CREATE TABLE checkpoints (a int); CREATE TABLE tf_scores (a int)""")
@@ -427,7 +449,9 @@ def test_mysql_odd_values(server, engine):
     server.execute(f"INSERT INTO t VALUES ({', '.join(written for written, _ in stored.values())})")
     assert rows(engine, "SELECT * FROM t") == [tuple(value for _, value in stored.values())]
     assert rows(engine, "SELECT max(c7), max(c8), 1 / 3, NULL FROM t") == [(1, 53, 1 / 3, None)]
-    counting = "WITH RECURSIVE n AS (SELECT 1 AS i UNION ALL SELECT i + 1 FROM n WHERE i < 1500) SELECT max(i) FROM n"
+    counting = (
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 1500) SELECT max(i) FROM n"
+    )
     assert rows(engine, counting) == [(1500,)] and engine.title == "MariaDB"
 
 
@@ -445,7 +469,8 @@ def test_spark_tables_and_odd_values(server, engine):
     from pyspark.sql.connect.session import SparkSession
 
     for statement in [
-        "CREATE TABLE t (d DECIMAL(30, 12) COMMENT '금액', day DATE) USING parquet PARTITIONED BY (day) COMMENT '주문'",
+        "CREATE TABLE t (d DECIMAL(30, 12) COMMENT '금액', day DATE) "
+        "USING parquet PARTITIONED BY (day) COMMENT '주문'",
         "CREATE VIEW v AS SELECT d FROM t",
         "CREATE TABLE gone (a INT) USING parquet",
         "CREATE VIEW broken AS SELECT * FROM gone",

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
 from threadframe._addresses import Address
@@ -16,8 +19,7 @@ def open_server(address: Address) -> Server:
     """Makes no connection yet."""
     extra, name = _KINDS[address.kind]
     try:
-        # pyspark warns of its support for pandas, which is not used here.
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        with _importing_pyspark() if extra == "spark" else nullcontext():
             module = import_module(f"{__package__}.{extra}")
     except ImportError as error:
         raise Unreachable(
@@ -26,3 +28,17 @@ def open_server(address: Address) -> Server:
         ) from error
     server: Server = getattr(module, name)(address)
     return server
+
+
+@contextmanager
+def _importing_pyspark() -> Iterator[None]:
+    # Under `python -c`, pyspark takes the program for its own doctests and exits, unless there is a prompt.
+    had_prompt = hasattr(sys, "ps1")
+    vars(sys).setdefault("ps1", ">>> ")
+    try:
+        # It also warns of its support for pandas, which is not used here.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            yield
+    finally:
+        if not had_prompt:
+            vars(sys).pop("ps1", None)

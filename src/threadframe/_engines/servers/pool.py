@@ -133,7 +133,7 @@ class PooledServer(Server):
             if not _finishes(opening, CONNECT_SECONDS, stop):
                 raise self._unreachable(f"it did not answer within {CONNECT_SECONDS} s")
         except BaseException:
-            opening.add_done_callback(lambda done: done.exception() or _close(done.result()))
+            opening.add_done_callback(lambda done: None if done.exception() else _close(done.result()))
             raise
         session = self._result(opening)
 

@@ -142,18 +142,14 @@ class _Session(Session):
         # Spark runs a command as soon as it reads one, but none can stand in brackets.
         fields = self._schema(f"SELECT * FROM ({query}\n)")
         names = [f"c{place}" for place in range(len(fields))]
-        casts = [
-            {"expression_string": {"expression": self._cast(field.dataType).format(name)}}
-            for name, field in zip(names, fields, strict=True)
-        ]
-        named = {"to_df": {"input": {"sql": {"query": query}}, "column_names": names}}
+        casts = [self._cast(field.dataType).format(name) for name, field in zip(names, fields, strict=True)]
         # The limit spares the cluster's driver, which gathers rows faster than they are read.
-        limit = {
-            "input": {"project": {"input": named, "expressions": casts}},
-            "limit": min(bounds.rows + 1, 2**31 - 1),
-        }
+        bounded = (
+            f"SELECT {', '.join(casts)} FROM ({query}\n) AS result({', '.join(names)}) "
+            f"LIMIT {min(bounds.rows + 1, 2**31 - 1)}"
+        )
         parts, rows, size = [], 0, 0
-        for part in self._execute({"limit": limit}):
+        for part in self._execute(bounded):
             parts.append(part)
             rows, size = rows + part.num_rows, size + part.nbytes
             bounds.check(rows, size)
@@ -187,17 +183,26 @@ class _Session(Session):
                     raise _NoDatabase(self._database) from None
                 raise
 
-    def _execute(self, relation: dict[str, Any]) -> Iterator[pa.Table]:
-        for response in self._call("ExecutePlan", plan={"root": relation}):
-            if response.HasField("arrow_batch"):
-                yield pa.ipc.open_stream(response.arrow_batch.data).read_all()
+    def _execute(self, statement: str) -> Iterator[pa.Table]:
+        """As a reattachable execution, the only kind that the server ends when its client has died."""
+        place = {"operation_id": str(uuid.uuid4())}
+        options = [{"reattach_options": {"reattachable": True}}]
+        responses = self._call("ExecutePlan", plan=_plan(statement), request_options=options, **place)
+        while True:
+            for response in responses:
+                place["last_response_id"] = response.response_id
+                if response.HasField("result_complete"):
+                    return
+                if response.HasField("arrow_batch"):
+                    yield pa.ipc.open_stream(response.arrow_batch.data).read_all()
+            # The server ends a stream every two minutes.
+            responses = self._call("ReattachExecute", **place)
 
     def _rows(self, statement: str) -> list[list[Any]]:
-        parts = self._execute({"sql": {"query": statement}})
-        return [list(row.values()) for part in parts for row in part.to_pylist()]
+        return [list(row.values()) for part in self._execute(statement) for row in part.to_pylist()]
 
     def _schema(self, query: str) -> Any:
-        answer = self._call("AnalyzePlan", schema={"plan": {"root": {"sql": {"query": query}}}})
+        answer = self._call("AnalyzePlan", schema={"plan": _plan(query)})
         return proto_schema_to_pyspark_data_type(answer.schema.schema)
 
     def _cast(self, kind: Any) -> str:
@@ -229,6 +234,10 @@ class _Session(Session):
                 raise
         half = len(paths) // 2
         return {**self._fields(paths[:half]), **self._fields(paths[half:])} if half else {}
+
+
+def _plan(statement: str) -> dict[str, Any]:
+    return {"root": {"sql": {"query": statement}}}
 
 
 def _is_refusal(error: grpc.RpcError) -> bool:
