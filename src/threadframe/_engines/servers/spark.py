@@ -185,7 +185,7 @@ class _Session(Session):
 
     def _execute(self, statement: str) -> Iterator[pa.Table]:
         """As a reattachable execution, the only kind that the server ends when its client has died."""
-        place = {"operation_id": str(uuid.uuid4())}
+        place: dict[str, Any] = {"operation_id": str(uuid.uuid4())}
         options = [{"reattach_options": {"reattachable": True}}]
         responses = self._call("ExecutePlan", plan=_plan(statement), request_options=options, **place)
         while True:
