@@ -273,3 +273,28 @@ def test_a_file_gives_the_same_answer_loaded_or_in_place(talk, tmp_path, monkeyp
         chat = talk(tmp_path / f"s.{kind}")
         assert chat.rows(query) == wanted
         assert (f"s (DuckDB; {rows} rows)" in chat.model.last_prompt) == is_in_place
+
+
+@on("mysql")
+def test_mariadb_gets_the_query_that_was_written_or_none(talk, source):
+    chat = talk(source.url, private_columns=["name"])
+    for query in (
+        "SELECT count(*) FROM orders WHERE 상품 REGEXP '^시' AND NOT 상품 RLIKE '컵'",
+        "SELECT DISTINCT median(amount) OVER (), percentile_disc(0.2) WITHIN GROUP (ORDER BY amount) OVER () "
+        "FROM orders",
+        "SELECT to_char(max(day), 'YYYY-MM') FROM orders",
+        "SELECT city, sum(amount) AS amount, rank() OVER (ORDER BY amount) FROM orders "
+        "JOIN customers USING (customer_id) GROUP BY city ORDER BY 1",
+    ):
+        assert chat.rows(query) == list(map(list, source.execute(query)))
+    assert "no FULL JOIN" in chat.query("SELECT count(*) FROM orders FULL JOIN customers USING (customer_id)")
+    assert "rank()" in chat.query("SELECT 상품 FROM orders ORDER BY 1 FETCH FIRST 1 ROWS WITH TIES")
+    assert "whole number" in chat.query("SELECT date_add(day, INTERVAL 1.5 HOUR) FROM orders")
+
+
+@on("postgresql")
+def test_a_column_with_a_reserved_name_is_still_the_column(talk, source):
+    source.put("visits", pd.DataFrame({"user": ["a", "b", "c"], "order": [1, 2, 3]}))
+    chat = talk(source.url)
+    assert chat.rows('SELECT count(DISTINCT user) FROM visits WHERE "order" = ANY(:l)', l=[1, 2]) == [[2]]
+    assert '"user" text' in chat.model.last_prompt

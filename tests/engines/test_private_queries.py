@@ -38,6 +38,15 @@ ATTEMPTS = [
     "SELECT city FROM customers JOIN (SELECT 'a guess' AS name) AS g USING (name)",
     "SELECT city FROM customers ORDER BY ascii(name)",
     "SELECT reverse(memo) FROM customers",
+    "SELECT reverse(mode() WITHIN GROUP (ORDER BY name)) FROM customers",
+    "SELECT reverse(percentile_disc(0.5) WITHIN GROUP (ORDER BY memo)) FROM customers",
+    "SELECT 1 AS c FROM customers AS c ORDER BY CAST(reverse(CAST(c AS text)) AS int)",
+    "SELECT city AS c FROM customers AS c ORDER BY CAST(c AS text) LIKE '%O%'",
+    "SELECT reverse(CASE WHEN city = 'Cork' THEN name END) FROM customers",
+    "SELECT CASE WHEN city = 'Cork' THEN name ELSE 'M' END AS x FROM customers ORDER BY x",
+    "SELECT reverse(CAST(j AS text)) FROM (customers JOIN orders USING (customer_id)) AS j",
+    "SELECT reverse(b) FROM (customers JOIN orders USING (customer_id)) AS j(a, b)",
+    "SELECT reverse(náme) FROM customers",
 ]
 
 
@@ -85,6 +94,7 @@ def test_the_model_works_with_pseudonyms_and_the_user_sees_names(talk, source, h
         ["CORK", 1],
         ["서울", 2],
     ]
+    assert chat.rows("SELECT count(DISTINCT CASE WHEN city = '서울' THEN name END) FROM customers") == [[2]]
     assert by_typed_name(chat, "박서연은 어디 살아?") == [["서울"]]
     assert_hidden(chat, home)
 
@@ -157,3 +167,13 @@ def test_a_column_too_long_to_read_is_still_private_and_says_so(talk, source, ho
     assert chat.turn.df.person[0] == "Zed Quill 01998"
     assert "privacy" in [notice.kind for notice in chat.turn.warnings]
     assert_hidden(chat, home, ["Quill"])
+
+
+@on("duckdb", "postgresql")
+def test_a_query_that_leaves_private_columns_alone_may_do_anything(talk, source):
+    chat = talk(source.url, private_columns=["name"])
+    latest = (
+        "SELECT upper(C.CITY), last.amount FROM customers AS c, LATERAL (SELECT amount FROM orders AS o "
+        "WHERE o.customer_id = c.customer_id ORDER BY day DESC LIMIT 1) AS last WHERE city = 'Cork'"
+    )
+    assert chat.rows(latest) == [["CORK", 5215]]

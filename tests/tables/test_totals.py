@@ -198,3 +198,13 @@ def test_ordinary_tables_raise_no_alarm(folder, kind):
         (table,) = load_catalog(folder / "t.csv", Limits()).tables.values()
         assert len(table.frame) == size
         assert not [notice for notice in table.notices if notice.kind == "totals"], text
+
+
+@pytest.mark.parametrize("cycle", [[1, 2, 3, 0], [1, 2, 3], [5, 10, 15, 30], [100, 200, 300]])
+def test_a_column_that_counts_round_and_round_makes_no_totals(tmp_path, cycle):
+    amounts = np.random.default_rng(0).integers(100, 20_000, 60)
+    status = [None if row % 12 == 2 else "완료" for row in range(60)]
+    orders = pd.DataFrame({"상태": status, "금액": amounts, "조": cycle * (60 // len(cycle))})
+    orders.to_csv(tmp_path / "orders.csv", index=False)
+    table = load_catalog(tmp_path, Limits()).tables["orders"]
+    assert (len(table.frame), warnings_of(table)) == (60, [])

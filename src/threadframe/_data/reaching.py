@@ -48,6 +48,7 @@ def selecting(labels: Sequence[str], path: tuple[str, ...]) -> exp.Select:
 def fetch(duck: DuckDB, table: Table, query: exp.Select, rows: int, seconds: float) -> DataFrame:
     """The first rows of a query of our own. Raises QueryError."""
     from threadframe._engines.frames import to_frame
+    from threadframe._engines.queries.writing import written
 
-    text = query.limit(rows).sql(dialect_of(table))
+    text = written(query.limit(rows), dialect_of(table))
     return to_frame(run(duck, text, [table], Bounds(rows, _OWN_BYTES, seconds)))[0]

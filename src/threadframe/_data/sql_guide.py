@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import cache
 
 from threadframe._data.tables import Table
 
@@ -38,7 +39,8 @@ def engines(tables: Collection[Table]) -> dict[str, str]:
 
 def sql_name(label: str, table: Table) -> str:
     mark = "`" if table.server and table.server.dialect in ("mysql", "spark") else '"'
-    return label if _PLAIN.fullmatch(label) else f"{mark}{label.replace(mark, mark * 2)}{mark}"
+    is_plain = _PLAIN.fullmatch(label) and label not in _reserved()
+    return label if is_plain else f"{mark}{label.replace(mark, mark * 2)}{mark}"
 
 
 def size_of(table: Table) -> str:
@@ -46,3 +48,11 @@ def size_of(table: Table) -> str:
     if table.rows is None:
         return "a view" if table.place and table.place.relation.is_view else ""
     return f"about {float(f'{table.rows:.2g}'):.0f} rows" if table.server else f"{table.rows} rows"
+
+
+@cache
+def _reserved() -> frozenset[str]:
+    from sqlglot import Dialect
+
+    dialects = map(Dialect.get_or_raise, ("mysql", "duckdb"))
+    return frozenset({"user"}.union(*(each.generator_class.RESERVED_KEYWORDS for each in dialects)))

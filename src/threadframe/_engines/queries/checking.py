@@ -9,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlglot
-from sqlglot import ErrorLevel, exp
+from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from threadframe._engines.engine import QueryError
 from threadframe._engines.queries.functions import ALLOWED
 from threadframe._engines.queries.parameters import bound
+from threadframe._engines.queries.writing import written
 
 MAX_QUERY_CHARS = 1_000_000
 _LISTED_TABLES = 12
@@ -64,10 +65,7 @@ class Checked:
             if known := self.known(table):
                 for part, name in zip(("this", "db", "catalog"), reversed(known.path), strict=False):
                     table.set(part, exp.to_identifier(name, quoted=True))
-        try:
-            return tree.sql(self.dialect, copy=False, comments=False, unsupported_level=ErrorLevel.RAISE)
-        except SqlglotError as error:
-            raise QueryError(f"The query cannot be written in this dialect: {_first_line(error)}") from None
+        return written(tree, self.dialect)
 
 
 def stand_in(place: int) -> str:
@@ -131,13 +129,13 @@ def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
     for table in list(tree.find_all(exp.Table)):
         if isinstance(table.this, exp.Func) and not table.db:
             continue
-        written = tuple(part.name for part in table.parts)
+        parts = tuple(part.name for part in table.parts)
         if not table.alias:
             table.set("alias", exp.TableAlias(this=table.this.copy()))
-        if len(written) == 1 and _is_a_cte(table):
+        if len(parts) == 1 and _is_a_cte(table):
             table.set("this", _as_a_cte(table.name))
             continue
-        known = meant(written, tables)
+        known = meant(parts, tables)
         used += [known] * (known not in used)
         table.set("this", exp.to_identifier(stand_in(used.index(known)), quoted=True))
         table.set("db", None)
@@ -152,6 +150,9 @@ def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
         )
     schemas = {table.own[-2].casefold() for table in used if table.own[1:]}
     for column in tree.find_all(exp.Column):
+        # Bare, PostgreSQL would take these for the account's name, and not for a column's.
+        if column.name.lower() in ("user", "current_role") and not column.this.args.get("quoted"):
+            column.set("this", exp.to_identifier(column.name.lower(), quoted=True))
         if column.db.casefold() in schemas:
             column.set("db", None)
             column.set("catalog", None)
@@ -177,21 +178,21 @@ def _is_a_cte(table: exp.Table) -> bool:
     return False
 
 
-def meant(written: tuple[str, ...], tables: Sequence[Known]) -> Known:
+def meant(parts: tuple[str, ...], tables: Sequence[Known]) -> Known:
     for fold in (str, str.casefold):
-        wanted = tuple(map(fold, written))
+        wanted = tuple(map(fold, parts))
         named = [table for table in tables if (fold(table.name),) == wanted]
         placed = [table for table in tables if tuple(map(fold, table.own[-len(wanted) :])) == wanted]
         if found := named or placed:
             if found[1:]:
                 raise QueryError(
-                    f"{'.'.join(written)} may be {' or '.join(t.name for t in found[:5])}. Use one."
+                    f"{'.'.join(parts)} may be {' or '.join(t.name for t in found[:5])}. Use one."
                 )
             return found[0]
     names = [table.name for table in tables]
-    near = names if len(names) <= _LISTED_TABLES else difflib.get_close_matches(written[-1], names, 5, 0.4)
+    near = names if len(names) <= _LISTED_TABLES else difflib.get_close_matches(parts[-1], names, 5, 0.4)
     raise QueryError(
-        f"There is no table {'.'.join(written)[:100]!r}. Tables: {', '.join(near) or 'many'}. {_LOOK_UP} "
+        f"There is no table {'.'.join(parts)[:100]!r}. Tables: {', '.join(near) or 'many'}. {_LOOK_UP} "
         "A variable is no table: use it in pandas, or pass its values as a list parameter."
     )
 
@@ -253,7 +254,3 @@ def _refuse_a_call_as_a_column(column: exp.Column, tree: exp.Query) -> None:
         alias.name.casefold() for alias in tree.find_all(exp.TableAlias)
     }:
         raise QueryError("Give the function an alias that names its columns: AS t(value).")
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:200]

@@ -61,6 +61,10 @@ _GROUPS = {
         jsonb_build_object jsonb_each jsonb_each_text jsonb_extract_path jsonb_extract_path_text
         jsonb_object_keys jsonb_typeof row_to_json to_json to_jsonb
     """,
+    "rarer": """
+        addtime array_reverse_sort daterange datesub elt int4range list_avg list_max list_min
+        list_reverse_sort list_sum maketime numrange strcmp subtime tsrange weighted_avg
+    """,
     "table": """
         columns
     """,

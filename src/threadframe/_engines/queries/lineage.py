@@ -7,6 +7,7 @@ spell it out a letter at a time. So each use must be one of a few that are known
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -33,7 +34,7 @@ class Secrecy(IntEnum):
 _SAME_VALUE = (exp.Paren, exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.FirstValue, exp.LastValue)
 _AROUND_AN_AGGREGATE = (exp.Window, exp.Filter, exp.IgnoreNulls)
 _EQUALITY = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
-_GROUPING = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Grouping, exp.Ordered)
+_GROUPING = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Grouping)
 _OPAQUE = (exp.Lateral, exp.Pivot, exp.Columns, exp.PositionalColumn, exp.TableColumn)
 _ALLOWED_USES = (
     "It may only be selected as it is, counted, grouped or sorted by, tested for NULL, or compared with = or "
@@ -56,6 +57,8 @@ def trace(
     query: Checked, secrecy: Mapping[tuple[str, str], Secrecy], real: Callable[[str], object | None]
 ) -> Traced:
     """`secrecy` is by table and column. `real` gives the value behind a pseudonym, or None."""
+    if _is_innocent(query, secrecy):
+        return Traced(query, [], [], touches=False)
     names = ", ".join(sorted({label for (_, label), level in secrecy.items() if level})[:5])
     obscure = f"This query's tables have private columns ({names}), and its use of them cannot be followed"
     schema: dict[str, object] = {
@@ -65,6 +68,8 @@ def trace(
     tree = query.tree.copy()
     if any(query.known(table) and table.alias_column_names for table in tree.find_all(exp.Table)):
         raise QueryError(f"{obscure}. Rename columns with AS in the SELECT list.")
+    if query.dialect == "mysql":
+        _refuse_an_open_name(query)
     try:
         qualify(tree, dialect=query.dialect, schema=MappingSchema(schema, dialect=query.dialect))
         scopes = traverse_scope(tree)
@@ -79,6 +84,54 @@ def trace(
     levels = tracer.outputs(tree)
     private = [place for place, level in enumerate(levels) if level == Secrecy.PRIVATE]
     return Traced(replace(query, tree=tree), _labels(query, tree), private, touches)
+
+
+def _is_innocent(query: Checked, secrecy: Mapping[tuple[str, str], Secrecy]) -> bool:
+    """Whether it names no private column, and has no way to reach one without its name."""
+    tree, guarded = query.tree, {table for table, _ in secrecy}
+    private = {_loosely(label) for _, label in secrecy}
+    if any(_loosely(each.name) in private for each in tree.find_all(exp.Identifier, exp.Var)):
+        return False
+    if any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star)):
+        return False
+    if tree.find(exp.Columns, exp.PositionalColumn) or any(j.method for j in tree.find_all(exp.Join)):
+        return False
+    for table in tree.find_all(exp.Table):
+        if (known := query.known(table)) and known.name in guarded:
+            if table.alias_column_names or table.args.get("pivots") or isinstance(table.parent, exp.Pivot):
+                return False
+            row, columns = _loosely(table.alias), set(map(_loosely, known.columns))
+            for each in tree.find_all(exp.Identifier):
+                # Any other use of its name may be of the whole row.
+                is_own = isinstance(each.parent, exp.Column) and each.arg_key == "table"
+                is_plain = _loosely(each.parent.name) in columns if is_own and each.parent else False
+                if _loosely(each.name) == row and not (is_plain or isinstance(each.parent, exp.TableAlias)):
+                    return False
+    # A join in brackets can be given a name, and so be read as a row or have its columns renamed.
+    return not any(
+        each.alias and not isinstance(each.unnest(), exp.Query) for each in tree.find_all(exp.Subquery)
+    )
+
+
+def _loosely(name: str) -> bytes:
+    """Engines ignore a name's case, some its accents, and PostgreSQL all but its first 63 bytes."""
+    letters = unicodedata.normalize("NFKD", name.encode(errors="replace")[:63].decode(errors="ignore"))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter)).casefold().encode()
+
+
+def _refuse_an_open_name(query: Checked) -> None:
+    """In a window, MySQL takes a name for the output's, and spelling it out would make it the table's."""
+    own = {label.casefold() for table in query.tables for label in table.columns}
+    for window in query.tree.find_all(exp.Window):
+        select = window.find_ancestor(exp.Select)
+        renamed = {each.alias.casefold() for each in (select.selects if select else ())} & own
+        for column in window.find_all(exp.Column):
+            if not column.table and column.name.casefold() in renamed and not _is_aggregated(column):
+                raise QueryError(f"{column.name} names both a column and an output. Rename the output.")
+
+
+def _is_aggregated(column: exp.Column) -> bool:
+    return isinstance(column.find_ancestor(exp.AggFunc, exp.Window), exp.AggFunc)
 
 
 class _Tracer:
@@ -132,6 +185,8 @@ class _Tracer:
     def _level(self, node: exp.Expr) -> Secrecy:
         if isinstance(node, (exp.Alias, *_SAME_VALUE, *_AROUND_AN_AGGREGATE)):
             return self._level(node.this)
+        if isinstance(node, exp.Case | exp.If):
+            return max(map(self._level, _branches(node)), default=Secrecy.NONE)
         if isinstance(node, exp.Query):
             return max(self.outputs(node), default=Secrecy.NONE)
         if not isinstance(node, exp.Column):
@@ -142,7 +197,9 @@ class _Tracer:
             owner = node.find_ancestor(exp.Query)
             levels = [level for (_, label), level in self._secrecy.items() if label == name]
             is_output = owner and name in map(str.casefold, owner.named_selects)
-            if not (owner and is_output):
+            # Or for a table's whole row.
+            rows = {each.name.casefold() for each in node.root().find_all(exp.TableAlias)}
+            if not (owner and is_output) or name in rows:
                 raise QueryError(f"It is not clear what {node.name} is. Write it as table.column.")
             return max([self._named(owner, name, []), *levels])
         source = self._source(node)
@@ -186,6 +243,16 @@ class _Tracer:
                 parent.parent, (exp.Count, *_GROUPING)
             )
             return listing or (isinstance(parent.parent, exp.Distinct) and self._is_safe(parent, level))
+        if isinstance(parent, exp.If | exp.Case) and node.arg_key in ("true", "false", "default"):
+            choice = parent.parent if parent.arg_key == "ifs" and parent.parent else parent
+            alike = all(_are_alike(self._level(each), level) for each in _branches(choice))
+            return alike and self._is_safe(choice, level)
+        if isinstance(parent, exp.Ordered):
+            # The one gives back the value that it sorts by, and the other measures from it.
+            owner = parent.parent.parent if parent.parent else None
+            spec = owner.args.get("spec") if owner else None
+            measures = spec and spec.text("kind").upper() != "ROWS" and spec.find(exp.Literal, exp.Column)
+            return not (isinstance(owner, exp.WithinGroup) or measures)
         if isinstance(parent, exp.Is):
             return isinstance(parent.expression, exp.Null)
         if isinstance(parent, _EQUALITY):
@@ -224,6 +291,13 @@ class _Tracer:
 
 def _quoted(name: str, query: Checked) -> str:
     return exp.to_identifier(name, quoted=True).sql(query.dialect)
+
+
+def _branches(choice: exp.Expr) -> list[exp.Expr]:
+    """The values, other than NULL, that a CASE or an IF can give."""
+    parts = (choice, *choice.args.get("ifs", ()))
+    values = (part.args.get(name) for part in parts for name in ("true", "false", "default"))
+    return [value for value in values if value and not isinstance(value, exp.Null)]
 
 
 def _are_alike(one: Secrecy, other: Secrecy) -> bool:

@@ -30,6 +30,8 @@ def bound(query: str, params: Mapping[str, object], dialect: str) -> str:
             text = ", ".join(literal(item, dialect).sql(dialect) for item in value)
             opened = place > 0 and tokens[place - 1].token_type in (TokenType.L_PAREN, TokenType.L_BRACKET)
             text = text if opened else f"({text})"
+            if opened and place > 1 and tokens[place - 2].text.upper() in ("ANY", "ALL"):
+                text = f"ARRAY[{text}]"
         else:
             text = literal(value, dialect).sql(dialect)
         pieces += [query[done : token.start], f" {text} "]

@@ -158,7 +158,9 @@ def _believed(sums: list[Sum], values: Floats, freedom: float) -> list[Sum]:
     if covered.mean() > 0.5:
         whole = len(sums) == 1 and covered.all() and height > 3
         # That one row outweighs all the others together is unlikely in itself.
-        bits = sum(each.bits - 1 for each in sums) - freedom + (2 * log2(height) if whole else 0)
+        # The same figures over and over, as in a column that counts 1, 2, 3, are one coincidence.
+        distinct = {values[min(s.row, s.start) : max(s.row + 1, s.end), s.columns].tobytes(): s for s in sums}
+        bits = sum(each.bits - 1 for each in distinct.values()) - freedom + (2 * log2(height) if whole else 0)
         if bits >= LIKELY_BITS:
             return [replace(each, certain=bits >= CERTAIN_BITS) for each in sums]
         # Round thousands prove little, but a missed total of the whole table doubles every answer.

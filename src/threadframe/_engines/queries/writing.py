@@ -1,0 +1,42 @@
+"""Writes a query's tree out as text, without the translations that sqlglot would make on the way."""
+
+from __future__ import annotations
+
+from sqlglot import ErrorLevel, exp
+from sqlglot.errors import SqlglotError
+
+from threadframe._engines.engine import QueryError
+
+# MariaDB has these, though MySQL has not.
+_MARIADB_FUNCTIONS = (exp.Median, exp.PercentileCont, exp.PercentileDisc, exp.ToChar)
+
+
+def written(tree: exp.Expr, dialect: str) -> str:
+    """It changes the tree."""
+    for node in reversed(list(tree.walk(bfs=False))) if dialect == "mysql" else ():
+        _keep_mysql_as_it_is(node)
+    return _text(tree, dialect)
+
+
+def _text(node: exp.Expr, dialect: str) -> str:
+    try:
+        return node.sql(dialect, comments=False, unsupported_level=ErrorLevel.RAISE)
+    except SqlglotError as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise QueryError(f"The query cannot be written in this dialect: {cause}") from None
+
+
+def _keep_mysql_as_it_is(node: exp.Expr) -> None:
+    if isinstance(node, exp.Join) and node.side == "FULL":
+        raise QueryError("This dialect has no FULL JOIN. Put a UNION of two LEFT JOINs in a subquery.")
+    if isinstance(node, exp.LimitOptions) and any(node.args.get(each) for each in ("with_ties", "percent")):
+        raise QueryError("Write WITH TIES or PERCENT with rank() in a subquery.")
+    if isinstance(node, exp.HexString | exp.BitString):
+        raise QueryError("Write a number in decimal digits.")
+    if isinstance(node, exp.Interval) and "." in node.name and "_" not in node.text("unit"):
+        raise QueryError("MySQL would round this interval. Give it as a whole number of a smaller unit.")
+    if isinstance(node, exp.RegexpLike) and not node.args.get("flag"):
+        text, pattern = (_text(side, "mysql") for side in (node.this, node.expression))
+        node.replace(exp.var(f"(({text}) REGEXP ({pattern}))"))
+    elif isinstance(node, _MARIADB_FUNCTIONS):
+        node.replace(exp.Anonymous(this=node.sql_name(), expressions=list(node.iter_expressions())))
