@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from sqlglot import ErrorLevel, exp
 from sqlglot.errors import SqlglotError
 
@@ -33,7 +35,13 @@ def _keep_mysql_as_it_is(node: exp.Expr) -> None:
         raise QueryError("Write WITH TIES or PERCENT with rank() in a subquery.")
     if isinstance(node, exp.HexString | exp.BitString):
         raise QueryError("Write a number in decimal digits.")
-    if isinstance(node, exp.Interval) and "." in node.name and "_" not in node.text("unit"):
+    span = node.expression if isinstance(node, exp.DateAdd | exp.DateSub) else node
+    if (
+        "unit" in node.args
+        and span
+        and "." in span.name
+        and not re.search("_|SECOND", node.text("unit").upper())
+    ):
         raise QueryError("MySQL would round this interval. Give it as a whole number of a smaller unit.")
     if isinstance(node, exp.RegexpLike) and not node.args.get("flag"):
         text, pattern = (_text(side, "mysql") for side in (node.this, node.expression))
