@@ -186,7 +186,7 @@ class TestWithoutAStoreChoice:
             Analyst({"stock": stock}, model=scripted(), **wrong)
 
     def test_the_public_names_are_these(self):
-        contract = "Analyst AnalystError ModelError Turn Usage ask_analyst read_tables sample_data"
+        contract = "Analyst AnalystError ModelError Turn Usage ask_analyst read_tables sample_data sql_over"
         records = "Focus Note Notice Result Source ThreadContext ThreadInfo"
         events = "CellFinished CellStarted ModelCalled Progress TurnFinished"
         events += " DraftDiscarded TextDelta ToolFinished ToolStarted"

@@ -43,7 +43,7 @@ def test_only_the_edited_table_is_redone(open_analyst, shop, monkeypatch, guard)
     analyst.ask("A2는?", "before")
     seen = set()
     steps = [(profile, "_facts_of"), (joins, "_keys"), (ValueIndex, "_part_for"), (process, "_plain")]
-    steps += [(pseudonyms, "_secrets_of"), (pseudonyms, "rewrite_frame")] * bool(guard)
+    steps += [(pseudonyms, "rewrite_frame")] * bool(guard)
     for owner, name in steps:
         spy(monkeypatch, owner, name, seen)
     (shop / "goals.csv").write_text("code,지역\nA2,부산광역시\n", "utf-8")
