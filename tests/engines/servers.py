@@ -6,6 +6,7 @@ import uuid
 import warnings
 from contextlib import closing, suppress
 from http.client import HTTPConnection
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import pandas as pd
@@ -154,7 +155,8 @@ class Spark(_Database):
     kind, mark, timestamps = "spark", "`", ("TIMESTAMP_NTZ", "TIMESTAMP")
 
     def __init__(self, admin_url):
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        # pytest-xdist's workers run under `python -c`, where pyspark exits unless there is a prompt.
+        with patch("sys.ps1", ">>> ", create=True), warnings.catch_warnings(action="ignore"):
             from pyspark.sql.connect.session import SparkSession
 
         super().__init__()
