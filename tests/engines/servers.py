@@ -3,8 +3,10 @@
 import json
 import os
 import uuid
+import warnings
 from contextlib import closing, suppress
 from http.client import HTTPConnection
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import pandas as pd
@@ -153,7 +155,9 @@ class Spark(_Database):
     kind, mark, timestamps = "spark", "`", ("TIMESTAMP_NTZ", "TIMESTAMP")
 
     def __init__(self, admin_url):
-        from pyspark.sql.connect.session import SparkSession
+        # pytest-xdist's workers run under `python -c`, where pyspark exits unless there is a prompt.
+        with patch("sys.ps1", ">>> ", create=True), warnings.catch_warnings(action="ignore"):
+            from pyspark.sql.connect.session import SparkSession
 
         super().__init__()
         self.url = self.admin_url = f"{admin_url};database={self.name}"
