@@ -113,3 +113,44 @@ def test_one_product_stays_under_its_id_and_returns_when_referred_to(offered, co
 @pytest.mark.parametrize(("code", "stays"), [("len(stock)", False), ("start = '2026-01-01'", True)])
 def test_a_period_fades_too(offered, code, stays):
     assert ("2026-01-31" in offered([("지난달은?", code), *[("More?", code)] * 4], "Total?")) is stays
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("워치는 어디서 팔아?", "워치 may mean shops.name '스마트워치'"),
+        ("Where is the deli?", "deli may mean shops.name 'New York Deli'"),
+        ("3만 5천원 넘는 것", "3만 5천 = 35000"),
+        ("1.2억 이상", "1.2억 = 120000000"),
+    ],
+)
+def test_part_of_a_name_and_a_korean_amount_are_spelt_out(text, said, beside):
+    assert said in beside(text)
+
+
+@pytest.mark.parametrize("text", ["Which shops deliver?", "이름만 보여줘", "5만큼 더해줘"])
+def test_ordinary_words_are_neither(text, beside):
+    assert beside(text) == ""
+
+
+def test_a_month_takes_the_year_of_old_data_or_of_the_year_just_spoken_of(open_analyst):
+    days = pd.DataFrame({"day": pd.to_datetime(["2018-03-01", "2019-06-01", "2020-08-01"])})
+    model = scripted("Done.", "Done.", "Done.")
+    analyst = open_analyst(model, {"days": days}, today="2026-02-11")
+    for question in ("7월은?", "2018년 3월은?", "그럼 7월은?"):
+        analyst.ask(question, "t")
+    assert "period = 2020-07-01 to 2020-07-31" in model.requests[0][-1].text
+    assert "period = 2018-07-01 to 2018-07-31" in model.requests[2][-1].text
+
+
+@pytest.mark.parametrize(
+    ("test", "said"),
+    [
+        ("name = '스마트 워치'", "Similar, but not the same: '스마트워치'"),
+        ("name IN ('컵', '서울')", "It is a value in shops.state"),
+    ],
+)
+def test_a_query_is_told_of_a_value_that_its_column_lacks(open_analyst, test, said):
+    model = scripted(cell(f'sql("SELECT code FROM shops WHERE {test}")'), "Done.")
+    open_analyst(model, {"shops": SHOPS.drop(columns="tags")}).ask("Which?", "t")
+    assert said in model.requests[1][-1].text

@@ -65,7 +65,7 @@ def test_a_city_stays_with_its_districts_and_the_model_is_told(load, sent, folde
     table = load(CITY)
     assert list(table.frame) == ["지역", "인구", "세대"]
     assert leaves(table)["지역"].tolist() == ["종로구", "중구", "송파구"]
-    assert ".drop(index=[0])" in str(sent(folder))
+    assert "leave out the rows whose 지역 is in" in str(sent(folder))
 
 
 def test_the_model_is_told_of_the_added_column(sent, folder):

@@ -119,12 +119,18 @@ def _statements(code: str) -> list[tuple[str, set[str], set[str]]]:
     return found
 
 
-def describe_question(situation: Situation, *, with_periods: bool = True) -> list[str]:
+def hint_for(situation: Situation, *, with_periods: bool = True) -> str:
+    turn, dataset, today = situation.turn, situation.dataset, situation.today
+    latest = latest_day(situation.focus, turn.number, dataset, today)
+    return "; ".join(describe_question(turn.question, dataset.values, today, latest, with_periods))
+
+
+def describe_question(
+    text: str, index: ValueIndex, today: date, latest: date | None = None, with_periods: bool = True
+) -> list[str]:
     """The question's own values, spelled as the data spells them."""
-    text, index = situation.turn.question, situation.dataset.values
-    latest = latest_day(situation.focus, situation.turn.number, situation.dataset, situation.today)
     stated = [f"{m.table}.{m.column} = {m.value!r}" for m in index.find_all(text)]
-    stated += [f"{PERIOD} = {period}" for period in periods_in(text, situation.today, latest) if with_periods]
+    stated += [f"{PERIOD} = {period}" for period in periods_in(text, today, latest) if with_periods]
     stated += [
         f"{text[amount.start : amount.end]} = {amount.size.normalize():f}"
         for amount in read_quantities(text)

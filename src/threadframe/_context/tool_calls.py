@@ -10,7 +10,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from threadframe._context.focus import describe_question
+from threadframe._context.focus import hint_for
 from threadframe._context.messages import Messages, after_question, of_entry
 from threadframe._context.prompt import (
     DOCUMENT_TOOL,
@@ -73,7 +73,7 @@ class ToolCalls(Way):
                 "notes": situation.standing_notes,
             },
             versions=dataset.versions,
-            hint="; ".join(describe_question(situation)),
+            hint=hint_for(situation),
             lists_every_column=whole,
             table_facts=situation.tables(brief=False, ranges=False)[0],
             documents=documents,

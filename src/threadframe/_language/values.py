@@ -28,6 +28,7 @@ _MOST_IDS_COMPARED = 5_000
 _ID = re.compile(r"([a-z]{1,6})\d+")
 _WRITTEN_ID = re.compile(r"(?<![A-Za-z\d])[A-Za-z]{1,6}[-_]?\d++(?:[-_]\d++)*+(?![A-Za-z])")
 _MOST_IDS_SOUGHT = 6
+_LONGEST_NAME = 32
 _MOST_WORDS_SOUGHT = 100
 _MOST_WORDS_A_PHRASE = 3
 _PLURALS = ((r"s$", ""), (r"(?<=[sxzho])es$", ""), (r"ies$", "y"))
@@ -132,19 +133,19 @@ class ValueIndex:
     def partly(self, text: str) -> list[tuple[str, list[Match]]]:
         """Each word, with the other values that it is a part of, or in Korean that it begins with."""
         taken = {_key(str(match.value)) for match in self.find(text)}
+        words = list(dict.fromkeys(WORD.findall(unicodedata.normalize("NFKC", text))))
         found = []
-        for word in list(dict.fromkeys(WORD.findall(unicodedata.normalize("NFKC", text))))[
-            :_MOST_WORDS_SOUGHT
-        ]:
+        for word in words[:_MOST_WORDS_SOUGHT]:
             forms = [_key(form) for form in _endings(word)]
-            if any(
-                form in STOP_WORDS or any(form in each for each in (*(taken - {form}), *self._labels))
-                for form in forms
-            ):
+            known = ((*(taken - {form}), *self._labels) for form in forms)
+            pairs = zip(forms, known, strict=True)
+            if any(form in STOP_WORDS or any(form in name for name in names) for form, names in pairs):
                 continue
             for form in forms:
                 if keys := [key for key in self._around(form) if key not in taken]:
-                    found.append((form, [self._match(self._texts[key], word) for key in keys]))
+                    # In lower case, a word that many values share is just a word.
+                    if len(keys) == 1 or not word.islower():
+                        found.append((form, [self._match(self._texts[key], word) for key in keys]))
                     break
         return found
 
@@ -211,7 +212,8 @@ class ValueIndex:
         korean = is_korean(part)
         if len(part) < (2 if korean else 4) or part.isdecimal():
             return []
-        holding = (key for key in islice(self._texts, _MOST_VALUES_A_COLUMN) if part in key)
+        keys = islice(self._texts, _MOST_VALUES_A_COLUMN)
+        holding = (key for key in keys if part in key and len(key) <= _LONGEST_NAME)
         if korean:
             return list(islice(holding, _MOST_IDS_SOUGHT)) or [
                 key for key in [part[:-1]] if key[1:] and key in self._texts

@@ -14,36 +14,36 @@ _BY_GENRE = "SELECT genre, count(*) AS books FROM books GROUP BY genre"
 TURNS = [
     ("Which books are poetry?\n(books.genre = 'Poetry')", "sql", f'SELECT "Title" {_POETRY}'),
     (
-        "Result: 12 rows\n\nWhich of those have over 90 pages?",
+        "Result: 12 rows\nWhich of those have over 90 pages?",
         "sql",
         f'SELECT "Title", pages {_POETRY} AND pages > 90',
     ),
     (
-        "Result: 5 rows\n\nAnd the shortest of them?",
+        "Result: 5 rows\nAnd the shortest of them?",
         "sql",
         f'SELECT "Title", pages {_POETRY} AND pages > 90 ORDER BY pages LIMIT 1',
     ),
     (
-        "Result: 1 row\n\n3월에 연체료 2만원 넘은 대출 몇 건이야?\n"
+        "Result: 1 row\n3월에 연체료 2만원 넘은 대출 몇 건이야?\n"
         "(period = 2020-03-01 to 2020-03-31; 2만 = 20000)",
         "sql",
         f'SELECT count(*) AS 건수 {_MARCH} AND "연체료(원)" > 20000',
     ),
     (
-        "Result: 1 row\n\n그달 전체에서는 몇 퍼센트야?",
+        "Result: 1 row\n그달 전체에서는 몇 퍼센트야?",
         "sql",
         f'SELECT 100.0 * count(*) FILTER (WHERE "연체료(원)" > 20000) / count(*) AS 퍼센트 {_MARCH}',
     ),
     (
-        "Result: 1 row\n\n연체료 합계가 제일 큰 책 두 권은?",
+        "Result: 1 row\n연체료 합계가 제일 큰 책 두 권은?",
         "sql",
         'SELECT b."Title", sum(d."연체료(원)") AS 합계 FROM 대출 d JOIN books b ON b.id = d.book '
         'GROUP BY b."Title" ORDER BY 합계 DESC LIMIT 2',
     ),
     (
-        "Result: 2 rows\n\nPlot the number of books in each genre.",
+        "Result: 2 rows\nPlot the number of books in each genre.",
         "python",
         f"df = sql('{_BY_GENRE}')\ndf.plot.bar(x='genre', y='books')\ndf",
     ),
-    ("Result: 2 rows\n\nGreat, thanks!", "text", "You're welcome."),
+    ("Result: 2 rows\nGreat, thanks!", "text", "You're welcome."),
 ]

@@ -16,7 +16,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from threadframe._context.code_blocks import examples
 from threadframe._context.code_blocks.sentences import SentencePrompt, caption, glimpse
 from threadframe._context.excerpts import excerpt
-from threadframe._context.focus import describe_question
+from threadframe._context.focus import hint_for
 from threadframe._context.messages import Messages
 from threadframe._context.prompt import Facts, Prompt, Situation, Way, joined
 from threadframe._context.turns import is_stale_turn
@@ -62,7 +62,7 @@ class CodeBlocks(Way):
                 "notes": situation.standing_notes,
             },
             versions=dataset.versions,
-            hint="; ".join(describe_question(situation, with_periods=dated)),
+            hint=hint_for(situation, with_periods=dated),
             lists_every_column=whole,
             table_facts=situation.tables(brief=True, ranges=False)[0],
             is_brief=True,

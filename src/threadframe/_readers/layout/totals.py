@@ -143,11 +143,7 @@ def _way_to_leave_out(sheet: Sheet, rows: list[int]) -> str:
     for label in frame.columns:
         marks = frame[label][flags].unique().tolist()
         words = all(isinstance(mark, str) and mark == clipped(mark, MAX_MARK_CHARS) for mark in marks)
-        if (
-            words
-            and len(marks) <= min(MAX_MARKS, len(rows) / 2)
-            and frame[label].isin(marks).sum() == len(rows)
-        ):
+        if words and len(marks) <= MAX_MARKS and frame[label].isin(marks).sum() == len(rows):
             return f"leave out the rows whose {clipped(label)} is in {marks}"
     if len(rows) <= MAX_LISTED_ROWS:
         return f"use .drop(index={rows}) on the file's own table"
