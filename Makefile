@@ -1,4 +1,4 @@
-# `make chat` and `make test` do their own set-up in .venv. They need only Python 3.11 to 3.13.
+# `make chat`, `make web` and `make test` do their own set-up in .venv. They need only Python 3.11 to 3.13.
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -7,10 +7,13 @@ INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constrain
 # The local model's libraries are only needed when there is no Gemini key.
 CHAT_NEEDS := $(if $(GOOGLE_API_KEY)$(GEMINI_API_KEY),core,local)
 
-.PHONY: chat test lint test-install test-model
+.PHONY: chat web test lint test-browser test-install test-model
 
 chat: $(VENV)/.has-$(CHAT_NEEDS)
 	@$(BIN)/threadframe chat --sample
+
+web: $(VENV)/.has-$(CHAT_NEEDS) $(VENV)/.has-web
+	@$(BIN)/threadframe web
 
 test: $(VENV)/.has-dev
 	$(BIN)/python scripts/fetch_vocabulary.py
@@ -21,6 +24,10 @@ lint: $(VENV)/.has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-browser: $(VENV)/.has-dev
+	$(BIN)/python scripts/fetch_vocabulary.py
+	bash scripts/with_chromium.sh $(BIN)/pytest -n auto -m browser
 
 test-install: $(VENV)/.has-dev
 	$(BIN)/pytest -m install
@@ -34,8 +41,9 @@ $(BIN)/python:
 
 $(VENV)/.has-core: EXTRAS :=
 $(VENV)/.has-local: EXTRAS := [local]
-$(VENV)/.has-dev: EXTRAS := [local,providers,postgres,mysql,spark,dev]
-$(VENV)/.has-core $(VENV)/.has-local $(VENV)/.has-dev: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.has-web: EXTRAS := [web]
+$(VENV)/.has-dev: EXTRAS := [local,providers,postgres,mysql,spark,web,dev]
+$(VENV)/.has-core $(VENV)/.has-local $(VENV)/.has-web $(VENV)/.has-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing threadframe's libraries in $(VENV). This takes a minute or two, once."
 	$(INSTALL) --quiet -e '.$(EXTRAS)'
 	@touch $@

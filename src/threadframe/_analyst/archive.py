@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from threadframe._language.words import fold
+from threadframe._storage.uploads import Uploads
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -27,6 +29,9 @@ from threadframe._text import storable
 from threadframe._turns import Carried, Entry, ModelCall, Opening
 
 
+_MOST_FOUND = 30
+
+
 class Archive:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -34,7 +39,10 @@ class Archive:
         self.guard: Callable[[], Guard] = partial(Guard, None, redact=settings.redact)
         """With the files at hand, it shows pseudonyms as the values that they stand for."""
         self._copies = Copies(settings.home, self.database)
-        self._eraser = Eraser(self.database, self._copies, partial(self.locked, discard=True))
+        self.uploads = Uploads(settings.home, self.database)
+        self._eraser = Eraser(
+            self.database, self._copies, self.uploads, self.sweep_uploads, partial(self.locked, discard=True)
+        )
         if settings.store:
             # Another machine may have erased a thread whose charts and files were copied here.
             with suppress(StoreError):
@@ -70,6 +78,11 @@ class Archive:
     def turn_count(self, key: ThreadKey) -> int:
         return self.thread(key).head
 
+    def head(self, key: ThreadKey) -> tuple[int, str]:
+        """The last turn's number and id."""
+        thread = self.thread(key)
+        return thread.head, thread.head_id
+
     def existing(self, key: ThreadKey) -> ThreadKey:
         if not self.turn_count(key):
             raise AnalystError(f"There is no thread {key.thread_id!r}. `threadframe threads` lists them.")
@@ -90,18 +103,35 @@ class Archive:
         return self.guard().revealed(found)
 
     def history(self, key: ThreadKey, limit: int | None = None) -> list[Turn]:
-        thread, entries = self._entries(key, limit)
+        thread, entries = self.entries(key, limit)
         return [self.turn(thread, entry) for entry in entries]
 
     def questions(self, key: ThreadKey, limit: int) -> list[str]:
-        return self.guard().revealed([entry.question for entry in self._entries(key, limit)[1]])
+        return self.guard().revealed([entry.question for entry in self.entries(key, limit)[1]])
 
-    def details(self, key: ThreadKey, limit: int) -> list[TurnDetails]:
-        thread, entries = self._entries(key, limit)
+    def details(self, key: ThreadKey, limit: int, last: int | None = None) -> list[TurnDetails]:
+        thread, entries = self.entries(key, limit, last)
         return [
-            TurnDetails(self.turn(thread, e), _time(e.at), e.today, e.cells, [call.model for call in e.calls])
-            for e in entries
+            TurnDetails(
+                self.turn(thread, entry),
+                entry.id,
+                _time(entry.at),
+                entry.today,
+                entry.cells,
+                [call.model for call in entry.calls],
+                max((call.usage.input_tokens for call in entry.calls), default=0),
+            )
+            for entry in entries
         ]
+
+    def search(self, query: str, user_id: str | None) -> list[tuple[ThreadInfo, int | None]]:
+        """The threads that match, best first, each with its best turn."""
+        listed = {each.thread_id: each for each in self.threads(user_id)}
+        journal, asked = self.journal, self.guard().admit(query)
+        ranked = journal.other_threads(Thread(ThreadKey("", user_id)), asked)[:_MOST_FOUND]
+        best = {t.key.thread_id: next((turn for turn, _ in journal.rank(t, asked)), None) for t in ranked}
+        titled = {name: None for name, t in listed.items() if fold(query.strip()) in fold(f"{name} {t.title}")}
+        return [(listed[name], turn) for name, turn in (titled | best).items() if name in listed]
 
     def recall(self, query: str, key: ThreadKey, limit: int) -> list[Turn]:
         if not isinstance(query, str):
@@ -124,7 +154,7 @@ class Archive:
             return notes.calls(sql, threads.find(sql, key))
 
     def usage(self, key: ThreadKey) -> ThreadUsage:
-        turns = [entry.usage for entry in self._entries(key)[1]]
+        turns = [entry.usage for entry in self.entries(key)[1]]
         return ThreadUsage(turns, sum((call.usage for call in self.note_calls(key)), Usage()))
 
     def turn(self, thread: Thread, entry: Entry, *, hold_result: bool = False) -> Turn:
@@ -170,7 +200,7 @@ class Archive:
 
     def undo(self, key: ThreadKey) -> Turn:
         with self.locked(key):
-            thread, entries = self._entries(key, 1)
+            thread, entries = self.entries(key, 1)
             if not entries:
                 raise AnalystError(f"The thread {key.thread_id!r} has no turn to undo.")
 
@@ -183,6 +213,7 @@ class Archive:
 
             deleting(self.database, drop)
             self._copies.sweep(key)
+            self.sweep_uploads()
             self.checkpoint(key)
         (last,) = entries
         return self.guard().revealed(
@@ -206,16 +237,27 @@ class Archive:
     def expire(self, idle_days: float) -> int:
         return self._eraser.idle(idle_days)
 
+    def sweep_uploads(self) -> None:
+        """Removes the uploads that no thread uses, and the typed copies that were made of them."""
+        if self.uploads.sweep():
+            from threadframe._data import cache
+
+            cache.sweep(self.settings.table_copies)
+
     def clear_cache(self) -> int:
         from threadframe._data import cache
 
         return cache.clear(self.settings.table_copies)
 
-    def _entries(self, key: ThreadKey, limit: int | None = None) -> tuple[Thread, list[Entry]]:
+    def entries(
+        self, key: ThreadKey, limit: int | None = None, last: int | None = None
+    ) -> tuple[Thread, list[Entry]]:
+        """The newest turns, or those up to `last`."""
         with self.database.read() as sql:
             thread = threads.find(sql, key)
-            first = 1 if limit is None else max(1, thread.head - _count(limit) + 1)
-            return thread, threads.turns(sql, thread, first)
+            last = thread.head if last is None else min(last, thread.head)
+            first = 1 if limit is None else max(1, last - _count(limit) + 1)
+            return thread, threads.turns(sql, thread, first, last)
 
     def checkpoint(self, key: ThreadKey) -> None:
         if (thread := self.thread(key)).head:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threadframe._storage.uploads import Uploads
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +22,8 @@ _SECONDS_A_DAY = 86_400
 class Eraser:
     database: Database
     copies: Copies
+    uploads: Uploads
+    sweep_uploads: Callable[[], None]
     locked: Callable[[ThreadKey], AbstractContextManager[None]]
 
     def thread(self, key: ThreadKey) -> bool:
@@ -37,6 +40,7 @@ class Eraser:
                 with self.database.read() as sql:
                     owned = threads.owned_by(sql, owner)
                 erased += sum(self._delete(thread.key) for thread in owned)
+            self.uploads.release(owner)
             deleting(self.database, lambda sql: notes.forget_user(sql, owner))
         return erased
 
@@ -66,6 +70,7 @@ class Eraser:
                 return False
             # The thread's row goes last, so that after a crash here the thread can still be found and erased.
             self.copies.remove(key)
+            self.uploads.release(key.owner, key.digest)
 
             def delete(sql: Sql) -> None:
                 threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
@@ -86,6 +91,7 @@ class Eraser:
                 lambda sql: threads.delete_stray_checkpoints(sql, self.database.checkpoint_tables(sql)),
             )
             self.copies.sweep()
+            self.sweep_uploads()
             with self.database.read() as sql:
                 owed = threads.scrub_owed(sql)
             if owed or not only_if_owed:

@@ -49,7 +49,9 @@ __all__ = [
     "export_user",
     "open_files",
     "read_transcript",
+    "report_content",
     "report_writer",
+    "sheet_content",
     "table_json",
     "turn_json",
     "write_report",
@@ -69,6 +71,10 @@ _REPORTS: dict[str, Callable[[Report], Iterable[str | bytes]]] = {
     ".html": lambda report: map(safe, report_pieces(report)),
     ".xlsx": workbook_pieces,
 }
+_SHEETS: dict[str, Callable[[list[Result]], Iterable[str | bytes]]] = {
+    ".csv": lambda results: _as_csv(results),
+    ".xlsx": lambda results: _as_workbook(results),
+}
 _ALIASES = {".markdown": ".md", ".htm": ".html"}
 
 
@@ -85,16 +91,12 @@ def export_thread(archive: Archive, key: ThreadKey, path: Path) -> Path:
 def export_named(archive: Archive, key: ThreadKey, name: str, path: Path) -> Path:
     """One of the thread's results, variables, files or charts. A file keeps its name in a folder."""
     path, transcript = full_path(path), read_transcript(archive, archive.existing(key))
-    sheets: dict[str, Callable[[list[Result]], Iterable[str | bytes]]] = {
-        ".csv": _as_csv,
-        ".xlsx": _as_workbook,
-    }
     pieces: Iterable[str | bytes]
     if file := find_file(archive, key, name):
         path = path / file.name if path.is_dir() or not path.suffix else path
         pieces = _by_suffix(path, {file.suffix: [file.read_bytes()]})
     else:
-        pieces = _by_suffix(path, sheets)(find_tables(archive, key, name))
+        pieces = _by_suffix(path, _SHEETS)(find_tables(archive, key, name))
     _refuse_source(path, transcript)
     write_whole(path, pieces)
     return path
@@ -110,6 +112,17 @@ def write_report(
     _refuse_source(path, transcript)
     write_whole(path, writer(Report(transcript, chosen_turns(transcript, turns), title)))
     return path
+
+
+def report_content(
+    archive: Archive, key: ThreadKey, suffix: str, turns: Iterable[int], title: str | None
+) -> Iterable[str | bytes]:
+    transcript = read_transcript(archive, archive.existing(key))
+    return _REPORTS[suffix](Report(transcript, chosen_turns(transcript, turns), title))
+
+
+def sheet_content(results: list[Result], suffix: str) -> Iterable[str | bytes]:
+    return _SHEETS[suffix](results)
 
 
 def report_writer(path: Path) -> Callable[[Report], Iterable[str | bytes]]:

@@ -21,11 +21,14 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class TurnDetails:
     turn: Turn
+    id: str
     at: datetime
     today: str
     cells: list[Cell]
     models: list[str]
     """Those that were called, in order."""
+    largest_request: int
+    """In tokens."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from threadframe._turns import Exchange, Outcome, Versions
 
 def of_this_turn(turn: Exchange) -> Iterator[Evidence]:
     """Even a stale result counts here: the user asked for it, and has been warned."""
-    yield from map(_result, reversed([outcome for _, outcome in turn.done()]))
+    yield from map(of_an_outcome, reversed([outcome for _, outcome in turn.done()]))
     yield Evidence("question", turn.question)
 
 
@@ -22,11 +22,11 @@ def of_an_earlier_turn(turn: Exchange, current: Versions) -> Iterator[Evidence]:
         if not is_stale_outcome(outcome, current):
             shown = outcome_text(outcome, turn.shrunk)
             hidden = shown != outcome_text(outcome)
-            yield _result(outcome)._replace(seen_as=lines(turn.answer, shown) if hidden else None)
+            yield of_an_outcome(outcome)._replace(seen_as=lines(turn.answer, shown) if hidden else None)
     yield Evidence("question", turn.question)
 
 
-def _result(outcome: Outcome) -> Evidence:
+def of_an_outcome(outcome: Outcome) -> Evidence:
     cell = outcome.cell
     text = (
         lines(outcome.output, cell.clipped if cell else "") if outcome.evidence is None else outcome.evidence

@@ -39,7 +39,9 @@ STYLE = """
 .tf-turn summary, .tf-turn .tf-quiet { font-size: .85em; opacity: .7; }
 """
 _SHORT_CHARS = 20
-_PRODUCT = re.compile(r"(?<=[0-9A-Za-z)\]])\*(?=[0-9A-Za-z(])|(?<=[0-9)])\*\*(?=[0-9(])")
+NUMBER_MARK = "\ue000"
+"""Put before a number, to find it again once the Markdown has been read."""
+_PRODUCT = re.compile(r"(?<=[0-9A-Za-z)\]])\*(?=\ue000?[0-9A-Za-z(])|(?<=[0-9)])\*\*(?=\ue000?[0-9(])")
 _BOLD_BEFORE_PARTICLE = re.compile(r"(?<![^\s(])\*\*([^*`\s][^*`\n]*[^\w\s*`])\*\*(?=[가-힣])")
 
 

@@ -34,9 +34,9 @@ _WIDTHS = (8, 60)
 _HEADING = {"bold": True, "bg_color": "#EEF1F5", "bottom": 1}
 
 
-def csv_pieces(frame: DataFrame) -> Iterator[str]:
+def csv_pieces(frame: DataFrame, delimiter: str = ",") -> Iterator[str]:
     table = flat(frame)
-    return delimited(chain([tuple(table.columns)], rows_of(table)))
+    return delimited(chain([tuple(table.columns)], rows_of(table)), delimiter)
 
 
 def delimited(rows: Iterable[Iterable[Any]], delimiter: str = ",") -> Iterator[str]:

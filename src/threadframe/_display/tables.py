@@ -44,7 +44,7 @@ def shown(
     down = _ends(height, rows)
     across = [*range(labels), *(None if at is None else labels + at for at in _ends(width, columns))]
     part = table.iloc[[at for at in down if at is not None], [at for at in across if at is not None]]
-    write, looks = rounded_text if rounded else _shown_text, styles(part, labels)
+    write, looks = rounded_text if rounded else shown_text, styles(part, labels)
     lines = [list(part.columns), *(list(map(write, row, looks)) for row in rows_of(part))]
     numeric = [dtype.kind in "iuf" for dtype in part.dtypes]
     said = [] if height else ["No rows"]
@@ -111,7 +111,7 @@ def _plain(value: Any) -> Any:
     return None if is_gap else value
 
 
-def _shown_text(value: Any, style: Style) -> str:
+def shown_text(value: Any, style: Style) -> str:
     if isinstance(value, float) and not value.is_integer():
         digits = _SHOWN_DIGITS if abs(value) < 1 else _FLOAT_DIGITS
         value = float(f"{value:.{digits}g}")

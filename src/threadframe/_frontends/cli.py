@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -16,7 +17,7 @@ from threadframe._errors import AnalystError
 from threadframe._frontends.terminal import commands
 from threadframe._frontends.terminal.arguments import turn_numbers
 from threadframe._frontends.terminal.piped import PipedInput
-from threadframe._frontends.terminal.plan import Flags
+from threadframe._frontends.plan import Flags
 from threadframe._frontends.terminal.screen import Screen
 from threadframe._frontends.terminal.session import LOADER
 from threadframe._keys import ThreadKey
@@ -100,6 +101,36 @@ def chat(
     )
     if not Chat(flags, as_json).run():
         raise typer.Exit(FAILED)
+
+
+@app.command()
+def web(
+    paths: Paths = None,
+    sample: Sample = False,
+    port: Annotated[
+        int | None, Option("--port", metavar="N", min=0, max=65_535, help="0 picks a free one.")
+    ] = None,
+    host: Annotated[str, Option("--host", metavar="HOST", help="Where to listen.")] = "127.0.0.1",
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
+    thread: Thread = None,
+    resume: Resume = False,
+    user: User = None,
+    model: Model = None,
+    budget: Budget = None,
+    policy: Policy = None,
+    private: Private = None,
+    redact: Redact = False,
+    today: Today = None,
+) -> None:
+    """Talk about your tables in a browser."""
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise AnalystError('The page is not installed. Run `pip install ".[web]"` in a checkout of threadframe.')
+    from threadframe._frontends.web.serving import serve
+
+    flags = Flags(
+        paths or (), sample, thread, resume, user, model, budget, policy, private or (), redact, today
+    )
+    serve(flags, host, port, browser=not no_browser)
 
 
 @app.command()

@@ -123,6 +123,12 @@ def openings(sql: Sql, thread: Thread) -> list[tuple[int, Opening]]:
     return list(zip([*(turn - 1 for turn, _ in rows), thread.head], found, strict=True))
 
 
+def data_mentioning(sql: Sql, word: str) -> list[object]:
+    """The data of every thread, now or earlier, that may have this word in a path."""
+    rows = sql.run("SELECT DISTINCT body FROM tf_state WHERE name = 'origin' AND body LIKE ?", f"%{word}%")
+    return [entries.typed(Opening, json.loads(body)).data for (body,) in rows]
+
+
 def attached(sql: Sql, kind: str, thread: Thread, entry: Entry) -> list[bytes]:
     """A turn's "charts" or "files". None are left once it has been undone or erased."""
     rows = sql.run(

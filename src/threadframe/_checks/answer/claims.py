@@ -86,6 +86,7 @@ class Claim:
     sentence: str = ""
     p: Relation | None = None
     """How a p-value is said to stand to it."""
+    start: int = 0
 
 
 def read_claims(answer: str, *, settings_too: bool) -> list[Claim]:
@@ -137,6 +138,7 @@ def _claim(answer: str, quantity: Quantity) -> Claim:
         ),
         subject=subject[1].casefold() if subject else "",
         sentence=f"{before} {after}".casefold(),
+        start=quantity.start,
     )
 
 

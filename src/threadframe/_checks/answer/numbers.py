@@ -52,6 +52,10 @@ def untraced_numbers(answer: str, evidence: Iterable[Evidence], *, settings_too:
     return list(dict.fromkeys(claim.text for claim in _unsupported(claims, evidence)))
 
 
+def supports(evidence: Evidence, claim: Claim) -> bool:
+    return not _unsupported([claim], [evidence])
+
+
 def unknown_literals(sizes: Iterable[Decimal], evidence: Iterable[Evidence]) -> set[Decimal]:
     """Those of the numbers typed in a cell that no text in `evidence` supports."""
     return {_size(claim) for claim in _unsupported([exact_claim(size) for size in sizes], evidence)}

@@ -20,7 +20,7 @@ from threadframe._frontends.terminal.inspection import (
     show_variables,
     show_why,
 )
-from threadframe._frontends.terminal.plan import make_plan, new_key
+from threadframe._frontends.plan import make_plan, new_key
 from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.usage import show_thread_usage

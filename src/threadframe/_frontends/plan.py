@@ -50,23 +50,22 @@ class Plan:
 
 
 def make_plan(flags: Flags, archive: Archive) -> Plan:
-    """An existing thread keeps its data and date unless others are named, and its privacy in any case."""
-    key = _key(flags, archive)
-    opening = archive.opening(key)
-    stored = opening.data or []
-    own: Paths = (
-        {n: _reopened(p) for n, p in stored.items()}
-        if isinstance(stored, dict)
-        else list(map(_reopened, stored))
-    )
-    data: Paths = flags.named_data() or own
+    """An existing thread keeps its data unless other data is named."""
+    key = chosen_key(flags, archive)
+    data: Paths = flags.named_data() or reopened(archive.opening(key).data or [])
     if not data and archive.turn_count(key):
         raise AnalystError(
             f"The thread {key.thread_id!r} was about DataFrames in Python, which are not stored. "
             "Name the files to go on with."
         )
-    today = flags.today or (opening.today if list(map(str, data)) == list(map(str, own)) else None)
-    base = flags.settings()
+    return plan_on(data or [located(path) for path in default_data()], key, flags, archive)
+
+
+def plan_on(data: Paths, key: ThreadKey, flags: Flags, archive: Archive) -> Plan:
+    """A thread keeps its date for as long as it keeps its data, and its privacy in any case."""
+    opening, base = archive.opening(key), flags.settings()
+    is_own = list(map(str, data)) == list(map(str, reopened(opening.data or [])))
+    today = flags.today or (opening.today if is_own else None)
     private = [*opening.private_columns, *base.private_columns, *flags.private]
     settings = read_settings(
         budget_tokens=flags.budget,
@@ -75,7 +74,7 @@ def make_plan(flags: Flags, archive: Archive) -> Plan:
         private_columns=dict.fromkeys(private),
         redact=flags.redact or base.redact or opening.redact,
     )
-    return Plan(key, data or [located(path) for path in default_data()], settings)
+    return Plan(key, data, settings)
 
 
 def new_key(archive: Archive, user: str | None) -> ThreadKey:
@@ -87,11 +86,16 @@ def new_key(archive: Archive, user: str | None) -> ThreadKey:
             return key
 
 
-def _reopened(stored: str) -> Path | Address:
-    return with_its_password(located(stored))
+def reopened(stored: list[str] | dict[str, str], given: Sequence[Address] = ()) -> Paths:
+    """A stored address has no password, but one that was `given` may."""
+
+    def again(item: str) -> Path | Address:
+        return next((each for each in given if str(each) == item), None) or with_its_password(located(item))
+
+    return {n: again(p) for n, p in stored.items()} if isinstance(stored, dict) else list(map(again, stored))
 
 
-def _key(flags: Flags, archive: Archive) -> ThreadKey:
+def chosen_key(flags: Flags, archive: Archive) -> ThreadKey:
     if flags.thread is not None:
         key = ThreadKey.of(flags.thread, flags.user)
         return archive.existing(key) if flags.resume else key

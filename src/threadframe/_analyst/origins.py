@@ -1,0 +1,111 @@
+"""Where each number in a stored answer came from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from threadframe._analyst.archive import Archive
+from threadframe._checks.answer.claims import Claim, read_claims
+from threadframe._checks.answer.numbers import Evidence, supports
+from threadframe._context.evidence import of_an_outcome
+from threadframe._display.tables import flat, rows_of, text_of
+from threadframe._errors import AnalystError
+from threadframe._keys import ThreadKey
+from threadframe._records import Result
+from threadframe._turns import Entry
+
+_TURNS_LOOKED_BACK = 50
+_MOST_CANDIDATES = 200
+_MOST_LABELS = 3
+
+
+@dataclass(frozen=True)
+class Origin:
+    kind: Literal["value", "rows", "output", "question", "elsewhere", "untraced"]
+    """A value in a result, its count of rows, a line that a cell printed, or else no cell at all."""
+    turn: int = 0
+    code: str = ""
+    result: str = ""
+    row: int | None = None
+    column: int | None = None
+    label: str = ""
+    value: str = ""
+
+
+def numbers_in(answer: str) -> list[tuple[int, str]]:
+    """Each that is checked, after its position."""
+    return [(claim.start, claim.text) for claim in read_claims(answer, settings_too=False)]
+
+
+def origin_of(archive: Archive, key: ThreadKey, number: int, place: int) -> Origin:
+    """Of the number at this place among the turn's `numbers_in`."""
+    thread, entries = archive.entries(key, _TURNS_LOOKED_BACK, number)
+    turn = archive.turn(thread, entries[-1]) if entries and entries[-1].number == number else None
+    claims = read_claims(turn.answer, settings_too=False) if turn else []
+    if not (turn and 0 <= place < len(claims)):
+        raise AnalystError("That answer has changed. Reload the page.")
+    claim, reveal = claims[place], archive.guard().reveal
+    if claim.text in turn.untraced:
+        return Origin("untraced")
+    quoted = [number for _, outcome in entries[-1].done() for number in outcome.recalled]
+    recalled = [entry for each in quoted for entry in archive.entries(key, 1, each)[1]]
+    for entry in [entries[-1], *recalled, *reversed(entries[:-1])]:
+        for code, result, evidence in _cells(entry):
+            if supports(evidence := evidence._replace(text=reveal(evidence.text)), claim):
+                given = archive.turn(thread, entry).results
+                results = [each for each in given if each.name.partition(".")[0] == result]
+                return replace(_within(claim, results, evidence), turn=entry.number, code=reveal(code))
+        if supports(Evidence("question", question := reveal(entry.question)), claim):
+            return Origin("question", entry.number, value=question)
+    return Origin("elsewhere")
+
+
+def _cells(entry: Entry) -> Iterator[tuple[str, str, Evidence]]:
+    for call, outcome in reversed(list(entry.done())):
+        if outcome.cell:
+            yield call.args["code"], outcome.cell.kept_as, of_an_outcome(outcome)
+
+
+def _within(claim: Claim, results: list[Result], evidence: Evidence) -> Origin:
+    tables = [(result.name, flat(result.df)) for result in results if result.df is not None]
+    found = [each for name, table in tables for each in _values(claim, name, table)]
+    counted = [(name, len(table)) for name, table in tables if len(table) == claim.targets[0].reading.size]
+    (mentions, _), best = max(found, key=lambda each: each[0], default=((0, 0.0), None))
+    if counted and claim.may_count_rows and not mentions and (counted[0][1] > 1 or not best):
+        return Origin("rows", result=counted[0][0], value=f"{counted[0][1]:,}")
+    lines = (line for line in evidence.text.splitlines() if supports(Evidence("result", line), claim))
+    return best or Origin("output", value=next(lines, evidence.text).strip())
+
+
+def _values(claim: Claim, name: str, table: pd.DataFrame) -> Iterator[tuple[tuple[int, float], Origin]]:
+    """Each that rounds to the number, with how much of its row the sentence names, and how near it is."""
+    for column in range(table.shape[1]):
+        if (values := table.iloc[:, column]).dtype.kind not in "iufO" or values.dtype == "str":
+            continue
+        errors = _errors(claim, pd.to_numeric(values, errors="coerce").to_numpy("float64", na_value=np.nan))
+        rows = np.flatnonzero(np.isfinite(errors))[:_MOST_CANDIDATES]
+        heading = str(table.columns[column])
+        for row, cells in zip(rows, rows_of(table.iloc[rows]), strict=True):
+            labels = [text_of(cell) for cell in cells if cell and not isinstance(cell, int | float)]
+            mentions = sum(label.casefold() in claim.sentence for label in [*labels, heading] if label)
+            label = " · ".join(filter(None, [*labels[:_MOST_LABELS], heading]))
+            origin = Origin("value", 0, "", name, int(row), column, label, text_of(cells[column]))
+            yield (mentions, -float(errors[row])), origin
+
+
+def _errors(claim: Claim, values: np.ndarray) -> np.ndarray:
+    """How far each is from what was written, as a share of it. Infinite where it does not round to that."""
+    sizes = values * claim.sign if claim.sign else np.abs(values)
+    errors = np.full(len(values), np.inf)
+    for target in claim.targets:
+        reading = target.reading
+        for scaled in (sizes, sizes * (100 if reading.percent else 10**reading.scale)):
+            fits = (float(target.low) <= scaled) & (scaled <= float(target.high))
+            error = np.abs(scaled - float(reading.size)) / (float(reading.size) or 1)
+            errors = np.where(fits, np.minimum(errors, error), errors)
+    return errors

@@ -1,0 +1,1 @@
+"""The page in a browser. Its routes are private to it."""

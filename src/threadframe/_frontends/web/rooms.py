@@ -1,0 +1,99 @@
+"""The data that is open. Threads with the same files and settings share one Service."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from threadframe._analyst.archive import Archive
+from threadframe._analyst.exporting import open_files
+from threadframe._analyst.service import Service
+from threadframe._analyst.views import Catalog
+from threadframe._background import holding, start
+from threadframe._frontends.plan import Plan
+from threadframe._records import Progress
+
+_MOST_IDLE = 2
+
+
+class Room:
+    """Without a model it has no Service, but its tables can still be read."""
+
+    archive: Archive
+    catalog: Callable[[], Catalog]
+    service: Service | None = None
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.users = 0
+        self.is_open = False
+        self._opening = threading.Lock()
+
+    def open(
+        self, model: str | None, has_model: bool, progress: Callable[[Progress], None], cancel: threading.Event
+    ) -> None:
+        with holding(self._opening, cancel):
+            if self.is_open:
+                return
+            data, settings = self.plan.data, self.plan.settings
+            if has_model:
+                self.service = service = Service(data, model, (), settings, progress)
+                self.archive, self.catalog = service.archive, lambda: service.catalog(refresh=True)
+            else:
+                self.archive = Archive(settings)
+                try:
+                    dataset = open_files(self.archive, data, settings)
+                except BaseException:
+                    self.archive.close()
+                    raise
+                self.catalog = lambda: dataset.catalog
+            self.is_open = True
+
+    def close(self) -> None:
+        if self.service:
+            self.service.close()
+        elif self.is_open:
+            self.archive.close()
+
+
+class Rooms:
+    def __init__(self, model: str | None, has_model: Callable[[], bool]) -> None:
+        self._model, self._has_model = model, has_model
+        self._lock = threading.Lock()
+        self._rooms: list[Room] = []
+        """The last used last."""
+
+    @contextmanager
+    def entered(
+        self,
+        plan: Plan,
+        progress: Callable[[Progress], None] = lambda _: None,
+        cancel: threading.Event | None = None,
+    ) -> Iterator[Room]:
+        with self._lock:
+            same = (r for r in self._rooms if (r.plan.data, r.plan.settings) == (plan.data, plan.settings))
+            room = next(same, None) or Room(plan)
+            self._rooms = [*(other for other in self._rooms if other is not room), room]
+            room.users += 1
+        try:
+            room.open(self._model, self._has_model(), progress, cancel or threading.Event())
+            yield room
+        finally:
+            with self._lock:
+                room.users -= 1
+            self.tidy(keep=_MOST_IDLE)
+
+    def tidy(self, keep: int) -> None:
+        """Closing may have the model read a chat for notes, so nobody waits for it."""
+        with self._lock:
+            idle = [room for room in self._rooms if not room.users]
+            kept = [room for room in idle if room.is_open][-keep:] if keep else []
+            closing = [room for room in idle if room not in kept]
+            self._rooms = [room for room in self._rooms if room not in closing]
+        for room in closing:
+            start("closing", room.close)
+
+    def close(self) -> None:
+        for room in self._rooms:
+            room.close()

@@ -1,0 +1,143 @@
+// The frame: the list of threads, the buttons and the box to type in.
+import { Api } from "./api.js";
+import { $, caution, complain, confirmed, el, fill, guarded } from "./dom.js";
+import { showNotes } from "./notes.js";
+import { showReport, showRerun } from "./takeaway.js";
+import { Thread } from "./thread.js";
+import { showUsage } from "./usage.js";
+import { language, switchLanguage, t } from "./words.js";
+
+const SEARCH_DELAY_MS = 200;
+const root = document.documentElement;
+const server = new Api();
+const on = (target, event, action) => target.addEventListener(event, guarded(action));
+const addressOf = (thread, turn) => `#${new URLSearchParams(turn ? { thread, turn } : { thread })}`;
+let thread;
+let listings = 0;
+
+function translate() {
+  root.lang = language;
+  for (const node of document.querySelectorAll("[data-text]")) node.textContent = t(node.dataset.text);
+  for (const node of document.querySelectorAll("[data-label]")) node.ariaLabel = t(node.dataset.label);
+  for (const node of document.querySelectorAll("[data-placeholder]")) node.placeholder = t(node.dataset.placeholder);
+}
+
+async function open() {
+  const named = new URLSearchParams(location.hash.slice(1));
+  const id = named.get("thread") || (await server.get("start")).thread;
+  history.replaceState(null, "", `/${addressOf(id)}`);
+  thread?.leave();
+  thread = new Thread(id, Number(named.get("turn")), guarded(listThreads));
+  $("question").value = sessionStorage.getItem(`typed:${id}`) ?? "";
+  showMenu(false);
+}
+
+async function go(id, status) {
+  history.pushState(null, "", addressOf(id));
+  await open();
+  fill($("status"), status);
+  $("question").focus();
+}
+
+async function listThreads() {
+  const mine = ++listings;
+  const query = $("search").value;
+  const { threads, more } = await server.get("threads", { query });
+  const item = ({ thread_id, title, turns, updated_at, turn }) => {
+    const about = `${new Date(updated_at).toLocaleDateString(language)} · ${t("turns", { n: turns })} · ${thread_id}`;
+    const link = { href: addressOf(thread_id, turn), "aria-current": thread_id === thread.id && "page" };
+    return el("li", {}, el("a", link, el("span", {}, title), el("span", { class: "quiet" }, about)));
+  };
+  const remark = more ? t("moreThreads", { n: more }) : !threads.length && t(query ? "noMatch" : "noThreads");
+  if (mine === listings) fill($("threads"), threads.map(item), remark && el("li", { class: "quiet" }, remark));
+}
+
+function showMenu(shown) {
+  document.body.classList.toggle("menu", shown);
+  $("menu").ariaExpanded = shown;
+  if (shown) $("new").focus();
+}
+
+function type(text) {
+  $("question").value = text;
+  sessionStorage.setItem(`typed:${thread.id}`, text);
+}
+
+async function send() {
+  const question = $("question").value;
+  if (thread.isBusy) return;
+  type("");
+  await thread.ask(question);
+}
+
+const clicks = {
+  skip: () => $("question").focus(),
+  menu: () => showMenu(true),
+  shade: () => showMenu(false),
+  new: async () => go((await server.post("new")).thread),
+  notes: () => showNotes(thread.api),
+  data: () => thread.showData(),
+  report: () => showReport(thread),
+  rerun: () => showRerun(thread, go),
+  usage: () => showUsage(thread.api),
+  earlier: () => thread.showEarlier(),
+  later: () => thread.showLater(),
+  stop: () => thread.api.post("stop"),
+  fork: async () => go((await thread.api.post("fork")).thread, t("forked")),
+  async undo() {
+    const last = $("turns").lastElementChild;
+    if (!(await confirmed(t("undo"), t("sureUndo", { question: last.querySelector("h2").textContent })))) return;
+    const { question, warnings } = await thread.api.post("undo", { turn: last.dataset.id });
+    $("question").value ||= question;
+    fill($("alert"), warnings.map(caution));
+  },
+  async erase() {
+    if (!(await confirmed(t("erase"), t("sureErase")))) return;
+    await thread.api.post("erase");
+    for (const kept of ["typed", "asked"]) sessionStorage.removeItem(`${kept}:${thread.id}`);
+    await go((await server.post("new")).thread, t("erased"));
+  },
+  theme() {
+    const now = root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+    localStorage.setItem("theme", (root.dataset.theme = now === "dark" ? "light" : "dark"));
+  },
+  async language() {
+    switchLanguage();
+    translate();
+    await open();
+  },
+};
+for (const [id, action] of Object.entries(clicks)) on($(id), "click", () => (complain(""), action()));
+
+on($("composer"), "submit", (event) => (event.preventDefault(), send()));
+on($("question"), "input", ({ target }) => type(target.value));
+on($("question"), "keydown", (event) => {
+  // Enter also ends a Hangul syllable. Safari has left composition by then, but still reports key 229.
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
+  event.preventDefault();
+  return send();
+});
+on($("side"), "keydown", ({ key }) => key === "Escape" && (showMenu(false), $("menu").focus()));
+on($("threads"), "click", () => showMenu(false));
+
+let searching;
+on($("search"), "input", () => {
+  clearTimeout(searching);
+  searching = setTimeout(guarded(listThreads), SEARCH_DELAY_MS);
+});
+
+for (const name of ["dragover", "dragleave", "drop"]) {
+  on(window, name, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.toggle("dragging", name === "dragover");
+    const take = document.querySelector("dialog[open]")?.takeFiles ?? ((files) => thread.addFiles(files));
+    return name === "drop" && take([...event.dataTransfer.files]);
+  });
+}
+
+on(window, "hashchange", open);
+on(window, "focus", () => thread && listThreads());
+if (localStorage.getItem("theme")) root.dataset.theme = localStorage.getItem("theme");
+translate();
+await guarded(open)();

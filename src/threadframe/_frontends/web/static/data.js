@@ -1,0 +1,83 @@
+// A thread's files, and each table as it was read.
+import { button, caution, el, fault, quiet } from "./dom.js";
+import { grid } from "./grid.js";
+import { t } from "./words.js";
+
+const OPEN_TABLES = 4;
+const NAMED_COLUMNS = 60;
+const KINDS = [
+  [/date|time/i, "date"],
+  [/bool/i, "yesNo"],
+  [/int|float|double|dec|num|real/i, "number"],
+];
+
+export function filePicker(label, onFiles, attributes) {
+  const onchange = async ({ target }) => {
+    const files = [...target.files];
+    target.value = "";
+    if (files.length) await onFiles(files);
+  };
+  const input = el("input", { type: "file", multiple: true, hidden: true, onchange });
+  return [input, button(label, () => input.click(), attributes)];
+}
+
+/** `actions` has `add`, `sample` and `remove`, and `ask` where starter questions are wanted. */
+export function dataView(api, data, actions) {
+  if (!data.given.length) return invitation(actions);
+  const chip = ({ name, sample }, place) => {
+    const shown = sample ? t("sampleShop") : name;
+    const label = t("remove", { name: shown });
+    const remove = button("×", () => actions.remove(place, name), { class: "plain", "aria-label": label });
+    return el("span", { class: "chip" }, shown, remove);
+  };
+  const starter = (parts) => {
+    const question = t(`starter.${parts.kind}`, parts);
+    return button(question, () => actions.ask(question));
+  };
+  const tables = data.tables ?? [];
+  return [
+    actions.ask && el("h1", {}, t("readAs")),
+    el("div", { class: "row" }, data.given.map(chip), filePicker(t("addFiles"), actions.add)),
+    data.error && fault(data.error),
+    data.problems?.map(({ message }) => fault(message)),
+    data.today && quiet(t("today", { day: data.today })),
+    data.private?.length > 0 && quiet(t("private", { columns: data.private.join(", ") })),
+    actions.ask && el("div", { class: "row starters" }, data.starters?.map(starter)),
+    tables.map((table, place) => tableView(api, table, place < OPEN_TABLES)),
+    data.documents?.length > 0 && quiet(t("documents", { names: data.documents.map((d) => d.source).join(", ") })),
+  ];
+}
+
+function invitation({ add, sample }) {
+  return [
+    el("h1", {}, t("welcome")),
+    el("p", {}, t("promise")),
+    el(
+      "div",
+      { class: "drop" },
+      el("b", {}, t("dropHere")),
+      el("div", { class: "row" }, filePicker(t("chooseFiles"), add, { class: "primary" }), button(t("trySample"), sample)),
+      quiet(t("kinds")),
+    ),
+  ];
+}
+
+function tableView(api, table, open) {
+  const size = [table.rows !== null && t("rows", { n: table.rows }), table.source].filter(Boolean).join(" · ");
+  const kindOf = (type) => t(`type.${KINDS.find(([pattern]) => pattern.test(type))?.[1] ?? "text"}`);
+  const columns = table.columns.slice(0, NAMED_COLUMNS).map(({ name, type }) => `${name} (${kindOf(type)})`);
+  const ontoggle = () => {
+    if (!details.open || details.querySelector(".grid")) return;
+    details.append(grid(api, { name: table.name, partial: table.engine && true }, { count: 5 }));
+  };
+  const details = el(
+    "details",
+    { open, ontoggle },
+    el("summary", {}, el("b", {}, table.name), " ", el("span", { class: "quiet" }, size)),
+    quiet(columns.join(", ") + (table.columns.length > columns.length ? ", …" : "")),
+    table.notices.filter(({ kind }) => kind === "read").map(({ message }) => quiet("· ", message)),
+    table.engine && quiet(t("inPlace", { engine: table.engine })),
+  );
+  const doubts = table.notices.filter(({ kind }) => kind !== "read");
+  return el("section", { class: "card" }, details, doubts.map(({ message }) => caution(message)));
+}

@@ -1,0 +1,78 @@
+// A finished turn, the one under way, and where a number came from.
+import { button, caution, dialog, el, fault, progressOf, quiet } from "./dom.js";
+import { grid } from "./grid.js";
+import { t } from "./words.js";
+
+export function turnView(api, turn, ticked, onTick) {
+  const of = { turn: turn.number, turn_id: turn.id };
+  const label = t("tick", { n: turn.number });
+  const onchange = ({ target }) => onTick(turn, target.checked);
+  const tick = el("input", { type: "checkbox", checked: ticked, "aria-label": label, onchange });
+  const charts = Array.from({ length: turn.charts }, (_, place) => api.url("chart", { ...of, place }));
+  const files = turn.files.map((name, place) => button(`↓ ${name}`, () => api.download("file", { ...of, place })));
+  return el(
+    "article",
+    { class: "turn", "data-number": turn.number, "data-id": turn.id },
+    el("header", {}, el("h2", {}, turn.question), el("label", { class: "quiet", title: label }, tick, ` ${turn.number}`)),
+    answerView(turn.answer, (place, text) => showOrigin(api, { ...of, place }, text)),
+    turn.untraced.length > 0 && fault(t("untraced", { numbers: turn.untraced.join("; ") })),
+    turn.warnings.map(caution),
+    charts.map((src) => el("img", { src, alt: t("chartFor", { question: turn.question }) })),
+    turn.results.map(({ name, title }) => grid(api, { ...of, name }, { title })),
+    files.length > 0 && el("div", { class: "row" }, files),
+    turn.cells.length > 0 &&
+      el(
+        "details",
+        {},
+        el("summary", { class: "quiet" }, [t("code"), ...turn.sources].join(" · ")),
+        turn.cells.map(cellView),
+      ),
+  );
+}
+
+export function jobView(job, askAgain) {
+  const again = button(t("askAgain"), () => askAgain(job.question));
+  return el(
+    "article",
+    { class: "turn", "aria-busy": String(!job.ended) },
+    el("header", {}, el("h2", {}, job.question)),
+    job.ended
+      ? [job.error ? fault(job.error) : quiet(t("stopped")), again]
+      : [
+          job.cells.map(cellView),
+          answerView(job.draft),
+          el("p", { class: "quiet working" }, t(job.stage)),
+          job.progress && progressOf(job.progress),
+        ],
+  );
+}
+
+const cellView = ({ code, failed }) => el("pre", { class: failed && "failed", title: failed && t("cellFailed") }, code);
+
+function answerView(tree, onNumber) {
+  const build = (node) => {
+    if (typeof node === "string") return node;
+    const [tag, attributes, ...children] = node;
+    if (tag !== "number") return el(tag, attributes, children.map(build));
+    const [text] = children;
+    return button(text, () => onNumber(attributes.place, text), {
+      class: attributes.untraced ? "number untraced" : "number",
+      title: t(attributes.untraced ? "origin.untraced" : "whence"),
+    });
+  };
+  return el("div", { class: "answer" }, tree.map(build));
+}
+
+async function showOrigin(api, query, text) {
+  const origin = await api.get("origin", query);
+  const { kind, turn, turn_id, result, row, column, value } = origin;
+  const sentence = t(`origin.${kind}`, { turn, n: value });
+  dialog(
+    t("whenceOf", { number: text }),
+    kind === "untraced" ? fault(sentence) : el("p", {}, sentence),
+    kind === "value" && [el("p", { class: "figure" }, value), quiet(origin.label)],
+    ["output", "question"].includes(kind) && el("pre", {}, value),
+    result && grid(api, { turn, turn_id, name: result }, { found: row === null ? null : { row, column }, count: 5 }),
+    origin.code && [el("b", {}, t("code")), el("pre", {}, origin.code), quiet(t("checkCode"))],
+  );
+}
