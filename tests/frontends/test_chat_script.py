@@ -11,9 +11,9 @@ from gemini_server import text
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
+from threadframe._frontends.plan import Flags
 from threadframe._frontends.terminal.completion import ChatCompleter
 from threadframe._frontends.terminal.editor import JournalHistory
-from threadframe._frontends.plan import Flags
 from threadframe._frontends.terminal.screen import Screen
 from threadframe._frontends.terminal.session import Session
 

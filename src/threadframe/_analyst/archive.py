@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._language.words import fold
-from threadframe._storage.uploads import Uploads
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -15,6 +13,7 @@ from threadframe._analyst.results import Outputs
 from threadframe._analyst.views import ThreadUsage, TurnDetails
 from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey, owner_of
+from threadframe._language.words import fold
 from threadframe._memory.journal import Journal
 from threadframe._memory.notes import check_note
 from threadframe._privacy.guard import Guard
@@ -25,9 +24,9 @@ from threadframe._storage.copies import Copies
 from threadframe._storage.database import Sql, Wait, deleting
 from threadframe._storage.opening import open_database
 from threadframe._storage.threads import Thread
+from threadframe._storage.uploads import Uploads
 from threadframe._text import storable
 from threadframe._turns import Carried, Entry, ModelCall, Opening
-
 
 _MOST_FOUND = 30
 
@@ -130,7 +129,9 @@ class Archive:
         journal, asked = self.journal, self.guard().admit(query)
         ranked = journal.other_threads(Thread(ThreadKey("", user_id)), asked)[:_MOST_FOUND]
         best = {t.key.thread_id: next((turn for turn, _ in journal.rank(t, asked)), None) for t in ranked}
-        titled = {name: None for name, t in listed.items() if fold(query.strip()) in fold(f"{name} {t.title}")}
+        titled = {
+            name: None for name, t in listed.items() if fold(query.strip()) in fold(f"{name} {t.title}")
+        }
         return [(listed[name], turn) for name, turn in (titled | best).items() if name in listed]
 
     def recall(self, query: str, key: ThreadKey, limit: int) -> list[Turn]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threadframe._storage.uploads import Uploads
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from threadframe._keys import ThreadKey
 from threadframe._storage import notes, threads
 from threadframe._storage.copies import Copies
 from threadframe._storage.database import KEPT, Database, Sql, deleting
+from threadframe._storage.uploads import Uploads
 
 _SECONDS_A_DAY = 86_400
 

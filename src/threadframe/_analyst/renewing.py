@@ -52,7 +52,9 @@ def with_files(old: Paths, new: Sequence[Path], settings: Settings, *, renew: bo
     piled = any(each and shapes.count(each) > 1 for each in shapes)
     added, named, replaced = [], isinstance(old, Mapping), False
     for file in new:
-        places = [at for at, (_, item) in enumerate(files) if isinstance(item, Path) and item.name == file.name]
+        places = [
+            at for at, (_, item) in enumerate(files) if isinstance(item, Path) and item.name == file.name
+        ]
         if renew and not places and not piled and shape(file) and [*map(shape, new)].count(shape(file)) == 1:
             places = [at for at, each in enumerate(shapes) if each == shape(file)]
             named |= bool(places)

@@ -14,10 +14,10 @@ import typer
 from typer import Argument, Option
 
 from threadframe._errors import AnalystError
+from threadframe._frontends.plan import Flags
 from threadframe._frontends.terminal import commands
 from threadframe._frontends.terminal.arguments import turn_numbers
 from threadframe._frontends.terminal.piped import PipedInput
-from threadframe._frontends.plan import Flags
 from threadframe._frontends.terminal.screen import Screen
 from threadframe._frontends.terminal.session import LOADER
 from threadframe._keys import ThreadKey
@@ -124,7 +124,9 @@ def web(
 ) -> None:
     """Talk about your tables in a browser."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise AnalystError('The page is not installed. Run `pip install ".[web]"` in a checkout of threadframe.')
+        raise AnalystError(
+            'The page is not installed. Run `pip install ".[web]"` in a checkout of threadframe.'
+        )
     from threadframe._frontends.web.serving import serve
 
     flags = Flags(

@@ -131,5 +131,7 @@ def _unnamed(batch: Path, named: str) -> list[Path]:
     """`named` is JSON. Home may have moved since, so only the end of a path is looked for."""
     if batch.name not in named:
         return [batch]
-    ends = {file: json.dumps(str(Path(batch.name, file.name)), ensure_ascii=False) for file in batch.iterdir()}
+    ends = {
+        file: json.dumps(str(Path(batch.name, file.name)), ensure_ascii=False) for file in batch.iterdir()
+    }
     return [file for file, end in ends.items() if end[1:] not in named]

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from threadframe._errors import AnalystError
+from threadframe._frontends.plan import Flags
 from threadframe._frontends.terminal.commands import opened_archive
 from threadframe._frontends.terminal.editor import Editor
 from threadframe._frontends.terminal.listings import show_notes
-from threadframe._frontends.plan import Flags
 from threadframe._frontends.terminal.screen import Screen, logged_warnings, typed
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.slash import find_command, show_help, show_opening

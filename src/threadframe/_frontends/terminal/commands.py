@@ -11,10 +11,10 @@ from pathlib import Path
 from threadframe._analyst.archive import Archive
 from threadframe._analyst.views import read_catalog
 from threadframe._errors import AnalystError
+from threadframe._frontends.plan import Flags, make_plan, new_key
 from threadframe._frontends.terminal import listings, usage
 from threadframe._frontends.terminal.activity import waiting
 from threadframe._frontends.terminal.inspection import show_standing
-from threadframe._frontends.plan import Flags, make_plan, new_key
 from threadframe._frontends.terminal.screen import Pane, Screen, logged_warnings, one_line, typed
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.turns import answer

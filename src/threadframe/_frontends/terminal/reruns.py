@@ -12,9 +12,9 @@ from rich.text import Text
 
 from threadframe._analyst.exporting import report_writer, table_json, turn_json
 from threadframe._analyst.rerunning import Rerun, opened_rerunner
+from threadframe._frontends.plan import Flags, make_plan, new_key
 from threadframe._frontends.terminal import commands
 from threadframe._frontends.terminal.activity import waiting
-from threadframe._frontends.plan import Flags, make_plan, new_key
 from threadframe._frontends.terminal.screen import Pane, Screen, one_line
 from threadframe._frontends.terminal.tables import show_frame
 from threadframe._frontends.terminal.turns import show_answer, show_code, show_doubts

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from threadframe._analyst.archive import Archive
 from threadframe._background import POLL_SECONDS, start
 from threadframe._errors import AnalystError
-from threadframe._frontends.terminal.activity import waiting
 from threadframe._frontends.plan import Flags, Plan, make_plan
+from threadframe._frontends.terminal.activity import waiting
 from threadframe._frontends.terminal.screen import Screen
 from threadframe._keys import ThreadKey
 from threadframe._records import ModelCalled, Progress

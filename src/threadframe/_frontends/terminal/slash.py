@@ -11,6 +11,7 @@ from pathlib import Path
 from rich.text import Text
 
 from threadframe._errors import AnalystError
+from threadframe._frontends.plan import make_plan, new_key
 from threadframe._frontends.terminal import commands, listings, outputs
 from threadframe._frontends.terminal.arguments import file_names, without_flag
 from threadframe._frontends.terminal.inspection import (
@@ -20,7 +21,6 @@ from threadframe._frontends.terminal.inspection import (
     show_variables,
     show_why,
 )
-from threadframe._frontends.plan import make_plan, new_key
 from threadframe._frontends.terminal.screen import Pane, one_line
 from threadframe._frontends.terminal.session import Session
 from threadframe._frontends.terminal.usage import show_thread_usage

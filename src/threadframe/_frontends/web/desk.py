@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from threadframe._addresses import Address
 from threadframe._analyst.archive import Archive

@@ -75,7 +75,9 @@ def page(
 def copy(grid: TheGrid, sort: Sort = None, descending: bool = False) -> dict[str, Any]:
     if len(grid.frame) > _MOST_COPIED_ROWS:
         raise AnalystError(f"Only {_MOST_COPIED_ROWS:,} rows can be copied. Download the table instead.")
-    return {"text": "".join(csv_pieces(grid.rows(slice(None), sort, descending), "\t")).removeprefix("\ufeff")}
+    return {
+        "text": "".join(csv_pieces(grid.rows(slice(None), sort, descending), "\t")).removeprefix("\ufeff")
+    }
 
 
 @router.get("/table/file")

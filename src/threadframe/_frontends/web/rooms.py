@@ -5,14 +5,17 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from threadframe._analyst.archive import Archive
 from threadframe._analyst.exporting import open_files
 from threadframe._analyst.service import Service
-from threadframe._analyst.views import Catalog
 from threadframe._background import holding, start
 from threadframe._frontends.plan import Plan
 from threadframe._records import Progress
+
+if TYPE_CHECKING:
+    from threadframe._analyst.views import Catalog
 
 _MOST_IDLE = 2
 
@@ -31,7 +34,11 @@ class Room:
         self._opening = threading.Lock()
 
     def open(
-        self, model: str | None, has_model: bool, progress: Callable[[Progress], None], cancel: threading.Event
+        self,
+        model: str | None,
+        has_model: bool,
+        progress: Callable[[Progress], None],
+        cancel: threading.Event,
     ) -> None:
         with holding(self._opening, cancel):
             if self.is_open:

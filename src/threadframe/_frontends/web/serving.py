@@ -34,8 +34,9 @@ def serve(flags: Flags, host: str, port: int | None, *, browser: bool) -> None:
         address = ipaddress.ip_address(bound.partition("%")[0])
         if not address.is_loopback:
             screen.warn(
-                f"Other machines can reach {host}. The page has one user and no TLS: anyone with the link, or "
-                "who can watch the network, can read and erase your threads. For many users, see docs/service.md."
+                f"Other machines can reach {host}. The page has one user and no TLS: whoever has the link, "
+                "or watches the network, can read and erase your threads. "
+                "For many users, see docs/service.md."
             )
         shown = "127.0.0.1" if address.is_unspecified else host
         link = f"http://{f'[{shown}]' if ':' in shown else shown}:{port}/?token={token}"

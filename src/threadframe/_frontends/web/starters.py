@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
+from typing import TYPE_CHECKING
 
-from threadframe._analyst.views import Table
 from threadframe._language.labels import names_amount, names_code, names_id, names_measure, names_period
+
+if TYPE_CHECKING:
+    from threadframe._analyst.views import Table
 
 _MOST = 4
 _ROWS_SEEN = 2_000

@@ -67,7 +67,7 @@ async def pulse(desk: TheDesk, key: Key, seen: str = "") -> Reply:
         is_due = time.monotonic() - began > _PULSE_SECONDS or desk.is_closing()
         if str(hash((head, live))) != seen or is_due:
             # The job before the head, so that a job that is done always comes with its turn.
-            state = job and await run_in_threadpool(job.as_json)
+            state = await run_in_threadpool(job.as_json) if job else None
             head = await run_in_threadpool(desk.archive.head, key)
             mark = str(hash((head, live)))
             return {"mark": mark, "head": head[0], "head_id": head[1], "job": state, "model": _model(desk)}
@@ -165,7 +165,9 @@ def _turn(details: TurnDetails) -> Reply:
         "answer": prose(turn.answer, numbers_in(turn.answer), turn.untraced),
         "untraced": turn.untraced,
         "warnings": [n.message for n in turn.warnings if not (turn.untraced and n.kind == "untraced")],
-        "cells": [{"code": code, "failed": c.failed} for c, code in zip(details.cells, turn.code, strict=True)],
+        "cells": [
+            {"code": code, "failed": c.failed} for c, code in zip(details.cells, turn.code, strict=True)
+        ],
         "results": [{"name": r.name, "title": "" if r.title == r.name else r.title} for r in turn.results],
         "charts": len(turn.charts),
         "files": [path.name for path in turn.files],

@@ -107,17 +107,17 @@ export class Thread {
 
   async #follow(turn) {
     const { signal } = this.#left;
-    for (let seen = "", failed = false; !signal.aborted; ) {
+    for (let seen = "", failed = ""; !signal.aborted; ) {
       try {
         await whenVisible(this.isBusy || !seen);
         const pulse = await this.api.get("pulse", { seen }, signal);
         if (failed) complain("");
         await this.#take(pulse, turn, !seen);
-        [seen, failed, turn] = [pulse.mark, false, null];
+        [seen, failed, turn] = [pulse.mark, "", null];
       } catch (error) {
         if (signal.aborted) return;
-        if (!failed) complain(error.message);
-        [seen, failed] = ["", true];
+        if (failed !== error.message) complain(error.message);
+        [seen, failed] = ["", error.message];
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
       }
     }

@@ -1,0 +1,139 @@
+"""What the server refuses, keeps and erases, whatever is at the other end."""
+
+import socket
+import uuid
+
+import httpx
+import pytest
+from gemini_server import call, text
+
+from threadframe._frontends.cli import run
+
+CSV = "이름,금액\n김하늘,1200\n박바다,900\n".encode()
+
+
+def upload(client, name, content=CSV):
+    batch = client.post("uploads").json()["batch"]
+    put = client.put("uploads", params={**client.params, "batch": batch, "name": name}, content=content)
+    return client.post("data/add", json={"batch": batch}) if put.is_success else put
+
+
+def get(client, route, **query):
+    return client.get(route, params={**client.params, **query})
+
+
+def ask(client, gemini, code, answer="Done.", question="And?"):
+    gemini.add(call(code=code), text(answer))
+    body = {"ticket": uuid.uuid4().hex, "question": question}
+    for _ in range(2):
+        client.post("ask", json=body).raise_for_status()
+    pulse = get(client, "pulse").json()
+    while not pulse["job"]["ended"]:
+        pulse = get(client, "pulse", seen=pulse["mark"]).json()
+    assert pulse["job"]["stage"] == "done", pulse
+    return get(client, "turns").json()["turns"][-1]
+
+
+def stored(home):
+    return sorted(path.name for path in home.glob("uploads/*/*/*/*"))
+
+
+def test_only_the_link_signs_in_and_only_the_page_itself_may_ask(serve):
+    served = serve()
+    stranger, client = httpx.Client(base_url=served.origin, trust_env=False), served.client()
+    token = served.link.partition("?")[2]
+    for path in ("/", "/app.js", "/api/threads", "/?token=x", "/?token=한", f"/api/threads?{token}"):
+        assert stranger.get(path).status_code == 401
+    assert stranger.get(served.link, headers={"Host": "shop.example"}).status_code == 403
+    page = httpx.get(served.link, trust_env=False)
+    assert "default-src 'none'" in page.headers["content-security-policy"]
+    assert "HttpOnly; SameSite=Strict" in page.headers["set-cookie"]
+    assert client.post("new").is_success
+    for headers in ({"Origin": "http://127.0.0.1:1"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
+        assert client.post("new", headers=headers).status_code == 403
+        assert client.get("threads", headers=headers).status_code == 403
+    del client.headers["Origin"]
+    assert client.post("new").status_code == 403
+    assert "TLS" not in served.errors
+
+
+def test_a_port_that_is_taken_is_named(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert run(["web", "--port", str(taken.getsockname()[1])]) == 1
+    assert "--port 0" in capsys.readouterr().err
+
+
+def test_an_upload_names_no_path_and_is_limited(serve, home, tmp_path, monkeypatch):
+    monkeypatch.setenv("THREADFRAME_MAX_FILE_MB", "1")
+    client = serve().client()
+    for name in ("../../a.csv", f"{tmp_path}/b.csv", "..\\..\\c.csv", "postgresql://db/d.csv"):
+        assert upload(client, name).is_success
+    for name in ("..", "threadframe.toml", "x.py", ".arriving", "", "a.csv\0"):
+        assert "not a kind of file" in upload(client, name).json()["error"]
+    assert "THREADFRAME_MAX_FILE_MB" in upload(client, "big.csv", b"a\n" * 600_000).json()["error"]
+    assert "Drop the files again" in client.post("data/add", json={"batch": "../.."}).json()["error"]
+    assert stored(home) == ["a.csv", "b.csv", "c.csv", "d.csv"]
+    assert len(list(tmp_path.rglob("*.csv"))) == 4
+    assert upload(client, "a.csv").is_success
+    client.post("data/remove", json={"place": 1, "name": "b.csv"})
+    assert stored(home) == ["a.csv", "c.csv", "d.csv"]
+
+
+@pytest.mark.usefixtures("both_stores")
+def test_an_upload_and_its_typed_copy_go_with_the_last_thread_that_uses_them(
+    serve, gemini, home, store, monkeypatch
+):
+    monkeypatch.setenv("THREADFRAME_STORE", store or "")
+    served = serve()
+    client = served.client()
+    upload(client, "매출.csv", CSV + "이구름,700\n".encode() * 1_200_000).raise_for_status()
+    assert list(home.glob("tables/*"))
+    ask(client, gemini, "len(매출)")
+    assert len(gemini.requests) == 2
+    copy = client.post("fork").json()["thread"]
+    client.post("erase").raise_for_status()
+    assert ask(served.client(copy), gemini, "매출.head(1)")["sources"] == ["매출.csv"]
+    assert run(["erase", copy, "--yes"]) == 0
+    assert not [*home.glob("uploads/*"), *home.glob("tables/*")]
+
+
+def test_erasing_a_user_takes_files_that_were_never_asked_about(serve, home):
+    upload(serve("--user", "민수").client(), "a.csv")
+    assert run(["erase", "--all", "--yes"]) == 0
+    assert stored(home) == ["a.csv"]
+    assert run(["erase", "--all", "--yes", "--user", "민수"]) == 0
+    assert stored(home) == []
+
+
+def test_private_values_reach_the_page_but_neither_the_model_nor_the_store(serve, gemini, home):
+    client = serve("--private", "이름").client()
+    upload(client, "고객.csv")
+    client.post("notes", json={"name": "단골", "text": "김하늘"}).raise_for_status()
+    turn = ask(client, gemini, "고객", question="김하늘 금액은?")
+    page = get(client, "table", turn=1, turn_id=turn["id"], name=turn["results"][0]["name"]).json()
+    assert (turn["question"], page["rows"][0]) == ("김하늘 금액은?", ["김하늘", "1,200"])
+    assert get(client, "notes").json()["notes"][0]["text"] == "김하늘"
+    assert not any("김하늘" in request.text for request in gemini.requests)
+    assert not any("김하늘".encode() in path.read_bytes() for path in home.iterdir() if path.is_file())
+
+
+def test_each_number_is_followed_to_its_own_origin(serve, gemini, stock_file):
+    client = serve(stock_file).client()
+    ask(
+        client, gemini, "print('spread', stock.qty.sum() / 4)\nstock[['name', 'qty']].assign(share=stock.qty / 101, twin=stock.qty)"
+    )
+    answer = "Of the 4 items over 2.5, 컵 has 8 in qty, and 이어폰 is **49.5%**입니다. The spread is 25.25."
+    turn = ask(client, gemini, "stock[['id']]", answer, "Which are over 2.5?")
+    found = [get(client, "origin", turn=2, turn_id=turn["id"], place=place).json() for place in range(5)]
+    assert [(each["kind"], each["turn"], each["label"]) for each in found] == [
+        ("rows", 2, ""),
+        ("question", 2, ""),
+        ("value", 1, "컵 · qty"),
+        ("value", 1, "이어폰 · share"),
+        ("output", 1, ""),
+    ]
+    assert found[3]["value"] == str(50 / 101)
+    assert "['strong', {}, '', ['number', {'place': 3, 'untraced': False}, '49.5%']" in str(turn["answer"])
+    client.post("undo", json={"turn": turn["id"]}).raise_for_status()
+    assert "changed in another window" in client.post("undo", json={"turn": turn["id"]}).json()["error"]
+    assert get(client, "origin", turn=2, turn_id=turn["id"], place=0).status_code == 400
