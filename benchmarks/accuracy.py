@@ -21,6 +21,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from prompt_variants import VARIANTS
 
 from threadframe._analyst.service import Service
 from threadframe._evaluation.dialogues import Dialogue, read_dialogues
@@ -127,7 +128,10 @@ def main() -> None:
     parser.add_argument("--some", default=":", help="a slice of each part's dialogues, such as 0:20:2")
     parser.add_argument("--only", choices=["baseline", "threadframe"])
     parser.add_argument("--verbose", action="store_true", help="print every turn's code")
+    parser.add_argument("--variant", choices=list(VARIANTS), help="another way of asking the model")
     args = parser.parse_args()
+    if args.variant:
+        VARIANTS[args.variant]()
     some = slice(*(int(end) if end else None for end in args.some.split(":")))
     with tempfile.TemporaryDirectory() as scratch:
         for kind in args.kinds:

@@ -140,7 +140,9 @@ def test_a_column_in_single_quotes_is_not_taken_for_text(talk):
     assert len(turn.df) == 2
 
 
-@pytest.mark.parametrize(("question", "start"), [("The score?", "I could not "), ("점수는?", "계산하지 못했")])
+@pytest.mark.parametrize(
+    ("question", "start"), [("The score?", "I could not "), ("점수는?", "계산하지 못했")]
+)
 def test_the_same_failure_twice_is_owned_up_to(talk, question, start):
     turn, _ = talk(question, *[sql("SELECT score FROM stock")] * 2)
     assert turn.answer.startswith(start)
@@ -181,7 +183,9 @@ def test_a_sentence_that_is_cut_off_or_twice_untraced_gives_way_to_a_caption(tal
     assert (turn.answer, turn.untraced, turn.warnings) == ("Result: total = 101", [], [])
 
 
-@pytest.mark.parametrize(("question", "answer"), [("All sales?", "Found 5 rows."), ("전부?", "5건을 찾았습니다.")])
+@pytest.mark.parametrize(
+    ("question", "answer"), [("All sales?", "Found 5 rows."), ("전부?", "5건을 찾았습니다.")]
+)
 def test_several_rows_get_a_caption_with_no_call(talk, question, answer):
     turn, _ = talk(question, sql("SELECT * FROM sales"))
     assert (turn.answer, turn.untraced) == (answer, [])

@@ -41,7 +41,7 @@ def beside(open_analyst):
     ],
 )
 def test_values_are_found_as_people_write_them(text, values, beside):
-    assert list(map(ast.literal_eval, re.findall(r"shops\.\w+ = ([^;)]+)", beside(text)))) == values
+    assert list(map(ast.literal_eval, re.findall(r"(?<!mean )shops\.\w+ = ([^;)]+)", beside(text)))) == values
 
 
 @pytest.mark.parametrize(
@@ -118,8 +118,8 @@ def test_a_period_fades_too(offered, code, stays):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("워치는 어디서 팔아?", "워치 may mean shops.name '스마트워치'"),
-        ("Where is the deli?", "deli may mean shops.name 'New York Deli'"),
+        ("워치는 어디서 팔아?", "워치 may mean shops.name = '스마트워치'"),
+        ("Where is the deli?", "deli may mean shops.name = 'New York Deli'"),
         ("3만 5천원 넘는 것", "3만 5천 = 35000"),
         ("1.2억 이상", "1.2억 = 120000000"),
     ],

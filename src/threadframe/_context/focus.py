@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
 from functools import lru_cache
+
+import pandas as pd
 
 from threadframe._checks.answer.quantities import read_quantities
 from threadframe._context.prompt import Situation
@@ -119,18 +121,30 @@ def _statements(code: str) -> list[tuple[str, set[str], set[str]]]:
     return found
 
 
-def hint_for(situation: Situation, *, with_periods: bool = True) -> str:
+def _plain_period(span: str) -> str:
+    return f"{PERIOD} = {span}"
+
+
+def hint_for(situation: Situation, period: Callable[[str], str] = _plain_period) -> str:
     turn, dataset, today = situation.turn, situation.dataset, situation.today
     latest = latest_day(situation.focus, turn.number, dataset, today)
-    return "; ".join(describe_question(turn.question, dataset.values, today, latest, with_periods))
+    return "; ".join(describe_question(turn.question, dataset.values, today, latest, period))
 
 
 def describe_question(
-    text: str, index: ValueIndex, today: date, latest: date | None = None, with_periods: bool = True
+    text: str,
+    index: ValueIndex,
+    today: date,
+    latest: date | None = None,
+    period: Callable[[str], str] = _plain_period,
 ) -> list[str]:
     """The question's own values, spelled as the data spells them."""
     stated = [f"{m.table}.{m.column} = {m.value!r}" for m in index.find_all(text)]
-    stated += [f"{PERIOD} = {period}" for period in periods_in(text, today, latest) if with_periods]
+    for span in periods_in(text, today, latest):
+        # As text, the month "2018-08" sorts before its own first day.
+        is_month = span == f"{span[:7]}-01 to {pd.Period(span[:7]).end_time.date()}"
+        months = [m for m in index.find(span[:7]) if m.value == span[:7]] if is_month else []
+        stated += filter(None, [*(f"{m.table}.{m.column} = {m.value!r}" for m in months), period(span)])
     stated += [
         f"{text[amount.start : amount.end]} = {amount.size.normalize():f}"
         for amount in read_quantities(text)
@@ -143,8 +157,8 @@ def describe_question(
     for word, (first, *others) in index.partly(text):
         values = [repr(m.value) for m in (first, *others) if m.places[0] == first.places[0]]
         listed = ", ".join(values[:_MOST_PARTLY]) + ", …" * (len(values) > _MOST_PARTLY)
-        stated.append(f"{word} may mean {first.table}.{first.column} {listed}")
-    return stated[:_MOST_STATED]
+        stated.append(f"{word} may mean {first.table}.{first.column} = {listed}")
+    return list(dict.fromkeys(stated))[:_MOST_STATED]
 
 
 def latest_day(focus: Sequence[Focus], turn: int, dataset: Dataset, today: date) -> date:

@@ -16,13 +16,14 @@ from threadframe._data import sql_guide
 from threadframe._data.facts import ColumnFacts, column_facts, folded, placed_facts
 from threadframe._data.joins import Join, declared_joins, find_joins
 from threadframe._data.tables import Table, shown_to_the_model
-from threadframe._language.words import name_terms
+from threadframe._language.words import fold, name_terms
 from threadframe._readers.names import clipped, listed
 from threadframe._studies import Studies, studied
 from threadframe._text import counted
 
 Count = Callable[[str], int]
 MAX_LABEL_CHARS = 120
+FEW_COLUMNS = 5
 FEW_JOINS = 8
 MIN_COLUMNS_SHOWN = 3
 MAX_CHARS_A_TOKEN = 12
@@ -86,6 +87,25 @@ class TableGuide:
         ends = [span[-10:] for span in spans if re.search(r" to \d{4}-\d\d-\d\d$", span)]
         live = any(table.server for table in self._tables.values())
         return date.fromisoformat(max(ends)) if ends and not live else None
+
+    @cached_property
+    def quoted_names(self) -> list[str]:
+        """Every table and column, in its engine's quotes."""
+        named = ((name, t) for t in self._tables.values() for name in (t.name, *t.schema))
+        return list(dict.fromkeys(sql_guide.quoted(name, table) for name, table in named))
+
+    def named_columns(self, question: str) -> list[str]:
+        """Those that the question spells out, with or without their unit, as SQL writes them."""
+        asked = fold(question[:MAX_QUESTION_CHARS])
+        found: dict[str, tuple[int, int]] = {}
+        for facts in (facts for columns in self._facts.values() for facts in columns):
+            parts = re.findall(r"[^\W_]+", fold(re.sub(r"(?<=.)\(.*", "", facts.label)))
+            spelt = r"(?<![a-z0-9])" + r"[\W_]*".join(parts) + r"s?(?![a-z0-9])"
+            if sum(map(len, parts)) > 1 and parts[0] in asked and (at := re.search(spelt, asked)):
+                found[_written(facts, brief=True)] = at.span()
+        spans = set(found.values())
+        whole = {a for a in spans if not any(b != a and b[0] <= a[0] and a[1] <= b[1] for b in spans)}
+        return sorted((name for name in found if found[name] in whole), key=found.__getitem__)[:FEW_COLUMNS]
 
     def columns_of(self, name: str) -> DataFrame:
         """For a model that looks up what the overview had no room for."""

@@ -22,7 +22,7 @@ _DIALECTS = {
     "spark": "quote names with backticks",
     "duckdb": "it can also join the loaded tables",
 }
-_PLAIN = re.compile(r"[a-z_가-힣][a-z0-9_가-힣]*")
+_PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
 
 
 def preface(tables: Iterable[Table]) -> str:
@@ -38,9 +38,12 @@ def engines(tables: Collection[Table]) -> dict[str, str]:
 
 
 def sql_name(label: str, table: Table | None = None) -> str:
+    return label if _PLAIN.fullmatch(label) and label not in _reserved() else quoted(label, table)
+
+
+def quoted(label: str, table: Table | None) -> str:
     mark = "`" if table and table.server and table.server.dialect in ("mysql", "spark") else '"'
-    is_plain = _PLAIN.fullmatch(label) and label not in _reserved()
-    return label if is_plain else f"{mark}{label.replace(mark, mark * 2)}{mark}"
+    return f"{mark}{label.replace(mark, mark * 2)}{mark}"
 
 
 def size_of(table: Table) -> str:

@@ -100,7 +100,7 @@ def _next_reply(state: State, context: Context) -> tuple[Reply, State]:
             raise
         return turn.draft, {}
     reply, used = prompt.read(reply), calls[-1].usage
-    if prompt.caption() and (not reply.text.strip() or any(n.kind == "answer_cut" for n in notices)):
+    if prompt.caption() and any(notice.kind == "answer_cut" for notice in notices):
         reply, notices = Reply(prompt.caption()), []
     if reply.calls and len(calls) >= _calls_left(state, context):
         reply = _ending(turn, "calls", context)

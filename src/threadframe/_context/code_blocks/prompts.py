@@ -6,9 +6,11 @@ prompt opens with fixed worked examples, which llama.cpp reads once and then reu
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
@@ -27,19 +29,25 @@ from threadframe._text import lines
 from threadframe._turns import Exchange, Outcome, Reply, ToolCall
 
 RULES = (
-    "You answer each question about the user's tables with one SQL query. Write names as they are listed, "
-    "with their double quotes. A question that goes on from the last keeps its conditions, and one on a new "
-    "subject drops them. For a chart, write Python. Write text only for small talk."
+    "You answer each question about the user's tables with one SQL query. First restate the whole question "
+    "in English, as a comment. A question that goes on from the last keeps its conditions, and one on a new "
+    "subject drops them. Write names as they are listed. For a chart, write Python. Write text only for "
+    "small talk."
 )
+# A name in quotes must be a real one, unless it is being made up or sorted by.
 _GRAMMAR = r"""
-root ::= "```sql\n" ("SELECT" | "WITH") code | "```python\n" code | "```text\n" [^`0-9]+ "```"
-code ::= [^`]+ "```"
-"""
+root ::= ("```sql\n" plan ("SELECT" | "WITH") query | "```python\n" [^`]+ | "```text\n" [^`0-9]+) "```"
+plan ::= "-- " [^\n`]+ "\n"
+query ::= ([^`'"] | "'" [^'`]* "'" | name | ("AS " | "BY ") any)+
+any ::= ["] [^"`]+ ["] | "`" [^`\n]+ "`"
+name ::= """
+_MOST_NAMES = 400
 _BLOCK = re.compile(r"```(\w+)\n(.*?)\s*(?:```)?\s*", re.DOTALL)
 _QUERY_CELL = re.compile(r'sql\("""\n(.*)\n"""\)', re.DOTALL)
+_PLAN = re.compile(r"(?m)^-- .*")
 _LITERAL = re.compile(r"'%?((?:[^'%]|'')+)%?'")
 _MOST_CELLS = 3
-_CODE_TOKENS = 220
+_CODE_TOKENS = 260
 _FAULT_CHARS = 320
 _PASSAGE_TOKENS = 70
 """A model in this process takes seconds to read each hundred."""
@@ -62,10 +70,13 @@ class CodeBlocks(Way):
                 "notes": situation.standing_notes,
             },
             versions=dataset.versions,
-            hint=hint_for(situation, with_periods=dated),
+            hint="; ".join(
+                filter(None, [hint_for(situation, _bounds if dated else lambda _: ""), _columns(situation)])
+            ),
             lists_every_column=whole,
             table_facts=situation.tables(brief=True, ranges=False)[0],
             is_brief=True,
+            names=dataset.guide.quoted_names,
             speaks=False,
             worked=len(examples.TURNS) if situation.meter.budget_tokens >= _BUDGET_FOR_EXAMPLES else 1,
         )
@@ -75,6 +86,7 @@ class CodeBlocks(Way):
 class _CodePrompt(Prompt):
     worked: int
     """How many examples there is room for."""
+    names: Sequence[str]
     retried: Exchange | None = None
 
     def at(self, turn: Exchange) -> Prompt:
@@ -111,13 +123,14 @@ class _CodePrompt(Prompt):
         return [_asking(turn), _as_written(call.args["code"]), HumanMessage(f"Result: {shown}")]
 
     def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
-        messages: Messages = [HumanMessage(joined(self.facts | {"question": _asking(turn).text}))]
-        for call, outcome in turn.done():
-            messages += [_as_written(call.args["code"]), HumanMessage(f"{_fault(outcome)}\nCorrect it.")]
-        return messages
+        # Shown its failed code, the model copies it.
+        faults = [f"(Avoid this error: {_fault(outcome)})" for _, outcome in turn.done()]
+        return [HumanMessage(joined(self.facts | {"question": lines(_asking(turn).text, *faults)}))]
 
     def options(self) -> dict[str, Any]:
-        return {"max_tokens": _CODE_TOKENS, "grammar": _GRAMMAR, "fixed": 1 + 2 * self.worked}
+        real = " | ".join(json.dumps(name, ensure_ascii=False) for name in self.names)
+        grammar = _GRAMMAR + (real if len(self.names) <= _MOST_NAMES else "any")
+        return {"max_tokens": _CODE_TOKENS, "grammar": grammar, "fixed": 1 + 2 * self.worked}
 
     def read(self, reply: Reply) -> Reply:
         block = _BLOCK.fullmatch(reply.text.strip())
@@ -130,11 +143,22 @@ class _CodePrompt(Prompt):
         return replace(reply, text="", calls=(ToolCall(new_call_id(), "run_pandas", {"code": code}),))
 
 
+def _bounds(span: str) -> str:
+    """With its last day as the end, a model would lose that day's later hours."""
+    return f"period >= '{span[:10]}' and < '{date.fromisoformat(span[-10:]) + timedelta(1)}'"
+
+
+def _columns(situation: Situation) -> str:
+    named = situation.dataset.guide.named_columns(situation.turn.question)
+    return f"column {', '.join(named)}" if named else ""
+
+
 def _is_no_correction(turn: Exchange, code: str) -> bool:
     """The same again; or, after a value was not found, a search for something else."""
-    if any(cell.code == code for cell in turn.cells):
+    *tried, code = (_PLAN.sub("", each) for each in (*(cell.code for cell in turn.cells), code))
+    if code in tried:
         return True
-    before, after = ({*_LITERAL.findall(each)} for each in (turn.cells[-1].code, code))
+    before, after = ({*_LITERAL.findall(each)} for each in (tried[-1], code))
     swapped = any(not any(is_akin(old, new) for new in after) for old in before - after)
     return swapped and not turn.cells[-1].failed
 
@@ -163,4 +187,5 @@ def _last_outcome(turn: Exchange) -> Outcome:
 def _fault(outcome: Outcome) -> str:
     """Without the lines that quote the code."""
     text = lines(outcome.output if outcome.failed else "", outcome.cell.advice if outcome.cell else "")
-    return lines(*(line for line in text.splitlines() if not line.startswith("Line ")))[:_FAULT_CHARS]
+    kept = (line for line in text.splitlines() if not line.casefold().startswith("line "))
+    return " ".join(" ".join(kept).split())[:_FAULT_CHARS]

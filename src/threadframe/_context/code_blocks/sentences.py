@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
+from threadframe._context.code_blocks.examples import SENTENCES
 from threadframe._context.messages import Messages
 from threadframe._context.prompt import Prompt
-from threadframe._language.words import is_korean
+from threadframe._language.words import STOP_WORDS, fold, is_korean, without_particles
 from threadframe._text import counted
-from threadframe._turns import Exchange, Outcome, Versions
+from threadframe._turns import Exchange, Outcome, Reply, Versions
 
 _RULES = "You state the result as the answer to the question, in one short sentence. You add nothing to it."
 _CAPTIONS = {
@@ -44,18 +47,27 @@ class SentencePrompt(Prompt):
         return caption(self.turn)
 
     def opening(self) -> Messages:
-        return [SystemMessage(_RULES)]
+        worked = ((_asking(*asked), AIMessage(reply)) for *asked, reply in SENTENCES)
+        return [SystemMessage(_RULES), *chain.from_iterable(worked)]
 
     def past(self, turn: Exchange) -> Messages:
         return []
 
     def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
         language = "Korean" if is_korean(turn.question) else "English"
-        asked = HumanMessage(
-            f"Question: {turn.question}\nResult: {_values(_shown(turn))}\nAnswer in {language}."
-        )
+        asked = _asking(turn.question, _values(_shown(turn)), language)
         again = HumanMessage("Use only numbers from the result. Answer again.")
         return [asked, AIMessage(turn.draft.text), again] if turn.draft else [asked]
+
+    def read(self, reply: Reply) -> Reply:
+        """It must give a value of the result, and add no word but its last, which in Korean is the verb."""
+        values = _values(_shown(self.turn))
+        gives = _words(reply.text) & _words(" ".join(re.findall(r" = (.*?)(?:, |$)", values)))
+        body = reply.text.strip().rpartition(" ")[0]
+        new = _words(body) - _words(f"{self.turn.question} {values}")
+        return (
+            reply if gives and body and not new and "=" not in body else replace(reply, text=self.caption())
+        )
 
     def options(self) -> dict[str, Any]:
         return {"max_tokens": _SENTENCE_TOKENS, "stop": ["\n"], "grammar": r"root ::= [^\n`| ] [^\n`|]*"}
@@ -72,6 +84,18 @@ def glimpse(outcome: Outcome) -> str:
     cell = outcome.cell
     size = counted(cell.rows if cell else 0, "row")
     return f"{size}: {_values(outcome)}" if cell and 0 < cell.rows == len(cell.first_rows) else size
+
+
+def _words(text: str) -> set[str]:
+    """Numbers without their units, and other words by how they begin."""
+    found = re.findall(r"(\d[\d,.]*\d|\d)[가-힣]*|([^\W\d_]+)", fold(text))
+    numbers = {number.replace(",", "").lstrip("0") or "0" for number, _ in found if number}
+    words = (word for _, word in found if word and word not in STOP_WORDS)
+    return numbers | {without_particles(word)[-1][:2] if is_korean(word) else word[:4] for word in words}
+
+
+def _asking(question: str, values: str, language: str) -> HumanMessage:
+    return HumanMessage(f"Question: {question}\nResult: {values}\nAnswer in {language}.")
 
 
 def _shown(turn: Exchange) -> Outcome:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from threadframe._display.tables import heading
+from threadframe._display.numbers import Style, separated
+from threadframe._display.tables import flat, heading, rows_of, styles, text_of
 from threadframe._records import CUT
 from threadframe._sandbox.cells import RESULT_ALLOWANCE_BYTES, Variable
 from threadframe._sandbox.codec.decoding import Decoder
@@ -63,21 +64,17 @@ def result_tables(variable: Variable) -> list[tuple[str, pd.DataFrame]]:
 
 
 def labelled_rows(frame: pd.DataFrame) -> tuple[str, ...]:
-    def written(value: Any) -> str:
-        if isinstance(value, float | np.floating) and np.isfinite(value):
-            return (
-                f"{value:.0f}"
-                if value % 1 == 0
-                else f"{value:.2f}"
-                if abs(float(value)) >= 1
-                else f"{value:.3g}"
-            )
-        return str(value).removesuffix(" 00:00:00")
+    """Rounded, and with separators where a person would write them."""
+    table = flat(frame)
+    looks = styles(table, table.shape[1] - frame.shape[1])
 
-    if any(frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    rows = (zip(frame.columns, row, strict=True) for row in frame.itertuples(index=False))
-    return tuple(", ".join(f"{label} = {written(value)}" for label, value in row) for row in rows)
+    def written(value: Any, look: Style) -> str:
+        if isinstance(value, float) and np.isfinite(value):
+            value = round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
+        return "none" if value is None else separated(text_of(value)) if look.separators else text_of(value)
+
+    rows = (zip(table.columns, row, looks, strict=True) for row in rows_of(table))
+    return tuple(", ".join(f"{label} = {written(*rest)}" for label, *rest in row) for row in rows)
 
 
 def shown_part(variable: Variable) -> bytes:

@@ -1,0 +1,71 @@
+"""Other ways to ask a small model, for `accuracy.py --variant`. Each changes code-block mode in place."""
+
+import json
+import re
+from dataclasses import replace
+
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+
+from threadframe._context.code_blocks import examples, prompts
+from threadframe._context.prompt import joined
+
+POETRY = "books[books['genre'] == 'Poetry']"
+LONG = "books[(books['genre'] == 'Poetry') & (books['pages'] > 90)]"
+MARCH = "df = 대출[(대출['대출일'] >= '2020-03-01') & (대출['대출일'] < '2020-04-01')]\n"
+IN_PANDAS = [
+    f"{POETRY}[['Title']]",
+    f"{LONG}[['Title', 'pages']]",
+    f"{LONG}.nsmallest(1, 'pages')[['Title', 'pages']]",
+    f"{MARCH}(df['연체료(원)'] >= 20000).sum()",
+    f"{MARCH}100 * (df['연체료(원)'] >= 20000).mean()",
+    "대출.merge(books, left_on='book', right_on='id').groupby('Title')['연체료(원)'].sum().nlargest(2)",
+]
+TOOL = {
+    "name": "run_sql",
+    "description": "Runs one SQL query over the user's tables.",
+    "parameters": {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]},
+}
+OPENING = '<tool_call>\n{"name": "run_sql", "arguments": {"query": "'
+A_CALL = rf'root ::= {json.dumps(OPENING)} ([^"\\] | "\\" .)+ "\"}}}}"'
+TOOL_RULES = (
+    "Answer each question about the user's tables by calling the function in <tools>. Give the call as JSON, "
+    f"with its name and arguments, inside <tool_call></tool_call>.\n<tools>\n{json.dumps(TOOL)}\n</tools>"
+)
+
+
+def no_plan() -> None:
+    examples.TURNS = [(asked, kind, re.sub(r"^-- .*\n", "", text)) for asked, kind, text in examples.TURNS]
+    prompts.RULES = re.sub(r"First restate.*?\. ", "", prompts.RULES)
+    prompts._GRAMMAR = prompts._GRAMMAR.replace(" plan (", " (")
+
+
+def in_pandas() -> None:
+    queries = zip(examples.TURNS, IN_PANDAS, strict=False)
+    plans = [(asked, text.partition("\n")[0].replace("--", "#"), code) for (asked, _, text), code in queries]
+    examples.TURNS = [(asked, "python", f"{plan}\n{code}") for asked, plan, code in plans]
+    prompts.RULES = prompts.RULES.replace("one SQL query", "pandas code").partition(" For a chart")[0]
+    root = r'root ::= "```python\\n# " [^`]+ "```"'
+    prompts._GRAMMAR = re.sub(r"root ::= .*", root, prompts._GRAMMAR)
+
+
+def tool_calls() -> None:
+    """The format that SmolLM3 and Qwen were trained to call tools in, with no examples. A call is required."""
+    mode, read = prompts._CodePrompt, prompts._CodePrompt.read
+
+    def as_a_call(_: str, query: str) -> AIMessage:
+        call = json.dumps({"name": "run_sql", "arguments": {"query": query}}, ensure_ascii=False)
+        return AIMessage(f"<tool_call>\n{call}\n</tool_call>")
+
+    def read_a_call(self, reply):
+        try:
+            call = json.JSONDecoder().raw_decode(reply.text, reply.text.index("{"))[0]
+            return read(self, replace(reply, text=f"```sql\n{call['arguments']['query']}\n```"))
+        except (ValueError, KeyError, TypeError):
+            return read(self, reply)
+
+    prompts._block, mode.read = as_a_call, read_a_call
+    mode.options = lambda _: {"max_tokens": prompts._CODE_TOKENS, "grammar": A_CALL}
+    mode.opening = lambda self: [SystemMessage(TOOL_RULES), HumanMessage(joined(self.system | {"rules": ""}))]
+
+
+VARIANTS = {"no-plan": no_plan, "pandas": in_pandas, "tool-calls": tool_calls}
