@@ -9,13 +9,16 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from threadframe._context.code_blocks import examples, prompts
 from threadframe._context.prompt import joined
 
-POETRY = "books[books['genre'] == 'Poetry']"
 LONG = "books[(books['genre'] == 'Poetry') & (books['pages'] > 90)]"
-MARCH = "df = 대출[(대출['대출일'] >= '2020-03-01') & (대출['대출일'] < '2020-04-01')]\n"
+MARCH = (
+    "df = 대출[(대출['분관'] == '한빛') & (대출['대출일'] >= '2020-03-01') "
+    "& (대출['대출일'] < '2020-04-01')]\n"
+)
 IN_PANDAS = [
-    f"{POETRY}[['Title']]",
+    "books[['Title']]",
     f"{LONG}[['Title', 'pages']]",
     f"{LONG}.nsmallest(1, 'pages')[['Title', 'pages']]",
+    "books.loc[books['Title'] == 'Odes', 'id'].isin(대출['book']).any()",
     f"{MARCH}(df['연체료(원)'] >= 20000).sum()",
     f"{MARCH}100 * (df['연체료(원)'] >= 20000).mean()",
     "대출.merge(books, left_on='book', right_on='id').groupby('Title')['연체료(원)'].sum().nlargest(2)",
@@ -49,7 +52,7 @@ def in_pandas() -> None:
 
 
 def tool_calls() -> None:
-    """The format that SmolLM3 and Qwen were trained to call tools in, with no examples. A call is required."""
+    """The format that SmolLM3 and Qwen were trained to call tools in, with no examples. It must call."""
     mode, read = prompts._CodePrompt, prompts._CodePrompt.read
 
     def as_a_call(_: str, query: str) -> AIMessage:

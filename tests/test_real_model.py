@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+MODEL = "local:HuggingFaceTB/SmolLM3-3B"
 
 
 @pytest.mark.real_model

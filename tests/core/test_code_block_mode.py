@@ -21,7 +21,7 @@ class ScriptedLocal(LocalChat):
         return self
 
     def complete(self, turns, prefill, options, cancel, fixed, on_token):
-        self.sent.append(SimpleNamespace(turns=turns, last=turns[-1][1], fixed=fixed))
+        self.sent.append(SimpleNamespace(turns=turns, last=turns[-1][1], fixed=fixed, options=options))
         text = self.replies.pop(0)
         for token in text:
             on_token(token)
@@ -93,7 +93,7 @@ def test_a_query_stays_text_in_its_cell(talk, query):
 
 def test_a_follow_up_sees_the_last_query_and_its_result_and_is_forced_to_no_subject(talk):
     first = sql("SELECT name, qty FROM stock WHERE id = 'A3'")
-    talk("A3은 몇 개야?", first, "8개입니다.")
+    talk("A3은 몇 개야?", first, "컵은 8개입니다.")
     turn, [request, _] = talk("전체 합계는?", TOTAL, "101개입니다.")
     assert request.turns[-2] == ("assistant", first)
     assert request.last == "Result: 1 row: name = 컵, qty = 8\n전체 합계는?"
@@ -105,6 +105,12 @@ def test_tables_come_with_types_ranges_and_values_and_names_as_sql_writes_them(t
     assert '"sold on" datetime (2026-01-05 to 2026-02-09)' in request.last
     assert "units int (2 to 13)" in request.last
     assert "'Daegu'" in request.last
+
+
+def test_todays_date_is_told_only_beside_recent_dates(talk, open_talk):
+    old = open_talk({"days": pd.DataFrame({"day": pd.to_datetime(["2019-01-05", "2019-03-01"])})})
+    for ask, is_told in ((talk, True), (old, False)):
+        assert ("Today is 2026-02-10" in ask("Hi", "```text\nHello.\n```")[1][0].last) == is_told
 
 
 def test_what_is_kept_on_disk_holds_nothing_of_the_users(talk):
@@ -125,11 +131,11 @@ def test_a_cell_may_have_several_lines_and_draw(talk):
     assert (turn.answer, len(turn.charts), len(turn.df)) == ("차트를 그렸습니다.", 1, 4)
 
 
-def test_a_retry_is_shown_its_query_and_the_fault(talk):
+def test_a_retry_is_shown_the_fault_and_not_the_query(talk):
     wrong = sql("SELECT avg(ratings) FROM stock")
     turn, [_, retry, _] = talk("Mean score?", wrong, sql("SELECT avg(rating) FROM stock"), "It is 4.05.")
-    assert retry.turns[-2] == ("assistant", wrong)
-    assert "ratings" in retry.last and "rating" in retry.last.replace("ratings", "")
+    fault = retry.last.partition("Avoid this error")[2]
+    assert "ratings" in fault and "rating" in fault.replace("ratings", "") and "avg(" not in fault
     assert turn.df.iloc[0, 0] == pytest.approx(4.05)
 
 
@@ -177,10 +183,52 @@ def test_the_sum_of_no_rows_is_not_worded(talk):
     assert turn.answer == "해당하는 데이터가 없습니다."
 
 
-@pytest.mark.parametrize("sentences", [["The total of all the…"], ["It is 250.", "It is 260."], [" "]])
-def test_a_sentence_that_is_cut_off_or_twice_untraced_gives_way_to_a_caption(talk, sentences):
-    turn, _ = talk("What is the total qty?", TOTAL, *sentences)
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "The total qty is 101…",
+        "It is 250.",
+        "101",
+        "The total is not 101.",
+        "Open orders total 101.",
+        "Many.",
+    ],
+)
+def test_a_sentence_that_is_cut_off_or_adds_to_the_result_gives_way_to_a_caption(talk, sentence):
+    turn, _ = talk("What is the total qty?", TOTAL, sentence)
     assert (turn.answer, turn.untraced, turn.warnings) == ("Result: total = 101", [], [])
+
+
+@pytest.mark.parametrize(
+    ("sentence", "is_kept"),
+    [
+        ("재고 합계는 101개입니다.", True),
+        ("재고는 101개의 별이 있습니다.", False),
+        ("2023년 1월 재고는 101개입니다.", False),
+        ("네, 재고는 101개입니다.", False),
+    ],
+)
+def test_a_korean_sentence_keeps_to_the_words_that_it_was_given(talk, sentence, is_kept):
+    turn, _ = talk("재고 합계가 얼마야?", TOTAL, sentence)
+    assert turn.answer == (sentence if is_kept else "결과: total = 101")
+
+
+def test_a_number_that_the_query_only_typed_is_marked_even_in_a_caption(talk):
+    turn, _ = talk("What is the total?", sql("SELECT 4321 AS total"), "The total is 4,321.")
+    assert (turn.answer, turn.untraced) == ("Result: total = 4,321", ["4,321"])
+
+
+@pytest.mark.parametrize(
+    ("question", "hint"),
+    [
+        ("Units sold on Monday?", 'column units, "sold on"'),
+        ("지난달 qty는?", "period >= '2026-01-01' and < '2026-02-01'; column qty"),
+    ],
+)
+def test_named_columns_and_a_periods_bounds_stand_beside_the_question(talk, question, hint):
+    _, [request] = talk(question, sql("SELECT * FROM sales"))
+    assert request.last.endswith(f"{hint})")
+    assert request.options["grammar"].endswith(r'"\"sold on\"" | "\"units\"" | "\"city\""')
 
 
 @pytest.mark.parametrize(
@@ -210,6 +258,6 @@ def test_it_follows_up_on_every_engine(open_talk, source):  # noqa: F811
     first = sql("SELECT order_id FROM orders WHERE customer_id = 'C002'")
     assert len(talk("C002의 주문은?", first)[0].df) == 2
     total = sql("SELECT sum(amount) AS total FROM orders WHERE customer_id = 'C002'")
-    turn, [request, _] = talk("그 합계는?", total, "35,205원입니다.")
+    turn, [request, _] = talk("그 합계는?", total, "합계는 35,205원입니다.")
     assert request.turns[-2] == ("assistant", first)
     assert (turn.df.iloc[0, 0], turn.untraced) == (35205, [])

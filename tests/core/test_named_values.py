@@ -133,6 +133,13 @@ def test_ordinary_words_are_neither(text, beside):
     assert beside(text) == ""
 
 
+def test_a_month_that_the_data_holds_as_text_is_spelt_as_it_is_there(open_analyst):
+    model = scripted("Done.")
+    months = pd.DataFrame({"월": ["2018-07", "2018-08"], "기온": [27.8, 28.8]})
+    open_analyst(model, {"날씨": months}).ask("2018년 8월 기온은?", "t")
+    assert "날씨.월 = '2018-08'" in model.requests[0][-1].text
+
+
 def test_a_month_takes_the_year_of_old_data_or_of_the_year_just_spoken_of(open_analyst):
     days = pd.DataFrame({"day": pd.to_datetime(["2018-03-01", "2019-06-01", "2020-08-01"])})
     model = scripted("Done.", "Done.", "Done.")

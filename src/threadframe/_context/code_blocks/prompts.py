@@ -1,7 +1,6 @@
 """Code-block mode, for a model that cannot call tools.
 
-The model writes one fenced block: SQL, or Python for a chart. That becomes a real `run_pandas` call. The
-prompt opens with fixed worked examples, which llama.cpp reads once and then reuses.
+It writes one fenced block: SQL, or Python for a chart. That becomes a real `run_pandas` call.
 """
 
 from __future__ import annotations
@@ -18,7 +17,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from threadframe._context.code_blocks import examples
 from threadframe._context.code_blocks.sentences import SentencePrompt, caption, glimpse
 from threadframe._context.excerpts import excerpt
-from threadframe._context.focus import hint_for
+from threadframe._context.focus import hint_for, latest_day
 from threadframe._context.messages import Messages
 from threadframe._context.prompt import Facts, Prompt, Situation, Way, joined
 from threadframe._context.turns import is_stale_turn
@@ -28,12 +27,11 @@ from threadframe._sandbox.nearness import is_akin
 from threadframe._text import lines
 from threadframe._turns import Exchange, Outcome, Reply, ToolCall
 
-RULES = (
-    "You answer each question about the user's tables with one SQL query. First restate the whole question "
-    "in English, as a comment. A question that goes on from the last keeps its conditions, and one on a new "
-    "subject drops them. Write names as they are listed. For a chart, write Python. Write text only for "
-    "small talk."
-)
+RULES = """\
+You answer each question about the user's tables with one SQL query. First restate the whole question in \
+English, as a comment. A question that goes on from the last keeps its conditions, and one on a new subject \
+drops them. Words that describe a whole table need no filter. For a chart, write Python. Write text only for \
+small talk."""
 # A name in quotes must be a real one, unless it is being made up or sorted by.
 _GRAMMAR = r"""
 root ::= ("```sql\n" plan ("SELECT" | "WITH") query | "```python\n" [^`]+ | "```text\n" [^`0-9]+) "```"
@@ -59,20 +57,21 @@ class CodeBlocks(Way):
         dataset = situation.dataset
         tables, whole = situation.tables(brief=True)
         engines = ", ".join(dict.fromkeys(table.engine or "DuckDB" for table in dataset.shown.values()))
-        # A small model would put a period into a table that has no dates.
+        # A small model would put a period into a table that has no dates, and today's date into old data.
         dated = any(table.dates or table.place for table in dataset.shown.values())
+        is_current = dated and latest_day((), 0, dataset, situation.today) == situation.today
+        named = ", ".join(dataset.guide.named_columns(situation.turn.question))
+        hints = hint_for(situation, _bounds if dated else lambda _: ""), named and f"column {named}"
         return _CodePrompt(
             system={
                 "rules": RULES,
-                "date": f"Now the user's own data, in {engines}. Today is {situation.today}.",
+                "date": f"Now the user's own data, in {engines}." + f" Today is {situation.today}." * is_current,
                 "instructions": situation.instructions,
                 "tables": tables,
                 "notes": situation.standing_notes,
             },
             versions=dataset.versions,
-            hint="; ".join(
-                filter(None, [hint_for(situation, _bounds if dated else lambda _: ""), _columns(situation)])
-            ),
+            hint="; ".join(filter(None, hints)),
             lists_every_column=whole,
             table_facts=situation.tables(brief=True, ranges=False)[0],
             is_brief=True,
@@ -92,7 +91,7 @@ class _CodePrompt(Prompt):
     def at(self, turn: Exchange) -> Prompt:
         if not turn.cells:
             return self
-        last = _last_outcome(turn)
+        *_, (_, last) = turn.done()
         if len(turn.cells) < _MOST_CELLS and (last.failed or (last.cell and last.cell.missed)):
             return replace(self, retried=turn)
         return SentencePrompt.of(turn, self.versions)
@@ -137,20 +136,17 @@ class _CodePrompt(Prompt):
         kind, text = block.groups() if block else ("text", reply.text)
         if kind == "text":
             return replace(reply, text=caption(self.retried) if self.retried else text)
-        code = _as_a_cell(text.strip().removesuffix(";")) if kind == "sql" else text
-        if self.retried and _is_no_correction(self.retried, code):
+        if kind == "sql":
+            query = text.strip().removesuffix(";")
+            text = f"sql({query!r})" if '"""' in query or "\\" in query else f'sql("""\n{query}\n""")'
+        if self.retried and _is_no_correction(self.retried, text):
             return replace(reply, text=caption(self.retried))
-        return replace(reply, text="", calls=(ToolCall(new_call_id(), "run_pandas", {"code": code}),))
+        return replace(reply, text="", calls=(ToolCall(new_call_id(), "run_pandas", {"code": text}),))
 
 
 def _bounds(span: str) -> str:
     """With its last day as the end, a model would lose that day's later hours."""
     return f"period >= '{span[:10]}' and < '{date.fromisoformat(span[-10:]) + timedelta(1)}'"
-
-
-def _columns(situation: Situation) -> str:
-    named = situation.dataset.guide.named_columns(situation.turn.question)
-    return f"column {', '.join(named)}" if named else ""
 
 
 def _is_no_correction(turn: Exchange, code: str) -> bool:
@@ -161,10 +157,6 @@ def _is_no_correction(turn: Exchange, code: str) -> bool:
     before, after = ({*_LITERAL.findall(each)} for each in (tried[-1], code))
     swapped = any(not any(is_akin(old, new) for new in after) for old in before - after)
     return swapped and not turn.cells[-1].failed
-
-
-def _as_a_cell(query: str) -> str:
-    return f"sql({query!r})" if '"""' in query or "\\" in query else f'sql("""\n{query}\n""")'
 
 
 def _as_written(code: str) -> AIMessage:
@@ -178,10 +170,6 @@ def _block(kind: str, text: str) -> AIMessage:
 
 def _asking(turn: Exchange) -> HumanMessage:
     return HumanMessage(f"{turn.question}\n({turn.hint})" if turn.hint else turn.question)
-
-
-def _last_outcome(turn: Exchange) -> Outcome:
-    return list(turn.done())[-1][1]
 
 
 def _fault(outcome: Outcome) -> str:

@@ -20,17 +20,13 @@ from threadframe._turns import Exchange, Outcome, Reply, Versions
 
 _RULES = "You state the result as the answer to the question, in one short sentence. You add nothing to it."
 _CAPTIONS = {
-    "failed": (
-        "I could not work that out. Try other words.",
-        "계산하지 못했습니다. 다른 말로 물어봐 주세요.",
-    ),
+    "failed": ("I could not work that out. Try other words.", "계산하지 못했습니다. 다르게 물어봐 주세요."),
     "empty": ("Nothing matches.", "해당하는 데이터가 없습니다."),
     "chart": ("Here is the chart.", "차트를 그렸습니다."),
     "long": ("Found {rows} rows.", "{rows}건을 찾았습니다."),
     "short": ("Result: {values}", "결과: {values}"),
 }
-_WORDED_ROWS = 1
-"""Of more, it mixes up which value is whose."""
+_FILLERS = STOP_WORDS - {"no", "not"}
 _LINE_CHARS = 160
 _SENTENCE_TOKENS = 70
 
@@ -41,7 +37,8 @@ class SentencePrompt(Prompt):
 
     @classmethod
     def of(cls, turn: Exchange, versions: Versions) -> SentencePrompt:
-        return cls(system={"rules": _RULES}, versions=versions, turn=turn, needs_model=_kind(turn) == "short")
+        worded = _kind(turn) == "short" and not turn.draft
+        return cls(system={"rules": _RULES}, versions=versions, turn=turn, needs_model=worded)
 
     def caption(self) -> str:
         return caption(self.turn)
@@ -54,10 +51,7 @@ class SentencePrompt(Prompt):
         return []
 
     def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
-        language = "Korean" if is_korean(turn.question) else "English"
-        asked = _asking(turn.question, _values(_shown(turn)), language)
-        again = HumanMessage("Use only numbers from the result. Answer again.")
-        return [asked, AIMessage(turn.draft.text), again] if turn.draft else [asked]
+        return [_asking(turn.question, _values(_shown(turn)))]
 
     def read(self, reply: Reply) -> Reply:
         """It must give a value of the result, and add no word but its last, which in Korean is the verb."""
@@ -65,9 +59,7 @@ class SentencePrompt(Prompt):
         gives = _words(reply.text) & _words(" ".join(re.findall(r" = (.*?)(?:, |$)", values)))
         body = reply.text.strip().rpartition(" ")[0]
         new = _words(body) - _words(f"{self.turn.question} {values}")
-        return (
-            reply if gives and body and not new and "=" not in body else replace(reply, text=self.caption())
-        )
+        return reply if gives and body and not (new or "=" in body) else replace(reply, text=self.caption())
 
     def options(self) -> dict[str, Any]:
         return {"max_tokens": _SENTENCE_TOKENS, "stop": ["\n"], "grammar": r"root ::= [^\n`| ] [^\n`|]*"}
@@ -90,11 +82,12 @@ def _words(text: str) -> set[str]:
     """Numbers without their units, and other words by how they begin."""
     found = re.findall(r"(\d[\d,.]*\d|\d)[가-힣]*|([^\W\d_]+)", fold(text))
     numbers = {number.replace(",", "").lstrip("0") or "0" for number, _ in found if number}
-    words = (word for _, word in found if word and word not in STOP_WORDS)
+    words = (word for _, word in found if word and word not in _FILLERS)
     return numbers | {without_particles(word)[-1][:2] if is_korean(word) else word[:4] for word in words}
 
 
-def _asking(question: str, values: str, language: str) -> HumanMessage:
+def _asking(question: str, values: str) -> HumanMessage:
+    language = "Korean" if is_korean(question) else "English"
     return HumanMessage(f"Question: {question}\nResult: {values}\nAnswer in {language}.")
 
 
@@ -113,7 +106,8 @@ def _kind(turn: Exchange) -> str:
         return "failed"
     if not cell.rows or cell.found_nothing:
         return "empty"
-    return "short" if cell.rows <= _WORDED_ROWS and cell.first_rows else "long"
+    # Of several rows, the model mixes up which value is whose.
+    return "short" if cell.rows == 1 and cell.first_rows else "long"
 
 
 def _values(outcome: Outcome) -> str:
