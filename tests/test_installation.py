@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 from gemini_server import GeminiServer, call, text
 
@@ -44,3 +45,23 @@ def test_the_sample_chat_works_outside_the_checkout(environment, source, tmp_pat
     assert chat.returncode == 0, chat.stderr
     assert "3개 남았습니다." in chat.stdout
     assert "kept as result_1:\\n3" in server.requests[1].text.replace("\n", "\\n")
+
+
+def test_the_page_is_served_from_the_wheel(environment, tmp_path):
+    pip = [environment / "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", ROOT], check=True, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    subprocess.run([*pip, "uninstall", "--yes", "threadframe"], check=True)
+    subprocess.run([*pip, "install", "-c", ROOT / "constraints.txt", f"{wheel}[web]"], check=True)
+    command = [environment / "threadframe", "web", "--sample", "--no-browser", "--port", "0"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            link = server.stdout.readline().strip()
+            client = httpx.Client(base_url=link.partition("?")[0], trust_env=False, timeout=300)
+            assert "app.js" in client.get(link).text
+            for file in (ROOT / "src/threadframe/_frontends/web/static").iterdir():
+                assert client.get(file.name).content == file.read_bytes()
+            assert "inventory" in client.get("api/data?thread=t").text
+            assert "GOOGLE_API_KEY" in client.get("api/pulse?thread=t").json()["model"]["error"]
+        finally:
+            server.terminate()

@@ -41,7 +41,7 @@ def beside(open_analyst):
     ],
 )
 def test_values_are_found_as_people_write_them(text, values, beside):
-    assert list(map(ast.literal_eval, re.findall(r"shops\.\w+ = ([^;)]+)", beside(text)))) == values
+    assert list(map(ast.literal_eval, re.findall(r"(?<!mean )shops\.\w+ = ([^;)]+)", beside(text)))) == values
 
 
 @pytest.mark.parametrize(
@@ -118,8 +118,8 @@ def test_a_period_fades_too(offered, code, stays):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("워치는 어디서 팔아?", "워치 may mean shops.name '스마트워치'"),
-        ("Where is the deli?", "deli may mean shops.name 'New York Deli'"),
+        ("워치는 어디서 팔아?", "워치 may mean shops.name = '스마트워치'"),
+        ("Where is the deli?", "deli may mean shops.name = 'New York Deli'"),
         ("3만 5천원 넘는 것", "3만 5천 = 35000"),
         ("1.2억 이상", "1.2억 = 120000000"),
     ],
@@ -131,6 +131,13 @@ def test_part_of_a_name_and_a_korean_amount_are_spelt_out(text, said, beside):
 @pytest.mark.parametrize("text", ["Which shops deliver?", "이름만 보여줘", "5만큼 더해줘"])
 def test_ordinary_words_are_neither(text, beside):
     assert beside(text) == ""
+
+
+def test_a_month_that_the_data_holds_as_text_is_spelt_as_it_is_there(open_analyst):
+    model = scripted("Done.")
+    months = pd.DataFrame({"월": ["2018-07", "2018-08"], "기온": [27.8, 28.8]})
+    open_analyst(model, {"날씨": months}).ask("2018년 8월 기온은?", "t")
+    assert "날씨.월 = '2018-08'" in model.requests[0][-1].text
 
 
 def test_a_month_takes_the_year_of_old_data_or_of_the_year_just_spoken_of(open_analyst):

@@ -1,14 +1,15 @@
 """Code-block mode, for a model that cannot call tools.
 
-The model writes one fenced block: SQL, or Python for a chart. That becomes a real `run_pandas` call. The
-prompt opens with fixed worked examples, which llama.cpp reads once and then reuses.
+It writes one fenced block: SQL, or Python for a chart. That becomes a real `run_pandas` call.
 """
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
@@ -16,7 +17,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from threadframe._context.code_blocks import examples
 from threadframe._context.code_blocks.sentences import SentencePrompt, caption, glimpse
 from threadframe._context.excerpts import excerpt
-from threadframe._context.focus import hint_for
+from threadframe._context.focus import hint_for, latest_day
 from threadframe._context.messages import Messages
 from threadframe._context.prompt import Facts, Prompt, Situation, Way, joined
 from threadframe._context.turns import is_stale_turn
@@ -26,20 +27,22 @@ from threadframe._sandbox.nearness import is_akin
 from threadframe._text import lines
 from threadframe._turns import Exchange, Outcome, Reply, ToolCall
 
-RULES = (
-    "You answer each question about the user's tables with one SQL query. Write names as they are listed, "
-    "with their double quotes. A question that goes on from the last keeps its conditions, and one on a new "
-    "subject drops them. For a chart, write Python. Write text only for small talk."
-)
+RULES = """\
+You answer each question about the user's tables with one SQL query. A question that goes on from the last \
+keeps its conditions, and one on a new subject drops them. Words that describe a whole table need no filter. \
+For a chart, write Python. Write text only for small talk."""
+# A name in quotes must be a real one, unless it is being made up or sorted by.
 _GRAMMAR = r"""
-root ::= "```sql\n" ("SELECT" | "WITH") code | "```python\n" code | "```text\n" [^`0-9]+ "```"
-code ::= [^`]+ "```"
-"""
+root ::= ("```sql\n" ("SELECT" | "WITH") query | "```python\n" [^`]+ | "```text\n" [^`0-9]+) "```"
+query ::= ([^`'"] | "'" [^'`]* "'" | name | ("AS " | "BY ") any)+
+any ::= ["] [^"`]+ ["] | "`" [^`\n]+ "`"
+name ::= """
+_MOST_NAMES = 400
 _BLOCK = re.compile(r"```(\w+)\n(.*?)\s*(?:```)?\s*", re.DOTALL)
 _QUERY_CELL = re.compile(r'sql\("""\n(.*)\n"""\)', re.DOTALL)
 _LITERAL = re.compile(r"'%?((?:[^'%]|'')+)%?'")
 _MOST_CELLS = 3
-_CODE_TOKENS = 220
+_CODE_TOKENS = 240
 _FAULT_CHARS = 320
 _PASSAGE_TOKENS = 70
 """A model in this process takes seconds to read each hundred."""
@@ -51,21 +54,26 @@ class CodeBlocks(Way):
         dataset = situation.dataset
         tables, whole = situation.tables(brief=True)
         engines = ", ".join(dict.fromkeys(table.engine or "DuckDB" for table in dataset.shown.values()))
-        # A small model would put a period into a table that has no dates.
+        # A small model would put a period into a table that has no dates, and today's date into old data.
         dated = any(table.dates or table.place for table in dataset.shown.values())
+        is_current = dated and latest_day((), 0, dataset, situation.today) == situation.today
+        named = ", ".join(dataset.guide.named_columns(situation.turn.question))
+        hints = hint_for(situation, _bounds if dated else lambda _: ""), named and f"column {named}"
         return _CodePrompt(
             system={
                 "rules": RULES,
-                "date": f"Now the user's own data, in {engines}. Today is {situation.today}.",
+                "date": f"Now the user's own data, in {engines}."
+                + f" Today is {situation.today}." * is_current,
                 "instructions": situation.instructions,
                 "tables": tables,
                 "notes": situation.standing_notes,
             },
             versions=dataset.versions,
-            hint=hint_for(situation, with_periods=dated),
+            hint="; ".join(filter(None, hints)),
             lists_every_column=whole,
             table_facts=situation.tables(brief=True, ranges=False)[0],
             is_brief=True,
+            names=dataset.guide.quoted_names,
             speaks=False,
             worked=len(examples.TURNS) if situation.meter.budget_tokens >= _BUDGET_FOR_EXAMPLES else 1,
         )
@@ -75,12 +83,13 @@ class CodeBlocks(Way):
 class _CodePrompt(Prompt):
     worked: int
     """How many examples there is room for."""
+    names: Sequence[str]
     retried: Exchange | None = None
 
     def at(self, turn: Exchange) -> Prompt:
         if not turn.cells:
             return self
-        last = _last_outcome(turn)
+        *_, (_, last) = turn.done()
         if len(turn.cells) < _MOST_CELLS and (last.failed or (last.cell and last.cell.missed)):
             return replace(self, retried=turn)
         return SentencePrompt.of(turn, self.versions)
@@ -111,23 +120,31 @@ class _CodePrompt(Prompt):
         return [_asking(turn), _as_written(call.args["code"]), HumanMessage(f"Result: {shown}")]
 
     def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
-        messages: Messages = [HumanMessage(joined(self.facts | {"question": _asking(turn).text}))]
-        for call, outcome in turn.done():
-            messages += [_as_written(call.args["code"]), HumanMessage(f"{_fault(outcome)}\nCorrect it.")]
-        return messages
+        # Shown its failed code, the model copies it.
+        faults = [f"(Avoid this error: {_fault(outcome)})" for _, outcome in turn.done()]
+        return [HumanMessage(joined(self.facts | {"question": lines(_asking(turn).text, *faults)}))]
 
     def options(self) -> dict[str, Any]:
-        return {"max_tokens": _CODE_TOKENS, "grammar": _GRAMMAR, "fixed": 1 + 2 * self.worked}
+        real = " | ".join(json.dumps(name, ensure_ascii=False) for name in self.names)
+        grammar = _GRAMMAR + (real if len(self.names) <= _MOST_NAMES else "any")
+        return {"max_tokens": _CODE_TOKENS, "grammar": grammar, "fixed": 1 + 2 * self.worked}
 
     def read(self, reply: Reply) -> Reply:
         block = _BLOCK.fullmatch(reply.text.strip())
         kind, text = block.groups() if block else ("text", reply.text)
         if kind == "text":
             return replace(reply, text=caption(self.retried) if self.retried else text)
-        code = _as_a_cell(text.strip().removesuffix(";")) if kind == "sql" else text
-        if self.retried and _is_no_correction(self.retried, code):
+        if kind == "sql":
+            query = text.strip().removesuffix(";")
+            text = f"sql({query!r})" if '"""' in query or "\\" in query else f'sql("""\n{query}\n""")'
+        if self.retried and _is_no_correction(self.retried, text):
             return replace(reply, text=caption(self.retried))
-        return replace(reply, text="", calls=(ToolCall(new_call_id(), "run_pandas", {"code": code}),))
+        return replace(reply, text="", calls=(ToolCall(new_call_id(), "run_pandas", {"code": text}),))
+
+
+def _bounds(span: str) -> str:
+    """With its last day as the end, a model would lose that day's later hours."""
+    return f"period >= '{span[:10]}' and < '{date.fromisoformat(span[-10:]) + timedelta(1)}'"
 
 
 def _is_no_correction(turn: Exchange, code: str) -> bool:
@@ -137,10 +154,6 @@ def _is_no_correction(turn: Exchange, code: str) -> bool:
     before, after = ({*_LITERAL.findall(each)} for each in (turn.cells[-1].code, code))
     swapped = any(not any(is_akin(old, new) for new in after) for old in before - after)
     return swapped and not turn.cells[-1].failed
-
-
-def _as_a_cell(query: str) -> str:
-    return f"sql({query!r})" if '"""' in query or "\\" in query else f'sql("""\n{query}\n""")'
 
 
 def _as_written(code: str) -> AIMessage:
@@ -156,11 +169,8 @@ def _asking(turn: Exchange) -> HumanMessage:
     return HumanMessage(f"{turn.question}\n({turn.hint})" if turn.hint else turn.question)
 
 
-def _last_outcome(turn: Exchange) -> Outcome:
-    return list(turn.done())[-1][1]
-
-
 def _fault(outcome: Outcome) -> str:
     """Without the lines that quote the code."""
     text = lines(outcome.output if outcome.failed else "", outcome.cell.advice if outcome.cell else "")
-    return lines(*(line for line in text.splitlines() if not line.startswith("Line ")))[:_FAULT_CHARS]
+    kept = (line for line in text.splitlines() if not line.casefold().startswith("line "))
+    return " ".join(" ".join(kept).split())[:_FAULT_CHARS]

@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
+from threadframe._context.code_blocks.examples import SENTENCES
 from threadframe._context.messages import Messages
 from threadframe._context.prompt import Prompt
-from threadframe._language.words import is_korean
+from threadframe._language.words import STOP_WORDS, fold, is_korean, without_particles
 from threadframe._text import counted
-from threadframe._turns import Exchange, Outcome, Versions
+from threadframe._turns import Exchange, Outcome, Reply, Versions
 
 _RULES = "You state the result as the answer to the question, in one short sentence. You add nothing to it."
 _CAPTIONS = {
-    "failed": (
-        "I could not work that out. Try other words.",
-        "계산하지 못했습니다. 다른 말로 물어봐 주세요.",
-    ),
+    "failed": ("I could not work that out. Try other words.", "계산하지 못했습니다. 다르게 물어봐 주세요."),
     "empty": ("Nothing matches.", "해당하는 데이터가 없습니다."),
     "chart": ("Here is the chart.", "차트를 그렸습니다."),
     "long": ("Found {rows} rows.", "{rows}건을 찾았습니다."),
     "short": ("Result: {values}", "결과: {values}"),
 }
-_WORDED_ROWS = 1
-"""Of more, it mixes up which value is whose."""
+_FILLERS = STOP_WORDS - {"no", "not"}
 _LINE_CHARS = 160
 _SENTENCE_TOKENS = 70
 
@@ -38,24 +37,29 @@ class SentencePrompt(Prompt):
 
     @classmethod
     def of(cls, turn: Exchange, versions: Versions) -> SentencePrompt:
-        return cls(system={"rules": _RULES}, versions=versions, turn=turn, needs_model=_kind(turn) == "short")
+        worded = _kind(turn) == "short" and not turn.draft
+        return cls(system={"rules": _RULES}, versions=versions, turn=turn, needs_model=worded)
 
     def caption(self) -> str:
         return caption(self.turn)
 
     def opening(self) -> Messages:
-        return [SystemMessage(_RULES)]
+        worked = ((_asking(*asked), AIMessage(reply)) for *asked, reply in SENTENCES)
+        return [SystemMessage(_RULES), *chain.from_iterable(worked)]
 
     def past(self, turn: Exchange) -> Messages:
         return []
 
     def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
-        language = "Korean" if is_korean(turn.question) else "English"
-        asked = HumanMessage(
-            f"Question: {turn.question}\nResult: {_values(_shown(turn))}\nAnswer in {language}."
-        )
-        again = HumanMessage("Use only numbers from the result. Answer again.")
-        return [asked, AIMessage(turn.draft.text), again] if turn.draft else [asked]
+        return [_asking(turn.question, _values(_shown(turn)))]
+
+    def read(self, reply: Reply) -> Reply:
+        """It must give a value of the result, and add no word but its last, which in Korean is the verb."""
+        values = _values(_shown(self.turn))
+        gives = _words(reply.text) & _words(" ".join(re.findall(r" = (.*?)(?:, |$)", values)))
+        body = reply.text.strip().rpartition(" ")[0]
+        new = _words(body) - _words(f"{self.turn.question} {values}")
+        return reply if gives and body and not (new or "=" in body) else replace(reply, text=self.caption())
 
     def options(self) -> dict[str, Any]:
         return {"max_tokens": _SENTENCE_TOKENS, "stop": ["\n"], "grammar": r"root ::= [^\n`| ] [^\n`|]*"}
@@ -74,6 +78,19 @@ def glimpse(outcome: Outcome) -> str:
     return f"{size}: {_values(outcome)}" if cell and 0 < cell.rows == len(cell.first_rows) else size
 
 
+def _words(text: str) -> set[str]:
+    """Numbers without their units, and other words by how they begin."""
+    found = re.findall(r"(\d[\d,.]*\d|\d)[가-힣]*|([^\W\d_]+)", fold(text))
+    numbers = {number.replace(",", "").lstrip("0") or "0" for number, _ in found if number}
+    words = (word for _, word in found if word and word not in _FILLERS)
+    return numbers | {without_particles(word)[-1][:2] if is_korean(word) else word[:4] for word in words}
+
+
+def _asking(question: str, values: str) -> HumanMessage:
+    language = "Korean" if is_korean(question) else "English"
+    return HumanMessage(f"Question: {question}\nResult: {values}\nAnswer in {language}.")
+
+
 def _shown(turn: Exchange) -> Outcome:
     """A result that found nothing still stands, if the attempt to mend it failed."""
     outcomes = [outcome for _, outcome in turn.done()]
@@ -89,7 +106,8 @@ def _kind(turn: Exchange) -> str:
         return "failed"
     if not cell.rows or cell.found_nothing:
         return "empty"
-    return "short" if cell.rows <= _WORDED_ROWS and cell.first_rows else "long"
+    # Of several rows, the model mixes up which value is whose.
+    return "short" if cell.rows == 1 and cell.first_rows else "long"
 
 
 def _values(outcome: Outcome) -> str:

@@ -26,7 +26,7 @@ def _of(table: Table) -> Iterator[dict[str, str]]:
     frame = table.frame.head(_ROWS_SEEN)
     plain = {str(n): c for n, c in frame.items() if not (names_id(str(n)) or names_code(str(n)))}
     numbers = [n for n, column in plain.items() if column.dtype.kind in "iuf" and not names_period(n)]
-    numbers.sort(key=lambda name: not names_amount(name))
+    numbers.sort(key=lambda name: (not names_amount(name), -plain[name].astype(float).abs().mean()))
     groups = [
         name
         for name, column in plain.items()

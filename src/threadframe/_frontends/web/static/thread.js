@@ -208,7 +208,7 @@ function whenVisible(anyway) {
 
 function showModel({ name, local, may_train, notices, error, progress }, head) {
   const place = el("b", { class: !local && "away" }, t(local ? "staysHere" : "leaves"));
-  fill($("model"), name ? [place, ` ${name.replace(/^local:/, "")}`] : t("noModel"));
+  fill($("model"), name ? [place, " ", el("span", {}, name.replace(/^local:/, ""))] : t("noModel"));
   fill(
     $("readiness"),
     error && [fault(error), quiet(t("setUpModel"))],

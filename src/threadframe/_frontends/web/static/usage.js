@@ -2,7 +2,7 @@ import { dialog, el, quiet } from "./dom.js";
 import { t } from "./words.js";
 
 const WIDTH = 600;
-const MARGIN = 20;
+const MARGIN = 26;
 const WIDEST_BAR = 40;
 const dollars = (cost) => (cost === null ? "?" : `$${cost.toFixed(4)}`);
 
