@@ -2,7 +2,7 @@
 
     bash scripts/with_chromium.sh python benchmarks/opening_a_thread.py [--turns 2000]
 
-Each turn has a real cell and its result. The time runs from asking for the page until every table on it is drawn.
+Each turn has a real cell and its result. The time runs until every table on the page is drawn.
 """
 
 import argparse
@@ -57,11 +57,9 @@ def main() -> None:
                     page.close()
             finally:
                 server.terminate()
-    short = statistics.median(times[SHORT])
-    for turns, taken in times.items():
-        print(
-            f"{turns:,} turns: {statistics.median(taken):.2f} s ({statistics.median(taken) / short:.2f} times)"
-        )
+    medians = {turns: statistics.median(taken) for turns, taken in times.items()}
+    for turns, seconds in medians.items():
+        print(f"{turns:,} turns: {seconds:.2f} s ({seconds / medians[SHORT]:.2f} times)")
 
 
 if __name__ == "__main__":

@@ -122,7 +122,8 @@ def test_each_number_is_followed_to_its_own_origin(serve, gemini, stock_file):
     ask(
         client,
         gemini,
-        "print('spread', stock.qty.sum() / 4)\nstock[['name', 'qty']].assign(share=stock.qty / 101, twin=stock.qty)",
+        "print('spread', stock.qty.sum() / 4)\n"
+        "stock[['name', 'qty']].assign(share=stock.qty / 101, twin=stock.qty)",
     )
     answer = "Of the 4 items over 2.5, 컵 has 8 in qty, and 이어폰 is **49.5%**입니다. The spread is 25.25."
     turn = ask(client, gemini, "stock[['id']]", answer, "Which are over 2.5?")
