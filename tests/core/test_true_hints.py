@@ -196,4 +196,4 @@ def test_a_name_that_the_data_has_is_not_taken_for_a_slip():
     staff = pd.DataFrame({"name": ["Marten", "Olsen"]})
     assert "perhaps meant" in describe_question("Is Martin in?", ValueIndex({"staff": staff}, {}), TODAY)[0]
     index = ValueIndex({"staff": staff.assign(boss=["Martin Oduya", None])}, {})
-    assert describe_question("Is Martin in?", index, TODAY) == []
+    assert describe_question("Is Martin in?", index, TODAY) == ["martin may mean staff.boss = 'Martin Oduya'"]

@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 
@@ -36,12 +38,10 @@ def test_the_overview_has_facts_but_no_rows(stock, orders, overview):
     assert "이어폰" not in text
 
 
-def test_brief_has_only_names_types_and_keys(stock, orders):
+def test_brief_writes_names_as_sql_does(stock, orders):
     text, _ = guide(stock=stock, 주문=orders).overview(1000, count, brief=True)
-    assert text.splitlines()[1:] == [
-        "주문: '품번' str, '주문일' datetime, '상태' str",
-        "Join: 주문['품번'] = stock['id']",
-    ]
+    assert text.splitlines()[1].startswith("""주문 (4 rows): "품번" text ['A1', 'A2', 'A3'], "주문일" date""")
+    assert text.splitlines()[2] == 'Join: 주문."품번" = stock.id'
 
 
 def test_a_key_that_repeats_on_both_sides_is_flagged(stock, orders, overview):
@@ -100,7 +100,8 @@ def test_every_budget_is_kept_and_the_question_finds_what_was_left_out(tables, c
         for brief in (False, True):
             text, complete = described.overview(budget, count, brief=brief)
             assert count(text) <= budget
-            assert complete == all(repr(label) in text for frame in frames.values() for label in frame)
+            named = set(re.findall(r"\w+", text))
+            assert complete == all(label in named for frame in frames.values() for label in frame)
         assert count(described.relevant("재고가 얼마야?", budget, count)) <= budget
     assert "left out" in described.overview(60, count)[0]
     assert "'재고수량'" in described.relevant("재고가 얼마야?", 30, count)
@@ -132,4 +133,4 @@ def test_the_sign_outlasts_the_range():
     signed = "t (3 rows): 'refund' int (stored negative)"
     assert refunds.overview(count(signed), count)[0] == signed
     assert refunds.overview(500, count, ranges=False)[0] == signed
-    assert refunds.overview(500, count, brief=True)[0] == "t: 'refund' int"
+    assert refunds.overview(500, count, brief=True, ranges=False)[0] == signed.replace("'", "")

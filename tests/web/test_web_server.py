@@ -1,7 +1,9 @@
 """What the server refuses, keeps and erases, whatever is at the other end."""
 
+import io
 import socket
 import uuid
+import zipfile
 
 import httpx
 import pytest
@@ -140,3 +142,39 @@ def test_each_number_is_followed_to_its_own_origin(serve, gemini, stock_file):
     client.post("undo", json={"turn": turn["id"]}).raise_for_status()
     assert "changed in another window" in client.post("undo", json={"turn": turn["id"]}).json()["error"]
     assert get(client, "origin", turn=2, turn_id=turn["id"], place=0).status_code == 400
+
+
+def zipped(content):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("매출.csv", content)
+    return packed.getvalue()
+
+
+NEWER = "이름,금액\n이구름,7000\n최노을,500\n".encode()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "table", "total"),
+    [
+        ({"10월.zip": zipped(CSV)}, ("11월.zip", zipped(NEWER)), "매출", "7,500"),
+        (
+            {"매출_1.csv": CSV, "매출_2.csv": CSV.replace(b"00", b"10")},
+            ("매출_3.csv", NEWER),
+            "매출_전체",
+            "11,720",
+        ),
+    ],
+    ids=["archive", "pile"],
+)
+def test_a_rerun_takes_a_newer_archive_or_one_more_of_a_pile(serve, gemini, old, new, table, total):
+    served = serve()
+    client = served.client()
+    for name, content in old.items():
+        upload(client, name, content)
+    ask(client, gemini, f"{table}['금액'].sum()")
+    batch = client.post("uploads").json()["batch"]
+    client.put("uploads", params={**client.params, "batch": batch, "name": new[0]}, content=new[1])
+    again = served.client(client.post("rerun", json={"turns": [1], "batch": batch}).json()["thread"])
+    (turn,) = get(again, "turns").json()["turns"]
+    assert get(again, "table", turn=1, turn_id=turn["id"], name="result_1").json()["rows"] == [[total]]

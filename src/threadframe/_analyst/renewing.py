@@ -40,7 +40,7 @@ def with_files(old: Paths, new: Sequence[Path], settings: Settings, *, renew: bo
 
     @cache
     def shape(item: Item) -> frozenset[tuple[str, ...]]:
-        if isinstance(item, Path) and item.suffix.lower() != ARCHIVE:
+        if isinstance(item, Path):
             with suppress(DataError):
                 tables = read_catalog([item], settings, lambda _: None).tables
                 return frozenset(tuple(table.schema) for table in tables.values())
@@ -57,7 +57,8 @@ def with_files(old: Paths, new: Sequence[Path], settings: Settings, *, renew: bo
         ]
         if renew and not places and not piled and shape(file) and [*map(shape, new)].count(shape(file)) == 1:
             places = [at for at, each in enumerate(shapes) if each == shape(file)]
-            named |= bool(places)
+            # The tables in an archive are named after its files.
+            named |= bool(places) and file.suffix.lower() != ARCHIVE
         if len(places) == 1:
             files[places[0]], replaced = (files[places[0]][0], file), True
         else:

@@ -51,7 +51,7 @@ class Desk:
         self.archive.sweep_uploads()
         if self.first and flags.named_data():
             self.choose(self.first, self.named)
-        start("model", self._load_model)
+        start("loader", self._load_model)
 
     def data(self, key: ThreadKey) -> Paths:
         """The page names only a thread. Its data is what the command line, or the thread itself, named."""

@@ -51,6 +51,8 @@ class Job:
 
     def end(self, stage: str, error: str = "") -> None:
         self.stage, self.error, self.draft, self.progress = stage, error, "", None
+        if stage == "done":  # The store has it now, and may be told to erase it.
+            self.question, self.cells = "", []
         self.ended.set()
         self.version += 1
 
