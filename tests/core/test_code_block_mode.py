@@ -192,6 +192,7 @@ def test_the_sum_of_no_rows_is_not_worded(talk):
         "The total is not 101.",
         "Open orders total 101.",
         "Many.",
+        "It is $101.",
     ],
 )
 def test_a_sentence_that_is_cut_off_or_adds_to_the_result_gives_way_to_a_caption(talk, sentence):

@@ -57,8 +57,8 @@ class SentencePrompt(Prompt):
         """It must give a value of the result, and add no word but its last, which in Korean is the verb."""
         values = _values(_shown(self.turn))
         gives = _words(reply.text) & _words(" ".join(re.findall(r" = (.*?)(?:, |$)", values)))
-        body = reply.text.strip().rpartition(" ")[0]
-        new = _words(body) - _words(f"{self.turn.question} {values}")
+        body, _, last = reply.text.strip().rpartition(" ")
+        new = _words(body + re.sub(r"[^\W\d]+", "", f" {last}")) - _words(f"{self.turn.question} {values}")
         return reply if gives and body and not (new or "=" in body) else replace(reply, text=self.caption())
 
     def options(self) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def glimpse(outcome: Outcome) -> str:
 
 def _words(text: str) -> set[str]:
     """Numbers without their units, and other words by how they begin."""
-    found = re.findall(r"(\d[\d,.]*\d|\d)[가-힣]*|([^\W\d_]+)", fold(text))
+    found = re.findall(r"(\d[\d,.]*\d|\d)[가-힣]*|([^\W\d_]+|[$€£₩])", fold(text))
     numbers = {number.replace(",", "").lstrip("0") or "0" for number, _ in found if number}
     words = (word for _, word in found if word and word not in _FILLERS)
     return numbers | {without_particles(word)[-1][:2] if is_korean(word) else word[:4] for word in words}
