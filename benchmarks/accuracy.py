@@ -33,6 +33,9 @@ MODEL = "local:HuggingFaceTB/SmolLM3-3B"
 SEED = 0
 SEVERAL = 25
 FENCE = "```python\n"
+BASELINE_RULES = (
+    "Answer each question with short pandas code that ends in the result. No imports, comments or print."
+)
 Score = tuple[bool, float]
 
 
@@ -74,7 +77,7 @@ def baseline(service: Service, dialogue: Dialogue, verbose: bool) -> Iterator[Sc
     )
     first = next(iter(dataset.shown))
     messages = [
-        SystemMessage(f"Answer each question with pandas code. Today is {today}. DataFrames:\n{schema}"),
+        SystemMessage(f"{BASELINE_RULES} Today is {today}. DataFrames:\n{schema}"),
         HumanMessage(f"How many rows does {first} have?"),
         AIMessage(f"{FENCE}len({first})\n```"),
     ]
