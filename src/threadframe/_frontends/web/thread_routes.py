@@ -158,17 +158,21 @@ def _model(desk: Desk) -> Reply:
 
 def _turn(details: TurnDetails) -> Reply:
     turn = details.turn
+    # The page says these in places of their own.
+    said = {"model_fallback", *(["untraced"] if turn.untraced else [])}
     return {
         "id": details.id,
         "number": turn.number,
         "question": turn.question,
         "answer": prose(turn.answer, numbers_in(turn.answer), turn.untraced),
         "untraced": turn.untraced,
-        "warnings": [n.message for n in turn.warnings if not (turn.untraced and n.kind == "untraced")],
+        "warnings": [n.message for n in turn.warnings if n.kind not in said],
         "cells": [
             {"code": code, "failed": c.failed} for c, code in zip(details.cells, turn.code, strict=True)
         ],
-        "results": [{"name": r.name, "title": "" if r.title == r.name else r.title} for r in turn.results],
+        "results": [
+            {"name": r.name, "title": "" if r.title in (r.name, "df") else r.title} for r in turn.results
+        ],
         "charts": len(turn.charts),
         "files": [path.name for path in turn.files],
         "sources": cited(turn.sources),
