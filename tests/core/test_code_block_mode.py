@@ -214,6 +214,27 @@ def test_a_korean_sentence_keeps_to_the_words_that_it_was_given(talk, sentence, 
     assert turn.answer == (sentence if is_kept else "결과: total = 101")
 
 
+@pytest.mark.parametrize(
+    ("question", "selected", "sentence", "added"),
+    [
+        ("How many points were scored?", "max(qty)", "50 points were scored.", " (max(qty) = 50)"),
+        ("점수가 몇 점이야?", "max(qty)", "점수는 50점입니다.", " (max(qty) = 50)"),
+        ("What is the largest qty?", "max(qty)", "The largest qty is 50.", ""),
+        ("How many points were scored?", "max(qty) AS top", "50 points were scored.", ""),
+    ],
+)
+def test_a_number_is_given_with_its_column_if_the_sentence_calls_it_something_else(
+    talk, question, selected, sentence, added
+):
+    turn, _ = talk(question, sql(f"SELECT {selected} FROM stock"), sentence)
+    assert (turn.answer, turn.untraced) == (sentence + added, [])
+
+
+def test_a_caption_calls_a_count_what_the_query_did(talk):
+    turn, _ = talk("제품이 몇 개야?", sql("SELECT count(*) FROM stock"), "많아요.")
+    assert turn.answer == "결과: count(*) = 4"
+
+
 def test_a_number_that_the_query_only_typed_is_marked_even_in_a_caption(talk):
     turn, _ = talk("What is the total?", sql("SELECT 4321 AS total"), "The total is 4,321.")
     assert (turn.answer, turn.untraced) == ("Result: total = 4,321", ["4,321"])

@@ -1,7 +1,4 @@
-"""Code-block mode, for a model that cannot call tools.
-
-It writes one fenced block: SQL, or Python for a chart. That becomes a real `run_pandas` call.
-"""
+"""Code-block mode: the model writes one fenced block, SQL or Python, which becomes a `run_pandas` call."""
 
 from __future__ import annotations
 

@@ -59,7 +59,12 @@ class SentencePrompt(Prompt):
         gives = _words(reply.text) & _words(" ".join(re.findall(r" = (.*?)(?:, |$)", values)))
         body, _, last = reply.text.strip().rpartition(" ")
         new = _words(body + re.sub(r"[^\W\d]+", "", f" {last}")) - _words(f"{self.turn.question} {values}")
-        return reply if gives and body and not (new or "=" in body) else replace(reply, text=self.caption())
+        if new or "=" in body or not (gives and body):
+            return replace(reply, text=self.caption())
+        # A number from the wrong column reads well in the question's words, so that column is named.
+        named = _words(" ".join([reply.text, *re.findall(r"AS (\S+)", self.turn.cells[-1].code)]))
+        unnamed = any(w and not w & named for w in map(_words, re.findall(r"([^=,(]+) = -?\d", values)))
+        return replace(reply, text=f"{reply.text.strip()} ({values})") if unnamed else reply
 
     def options(self) -> dict[str, Any]:
         return {"max_tokens": _SENTENCE_TOKENS, "stop": ["\n"], "grammar": r"root ::= [^\n`| ] [^\n`|]*"}
@@ -68,7 +73,8 @@ class SentencePrompt(Prompt):
 def caption(turn: Exchange) -> str:
     outcome = _shown(turn)
     rows = outcome.cell.rows if outcome.cell else 0
-    return _CAPTIONS[_kind(turn)][is_korean(turn.question)].format(rows=f"{rows:,}", values=_values(outcome))
+    values = _values(outcome).replace("count_star()", "count(*)")
+    return _CAPTIONS[_kind(turn)][is_korean(turn.question)].format(rows=f"{rows:,}", values=values)
 
 
 def glimpse(outcome: Outcome) -> str:
