@@ -298,3 +298,33 @@ def test_a_column_with_a_reserved_name_is_still_the_column(talk, source):
     chat = talk(source.url)
     assert chat.rows('SELECT count(DISTINCT user) FROM visits WHERE "order" = ANY(:l)', l=[1, 2]) == [[2]]
     assert '"user" text' in chat.model.last_prompt
+
+
+JOINED = "FROM customers c JOIN orders o ON c.customer_id = o.customer_id"
+
+
+def test_a_key_that_an_inner_join_makes_equal_needs_no_table(talk, source):
+    chat, counts = talk(source.url), [["C001", 2], ["C002", 2], ["C003", 1]]
+    for shown, grouped in [("", ""), ("", "o."), ("o.", "o.")]:
+        query = f"SELECT {shown}customer_id, count(*) {JOINED} GROUP BY {grouped}customer_id"
+        assert chat.rows(f"{query} ORDER BY customer_id") == counts
+
+
+@on("csv")
+def test_a_key_whose_sides_may_differ_stays_ambiguous(talk, source):
+    chat = talk(source.url)
+    for joined in (JOINED.replace("JOIN", "LEFT JOIN"), f"{JOINED} OR amount > 0", JOINED.replace("=", "<")):
+        assert "Ambiguous" in chat.query(f"SELECT customer_id {joined}")
+
+
+def test_a_column_of_another_table_is_pointed_to(talk, source):
+    chat = talk(source.url)
+    assert "Write o.amount:" in chat.query(f"SELECT c.amount {JOINED}")
+    for column in ("city", "customers.city"):
+        assert "city is in customers, which the query must join" in chat.query(f"SELECT {column} FROM orders")
+    assert "must join" not in chat.query("SELECT city, nothing FROM (SELECT 1 AS city) t")
+
+
+@on("csv")
+def test_a_korean_column_of_another_table_is_pointed_to(talk, source):
+    assert "Write o.상품:" in talk(source.url).query(f'SELECT c."상품" {JOINED}')

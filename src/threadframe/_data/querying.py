@@ -15,7 +15,7 @@ from threadframe._data.misses import misses
 from threadframe._data.tables import Table
 from threadframe._engines.engine import Bounds, QueryError, Rejected, Unreachable
 from threadframe._engines.frames import to_frame
-from threadframe._engines.queries import constants
+from threadframe._engines.queries import constants, owners
 from threadframe._engines.queries.checking import Checked, Known, check, meant
 from threadframe._engines.queries.lineage import Secrecy, trace
 from threadframe._language.words import fold
@@ -75,16 +75,20 @@ class Queries:
             self._gave_data = True
             return dataset.guard.protect_frame(about)
         checked = check(query, params, known)
+        owners.qualify_join_keys(checked)
         used = [dataset.tables[table.name] for table in checked.tables]
         anywhere = [table for table in tables if table.server and _source_of(table) == checked.source][:1]
         limits, began = settings.limits, datetime.now().astimezone()
         bounds = Bounds(limits.max_query_rows, limits.max_query_mb << 20, settings.cell_timeout_seconds, stop)
         text = checked.text()
-        if dataset.guard.is_active and any(table.place for table in used):
-            frame, notices = self._guarded(checked, used, bounds)
-        else:
-            found = reaching.run(dataset.duck, text, used or anywhere, bounds, dataset.token)
-            frame, notices = to_frame(found)
+        try:
+            if dataset.guard.is_active and any(table.place for table in used):
+                frame, notices = self._guarded(checked, used, bounds)
+            else:
+                found = reaching.run(dataset.duck, text, used or anywhere, bounds, dataset.token)
+                frame, notices = to_frame(found)
+        except Rejected as error:
+            raise Rejected(" ".join([*owners.misplaced(checked, known), str(error)])) from None
         self._texts += [text[:_RECORDED_CHARS]] * (len(self._texts) < _MOST_RECORDED)
         for table in used:
             version = table.source.version
