@@ -232,7 +232,7 @@ def test_ticked_turns_make_a_report_and_run_again_on_next_months_file(serve, vis
     assert "2,100" not in turns(page).inner_text() and len(gemini.requests) == 4
 
 
-def test_threads_from_python_are_found_paged_forked_and_erased(
+def test_threads_from_python_are_found_paged_undone_forked_and_erased(
     serve, visit, gemini, open_analyst, stock_file
 ):
     analyst = open_analyst(None, stock_file)
@@ -253,6 +253,9 @@ def test_threads_from_python_are_found_paged_forked_and_erased(
     expect(page.locator("svg.usage").first.locator("rect")).to_have_count(35)
     expect(page.get_by_role("dialog")).to_contain_text("Budget for one request: 8,000")
     press(page, "Close")
+    press(page, "Undo")
+    press(page.get_by_role("dialog"), "Undo")
+    expect(page.locator("#question")).to_have_value("Question 35")
     press(page, "Fork")
     expect(page.locator("#threads a")).to_have_count(2)
     press(page, "Erase")

@@ -85,9 +85,10 @@ const clicks = {
   stop: () => thread.api.post("stop"),
   fork: async () => go((await thread.api.post("fork")).thread, t("forked")),
   async undo() {
-    const last = $("turns").lastElementChild;
-    if (!(await confirmed(t("undo"), t("sureUndo", { question: last.querySelector("h2").textContent })))) return;
-    const { question, warnings } = await thread.api.post("undo", { turn: last.dataset.id });
+    // After a search, the last turn may not be on the page.
+    const last = (await thread.api.get("turns")).turns.at(-1);
+    if (!last || !(await confirmed(t("undo"), t("sureUndo", { question: last.question })))) return;
+    const { question, warnings } = await thread.api.post("undo", { turn: last.id });
     $("question").value ||= question;
     fill($("alert"), warnings.map(caution));
   },
