@@ -230,9 +230,10 @@ def test_a_number_is_given_with_its_column_if_the_sentence_calls_it_something_el
     assert (turn.answer, turn.untraced) == (sentence + added, [])
 
 
-def test_a_caption_calls_a_count_what_the_query_did(talk):
-    turn, _ = talk("제품이 몇 개야?", sql("SELECT count(*) FROM stock"), "많아요.")
-    assert turn.answer == "결과: count(*) = 4"
+def test_a_count_is_not_taken_for_stars(talk):
+    turn, sent = talk("How many are there?", sql("SELECT count(*) FROM stock"), "There are 4 stars.")
+    assert "Result: count(*) = 4" in sent[-1].last
+    assert turn.answer == "Result: count(*) = 4"
 
 
 def test_a_number_that_the_query_only_typed_is_marked_even_in_a_caption(talk):

@@ -54,11 +54,11 @@ class SentencePrompt(Prompt):
         return [_asking(turn.question, _values(_shown(turn)))]
 
     def read(self, reply: Reply) -> Reply:
-        """It must give a value of the result, and add no word but its last, which in Korean is the verb."""
+        """It must give a value of the result, and add no word but the verb that ends a Korean sentence."""
         values = _values(_shown(self.turn))
         gives = _words(reply.text) & _words(" ".join(re.findall(r" = (.*?)(?:, |$)", values)))
         body, _, last = reply.text.strip().rpartition(" ")
-        new = _words(body + re.sub(r"[^\W\d]+", "", f" {last}")) - _words(f"{self.turn.question} {values}")
+        new = _words(body + re.sub(r"[가-힣]+", "", f" {last}")) - _words(f"{self.turn.question} {values}")
         if new or "=" in body or not (gives and body):
             return replace(reply, text=self.caption())
         # A number from the wrong column reads well in the question's words, so that column is named.
@@ -73,8 +73,7 @@ class SentencePrompt(Prompt):
 def caption(turn: Exchange) -> str:
     outcome = _shown(turn)
     rows = outcome.cell.rows if outcome.cell else 0
-    values = _values(outcome).replace("count_star()", "count(*)")
-    return _CAPTIONS[_kind(turn)][is_korean(turn.question)].format(rows=f"{rows:,}", values=values)
+    return _CAPTIONS[_kind(turn)][is_korean(turn.question)].format(rows=f"{rows:,}", values=_values(outcome))
 
 
 def glimpse(outcome: Outcome) -> str:
@@ -118,4 +117,5 @@ def _kind(turn: Exchange) -> str:
 
 def _values(outcome: Outcome) -> str:
     rows = outcome.cell.first_rows if outcome.cell else ()
-    return "; ".join(textwrap.shorten(row, _LINE_CHARS, placeholder=" …") for row in rows)
+    text = "; ".join(textwrap.shorten(row, _LINE_CHARS, placeholder=" …") for row in rows)
+    return text.replace("count_star()", "count(*)")  # DuckDB's label, which a model takes to mean stars.

@@ -19,7 +19,7 @@ def qualify_join_keys(query: Checked) -> None:
         if len(sources) <= len(joins) or not is_plain or select.is_star:
             continue
         equal = [
-            {(side.table.casefold(), side.name.casefold()) for side in test.iter_expressions()}
+            {(side.table.casefold(), side.name.casefold()) for side in test.find_all(exp.Column)}
             for join in joins
             if join.kind in ("", "INNER")
             for test in _conjuncts(join.args["on"])
