@@ -230,6 +230,19 @@ def test_a_number_is_given_with_its_column_if_the_sentence_calls_it_something_el
     assert (turn.answer, turn.untraced) == (sentence + added, [])
 
 
+@pytest.mark.parametrize(
+    ("question", "hint"),
+    [
+        ("이어폰은 몇 개 팔렸어?", "stock.name = '이어폰'; 이어폰 has id = 'A2'"),
+        ("주방 제품은 몇 개 팔렸어?", "stock.category = '주방'"),
+        ("How many went to Daegu?", "sales.city = 'Daegu'"),
+    ],
+)
+def test_a_row_that_is_named_comes_with_the_key_that_other_tables_know_it_by(talk, question, hint):
+    _, (sent,) = talk(question, sql("SELECT * FROM sales"))
+    assert sent.last.endswith(f"({hint})")
+
+
 def test_a_count_is_not_taken_for_stars(talk):
     turn, sent = talk("How many are there?", sql("SELECT count(*) FROM stock"), "There are 4 stars.")
     assert "Result: count(*) = 4" in sent[-1].last

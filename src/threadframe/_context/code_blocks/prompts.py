@@ -55,7 +55,8 @@ class CodeBlocks(Way):
         dated = any(table.dates or table.place for table in dataset.shown.values())
         is_current = dated and latest_day((), 0, dataset, situation.today) == situation.today
         named = ", ".join(dataset.guide.named_columns(situation.turn.question))
-        hints = hint_for(situation, _bounds if dated else lambda _: ""), named and f"column {named}"
+        keys = dataset.guide.keys_of(dataset.values.find(situation.turn.question)[:3])
+        hints = hint_for(situation, _bounds if dated else lambda _: ""), *keys, named and f"column {named}"
         return _CodePrompt(
             system={
                 "rules": RULES,
