@@ -100,7 +100,9 @@ def both_stores(request):
 @pytest.fixture
 def store(request):
     """The `store` argument of the analysts that `open_analyst` makes."""
-    on_postgres = "both_stores" in request.fixturenames and request.getfixturevalue("both_stores") != "sqlite"
+    on_postgres = (
+        "both_stores" in request.fixturenames and request.getfixturevalue("both_stores") == "postgres"
+    )
     return request.getfixturevalue("postgres_url") if on_postgres else None
 
 
