@@ -6,6 +6,7 @@ import ast
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import lru_cache
 
@@ -15,7 +16,7 @@ from threadframe._checks.answer.quantities import read_quantities
 from threadframe._context.prompt import Situation
 from threadframe._data.dataset import Dataset
 from threadframe._language.periods import periods_in
-from threadframe._language.values import ValueIndex
+from threadframe._language.values import Match, ValueIndex
 from threadframe._records import Focus
 from threadframe._turns import CACHED_TURNS, Exchange
 
@@ -121,14 +122,25 @@ def _statements(code: str) -> list[tuple[str, set[str], set[str]]]:
     return found
 
 
-def _plain_period(span: str) -> str:
-    return f"{PERIOD} = {span}"
+@dataclass(frozen=True)
+class Spelling:
+    """How a hint writes what it found, in the language that the model will use."""
+
+    value: Callable[[object], str] = repr
+    period: Callable[[str], str] = f"{PERIOD} = {{}}".format
+
+    def of(self, match: Match) -> str:
+        return f"{match.table}.{match.column} = {self.value(match.value)}"
 
 
-def hint_for(situation: Situation, period: Callable[[str], str] = _plain_period) -> str:
+_FOR_PYTHON = Spelling()
+
+
+def hint_for(situation: Situation, spelling: Spelling = _FOR_PYTHON) -> str:
     turn, dataset, today = situation.turn, situation.dataset, situation.today
     latest = latest_day(situation.focus, turn.number, dataset, today)
-    return "; ".join(describe_question(turn.question, dataset.values, today, latest, period))
+    keys = dataset.guide.keys_of
+    return "; ".join(describe_question(turn.question, dataset.values, today, latest, spelling, keys))
 
 
 def describe_question(
@@ -136,28 +148,32 @@ def describe_question(
     index: ValueIndex,
     today: date,
     latest: date | None = None,
-    period: Callable[[str], str] = _plain_period,
+    spelling: Spelling = _FOR_PYTHON,
+    keys_of: Callable[[Match], Iterable[tuple[str, object]]] = lambda _: (),
 ) -> list[str]:
     """The question's own values, spelled as the data spells them."""
-    stated = [f"{m.table}.{m.column} = {m.value!r}" for m in index.find_all(text)]
+    named = index.find_all(text)
+    stated = list(map(spelling.of, named))
     for span in periods_in(text, today, latest):
         # As text, the month "2018-08" sorts before its own first day.
         is_month = span == f"{span[:7]}-01 to {pd.Period(span[:7]).end_time.date()}"
         months = [m for m in index.find(span[:7]) if m.value == span[:7]] if is_month else []
-        stated += filter(None, [*(f"{m.table}.{m.column} = {m.value!r}" for m in months), period(span)])
+        stated += filter(None, [*map(spelling.of, months), spelling.period(span)])
     stated += [
         f"{text[amount.start : amount.end]} = {amount.size.normalize():f}"
         for amount in read_quantities(text)
         if re.search("[만억]", text[amount.start : amount.end])
     ]
-    stated += [f"perhaps meant: {m.table}.{m.column} = {m.value!r}" for m in index.misspelled(text)]
+    stated += [f"perhaps meant: {spelling.of(match)}" for match in index.misspelled(text)]
     for unknown in index.unknown_ids(text):
         near = f", nearest: {', '.join(unknown.nearest)}" if unknown.nearest else ""
         stated.append(f"{unknown.table}.{unknown.column} has no {unknown.word}{near}")
     for word, (first, *others) in index.partly(text):
-        values = [repr(m.value) for m in (first, *others) if m.places[0] == first.places[0]]
+        values = [spelling.value(m.value) for m in (first, *others) if m.places[0] == first.places[0]]
         listed = ", ".join(values[:_MOST_PARTLY]) + ", …" * (len(values) > _MOST_PARTLY)
         stated.append(f"{word} may mean {first.table}.{first.column} = {listed}")
+    for match in named[:_MOST_PARTLY]:
+        stated += [f"{match.value} has {key} = {spelling.value(value)}" for key, value in keys_of(match)]
     return list(dict.fromkeys(stated))[:_MOST_STATED]
 
 

@@ -115,6 +115,11 @@ class Dataset:
             )
         return self._overviews[tokens, brief, ranges]
 
+    def mended(self, query: str) -> str:
+        from threadframe._data.mending import mended
+
+        return mended(query, self.tables, self.guide.joins)
+
     @cached_property
     def guide(self) -> TableGuide:
         return TableGuide(self.tables, self.private_columns, self._studies)

@@ -27,6 +27,8 @@ MIN_OVERLAP = 0.5
 MIN_UNNAMED_OVERLAP = 0.7
 MIN_UNNAMED_VALUES = 3
 MAX_EXTRA_WARNINGS = 4
+MANY_TO_ONE = "many to one"
+_FOREIGN_KEY = "foreign key"
 _MULTIPLIES = "repeats on both sides: a merge multiplies rows"
 
 
@@ -36,6 +38,12 @@ class Join:
     right: ColumnFacts
     remark: str
     """Why the obvious merge would go wrong, if it would."""
+
+    def lookups(self) -> list[Join]:
+        """Each way round in which a row on the left has at most one on the right."""
+        if not self.remark:
+            return [self, Join(self.right, self.left, "")]
+        return [self] if self.remark in (MANY_TO_ONE, _FOREIGN_KEY) else []
 
 
 class _Key:
@@ -150,7 +158,7 @@ def declared_joins(tables: Mapping[str, Table], facts: Mapping[str, list[ColumnF
         for column, own in zip(place.relation.columns, facts[name], strict=True):
             named = [key for key in keys.get((server, column.name), []) if key.table != name]
             if target := columns.get((server, *column.refers_to)):
-                joins[frozenset((own, target))] = Join(own, target, "foreign key")
+                joins[frozenset((own, target))] = Join(own, target, _FOREIGN_KEY)
             elif len(named) == 1:
                 joins.setdefault(frozenset((own, named[0])), Join(own, named[0], "by name only"))
     return list(joins.values())
@@ -193,6 +201,6 @@ def _spanning(pairs: list[tuple[float, _Key, _Key, str]]) -> list[Join]:
         if key.is_unique and not other.is_unique:
             key, other = other, key
         if not remark and not key.is_unique:
-            remark = "many to one"
+            remark = MANY_TO_ONE
         joins.append(Join(key.facts, other.facts, remark))
     return joins + warnings[:MAX_EXTRA_WARNINGS]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import date
 from enum import IntEnum
@@ -14,7 +14,7 @@ from pandas import DataFrame
 
 from threadframe._data import sql_guide
 from threadframe._data.facts import ColumnFacts, column_facts, folded, placed_facts
-from threadframe._data.joins import Join, declared_joins, find_joins
+from threadframe._data.joins import MANY_TO_ONE, Join, declared_joins, find_joins
 from threadframe._data.tables import Table, shown_to_the_model
 from threadframe._language.values import Match
 from threadframe._language.words import fold, name_terms
@@ -96,29 +96,43 @@ class TableGuide:
         return list(dict.fromkeys(sql_guide.quoted(name, table) for name, table in named))
 
     def named_columns(self, question: str) -> list[str]:
-        """Those that the question spells out, with or without their unit, as SQL writes them."""
+        """Those that the question spells out, or that alone have one of its words. As SQL writes them."""
         asked = fold(question[:MAX_QUESTION_CHARS])
+        columns = {_written(facts, brief=True): facts for each in self._facts.values() for facts in each}
         found: dict[str, tuple[int, int]] = {}
-        for facts in (facts for columns in self._facts.values() for facts in columns):
+        for name, facts in columns.items():
             parts = re.findall(r"[^\W_]+", fold(re.sub(r"(?<=.)\(.*", "", facts.label)))
             spelt = r"(?<![a-z0-9])" + r"[\W_]*".join(parts) + r"s?(?![a-z0-9])"
             if sum(map(len, parts)) > 1 and parts[0] in asked and (at := re.search(spelt, asked)):
-                found[_written(facts, brief=True)] = at.span()
+                found[name] = at.span()
         spans = set(found.values())
         whole = {a for a in spans if not any(b != a and b[0] <= a[0] and a[1] <= b[1] for b in spans)}
-        return sorted((name for name in found if found[name] in whole), key=found.__getitem__)[:FEW_COLUMNS]
+        named = sorted((name for name in found if found[name] in whole), key=found.__getitem__)
+        for start, end in whole:
+            asked = asked[:start] + " " * (end - start) + asked[end:]
+        named += [self._sole_holders[term] for term in name_terms(asked) if term in self._sole_holders]
+        return list(dict.fromkeys(named))[:FEW_COLUMNS]
 
-    def keys_of(self, matches: Sequence[Match]) -> Iterator[str]:
+    @cached_property
+    def _sole_holders(self) -> dict[str, str]:
+        """The terms that are in just one column's name or description, and in no table's name."""
+        holders: dict[str, set[str]] = defaultdict(set)
+        for facts in (facts for columns in self._facts.values() for facts in columns):
+            for term in name_terms(f"{facts.label} {facts.description}"):
+                holders[term].add(_written(facts, brief=True))
+        common = {term for name in self._tables for term in name_terms(name)}
+        telling = (term for term in holders if len(term) > 1 and not term.isdecimal() and term not in common)
+        return {term: min(holders[term]) for term in telling if len(holders[term]) == 1}
+
+    def keys_of(self, match: Match) -> Iterator[tuple[str, object]]:
         """What other tables call a row that was named. Without it, a small model guesses the id."""
         sides = dict.fromkeys(side for join in self.joins for side in (join.left, join.right))
-        for match in matches:
-            keys = [side for side in sides if side.table == match.table and not side.private]
-            if not keys or match.column in (key.label for key in keys) or self._tables[match.table].place:
-                continue
-            frame = self._tables[match.table].frame
-            if len(rows := frame[frame[match.column].isin([match.value])]) == 1:
-                for key in (key for key in keys if frame[key.label].is_unique):
-                    yield f"{match.value} has {_written(key, brief=True)} = {rows[key.label].tolist()[0]!r}"
+        keys = [side.label for side in sides if side.table == match.table and not side.private]
+        if not keys or match.column in keys or self._tables[match.table].place:
+            return
+        frame = self._tables[match.table].frame
+        if len(rows := frame[frame[match.column].isin([match.value])]) == 1:
+            yield from ((key, rows[key].tolist()[0]) for key in keys if frame[key].is_unique)
 
     def columns_of(self, name: str) -> DataFrame:
         """For a model that looks up what the overview had no room for."""
@@ -303,9 +317,10 @@ def _longest(render: Callable[[int], str], least: int, most: int, fits: Callable
     return best
 
 
-def _quoted(text: str) -> str:
-    """A Python literal: exact for use in code, on one line, and with Hangul as it is."""
-    return repr(text if len(text) <= MAX_LABEL_CHARS else text[:MAX_LABEL_CHARS] + "…")
+def _quoted(text: str, brief: bool = False) -> str:
+    """A literal: exact for use in code, on one line, and with Hangul as it is."""
+    text = text if len(text) <= MAX_LABEL_CHARS else text[:MAX_LABEL_CHARS] + "…"
+    return sql_guide.literal(text) if brief else repr(text)
 
 
 def _files(pile: Table) -> str:
@@ -324,14 +339,14 @@ def _written(facts: ColumnFacts, brief: bool) -> str:
 
 
 def _column(facts: ColumnFacts, detail: Detail, brief: bool) -> str:
-    parts = [_written(facts, brief)]
+    parts, quoted = [_written(facts, brief)], partial(_quoted, brief=brief)
     if detail >= Detail.TYPES:
         parts.append(("text" if brief and facts.type == "str" else facts.type) + " key" * facts.is_key)
     if detail >= Detail.VALUES and facts.categories:
-        parts.append(f"[{', '.join(map(_quoted, facts.categories))}{', …' * bool(facts.in_sql)}]")
+        parts.append(f"[{', '.join(map(quoted, facts.categories))}{', …' * bool(facts.in_sql)}]")
     if detail >= Detail.MEANINGS:
         is_sampled = brief and detail >= Detail.RANGES and not facts.categories
-        like = ", ".join(map(_quoted, facts.samples)) if is_sampled else facts.form
+        like = ", ".join(map(quoted, facts.samples)) if is_sampled else facts.form
         remarks = [
             facts.span,
             (detail >= Detail.RANGES and facts.ends) or facts.sign,
@@ -356,6 +371,6 @@ def _join_lines(joins: Sequence[Join], brief: bool) -> list[str]:
             else f"{facts.table}[{_quoted(facts.label)}]"
             for facts in (join.left, join.right)
         )
-        remark = "" if brief and join.remark == "many to one" else join.remark
+        remark = "" if brief and join.remark == MANY_TO_ONE else join.remark
         texts.append(f"{left} = {right}" + (f" ({remark})" if remark else ""))
     return [f"{'Join' if brief else 'Likely join keys'}: {'; '.join(texts)}"] if texts else []

@@ -46,6 +46,12 @@ def quoted(label: str, table: Table | None) -> str:
     return f"{mark}{label.replace(mark, mark * 2)}{mark}"
 
 
+def literal(value: object) -> str:
+    """Python would put a text with an apostrophe in double quotes, which SQL takes for a name."""
+    is_plain = isinstance(value, str) and value.isprintable()
+    return "'" + str(value).replace("'", "''") + "'" if is_plain else repr(value)
+
+
 def size_of(table: Table) -> str:
     """A server's estimate is rounded, so that nobody takes it for a count."""
     if table.rows is None:

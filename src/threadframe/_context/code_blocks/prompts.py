@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
@@ -14,10 +14,12 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from threadframe._context.code_blocks import examples
 from threadframe._context.code_blocks.sentences import SentencePrompt, caption, glimpse
 from threadframe._context.excerpts import excerpt
-from threadframe._context.focus import hint_for, latest_day
+from threadframe._context.focus import Spelling, hint_for, latest_day
 from threadframe._context.messages import Messages
 from threadframe._context.prompt import Facts, Prompt, Situation, Way, joined
 from threadframe._context.turns import is_stale_turn
+from threadframe._data.dataset import Dataset
+from threadframe._data.sql_guide import literal
 from threadframe._language.words import terms
 from threadframe._models.messages import new_call_id
 from threadframe._sandbox.nearness import is_akin
@@ -27,7 +29,8 @@ from threadframe._turns import Exchange, Outcome, Reply, ToolCall
 RULES = """\
 You answer each question about the user's tables with one SQL query. A question that goes on from the last \
 keeps its conditions, and one on a new subject drops them. Words that describe a whole table need no filter. \
-For a chart, write Python. Write text only for small talk."""
+For a yes-or-no question, select the condition. For a chart, write Python. \
+Write text only for small talk."""
 # A name in quotes must be a real one, unless it is being made up or sorted by.
 _GRAMMAR = r"""
 root ::= ("```sql\n" ("SELECT" | "WITH") query | "```python\n" [^`]+ | "```text\n" [^`0-9]+) "```"
@@ -55,8 +58,8 @@ class CodeBlocks(Way):
         dated = any(table.dates or table.place for table in dataset.shown.values())
         is_current = dated and latest_day((), 0, dataset, situation.today) == situation.today
         named = ", ".join(dataset.guide.named_columns(situation.turn.question))
-        keys = dataset.guide.keys_of(dataset.values.find(situation.turn.question)[:3])
-        hints = hint_for(situation, _bounds if dated else lambda _: ""), *keys, named and f"column {named}"
+        spelling = Spelling(literal, _bounds if dated else lambda _: "")
+        hints = hint_for(situation, spelling), named and f"column {named}"
         return _CodePrompt(
             system={
                 "rules": RULES,
@@ -71,7 +74,7 @@ class CodeBlocks(Way):
             lists_every_column=whole,
             table_facts=situation.tables(brief=True, ranges=False)[0],
             is_brief=True,
-            names=dataset.guide.quoted_names,
+            dataset=dataset,
             speaks=False,
             worked=len(examples.TURNS) if situation.meter.budget_tokens >= _BUDGET_FOR_EXAMPLES else 1,
         )
@@ -81,7 +84,7 @@ class CodeBlocks(Way):
 class _CodePrompt(Prompt):
     worked: int
     """How many examples there is room for."""
-    names: Sequence[str]
+    dataset: Dataset
     retried: Exchange | None = None
 
     def at(self, turn: Exchange) -> Prompt:
@@ -123,8 +126,8 @@ class _CodePrompt(Prompt):
         return [HumanMessage(joined(self.facts | {"question": lines(_asking(turn).text, *faults)}))]
 
     def options(self) -> dict[str, Any]:
-        real = " | ".join(json.dumps(name, ensure_ascii=False) for name in self.names)
-        grammar = _GRAMMAR + (real if len(self.names) <= _MOST_NAMES else "any")
+        names = [json.dumps(name, ensure_ascii=False) for name in self.dataset.guide.quoted_names]
+        grammar = _GRAMMAR + (" | ".join(names) if len(names) <= _MOST_NAMES else "any")
         return {"max_tokens": _CODE_TOKENS, "grammar": grammar, "fixed": 1 + 2 * self.worked}
 
     def read(self, reply: Reply) -> Reply:
@@ -133,7 +136,7 @@ class _CodePrompt(Prompt):
         if kind == "text":
             return replace(reply, text=caption(self.retried) if self.retried else text)
         if kind == "sql":
-            query = text.strip().removesuffix(";")
+            query = self.dataset.mended(text.strip().removesuffix(";"))
             text = f"sql({query!r})" if '"""' in query or "\\" in query else f'sql("""\n{query}\n""")'
         if self.retried and _is_no_correction(self.retried, text):
             return replace(reply, text=caption(self.retried))
@@ -150,8 +153,9 @@ def _is_no_correction(turn: Exchange, code: str) -> bool:
     if any(cell.code == code for cell in turn.cells):
         return True
     before, after = ({*_LITERAL.findall(each)} for each in (turn.cells[-1].code, code))
-    swapped = any(not any(is_akin(old, new) for new in after) for old in before - after)
-    return swapped and not turn.cells[-1].failed
+    *_, (_, last) = turn.done()
+    sought = (old for old in before - after if old in _fault(last))
+    return not last.failed and any(not any(is_akin(old, new) for new in after) for old in sought)
 
 
 def _as_written(code: str) -> AIMessage:

@@ -117,5 +117,4 @@ def _kind(turn: Exchange) -> str:
 
 def _values(outcome: Outcome) -> str:
     rows = outcome.cell.first_rows if outcome.cell else ()
-    text = "; ".join(textwrap.shorten(row, _LINE_CHARS, placeholder=" …") for row in rows)
-    return text.replace("count_star()", "count(*)")  # DuckDB's label, which a model takes to mean stars.
+    return "; ".join(textwrap.shorten(row, _LINE_CHARS, placeholder=" …") for row in rows)

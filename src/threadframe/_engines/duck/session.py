@@ -57,7 +57,9 @@ class Session:
             query = self._spellings.query(order["query"])
             self._check(query)
             reader = self._database.sql(query).to_arrow_reader(BATCH_ROWS)
-            names = list(map(self._spellings.restored, reader.schema.names))
+            # DuckDB's own label for count(*) reads as a count of stars.
+            labels = (name.replace("count_star()", "count(*)") for name in reader.schema.names)
+            names = list(map(self._spellings.restored, labels))
             empty = True
             for batch in reader:
                 empty = False
