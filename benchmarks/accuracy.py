@@ -1,7 +1,7 @@
 """Accuracy with a real model, beside a plain baseline, in one run.
 
     python benchmarks/accuracy.py korean sqa single several --data FOLDER --part held-out
-    python benchmarks/accuracy.py reworded
+    python benchmarks/accuracy.py reworded --part held-out
 
 FOLDER holds public-files/, shop-exports/, sqa/ and sparc/, which are not part of the project.
 
@@ -44,7 +44,7 @@ def parts_of(kind: str, data: Path | None, scratch: Path) -> dict[str, list[Dial
     if kind == "reworded":
         import reworded_dialogues
 
-        return {"held-out": reworded_dialogues.dialogues(scratch)}
+        return reworded_dialogues.dialogues(scratch)
     if data is None:
         raise SystemExit(f"The set {kind} needs --data.")
     if kind == "korean":

@@ -1,7 +1,7 @@
 """The five-question reference dialogue in five new wordings a language, without column descriptions.
 
-The questions are model-written and the answers model-labelled, computed by plain pandas. They are held
-out: do not tune to them. Each asks for stock, reorder point, whether to order, how many, and mean rating.
+The questions are model-written and the answers model-labelled, computed by plain pandas. Do not tune to
+the held-out ones. Each asks for stock, reorder point, whether to order, how many, and mean rating.
 "How many" presumes a shortfall, so the dialogues are about the four products that have one.
 """
 
@@ -13,7 +13,7 @@ import pandas as pd
 from threadframe._evaluation.dialogues import Dialogue, Question
 from threadframe._sample_shop import sample_data, sample_today
 
-WORDINGS = {
+TUNING = {
     "en-1": (
         "P0009",
         [
@@ -115,15 +115,121 @@ WORDINGS = {
         ],
     ),
 }
+HELD_OUT = {
+    "en-1": (
+        "P0006",
+        [
+            "Do you know how many frying pans are sitting in the warehouse?",
+            "How low can that go before we reorder?",
+            "Have we hit that yet?",
+            "How many should I buy to make up the difference?",
+            "What do reviewers give it on average?",
+        ],
+    ),
+    "en-2": (
+        "P0009",
+        [
+            "running shoes - units in stock?",
+            "and the reorder level",
+            "need to restock?",
+            "by how many",
+            "mean rating?",
+        ],
+    ),
+    "en-3": (
+        "P0012",
+        [
+            "I'd like to know our current supply of humidifiers.",
+            "What threshold triggers a new order for them?",
+            "Would you say we have to replenish?",
+            "How large should that replenishment be?",
+            "Finally, how well are they rated on average?",
+        ],
+    ),
+    "en-4": (
+        "P0003",
+        [
+            "Give me the remaining stock for product P0003.",
+            "Show the point where we reorder it.",
+            "Is it running too low?",
+            "Calculate how many we are short.",
+            "Also get its average review rating.",
+        ],
+    ),
+    "en-5": (
+        "P0009",
+        [
+            "Hey, how many pairs of running shoes have we still got?",
+            "What's the cutoff for reordering those?",
+            "So should I be placing an order?",
+            "Right, how many pairs then?",
+            "And what kind of stars do they get, on average?",
+        ],
+    ),
+    "ko-1": (
+        "P0012",
+        [
+            "가습기 지금 재고가 어떻게 돼요?",
+            "재고가 얼마 아래면 재주문하나요?",
+            "그러면 주문이 필요한 상황이에요?",
+            "몇 대를 주문하면 돼요?",
+            "이 제품 평점은 평균적으로 어때요?",
+        ],
+    ),
+    "ko-2": (
+        "P0003",
+        [
+            "스마트워치 남은 거 몇개",
+            "발주 기준은?",
+            "시켜야 하나",
+            "얼마나?",
+            "별점 평균도",
+        ],
+    ),
+    "ko-3": (
+        "P0009",
+        [
+            "러닝화의 창고 재고 현황을 알려 주시기 바랍니다.",
+            "이 품목에 설정된 재주문 시점 수량은 얼마입니까?",
+            "현재 발주가 필요합니까?",
+            "부족한 수량은 몇 개입니까?",
+            "리뷰 평균 점수도 조회해 주십시오.",
+        ],
+    ),
+    "ko-4": (
+        "P0006",
+        [
+            "프라이팬 아직 몇 개 있어?",
+            "그거 몇 개부터 다시 들여놓는 거였지?",
+            "그럼 채워 넣어야겠네?",
+            "몇 개 더 사면 돼?",
+            "근데 손님들 평점은 평균 몇이야?",
+        ],
+    ),
+    "ko-5": (
+        "P0012",
+        [
+            "P0012 현재고 확인 부탁해요",
+            "얘 재주문 포인트는요?",
+            "지금 발주 들어가야 되나요?",
+            "발주 수량은 몇 개로 할까요?",
+            "후기 평균 별점은 몇 점인가요?",
+        ],
+    ),
+}
 
 
-def dialogues(folder: Path) -> list[Dialogue]:
+def dialogues(folder: Path) -> dict[str, list[Dialogue]]:
     """Copies the sample shop into `folder`: the tables, and the policy that says how many to order."""
     folder.mkdir(parents=True, exist_ok=True)
     if (folder / "threadframe.toml").exists():
         raise ValueError(f"{folder} holds a threadframe.toml. Give an empty folder.")
     for file in [*sample_data().glob("*.csv"), sample_data() / "policy.md"]:
         shutil.copyfile(file, folder / file.name)
+    return {"held-out": _labelled(HELD_OUT, folder), "tuning": _labelled(TUNING, folder)}
+
+
+def _labelled(wordings: dict[str, tuple[str, list[str]]], folder: Path) -> list[Dialogue]:
     return [
         Dialogue(
             id=f"reworded-{name}",
@@ -134,7 +240,7 @@ def dialogues(folder: Path) -> list[Dialogue]:
                 for question, answer in zip(questions, _answers(folder, product), strict=True)
             ],
         )
-        for name, (product, questions) in WORDINGS.items()
+        for name, (product, questions) in wordings.items()
     ]
 
 

@@ -51,9 +51,14 @@ def threads(desk: TheDesk, query: str = "") -> Reply:
 
 
 @router.get("/turns")
-def turns(desk: TheDesk, key: Key, last: Annotated[int | None, Query(ge=0, lt=2**31)] = None) -> Reply:
+def turns(
+    desk: TheDesk,
+    key: Key,
+    last: Annotated[int | None, Query(ge=0, lt=2**31)] = None,
+    count: Annotated[int, Query(ge=1, le=_TURNS_A_PAGE)] = _TURNS_A_PAGE,
+) -> Reply:
     with desk.reading(key) as archive:
-        return {"turns": [_turn(each) for each in archive.details(key, _TURNS_A_PAGE, last)]}
+        return {"turns": [_turn(each) for each in archive.details(key, count, last)]}
 
 
 @router.get("/pulse")

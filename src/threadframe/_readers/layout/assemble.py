@@ -16,14 +16,16 @@ from threadframe._language.labels import names_code
 from threadframe._readers.grid import Grid, Rows, Sheet, Texts, as_mask, filled, grid_from_columns
 from threadframe._readers.layout.blocks import Block, column_letters, find_blocks
 from threadframe._readers.layout.header import Header, Row, find_header, join_labels
+from threadframe._readers.layout.kept_totals import mark_totals
 from threadframe._readers.layout.merged import columns_in_use, fill_merged
 from threadframe._readers.layout.sections import count_closing_labels, count_footnotes
 from threadframe._readers.layout.subheaders import column_hint, with_translations, with_units
-from threadframe._readers.layout.totals import find_totals, mark_totals
+from threadframe._readers.layout.totals import find_totals
 from threadframe._readers.names import clipped, listed, tidy_label, unique_labels
 from threadframe._readers.overrides import Overrides
 from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, map_steps, stage, unwatched
-from threadframe._readers.values.columns import TypedColumn, read_column
+from threadframe._readers.values.cells import TypedColumn
+from threadframe._readers.values.columns import read_column
 from threadframe._readers.values.conventions import Conventions
 from threadframe._records import Notice
 from threadframe._text import counted

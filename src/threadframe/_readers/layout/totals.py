@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from threadframe._readers.grid import (
     Mask,
     Rows,
-    Sheet,
     Texts,
     filled,
     first_bytes,
@@ -21,7 +20,7 @@ from threadframe._readers.grid import (
     spread,
 )
 from threadframe._readers.layout.hierarchy import FOOTER_ROWS, Hierarchy, column_values, find_hierarchy
-from threadframe._readers.names import clipped, listed, unique_labels
+from threadframe._readers.names import clipped, listed
 from threadframe._readers.values.conventions import Conventions
 from threadframe._readers.values.numbers import is_number
 from threadframe._readers.values.placeholders import PLACEHOLDERS
@@ -32,9 +31,6 @@ FULL_SEARCH_CELLS = 200_000
 EDGE_ROWS = 20
 LABEL_COLUMNS = 2
 MAX_CANDIDATES = 5_000
-MAX_LISTED_ROWS = 10
-MAX_MARKS = 3
-MAX_MARK_CHARS = 16
 NEARLY = 0.75
 _CERTAIN = (
     r"(총 *)?합 *계|총 *계|소 *계|총 *합|전체 *합계|[合总總小] *[計计]|grand *totals?|sub[- ]?totals?|"
@@ -116,42 +112,6 @@ def find_totals(table: Conventions, rows: Rows) -> Totals:
     candidates = _candidates(table, len(rows))
     hierarchy = find_hierarchy(table, (c.row for c in candidates))
     return _Audit(table, rows, candidates, hierarchy).run() if candidates or hierarchy.sums else Totals()
-
-
-def mark_totals(sheet: Sheet, totals: Totals) -> None:
-    """Tells the user and the model how to leave the totals that were kept out of a sum."""
-    if not totals.kept:
-        return
-    kept = (totals.kept - np.searchsorted(totals.aside, totals.kept)).tolist()
-    label = sheet.frame.columns[totals.column]
-    advice = _way_to_leave_out(sheet, kept)
-    hint = f"some rows are totals of others: before summing, {advice}"
-    sheet.descriptions[label] = "; ".join(filter(None, (hint, sheet.descriptions.get(label))))
-    message = (
-        f"Kept {counted(len(kept), 'total')} of other rows, so a sum of all rows in {clipped(label)} counts "
-        f'some more than once. Before summing, {advice}, or set totals = "drop" in threadframe.toml.'
-    )
-    if totals.partial:
-        message += " Some rows are part of no total, so there may be more totals than were found."
-    sheet.notices.append(Notice("totals", message))
-
-
-def _way_to_leave_out(sheet: Sheet, rows: list[int]) -> str:
-    """Adds a column only when nothing shorter tells the rows from the others."""
-    frame = sheet.frame
-    flags = frame.index.isin(rows)
-    for label in frame.columns:
-        marks = frame[label][flags].unique().tolist()
-        words = all(isinstance(mark, str) and mark == clipped(mark, MAX_MARK_CHARS) for mark in marks)
-        if words and len(marks) <= MAX_MARKS and frame[label].isin(marks).sum() == len(rows):
-            return f"leave out the rows whose {clipped(label)} is in {marks}"
-    if len(rows) <= MAX_LISTED_ROWS:
-        return f"use .drop(index={rows}) on the file's own table"
-    korean = re.search("[가-힣]", "".join(frame.columns))
-    label = unique_labels([*frame.columns, "합계행" if korean else "is_total"])[-1]
-    sheet.frame = frame.assign(**{label: flags})
-    sheet.descriptions[label] = "not in the file; True where the row is a total of other rows"
-    return f"leave out the rows where the added column {label} is True"
 
 
 def _candidates(table: Conventions, height: int) -> list[_Candidate]:

@@ -21,7 +21,8 @@ from threadframe._readers.names import clipped, listed
 from threadframe._readers.overrides import Overrides
 from threadframe._readers.pacing import LONG_COLUMN_ROWS, map_steps, unwatched
 from threadframe._readers.streaming.tally import gist
-from threadframe._readers.values.columns import MAX_CATEGORIES, TypedColumn, read_column
+from threadframe._readers.values.cells import TypedColumn
+from threadframe._readers.values.columns import MAX_CATEGORIES, read_column
 from threadframe._readers.values.conventions import SAMPLE_CELLS, Conventions
 from threadframe._readers.values.placeholders import PLACEHOLDERS, are_placeholders
 from threadframe._records import Notice

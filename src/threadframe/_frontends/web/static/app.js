@@ -86,7 +86,7 @@ const clicks = {
   fork: async () => go((await thread.api.post("fork")).thread, t("forked")),
   async undo() {
     // After a search, the last turn may not be on the page.
-    const last = (await thread.api.get("turns")).turns.at(-1);
+    const last = (await thread.api.get("turns", { count: 1 })).turns.at(-1);
     if (!last || !(await confirmed(t("undo"), t("sureUndo", { question: last.question })))) return;
     const { question, warnings } = await thread.api.post("undo", { turn: last.id });
     $("question").value ||= question;
