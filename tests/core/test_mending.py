@@ -64,7 +64,7 @@ def test_the_user_and_the_next_turn_see_the_query_that_ran(run):
     "query",
     [
         "select  player, goals AS city FROM players ORDER BY city",
-        "SELECT city FROM cities c WHERE EXISTS (SELECT 1 FROM teams WHERE city_id = c.city_id AND city > '')",
+        "SELECT city FROM cities c WHERE EXISTS (SELECT 1 FROM teams WHERE city = 'Ulsan' OR city = 'Suwon')",
         "SELECT city FROM (SELECT player AS city FROM players) AS inner_one",
         "WITH teams AS (SELECT player AS city FROM players) SELECT city FROM teams",
     ],
