@@ -98,7 +98,7 @@ def test_two_ways_to_a_table_are_not_chosen_between(open_talk):  # noqa: F811
 def test_a_count_of_one_named_row_is_sent_back_for_its_amount(run):
     counted, read = (f"SELECT {what} FROM players WHERE player = 'Cho'" for what in ("count(*)", "goals"))
     turn, [_, retry, _] = run.talk("How many has Cho?", sql(counted), sql(read), "Cho has 7 goals.")
-    assert "do not count rows. Amounts are in: goals." in retry.last
+    assert "do not count rows. Select one of: goals." in retry.last
     assert rows(turn) == [[7]]
 
 

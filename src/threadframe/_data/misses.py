@@ -32,9 +32,9 @@ def _count_of_one_row(query: exp.Query, tables: Sequence[Table]) -> Iterator[str
     tested = [[t.frame[label] for label in t.schema if label.casefold() in names] for t in tables]
     is_one = tested and all(columns and all(column.is_unique for column in columns) for columns in tested)
     if is_one and any(test.expression.is_string for test in tests):
-        labels = (label for t in tables for label in t.frame.select_dtypes("number"))
+        labels = (str(label) for t in tables for label in t.frame.select_dtypes("number"))
         if amounts := [sql_name(label) for label in labels if not names_code(label)][:_MOST_LISTED]:
-            yield f"Only one row matches, so do not count rows. Amounts are in: {', '.join(amounts)}."
+            yield f"Only one row matches, so do not count rows. Select one of: {', '.join(amounts)}."
 
 
 def _absent_values(query: exp.Query, tables: Sequence[Table], index: ValueIndex) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import date
 from enum import IntEnum
@@ -96,7 +96,7 @@ class TableGuide:
         return list(dict.fromkeys(sql_guide.quoted(name, table) for name, table in named))
 
     def named_columns(self, question: str) -> list[str]:
-        """Those that the question spells out, or that alone have one of its words. As SQL writes them."""
+        """Those that the question spells out, as SQL writes them."""
         asked = fold(question[:MAX_QUESTION_CHARS])
         columns = {_written(facts, brief=True): facts for each in self._facts.values() for facts in each}
         found: dict[str, tuple[int, int]] = {}
@@ -107,22 +107,7 @@ class TableGuide:
                 found[name] = at.span()
         spans = set(found.values())
         whole = {a for a in spans if not any(b != a and b[0] <= a[0] and a[1] <= b[1] for b in spans)}
-        named = sorted((name for name in found if found[name] in whole), key=found.__getitem__)
-        for start, end in whole:
-            asked = asked[:start] + " " * (end - start) + asked[end:]
-        named += [self._sole_holders[term] for term in name_terms(asked) if term in self._sole_holders]
-        return list(dict.fromkeys(named))[:FEW_COLUMNS]
-
-    @cached_property
-    def _sole_holders(self) -> dict[str, str]:
-        """The terms that are in just one column's name or description, and in no table's name."""
-        holders: dict[str, set[str]] = defaultdict(set)
-        for facts in (facts for columns in self._facts.values() for facts in columns):
-            for term in name_terms(f"{facts.label} {facts.description}"):
-                holders[term].add(_written(facts, brief=True))
-        common = {term for name in self._tables for term in name_terms(name)}
-        telling = (term for term in holders if len(term) > 1 and not term.isdecimal() and term not in common)
-        return {term: min(holders[term]) for term in telling if len(holders[term]) == 1}
+        return sorted((name for name in found if found[name] in whole), key=found.__getitem__)[:FEW_COLUMNS]
 
     def keys_of(self, match: Match) -> Iterator[tuple[str, object]]:
         """What other tables call a row that was named. Without it, a small model guesses the id."""
