@@ -246,7 +246,8 @@ def test_a_killed_process_is_replaced(duck):
         rows(duck, ENDLESS, Bounds(10, 1000, 600, kill))
     assert rows(duck, "SELECT 1") == [(1,)]
     os.kill(pid := pid_of(duck), signal.SIGKILL)
-    assert has_ended(pid)
+    # /proc calls it a zombie while its other threads are still ending.
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
     assert rows(duck, "SELECT 2") == [(2,)]
 
 
