@@ -193,6 +193,7 @@ def test_the_sum_of_no_rows_is_not_worded(talk):
         "Open orders total 101.",
         "Many.",
         "It is $101.",
+        "Is the total qty 101?",
     ],
 )
 def test_a_sentence_that_is_cut_off_or_adds_to_the_result_gives_way_to_a_caption(talk, sentence):
@@ -207,6 +208,7 @@ def test_a_sentence_that_is_cut_off_or_adds_to_the_result_gives_way_to_a_caption
         ("재고는 101개의 별이 있습니다.", False),
         ("2023년 1월 재고는 101개입니다.", False),
         ("네, 재고는 101개입니다.", False),
+        ("재고 합계가 101개인가요?", False),
     ],
 )
 def test_a_korean_sentence_keeps_to_the_words_that_it_was_given(talk, sentence, is_kept):

@@ -54,12 +54,12 @@ class SentencePrompt(Prompt):
         return [_asking(turn.question, _values(_shown(turn)))]
 
     def read(self, reply: Reply) -> Reply:
-        """It must give a value of the result, and add no word but the verb that ends a Korean sentence."""
+        """It must state a value of the result, and add no word but the verb that ends a Korean sentence."""
         values = _values(_shown(self.turn))
         gives = _words(reply.text) & _words(" ".join(re.findall(r" = (.*?)(?:, |$)", values)))
         body, _, last = reply.text.strip().rpartition(" ")
         new = _words(body + re.sub(r"[가-힣]+", "", f" {last}")) - _words(f"{self.turn.question} {values}")
-        if new or "=" in body or not (gives and body):
+        if new or "=" in body or last.endswith("?") or not (gives and body):
             return replace(reply, text=self.caption())
         # A number from the wrong column reads well in the question's words, so that column is named.
         named = _words(" ".join([reply.text, *re.findall(r"AS (\S+)", self.turn.cells[-1].code)]))
