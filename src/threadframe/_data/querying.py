@@ -6,12 +6,14 @@ import fnmatch
 import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pandas import DataFrame
 
 from threadframe._data import reaching
 from threadframe._data.misses import misses
+from threadframe._data.repeats import repeated_sums
 from threadframe._data.tables import Table
 from threadframe._engines.engine import Bounds, QueryError, Rejected, Unreachable
 from threadframe._engines.frames import to_frame
@@ -89,6 +91,10 @@ class Queries:
                 frame, notices = to_frame(found)
         except Rejected as error:
             raise Rejected(" ".join([*owners.misplaced(checked, known), str(error)])) from None
+        # It takes a second query, which a database or a big file is spared.
+        if not any(table.place for table in used):
+            run = partial(reaching.run, dataset.duck, tables=used, bounds=bounds, version=dataset.token)
+            notices = [*notices, *repeated_sums(checked, run)]
         self._texts += [text[:_RECORDED_CHARS]] * (len(self._texts) < _MOST_RECORDED)
         for table in used:
             version = table.source.version
