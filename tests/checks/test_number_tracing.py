@@ -189,3 +189,16 @@ def test_any_amount_is_traced_in_korean_groups_and_its_neighbour_is_not(amount):
 @given(st.text("0123456789,.-~%/:|()` \n만천억월일kMe٣²", max_size=40))
 def test_any_text_is_read_without_error(text):
     assert all(number in text for number in untraced_numbers(text, [text[::-1]]))
+
+
+@pytest.mark.parametrize(
+    ("result", "answer", "untraced"),
+    [
+        ("재고\n9", "재고는 9개입니다.", []),
+        ("재주문점\n280", "결과: 재주문점 = 280", []),
+        ("change\n-\n12", "It changed by +12.", []),
+        ("change\n-\n12", "It changed by -12.", ["-12"]),
+    ],
+)
+def test_the_end_of_the_line_above_is_no_part_of_a_number(result, answer, untraced):
+    assert untraced_numbers(answer, [result]) == untraced

@@ -163,7 +163,7 @@ class _Facts:
 def _ends_a_name(quantity: Quantity) -> bool:
     """매장3 is an id, just as S3 is."""
     short = quantity.end - quantity.start < 4 and not quantity.after[:1].strip()
-    return short and bool(re.search(r"[가-힣]{2}[-_]?$", quantity.before[-3:]))
+    return short and bool(re.search(r"[가-힣]{2}[-_]?\Z", quantity.before[-3:]))
 
 
 def _has_fraction(value: Decimal) -> bool:

@@ -33,7 +33,7 @@ _KOREAN_PART = rf"({_DIGITS})(?:(?:{_SPACED_SCALE})?({_KOREAN_SCALE}))?"
 _ENGLISH_SCALE = r"(?:([kKmMB]|bn|mn)|[ -]((?i:thousand|million|billion|trillion)|[MB]|bn))(?![A-Za-z])"
 _PERCENT = r" ?(?:%|퍼센트|프로(?![가-힣]{2}(?<!입니))|(?i:percent(?:age)?|per cent|pct|pp)\b)"
 _RANGE = r" ?(?:[-–~]|to|and|에서) ?[$₩€£]?"
-_SIGN = r"(?<![\w%)\x00+-])([-+])[$₩€£¥]?$"
+_SIGN = r"(?<![\w%)\x00+-])([-+])[$₩€£¥]?\Z"
 
 _ENGLISH_WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
