@@ -114,3 +114,19 @@ def test_a_count_that_only_happens_to_be_one_stands(run, counted):
 def test_a_value_with_an_apostrophe_is_given_as_sql_writes_it(run):
     _, [request] = run.talk("Who scored more than O'Do?", sql("SELECT * FROM players"))
     assert "players.player = 'O''Do'" in request.last and '"O\'Do"' not in request.last
+
+
+DAYS = pd.to_datetime(["2026-01-03", "2026-01-31", "2026-02-01"])
+IN_JANUARY = "SELECT goals FROM games WHERE period >= '2026-01-01' AND period < '2026-02-01'"
+
+
+def test_a_copied_period_becomes_the_only_date_column(open_talk):  # noqa: F811
+    talk = open_talk({"games": pd.DataFrame({"경기 일": DAYS, "goals": [1, 2, 4]})})
+    turn, _ = talk("지난달 골은?", sql(IN_JANUARY))
+    assert rows(turn) == [[1], [2]]
+
+
+def test_two_date_columns_are_not_chosen_between(open_talk):  # noqa: F811
+    talk = open_talk({"games": pd.DataFrame({"planned": DAYS, "played": DAYS, "goals": [1, 2, 4]})})
+    _, [_, retry] = talk("Goals last month?", sql(IN_JANUARY), sql(IN_JANUARY.replace("period", "played")))
+    assert '"period" not found' in retry.last

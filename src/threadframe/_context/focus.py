@@ -15,12 +15,11 @@ import pandas as pd
 from threadframe._checks.answer.quantities import read_quantities
 from threadframe._context.prompt import Situation
 from threadframe._data.dataset import Dataset
-from threadframe._language.periods import periods_in
+from threadframe._language.periods import PERIOD, periods_in
 from threadframe._language.values import Match, ValueIndex
 from threadframe._records import Focus
 from threadframe._turns import CACHED_TURNS, Exchange
 
-PERIOD = "period"
 _KEPT = {"user": 7, PERIOD: 2, "model": 3}
 _MOST_STATED = 6
 _MOST_PARTLY = 3

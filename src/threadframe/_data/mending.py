@@ -14,6 +14,7 @@ from threadframe._data.sql_guide import sql_name
 from threadframe._data.tables import Table
 from threadframe._engines.engine import QueryError
 from threadframe._engines.queries.writing import written
+from threadframe._language.periods import PERIOD
 
 Sources = dict[str, Table]
 """By the name that the query calls each."""
@@ -50,6 +51,8 @@ def _mend(column: exp.Column, named: Sources, joins: Sequence[Join]) -> bool:
     here = scopes[0]
     if any(_has(table, prefix) for table in here.values()):  # a field of a record
         return False
+    if name == PERIOD and not any(_has(table, name) for table in named.values()):
+        return _as_the_date(column, here)
     # A table that is named, and has the column, is the one that was meant.
     wanted = [named[prefix]] if prefix in named and _has(named[prefix], name) else list(named.values())
     owners = {table.name for table in wanted if _has(table, name)}
@@ -62,6 +65,15 @@ def _mend(column: exp.Column, named: Sources, joins: Sequence[Join]) -> bool:
     if len(holders) == 1:
         column.set("table", _name(holders[0]))
     return len(holders) == 1
+
+
+def _as_the_date(column: exp.Column, here: Sources) -> bool:
+    """The model copied the word by which it was told a question's dates."""
+    dates = [(alias, label) for alias, table in here.items() for label in table.dates]
+    is_meant = len(dates) == 1 and isinstance(column.parent, exp.GTE | exp.LT)
+    if is_meant:
+        column.replace(exp.column(_name(dates[0][1]), _name(dates[0][0])))
+    return is_meant
 
 
 def _scopes(select: exp.Select | None, named: Sources) -> Iterator[Sources]:

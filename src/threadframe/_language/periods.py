@@ -15,6 +15,8 @@ from datetime import date, timedelta
 
 Span = tuple[date, date]
 
+PERIOD = "period"
+"""What a span of dates is called in the focus, and beside a question."""
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _ORDINALS = "first second third fourth".split()  # noqa: SIM905
 _LENGTHS = {"month": 1, "quarter": 3, "year": 12}
