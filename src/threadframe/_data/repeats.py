@@ -45,8 +45,7 @@ def _summed(checked: Checked) -> dict[str, str]:
             holders = [
                 alias
                 for alias, known in tables.items()
-                if column.table.casefold() in ("", alias.casefold())
-                and column.name.casefold() in map(str.casefold, known.columns)
+                if column.table.casefold() in ("", alias.casefold()) and known.has(column.name)
             ]
             if len(holders) == 1:
                 found[holders[0]] = f"{tables[holders[0]].name}.{column.name}"

@@ -45,6 +45,9 @@ class Known:
     own: tuple[str, ...] = ()
     """As its database knows it."""
 
+    def has(self, column: str) -> bool:
+        return column.casefold() in map(str.casefold, self.columns)
+
 
 @dataclass(frozen=True)
 class Checked:

@@ -31,7 +31,7 @@ def qualify_join_keys(query: Checked) -> None:
         own = [c for c in select.find_all(exp.Column) if c.find_ancestor(exp.Query, exp.Lambda) is select]
         for column in filter(_is_bare, own):
             name = column.name.casefold()
-            holders = {table.alias.casefold(): table for table, known in sources if _has(known, name)}
+            holders = {table.alias.casefold(): table for table, known in sources if known.has(name)}
             if len(holders) < 2 or {(alias, name) for alias in holders} not in equal or name in outputs:
                 continue
             # The side that the query uses elsewhere, since GROUP BY tells the two apart.
@@ -51,10 +51,10 @@ def misplaced(query: Checked, tables: Sequence[Known]) -> list[str]:
     for column in query.tree.find_all(exp.Column):
         name, prefix = column.name.casefold(), column.table.casefold()
         looked_in = [known for alias, known in aliases.items() if prefix in ("", alias.casefold())]
-        if any(_has(known, name) for known in looked_in) or (prefix or name) in made:
+        if any(known.has(name) for known in looked_in) or (prefix or name) in made:
             continue
-        joined = [f"{alias}.{column.name}" for alias, known in aliases.items() if _has(known, name)]
-        others = [known.name for known in tables if _has(known, name)]
+        joined = [f"{alias}.{column.name}" for alias, known in aliases.items() if known.has(name)]
+        others = [known.name for known in tables if known.has(name)]
         if joined:
             said.append(f"Write {' or '.join(joined[:_MOST_NAMED])}: no other table here has {column.name}.")
         elif others:
@@ -84,7 +84,3 @@ def _is_bare(node: exp.Expr) -> bool:
 
 def _is_in_a_join(column: exp.Column) -> bool:
     return isinstance(column.find_ancestor(exp.Join, exp.Query), exp.Join)
-
-
-def _has(table: Known, name: str) -> bool:
-    return any(label.casefold() == name for label in table.columns)
