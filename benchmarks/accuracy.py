@@ -1,13 +1,14 @@
 """Accuracy with a real model, beside a plain baseline, in one run.
 
     python benchmarks/accuracy.py korean sqa single several --data FOLDER --part held-out
-    python benchmarks/accuracy.py reworded --part held-out
+    python benchmarks/accuracy.py follow-ups reworded --part held-out --only threadframe
 
 FOLDER holds public-files/, shop-exports/, sqa/ and sparc/, which are not part of the project.
 
 The baseline is a schema prompt. It is sent each column's type and sample values, the values that the question
 names, earlier code with short results, and one example. It has one retry, and writes no sentence. Its code
-runs in the same sandbox, and is scored by the same rule.
+runs in the same sandbox, and is scored by the same rule. In the sets follow-ups and reworded, a result that
+repeats a row is wrong. The public sets' labels do not say how often a row should come.
 """
 
 import argparse
@@ -18,15 +19,20 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from datetime import date
+from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
+import follow_up_cases
+import pandas as pd
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
-from prompt_variants import VARIANTS
 
 from threadframe._analyst.service import Service
 from threadframe._evaluation.dialogues import Dialogue, read_dialogues
-from threadframe._evaluation.playing import play, scratch_service
+from threadframe._evaluation.playing import scratch_service
 from threadframe._evaluation.scoring import is_right
+from threadframe._keys import ThreadKey
 from threadframe._sandbox.codec.results import result_frame
 
 MODEL = "local:HuggingFaceTB/SmolLM3-3B"
@@ -36,21 +42,31 @@ FENCE = "```python\n"
 BASELINE_RULES = (
     "Answer each question with short pandas code that ends in the result. No imports, comments or print."
 )
-Score = tuple[bool, float]
+SETS = ("follow-ups", "reworded", "korean", "sqa", "single", "several")
+COUNTS_ROWS = ("follow-ups", "reworded")
 
 
-def parts_of(kind: str, data: Path | None, scratch: Path) -> dict[str, list[Dialogue]]:
-    """The part that the prompt is tuned on, and the part that it is not."""
+class Played(NamedTuple):
+    result: pd.DataFrame | None
+    seconds: float
+    transcript: str
+
+
+def dialogues_of(kind: str, part: str, data: Path | None, scratch: Path) -> list[Dialogue]:
+    """A set's "tuning" part, which the prompt is tuned on, or its "held-out" part."""
+    if kind == "follow-ups":
+        cases = import_module(f"follow_up_{part.replace('-', '_')}").CASES
+        return [follow_up_cases.dialogue(case, scratch) for case in cases]
     if kind == "reworded":
         import reworded_dialogues
 
-        return reworded_dialogues.dialogues(scratch)
+        return reworded_dialogues.dialogues(scratch / "shop")[part]
     if data is None:
         raise SystemExit(f"The set {kind} needs --data.")
     if kind == "korean":
         import korean_dialogues
 
-        return korean_dialogues.dialogues(data)
+        return korean_dialogues.dialogues(data)[part]
     path = data / ("sqa" if kind == "sqa" else "sparc") / "dialogues.jsonl"
     chosen = [dialogue for dialogue in read_dialogues(path) if not any(t.suspect for t in dialogue.turns)]
     if kind != "sqa":
@@ -60,10 +76,10 @@ def parts_of(kind: str, data: Path | None, scratch: Path) -> dict[str, list[Dial
         chosen = single if kind == "single" else [d for d in chosen if len(used[d.id]) > 1]
     random.Random(SEED).shuffle(chosen)
     split = SEVERAL if kind == "several" else len(chosen) // 2
-    return {"held-out": chosen[:split], "tuning": chosen[split:]}
+    return chosen[:split] if part == "held-out" else chosen[split:]
 
 
-def baseline(service: Service, dialogue: Dialogue, verbose: bool) -> Iterator[Score]:
+def baseline(service: Service, dialogue: Dialogue) -> Iterator[Played]:
     service.use(dialogue.tables)
     dataset, variables = service.files.latest, {}
     today = str(dialogue.today or "2026-01-01")
@@ -104,58 +120,71 @@ def baseline(service: Service, dialogue: Dialogue, verbose: bool) -> Iterator[Sc
             messages.append(HumanMessage(f"{cell.output[:300]}\nCorrect the code."))
             cell = attempt()
         variables.update(cell.saved)
-        right = is_right(result_frame(cell.result) if cell.result else None, turn.answer)
-        seconds = time.perf_counter() - started
-        if verbose:
-            print(f"{'ok ' if right else 'BAD'} {seconds:.0f}s {turn.question}\n      {messages[-1].text!r}")
+        result = result_frame(cell.result) if cell.result else None
+        yield Played(result, time.perf_counter() - started, messages[-1].text)
         messages.append(HumanMessage(f"Result: {cell.output[:160]}"))
-        yield right, seconds
 
 
-def threadframe(service: Service, dialogue: Dialogue, verbose: bool) -> Iterator[Score]:
-    for outcome in play(service, dialogue, lambda _: None):
-        if verbose:
-            code = "".join(f"\n      {' '.join(cell.split())}" for cell in outcome.code)
-            detail = "" if outcome.right else f"\n      got {outcome.got[:90]} | wanted {outcome.wanted[:90]}"
-            mark = "ok " if outcome.right else "BAD"
-            print(f"{mark} {outcome.seconds:.0f}s {outcome.question}{code}{detail}\n    > {outcome.answer}")
-        yield bool(outcome.right), outcome.seconds
+def threadframe(service: Service, dialogue: Dialogue) -> Iterator[Played]:
+    service.use(dialogue.tables)
+    key = ThreadKey("evaluation", str(dialogue.id))
+    for asked in dialogue.turns:
+        started = time.perf_counter()
+        turn = service.ask(asked.question, key, today=dialogue.today)
+        cells = [" ".join(cell.split()) for cell in turn.code]
+        yield Played(turn.df, time.perf_counter() - started, "\n    ".join([*cells, f"> {turn.answer}"]))
+
+
+def score(player, service: Service, dialogues: list[Dialogue], *, counts_rows: bool, verbose: bool) -> str:
+    """Plays the dialogues, and reports how many turns of each kind were right."""
+    marks: dict[str, list[bool]] = {}
+    warm = []
+    for dialogue in dialogues:
+        for place, (asked, played) in enumerate(zip(dialogue.turns, player(service, dialogue), strict=True)):
+            right = is_right(played.result, asked.answer)
+            if right and counts_rows:
+                right = len(played.result) == len(asked.answer)
+            kind = getattr(asked, "kind", follow_up_cases.FOLLOW_UP if place else follow_up_cases.FIRST)
+            marks.setdefault(kind, []).append(right)
+            # A dialogue's first turn reads the tables' description; the later ones find it cached.
+            if place:
+                warm.append(played.seconds)
+            if verbose:
+                mark = "ok " if right else "BAD"
+                wanted = "" if right else f"\n    wanted {str(asked.answer)[:100]}"
+                heading = f"{mark} {dialogue.id}.{place + 1} {played.seconds:.0f}s {asked.question}"
+                print(f"{heading}\n    {played.transcript}{wanted}", flush=True)
+    every = [right for each in marks.values() for right in each]
+    kinds = ", ".join(f"{kind} {sum(each)}/{len(each)}" for kind, each in marks.items())
+    return f"{sum(every)}/{len(every)} ({kinds}), median warm turn {statistics.median(warm):.1f} s"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("kinds", nargs="+", choices=["korean", "sqa", "single", "several", "reworded"])
+    parser.add_argument("sets", nargs="+", choices=SETS)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--part", choices=["tuning", "held-out"], default="tuning")
     parser.add_argument("--some", default=":", help="a slice of each part's dialogues, such as 0:20:2")
     parser.add_argument("--only", choices=["baseline", "threadframe"])
-    parser.add_argument("--verbose", action="store_true", help="print every turn's code")
-    parser.add_argument("--variant", choices=list(VARIANTS), help="another way of asking the model")
-    args = parser.parse_args()
-    if args.variant:
-        VARIANTS[args.variant]()
-    some = slice(*(int(end) if end else None for end in args.some.split(":")))
-    with tempfile.TemporaryDirectory() as scratch:
-        for kind in args.kinds:
-            dialogues = parts_of(kind, args.data, Path(scratch)).get(args.part, [])[some]
-            for player in (baseline, threadframe) if dialogues else ():
-                if args.only in (None, player.__name__):
-                    with scratch_service(dialogues[0], args.model) as service:
-                        service.warm(lambda _: None)
-                        played = [list(player(service, each, args.verbose)) for each in dialogues]
-                    print(f"== {kind}, {args.part}, {player.__name__}: {report(played)}", flush=True)
-
-
-def report(played: list[list[Score]]) -> str:
-    first = [right for scores in played for right, _ in scores[:1]]
-    later = [right for scores in played for right, _ in scores[1:]]
-    # A dialogue's first turn reads the tables' description; the later ones find it cached.
-    warm = statistics.median(seconds for scores in played for _, seconds in scores[1:])
-    return (
-        f"{sum(first + later)}/{len(first + later)} (first questions {sum(first)}/{len(first)}, "
-        f"follow-ups {sum(later)}/{len(later)}), median warm turn {warm:.1f} s"
+    parser.add_argument(
+        "--today", type=date.fromisoformat, help="for a set whose answers do not depend on it"
     )
+    parser.add_argument("--verbose", action="store_true", help="print every turn's code and answer")
+    args = parser.parse_args()
+    some = slice(*(int(end) if end else None for end in args.some.split(":")))
+    players = [player for player in (baseline, threadframe) if args.only in (None, player.__name__)]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in args.sets:
+            dialogues = dialogues_of(name, args.part, args.data, Path(scratch))[some]
+            if args.today:
+                dialogues = [each.model_copy(update={"today": args.today}) for each in dialogues]
+            for player in players:
+                with scratch_service(dialogues[0], args.model) as service:
+                    service.warm(lambda _: None)
+                    counts_rows = name in COUNTS_ROWS
+                    report = score(player, service, dialogues, counts_rows=counts_rows, verbose=args.verbose)
+                print(f"== {name}, {args.part}, {player.__name__}: {report}", flush=True)
 
 
 if __name__ == "__main__":
