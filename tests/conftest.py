@@ -11,7 +11,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 VOCABULARY = Path(__file__).parents[1] / ".cache" / "tiktoken"
-OUTSIDE_SETTINGS = ("THREADFRAME_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "OLLAMA_")
+OUTSIDE_SETTINGS = (
+    *("THREADFRAME_", "LANGSMITH_", "LANGCHAIN_"),
+    *("GOOGLE_", "GEMINI_", "OPENAI_", "OLLAMA_", "ANTHROPIC_"),
+)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -245,6 +245,9 @@ class GeminiServer:
     def _broken_rule(self, request: Request) -> str | None:
         if float(request.headers.get("x-server-timeout", 10)) < 10:
             return "Manually set deadline is too short. Minimum allowed deadline is 10s."
+        thinking = request.body.get("generationConfig", {}).get("thinkingConfig", {})
+        if request.model == "gemini-3.8-flash" and thinking.get("thinking_level") == "MINIMAL":
+            return "Thinking level MINIMAL is not supported for this model."
         if unknown := _unknown_fields(request):
             return f'Invalid JSON payload received. Unknown name "{min(unknown)}": Cannot find field.'
         if request.input_tokens > self._max_input_tokens:

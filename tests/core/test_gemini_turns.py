@@ -6,7 +6,7 @@ from gemini_server import BYPASS, GeminiServer, call, calls, empty, text
 from threadframe._context.messages import of_entry
 from threadframe._turns import Reply
 
-MODEL = "gemini-3.6-flash"
+MODEL = "gemini-3.8-flash"
 
 
 @pytest.fixture

@@ -142,7 +142,7 @@ def test_passing_failures_get_a_few_growing_waits(server, model, failure):
         (gemini.empty("RECITATION"), "blocked its answer"),
         (gemini.no_quota(), r"no quota .*limit: 0, model: gemini-4-neon\)\. Turn on billing"),
         (gemini.error(429, "Your project has exceeded its monthly spending cap."), "monthly spending cap"),
-        (gemini.error(404), "gemini-3.6-flash was not found"),
+        (gemini.error(404), "gemini-3.8-flash was not found"),
         (gemini.error(404, "No longer available. Use models/gemini-4-neon."), "Use models/gemini-4-neon"),
         (gemini.error(403, "Requests to StreamGenerateContent are blocked."), "are blocked"),
         (gemini.error(403, "Not in your region."), "Not in your region"),

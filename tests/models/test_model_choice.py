@@ -14,9 +14,9 @@ def choose(open_analyst):
 def test_the_order_is_argument_variable_key_local(monkeypatch, choose):
     assert choose().model_name.startswith("local:")
     monkeypatch.setenv("GEMINI_API_KEY", " a-key\n")
-    assert choose().model_name == "gemini-3.6-flash"
-    monkeypatch.setenv("GOOGLE_MODEL", "models/gemini-3.8-flash")
     assert choose().model_name == "gemini-3.8-flash"
+    monkeypatch.setenv("GOOGLE_MODEL", "models/gemini-3.6-flash")
+    assert choose().model_name == "gemini-3.6-flash"
     monkeypatch.setenv("THREADFRAME_MODEL", "ollama:qwen3:4b")
     assert choose().model_name == "ollama:qwen3:4b"
     assert choose("google_genai:gemini-4-neon").model_name == "gemini-4-neon"

@@ -39,14 +39,14 @@ def server(monkeypatch, tmp_path):
         yield running
 
 
-@pytest.mark.parametrize("model", [None, "gemini-3.6-flash"])
+@pytest.mark.parametrize("model", [None, "gemini-3.8-flash"])
 def test_default_credentials_need_no_key(server, open_analyst, model, caplog):
     caplog.set_level("INFO", "threadframe")
     server.add(call(code="stock.qty.sum()"), text("101개"))
     analyst = open_analyst(model, extract_notes=False)
-    assert (analyst.model_name, analyst.ask("합계는?", "a").answer) == ("gemini-3.6-flash", "101개")
+    assert (analyst.model_name, analyst.ask("합계는?", "a").answer) == ("gemini-3.8-flash", "101개")
     assert [request.headers["authorization"] for request in server.requests] == [f"Bearer {server.key}"] * 2
-    assert "gemini-3.6-flash" in caplog.text and "free" not in caplog.text
+    assert "gemini-3.8-flash" in caplog.text and "free" not in caplog.text
 
 
 def test_credentials_that_are_refused_say_how_to_sign_in(server, open_analyst):
@@ -69,4 +69,4 @@ def test_credentials_are_not_used_unless_vertex_was_chosen(server, open_analyst,
     monkeypatch.delenv("GOOGLE_GENAI_USE_VERTEXAI")
     assert open_analyst(None).model_name.startswith("local:")
     with pytest.raises(ModelError, match="GOOGLE_GENAI_USE_VERTEXAI"):
-        open_analyst("gemini-3.6-flash")
+        open_analyst("gemini-3.8-flash")

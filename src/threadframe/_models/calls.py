@@ -22,10 +22,10 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from threadframe._background import check
 from threadframe._errors import AnalystError, ModelError
-from threadframe._models.compatible import completed
+from threadframe._models.compatible import adapted
 from threadframe._models.connections import watch
 from threadframe._models.failures import Failure, diagnose, scrub_chain, secrets_of
-from threadframe._models.messages import GEMINI, reply_of, with_literal_results
+from threadframe._models.messages import GEMINI, reply_of, with_cache_breakpoints, with_literal_results
 from threadframe._models.model import Model
 from threadframe._models.sending import send
 from threadframe._models.tags import is_written_call
@@ -38,7 +38,7 @@ from threadframe._models.thoughts import (
 from threadframe._records import Notice, Progress, Usage
 from threadframe._turns import Reply
 
-RETRIES = {"none": 0, "wait": 3, "repeat": 1, "drop thoughts": 1, "add thoughts": 1}
+RETRIES = {"none": 0, "wait": 3, "repeat": 1, "drop thoughts": 1, "add thoughts": 1, "use responses": 1}
 FIRST_WAIT_SECONDS = 1.0
 # Long enough for a per-minute quota. It bounds the sum of one call's waits.
 MAX_WAIT_SECONDS = 90.0
@@ -83,9 +83,12 @@ def call_model(
     retries: Counter[str] = Counter()
     waited, streams, refused = 0.0, model.streams and bool(on_text or model.streams_unasked), False
 
+    # Ollama sends nothing while its model writes a tool call, however long that takes.
+    may_be_silent = bool(tools) and model.is_from("langchain_ollama")
+
     def invoke(abandoned: threading.Event) -> AIMessage:
-        chat = _bind(completed(model.chat), tools)
-        return chat.invoke(_as_wanted(messages, model), **model.options(abandoned) | options)
+        chat = _bind(adapted(model.chat, uses_responses_api=model.wants_responses_api), tools)
+        return chat.invoke(_as_wanted(messages, model, tools), **model.options(abandoned) | options)
 
     cause: Exception | None = None
     while True:
@@ -95,7 +98,7 @@ def call_model(
             cause.__traceback__, cause = None, None
         try:
             seconds = timeout_seconds if model.has_deadline else math.inf
-            raw = send(invoke, cancel, seconds, on_text, streams=streams)
+            raw = send(invoke, cancel, seconds, on_text, streams=streams, may_be_silent=may_be_silent)
             reply = reply_of(raw, messages)
         except AnalystError:
             raise
@@ -110,7 +113,7 @@ def call_model(
         else:
             model.streams &= not refused
             calls.append(_usage(model, reply, input_estimate, count))
-            flaw = None if model.may_say_nothing else _flaw(raw, reply, messages, model.name, streams)
+            flaw = None if model.may_say_nothing else _flaw(raw, reply, messages, model, streams)
             if flaw is None:
                 return Response(reply, tuple(calls), _notices(raw))
             failure = flaw
@@ -127,6 +130,7 @@ def call_model(
                 raise ModelError(str(failure)) from cause
             messages = thoughtless(messages)
         model.wants_reasoning |= failure.remedy == "add thoughts"
+        model.wants_responses_api |= failure.remedy == "use responses"
         wait = _wait_seconds(failure, retries["wait"])
         waited += wait
         if waited > MAX_WAIT_SECONDS:
@@ -144,10 +148,15 @@ def _wait_seconds(failure: Failure, retry: int) -> float:
     return FIRST_WAIT_SECONDS * 2.0 ** (retry - 1) * random.uniform(1, 1.25)
 
 
-def _as_wanted(messages: Sequence[BaseMessage], model: Model) -> Sequence[BaseMessage]:
-    # By module, so that the slow import is left to those who use it.
-    if any(kind.__module__.startswith("langchain_google_") for kind in type(model.chat).__mro__):
+def _as_wanted(
+    messages: Sequence[BaseMessage], model: Model, tools: Sequence[BaseTool]
+) -> Sequence[BaseMessage]:
+    if model.is_from("langchain_google_"):
         return with_blank_signatures(with_literal_results(messages))
+    # Writing to the cache costs extra, and a request without tools, such as a summary's, is sent only once.
+    caches_itself = "cache_control" in getattr(model.chat, "model_kwargs", {})
+    if tools and model.is_from("langchain_anthropic") and not caches_itself:
+        return with_cache_breakpoints(messages)
     return with_blank_reasoning(messages) if model.wants_reasoning else messages
 
 
@@ -173,14 +182,16 @@ def _schema(tool: BaseTool) -> dict[str, Any]:
 def _finish_reason(reply: AIMessage) -> str:
     keys = ("finish_reason", "stop_reason", "done_reason", "normalized_finish_reason")
     reason = next(filter(None, map(reply.response_metadata.get, keys)), "")
+    if reason == "incomplete":  # The Responses API gives the cause apart.
+        reason = reply.response_metadata.get("normalized_finish_reason", reason)
     return str(getattr(reason, "value", reason)).lower()
 
 
 def _flaw(
-    raw: AIMessage, reply: Reply, sent: Sequence[BaseMessage], name: str, streamed: bool
+    raw: AIMessage, reply: Reply, sent: Sequence[BaseMessage], model: Model, streamed: bool
 ) -> Failure | None:
     """Providers report these with a normal response, not an error."""
-    reason = _finish_reason(raw)
+    name, reason = model.name, _finish_reason(raw)
     feedback = raw.response_metadata.get("prompt_feedback")
     if isinstance(feedback, dict) and (block := feedback.get("block_reason")):
         return Failure(f"{name} blocked the prompt ({getattr(block, 'value', block)})", "Reword the question")
@@ -189,7 +200,7 @@ def _flaw(
     written = not reply.calls and is_written_call(reply.text, (str(message.text) for message in sent))
     if raw.invalid_tool_calls or written or reason == "malformed_function_call":
         return Failure(f"{name} wrote a malformed tool call", "Ask again, or use another model", "repeat")
-    if not reason and reply.text and (reply.provider == GEMINI or (streamed and reply.provider == "openai")):
+    if not reason and _says_when_it_ends(model, reply, streamed):
         return Failure(f"The reply of {name} broke off", "Ask again", "repeat")
     if reply.calls or reply.text.strip():
         return None
@@ -198,6 +209,13 @@ def _flaw(
         return Failure(cause, "Ask a narrower question", "repeat")
     why = f" ({reason.upper()})" if reason not in ("", "stop") else ""
     return Failure(f"{name} gave an empty reply{why}", "Ask again, or reword the question", "repeat")
+
+
+def _says_when_it_ends(model: Model, reply: Reply, streamed: bool) -> bool:
+    """Whether a whole reply of this kind always comes with the reason why it ended."""
+    if streamed and (model.is_from("langchain_anthropic") or model.is_from("langchain_ollama")):
+        return True
+    return bool(reply.text) and (reply.provider == GEMINI or (streamed and reply.provider == "openai"))
 
 
 def _notices(raw: AIMessage) -> tuple[Notice, ...]:

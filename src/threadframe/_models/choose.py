@@ -8,10 +8,12 @@ import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
 
 from threadframe._errors import ModelError, SettingsError
+from threadframe._models.compatible import RESPONSES_API
 from threadframe._models.failures import SIGN_IN, describe
 from threadframe._models.local.chat import LocalChat
 from threadframe._models.local.model import LocalModel
@@ -21,7 +23,7 @@ from threadframe._models.sending import TIMEOUTS_A_REPLY
 from threadframe._records import Notice
 from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings, variable
 
-DEFAULT_GEMINI = "gemini-3.6-flash"
+DEFAULT_GEMINI = "gemini-3.8-flash"
 GEMINI_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
 GEMINI_PROVIDERS = ("google_genai", "google", "gemini")
 GEMINI_TERMS = (
@@ -58,6 +60,7 @@ RETRYING_PROVIDERS = (
 THINKING_LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 # For a model that its client has no profile of.
 GEMINI_LEVELS = ("minimal", "low", "medium", "high")
+GEMINI_WITHOUT_MINIMAL = ("gemini-3.8-flash",)
 OLLAMA_LEVELS = ("none", "low", "medium", "high")
 CHOICES = f'"{DEFAULT_GEMINI}", "provider:name" (such as "ollama:qwen3:4b-instruct-2507-q4_K_M") or "local"'
 
@@ -177,7 +180,8 @@ def _gemini(name: str, settings: Settings) -> Model:
         raise ModelError(
             f"Vertex AI cannot be set up ({describe(error)}). {SIGN_IN}, and set GOOGLE_CLOUD_PROJECT."
         ) from error
-    _set_thinking(chat, name, settings, GEMINI_LEVELS)
+    levels = GEMINI_LEVELS[1:] if name.startswith(GEMINI_WITHOUT_MINIMAL) else GEMINI_LEVELS
+    _set_thinking(chat, name, settings, levels)
     return Model(chat, name, tuple(notices), "" if vertex else GEMINI_TERMS)
 
 
@@ -235,12 +239,16 @@ def _client_options(provider: str, settings: Settings) -> dict[str, Any]:
     if provider == "ollama":
         # Twice the budget, since a model's own tokenizer can count that much more than ours.
         context = 2 * (settings.budget_tokens or DEFAULT_BUDGET_TOKENS) + OLLAMA_REPLY_TOKENS
-        return {"num_ctx": context, "client_kwargs": {"timeout": timeout}}
+        return {"num_ctx": context, "client_kwargs": {"timeout": TIMEOUTS_A_REPLY * timeout}}
     options: dict[str, Any] = {"max_retries": 0, "timeout": timeout} if provider in RETRYING_PROVIDERS else {}
-    if provider == "openai" and _environment("OPENAI_BASE_URL", "OPENAI_API_BASE"):
-        # Compatible servers have only the chat route, and often no key, though the client insists on one.
-        options |= {
-            "use_responses_api": False,
-            "api_key": _environment("OPENAI_API_KEY") or "unused",
-        }
-    return options
+    if provider != "openai":
+        return options
+    if _is_openai_itself():
+        return options | RESPONSES_API
+    # Most compatible servers have only the chat route, and no key, though the client insists on one.
+    return options | {"use_responses_api": False, "api_key": _environment("OPENAI_API_KEY") or "unused"}
+
+
+def _is_openai_itself() -> bool:
+    address = _environment("OPENAI_API_BASE", "OPENAI_BASE_URL")
+    return address is None or f".{urlsplit(address).hostname}".endswith(".api.openai.com")

@@ -1,4 +1,4 @@
-"""What LangChain's OpenAI client leaves out when it talks to another server."""
+"""Adapts LangChain's OpenAI client to the server that it talks to."""
 
 from __future__ import annotations
 
@@ -9,12 +9,21 @@ from langchain_core.language_models import BaseChatModel
 
 from threadframe._models.thoughts import REASONING
 
+RESPONSES_API: dict[str, Any] = {
+    "use_responses_api": True,
+    # Left to itself, this API keeps every conversation. Reasoning then has to come and go with the messages.
+    "store": False,
+    "include": ["reasoning.encrypted_content"],
+}
+"""The client's settings for OpenAI's Responses API, the only one on which its newer models take tools."""
 
-def completed(chat: BaseChatModel) -> BaseChatModel:
+
+def adapted(chat: BaseChatModel, *, uses_responses_api: bool) -> BaseChatModel:
     """A copy that asks for a stream's usage, and carries `reasoning_content` in both directions."""
     if not any(kind.__name__ == "BaseChatOpenAI" for kind in type(chat).__mro__):
         return chat
-    copy = chat.model_copy(update={"stream_usage": getattr(chat, "stream_usage", None) is not False})
+    settings = {"stream_usage": getattr(chat, "stream_usage", None) is not False}
+    copy = chat.model_copy(update=settings | (RESPONSES_API if uses_responses_api else {}))
     copy.__class__ = _with_reasoning(type(chat))
     return copy
 

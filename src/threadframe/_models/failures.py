@@ -18,6 +18,8 @@ from threadframe._errors import ModelError
 MAX_DETAIL_CHARS = 320
 MIN_SECRET_CHARS = 8
 PASSING_STATUSES = (408, 409, 500, 502, 503, 504, 529)
+# Anthropic reports these inside a stream whose status was 200.
+STREAMED_ERRORS = {"overloaded_error": 529, "api_error": 500, "timeout_error": 504, "rate_limit_error": 429}
 SIGN_IN = "Run `gcloud auth application-default login` or set GOOGLE_APPLICATION_CREDENTIALS"
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
@@ -50,11 +52,11 @@ class Endless(Exception):
 
 @dataclass(frozen=True)
 class Failure:
-    """`remedy` is what may help: nothing, waiting, asking again, or changing the thoughts sent back."""
+    """Why a request failed, what the user can do, and in `remedy` what a retry should do."""
 
     cause: str
     next_step: str
-    remedy: Literal["none", "wait", "repeat", "drop thoughts", "add thoughts"] = "none"
+    remedy: Literal["none", "wait", "repeat", "drop thoughts", "add thoughts", "use responses"] = "none"
     wait_seconds: float | None = None
 
     def __str__(self) -> str:
@@ -113,6 +115,9 @@ def diagnose(error: BaseException, name: str, secrets: Iterable[str] = ()) -> Fa
         return Failure(
             f"The model {name} was not found ({detail})", f"Check its name and the server's address{pull}"
         )
+    if status == 400 and "/v1/responses" in text:
+        cause = f"{name} takes tools only on the Responses API ({detail})"
+        return Failure(cause, "Use another model", "use responses")
     if _NO_TOOLS.search(text):
         return Failure(f"{name} cannot call tools ({detail})", 'Use a model that can, or "local"')
     if status == 400 and _MISSING_THOUGHTS.search(text):
@@ -125,7 +130,9 @@ def diagnose(error: BaseException, name: str, secrets: Iterable[str] = ()) -> Fa
     if status in PASSING_STATUSES or (status is None and isinstance(error, langchain.ModelAPIError)):
         wait = _requested_wait(chain, text)
         return Failure(f"The server of {name} failed ({detail})", "Ask again in a while", "wait", wait)
-    if kinds & _NETWORK_ERRORS or isinstance(error, langchain.IncompleteStreamError):
+    if isinstance(error, langchain.IncompleteStreamError):
+        return Failure(f"The reply of {name} broke off", "Ask again", "repeat")
+    if kinds & _NETWORK_ERRORS:
         check = "that Ollama is running, and OLLAMA_HOST" if name.startswith("ollama:") else None
         return Failure(
             f"{name} could not be reached ({detail})",
@@ -183,6 +190,9 @@ def _chain(error: BaseException) -> Iterator[BaseException]:
 
 
 def _status(error: BaseException) -> int | None:
+    match getattr(error, "body", None):
+        case {"error": {"type": str(kind)}} if getattr(error, "status_code", None) == 200:
+            return STREAMED_ERRORS.get(kind)
     codes = (
         getattr(error, "status_code", None),
         getattr(error, "code", None),

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, UsageMetadata
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, UsageMetadata
 from langchain_core.messages.tool import tool_call
 
 from threadframe._models.tags import without_thoughts
@@ -68,6 +68,23 @@ def with_literal_results(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         else message
         for message in messages
     ]
+
+
+def with_cache_breakpoints(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Marks the prefixes that Anthropic should cache, since it caches none unasked.
+
+    They end at the system prompt, at the finished turns and at the last message. The last alone would not
+    do: the context beside a question is gone by the next turn, so that prefix never comes again.
+    """
+    question = max(
+        (at for at, message in enumerate(messages) if isinstance(message, HumanMessage)), default=0
+    )
+    marked = list(messages)
+    for at in {0, max(question - 1, 0), len(messages) - 1}:
+        if isinstance(text := messages[at].content, str) and text.strip():
+            block = {"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}
+            marked[at] = messages[at].model_copy(update={"content": [block]})
+    return marked
 
 
 def new_call_id() -> str:

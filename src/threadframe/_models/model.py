@@ -39,7 +39,13 @@ class Model:
         """It becomes false once the server has refused to, and has then answered without."""
         self.wants_reasoning = False
         """It becomes true once the server has refused an earlier reply that came without any."""
+        self.wants_responses_api = False
+        """It becomes true once the server has refused tools on OpenAI's chat route, and named that API."""
         self._name = name
+
+    def is_from(self, package: str) -> bool:
+        """Whether the client derives from a package's. Going by name spares the package's slow import."""
+        return any(kind.__module__.startswith(package) for kind in type(self.chat).__mro__)
 
     @property
     def streams_unasked(self) -> bool:

@@ -35,8 +35,12 @@ def send(
     on_text: Callable[[str], None] | None,
     *,
     streams: bool,
+    may_be_silent: bool,
 ) -> AIMessage:
-    """`on_text` is given the reply's text so far, in this thread. `invoke` is told when it is abandoned."""
+    """Sends one request. With `may_be_silent`, only the limit on the whole reply holds.
+
+    `on_text` is given the reply's text so far, in this thread. `invoke` is told when it is abandoned.
+    """
     line, began, text = Line(), time.monotonic(), ""
     reader = _Reader(line.abandoned)
 
@@ -57,7 +61,7 @@ def send(
         while (piece := reader.next_piece()) is not None:
             check(cancel)
             if not reply.done():
-                if time.monotonic() > reader.heard_at + timeout_seconds:
+                if not may_be_silent and time.monotonic() > reader.heard_at + timeout_seconds:
                     raise TimeoutError
                 if time.monotonic() > began + (longest := TIMEOUTS_A_REPLY * timeout_seconds):
                     raise Endless(f"{longest:.0f} s")
