@@ -135,15 +135,29 @@ def threadframe(service: Service, dialogue: Dialogue) -> Iterator[Played]:
         yield Played(turn.df, time.perf_counter() - started, "\n    ".join([*cells, f"> {turn.answer}"]))
 
 
+def without_operands(result: pd.DataFrame | None) -> pd.DataFrame | None:
+    """The figures behind a yes, a no or a difference stand beside it, and must not pass for the answer."""
+    if result is None or len(result) != 1 or result.shape[1] not in (2, 3):
+        return result
+    first, *others = (column.iloc[0] for _, column in result.items())
+    is_a_difference = len(others) == 2 and all(dtype.kind in "iuf" for dtype in result.dtypes)
+    if result.dtypes.iloc[0].kind == "b" or (is_a_difference and abs(first) == abs(others[0] - others[1])):
+        return result.iloc[:, :1]
+    return result
+
+
 def score(player, service: Service, dialogues: list[Dialogue], *, counts_rows: bool, verbose: bool) -> str:
     """Plays the dialogues, and reports how many turns of each kind were right."""
     marks: dict[str, list[bool]] = {}
     warm = []
     for dialogue in dialogues:
         for place, (asked, played) in enumerate(zip(dialogue.turns, player(service, dialogue), strict=True)):
-            right = is_right(played.result, asked.answer)
+            result = without_operands(played.result)
+            right = is_right(result, asked.answer)
             if right and counts_rows:
-                right = len(played.result) == len(asked.answer)
+                wants_a_verdict = isinstance(asked.answer[0][0], bool)
+                has_a_verdict = any(dtype.kind == "b" for dtype in result.dtypes)
+                right = len(result) == len(asked.answer) and (has_a_verdict or not wants_a_verdict)
             kind = getattr(asked, "kind", follow_up_cases.FOLLOW_UP if place else follow_up_cases.FIRST)
             marks.setdefault(kind, []).append(right)
             # A dialogue's first turn reads the tables' description; the later ones find it cached.

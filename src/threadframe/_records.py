@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from threadframe._language.words import is_korean
 from threadframe._text import safe
 
 if TYPE_CHECKING:
@@ -120,6 +121,8 @@ class Turn:
     usage: Usage = Usage()
     number: int = 0
     """The turn's place in its thread, from 1."""
+    subject: str = ""
+    """The rows that its results are about, in a few words taken from the code that ran."""
     _load_df: Callable[[], DataFrame | None] | None = field(default=None, repr=False, compare=False)
     _load_results: Callable[[], list[Result]] = field(default=list, repr=False, compare=False)
     _load_files: Callable[[], list[Path]] = field(default=list, repr=False, compare=False)
@@ -152,8 +155,22 @@ class Turn:
                 charts.append(path.read_bytes())
         files = [str(path) for path in self.files]
         return notebook_html(
-            Answer(self.answer, cautions(self), titled_tables(self), charts, files, self.code, footer(self))
+            Answer(
+                self.answer,
+                cautions(self),
+                titled_tables(self),
+                charts,
+                files,
+                self.code,
+                footer(self),
+                subject_line(self),
+            )
         )
+
+
+def subject_line(turn: Turn) -> str:
+    """What the answer is about, under a label in the question's language. Blank if it computed nothing."""
+    return turn.subject and f"{'대상' if is_korean(turn.question) else 'About'}: {turn.subject}"
 
 
 def titled_tables(turn: Turn, *, keep_names: bool = True) -> list[tuple[str, DataFrame]]:

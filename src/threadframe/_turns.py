@@ -50,6 +50,61 @@ class Reply:
 
 
 @dataclass(frozen=True)
+class Condition:
+    """A test that a row had to pass. One with no `operator` is no plain comparison."""
+
+    table: str
+    column: str
+    operator: str
+    """One of =, !=, <, <=, >, >= and like. With several values, = means any of them."""
+    values: tuple[str, ...]
+    sql: str = ""
+    """Blank for a selection in pandas."""
+
+
+UNKNOWN_CONDITION = Condition("", "", "", ())
+"""Rows were selected in a way that cannot be told in a few words."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """A column of a query's result, and what it was computed from."""
+
+    label: str
+    kind: str
+    """One of text, number, date and boolean."""
+    table: str = ""
+    column: str = ""
+    function: str = ""
+    """The aggregate, such as sum."""
+    operator: str = ""
+    operands: tuple[int | str, ...] = ()
+    """Of a comparison or a difference: each the place of another output, or a constant."""
+    sorts: bool = False
+    """The rows are in its order."""
+
+
+@dataclass(frozen=True)
+class QuerySummary:
+    """The columns of a query's result, and its first rows as a person would write them."""
+
+    outputs: tuple[Output, ...]
+    rows: tuple[tuple[str, ...], ...]
+    picks_rows: bool
+    """It ranks its rows, or compares them with others."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The rows that a conversation is about, as the last turn that computed something left them."""
+
+    conditions: tuple[Condition, ...] = ()
+    picked: Condition | None = None
+    """Of the rows that met the conditions, those that the answer singled out."""
+    turn: int = 0
+
+
+@dataclass(frozen=True)
 class CellReport:
     """What is known of a cell that the worker ran, beside its output."""
 
@@ -74,13 +129,19 @@ class CellReport:
     lost: tuple[str, ...] = ()
     """The names that it would have bound, had it not failed."""
     supporting: bool = False
-    """A rerun needed what it makes, and does not show it."""
+    """Its result is not shown: a rerun only needed what it makes, or a later cell corrected it."""
     queries: tuple[str, ...] = ()
     """Its calls of `sql`, as the host wrote them out."""
     first_rows: tuple[str, ...] = ()
     """If its result is short, each row as its labels and values."""
     found_nothing: bool = False
     """Its result is one row of blanks, as the sum of no rows is."""
+    conditions: tuple[Condition, ...] = ()
+    """Those by which it selected rows. This field and the next two last only until the turn is stored."""
+    absent: tuple[Condition, ...] = ()
+    """The conditions that ask for a value which their column does not hold."""
+    query: QuerySummary | None = None
+    """Set if the cell is one call of `sql` and no more."""
 
 
 @dataclass(frozen=True)
@@ -200,6 +261,8 @@ class Entry(Exchange):
     warnings: tuple[Notice, ...] = ()
     charts: int = 0
     files: tuple[FileName, ...] = ()
+    subject: str = ""
+    """What its results are about, in a few words."""
     again: bool = False
     """A rerun made it, so its question and its comments were written for an earlier day."""
 
@@ -243,6 +306,7 @@ class Carried(TypedDict, total=False):
     window: Window
     summary: Summary
     focus: list[Focus]
+    subject: Subject
     tool_state: dict[str, Any]
     scale: dict[str, float]
     """How the provider counts tokens, by model."""
@@ -259,6 +323,7 @@ def at_the_start() -> Carried:
         window=Window(),
         summary=Summary(),
         focus=[],
+        subject=Subject(),
         tool_state={},
         scale={},
         versions={},

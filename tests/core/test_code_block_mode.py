@@ -72,17 +72,16 @@ def talk(open_talk, stock):
 TOTAL = sql("SELECT sum(qty) AS total FROM stock;")
 
 
-def test_a_query_becomes_a_real_cell_and_its_sentence_is_given_the_labels(talk):
-    turn, [_, wording] = talk("What is the total qty?", TOTAL, "The total is 101.")
-    assert (turn.df.iloc[0, 0], turn.answer, turn.untraced) == (101, "The total is 101.", [])
+def test_a_query_becomes_a_real_cell_and_takes_one_call(talk):
+    turn, _ = talk("What is the total qty?", TOTAL)
+    assert (turn.df.iloc[0, 0], turn.answer, turn.untraced) == (101, "The total qty is 101.", [])
     assert "SELECT sum(qty) AS total FROM stock\n" in turn.code[0]
-    assert "total = 101" in wording.last
 
 
-def test_the_sentence_is_streamed_and_the_code_is_not(talk):
-    talk.model.replies = [TOTAL, "It is 101."]
+def test_the_answer_is_streamed_and_the_code_is_not(talk):
+    talk.model.replies = [TOTAL]
     events = list(talk.analyst.stream("What is the total qty?", "a"))
-    assert "".join(event.text for event in events if isinstance(event, TextDelta)) == "It is 101."
+    assert "".join(event.text for event in events if isinstance(event, TextDelta)) == "The total qty is 101."
 
 
 @pytest.mark.parametrize("query", ["SELECT 'a\\b' AS t, id FROM stock", 'SELECT \'"""\' AS t, id FROM stock'])
@@ -91,10 +90,10 @@ def test_a_query_stays_text_in_its_cell(talk, query):
     assert turn.df["t"].tolist() == [query.split("'")[1]] * 4
 
 
-def test_a_follow_up_sees_the_last_query_and_its_result_and_is_forced_to_no_subject(talk):
+def test_a_follow_up_sees_the_last_query_and_its_result(talk):
     first = sql("SELECT name, qty FROM stock WHERE id = 'A3'")
-    talk("A3은 몇 개야?", first, "컵은 8개입니다.")
-    turn, [request, _] = talk("전체 합계는?", TOTAL, "101개입니다.")
+    talk("A3은 몇 개야?", first)
+    turn, [request] = talk("전체 합계는?", TOTAL)
     assert request.turns[-2] == ("assistant", first)
     assert request.last == "Result: 1 row: name = 컵, qty = 8\n전체 합계는?"
     assert turn.df.iloc[0, 0] == 101
@@ -107,10 +106,18 @@ def test_tables_come_with_types_ranges_and_values_and_names_as_sql_writes_them(t
     assert "'Daegu'" in request.last
 
 
-def test_todays_date_is_told_only_beside_recent_dates(talk, open_talk):
+@pytest.mark.parametrize("question", ["Units in the last ten days?", "최근 열흘 동안은?"])
+def test_todays_date_is_told_only_for_a_time_that_is_not_worked_out_in_recent_data(talk, open_talk, question):
     old = open_talk({"days": pd.DataFrame({"day": pd.to_datetime(["2019-01-05", "2019-03-01"])})})
     for ask, is_told in ((talk, True), (old, False)):
-        assert ("Today is 2026-02-10" in ask("Hi", "```text\nHello.\n```")[1][0].last) == is_told
+        assert ("today is 2026-02-10" in ask(question, "```text\nHello.\n```")[1][0].last) == is_told
+
+
+def test_any_other_question_is_asked_alike_on_every_day(open_talk, tmp_path):
+    days = {"days": pd.DataFrame({"day": pd.to_datetime(["2026-01-05", "2026-02-01"]), "n": [1, 2]})}
+    talks = [open_talk(days, today=today, home=tmp_path / today) for today in ("2026-02-10", "2026-12-29")]
+    one, other = (talk("지금 몇 개 남았어?", sql("SELECT * FROM days"))[1][0].turns for talk in talks)
+    assert one == other
 
 
 def test_what_is_kept_on_disk_holds_nothing_of_the_users(talk):
@@ -133,7 +140,7 @@ def test_a_cell_may_have_several_lines_and_draw(talk):
 
 def test_a_retry_is_shown_the_fault_and_not_the_query(talk):
     wrong = sql("SELECT avg(ratings) FROM stock")
-    turn, [_, retry, _] = talk("Mean score?", wrong, sql("SELECT avg(rating) FROM stock"), "It is 4.05.")
+    turn, [_, retry] = talk("Mean score?", wrong, sql("SELECT avg(rating) FROM stock"))
     fault = retry.last.partition("Avoid this error")[2]
     assert "ratings" in fault and "rating" in fault.replace("ratings", "") and "avg(" not in fault
     assert turn.df.iloc[0, 0] == pytest.approx(4.05)
@@ -162,7 +169,7 @@ def in_city(name):
 def test_a_value_that_is_not_there_may_be_respelt(talk):
     turn, [_, retry] = talk("Units in 부산?", in_city("Busann"), in_city("Busan"))
     assert "Similar, but not the same: 'Busan'" in retry.last
-    assert turn.df["units"].tolist() == [2, 7, 11]
+    assert [result.df["units"].tolist() for result in turn.results] == [[2, 7, 11]]
 
 
 @pytest.mark.parametrize(
@@ -175,7 +182,8 @@ def test_a_value_that_is_not_there_may_be_respelt(talk):
 )
 def test_a_retry_that_looks_for_something_else_is_not_run(talk, asked, swapped):
     turn, _ = talk("How many there?", asked, swapped)
-    assert (turn.answer, len(turn.code), len(turn.df)) == ("Nothing matches.", 1, 0)
+    assert turn.answer in ("There is no 'Jeju' in city.", "There is no 'A9' in id.")
+    assert (len(turn.code), len(turn.df)) == (1, 0)
 
 
 def test_the_sum_of_no_rows_is_not_worded(talk):
@@ -184,58 +192,9 @@ def test_the_sum_of_no_rows_is_not_worded(talk):
 
 
 @pytest.mark.parametrize(
-    "sentence",
-    [
-        "The total qty is 101…",
-        "It is 250.",
-        "101",
-        "The total is not 101.",
-        "Open orders total 101.",
-        "Many.",
-        "It is $101.",
-        "Is the total qty 101?",
-    ],
-)
-def test_a_sentence_that_is_cut_off_or_adds_to_the_result_gives_way_to_a_caption(talk, sentence):
-    turn, _ = talk("What is the total qty?", TOTAL, sentence)
-    assert (turn.answer, turn.untraced, turn.warnings) == ("Result: total = 101", [], [])
-
-
-@pytest.mark.parametrize(
-    ("sentence", "is_kept"),
-    [
-        ("재고 합계는 101개입니다.", True),
-        ("재고는 101개의 별이 있습니다.", False),
-        ("2023년 1월 재고는 101개입니다.", False),
-        ("네, 재고는 101개입니다.", False),
-        ("재고 합계가 101개인가요?", False),
-    ],
-)
-def test_a_korean_sentence_keeps_to_the_words_that_it_was_given(talk, sentence, is_kept):
-    turn, _ = talk("재고 합계가 얼마야?", TOTAL, sentence)
-    assert turn.answer == (sentence if is_kept else "결과: total = 101")
-
-
-@pytest.mark.parametrize(
-    ("question", "selected", "sentence", "added"),
-    [
-        ("How many points were scored?", "max(qty)", "50 points were scored.", " (max(qty) = 50)"),
-        ("점수가 몇 점이야?", "max(qty)", "점수는 50점입니다.", " (max(qty) = 50)"),
-        ("What is the largest qty?", "max(qty)", "The largest qty is 50.", ""),
-        ("How many points were scored?", "max(qty) AS top", "50 points were scored.", ""),
-    ],
-)
-def test_a_number_is_given_with_its_column_if_the_sentence_calls_it_something_else(
-    talk, question, selected, sentence, added
-):
-    turn, _ = talk(question, sql(f"SELECT {selected} FROM stock"), sentence)
-    assert (turn.answer, turn.untraced) == (sentence + added, [])
-
-
-@pytest.mark.parametrize(
     ("question", "hint"),
     [
-        ("이어폰은 몇 개 팔렸어?", "stock.name = '이어폰'; 이어폰 has id = 'A2'"),
+        ("이어폰은 몇 개 팔렸어?", "이어폰 is id = 'A2'"),
         ("주방 제품은 몇 개 팔렸어?", "stock.category = '주방'"),
         ("How many went to Daegu?", "sales.city = 'Daegu'"),
     ],
@@ -245,22 +204,16 @@ def test_a_row_that_is_named_comes_with_the_key_that_other_tables_know_it_by(tal
     assert sent.last.endswith(f"({hint})")
 
 
-def test_a_count_is_not_taken_for_stars(talk):
-    turn, sent = talk("How many are there?", sql("SELECT count(*) FROM stock"), "There are 4 stars.")
-    assert "Result: count(*) = 4" in sent[-1].last
-    assert turn.answer == "Result: count(*) = 4"
-
-
-def test_a_number_that_the_query_only_typed_is_marked_even_in_a_caption(talk):
-    turn, _ = talk("What is the total?", sql("SELECT 4321 AS total"), "The total is 4,321.")
-    assert (turn.answer, turn.untraced) == ("Result: total = 4,321", ["4,321"])
+def test_a_number_that_the_query_only_typed_is_marked(talk):
+    turn, _ = talk("What is the total?", sql("SELECT 4321 AS total"))
+    assert (turn.answer, turn.untraced) == ("The total is 4,321.", ["4,321"])
 
 
 @pytest.mark.parametrize(
     ("question", "hint"),
     [
         ("Units sold on Monday?", 'column units, "sold on"'),
-        ("지난달 qty는?", "period >= '2026-01-01' and < '2026-02-01'; column qty"),
+        ("지난달 qty는?", """\"sold on" >= '2026-01-01' AND "sold on" < '2026-02-01'; column qty"""),
     ],
 )
 def test_named_columns_and_a_periods_bounds_stand_beside_the_question(talk, question, hint):
@@ -269,12 +222,19 @@ def test_named_columns_and_a_periods_bounds_stand_beside_the_question(talk, ques
     assert request.options["grammar"].endswith(r'"\"sold on\"" | "\"units\"" | "\"city\""')
 
 
-@pytest.mark.parametrize(
-    ("question", "answer"), [("All sales?", "Found 5 rows."), ("전부?", "5건을 찾았습니다.")]
-)
-def test_several_rows_get_a_caption_with_no_call(talk, question, answer):
-    turn, _ = talk(question, sql("SELECT * FROM sales"))
-    assert (turn.answer, turn.untraced) == (answer, [])
+@pytest.mark.parametrize(("question", "value"), [("Only brand K", "K"), ("삼성만 보여줘", "삼성")])
+def test_a_word_that_is_a_value_is_not_also_taken_for_part_of_another(open_talk, question, value):
+    shops = pd.DataFrame({"shop": ["K Mart", "삼성점", "Lee's", "Oak"], "brand": ["K", "K", "삼성", "삼성"]})
+    _, [request] = open_talk({"shops": shops})(question, sql("SELECT * FROM shops"))
+    assert f"shops.brand = '{value}'" in request.last and "may mean" not in request.last
+
+
+def test_a_period_is_given_on_the_date_column_that_the_question_is_about(open_talk):
+    days = pd.to_datetime(["2026-01-03", "2026-02-01"])
+    tables = {"visits": pd.DataFrame({"seen": days}), "환불": pd.DataFrame({"환불 일": days, "금액": [1, 2]})}
+    _, [request] = open_talk(tables)("지난달 환불 금액은?", sql("SELECT * FROM 환불"))
+    bounds = """환불."환불 일" >= '2026-01-01' AND 환불."환불 일" < '2026-02-01'"""
+    assert f"({bounds}, or the same on visits.seen;" in request.last
 
 
 def test_a_small_budget_sheds_examples(open_talk, stock):
@@ -296,6 +256,12 @@ def test_it_follows_up_on_every_engine(open_talk, source):  # noqa: F811
     first = sql("SELECT order_id FROM orders WHERE customer_id = 'C002'")
     assert len(talk("C002의 주문은?", first)[0].df) == 2
     total = sql("SELECT sum(amount) AS total FROM orders WHERE customer_id = 'C002'")
-    turn, [request, _] = talk("그 합계는?", total, "합계는 35,205원입니다.")
+    turn, [request] = talk("그 합계는?", total)
     assert request.turns[-2] == ("assistant", first)
+    assert "(still customer_id = 'C002')" in request.last
     assert (turn.df.iloc[0, 0], turn.untraced) == (35205, [])
+    assert turn.answer.endswith("amount 합계는 35,205입니다.")
+    turn, _ = talk(
+        "How many from C777?", *[sql("SELECT count(*) FROM orders WHERE customer_id = 'C777'")] * 2
+    )
+    assert (turn.answer, turn.df) == ("There is no 'C777' in customer_id.", None)

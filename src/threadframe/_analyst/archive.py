@@ -174,6 +174,7 @@ class Archive:
             untraced=list(entry.untraced),
             usage=entry.usage,
             number=entry.number,
+            subject=entry.subject,
             _load_df=outputs.last,
             _load_results=outputs.results,
             _load_files=outputs.files,

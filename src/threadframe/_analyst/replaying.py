@@ -12,6 +12,7 @@ from datetime import date
 from threadframe._analyst.leftovers import FIXED_DATES, Leftovers
 from threadframe._context.evidence import of_this_turn
 from threadframe._context.prompt import RESULT_SHARE
+from threadframe._context.subject import describe_subject, subject_after
 from threadframe._data.facts import column_facts
 from threadframe._export.needs import made_by, needed
 from threadframe._export.steps import CellRun, steps_of
@@ -25,7 +26,7 @@ from threadframe._models.messages import new_call_id
 from threadframe._records import Notice
 from threadframe._sandbox.cells import CellResult
 from threadframe._sandbox.names import free_names, undefined_in
-from threadframe._turns import Entry, Opening, Reply, Step, Summary, ToolCall, Window, at_the_start
+from threadframe._turns import Entry, Opening, Reply, Step, Subject, Summary, ToolCall, Window, at_the_start
 
 _RESULT = re.compile(r"""(?<![\w.'"])result_\d+(?:_\d+)?\b""")
 _TURNS_IN_THE_WINDOW = 20
@@ -65,6 +66,7 @@ class Replay:
         self._lost_in: dict[str, int] = {}
         self._leftovers = Leftovers(self._entries, today)
         self._doubts: set[Notice] = set()
+        self._subject = Subject()
 
     def turns(self, chosen: Collection[int]) -> Iterator[tuple[Finished, list[Replayed]]]:
         """A cell that only an earlier turn showed runs in the first chosen turn after it."""
@@ -155,6 +157,7 @@ class Replay:
             entry,
             steps=(*entry.steps, Step(Reply(caption))),
             sources=tuple(dict.fromkeys(entry.sources)),
+            subject=describe_subject(entry, dataset, self._today),
             warnings=tuple(
                 dict.fromkeys(
                     [*entry.warnings, *(notice for each in cells for notice in each.leftovers), *doubts]
@@ -170,6 +173,7 @@ class Replay:
             for f in named
             if f.table and f.by == "user" and f.turn == old.number
         ]
+        self._subject = carried["subject"] = subject_after(entry, self._subject, dataset)
         carried["versions"], carried["origin"] = dataset.versions, self._opening
         carried["unlisted"] = dataset.unlisted
         return finished(entry, carried, self._workspace)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from functools import lru_cache
 
@@ -121,12 +120,14 @@ def _statements(code: str) -> list[tuple[str, set[str], set[str]]]:
     return found
 
 
-@dataclass(frozen=True)
 class Spelling:
-    """How a hint writes what it found, in the language that the model will use."""
+    """How a hint writes what it found. This one is for a model that writes Python."""
 
-    value: Callable[[object], str] = repr
-    period: Callable[[str], str] = f"{PERIOD} = {{}}".format
+    def value(self, value: object) -> str:
+        return repr(value)
+
+    def period(self, span: str) -> str:
+        return f"{PERIOD} = {span}"
 
     def of(self, match: Match) -> str:
         return f"{match.table}.{match.column} = {self.value(match.value)}"
@@ -138,21 +139,14 @@ _FOR_PYTHON = Spelling()
 def hint_for(situation: Situation, spelling: Spelling = _FOR_PYTHON) -> str:
     turn, dataset, today = situation.turn, situation.dataset, situation.today
     latest = latest_day(situation.focus, turn.number, dataset, today)
-    keys = dataset.guide.keys_of
-    return "; ".join(describe_question(turn.question, dataset.values, today, latest, spelling, keys))
+    return "; ".join(describe_question(turn.question, dataset.values, today, latest, spelling))
 
 
 def describe_question(
-    text: str,
-    index: ValueIndex,
-    today: date,
-    latest: date | None = None,
-    spelling: Spelling = _FOR_PYTHON,
-    keys_of: Callable[[Match], Iterable[tuple[str, object]]] = lambda _: (),
+    text: str, index: ValueIndex, today: date, latest: date | None = None, spelling: Spelling = _FOR_PYTHON
 ) -> list[str]:
     """The question's own values, spelled as the data spells them."""
-    named = index.find_all(text)
-    stated = list(map(spelling.of, named))
+    stated = list(map(spelling.of, index.find_all(text)))
     for span in periods_in(text, today, latest):
         # As text, the month "2018-08" sorts before its own first day.
         is_month = span == f"{span[:7]}-01 to {pd.Period(span[:7]).end_time.date()}"
@@ -171,8 +165,6 @@ def describe_question(
         values = [spelling.value(m.value) for m in (first, *others) if m.places[0] == first.places[0]]
         listed = ", ".join(values[:_MOST_PARTLY]) + ", …" * (len(values) > _MOST_PARTLY)
         stated.append(f"{word} may mean {first.table}.{first.column} = {listed}")
-    for match in named[:_MOST_PARTLY]:
-        stated += [f"{match.value} has {key} = {spelling.value(value)}" for key, value in keys_of(match)]
     return list(dict.fromkeys(stated))[:_MOST_STATED]
 
 

@@ -19,7 +19,7 @@ from threadframe._data.tables import Document
 from threadframe._language.words import terms
 from threadframe._records import Focus, Note
 from threadframe._text import lines
-from threadframe._turns import Entry, Exchange, Reply, Versions
+from threadframe._turns import Entry, Exchange, Reply, Subject, Versions
 
 # Shares of the budget. The history has what these leave.
 TABLES_SHARE = 1 / 4
@@ -41,6 +41,7 @@ class Situation:
     turn: Exchange
     history: Sequence[Entry]
     focus: Sequence[Focus]
+    subject: Subject
     notes: Sequence[Note]
     standing_notes: str
     """Those that go with every question, under their heading."""
@@ -50,7 +51,7 @@ class Situation:
     meter: Meter
 
     @property
-    def subject(self) -> str:
+    def search_text(self) -> str:
         """A bare "How many?" has no words of its own to match, so the question before it stands in."""
         asked = self.turn.question
         return asked if terms(asked) or not self.history else self.history[-1].question
@@ -139,6 +140,10 @@ class Prompt(ABC):
     def caption(self) -> str:
         """Our own plain words for the result, if they are to replace a reply that cannot be trusted."""
         return ""
+
+    def settled(self, turn: Exchange) -> Exchange:
+        """The finished turn, as it is to be stored."""
+        return turn
 
     def own_words(self) -> list[str]:
         return [self.system["rules"], self.system.get("date", "")]

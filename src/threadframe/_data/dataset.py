@@ -16,6 +16,7 @@ import pandas as pd
 
 from threadframe._data.catalog import Catalog, Data
 from threadframe._data.documents import Library
+from threadframe._data.entities import Entities
 from threadframe._data.hiding import hidden
 from threadframe._data.profile import TableGuide
 from threadframe._data.sources import Sources
@@ -115,10 +116,9 @@ class Dataset:
             )
         return self._overviews[tokens, brief, ranges]
 
-    def mended(self, query: str) -> str:
-        from threadframe._data.mending import mended
-
-        return mended(query, self.tables, self.guide.joins)
+    @cached_property
+    def entities(self) -> Entities:
+        return Entities(self.shown, self.guide.joins, self.values)
 
     @cached_property
     def guide(self) -> TableGuide:

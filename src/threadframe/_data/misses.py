@@ -2,24 +2,58 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
+from pandas import DataFrame, Series, isna
 from sqlglot import exp
 
+from threadframe._data import reaching
 from threadframe._data.sql_guide import sql_name
 from threadframe._data.tables import Table
-from threadframe._language.labels import names_code
+from threadframe._engines.engine import QueryError
+from threadframe._language.labels import names_code, names_id
 from threadframe._language.values import ValueIndex
 from threadframe._sandbox.nearness import MAX_CANDIDATES, nearest
+from threadframe._turns import Condition
+
+if TYPE_CHECKING:
+    from threadframe._data.dataset import Dataset
 
 _MOST_CHECKED = 12
 _MOST_LISTED = 8
+_PROBE_SECONDS = 1.0
 
 
-def misses(query: exp.Query, tables: Sequence[Table], index: ValueIndex) -> list[str]:
-    """Only of loaded tables, since only all of a column's rows can show what it lacks or never repeats."""
-    return list(_absent_values(query, tables, index)) or list(_count_of_one_row(query, tables))
+def absent_values(
+    query: exp.Query, tables: Sequence[Table], result: DataFrame, dataset: Dataset
+) -> list[Condition]:
+    """The query's comparisons with a value that their column does not hold.
+
+    A table that is not loaded takes another query to tell, so it is asked only when nothing was found.
+    """
+    renamed = {each.alias.casefold() for each in query.find_all(exp.Alias)}
+    absent = []
+    for name, operator, value in islice(_compared(query), _MOST_CHECKED):
+        holders = [(t, label) for t in tables for label in t.schema if label.casefold() == name.casefold()]
+        lacking = (
+            operator == "=" and _is_nothing(result) and _lacks_in_place(table, label, value, dataset)
+            if table.place
+            else _lacks(table.frame[label], operator, value)
+            for table, label in holders
+        )
+        if holders and name.casefold() not in renamed and all(lacking):
+            text = value.name.strip("%") if operator == "like" else value.name
+            absent.append(Condition(holders[0][0].name, holders[0][1], operator, (text,)))
+    return absent
+
+
+def misses(
+    query: exp.Query, tables: Sequence[Table], absent: Sequence[Condition], index: ValueIndex
+) -> list[str]:
+    return [_about_a_value(each, tables, index) for each in absent] or list(_count_of_one_row(query, tables))
 
 
 def _count_of_one_row(query: exp.Query, tables: Sequence[Table]) -> Iterator[str]:
@@ -37,28 +71,60 @@ def _count_of_one_row(query: exp.Query, tables: Sequence[Table]) -> Iterator[str
             yield f"Only one row matches, so do not count rows. Select one of: {', '.join(amounts)}."
 
 
-def _absent_values(query: exp.Query, tables: Sequence[Table], index: ValueIndex) -> Iterator[str]:
-    renamed = {each.alias.casefold() for each in query.find_all(exp.Alias)}
-    for name, text in islice(_compared(query), _MOST_CHECKED):
-        holders = [(t, label) for t in tables for label in t.schema if label.casefold() == name.casefold()]
-        columns = [table.frame[label] for table, label in holders if not table.place]
-        if not columns or len(columns) < len(holders) or name.casefold() in renamed:
-            continue
-        if any(column.dtype != "str" or column.eq(text).any() for column in columns):
-            continue
-        values = [value for column in columns for value in column.dropna().unique()[:MAX_CANDIDATES]]
-        said = f"No value in {holders[0][0].name}.{holders[0][1]} is {text!r}."
-        if elsewhere := [match for match in index.find(text) if match.value == text]:
-            yield f"{said} It is a value in {elsewhere[0].table}.{elsewhere[0].column}."
-        elif near := nearest(text, values):
-            yield f"{said} Similar, but not the same: {', '.join(map(repr, near))}."
-        else:
-            yield (
-                f"{said} Its values: {', '.join(map(repr, values))}." if len(values) <= _MOST_LISTED else said
-            )
+def _about_a_value(absent: Condition, tables: Sequence[Table], index: ValueIndex) -> str:
+    text = absent.values[0]
+    verb = "holds" if absent.operator == "like" else "is"
+    said = f"No value in {absent.table}.{absent.column} {verb} {text!r}."
+    if elsewhere := [match for match in index.find(text) if match.value == text]:
+        return f"{said} It is a value in {elsewhere[0].table}.{elsewhere[0].column}."
+    columns = [t.frame[absent.column] for t in tables if absent.column in t.schema and not t.place]
+    values = [value for column in columns for value in column.dropna().unique()[:MAX_CANDIDATES].tolist()]
+    if near := nearest(text, values):
+        return f"{said} Similar, but not the same: {', '.join(map(repr, near))}."
+    return f"{said} Its values: {', '.join(map(repr, values))}." if 0 < len(values) <= _MOST_LISTED else said
 
 
-def _compared(query: exp.Query) -> Iterator[tuple[str, str]]:
-    for test in query.find_all(exp.EQ, exp.NEQ, exp.In):
+def _compared(query: exp.Query) -> Iterator[tuple[str, str, exp.Literal]]:
+    """Each column that is compared with a literal, and how."""
+    for test in query.find_all(exp.EQ, exp.NEQ, exp.In, exp.Like, exp.ILike):
         if isinstance(test.this, exp.Column):
-            yield from ((test.this.name, each.name) for each in test.iter_expressions() if each.is_string)
+            is_negated = isinstance(test, exp.NEQ) or test.args.get("negate") or test.find_ancestor(exp.Not)
+            is_a_pattern = isinstance(test, exp.Like | exp.ILike)
+            operator = "!=" if is_negated else "like" if is_a_pattern else "="
+            for each in test.iter_expressions() if not (is_negated and is_a_pattern) else ():
+                if isinstance(each, exp.Literal):
+                    yield test.this.name, operator, each
+
+
+def _lacks(column: Series, operator: str, value: exp.Literal) -> bool:
+    """`qty = 0` may rightly match nothing. A text or an id that matches nothing is likely a slip."""
+    if column.dtype.kind in "iu":
+        is_an_id = names_id(str(column.name)) and value.name.isdecimal() and operator != "like"
+        return is_an_id and not column.eq(int(value.name)).any()
+    if column.dtype != "str" or not value.is_string:
+        return False
+    if operator != "like":
+        return not column.eq(value.name).any()
+    part = value.name.strip("%")
+    return not re.search("[%_]", part) and not column.str.contains(part, case=False, regex=False).any()
+
+
+def _lacks_in_place(table: Table, label: str, value: exp.Literal, dataset: Dataset) -> bool:
+    """Asks the table's engine, for a moment at most. A private column is not searched."""
+    assert table.place
+    is_text = any(column.name == label and column.may_be_text for column in table.place.relation.columns)
+    if not (is_text or names_id(label)) or label in dataset.guarded_columns(table.name):
+        return False
+    probe = reaching.selecting([label], reaching.path_of(table)).where(
+        exp.column(label, quoted=True).eq(value.copy())
+    )
+    try:
+        return reaching.fetch(dataset.duck, table, probe, 1, _PROBE_SECONDS).empty
+    except QueryError:
+        return False
+
+
+def _is_nothing(result: DataFrame) -> bool:
+    return len(result) <= 1 and all(
+        isna(value) is True or str(value) in ("0", "0.0") for value in result.to_numpy().flat
+    )

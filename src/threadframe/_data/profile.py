@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 from enum import IntEnum
 from functools import cached_property, partial
@@ -16,7 +16,6 @@ from threadframe._data import sql_guide
 from threadframe._data.facts import ColumnFacts, column_facts, folded, placed_facts
 from threadframe._data.joins import MANY_TO_ONE, Join, declared_joins, find_joins
 from threadframe._data.tables import Table, shown_to_the_model
-from threadframe._language.values import Match
 from threadframe._language.words import fold, name_terms
 from threadframe._readers.names import clipped, listed
 from threadframe._studies import Studies, studied
@@ -109,15 +108,9 @@ class TableGuide:
         whole = {a for a in spans if not any(b != a and b[0] <= a[0] and a[1] <= b[1] for b in spans)}
         return sorted((name for name in found if found[name] in whole), key=found.__getitem__)[:FEW_COLUMNS]
 
-    def keys_of(self, match: Match) -> Iterator[tuple[str, object]]:
-        """What other tables call a row that was named. Without it, a small model guesses the id."""
-        sides = dict.fromkeys(side for join in self.joins for side in (join.left, join.right))
-        keys = [side.label for side in sides if side.table == match.table and not side.private]
-        if not keys or match.column in keys or self._tables[match.table].place:
-            return
-        frame = self._tables[match.table].frame
-        if len(rows := frame[frame[match.column].isin([match.value])]) == 1:
-            yield from ((key, rows[key].tolist()[0]) for key in keys if frame[key].is_unique)
+    def ranked_columns(self, question: str) -> list[tuple[str, str]]:
+        """The tables and columns that the question seems to be about, best first."""
+        return [(facts.table, facts.label) for facts, _ in self._ranked(question[:MAX_QUESTION_CHARS])]
 
     def columns_of(self, name: str) -> DataFrame:
         """For a model that looks up what the overview had no room for."""

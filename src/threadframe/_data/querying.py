@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 from pandas import DataFrame
 
 from threadframe._data import reaching
-from threadframe._data.misses import misses
+from threadframe._data.misses import absent_values, misses
+from threadframe._data.query_summary import conditions_of, summarize
 from threadframe._data.repeats import repeated_sums
 from threadframe._data.tables import Table
 from threadframe._engines.engine import Bounds, QueryError, Rejected, Unreachable
@@ -23,7 +24,8 @@ from threadframe._engines.queries.lineage import Secrecy, trace
 from threadframe._language.words import fold
 from threadframe._privacy.matching import PSEUDONYM
 from threadframe._records import Notice, as_read_at
-from threadframe._sandbox.cells import Queried, Refusal
+from threadframe._sandbox.cells import MAX_CONDITIONS, Queried, Refusal
+from threadframe._turns import Condition, QuerySummary
 
 if TYPE_CHECKING:
     from threadframe._data.dataset import Dataset
@@ -55,6 +57,9 @@ class Queries:
         self.hints: list[str] = []
         self._typed: dict[constants.Typed, None] = {}
         self._gave_data = False
+        self._conditions: list[Condition] = []
+        self._absent: list[Condition] = []
+        self._last: QuerySummary | None = None
 
     def __call__(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> DataFrame:
         try:
@@ -67,7 +72,15 @@ class Queries:
         raise Refusal(message)
 
     def summary(self) -> Queried:
-        return Queried(tuple(self._texts), self._versions, self._gave_data, tuple(self._typed))
+        return Queried(
+            tuple(self._texts),
+            self._versions,
+            self._gave_data,
+            tuple(self._typed),
+            tuple(self._conditions[:MAX_CONDITIONS]),
+            tuple(self._absent[:MAX_CONDITIONS]),
+            self._last,
+        )
 
     def _answer(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> DataFrame:
         dataset, settings = self._dataset, self._dataset.settings
@@ -100,7 +113,12 @@ class Queries:
             version = table.source.version
             self._versions.setdefault(table.name, as_read_at(version, began) if table.server else version)
         self.notices += [notice for notice in notices if notice not in self.notices]
-        self.hints += [hint for hint in misses(checked.tree, used, dataset.values) if hint not in self.hints]
+        absent = absent_values(checked.tree, used, frame, dataset)
+        hints = misses(checked.tree, used, absent, dataset.values)
+        self.hints += [hint for hint in hints if hint not in self.hints]
+        self._absent += [condition for condition in absent if condition.operator != "!="]
+        self._conditions += conditions_of(checked)
+        self._last = summarize(checked, frame)
         self._typed |= dict.fromkeys(constants.typed_in(checked.tree))
         self._gave_data |= bool(used) and constants.shows_data(checked.tree)
         return frame

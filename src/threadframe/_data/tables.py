@@ -79,6 +79,10 @@ class Table:
 
     @property
     def dates(self) -> list[str]:
+        if self.place and self.frame.empty:
+            return [
+                label for label, kind in self.schema.items() if kind.lower().startswith(("date", "timestamp"))
+            ]
         return [str(label) for label, kind in self.frame.dtypes.items() if kind.kind == "M"]
 
     def gaps(self) -> list[int]:

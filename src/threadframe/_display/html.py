@@ -54,6 +54,7 @@ class Answer(NamedTuple):
     files: Sequence[str] = ()
     code: Sequence[str] = ()
     footer: str = ""
+    subject: str = ""
 
 
 def notebook_html(answer: Answer) -> str:
@@ -65,7 +66,8 @@ def notebook_html(answer: Answer) -> str:
 
 
 def answer_html(answer: Answer, rows: int | None, columns: int | None, cut_to: int | None = None) -> str:
-    parts = [markdown().render(answer.text)]
+    parts = [f'<div class="tf-quiet">{escape(answer.subject)}</div>'] if answer.subject else []
+    parts.append(markdown().render(answer.text))
     parts += [f'<div class="tf-warning">⚠ {escape(text)}</div>' for text in answer.cautions]
     for title, table in answer.tables:
         parts += [f'<div class="tf-title">{escape(title)}</div>'] if title else []

@@ -7,7 +7,7 @@ from html import escape
 
 from threadframe._display.html import STYLE, Answer, answer_html
 from threadframe._export.transcript import Transcript
-from threadframe._records import cautions, footer, titled_tables, usage_line
+from threadframe._records import cautions, footer, subject_line, titled_tables, usage_line
 
 MAX_ROWS = 1_000
 MAX_COLUMNS = 100
@@ -51,6 +51,7 @@ def html_pieces(transcript: Transcript) -> Iterator[str]:
             transcript.file_names(entry),
             turn.code,
             footer(turn),
+            subject_line(turn),
         )
         body = answer_html(answer, MAX_ROWS, MAX_COLUMNS)
         heading = f"<h2><span>{turn.number}.</span> {escape(turn.question)}</h2>"

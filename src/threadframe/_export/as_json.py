@@ -34,6 +34,7 @@ def turn_json(turn: Turn) -> dict[str, Any]:
         "number": turn.number,
         "question": turn.question,
         "answer": turn.answer,
+        "subject": turn.subject,
         "code": list(turn.code),
         "table": table_json(turn.df),
         "results": [{"name": r.name, "title": r.title, "table": table_json(r.df)} for r in turn.results],

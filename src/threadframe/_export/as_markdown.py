@@ -12,7 +12,7 @@ from threadframe._display.html import markdown, png_address
 from threadframe._display.tables import lone_text, shown
 from threadframe._export.transcript import Transcript
 from threadframe._readers.exports import MARKDOWN_OPENING
-from threadframe._records import Turn, cautions, footer, titled_tables, usage_line
+from threadframe._records import Turn, cautions, footer, subject_line, titled_tables, usage_line
 
 MAX_ROWS = 200
 MAX_COLUMNS = 50
@@ -26,7 +26,7 @@ def markdown_pieces(transcript: Transcript) -> Iterator[str]:
     yield f"{MARKDOWN_OPENING}\n# {literal(transcript.title)}\n\n{totals}\n"
     for entry in transcript.entries:
         turn = transcript.turn(entry)
-        blocks = [heading(turn), answer(turn)]
+        blocks = [heading(turn), literal(subject_line(turn)), answer(turn)]
         for title, frame in titled_tables(turn):
             lines, numeric, left_out = shown(frame, MAX_ROWS, MAX_COLUMNS)
             table = _table([[literal(text) for text in line] for line in lines], numeric)

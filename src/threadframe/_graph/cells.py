@@ -26,9 +26,9 @@ from threadframe._sandbox.cells import CellResult, File, Variable
 from threadframe._sandbox.codec.files import distinct_names
 from threadframe._sandbox.codec.results import labelled_rows, result_frame, result_rows, result_tables
 from threadframe._sandbox.host.client import Sandbox
-from threadframe._sandbox.names import bound_names, mended
+from threadframe._sandbox.names import bound_names, is_one_query, mended
 from threadframe._text import lines
-from threadframe._turns import CellReport, Outcome
+from threadframe._turns import UNKNOWN_CONDITION, CellReport, Condition, Outcome
 
 if TYPE_CHECKING:
     from threadframe._data.querying import Queries
@@ -181,9 +181,22 @@ class Bench:
             queries=cell.queried.texts if cell.queried else (),
             first_rows=labelled_rows(short) if short is not None else (),
             found_nothing=short is not None and bool(short.isna().all(axis=None)),
+            conditions=_conditions(cell, versions, dataset),
+            absent=cell.queried.absent if cell.queried else (),
+            query=cell.queried.last if cell.queried and is_one_query(code) else None,
         )
         evident = None if verdict.evidence == shown else verdict.evidence
         return Settled(Outcome(output, cell=report, evidence=evident), after, sources, notices)
+
+
+def _conditions(cell: CellResult, used: Iterable[str], dataset: Dataset) -> tuple[Condition, ...]:
+    """Those of its queries, and of its selections in pandas. A column that it made itself is unknown."""
+    found = list(cell.queried.conditions if cell.queried else ())
+    tables = [dataset.tables[name] for name in used if name in dataset.tables]
+    for condition in cell.conditions:
+        table = next((table for table in tables if condition.column in table.schema), None)
+        found.append(replace(condition, table=table.name) if table else UNKNOWN_CONDITION)
+    return tuple(found)
 
 
 def _versions_behind(cell: CellResult, workspace: Workspace, dataset: Dataset) -> dict[str, str]:

@@ -40,6 +40,7 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
         turn,
         history,
         state["focus"],
+        state["subject"],
         state["notes"],
         kept,
         instructions,
@@ -106,7 +107,7 @@ def _facts(state: State, context: Context, situation: Situation, notes: list[str
         changes=[notice.message for notice in state["warnings"] if notice.kind == "changed"],
         focus=describe_focus(focus, dataset.values, situation.turn.number),
         notes=notes,
-        passages=dataset.library.matching(situation.subject),
+        passages=dataset.library.matching(situation.search_text),
         variables=state["workspace"].describe(dataset.versions),
         recalled=context.journal.numbered(context.thread, best),
     )

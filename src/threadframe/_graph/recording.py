@@ -12,6 +12,7 @@ from langgraph.runtime import Runtime
 
 from threadframe._background import check
 from threadframe._context import focus
+from threadframe._context.subject import describe_subject, subject_after
 from threadframe._graph.context import Context
 from threadframe._graph.doubts import about_reading, mark_of
 from threadframe._graph.state import State
@@ -19,13 +20,14 @@ from threadframe._memory.journal import Finished
 from threadframe._memory.workspace import Workspace
 from threadframe._records import Notice
 from threadframe._sandbox.names import mended
-from threadframe._turns import Carried, Entry, FileName, Step, at_the_start
+from threadframe._turns import Carried, Entry, FileName, Outcome, Step, at_the_start
 
 _MOST_CAUTIONS = 200
 
 
 def record(state: State, runtime: Runtime[Context]) -> State:
-    context, turn, workspace = runtime.context, state["turn"], state["workspace"]
+    context, workspace = runtime.context, state["workspace"]
+    turn = state["prompt"].settled(state["turn"])
     context.listener.catch_up()
     check(context.cancel)
     cautions = _cautions(state, context)
@@ -40,12 +42,14 @@ def record(state: State, runtime: Runtime[Context]) -> State:
         at=time.time(),
         today=context.today.isoformat(),
         calls=tuple(state["calls"]),
+        subject=describe_subject(turn, context.dataset, context.today),
         sources=tuple(dict.fromkeys([*state["sources"], *context.dataset.library.cited(turn.answer)])),
         warnings=tuple(dict.fromkeys([*state["warnings"], *cautions.values()])),
     )
     named = focus.named_in(entry.answer, context.dataset.values, context.today, by="model", turn=turn.number)
     update: State = {
         "focus": focus.updated(state["focus"], named),
+        "subject": subject_after(turn, state["subject"], context.dataset),
         "cautioned": [*state["cautioned"], *cautions][-_MOST_CAUTIONS:],
     }
     after: dict[str, Any] = {**state, **update}
@@ -64,20 +68,27 @@ def finished(
     entry: Entry, state: Carried, workspace: Workspace, notes: Sequence[tuple[str, str]] = ()
 ) -> Finished:
     names = tuple(FileName(file.stem, file.kind) for file in workspace.files)
-    entry = replace(entry, charts=len(workspace.charts), files=names)
+    steps = tuple(replace(step, outcomes=tuple(map(_lasting, step.outcomes))) for step in entry.steps)
+    entry = replace(entry, steps=steps, charts=len(workspace.charts), files=names)
     files = [file.data for file in workspace.files]
     changed = list(workspace.changed.values())
     return Finished(entry, state, changed, workspace.charts, files, notes, workspace.room_bytes)
 
 
 def _as_stored(step: Step) -> Step:
-    """With each cell's code as it ran, and without what was for this turn alone."""
+    """With each cell's code as it ran, and without the model's thoughts."""
     reply = step.reply.bare()
     calls = tuple(
         replace(call, args=call.args | {"code": mended(call.args["code"])}) if outcome.cell else call
         for call, outcome in zip(reply.calls, step.outcomes, strict=True)
     )
-    return Step(replace(reply, calls=calls), tuple(replace(outcome, passing="") for outcome in step.outcomes))
+    return Step(replace(reply, calls=calls), step.outcomes)
+
+
+def _lasting(outcome: Outcome) -> Outcome:
+    """Without what was for this turn alone."""
+    cell = outcome.cell and replace(outcome.cell, conditions=(), absent=(), query=None)
+    return replace(outcome, cell=cell, passing="")
 
 
 def _cautions(state: State, context: Context) -> dict[str, Notice]:

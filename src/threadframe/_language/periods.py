@@ -122,6 +122,11 @@ class _Named:
         return (first, first) if self.day else _months(year * 12 + self.month - 1, self.months)
 
 
+def speaks_of_time(text: str) -> bool:
+    """Whether it has a word for a day or a period, whether or not that can be worked out."""
+    return any(_KINDS[(found.lastindex or 1) - 1] in "RQMEDPUO" for found in _WORD.finditer(text))
+
+
 def periods_in(text: str, today: date, latest: date | None = None) -> list[str]:
     """Each as "2026-10-01 to 2026-10-31", or as one day. None at all, if any is not understood.
 

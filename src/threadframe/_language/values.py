@@ -131,15 +131,14 @@ class ValueIndex:
         return found
 
     def partly(self, text: str) -> list[tuple[str, list[Match]]]:
-        """Each word, with the other values that it is a part of, or in Korean that it begins with."""
+        """Each word that is no value, with the values that it is a part of, or in Korean begins with."""
         taken = {_key(str(match.value)) for match in self.find(text)}
         words = list(dict.fromkeys(WORD.findall(unicodedata.normalize("NFKC", text))))
         found = []
         for word in words[:_MOST_WORDS_SOUGHT]:
             forms = [_key(form) for form in _endings(word)]
-            known = ((*(taken - {form}), *self._labels) for form in forms)
-            pairs = zip(forms, known, strict=True)
-            if any(form in STOP_WORDS or any(form in name for name in names) for form, names in pairs):
+            known = (*taken, *self._labels)
+            if any(form in STOP_WORDS or any(form in name for name in known) for form in forms):
                 continue
             for form in forms:
                 if keys := [key for key in self._around(form) if key not in taken]:
@@ -169,6 +168,10 @@ class ValueIndex:
     def identifies(self, column: str) -> bool:
         """Whether a value of this column names one thing, as an id does and a category does not."""
         return any((table, column) in self._unique for table in self._tables)
+
+    def is_unique(self, table: str, column: str) -> bool:
+        """Whether a column of texts or ids has no value twice."""
+        return (table, column) in self._unique
 
     def holds(self, column: str, value: str) -> bool:
         texts = any(held[1:] == (column, value) for held in self._texts.get(_key(value), []))
@@ -279,7 +282,10 @@ class ValueIndex:
 
     def _add(self, part: _Part, table: str, label: str, column: pd.Series) -> None:
         if pd.api.types.is_integer_dtype(column) and names_code(label):
-            part.number_ids.append((table, label, pd.Index(column.dropna().unique())))
+            ids = pd.Index(column.dropna().unique())
+            part.number_ids.append((table, label, ids))
+            if len(ids) == len(column) or self._is_once_a_file(table, label, len(ids)):
+                part.unique.add((table, label))
         elif column.dtype.kind in "OU":
             try:
                 distinct = column.dropna().unique()
@@ -384,7 +390,8 @@ def _is_meant(written: list[str], value: str, text: str) -> bool:
     if key.isdecimal():
         return len(key) > 2 and value in text and (value.startswith("0") or len(key) > 4)
     if len(key) == 1 and not is_korean(key):
-        return any(f"{quote}{value}{quote}" in text for quote in "'\"")
+        is_a_capital = written == [value] and value.isupper() and value not in "AI"
+        return is_a_capital or any(f"{quote}{value}{quote}" in text for quote in "'\"")
     if all(fold(word) in STOP_WORDS for word in written) or (
         len(key) < 3 and key.isascii() and key.isalpha()
     ):

@@ -15,6 +15,10 @@ WORD = re.compile(rf"[{_SYLLABLES}]+|\d+(?:[.,]\d+)+|[^\W_{_SYLLABLES}]+")
 _SYLLABIC = re.compile(f"[{_SYLLABLES}]")
 _HANGUL = re.compile("[가-힣]")
 _LONGEST_TERM = 40
+_FINALS, _FINAL_RIEUL = 28, 8
+"""Hangul syllables come in runs of 28 final consonants, of which the first is none and the ninth is ㄹ."""
+# How a digit, or the last letter of an English word, ends when it is read in Korean.
+_READ_AS = dict(zip("013678lmngk", "영일삼육칠팔엘엠엔잉악", strict=True))
 
 # Up to three may follow a noun: 서울에서는, 제품들만의.
 _PARTICLES = re.compile(
@@ -45,6 +49,15 @@ def without_particles(word: str) -> list[str]:
     """Each way to read a word as a noun and its particles, longest noun first: 고양이가, 고양이, 고양."""
     cuts = range(len(word) - 1, max(0, len(word) - 10), -1)
     return [word, *(word[:cut] for cut in cuts if _PARTICLES.fullmatch(word, cut))]
+
+
+def particle(word: str, after_a_consonant: str, after_a_vowel: str) -> str:
+    """The form of a Korean particle, such as 은 or 는, that follows a word. Brackets are not read."""
+    last = re.sub(r"(?<=.)\(.*\)$", "", word)[-1:].lower()
+    last = _READ_AS.get(last, last)
+    final = (ord(last) - ord("가")) % _FINALS if is_korean(last) else 0
+    is_open = final == 0 or (final == _FINAL_RIEUL and after_a_vowel == "로")
+    return after_a_vowel if is_open else after_a_consonant
 
 
 def terms(text: str) -> list[str]:

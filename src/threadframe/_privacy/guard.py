@@ -29,7 +29,7 @@ _VERBATIM = frozenset(
         *("id", "kind", "tool", "signature", "provider", "model", "purpose", "today", "by", "cautioned"),
         *("name", "table", "column", "source", "sources", "versions", "origin", "thread_id", "private"),
         *("kept_as", "needs", "deleted", "tables_read", "variables_read", "original", "lost", "unlisted"),
-        "place",
+        *("place", "operator", "function"),
     }
 )
 _CODE = "args"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from threadframe._records import Notice
-from threadframe._turns import FileName
+from threadframe._turns import Condition, FileName, QuerySummary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -17,6 +17,8 @@ RESULT_ALLOWANCE_BYTES = 1 << 20
 MAX_CHARTS = 8
 MAX_CHART_BYTES = 8 << 20
 MAX_FILES = 50
+MAX_CONDITIONS = 12
+MAX_CONDITION_VALUES = 20
 
 
 class Refusal(Exception):
@@ -57,6 +59,9 @@ class Queried:
     gave_data: bool
     typed: tuple[tuple[str | float, ...], ...]
     """The literals that their authors put into their results."""
+    conditions: tuple[Condition, ...]
+    absent: tuple[Condition, ...]
+    last: QuerySummary | None
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,8 @@ class CellResult:
     """For the model only."""
     tables_read: tuple[str, ...] = ()
     variables_read: tuple[str, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    """Those by which it selected rows in pandas."""
     queried: Queried | None = None
     """Set by the host."""
 

@@ -7,6 +7,7 @@ import re
 import symtable
 import textwrap
 import unicodedata
+import warnings
 
 LIBRARIES = ("pd", "np", "plt")
 _UNDEFINED = re.compile(r"^(?:NameError|UndefinedVariableError): .*?'(\w+)' is not defined", re.MULTILINE)
@@ -152,3 +153,12 @@ def _root(node: ast.expr) -> str:
     while isinstance(node, ast.Subscript | ast.Attribute):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def is_one_query(code: str) -> bool:
+    """Whether a cell that ran is one call of `sql` and no more, so that its result is the query's."""
+    with warnings.catch_warnings(action="ignore"):
+        match ast.parse(code).body:
+            case [ast.Expr(ast.Call(ast.Name("sql")))]:
+                return True
+    return False

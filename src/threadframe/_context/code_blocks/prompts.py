@@ -2,48 +2,42 @@
 
 from __future__ import annotations
 
-import json
 import re
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from threadframe._context.code_blocks import examples
-from threadframe._context.code_blocks.sentences import SentencePrompt, caption, glimpse
+from threadframe._context.code_blocks.answers import answer, final_outcome, is_void
+from threadframe._context.code_blocks.follow_ups import Inheritance, inheritance
+from threadframe._context.code_blocks.grammar import grammar_for
+from threadframe._context.code_blocks.hints import hints_for
 from threadframe._context.excerpts import excerpt
-from threadframe._context.focus import Spelling, hint_for, latest_day
 from threadframe._context.messages import Messages
 from threadframe._context.prompt import Facts, Prompt, Situation, Way, joined
 from threadframe._context.turns import is_stale_turn
 from threadframe._data.dataset import Dataset
-from threadframe._data.sql_guide import literal
 from threadframe._language.words import terms
 from threadframe._models.messages import new_call_id
 from threadframe._sandbox.nearness import is_akin
-from threadframe._text import lines
+from threadframe._text import counted, lines
 from threadframe._turns import Exchange, Outcome, Reply, ToolCall
 
 RULES = """\
-You answer each question about the user's tables with one SQL query. A question that goes on from the last \
-keeps its conditions, and one on a new subject drops them. Words that describe a whole table need no filter. \
+You answer each question about the user's tables with one SQL query. Keep the conditions after "still". \
+Join only for a column that you need. Words that describe a whole table need no filter. \
 For a yes-or-no question, select the condition. For a chart, write Python. \
 Write text only for small talk."""
-# A name in quotes must be a real one, unless it is being made up or sorted by.
-_GRAMMAR = r"""
-root ::= ("```sql\n" ("SELECT" | "WITH") query | "```python\n" [^`]+ | "```text\n" [^`0-9]+) "```"
-query ::= ([^`'"] | "'" [^'`]* "'" | name | ("AS " | "BY ") any)+
-any ::= ["] [^"`]+ ["] | "`" [^`\n]+ "`"
-name ::= """
-_MOST_NAMES = 400
 _BLOCK = re.compile(r"```(\w+)\n(.*?)\s*(?:```)?\s*", re.DOTALL)
 _QUERY_CELL = re.compile(r'sql\("""\n(.*)\n"""\)', re.DOTALL)
 _LITERAL = re.compile(r"'%?((?:[^'%]|'')+)%?'")
 _MOST_CELLS = 3
 _CODE_TOKENS = 240
 _FAULT_CHARS = 320
+_ROW_CHARS = 160
 _PASSAGE_TOKENS = 70
 """A model in this process takes seconds to read each hundred."""
 _BUDGET_FOR_EXAMPLES = 2_000
@@ -54,27 +48,24 @@ class CodeBlocks(Way):
         dataset = situation.dataset
         tables, whole = situation.tables(brief=True)
         engines = ", ".join(dict.fromkeys(table.engine or "DuckDB" for table in dataset.shown.values()))
-        # A small model would put a period into a table that has no dates, and today's date into old data.
-        dated = any(table.dates or table.place for table in dataset.shown.values())
-        is_current = dated and latest_day((), 0, dataset, situation.today) == situation.today
-        named = ", ".join(dataset.guide.named_columns(situation.turn.question))
-        spelling = Spelling(literal, _bounds if dated else lambda _: "")
-        hints = hint_for(situation, spelling), named and f"column {named}"
+        inherited = inheritance(situation)
         return _CodePrompt(
             system={
                 "rules": RULES,
-                "date": f"Now the user's own data, in {engines}."
-                + f" Today is {situation.today}." * is_current,
+                "engines": f"Now the user's own data, in {engines}.",
                 "instructions": situation.instructions,
                 "tables": tables,
                 "notes": situation.standing_notes,
             },
             versions=dataset.versions,
-            hint="; ".join(filter(None, hints)),
+            hint=hints_for(situation, inherited),
             lists_every_column=whole,
             table_facts=situation.tables(brief=True, ranges=False)[0],
             is_brief=True,
             dataset=dataset,
+            inherited=inherited,
+            question=situation.turn.question,
+            grammar=grammar_for(situation.turn.question, dataset),
             speaks=False,
             worked=len(examples.TURNS) if situation.meter.budget_tokens >= _BUDGET_FOR_EXAMPLES else 1,
         )
@@ -85,23 +76,49 @@ class _CodePrompt(Prompt):
     worked: int
     """How many examples there is room for."""
     dataset: Dataset
-    retried: Exchange | None = None
+    question: str
+    inherited: Inheritance
+    grammar: str
+    so_far: Exchange | None = None
+    """The turn, once it has run a cell."""
 
     def at(self, turn: Exchange) -> Prompt:
         if not turn.cells:
             return self
         *_, (_, last) = turn.done()
-        if len(turn.cells) < _MOST_CELLS and (last.failed or (last.cell and last.cell.missed)):
-            return replace(self, retried=turn)
-        return SentencePrompt.of(turn, self.versions)
+        went_wrong = last.failed or bool(last.cell and last.cell.missed)
+        return replace(
+            self, so_far=turn, needs_model=went_wrong and len(turn.cells) < _MOST_CELLS and not turn.draft
+        )
+
+    def caption(self) -> str:
+        return answer(self.so_far, self.dataset) if self.so_far else ""
+
+    def settled(self, turn: Exchange) -> Exchange:
+        """Only the result that the answer is about is shown, and not one that a retry replaced."""
+        final = final_outcome(turn) if turn.cells else None
+
+        def marked(outcome: Outcome) -> Outcome:
+            cell = outcome.cell
+            if cell and cell.kept_as and (outcome is not final or is_void(cell)):
+                return replace(outcome, cell=replace(cell, supporting=True))
+            return outcome
+
+        steps = (replace(step, outcomes=tuple(map(marked, step.outcomes))) for step in turn.steps)
+        return replace(turn, steps=tuple(steps))
 
     def wanted(self, facts: Facts, situation: Situation) -> Facts:
-        words, meter = terms(situation.subject), situation.meter
+        words, meter = terms(situation.search_text), situation.meter
         brief = [replace(p, text=excerpt(p.text, words, _PASSAGE_TOKENS, meter)) for p in facts.passages[:1]]
         return replace(facts, focus=(), variables=(), passages=brief)
 
     def own_words(self) -> list[str]:
-        return [*super().own_words(), examples.TABLES, *(text for each in examples.TURNS for text in each)]
+        return [
+            RULES,
+            self.system["engines"],
+            examples.TABLES,
+            *(text for each in examples.TURNS for text in each),
+        ]
 
     def opening(self) -> Messages:
         # The user's own tables follow the examples, so that the examples stay a prefix of every request.
@@ -117,7 +134,7 @@ class _CodePrompt(Prompt):
         if not worked:
             return []
         call, outcome = worked[-1]
-        shown = "(out of date)" if is_stale_turn(turn, self.versions) else glimpse(outcome)
+        shown = "(out of date)" if is_stale_turn(turn, self.versions) else _glimpse(outcome)
         return [_asking(turn), _as_written(call.args["code"]), HumanMessage(f"Result: {shown}")]
 
     def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
@@ -126,26 +143,32 @@ class _CodePrompt(Prompt):
         return [HumanMessage(joined(self.facts | {"question": lines(_asking(turn).text, *faults)}))]
 
     def options(self) -> dict[str, Any]:
-        names = [json.dumps(name, ensure_ascii=False) for name in self.dataset.guide.quoted_names]
-        grammar = _GRAMMAR + (" | ".join(names) if len(names) <= _MOST_NAMES else "any")
-        return {"max_tokens": _CODE_TOKENS, "grammar": grammar, "fixed": 1 + 2 * self.worked}
+        return {"max_tokens": _CODE_TOKENS, "grammar": self.grammar, "fixed": 1 + 2 * self.worked}
 
     def read(self, reply: Reply) -> Reply:
         block = _BLOCK.fullmatch(reply.text.strip())
         kind, text = block.groups() if block else ("text", reply.text)
         if kind == "text":
-            return replace(reply, text=caption(self.retried) if self.retried else text)
+            return replace(reply, text=self.caption() or text)
         if kind == "sql":
-            query = self.dataset.mended(text.strip().removesuffix(";"))
+            from threadframe._context.code_blocks.repairs import repaired  # It imports the SQL libraries.
+
+            query = repaired(text.strip().removesuffix(";"), self.question, self.dataset, self.inherited)
             text = f"sql({query!r})" if '"""' in query or "\\" in query else f'sql("""\n{query}\n""")'
-        if self.retried and _is_no_correction(self.retried, text):
-            return replace(reply, text=caption(self.retried))
+        if self.so_far and _is_no_correction(self.so_far, text):
+            return replace(reply, text=self.caption())
         return replace(reply, text="", calls=(ToolCall(new_call_id(), "run_pandas", {"code": text}),))
 
 
-def _bounds(span: str) -> str:
-    """With its last day as the end, a model would lose that day's later hours."""
-    return f"period >= '{span[:10]}' and < '{date.fromisoformat(span[-10:]) + timedelta(1)}'"
+def _glimpse(outcome: Outcome) -> str:
+    """The size of a result, and if it is short, each of its values with its label."""
+    cell = outcome.cell
+    size = counted(cell.rows if cell else 0, "row")
+    if not (cell and 0 < cell.rows == len(cell.first_rows)):
+        return size
+    return (
+        f"{size}: {'; '.join(textwrap.shorten(row, _ROW_CHARS, placeholder=' …') for row in cell.first_rows)}"
+    )
 
 
 def _is_no_correction(turn: Exchange, code: str) -> bool:

@@ -26,6 +26,7 @@ from threadframe._records import (
     ToolStarted,
     Turn,
     TurnFinished,
+    subject_line,
 )
 from threadframe._text import counted, safe
 
@@ -134,6 +135,8 @@ def show_answer(screen: Screen, turn: Turn, *, in_chat: bool = False) -> None:
         show_frame(out, frame, name=result.name if in_chat else "")
         if out.on_terminal:
             out.line()
+    if turn.subject:
+        screen.tell(one_line(subject_line(turn)))
     if out.on_terminal:
         show_prose(out, turn.answer, turn.untraced)
     for label, paths in (("Chart", turn.charts), ("File", turn.files)):

@@ -18,7 +18,7 @@ from threadframe._frontends.terminal.listings import record_json
 from threadframe._frontends.web.desk import Desk
 from threadframe._frontends.web.prose import prose
 from threadframe._frontends.web.routing import Key, TheDesk
-from threadframe._records import cited
+from threadframe._records import cited, subject_line
 
 router = APIRouter()
 Text = Annotated[str, Body(embed=True)]
@@ -170,6 +170,7 @@ def _turn(details: TurnDetails) -> Reply:
         "number": turn.number,
         "question": turn.question,
         "answer": prose(turn.answer, numbers_in(turn.answer), turn.untraced),
+        "subject": subject_line(turn),
         "untraced": turn.untraced,
         "warnings": [n.message for n in turn.warnings if n.kind not in said],
         "cells": [

@@ -10,6 +10,8 @@ from threadframe._records import Notice
 from threadframe._sandbox.cells import (
     MAX_CHART_BYTES,
     MAX_CHARTS,
+    MAX_CONDITION_VALUES,
+    MAX_CONDITIONS,
     MAX_FILES,
     RESULT_ALLOWANCE_BYTES,
     CellResult,
@@ -18,11 +20,13 @@ from threadframe._sandbox.cells import (
 )
 from threadframe._sandbox.codec.files import is_sound, plain_name
 from threadframe._sandbox.codec.sizes import unpacked_bytes, weight
+from threadframe._turns import UNKNOWN_CONDITION, Condition
 
 MAX_OUTPUT_CHARS = 32_000
 MAX_LINE_CHARS = 2_000
 MAX_REMARKS = 20
 _NOTICE_KINDS = ("join", "blank", "unchecked", "variable", "font", "limit", "discarded")
+_OPERATORS = ("=", "!=", "<", "<=", ">", ">=")
 _PNG = b"\x89PNG\r\n\x1a\n"
 # Stores refuse NUL and lone surrogates, and terminals obey escape codes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -44,6 +48,7 @@ def pack(result: CellResult) -> tuple[dict[str, Any], list[bytes]]:
         "charts": [place(chart) for chart in result.charts],
         "files": [[file.name, place(file.data)] for file in result.files],
         "notices": [[notice.kind, notice.message] for notice in result.notices],
+        "conditions": [[each.column, each.operator, each.values] for each in result.conditions],
     }
     return header, list(parts)
 
@@ -78,6 +83,7 @@ def unpack(
             hints=tuple(map(_text, header["hints"][:MAX_REMARKS])),
             tables_read=tuple(name for name in header["tables_read"] if name in tables),
             variables_read=tuple(name for name in header["variables_read"] if name in variables),
+            conditions=tuple(_condition(*fields) for fields in header["conditions"][:MAX_CONDITIONS]),
         )
     except (TypeError, LookupError, AttributeError) as error:
         raise ValueError("malformed reply") from error
@@ -98,6 +104,12 @@ def unpack(
 
 def _text(text: str, max_chars: int = MAX_LINE_CHARS) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text[:max_chars].replace("\r\n", "\n"))
+
+
+def _condition(column: str, operator: str, values: list[str]) -> Condition:
+    if operator not in _OPERATORS or not values:
+        return UNKNOWN_CONDITION
+    return Condition("", _text(column), operator, tuple(map(_text, values[:MAX_CONDITION_VALUES])))
 
 
 def _name(name: str) -> str:

@@ -64,17 +64,22 @@ def result_tables(variable: Variable) -> list[tuple[str, pd.DataFrame]]:
 
 
 def labelled_rows(frame: pd.DataFrame) -> tuple[str, ...]:
-    """Rounded, and with separators where a person would write them."""
+    """Each row as its labels and values: "name = cup, stock = 8"."""
+    rows = (zip(flat(frame).columns, row, strict=True) for row in written_rows(frame))
+    return tuple(", ".join(f"{label} = {value or 'none'}" for label, value in row) for row in rows)
+
+
+def written_rows(frame: pd.DataFrame) -> tuple[tuple[str, ...], ...]:
+    """The values as a person would write them: rounded, with separators, and blank for a gap."""
     table = flat(frame)
     looks = styles(table, table.shape[1] - frame.shape[1])
 
     def written(value: Any, look: Style) -> str:
         if isinstance(value, float) and np.isfinite(value):
             value = round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
-        return "none" if value is None else separated(text_of(value)) if look.separators else text_of(value)
+        return separated(text_of(value)) if look.separators else text_of(value)
 
-    rows = (zip(table.columns, row, looks, strict=True) for row in rows_of(table))
-    return tuple(", ".join(f"{label} = {written(*rest)}" for label, *rest in row) for row in rows)
+    return tuple(tuple(map(written, row, looks)) for row in rows_of(table))
 
 
 def shown_part(variable: Variable) -> bytes:

@@ -30,6 +30,7 @@ from threadframe._sandbox.worker import (
     files,
     filters,
     joins,
+    selections,
     watches,
 )
 from threadframe._sandbox.worker.namespace import CELL_FILE, Namespace, Tables
@@ -94,6 +95,7 @@ class _Cell:
         self._value_is_printed = False
         self._joins = joins.begin()
         self._filters = filters.begin()
+        self._selected = selections.begin()
         self._blanks = blanks.begin()
 
     def run(self, stored: Mapping[str, bytearray]) -> CellResult:
@@ -126,6 +128,7 @@ class _Cell:
             result,
             notices=(*self._joins.notices(), *self._blanks.notices(), *watches.notices(), *self._notices),
             hints=self._filters.hints(self._tables),
+            conditions=tuple(self._selected),
             tables_read=tuple(name for name in read if name in self._tables),
             variables_read=tuple(name for name in read if name in stored),
         )

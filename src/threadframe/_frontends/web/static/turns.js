@@ -14,6 +14,7 @@ export function turnView(api, turn, ticked, onTick) {
     "article",
     { class: "turn", "data-number": turn.number, "data-id": turn.id },
     el("header", {}, el("h2", {}, turn.question), el("label", { class: "quiet", title: label }, tick, ` ${turn.number}`)),
+    turn.subject && el("p", { class: "quiet subject" }, turn.subject),
     answerView(turn.answer, (place, text) => showOrigin(api, { ...of, place }, text)),
     turn.untraced.length > 0 && fault(t("untraced", { numbers: turn.untraced.join("; ") })),
     turn.warnings.map(caution),

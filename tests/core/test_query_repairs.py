@@ -1,4 +1,4 @@
-"""A column that a small model gave to the wrong table, or to one that it did not join."""
+"""The faults in a small model's query that are repaired before it runs."""
 
 import pandas as pd
 import pytest
@@ -97,7 +97,7 @@ def test_two_ways_to_a_table_are_not_chosen_between(open_talk):  # noqa: F811
 
 def test_a_count_of_one_named_row_is_sent_back_for_its_amount(run):
     counted, read = (f"SELECT {what} FROM players WHERE player = 'Cho'" for what in ("count(*)", "goals"))
-    turn, [_, retry, _] = run.talk("How many has Cho?", sql(counted), sql(read), "Cho has 7 goals.")
+    turn, [_, retry] = run.talk("How many has Cho?", sql(counted), sql(read))
     assert "do not count rows. Select one of: goals." in retry.last
     assert rows(turn) == [[7]]
 
@@ -107,7 +107,7 @@ def test_a_count_of_one_named_row_is_sent_back_for_its_amount(run):
     ["players WHERE team_id = 'T2'", """players WHERE "팀 이름" = '매'""", "players WHERE goals = 7"],
 )
 def test_a_count_that_only_happens_to_be_one_stands(run, counted):
-    turn, _ = run.talk("How many?", sql(f"SELECT count(*) FROM {counted}"), "There is 1.")
+    turn, _ = run.talk("How many?", sql(f"SELECT count(*) FROM {counted}"))
     assert rows(turn) == [[1]]
 
 
@@ -116,17 +116,93 @@ def test_a_value_with_an_apostrophe_is_given_as_sql_writes_it(run):
     assert "players.player = 'O''Do'" in request.last and '"O\'Do"' not in request.last
 
 
-DAYS = pd.to_datetime(["2026-01-03", "2026-01-31", "2026-02-01"])
-IN_JANUARY = "SELECT goals FROM games WHERE period >= '2026-01-01' AND period < '2026-02-01'"
+BRANCHES = pd.DataFrame(
+    {
+        "branch_id": ["B1", "B2", "B3", "B4"],
+        "지점": ["부산역", "서면", "해운대", "송정"],
+        "zone": ["west", "west", "east", "east"],
+        "address": ["부산 동구", "부산 진구", "부산 해운대구", "부산 기장군"],
+        "staff": [11, 7, 7, 2],
+        "rent": [900, 400, None, 300],
+    }
+)
+CLAIMS = pd.DataFrame({"branch_id": ["B1"] * 3 + ["B2"] * 2 + ["B3"], "cost": [1, 2, 30, 40, 50, 6]})
+JOINED = "FROM branches b JOIN claims c ON b.branch_id = c.branch_id"
 
 
-def test_a_copied_period_becomes_the_only_date_column(open_talk):  # noqa: F811
-    talk = open_talk({"games": pd.DataFrame({"경기 일": DAYS, "goals": [1, 2, 4]})})
-    turn, _ = talk("지난달 골은?", sql(IN_JANUARY))
-    assert rows(turn) == [[1], [2]]
+@pytest.fixture
+def branches(open_talk):  # noqa: F811
+    return open_talk({"branches": BRANCHES, "claims": CLAIMS})
 
 
-def test_two_date_columns_are_not_chosen_between(open_talk):  # noqa: F811
-    talk = open_talk({"games": pd.DataFrame({"planned": DAYS, "played": DAYS, "goals": [1, 2, 4]})})
-    _, [_, retry] = talk("Goals last month?", sql(IN_JANUARY), sql(IN_JANUARY.replace("period", "played")))
-    assert '"period" not found' in retry.last
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [
+        (f"SELECT staff {JOINED} WHERE 지점 = '부산역'", [[11]]),
+        (f"SELECT staff {JOINED} WHERE 지점 = '송정'", [[2]]),
+        (
+            "SELECT staff FROM claims c JOIN branches b ON b.branch_id = c.branch_id "
+            "WHERE c.branch_id = 'B2'",
+            [[7]],
+        ),
+        (f"SELECT sum(staff) {JOINED} WHERE zone = 'west'", [[18]]),
+        # Two branches have the same number, and one has no claim.
+        (f"SELECT staff {JOINED}", [[7], [7], [11]]),
+        (f"SELECT 지점 {JOINED} WHERE cost > 10", [["부산역"], ["서면"]]),
+        (f"SELECT 지점 {JOINED.replace('JOIN', 'LEFT JOIN')} WHERE zone = 'east'", [["송정"], ["해운대"]]),
+    ],
+)
+def test_a_join_that_only_repeats_rows_does_not(branches, query, wanted):
+    turn, _ = branches("알려줘", sql(query))
+    assert (rows(turn), turn.warnings) == (wanted, [])
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [
+        (f"SELECT count(*) AS n {JOINED} WHERE zone = 'west'", [[5]]),
+        (f"SELECT sum(cost) AS n {JOINED} WHERE zone = 'west'", [[123]]),
+        (f"SELECT 지점 {JOINED} WHERE cost > staff AND zone = 'west'", [["부산역"], ["서면"], ["서면"]]),
+    ],
+)
+def test_a_join_that_the_query_needs_stays(branches, query, wanted):
+    turn, _ = branches("알려줘", sql(query))
+    assert rows(turn) == wanted and query in turn.code[0]
+
+
+def test_a_word_that_describes_every_row_is_no_filter(branches):
+    turn, _ = branches("부산 전체 직원은?", sql("SELECT sum(staff) FROM branches WHERE 지점 = '부산'"))
+    assert (rows(turn), turn.subject) == ([[27]], "branches 전체")
+
+
+def test_the_things_in_a_category_are_given_and_not_the_category(branches):
+    turn, _ = branches("Which are in the west?", sql("SELECT zone FROM branches WHERE zone = 'west'"))
+    assert turn.answer == "부산역 and 서면."
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [
+        ("SELECT max(rent) FROM branches", [["부산역", 900]]),
+        ("SELECT min(rent) AS cheapest FROM branches WHERE zone = 'east'", [["송정", 300]]),
+        ("SELECT staff FROM branches ORDER BY staff LIMIT 1", [["송정", 2]]),
+    ],
+)
+def test_a_winning_figure_comes_with_its_name(branches, query, wanted):
+    assert rows(branches("어디야?", sql(query))[0]) == wanted
+
+
+@pytest.mark.parametrize(
+    ("question", "selected", "headings"),
+    [
+        ("합계는?", "sum(cost), count(*)", ["cost 합계", "건수"]),
+        ("The mean?", "avg(cost)", ["average cost"]),
+        ("The mean?", "avg(cost) AS rent", ["average cost"]),
+        ("The mean?", "avg(cost) AS mean_claim", ["mean_claim"]),
+        ("The rents?", "cost AS rent", ["cost"]),
+    ],
+)
+def test_a_heading_is_one_that_a_person_would_write_and_never_another_columns(
+    branches, question, selected, headings
+):
+    assert list(branches(question, sql(f"SELECT {selected} FROM claims"))[0].df.columns) == headings

@@ -2,57 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-import sqlglot
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
 
 from threadframe._data.joins import Join
-from threadframe._data.reaching import dialect_of
 from threadframe._data.sql_guide import sql_name
 from threadframe._data.tables import Table
-from threadframe._engines.engine import QueryError
-from threadframe._engines.queries.writing import written
-from threadframe._language.periods import PERIOD
 
 Sources = dict[str, Table]
 """By the name that the query calls each."""
 _MOST_STEPS = 2
 
 
-def mended(query: str, tables: Mapping[str, Table], joins: Sequence[Join]) -> str:
+def add_missing_joins(tree: exp.Expr, named: Sources, joins: Sequence[Join]) -> None:
     """Only a query that could not run is changed, and only where it has one reading."""
-    named = {name.casefold(): table for name, table in tables.items()}
-    for dialect in dict.fromkeys(map(dialect_of, tables.values())):
-        try:
-            tree = sqlglot.parse_one(query, dialect=dialect)
-            used = [named[table.name.casefold()] for table in tree.find_all(exp.Table)]
-            if {*map(dialect_of, used)} != {dialect} or tree.find(exp.CTE, exp.Lambda, exp.Dot):
-                continue
-            changes = [_mend(column, named, joins) for column in list(tree.find_all(exp.Column))]
-            # With both sides given to one table, a join's condition would hold for every pair of rows.
-            if any(changes) and all(test.this != test.expression for test in tree.find_all(exp.Binary)):
-                return written(tree, dialect)
-        except (SqlglotError, QueryError, KeyError, RecursionError):
-            continue
-    return query
+    for column in list(tree.find_all(exp.Column)):
+        _mend(column, named, joins)
 
 
-def _mend(column: exp.Column, named: Sources, joins: Sequence[Join]) -> bool:
+def sources_of(select: exp.Select, named: Sources) -> Sources:
+    """A SELECT's own tables. A subquery among them raises KeyError."""
+    clauses = filter(None, [select.args.get("from_"), *(select.args.get("joins") or [])])
+    return {clause.this.alias_or_name: named[clause.this.name.casefold()] for clause in clauses}
+
+
+def _mend(column: exp.Column, named: Sources, joins: Sequence[Join]) -> None:
     name, prefix, select = column.name, column.table.casefold(), column.parent_select
     scopes = list(_scopes(select, named))
     if not select or column.is_star or column.db or name.casefold() in {*map(str.casefold, _made(select))}:
-        return False
+        return
     if any(
         _has(t, name) for scope in scopes for alias, t in scope.items() if prefix in ("", alias.casefold())
     ):
-        return False
+        return
     here = scopes[0]
     if any(_has(table, prefix) for table in here.values()):  # a field of a record
-        return False
-    if name == PERIOD and not any(_has(table, name) for table in named.values()):
-        return _as_the_date(column, here)
+        return
     # A table that is named, and has the column, is the one that was meant.
     wanted = [named[prefix]] if prefix in named and _has(named[prefix], name) else list(named.values())
     owners = {table.name for table in wanted if _has(table, name)}
@@ -63,24 +49,13 @@ def _mend(column: exp.Column, named: Sources, joins: Sequence[Join]) -> bool:
             alias = _join(select, here, alias, step, named[step.right.table.casefold()])
         holders = [alias]
     if len(holders) == 1:
-        column.set("table", _name(holders[0]))
-    return len(holders) == 1
-
-
-def _as_the_date(column: exp.Column, here: Sources) -> bool:
-    """The model copied the word by which it was told a question's dates."""
-    dates = [(alias, label) for alias, table in here.items() for label in table.dates]
-    is_meant = len(dates) == 1 and isinstance(column.parent, exp.GTE | exp.LT)
-    if is_meant:
-        column.replace(exp.column(_name(dates[0][1]), _name(dates[0][0])))
-    return is_meant
+        column.set("table", identifier(holders[0]))
 
 
 def _scopes(select: exp.Select | None, named: Sources) -> Iterator[Sources]:
-    """Its own tables, then those of the queries round it. A subquery among them raises KeyError."""
+    """Its own tables, then those of the queries round it."""
     while select:
-        clauses = filter(None, [select.args.get("from_"), *(select.args.get("joins") or [])])
-        yield {clause.this.alias_or_name: named[clause.this.name.casefold()] for clause in clauses}
+        yield sources_of(select, named)
         select = select.parent_select
 
 
@@ -110,15 +85,17 @@ def _join(select: exp.Select, here: Sources, alias: str, step: Join, table: Tabl
         holders = [name for name, held in here.items() if _has(held, column.name)]
         is_bare = column.parent_select is select and not column.table
         if is_bare and len(holders) == 1 and _has(table, column.name):
-            column.set("table", _name(holders[0]))
-    left = exp.column(_name(step.left.label), _name(alias))
-    right = exp.column(_name(step.right.label), _name(table.name))
-    select.append("joins", exp.Join(this=exp.Table(this=_name(table.name)), side="LEFT", on=left.eq(right)))
+            column.set("table", identifier(holders[0]))
+    left = exp.column(identifier(step.left.label), identifier(alias))
+    right = exp.column(identifier(step.right.label), identifier(table.name))
+    select.append(
+        "joins", exp.Join(this=exp.Table(this=identifier(table.name)), side="LEFT", on=left.eq(right))
+    )
     here[table.name] = table
     return table.name
 
 
-def _name(name: str) -> exp.Identifier:
+def identifier(name: str) -> exp.Identifier:
     return exp.to_identifier(name, quoted=sql_name(name) != name)
 
 

@@ -1,0 +1,54 @@
+"""The grammar, in llama.cpp's GBNF, that a small model's reply must follow."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+
+from threadframe._checks.answer.quantities import read_quantities
+from threadframe._data.dataset import Dataset
+from threadframe._language.questions import is_yes_or_no
+
+# A name in quotes must be a real one, unless it is being made up or sorted by.
+_COMMON = r"""
+query ::= ([^`'"] | text | name | ("AS " | "BY ") any)+
+text ::= "'" [^'`]* "'"
+any ::= ["] [^"`]+ ["] | "`" [^`\n]+ "`"
+"""
+_ANY_REPLY = r"""
+root ::= ("```sql\n" ("SELECT" | "WITH") query | "```python\n" [^`]+ | "```text\n" [^`0-9]+) "```"
+"""
+# Left free, the model selects the figures behind a yes or a no, or retypes one of them from the last result.
+_ONE_COMPARISON = r"""
+root ::= "```sql\nSELECT " test (" AS " (word | any))? [ \n] "FROM " query "```"
+test ::= sum (sign (sum | given) | " > 0" | " = 0")
+given ::= text | number
+sign ::= " < " | " <= " | " > " | " >= " | " = " | " <> "
+sum ::= term ((" - " | " + " | " * " | " / ") (term | number))?
+term ::= column | function "(" column ")" | ("count" | "COUNT") "(*)" | "(SELECT " query ")" | "current_date"
+function ::= "sum" | "avg" | "min" | "max" | "SUM" | "AVG" | "MIN" | "MAX"
+column ::= (known ".")? known
+known ::= name | bare
+word ::= [a-zA-Z_가-힣]+
+"""
+_MOST_NAMES = 400
+
+
+def grammar_for(question: str, dataset: Dataset) -> str:
+    quoted = dataset.guide.quoted_names
+    if len(quoted) > _MOST_NAMES:
+        return f"{_ANY_REPLY}{_COMMON}name ::= any"
+    names = _rule("name", quoted)
+    if not is_yes_or_no(question):
+        return f"{_ANY_REPLY}{_COMMON}{names}"
+    bare = [name[1:-1] if name[1:-1].isidentifier() else name for name in quoted]
+    numbers = re.findall(r"(?<![A-Za-z\d])\d+(?:\.\d+)?", question)
+    numbers += [f"{amount.size.normalize():f}" for amount in read_quantities(question)]
+    return "\n".join(
+        [_ONE_COMPARISON, _COMMON, _rule("bare", bare), _rule("number", numbers or ["1"]), names]
+    )
+
+
+def _rule(name: str, choices: Iterable[str]) -> str:
+    return f"{name} ::= {' | '.join(json.dumps(each, ensure_ascii=False) for each in dict.fromkeys(choices))}"

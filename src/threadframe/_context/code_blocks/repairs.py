@@ -1,0 +1,275 @@
+"""Repairs the faults that a small model's queries often have, before they run. The user sees what ran."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from threadframe._context.code_blocks.answers import AGGREGATES
+from threadframe._context.code_blocks.follow_ups import Inheritance
+from threadframe._context.code_blocks.missing_joins import Sources, add_missing_joins, identifier, sources_of
+from threadframe._data.dataset import Dataset
+from threadframe._data.query_summary import FUNCTIONS, OPERATORS, conjuncts, constant
+from threadframe._data.reaching import dialect_of
+from threadframe._data.tables import Table
+from threadframe._engines.engine import QueryError
+from threadframe._engines.queries.writing import written
+from threadframe._language.labels import names_code
+from threadframe._language.words import fold, is_korean
+
+
+def repaired(query: str, question: str, dataset: Dataset, inheritance: Inheritance) -> str:
+    """A query that needs no repair, or that cannot be read, stays as it was written."""
+    named = {name.casefold(): table for name, table in dataset.tables.items()}
+    for dialect in dict.fromkeys(map(dialect_of, named.values())):
+        try:
+            tree = sqlglot.parse_one(query, dialect=dialect)
+            used = [named[table.name.casefold()] for table in tree.find_all(exp.Table)]
+            if {*map(dialect_of, used)} != {dialect} or tree.find(exp.CTE, exp.Lambda, exp.Dot):
+                continue
+            before = tree.copy()
+            add_missing_joins(tree, named, dataset.guide.joins)
+            if isinstance(tree, exp.Select):
+                _Select(tree, sources_of(tree, named), dataset, is_korean(question)).repair(inheritance)
+            # With both sides given to one table, a join's condition would hold for every pair of rows.
+            if tree != before and all(test.this != test.expression for test in tree.find_all(exp.EQ)):
+                return written(tree, dialect)
+        except (SqlglotError, QueryError, KeyError, RecursionError):
+            continue
+    return query
+
+
+class _Select:
+    """The outermost SELECT of a query, which its methods change in place."""
+
+    def __init__(self, tree: exp.Select, sources: Sources, dataset: Dataset, korean: bool) -> None:
+        self._tree, self._sources, self._dataset = tree, sources, dataset
+        self._korean = korean
+
+    def repair(self, inheritance: Inheritance) -> None:
+        self._drop_inherited(inheritance.dropped)
+        self._drop_what_describes_every_row()
+        self._drop_needless_joins()
+        if self._ranks_or_totals_one_row():
+            self._drop_inherited(inheritance.doubtful)
+        self._name_the_rows()
+        self._show_operands()
+        self._label_outputs()
+
+    def _drop_inherited(self, literals: Collection[str]) -> None:
+        """Drops the conditions that were copied from a subject which the question has left."""
+        for select in list(self._tree.find_all(exp.Select)):
+            _set_where(select, [test for test in _where(select) if not _uses_only(test, literals)])
+
+    def _drop_what_describes_every_row(self) -> None:
+        """In "all the car parks in Busan", Busan may describe the table, and be no value of the column."""
+        kept = []
+        for test in _where(self._tree):
+            pinned = self._pinned(test)
+            if not (pinned and _describes_every_row(*pinned)):
+                kept.append(test)
+        _set_where(self._tree, kept)
+
+    def _drop_needless_joins(self) -> None:
+        """A table that only repeats the rows of another becomes a filter on them, or goes altogether."""
+        tree, joins = self._tree, self._tree.args.get("joins") or []
+        counts_rows = any(not count.find(exp.Distinct) for count in tree.find_all(exp.Count))
+        if len(joins) != 1 or counts_rows or any(each.is_star for each in tree.selects):
+            return
+        (join,) = joins
+        on = join.args.get("on")
+        sides = on.iter_expressions() if isinstance(on, exp.EQ) else ()
+        keys = [side for side in sides if isinstance(side, exp.Column)]
+        aliases = list(map(self._alias_of, keys))
+        if join.side not in ("", "LEFT") or set(aliases) != set(self._sources) or len(self._sources) != 2:
+            return
+        for own_key, other_key in (keys, keys[::-1]):
+            own, other = str(self._alias_of(own_key)), str(self._alias_of(other_key))
+            repeats = self._is_unique(own_key) and not self._is_unique(other_key)
+            if repeats and self._is_only_filtered(other, other_key):
+                self._replace_join(join, own_key, other_key, own, other)
+                return
+
+    def _is_only_filtered(self, alias: str, key: exp.Column) -> bool:
+        """Whether no column of a table but its key is used, other than in conditions of its own."""
+        own_tests = [test for test in _where(self._tree) if self._aliases_in(test) == {alias}]
+        filtered = {id(column) for test in own_tests for column in test.find_all(exp.Column)}
+        return all(
+            id(column) in filtered or column.name.casefold() == key.name.casefold()
+            for column in self._tree.find_all(exp.Column)
+            if self._alias_of(column) == alias
+        )
+
+    def _replace_join(
+        self, join: exp.Join, own_key: exp.Column, other_key: exp.Column, own: str, other: str
+    ) -> None:
+        tree = self._tree
+        tables = {table.alias_or_name: table for table in (tree.args["from_"].this, join.this)}
+        filters = [
+            test
+            for test in _where(tree)
+            if self._aliases_in(test) == {other}
+            and any(
+                column.name.casefold() != other_key.name.casefold() for column in test.find_all(exp.Column)
+            )
+        ]
+        kept = [test for test in _where(tree) if test not in filters]
+        keeps_every_row = join.side == "LEFT" and tables[other] is join.this
+        tree.set("joins", None)
+        tree.args["from_"].set("this", tables[own])
+        _set_where(tree, kept)
+        for column in list(tree.find_all(exp.Column)):
+            if self._alias_of(column) == other:
+                column.replace(own_key.copy())
+        del self._sources[other]
+        if filters or not (keeps_every_row or self._is_about_one_row()):
+            rows = exp.select(other_key.copy()).from_(tables[other]).where(*filters)
+            tree.where(own_key.copy().isin(query=rows), copy=False)
+
+    def _ranks_or_totals_one_row(self) -> bool:
+        """Whether it compares the one thing that it is pinned to with nothing else."""
+        tree, entities = self._tree, self._dataset.entities
+        if not (tree.find(exp.AggFunc) or tree.args.get("order")):
+            return False
+        pinned = [(table.name, column) for table, column, _ in filter(None, map(self._pinned, _where(tree)))]
+        kinds = {place for each in pinned for place in entities.kind(*each)}
+        group = tree.args.get("group")
+        grouped = filter(None, map(self._place, group.find_all(exp.Column) if group else ()))
+        if any(kinds.intersection(entities.kind(table.name, column)) for table, column in grouped):
+            return True
+        return {table.name for table in self._sources.values()} <= {table for table, _ in kinds}
+
+    def _name_the_rows(self) -> None:
+        """Adds what the rows are called, where the query gives only their category or the winning figure."""
+        tree, entities = self._tree, self._dataset.entities
+        if (
+            len(self._sources) != 1
+            or len(tree.selects) != 1
+            or tree.args.get("group")
+            or self._is_about_one_row()
+        ):
+            return
+        [table] = self._sources.values()
+        name, selected = entities.name_column(table.name, korean=self._korean), tree.selects[0].unalias()
+        if name is None:
+            return
+        column = exp.column(identifier(name))
+        pinned = {label for _, label, _ in filter(None, map(self._pinned, _where(tree)))}
+        if isinstance(selected, exp.Column) and selected.name in pinned:
+            tree.set("expressions", [column])
+        elif names_code(name):
+            return
+        elif isinstance(selected, exp.Min | exp.Max) and isinstance(selected.this, exp.Column):
+            key = exp.Ordered(
+                this=selected.this.copy(), desc=isinstance(selected, exp.Max) or None, nulls_first=False
+            )
+            tree.select(column, selected.this, append=False, copy=False)
+            tree.order_by(key, append=False, copy=False).limit(1, copy=False)
+        elif isinstance(selected, exp.Column) and tree.args.get("limit") and not tree.args.get("distinct"):
+            order = tree.args.get("order")
+            if order and selected.name != name and selected in order.find_all(exp.Column):
+                tree.set("expressions", [column, *tree.selects])
+
+    def _show_operands(self) -> None:
+        """The answer to "Is it below?" or "By how much?" comes with the figures behind it."""
+        tree = self._tree
+        selected = [each.unalias().unnest() for each in tree.selects]
+        for expression in () if tree.args.get("distinct") else list(selected):
+            if type(expression) in OPERATORS and isinstance(expression, exp.Binary):
+                for side in (expression.this.unnest(), expression.expression.unnest()):
+                    if (
+                        side not in selected
+                        and side.find(exp.Column, exp.Count)
+                        and not side.find(exp.Select)
+                    ):
+                        selected.append(side)
+                        tree.select(side.copy(), copy=False)
+
+    def _label_outputs(self) -> None:
+        """Gives a calculation a heading that a person would write, and no column another one's name."""
+        columns = {label.casefold() for table in self._dataset.shown.values() for label in table.schema}
+        used = {column.name.casefold() for column in self._tree.find_all(exp.Column)}
+        for each in list(self._tree.selects):
+            expression = each.unalias()
+            alias = each.alias.casefold()
+            misleads = alias in columns or (is_korean(alias) and not self._korean)
+            # A name that the query goes on to use has to stay.
+            if alias and (not misleads or alias in used):
+                continue
+            label = self._heading(expression)
+            if label and label not in self._tree.named_selects:
+                each.replace(exp.alias_(expression, identifier(label)))
+            elif each.alias:
+                each.replace(expression)
+
+    def _heading(self, expression: exp.Expr) -> str:
+        if isinstance(expression, exp.Predicate | exp.Sub):
+            headings = ("difference", "차이") if isinstance(expression, exp.Sub) else ("answer", "답")
+            return headings[self._korean]
+        function = FUNCTIONS.get(type(expression))
+        if function == "count" or (function and isinstance(expression.this, exp.Column)):
+            return AGGREGATES[function][self._korean].format(expression.this.name if expression.this else "")
+        return ""
+
+    def _is_about_one_row(self) -> bool:
+        pinned = filter(None, map(self._pinned, _where(self._tree)))
+        return any(self._dataset.entities.is_unique(table.name, column) for table, column, _ in pinned)
+
+    def _is_unique(self, column: exp.Column) -> bool:
+        place = self._place(column)
+        return place is not None and self._dataset.entities.is_unique(place[0].name, place[1])
+
+    def _pinned(self, test: exp.Expr) -> tuple[Table, str, str] | None:
+        """The table, column and value of a condition that sets a column to one value."""
+        if not (isinstance(test, exp.EQ) and isinstance(test.this, exp.Column)):
+            return None
+        place, value = self._place(test.this), constant(test.expression)
+        return (*place, value) if place and value is not None else None
+
+    def _place(self, column: exp.Column) -> tuple[Table, str] | None:
+        if (alias := self._alias_of(column)) is None:
+            return None
+        table = self._sources[alias]
+        return table, next(label for label in table.schema if label.casefold() == column.name.casefold())
+
+    def _alias_of(self, column: exp.Column) -> str | None:
+        if column.parent_select not in (self._tree, None):
+            return None
+        return next(self._holders(column), None)
+
+    def _holders(self, column: exp.Column) -> Iterator[str]:
+        for alias, table in self._sources.items():
+            has_it = column.name.casefold() in map(str.casefold, table.schema)
+            if has_it and column.table.casefold() in ("", alias.casefold()):
+                yield alias
+
+    def _aliases_in(self, test: exp.Expr) -> set[str | None]:
+        return set(map(self._alias_of, test.find_all(exp.Column)))
+
+
+def _where(select: exp.Select) -> list[exp.Expr]:
+    return conjuncts(select.args.get("where"))
+
+
+def _set_where(select: exp.Select, tests: list[exp.Expr]) -> None:
+    if tests != _where(select):
+        select.set("where", exp.Where(this=exp.and_(*tests)) if tests else None)
+
+
+def _uses_only(test: exp.Expr, literals: Collection[str]) -> bool:
+    used = [literal.name for literal in test.find_all(exp.Literal)]
+    return bool(used) and all(each in literals for each in used) and not test.find(exp.Select)
+
+
+def _describes_every_row(table: Table, column: str, value: str) -> bool:
+    """Whether a word that its column lacks is in the table's name, or in every row of some column."""
+    frame = table.frame
+    if table.place or frame[column].dtype != "str" or len(value) < 2 or frame[column].eq(value).any():
+        return False
+    if fold(value) in fold(f"{table.name} {table.caption}"):
+        return True
+    texts = frame.select_dtypes("str")
+    return any(texts[label].str.contains(value, case=False, regex=False).all() for label in texts)

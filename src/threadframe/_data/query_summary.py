@@ -1,0 +1,149 @@
+"""Reads from a query that ran which rows it was about, and what each column of its result means."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pandas import DataFrame
+from sqlglot import exp
+
+from threadframe._engines.queries.checking import Checked
+from threadframe._sandbox.codec.results import written_rows
+from threadframe._turns import Condition, Output, QuerySummary
+
+PREVIEW_ROWS = 8
+OPERATORS: dict[type[exp.Expr], str] = {
+    **{exp.EQ: "=", exp.NEQ: "!=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="},
+    **{exp.Like: "like", exp.ILike: "like", exp.In: "=", exp.Sub: "-"},
+}
+FUNCTIONS: dict[type[exp.Expr], str] = {
+    **{exp.Sum: "sum", exp.Avg: "avg", exp.Median: "median"},
+    **{exp.Min: "min", exp.Max: "max", exp.Count: "count"},
+}
+_KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date"}
+
+
+def summarize(query: Checked, result: DataFrame) -> QuerySummary:
+    tree = query.tree
+    selected = tree.selects if isinstance(tree, exp.Select) and not tree.is_star else []
+    expressions = [each.unalias().unnest() for each in selected]
+    if len(expressions) != result.shape[1]:
+        expressions = [exp.column(str(label)) for label in result.columns]
+    outputs = tuple(
+        _output(query, expression, expressions, str(label), _KINDS.get(dtype.kind, "text"))
+        for expression, (label, dtype) in zip(expressions, result.dtypes.items(), strict=True)
+    )
+    order = tree.args.get("order")
+    keys = {column.name for column in order.find_all(exp.Column)} if order else set()
+    outputs = tuple(replace(each, sorts=bool(keys & {each.label, each.column})) for each in outputs)
+    compares_rows = any(where.find(exp.AggFunc, exp.Limit) for where in tree.find_all(exp.Where))
+    picks_rows = compares_rows or bool(tree.args.get("limit") or tree.args.get("having"))
+    return QuerySummary(outputs, written_rows(result.head(PREVIEW_ROWS)), picks_rows)
+
+
+def conditions_of(query: Checked) -> list[Condition]:
+    """Those that a row had to meet. Any that is no plain comparison is given as its SQL alone."""
+    return list(dict.fromkeys(_conditions(query, query.tree)))
+
+
+def conjuncts(clause: exp.Expr | None) -> list[exp.Expr]:
+    """The parts of a WHERE, a HAVING or an ON that AND joins."""
+    if clause is None:
+        return []
+    test = (clause.this if isinstance(clause, exp.Where | exp.Having) else clause).unnest()
+    return [*conjuncts(test.this), *conjuncts(test.expression)] if isinstance(test, exp.And) else [test]
+
+
+def constant(node: exp.Expr) -> str | None:
+    """The text of a literal, with or without a cast or a sign."""
+    node = node.this if isinstance(node, exp.Cast) else node
+    if isinstance(node, exp.Literal):
+        return node.name
+    is_signed = isinstance(node, exp.Neg) and node.this.is_number
+    return node.sql() if is_signed or isinstance(node, exp.Boolean) else None
+
+
+def _conditions(query: Checked, select: exp.Expr) -> Iterator[Condition]:
+    for inner in select.find_all(exp.Select):
+        # A subquery inside a condition is read with that condition.
+        if inner is select or not _is_inside_a_test(inner, select):
+            joins = [join for join in inner.args.get("joins") or [] if not join.side]
+            clauses = [inner.args.get("where"), *(join.args.get("on") for join in joins)]
+            for test in (
+                test for clause in [*clauses, inner.args.get("having")] for test in conjuncts(clause)
+            ):
+                yield from _read(query, test)
+
+
+def _is_inside_a_test(inner: exp.Select, outer: exp.Expr) -> bool:
+    test = inner.find_ancestor(exp.Where, exp.Having)
+    return test is not None and test.depth > outer.depth
+
+
+def _read(query: Checked, test: exp.Expr) -> Iterator[Condition]:
+    column = test.this.unnest() if isinstance(test.this, exp.Expr) else None
+    others = [each for each in test.iter_expressions() if each is not test.this]
+    values = tuple(text for each in others if (text := constant(each)) is not None)
+    if isinstance(test, exp.EQ) and all(isinstance(side, exp.Column) for side in test.iter_expressions()):
+        if test.this.table != test.expression.table:
+            return  # It only joins two tables.
+    elif isinstance(test, exp.EQ | exp.In) and (inner := test.find(exp.Select)):
+        is_a_lookup = not inner.find(exp.AggFunc, exp.Limit) and inner.args.get("where")
+        if is_a_lookup and not test.args.get("negate"):
+            yield from _conditions(query, inner)
+            return
+    is_plain = isinstance(column, exp.Column) and others and len(values) == len(others)
+    if is_plain and isinstance(column, exp.Column) and not test.args.get("negate"):
+        table, label = _owner(query, column)
+        if isinstance(test, exp.Between):
+            for kind, end in ((exp.GTE, test.args["low"]), (exp.LTE, test.args["high"])):
+                yield from _read(query, kind(this=column.copy(), expression=end.copy()))
+            return
+        if table and type(test) in OPERATORS:
+            yield Condition(table, label, OPERATORS[type(test)], values, _bare(query, test))
+            return
+    yield Condition("", "", "", (), _bare(query, test))
+
+
+def _bare(query: Checked, test: exp.Expr) -> str:
+    """As SQL that another query can use: without this one's aliases."""
+    test = test.copy()
+    for table in test.find_all(exp.Table):
+        if known := query.known(table):
+            table.set("this", exp.to_identifier(known.name, quoted=not known.name.isidentifier()))
+            if table.alias == known.name:
+                table.set("alias", None)
+    if not test.find(exp.Select):
+        for column in test.find_all(exp.Column):
+            column.set("table", None)
+    return test.sql(query.dialect)
+
+
+def _owner(query: Checked, column: exp.Column) -> tuple[str, str]:
+    """The table that a column is in, and its name there. The table is blank for a name that was made up."""
+    name = column.name.casefold()
+    for table in query.tree.find_all(exp.Table):
+        known = query.known(table)
+        if known and known.has(name) and column.table.casefold() in ("", table.alias.casefold()):
+            return known.name, next(label for label in known.columns if label.casefold() == name)
+    return "", column.name
+
+
+def _output(query: Checked, node: exp.Expr, selected: list[exp.Expr], label: str, kind: str) -> Output:
+    while isinstance(node, exp.Round | exp.Cast | exp.Paren):
+        node = node.this
+    if isinstance(node, exp.Column):
+        return Output(label, kind, *_owner(query, node))
+    if function := FUNCTIONS.get(type(node)):
+        inner = node.this
+        if isinstance(inner, exp.Column) and function != "count":
+            return Output(label, kind, *_owner(query, inner), function=function)
+        return Output(label, kind, function=function)
+    if type(node) in OPERATORS and isinstance(node, exp.Binary):
+        sides = [side.unnest() for side in (node.this, node.expression)]
+        operands = [selected.index(side) if side in selected else constant(side) for side in sides]
+        known = tuple(operand for operand in operands if operand is not None)
+        if len(known) == len(sides):
+            return Output(label, kind, operator=OPERATORS[type(node)], operands=known)
+    return Output(label, kind)

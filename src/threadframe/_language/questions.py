@@ -1,0 +1,112 @@
+"""What the grammar of a question says about it, in Korean and English.
+
+Only closed classes of words are listed here, such as pronouns and quantifiers. None is about any one field.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from threadframe._language.labels import words
+from threadframe._language.words import fold, is_korean, stem, without_particles
+
+_REFERS_TO_SEVERAL = re.compile(
+    r"\b(?:those|these|them|ones|both|the (?:two|three|above))\b"
+    r"|(?<![가-힣])(?:[그이저] ?(?:중|가운데)|[그이]들|둘|셋)"
+)
+_REFERS_TO_ONE = re.compile(
+    r"\b(?:its?|they|their|s?he|him|his|her|same|earlier)\b"
+    r"|\bthis\b(?! (?:week|month|quarter|year))"
+    # Not as in "the vans that are late", or "how many are there".
+    r"|(?:^|\b(?:is|was|does|did|has|of|for|in|on|at|to|by|than|from|about|with|and|during) )that\b"
+    r"|\bthat(?: one|'s|\W*$)|(?<!\bis )(?<!are )(?<!was )(?<!ere )\bthere\b(?! (?:is|are|was|were))"
+    r"|(?<![가-힣])(?:[그이저](?: |[거건것걸게곳분쪽때날]|보다|사람)|그[달해])"
+    r"|(?<![가-힣])(?:거기|여기|[걔얘]|해당|아까|방금)"
+)
+_GOES_ON = re.compile(
+    r"^(?:and|but|also|then|so|now|only|just|(?:what|how) about)\b|\b(?:too|instead|as well|only)\W*$"
+    r"|^(?:그럼|그러면|그래서)|[^\W\d]만(?:\W*$| )"
+)
+_EVERYTHING = re.compile(
+    r"(?<!\bin )\ball\b|\b(?:in all \w|overall|every(?:thing)?\b|whole|entire)|전체|모든|통틀어"
+)
+_SHARE = re.compile(r"percent|\b(?:share|proportion|fraction)\b|%|퍼센트|몇 ?프로|비[율중]")
+_RANKS = re.compile(r"\b(?:most|least|fewest|best|worst|top|\w{3,}(?<!ter|equ|arv|gg.|inv)est)\b|가장|제일")
+_TOTALS = re.compile(r"\b(?:total|sum|average|mean)\b|합계|평균|(?<![가-힣])총")
+_OPEN_QUESTION = re.compile(
+    r"\b(?:what|which|who|whom|whose|when|where|why|how|or)\b"
+    r"|몇|얼마|뭐|뭘|뭔|무엇|무슨|어디|언제|누[구가]|어[느떤떻때땠]|며칠|왜"
+)
+_ASKS_WHETHER = re.compile(
+    r"(?:^|[.,;!] )(?:(?:and|so|but|then|ok) )?"
+    r"(?:is|are|am|was|were|do|does|did|has|have|had|should|must|need|will)\b(?! you)"
+    r"|\bwhether\b|여부"
+    # A Korean verb's question ending, unless the verb only asks for a favour.
+    r"|(?<![줄실])(?<!수 있)(?<!수 있을)"
+    r"(?:[야어니냐까돼됨해네죠]|[있없했았었되하]나|[인한는은]가|[맞있없]지|거지)요?\?\s*$"
+)
+_COUNTER = re.compile(r"몇 ?(개|명|건|곳|대|번|권|회|점)(?![월호])")
+
+
+def refers_back(question: str) -> bool:
+    """Whether it has a pronoun or a demonstrative, such as "its", "of those" or 그거."""
+    return refers_to_several(question) or bool(_REFERS_TO_ONE.search(fold(question)))
+
+
+def refers_to_several(question: str) -> bool:
+    return bool(_REFERS_TO_SEVERAL.search(fold(question)))
+
+
+def goes_on(question: str) -> bool:
+    """Whether it adds to the question before it, as "And in May?" and "완료만" do."""
+    return bool(_GOES_ON.search(fold(question).strip()))
+
+
+def is_about_everything(question: str) -> bool:
+    return bool(_EVERYTHING.search(fold(question)))
+
+
+def asks_for_a_share(question: str) -> bool:
+    return bool(_SHARE.search(fold(question)))
+
+
+def ranks(question: str) -> bool:
+    """Whether it has a superlative."""
+    return bool(_RANKS.search(fold(question)))
+
+
+def totals(question: str) -> bool:
+    """Whether it asks for a sum or a mean."""
+    return bool(_TOTALS.search(fold(question)))
+
+
+def is_yes_or_no(question: str) -> bool:
+    text = fold(question).strip()
+    return bool(_ASKS_WHETHER.search(text)) and not _OPEN_QUESTION.search(text)
+
+
+def counter(question: str) -> str:
+    """The Korean word that it counts in, such as 명 in "몇 명이야?", or a blank."""
+    found = _COUNTER.search(question)
+    return found[1] if found else ""
+
+
+def speaks_of_kind(question: str, names: Collection[str], columns: Collection[str]) -> bool:
+    """Whether it speaks of things of a kind in general, as "Which van?" does, and "the van's depot" does not.
+
+    `names` are what the tables call the kind. Before one of the `columns`, a name only says whose that is.
+    """
+    nouns = {stem(word) for name in names for word in words(name)[-1:]}
+    attributes = {stem(word) for column in columns for word in words(column)[:1]} - nouns
+    asked = words(fold(question))
+    for before, word, after in zip(["", *asked], asked, [*asked[1:], ""], strict=False):
+        is_the_one = before == "the" and not word.endswith("s")
+        is_bare = word in nouns
+        if nouns & _readings(word) and not is_the_one and not (is_bare and attributes & _readings(after)):
+            return True
+    return False
+
+
+def _readings(word: str) -> set[str]:
+    return set(without_particles(word)) if is_korean(word) else {stem(word)}
