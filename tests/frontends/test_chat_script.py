@@ -55,6 +55,13 @@ def test_commands_that_look_behind_an_answer(shell):
     assert "/remember KEY: TEXT" in out
 
 
+def test_an_answer_says_which_rows_it_is_about(shell):
+    shell.script("stock[stock.qty < 10]", "시계와 컵입니다.")
+    assert "대상: qty < 10\n" in shell.chat(["부족한 상품은?"], shell.stock).err
+    shell.script("stock[stock.qty >= 10]", "These.")
+    assert shell("ask", "And the rest?", "--data", shell.stock, "--json").json["subject"] == "qty ≥ 10"
+
+
 def test_commands_that_move_between_threads(shell):
     shell.server.add(*(text(answer) for answer in ("하나", "둘", "셋", "넷", "다섯")))
     lines = [

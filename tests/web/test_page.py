@@ -109,6 +109,14 @@ def test_a_number_leads_to_its_cell_and_an_untraced_one_stands_out(serve, visit,
     expect(turn.get_by_role("button", name="40")).to_be_focused()
 
 
+def test_an_answer_says_which_rows_it_is_about_and_that_stays_text(serve, visit, gemini, stock_file):
+    page = visit(serve(stock_file).link)
+    turn = ask(page, gemini, "열 개 안 되는 건?", "stock[stock.qty < 10]")
+    expect(turn.locator(".subject")).to_have_text("대상: qty < 10")
+    turn = ask(page, gemini, "And the others?", f"stock[stock['name'] != {TRAP!r}]")
+    expect(turn.locator(".subject")).to_have_text(f"About: name ≠ {TRAP}")
+
+
 def test_a_million_rows_are_paged_and_sorted_and_a_table_is_copied_and_saved(
     serve, visit, gemini, stock_file
 ):
