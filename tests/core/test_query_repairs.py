@@ -186,9 +186,10 @@ def test_the_things_in_a_category_are_given_and_not_the_category(branches):
         ("SELECT max(rent) FROM branches", [["부산역", 900]]),
         ("SELECT min(rent) AS cheapest FROM branches WHERE zone = 'east'", [["송정", 300]]),
         ("SELECT staff FROM branches ORDER BY staff LIMIT 1", [["송정", 2]]),
+        ("SELECT 지점, 지점 FROM branches ORDER BY staff LIMIT 1", [["송정", 2]]),
     ],
 )
-def test_a_winning_figure_comes_with_its_name(branches, query, wanted):
+def test_a_winner_comes_with_its_name_and_its_figure(branches, query, wanted):
     assert rows(branches("어디야?", sql(query))[0]) == wanted
 
 

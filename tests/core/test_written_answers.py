@@ -68,6 +68,21 @@ def test_yes_or_no_comes_with_the_figures(talk, question, selected, answer):
 
 
 @pytest.mark.parametrize(
+    ("question", "numbers", "may_test_for_any"),
+    [
+        ("Does K01 have any pupils?", "term", True),
+        ("K01 정원 넘었어?", "term", False),
+        ("K01 수강료가 15만원 이상이야?", '"15" | "150000"', False),
+    ],
+)
+def test_a_comparison_may_use_only_the_questions_own_numbers(talk, question, numbers, may_test_for_any):
+    _, [request] = talk(question, sql(f"SELECT 신청 > 정원 {POTTERY}"))
+    rules = request.options["grammar"].splitlines()
+    assert f"number ::= {numbers}" in rules
+    assert any('" > 0"' in rule for rule in rules) == may_test_for_any
+
+
+@pytest.mark.parametrize(
     "question",
     [
         "Can you list the fees?",

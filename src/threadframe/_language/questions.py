@@ -33,6 +33,10 @@ _EVERYTHING = re.compile(
 )
 _SHARE = re.compile(r"percent|\b(?:share|proportion|fraction)\b|%|퍼센트|몇 ?프로|비[율중]")
 _RANKS = re.compile(r"\b(?:most|least|fewest|best|worst|top|\w{3,}(?<!ter|equ|arv|gg.|inv)est)\b|가장|제일")
+_COMPARES = re.compile(
+    r"\b(?:than|more|less|fewer|over|under|above|below|enough)\b"
+    r"|보다|(?<![가-힣])[더덜] |넘|이상|이하|초과|미만"
+)
 _TOTALS = re.compile(r"\b(?:total|sum|average|mean)\b|합계|평균|(?<![가-힣])총")
 _OPEN_QUESTION = re.compile(
     r"\b(?:what|which|who|whom|whose|when|where|why|how|or)\b"
@@ -74,6 +78,11 @@ def asks_for_a_share(question: str) -> bool:
 def ranks(question: str) -> bool:
     """Whether it has a superlative."""
     return bool(_RANKS.search(fold(question)))
+
+
+def compares(question: str) -> bool:
+    """Whether it has a comparative, and so sets one figure against another."""
+    return bool(_COMPARES.search(fold(question)))
 
 
 def totals(question: str) -> bool:

@@ -135,7 +135,7 @@ class _Writer:
             pairs = zip(labels, map(self._figure, shown), strict=True)
             stated = ", ".join(f"{label}{particle(label, '은', '는')} {value}" for label, value in pairs)
             return f"{owner}{stated}입니다."
-        parts = []
+        parts: list[str] = []
         for label, place in zip(labels, shown, strict=True):
             article = "figure for " if label.isdecimal() else ""
             parts.append(f"the {article}{label}{'' if parts else owner} {_is(label)} {self._value(place)}")

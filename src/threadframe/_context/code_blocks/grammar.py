@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from threadframe._checks.answer.quantities import read_quantities
 from threadframe._data.dataset import Dataset
-from threadframe._language.questions import is_yes_or_no
+from threadframe._language.questions import compares, is_yes_or_no
 
 # A name in quotes must be a real one, unless it is being made up or sorted by.
 _COMMON = r"""
@@ -22,8 +22,6 @@ root ::= ("```sql\n" ("SELECT" | "WITH") query | "```python\n" [^`]+ | "```text\
 # Left free, the model selects the figures behind a yes or a no, or retypes one of them from the last result.
 _ONE_COMPARISON = r"""
 root ::= "```sql\nSELECT " test (" AS " (word | any))? [ \n] "FROM " query "```"
-test ::= sum (sign (sum | given) | " > 0" | " = 0")
-given ::= text | number
 sign ::= " < " | " <= " | " > " | " >= " | " = " | " <> "
 sum ::= term ((" - " | " + " | " * " | " / ") (term | number))?
 term ::= column | function "(" column ")" | ("count" | "COUNT") "(*)" | "(SELECT " query ")" | "current_date"
@@ -42,12 +40,23 @@ def grammar_for(question: str, dataset: Dataset) -> str:
     names = _rule("name", quoted)
     if not is_yes_or_no(question):
         return f"{_ANY_REPLY}{_COMMON}{names}"
+    return "\n".join([*_comparison_rules(question, quoted), _COMMON, names])
+
+
+def _comparison_rules(question: str, quoted: Iterable[str]) -> list[str]:
+    """Rules for one comparison. Its numbers are the question's own, or the 0 of "Is there any?"."""
     bare = [name[1:-1] if name[1:-1].isidentifier() else name for name in quoted]
     numbers = re.findall(r"(?<![A-Za-z\d])\d+(?:\.\d+)?", question)
     numbers += [f"{amount.size.normalize():f}" for amount in read_quantities(question)]
-    return "\n".join(
-        [_ONE_COMPARISON, _COMMON, _rule("bare", bare), _rule("number", numbers or ["1"]), names]
-    )
+    endings = ["sign sum", "sign text", "sign number"]
+    if not compares(question):
+        endings += ['" > 0"', '" = 0"']
+    return [
+        _ONE_COMPARISON,
+        f"test ::= sum ({' | '.join(endings)})",
+        _rule("bare", bare),
+        _rule("number", numbers) if numbers else "number ::= term",
+    ]
 
 
 def _rule(name: str, choices: Iterable[str]) -> str:

@@ -56,6 +56,7 @@ class _Select:
         if self._ranks_or_totals_one_row():
             self._drop_inherited(inheritance.doubtful)
         self._name_the_rows()
+        self._show_what_ranks()
         self._show_operands()
         self._label_outputs()
 
@@ -173,6 +174,19 @@ class _Select:
             if order and selected.name != name and selected in order.find_all(exp.Column):
                 tree.set("expressions", [column, *tree.selects])
 
+    def _show_what_ranks(self) -> None:
+        """Selects each column once, and the one that a ranking goes by, so that a wrong one is seen."""
+        tree, order = self._tree, self._tree.args.get("order")
+        is_by_position = any(each.this.is_number for each in tree.find_all(exp.Ordered))
+        if tree.is_star or is_by_position or tree.args.get("group") or tree.args.get("distinct"):
+            return
+        tree.set("expressions", list(dict.fromkeys(tree.selects)))
+        key = order.expressions[0].this if order and tree.args.get("limit") else None
+        if isinstance(key, exp.Column) and self._place(key) and not tree.find(exp.AggFunc):
+            shown = [column.name for each in tree.selects for column in each.find_all(exp.Column)]
+            if key.name not in (*shown, *tree.named_selects):
+                tree.select(key.copy(), copy=False)
+
     def _show_operands(self) -> None:
         """The answer to "Is it below?" or "By how much?" comes with the figures behind it."""
         tree = self._tree
@@ -271,5 +285,5 @@ def _describes_every_row(table: Table, column: str, value: str) -> bool:
         return False
     if fold(value) in fold(f"{table.name} {table.caption}"):
         return True
-    texts = frame.select_dtypes("str")
-    return any(texts[label].str.contains(value, case=False, regex=False).all() for label in texts)
+    texts = (cells for _, cells in frame.items() if cells.dtype == "str")
+    return any(cells.str.contains(value, case=False, regex=False).all() for cells in texts)

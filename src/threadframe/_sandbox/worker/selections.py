@@ -172,7 +172,7 @@ def _as_a_period(test: _Test, dates: Any) -> list[Condition]:
         months = dates.dt.tz_localize(None).dt.to_period("M")
         passed = np.asarray(test.passed, dtype=bool)
         first, last = months[passed].min(), months[passed].max()
-        if not passed.any() or not np.array_equal(months.between(first, last), passed):
+        if not passed.any() or not np.array_equal((months >= first) & (months <= last), passed):
             return []
     bounds = ((">=", first.start_time), ("<=", last.end_time))
     return [Condition("", test.condition.column, operator, (str(end.date()),)) for operator, end in bounds]
