@@ -207,3 +207,10 @@ def test_a_heading_is_one_that_a_person_would_write_and_never_another_columns(
     branches, question, selected, headings
 ):
     assert list(branches(question, sql(f"SELECT {selected} FROM claims"))[0].df.columns) == headings
+
+
+def test_a_yes_or_no_about_a_subquery_comes_with_its_figures(branches):
+    query = "SELECT staff < rent AS low FROM (SELECT staff, rent FROM branches WHERE branch_id = 'B2') AS one"
+    turn, _ = branches("Is the staff below the rent?", sql(query))
+    assert rows(turn) == [[True, 7, 400]]
+    assert turn.answer == "Yes. The staff for 서면 (7) is below the rent (400)."

@@ -30,10 +30,13 @@ def repaired(query: str, question: str, dataset: Dataset, inheritance: Inheritan
             used = [named[table.name.casefold()] for table in tree.find_all(exp.Table)]
             if {*map(dialect_of, used)} != {dialect} or tree.find(exp.CTE, exp.Lambda, exp.Dot):
                 continue
-            before = tree.copy()
-            add_missing_joins(tree, named, dataset.guide.joins)
-            if isinstance(tree, exp.Select):
-                _Select(tree, sources_of(tree, named), dataset, is_korean(question)).repair(inheritance)
+            before, korean = tree.copy(), is_korean(question)
+            if isinstance(tree, exp.Select) and _reads_a_subquery(tree):
+                _Select(tree, {}, dataset, korean).show_figures()
+            else:
+                add_missing_joins(tree, named, dataset.guide.joins)
+                if isinstance(tree, exp.Select):
+                    _Select(tree, sources_of(tree, named), dataset, korean).repair(inheritance)
             # With both sides given to one table, a join's condition would hold for every pair of rows.
             if tree != before and all(test.this != test.expression for test in tree.find_all(exp.EQ)):
                 return written(tree, dialect)
@@ -57,6 +60,10 @@ class _Select:
             self._drop_inherited(inheritance.doubtful)
         self._name_the_rows()
         self._show_what_ranks()
+        self.show_figures()
+
+    def show_figures(self) -> None:
+        """The repairs that need not know which tables the columns come from."""
         self._show_operands()
         self._label_outputs()
 
@@ -262,6 +269,11 @@ class _Select:
 
     def _aliases_in(self, test: exp.Expr) -> set[str | None]:
         return set(map(self._alias_of, test.find_all(exp.Column)))
+
+
+def _reads_a_subquery(select: exp.Select) -> bool:
+    source = select.args.get("from_")
+    return source is not None and isinstance(source.this, exp.Subquery)
 
 
 def _where(select: exp.Select) -> list[exp.Expr]:
