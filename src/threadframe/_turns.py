@@ -102,6 +102,8 @@ class Subject:
     picked: Condition | None = None
     """Of the rows that met the conditions, those that the answer singled out."""
     turn: int = 0
+    gap: str = ""
+    """If the answer compared two columns, the SQL for the larger less the smaller."""
 
 
 @dataclass(frozen=True)

@@ -227,3 +227,42 @@ def test_the_subject_stays_text_in_a_notebook_and_in_exports(open_analyst, tmp_p
     assert "About: tag = &lt;b&gt;*x*" in analyst.ask("Which?", "a")._repr_html_()
     assert r"About: tag = &lt;b>\*x\*" in analyst.export("a", tmp_path / "a.md").read_text()
     assert "About: tag = &lt;b&gt;*x*" in analyst.export("a", tmp_path / "a.html").read_text()
+
+
+ROOMS = pd.DataFrame(
+    {"room": ["R1", "R2"], "seats": [30, 12], "booked_places": [21, 15], "청소 비용": [5, 8], "floor": [1, 2]}
+)
+
+
+def hint(talk, question):
+    _, [request] = talk(question, THANKS)
+    return request.last.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("room", "test", "gap"),
+    [
+        ("R1", "booked_places < seats", "seats - booked_places"),
+        ("R1", "booked_places >= seats", "seats - booked_places"),
+        ("R2", "booked_places < seats", "booked_places - seats"),
+        ("R2", "booked_places - seats > 0", "booked_places - seats"),
+    ],
+)
+def test_how_much_after_a_comparison_is_offered_the_larger_less_the_smaller(open_talk, room, test, gap):  # noqa: F811
+    talk = open_talk({"rooms": ROOMS})
+    talk(f"Is {room} full?", sql(f"SELECT {test} FROM rooms WHERE room = '{room}'"))
+    assert f"how much may mean {gap};" in hint(talk, "By how much?")
+    assert f"몇 may mean {gap};" in hint(talk, "몇 자리?")
+    for other in ("How many seats?", "Where is it?", "평균은 얼마야?"):
+        assert "may mean" not in hint(talk, other)
+
+
+@pytest.mark.parametrize(
+    ("question", "column"),
+    [("How many bookings has it?", "booked_places"), ("그거 청소는?", '"청소 비용"')],
+)
+def test_a_follow_up_with_one_word_of_a_columns_name_is_told_the_column(open_talk, question, column):  # noqa: F811
+    talk = open_talk({"rooms": ROOMS})
+    talk("Where is R1?", sql("SELECT floor FROM rooms WHERE room = 'R1'"))
+    assert hint(talk, question).startswith(f"(column {column};")
+    assert "column" not in hint(talk, "Is it dear?")

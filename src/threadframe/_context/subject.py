@@ -30,7 +30,7 @@ def subject_after(turn: Exchange, before: Subject, dataset: Dataset) -> Subject:
     if not cells:
         return before
     conditions = tuple(condition for condition in cells[-1].conditions if condition.sql)
-    return Subject(conditions, _picked(cells[-1], dataset), turn.number)
+    return Subject(conditions, _picked(cells[-1], dataset), turn.number, _gap(cells[-1], dataset))
 
 
 def equal_to(table: str, column: str, values: Sequence[str], dataset: Dataset) -> Condition:
@@ -91,6 +91,20 @@ def _picked(cell: CellReport, dataset: Dataset) -> Condition | None:
         if output.table and not output.function and names_rows and all(values):
             return equal_to(output.table, output.column, values, dataset)
     return None
+
+
+def _gap(cell: CellReport, dataset: Dataset) -> str:
+    query = cell.query
+    if not query or cell.rows != 1:
+        return ""
+    for output, verdict in zip(query.outputs, query.rows[0], strict=True):
+        sides = [query.outputs[place] for place in output.operands if isinstance(place, int)]
+        columns = [each for each in sides if each.table and each.kind == "number" and not each.function]
+        if output.operator.startswith(("<", ">")) and len(columns) == 2:
+            if output.operator.startswith("<") == (verdict == str(True)):
+                columns.reverse()
+            return " - ".join(sql_name(each.column, dataset.tables.get(each.table)) for each in columns)
+    return ""
 
 
 def _in_words(condition: Condition, dataset: Dataset, korean: bool) -> str:

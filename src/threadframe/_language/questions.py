@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection
 
 from threadframe._language.labels import words
-from threadframe._language.words import fold, is_korean, stem, without_particles
+from threadframe._language.words import fold, is_korean, stem, terms, without_particles
 
 _REFERS_TO_SEVERAL = re.compile(
     r"\b(?:those|these|them|ones|both|the (?:two|three|above))\b"
@@ -50,6 +50,7 @@ _ASKS_WHETHER = re.compile(
     r"|(?<![줄실])(?<!수 있)(?<!수 있을)"
     r"(?:[야어니냐까돼됨해네죠]|[있없했았었되하]나|[인한는은]가|[맞있없]지|거지)요?\?\s*$"
 )
+_HOW_MUCH = re.compile(r"\bhow (?:many|much|far)\b|몇|얼마")
 _COUNTER = re.compile(r"몇 ?(개|명|건|곳|대|번|권|회|점)(?![월호])")
 
 
@@ -95,6 +96,12 @@ def is_yes_or_no(question: str) -> bool:
     return bool(_ASKS_WHETHER.search(text)) and not _OPEN_QUESTION.search(text)
 
 
+def how_much(question: str) -> str:
+    """The words with which it asks for an amount, or a blank."""
+    found = _HOW_MUCH.search(fold(question))
+    return found[0] if found else ""
+
+
 def counter(question: str) -> str:
     """The Korean word that it counts in, such as 명 in "몇 명이야?", or a blank."""
     found = _COUNTER.search(question)
@@ -115,6 +122,13 @@ def speaks_of_kind(question: str, names: Collection[str], columns: Collection[st
         if nouns & _readings(word) and not is_the_one and not (is_bare and attributes & _readings(after)):
             return True
     return False
+
+
+def shares_a_word(question: str, names: Collection[str]) -> list[str]:
+    """The names that it has a word of, which no other name has: "renewed" points to `renewal_fee` alone."""
+    asked = {reading for word in words(fold(question)) if terms(word) for reading in _readings(word)}
+    holders = ([name for name in names if word in map(stem, words(name))] for word in sorted(asked))
+    return list(dict.fromkeys(each[0] for each in holders if len(each) == 1))
 
 
 def _readings(word: str) -> set[str]:

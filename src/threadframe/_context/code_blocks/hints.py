@@ -11,7 +11,7 @@ from threadframe._context.subject import equal_to
 from threadframe._data.sql_guide import literal, sql_name
 from threadframe._data.tables import Table
 from threadframe._language.periods import periods_in, speaks_of_time
-from threadframe._language.questions import is_yes_or_no
+from threadframe._language.questions import how_much, is_yes_or_no, shares_a_word, totals
 from threadframe._language.values import Match
 
 
@@ -21,11 +21,21 @@ def hints_for(situation: Situation, inherited: Inheritance) -> str:
     hints = (
         hint_for(situation, _SqlSpelling(situation)),
         f"today is {situation.today}" if _needs_today(situation) else "",
-        f"column {named}" if named else "",
+        f"column {named}" if named else _unsaid_column(situation) if inherited.kept else "",
         "yes or no" if is_yes_or_no(question) else "",
         inherited.reminder,
     )
     return "; ".join(filter(None, hints))
+
+
+def _unsaid_column(situation: Situation) -> str:
+    """What a follow-up that spells out no column may be asking for."""
+    question, tables = situation.turn.question, situation.dataset.shown
+    if situation.subject.gap and how_much(question) and not totals(question):
+        return f"{how_much(question)} may mean {situation.subject.gap}"
+    columns = {label: table for table in tables.values() for label in table.schema}
+    meant = [name for name in shares_a_word(question, {*columns, *tables}) if name in columns]
+    return f"column {sql_name(meant[0], columns[meant[0]])}" if len(meant) == 1 else ""
 
 
 def _needs_today(situation: Situation) -> bool:

@@ -64,6 +64,7 @@ class _Select:
 
     def show_figures(self) -> None:
         """The repairs that need not know which tables the columns come from."""
+        self._compare_directly()
         self._show_operands()
         self._label_outputs()
 
@@ -193,6 +194,14 @@ class _Select:
             shown = [column.name for each in tree.selects for column in each.find_all(exp.Column)]
             if key.name not in (*shown, *tree.named_selects):
                 tree.select(key.copy(), copy=False)
+
+    def _compare_directly(self) -> None:
+        """`a - b > 0` becomes `a > b`, which shows both figures."""
+        for test in (each.unalias().unnest() for each in self._tree.selects):
+            if isinstance(test, exp.LT | exp.LTE | exp.GT | exp.GTE) and constant(test.expression) == "0":
+                difference = test.this.unnest()
+                if isinstance(difference, exp.Sub):
+                    test.replace(type(test)(this=difference.this, expression=difference.expression))
 
     def _show_operands(self) -> None:
         """The answer to "Is it below?" or "By how much?" comes with the figures behind it."""
