@@ -180,6 +180,11 @@ def test_the_things_in_a_category_are_given_and_not_the_category(branches):
     assert turn.answer == "부산역 and 서면."
 
 
+def test_a_value_that_was_given_is_not_the_whole_answer(branches):
+    query = "SELECT address FROM branches WHERE address = '부산 진구'"
+    assert rows(branches("부산 진구에 있는 곳은?", sql(query))[0]) == [["서면", "부산 진구"]]
+
+
 @pytest.mark.parametrize(
     ("query", "wanted"),
     [

@@ -137,6 +137,24 @@ def test_a_total_of_the_subjects_own_rows_keeps_it(talk, question, query, wanted
     assert talk(question, sql(query))[0].df.iloc[0, 0] == wanted
 
 
+@pytest.mark.parametrize(
+    "question",
+    ["And which driver went furthest?", "어느 driver가 제일 멀리 갔어?", "우리 trips 중에 제일 긴 건?"],
+)
+def test_a_question_does_not_inherit_the_value_that_it_asks_for(talk, question):
+    talk("Patel's trips?", sql("SELECT km FROM trips WHERE driver = 'Patel'"))
+    copied = "SELECT driver, km FROM trips WHERE driver = 'Patel' ORDER BY km DESC LIMIT 1"
+    turn, [request] = talk(question, sql(copied))
+    assert "still" not in request.last.splitlines()[-1]
+    assert turn.df.to_numpy().tolist() == [["Moss", 160]]
+
+
+def test_a_condition_that_no_row_meets_is_not_carried(talk):
+    query = sql("SELECT km FROM trips WHERE driver LIKE '%Zed%' AND km > 15")
+    talk("Zed's long trips?", query, query)
+    assert reminder(talk, "And the longest?") == "km > 15"
+
+
 def test_the_subject_survives_eviction_and_a_restart_and_goes_with_undo(open_talk):  # noqa: F811
     talk = open_talk(DATA, budget_tokens=1_000)
     talk("The lowest one?", sql("SELECT name FROM vans ORDER BY mileage LIMIT 1"))

@@ -41,6 +41,8 @@ UNDERSTOOD = {
     "Top 5 last month by region": [OCTOBER],
     "What were last month's sales?": [OCTOBER],
     "May I see the sales for October?": [OCTOBER],
+    "October?": [OCTOBER],
+    "ok, now October": [OCTOBER],
     "Sales by month last year": ["2025-01-01 to 2025-12-31"],
     "지난달 전체 주문 말해줘": [OCTOBER],
     "10월 초콜릿 주별 매출": [OCTOBER],
@@ -68,6 +70,7 @@ NOT_UNDERSTOOD = [
         "Q3 of fiscal 2025",
         "yesterday at 3pm",
     ),
+    *("June Kim?", "What did June order?"),
     *("orders for June Kim", "the last quarter of 2024", "last month's sales and those two months ago"),
 ]
 

@@ -84,12 +84,23 @@ def test_a_comparison_may_use_only_the_questions_own_numbers(talk, question, num
 
 @pytest.mark.parametrize(
     "question",
+    ["Need to add seats?", "Would you say it is full?", "만석 맞아?", "만석이에요?", "정원을 늘려야 하나"],
+)
+def test_a_loosely_worded_question_is_held_to_yes_or_no(talk, question):
+    _, [request] = talk(question, sql(f"SELECT 신청 > 정원 {POTTERY}"))
+    assert "yes or no" in request.last
+
+
+@pytest.mark.parametrize(
+    "question",
     [
         "Can you list the fees?",
         "Do you know what K01 costs?",
         "Is K01 or K02 dearer?",
         "정원 알려줄 수 있어?",
         "몇 명이야?",
+        "Need the fee of K01",
+        "K01 정원 알아?",
     ],
 )
 def test_another_question_is_not_held_to_yes_or_no(talk, question):

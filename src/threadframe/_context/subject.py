@@ -29,7 +29,9 @@ def subject_after(turn: Exchange, before: Subject, dataset: Dataset) -> Subject:
     cells = _shown_cells(turn)
     if not cells:
         return before
-    conditions = tuple(condition for condition in cells[-1].conditions if condition.sql)
+    # A condition that no row can meet would empty every later answer.
+    unmet = {(each.table, each.column) for each in cells[-1].absent if not cells[-1].rows}
+    conditions = tuple(c for c in cells[-1].conditions if c.sql and (c.table, c.column) not in unmet)
     return Subject(conditions, _picked(cells[-1], dataset), turn.number, _gap(cells[-1], dataset))
 
 

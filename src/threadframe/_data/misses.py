@@ -53,7 +53,8 @@ def absent_values(
 def misses(
     query: exp.Query, tables: Sequence[Table], absent: Sequence[Condition], index: ValueIndex
 ) -> list[str]:
-    return [_about_a_value(each, tables, index) for each in absent] or list(_count_of_one_row(query, tables))
+    advice = dict.fromkeys(_about_a_value(each, tables, index) for each in absent)
+    return list(advice or _count_of_one_row(query, tables))
 
 
 def _count_of_one_row(query: exp.Query, tables: Sequence[Table]) -> Iterator[str]:

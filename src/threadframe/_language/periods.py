@@ -98,6 +98,7 @@ _RANGE = re.compile(r",*(?:fptp|f?p~p>?|p<p>)[,fb]*")
 _ABOUT_TIME = re.compile(r"[RIYQMEDP]|[ONX]U|UX")
 _CUE = re.compile(r"(?i)\b(?:in|for|of|on|during|about|and|from|to|since) $")
 _SURNAME = re.compile(r" [A-Z][a-z]")
+_FILLER = re.compile(r"(?i)(?:\W|\b(?:now|then|so|ok|just|only|instead|too|please)\b)*")
 
 
 @dataclass(frozen=True)
@@ -169,11 +170,12 @@ def _phrases(text: str) -> Iterator[list[_Word]]:
         words = [_Word(_KINDS[(match.lastindex or 0) - 1], match[0].lower()) for match in run]
         words = [replace(w, kind="Y") if w.kind == "R" and _step(w)[0] == "year" else w for w in words]
         kinds = _kinds(words)
-        # May and June are also names, so a month on its own needs a preposition, and no surname.
+        # May and June are also names, so a month needs a preposition and no surname, or to stand alone.
         if re.fullmatch(r"[^A-Z]*E[^A-Z]*", kinds):
             month = run[at := kinds.index("E")]
             cued = _CUE.search(text[max(0, month.start() - 8) : month.start()])
-            if not cued or _SURNAME.match(text, month.end()):
+            is_alone = _FILLER.fullmatch(f"{text[: month.start()]} {text[month.end() :]}")
+            if not is_alone and (not cued or _SURNAME.match(text, month.end())):
                 words[at] = replace(words[at], kind="P")
         yield [word for word in words if word.kind not in " _"]
 

@@ -31,6 +31,8 @@ _GOES_ON = re.compile(
 _EVERYTHING = re.compile(
     r"(?<!\bin )\ball\b|\b(?:in all \w|overall|every(?:thing)?\b|whole|entire)|전체|모든|통틀어"
 )
+_OURS = re.compile(r"\b(?:our|we)\b|(?<![가-힣])(?:우리|저희)")
+_WHICH = re.compile(r"(?:\b(?:which|what)|어느|어떤|무슨) (\w+)")
 _SHARE = re.compile(r"percent|\b(?:share|proportion|fraction)\b|%|퍼센트|몇 ?프로|비[율중]")
 _RANKS = re.compile(r"\b(?:most|least|fewest|best|worst|top|\w{3,}(?<!ter|equ|arv|gg.|inv)est)\b|가장|제일")
 _COMPARES = re.compile(
@@ -44,11 +46,12 @@ _OPEN_QUESTION = re.compile(
 )
 _ASKS_WHETHER = re.compile(
     r"(?:^|[.,;!] )(?:(?:and|so|but|then|ok) )?"
-    r"(?:is|are|am|was|were|do|does|did|has|have|had|should|must|need|will)\b(?! you)"
-    r"|\bwhether\b|여부"
+    r"(?:(?:is|are|am|was|were|do|does|did|has|have|had|should|must|will)\b(?! you)|need (?:to|we|i)\b)"
+    r"|\b(?:whether|you (?:say|think))\b|여부"
     # A Korean verb's question ending, unless the verb only asks for a favour.
     r"|(?<![줄실])(?<!수 있)(?<!수 있을)"
-    r"(?:[야어니냐까돼됨해네죠]|[있없했았었되하]나|[인한는은]가|[맞있없]지|거지)요?\?\s*$"
+    r"(?:[야어니냐까돼됨해네죠]|(?<!알)아|[있없했았었되하]나|[인한는은]가|[맞있없]지|거지|이에|예(?=요))요?\?\s*$"
+    r"|야 (?:하나|되나|할까|될까)요?\W*$"
 )
 _HOW_MUCH = re.compile(r"\bhow (?:many|much|far)\b|몇|얼마")
 _COUNTER = re.compile(r"몇 ?(개|명|건|곳|대|번|권|회|점)(?![월호])")
@@ -56,7 +59,11 @@ _COUNTER = re.compile(r"몇 ?(개|명|건|곳|대|번|권|회|점)(?![월호])")
 
 def refers_back(question: str) -> bool:
     """Whether it has a pronoun or a demonstrative, such as "its", "of those" or 그거."""
-    return refers_to_several(question) or bool(_REFERS_TO_ONE.search(fold(question)))
+    return refers_to_several(question) or refers_to_one(question)
+
+
+def refers_to_one(question: str) -> bool:
+    return bool(_REFERS_TO_ONE.search(fold(question)))
 
 
 def refers_to_several(question: str) -> bool:
@@ -70,6 +77,17 @@ def goes_on(question: str) -> bool:
 
 def is_about_everything(question: str) -> bool:
     return bool(_EVERYTHING.search(fold(question)))
+
+
+def speaks_as_owner(question: str) -> bool:
+    """Whether it says "our" or 우리, which takes in all that the user has."""
+    return bool(_OURS.search(fold(question)))
+
+
+def asks_which(question: str, column: str) -> bool:
+    """Whether it asks for a column's value, as "Which depot is busiest?" does of `depot`."""
+    asked = {reading for noun in _WHICH.findall(fold(question)) for reading in _readings(noun)}
+    return bool(asked & set(map(stem, words(column)[-1:])))
 
 
 def asks_for_a_share(question: str) -> bool:

@@ -19,7 +19,7 @@ from threadframe._records import Focus
 from threadframe._turns import Condition
 
 _FRAGMENT_WORDS = 4
-_NAME_ENDING = re.compile(r"(?i)(?:[ _]name|[ _]?id|명|이름|코드|번호)$")
+_NAME_ENDING = re.compile(r"(?i)(?:[ _](?:name|title)|[ _]?id|명|이름|코드|번호)$")
 _LITERAL = re.compile(r"'((?:[^']|'')*)'|(?<![\w\"`.])(\d+(?:\.\d+)?)(?![\w\"`])")
 
 
@@ -56,7 +56,9 @@ def inheritance(situation: Situation) -> Inheritance:
     if not refers and _starts_afresh(question, everything, named, dataset):
         return Inheritance(dropped=literals(everything))
 
+    asked_for = [] if questions.refers_to_one(question) else _asked_for(question, everything)
     replaced = [each for each in everything if any(_replaces(item, each, dataset) for item in named)]
+    replaced += asked_for
     kept = [each for each in conditions if each not in replaced]
     # "And the oldest?" and "Which of those?" go back to the set that one row was picked from.
     wants_the_set = questions.refers_to_several(question) or (questions.ranks(question) and not refers)
@@ -68,11 +70,8 @@ def inheritance(situation: Situation) -> Inheritance:
     compares = not refers and (questions.ranks(question) or questions.totals(question))
     doubtful = literals(single) if compares else frozenset()
     if not (refers or questions.goes_on(question)) and _may_stand_alone(situation, named, replaced, single):
-        return Inheritance(doubtful=doubtful)
-    return Inheritance(
-        kept=tuple(_by_join_key(each, dataset) for each in kept),
-        doubtful=doubtful,
-    )
+        kept = []
+    return Inheritance(tuple(_by_join_key(each, dataset) for each in kept), literals(asked_for), doubtful)
 
 
 def _standing(situation: Situation) -> tuple[list[Condition], Condition | None]:
@@ -100,9 +99,16 @@ def _starts_afresh(question: str, old: Sequence[Condition], named: Sequence[Focu
         return True
     things = [each for each in old if _is_one_thing(each, dataset)]
     tables = {table for each in things for table, _ in dataset.entities.kind(each.table, each.column)}
-    if any(item.table for item in named) and not questions.goes_on(question):
+    says_which = any(item.table for item in named) or questions.speaks_as_owner(question)
+    if says_which and not questions.goes_on(question):
         tables |= dataset.shown.keys()
     return questions.speaks_of_kind(question, _kinds(tables, dataset), _columns(dataset))
+
+
+def _asked_for(question: str, old: Sequence[Condition]) -> list[Condition]:
+    """The conditions that would answer the question alone, as `depot = 'North'` does "Which depot?"."""
+    fixed = (each for each in old if each.operator == "=" and len(each.values) == 1)
+    return [each for each in fixed if questions.asks_which(question, _NAME_ENDING.sub("", each.column))]
 
 
 def _may_stand_alone(

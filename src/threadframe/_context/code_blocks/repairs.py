@@ -154,12 +154,7 @@ class _Select:
     def _name_the_rows(self) -> None:
         """Adds what the rows are called, where the query gives only their category or the winning figure."""
         tree, entities = self._tree, self._dataset.entities
-        if (
-            len(self._sources) != 1
-            or len(tree.selects) != 1
-            or tree.args.get("group")
-            or self._is_about_one_row()
-        ):
+        if len(self._sources) != 1 or len(tree.selects) != 1 or tree.args.get("group"):
             return
         [table] = self._sources.values()
         name, selected = entities.name_column(table.name, korean=self._korean), tree.selects[0].unalias()
@@ -168,10 +163,12 @@ class _Select:
         column = exp.column(identifier(name))
         pinned = {label for _, label, _ in filter(None, map(self._pinned, _where(tree)))}
         if isinstance(selected, exp.Column) and selected.name in pinned:
-            tree.set("expressions", [column])
-        elif names_code(name):
+            tree.set("expressions", [column, *tree.selects] if selected.name != name else tree.selects)
+        elif self._is_about_one_row():
             return
         elif isinstance(selected, exp.Min | exp.Max) and isinstance(selected.this, exp.Column):
+            if names_code(name):
+                return
             key = exp.Ordered(
                 this=selected.this.copy(), desc=isinstance(selected, exp.Max) or None, nulls_first=False
             )
