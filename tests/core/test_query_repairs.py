@@ -202,6 +202,7 @@ def test_a_winner_comes_with_its_name_and_its_figure(branches, query, wanted):
     ("question", "selected", "headings"),
     [
         ("합계는?", "sum(cost), count(*)", ["cost 합계", "건수"]),
+        ("합계는?", "sum(cost) AS 청구 합계, count(*) AS 10월 건수", ["청구 합계", "10월 건수"]),
         ("The mean?", "avg(cost)", ["average cost"]),
         ("The mean?", "avg(cost) AS rent", ["average cost"]),
         ("The mean?", "avg(cost) AS mean_claim", ["mean_claim"]),

@@ -81,7 +81,14 @@ def test_a_set_is_carried_and_then_the_row_that_was_picked_from_it(talk):
 
 def test_the_rows_of_a_ranking_are_a_set(talk):
     talk("The top two?", sql("SELECT van_id FROM vans ORDER BY mileage DESC LIMIT 2"))
+    assert reminder(talk, "반대로 제일 적은 건?") == ""
     assert reminder(talk, "Which of them is at North?") == "van_id IN ('V03', 'V01')"
+
+
+def test_part_of_a_name_replaces_the_subject(talk):
+    talk("V01 주행거리는?", about("V01"))
+    _, [request] = talk("거북 주행거리는?", about("V03"))
+    assert "may mean vans.name = '거북이'" in request.last and "still" not in request.last
 
 
 def test_a_new_period_or_value_replaces_only_its_own_condition(talk):

@@ -30,6 +30,7 @@ def talk(open_talk):  # noqa: F811
         ("What does K01 cost?", f"SELECT fee {POTTERY}", "The fee for 도예 is 150,000."),
         ("Which field is K01?", f"SELECT field {POTTERY}", "The field for 도예 is art."),
         ("K01 이름은?", f"SELECT 강좌명 {POTTERY}", "K01의 강좌명은 도예입니다."),
+        ("도예는 어느 거야?", "SELECT 강좌명 FROM courses WHERE 강좌명 = '도예'", "도예입니다."),
         ("K01 in 2019?", f'SELECT "2019" {POTTERY}', "The figure for 2019 for 도예 is 4."),
         ("신청 합계는?", 'SELECT sum("신청") FROM courses', "신청 합계는 152입니다."),
         ("Mean fee?", "SELECT round(avg(fee), 1) FROM courses", "The average fee is 73,500."),
@@ -43,6 +44,11 @@ def talk(open_talk):  # noqa: F811
 def test_one_row_is_stated_under_the_names_of_its_columns(talk, question, query, answer):
     turn, _ = talk(question, sql(query))
     assert (turn.answer, turn.untraced) == (answer, [])
+
+
+def test_figures_with_commas_in_them_do_not_run_together(talk):
+    turn, _ = talk("The art fees?", sql("SELECT fee FROM courses WHERE field = 'art'"))
+    assert (turn.answer, turn.untraced) == ("Fee: 150,000; 70,000 and 80,000.", [])
 
 
 @pytest.mark.parametrize("selected", ["fee", "fee AS points", "fee AS 정원"])

@@ -163,10 +163,10 @@ class _Writer:
         labelled = beside or ([name] if self.query.outputs[name].kind != "text" else [])
         heading = "".join(f"{_capitalised(self._label(place))}: " for place in labelled)
         if is_whole:
-            return heading + self._ended(", ".join(items) if self.korean else _joined(items))
+            return heading + self._ended(_separated(items) if self.korean else _joined(items))
         if self.korean:
-            return f"{heading}{', '.join(items)} 등 {self.cell.rows:,}건입니다."
-        return f"{heading}{', '.join(items)}, … ({self.cell.rows:,} rows)."
+            return f"{heading}{_separated(items)} 등 {self.cell.rows:,}건입니다."
+        return f"{heading}{_separated([*items, '…'])} ({self.cell.rows:,} rows)."
 
     def _name_and_figures(self) -> tuple[int | None, list[int]]:
         """The column that says which thing a row is, if any does, and the others that are worth stating."""
@@ -175,7 +175,8 @@ class _Writer:
             (c.table, c.column) for c in self.cell.conditions if c.operator == "=" and len(c.values) == 1
         }
         places = [at for at, each in enumerate(outputs) if (each.table, each.column) not in given]
-        places = places or list(range(len(outputs)))
+        if not places:
+            return 0, list(range(1, len(outputs)))
         labels = [at for at in places if not outputs[at].function and outputs[at].kind in ("text", "date")]
         names = [
             at
@@ -248,8 +249,13 @@ def _is(label: str) -> str:
     return "are" if re.search(r"[^isu]s$", last) else "is"
 
 
+def _separated(items: Sequence[str]) -> str:
+    """With commas between them, 71,317 and 65,134 would read as one number."""
+    return ("; " if any("," in item for item in items) else ", ").join(items)
+
+
 def _joined(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return " and ".join(filter(None, [_separated(items[:-1]), items[-1]]))
 
 
 def _capitalised(text: str) -> str:

@@ -57,13 +57,15 @@ def inheritance(situation: Situation) -> Inheritance:
         return Inheritance(dropped=literals(everything))
 
     asked_for = [] if questions.refers_to_one(question) else _asked_for(question, everything)
-    replaced = [each for each in everything if any(_replaces(item, each, dataset) for item in named)]
+    rivals = named if refers else [*named, *_named_in_part(situation)]
+    replaced = [each for each in everything if any(_replaces(item, each, dataset) for item in rivals)]
     replaced += asked_for
     kept = [each for each in conditions if each not in replaced]
     # "And the oldest?" and "Which of those?" go back to the set that one row was picked from.
     wants_the_set = questions.refers_to_several(question) or (questions.ranks(question) and not refers)
-    is_picked = picked and picked not in replaced and (refers or not replaced)
-    if picked and is_picked and not (wants_the_set and len(picked.values) == 1):
+    # After a top three, a question without a pronoun may as well ask for another ranking.
+    is_meant = picked and (refers if len(picked.values) > 1 else not wants_the_set)
+    if picked and is_meant and picked not in replaced and (refers or not replaced):
         own_table = picked.table if dataset.entities.is_unique(picked.table, picked.column) else None
         kept = [picked, *(each for each in kept if each.table and each.table != own_table)]
     single = [each for each in kept if _is_one_thing(each, dataset)]
@@ -103,6 +105,15 @@ def _starts_afresh(question: str, old: Sequence[Condition], named: Sequence[Focu
     if says_which and not questions.goes_on(question):
         tables |= dataset.shown.keys()
     return questions.speaks_of_kind(question, _kinds(tables, dataset), _columns(dataset))
+
+
+def _named_in_part(situation: Situation) -> list[Focus]:
+    """The values that a word of the question may mean, as 마포 may mean 마포구."""
+    turn = situation.turn
+    return [
+        Focus(match.column, str(match.value), match.table, "user", turn.number)
+        for _, (match, *_) in situation.dataset.values.partly(turn.question)
+    ]
 
 
 def _asked_for(question: str, old: Sequence[Condition]) -> list[Condition]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 
 import sqlglot
@@ -20,13 +21,15 @@ from threadframe._engines.queries.writing import written
 from threadframe._language.labels import names_code
 from threadframe._language.words import fold, is_korean
 
+_BARE_KOREAN_ALIAS = re.compile(r"(?<= AS )[가-힣\d_]+(?: [가-힣\d_]+)*(?=,|\sFROM\b)")
+
 
 def repaired(query: str, question: str, dataset: Dataset, inheritance: Inheritance) -> str:
     """A query that needs no repair, or that cannot be read, stays as it was written."""
     named = {name.casefold(): table for name, table in dataset.tables.items()}
     for dialect in dict.fromkeys(map(dialect_of, named.values())):
         try:
-            tree = sqlglot.parse_one(query, dialect=dialect)
+            tree, as_written = _parsed(query, dialect)
             used = [named[table.name.casefold()] for table in tree.find_all(exp.Table)]
             if {*map(dialect_of, used)} != {dialect} or tree.find(exp.CTE, exp.Lambda, exp.Dot):
                 continue
@@ -38,11 +41,21 @@ def repaired(query: str, question: str, dataset: Dataset, inheritance: Inheritan
                 if isinstance(tree, exp.Select):
                     _Select(tree, sources_of(tree, named), dataset, korean).repair(inheritance)
             # With both sides given to one table, a join's condition would hold for every pair of rows.
-            if tree != before and all(test.this != test.expression for test in tree.find_all(exp.EQ)):
+            is_sound = all(test.this != test.expression for test in tree.find_all(exp.EQ))
+            if is_sound and (tree != before or not as_written):
                 return written(tree, dialect)
         except (SqlglotError, QueryError, KeyError, RecursionError):
             continue
     return query
+
+
+def _parsed(query: str, dialect: str) -> tuple[exp.Expr, bool]:
+    """A query, and whether it could be read as it was: a Korean heading of two words needs quotes."""
+    try:
+        return sqlglot.parse_one(query, dialect=dialect), True
+    except SqlglotError:
+        quoted = _BARE_KOREAN_ALIAS.sub(lambda alias: identifier(alias[0]).sql(dialect), query)
+        return sqlglot.parse_one(quoted, dialect=dialect), False
 
 
 class _Select:
