@@ -180,6 +180,15 @@ def test_the_things_in_a_category_are_given_and_not_the_category(branches):
     assert turn.answer == "부산역 and 서면."
 
 
+@pytest.mark.parametrize(
+    ("retried", "answer"), [("B2", "서면의 staff는 7입니다."), ("B1", "zone에 '서면' 값이 없습니다.")]
+)
+def test_a_name_in_the_wrong_column_may_be_retried_by_its_own_id_alone(branches, retried, answer):
+    tests = ("zone = '서면'", f"branch_id = '{retried}'")
+    turn, _ = branches("서면 직원은?", *(sql(f"SELECT staff FROM branches WHERE {test}") for test in tests))
+    assert turn.answer == answer
+
+
 def test_a_value_that_was_given_is_not_the_whole_answer(branches):
     query = "SELECT address FROM branches WHERE address = '부산 진구'"
     assert rows(branches("부산 진구에 있는 곳은?", sql(query))[0]) == [["서면", "부산 진구"]]

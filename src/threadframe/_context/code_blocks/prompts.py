@@ -155,7 +155,7 @@ class _CodePrompt(Prompt):
 
             query = repaired(text.strip().removesuffix(";"), self.question, self.dataset, self.inherited)
             text = f"sql({query!r})" if '"""' in query or "\\" in query else f'sql("""\n{query}\n""")'
-        if self.so_far and _is_no_correction(self.so_far, text):
+        if self.so_far and _is_no_correction(self.so_far, text, self.dataset):
             return replace(reply, text=self.caption())
         return replace(reply, text="", calls=(ToolCall(new_call_id(), "run_pandas", {"code": text}),))
 
@@ -171,14 +171,20 @@ def _glimpse(outcome: Outcome) -> str:
     )
 
 
-def _is_no_correction(turn: Exchange, code: str) -> bool:
+def _is_no_correction(turn: Exchange, code: str, dataset: Dataset) -> bool:
     """The same again; or, after a value was not found, a search for something else."""
     if any(cell.code == code for cell in turn.cells):
         return True
     before, after = ({*_LITERAL.findall(each)} for each in (turn.cells[-1].code, code))
     *_, (_, last) = turn.done()
-    sought = (old for old in before - after if old in _fault(last))
+    sought = (old for old in before - after if old in _fault(last) and not after & _other_names(old, dataset))
     return not last.failed and any(not any(is_akin(old, new) for new in after) for old in sought)
+
+
+def _other_names(text: str, dataset: Dataset) -> set[str]:
+    """Those of the thing that a text names, such as its id."""
+    matches = (match for match in dataset.values.find(text) if match.value == text)
+    return {name for m in matches for name in dataset.entities.other_names(m.table, m.column, text).values()}
 
 
 def _as_written(code: str) -> AIMessage:
