@@ -85,6 +85,14 @@ def test_the_rows_of_a_ranking_are_a_set(talk):
     assert reminder(talk, "Which of them is at North?") == "van_id IN ('V03', 'V01')"
 
 
+@pytest.mark.parametrize("question", ["Which have done more than that?", "그거보다 많이 달린 차는?"])
+def test_a_subject_that_others_are_compared_with_is_no_filter(talk, question):
+    talk("V01 주행거리는?", about("V01"))
+    query = "SELECT name FROM vans WHERE mileage > (SELECT mileage FROM vans WHERE van_id = 'V01')"
+    turn, [request] = talk(question, sql(query))
+    assert "still" not in request.last and turn.df["name"].tolist() == ["거북이"]
+
+
 def test_part_of_a_name_replaces_the_subject(talk):
     talk("V01 주행거리는?", about("V01"))
     _, [request] = talk("거북 주행거리는?", about("V03"))

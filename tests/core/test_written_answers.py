@@ -98,6 +98,15 @@ def test_a_loosely_worded_question_is_held_to_yes_or_no(talk, question):
 
 
 @pytest.mark.parametrize(
+    ("question", "is_negative"),
+    [("Is K01 art?", False), ("K01 art 맞아?", False), ("Is K01 not art?", True), ("K01 art 아니야?", True)],
+)
+def test_only_a_negative_question_may_be_answered_by_an_inequality(talk, question, is_negative):
+    _, [request] = talk(question, sql(f"SELECT field = 'art' {POTTERY}"))
+    assert ('" <> "' in request.options["grammar"]) == is_negative
+
+
+@pytest.mark.parametrize(
     "question",
     [
         "Can you list the fees?",

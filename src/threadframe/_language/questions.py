@@ -39,6 +39,13 @@ _COMPARES = re.compile(
     r"\b(?:than|more|less|fewer|over|under|above|below|enough)\b"
     r"|보다|(?<![가-힣])[더덜] |넘|이상|이하|초과|미만"
 )
+_COMPARES_WITH_IT = re.compile(
+    r"\bthan (?:it|this|that|him|her|them)\b|(?<![가-힣])(?:[그이저](?:[거것]| [가-힣]+)?|[걔얘])보다"
+)
+_NEGATES = re.compile(
+    r"\b(?:not|no|never|other|differ\w*|(?:un|non)-?\w+ed)\b|n't"
+    r"|(?<![가-힣])[안못] |않|아[니닌닐]|없|[다달][르른라]"
+)
 _TOTALS = re.compile(r"\b(?:total|sum|average|mean)\b|합계|평균|(?<![가-힣])총")
 _OPEN_QUESTION = re.compile(
     r"\b(?:what|which|who|whom|whose|when|where|why|how|or)\b"
@@ -102,6 +109,15 @@ def ranks(question: str) -> bool:
 def compares(question: str) -> bool:
     """Whether it has a comparative, and so sets one figure against another."""
     return bool(_COMPARES.search(fold(question)))
+
+
+def compares_with_it(question: str) -> bool:
+    """Whether it asks for the others that beat the subject, as "Which are cheaper than that?" does."""
+    return bool(_COMPARES_WITH_IT.search(fold(question))) and not is_yes_or_no(question)
+
+
+def negates(question: str) -> bool:
+    return bool(_NEGATES.search(fold(question)))
 
 
 def totals(question: str) -> bool:

@@ -53,6 +53,8 @@ def inheritance(situation: Situation) -> Inheritance:
 
     if questions.asks_for_a_share(question) and questions.is_about_everything(question):
         return Inheritance()  # It needs the subject for the part, and must leave it for the whole.
+    if questions.compares_with_it(question):
+        return Inheritance()  # It needs the subject for the figure to beat, and must leave it for the rest.
     if not refers and _starts_afresh(question, everything, named, dataset):
         return Inheritance(dropped=literals(everything))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from threadframe._checks.answer.quantities import read_quantities
 from threadframe._data.dataset import Dataset
-from threadframe._language.questions import compares, is_yes_or_no
+from threadframe._language.questions import compares, is_yes_or_no, negates
 
 # A name in quotes must be a real one, unless it is being made up or sorted by.
 _COMMON = r"""
@@ -22,7 +22,6 @@ root ::= ("```sql\n" ("SELECT" | "WITH") query | "```python\n" [^`]+ | "```text\
 # Left free, the model selects the figures behind a yes or a no, or retypes one of them from the last result.
 _ONE_COMPARISON = r"""
 root ::= "```sql\nSELECT " test (" AS " (word | any))? [ \n] "FROM " query "```"
-sign ::= " < " | " <= " | " > " | " >= " | " = " | " <> "
 sum ::= term ((" - " | " + " | " * " | " / ") (term | number))?
 term ::= column | function "(" column ")" | ("count" | "COUNT") "(*)" | "(SELECT " query ")" | "current_date"
 function ::= "sum" | "avg" | "min" | "max" | "SUM" | "AVG" | "MIN" | "MAX"
@@ -51,8 +50,11 @@ def _comparison_rules(question: str, quoted: Iterable[str]) -> list[str]:
     endings = ["sign sum", "sign text", "sign number"]
     if not compares(question):
         endings += ['" > 0"', '" = 0"']
+    # Offered "<>" for "Has it been paid?", the model may take it, and turn the answer round.
+    signs = ["<", "<=", ">", ">=", "=", *(["<>"] if negates(question) else [])]
     return [
         _ONE_COMPARISON,
+        _rule("sign", (f" {sign} " for sign in signs)),
         f"test ::= sum ({' | '.join(endings)})",
         _rule("bare", bare),
         _rule("number", numbers) if numbers else "number ::= term",
