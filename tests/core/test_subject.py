@@ -154,7 +154,7 @@ def test_a_total_of_the_subjects_own_rows_keeps_it(talk, question, query, wanted
 
 @pytest.mark.parametrize(
     "question",
-    ["And which driver went furthest?", "어느 driver가 제일 멀리 갔어?", "우리 trips 중에 제일 긴 건?"],
+    ["And which driver went furthest?", "어느 driver가 제일 멀리 갔어?", "우리 운행 중에 제일 긴 건?"],
 )
 def test_a_question_does_not_inherit_the_value_that_it_asks_for(talk, question):
     talk("Patel's trips?", sql("SELECT km FROM trips WHERE driver = 'Patel'"))

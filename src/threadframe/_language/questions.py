@@ -30,8 +30,8 @@ _GOES_ON = re.compile(
 )
 _EVERYTHING = re.compile(
     r"(?<!\bin )\ball\b|\b(?:in all \w|overall|every(?:thing)?\b|whole|entire)|전체|모든|통틀어"
+    r"|\b(?:of|among) our\b|(?:우리|저희) \S+ 중"
 )
-_OURS = re.compile(r"\b(?:our|we)\b|(?<![가-힣])(?:우리|저희)")
 _WHICH = re.compile(r"(?:\b(?:which|what)|어느|어떤|무슨) (\w+)")
 _SHARE = re.compile(r"percent|\b(?:share|proportion|fraction)\b|%|퍼센트|몇 ?프로|비[율중]")
 _RANKS = re.compile(r"\b(?:most|least|fewest|best|worst|top|\w{3,}(?<!ter|equ|arv|gg.|inv)est)\b|가장|제일")
@@ -84,11 +84,6 @@ def goes_on(question: str) -> bool:
 
 def is_about_everything(question: str) -> bool:
     return bool(_EVERYTHING.search(fold(question)))
-
-
-def speaks_as_owner(question: str) -> bool:
-    """Whether it says "our" or 우리, which takes in all that the user has."""
-    return bool(_OURS.search(fold(question)))
 
 
 def asks_which(question: str, column: str) -> bool:

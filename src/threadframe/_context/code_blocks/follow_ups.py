@@ -103,8 +103,7 @@ def _starts_afresh(question: str, old: Sequence[Condition], named: Sequence[Focu
         return True
     things = [each for each in old if _is_one_thing(each, dataset)]
     tables = {table for each in things for table, _ in dataset.entities.kind(each.table, each.column)}
-    says_which = any(item.table for item in named) or questions.speaks_as_owner(question)
-    if says_which and not questions.goes_on(question):
+    if any(item.table for item in named) and not questions.goes_on(question):
         tables |= dataset.shown.keys()
     return questions.speaks_of_kind(question, _kinds(tables, dataset), _columns(dataset))
 
