@@ -189,6 +189,18 @@ def test_a_name_in_the_wrong_column_may_be_retried_by_its_own_id_alone(branches,
     assert turn.answer == answer
 
 
+@pytest.mark.parametrize(
+    ("question", "query", "wanted"),
+    [
+        ("서면 직원은?", "SELECT staff FROM branches", [[7]]),
+        ("What has 서면 claimed?", "SELECT sum(cost) FROM claims", [[90]]),
+        ("서면 포함 전체 청구액은?", "SELECT sum(cost) FROM claims", [[129]]),
+    ],
+)
+def test_a_query_that_ignores_the_one_thing_named_is_kept_to_it(branches, question, query, wanted):
+    assert rows(branches(question, sql(query))[0]) == wanted
+
+
 def test_a_value_that_was_given_is_not_the_whole_answer(branches):
     query = "SELECT address FROM branches WHERE address = '부산 진구'"
     assert rows(branches("부산 진구에 있는 곳은?", sql(query))[0]) == [["서면", "부산 진구"]]

@@ -164,10 +164,20 @@ def test_a_question_does_not_inherit_the_value_that_it_asks_for(talk, question):
     assert turn.df.to_numpy().tolist() == [["Moss", 160]]
 
 
-def test_a_condition_that_no_row_meets_is_not_carried(talk):
-    query = sql("SELECT km FROM trips WHERE driver LIKE '%Zed%' AND km > 15")
-    talk("Zed's long trips?", query, query)
-    assert reminder(talk, "And the longest?") == "km > 15"
+@pytest.mark.parametrize(
+    ("test", "carried"),
+    [("van_id = 'V99'", ""), ("driver = 'Moss' AND km = 2026", ""), ("van_id = 'V04'", "van_id = 'V04'")],
+)
+def test_an_answer_that_found_nothing_leaves_no_subject_but_a_real_thing(talk, test, carried):
+    query = sql(f"SELECT km FROM trips WHERE {test}")
+    talk("The trips?", *[query] * (2 if "V99" in test else 1))
+    assert reminder(talk, "And who drove it?") == carried
+
+
+@pytest.mark.parametrize(("van", "answer"), [("V04", "0번입니다."), ("V99", "van_id에 'V99' 값이 없습니다.")])
+def test_only_a_thing_that_exists_has_a_count_of_nothing(talk, van, answer):
+    query = sql(f"SELECT count(*) FROM trips WHERE van_id = '{van}'")
+    assert talk(f"{van} 운행 몇 번이야?", *[query] * (2 if van == "V99" else 1))[0].answer == answer
 
 
 def test_the_subject_survives_eviction_and_a_restart_and_goes_with_undo(open_talk):  # noqa: F811

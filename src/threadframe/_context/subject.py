@@ -29,10 +29,13 @@ def subject_after(turn: Exchange, before: Subject, dataset: Dataset) -> Subject:
     cells = _shown_cells(turn)
     if not cells:
         return before
-    # A condition that no row can meet would empty every later answer.
-    unmet = {(each.table, each.column) for each in cells[-1].absent if not cells[-1].rows}
-    conditions = tuple(c for c in cells[-1].conditions if c.sql and (c.table, c.column) not in unmet)
-    return Subject(conditions, _picked(cells[-1], dataset), turn.number, _gap(cells[-1], dataset))
+    cell = cells[-1]
+    conditions = tuple(condition for condition in cell.conditions if condition.sql)
+    # With no row found there is no "those", and the same conditions would empty every later answer.
+    is_about_a_thing = any(dataset.entities.kind(each.table, each.column) for each in conditions)
+    if not cell.rows and (cell.absent or not is_about_a_thing):
+        return Subject(turn=turn.number)
+    return Subject(conditions, _picked(cell, dataset), turn.number, _gap(cell, dataset))
 
 
 def equal_to(table: str, column: str, values: Sequence[str], dataset: Dataset) -> Condition:

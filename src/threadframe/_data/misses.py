@@ -45,6 +45,9 @@ def absent_values(
             for table, label in holders
         )
         if holders and name.casefold() not in renamed and all(lacking):
+            # A van that the table of vans has, and the table of trips lacks, has truly made no trips.
+            if any(dataset.entities.other_names(table.name, label, value.name) for table, label in holders):
+                continue
             text = value.name.strip("%") if operator == "like" else value.name
             absent.append(Condition(holders[0][0].name, holders[0][1], operator, (text,)))
     return absent

@@ -19,6 +19,7 @@ from threadframe._data.tables import Table
 from threadframe._engines.engine import QueryError
 from threadframe._engines.queries.writing import written
 from threadframe._language.labels import names_code
+from threadframe._language.questions import is_about_everything
 from threadframe._language.words import fold, is_korean
 
 _BARE_KOREAN_ALIAS = re.compile(r"(?<= AS )[가-힣\d_]+(?: [가-힣\d_]+)*(?=,|\sFROM\b)")
@@ -33,13 +34,13 @@ def repaired(query: str, question: str, dataset: Dataset, inheritance: Inheritan
             used = [named[table.name.casefold()] for table in tree.find_all(exp.Table)]
             if {*map(dialect_of, used)} != {dialect} or tree.find(exp.CTE, exp.Lambda, exp.Dot):
                 continue
-            before, korean = tree.copy(), is_korean(question)
+            before = tree.copy()
             if isinstance(tree, exp.Select) and _reads_a_subquery(tree):
-                _Select(tree, {}, dataset, korean).show_figures()
+                _Select(tree, {}, dataset, question).show_figures()
             else:
                 add_missing_joins(tree, named, dataset.guide.joins)
                 if isinstance(tree, exp.Select):
-                    _Select(tree, sources_of(tree, named), dataset, korean).repair(inheritance)
+                    _Select(tree, sources_of(tree, named), dataset, question).repair(inheritance)
             # With both sides given to one table, a join's condition would hold for every pair of rows.
             is_sound = all(test.this != test.expression for test in tree.find_all(exp.EQ))
             if is_sound and (tree != before or not as_written):
@@ -61,12 +62,13 @@ def _parsed(query: str, dialect: str) -> tuple[exp.Expr, bool]:
 class _Select:
     """The outermost SELECT of a query, which its methods change in place."""
 
-    def __init__(self, tree: exp.Select, sources: Sources, dataset: Dataset, korean: bool) -> None:
+    def __init__(self, tree: exp.Select, sources: Sources, dataset: Dataset, question: str) -> None:
         self._tree, self._sources, self._dataset = tree, sources, dataset
-        self._korean = korean
+        self._question, self._korean = question, is_korean(question)
 
     def repair(self, inheritance: Inheritance) -> None:
         self._drop_inherited(inheritance.dropped)
+        self._keep_to_the_thing_named()
         self._drop_what_describes_every_row()
         self._drop_needless_joins()
         if self._ranks_or_totals_one_row():
@@ -85,6 +87,21 @@ class _Select:
         """Drops the conditions that were copied from a subject which the question has left."""
         for select in list(self._tree.find_all(exp.Select)):
             _set_where(select, [test for test in _where(select) if not _uses_only(test, literals)])
+
+    def _keep_to_the_thing_named(self) -> None:
+        """A question about one thing is not answered from a whole table."""
+        tree, entities = self._tree, self._dataset.entities
+        named = self._dataset.values.find(self._question)
+        if len(named) != 1 or len(self._sources) != 1 or is_about_everything(self._question):
+            return
+        if tree.find(exp.Where, exp.Literal, exp.Group, exp.Order):
+            return
+        [table], [match] = self._sources.values(), named
+        for (_, column), value in entities.other_names(match.table, match.column, str(match.value)).items():
+            if (match.table, match.column) in entities.kind(table.name, column):
+                typed = self._dataset.values.typed(column, value)
+                _set_where(tree, [exp.column(identifier(column)).eq(typed)])
+                return
 
     def _drop_what_describes_every_row(self) -> None:
         """In "all the car parks in Busan", Busan may describe the table, and be no value of the column."""
