@@ -42,6 +42,7 @@ UNDERSTOOD = {
     "What were last month's sales?": [OCTOBER],
     "May I see the sales for October?": [OCTOBER],
     "October?": [OCTOBER],
+    "취소한 지난달 주문": [OCTOBER],
     "ok, now October": [OCTOBER],
     "Sales by month last year": ["2025-01-01 to 2025-12-31"],
     "지난달 전체 주문 말해줘": [OCTOBER],

@@ -69,7 +69,7 @@ _WORDS = {
     # A unit, a word that picks one, and a word that moves or cuts a period.
     "U": rf"{_UNIT}s?|(?<![가-힣])(?:주|달|해|날|분기|기간|시기){_ENDS}",
     "O": rf"{'|'.join(_ORDINALS)}|last|next|past|previous|prior|following|final|same|this"
-    r"|(?:첫|[둘셋넷]|다섯|\d ?번?)째|첫|마지막|같은|최근|지난|다음|[한두세네](?= )",
+    r"|(?:첫|[둘셋넷]|다섯|\d ?번?)째|첫|마지막|같은|최근|지난|다음|(?<![가-힣])[한두세네](?= )",
     "X": r"since|before|after|until|till|between|ago|as (?:of|at)|up to|prior to|ahead of|starting|ending"
     r"|beginning|start|end|middle|mid|early|late|earlier|later|onwards?|on(?=[.?!]|$)|rest|half|time|period|eve"
     rf"|(?<=[월달년주해일제늘기])(?:{_EDGE})|(?<![가-힣])(?:{_EDGE}|이맘때|사이|현재|지금){_ENDS}",
