@@ -61,6 +61,11 @@ class Condition:
     sql: str = ""
     """Blank for a selection in pandas."""
 
+    @property
+    def is_one_value(self) -> bool:
+        """Whether it sets its column to a single value."""
+        return self.operator == "=" and len(self.values) == 1
+
 
 UNKNOWN_CONDITION = Condition("", "", "", ())
 """Rows were selected in a way that cannot be told in a few words."""

@@ -150,7 +150,7 @@ def describe_question(
     for span in periods_in(text, today, latest):
         # As text, the month "2018-08" sorts before its own first day.
         is_month = span == f"{span[:7]}-01 to {pd.Period(span[:7]).end_time.date()}"
-        months = [m for m in index.find(span[:7]) if m.value == span[:7]] if is_month else []
+        months = index.exactly(span[:7]) if is_month else []
         stated += filter(None, [*map(spelling.of, months), spelling.period(span)])
     stated += [
         f"{text[amount.start : amount.end]} = {amount.size.normalize():f}"

@@ -79,7 +79,7 @@ def _about_a_value(absent: Condition, tables: Sequence[Table], index: ValueIndex
     text = absent.values[0]
     verb = "holds" if absent.operator == "like" else "is"
     said = f"No value in {absent.table}.{absent.column} {verb} {text!r}."
-    if elsewhere := [match for match in index.find(text) if match.value == text]:
+    if elsewhere := index.exactly(text):
         return f"{said} It is a value in {elsewhere[0].table}.{elsewhere[0].column}."
     columns = [t.frame[absent.column] for t in tables if absent.column in t.schema and not t.place]
     values = [value for column in columns for value in column.dropna().unique()[:MAX_CANDIDATES].tolist()]

@@ -130,6 +130,10 @@ class ValueIndex:
                 found += [self._match(holders, word)] if holders else []
         return found
 
+    def exactly(self, text: str) -> list[Match]:
+        """The matches of a text that is itself a value, spelt as the data spells it."""
+        return [match for match in self.find(text) if match.value == text]
+
     def partly(self, text: str) -> list[tuple[str, list[Match]]]:
         """Each word that is no value, with the values that it is a part of, or in Korean begins with."""
         taken = {_key(str(match.value)) for match in self.find(text)}

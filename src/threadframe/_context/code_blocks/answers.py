@@ -171,9 +171,7 @@ class _Writer:
     def _name_and_figures(self) -> tuple[int | None, list[int]]:
         """The column that says which thing a row is, if any does, and the others that are worth stating."""
         outputs, entities = self.query.outputs, self.dataset.entities
-        given = {
-            (c.table, c.column) for c in self.cell.conditions if c.operator == "=" and len(c.values) == 1
-        }
+        given = {(c.table, c.column) for c in self.cell.conditions if c.is_one_value}
         places = [at for at, each in enumerate(outputs) if (each.table, each.column) not in given]
         if not places:
             return 0, list(range(1, len(outputs)))
@@ -199,7 +197,7 @@ class _Writer:
         """The one thing that the query asked about, as the sentence names it."""
         entities = self.dataset.entities
         for each in self.cell.conditions:
-            if each.operator == "=" and len(each.values) == 1 and entities.kind(each.table, each.column):
+            if each.is_one_value and entities.kind(each.table, each.column):
                 name, key = entities.title(each.table, each.column, each.values[0], korean=self.korean)
                 called = _plain(key if name in ("", *self.query.rows[0][:1]) and key else name)
                 return f"{called}의 " if self.korean else f" for {called}"

@@ -119,7 +119,7 @@ def _named_in_part(situation: Situation) -> list[Focus]:
 
 def _asked_for(question: str, old: Sequence[Condition]) -> list[Condition]:
     """The conditions that would answer the question alone, as `depot = 'North'` does "Which depot?"."""
-    fixed = (each for each in old if each.operator == "=" and len(each.values) == 1)
+    fixed = (each for each in old if each.is_one_value)
     return [each for each in fixed if questions.asks_which(question, _NAME_ENDING.sub("", each.column))]
 
 
@@ -164,8 +164,7 @@ def _replaces(item: Focus, condition: Condition, dataset: Dataset) -> bool:
 
 
 def _is_one_thing(condition: Condition, dataset: Dataset) -> bool:
-    is_one_value = condition.operator == "=" and len(condition.values) == 1
-    return is_one_value and bool(dataset.entities.kind(condition.table, condition.column))
+    return condition.is_one_value and bool(dataset.entities.kind(condition.table, condition.column))
 
 
 def _by_join_key(condition: Condition, dataset: Dataset) -> Condition:

@@ -182,8 +182,8 @@ def _is_no_correction(turn: Exchange, code: str, dataset: Dataset) -> bool:
 
 
 def _other_names(text: str, dataset: Dataset) -> set[str]:
-    """Those of the thing that a text names, such as its id."""
-    matches = (match for match in dataset.values.find(text) if match.value == text)
+    """The other names of the thing that a text names, such as its id."""
+    matches = dataset.values.exactly(text)
     return {name for m in matches for name in dataset.entities.other_names(m.table, m.column, text).values()}
 
 

@@ -91,10 +91,10 @@ class _Select:
     def _keep_to_the_thing_named(self) -> None:
         """A question about one thing is not answered from a whole table."""
         tree, entities = self._tree, self._dataset.entities
-        named = self._dataset.values.find(self._question)
-        if len(named) != 1 or len(self._sources) != 1 or is_about_everything(self._question):
+        if len(self._sources) != 1 or tree.find(exp.Where, exp.Literal, exp.Group, exp.Order):
             return
-        if tree.find(exp.Where, exp.Literal, exp.Group, exp.Order):
+        named = self._dataset.values.find(self._question)
+        if len(named) != 1 or is_about_everything(self._question):
             return
         [table], [match] = self._sources.values(), named
         for (_, column), value in entities.other_names(match.table, match.column, str(match.value)).items():
@@ -193,7 +193,8 @@ class _Select:
         column = exp.column(identifier(name))
         pinned = {label for _, label, _ in filter(None, map(self._pinned, _where(tree)))}
         if isinstance(selected, exp.Column) and selected.name in pinned:
-            tree.set("expressions", [column, *tree.selects] if selected.name != name else tree.selects)
+            if selected.name != name:
+                tree.set("expressions", [column, *tree.selects])
         elif self._is_about_one_row():
             return
         elif isinstance(selected, exp.Min | exp.Max) and isinstance(selected.this, exp.Column):
