@@ -81,7 +81,7 @@ def dialogues_of(kind: str, part: str, data: Path | None, scratch: Path) -> list
 
 def baseline(service: Service, dialogue: Dialogue) -> Iterator[Played]:
     service.use(dialogue.tables)
-    dataset, variables = service.files.latest, {}
+    dataset, variables = service.datasets.latest, {}
     today = str(dialogue.today or "2026-01-01")
     schema = "\n".join(
         f"{name}:\n"

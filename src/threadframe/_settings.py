@@ -48,6 +48,36 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Privacy:
+    """The guards that are in force, for an analyst or for a thread."""
+
+    private_columns: tuple[str, ...] = ()
+    redact: bool = False
+    by_default: bool = False
+    """Nobody set `redact`, so it is on for a remote model and off for the local one."""
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether redaction was asked for. Details that are in no table are then dropped for good."""
+        return self.redact and not self.by_default
+
+    def joined(self, thread: Privacy) -> Privacy:
+        """These guards, with those of a thread added."""
+        columns = tuple(dict.fromkeys([*self.private_columns, *thread.private_columns]))
+        if not (self.redact or thread.redact):
+            return Privacy(columns, False, self.by_default)
+        return Privacy(columns, True, not (self.is_strict or thread.is_strict))
+
+    def covers(self, other: Privacy) -> bool:
+        """Whether these guards hide all that the others do."""
+        return self.has_columns_of(other) and self.redact >= other.redact
+
+    def has_columns_of(self, other: Privacy) -> bool:
+        own = set(self.private_columns)
+        return all(not own.isdisjoint([entry, entry.partition(".")[2]]) for entry in other.private_columns)
+
+
+@dataclass(frozen=True)
 class Settings:
     home: Path
     cache: Path
@@ -57,9 +87,9 @@ class Settings:
     instructions: str
     today: date | None
     private_columns: tuple[str, ...]
-    redact: bool
+    redact: bool | None
+    """None leaves it to `privacy`."""
     extract_notes: bool
-    recall_other_threads: bool
     cell_timeout_seconds: float
     offline: bool
     thinking: str | None
@@ -69,6 +99,17 @@ class Settings:
     @property
     def table_copies(self) -> Path:
         return self.home / "tables"
+
+    @property
+    def asks_for_a_guard(self) -> bool:
+        """Whether the user switched one on. No file is then copied into home."""
+        return bool(self.private_columns or self.redact)
+
+    def privacy(self, *, remote: bool) -> Privacy:
+        """The guards for a new thread. `remote` says whether requests to its model may leave the machine."""
+        if self.redact is None:
+            return Privacy(self.private_columns, remote, by_default=True)
+        return Privacy(self.private_columns, self.redact)
 
 
 def read_settings(
@@ -100,13 +141,12 @@ def read_settings(
         instructions=(variable("instructions") or "") if instructions is None else instructions,
         today=_date(today or variable("today")),
         private_columns=tuple(name for name in private_columns if name),
-        redact=_switch("redact", False) if redact is None else redact,
-        extract_notes=_switch("extract_notes", True) if extract_notes is None else extract_notes,
+        redact=_switch("redact") if redact is None else redact,
+        extract_notes=_switch("extract_notes") is not False if extract_notes is None else extract_notes,
         cell_timeout_seconds=_seconds(
             variable("cell_timeout_seconds") or 60 if cell_timeout_seconds is None else cell_timeout_seconds
         ),
-        recall_other_threads=_switch("recall_other_threads", True),
-        offline=_switch("offline", False),
+        offline=bool(_switch("offline")),
         thinking=variable("thinking"),
         limits=Limits.from_environment(),
     )
@@ -183,10 +223,10 @@ def _date(value: date | str | None) -> date | None:
         raise SettingsError(f"today must be a date such as 2026-11-16, not {value!r}.") from None
 
 
-def _switch(name: str, default: bool) -> bool:
+def _switch(name: str) -> bool | None:
     text = variable(name)
     if text is None:
-        return default
+        return None
     if text.lower() in ("1", "true", "yes", "on"):
         return True
     if text.lower() in ("0", "false", "no", "off"):

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+PSEUDONYM = "anon_[a-z2-7]{12}"
+"""The pattern of what stands in for a private value."""
 # PostgreSQL cannot hold a NUL, and UTF-8 cannot hold half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Control codes, line separators, the marks that reorder a line, and halves of surrogate pairs.

@@ -272,10 +272,17 @@ class Entry(Exchange):
     """What its results are about, in a few words."""
     again: bool = False
     """A rerun made it, so its question and its comments were written for an earlier day."""
+    anonymous: bool = False
+    """A program asked it with no `user_id`, so nothing of it is shared with another thread."""
 
     def __hash__(self) -> int:
         """Every turn of a thread reads the same window again, so what is made from an entry is cached."""
         return hash((self.id, self.shrunk))
+
+    @property
+    def stayed_local(self) -> bool:
+        """Whether the local model answered. What was said to it was not meant to leave the machine."""
+        return any(call.model.startswith("local:") for call in self.calls)
 
     @property
     def usage(self) -> Usage:
@@ -299,12 +306,14 @@ class Summary:
 
 @dataclass(frozen=True)
 class Opening:
-    """What the command line needs to reopen a thread. `data` is None for DataFrames."""
+    """The data, date and guards that a thread was opened with. `data` is None for DataFrames."""
 
     data: list[str] | dict[str, str] | None = None
     today: str | None = None
     private_columns: tuple[str, ...] = ()
     redact: bool = False
+    by_default: bool = False
+    hidden_columns: tuple[str, ...] = ()
 
 
 class Carried(TypedDict, total=False):

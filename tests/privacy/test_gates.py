@@ -27,7 +27,7 @@ PEOPLE = pd.DataFrame(
     }
 )
 GUARDS = [{"private_columns": ["name", "phone"]}, {"redact": True}]
-GUARDS.append(GUARDS[0] | GUARDS[1])
+GUARDS += [GUARDS[0] | GUARDS[1], {}]
 CONFIG = {"configurable": {"thread_id": "a"}}
 PARTS = (
     "Maria|maria LOPEZ|Lopez|Diaz|김하늘|김민|수|님|sky@example.com|홍길동@example.co|.kr|@|010|2222|0001"
@@ -44,7 +44,7 @@ def pseudonym(open_analyst):
     return model.requests[0][-1].text.partition("\n")[0]
 
 
-@pytest.fixture(params=GUARDS, ids=["private", "redact", "both"])
+@pytest.fixture(params=GUARDS, ids=["private", "redact", "both", "default"])
 def guarded(request, open_analyst, monkeypatch):
     monkeypatch.setenv("THREADFRAME_MAX_MODEL_CALLS", "1")  # So that no number is asked about again.
     model = streaming()
@@ -130,7 +130,7 @@ def test_a_part_of_the_prompt_needs_no_care_of_its_own(open_analyst, tmp_path, h
 def test_a_customer_called_max_or_data_breaks_neither_code_nor_rules(open_analyst):
     code = "data.spent.max() + data.spent.agg('max')"
     model = scripted(cell(code), "12", "Yes.")
-    analyst = open_analyst(model, {"data": PEOPLE}, private_columns=["name"])
+    analyst = open_analyst(model, {"data": PEOPLE}, private_columns=["name"], redact=False)
     assert analyst.ask("What about Max?", "a").df.iloc[0, 0] == 12
     analyst.ask("Sure?", "a")
     assert all(kept in model.last_prompt for kept in ("a data analyst", "\ndata (6 rows)", json.dumps(code)))

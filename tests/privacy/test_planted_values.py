@@ -134,7 +134,7 @@ def test_results_from_before_a_guard_are_withheld_since_no_gate_knows_a_piece_of
     ]
     for guard, leak in (({"private_columns": ["name"]}, "Quinjo"), ({"redact": True}, "zqorn")):
         earlier = scripted(*map(cell, codes), "Done.")
-        open_analyst(earlier, {"people": people}).ask("Pivot it", leak)
+        open_analyst(earlier, {"people": people}, redact=False).ask("Pivot it", leak)
         model = scripted(cell("wide"), cell("fresh = 1"), "Done.", cell("fresh"), "Done.")
         analyst = open_analyst(model, {"people": people}, **guard)
         analyst.ask("Again", leak)

@@ -1,5 +1,6 @@
 import re
 import unicodedata
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -9,11 +10,23 @@ from pandas.testing import assert_frame_equal
 
 from threadframe._checks.answer.numbers import untraced_numbers
 from threadframe._errors import SettingsError
+from threadframe._privacy.guard import Guard
 from threadframe._privacy.pseudonyms import Pseudonyms
 from threadframe._privacy.redaction import redact
+from threadframe._settings import Privacy
 
 KEY = b"a key for tests"
 NAMES = ["김철수", "김민", "Al", "Mary Ann", "Mary"]
+
+
+class Guarded(Pseudonyms):
+    """Pseudonyms, with a guard over them whose store holds nothing."""
+
+    def __init__(self, tables, columns, key=KEY, redact=False):
+        privacy = Privacy(tuple(columns), redact)
+        super().__init__(tables, privacy, key)
+        guard = Guard(privacy, SimpleNamespace(values=lambda _: {}), self, sees_all=True)
+        self.reveal, self.reveal_frame = guard.reveal, guard.reveal_frame
 
 
 @pytest.fixture
@@ -45,11 +58,11 @@ def everything(tables):
 
 
 def guard_for(values):
-    return Pseudonyms({"t": pd.DataFrame({"v": values})}, ["v"], KEY)
+    return Guarded({"t": pd.DataFrame({"v": values})}, ["v"])
 
 
 def test_with_nothing_private_nothing_is_touched(shop):
-    guard = Pseudonyms(shop, [], KEY)
+    guard = Guarded(shop, [])
     assert guard.tables is shop
     assert guard.columns == frozenset()
     assert guard.hide("김철수") == guard.reveal("김철수") == "김철수"
@@ -58,7 +71,7 @@ def test_with_nothing_private_nothing_is_touched(shop):
 
 def test_private_values_are_in_no_table_and_the_originals_are_unchanged(shop):
     before = everything(shop)
-    guard = Pseudonyms(shop, ["customers.name"], KEY)
+    guard = Guarded(shop, ["customers.name"])
     assert not re.search(r"김철수|김민|\bA[lL]\b|Mary", everything(guard.tables))
     assert guard.columns == {"Name"}
     assert guard.tables["orders"]["review"][1] == "Also good"
@@ -68,7 +81,7 @@ def test_private_values_are_in_no_table_and_the_originals_are_unchanged(shop):
 
 def test_a_bare_name_covers_every_table_in_any_case_or_unicode_form(shop):
     shop["명단"] = pd.DataFrame({"고객 이름": ["박영희"]})
-    guard = Pseudonyms(shop, ["NAME", unicodedata.normalize("NFD", "명단.고객_이름")], KEY)
+    guard = Guarded(shop, ["NAME", unicodedata.normalize("NFD", "명단.고객_이름")])
     assert guard.columns == {"Name", "name", "고객 이름"}
     assert not re.search("컵|박영희", everything(guard.tables))
 
@@ -76,11 +89,11 @@ def test_a_bare_name_covers_every_table_in_any_case_or_unicode_form(shop):
 @pytest.mark.parametrize(("entry", "near"), [("phnoe", "'phone'"), ("custmers.phone", "'customers.phone'")])
 def test_a_typo_is_refused_with_near_columns(shop, entry, near):
     with pytest.raises(SettingsError, match=f"{entry}.*nearest are: {near}"):
-        Pseudonyms(shop, ["name", entry], KEY)
+        Guarded(shop, ["name", entry])
 
 
 def test_joins_counts_and_groupings_still_work(shop):
-    guard = Pseudonyms(shop, ["customers.name", "customers.customer_id"], KEY)
+    guard = Guarded(shop, ["customers.name", "customers.customer_id"])
     customers, orders = guard.tables["customers"], guard.tables["orders"]
     assert customers["Name"].nunique() == 5
     assert len(orders.merge(customers, on="customer_id")) == 4
@@ -93,7 +106,7 @@ def test_a_pseudonym_depends_only_on_the_key_and_the_value():
     # Stored conversations hold pseudonyms, so the way they are made must never change.
     assert pseudonym == "anon_vucxlzstpx6i"
     assert guard_for(["Al", unicodedata.normalize("NFD", "김철수")]).hide("김철수") == pseudonym
-    assert Pseudonyms({"t": pd.DataFrame({"v": ["김철수"]})}, ["v"], b"other").hide("김철수") != pseudonym
+    assert Guarded({"t": pd.DataFrame({"v": ["김철수"]})}, ["v"], key=b"other").hide("김철수") != pseudonym
     assert len({guard_for(v).tables["t"]["v"][0] for v in ([1042], [1042.0, None], ["1042"])}) == 1
 
 
@@ -106,7 +119,7 @@ def test_pseudonyms_are_distinct_and_read_as_neither_numbers_nor_contact_details
 
 
 def test_every_kind_of_column_becomes_text_and_comes_back(shop):
-    guard = Pseudonyms({"customers": shop["customers"]}, list(shop["customers"]), KEY)
+    guard = Guarded({"customers": shop["customers"]}, list(shop["customers"]))
     hidden = guard.tables["customers"]
     assert (hidden.dtypes == "str").all()
     assert_frame_equal(hidden.isna(), shop["customers"].isna())
@@ -129,7 +142,7 @@ def test_indexes_labels_categories_and_nested_values_are_covered():
         index=pd.MultiIndex.from_tuples([("김철수", 1), ("x", 2)]),
     )
     other.attrs["owner"] = "Mary"
-    guard = Pseudonyms({"people": people, "other": other}, ["who"], KEY)
+    guard = Guarded({"people": people, "other": other}, ["who"])
     assert not re.search("김철수|Mary", everything(guard.tables) + repr(guard.tables["other"].attrs))
     assert_frame_equal(guard.reveal_frame(guard.tables["people"]), people)
     assert guard.reveal_frame(guard.tables["other"]).to_csv() == other.to_csv()
@@ -137,7 +150,7 @@ def test_indexes_labels_categories_and_nested_values_are_covered():
 
 def test_repeated_labels_and_empty_tables():
     twice = pd.DataFrame([["김철수", "Mary"]], columns=["v", "v"])
-    guard = Pseudonyms({"twice": twice, "empty": twice.iloc[:0]}, ["v"], KEY)
+    guard = Guarded({"twice": twice, "empty": twice.iloc[:0]}, ["v"])
     assert not re.search("김철수|Mary", everything(guard.tables))
     assert guard.tables["empty"].shape == (0, 2)
 
@@ -158,12 +171,12 @@ def test_repeated_labels_and_empty_tables():
     ],
 )
 def test_hiding_in_text(shop, text, expected):
-    guard = Pseudonyms({"customers": shop["customers"]}, list(shop["customers"]), KEY)
+    guard = Guarded({"customers": shop["customers"]}, list(shop["customers"]))
     assert re.sub(r"anon_[a-z2-7]{12}", "#", guard.hide(text)) == expected
 
 
 def test_tiny_values_are_replaced_only_in_their_own_column(shop):
-    guard = Pseudonyms(shop, ["sex", "salary"], KEY)
+    guard = Guarded(shop, ["sex", "salary"])
     assert guard.tables["customers"]["sex"].str.startswith("anon_").all()
     assert guard.tables["orders"] is shop["orders"]
 
@@ -174,16 +187,16 @@ def test_values_that_differ_in_case_stay_apart():
     assert guard.reveal(guard.hide("Kim KIM")) == "Kim KIM"
 
 
-def test_revealing_tolerates_a_models_spelling_and_leaves_unknown_pseudonyms():
+def test_revealing_tolerates_a_models_spelling_and_says_that_an_unknown_value_is_gone():
     guard = guard_for(["김철수"])
     name = guard.hide("김철수")
     escaped = name.replace("_", "\\_")
     text = f"{name}님, {name.capitalize()}, {escaped}, anon_aaaaaaaaaaaa"
-    assert guard.reveal(text) == "김철수님, 김철수, 김철수, anon_aaaaaaaaaaaa"
+    assert guard.reveal(text) == "김철수님, 김철수, 김철수, (no longer in the files)"
 
 
 def test_with_redact_contact_details_in_any_column_get_pseudonyms(shop):
-    guard = Pseudonyms(shop, [], KEY, redact=True)
+    guard = Guarded(shop, [], redact=True)
     assert redact(everything(guard.tables)) == everything(guard.tables) != everything(shop)
     assert guard.columns == frozenset()
     assert guard.hide("010-1234-5678로") == guard.tables["customers"]["phone"][0] + "로"

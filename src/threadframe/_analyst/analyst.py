@@ -63,7 +63,9 @@ class Analyst:
         self._service = Service(data, model, tools, settings)
         self._graph = AnalystGraph.of(self._service)
         named = model is not None or variable("model")
-        said = f"threadframe answers with {self.model_name}. {self._service.model.terms}"
+        hidden = self._service.hidden()
+        beside = f" ({hidden.line})" if hidden.columns else ""
+        said = f"threadframe answers with {self.model_name}{beside}. {self._service.model.terms}"
         _log.log(logging.INFO if named else logging.WARNING, said.strip())
 
     def __enter__(self) -> Self:
@@ -116,7 +118,7 @@ class Analyst:
 
     def remember(self, key: str, text: str, *, user_id: str | None = None) -> None:
         """Keeps a note for all of the user's threads, in place of any with the same key."""
-        self._archive.remember(key, text, user_of(user_id))
+        self._archive.remember(key, text, user_of(user_id), personal=False)
 
     def notes(self, *, user_id: str | None = None) -> list[Note]:
         return self._archive.notes(user_of(user_id))

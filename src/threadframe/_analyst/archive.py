@@ -3,41 +3,54 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
+from typing import TYPE_CHECKING
 
 from threadframe._analyst.erasing import Eraser
 from threadframe._analyst.results import Outputs
 from threadframe._analyst.views import ThreadUsage, TurnDetails
-from threadframe._errors import AnalystError, StoreError
+from threadframe._errors import AnalystError, SettingsError, StoreError
 from threadframe._keys import ThreadKey, owner_of
 from threadframe._language.words import fold
 from threadframe._memory.journal import Journal
 from threadframe._memory.notes import check_note
 from threadframe._privacy.guard import Guard
+from threadframe._privacy.naming import pseudonym_of
+from threadframe._privacy.redaction import find_sensitive
 from threadframe._records import Note, Notice, ThreadInfo, Turn, Usage
-from threadframe._settings import Settings
+from threadframe._settings import Privacy, Settings
 from threadframe._storage import notes, threads, variables
 from threadframe._storage.copies import Copies
 from threadframe._storage.database import Sql, Wait, deleting
 from threadframe._storage.opening import open_database
 from threadframe._storage.threads import Thread
 from threadframe._storage.uploads import Uploads
+from threadframe._storage.vault import KEY_FILE, Vault
 from threadframe._text import storable
 from threadframe._turns import Carried, Entry, ModelCall, Opening
 
+if TYPE_CHECKING:
+    from threadframe._data.datasets import Datasets
+
 _MOST_FOUND = 30
+_OTHER_KEY = Notice(
+    "privacy",
+    f"A chart with private values is left out, since this home lacks the {KEY_FILE} that it was stored with. "
+    "Copy that file here, or ask again.",
+)
 
 
 class Archive:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = open_database(settings)
-        self.guard: Callable[[], Guard] = partial(Guard, None, redact=settings.redact)
-        """With the files at hand, it shows pseudonyms as the values that they stand for."""
-        self._copies = Copies(settings.home, self.database)
+        self.vault = Vault(settings.home, self.database)
+        self.datasets: Datasets | None = None
+        """Set when the files are at hand, for the values that the vault lacks."""
+        self._copies = Copies(settings.home, self.database, self.vault)
         self.uploads = Uploads(settings.home, self.database)
         self._eraser = Eraser(
             self.database, self._copies, self.uploads, self.sweep_uploads, partial(self.locked, discard=True)
@@ -49,7 +62,29 @@ class Archive:
 
     @property
     def journal(self) -> Journal:
-        return Journal(self.database, self.guard())
+        return Journal(self.database, self.vault, self.guard())
+
+    def guard(self, key: ThreadKey | None = None) -> Guard:
+        """The guard for a thread, or for what belongs to none."""
+        thread = self.privacy(key) if key else Privacy()
+        if self.datasets:
+            # These may be other files than the thread's, and lack its private columns.
+            with suppress(SettingsError):
+                return self.datasets.for_thread(thread).guard
+        return Guard(self.settings.privacy(remote=False).joined(thread), self.vault)
+
+    def privacy(self, key: ThreadKey) -> Privacy:
+        """The guards that a thread has had, all of which still hold."""
+        with self.database.read() as sql:
+            return threads.privacy(sql, threads.find(sql, key))
+
+    def needs_files(self, key: ThreadKey) -> bool:
+        """Whether some of the thread's real values may be found only in its files."""
+        privacy = self.privacy(key)
+        # The turns of an earlier release kept none, and had a guard only if the user asked for it.
+        return bool(
+            privacy.private_columns or privacy.is_strict or not self.vault.has_all_of(self.thread(key))
+        )
 
     def close(self) -> None:
         self.database.close()
@@ -106,7 +141,7 @@ class Archive:
         return [self.turn(thread, entry) for entry in entries]
 
     def questions(self, key: ThreadKey, limit: int) -> list[str]:
-        return self.guard().revealed([entry.question for entry in self.entries(key, limit)[1]])
+        return self.guard(key).revealed([entry.question for entry in self.entries(key, limit)[1]])
 
     def details(self, key: ThreadKey, limit: int, last: int | None = None) -> list[TurnDetails]:
         thread, entries = self.entries(key, limit, last)
@@ -126,7 +161,7 @@ class Archive:
     def search(self, query: str, user_id: str | None) -> list[tuple[ThreadInfo, int | None]]:
         """The threads that match, best first, each with its best turn."""
         listed = {each.thread_id: each for each in self.threads(user_id)}
-        journal, asked = self.journal, self.guard().admit(query)
+        journal, asked = self.journal, self._searchable(query)
         ranked = journal.other_threads(Thread(ThreadKey("", user_id)), asked)[:_MOST_FOUND]
         best = {t.key.thread_id: next((turn for turn, _ in journal.rank(t, asked)), None) for t in ranked}
         titled = {
@@ -138,7 +173,7 @@ class Archive:
         if not isinstance(query, str):
             raise AnalystError(f"The query must be text, not {type(query).__name__}.")
         thread = self.thread(key)
-        found = [turn for turn, _ in self.journal.rank(thread, self.guard().admit(query))[: _count(limit)]]
+        found = [turn for turn, _ in self.journal.rank(thread, self._searchable(query, key))[: _count(limit)]]
         with self.database.read() as sql:
             entries = [entry for turn in found for entry in threads.turns(sql, thread, turn, turn)]
         return [self.turn(thread, entry) for entry in entries]
@@ -150,6 +185,10 @@ class Archive:
     def opening(self, key: ThreadKey) -> Opening:
         return self.carried(key)["origin"]
 
+    def hidden_columns(self, key: ThreadKey) -> list[str]:
+        """Those that the model saw pseudonyms in, in the thread's last turn."""
+        return list(map(Guard(Privacy(), self.vault).reveal, self.opening(key).hidden_columns))
+
     def note_calls(self, key: ThreadKey) -> list[ModelCall]:
         with self.database.read() as sql:
             return notes.calls(sql, threads.find(sql, key))
@@ -160,17 +199,19 @@ class Archive:
 
     def turn(self, thread: Thread, entry: Entry, *, hold_result: bool = False) -> Turn:
         """The entry as a caller sees it. A result that is held outlasts the turn's undoing or erasure."""
-        guard = self.guard()
+        guard = self.guard(thread.key)
         outputs = Outputs(self.database, self._copies, guard, thread, entry)
         if hold_result:
             outputs.hold()
+        charts = self._copies.charts(thread, entry)
+        locked = [_OTHER_KEY] if len(charts) < entry.charts and self._has_locked_chart(thread, entry) else []
         turn = Turn(
             question=entry.question,
             answer=entry.answer,
             code=[cell.code for cell in entry.cells],
-            charts=self._copies.charts(thread, entry),
+            charts=charts,
             sources=[guard.real_source(source) for source in entry.sources],
-            warnings=list(entry.warnings),
+            warnings=[*entry.warnings, *locked],
             untraced=list(entry.untraced),
             usage=entry.usage,
             number=entry.number,
@@ -183,14 +224,20 @@ class Archive:
 
     def notes(self, user_id: str | None) -> list[Note]:
         with self.database.read() as sql:
-            return self.guard().revealed(notes.current(sql, owner_of(user_id)))
+            found = notes.current(sql, owner_of(user_id))
+        return self.guard().revealed(found)
 
-    def remember(self, key: str, text: str, user_id: str | None) -> None:
+    def remember(self, key: str, text: str, user_id: str | None, *, personal: bool = True) -> None:
+        """A note that is not `personal` was set by a program, and goes to its anonymous callers too."""
         check_note(key, text)
-        self.journal.set_note(owner_of(user_id), key, text)
+        self.journal.set_note(owner_of(user_id), key, text, personal=personal and user_id is None)
 
     def forget_note(self, key: str, user_id: str | None) -> bool:
-        return self._eraser.note(owner_of(user_id), {storable(str(key)), self.guard().admit(str(key))})
+        owner, guard, topic = owner_of(user_id), self.guard(), notes.topic_of(str(key))
+        with self.database.read() as sql:
+            stored = [note.key for note in notes.current(sql, owner)]
+        shown_so = (each for each in stored if notes.topic_of(guard.reveal(each)) == topic)
+        return self._eraser.note(owner, {storable(str(key)), guard.admit(str(key)), *shown_so})
 
     def extraction_allowed(self, user_id: str | None) -> bool:
         with self.database.read() as sql:
@@ -209,6 +256,11 @@ class Archive:
             with self.database.read() as sql:
                 lost = [Notice("variable", variables.gone(n)) for n in variables.lost_by_undo(sql, thread)]
 
+            # Its real values go with it.
+            (last,) = entries
+            undone = Turn(last.question, last.answer, warnings=lost, usage=last.usage, number=last.number)
+            undone = self.guard(key).revealed(undone)
+
             def drop(sql: Sql) -> None:
                 (threads.drop_last if thread.head > 1 else threads.delete)(sql, thread)
                 threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
@@ -217,10 +269,7 @@ class Archive:
             self._copies.sweep(key)
             self.sweep_uploads()
             self.checkpoint(key)
-        (last,) = entries
-        return self.guard().revealed(
-            Turn(last.question, last.answer, warnings=lost, usage=last.usage, number=last.number)
-        )
+        return undone
 
     def fork(self, key: ThreadKey, new_key: ThreadKey) -> None:
         with self.both_locked(key, new_key):
@@ -263,7 +312,20 @@ class Archive:
 
     def checkpoint(self, key: ThreadKey) -> None:
         if (thread := self.thread(key)).head:
-            self.journal.checkpoint(key, *self.journal.standing(thread))
+            journal = Journal(self.database, self.vault, self.guard(key))
+            journal.checkpoint(key, *journal.standing(thread))
+
+    def _searchable(self, query: str, key: ThreadKey | None = None) -> str:
+        """The query as typed, and as a guarded turn would have stored it."""
+        details = (query[span.start : span.end] for span in find_sensitive(query))
+        spellings = [storable(query), self.guard(key).admit(query)]
+        spellings += [pseudonym_of(self.vault.pseudonym_key, detail) for detail in details]
+        return " ".join(dict.fromkeys(spellings))
+
+    def _has_locked_chart(self, thread: Thread, entry: Entry) -> bool:
+        with self.database.read() as sql:
+            stored = threads.attached(sql, "charts", thread, entry)
+        return any(self.vault.decrypt(chart) is None for chart in stored)
 
 
 def _count(limit: object) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
+from threadframe._analyst.note_erasure import forget_for_good
 from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey
 from threadframe._storage import notes, threads
@@ -55,7 +56,7 @@ class Eraser:
 
     def note(self, owner: str, spellings: set[str]) -> bool:
         found = deleting(
-            self.database, lambda sql: sum(notes.forget(sql, owner, spelling) for spelling in spellings)
+            self.database, lambda sql: sum(forget_for_good(sql, owner, spelling) for spelling in spellings)
         )
         if found:
             with self._erasing():

@@ -16,7 +16,7 @@ from threadframe._addresses import address_of
 from threadframe._analyst.archive import Archive
 from threadframe._analyst.finding import find_file, find_tables
 from threadframe._data.catalog import Data
-from threadframe._data.dataset import Dataset
+from threadframe._data.datasets import Datasets
 from threadframe._data.discovery import find_files
 from threadframe._data.sources import Sources
 from threadframe._display.sheets import Workbook, csv_pieces
@@ -36,10 +36,9 @@ from threadframe._readers.exports import OPENING_BYTES, is_own_report
 from threadframe._records import CUT, Result
 from threadframe._settings import Settings, full_path
 from threadframe._storage import threads
-from threadframe._storage.opening import pseudonym_key
 from threadframe._storage.threads import Thread
-from threadframe._storage.versions import StateHistory, names_changed
-from threadframe._text import safe
+from threadframe._storage.versions import StateHistory, names_changed, variable_versions
+from threadframe._text import map_strings, safe
 from threadframe._turns import Entry, Opening
 
 __all__ = [
@@ -153,17 +152,18 @@ def export_user(archive: Archive, user_id: str | None, path: Path) -> Path:
     owner = owner_of(user_id)
     with archive.database.read() as sql:
         owned = threads.owned_by(sql, owner)
-        about = {"user_id": user_id} | as_json.notes_json(sql, owner, archive.guard().reveal)
+        stored = as_json.notes_json(sql, owner)
+    about = {"user_id": user_id} | map_strings(stored, archive.guard().reveal)
     write_whole(path, as_json.user_pieces(about, _whole_threads(archive, owned, path)))
     return path
 
 
-def open_files(archive: Archive, data: Data, settings: Settings) -> Dataset:
-    """From here on, the archive shows real values. The store has only their pseudonyms."""
+def open_files(archive: Archive, data: Data, settings: Settings) -> Datasets:
+    """From here on, the archive looks in the files for the real values that its vault lacks."""
     with closing(Sources(settings)) as sources:
-        dataset = Dataset(sources.catalog(data), settings, pseudonym_key(archive.database), sources.duck)
-    archive.guard = lambda: dataset.guard
-    return dataset
+        privacy = settings.privacy(remote=False)
+        archive.datasets = Datasets(data, sources, sources.catalog(data), settings, privacy, archive.vault)
+    return archive.datasets
 
 
 def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:
@@ -175,15 +175,19 @@ def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:
 
     def attached(kind: str, entry: Entry) -> list[bytes]:
         with archive.database.read() as sql:
-            return threads.attached(sql, kind, thread, entry)
+            stored = threads.attached(sql, kind, thread, entry)
+        return [archive.vault.decrypt(data) or b"" for data in stored]
 
     def changed() -> dict[int, set[str]]:
         with archive.database.read() as sql:
             return names_changed(sql, thread)
 
-    charts, files = partial(attached, "charts"), partial(attached, "files")
+    def charts(entry: Entry) -> list[bytes]:
+        return list(filter(None, attached("charts", entry)))
+
+    files = partial(attached, "files")
     return Transcript(
-        thread, entries, history, partial(archive.turn, thread), charts, files, changed, archive.guard()
+        thread, entries, history, partial(archive.turn, thread), charts, files, changed, archive.guard(key)
     )
 
 
@@ -192,7 +196,8 @@ def _whole_threads(archive: Archive, owned: list[Thread], path: Path) -> Iterato
         transcript = read_transcript(archive, thread.key)
         _refuse_source(path, transcript)
         with archive.database.read() as sql:
-            variables = as_json.variables_json(sql, transcript)
+            stored = list(variable_versions(sql, transcript.thread))
+        variables = as_json.variables_json(stored, transcript)
         note_calls = [asdict(call) for call in archive.note_calls(thread.key)]
         yield as_json.whole_thread(transcript) | {"variables": variables, "note_calls": note_calls}
 

@@ -29,7 +29,7 @@ def find_tables(archive: Archive, key: ThreadKey, name: str, catalog: Catalog | 
     with archive.database.read() as sql:
         stored = variables.load(sql, thread, name) if name.isidentifier() else None
     if stored and not RESULT_NAME.fullmatch(name):
-        return results_in(name, stored.value, archive.guard())
+        return results_in(name, stored.value, archive.guard(key))
     for entry, turn in _newest_first(archive, key, files=False):
         wanted = entry.result if name == LAST_RESULT else name
         named = [result for result in turn.results if wanted in (result.name, result.name.partition(".")[0])]
@@ -38,7 +38,7 @@ def find_tables(archive: Archive, key: ThreadKey, name: str, catalog: Catalog | 
         if found := named or [result for result in turn.results if fold(result.title) == fold(name)][-1:]:
             return found
     if stored:
-        return results_in(name, stored.value, archive.guard())
+        return results_in(name, stored.value, archive.guard(key))
     if table:
         raise AnalystError(f"{name} is in {table.engine}, and is not loaded. Ask for the rows that you want.")
     raise AnalystError(f"This thread has no result or variable {name!r}. In the chat, /vars lists them.")

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pandas import DataFrame
 
 from threadframe._addresses import Address
-from threadframe._settings import Settings, located
+from threadframe._settings import Privacy, Settings, located
 from threadframe._turns import Opening
 
 
-def opening_of(data: Any, settings: Settings) -> Opening:
+def opening_of(data: Any, settings: Settings, privacy: Privacy, hidden: Iterable[str]) -> Opening:
     if isinstance(data, Mapping):
         paths: Any = {str(name): str(path) for name, path in data.items() if isinstance(path, Path | Address)}
         paths = paths if len(paths) == len(data) else None
     else:
         paths = [str(path) for path in data] if isinstance(data, list) else None
     today = settings.today.isoformat() if settings.today else None
-    return Opening(paths, today, settings.private_columns, settings.redact)
+    return Opening(paths, today, privacy.private_columns, privacy.redact, privacy.by_default, tuple(hidden))
 
 
 def anchored(data: Any) -> Any:

@@ -49,7 +49,7 @@ def origin_of(archive: Archive, key: ThreadKey, number: int, place: int) -> Orig
     claims = read_claims(turn.answer, settings_too=False) if turn else []
     if not (turn and 0 <= place < len(claims)):
         raise AnalystError("That answer has changed. Reload the page.")
-    claim, reveal = claims[place], archive.guard().reveal
+    claim, reveal = claims[place], archive.guard(key).reveal
     if claim.text in turn.untraced:
         return Origin("untraced")
     quoted = [number for _, outcome in entries[-1].done() for number in outcome.recalled]

@@ -85,6 +85,7 @@ class Replay:
                 at=time.time(),
                 today=self._today.isoformat(),
                 again=True,
+                anonymous=old.anonymous,
             )
             cells = []
             while waiting and steps[waiting[-1]].entry.number <= old.number:

@@ -6,7 +6,7 @@ import ast
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
@@ -20,12 +20,13 @@ from threadframe._analyst.replaying import Replay, Replayed
 from threadframe._context.meter import Meter
 from threadframe._data.catalog import Data
 from threadframe._data.dataset import Dataset
+from threadframe._data.datasets import Datasets
 from threadframe._data.sources import Sources
 from threadframe._export.comparing import same_table
 from threadframe._export.transcript import Transcript
 from threadframe._graph.cells import Bench
 from threadframe._keys import ThreadKey
-from threadframe._memory.journal import Journal
+from threadframe._memory.journal import Exposure, Journal
 from threadframe._memory.workspace import Workspace
 from threadframe._models.tokens import estimate_tokens
 from threadframe._records import Turn
@@ -34,7 +35,6 @@ from threadframe._sandbox.codec.results import result_frame, result_tables
 from threadframe._sandbox.host.client import Sandbox
 from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings
 from threadframe._storage import variables
-from threadframe._storage.opening import pseudonym_key
 from threadframe._storage.threads import Thread
 
 
@@ -57,7 +57,7 @@ class Rerunner:
     archive: Archive
     data: Data
     settings: Settings
-    dataset: Dataset
+    datasets: Datasets
     sandbox: Sandbox
     cancel: threading.Event
 
@@ -79,21 +79,21 @@ class Rerunner:
             new = archive.thread(archive.unused(new_key))
             replay, dataset = self._replay(transcript, new_key)
             finished = [turn for turn, _ in replay.turns(chosen_turns(transcript, turns))]
-            Journal(archive.database, dataset.guard).add_thread(new, finished)
+            Journal(archive.database, archive.vault, dataset.guard).add_thread(new, finished)
             archive.checkpoint(new_key)
             return archive.history(new_key)
 
     def _replay(self, transcript: Transcript, key: ThreadKey) -> tuple[Replay, Dataset]:
         # The cells were written for the thread's pseudonyms, so they need the same ones again.
-        given, opening, dataset = self.settings, self.archive.opening(transcript.thread.key), self.dataset
-        private = tuple(dict.fromkeys([*given.private_columns, *opening.private_columns]))
-        settings = replace(given, private_columns=private, redact=given.redact or opening.redact)
-        if settings != given:
-            dataset = Dataset(dataset.catalog, settings, pseudonym_key(self.archive.database), dataset.duck)
+        settings, before = self.settings, self.archive.privacy(transcript.thread.key)
+        dataset = self.datasets.for_thread(before)
         bench = Bench(self.sandbox, dataset, Meter(estimate_tokens, DEFAULT_BUDGET_TOKENS), self.cancel)
-        empty = Workspace(self.archive.database, Thread(key), "", settings.limits, dataset.private_columns)
-        today = settings.today or date.today()
-        return Replay(transcript, bench, empty, today, opening_of(self.data, settings)), dataset
+        empty = Workspace(self.archive.database, Thread(key), "", settings.limits, dataset, Exposure())
+        # With no model to follow, the new thread is as private as the old one.
+        opening = opening_of(
+            self.data, settings, before.joined(dataset.guard.privacy), dataset.hidden_columns
+        )
+        return Replay(transcript, bench, empty, settings.today or date.today(), opening), dataset
 
 
 @contextmanager
@@ -103,9 +103,9 @@ def opened_rerunner(archive: Archive, data: Data, settings: Settings) -> Iterato
         timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
     )
     with closing(sandbox), closing(Sources(settings)) as sources:
-        dataset = Dataset(sources.catalog(data), settings, pseudonym_key(archive.database), sources.duck)
-        archive.guard = lambda: dataset.guard
-        yield Rerunner(archive, data, settings, dataset, sandbox, threading.Event())
+        privacy = settings.privacy(remote=False)
+        archive.datasets = Datasets(data, sources, sources.catalog(data), settings, privacy, archive.vault)
+        yield Rerunner(archive, data, settings, archive.datasets, sandbox, threading.Event())
 
 
 def _compared(replayed: Replayed, archive: Archive, transcript: Transcript, dataset: Dataset) -> Rerun:

@@ -58,9 +58,9 @@ class Outputs:
         guard = self._guard
         names = distinct_names(guard.reveal(file.stem) + file.kind for file in self._entry.files)
         write = partial(delivered, reveal=guard.reveal, reveal_frame=guard.reveal_frame)
-        return self._copies.files(
-            self._thread, self._entry, "real" if guard.reveals else "files", names, write
-        )
+        # A copy that was written without the files at hand may lack some values.
+        form = "real" if guard.has_pseudonyms else "files"
+        return self._copies.files(self._thread, self._entry, form, names, write)
 
     def _frame(self, name: str, place: int | None) -> DataFrame | None:
         value = self._held.get(name) or self._value(name)

@@ -7,7 +7,7 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -21,23 +21,24 @@ from langgraph.prebuilt import ToolNode
 from threadframe._analyst.archive import Archive
 from threadframe._analyst.openings import anchored, opening_of
 from threadframe._analyst.streams import Feed, streamed
-from threadframe._analyst.views import ModelInfo, VariableInfo
+from threadframe._analyst.views import Hidden, ModelInfo, VariableInfo
 from threadframe._context.code_blocks.prompts import CodeBlocks
 from threadframe._context.gate import Gate
 from threadframe._context.messages import Messages
 from threadframe._context.prompt import Request, Way
 from threadframe._context.tool_calls import ToolCalls
 from threadframe._data.catalog import Catalog, Data
-from threadframe._data.dataset import Files
+from threadframe._data.dataset import Dataset
+from threadframe._data.datasets import Datasets
 from threadframe._data.sources import Sources
-from threadframe._errors import AnalystError
+from threadframe._errors import AnalystError, SettingsError
 from threadframe._graph.build import STEP_LIMIT, build
 from threadframe._graph.context import Context, Engine
 from threadframe._graph.developer_tools import developer_node
 from threadframe._graph.listener import Listener
 from threadframe._graph.tools import offered_tools
 from threadframe._keys import ThreadKey
-from threadframe._memory.extraction import NoteTaker
+from threadframe._memory.extraction import NoteTaker, Speaker
 from threadframe._memory.journal import Journal
 from threadframe._models.choose import choose_model
 from threadframe._models.model import Model
@@ -46,7 +47,6 @@ from threadframe._records import Event, Progress, Turn, TurnFinished
 from threadframe._sandbox.host.client import Sandbox
 from threadframe._settings import Settings
 from threadframe._storage import threads, variables
-from threadframe._storage.opening import pseudonym_key
 from threadframe._storage.threads import Thread
 from threadframe._storage.variables import Kind
 from threadframe._turns import ModelCall, Window, is_stale
@@ -66,8 +66,11 @@ class Service:
         tools: Iterable[Any],
         settings: Settings,
         progress: Callable[[Progress], None] | None = None,
+        *,
+        one_person: bool = False,
     ) -> None:
-        self.settings = settings
+        """With `one_person`, as in the terminal, threads that have no `user_id` share notes and recall."""
+        self.settings, self._one_person = settings, one_person
         self.data = anchored(data)
         developer_tools = developer_node(tools)
         with ExitStack() as opened:
@@ -79,8 +82,9 @@ class Service:
             way = _way_of_talking(chosen, developer_tools, budget, counter)
             self.archive = Archive(settings)
             opened.callback(self.archive.close)
-            self.files = Files(self.data, sources, catalog, settings, pseudonym_key(self.archive.database))
-            self.archive.guard = lambda: self.files.latest.guard
+            privacy = settings.privacy(remote=not chosen.on_this_machine)
+            self.datasets = Datasets(self.data, sources, catalog, settings, privacy, self.archive.vault)
+            self.archive.datasets = self.datasets
             sandbox = Sandbox(
                 timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
             )
@@ -95,10 +99,11 @@ class Service:
             lambda: self.archive.journal,
             self._ask_for_notes,
             lambda: replace(self._notes_gate().meter, scale=self._scale),
+            remote=not chosen.on_this_machine,
         )
         self._activity = threading.Condition()
         self._under_way: list[threading.Event] = []
-        self._answered: Counter[str] = Counter()
+        self._answered: Counter[Speaker] = Counter()
         self._closed = False
 
     def check_open(self) -> None:
@@ -124,11 +129,17 @@ class Service:
         return self.engine.sandbox.isolation().description
 
     def catalog(self, *, refresh: bool = False) -> Catalog:
-        return (self.files.refresh() if refresh else self.files.latest).catalog
+        return (self.datasets.refresh() if refresh else self.datasets.latest).catalog
+
+    def hidden(self, key: ThreadKey | None = None) -> Hidden:
+        """What the model is not shown in this thread, or in a new one."""
+        dataset = self._dataset(key) if key else self.datasets.latest
+        return Hidden(tuple(map(dataset.guard.reveal, dataset.hidden_columns)), dataset.guard.privacy.redact)
 
     def variables(self, key: ThreadKey) -> tuple[list[VariableInfo], bool]:
         """The newest, oldest first, and whether there are more."""
-        dataset, thread = self.files.refresh(), self.archive.thread(key)
+        self.datasets.refresh()
+        dataset, thread = self._dataset(key), self.archive.thread(key)
         with self.archive.database.read() as sql:
             found = {k: variables.newest(sql, thread, k, most + 1) for k, most in _LISTED_VARIABLES.items()}
         listed = [
@@ -140,10 +151,18 @@ class Service:
         ]
         return sorted(listed, key=lambda v: (v.turn, v.name)), sum(map(len, found.values())) > len(listed)
 
-    def warm(self, progress: Callable[[Progress], None], cancel: threading.Event | None = None) -> None:
+    def warm(
+        self,
+        progress: Callable[[Progress], None],
+        cancel: threading.Event | None = None,
+        key: ThreadKey | None = None,
+    ) -> None:
         """Starts a worker, and downloads and loads a local model. Quick after the first time."""
-        dataset = self.files.latest
-        self.engine.sandbox.warm(dataset.frames, dataset.catalog.version)
+        dataset = self.datasets.latest
+        # If the thread's private columns are missing, its turn says so, once the files have been read again.
+        with suppress(SettingsError):
+            dataset = self._dataset(key) if key else dataset
+        self.engine.sandbox.warm(dataset.frames, dataset.version)
         if any(table.place and not table.server for table in dataset.tables.values()):
             dataset.duck.warm()
         self.engine.model.load(progress, cancel)
@@ -151,7 +170,7 @@ class Service:
     def use(self, data: Data, progress: Callable[[Progress], None] | None = None) -> None:
         """Switches to other data. If that cannot be loaded, the old data stays."""
         data = anchored(data)
-        self.files.refresh(data, progress)
+        self.datasets.refresh(data, progress)
         self.data = data
 
     def ask(
@@ -188,9 +207,10 @@ class Service:
         archive, engine = self.archive, self.engine
         with self._turn_under_way(cancel):
             arrived = archive.thread(key)
-            self.warm(listener.emit, cancel)
+            self.warm(listener.emit, cancel, key)
             with archive.locked(key, cancel):
-                dataset = self.files.refresh(progress=listener.emit)
+                self.datasets.refresh(progress=listener.emit)
+                dataset = self._dataset(key)
                 before, window = archive.thread(key), archive.carried(key)["window"]
                 # The user may have been erased while the model loaded.
                 before = before if before.row or arrived.row else arrived
@@ -198,11 +218,14 @@ class Service:
                     engine=engine,
                     question=dataset.admit(question),
                     thread=before,
+                    anonymous=self._is_anonymous(key),
                     today=today or self.settings.today or date.today(),
-                    opening=opening_of(self.data, self.settings),
+                    opening=opening_of(
+                        self.data, self.settings, dataset.guard.privacy, dataset.hidden_columns
+                    ),
                     dataset=dataset,
                     gate=engine.gate(dataset.guard, cancel, listener),
-                    journal=Journal(archive.database, dataset.guard),
+                    journal=Journal(archive.database, archive.vault, dataset.guard),
                     listener=listener,
                     cancel=cancel,
                 )
@@ -220,10 +243,11 @@ class Service:
         from threadframe._analyst.rerunning import Rerunner
 
         with self._turn_under_way(cancel := threading.Event()):
-            dataset, sandbox = self.files.refresh(), self.engine.sandbox
-            return Rerunner(self.archive, self.data, self.settings, dataset, sandbox, cancel).store(
-                key, new_key, turns
+            self.datasets.refresh()
+            rerunner = Rerunner(
+                self.archive, self.data, self.settings, self.datasets, self.engine.sandbox, cancel
             )
+            return rerunner.store(key, new_key, turns)
 
     def close(self, *, chat_ended: bool | None = None) -> None:
         """A user who asked twice or more has had a chat, unless `chat_ended` says otherwise."""
@@ -236,9 +260,9 @@ class Service:
             self._activity.wait_for(lambda: not self._under_way)
         with self._opened:
             try:
-                for owner, turns in self._answered.items():
+                for speaker, turns in self._answered.items():
                     if self.settings.extract_notes and (turns > 1 if chat_ended is None else chat_ended):
-                        self._notes.start(owner)
+                        self._notes.start(speaker)
                 self._notes.finish()
             finally:
                 # After Ctrl-C, this stops the extraction, whose turns then stay pending.
@@ -255,6 +279,12 @@ class Service:
             with self._activity:
                 self._under_way.remove(cancel)
                 self._activity.notify_all()
+
+    def _dataset(self, key: ThreadKey) -> Dataset:
+        return self.datasets.for_thread(self.archive.privacy(key))
+
+    def _is_anonymous(self, key: ThreadKey) -> bool:
+        return key.user_id is None and not self._one_person
 
     def _check_question(self, question: object) -> None:
         if not isinstance(question, str) or not question.strip():
@@ -277,17 +307,21 @@ class Service:
         alone.run(lambda: self.runner.invoke({"messages": []}, config, context=context))
 
     def _after(self, thread: Thread, window_before: Window) -> None:
-        owner, state, model = thread.key.owner, self.archive.carried(thread.key), self.engine.model
+        key, model = thread.key, self.engine.model
+        state, speaker = (
+            self.archive.carried(key),
+            Speaker(key.owner, key if self._is_anonymous(key) else None),
+        )
         self._scale = state["scale"].get(model.name, 1.0)
         with self._activity:
-            self._answered[owner] += 1
+            self._answered[speaker] += 1
         due = state["window"].first > window_before.first and thread.head - thread.noted >= _TURNS_A_BATCH
         # With a model that does one thing at a time, extraction would delay the next answer.
         if due and self.settings.extract_notes and model.takes_requests_at_once:
-            self._notes.start(owner)
+            self._notes.start(speaker)
 
     def _notes_gate(self) -> Gate:
-        return self.engine.gate(self.files.latest.guard, self._stopping, Listener(log_progress))
+        return self.engine.gate(self.datasets.latest.guard, self._stopping, Listener(log_progress))
 
     def _ask_for_notes(self, messages: Messages) -> tuple[str, Sequence[ModelCall]]:
         gate = self._notes_gate()

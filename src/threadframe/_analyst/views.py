@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from threadframe._data.catalog import Data
     from threadframe._data.tables import Table as Table
 
+_MOST_NAMED = 8
+
 
 @dataclass(frozen=True)
 class TurnDetails:
@@ -59,6 +61,23 @@ class ModelInfo:
     tool_text: str
     """The schemas of the tools that it is offered."""
     terms: str
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """What a model is not shown."""
+
+    columns: tuple[str, ...]
+    contact_details: bool
+    """Whether those are hidden wherever they stand, as in a question."""
+
+    @property
+    def line(self) -> str:
+        """A few words to stand beside the model's name. Blank if nothing is hidden."""
+        more = len(self.columns) - _MOST_NAMED
+        named = ", ".join(self.columns[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        what = named or ("contact details" if self.contact_details else "")
+        return what and f"hidden from the model: {what}"
 
 
 def read_catalog(data: Data, settings: Settings, progress: Callable[[Progress], None]) -> Catalog:

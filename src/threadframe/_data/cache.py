@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache as remembered
 from importlib.util import find_spec
 from pathlib import Path
@@ -51,6 +52,13 @@ class CachedCopy:
         self._file = file
         self._path = place_of(cache, file).with_suffix(".table")
         self._origin = origin_of(file, overrides, limits)
+
+    @classmethod
+    def of_masks(cls, cache: Path, file: Found, table: str) -> CachedCopy:
+        """The place for the masked columns of one of the file's tables."""
+        return cls(
+            _masks_folder(cache), replace(file, member=f"{file.member}/{table}"), Overrides(), Limits()
+        )
 
     def read(self) -> tuple[str, Contents] | None:
         """The file's version and contents. A copy that cannot be used is removed."""
@@ -106,7 +114,7 @@ def remove(path: Path) -> None:
 def sweep(cache: Path) -> None:
     """Remove the copies whose source has changed or gone, and what a killed process left half-written."""
     with suppress(OSError):
-        for path in _copies(cache):
+        for path in (*_copies(cache), *_copies(_masks_folder(cache))):
             with suppress(OSError):
                 if path.suffix == ".converting":
                     with locked(path, 0):
@@ -118,11 +126,11 @@ def sweep(cache: Path) -> None:
 def clear(cache: Path) -> int:
     """Remove every copy, and say how many there were."""
     try:
-        paths = _copies(cache)
+        paths, masks = _copies(cache), _copies(_masks_folder(cache))
     except OSError as error:
         raise StoreError(f"{cache} cannot be listed ({error.strerror}). Check its permissions.") from None
     causes = []
-    for path in paths:
+    for path in (*paths, *masks):
         try:
             remove(path)
         except OSError as error:
@@ -133,6 +141,10 @@ def clear(cache: Path) -> int:
             "Check the folder's permissions, or delete it yourself."
         )
     return len(paths)
+
+
+def _masks_folder(cache: Path) -> Path:
+    return cache.with_name("masks")
 
 
 def _copies(cache: Path) -> list[Path]:
@@ -157,9 +169,8 @@ def _is_stale(path: Path) -> bool:
 def _loader() -> object:
     """Differs after any change to the reading rules or an upgrade of a library that they use."""
     package = Path(__file__).parents[1]
-    rules = sorted(
-        path for room in ("_data", "_language", "_readers") for path in package.glob(f"{room}/**/*.py")
-    )
+    packages = ("_data", "_language", "_privacy", "_readers")
+    rules = sorted(path for name in packages for path in package.glob(f"{name}/**/*.py"))
     libraries = [Path(spec.origin) for name in _LIBRARIES if (spec := find_spec(name)) and spec.origin]
     return sys.version, [stamp_of(path)[:2] for path in rules + libraries]
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from pandas import DataFrame
 
 from threadframe._data.cache import sweep
+from threadframe._data.discovery import Found
 from threadframe._data.given import Data as Data
 from threadframe._data.given import Given, list_given
 from threadframe._data.loading import Loader, Read
@@ -41,6 +42,11 @@ class Catalog:
     _loaded: tuple[Read, ...] = field(default=(), repr=False, compare=False)
     """The inputs, with each archive's files in its place."""
     _limits: Limits | None = field(default=None, repr=False, compare=False)
+
+    def file_of(self, table: Table) -> Found | None:
+        """The file that a table was read from. For a combined table, the newest."""
+        name = table.members[-1].table if table.members else table.name
+        return next((each.input.file for each in self._loaded if name in each.names.values()), None)
 
 
 def load_catalog(
@@ -102,8 +108,8 @@ def open_catalog(
     in_place: bool = True,
     may_be_empty: bool = False,
 ) -> Catalog:
-    """`load_catalog` under the user's settings. With a privacy guard on, no file is copied into home."""
-    cache = None if settings.private_columns or settings.redact else settings.table_copies
+    """`load_catalog` under the user's settings."""
+    cache = None if settings.asks_for_a_guard else settings.table_copies
     return load_catalog(
         data,
         settings.limits,

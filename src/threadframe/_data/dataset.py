@@ -4,75 +4,90 @@ from __future__ import annotations
 
 import builtins
 import keyword
-import threading
 import unicodedata
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from threadframe._data.catalog import Catalog, Data
+from threadframe._data.catalog import Catalog
 from threadframe._data.documents import Library
 from threadframe._data.entities import Entities
 from threadframe._data.hiding import hidden
+from threadframe._data.mask_cache import masks_of
 from threadframe._data.profile import TableGuide
-from threadframe._data.sources import Sources
-from threadframe._data.tables import Table, shown_to_the_model
+from threadframe._data.tables import Table, shown_to_the_model, version_of
 from threadframe._engines.duck.host import DuckDB
 from threadframe._language.values import ValueIndex, phrases_in
-from threadframe._privacy.guard import Guard
+from threadframe._privacy.guard import Guard, Secrets
+from threadframe._privacy.masks import Masks
 from threadframe._privacy.pseudonyms import Pseudonyms
-from threadframe._records import Progress
-from threadframe._settings import Settings
+from threadframe._settings import Privacy, Settings
 from threadframe._studies import Studies
 
 if TYPE_CHECKING:
     from threadframe._data.lookups import Lookups
     from threadframe._data.private_columns import PrivateColumns
 
+_MOST_PHRASES = 2_000
+
 
 class Dataset:
     """One version of the files, with no private value in it. It never changes, so turns can share it."""
 
     def __init__(
-        self, catalog: Catalog, settings: Settings, key: bytes, duck: DuckDB, previous: Dataset | None = None
+        self,
+        catalog: Catalog,
+        settings: Settings,
+        privacy: Privacy,
+        secrets: Secrets,
+        duck: DuckDB,
+        previous: Dataset | None = None,
     ) -> None:
-        """`previous` had the same settings. What it worked out about a table that is unchanged is kept."""
+        """`previous` had the same guards. What it worked out about a table that is unchanged is kept."""
         self.settings, self.duck = settings, duck
         self.token = uuid.uuid4().hex
         """Tells its frames from any other's."""
         self.catalog = catalog
         """As it was read, for the user alone."""
+        self.version = version_of(catalog.version, privacy)
+        """Tells a worker whether it holds these frames already."""
         frames = {name: table.frame for name, table in catalog.tables.items()}
         piles = [[t.name, *(str(m.table) for m in t.members)] for t in catalog.tables.values() if t.members]
-        self._far = far = _far_private_columns(duck, catalog, settings)
+        is_loaded = not any(table.place for table in catalog.tables.values())
+        self._far = far = None if is_loaded else _far_private_columns(duck, catalog, privacy)
+        self._masks = self._find_masks(secrets.pseudonym_key, previous) if privacy.redact else {}
         before: Pseudonyms | None = previous._pseudonyms if previous else None
         pseudonyms = Pseudonyms(
             frames,
-            settings.private_columns,
-            key,
-            redact=settings.redact,
+            privacy,
+            secrets.pseudonym_key,
             alike=piles,
             also=far.labels if far else (),
             values=far.values if far else (),
+            masks=self._masks,
             previous=before,
         )
         self.problems = (*catalog.problems, *(far.notices if far else ()))
         given = [table.name for table in catalog.tables.values() if not (table.named_after or table.members)]
         self.guard = Guard(
-            pseudonyms,
-            redact=settings.redact,
-            names=[*given, *_words_of_code()],
-            private=settings.private_columns,
+            privacy, secrets, pseudonyms, names=[*given, *_words_of_code()], sees_all=is_loaded
         )
         self._pseudonyms: Pseudonyms = pseudonyms
         self.private_columns = pseudonyms.columns
         self.tables, self._documents = hidden(catalog, pseudonyms, self.guard)
+        self.guard.untouched = {
+            name: table.source.version
+            for name, table in self.tables.items()
+            if not table.place and table.frame is self._real(table).frame
+        }
         self.frames = {name: table.frame for name, table in self.tables.items() if not table.place}
         """What cells run on."""
+        self.clean_columns: set[tuple[str, str]] = set()
+        """The text columns of big files that have been read to their end, and hold nothing private."""
         self._guarded: dict[str, dict[str, bool]] = {}
         self.shown = shown_to_the_model(self.tables)
         self.unlisted = [name for name in self.tables if name not in self.shown]
@@ -87,22 +102,41 @@ class Dataset:
         """Begins a turn, and protects its question."""
         if self._lookups:
             self._lookups.begin()
-        if self._far:
-            self.guard.learn(list(self._far.among(phrases_in(unicodedata.normalize("NFC", question)))))
+        self.learn_private_values_in([question])
         return self.guard.admit(question)
+
+    @property
+    def hidden_columns(self) -> list[str]:
+        """Each column that the model sees pseudonyms in, as table.column."""
+        return [f"{name}.{label}" for name, table in self.shown.items() for label in table.masked]
+
+    def learn_private_values_in(self, texts: Iterable[str]) -> bool:
+        """Asks the engines whether the texts name private values that were not read beforehand.
+
+        Returns False if some values are unread and the texts are too many to ask about.
+        """
+        if not self._far:
+            return True
+        phrases: set[str] = set()
+        for text in texts:
+            phrases.update(phrases_in(unicodedata.normalize("NFC", text)))
+            if len(phrases) > _MOST_PHRASES:
+                return self._far.is_read_whole
+        self.guard.learn(list(self._far.among(phrases)))
+        return True
 
     def with_real_rows(self, table: Table) -> Table:
         return replace(table, frame=self._real(table).frame)
 
     def guarded_columns(self, name: str) -> dict[str, bool]:
-        """True for a private one, and False for one whose text has private values in it, or is unseen."""
+        """True for a private one, and False for one whose text has been seen to hold private values."""
         if self.guard.is_active and name not in self._guarded:
             table, real = self.tables[name], self._real(self.tables[name])
             pairs = zip(real.frame.items(), table.frame.items(), strict=True)
             mentioning = [str(label) for (label, seen), (_, shown) in pairs if not seen.equals(shown)]
-            if table.place and table.frame.empty and not table.place.is_whole:
-                mentioning = [column.name for column in table.place.relation.columns if column.may_be_text]
             private = [label for owner, label in self._pseudonyms.private if owner == real.name]
+            if masks := self._masks.get(real.name):
+                private += [str(real.frame.columns[position]) for position in masks.by_column]
             self._guarded[name] = dict.fromkeys(mentioning, False) | dict.fromkeys(private, True)
         return self._guarded.get(name, {})
 
@@ -148,6 +182,18 @@ class Dataset:
         }
         return Lookups(self.duck, placed, private)
 
+    def _find_masks(self, key: bytes, previous: Dataset | None) -> dict[str, Masks]:
+        cache = None if self.settings.asks_for_a_guard else self.settings.table_copies
+        masks = {}
+        for name, table in self.catalog.tables.items():
+            old = previous.catalog.tables.get(name) if previous else None
+            # A server's first rows may differ though its columns do not.
+            if previous and old and old.source == table.source and not table.place:
+                masks[name] = previous._masks[name]
+            else:
+                masks[name] = masks_of(table, self.catalog.file_of(table), key, cache)
+        return masks
+
     def _has_as_it_was(self, name: str, previous: Dataset) -> bool:
         old, new = previous.tables.get(name), self.tables[name]
         return (
@@ -161,12 +207,12 @@ class Dataset:
         return self.catalog.tables[str(self.guard.real_source(table.source).table)]
 
 
-def _far_private_columns(duck: DuckDB, catalog: Catalog, settings: Settings) -> PrivateColumns | None:
-    if not (settings.private_columns and any(table.place for table in catalog.tables.values())):
+def _far_private_columns(duck: DuckDB, catalog: Catalog, privacy: Privacy) -> PrivateColumns | None:
+    if not privacy.private_columns:
         return None
     from threadframe._data.private_columns import PrivateColumns
 
-    return PrivateColumns(duck, catalog.tables, settings.private_columns)
+    return PrivateColumns(duck, catalog.tables, privacy.private_columns)
 
 
 def _words_of_code() -> set[str]:
@@ -178,29 +224,3 @@ def _words_of_code() -> set[str]:
         *dir(pd.Series),
         *dir(pd.Timestamp),
     }
-
-
-class Files:
-    """Follows the files as they change."""
-
-    def __init__(
-        self, data: Data, sources: Sources, catalog: Catalog, settings: Settings, key: bytes
-    ) -> None:
-        self._data, self._sources = data, sources
-        self._settings = settings
-        self._key = key
-        self._lock = threading.Lock()
-        self.latest = Dataset(catalog, settings, key, sources.duck)
-
-    def refresh(
-        self, data: Data | None = None, progress: Callable[[Progress], None] | None = None
-    ) -> Dataset:
-        """Reloads what has changed. Given `data`, follows that from now on, if it loads."""
-        with self._lock:
-            # Other data is loaded afresh, so that its tables get the names that a restart would give them.
-            data, afresh = (self._data, False) if data is None else (data, True)
-            catalog = self._sources.catalog(data, progress, afresh=afresh)
-            if catalog is not self.latest.catalog:
-                self.latest = Dataset(catalog, self._settings, self._key, self._sources.duck, self.latest)
-            self._data = data
-            return self.latest

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 import weakref
-from dataclasses import replace
+from collections.abc import Collection
 from typing import Any
 
 from pandas import DataFrame
@@ -16,7 +16,16 @@ from threadframe._data.sources import Sources
 from threadframe._errors import DataError
 from threadframe._sandbox.cells import Refusal
 from threadframe._sandbox.codec import queries
-from threadframe._settings import read_settings
+from threadframe._settings import Privacy, read_settings
+
+
+class _NoSecrets:
+    """There is no store here, and no guard to need one."""
+
+    pseudonym_key = b""
+
+    def values(self, pseudonyms: Collection[str]) -> dict[str, Any]:
+        return {}
 
 
 class _Sql:
@@ -24,8 +33,7 @@ class _Sql:
         settings = read_settings()
         sources = Sources(settings)
         weakref.finalize(self, sources.close)
-        unguarded = replace(settings, private_columns=(), redact=False)
-        self._dataset = Dataset(sources.catalog(data), unguarded, b"", sources.duck)
+        self._dataset = Dataset(sources.catalog(data), settings, Privacy(), _NoSecrets(), sources.duck)
         self.tables: dict[str, DataFrame] = {
             n: frame.copy(deep=False) for n, frame in self._dataset.frames.items()
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from threadframe._data.catalog import Catalog
@@ -10,6 +11,9 @@ from threadframe._privacy.guard import Guard
 from threadframe._privacy.pseudonyms import Pseudonyms
 from threadframe._readers.names import clipped, table_name
 from threadframe._records import Notice, Source
+
+# A quotation that was cut short may end in half of a contact detail, which no guard would know.
+_CUT_DETAIL = re.compile(r"(?:[A-Za-z0-9._%+@-]+|\d[\d ().-]+)…")
 
 
 def hidden(catalog: Catalog, pseudonyms: Pseudonyms, guard: Guard) -> tuple[dict[str, Table], list[Document]]:
@@ -30,6 +34,8 @@ def hidden(catalog: Catalog, pseudonyms: Pseudonyms, guard: Guard) -> tuple[dict
         masked = pseudonyms.masked.get(table.name, ())
         private = [label for label in table.frame.columns if label in pseudonyms.columns]
         notices = tuple(_unquoted(notice, private) for notice in table.notices)
+        if guard.privacy.redact:
+            notices = tuple(Notice(n.kind, _CUT_DETAIL.sub("…", n.message)) for n in notices)
         tables[names[table.name]] = replace(
             guard.protected(replace(table, notices=notices, masked=masked)),
             name=names[table.name],

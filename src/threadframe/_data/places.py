@@ -29,11 +29,12 @@ FEW_VALUES = 20
 _BOUNDS = Bounds(rows=10_000_000, bytes=256 * MEGABYTE, seconds=300)
 _CATALOGUE = """
     WITH relations AS (
-        SELECT database_name, schema_name, table_name, comment, false AS is_view FROM duckdb_tables()
-        UNION ALL SELECT database_name, schema_name, view_name, comment, true FROM duckdb_views()
+        SELECT database_name, schema_name, table_name, comment, false AS is_view, '' AS definition
+        FROM duckdb_tables()
+        UNION ALL SELECT database_name, schema_name, view_name, comment, true, sql FROM duckdb_views()
         WHERE NOT internal
     )
-    SELECT schema_name, table_name, coalesce(comment, '') AS comment, is_view,
+    SELECT schema_name, table_name, coalesce(comment, '') AS comment, is_view, definition,
         (SELECT list([column_name, c.comment]) FROM duckdb_columns() c WHERE {same} AND c.comment <> '')
             AS comments,
         (SELECT list({{kind: constraint_type, own: constraint_column_names, other: referenced_table,
@@ -96,7 +97,9 @@ def database_places(duck: DuckDB, file: Path, overrides: Overrides) -> list[tupl
             broken.append(entry["name"])
             continue
         columns = _database_columns(entry, glimpse)
-        relation = Relation(entry["path"], columns, entry["comment"], entry["is_view"], glimpse.rows)
+        relation = Relation(
+            entry["path"], columns, entry["comment"], entry["is_view"], glimpse.rows, entry["definition"]
+        )
         comments = {column.name: column.comment for column in columns if column.comment}
         placed.append(
             (Sheet(entry["name"], glimpse.frame, [], comments, relation.comment), Place(relation, given))

@@ -13,16 +13,15 @@ from pandas import DataFrame
 
 from threadframe._data import reaching
 from threadframe._data.misses import absent_values, misses
+from threadframe._data.private_queries import needs_real_values, run_on_real_values
 from threadframe._data.query_summary import conditions_of, summarize
 from threadframe._data.repeats import repeated_sums
 from threadframe._data.tables import Table
 from threadframe._engines.engine import Bounds, QueryError, Rejected, Unreachable
 from threadframe._engines.frames import to_frame
 from threadframe._engines.queries import constants, owners
-from threadframe._engines.queries.checking import Checked, Known, check, meant
-from threadframe._engines.queries.lineage import Secrecy, trace
+from threadframe._engines.queries.checking import Known, check, meant
 from threadframe._language.words import fold
-from threadframe._privacy.matching import PSEUDONYM
 from threadframe._records import Notice, as_read_at
 from threadframe._sandbox.cells import MAX_CONDITIONS, Queried, Refusal
 from threadframe._turns import Condition, QuerySummary
@@ -36,14 +35,6 @@ _DESCRIBE = re.compile(
     r"(?is)\s*(?:desc(?:ribe)?(?:\s+table)?|show\s+columns\s+from)\s+(?!select\b)([^;]+);?\s*"
 )
 _SHOW_TABLES = re.compile(r"(?is)\s*show\s+(?:all\s+)?tables(?:\s+i?like\s+'([^']*)')?\s*;?\s*")
-_WITHHELD = (
-    "The engine refused the query. Its words are withheld, since they may quote a private value: "
-    "run it without the private columns to see them."
-)
-_STRAY_PSEUDONYM = (
-    "A pseudonym can only be compared, with = or IN, to the private column that it came from, and only once "
-    "a query has given it. Or join to that column's table."
-)
 
 
 class Queries:
@@ -97,8 +88,8 @@ class Queries:
         bounds = Bounds(limits.max_query_rows, limits.max_query_mb << 20, settings.cell_timeout_seconds, stop)
         text = checked.text()
         try:
-            if dataset.guard.is_active and any(table.place for table in used):
-                frame, notices = self._guarded(checked, used, bounds)
+            if dataset.guard.is_active and needs_real_values(checked, used):
+                frame, notices = run_on_real_values(dataset, checked, used, bounds)
             else:
                 found = reaching.run(dataset.duck, text, used or anywhere, bounds, dataset.token)
                 frame, notices = to_frame(found)
@@ -122,28 +113,6 @@ class Queries:
         self._typed |= dict.fromkeys(constants.typed_in(checked.tree))
         self._gave_data |= bool(used) and constants.shows_data(checked.tree)
         return frame
-
-    def _guarded(self, checked: Checked, used: list[Table], bounds: Bounds) -> tuple[DataFrame, list[Notice]]:
-        """The engine has the real values, and so it is given the loaded tables' real values too."""
-        dataset, guard = self._dataset, self._dataset.guard
-        secrecy = {
-            (table.name, label): Secrecy.PRIVATE if private else Secrecy.MENTIONS
-            for table in used
-            for label, private in dataset.guarded_columns(table.name).items()
-        }
-        traced = trace(checked, secrecy, guard.real_value) if secrecy else None
-        text = (traced.query if traced else checked).text()
-        if re.search(PSEUDONYM, re.sub(r'"[^"]*"|`[^`]*`', "", text)):
-            raise QueryError(_STRAY_PSEUDONYM)
-        real = [dataset.with_real_rows(table) for table in used]
-        try:
-            found = reaching.run(dataset.duck, text, real, bounds, f"{dataset.token} real")
-        except Rejected:
-            if traced and traced.touches:
-                raise QueryError(_WITHHELD) from None
-            raise
-        frame, notices = to_frame(found, traced.labels if traced else ())
-        return guard.protect_frame(frame, traced.private if traced else ()), notices
 
     def _about_the_tables(self, query: str, known: list[Known]) -> DataFrame | None:
         """Answered from the catalog, in the same way for every engine."""

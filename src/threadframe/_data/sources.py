@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from threadframe._addresses import Address, address_of
@@ -58,7 +59,6 @@ class Sources:
         if addresses:
             from threadframe._data.servers import Database
 
-        guarded = bool(self._settings.private_columns or self._settings.redact)
         opened = {}
         with ExitStack() as on_failure:
             for address in addresses:
@@ -67,7 +67,7 @@ class Sources:
                     continue
                 if progress:
                     progress(Progress(f"Connecting to {address.name}"))
-                opened[address] = Database(address, guarded=guarded)
+                opened[address] = Database(address, guarded=self._settings.asks_for_a_guard)
                 on_failure.callback(opened[address].server.close)
             on_failure.pop_all()
         self._databases |= opened
@@ -95,4 +95,4 @@ def _merged(files: Catalog, databases: Sequence[Database]) -> Catalog:
         tables |= {table.name: table for table in database.tables(tables)}
     notices = [notice for database in databases for notice in database.schema.notices]
     version = version_of(files.version, [table.source for table in tables.values()])
-    return Catalog(tables, files.documents, (*files.problems, *notices), version)
+    return replace(files, tables=tables, problems=(*files.problems, *notices), version=version)

@@ -103,6 +103,8 @@ class Relation:
     is_view: bool = False
     rows: int | None = field(default=None, compare=False)
     """The engine's estimate, if it has one."""
+    definition: str = ""
+    """A view's query, if the account may read it."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import base64
 import json
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -88,9 +88,11 @@ def whole_thread(transcript: Transcript) -> dict[str, Any]:
     return _about(transcript) | {"turns": turns, "state": state}
 
 
-def variables_json(sql: Sql, transcript: Transcript) -> list[dict[str, Any]]:
+def variables_json(
+    stored: Iterable[tuple[str, int, str, dict[str, Any], bytes]], transcript: Transcript
+) -> list[dict[str, Any]]:
     listed = []
-    for name, turn, kind, about, data in versions.variable_versions(sql, transcript.thread):
+    for name, turn, kind, about, data in stored:
         frame = result_frame(Variable(data, ""))
         listed.append(
             {"name": name, "turn": turn, "kind": kind}
@@ -102,11 +104,11 @@ def variables_json(sql: Sql, transcript: Transcript) -> list[dict[str, Any]]:
     return listed
 
 
-def notes_json(sql: Sql, owner: str, reveal: Callable[[str], str]) -> dict[str, Any]:
+def notes_json(sql: Sql, owner: str) -> dict[str, Any]:
     listed = []
     for wordings in versions.note_wordings(sql, owner):
         *older, newest = (
-            {"key": reveal(key), "text": reveal(text), "at": timestamp(at), "thread_id": thread, "turn": turn}
+            {"key": key, "text": text, "at": timestamp(at), "thread_id": thread, "turn": turn}
             for key, text, at, thread, turn in wordings
         )
         listed.append(newest | {"older_wordings": older})

@@ -17,10 +17,9 @@ from threadframe._export.steps import CellRun, steps_of
 from threadframe._export.transcript import Transcript
 from threadframe._memory.workspace import LAST_RESULT
 from threadframe._privacy.guard import Guard
-from threadframe._privacy.matching import PSEUDONYM
 from threadframe._records import Source, timeless
 from threadframe._sandbox.names import closing_blocks, free_names, may_draw, unformatted, written_names
-from threadframe._text import map_strings
+from threadframe._text import PSEUDONYM, map_strings
 from threadframe._turns import Entry
 
 _WARNING = (
@@ -30,8 +29,7 @@ _WARNING = (
 )
 _PRIVATE = (
     "> ⚠ This thread ran on pseudonyms of its private values, and this notebook reads the real ones. "
-    "A cell that sorts by them or takes them apart can give another result, and so will one that still "
-    "holds a pseudonym. To have those replaced, export with the source files at hand."
+    "A cell that sorts by them or takes them apart can give another result."
 )
 _PASSWORD = (
     "A database's password is not stored. Put it where its driver looks: `PGPASSWORD` or `~/.pgpass`, "
@@ -144,7 +142,11 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
     steps = defaultdict(list)
     for step in steps_of(transcript.entries, history):
         steps[step.entry.number].append(step)
-    private = any(opening.private_columns or opening.redact for opening in history.openings)
+    outputs = (outcome.output for entry in transcript.entries for _, outcome in entry.done())
+    privacy = transcript.guard.privacy
+    private = (
+        privacy.private_columns or privacy.is_strict or any(re.search(PSEUDONYM, out) for out in outputs)
+    )
     about = (
         f"{transcript.span}. The answers are as they were given. The cells work on the files as they are now."
     )

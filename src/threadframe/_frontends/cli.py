@@ -52,7 +52,14 @@ Private = Annotated[
     list[str] | None,
     Option("--private", metavar="COLUMN", help="Keep this column's values from the model. Repeatable."),
 ]
-Redact = Annotated[bool, Option("--redact", help="Replace emails and phone, resident and card numbers.")]
+Redact = Annotated[
+    bool | None,
+    Option(
+        "--redact/--no-redact",
+        help="Hide emails and phone, resident and card numbers. Default: on, unless the model is local.",
+        show_default=False,
+    ),
+]
 Today = Annotated[str | None, Option("--today", metavar="DATE", help="Take this as today: 2026-11-16.")]
 Json = Annotated[bool, Option("--json", help="Write JSON.")]
 Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
@@ -89,7 +96,7 @@ def chat(
     budget: Budget = None,
     policy: Policy = None,
     private: Private = None,
-    redact: Redact = False,
+    redact: Redact = None,
     today: Today = None,
     as_json: Json = False,
 ) -> None:
@@ -119,7 +126,7 @@ def web(
     budget: Budget = None,
     policy: Policy = None,
     private: Private = None,
-    redact: Redact = False,
+    redact: Redact = None,
     today: Today = None,
 ) -> None:
     """Talk about your tables in a browser."""
@@ -147,7 +154,7 @@ def ask(
     budget: Budget = None,
     policy: Policy = None,
     private: Private = None,
-    redact: Redact = False,
+    redact: Redact = None,
     today: Today = None,
     as_json: Json = False,
 ) -> None:

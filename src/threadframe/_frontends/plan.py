@@ -31,11 +31,13 @@ class Flags:
     budget: int | None = None
     policy: str | None = None
     private: Sequence[str] = ()
-    redact: bool = False
+    redact: bool | None = None
     today: str | None = None
 
     def settings(self) -> Settings:
-        return read_settings(budget_tokens=self.budget, policy=self.policy, today=self.today)
+        return read_settings(
+            budget_tokens=self.budget, policy=self.policy, today=self.today, redact=self.redact
+        )
 
     def named_data(self) -> list[Path | Address]:
         named = [*([sample_data()] if self.sample else []), *self.paths]
@@ -66,13 +68,14 @@ def plan_on(data: Paths, key: ThreadKey, flags: Flags, archive: Archive) -> Plan
     opening, base = archive.opening(key), flags.settings()
     is_own = list(map(str, data)) == list(map(str, reopened(opening.data or [])))
     today = flags.today or (opening.today if is_own else None)
-    private = [*opening.private_columns, *base.private_columns, *flags.private]
+    privacy = archive.privacy(key)
+    private = [*privacy.private_columns, *base.private_columns, *flags.private]
     settings = read_settings(
         budget_tokens=flags.budget,
         policy=flags.policy,
         today=today or (sample_today() if flags.sample else None),
         private_columns=dict.fromkeys(private),
-        redact=flags.redact or base.redact or opening.redact,
+        redact=True if privacy.is_strict else base.redact,
     )
     return Plan(key, data, settings)
 

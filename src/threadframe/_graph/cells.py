@@ -89,7 +89,7 @@ class Bench:
         ran = self.sandbox.run(
             code,
             tables=self.dataset.frames,
-            version=self.dataset.catalog.version,
+            version=self.dataset.version,
             load=load,
             variable_names=workspace.names,
             thread=thread,
@@ -98,6 +98,7 @@ class Bench:
             unlisted=self.dataset.unlisted,
             cancel=self.cancel,
             answer=queries,
+            real_texts=self.dataset.guard.real_texts,
         )
         ran = replace(ran, notices=(*workspace.lacks(wanted), *ran.notices))
         if record := queries.record:
@@ -109,7 +110,7 @@ class Bench:
             )
         if ran.failed:
             ran = replace(ran, hints=(*ran.hints, *about_a_failure(code, ran.output, self.dataset)))
-        if self.dataset.guard.redacts:
+        if self.dataset.guard.privacy.is_strict:
             ran = scrubbed(ran, self.dataset.frames)
         # Before it is clipped: half of a private value would pass the gates.
         cell = self.dataset.guard.protected(ran)

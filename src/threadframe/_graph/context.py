@@ -56,6 +56,8 @@ class Context:
     engine: Engine
     question: str
     thread: Thread
+    anonymous: bool
+    """A program asks with no `user_id`, so the thread shares nothing with the others."""
     today: date
     opening: Opening
     dataset: Dataset

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import json
 import warnings
 from collections.abc import Iterable
@@ -40,7 +39,9 @@ def developer_node(tools: Iterable[Any]) -> ToolNode:
 
 def run_developer_tool(call: ToolCall, state: State, context: Context, tokens: int) -> tuple[Outcome, State]:
     key, turns = context.thread.key, [*state["history"], state["turn"]]
-    kept = copy.deepcopy(state["tool_state"])
+    guard = context.dataset.guard
+    # A tool runs on the user's side, so redaction that nobody asked for must not keep an address from it.
+    args, kept = (map_strings(given, guard.reveal_contacts) for given in (call.args, state["tool_state"]))
     thread = ThreadContext(key.thread_id, key.user_id, events(turns), list(state["focus"]), kept)
     config, write = get_config(), get_stream_writer()
 
@@ -54,7 +55,7 @@ def run_developer_tool(call: ToolCall, state: State, context: Context, tokens: i
         name: value.override(context=thread, stream_writer=report) if isinstance(value, Runtime) else value
         for name, value in config["configurable"].items()
     }
-    alone = AIMessage("", tool_calls=[{"name": call.tool, "args": copy.deepcopy(call.args), "id": call.id}])
+    alone = AIMessage("", tool_calls=[{"name": call.tool, "args": args, "id": call.id}])
     given = {"messages": [*conversation(turns), alone]}
     try:
         output = context.engine.developer_tools.invoke(given, config | {"configurable": configurable})
@@ -67,7 +68,7 @@ def run_developer_tool(call: ToolCall, state: State, context: Context, tokens: i
         raise SettingsError(
             f"The tool {call.tool} returned a Command. Return text; keep state in runtime.context.state."
         )
-    result, guard = output["messages"][0], context.dataset.guard
+    result = output["messages"][0]
     # Before it is clipped: half of a private value would pass the gates.
     text = lines(*context.meter(state["scale"]).cut(guard.protect(result.text), tokens))
     if result.status == "error":

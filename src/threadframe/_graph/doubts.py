@@ -15,7 +15,7 @@ from threadframe._turns import Versions
 # What takes a text apart, and so gives nonsense on a pseudonym.
 _LOOKS_INSIDE = re.compile(
     r"""\.str\b|\.(apply|split|(starts|ends)with|contains)\(|\bre\.|['"] (not )?in\b"""
-    r"|to_(datetime|numeric)\("
+    r"|to_(datetime|numeric)\(|(?i:\b(substr(ing)?|split_part|string_split|left|right|regexp_\w+|strpos)\()"
 )
 
 
@@ -49,12 +49,13 @@ def about_a_cell(code: str, used: Versions, dataset: Dataset) -> Iterator[Notice
             )
     for table in filter(dataset.tables.__contains__, used):
         for label in () if dataset.tables[table].place else dataset.tables[table].masked:
-            named = re.compile(rf"""['"`]{re.escape(label)}['"`]|\.{re.escape(label)}\b""")
+            named = re.compile(rf"""['"`]{re.escape(label)}['"`]|[.(]{re.escape(label)}\b""")
             if any(named.search(line) and _LOOKS_INSIDE.search(line) for line in code.splitlines()):
                 yield Notice(
                     "masked",
                     f"The column {label} is masked: cells see stand-ins for its private values, so a search "
-                    "inside them finds nothing, and a part of one means nothing.",
+                    "inside them finds nothing, and a part of one means nothing."
+                    + ("" if label in dataset.private_columns else " In `sql`, LIKE searches the real text."),
                 )
 
 

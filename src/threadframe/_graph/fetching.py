@@ -31,15 +31,10 @@ def fetch(state: State, runtime: Runtime[Context]) -> State:
         **cast(State, carried),
         "turn": turn,
         "history": history,
-        "notes": journal.notes(thread.key.owner),
+        "notes": journal.notes(thread, anonymous=context.anonymous),
         "matches": journal.rank(thread, turn.question),
         "workspace": Workspace(
-            journal.database,
-            thread,
-            turn.question,
-            limits,
-            dataset.private_columns,
-            journal.last_exposed(thread),
+            journal.database, thread, turn.question, limits, dataset, journal.exposure(thread)
         ),
         "focus": focus.updated(carried["focus"], named),
         "versions": dataset.versions,

@@ -69,7 +69,7 @@ def _pages(text: str, tokens: int, meter: Meter) -> Iterator[str]:
 
 def _from_other_threads(context: Context, query: str, tokens: int, meter: Meter) -> str:
     """The best thread's work in full, as far as it fits, and the names of the next best."""
-    if not context.engine.settings.recall_other_threads:
+    if context.anonymous:
         return ""
     found: list[tuple[Thread, list[Entry]]] = []
     for thread in context.journal.other_threads(context.thread, query):
@@ -99,14 +99,14 @@ def _from_other_threads(context: Context, query: str, tokens: int, meter: Meter)
 def _turns_to_quote(context: Context, thread: Thread, query: str) -> list[Entry]:
     """The best matches, and then the turns around the best, since one job takes several."""
     journal = context.journal
+    if not journal.covers(thread):
+        return []
     matches = [turn for turn, _ in journal.rank(thread, query)[:_RECALLED_TURNS]]
     first = max(1, min(matches[0] - 2 if matches else 1, thread.head - _TURNS_OF_ANOTHER + 1))
     around = range(first, min(first + _TURNS_OF_ANOTHER, thread.head + 1))
     entries = journal.numbered(thread, dict.fromkeys([*matches, *around]))
-    if context.engine.model.on_this_machine:
-        return entries
-    # What was said to a model on this machine was not meant to leave it.
-    return [entry for entry in entries if not any(call.model.startswith("local:") for call in entry.calls)]
+    remote = not context.engine.model.on_this_machine
+    return [entry for entry in entries if not (entry.anonymous or (remote and entry.stayed_local))]
 
 
 def _about(thread: Thread) -> str:

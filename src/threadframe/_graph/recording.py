@@ -41,6 +41,7 @@ def record(state: State, runtime: Runtime[Context]) -> State:
         id=uuid.uuid4().hex[:16],
         at=time.time(),
         today=context.today.isoformat(),
+        anonymous=context.anonymous,
         calls=tuple(state["calls"]),
         subject=describe_subject(turn, context.dataset, context.today),
         sources=tuple(dict.fromkeys([*state["sources"], *context.dataset.library.cited(turn.answer)])),

@@ -94,7 +94,10 @@ def _remember(state: State, context: Context, tokens: int, key: str, text: str) 
         check_note(key, text)
     except AnalystError as error:
         return _refused(error)
-    asked = [turn.question for turn in (*state["history"], state["turn"])]
+    turns = (*state["history"], state["turn"])
+    asked = [
+        turn.question for turn in turns if context.journal.may_give_note(context.thread, turn.number, key)
+    ]
     if not is_users_own(text, [*asked, *note_lines(state["notes"])]):
         return _refused("not kept. A note must be in the user's own words.")
     return Outcome("Kept."), {"remembered": [(key.strip(), text.strip())]}

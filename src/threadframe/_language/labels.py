@@ -21,6 +21,18 @@ def names_id(label: str) -> bool:
     return bool(re.search("(^(id|key|code|sku|zip|no)|번호|코드|아이디|[가-힣](id|no|code|sku))$", last))
 
 
+def names_a_personal_number(label: str) -> bool:
+    """A phone, a card or an identity number. The last word decides: mobile_sales is none."""
+    text = re.sub(r"(?:no|num|number|번호)?\d*$", "", "".join(words(label)))
+    return bool(
+        re.search(
+            "(phone|mobile|fax|card|bankaccount|전화|연락처|휴대폰|핸드폰|팩스|카드|주민|주민등록|계좌)$",
+            text,
+        )
+        or {"tel", "ssn", "rrn"} & set(words(label))
+    )
+
+
 def names_code(label: str) -> bool:
     """An id, or other digits that are no amount."""
     *first, last = words(label) or [""]

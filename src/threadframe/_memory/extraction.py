@@ -12,7 +12,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from langchain_core.messages import HumanMessage, SystemMessage
@@ -20,6 +20,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from threadframe._context.messages import Messages
 from threadframe._context.meter import Meter
 from threadframe._errors import AnalystError
+from threadframe._keys import ThreadKey
 from threadframe._memory.journal import Drawn, Journal
 from threadframe._memory.notes import check_note, is_users_own, note_lines
 from threadframe._records import Note
@@ -42,6 +43,14 @@ Ask = Callable[[Messages], tuple[str, Sequence[ModelCall]]]
 
 
 @dataclass(frozen=True)
+class Speaker:
+    """Whose turns are read together: all of a user's threads, or the one thread of an anonymous caller."""
+
+    owner: str
+    only: ThreadKey | None = None
+
+
+@dataclass(frozen=True)
 class _Said:
     thread: Thread
     entry: Entry
@@ -50,48 +59,52 @@ class _Said:
 
 
 class NoteTaker:
-    def __init__(self, journal: Callable[[], Journal], ask: Ask, meter: Callable[[], Meter]) -> None:
+    def __init__(
+        self, journal: Callable[[], Journal], ask: Ask, meter: Callable[[], Meter], *, remote: bool
+    ) -> None:
+        self._remote = remote
         self._journal = journal
         self._ask = ask
         self._meter = meter
         self._worker = ThreadPoolExecutor(1, "threadframe-notes")
-        self._waiting: set[str] = set()
+        self._waiting: set[Speaker] = set()
         self._lock = threading.Lock()
 
-    def start(self, owner: str) -> None:
-        """Reads the user's pending turns, without making the caller wait."""
+    def start(self, speaker: Speaker) -> None:
+        """Reads the speaker's pending turns, without making the caller wait."""
         with self._lock:
-            if owner not in self._waiting:
-                self._waiting.add(owner)
-                self._worker.submit(self._work, owner)
+            if speaker not in self._waiting:
+                self._waiting.add(speaker)
+                self._worker.submit(self._work, speaker)
 
     def finish(self) -> None:
         self._worker.shutdown()
 
-    def _work(self, owner: str) -> None:
+    def _work(self, speaker: Speaker) -> None:
         with self._lock:
-            self._waiting.discard(owner)
+            self._waiting.discard(speaker)
         try:
             for _ in range(_MOST_CALLS):
-                if not self._extract_batch(owner):
+                if not self._extract_batch(speaker):
                     break
         except AnalystError as error:
             _log.info("Notes were not extracted, and stay pending: %s", error)
         except Exception:
             _log.exception("Notes were not extracted, and stay pending.")
 
-    def _extract_batch(self, owner: str) -> bool:
+    def _extract_batch(self, speaker: Speaker) -> bool:
         """Returns whether more turns are pending."""
         journal, meter = self._journal(), self._meter()
-        with journal.database.read() as sql:
-            pending = [thread for thread in threads.owned_by(sql, owner) if thread.noted < thread.head]
-        kept = journal.notes(owner)
+        if not (pending := _pending(journal, speaker)):
+            return False
+        anonymous = speaker.only is not None
+        kept = journal.notes(pending[0] if anonymous else replace(pending[0], row=0), anonymous=anonymous)
         known = meter.take(reversed(note_lines(kept)), meter.limit // 5)
         opening = "Known notes:\n" + ("\n".join(known) or "(none)") + "\n\nMessages:"
         room = meter.limit - meter.messages([SystemMessage(_TASK), HumanMessage(opening)])
         batch: list[_Said] = []
         lines: list[str] = []
-        for said in islice(_unread(journal, pending), _TURNS_READ_AT_ONCE):
+        for said in islice(self._unread(journal, pending, anonymous), _TURNS_READ_AT_ONCE):
             line = f"{len(batch) + 1}. {said.text}" if said.text else ""
             if batch and meter.text(line) + 1 > room:
                 break
@@ -103,17 +116,29 @@ class NoteTaker:
         reply, calls = self._ask(request) if lines else ("", [])
         found = list(_notes_in(reply, batch, kept))
         drawn = [Drawn(s.thread, s.entry, [note for by, note in found if by is s]) for s in batch]
-        journal.add_drawn(owner, drawn, calls)
+        journal.add_drawn(speaker.owner, drawn, calls)
         return len(batch) < sum(thread.head - thread.noted for thread in pending)
 
+    def _unread(self, journal: Journal, pending: Sequence[Thread], anonymous: bool) -> Iterator[_Said]:
+        for thread in pending:
+            unshareable = journal.last_unshareable(thread)
+            for entry in journal.turns(thread, thread.noted + 1, thread.noted + _TURNS_READ_AT_ONCE):
+                # A turn that only asks states nothing; one that called `remember` has its note already.
+                remembered = any(call.tool == "remember" for call, _ in entry.done())
+                states = _STATEMENT.search(entry.question) and not remembered
+                may_be_sent = (
+                    entry.number > unshareable
+                    and (anonymous or not entry.anonymous)
+                    and not (self._remote and entry.stayed_local)
+                )
+                yield _Said(thread, entry, " ".join(entry.question.split()) if states and may_be_sent else "")
 
-def _unread(journal: Journal, pending: Sequence[Thread]) -> Iterator[_Said]:
-    for thread in pending:
-        for entry in journal.turns(thread, thread.noted + 1, thread.noted + _TURNS_READ_AT_ONCE):
-            # A turn that only asks states nothing; one that called `remember` has its note already.
-            remembered = any(call.tool == "remember" for call, _ in entry.done())
-            states = _STATEMENT.search(entry.question) and not remembered
-            yield _Said(thread, entry, " ".join(entry.question.split()) if states else "")
+
+def _pending(journal: Journal, speaker: Speaker) -> list[Thread]:
+    with journal.database.read() as sql:
+        found = [threads.find(sql, speaker.only)] if speaker.only else threads.owned_by(sql, speaker.owner)
+        unread = [thread for thread in found if thread.noted < thread.head]
+        return [t for t in unread if speaker.only or not threads.turns(sql, t, t.head)[0].anonymous]
 
 
 def _notes_in(reply: str, batch: list[_Said], known: list[Note]) -> Iterator[tuple[_Said, tuple[str, str]]]:

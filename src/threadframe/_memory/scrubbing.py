@@ -1,9 +1,10 @@
-"""With `redact`, takes out of what a cell made any contact detail that the cell put together itself."""
+"""Takes contact details out of stored values: those that a cell put together, and those of older turns."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas import DataFrame
 
-from threadframe._privacy.redaction import may_be_sensitive, redact
-from threadframe._privacy.rewriting import may_hold_text, rewrite_frame
+from threadframe._privacy.guard import Change, Guard
+from threadframe._privacy.redaction import PLACEHOLDERS, may_be_sensitive, redact
+from threadframe._privacy.rewriting import is_arrow_text, rewrite_frame
 from threadframe._records import Notice
 from threadframe._sandbox.cells import CellResult, File, Variable
 from threadframe._sandbox.codec.decoding import Decoder
@@ -27,7 +29,8 @@ _DROPPED = "The variable {} was not saved: it holds contact details, which redac
 
 
 def scrubbed(cell: CellResult, tables: Mapping[str, DataFrame]) -> CellResult:
-    scrubber = _Scrubber(tables)
+    """The cell's result, variables and files, with placeholders for the details that it made itself."""
+    scrubber = _Scrubber(redact, partial(_without_details, tables))
     saved = {name: scrubber.variable(value) for name, value in cell.saved.items()}
     dropped = [name for name, value in saved.items() if value is None]
     result, files = cell.result and scrubber.variable(cell.result), tuple(map(scrubber.file, cell.files))
@@ -43,9 +46,32 @@ def scrubbed(cell: CellResult, tables: Mapping[str, DataFrame]) -> CellResult:
     )
 
 
+def with_pseudonyms(variable: Variable, guard: Guard) -> Variable | None:
+    """A value from before redaction, as it would be made now. None if that would take running its code."""
+    return _Scrubber(guard.protect, lambda frame, _: guard.protect_frame(frame)).variable(variable)
+
+
+def _without_details(tables: Mapping[str, DataFrame], frame: DataFrame, text: Change) -> DataFrame:
+    """The source tables are clean already, so a column that is taken from one need not be read."""
+    taken = {place for place, (label, column) in enumerate(frame.items()) if _is_taken(tables, label, column)}
+    return rewrite_frame(frame, text, {}, skip=taken)
+
+
+def _is_taken(tables: Mapping[str, DataFrame], label: Any, column: pd.Series[Any]) -> bool:
+    sources = (table[label] for table in tables.values() if isinstance(label, str) and label in table)
+    return is_arrow_text(column) and any(
+        column.dtype == source.dtype
+        # pandas' own `isin` would visit each of the source's values in Python.
+        and pc.all(pc.is_in(pa.array(column.array), pa.array(source.array)), min_count=0).as_py()
+        for source in sources
+    )
+
+
 class _Scrubber:
-    def __init__(self, tables: Mapping[str, DataFrame]) -> None:
-        self._tables = tables
+    """Applies one change to every text in a stored value, and another to every frame."""
+
+    def __init__(self, text: Change, frame: Callable[[DataFrame, Change], DataFrame]) -> None:
+        self._change_text, self._change_frame = text, frame
         self.changed = False
 
     def variable(self, variable: Variable) -> Variable | None:
@@ -70,7 +96,9 @@ class _Scrubber:
     def _apart(self, keys: list[Any]) -> list[Any]:
         """Keys that differed must still differ, or one's value would replace the other's."""
         changed = [key for key in dict.fromkeys(keys) if self._value(key) is not key]
-        new = {key: f"{self._value(key)} {place}" for place, key in enumerate(changed, 1)}
+        new = {key: self._value(key) for key in changed}
+        if any(placeholder in str(name) for name in new.values() for placeholder in PLACEHOLDERS):
+            new = {key: f"{name} {place}" for place, (key, name) in enumerate(new.items(), 1)}
         return [new.get(key, key) for key in keys]
 
     def _data(self, data: bytes, scrub: Callable[[Any], Any]) -> bytes | None:
@@ -115,28 +143,10 @@ class _Scrubber:
         return value
 
     def _frame(self, frame: DataFrame) -> DataFrame:
-        """The source tables are clean already, so a column that is taken from one need not be read."""
-        made = [
-            place for place, (label, column) in enumerate(frame.items()) if not self._is_taken(label, column)
-        ]
-        part, labels = frame.iloc[:, made], frame.iloc[:0]
-        untouched = all(rewrite_frame(each, self._text, {}) is each for each in (part, labels))
-        return frame if untouched else rewrite_frame(frame, self._text, {})
-
-    def _is_taken(self, label: Any, column: pd.Series[Any]) -> bool:
-        sources = (
-            table[label] for table in self._tables.values() if isinstance(label, str) and label in table
-        )
-        return not may_hold_text(column) or any(
-            isinstance(column.dtype, pd.StringDtype)
-            and column.dtype == source.dtype
-            # pandas' own `isin` would visit each of the source's values in Python.
-            and pc.all(pc.is_in(pa.array(column.array), pa.array(source.array)), min_count=0).as_py()
-            for source in sources
-        )
+        return self._change_frame(frame, self._text)
 
     def _text(self, text: str) -> str:
-        if not may_be_sensitive(text) or (clean := redact(text)) == text:
+        if not may_be_sensitive(text) or (clean := self._change_text(text)) == text:
             return text
         self.changed = True
         return clean

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
+from threadframe._data.dataset import Dataset
+from threadframe._memory.journal import Exposure
+from threadframe._memory.scrubbing import with_pseudonyms
 from threadframe._records import Notice
 from threadframe._sandbox.cells import MAX_FILES, CellResult, File, Variable
 from threadframe._settings import Limits
@@ -32,8 +35,8 @@ class Workspace:
         thread: Thread,
         question: str,
         limits: Limits,
-        private: Collection[str],
-        exposed: int = 0,
+        dataset: Dataset,
+        exposure: Exposure,
     ) -> None:
         self._database = database
         self._thread = thread
@@ -42,8 +45,8 @@ class Workspace:
         self.room_bytes = limits.max_variables_mb * 2**20
         """Each cell may fill all of it, since older values make way when the turn is stored."""
         self._file_limit_bytes = limits.max_output_mb * 2**20
-        self._private = tuple(sorted(private))
-        self._exposed = exposed
+        self._private = tuple(sorted(dataset.private_columns))
+        self._guard, self._exposure = dataset.guard, exposure
         self._loaded: dict[str, Stored | None] = {}
         self._results: tuple[str, ...] = ()
         self.changed: Mapping[str, Stored] = {}
@@ -87,7 +90,7 @@ class Workspace:
         if name not in self._loaded:
             with self._database.read() as sql:
                 stored = variables.load(sql, self._thread, name)
-            self._loaded[name] = stored if stored and self._may_use(stored) else None
+            self._loaded[name] = self._guarded(stored) if stored and self._may_use(stored) else None
         return self._loaded[name]
 
     def load(self, name: str) -> Variable | None:
@@ -107,7 +110,7 @@ class Workspace:
         named.sort(key=lambda v: not v.value.summary.startswith(("DataFrame", "Series")))
         listed = [*self._newest({Kind.LIST: _LISTED[Kind.LIST]}), *named[: _LISTED[Kind.NAMED]]]
         return [
-            f"{v.name}: {v.value.summary}"
+            f"{v.name}: {self._guard.protect(v.value.summary)}"
             + (f', shown for "{v.question}"' if v.kind == Kind.LIST else "")
             + (" (stale)" if is_stale(v.versions, current) else "")
             for v in filter(self._may_use, listed)
@@ -150,8 +153,20 @@ class Workspace:
         return after, name
 
     def _may_use(self, stored: Stored) -> bool:
-        """One that was made under a weaker guard, up to the turn `exposed`, may hold real values."""
-        return set(self._private) <= set(stored.private) and stored.turn > self._exposed
+        """One that was made under a weaker guard may hold real values, unless its tables have none."""
+        is_guarded = set(self._private) <= set(stored.private) and stored.turn > self._exposure.withheld
+        return is_guarded or (stored.grounded and self._guard.hides_nothing_in(stored.versions))
+
+    def _guarded(self, stored: Stored) -> Stored | None:
+        """One from before redaction gets the tables' pseudonyms, so that it still joins to them."""
+        if (
+            stored.turn > self._exposure.unredacted
+            or stored.cut
+            or self._guard.hides_nothing_in(stored.versions)
+        ):
+            return stored
+        value = with_pseudonyms(stored.value, self._guard)
+        return replace(stored, value=value) if value else None
 
     def _deleted(self) -> set[str]:
         return {name for name, stored in self.changed.items() if not stored.has_a_value}

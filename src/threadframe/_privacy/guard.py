@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import is_dataclass, replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from threadframe._privacy import redaction
+from threadframe._privacy.naming import spelling
 from threadframe._records import Source
-from threadframe._text import storable
-from threadframe._turns import Opening, Reply, ToolCall
+from threadframe._settings import Privacy
+from threadframe._text import PSEUDONYM, storable
+from threadframe._turns import Reply, ToolCall
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -34,24 +36,45 @@ _VERBATIM = frozenset(
 )
 _CODE = "args"
 _REMEMBERED_TEXTS = 4_096
+# A model writing Markdown may escape the underscore.
+_WRITTEN_PSEUDONYM = re.compile("(?ai)" + PSEUDONYM.replace("_", r"\\?_"))
+GONE = "(no longer in the files)"
+NOT_AT_HAND = "(hidden value)"
+
+
+class Secrets(Protocol):
+    """What the store holds for a guard."""
+
+    @property
+    def pseudonym_key(self) -> bytes: ...
+
+    def values(self, pseudonyms: Collection[str]) -> Mapping[str, Any]:
+        """The real value of each of these pseudonyms that a stored turn has shown."""
 
 
 class Guard:
-    """`names` are those that code needs as they are, such as a table's, or `max` though a customer is Max."""
+    """Hides private values on their way to a model or the store, and puts them back for the user.
+
+    `pseudonyms` is None when the files are not at hand. `sees_all` says that it knows every value in them.
+    `names` are those that code needs as they are, such as a table's, or `max` though a customer is Max.
+    """
 
     def __init__(
         self,
-        pseudonyms: Pseudonyms | None,
+        privacy: Privacy,
+        secrets: Secrets,
+        pseudonyms: Pseudonyms | None = None,
         *,
-        redact: bool,
         names: Iterable[str] = (),
-        private: Collection[str] = (),
+        sees_all: bool = False,
     ) -> None:
-        self._pseudonyms = pseudonyms
-        self._private = frozenset(private)
+        self.privacy = privacy
+        self._secrets, self._pseudonyms = secrets, pseudonyms
         self._real_names: dict[str, str] = {}
-        self.redacts = redact
-        self._active = redact or bool(pseudonyms and pseudonyms.columns)
+        self._active = privacy.redact or bool(privacy.private_columns)
+        self._unknown = (GONE if sees_all else NOT_AT_HAND) if self._active else ""
+        self.untouched: Mapping[str, str] = {}
+        """The version of each table that has nothing to hide."""
         # The window is protected again for every request.
         self.protect: Change = lru_cache(_REMEMBERED_TEXTS)(self._protect) if self._active else storable
         """The text as it may be stored and sent."""
@@ -60,11 +83,9 @@ class Guard:
             lru_cache(_REMEMBERED_TEXTS)(partial(self._protect, spared=spared)) if spared else self.protect
         )
 
-    def is_stricter_than(self, opening: Opening) -> bool:
-        """If so, what was made under `opening` may hold what this hides, in forms that it cannot tell."""
-        then = set(opening.private_columns)
-        added = any(then.isdisjoint([entry, entry.partition(".")[2]]) for entry in self._private)
-        return added or self.redacts > opening.redact
+    def hides_nothing_in(self, versions: Mapping[str, str]) -> bool:
+        """Whether all of these versions of tables are at hand, and have no private value."""
+        return bool(versions) and all(self.untouched.get(name) == then for name, then in versions.items())
 
     def stand_in(self, name: str, real: str) -> str:
         """Has a protected name of a table or a file shown to the user exactly as it was."""
@@ -73,8 +94,8 @@ class Guard:
         return name
 
     def real_source(self, source: Source) -> Source:
-        real = self._real_names.get
-        return Source(real(source.name, source.name), source.version, real(source.table or "", source.table))
+        name = self._real_names.get(source.name) or self.reveal(source.name)
+        return Source(name, source.version, self._real_names.get(source.table or "", source.table))
 
     def admit(self, text: str) -> str:
         """Protects what a user typed. macOS may hand over Hangul as separate letters, so it is composed."""
@@ -97,28 +118,26 @@ class Guard:
         """For what was stored, perhaps before a column was made private. Its code is only read."""
         return cast(T, _rewritten(record, self.protect, self.sparing())) if self._active else record
 
-    def learn(self, values: Iterable[Any], texts: Iterable[Any] = ()) -> None:
-        """Private values that were met late, and texts that may hold contact details."""
-        if self._active and self._pseudonyms and self._pseudonyms.learn(values, texts):
-            for remembering in (self.protect, self._in_code):
-                cast(Any, remembering).cache_clear()
+    def learn(self, values: Iterable[Any]) -> None:
+        """Takes in private values that were met late."""
+        if self._active and self._pseudonyms and self._pseudonyms.learn(values):
+            self._forget_texts()
 
     def protect_frame(self, frame: DataFrame, private: Collection[int] = ()) -> DataFrame:
-        """For an engine's result, in which the columns at the places `private` hold private values."""
+        """For a frame of real values, in which the columns at the places `private` are private."""
         if not (self._active and self._pseudonyms):
             return frame
-        from threadframe._privacy.rewriting import distinct, may_hold_text
+        from threadframe._privacy.rewriting import distinct
 
-        columns = [column for _, column in frame.items()]
-        self.learn(
-            [value for place in private for value in distinct(columns[place])],
-            (text for column in columns if may_hold_text(column) for text in distinct(column)),
-        )
-        return self._pseudonyms.hide_frame(frame, private)
+        self.learn([value for place in private for value in distinct(frame.iloc[:, place])])
+        hidden = self._pseudonyms.hide_frame(frame, private)
+        if hidden is not frame:
+            self._forget_texts()
+        return hidden
 
-    def real_value(self, pseudonym: str) -> Any:
-        """None, unless it is one that is known."""
-        return self._pseudonyms.real_value(pseudonym) if self._pseudonyms else None
+    def keep_lookalikes(self, frame: DataFrame) -> None:
+        if self._pseudonyms:
+            self._pseudonyms.keep_lookalikes(frame)
 
     def settled(self, text: str) -> str:
         """As much of an unfinished text, protected, as no continuation can change."""
@@ -130,32 +149,92 @@ class Guard:
             text = _agreed(self._pseudonyms.hide, text, min(end, self._pseudonyms.undecided(text)))
             end = redaction.open_number(text, len(text))
         text = self._redacted(text[:end])
-        return text[: redaction.undecided(text)] if self.redacts else text
+        return text[: redaction.undecided(text)] if self.privacy.redact else text
 
     @property
     def is_active(self) -> bool:
         return self._active
 
     @property
-    def reveals(self) -> bool:
-        """Whether there are real values to put back."""
-        return self._active and self._pseudonyms is not None
+    def has_pseudonyms(self) -> bool:
+        """Whether a cell's result may hold any."""
+        return self._active and self._pseudonyms is not None and not self._pseudonyms.is_empty
+
+    def real_values(self, pseudonyms: Collection[str]) -> dict[str, Any]:
+        """The value behind each of these that the files or the store have."""
+        found = self._pseudonyms.values(pseudonyms) if self._pseudonyms else {}
+        if missing := [name for name in pseudonyms if name not in found]:
+            found |= self._secrets.values(missing)
+        # An address that a cell built from a private name holds that name's pseudonym.
+        return {
+            name: self.reveal(value) if isinstance(value, str) and value != name else value
+            for name, value in found.items()
+        }
+
+    def real_value(self, pseudonym: str) -> Any:
+        """None, unless it is one that is known."""
+        return self.real_values([pseudonym]).get(pseudonym) if re.fullmatch(PSEUDONYM, pseudonym) else None
+
+    def real_texts(self, pseudonyms: Collection[str]) -> dict[str, str]:
+        """What the user is shown for each."""
+        values = self.real_values(pseudonyms)
+        return {name: spelling(values.get(name, self._unknown or name)) for name in pseudonyms}
 
     def reveal(self, text: str) -> str:
-        """With real values in place of pseudonyms, if the files are at hand."""
-        return self._pseudonyms.reveal(text) if self._pseudonyms else text
+        """The text with real values in place of pseudonyms, or with words for one that cannot be found."""
+        if not (found := set(map(_as_made, _WRITTEN_PSEUDONYM.findall(text)))):
+            return text
+        return _replaced(text, self.real_texts(found))
+
+    def reveal_contacts(self, text: str) -> str:
+        """The text without the redaction that is on by default. What the user asked to hide stays hidden."""
+        if not self.privacy.redact or self.privacy.is_strict:
+            return text
+        found = [name for name in re.findall(PSEUDONYM, text) if not self._is_private(name)]
+        return _replaced(text, self.real_values(found))
 
     def revealed(self, record: T) -> T:
-        return cast(T, _rewritten(record, self.reveal, self.reveal)) if self._active else record
+        return cast(T, _rewritten(record, self.reveal, self.reveal))
 
     def reveal_frame(self, frame: DataFrame) -> DataFrame:
-        return self._pseudonyms.reveal_frame(frame) if self._pseudonyms else frame
+        """The frame with real values in place of pseudonyms. A private number or date gets its type back."""
+        from threadframe._privacy.rewriting import pseudonyms_in, rewrite_frame, without_pseudonyms
+
+        if not (found := pseudonyms_in(frame)):
+            return frame
+        values = {name: self._unknown or name for name in found} | self.real_values(found)
+        return rewrite_frame(
+            frame,
+            lambda cell: values[cell] if cell in values else _replaced(cell, values),
+            {},
+            skip=without_pseudonyms(frame),
+        )
+
+    def _is_private(self, pseudonym: str) -> bool:
+        return bool(self._pseudonyms and self._pseudonyms.is_private(pseudonym))
 
     def _protect(self, text: str, spared: Container[str] = ()) -> str:
-        return self._redacted(self._pseudonyms.hide(text, spared) if self._pseudonyms else text)
+        return self._placeholders(self._pseudonyms.hide(text, spared) if self._pseudonyms else text)
 
     def _redacted(self, text: str) -> str:
-        return storable(redaction.redact(text) if self.redacts else text)
+        """Without contact details, but with any other private value."""
+        return self._placeholders(self._pseudonyms.hide_contacts(text) if self._pseudonyms else text)
+
+    def _placeholders(self, text: str) -> str:
+        return storable(redaction.redact(text) if self.privacy.is_strict else text)
+
+    def _forget_texts(self) -> None:
+        for remembering in (self.protect, self._in_code):
+            cast(Any, remembering).cache_clear()
+
+
+def _as_made(written: str) -> str:
+    return written.lower().replace("\\", "")
+
+
+def _replaced(text: str, values: Mapping[str, Any]) -> str:
+    revealed = _WRITTEN_PSEUDONYM.sub(lambda found: spelling(values.get(_as_made(found[0]), found[0])), text)
+    return text if revealed == text else revealed
 
 
 def _agreed(change: Change, text: str, end: int) -> str:

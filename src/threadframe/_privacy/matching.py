@@ -9,11 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cached_property
 
-from threadframe._privacy.redaction import PLACEHOLDERS, Span, narrow, splice
+from threadframe._privacy.redaction import PLACEHOLDERS, Span, narrow
+from threadframe._text import PSEUDONYM
 
-PSEUDONYM_PREFIX = "anon_"
-PSEUDONYM_CHARS = 12
-PSEUDONYM = rf"{PSEUDONYM_PREFIX}[a-z2-7]{{{PSEUDONYM_CHARS}}}"
 _FOLDED_PSEUDONYM = PSEUDONYM.replace("_", "[_ ]")
 MIN_NUMBER_DIGITS = 5
 """A shorter number in a text is far likelier to be a count, a price or a year than a private value."""
@@ -36,6 +34,7 @@ _WRITTEN_DATE = re.compile(
 )
 _LEAST_CLIPPED_BYTES = 5
 _LEAST_JOINED_CHARS = 5
+_CAPITAL_INSIDE_A_WORD = re.compile(r"(?<=[a-z])[A-Z]")
 
 
 def is_tiny(value: str) -> bool:
@@ -50,7 +49,7 @@ def is_tiny(value: str) -> bool:
 
 
 class Matcher:
-    """Replaces values with their pseudonyms: the longest first, as whole words, in any case."""
+    """Finds values and gives their pseudonyms: the longest first, as whole words, in any case."""
 
     def __init__(self, pseudonyms: Mapping[str, str]) -> None:
         self._exact = pseudonyms
@@ -90,10 +89,10 @@ class Matcher:
         particles = "|".join(_PARTICLES.split())
         self._word_after = re.compile(rf"(?!{particles})[가-힣]|{_FOLDED_PSEUDONYM}").match
 
-    def replace(self, original: str, spared: Container[str] = ()) -> str:
-        text = unicodedata.normalize("NFC", original)
+    def spans(self, text: str, spared: Container[str] = ()) -> list[Span]:
+        """Each value in a text, which is in NFC, unless it is spelt as one of `spared`. They may overlap."""
         folded, places = _fold(text)
-        spans, position = [], 0
+        found, position = [], 0
 
         def ends_a_word(end: int) -> bool:
             """As in the name of a file: Brandt2026, BrandtOrders."""
@@ -102,11 +101,20 @@ class Matcher:
 
         while start := self._starts.search(folded, position):
             span = None if start[1] else self._longest(folded, start.start(), ends_a_word)
-            if span and (written := text[places[span.start] : places[span.end]]) not in spared:
-                pseudonym = span.placeholder and self._exact.get(written, span.placeholder)
-                spans.append(Span(places[span.start], places[span.end], pseudonym))
+            found.append(span)
             position = span.end if span else start.end()
-        return splice(text, spans) if spans else original
+
+        def ends_any_word(end: int) -> bool:
+            return ends_a_word(end) or not self._inside_word(folded, end)
+
+        # As in OrdersZeldaQuark.
+        for capital in _CAPITAL_INSIDE_A_WORD.finditer(text):
+            found.append(self._longest(folded, bisect_left(places, capital.start()), ends_any_word))
+        return [
+            Span(places[start], places[end], pseudonym and self._exact.get(written, pseudonym))
+            for start, end, pseudonym in filter(None, found)
+            if (written := text[places[start] : places[end]]) not in spared
+        ]
 
     def undecided(self, text: str) -> int:
         """Where the text's end may be the beginning of a value; its length if that is nowhere."""

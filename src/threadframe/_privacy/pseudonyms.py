@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-import base64
 import difflib
-import hmac
 import re
 import threading
 import unicodedata
 from collections.abc import Collection, Container, Iterable, Mapping
-from datetime import datetime, time
+from functools import cached_property
 from typing import Any
 
 from pandas import DataFrame
 
 from threadframe._errors import SettingsError
-from threadframe._privacy.matching import PSEUDONYM, PSEUDONYM_CHARS, PSEUDONYM_PREFIX, Matcher
-from threadframe._privacy.redaction import find_sensitive, may_be_sensitive, splice
-from threadframe._privacy.rewriting import distinct, fields, may_hold_text, rewrite_frame, within_values
+from threadframe._privacy.contacts import ContactDetails
+from threadframe._privacy.masks import Masks, find_masks
+from threadframe._privacy.matching import Matcher
+from threadframe._privacy.naming import pseudonym_array, spelling
+from threadframe._privacy.redaction import merged, splice
+from threadframe._privacy.rewriting import distinct, fields, may_hold_text, pseudonyms_in, rewrite_frame
+from threadframe._settings import Privacy
 
 MIN_SHARED_KEYS = 0.9
 """A column refers to a private key when at least this share of its distinct values are that key's."""
-_DIGEST_BYTES = 10
-"""A multiple of five, so that many digests can be spelt in base 32 at once."""
-# A model writing Markdown may escape the underscore.
-_WRITTEN_PSEUDONYM = "(?ai)" + PSEUDONYM.replace("_", r"\\?_")
 
 Field = tuple[str, int]
 """A table, and a position among its columns and index levels."""
@@ -33,157 +31,168 @@ Label = tuple[str, str]
 
 
 class Pseudonyms:
-    """`tables` is the data with its private values replaced; `columns` are the private columns' labels.
+    """The user's tables with their private values replaced, and the means to replace those in any text.
 
     A pseudonym depends on nothing but the key and the value, so it outlives restarts and changed files.
     Each group of tables in `alike` holds the same rows, so a column that is private in one is private in all.
     Of a table that is not loaded there are only a few rows, so `also` and `values` can add to what they show.
+    `masks` are those of the tables whose contact details have been found already.
     `previous` had the same key and settings. What it met late is kept, as is its work on unchanged tables.
     """
 
     def __init__(
         self,
         tables: Mapping[str, DataFrame],
-        private_columns: Collection[str],
+        privacy: Privacy,
         key: bytes,
         *,
-        redact: bool = False,
         alike: Collection[Collection[str]] = (),
         also: Collection[Label] = (),
         values: Iterable[Any] = (),
+        masks: Mapping[str, Masks] | None = None,
         previous: Pseudonyms | None = None,
     ) -> None:
-        self._key, self._redacts, self._given = key, redact, tables
+        self._key, self._given = key, tables
         self._learning = threading.Lock()
         self._met_late: list[Any] = list(previous._met_late) if previous else []
         self._pseudonyms: dict[str, str] = {}
         self._values: dict[str, Any] = {}
         self._matcher: Matcher | None = None
-        self._sensitive: set[str] = set()
-        labels = _spread(_find_private(tables, private_columns), tables, alike)
+        self._queried_lookalikes: set[str] = set()
+        labels = _spread(_find_private(tables, privacy.private_columns), tables, alike)
         self.columns = frozenset(labels.values())
-        self.tables: Mapping[str, DataFrame] = tables
-        self.masked: dict[str, tuple[str, ...]] = {}
-        """For each table, the columns that are private or hold contact details."""
+        """The labels of the columns that the user named."""
         tied = {(t, list(tables[t].columns).index(label)): label for t, label in also if label in tables[t]}
         private = _spread(labels | tied | _find_references(tables, labels), tables, alike)
         self.private: set[Label] = {(name, label) for (name, _), label in private.items()}
+        self.masked: dict[str, tuple[str, ...]] = dict.fromkeys(tables, ())
+        """For each table, the columns that are private or hold contact details."""
         self._learn([*values, *self._met_late])
-        for name, frame in tables.items() if private or redact else ():
-            for position, (label, column) in enumerate(fields(frame)):
-                if (name, position) in private:
-                    self._learn(distinct(column))
-                elif not (redact and may_hold_text(column) and self._learn_sensitive(distinct(column))):
-                    continue
-                self.masked[name] = (*self.masked.get(name, ()), str(label))
-            if redact:
-                self._learn_sensitive(frame.columns)
-        if not (private or self._pseudonyms):
-            return
-        # A value that has become private may stand in any table's text.
-        if previous and (previous.private, previous._pseudonyms) != (self.private, self._pseudonyms):
+        for name, position in sorted(private):
+            label, column = list(fields(tables[name]))[position]
+            self._learn(distinct(column))
+            self.masked[name] += (str(label),)
+        if previous and previous.private != self.private:
             previous = None
-        self._matcher = previous._matcher if previous else Matcher(self._pseudonyms)
-        self.tables = {
-            name: previous.tables[name]
-            if previous and not self._met_late and previous._given.get(name) is frame
-            else rewrite_frame(
-                frame,
-                self._hide_cell,
-                {position: self._whole for table, position in private if table == name},
-            )
-            for name, frame in tables.items()
-        }
+        self.tables = tables
+        self._contacts: ContactDetails | None = None
+        if privacy.redact:
+            self._mask_contacts(privacy, private, masks or {}, previous)
+        if private or self._pseudonyms:
+            self._replace_private(private, previous)
 
     def hide(self, text: str, spared: Container[str] = ()) -> str:
-        """`text` with each private value replaced by its pseudonym, unless it is spelt as one of `spared`."""
-        return self._matcher.replace(text, spared) if self._matcher else text
+        """`text` with each private value replaced, unless it is spelt as one of `spared`, and each detail."""
+        composed = unicodedata.normalize("NFC", text)
+        spans = self._matcher.spans(composed, spared) if self._matcher else []
+        spans += self._contacts.spans(composed) if self._contacts else []
+        return self.hide_contacts(splice(composed, merged(spans))) if spans else text
 
-    def learn(self, values: Iterable[Any], texts: Iterable[Any] = ()) -> bool:
-        """Takes in private values, and the contact details in `texts`. Says whether any was new."""
+    def hide_contacts(self, text: str) -> str:
+        # A replacement can free its neighbour, as in "a@b.com01012345678".
+        while spans := self._contacts and self._contacts.spans(text):
+            text = splice(text, merged(spans))
+        return text
+
+    def learn(self, values: Iterable[Any]) -> bool:
+        """Takes in private values that were met late, and says whether any was new."""
         with self._learning:
             known = len(self._pseudonyms)
             self._learn(values)
-            if self._redacts:
-                self._learn_sensitive(texts)
             if len(self._pseudonyms) > known:
                 self._met_late += list(self._values.values())[known:]
                 self._matcher = Matcher(self._pseudonyms)
             return len(self._pseudonyms) > known
 
     def hide_frame(self, frame: DataFrame, private: Collection[int]) -> DataFrame:
-        """For one whose values have been learnt. The columns at the places `private` are replaced whole."""
-        return rewrite_frame(frame, self._hide_cell, dict.fromkeys(private, self._whole))
+        """A frame from elsewhere. The columns at the places `private` are replaced whole, once learnt."""
+        if self._contacts:
+            frame = self._contacts.hide_result(frame, find_masks(frame, self._key), private)
+        if not self._matcher:
+            return frame
+        return rewrite_frame(frame, self._hide_private, dict.fromkeys(private, self._whole))
 
-    def real_value(self, pseudonym: str) -> Any:
-        return self._values.get(pseudonym)
+    def keep_lookalikes(self, frame: DataFrame) -> None:
+        """Takes note of the ids in a frame of real values that happen to have the form of a pseudonym."""
+        self._queried_lookalikes |= pseudonyms_in(frame)
+
+    def values(self, pseudonyms: Collection[str]) -> dict[str, Any]:
+        """The real value of each known pseudonym. A user's own id of the same form stands for itself."""
+        found = {name: self._values[name] for name in pseudonyms if name in self._values}
+        if self._contacts:
+            found |= self._contacts.values([name for name in pseudonyms if name not in found])
+        for name in pseudonyms:
+            if name not in found and (name in self._lookalikes or name in self._queried_lookalikes):
+                found[name] = name
+        return found
+
+    def is_private(self, pseudonym: str) -> bool:
+        """Whether it may stand for a value of a private column, and not for a contact detail."""
+        is_a_detail = self._contacts and self._contacts.values([pseudonym])
+        return pseudonym in self._values or bool(self.private and not is_a_detail)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether nothing has been given a pseudonym yet, and the data has nothing that looks like one."""
+        has_contacts = self._contacts and not self._contacts.is_empty
+        return not (self._values or has_contacts or self._queried_lookalikes or self._lookalikes)
 
     def undecided(self, text: str) -> int:
         return self._matcher.undecided(text) if self._matcher else len(text)
 
-    def reveal(self, text: str) -> str:
-        """`text` with the real values put back. An unknown pseudonym stays."""
-        if not self._values:
-            return text
+    @cached_property
+    def _lookalikes(self) -> set[str]:
+        return {name for frame in self._given.values() for name in pseudonyms_in(frame)}
 
-        def real(match: re.Match[str]) -> str:
-            return spelling(self._values.get(match[0].lower().replace("\\", ""), match[0]))
+    def _mask_contacts(
+        self,
+        privacy: Privacy,
+        private: Container[Field],
+        masks: Mapping[str, Masks],
+        previous: Pseudonyms | None,
+    ) -> None:
+        before = previous._contacts if previous else None
+        self._contacts = contacts = ContactDetails(self._key, keeps_new=privacy.by_default, previous=before)
+        for name, frame in self._given.items():
+            table = before.tables.get(name) if before else None
+            if table is None or table.real is not frame:
+                skip = {position for position in range(frame.shape[1]) if (name, position) in private}
+                table = contacts.mask(frame, masks.get(name) or find_masks(frame, self._key), skip)
+            contacts.tables[name] = table
+            self.masked[name] = tuple(dict.fromkeys([*self.masked[name], *table.labels]))
+        self.tables = {name: table.frame for name, table in contacts.tables.items()}
 
-        revealed, count = re.subn(_WRITTEN_PSEUDONYM, real, text)
-        return revealed if count else text
-
-    def reveal_frame(self, frame: DataFrame) -> DataFrame:
-        """`frame` with the real values put back. A private number or date gets its type back too."""
-        if not self._values:
-            return frame
-        return rewrite_frame(
-            frame, lambda cell: self._values[cell] if cell in self._values else self.reveal(cell), {}
-        )
+    def _replace_private(self, private: Collection[Field], previous: Pseudonyms | None) -> None:
+        # A value that has become private may stand in any table's text.
+        if previous and previous._pseudonyms != self._pseudonyms:
+            previous = None
+        self._matcher = previous._matcher if previous else Matcher(self._pseudonyms)
+        self.tables = {
+            name: previous.tables[name]
+            if previous and not self._met_late and previous._given.get(name) is self._given[name]
+            else rewrite_frame(
+                frame,
+                self._hide_private,
+                {position: self._whole for table, position in private if table == name},
+            )
+            for name, frame in self.tables.items()
+        }
 
     def _learn(self, values: Iterable[Any]) -> None:
         spelt = {spelling(value): value for value in values}
-        new = [text for text in spelt if text not in self._pseudonyms and text.strip()]
-        digests = (hmac.digest(self._key, text.encode(errors="surrogatepass"), "sha256") for text in new)
-        letters = base64.b32encode(b"".join(digest[:_DIGEST_BYTES] for digest in digests)).decode().lower()
-        for text, start in zip(new, range(0, len(letters), _DIGEST_BYTES * 8 // 5), strict=True):
-            self._pseudonyms[text] = pseudonym = PSEUDONYM_PREFIX + letters[start : start + PSEUDONYM_CHARS]
-            self._values[pseudonym] = spelt[text]
-
-    def _learn_sensitive(self, values: Iterable[Any]) -> bool:
-        found: list[str] = []
-
-        def collect(text: str) -> str:
-            if may_be_sensitive(text) and (spans := find_sensitive(text)):
-                self._sensitive.add(text)
-                found.extend(text[span.start : span.end] for span in spans)
-            return text
-
-        within_values(collect)(list(values))
-        self._learn(found)
-        return bool(found)
+        if new := [text for text in spelt if text not in self._pseudonyms and text.strip()]:
+            names = pseudonym_array(self._key, (text.encode(errors="surrogatepass") for text in new))
+            for text, name in zip(new, names.to_pylist(), strict=True):
+                self._pseudonyms[text], self._values[name] = name, spelt[text]
 
     def _whole(self, value: Any) -> Any:
         # A blank has no pseudonym.
         return self._pseudonyms.get(spelling(value), value)
 
-    def _hide_cell(self, text: str) -> str:
-        if text in self._sensitive:
-            if text in self._pseudonyms:
-                return self._pseudonyms[text]
-            spans = find_sensitive(text)
-            text = splice(text, [s._replace(placeholder=self._whole(text[s.start : s.end])) for s in spans])
-        return self.hide(text)
-
-
-def spelling(value: Any) -> str:
-    """One text for a value however it is typed, so that 1042, 1042.0 and "1042" still join."""
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value)
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, datetime) and value.time() == time.min and value.tzinfo is None:
-        return value.date().isoformat()
-    return str(value)
+    def _hide_private(self, text: str) -> str:
+        composed = unicodedata.normalize("NFC", text)
+        spans = self._matcher.spans(composed) if self._matcher else []
+        return splice(composed, merged(spans)) if spans else text
 
 
 def _loose(name: object) -> str:
@@ -212,8 +221,8 @@ def _find_private(tables: Mapping[str, DataFrame], entries: Collection[str]) -> 
     named: dict[str, list[Field]] = {}
     for (name, position), label in labels.items():
         for part in label if isinstance(label, tuple) else [label]:
-            for spelling in (part, f"{name}.{part}"):
-                named.setdefault(_loose(spelling), []).append((name, position))
+            for written in (part, f"{name}.{part}"):
+                named.setdefault(_loose(written), []).append((name, position))
     found: dict[Field, str] = {}
     for entry in entries:
         if _loose(entry) not in named:

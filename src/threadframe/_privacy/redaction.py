@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 EMAIL, PHONE, RESIDENT_NUMBER, CARD = PLACEHOLDERS = ("[email]", "[phone]", "[resident number]", "[card]")
@@ -34,6 +34,26 @@ _ISSUERS = r"4\d{15}|(?:5[1-5]|2[2-7]|35|6\d|9\d)\d{14}|3[47]\d{13}|3[068]\d{12}
 
 may_be_sensitive = re.compile(r"[@＠]|\d(?:\W{0,3}\d){6}|ㅡ").search
 """A quick test, which most texts fail."""
+
+_ANY_GAP = "[ ().‐‑‒–—−ㅡ\u00a0\u2009\u202f\u3000-]"
+_NEXT_DIGIT = f"({_ANY_GAP}{{0,3}}[0-9])"
+_ROUGH_SHAPES = (
+    f"([+][1-9]|0[1-9]|0082|82-){_NEXT_DIGIT}{{7}}",
+    f"[0-9]{{3}}{_ANY_GAP}{{1,2}}[0-9]{{3}}{_ANY_GAP}[0-9]{{4}}",
+    f"[0-9]{{4}}{_ANY_GAP}{{1,3}}[0-9]{{4,6}}{_ANY_GAP}{{1,3}}[0-9]{{4}}",
+    f"[0-9]{{2}}[01][0-9][0-3][0-9]{_ANY_GAP}{{0,3}}[1-8]([0-9]{{6}}([^0-9]|$)|[*])",
+    "(2[2-7]|[3-69][0-9])[0-9]{12}",
+)
+_ANY_WORD = re.sub(
+    "[a-z]",
+    lambda letter: f"[{letter[0]}{letter[0].upper()}]",
+    re.sub(r"\(\?i\)|\\b", "", f"{_CARD_WORDS}|{_PHONE_WORDS}|{_RESIDENT_WORDS}|hp"),
+)
+CANDIDATE = (
+    f"[@＠０-９]|(^|[^0-9A-Z])({'|'.join(_ROUGH_SHAPES)})"
+    f"|({_ANY_WORD})[^0-9]*[0-9]{_NEXT_DIGIT}{{6}}|[0-9]{_NEXT_DIGIT}{{6}}[^0-9]*({_ANY_WORD})"
+)
+"""A closer test, written so that Arrow and every database can run it over a whole column."""
 
 
 class Span(NamedTuple):
@@ -88,8 +108,13 @@ def narrow(text: str) -> str:
 def find_sensitive(text: str) -> list[Span]:
     """What `redact` replaces, in order and without overlaps."""
     text = narrow(text)
+    return merged([*_emails(text), *_numbers(text)])
+
+
+def merged(found: Iterable[Span]) -> list[Span]:
+    """The spans in order. Where they overlap, the first and longest grows to cover the others."""
     spans: list[Span] = []
-    for span in sorted([*_emails(text), *_numbers(text)], key=lambda span: (span.start, -span.end)):
+    for span in sorted(found, key=lambda span: (span.start, -span.end)):
         if not spans or span.start >= spans[-1].end:
             spans.append(span)
         elif span.end > spans[-1].end:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas import DataFrame, Index, Series
+
+from threadframe._privacy.naming import PREFIX
+from threadframe._text import PSEUDONYM
 
 Rewrite = Callable[[Any], Any]
 """Gives back the very object that it was given when there is nothing to change."""
@@ -25,6 +29,30 @@ def may_hold_text(values: Series[Any] | Index[Any]) -> bool:
     return values.dtype.kind in "OUS" and not isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype)
 
 
+def is_arrow_text(values: Series[Any]) -> bool:
+    return isinstance(values.dtype, pd.StringDtype)
+
+
+def without_pseudonyms(frame: DataFrame) -> set[int]:
+    """The positions of the text columns that are quickly seen to hold no pseudonym."""
+    return {
+        position
+        for position, (_, column) in enumerate(frame.items())
+        if is_arrow_text(column) and not column.str.contains(PREFIX, regex=False).any()
+    }
+
+
+def pseudonyms_in(frame: DataFrame) -> set[str]:
+    found: set[str] = set()
+
+    def collect(text: str) -> str:
+        found.update(re.findall(PSEUDONYM, text))
+        return text
+
+    rewrite_frame(frame, collect, {}, skip=without_pseudonyms(frame))
+    return found
+
+
 def distinct(values: Series[Any]) -> list[Any]:
     """The values that are not missing, each once where they can be compared, and any unused categories."""
     if isinstance(values.dtype, pd.CategoricalDtype):
@@ -32,16 +60,19 @@ def distinct(values: Series[Any]) -> list[Any]:
     return _factorize(values)[1]
 
 
-def rewrite_frame(frame: DataFrame, text: Callable[[str], Any], whole: Mapping[int, Rewrite]) -> DataFrame:
+def rewrite_frame(
+    frame: DataFrame, text: Callable[[str], Any], whole: Mapping[int, Rewrite], skip: Container[int] = ()
+) -> DataFrame:
     """`frame` with `text` applied to its strings, or `frame` itself when that changes nothing.
 
-    `whole` has rewrites for every value of some fields, by their position in `fields`.
+    `whole` has rewrites for every value of some fields, by their position in `fields`. Those at the
+    positions `skip` are not read.
     """
     within = within_values(text)
     old = [values for _, values in fields(frame)]
     new = [
         _rewrite(values, whole.get(position, within))
-        if position in whole or may_hold_text(values)
+        if position in whole or (may_hold_text(values) and position not in skip)
         else values
         for position, values in enumerate(old)
     ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,12 @@ class Refusal(Exception):
 
 Answer = Callable[[str, Mapping[str, object], Callable[[], bool]], "DataFrame"]
 """Takes a query, its parameters, and a test for whether to give up. Raises Refusal."""
+RealTexts = Callable[[Sequence[str]], Mapping[str, str]]
+"""Gives what the user is to see for each pseudonym."""
+
+
+class RealImage(bytes):
+    """A figure that was drawn again with real values for its pseudonyms. It is stored only encrypted."""
 
 
 @dataclass(frozen=True)

@@ -13,15 +13,17 @@ from threadframe._keys import ThreadKey
 from threadframe._storage import threads
 from threadframe._storage.database import Database
 from threadframe._storage.threads import Thread
+from threadframe._storage.vault import Vault
 from threadframe._turns import Entry
 
 _KINDS = ("charts", "files")
 
 
 class Copies:
-    def __init__(self, home: Path, database: Database) -> None:
+    def __init__(self, home: Path, database: Database, vault: Vault) -> None:
         self._home = home
         self._database = database
+        self._vault = vault
 
     def charts(self, thread: Thread, entry: Entry) -> list[Path]:
         names = [f"{place + 1}.png" for place in range(entry.charts)]
@@ -82,8 +84,8 @@ class Copies:
             stored = threads.attached(sql, kind, thread, entry)
         try:
             for path, data in zip(paths, stored, strict=False):
-                if not path.exists():
-                    _write(path, write(path.name, data))
+                if not path.exists() and (plain := self._vault.decrypt(data)) is not None:
+                    _write(path, write(path.name, plain))
         finally:
             # The turn may have been erased while its copies were being written.
             self.sweep(thread.key)

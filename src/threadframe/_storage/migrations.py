@@ -24,6 +24,8 @@ class ColumnTypes:
     serial: str
     blob: str
     clustered: str
+    if_missing: str = ""
+    """The words that make adding a column that exists harmless, where the database has them."""
 
 
 def _first_schema(sql: Sql, types: ColumnTypes) -> None:
@@ -86,7 +88,28 @@ def _shared_values(sql: Sql, types: ColumnTypes) -> None:
     """No row changes. Older code would misread new ones, which hold packed, shared or cut values."""
 
 
-STEPS: list[Callable[[Sql, ColumnTypes], None]] = [_first_schema, _typed_turns, _files, _shared_values]
+def _privacy(sql: Sql, types: ColumnTypes) -> None:
+    for statement in (
+        f"ALTER TABLE tf_notes ADD COLUMN {types.if_missing} audience TEXT",
+        # A row belongs to a turn, or else to a note that was set by hand.
+        f"""CREATE TABLE IF NOT EXISTS tf_values (
+            thread BIGINT, turn INTEGER, note BIGINT, pseudonym TEXT NOT NULL, data {types.blob} NOT NULL)""",
+        "CREATE INDEX IF NOT EXISTS tf_values_by_pseudonym ON tf_values (pseudonym)",
+        "CREATE INDEX IF NOT EXISTS tf_values_by_thread ON tf_values (thread, pseudonym)",
+        """CREATE TABLE IF NOT EXISTS tf_forgotten (
+            thread BIGINT NOT NULL, turn INTEGER NOT NULL, topic TEXT NOT NULL,
+            PRIMARY KEY (thread, turn, topic))""",
+    ):
+        sql.run(statement)
+
+
+STEPS: list[Callable[[Sql, ColumnTypes], None]] = [
+    _first_schema,
+    _typed_turns,
+    _files,
+    _shared_values,
+    _privacy,
+]
 
 
 def stored_version(sql: Sql) -> int:

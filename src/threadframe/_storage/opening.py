@@ -25,11 +25,6 @@ def open_database(settings: Settings) -> Database:
     return PostgresDatabase(settings.store)
 
 
-def pseudonym_key(database: Database) -> bytes:
-    with database.read() as sql:
-        return bytes.fromhex(sql.run("SELECT value FROM tf_secrets WHERE name = 'pseudonyms'")[0][0])
-
-
 def _make_private(home: Path) -> None:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -20,7 +20,12 @@ from threadframe._storage.migrations import STEPS, ColumnTypes, migrate, stored_
 if TYPE_CHECKING:
     from threadframe._storage.postgres_saver import PooledSaver
 
-_TYPES = ColumnTypes(serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", blob="BYTEA", clustered="")
+_TYPES = ColumnTypes(
+    serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    blob="BYTEA",
+    clustered="",
+    if_missing="IF NOT EXISTS",
+)
 _OPEN_SECONDS = 120
 _SAVER_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
 _OWN_SCHEMA = (

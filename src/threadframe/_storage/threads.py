@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from threadframe._errors import StoreError
 from threadframe._keys import ThreadKey
+from threadframe._settings import Privacy
 from threadframe._storage import entries
 from threadframe._storage.database import Sql
 from threadframe._storage.entries import to_json
@@ -28,6 +29,8 @@ _TURN_TABLES = {
     "tf_charts": "place, png",
     "tf_files": "place, data",
     "tf_terms": "term, uses, term_count",
+    "tf_values": "pseudonym, data",
+    "tf_forgotten": "topic",
 }
 
 
@@ -114,13 +117,26 @@ def carried(sql: Sql, thread: Thread) -> Carried:
     return state | entries.typed(Carried, stored)
 
 
-def openings(sql: Sql, thread: Thread) -> list[tuple[int, Opening]]:
-    """Each way in which the thread was opened, after the last turn that it held for."""
+def privacy_spans(sql: Sql, thread: Thread) -> list[tuple[int, Privacy]]:
+    """The guards that the thread's turns were taken under, each after the last turn that they held for."""
     rows = sql.run(
         "SELECT turn, body FROM tf_state WHERE thread = ? AND name = 'origin' ORDER BY turn", thread.row
     )
-    found = [Opening(), *(entries.typed(Opening, json.loads(body)) for _, body in rows)]
-    return list(zip([*(turn - 1 for turn, _ in rows), thread.head], found, strict=True))
+    openings = [Opening(), *(entries.typed(Opening, json.loads(body)) for _, body in rows)]
+    last_turns = [*(turn - 1 for turn, _ in rows), thread.head]
+    return [
+        (last, Privacy(opening.private_columns, opening.redact, opening.by_default))
+        for last, opening in zip(last_turns, openings, strict=True)
+        if last
+    ]
+
+
+def privacy(sql: Sql, thread: Thread) -> Privacy:
+    """Every guard that the thread has had."""
+    joined = Privacy()
+    for _, span in privacy_spans(sql, thread):
+        joined = span.joined(joined)
+    return joined
 
 
 def data_mentioning(sql: Sql, word: str) -> list[object]:
@@ -156,7 +172,7 @@ def drop_last(sql: Sql, thread: Thread) -> None:
 
 
 def copy(sql: Sql, thread: Thread, key: ThreadKey) -> None:
-    """Notes stay with the original: they belong to the user, who already has them."""
+    """A note for the thread alone is copied. The others are the user's, who has them already."""
     check_unchanged(sql, thread)
     fork = create(sql, key, thread.title)
     for table, columns in _TURN_TABLES.items():
@@ -165,6 +181,12 @@ def copy(sql: Sql, thread: Thread, key: ThreadKey) -> None:
             f"SELECT ?, turn, {columns} FROM {table} WHERE thread = ?",
             *(fork.row, thread.row),
         )
+    columns = "owner, topic, label, body, turn, said_at, audience"
+    sql.run(
+        f"INSERT INTO tf_notes (thread, {columns}) "
+        f"SELECT ?, {columns} FROM tf_notes WHERE thread = ? AND audience = 'thread' ORDER BY note",
+        *(fork.row, thread.row),
+    )
     sql.run("UPDATE tf_threads SET noted = ? WHERE thread = ?", thread.head, fork.row)
     _count_again(sql, fork.row, thread.head)
 
@@ -177,7 +199,7 @@ def delete(sql: Sql, thread: Thread) -> None:
 def delete_some(sql: Sql, thread: Thread) -> bool:
     """A few of the thread's rows, for a store that has no room to log more. False when none are left."""
     for table in _TURN_TABLES:
-        column = "term" if table == "tf_terms" else "turn"
+        column = {"tf_terms": "term", "tf_values": "pseudonym"}.get(table, "turn")
         first = f"SELECT {column} FROM {table} WHERE thread = ? LIMIT {_ROWS_A_BITE}"
         if sql.run(first, thread.row):
             sql.run(f"DELETE FROM {table} WHERE thread = ? AND {column} IN ({first})", thread.row, thread.row)

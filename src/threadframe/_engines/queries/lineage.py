@@ -21,7 +21,7 @@ from sqlglot.schema import MappingSchema
 from threadframe._engines.engine import QueryError
 from threadframe._engines.queries.checking import Checked, stand_in
 from threadframe._engines.queries.parameters import literal
-from threadframe._privacy.matching import PSEUDONYM
+from threadframe._text import PSEUDONYM
 
 
 class Secrecy(IntEnum):
@@ -231,6 +231,11 @@ class _Tracer:
 
     def _is_safe(self, node: exp.Expr, level: Secrecy) -> bool:
         parent = node.parent
+        if level == Secrecy.MENTIONS and not isinstance(parent, (*_EQUALITY, exp.Like, exp.ILike)):
+            # Whatever is done to the text, a test of it gives only yes or no, as LIKE does.
+            around = node.find_ancestor(exp.Predicate, exp.Length, exp.Query)
+            if isinstance(around, exp.Predicate | exp.Length):
+                return True
         if isinstance(parent, (exp.Alias, *_SAME_VALUE, *_AROUND_AN_AGGREGATE)) and node.arg_key == "this":
             # max(name, 3) is a list.
             return not (isinstance(parent, _SAME_VALUE) and parent.expressions) and self._is_safe(

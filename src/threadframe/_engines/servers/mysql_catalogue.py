@@ -32,6 +32,7 @@ def relations(ask: Callable[[str], Iterable[list[str]]], *, everywhere: bool) ->
         "column_name, referenced_table_schema, referenced_table_name, referenced_column_name",
         "AND referenced_table_name IS NOT NULL ORDER BY constraint_name",
     )
+    views = by_relation("views", "view_definition")
     readable = {(*path, field[0]) for path, found in fields.items() for field in found}
     described = []
     for path in sorted(tables.keys() & fields.keys()):
@@ -55,7 +56,7 @@ def relations(ask: Callable[[str], Iterable[list[str]]], *, everywhere: bool) ->
         kind, comment, rows = tables[path][0]
         is_view = kind == "VIEW"
         # A view's comment is always the word VIEW.
-        described.append(
-            Relation(path, columns, "" if is_view else comment, is_view, int(rows) if rows else None)
-        )
+        comment = "" if is_view else comment
+        definition = "".join(text or "" for (text,) in views[path])
+        described.append(Relation(path, columns, comment, is_view, int(rows) if rows else None, definition))
     return tuple(described)

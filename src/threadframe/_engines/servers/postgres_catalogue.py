@@ -11,12 +11,17 @@ from threadframe._engines.engine import Column, Relation
 Record = dict[str, Any]
 
 _FEW_VALUES = 30
-# A threadframe store holds other users' turns.
+# A threadframe store holds other users' turns. Reading a view's query would wait for a table's ALTER to end.
 _RELATIONS = """
     WITH stores AS MATERIALIZED (
         SELECT relnamespace FROM pg_class WHERE relname IN ('tf_migrations', 'tf_turns')
         GROUP BY 1 HAVING count(*) = 2)
-    SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind, d.description AS comment
+    SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relkind AS kind, d.description AS comment,
+        CASE WHEN c.relkind IN ('v', 'm') AND NOT EXISTS (
+            SELECT FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND relation IN (
+                SELECT refobjid FROM pg_depend JOIN pg_rewrite r ON r.oid = objid
+                WHERE classid = 'pg_rewrite'::regclass AND r.ev_class = c.oid))
+        THEN pg_get_viewdef(c.oid) END AS definition
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     LEFT JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
     WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND NOT c.relispartition
@@ -105,6 +110,7 @@ def relations(ask: Callable[[str], list[Record]], *, on_path_only: bool) -> tupl
                 relation["comment"] or "",
                 is_view=relation["kind"] in "vm",
                 rows=_rows(sizes[oid], row_bytes),
+                definition=relation["definition"] or "",
             )
         )
     return tuple(relation for relation in described if relation.columns)

@@ -261,4 +261,5 @@ def _relation(path: tuple[str, ...], fields: Any, about: str) -> Relation:
         for field in fields
     )
     is_view = facts.get("Type", "").endswith("VIEW")
-    return Relation(path, columns, facts.get("Comment", ""), is_view, int(rows[1]) if rows else None)
+    size = int(rows[1]) if rows else None
+    return Relation(path, columns, facts.get("Comment", ""), is_view, size, facts.get("View Text", ""))

@@ -74,6 +74,8 @@ class Conversation:
             status.show("")
             raise UsageError("The turn was cancelled.") from None
         said = f"Thread {self._key.thread_id}, answered by {service.model.name}"
+        if (hidden := service.hidden(self._key)).columns:
+            said += f" ({hidden.line})"
         status.finish("" if said == self._announced else said)
         self._announced = said
         return turn
@@ -104,7 +106,7 @@ class Conversation:
             self._service.use(frames)
             return self._service
         # The old one stays if the new model cannot be had.
-        service = Service(frames, model, (), read_settings())
+        service = Service(frames, model, (), read_settings(), one_person=True)
         self.close()
         self._service, self._model = service, model
         return service

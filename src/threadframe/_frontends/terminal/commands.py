@@ -197,15 +197,15 @@ def expire(screen: Screen, archive: Archive, days: float, yes: bool) -> None:
 
 
 def look_up_pseudonyms(screen: Screen, archive: Archive, key: ThreadKey) -> None:
-    """The store has only stand-ins for private values. The values themselves are in the thread's files."""
+    """Opens the thread's files, if some of its real values may be only there."""
     from threadframe._analyst.exporting import open_files
 
-    if archive.opening(key).private_columns:
+    if archive.needs_files(key):
         try:
             plan = make_plan(Flags(thread=key.thread_id, user=key.user_id), archive)
             open_files(archive, plan.data, plan.settings)
         except AnalystError as error:
-            screen.warn(f"Private values are written as their pseudonyms. {error}")
+            screen.warn(f"Some private values may be left out. {error}")
 
 
 def _confirm(screen: Screen, what: str, yes: bool) -> None:

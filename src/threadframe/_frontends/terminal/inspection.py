@@ -31,12 +31,10 @@ def show_standing(session: Session) -> None:
         f"Thread {name} ({counted(last[0].turn.number, 'turn')})" if last else f"New thread {name}",
         model,
     ]
+    if hidden := session.service.hidden(session.key).line:
+        parts.append(one_line(hidden))
     if settings.today:
         parts.append(f"today is {settings.today}")
-    if settings.private_columns:
-        parts.append(f"private: {', '.join(settings.private_columns)}")
-    if settings.redact:
-        parts.append("redacting")
     screen.tell(" · ".join(parts))
     for notice in session.service.model.notices:
         screen.warn(notice.message)

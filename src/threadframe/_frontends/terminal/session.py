@@ -102,7 +102,9 @@ class Session:
         if plan.settings != self.plan.settings:
             self.wait(self.ready)
             with waiting(self.screen, "Reading the data") as activity:
-                service = Service(plan.data, self.flags.model, (), plan.settings, activity.report)
+                service = Service(
+                    plan.data, self.flags.model, (), plan.settings, activity.report, one_person=True
+                )
                 try:
                     service.warm(activity.report)
                 except BaseException:
@@ -140,10 +142,12 @@ class Session:
             with closing(Archive(self.flags.settings())) as archive:
                 self.plan = make_plan(self.flags, archive)
             self.key = self.plan.key
-            self.service = Service(self.plan.data, self.flags.model, (), self.plan.settings, self._report)
+            self.service = Service(
+                self.plan.data, self.flags.model, (), self.plan.settings, self._report, one_person=True
+            )
             self.progress = None
             self.opened.set()
-            self.service.warm(self._report, self._stopping)
+            self.service.warm(self._report, self._stopping, self.key)
             self.ready.set()
         except BaseException as error:
             self.failure = error

@@ -45,6 +45,7 @@ def data(desk: TheDesk, key: Key) -> Reply:
     try:
         with desk.rooms.entered(plan) as room:
             catalog = room.catalog()
+            hidden = room.service.hidden(key).columns if room.service else plan.settings.private_columns
     except AnalystError as error:
         return reply | {"error": str(error)}
     folded = {member.table for t in catalog.tables.values() if t.stands_in for member in t.members}
@@ -52,7 +53,7 @@ def data(desk: TheDesk, key: Key) -> Reply:
         **catalog_json(catalog),
         "starters": starters(table for table in catalog.tables.values() if table.name not in folded),
         "today": plan.settings.today and str(plan.settings.today),
-        "private": plan.settings.private_columns,
+        "private": hidden,
     }
 
 

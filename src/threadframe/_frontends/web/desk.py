@@ -72,10 +72,10 @@ class Desk:
 
     @contextmanager
     def reading(self, key: ThreadKey) -> Iterator[Archive]:
-        """Only the files can turn pseudonyms back into values. Other threads need not wait for them."""
+        """An archive that can show the thread's real values. Most threads need not wait for their files."""
         with ExitStack() as entered:
             archive = self.archive
-            if archive.opening(key).private_columns:
+            if archive.needs_files(key):
                 with suppress(AnalystError):
                     archive = entered.enter_context(self.rooms.entered(self.plan(key))).archive
             yield archive

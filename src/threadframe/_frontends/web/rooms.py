@@ -45,16 +45,16 @@ class Room:
                 return
             data, settings = self.plan.data, self.plan.settings
             if has_model:
-                self.service = service = Service(data, model, (), settings, progress)
+                self.service = service = Service(data, model, (), settings, progress, one_person=True)
                 self.archive, self.catalog = service.archive, lambda: service.catalog(refresh=True)
             else:
                 self.archive = Archive(settings)
                 try:
-                    dataset = open_files(self.archive, data, settings)
+                    datasets = open_files(self.archive, data, settings)
                 except BaseException:
                     self.archive.close()
                     raise
-                self.catalog = lambda: dataset.catalog
+                self.catalog = lambda: datasets.latest.catalog
             self.is_open = True
 
     def close(self) -> None:

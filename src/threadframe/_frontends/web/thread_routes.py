@@ -75,7 +75,15 @@ async def pulse(desk: TheDesk, key: Key, seen: str = "") -> Reply:
             state = await run_in_threadpool(job.as_json) if job else None
             head = await run_in_threadpool(desk.archive.head, key)
             mark = str(hash((head, live)))
-            return {"mark": mark, "head": head[0], "head_id": head[1], "job": state, "model": _model(desk)}
+            hidden = await run_in_threadpool(desk.archive.hidden_columns, key)
+            return {
+                "mark": mark,
+                "head": head[0],
+                "head_id": head[1],
+                "job": state,
+                "model": _model(desk),
+                "hidden": hidden,
+            }
         await asyncio.sleep(_BEAT_SECONDS)
         if time.monotonic() - read_at > _STORE_SECONDS:
             head, read_at = await run_in_threadpool(desk.archive.head, key), time.monotonic()

@@ -94,19 +94,25 @@ def is_flat(kind: Any) -> bool:
     return any(check(kind) for check in checks) and not pa.types.is_null(kind)
 
 
+def decompressed(data: bytes | bytearray) -> bytes | bytearray:
+    """A stored value without its compression. Any other bytes come back as they are."""
+    if data.startswith(PACKED):
+        size = PREFIX.unpack_from(data)[1]
+        return bytes(pa.decompress(memoryview(data)[PREFIX.size :], size, "zstd", asbytes=True))
+    if data.startswith(DEFLATED):
+        return zlib.decompressobj().decompress(data[len(DEFLATED) :], MAX_DEFLATED_BYTES)
+    return data
+
+
 class Decoder:
     """Safe for the host: it runs no stored code, and gives a stand-in where a value would need that."""
 
     def __init__(self, data: bytes | bytearray) -> None:
-        tag, start = bytes(data[: len(PLAIN)]), len(PLAIN)
-        self._column_bytes = 0
-        if tag == PACKED:
-            _, size, self._column_bytes = PREFIX.unpack_from(data)
-            data, start = pa.decompress(memoryview(data)[PREFIX.size :], size, "zstd", asbytes=True), 0
-        elif tag == DEFLATED:
-            data, start = zlib.decompressobj().decompress(data[start:], MAX_DEFLATED_BYTES), 0
-        elif tag != PLAIN:
+        tag = bytes(data[: len(PLAIN)])
+        if tag not in (PLAIN, PACKED, DEFLATED):
             raise ValueError("it is not in a format that this release reads")
+        self._column_bytes = PREFIX.unpack_from(data)[2] if tag == PACKED else 0
+        data, start = decompressed(data), len(PLAIN) if tag == PLAIN else 0
         end = data.index(b"\n", start)
         self._header = json.loads(data[start:end].decode(errors="surrogatepass"))
         self._max_rows = MAX_UNBACKED_ROWS + 8 * len(data)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from threadframe._records import Notice
@@ -16,16 +17,19 @@ from threadframe._sandbox.cells import (
     RESULT_ALLOWANCE_BYTES,
     CellResult,
     File,
+    RealImage,
     Variable,
 )
-from threadframe._sandbox.codec.files import is_sound, plain_name
+from threadframe._sandbox.codec.files import FIGURES, is_sound, plain_name
 from threadframe._sandbox.codec.sizes import unpacked_bytes, weight
+from threadframe._text import PSEUDONYM
 from threadframe._turns import UNKNOWN_CONDITION, Condition
 
 MAX_OUTPUT_CHARS = 32_000
 MAX_LINE_CHARS = 2_000
 MAX_REMARKS = 20
 _NOTICE_KINDS = ("join", "blank", "unchecked", "variable", "font", "limit", "discarded")
+_NOT_REDRAWN = Notice("masked", "The chart could not be drawn again with real names, so it shows stand-ins.")
 _OPERATORS = ("=", "!=", "<", "<=", ">", ">=")
 _PNG = b"\x89PNG\r\n\x1a\n"
 # Stores refuse NUL and lone surrogates, and terminals obey escape codes.
@@ -100,6 +104,26 @@ def unpack(
     ):
         raise ValueError("malformed reply")
     return result
+
+
+def pseudonyms_drawn(header: Any) -> list[str]:
+    """Those in the labels of the cell's figures."""
+    named = header.get("pseudonyms") if isinstance(header, dict) else None
+    return re.findall(PSEUDONYM, str(named)) if named else []
+
+
+def with_real_images(result: CellResult, redrawn: Mapping[bytes, bytes]) -> CellResult:
+    """The result with each figure that was drawn again in place of its first drawing."""
+
+    def real(name: str, image: bytes) -> bytes:
+        new = redrawn.get(image)
+        is_usable = new and is_sound(name, new) and len(new) <= max(MAX_CHART_BYTES, 2 * len(image))
+        return RealImage(new) if new and is_usable else image
+
+    charts = tuple(real("chart.png", chart) for chart in result.charts)
+    files = tuple(replace(f, data=real(f.name, f.data)) if f.kind in FIGURES else f for f in result.files)
+    failed = [_NOT_REDRAWN] if result.charts and not redrawn else []
+    return replace(result, charts=charts, files=files, notices=(*result.notices, *failed))
 
 
 def _text(text: str, max_chars: int = MAX_LINE_CHARS) -> str:

@@ -24,6 +24,7 @@ from threadframe._sandbox.cells import (
     Answer,
     CellResult,
     Isolation,
+    RealTexts,
     Variable,
 )
 from threadframe._sandbox.codec import replies, wire
@@ -71,6 +72,7 @@ class Sandbox:
         file_bytes: int = 0,
         unlisted: Collection[str] = (),
         answer: Answer | None = None,
+        real_texts: RealTexts | None = None,
     ) -> CellResult:
         """`unlisted` are the tables that the cell's `tables` gives only by name, since another holds them."""
         room_bytes = max(room_bytes, 0)
@@ -92,6 +94,7 @@ class Sandbox:
             + RESULT_ALLOWANCE_BYTES
             + MAX_CHARTS * MAX_CHART_BYTES,
             answer=answer,
+            real_texts=real_texts,
         )
         with self._worker(cancel) as worker:
             self._see_through(job, start("sandbox", partial(worker.run, job, tables, version)), cancel)
@@ -102,6 +105,8 @@ class Sandbox:
             result = replies.unpack(*job.reply, tables, variables, room_bytes, file_bytes)
         except ValueError:
             return replies.limit_result("The cell crashed: its reply could not be read.")
+        if job.redrawn is not None:
+            result = replies.with_real_images(result, job.redrawn)
         if result.failed and (missing := names.undefined_in(result.output)):
             return replace(result, output=result.output + _other_variables(missing, variable_names()))
         return result

@@ -21,8 +21,9 @@ from weakref import WeakValueDictionary
 
 from threadframe._errors import AnalystError
 from threadframe._sandbox import scratch
-from threadframe._sandbox.cells import Answer, Isolation, Refusal
+from threadframe._sandbox.cells import Answer, Isolation, RealTexts, Refusal
 from threadframe._sandbox.codec import queries, wire
+from threadframe._sandbox.codec.replies import pseudonyms_drawn
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -59,8 +60,11 @@ class Job:
     draws: bool
     max_reply_bytes: int
     answer: Answer | None = None
+    real_texts: RealTexts | None = None
     started_at: float | None = None
     reply: tuple[Any, list[bytearray]] | None = None
+    redrawn: dict[bytes, bytes] | None = None
+    """For each figure with pseudonyms, the same with real values. None if the cell drew no such figure."""
     exit_code: int | None = None
     aborted: bool = False
     _pid: int | None = None
@@ -338,6 +342,12 @@ def _exchange(job: Job, requests: Any, replies: Any) -> None:
         while _is_a_query(message := wire.receive(replies, job.max_reply_bytes)):
             wire.send(requests, *_answered(job, *queries.unpack(message[0])))
         job.reply = message
+        # The reply is final, so from here on the cell's process can give back nothing but images.
+        if job.real_texts and (pseudonyms := pseudonyms_drawn(message[0])):
+            job.redrawn = {}
+            wire.send(requests, job.real_texts(pseudonyms))
+            images = list(map(bytes, wire.receive(replies, 2 * job.max_reply_bytes)[1]))
+            job.redrawn = dict(zip(images[::2], images[1::2], strict=True))
 
 
 def _is_a_query(message: tuple[Any, list[bytearray]]) -> bool:

@@ -8,6 +8,7 @@ import io
 import logging
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ import numpy as np
 
 from threadframe._records import Notice
 from threadframe._sandbox.cells import MAX_CHART_BYTES, MAX_CHARTS
-from threadframe._sandbox.worker import files, ticks
+from threadframe._sandbox.worker import files, relabelling, ticks
+
+Save = Callable[[Any, io.BytesIO], None]
 
 DPI = 110
 MAX_SIDE_PIXELS = 4_000
@@ -50,8 +53,12 @@ def prepare() -> list[Path]:
     # A cell often saves or closes its figure, as a script would. The user should still get it.
     @functools.wraps(save)
     def savefig(figure: Any, fname: Any, **options: Any) -> None:
-        _capture(figure)
-        save(figure, files.figure_path(fname, options.get("format")), **options)
+        copy = _capture(figure)
+        save(figure, target := files.figure_path(fname, options.get("format")), **options)
+        if copy is not None and (path := files.saved_figure(target)):
+            options["format"] = options.get("format") or path.suffix[1:]
+            render = functools.partial(_relabelled, lambda again, image: save(again, image, **options))
+            relabelling.redraw_later(path.read_bytes(), copy, render)
 
     def close_figure(fig: Any = None) -> None:
         before = _open_figures()
@@ -98,34 +105,57 @@ def _open_figures() -> list[Any]:
     return [manager.canvas.figure for manager in sorted(managers, key=lambda manager: manager.num)]
 
 
-def _capture(figure: Any) -> None:
+def _capture(figure: Any) -> Any:
+    """Keeps the figure as a chart, and returns its snapshot if it has pseudonyms."""
     if not any(axes.has_data() or axes.texts or axes.tables for axes in figure.axes):
-        return
+        return None
+    # Before it is tidied: a pseudonym takes more room than most names.
+    copy = relabelling.snapshot(figure, _labels(figure))
     if len(_drawn) == MAX_CHARTS:
         _notices[Notice("limit", f"Only a cell's first {MAX_CHARTS} charts are kept.")] = None
-        return
-    _make_readable(figure)
-    ticks.tidy(figure)
-    image = io.BytesIO()
-    dpi = min(DPI, MAX_SIDE_PIXELS / max(figure.get_size_inches()))
-    figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches="tight")
-    if image.tell() > MAX_CHART_BYTES:
+    elif len(image := _rendered(_save_as_chart, figure)) > MAX_CHART_BYTES:
         _notices[Notice("limit", f"A chart over {MAX_CHART_BYTES >> 20} MB was left out.")] = None
     else:
-        _drawn[image.getvalue()] = None
+        _drawn[image] = None
+        relabelling.redraw_later(image, copy, functools.partial(_relabelled, _save_as_chart))
+    return copy
 
 
-def _make_readable(figure: Any) -> None:
-    """Models like to name a font that is not installed, so the Korean one is added to every label."""
+def _save_as_chart(figure: Any, image: io.BytesIO) -> None:
+    dpi = min(DPI, MAX_SIDE_PIXELS / max(figure.get_size_inches()))
+    figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches="tight")
+
+
+def _rendered(save: Save, figure: Any) -> bytes:
+    _make_readable(figure)
+    ticks.tidy(figure)
+    save(figure, image := io.BytesIO())
+    return image.getvalue()
+
+
+def _relabelled(save: Save, figure: Any) -> bytes:
+    for label in _labels(figure):
+        label.set_text(label.get_text())  # By now, setting a text puts the real values in.
+    return _rendered(save, figure)
+
+
+def _labels(figure: Any) -> list[Any]:
     from matplotlib.text import Text
 
-    font = _korean_font()
     for axes in figure.axes:
         axes.get_xticklabels()  # Tick labels get their text only when asked for.
         axes.get_yticklabels()
     tables = [table for axes in figure.axes for table in axes.tables]
-    in_tables = [cell.get_text() for table in tables for cell in table.get_celld().values()]
-    for text in [*figure.findobj(Text), *in_tables]:
+    return [
+        *figure.findobj(Text),
+        *(cell.get_text() for table in tables for cell in table.get_celld().values()),
+    ]
+
+
+def _make_readable(figure: Any) -> None:
+    """Models like to name a font that is not installed, so the Korean one is added to every label."""
+    font = _korean_font()
+    for text in _labels(figure):
         if font and font.name not in text.get_fontfamily():
             text.set_fontfamily([*text.get_fontfamily(), font.name])
         if "\\" not in text.get_text():

@@ -67,6 +67,12 @@ def figure_path(target: Any, kind: str | None) -> Any:
     return path if _is_path(target) else target
 
 
+def saved_figure(target: Any) -> Path | None:
+    """The file that `savefig` has just written, if it is one to deliver."""
+    path = _place(target)
+    return path if path in _written else None
+
+
 def collect(room_bytes: int) -> tuple[tuple[File, ...], list[Notice]]:
     if _folder is None:
         return (), []

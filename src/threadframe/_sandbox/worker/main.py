@@ -17,6 +17,7 @@ import socket
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NoReturn
@@ -26,7 +27,7 @@ import pandas as pd
 
 from threadframe._sandbox import scratch
 from threadframe._sandbox.codec import wire
-from threadframe._sandbox.worker import charts, execution, files
+from threadframe._sandbox.worker import charts, execution, files, relabelling
 from threadframe._sandbox.worker.confinement import Confinement
 from threadframe._sandbox.worker.queries import Sql
 
@@ -63,7 +64,7 @@ class Worker:
         self._enter(folder, message[0]["memory_mb"])
         answers: SimpleQueue[Any] = SimpleQueue()
         threading.Thread(target=_exit_at_end_of, args=(orders, answers, folder), daemon=True).start()
-        wire.send(replies, *execution.run(*request, self._tables, Sql(replies, answers.get)))
+        self._run_cell(request, replies, answers.get)
 
     def _next_order(self, control: socket.socket, stream: Any) -> tuple[Any, list[bytearray]]:
         # The socket alone would not show the parent's death if the parent had forked.
@@ -123,13 +124,19 @@ class Worker:
             if not select.select([request], [], [], 0)[0]:
                 # A fork copies each page as it is first touched, which takes longer than most cells do.
                 execution.rehearse(execution.SHORT_REHEARSAL)
-            sql = Sql(reply, lambda: wire.receive(request))
-            wire.send(reply, *execution.run(*wire.receive(request), self._tables, sql))
+            self._run_cell(wire.receive(request), reply, lambda: wire.receive(request))
             os._exit(0)
         except MemoryError:
             os._exit(wire.OUT_OF_MEMORY_EXIT)
         finally:
             os._exit(1)
+
+    def _run_cell(self, request: Any, to_host: Any, from_host: Callable[[], Any]) -> None:
+        header, parts = execution.run(request[0], request[1], self._tables, Sql(to_host, from_host))
+        pseudonyms = relabelling.pseudonyms()
+        wire.send(to_host, header | {"pseudonyms": pseudonyms}, parts)
+        if pseudonyms:
+            wire.send(to_host, {}, relabelling.redraw(from_host()[0]))
 
     def _enter(self, folder: Path, memory_mb: int) -> None:
         os.chdir(folder)

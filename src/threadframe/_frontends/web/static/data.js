@@ -41,7 +41,6 @@ export function dataView(api, data, actions) {
     data.error && fault(data.error),
     data.problems?.map(({ message }) => fault(message)),
     data.today && quiet(t("today", { day: data.today })),
-    data.private?.length > 0 && quiet(t("private", { columns: data.private.join(", ") })),
     actions.ask && el("div", { class: "row starters" }, data.starters?.map(starter)),
     tables.map((table, place) => tableView(api, table, place < OPEN_TABLES)),
     data.documents?.length > 0 && quiet(t("documents", { names: data.documents.map((d) => d.source).join(", ") })),

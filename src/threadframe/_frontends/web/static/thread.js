@@ -63,6 +63,7 @@ export class Thread {
 
   async showData() {
     const data = await this.api.get("data", {}, this.#left.signal);
+    showHidden(data.private ?? []);
     const actions = {
       add: (files) => this.addFiles(files),
       sample: () => this.#changeData(() => this.api.post("data/sample")),
@@ -123,8 +124,9 @@ export class Thread {
     }
   }
 
-  async #take({ head, head_id, job, model }, turn, isFirst) {
+  async #take({ head, head_id, job, model, hidden }, turn, isFirst) {
     showModel(model, head);
+    if (head || isFirst) showHidden(hidden);
     const scroller = $("scroll");
     const follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
     const moved = head_id !== this.#headId;
@@ -204,6 +206,10 @@ function settled(views) {
 function whenVisible(anyway) {
   if (anyway || !document.hidden) return null;
   return new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+}
+
+function showHidden(columns) {
+  fill($("hidden"), columns.length > 0 && t("private", { columns: columns.join(", ") }));
 }
 
 function showModel({ name, local, may_train, notices, error, progress }, head) {

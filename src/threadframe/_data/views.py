@@ -1,0 +1,78 @@
+"""Reads a view's definition, to find which columns of which tables each of its columns is made from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.lineage import Node, lineage
+
+from threadframe._data import reaching
+from threadframe._data.tables import Table
+
+
+class Origin(NamedTuple):
+    """A column that a view's column is made from. `table` is blank if the account cannot read that table."""
+
+    table: str
+    column: str
+    is_changed: bool
+    """Whether a function or an operator stands between the two."""
+
+
+def origins(view: Table, tables: Mapping[str, Table]) -> dict[str, list[Origin] | None]:
+    """For each of the view's columns. None means that the definition does not tell."""
+    assert view.place
+    labels, dialect = list(view.schema), reaching.dialect_of(view)
+    beside = [t for t in tables.values() if t.place and t.source.name == view.source.name]
+    try:
+        query = _with_plain_names(sqlglot.parse_one(view.place.relation.definition, dialect), view, beside)
+        schema = {table.name: dict.fromkeys(map(str.lower, table.schema), "UNKNOWN") for table in beside}
+        outputs = lineage(None, query, schema={name.lower(): columns for name, columns in schema.items()})
+        names = {table.name.lower(): table for table in beside}
+        return {label: _origins(node, names) for label, node in zip(labels, outputs.values(), strict=True)}
+    except Exception:
+        # A definition may be blank, for want of a privilege, or use anything that its engine allows.
+        return dict.fromkeys(labels)
+
+
+def _with_plain_names(statement: exp.Expr, view: Table, beside: list[Table]) -> exp.Expr:
+    """The view's query, with each table under its name in the catalog, and every name in lower case."""
+    assert view.place
+    query = statement.expression if isinstance(statement, exp.Create) else statement
+    own = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
+    paths = {tuple(map(str.lower, t.place.relation.path[-2:])): t.name for t in beside if t.place}
+    by_last_name = {path[-1]: name for path, name in reversed(paths.items())}
+    for table in query.find_all(exp.Table):
+        schema, name = table.db.lower(), table.name.lower()
+        if name and (schema or name not in own):
+            known = paths.get((schema, name)) or by_last_name.get(name) or f"unread {name}"
+            table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this.copy()))
+            table.set("this", exp.to_identifier(known, quoted=True))
+    for node in query.find_all(exp.Table, exp.Column):
+        node.set("db", None)
+        node.set("catalog", None)
+    for identifier in query.find_all(exp.Identifier):
+        identifier.set("this", identifier.name.lower())
+    return query
+
+
+def _origins(output: Node, tables: Mapping[str, Table]) -> list[Origin] | None:
+    found = list(_walk(output, tables, is_changed=False))
+    return None if None in found else [origin for origin in found if origin]
+
+
+def _walk(node: Node, tables: Mapping[str, Table], *, is_changed: bool) -> Iterator[Origin | None]:
+    expression = node.expression.unalias().unnest()
+    if isinstance(expression, exp.Table):
+        table, column = tables.get(expression.name), exp.to_column(node.name).name
+        label = next((label for label in table.schema if label.lower() == column), None) if table else column
+        yield Origin(table.name if table else "", label, is_changed) if label and label != "*" else None
+    elif isinstance(expression, exp.Placeholder) or expression.find(exp.Anonymous):
+        yield None  # The database's own function may read any table.
+    elif not isinstance(expression, exp.Count):
+        is_changed = is_changed or not isinstance(expression, exp.Column | exp.SetOperation)
+        for source in node.downstream:
+            yield from _walk(source, tables, is_changed=is_changed)

@@ -1,0 +1,191 @@
+"""The contact details that are known, from tables and from text, with their pseudonyms."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Collection, Container
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas import DataFrame, Series
+
+from threadframe._privacy.masks import Masks, as_text, with_pseudonyms
+from threadframe._privacy.naming import pseudonym_of, spelling
+from threadframe._privacy.redaction import Span, find_sensitive, may_be_sensitive, narrow
+from threadframe._privacy.rewriting import fields, is_arrow_text, may_hold_text, rewrite_frame
+from threadframe._text import PSEUDONYM
+
+_LONG_NUMBER = re.compile(r"(?<![0-9A-Za-z.,_])\+?\(?\d(?:[ ().-]{0,2}\d){6,}(?![0-9A-Za-z]|\.\d)")
+_LEAST_CODE = 10**9
+_QUERIED_COLUMNS = 16
+
+
+@dataclass
+class _Column:
+    """A masked column beside the real one. It stays in Arrow, since a million details are slow to list."""
+
+    real: Series[Any]
+    masked: Any
+
+    def values(self, pseudonyms: Any) -> dict[str, Any]:
+        rows = pc.indices_nonzero(pc.is_in(self.masked, pseudonyms))
+        return dict(zip(self.masked.take(rows).to_pylist(), self.real.iloc[rows.to_numpy()], strict=True))
+
+    def spellings(self, keys: Any) -> list[tuple[str, str]]:
+        """Each detail that has one of these keys, with its pseudonym."""
+        rows = pc.indices_nonzero(pc.is_in(self._keys, keys))
+        real, masked = as_text(self.real.iloc[rows.to_numpy()]), self.masked.take(rows)
+        pairs = zip(real.to_pylist(), masked.to_pylist(), strict=True)
+        return [(text, name) for text, name in pairs if re.fullmatch(PSEUDONYM, name)]
+
+    @cached_property
+    def _keys(self) -> Any:
+        """`_key` of each cell."""
+        texts = as_text(self.real)
+        is_email = pc.match_substring(texts, "@")
+        digits = pc.replace_substring_regex(pc.if_else(is_email, None, texts), "[^0-9]+", "")
+        return pc.coalesce(digits, pc.utf8_lower(texts))
+
+
+@dataclass(frozen=True)
+class MaskedTable:
+    """A table with pseudonyms for its contact details."""
+
+    real: DataFrame
+    frame: DataFrame
+    labels: tuple[str, ...]
+    """Of the columns that changed."""
+    columns: tuple[_Column, ...]
+    codes: tuple[Series[Any], ...]
+    """Its columns of long whole numbers that are no details, though one of them may look like a card's."""
+
+
+class ContactDetails:
+    """Finds details in text, and gives each the pseudonym that it has in the tables, however it is typed.
+
+    With `keeps_new`, a detail that is in no table gets a pseudonym too. Otherwise it is left, to be redacted.
+    """
+
+    def __init__(self, key: bytes, *, keeps_new: bool, previous: ContactDetails | None = None) -> None:
+        self._key, self._keeps_new = key, keeps_new
+        self.tables: dict[str, MaskedTable] = {}
+        # Those that are in no masked column: in text, in a query's result, or typed.
+        self._values: dict[str, Any] = previous._values if previous else {}
+        self._by_key: dict[str, str] = previous._by_key if previous else {}
+        self._queried_codes: deque[Series[Any]] = deque(maxlen=_QUERIED_COLUMNS)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._values or self._columns())
+
+    def mask(self, frame: DataFrame, masks: Masks, skip: Container[int] = ()) -> MaskedTable:
+        """Applies the masks, and hides the details in the rest of the frame. Positions in `skip` stay."""
+        self._keep(masks.inside_text)
+        masked, columns = frame.copy(deep=False) if masks.columns else frame, []
+        for position, array in masks.columns.items():
+            if position not in skip:
+                masked.isetitem(position, pd.array(array, dtype="str"))
+                columns.append(_Column(frame.iloc[:, position], array))
+        done = {n for n, (_, column) in enumerate(masked.items()) if n in skip or is_arrow_text(column)}
+        result = rewrite_frame(masked, self._hide_cell, {}, skip=done)
+        labels = [
+            str(label)
+            for n, ((label, before), (_, after)) in enumerate(
+                zip(fields(masked), fields(result), strict=True)
+            )
+            if (n in masks.columns and n not in skip)
+            or (result is not masked and n not in done and may_hold_text(before) and not before.equals(after))
+        ]
+        numbers = (column for _, column in masked.items() if column.dtype.kind in "iu" and column.count())
+        codes = tuple(column for column in numbers if column.max() >= _LEAST_CODE)
+        return MaskedTable(frame, result, tuple(labels), tuple(columns), codes)
+
+    def hide_result(self, frame: DataFrame, masks: Masks, skip: Container[int]) -> DataFrame:
+        """`mask`, for a query's result. Its details are remembered, since no table in memory has them."""
+        table = self.mask(frame, masks, skip)
+        self._queried_codes += table.codes
+        for column in table.columns:
+            is_whole = pc.match_substring_regex(column.masked, f"^{PSEUDONYM}$")
+            self._keep(column.values(column.masked.filter(is_whole).unique()))
+        return table.frame
+
+    def spans(self, text: str) -> list[Span]:
+        """The details in a text, which is in NFC. One that gets no pseudonym has its placeholder."""
+        if not may_be_sensitive(text):
+            return []
+        sensitive = find_sensitive(text)
+        numbers = [Span(*found.span(), "") for found in _LONG_NUMBER.finditer(narrow(text))]
+        known = self._known({text[start:end] for start, end, _ in (*sensitive, *numbers)})
+        spans = []
+        for span in (*sensitive, *numbers):
+            written = text[span.start : span.end]
+            if written in known:
+                spans.append(span._replace(placeholder=known[written]))
+            elif span.placeholder and not self._keeps_new:
+                spans.append(span)
+            elif span.placeholder and not self._is_a_code(written):
+                self._keep({(name := pseudonym_of(self._key, written)): written})
+                spans.append(span._replace(placeholder=name))
+        return spans
+
+    def values(self, pseudonyms: Collection[str]) -> dict[str, Any]:
+        """The real value of each pseudonym that is known."""
+        found = {name: self._values[name] for name in pseudonyms if name in self._values}
+        for column in self._columns():
+            if wanted := [name for name in pseudonyms if name not in found]:
+                found |= column.values(pa.array(wanted, pa.large_string()))
+        return found
+
+    def _hide_cell(self, text: str) -> str:
+        if not may_be_sensitive(text):
+            return text
+        found: dict[str, str] = {}
+        hidden = with_pseudonyms(text, self._key, found)
+        self._keep(found)
+        return hidden
+
+    def _known(self, written: Collection[str]) -> dict[str, str]:
+        """The pseudonym of each of these that is a known detail. The very same spelling comes first."""
+        if not written:
+            return {}
+        # As a number, a phone has lost its first zero.
+        keys = {text: (_key(text), _key(text).lstrip("0")) for text in written}
+        wanted = pa.array({key for both in keys.values() for key in both}, pa.large_string())
+        exact = dict(pair for column in self._columns() for pair in column.spellings(wanted))
+        alike = {_key(text): name for text, name in reversed(exact.items())}
+        found = {}
+        for text, both in keys.items():
+            own = pseudonym_of(self._key, text)
+            name = exact.get(text) or (own if own in self._values else None)
+            # A plain number may be an amount that happens to have the digits of a phone.
+            if not (name or re.fullmatch(r"[1-9]\d*", text)):
+                name = next(filter(None, (alike.get(key) or self._by_key.get(key) for key in both)), None)
+            if name:
+                found[text] = name
+        return found
+
+    def _keep(self, values: dict[str, Any]) -> None:
+        self._values.update(values)
+        for name, value in values.items():
+            self._by_key.setdefault(_key(spelling(value)), name)
+
+    def _is_a_code(self, written: str) -> bool:
+        columns = [
+            *self._queried_codes,
+            *(column for table in self.tables.values() for column in table.codes),
+        ]
+        return written.isdecimal() and any((column == int(written)).any() for column in columns)
+
+    def _columns(self) -> list[_Column]:
+        return [column for table in self.tables.values() for column in table.columns]
+
+
+def _key(detail: str) -> str:
+    """What all spellings of a detail share."""
+    text = narrow(detail)
+    return text.lower() if "@" in text else re.sub(r"[^0-9]+", "", text)

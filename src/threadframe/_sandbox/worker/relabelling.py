@@ -1,0 +1,62 @@
+"""Draws a cell's figures again with real values in place of pseudonyms.
+
+This happens only after the cell's reply has been sent, so a model is never shown a real value.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import cloudpickle
+
+from threadframe._text import PSEUDONYM
+
+Render = Callable[[Any], bytes]
+
+# A process runs one cell, so its figures can be the module's own state.
+_waiting: dict[bytes, tuple[Any, Render]] = {}
+_pseudonyms: dict[str, None] = {}
+
+
+def snapshot(figure: Any, labels: Iterable[Any]) -> Any:
+    """A copy of a figure whose labels hold pseudonyms, since the cell may clear it. Otherwise None."""
+    found = [name for label in labels for name in re.findall(PSEUDONYM, label.get_text())]
+    if not found:
+        return None
+    _pseudonyms.update(dict.fromkeys(found))
+    try:
+        return cloudpickle.dumps(figure)
+    except Exception:
+        return figure  # The cell may have put anything into it.
+
+
+def redraw_later(image: bytes, figure: Any, render: Render) -> None:
+    """`figure` is the `snapshot` that `image` was made from."""
+    if figure is not None:
+        _waiting.setdefault(image, (figure, render))
+
+
+def pseudonyms() -> list[str]:
+    return list(_pseudonyms)
+
+
+def redraw(real: Mapping[str, str]) -> list[bytes]:
+    """Each image that has pseudonyms, followed by the same with real values."""
+    from matplotlib.text import Text
+
+    set_text = Text.set_text
+
+    # Tick labels are written anew at each drawing, so the change has to be made where they are written.
+    def set_real_text(self: Any, s: Any) -> None:
+        set_text(self, s and re.sub(PSEUDONYM, lambda found: real.get(found[0], found[0]), str(s)))
+
+    Text.set_text = set_real_text  # type: ignore[method-assign]
+    images = []
+    for image, (figure, render) in list(_waiting.items()):
+        with contextlib.suppress(Exception):
+            images += [image, render(pickle.loads(figure) if isinstance(figure, bytes) else figure)]
+    return images

@@ -1,0 +1,143 @@
+"""The real values behind the pseudonyms that turns show, encrypted with a key that the store does not hold.
+
+A user so sees names without the files at hand, and after the files have changed.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from threadframe._errors import StoreError
+from threadframe._storage.database import Database, Sql
+from threadframe._storage.threads import Thread
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+KEY_FILE = "vault.key"
+INCOMPLETE = ""
+"""Stored in place of a pseudonym, for a turn that showed more values than are kept."""
+_TAG = b"TF1k"
+_KEY_BYTES = 32
+_NONCE_BYTES = 12
+_PSEUDONYMS_A_QUERY = 500
+_READERS: dict[str, Any] = {
+    "int": int,
+    "float": float,
+    "Decimal": Decimal,
+    "bool": lambda text: text == "True",
+    "date": date.fromisoformat,
+    "datetime": datetime.fromisoformat,
+    "Timestamp": datetime.fromisoformat,
+}
+
+
+class Vault:
+    """Encrypts values and images for the store, and reads them back. Its key is a file in `home`."""
+
+    def __init__(self, home: Path, database: Database) -> None:
+        self._path = home / KEY_FILE
+        self._database = database
+
+    @cached_property
+    def pseudonym_key(self) -> bytes:
+        """The key that pseudonyms are made with. It is the store's, so that every machine makes the same."""
+        with self._database.read() as sql:
+            return bytes.fromhex(sql.run("SELECT value FROM tf_secrets WHERE name = 'pseudonyms'")[0][0])
+
+    def encrypt(self, data: bytes) -> bytes:
+        nonce = secrets.token_bytes(_NONCE_BYTES)
+        return _TAG + nonce + self._cipher.encrypt(nonce, data, None)
+
+    def decrypt(self, data: bytes) -> bytes | None:
+        """Plain data comes back as it is. None means that it was encrypted with another key."""
+        if not data.startswith(_TAG):
+            return data
+        if self._path.exists():
+            from cryptography.exceptions import InvalidTag
+
+            start = len(_TAG) + _NONCE_BYTES
+            with suppress(InvalidTag):
+                return self._cipher.decrypt(data[len(_TAG) : start], data[start:], None)
+        return None
+
+    def encrypt_values(self, values: Mapping[str, Any]) -> dict[str, bytes]:
+        return {
+            pseudonym: self.encrypt(json.dumps([type(value).__name__, str(value)]).encode())
+            for pseudonym, value in values.items()
+        }
+
+    def values(self, pseudonyms: Collection[str]) -> dict[str, Any]:
+        """The real value of each of these pseudonyms that a stored turn or note has shown."""
+        with self._database.read() as sql:
+            rows = _rows(sql, pseudonyms)
+        found = {}
+        for pseudonym, data in rows:
+            if pseudonym not in found and (plain := self.decrypt(bytes(data))):
+                kind, text = json.loads(plain)
+                found[pseudonym] = _READERS.get(kind, str)(text)
+        return found
+
+    def has_all_of(self, thread: Thread) -> bool:
+        """Whether every value that was to be kept for the thread can be read here."""
+        with self._database.read() as sql:
+            # The mark of an incomplete turn sorts first.
+            first = sql.run(
+                "SELECT pseudonym, data FROM tf_values WHERE thread = ? ORDER BY pseudonym LIMIT 1",
+                thread.row,
+            )
+        return all(pseudonym != INCOMPLETE and self.decrypt(bytes(data)) for pseudonym, data in first)
+
+    @cached_property
+    def _cipher(self) -> AESGCM:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        try:
+            if not self._path.exists():
+                self._create_key()
+            return AESGCM(self._path.read_bytes())
+        except OSError as error:
+            raise StoreError(
+                f"Cannot use {self._path} ({error.strerror}). Check the disk and its rights."
+            ) from error
+        except ValueError:
+            raise StoreError(f"{self._path} is damaged. Restore it from a backup, or delete it.") from None
+
+    def _create_key(self) -> None:
+        with FileLock(self._path.with_suffix(".lock"), mode=0o600):
+            if self._path.exists():
+                return
+            partial = self._path.with_suffix(".partial")
+            partial.touch(mode=0o600)
+            with partial.open("wb") as file:
+                file.write(secrets.token_bytes(_KEY_BYTES))
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self._path)
+
+
+def held_by(sql: Sql, thread: Thread, pseudonyms: Collection[str]) -> set[str]:
+    """Those of the pseudonyms whose values an earlier turn of the thread has stored."""
+    return {pseudonym for pseudonym, _ in _rows(sql, pseudonyms, f"AND thread = {thread.row:d}")}
+
+
+def _rows(sql: Sql, pseudonyms: Collection[str], condition: str = "") -> list[tuple[Any, ...]]:
+    wanted, rows = list(pseudonyms), []
+    for start in range(0, len(wanted), _PSEUDONYMS_A_QUERY):
+        batch = wanted[start : start + _PSEUDONYMS_A_QUERY]
+        marks = ", ".join("?" * len(batch))
+        rows += sql.run(
+            f"SELECT pseudonym, data FROM tf_values WHERE pseudonym IN ({marks}) {condition}", *batch
+        )
+    return rows
