@@ -50,6 +50,10 @@ class Files:
             database.register("given", frame)
             database.execute(f'CREATE OR REPLACE TABLE "{name}" AS SELECT * FROM given')
 
+    def execute(self, statement):
+        with closing(duckdb.connect(self._folder / "shop.duckdb")) as database:
+            database.execute(statement)
+
     def close(self):
         pass
 

@@ -177,3 +177,82 @@ def test_a_query_that_leaves_private_columns_alone_may_do_anything(talk, source)
         "WHERE o.customer_id = c.customer_id ORDER BY day DESC LIMIT 1) AS last WHERE city = 'Cork'"
     )
     assert chat.rows(latest) == [["CORK", 5215]]
+
+
+def notes(*last):
+    """A text column whose first 3,000 rows say nothing of anyone."""
+    texts = [f"routine call {n % 7}" for n in range(3_000)] + list(last)
+    return pd.DataFrame({"n": range(len(texts)), "note": texts, "code": "AB-12"})
+
+
+@on(*IN_PLACE)
+@pytest.mark.parametrize(
+    ("options", "text", "piece"),
+    [
+        ({"private_columns": ["name"]}, "a complaint by Orla O'Marrick", "Orla"),
+        (
+            {"private_columns": ["name"], "redact": False},
+            "배송이 늦다고 항의한 고객은 바로 그 김민수",
+            "김민",
+        ),
+        ({}, "please write to ulf.brandt@example.com", "ulf."),
+        ({}, "부재 시 연락 바랍니다 010-4821-7735", "4821"),
+    ],
+)
+def test_a_value_far_down_a_text_column_cannot_be_cut_out(talk, source, home, options, text, piece):
+    source.put("calls", notes(text))
+    chat = talk(source.url, **options)
+    assert "note holds private values" in chat.query("SELECT left(note, 22) FROM calls WHERE n = 3000")
+    assert chat.rows("SELECT note, left(code, 2) FROM calls WHERE n = 3000") == [[text, "AB"]]
+    assert chat.rows("SELECT count(*) FROM calls WHERE lower(note) NOT LIKE 'routine%'") == [[1]]
+    assert_hidden(chat, home, [piece])
+
+
+@on("duckdb")
+def test_a_column_too_large_to_check_is_not_cut_and_the_refusal_says_why(talk, source, monkeypatch):
+    monkeypatch.setattr("threadframe._data.text_probe.MOST_TEXTS", 5)
+    source.put("calls", notes())
+    cut = "SELECT DISTINCT left(note, 7) FROM calls"
+    assert talk(source.url).rows(cut) == [["routine"]]
+    assert "too large to check" in talk(source.url, private_columns=["name"]).query(cut)
+
+
+@on("postgresql", "mysql")
+def test_a_later_value_in_a_later_text_is_hidden(talk, source, home):
+    chat = talk(source.url, private_columns=["name"])
+    source.execute(
+        "INSERT INTO customers VALUES ('C4', '최지우', '부산', ''), ('C5', 'Ulf', 'Ulm', '최지우의 동생')"
+    )
+    assert chat.rows("SELECT memo FROM customers WHERE city = 'Ulm'") == [["최지우의 동생"]]
+    assert_hidden(chat, home, ["최지우"])
+
+
+@on(*IN_PLACE)
+def test_a_view_that_is_made_from_a_private_column_is_private(talk, source, home):
+    for view in (
+        "tails AS SELECT substr(c.name, 2) AS tail, upper(city) AS place FROM customers AS c",
+        "again AS WITH t AS (SELECT * FROM tails) SELECT lower(tail) AS low, place FROM t",
+        "starts AS SELECT left(memo, 12) AS opening FROM customers",
+        "counts AS SELECT city, count(name) AS n FROM customers GROUP BY city",
+    ):
+        source.execute(f"CREATE VIEW {view}")
+    chat = talk(source.url, private_columns=["name"])
+    assert chat.rows("SELECT tail FROM tails WHERE place LIKE 'C%'") == [["rla O'Marrick"]]
+    assert "low is private" in chat.query("SELECT reverse(low) FROM again")
+    assert chat.rows("SELECT lower(place) FROM again WHERE place = 'CORK'") == [["cork"]]
+    assert ["ask for Orla"] in chat.rows("SELECT * FROM starts")
+    assert chat.rows("SELECT sum(n) FROM counts") == [[3]]
+    assert_hidden(chat, home, [*SECRETS, "marrick", "서연"])
+
+
+@on("postgresql")
+def test_a_view_that_cannot_be_followed_is_private_and_says_so(talk, source, home):
+    source.execute(
+        "CREATE FUNCTION tail_of(text) RETURNS text LANGUAGE sql AS "
+        "'SELECT substr(name, 2) FROM customers WHERE customer_id = $1';"
+        "CREATE VIEW buyers AS SELECT tail_of(customer_id) AS who, amount FROM orders"
+    )
+    chat = talk(source.url, private_columns=["name"])
+    assert chat.rows("SELECT who, amount + 1 FROM buyers WHERE amount = 4170") == [["민수", 4171]]
+    assert "the view buyers" in chat.turn.warnings[0].message
+    assert_hidden(chat, home)

@@ -195,7 +195,9 @@ parts"""
     assert openpyxl.load_workbook(turn.files[2]).sheetnames == ["email 1", "email 2"]
 
 
-@pytest.mark.parametrize("file", ["Quimby2026", "ZeldaQuarkOrders", "sean_omarrick", "Zelda%20Quark"])
+@pytest.mark.parametrize(
+    "file", ["Quimby2026", "ZeldaQuarkOrders", "sean_omarrick", "Zelda%20Quark", "OrdersZeldaQuark"]
+)
 def test_a_private_name_in_a_files_name(open_analyst, tmp_path, file):
     (folder := tmp_path / "shop").mkdir()
     (folder / "people.csv").write_text("name,n\nQuimby,1\nZelda Quark,2\nSeán O'Marrick,3\n", "utf-8")

@@ -53,7 +53,7 @@ def test_a_store_in_format_1_carries_on(open_analyst, home):
     assert analyst.undo("재고", **user).question == "A1은 몇 개야?"
 
 
-@pytest.fixture(params=["store-1-cells", "store-2", "store-3", "store-4"])
+@pytest.fixture(params=["store-1-cells", "store-2", "store-3", "store-4", "store-5"])
 def released(request, home, store, open_analyst):
     """An analyst on a store that holds each kind of result. For PostgreSQL its rows are copied."""
     home.mkdir()

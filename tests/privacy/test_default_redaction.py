@@ -1,0 +1,201 @@
+"""With nothing set, a remote model is sent no contact detail, and the user loses nothing by it."""
+
+import logging
+import re
+import shutil
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from frontends.command_line import opened_shell
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from langchain_core.tools import tool
+from privacy.people import DETAILS, FILE, NAMES, PEOPLE, leaks
+from privacy.test_gates import PARTS
+from scripted import call, cell, scripted
+from stored import home_bytes
+
+from threadframe._privacy.naming import pseudonym_array, pseudonym_of
+from threadframe._privacy.redaction import CANDIDATE, find_sensitive
+from threadframe._settings import read_settings
+
+DATA = {"people": PEOPLE}
+
+
+def first_pseudonym(messages):
+    return re.findall(r"anon_\w{12}", messages[-1].text.rpartition("</context>")[2])[0]
+
+
+def test_the_model_gets_pseudonyms_and_the_user_real_values(open_analyst, home, tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    model = scripted(cell("people.to_excel('명단.xlsx', index=False)\npeople"))
+    model.say(lambda messages: f"{first_pseudonym(messages)}로 보내세요.")
+    analyst = open_analyst(model, DATA)
+    turn = analyst.ask("고객 보여 줘", "t")
+
+    assert leaks(model.everything_sent) == leaks(home_bytes(home)) == []
+    assert "hidden from the model: people.email, people.phone" in caplog.text
+    assert (turn.answer, turn.warnings) == (f"{PEOPLE.email[0]}로 보내세요.", [])
+    pd.testing.assert_frame_equal(turn.df, PEOPLE)
+    assert openpyxl.load_workbook(turn.files[0]).active["C3"].value == PEOPLE.phone[1]
+    assert leaks(analyst.report("t", tmp_path / "r.html").read_text("utf-8")) == DETAILS
+
+
+@pytest.mark.parametrize("how", ["argument", "variable"])
+def test_it_can_be_switched_off(open_analyst, monkeypatch, how):
+    if how == "variable":
+        monkeypatch.setenv("THREADFRAME_REDACT", "0")
+    model = scripted(cell("people"), "Done.")
+    open_analyst(model, DATA, **({"redact": False} if how == "argument" else {})).ask("Show", "t")
+    assert leaks(model.everything_sent) == DETAILS
+
+
+def test_it_follows_the_model_unless_it_is_set():
+    on = [read_settings(redact=r).privacy(remote=far).redact for r in (None, True) for far in (True, False)]
+    assert on == [True, False, True, True]
+
+
+def test_the_terminal_names_the_hidden_columns_and_has_a_switch(tmp_path, monkeypatch, capsys):
+    with opened_shell(tmp_path, monkeypatch, capsys) as shell:
+        shell.script("people", "Done.")
+        shown = shell("ask", f"Is {PEOPLE.email[1]} here?", "--data", FILE)
+        assert "hidden from the model: people.email, people.phone" in " ".join(shown.err.split())
+        assert leaks(str(shell.server.requests)) == []
+        assert PEOPLE.email[1] in shell("threads", "--json").json[0]["title"]
+        shell.script("people", "Done.")
+        assert "hidden" not in shell("ask", "Show", "--data", FILE, "--no-redact").err
+        assert leaks(str(shell.server.requests)) == DETAILS
+
+
+@pytest.mark.parametrize("typed", ["VEXLEY@marrick.example", "01099031186", "010 9903 1186"])
+def test_a_detail_finds_its_row_however_it_is_typed(open_analyst, typed):
+    model = scripted(
+        lambda m: cell(f"people[(people == {first_pseudonym(m)!r}).any(axis=1)].spent.sum()"), "20"
+    )
+    assert open_analyst(model, DATA).ask(f"{typed}은 얼마 샀어?", "t").df.iloc[0, 0] == 20
+    assert typed not in model.everything_sent
+
+
+def test_a_detail_in_no_table_is_hidden_and_still_there_after_a_restart(open_analyst, home, tmp_path):
+    (shop := tmp_path / "shop").mkdir()
+    shutil.copy(FILE, shop)
+    (shop / "거래처.md").write_text("거래처 전화는 02-7741-3308입니다.", "utf-8")
+    question = "boss@kjell.example에게 보낼 거야. 거래처 전화는?"
+
+    def answer(messages):
+        return re.search(r"전화는 (anon_\w{12})", "".join(m.text for m in messages))[1] + "입니다."
+
+    model = scripted(answer)
+    with open_analyst(model, shop) as analyst:
+        analyst.remember("사장님", "연락처는 010-3377-8812")
+        analyst.ask(question, "t")
+    pieces = ["boss@", "7741-3", "3377-8"]
+    assert leaks(model.everything_sent, pieces) == leaks(home_bytes(home), pieces) == []
+
+    later = open_analyst(scripted(), redact=False)
+    (turn,) = later.history("t")
+    assert (turn.question, turn.answer) == (question, "02-7741-3308입니다.")
+    assert [note.text for note in later.notes()] == ["연락처는 010-3377-8812"]
+    assert [turn.number for turn in later.recall("boss@kjell.example", "t")] == [1]
+
+
+def test_a_developers_tool_gets_the_real_address_but_no_private_name(open_analyst):
+    got = []
+
+    @tool
+    def send(to: str, name: str) -> str:
+        """Sends a mail."""
+        got.extend([to, name])
+        return f"Sent to {to}, with a copy to audit@kjell.example."
+
+    def use_it(messages):
+        name, address = re.findall(r"anon_\w{12}", messages[-1].text)[:2]
+        return call("send", to=address, name=name)
+
+    model = scripted(cell("people.head(1)"), use_it, "Sent.")
+    open_analyst(model, DATA, tools=[send], private_columns=["name"]).ask("Mail the first", "t")
+    assert (got[0], got[1][:5]) == (PEOPLE.email[0], "anon_")
+    assert leaks(model.everything_sent, [*DETAILS, "audit@"]) == []
+
+
+def test_like_searches_the_real_text_and_a_cut_is_warned_of(open_analyst):
+    like = "sql(\"SELECT count(*) FROM people WHERE lower(email) LIKE '%.example' AND phone LIKE '%6%'\")"
+    model = scripted(cell(like), "Done.", cell("sql('SELECT left(email, 9) FROM people')"), "Done.")
+    analyst = open_analyst(model, DATA)
+    counted = analyst.ask("How many?", "t")
+    assert (counted.df.iloc[0, 0], counted.warnings) == (2, [])
+    assert [notice.kind for notice in analyst.ask("And cut?", "t").warnings] == ["masked"]
+    assert leaks(model.everything_sent) == []
+
+
+def test_numbers_are_hidden_by_their_columns_name_and_amounts_and_ids_are_not(open_analyst):
+    table = pd.DataFrame(
+        {
+            "휴대폰 번호": [1048217735, 1099031186],
+            "Tel": ["2025550143", "none"],
+            "mobile": [1048200000, 1099000000],
+            "order_no": [9001011234567, 1234567890123],
+            "visitor": ["anon_abcdefghijkl", "anon_mnopqrstuvwx"],
+        }
+    )
+    model = scripted(cell("t"), "Done.", cell("t[t.order_no == 9001011234567].mobile.sum()"), "Done.")
+    analyst = open_analyst(model, {"t": table})
+    pd.testing.assert_frame_equal(analyst.ask("Show", "t").df, table)
+    assert analyst.ask("What of 9001011234567, or 010-4821-7735?", "t").df.iloc[0, 0] == 1048200000
+    assert leaks(model.everything_sent, ["48217735", "4821-7735", "99031186", "5550143"]) == []
+
+
+def test_a_large_file_keeps_its_copies_and_they_go_with_it(open_analyst, tmp_path, home):
+    rows = range(60_000)
+    table = pd.DataFrame(
+        {"메일": [f"zqorn{n}@wyvern.example" for n in rows], "n": rows, "메모": "가나다라" * 4}
+    )
+    table.loc[7, "메모"] = "부재 시 010-4821-7735"
+    table.to_csv(file := tmp_path / "large.csv", index=False)
+    open_analyst(scripted(), file).close()
+    copies = {path: path.stat().st_mtime_ns for path in home.glob("*/*.table")}
+    assert {path.parent.name for path in copies} == {"tables", "masks"}
+
+    model = scripted(cell("large.head(8)"), "Done.", "Yes.")
+    analyst = open_analyst(model, file)
+    pd.testing.assert_frame_equal(analyst.ask("Show", "t").df, table.head(8))
+    assert leaks(model.everything_sent) == []
+    assert {path: path.stat().st_mtime_ns for path in copies} == copies
+    file.write_text("n\n1\n")
+    analyst.ask("New?", "t")
+    assert list(home.glob("*/*.table")) == []
+
+
+def test_a_thread_from_before_carries_on_with_its_variables_and_sends_no_detail(open_analyst, home):
+    home.mkdir()
+    shutil.copy(FILE.with_name("threadframe.sqlite"), home)
+    code = (
+        "best.merge(people[['email']]).assign(again=lambda t: t.email.map(by_mail), cut=best.email.str[:5])"
+    )
+    model = scripted(cell(code), "Done.", cell("result_1.spent.sum()"), "Done.")
+    analyst = open_analyst(model, DATA)
+
+    found = analyst.ask("Join them", "plain").df
+    assert (list(found.email), list(found.again)) == (list(PEOPLE.email[:2]), [30, 20])
+    assert open_analyst(model, DATA).ask("And the sum?", "plain").df.iloc[0, 0] == 50
+    assert "Compute it again" not in model.everything_sent
+    assert leaks(model.everything_sent, NAMES) == NAMES[:2]
+    assert leaks(model.everything_sent) == []
+    assert [turn.number for turn in analyst.recall(PEOPLE.email[0], "plain")][:1] == [1]
+
+
+@settings(max_examples=1_500)
+@given(
+    text=st.lists(st.sampled_from([*PARTS.split("|"), "TEL", "-", "9001011234567"]), max_size=8).map("".join)
+)
+def test_the_quick_test_of_a_column_passes_every_text_that_holds_a_detail(text):
+    assert pc.match_substring_regex(pa.array([text]), CANDIDATE)[0].as_py() or not find_sensitive(text)
+
+
+@given(texts=st.lists(st.text()), key=st.binary(min_size=1, max_size=32))
+def test_a_column_gets_the_same_pseudonyms_as_its_values_one_by_one(texts, key):
+    together = pseudonym_array(key, [text.encode() for text in texts])
+    assert together.to_pylist() == [pseudonym_of(key, text) for text in texts]
