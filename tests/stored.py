@@ -23,8 +23,8 @@ def opened(data):
 
 
 def home_bytes(home, files="*"):
-    """Every file, and then each value in the store."""
-    pieces = [path.read_bytes() for path in home.rglob(files) if path.is_file()]
+    """Every file but the reserve of random bytes, and then each value in the store."""
+    pieces = [path.read_bytes() for path in home.rglob(files) if path.is_file() and path.name != "reserve"]
     for store in home.glob("*.sqlite"):
         listed = subprocess.check_output([sys.executable, "-c", _DUMP, store], text=True)
         pieces += [opened(bytes.fromhex(line)) for line in listed.split()]

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from scripted import cell, scripted
 
-from threadframe._data import joins, profile
+from threadframe._data import joins, mask_cache, profile
 from threadframe._language.values import ValueIndex
 from threadframe._privacy import pseudonyms
 from threadframe._sandbox.host import process
@@ -25,12 +25,12 @@ def shop(tmp_path):
 def spy(monkeypatch, owner, name, seen):
     real = getattr(owner, name)
 
-    def noting(*arguments):
+    def noting(*arguments, **options):
         for each in arguments:
             frame = getattr(each, "frame", each)
             if isinstance(each, str) or isinstance(frame, pd.DataFrame):
                 seen.add((name, each == "orders" if isinstance(each, str) else "메모" in frame))
-        return real(*arguments)
+        return real(*arguments, **options)
 
     monkeypatch.setattr(owner, name, noting)
 
@@ -43,7 +43,8 @@ def test_only_the_edited_table_is_redone(open_analyst, shop, monkeypatch, guard)
     analyst.ask("A2는?", "before")
     seen = set()
     steps = [(profile, "_facts_of"), (joins, "_keys"), (ValueIndex, "_part_for"), (process, "_plain")]
-    steps += [(pseudonyms, "rewrite_frame")] * bool(guard)
+    steps += [(pseudonyms, "rewrite_frame")] * ("private_columns" in guard)
+    steps += [(mask_cache, "find_masks")]
     for owner, name in steps:
         spy(monkeypatch, owner, name, seen)
     (shop / "goals.csv").write_text("code,지역\nA2,부산광역시\n", "utf-8")

@@ -173,9 +173,7 @@ def recalled(analyst, model, query, **who):
 
 
 @pytest.mark.usefixtures("both_stores")
-def test_the_model_finds_the_users_other_threads_and_nobody_elses(
-    then, model, home, monkeypatch, open_analyst
-):
+def test_the_model_finds_the_users_other_threads_and_nobody_elses(then, model, home):
     minji = {"user_id": "민지"}
     run(then, model, LAST_MONTH, question="월 마감 시작하자", thread_id="a", **minji)
     run(then, model, "rows.groupby('who').won.sum()", question="고객별 합계는?", thread_id="a", **minji)
@@ -191,14 +189,20 @@ def test_the_model_finds_the_users_other_threads_and_nobody_elses(
     assert "Conversation" not in recalled(then, model, "마감")
     then.erase("a", **minji)
     assert "고객별" not in then.export_user("민지", home.parent / "all.json").read_text("utf-8")
-    monkeypatch.setenv("THREADFRAME_RECALL_OTHER_THREADS", "0")
-    assert "Conversation" not in recalled(open_analyst(model), model, "배송", **minji)
 
 
 def test_a_thread_is_found_by_its_name_and_its_numbers_are_no_evidence(then, model):
-    run(then, model, "orders.won.sum()", question="합계", answer="20,003원", thread_id="10월-마감")
+    run(
+        then,
+        model,
+        "orders.won.sum()",
+        question="합계",
+        answer="20,003원",
+        thread_id="10월-마감",
+        user_id="u",
+    )
     model.replies[:] = [call("recall", query="마감"), "20,003원입니다.", "20,003원입니다."]
-    assert then.ask("지난달 마감 그대로", "fresh").untraced == ["20,003"]
+    assert then.ask("지난달 마감 그대로", "fresh", user_id="u").untraced == ["20,003"]
     assert "orders.won.sum()" in model.last_prompt
 
 

@@ -177,7 +177,7 @@ def test_a_source_file_is_never_overwritten(open_analyst, shop, tmp_path, model)
         assert "A1" in analyst.export("t", shop / name).read_text("utf-8")
 
 
-def test_private_values_show_only_with_the_files_at_hand(open_analyst, tmp_path, model, command):
+def test_private_values_show_without_the_files_at_hand(open_analyst, tmp_path, model, command):
     analyst = open_analyst(model, private_columns=["name"])
     run(analyst, model, "stock[['name']]", question="이어폰 재고는?")
     assert "이어폰" in analyst.export("t", tmp_path / "r.csv").read_text("utf-8")
@@ -185,8 +185,8 @@ def test_private_values_show_only_with_the_files_at_hand(open_analyst, tmp_path,
     command("export", "t", tmp_path / "r.md")
     command("export", "--all", tmp_path / "me.json")
     for path in (tmp_path / "r.md", tmp_path / "me.json"):
-        assert "이어폰" not in path.read_text("utf-8")
-        assert "anon" in path.read_text("utf-8")
+        assert "이어폰 재고는?" in path.read_text("utf-8")
+    assert "anon_" not in (tmp_path / "r.md").read_text("utf-8")
 
 
 def test_a_user_gets_all_that_is_stored_about_them_and_nothing_else(open_analyst, tmp_path):

@@ -61,7 +61,7 @@ def test_a_thread_keeps_its_privacy_settings_and_exports_the_real_values(shell):
 
     shell.server.add(text("보낼 수 없습니다."))
     again = shell("ask", "박영희 것은 x@example.com으로 보내줘", "--data", shell.stock, "--thread", "t")
-    assert "today is 2031-02-03 · private: owner · redacting" in again.err
+    assert "hidden from the model: stock.owner · today is 2031-02-03" in again.err
     for secret in ("김철수", "박영희", "x@example.com"):
         assert not any(secret in request.text for request in shell.server.requests)
         assert secret.encode() not in shell.stored_bytes

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import uuid
 
 import pandas as pd
@@ -27,7 +28,7 @@ PEOPLE = pd.DataFrame(
     }
 )
 GUARDS = [{"private_columns": ["name", "phone"]}, {"redact": True}]
-GUARDS += [GUARDS[0] | GUARDS[1], {}]
+GUARDS.append(GUARDS[0] | GUARDS[1])
 CONFIG = {"configurable": {"thread_id": "a"}}
 PARTS = (
     "Maria|maria LOPEZ|Lopez|Diaz|김하늘|김민|수|님|sky@example.com|홍길동@example.co|.kr|@|010|2222|0001"
@@ -44,7 +45,7 @@ def pseudonym(open_analyst):
     return model.requests[0][-1].text.partition("\n")[0]
 
 
-@pytest.fixture(params=GUARDS, ids=["private", "redact", "both", "default"])
+@pytest.fixture(params=GUARDS, ids=["private", "redact", "both"])
 def guarded(request, open_analyst, monkeypatch):
     monkeypatch.setenv("THREADFRAME_MAX_MODEL_CALLS", "1")  # So that no number is asked about again.
     model = streaming()
@@ -59,6 +60,18 @@ def test_a_text_in_any_pieces_is_shown_as_if_it_were_whole(guarded, pseudonym, p
     model.say(reply, pieces(*(reply[at : at + size] for at in range(0, len(reply), size))))
     whole = analyst.ask("Who?", uuid.uuid4().hex).answer
     assert drafts(analyst.stream("Who?", uuid.uuid4().hex)) == [whole]
+
+
+def test_by_default_only_half_a_pseudonym_is_held_back(open_analyst):
+    def reply(messages):
+        name = re.search(r"anon_\w{12}", messages[-1].text)[0]
+        return pieces("3", "번은 a", name[1:7], name[7:], "입니다.")
+
+    analyst = open_analyst(streaming(reply), {"people": PEOPLE})
+    deltas = [
+        event.text for event in analyst.stream("3번이 010-2222-0003?", "a") if isinstance(event, TextDelta)
+    ]
+    assert deltas == ["3", "번은", " 010-2222-0003", "입니다."]
 
 
 def test_ordinary_words_are_not_held_back(guarded):

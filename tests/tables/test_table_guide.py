@@ -81,7 +81,7 @@ def test_personal_and_private_values_are_never_shown(label, value, sent):
     data["wide"] = pd.DataFrame({f"field_{n}": [1] for n in range(150)})
     _, question = sent(data, f"ledger {label}", private_columns=private, budget_tokens=2_000)
     for text in (system.text, question.text):
-        assert f"ledger (4 rows): {label!r}" in text
+        assert re.search(rf"ledger \(4 rows(; stand-ins mask .*?)?\): {label!r}", text)
         assert str(value)[:10] not in text
         assert "anon_" not in text
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from threadframe._language.labels import words
+from threadframe._text import PSEUDONYM
 
 _ENGLISH = re.compile(
     r"(e?mail|phone|tel|telephone|mobile|fax|address|addr|street|zip|zipcode|postcode|postal|ssn|passport|"
@@ -45,7 +46,7 @@ def looks_personal(table: str, label: str, values: Sequence[str]) -> bool:
     named = [part for part in parts if part not in ("id", "no", "number", "code")]
     if named and _ROLE.fullmatch(named[-1]):
         return True
-    if any(_SENSITIVE_VALUE.search(value[:200]) for value in values):
+    if any(_SENSITIVE_VALUE.search(value[:200]) or re.search(PSEUDONYM, value) for value in values):
         return True
     if {"name", "names"} & set(parts):
         return not any(_THING.fullmatch(part) for part in (parts if len(parts) > 1 else words(table)))

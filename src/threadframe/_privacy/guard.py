@@ -38,6 +38,7 @@ _CODE = "args"
 _REMEMBERED_TEXTS = 4_096
 # A model writing Markdown may escape the underscore.
 _WRITTEN_PSEUDONYM = re.compile("(?ai)" + PSEUDONYM.replace("_", r"\\?_"))
+_OPEN_PSEUDONYM = re.compile(r"(?ai)(?<![a-z])(a|an|ano|anon\\?|anon\\?_[a-z2-7]{0,11})\Z")
 GONE = "(no longer in the files)"
 NOT_AT_HAND = "(hidden value)"
 
@@ -140,9 +141,10 @@ class Guard:
             self._pseudonyms.keep_lookalikes(frame)
 
     def settled(self, text: str) -> str:
-        """As much of an unfinished text, protected, as no continuation can change."""
-        if not self._active:
-            return storable(text)
+        """As much of an unfinished text as no continuation can change, ready to be revealed."""
+        if not (self.privacy.private_columns or self.privacy.is_strict):
+            # The user would be shown each detail as it is written, so only half a pseudonym has to wait.
+            return storable(_OPEN_PSEUDONYM.sub("", text))
         text = unicodedata.normalize("NFC", text)
         end = redaction.open_number(text, redaction.word_start(text, len(text)))
         if self._pseudonyms:
