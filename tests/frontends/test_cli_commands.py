@@ -69,7 +69,7 @@ def test_a_thread_keeps_its_privacy_settings_and_exports_the_real_values(shell):
     shell("export", "t", "out.csv")
     assert set(pd.read_csv("out.csv").owner) == {"김철수", "박영희"}
     shell.stock.unlink()
-    assert "written as their pseudonyms" in shell("export", "t", "out.md").err
+    assert "may be left out" in shell("export", "t", "out.md").err
 
 
 def test_an_untraced_number_is_flagged(shell):

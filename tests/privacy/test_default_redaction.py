@@ -148,14 +148,16 @@ def test_numbers_are_hidden_by_their_columns_name_and_amounts_and_ids_are_not(op
     assert leaks(model.everything_sent, ["48217735", "4821-7735", "99031186", "5550143"]) == []
 
 
-def test_a_large_file_keeps_its_copies_and_they_go_with_it(open_analyst, tmp_path, home):
-    rows = range(60_000)
+def test_a_large_file_keeps_its_copies_and_they_go_with_it(open_analyst, tmp_path, home, caplog):
+    caplog.set_level(logging.INFO)
+    rows = range(110_000)
     table = pd.DataFrame(
         {"메일": [f"zqorn{n}@wyvern.example" for n in rows], "n": rows, "메모": "가나다라" * 4}
     )
     table.loc[7, "메모"] = "부재 시 010-4821-7735"
     table.to_csv(file := tmp_path / "large.csv", index=False)
-    open_analyst(scripted(), file).close()
+    open_analyst(scripted("Hi."), file).ask("Hello", "first")
+    assert "hidden from the model: large.메일" in caplog.text
     copies = {path: path.stat().st_mtime_ns for path in home.glob("*/*.table")}
     assert {path.parent.name for path in copies} == {"tables", "masks"}
 
@@ -164,6 +166,9 @@ def test_a_large_file_keeps_its_copies_and_they_go_with_it(open_analyst, tmp_pat
     pd.testing.assert_frame_equal(analyst.ask("Show", "t").df, table.head(8))
     assert leaks(model.everything_sent) == []
     assert {path: path.stat().st_mtime_ns for path in copies} == copies
+    model.say("Yes.")
+    analyst.ask("zqorn59999@wyvern.example은 있어?", "t")
+    assert re.search(r"anon_\w{12}.*메일|메일.*anon_\w{12}", model.requests[-1][-1].text)
     file.write_text("n\n1\n")
     analyst.ask("New?", "t")
     assert list(home.glob("*/*.table")) == []

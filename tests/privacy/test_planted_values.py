@@ -106,7 +106,7 @@ def test_no_request_and_no_stored_byte_holds_a_planted_value(name, spelling):
     assert model.note_requests
     for text in (model.everything_sent, stored.decode(errors="replace")):
         text = unicodedata.normalize(
-            "NFC", re.sub(r"anon_\w{12}|\b[0-9a-f]{9,}\b|[0-9a-f]{16,}|\d{6,}", "", text)
+            "NFC", re.sub(r"anon_\w{12}|\b[0-9a-f]{9,}\b|[0-9a-f]{16,}|\d{6,}|_tokens.:\d+", "", text)
         ).lower()
         leaks = [
             text[max(0, at - 60) : at + 40]

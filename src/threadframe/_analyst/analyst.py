@@ -16,6 +16,7 @@ from threadframe._analyst.archive import Archive
 from threadframe._analyst.graph import AnalystGraph
 from threadframe._analyst.service import Service
 from threadframe._analyst.streams import astreamed, awaited
+from threadframe._analyst.views import Hidden
 from threadframe._data.catalog import Data
 from threadframe._keys import ThreadKey, user_of
 from threadframe._records import Event, Note, ThreadInfo, Turn
@@ -63,8 +64,8 @@ class Analyst:
         self._service = Service(data, model, tools, settings)
         self._graph = AnalystGraph.of(self._service)
         named = model is not None or variable("model")
-        hidden = self._service.hidden()
-        beside = f" ({hidden.line})" if hidden.columns else ""
+        hidden = Hidden(tuple(self._service.datasets.hidden_columns()), contact_details=False)
+        beside = f" ({hidden.line})" if hidden.line else ""
         said = f"threadframe answers with {self.model_name}{beside}. {self._service.model.terms}"
         _log.log(logging.INFO if named else logging.WARNING, said.strip())
 

@@ -129,11 +129,13 @@ class Service:
         return self.engine.sandbox.isolation().description
 
     def catalog(self, *, refresh: bool = False) -> Catalog:
-        return (self.datasets.refresh() if refresh else self.datasets.latest).catalog
+        if refresh:
+            self.datasets.refresh()
+        return self.datasets.catalog
 
-    def hidden(self, key: ThreadKey | None = None) -> Hidden:
-        """What the model is not shown in this thread, or in a new one."""
-        dataset = self._dataset(key) if key else self.datasets.latest
+    def hidden(self, key: ThreadKey) -> Hidden:
+        """What the model is not shown in this thread."""
+        dataset = self._dataset(key)
         return Hidden(tuple(map(dataset.guard.reveal, dataset.hidden_columns)), dataset.guard.privacy.redact)
 
     def variables(self, key: ThreadKey) -> tuple[list[VariableInfo], bool]:
@@ -158,6 +160,7 @@ class Service:
         key: ThreadKey | None = None,
     ) -> None:
         """Starts a worker, and downloads and loads a local model. Quick after the first time."""
+        self.engine.sandbox.start()
         dataset = self.datasets.latest
         # If the thread's private columns are missing, its turn says so, once the files have been read again.
         with suppress(SettingsError):

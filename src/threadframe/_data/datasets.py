@@ -8,12 +8,15 @@ from collections.abc import Callable
 from threadframe._data.catalog import Catalog, Data
 from threadframe._data.dataset import Dataset
 from threadframe._data.sources import Sources
+from threadframe._data.tables import SAMPLE_ROWS, shown_to_the_model
 from threadframe._errors import SettingsError
 from threadframe._privacy.guard import Secrets
+from threadframe._privacy.masks import find_masks
 from threadframe._records import Progress
 from threadframe._settings import Privacy, Settings
 
 _MOST_OTHERS = 3
+_MOST_ROWS_AT_ONCE = 100_000
 
 
 class Datasets:
@@ -30,22 +33,41 @@ class Datasets:
     ) -> None:
         self._data, self._sources = data, sources
         self._settings, self._privacy, self._secrets = settings, privacy, secrets
-        self._lock = threading.Lock()
         self._others: dict[Privacy, Dataset] = {}
-        self.latest = self._dataset(catalog, privacy, None)
+        self._lock = threading.Lock()
+        self.catalog = catalog
+        self._latest: Dataset | None = None
+        # Masking a large table takes seconds, so it waits until a worker can start meanwhile.
+        rows = sum(len(table.frame) for table in catalog.tables.values())
+        if privacy.private_columns or rows <= _MOST_ROWS_AT_ONCE:
+            self._latest = self._dataset(catalog, privacy, None)
 
-    def refresh(
-        self, data: Data | None = None, progress: Callable[[Progress], None] | None = None
-    ) -> Dataset:
+    @property
+    def latest(self) -> Dataset:
+        if self._latest is None:
+            with self._lock:
+                self._latest = self._latest or self._dataset(self.catalog, self._privacy, None)
+        return self._latest
+
+    def hidden_columns(self) -> list[str]:
+        """Those of `latest`. Until that has been made, they are judged from a sample of each table."""
+        if self._latest or not self._privacy.redact:
+            return self._latest.hidden_columns if self._latest else []
+        return [
+            f"{name}.{table.frame.columns[position]}"
+            for name, table in shown_to_the_model(self.catalog.tables).items()
+            for position in find_masks(table.frame.iloc[:: len(table.frame) // SAMPLE_ROWS + 1], b"").columns
+        ]
+
+    def refresh(self, data: Data | None = None, progress: Callable[[Progress], None] | None = None) -> None:
         """Reloads what has changed. Given `data`, follows that from now on, if it loads."""
         with self._lock:
             # Other data is loaded afresh, so that its tables get the names that a restart would give them.
             data, afresh = (self._data, False) if data is None else (data, True)
             catalog = self._sources.catalog(data, progress, afresh=afresh)
-            if catalog is not self.latest.catalog:
-                self.latest = self._dataset(catalog, self._privacy, self.latest)
-            self._data = data
-            return self.latest
+            if self._latest and catalog is not self.catalog:
+                self._latest = self._dataset(catalog, self._privacy, self._latest)
+            self._data, self.catalog = data, catalog
 
     def for_thread(self, thread: Privacy) -> Dataset:
         """The data as it was last loaded, with the thread's guards added to the caller's."""
@@ -53,9 +75,9 @@ class Datasets:
             return self.latest
         with self._lock:
             dataset = self._others.pop(privacy, None)
-            if dataset is None or dataset.catalog is not self.latest.catalog:
+            if dataset is None or dataset.catalog is not self.catalog:
                 try:
-                    dataset = self._dataset(self.latest.catalog, privacy, dataset)
+                    dataset = self._dataset(self.catalog, privacy, dataset)
                 except SettingsError as error:
                     raise SettingsError(
                         f"This thread keeps {', '.join(thread.private_columns)} private, and the data lacks "

@@ -18,8 +18,10 @@ import pandas as pd
 from threadframe._language.labels import names_code
 from threadframe._language.words import STOP_WORDS, WORD, fold, is_korean, without_particles
 from threadframe._studies import Studies, studied
+from threadframe._text import PSEUDONYM
 
 _MOST_VALUES_A_COLUMN = 200_000
+_MOST_PSEUDONYMS_INDEXED = 5_000
 _LONGEST_VALUE_CHARS = 60
 _LONGEST_VALUE_WORDS = 8
 _MOST_WORDS_READ = 2_000
@@ -84,6 +86,8 @@ class _Part:
     number_ids: list[tuple[str, str, pd.Index]] = field(default_factory=list)
     unique: set[tuple[str, str]] = field(default_factory=set)
     openings: set[str] = field(default_factory=set)
+    pseudonyms: list[tuple[str, str]] = field(default_factory=list)
+    """The long columns that hold nothing else. A pseudonym has one spelling, so they need no index."""
 
 
 class ValueIndex:
@@ -105,6 +109,7 @@ class ValueIndex:
         self._unique: set[tuple[str, str]] = set()
         self._containing = lru_cache(maxsize=256)(self._search)
         self._openings: set[str] = set()
+        self._pseudonyms: list[tuple[str, str]] = []
         for name in tables:
             self._take_in(studied(studies, name, "values", partial(self._part_for, name)))
 
@@ -276,6 +281,7 @@ class ValueIndex:
         self._number_ids += part.number_ids
         self._unique |= part.unique
         self._openings |= part.openings
+        self._pseudonyms += part.pseudonyms
 
     def _part_for(self, table: str) -> _Part:
         part = _Part()
@@ -297,6 +303,9 @@ class ValueIndex:
                 return
             if len(distinct) == len(column) or self._is_once_a_file(table, label, len(distinct)):
                 part.unique.add((table, label))
+            if len(distinct) > _MOST_PSEUDONYMS_INDEXED and _holds_pseudonyms(column):
+                part.pseudonyms.append((table, label))
+                return
             for value in distinct[:_MOST_VALUES_A_COLUMN].tolist():
                 if isinstance(value, str) and len(value) <= _LONGEST_VALUE_CHARS and (key := _key(value)):
                     if shape := _ID.fullmatch(key):
@@ -311,6 +320,10 @@ class ValueIndex:
         return not frame.duplicated([file, label]).any()
 
     def _starting_at(self, words: list[str], start: int, text: str) -> Iterator[tuple[int, Match]]:
+        if self._pseudonyms and (name := re.match(PSEUDONYM, "_".join(words[start : start + 2]))):
+            held = [(t, c, name[0]) for t, c in self._pseudonyms if (self._tables[t][c] == name[0]).any()]
+            if held:
+                yield 1, self._match([*held, *self._texts.get(_key(name[0]), ())], name[0])
         opening = _key(words[start])[:_OPENING_CHARS]
         # Most words begin no value. A word of its own may still be one once its ending is taken off.
         most = _LONGEST_VALUE_WORDS if opening in self._openings else 1
@@ -367,6 +380,10 @@ def _looks_like_a_name(phrase: str, text: str) -> bool:
         rf"[^.?!] {re.escape(phrase)}", text
     )
     return bool(quoted or capital or _WRITTEN_ID.fullmatch(phrase))
+
+
+def _holds_pseudonyms(column: pd.Series) -> bool:
+    return column.dtype == "str" and bool(column.dropna().str.fullmatch(PSEUDONYM).all())
 
 
 def _key(text: str) -> str:

@@ -20,7 +20,9 @@ from threadframe._privacy.redaction import Span, find_sensitive, may_be_sensitiv
 from threadframe._privacy.rewriting import fields, is_arrow_text, may_hold_text, rewrite_frame
 from threadframe._text import PSEUDONYM
 
-_LONG_NUMBER = re.compile(r"(?<![0-9A-Za-z.,_])\+?\(?\d(?:[ ().-]{0,2}\d){6,}(?![0-9A-Za-z]|\.\d)")
+_LONG_NUMBER = re.compile(
+    r"(?<![0-9A-Za-z.,_-])(?!\d{4}[-.]\d\d[-.]\d\d(?!\d))\+?\(?\d(?:[ ().-]{0,2}\d){6,}(?![0-9A-Za-z]|\.\d)"
+)
 _LEAST_CODE = 10**9
 _QUERIED_COLUMNS = 16
 
@@ -93,14 +95,12 @@ class ContactDetails:
                 columns.append(_Column(frame.iloc[:, position], array))
         done = {n for n, (_, column) in enumerate(masked.items()) if n in skip or is_arrow_text(column)}
         result = rewrite_frame(masked, self._hide_cell, {}, skip=done)
-        labels = [
-            str(label)
-            for n, ((label, before), (_, after)) in enumerate(
-                zip(fields(masked), fields(result), strict=True)
-            )
-            if (n in masks.columns and n not in skip)
-            or (result is not masked and n not in done and may_hold_text(before) and not before.equals(after))
-        ]
+        changed = {position for position in masks.columns if position not in skip}
+        if result is not masked:
+            pairs = enumerate(zip(fields(masked), fields(result), strict=True))
+            changed |= {n for n, ((_, old), (_, new)) in pairs if may_hold_text(old) and not old.equals(new)}
+        names = [*frame.columns, *frame.index.names]
+        labels = [str(names[position]) for position in sorted(changed)]
         numbers = (column for _, column in masked.items() if column.dtype.kind in "iu" and column.count())
         codes = tuple(column for column in numbers if column.max() >= _LEAST_CODE)
         return MaskedTable(frame, result, tuple(labels), tuple(columns), codes)
@@ -151,21 +151,19 @@ class ContactDetails:
 
     def _known(self, written: Collection[str]) -> dict[str, str]:
         """The pseudonym of each of these that is a known detail. The very same spelling comes first."""
-        if not written:
-            return {}
+        own = {text: pseudonym_of(self._key, text) for text in written}
+        exact = self.values(list(own.values()))
+        found = {text: name for text, name in own.items() if name in exact}
+        # A plain number may be an amount that happens to have the digits of a phone.
+        others = [text for text in written if text not in found and not re.fullmatch(r"[1-9]\d*", text)]
+        if not others:
+            return found
         # As a number, a phone has lost its first zero.
-        keys = {text: (_key(text), _key(text).lstrip("0")) for text in written}
+        keys = {text: (_key(text), _key(text).lstrip("0")) for text in others}
         wanted = pa.array({key for both in keys.values() for key in both}, pa.large_string())
-        exact = dict(pair for column in self._columns() for pair in column.spellings(wanted))
-        alike = {_key(text): name for text, name in reversed(exact.items())}
-        found = {}
+        alike = {_key(text): name for column in self._columns() for text, name in column.spellings(wanted)}
         for text, both in keys.items():
-            own = pseudonym_of(self._key, text)
-            name = exact.get(text) or (own if own in self._values else None)
-            # A plain number may be an amount that happens to have the digits of a phone.
-            if not (name or re.fullmatch(r"[1-9]\d*", text)):
-                name = next(filter(None, (alike.get(key) or self._by_key.get(key) for key in both)), None)
-            if name:
+            if name := next(filter(None, (alike.get(key) or self._by_key.get(key) for key in both)), None):
                 found[text] = name
         return found
 

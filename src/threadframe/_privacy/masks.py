@@ -12,7 +12,7 @@ from pandas import DataFrame, Series
 
 from threadframe._language.labels import names_a_personal_number
 from threadframe._privacy.naming import pseudonym_array, pseudonym_of
-from threadframe._privacy.redaction import CANDIDATE, find_sensitive, splice
+from threadframe._privacy.redaction import CANDIDATE, find_sensitive, may_be_sensitive, splice
 from threadframe._privacy.rewriting import is_arrow_text
 
 # The commonest cells that are one detail and nothing else. `find_sensitive` would take 50 times as long.
@@ -45,7 +45,10 @@ def find_masks(frame: DataFrame, key: bytes) -> Masks:
     masks = Masks()
     for position, (label, column) in enumerate(frame.items()):
         if is_arrow_text(column):
-            _mask_text(masks, position, as_text(column), names_a_personal_number(str(label)), key)
+            texts = as_text(column)
+            # Compiling the patterns takes longer than reading a short column.
+            if len(texts) > _SAMPLED_ROWS or any(map(may_be_sensitive, texts.drop_null().to_pylist())):
+                _mask_text(masks, position, texts, names_a_personal_number(str(label)), key)
         elif _holds_personal_numbers(str(label), column):
             masks.columns[position] = _pseudonyms(as_text(column), key)
             masks.by_column.append(position)
@@ -111,7 +114,7 @@ def _holds_personal_numbers(label: str, column: Series[Any]) -> bool:
     """A spreadsheet may store a phone or a card as a number. Unlike amounts, few of them end in zeros."""
     if column.dtype.kind not in "iuf":
         return False
-    sample = column.iloc[:: max(1, len(column) // _SAMPLED_ROWS)].dropna()
+    sample = column.array[:: max(1, len(column) // _SAMPLED_ROWS)].dropna().to_numpy()
     if not len(sample) or (sample >= _LEAST_NUMBER).mean() < _USUAL_SHARE or (sample % 100 == 0).mean() > 0.5:
         return False
     if column.dtype.kind == "f" and not _is_whole(column.dropna()):

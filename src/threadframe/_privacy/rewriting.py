@@ -19,8 +19,7 @@ Rewrite = Callable[[Any], Any]
 
 def fields(frame: DataFrame) -> Iterator[tuple[Any, Series[Any]]]:
     """Each column and then each level of the index, with its label."""
-    for position, label in enumerate(frame.columns):
-        yield label, frame.iloc[:, position]
+    yield from frame.items()
     for level, name in enumerate(frame.index.names):
         yield name, Series(frame.index.get_level_values(level))
 

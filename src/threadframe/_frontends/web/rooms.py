@@ -54,7 +54,7 @@ class Room:
                 except BaseException:
                     self.archive.close()
                     raise
-                self.catalog = lambda: datasets.latest.catalog
+                self.catalog = lambda: datasets.catalog
             self.is_open = True
 
     def close(self) -> None:

@@ -51,6 +51,13 @@ class Sandbox:
         self._owner: int | None = None
         self._claim_pool()
 
+    def start(self) -> None:
+        """Start one worker in the background, before there are tables for it."""
+        self._claim_pool()
+        with self._changed:
+            if self._idle and not self._closed and not self._idle[-1].isolation:
+                start("sandbox", partial(self._idle[-1].prepare, {}, None))
+
     def warm(self, tables: Mapping[str, DataFrame], version: str) -> None:
         """Start one worker in the background. If that fails, the first cell says why."""
         self._claim_pool()
