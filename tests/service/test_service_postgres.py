@@ -80,7 +80,8 @@ def test_a_machine_with_an_empty_home_resumes_the_thread_whole(open_analyst, tmp
     assert "금액은 만원으로" in model.last_prompt
     [copy] = second.recall("그래프", "t", user_id="u")[0].charts
     assert copy.read_bytes() == chart
-    assert [path for path in (tmp_path / "elsewhere").rglob("*") if path.is_file()] == [copy]
+    files = [path for path in (tmp_path / "elsewhere").rglob("*") if path.is_file()]
+    assert [path for path in files if path.stem != "vault"] == [copy]
 
 
 @pytest.mark.parametrize("occasion", ["opening", "expire"])

@@ -297,3 +297,14 @@ def test_with_no_key_the_page_says_what_to_do_and_still_shows_the_tables(
     page = visit(serve(stock_file, "--model", "gemini-3.6-flash").link)
     expect(page.locator("#readiness")).to_contain_text("Set GOOGLE_API_KEY")
     expect(page.get_by_role("table")).to_contain_text("이어폰")
+
+
+def test_the_top_line_names_the_hidden_columns_and_the_table_has_real_values(serve, visit, gemini):
+    page = visit(serve().link)
+    expect(page.locator("#model")).not_to_be_empty()
+    page.evaluate(DROP, ["고객.csv", "이름,메일\n김하늘,sky@example.com\n"])
+    expect(page.locator("#hidden")).to_have_text("Kept from the model: 고객.메일")
+    expect(ask(page, gemini, "Who is there?", "고객")).to_contain_text("sky@example.com")
+    assert not any("sky@" in request.text for request in gemini.requests)
+    page.reload()
+    expect(page.locator("#hidden")).to_have_text("Kept from the model: 고객.메일")
