@@ -76,8 +76,9 @@ class Hidden:
         """A few words to stand beside the model's name. Blank if nothing is hidden."""
         more = len(self.columns) - _MOST_NAMED
         named = ", ".join(self.columns[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-        what = named or ("contact details" if self.contact_details else "")
-        return what and f"hidden from the model: {what}"
+        if named:
+            return f"personal values hidden from the model: {named}"
+        return "contact details hidden from the model" if self.contact_details else ""
 
 
 def read_catalog(data: Data, settings: Settings, progress: Callable[[Progress], None]) -> Catalog:

@@ -79,7 +79,7 @@ const WORDS = {
   readAs: ["This is how your data was read", "데이터를 이렇게 읽었습니다"],
   remove: ["Stop using {name}", "{name} 빼기"],
   today: ["“Today” is taken to be {day}.", "“오늘”은 {day} 기준입니다."],
-  private: ["Kept from the model: {columns}", "모델에 보내지 않는 열: {columns}"],
+  private: ["Personal values hidden from the model: {columns}", "모델에게 개인정보를 가리는 열: {columns}"],
   documents: ["Documents: {names}", "문서: {names}"],
   inPlace: ["It stays in {engine}. Only its first rows are shown.", "{engine}에서 직접 조회합니다. 처음 몇 행만 보여 줍니다."],
   "type.date": ["date", "날짜"],
