@@ -61,6 +61,11 @@ class Privacy:
         """Whether redaction was asked for. Details that are in no table are then dropped for good."""
         return self.redact and not self.by_default
 
+    @property
+    def was_asked_for(self) -> bool:
+        """Whether there is any guard beyond the default."""
+        return bool(self.private_columns) or self.is_strict
+
     def joined(self, thread: Privacy) -> Privacy:
         """These guards, with those of a thread added."""
         columns = tuple(dict.fromkeys([*self.private_columns, *thread.private_columns]))

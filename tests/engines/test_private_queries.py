@@ -256,3 +256,13 @@ def test_a_view_that_cannot_be_followed_is_private_and_says_so(talk, source, hom
     assert chat.rows("SELECT who, amount + 1 FROM buyers WHERE amount = 4170") == [["민수", 4171]]
     assert "the view buyers" in chat.turn.warnings[0].message
     assert_hidden(chat, home)
+
+
+@on(*IN_PLACE)
+def test_by_default_a_views_piece_of_a_detail_is_hidden_and_an_alias_hides_nothing(talk, source, home):
+    source.put("contacts", pd.DataFrame({"mail": ["ulf.brandt@example.com"], "paid": [1_048_217_735]}))
+    source.execute("CREATE VIEW short AS SELECT substr(mail, 1, 9) AS who, lower(mail) AS mail FROM contacts")
+    chat = talk(source.url)
+    assert chat.rows("SELECT who FROM short WHERE mail LIKE '%example%'") == [["ulf.brand"]]
+    assert_hidden(chat, home, ["ulf."])
+    assert "1048217735" in chat.query("SELECT max(paid) AS phone FROM contacts")

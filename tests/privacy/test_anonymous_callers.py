@@ -108,11 +108,13 @@ def test_extraction_does_not_bring_an_erased_note_back(open_analyst, user, kept,
 
 
 def test_the_model_cannot_note_it_again_until_the_user_says_it_again(open_analyst):
-    model = scripted(*noting("low", "low is under 10") * 3)
+    model = scripted(*noting("low", "low is under 10") * 4)
     analyst = open_analyst(model)
     analyst.ask("For us, low is under 10.", "t")
+    analyst.fork("t", "copy")
     analyst.forget_note("low")
     analyst.ask("Hello", "t")
+    analyst.ask("Hello", "copy")
     assert analyst.notes() == []
     analyst.ask("After all, low is under 10.", "t")
     assert [note.turn for note in analyst.notes()] == [3]

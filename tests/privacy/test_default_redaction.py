@@ -121,13 +121,14 @@ def test_a_developers_tool_gets_the_real_address_but_no_private_name(open_analys
     assert leaks(model.everything_sent, [*DETAILS, "audit@"]) == []
 
 
-def test_like_searches_the_real_text_and_a_cut_is_warned_of(open_analyst):
+def test_like_searches_the_real_text_and_a_cut_is_refused(open_analyst):
     like = "sql(\"SELECT count(*) FROM people WHERE lower(email) LIKE '%.example' AND phone LIKE '%6%'\")"
     model = scripted(cell(like), "Done.", cell("sql('SELECT left(email, 9) FROM people')"), "Done.")
     analyst = open_analyst(model, DATA)
     counted = analyst.ask("How many?", "t")
     assert (counted.df.iloc[0, 0], counted.warnings) == (2, [])
-    assert [notice.kind for notice in analyst.ask("And cut?", "t").warnings] == ["masked"]
+    assert analyst.ask("And cut?", "t").df is None
+    assert "search it with LIKE" in model.last_prompt
     assert leaks(model.everything_sent) == []
 
 
@@ -137,6 +138,10 @@ def test_numbers_are_hidden_by_their_columns_name_and_amounts_and_ids_are_not(op
             "휴대폰 번호": [1048217735, 1099031186],
             "Tel": ["2025550143", "none"],
             "mobile": [1048200000, 1099000000],
+            "ratio": [float("inf"), 2e6],
+            "카드": [152340121, 148120343],
+            "연락처": [1048217735, 27741330],
+            "phone": pd.Series([1033334444, "2025550143"], dtype=object),
             "order_no": [9001011234567, 1234567890123],
             "visitor": ["anon_abcdefghijkl", "anon_mnopqrstuvwx"],
         }
@@ -145,7 +150,66 @@ def test_numbers_are_hidden_by_their_columns_name_and_amounts_and_ids_are_not(op
     analyst = open_analyst(model, {"t": table})
     pd.testing.assert_frame_equal(analyst.ask("Show", "t").df, table)
     assert analyst.ask("What of 9001011234567, or 010-4821-7735?", "t").df.iloc[0, 0] == 1048200000
-    assert leaks(model.everything_sent, ["48217735", "4821-7735", "99031186", "5550143"]) == []
+    assert (
+        leaks(model.everything_sent, ["48217735", "4821-7735", "99031186", "5550143", "27741330", "3333444"])
+        == []
+    )
+    assert "152340121" in model.everything_sent
+
+
+@pytest.mark.parametrize(
+    "numbers", [["0299991234", "0299995678", "0288880000"], [48217735, 99031186, 55126049]]
+)
+def test_a_join_on_a_hidden_number_holds_whatever_the_other_column_is_called(open_analyst, numbers):
+    data = {
+        "people": pd.DataFrame({"전화번호": numbers[:2]}),
+        "calls": pd.DataFrame({"caller": [*numbers, numbers[0]], "minutes": [1, 2, 4, 8]}),
+    }
+    model = scripted(
+        cell("calls.merge(people, left_on='caller', right_on='전화번호').minutes.sum()"), "Done."
+    )
+    assert open_analyst(model, data).ask("몇 분?", "t").df.iloc[0, 0] == 11
+
+
+@pytest.mark.parametrize(
+    ("code", "right"),
+    [
+        ("sql(\"WITH c AS (SELECT email AS e FROM p) SELECT count(*) FROM c WHERE e LIKE '%gmail%'\")", 2),
+        ("sql(\"SELECT count(*) FROM p WHERE ends_with(email, 'gmail.com')\")", 2),
+        ("sql('SELECT count(DISTINCT lower(email)) FROM p')", 2),
+        ("sql('SELECT upper(email) FROM p ORDER BY 1')", "A@GMAIL.COM"),
+        ("p.review.str.contains('배송').sum()", 2),
+        (
+            "sql(\"SELECT left(review, 2) FROM p WHERE review LIKE '%배송%' LIMIT 1\")",
+            "배송",
+        ),
+    ],
+)
+def test_work_on_hidden_text_gives_the_right_figure(open_analyst, code, right):
+    table = {
+        "email": ["a@gmail.com", "A@gmail.com", "b@naver.com"],
+        "review": ["배송 빨라요", "배송 문의 010-4821-7735", "좋아요"],
+    }
+    turn = open_analyst(scripted(cell(code), "Done."), {"p": pd.DataFrame(table)}).ask("How many?", "t")
+    assert (turn.df.iloc[0, 0], turn.warnings) == (right, [])
+
+
+def test_a_search_of_pseudonyms_in_pandas_gives_no_figure_and_says_what_to_write(open_analyst):
+    model = scripted(cell("mails = people.email\nmails.str.contains('wyvern').sum()"), "Sorry.")
+    assert open_analyst(model, DATA).ask("How many?", "t").df is None
+    assert "LIKE searches the real text" in model.last_prompt
+
+
+def test_a_rerun_of_an_unredacted_thread_runs_as_it_did(open_analyst):
+    model = scripted(cell("people.email.str.contains('wyvern').sum()"), "Done.")
+    open_analyst(model, DATA, redact=False).ask("How many?", "t")
+    assert open_analyst(model, DATA).rerun("t", "again")[0].df.iloc[0, 0] == 2
+
+
+def test_one_users_spelling_does_not_replace_anothers(open_analyst):
+    analyst = open_analyst(scripted("Hi.", "Hi."))
+    for user, typed in enumerate(["Boss.KIM@kjell.example", "boss.kim@kjell.example"]):
+        assert analyst.ask(typed, "t", user_id=user).question == typed
 
 
 def test_a_large_file_keeps_its_copies_and_they_go_with_it(open_analyst, tmp_path, home, caplog):
@@ -177,9 +241,8 @@ def test_a_large_file_keeps_its_copies_and_they_go_with_it(open_analyst, tmp_pat
 def test_a_thread_from_before_carries_on_with_its_variables_and_sends_no_detail(open_analyst, home):
     home.mkdir()
     shutil.copy(FILE.with_name("threadframe.sqlite"), home)
-    code = (
-        "best.merge(people[['email']]).assign(again=lambda t: t.email.map(by_mail), cut=best.email.str[:5])"
-    )
+    code = """print([e[:5] for e in best.email])
+best.merge(people[['email']]).assign(again=lambda t: t.email.map(by_mail))"""
     model = scripted(cell(code), "Done.", cell("result_1.spent.sum()"), "Done.")
     analyst = open_analyst(model, DATA)
 

@@ -25,7 +25,7 @@ from threadframe._frontends.web.desk import Desk
 from threadframe._keys import ThreadKey
 
 DATA = {"people": PEOPLE}
-PIECES = "people.name.str[1:], people.email.str[:6]"
+PIECES = "[name[1:] for name in people.name], [mail[:6] for mail in people.email]"
 
 
 def test_a_weaker_analyst_takes_on_the_threads_guards_for_that_thread_alone(open_analyst):

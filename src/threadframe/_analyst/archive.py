@@ -82,9 +82,7 @@ class Archive:
         """Whether some of the thread's real values may be found only in its files."""
         privacy = self.privacy(key)
         # The turns of an earlier release kept none, and had a guard only if the user asked for it.
-        return bool(
-            privacy.private_columns or privacy.is_strict or not self.vault.has_all_of(self.thread(key))
-        )
+        return bool(privacy.was_asked_for or not self.vault.has_all_of(self.thread(key)))
 
     def close(self) -> None:
         self.database.close()

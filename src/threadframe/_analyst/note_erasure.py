@@ -15,12 +15,17 @@ def forget_for_good(sql: Sql, owner: str, key: str) -> bool:
     if not wordings:
         return False
     words = {term for note in wordings for term in terms(f"{note.key} {note.text}")}
-    for thread in threads.owned_by(sql, owner):
-        marks = [
-            (note.turn, notes.ANY_TOPIC)
-            for note in wordings
-            if note.turn and note.thread_id == thread.key.thread_id
-        ]
+    owned = threads.owned_by(sql, owner)
+    sources = [
+        entry
+        for note in wordings
+        for thread in owned
+        if note.turn and note.thread_id == thread.key.thread_id
+        for entry in threads.turns(sql, thread, note.turn, note.turn)
+    ]
+    for thread in owned:
+        # A fork holds the same turns.
+        marks = [(entry.number, notes.ANY_TOPIC) for entry in sources if threads.holds(sql, thread, entry)]
         # Extraction chooses its own key, so a turn that has much of the note's wording gives no note at all.
         for entry in threads.turns(sql, thread, thread.noted + 1) if thread.noted < thread.head else ():
             said = set(terms(entry.question))

@@ -86,7 +86,7 @@ class Rerunner:
     def _replay(self, transcript: Transcript, key: ThreadKey) -> tuple[Replay, Dataset]:
         # The cells were written for the thread's pseudonyms, so they need the same ones again.
         settings, before = self.settings, self.archive.privacy(transcript.thread.key)
-        dataset = self.datasets.for_thread(before)
+        dataset = self.datasets.for_thread(before, for_a_model=False)
         bench = Bench(self.sandbox, dataset, Meter(estimate_tokens, DEFAULT_BUDGET_TOKENS), self.cancel)
         empty = Workspace(self.archive.database, Thread(key), "", settings.limits, dataset, Exposure())
         # With no model to follow, the new thread is as private as the old one.

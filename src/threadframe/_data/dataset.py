@@ -19,14 +19,16 @@ from threadframe._data.entities import Entities
 from threadframe._data.hiding import hidden
 from threadframe._data.mask_cache import masks_of
 from threadframe._data.profile import TableGuide
-from threadframe._data.tables import Table, shown_to_the_model, version_of
+from threadframe._data.tables import SAMPLE_ROWS, Table, shown_to_the_model, version_of
 from threadframe._engines.duck.host import DuckDB
+from threadframe._language.labels import names_a_personal_number
 from threadframe._language.values import ValueIndex, phrases_in
 from threadframe._privacy.guard import Guard, Secrets
 from threadframe._privacy.masks import Masks
 from threadframe._privacy.pseudonyms import Pseudonyms
 from threadframe._settings import Privacy, Settings
 from threadframe._studies import Studies
+from threadframe._text import PSEUDONYM
 
 if TYPE_CHECKING:
     from threadframe._data.lookups import Lookups
@@ -110,6 +112,18 @@ class Dataset:
         """Each column that the model sees pseudonyms in, as table.column."""
         return [f"{name}.{label}" for name, table in self.shown.items() for label in table.masked]
 
+    def masked_throughout(self, name: str) -> list[str]:
+        """The masked columns that hold mostly pseudonyms, and not free text with one here and there."""
+        table = self.tables[name]
+        columns = (
+            (str(label), column) for label, column in table.frame.items() if str(label) in table.masked
+        )
+        return [
+            label
+            for label, column in columns
+            if column.dropna().head(SAMPLE_ROWS).astype("str").str.fullmatch(PSEUDONYM).mean() > 0.5
+        ]
+
     def learn_private_values_in(self, texts: Iterable[str]) -> bool:
         """Asks the engines whether the texts name private values that were not read beforehand.
 
@@ -137,6 +151,11 @@ class Dataset:
             private = [label for owner, label in self._pseudonyms.private if owner == real.name]
             if masks := self._masks.get(real.name):
                 private += [str(real.frame.columns[position]) for position in masks.by_column]
+                # First rows that are blank tell nothing, so the name decides.
+                blank = (
+                    str(label) for label, column in real.frame.items() if real.place and not column.count()
+                )
+                private += [label for label in blank if names_a_personal_number(label)]
             self._guarded[name] = dict.fromkeys(mentioning, False) | dict.fromkeys(private, True)
         return self._guarded.get(name, {})
 

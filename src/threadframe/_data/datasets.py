@@ -69,9 +69,13 @@ class Datasets:
                 self._latest = self._dataset(catalog, self._privacy, self._latest)
             self._data, self.catalog = data, catalog
 
-    def for_thread(self, thread: Privacy) -> Dataset:
-        """The data as it was last loaded, with the thread's guards added to the caller's."""
-        if (privacy := self._privacy.joined(thread)) == self._privacy:
+    def for_thread(self, thread: Privacy, *, for_a_model: bool = True) -> Dataset:
+        """The data as it was last loaded, with the thread's guards added to the caller's.
+
+        Redaction that is on only because the model is remote does not apply to work that needs no model.
+        """
+        own = self._privacy if for_a_model else self._settings.privacy(remote=False)
+        if (privacy := own.joined(thread)) == self._privacy:
             return self.latest
         with self._lock:
             dataset = self._others.pop(privacy, None)

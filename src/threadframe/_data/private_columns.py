@@ -122,7 +122,7 @@ class PrivateColumns:
         names = {column.casefold() for _, column in self.labels}
         if any((t, column) in self.labels if t else column.casefold() in names for t, column, _ in found):
             return True
-        cut = ((table, column) for table, column, is_changed in found if table and is_changed)
+        cut = ((table, column) for table, column, is_cut in found if table and is_cut)
         return self._is_text(label) and any(map(self._may_mention_a_value, filter(self._is_text, cut)))
 
     def _is_text(self, label: Label) -> bool:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import TYPE_CHECKING
 
 from pandas import DataFrame
 from sqlglot import exp
 
 from threadframe._data import reaching
+from threadframe._data.hiding import masked_notice
 from threadframe._data.tables import Table
 from threadframe._data.text_probe import MOST_TEXTS, texts_of
+from threadframe._data.views import origins
 from threadframe._engines.engine import Bounds, QueryError, Rejected
 from threadframe._engines.frames import to_frame
 from threadframe._engines.queries.checking import Checked
@@ -25,6 +28,15 @@ if TYPE_CHECKING:
 
 Label = tuple[str, str]
 
+_MOST_NESTED_VIEWS = 8
+_READING_TEXT = (
+    *(exp.Like, exp.ILike, exp.Contains, exp.StartsWith, exp.EndsWith, exp.RegexpLike),
+    *(exp.Lower, exp.Upper, exp.Trim, exp.Length),
+)
+_CUTTING_TEXT = (
+    *(exp.Substring, exp.Left, exp.Right, exp.Split, exp.SplitPart, exp.StrPosition, exp.Replace),
+    *(exp.RegexpExtract, exp.RegexpReplace, exp.Anonymous),
+)
 _WITHHELD = (
     "The engine refused the query. Its words are withheld, since they may quote a private value: "
     "run it without the private columns to see them."
@@ -39,31 +51,43 @@ _CANNOT_TELL = (
 )
 
 
-def needs_real_values(checked: Checked, used: list[Table]) -> bool:
-    """A table that is not loaded has no others. Nor can LIKE find anything in a pseudonym."""
-    masked = {label.casefold() for table in used for label in table.masked}
-    searches = checked.tree.find_all(exp.Like, exp.ILike)
-    searched = {column.name.casefold() for search in searches for column in search.find_all(exp.Column)}
-    return any(table.place for table in used) or bool(masked & searched)
+def needs_real_values(dataset: Dataset, checked: Checked, used: list[Table]) -> bool:
+    """A table that is not loaded has no others. A loaded one needs them to search its contact details."""
+    if any(table.place for table in used):
+        return True
+    if not (checked.tree.find(*_READING_TEXT) and any(table.masked for table in used)):
+        return False
+    secrecy, named = _secrecy(dataset, used), _columns_named(checked)
+    mentions = (label for (_, label), level in secrecy.items() if level == Secrecy.MENTIONS)
+    return any(label.casefold() in named for label in mentions) and _can_follow(dataset, checked, secrecy)
+
+
+def misread_pseudonyms(dataset: Dataset, checked: Checked, used: list[Table]) -> list[Notice]:
+    """For a query that is to run on pseudonyms, and would take some of them apart."""
+    if not checked.tree.find(*_READING_TEXT, *_CUTTING_TEXT):
+        return []
+    named = _columns_named(checked)
+    return [
+        masked_notice(label)
+        for table in used
+        for label in dataset.masked_throughout(table.name)
+        if label.casefold() in named
+        and not _can_follow(dataset, checked, {(table.name, label): Secrecy.PRIVATE})
+    ]
 
 
 def run_on_real_values(
     dataset: Dataset, checked: Checked, used: list[Table], bounds: Bounds
 ) -> tuple[DataFrame, list[Notice]]:
     """Raises QueryError, with the reason, for a query that could give out a piece of a private value."""
-    guard = dataset.guard
-    secrecy = {
-        (table.name, label): Secrecy.PRIVATE if private else Secrecy.MENTIONS
-        for table in used
-        for label, private in dataset.guarded_columns(table.name).items()
-    }
+    guard, secrecy = dataset.guard, _secrecy(dataset, used)
     traced = trace(checked, secrecy, guard.real_value) if secrecy else None
     unseen = {label: Secrecy.MENTIONS for label in _unseen_text(dataset, used) if label not in secrecy}
-    for label in _taken_apart(checked, unseen):
+    for label in _taken_apart(dataset, checked, unseen):
         if not _holds_private_values(dataset, label, bounds.seconds):
             del unseen[label]
     # With those that are left, this refuses a cut, or gives a pseudonym's real value to compare with.
-    if unseen and (_has_pseudonym(checked) or not _can_follow(checked, unseen)):
+    if unseen and (_has_pseudonym(checked) or not _can_follow(dataset, checked, unseen)):
         traced = trace(checked, secrecy | unseen, guard.real_value)
     if _has_pseudonym(query := traced.query if traced else checked):
         raise QueryError(_STRAY_PSEUDONYM)
@@ -86,6 +110,36 @@ def run_on_real_values(
     return guard.protect_frame(frame, private), notices
 
 
+def _secrecy(dataset: Dataset, used: list[Table]) -> dict[Label, Secrecy]:
+    secrecy = {
+        (table.name, label): Secrecy.PRIVATE if private else Secrecy.MENTIONS
+        for table in used
+        for label, private in dataset.guarded_columns(table.name).items()
+    }
+    for table in used:
+        pieces = (label for label, is_cut in _made_from_details(dataset, table).items() if is_cut)
+        secrecy |= {(table.name, label): Secrecy.PRIVATE for label in pieces}
+    return secrecy
+
+
+def _made_from_details(dataset: Dataset, table: Table, depth: int = _MOST_NESTED_VIEWS) -> dict[str, bool]:
+    """The text columns of a view that come from contact details. True marks one that may be only a piece."""
+    if not (depth and dataset.guard.privacy.redact and table.place and table.place.relation.is_view):
+        return {}
+    is_text = {column.name: column.may_be_text for column in table.place.relation.columns}
+    inner = cache(lambda name: _made_from_details(dataset, dataset.tables[name], depth - 1))
+    found: dict[str, bool] = {}
+    for label, sources in origins(table, dataset.tables).items():
+        for name, column, is_cut in sources or () if is_text[label] else ():
+            if name and (column in inner(name) or column in dataset.guarded_columns(name)):
+                found[label] = found.get(label) or is_cut or inner(name).get(column, False)
+    return found
+
+
+def _columns_named(checked: Checked) -> set[str]:
+    return {column.name.casefold() for column in checked.tree.find_all(exp.Column)}
+
+
 def _unseen_text(dataset: Dataset, used: list[Table]) -> Iterator[Label]:
     """The text columns that have rows beyond the first ones, or may have got some since."""
     for table in used:
@@ -95,15 +149,15 @@ def _unseen_text(dataset: Dataset, used: list[Table]) -> Iterator[Label]:
                     yield table.name, column.name
 
 
-def _taken_apart(checked: Checked, unseen: Mapping[Label, Secrecy]) -> list[Label]:
-    if not unseen or _can_follow(checked, unseen):
+def _taken_apart(dataset: Dataset, checked: Checked, unseen: Mapping[Label, Secrecy]) -> list[Label]:
+    if not unseen or _can_follow(dataset, checked, unseen):
         return []
-    return [label for label, level in unseen.items() if not _can_follow(checked, {label: level})]
+    return [label for label, level in unseen.items() if not _can_follow(dataset, checked, {label: level})]
 
 
-def _can_follow(checked: Checked, secrecy: Mapping[Label, Secrecy]) -> bool:
+def _can_follow(dataset: Dataset, checked: Checked, secrecy: Mapping[Label, Secrecy]) -> bool:
     try:
-        trace(checked, secrecy, lambda _: None)
+        trace(checked, secrecy, dataset.guard.real_value)
     except QueryError:
         return False
     return True

@@ -13,7 +13,7 @@ from pandas import DataFrame
 
 from threadframe._data import reaching
 from threadframe._data.misses import absent_values, misses
-from threadframe._data.private_queries import needs_real_values, run_on_real_values
+from threadframe._data.private_queries import misread_pseudonyms, needs_real_values, run_on_real_values
 from threadframe._data.query_summary import conditions_of, summarize
 from threadframe._data.repeats import repeated_sums
 from threadframe._data.tables import Table
@@ -88,11 +88,15 @@ class Queries:
         bounds = Bounds(limits.max_query_rows, limits.max_query_mb << 20, settings.cell_timeout_seconds, stop)
         text = checked.text()
         try:
-            if dataset.guard.is_active and needs_real_values(checked, used):
+            if dataset.guard.is_active and needs_real_values(dataset, checked, used):
                 frame, notices = run_on_real_values(dataset, checked, used, bounds)
             else:
+                misread = misread_pseudonyms(dataset, checked, used)
+                if misread and not dataset.guard.privacy.was_asked_for:
+                    raise QueryError(f"{misread[0].message} Select it whole, or search it with LIKE.")
                 found = reaching.run(dataset.duck, text, used or anywhere, bounds, dataset.token)
                 frame, notices = to_frame(found)
+                notices = [*notices, *misread]
         except Rejected as error:
             raise Rejected(" ".join([*owners.misplaced(checked, known), str(error)])) from None
         # It takes a second query, which a database or a big file is spared.

@@ -12,14 +12,16 @@ from sqlglot.lineage import Node, lineage
 from threadframe._data import reaching
 from threadframe._data.tables import Table
 
+_KEEPING_TEXT_WHOLE = (exp.Lower, exp.Upper, exp.Coalesce, exp.Case, exp.If, exp.Min, exp.Max, exp.Connector)
+
 
 class Origin(NamedTuple):
     """A column that a view's column is made from. `table` is blank if the account cannot read that table."""
 
     table: str
     column: str
-    is_changed: bool
-    """Whether a function or an operator stands between the two."""
+    is_cut: bool
+    """Whether a function that may cut text stands between the two."""
 
 
 def origins(view: Table, tables: Mapping[str, Table]) -> dict[str, list[Origin] | None]:
@@ -60,19 +62,21 @@ def _with_plain_names(statement: exp.Expr, view: Table, beside: list[Table]) -> 
 
 
 def _origins(output: Node, tables: Mapping[str, Table]) -> list[Origin] | None:
-    found = list(_walk(output, tables, is_changed=False))
+    found = list(_walk(output, tables, is_cut=False))
     return None if None in found else [origin for origin in found if origin]
 
 
-def _walk(node: Node, tables: Mapping[str, Table], *, is_changed: bool) -> Iterator[Origin | None]:
+def _walk(node: Node, tables: Mapping[str, Table], *, is_cut: bool) -> Iterator[Origin | None]:
     expression = node.expression.unalias().unnest()
     if isinstance(expression, exp.Table):
         table, column = tables.get(expression.name), exp.to_column(node.name).name
         label = next((label for label in table.schema if label.lower() == column), None) if table else column
-        yield Origin(table.name if table else "", label, is_changed) if label and label != "*" else None
+        yield Origin(table.name if table else "", label, is_cut) if label and label != "*" else None
     elif isinstance(expression, exp.Placeholder) or expression.find(exp.Anonymous):
         yield None  # The database's own function may read any table.
     elif not isinstance(expression, exp.Count):
-        is_changed = is_changed or not isinstance(expression, exp.Column | exp.SetOperation)
+        is_cut = is_cut or any(
+            not isinstance(each, _KEEPING_TEXT_WHOLE) for each in expression.find_all(exp.Func, exp.Bracket)
+        )
         for source in node.downstream:
-            yield from _walk(source, tables, is_changed=is_changed)
+            yield from _walk(source, tables, is_cut=is_cut)

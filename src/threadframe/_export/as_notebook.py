@@ -144,9 +144,7 @@ def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
         steps[step.entry.number].append(step)
     outputs = (outcome.output for entry in transcript.entries for _, outcome in entry.done())
     privacy = transcript.guard.privacy
-    private = (
-        privacy.private_columns or privacy.is_strict or any(re.search(PSEUDONYM, out) for out in outputs)
-    )
+    private = privacy.was_asked_for or any(re.search(PSEUDONYM, out) for out in outputs)
     about = (
         f"{transcript.span}. The answers are as they were given. The cells work on the files as they are now."
     )

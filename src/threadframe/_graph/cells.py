@@ -22,7 +22,7 @@ from threadframe._graph.state import State
 from threadframe._memory.scrubbing import scrubbed
 from threadframe._memory.workspace import Workspace
 from threadframe._records import CellFinished, CellStarted, Notice, Source, timeless
-from threadframe._sandbox.cells import CellResult, File, Variable
+from threadframe._sandbox.cells import CellResult, File, OnMaskedText, Variable
 from threadframe._sandbox.codec.files import distinct_names
 from threadframe._sandbox.codec.results import labelled_rows, result_frame, result_rows, result_tables
 from threadframe._sandbox.host.client import Sandbox
@@ -99,6 +99,7 @@ class Bench:
             cancel=self.cancel,
             answer=queries,
             real_texts=self.dataset.guard.real_texts,
+            on_masked_text=_on_masked_text(self.dataset),
         )
         ran = replace(ran, notices=(*workspace.lacks(wanted), *ran.notices))
         if record := queries.record:
@@ -132,7 +133,11 @@ class Bench:
         sources = [
             source for table, version in versions.items() for source in _sources(table, version, dataset)
         ]
-        notices = [*cell.notices, *_stale_notices(sources, dataset), *about_a_cell(code, versions, dataset)]
+        notices = [
+            *cell.notices,
+            *_stale_notices(sources, dataset),
+            *about_a_cell(code, cell.output, versions, dataset),
+        ]
         notices += [d for mark, d in about_reading(dataset, versions.items()).items() if not told(mark, d)]
         again = {file.name for file in workspace.files} & {file.name for file in cell.files}
         replaced = [f"{name} replaces the file that an earlier cell wrote." for name in sorted(again)]
@@ -188,6 +193,13 @@ class Bench:
         )
         evident = None if verdict.evidence == shown else verdict.evidence
         return Settled(Outcome(output, cell=report, evidence=evident), after, sources, notices)
+
+
+def _on_masked_text(dataset: Dataset) -> OnMaskedText:
+    """A user who asked for no guard has no reason to doubt the figure, so there must be none."""
+    if not dataset.hidden_columns:
+        return "ignore"
+    return "warn" if dataset.guard.privacy.was_asked_for else "refuse"
 
 
 def _conditions(cell: CellResult, used: Iterable[str], dataset: Dataset) -> tuple[Condition, ...]:

@@ -7,15 +7,16 @@ import uuid
 from collections.abc import Collection, Iterator
 
 from threadframe._data.dataset import Dataset
+from threadframe._data.hiding import masked_notice
 from threadframe._readers.names import listed
 from threadframe._records import Notice, timeless
 from threadframe._sandbox.names import undefined_in
+from threadframe._text import PSEUDONYM
 from threadframe._turns import Versions
 
-# What takes a text apart, and so gives nonsense on a pseudonym.
+# What takes a text apart in plain Python, and so gives nonsense on a pseudonym. The worker watches `.str`.
 _LOOKS_INSIDE = re.compile(
-    r"""\.str\b|\.(apply|split|(starts|ends)with|contains)\(|\bre\.|['"] (not )?in\b"""
-    r"|to_(datetime|numeric)\(|(?i:\b(substr(ing)?|split_part|string_split|left|right|regexp_\w+|strpos)\()"
+    r"""\.apply\(|(?<!\.str)\.(split|(starts|ends)with)\(|\bre\.|['"] (not )?in\b|to_(datetime|numeric)\("""
 )
 
 
@@ -37,7 +38,7 @@ def mark_of(doubt: Notice, version: str = "") -> str:
     return uuid.uuid5(uuid.NAMESPACE_OID, ascii(doubt) + version).hex[:12]
 
 
-def about_a_cell(code: str, used: Versions, dataset: Dataset) -> Iterator[Notice]:
+def about_a_cell(code: str, output: str, used: Versions, dataset: Dataset) -> Iterator[Notice]:
     for pile in dataset.shown.values():
         # An old name still means its own file, though more exports have come since.
         read = [member.name for member in pile.members if member.table in used]
@@ -48,15 +49,12 @@ def about_a_cell(code: str, used: Versions, dataset: Dataset) -> Iterator[Notice
                 f"For all of them, ask about {pile.name}.",
             )
     for table in filter(dataset.tables.__contains__, used):
-        for label in () if dataset.tables[table].place else dataset.tables[table].masked:
-            named = re.compile(rf"""['"`]{re.escape(label)}['"`]|[.(]{re.escape(label)}\b""")
+        for label in () if dataset.tables[table].place else dataset.masked_throughout(table):
+            named = re.compile(rf"""['"`]{re.escape(label)}['"`]|\.{re.escape(label)}\b""")
             if any(named.search(line) and _LOOKS_INSIDE.search(line) for line in code.splitlines()):
-                yield Notice(
-                    "masked",
-                    f"The column {label} is masked: cells see stand-ins for its private values, so a search "
-                    "inside them finds nothing, and a part of one means nothing."
-                    + ("" if label in dataset.private_columns else " In `sql`, LIKE searches the real text."),
-                )
+                yield masked_notice(label)
+    if dataset.hidden_columns and re.search(PSEUDONYM * 2, output):
+        yield Notice("masked", "A masked column was added up, which joins its stand-ins and gives no sum.")
 
 
 def about_a_failure(code: str, output: str, dataset: Dataset) -> Iterator[str]:

@@ -22,15 +22,21 @@ def names_id(label: str) -> bool:
 
 
 def names_a_personal_number(label: str) -> bool:
-    """A phone, a card or an identity number. The last word decides: mobile_sales is none."""
-    text = re.sub(r"(?:no|num|number|번호)?\d*$", "", "".join(words(label)))
+    """A phone, card, account or identity number, in words that no column of amounts would have."""
     return bool(
-        re.search(
-            "(phone|mobile|fax|card|bankaccount|전화|연락처|휴대폰|핸드폰|팩스|카드|주민|주민등록|계좌)$",
-            text,
-        )
-        or {"tel", "ssn", "rrn"} & set(words(label))
+        re.search(r"(^| )(tel|telephone|fax|ssn|rrn)( no| num| number)?$", text := _plain(label))
+        or re.search(r"(^| )((cell)?phone|mobile|card|bank account) ?(no|num|number)$", text)
+        or re.search("(전화|연락처|팩스|(전화|휴대폰|핸드폰|팩스|카드|계좌|주민|주민등록) ?번호)$", text)
     )
+
+
+def may_name_a_phone(label: str) -> bool:
+    """It may as well name the sales of phones, or those made on one."""
+    return bool(re.search(r"(^| )((cell)?phone|mobile)$|휴대폰$|핸드폰$", _plain(label)))
+
+
+def _plain(label: str) -> str:
+    return " ".join(words(label)).rstrip("0123456789 ")
 
 
 def names_code(label: str) -> bool:

@@ -29,4 +29,6 @@ def _all(text: str, stored_values: Iterable[bytes]) -> Iterator[str]:
 
         # A cell's process wrote these bytes, so they can be wrong in any way.
         with suppress(Exception):
-            yield from (found[0].decode() for found in re.finditer(PSEUDONYM.encode(), decompressed(data)))
+            yield from (
+                found[0].decode() for found in re.finditer(PSEUDONYM.encode(), decompressed(data).lower())
+            )

@@ -59,6 +59,7 @@ class MaskedTable:
     """A table with pseudonyms for its contact details."""
 
     real: DataFrame
+    masks: Masks
     frame: DataFrame
     labels: tuple[str, ...]
     """Of the columns that changed."""
@@ -103,7 +104,7 @@ class ContactDetails:
         labels = [str(names[position]) for position in sorted(changed)]
         numbers = (column for _, column in masked.items() if column.dtype.kind in "iu" and column.count())
         codes = tuple(column for column in numbers if column.max() >= _LEAST_CODE)
-        return MaskedTable(frame, result, tuple(labels), tuple(columns), codes)
+        return MaskedTable(frame, masks, result, tuple(labels), tuple(columns), codes)
 
     def hide_result(self, frame: DataFrame, masks: Masks, skip: Container[int]) -> DataFrame:
         """`mask`, for a query's result. Its details are remembered, since no table in memory has them."""
@@ -129,7 +130,8 @@ class ContactDetails:
             elif span.placeholder and not self._keeps_new:
                 spans.append(span)
             elif span.placeholder and not self._is_a_code(written):
-                self._keep({(name := pseudonym_of(self._key, written)): written})
+                # Not by its key: one user's spelling must not take the place of another's.
+                self._values[name := pseudonym_of(self._key, written)] = written
                 spans.append(span._replace(placeholder=name))
         return spans
 

@@ -142,7 +142,7 @@ class Guard:
 
     def settled(self, text: str) -> str:
         """As much of an unfinished text as no continuation can change, ready to be revealed."""
-        if not (self.privacy.private_columns or self.privacy.is_strict):
+        if not self.privacy.was_asked_for:
             # The user would be shown each detail as it is written, so only half a pseudonym has to wait.
             return storable(_OPEN_PSEUDONYM.sub("", text))
         text = unicodedata.normalize("NFC", text)

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import math
+import re
 import unicodedata
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas import DataFrame, Series
 
-from threadframe._language.labels import names_a_personal_number
-from threadframe._privacy.naming import pseudonym_array, pseudonym_of
+from threadframe._language.labels import may_name_a_phone, names_a_personal_number
+from threadframe._privacy.naming import pseudonym_array, pseudonym_of, spelling
 from threadframe._privacy.redaction import CANDIDATE, find_sensitive, may_be_sensitive, splice
-from threadframe._privacy.rewriting import is_arrow_text
+from threadframe._privacy.rewriting import is_arrow_text, may_hold_text
+from threadframe._text import storable
 
 # The commonest cells that are one detail and nothing else. `find_sensitive` would take 50 times as long.
 _ONE_DETAIL = (
@@ -22,7 +27,11 @@ _ONE_DETAIL = (
     r"|(\([2-9]\d\d\) ?|[2-9]\d\d-)\d{3}-\d{4}|\+[1-9]\d{0,2}([ -]\d{1,4}){1,2}[ -]\d{4})$"
 )
 _ONE_NUMBER = r"^[+(]{0,2}\d([ ().-]{0,2}[\d*]){6,}$"
-_LEAST_NUMBER = 10**8
+# A Korean mobile without its first zero, a North American number, or one with its country code.
+_PHONE_AS_A_NUMBER = re.compile(r"10[2-9]\d{7}|[2-9]\d\d[2-9]\d{6}|\d{11,13}")
+_LEAST_NUMBER = 10**6
+_LEAST_CARD_DIGITS = 13
+_REFERRING_SHARE = 0.05
 _SAMPLED_ROWS = 200
 _USUAL_SHARE = 0.9
 _LEAST_RECOGNISED = 3
@@ -40,26 +49,65 @@ class Masks:
     """The positions of the columns with details that would not be recognised anywhere else."""
 
 
-def find_masks(frame: DataFrame, key: bytes) -> Masks:
-    """Reads the columns of plain text and of numbers. Any others are left to `ContactDetails`."""
+def find_masks(frame: DataFrame, key: bytes, *, by_name: bool = True) -> Masks:
+    """Reads the columns of plain text and of numbers. Any others are left to `ContactDetails`.
+
+    `by_name` is off for a query's result, whose labels may be anything that the query's author chose.
+    """
     masks = Masks()
     for position, (label, column) in enumerate(frame.items()):
-        if is_arrow_text(column):
+        name = str(label) if by_name else ""
+        is_named_so = names_a_personal_number(name) or may_name_a_phone(name)
+        if is_arrow_text(column) or (is_named_so and may_hold_text(column)):
             texts = as_text(column)
             # Compiling the patterns takes longer than reading a short column.
             if len(texts) > _SAMPLED_ROWS or any(map(may_be_sensitive, texts.drop_null().to_pylist())):
-                _mask_text(masks, position, texts, names_a_personal_number(str(label)), key)
-        elif _holds_personal_numbers(str(label), column):
+                _mask_text(masks, position, texts, is_named_so, key)
+        elif _holds_personal_numbers(name, column):
             masks.columns[position] = _pseudonyms(as_text(column), key)
             masks.by_column.append(position)
     return masks
 
 
+def spread(tables: Mapping[str, DataFrame], found: Mapping[str, Masks], key: bytes) -> dict[str, Masks]:
+    """Masks a number that only its column gave away wherever else it is a whole cell, so that joins hold."""
+    named = [tables[name].iloc[:, position] for name, masks in found.items() for position in masks.by_column]
+    if not named:
+        return dict(found)
+    known = pa.concat_arrays([as_text(column) for column in named]).drop_null()
+    known = known.filter(pc.match_substring_regex(known, _ONE_NUMBER)).unique()
+    labels = {column.name for column in named}
+    return {name: _with_known(frame, found[name], known, labels, key) for name, frame in tables.items()}
+
+
 def as_text(column: Series[Any]) -> Any:
-    """A column of text or of whole numbers, as an Arrow array of strings."""
-    array = pa.array(column.array, from_pandas=True)
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-    return (array.cast("int64") if column.dtype.kind == "f" else array).cast(pa.large_string())
+    """A column as an Arrow array of strings, each as `spelling` would give it."""
+    if is_arrow_text(column) or (column.dtype.kind in "iu" and not isinstance(column.dtype, pd.SparseDtype)):
+        array = pa.array(column.array, from_pandas=True)
+        array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+        return array.cast(pa.large_string())
+    cells = zip(column, column.isna(), strict=True)
+    return pa.array(
+        [None if missing else storable(spelling(cell)) for cell, missing in cells], pa.large_string()
+    )
+
+
+def _with_known(frame: DataFrame, masks: Masks, known: Any, labels: Collection[Any], key: bytes) -> Masks:
+    """The same masks, if the table has none of the known numbers anywhere else."""
+    more = {}
+    for position, (label, column) in enumerate(frame.items()):
+        is_text = is_arrow_text(column)
+        if position in masks.by_column or not (is_text or _has_long_numbers(column)):
+            continue
+        texts = as_text(column)
+        held = pc.is_in(texts, known)
+        if is_text and held.true_count:
+            before = masks.columns.get(position, texts)
+            more[position] = pc.replace_with_mask(before, held, _pseudonyms(texts.filter(held), key))
+        # An amount may equal a phone number by chance, and a column of numbers is masked whole or not at all.
+        elif not is_text and (label in labels or held.true_count > _REFERRING_SHARE * column.count()):
+            more[position] = _pseudonyms(texts, key)
+    return Masks(masks.columns | more, masks.inside_text, [*masks.by_column, *more]) if more else masks
 
 
 def _mask_text(masks: Masks, position: int, texts: Any, is_named_so: bool, key: bytes) -> None:
@@ -111,19 +159,27 @@ def _encoded(texts: Any) -> Any:
 
 
 def _holds_personal_numbers(label: str, column: Series[Any]) -> bool:
-    """A spreadsheet may store a phone or a card as a number. Unlike amounts, few of them end in zeros."""
-    if column.dtype.kind not in "iuf":
-        return False
-    sample = column.array[:: max(1, len(column) // _SAMPLED_ROWS)].dropna().to_numpy()
-    if not len(sample) or (sample >= _LEAST_NUMBER).mean() < _USUAL_SHARE or (sample % 100 == 0).mean() > 0.5:
-        return False
-    if column.dtype.kind == "f" and not _is_whole(column.dropna()):
+    """A spreadsheet may store a phone or a card as a number."""
+    if not _has_long_numbers(column):
         return False
     if names_a_personal_number(label):
         return True
-    recognised = sum(bool(find_sensitive(str(int(number)))) for number in sample)
+    sample = [str(int(number)) for number in _sample(column)]
+    if may_name_a_phone(label):
+        phones = sum(bool(_PHONE_AS_A_NUMBER.fullmatch(text)) and not text.endswith("00") for text in sample)
+        return phones > len(sample) / 2
+    recognised = sum(bool(find_sensitive(text)) for text in sample if len(text) >= _LEAST_CARD_DIGITS)
     return recognised >= max(_USUAL_SHARE * len(sample), _LEAST_RECOGNISED)
 
 
-def _is_whole(numbers: Series[Any]) -> bool:
-    return bool(((numbers % 1 == 0) & (numbers.abs() < 2**53)).all())
+def _has_long_numbers(column: Series[Any]) -> bool:
+    """Whether most are whole numbers of seven digits or more."""
+    if column.dtype.kind not in "iuf":
+        return False
+    sample = _sample(column)
+    return sum(number >= _LEAST_NUMBER and number % 1 == 0 for number in sample) > len(sample) / 2
+
+
+def _sample(column: Series[Any]) -> list[Any]:
+    present = column.dropna() if column.hasnans else column
+    return list(filter(math.isfinite, present.array[:: len(present) // _SAMPLED_ROWS + 1]))

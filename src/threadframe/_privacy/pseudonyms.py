@@ -14,7 +14,7 @@ from pandas import DataFrame
 
 from threadframe._errors import SettingsError
 from threadframe._privacy.contacts import ContactDetails
-from threadframe._privacy.masks import Masks, find_masks
+from threadframe._privacy.masks import Masks, find_masks, spread
 from threadframe._privacy.matching import Matcher
 from threadframe._privacy.naming import pseudonym_array, spelling
 from threadframe._privacy.redaction import merged, splice
@@ -107,7 +107,7 @@ class Pseudonyms:
     def hide_frame(self, frame: DataFrame, private: Collection[int]) -> DataFrame:
         """A frame from elsewhere. The columns at the places `private` are replaced whole, once learnt."""
         if self._contacts:
-            frame = self._contacts.hide_result(frame, find_masks(frame, self._key), private)
+            frame = self._contacts.hide_result(frame, find_masks(frame, self._key, by_name=False), private)
         if not self._matcher:
             return frame
         return rewrite_frame(frame, self._hide_private, dict.fromkeys(private, self._whole))
@@ -153,11 +153,13 @@ class Pseudonyms:
     ) -> None:
         before = previous._contacts if previous else None
         self._contacts = contacts = ContactDetails(self._key, keeps_new=privacy.by_default, previous=before)
+        found = {name: masks.get(name) or find_masks(frame, self._key) for name, frame in self._given.items()}
+        found = spread(self._given, found, self._key)
         for name, frame in self._given.items():
             table = before.tables.get(name) if before else None
-            if table is None or table.real is not frame:
+            if table is None or table.real is not frame or table.masks is not found[name]:
                 skip = {position for position in range(frame.shape[1]) if (name, position) in private}
-                table = contacts.mask(frame, masks.get(name) or find_masks(frame, self._key), skip)
+                table = contacts.mask(frame, found[name], skip)
             contacts.tables[name] = table
             self.masked[name] = tuple(dict.fromkeys([*self.masked[name], *table.labels]))
         self.tables = {name: table.frame for name, table in contacts.tables.items()}

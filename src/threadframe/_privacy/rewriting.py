@@ -11,7 +11,7 @@ import pandas as pd
 from pandas import DataFrame, Index, Series
 
 from threadframe._privacy.naming import PREFIX
-from threadframe._text import PSEUDONYM
+from threadframe._text import PSEUDONYM, storable
 
 Rewrite = Callable[[Any], Any]
 """Gives back the very object that it was given when there is nothing to change."""
@@ -29,7 +29,7 @@ def may_hold_text(values: Series[Any] | Index[Any]) -> bool:
 
 
 def is_arrow_text(values: Series[Any]) -> bool:
-    return isinstance(values.dtype, pd.StringDtype)
+    return isinstance(values.dtype, pd.StringDtype) and values.dtype.storage == "pyarrow"
 
 
 def without_pseudonyms(frame: DataFrame) -> set[int]:
@@ -37,7 +37,7 @@ def without_pseudonyms(frame: DataFrame) -> set[int]:
     return {
         position
         for position, (_, column) in enumerate(frame.items())
-        if is_arrow_text(column) and not column.str.contains(PREFIX, regex=False).any()
+        if is_arrow_text(column) and not column.str.contains(PREFIX, case=False, regex=False).any()
     }
 
 
@@ -45,7 +45,7 @@ def pseudonyms_in(frame: DataFrame) -> set[str]:
     found: set[str] = set()
 
     def collect(text: str) -> str:
-        found.update(re.findall(PSEUDONYM, text))
+        found.update(re.findall(PSEUDONYM, text.lower()))
         return text
 
     rewrite_frame(frame, collect, {}, skip=without_pseudonyms(frame))
@@ -130,7 +130,7 @@ def _rewrite(values: Series[Any], rewrite: Rewrite) -> Series[Any]:
     # Code -1, for a missing value, picks the None at the end.
     choices = Series([*new, None], dtype=object)
     if all(isinstance(value, str) for value in new):
-        choices = choices.astype("str")
+        choices = Series([*map(storable, new), None], dtype="str")
     elif all(type(value) is int for value in new) and all(abs(value) < 2**63 for value in new):
         # As floats, long ids would lose digits.
         choices = choices.astype("Int64") if (codes < 0).any() else choices[:-1].astype("int64")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from threadframe._records import Notice
 from threadframe._turns import Condition, FileName, QuerySummary
@@ -27,6 +27,8 @@ class Refusal(Exception):
 
 Answer = Callable[[str, Mapping[str, object], Callable[[], bool]], "DataFrame"]
 """Takes a query, its parameters, and a test for whether to give up. Raises Refusal."""
+OnMaskedText = Literal["ignore", "warn", "refuse"]
+"""What to do when a cell looks inside a column of pseudonyms."""
 RealTexts = Callable[[Sequence[str]], Mapping[str, str]]
 """Gives what the user is to see for each pseudonym."""
 

@@ -11,6 +11,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import cast
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -34,6 +35,7 @@ class Secrecy(IntEnum):
 _SAME_VALUE = (exp.Paren, exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.FirstValue, exp.LastValue)
 _AROUND_AN_AGGREGATE = (exp.Window, exp.Filter, exp.IgnoreNulls)
 _EQUALITY = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
+_TESTS = (exp.Predicate, exp.Length, exp.Count, exp.Contains, exp.StartsWith, exp.EndsWith, exp.RegexpLike)
 _GROUPING = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Grouping)
 _OPAQUE = (exp.Lateral, exp.Pivot, exp.Columns, exp.PositionalColumn, exp.TableColumn)
 _ALLOWED_USES = (
@@ -185,6 +187,8 @@ class _Tracer:
     def _level(self, node: exp.Expr) -> Secrecy:
         if isinstance(node, (exp.Alias, *_SAME_VALUE, *_AROUND_AN_AGGREGATE)):
             return self._level(node.this)
+        if _keeps_details_whole(node):
+            return self._level(node.this)
         if isinstance(node, exp.Case | exp.If):
             return max(map(self._level, _branches(node)), default=Secrecy.NONE)
         if isinstance(node, exp.Query):
@@ -232,10 +236,11 @@ class _Tracer:
     def _is_safe(self, node: exp.Expr, level: Secrecy) -> bool:
         parent = node.parent
         if level == Secrecy.MENTIONS and not isinstance(parent, (*_EQUALITY, exp.Like, exp.ILike)):
-            # Whatever is done to the text, a test of it gives only yes or no, as LIKE does.
-            around = node.find_ancestor(exp.Predicate, exp.Length, exp.Query)
-            if isinstance(around, exp.Predicate | exp.Length):
+            # Whatever is done to the text, a test of it gives only yes, no or a count, as LIKE does.
+            if isinstance(node.find_ancestor(*_TESTS, exp.Query), _TESTS):
                 return True
+            if _keeps_details_whole(parent):
+                return self._is_safe(cast(exp.Expr, parent), level)
         if isinstance(parent, (exp.Alias, *_SAME_VALUE, *_AROUND_AN_AGGREGATE)) and node.arg_key == "this":
             # max(name, 3) is a list.
             return not (isinstance(parent, _SAME_VALUE) and parent.expressions) and self._is_safe(
@@ -292,6 +297,11 @@ class _Tracer:
         return _are_alike(self._level(other), level) and isinstance(
             other, (exp.Column, exp.Query, *_SAME_VALUE)
         )
+
+
+def _keeps_details_whole(node: exp.Expr | None) -> bool:
+    """A private value in a text is still recognised in another case."""
+    return isinstance(node, exp.Lower | exp.Upper) or (isinstance(node, exp.Trim) and not node.expression)
 
 
 def _quoted(name: str, query: Checked) -> str:

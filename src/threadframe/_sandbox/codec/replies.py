@@ -28,7 +28,7 @@ from threadframe._turns import UNKNOWN_CONDITION, Condition
 MAX_OUTPUT_CHARS = 32_000
 MAX_LINE_CHARS = 2_000
 MAX_REMARKS = 20
-_NOTICE_KINDS = ("join", "blank", "unchecked", "variable", "font", "limit", "discarded")
+_NOTICE_KINDS = ("join", "blank", "unchecked", "variable", "font", "limit", "discarded", "masked")
 _NOT_REDRAWN = Notice("masked", "The chart could not be drawn again with real names, so it shows stand-ins.")
 _OPERATORS = ("=", "!=", "<", "<=", ">", ">=")
 _PNG = b"\x89PNG\r\n\x1a\n"

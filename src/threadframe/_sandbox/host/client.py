@@ -24,6 +24,7 @@ from threadframe._sandbox.cells import (
     Answer,
     CellResult,
     Isolation,
+    OnMaskedText,
     RealTexts,
     Variable,
 )
@@ -80,6 +81,7 @@ class Sandbox:
         unlisted: Collection[str] = (),
         answer: Answer | None = None,
         real_texts: RealTexts | None = None,
+        on_masked_text: OnMaskedText = "ignore",
     ) -> CellResult:
         """`unlisted` are the tables that the cell's `tables` gives only by name, since another holds them."""
         room_bytes = max(room_bytes, 0)
@@ -92,6 +94,7 @@ class Sandbox:
                 "room_bytes": room_bytes,
                 "file_bytes": file_bytes,
                 "unlisted": list(unlisted),
+                "on_masked_text": on_masked_text,
                 "memory_mb": self._memory_mb,
             },
             parts=[variable.data for variable in variables.values()],

@@ -30,6 +30,7 @@ from threadframe._sandbox.worker import (
     files,
     filters,
     joins,
+    masked_text,
     selections,
     watches,
 )
@@ -97,6 +98,7 @@ class _Cell:
         self._filters = filters.begin()
         self._selected = selections.begin()
         self._blanks = blanks.begin()
+        masked_text.begin(request.get("on_masked_text", "ignore"))
 
     def run(self, stored: Mapping[str, bytearray]) -> CellResult:
         try:
@@ -126,7 +128,13 @@ class _Cell:
             result = CellResult(explanation + (f"\nPrinted before that:\n{printed}" if printed else ""), True)
         return replace(
             result,
-            notices=(*self._joins.notices(), *self._blanks.notices(), *watches.notices(), *self._notices),
+            notices=(
+                *self._joins.notices(),
+                *self._blanks.notices(),
+                *watches.notices(),
+                *masked_text.notices(),
+                *self._notices,
+            ),
             hints=self._filters.hints(self._tables),
             conditions=tuple(self._selected),
             tables_read=tuple(name for name in read if name in self._tables),

@@ -8,7 +8,7 @@ from __future__ import annotations
 import pandas as pd
 
 from threadframe._records import Notice
-from threadframe._sandbox.worker import blanks, filters, joins, selections
+from threadframe._sandbox.worker import blanks, filters, joins, masked_text, selections
 from threadframe._sandbox.worker.namespace import CELL_FILE
 
 # For each fault, a cell that has it and the word that the remark on it must hold.
@@ -36,6 +36,7 @@ _unwatched: list[str] = []
 def start() -> None:
     joins.watch()
     selections.watch()
+    masked_text.watch()
     filters.watch()  # These two come last, since they must see who calls.
     blanks.watch()
     check()

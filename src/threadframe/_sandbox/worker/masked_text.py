@@ -1,0 +1,79 @@
+"""Notices when a cell searches or cuts a column of pseudonyms, which would give a wrong figure."""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from threadframe._records import Notice
+from threadframe._sandbox.cells import OnMaskedText
+from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
+from threadframe._text import PSEUDONYM
+
+_LOOKING_INSIDE = (
+    *("contains", "startswith", "endswith", "match", "fullmatch", "count", "find", "findall", "extract"),
+    *("split", "rsplit", "partition", "rpartition", "slice", "__getitem__"),
+)
+_CHANGING = ("lower", "upper", "title", "casefold", "replace", "len")
+_NO_SEARCH = "a search inside them finds nothing, and a part of one means nothing"
+_NO_MERGING = "two spellings of one value stay two values"
+_SAMPLED_ROWS = 50
+
+# A process runs one cell, so its notices can be the module's own state.
+_notices: dict[Notice, None] = {}
+_policy: OnMaskedText = "ignore"
+
+
+class MaskedColumn(Exception):
+    pass
+
+
+def watch() -> None:
+    methods = type(pd.Series(["text"]).str)
+    for name in (*_LOOKING_INSIDE, *_CHANGING):
+        setattr(
+            methods,
+            name,
+            _watched(getattr(methods, name), _NO_SEARCH if name in _LOOKING_INSIDE else _NO_MERGING),
+        )
+
+
+def begin(policy: OnMaskedText) -> None:
+    global _policy
+    _policy = policy
+
+
+def notices() -> list[Notice]:
+    return list(_notices)
+
+
+def _watched(method: Callable[..., Any], consequence: str) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def watched(self: Any, *arguments: Any, **options: Any) -> Any:
+        if _policy != "ignore" and _is_called_by_the_cell() and _is_masked(column := self._orig):
+            said = f"The column {column.name} is masked: cells see stand-ins for its private values"
+            _notices[Notice("masked", f"{said}, so {consequence}.")] = None
+            if consequence == _NO_SEARCH and _policy == "refuse":
+                raise MaskedColumn("In `sql`, LIKE searches the real text of emails and phone numbers.")
+        return method(self, *arguments, **options)
+
+    return watched
+
+
+def _is_called_by_the_cell() -> bool:
+    """Another watch may stand between the cell and this one."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return frame.f_code.co_filename in (CELL_FILE, FUNCTION_FILE)
+
+
+def _is_masked(column: Any) -> bool:
+    present = column.dropna().array
+    sample = [value for value in present[:: len(present) // _SAMPLED_ROWS + 1] if isinstance(value, str)]
+    return 2 * sum(bool(re.fullmatch(PSEUDONYM, value)) for value in sample) > len(sample)
