@@ -105,6 +105,8 @@ def test_no_request_and_no_stored_byte_holds_a_planted_value(name, spelling):
     assert model.summary_requests
     assert model.note_requests
     for text in (model.everything_sent, stored.decode(errors="replace")):
+        # The search index holds a pseudonym's letters by themselves, and they may spell anything.
+        text = re.sub("|".join(set(re.findall(r"(?<=anon_)[a-z2-7]{12}", text))), "x" * 12, text)
         text = unicodedata.normalize(
             "NFC", re.sub(r"anon_\w{12}|\b[0-9a-f]{9,}\b|[0-9a-f]{16,}|\d{6,}|_tokens.:\d+", "", text)
         ).lower()
