@@ -8,12 +8,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import platformdirs
 
 from threadframe._addresses import Address, address_of
 from threadframe._errors import SettingsError
+
+T = TypeVar("T")
 
 POLICIES = ("trim", "summarize", "rotate")
 DEFAULT_BUDGET_TOKENS = 8_000
@@ -107,8 +109,13 @@ class Settings:
 
     @property
     def asks_for_a_guard(self) -> bool:
-        """Whether the user switched one on. No file is then copied into home."""
+        """Whether the user switched one on."""
         return bool(self.private_columns or self.redact)
+
+    @property
+    def usable_copies(self) -> Path | None:
+        """The folder for cached copies, or None if a guard was asked for and no file may be copied."""
+        return None if self.asks_for_a_guard else self.table_copies
 
     def privacy(self, *, remote: bool) -> Privacy:
         """The guards for a new thread. `remote` says whether requests to its model may leave the machine."""
@@ -146,12 +153,12 @@ def read_settings(
         instructions=(variable("instructions") or "") if instructions is None else instructions,
         today=_date(today or variable("today")),
         private_columns=tuple(name for name in private_columns if name),
-        redact=_switch("redact") if redact is None else redact,
-        extract_notes=_switch("extract_notes") is not False if extract_notes is None else extract_notes,
+        redact=_switch("redact", None) if redact is None else redact,
+        extract_notes=_switch("extract_notes", True) if extract_notes is None else extract_notes,
         cell_timeout_seconds=_seconds(
             variable("cell_timeout_seconds") or 60 if cell_timeout_seconds is None else cell_timeout_seconds
         ),
-        offline=bool(_switch("offline")),
+        offline=_switch("offline", False),
         thinking=variable("thinking"),
         limits=Limits.from_environment(),
     )
@@ -228,10 +235,10 @@ def _date(value: date | str | None) -> date | None:
         raise SettingsError(f"today must be a date such as 2026-11-16, not {value!r}.") from None
 
 
-def _switch(name: str) -> bool | None:
+def _switch(name: str, default: T) -> bool | T:
     text = variable(name)
     if text is None:
-        return None
+        return default
     if text.lower() in ("1", "true", "yes", "on"):
         return True
     if text.lower() in ("0", "false", "no", "off"):

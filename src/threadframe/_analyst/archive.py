@@ -80,9 +80,8 @@ class Archive:
 
     def needs_files(self, key: ThreadKey) -> bool:
         """Whether some of the thread's real values may be found only in its files."""
-        privacy = self.privacy(key)
         # The turns of an earlier release kept none, and had a guard only if the user asked for it.
-        return bool(privacy.was_asked_for or not self.vault.has_all_of(self.thread(key)))
+        return self.privacy(key).was_asked_for or not self.vault.has_all_of(self.thread(key))
 
     def close(self) -> None:
         self.database.close()
@@ -136,7 +135,7 @@ class Archive:
 
     def history(self, key: ThreadKey, limit: int | None = None) -> list[Turn]:
         thread, entries = self.entries(key, limit)
-        return [self.turn(thread, entry) for entry in entries]
+        return self._turns(thread, entries)
 
     def questions(self, key: ThreadKey, limit: int) -> list[str]:
         return self.guard(key).revealed([entry.question for entry in self.entries(key, limit)[1]])
@@ -145,7 +144,7 @@ class Archive:
         thread, entries = self.entries(key, limit, last)
         return [
             TurnDetails(
-                self.turn(thread, entry),
+                turn,
                 entry.id,
                 _time(entry.at),
                 entry.today,
@@ -153,7 +152,7 @@ class Archive:
                 [call.model for call in entry.calls],
                 max((call.usage.input_tokens for call in entry.calls), default=0),
             )
-            for entry in entries
+            for entry, turn in zip(entries, self._turns(thread, entries), strict=True)
         ]
 
     def search(self, query: str, user_id: str | None) -> list[tuple[ThreadInfo, int | None]]:
@@ -174,7 +173,7 @@ class Archive:
         found = [turn for turn, _ in self.journal.rank(thread, self._searchable(query, key))[: _count(limit)]]
         with self.database.read() as sql:
             entries = [entry for turn in found for entry in threads.turns(sql, thread, turn, turn)]
-        return [self.turn(thread, entry) for entry in entries]
+        return self._turns(thread, entries)
 
     def carried(self, key: ThreadKey) -> Carried:
         with self.database.read() as sql:
@@ -195,9 +194,11 @@ class Archive:
         turns = [entry.usage for entry in self.entries(key)[1]]
         return ThreadUsage(turns, sum((call.usage for call in self.note_calls(key)), Usage()))
 
-    def turn(self, thread: Thread, entry: Entry, *, hold_result: bool = False) -> Turn:
+    def turn(
+        self, thread: Thread, entry: Entry, *, guard: Guard | None = None, hold_result: bool = False
+    ) -> Turn:
         """The entry as a caller sees it. A result that is held outlasts the turn's undoing or erasure."""
-        guard = self.guard(thread.key)
+        guard = guard or self.guard(thread.key)
         outputs = Outputs(self.database, self._copies, guard, thread, entry)
         if hold_result:
             outputs.hold()
@@ -312,6 +313,10 @@ class Archive:
         if (thread := self.thread(key)).head:
             journal = Journal(self.database, self.vault, self.guard(key))
             journal.checkpoint(key, *journal.standing(thread))
+
+    def _turns(self, thread: Thread, entries: list[Entry]) -> list[Turn]:
+        guard = self.guard(thread.key)
+        return [self.turn(thread, entry, guard=guard) for entry in entries]
 
     def _searchable(self, query: str, key: ThreadKey | None = None) -> str:
         """The query as typed, and as a guarded turn would have stored it."""

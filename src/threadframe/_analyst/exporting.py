@@ -159,10 +159,15 @@ def export_user(archive: Archive, user_id: str | None, path: Path) -> Path:
 
 
 def open_files(archive: Archive, data: Data, settings: Settings) -> Datasets:
-    """From here on, the archive looks in the files for the real values that its vault lacks."""
+    """`use_files`, for a caller who runs no query."""
     with closing(Sources(settings)) as sources:
-        privacy = settings.privacy(remote=False)
-        archive.datasets = Datasets(data, sources, sources.catalog(data), settings, privacy, archive.vault)
+        return use_files(archive, data, settings, sources)
+
+
+def use_files(archive: Archive, data: Data, settings: Settings, sources: Sources) -> Datasets:
+    """Loads the data for work that needs no model. The archive then looks there for what its vault lacks."""
+    privacy = settings.privacy(remote=False)
+    archive.datasets = Datasets(data, sources, sources.catalog(data), settings, privacy, archive.vault)
     return archive.datasets
 
 
@@ -185,10 +190,9 @@ def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:
     def charts(entry: Entry) -> list[bytes]:
         return list(filter(None, attached("charts", entry)))
 
-    files = partial(attached, "files")
-    return Transcript(
-        thread, entries, history, partial(archive.turn, thread), charts, files, changed, archive.guard(key)
-    )
+    guard = archive.guard(key)
+    turn, files = partial(archive.turn, thread, guard=guard), partial(attached, "files")
+    return Transcript(thread, entries, history, turn, charts, files, changed, guard)
 
 
 def _whole_threads(archive: Archive, owned: list[Thread], path: Path) -> Iterator[dict[str, Any]]:

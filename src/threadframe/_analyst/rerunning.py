@@ -13,7 +13,7 @@ from typing import Literal
 from pandas import DataFrame
 
 from threadframe._analyst.archive import Archive
-from threadframe._analyst.exporting import chosen_turns, read_transcript
+from threadframe._analyst.exporting import chosen_turns, read_transcript, use_files
 from threadframe._analyst.leftovers import FIXED_DATES
 from threadframe._analyst.openings import opening_of
 from threadframe._analyst.replaying import Replay, Replayed
@@ -103,9 +103,8 @@ def opened_rerunner(archive: Archive, data: Data, settings: Settings) -> Iterato
         timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
     )
     with closing(sandbox), closing(Sources(settings)) as sources:
-        privacy = settings.privacy(remote=False)
-        archive.datasets = Datasets(data, sources, sources.catalog(data), settings, privacy, archive.vault)
-        yield Rerunner(archive, data, settings, archive.datasets, sandbox, threading.Event())
+        datasets = use_files(archive, data, settings, sources)
+        yield Rerunner(archive, data, settings, datasets, sandbox, threading.Event())
 
 
 def _compared(replayed: Replayed, archive: Archive, transcript: Transcript, dataset: Dataset) -> Rerun:

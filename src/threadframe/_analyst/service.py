@@ -7,7 +7,7 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -161,10 +161,11 @@ class Service:
     ) -> None:
         """Starts a worker, and downloads and loads a local model. Quick after the first time."""
         self.engine.sandbox.start()
-        dataset = self.datasets.latest
-        # If the thread's private columns are missing, its turn says so, once the files have been read again.
-        with suppress(SettingsError):
-            dataset = self._dataset(key) if key else dataset
+        try:
+            dataset = self._dataset(key) if key else self.datasets.latest
+        except SettingsError:
+            # The thread's private columns are missing. Its turn says so, once the files are read again.
+            dataset = self.datasets.latest
         self.engine.sandbox.warm(dataset.frames, dataset.version)
         if any(table.place and not table.server for table in dataset.tables.values()):
             dataset.duck.warm()
@@ -311,10 +312,8 @@ class Service:
 
     def _after(self, thread: Thread, window_before: Window) -> None:
         key, model = thread.key, self.engine.model
-        state, speaker = (
-            self.archive.carried(key),
-            Speaker(key.owner, key if self._is_anonymous(key) else None),
-        )
+        state = self.archive.carried(key)
+        speaker = Speaker(key.owner, key if self._is_anonymous(key) else None)
         self._scale = state["scale"].get(model.name, 1.0)
         with self._activity:
             self._answered[speaker] += 1

@@ -109,12 +109,11 @@ def open_catalog(
     may_be_empty: bool = False,
 ) -> Catalog:
     """`load_catalog` under the user's settings."""
-    cache = None if settings.asks_for_a_guard else settings.table_copies
     return load_catalog(
         data,
         settings.limits,
         previous,
-        cache=cache,
+        cache=settings.usable_copies,
         progress=progress,
         combined=combined,
         in_place=in_place,

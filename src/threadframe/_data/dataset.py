@@ -202,7 +202,6 @@ class Dataset:
         return Lookups(self.duck, placed, private)
 
     def _find_masks(self, key: bytes, previous: Dataset | None) -> dict[str, Masks]:
-        cache = None if self.settings.asks_for_a_guard else self.settings.table_copies
         masks = {}
         for name, table in self.catalog.tables.items():
             old = previous.catalog.tables.get(name) if previous else None
@@ -210,7 +209,7 @@ class Dataset:
             if previous and old and old.source == table.source and not table.place:
                 masks[name] = previous._masks[name]
             else:
-                masks[name] = masks_of(table, self.catalog.file_of(table), key, cache)
+                masks[name] = masks_of(table, self.catalog.file_of(table), key, self.settings.usable_copies)
         return masks
 
     def _has_as_it_was(self, name: str, previous: Dataset) -> bool:

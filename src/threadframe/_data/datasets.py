@@ -51,8 +51,10 @@ class Datasets:
 
     def hidden_columns(self) -> list[str]:
         """Those of `latest`. Until that has been made, they are judged from a sample of each table."""
-        if self._latest or not self._privacy.redact:
-            return self._latest.hidden_columns if self._latest else []
+        if self._latest:
+            return self._latest.hidden_columns
+        if not self._privacy.redact:
+            return []
         return [
             f"{name}.{table.frame.columns[position]}"
             for name, table in shown_to_the_model(self.catalog.tables).items()

@@ -46,14 +46,6 @@ def hidden(catalog: Catalog, pseudonyms: Pseudonyms, guard: Guard) -> tuple[dict
     return tables, [Document(source(each.source), guard.protect(each.text)) for each in catalog.documents]
 
 
-def masked_notice(label: str) -> Notice:
-    return Notice(
-        "masked",
-        f"The column {label} is masked: cells see stand-ins for its private values, so a search inside them "
-        "finds nothing, and a part of one means nothing.",
-    )
-
-
 def _name(table: Table, guard: Guard) -> str:
     """A name that the caller gave stays. One from a file or a sheet may be a customer's."""
     if not (table.named_after or table.members):

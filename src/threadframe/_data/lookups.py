@@ -79,7 +79,7 @@ class Lookups:
                 pattern.replace("[:alnum:]", "a-z0-9") if dialect == "spark" else pattern
             )
             tests: dict[str, exp.Expr] = {
-                label: exp.RegexpLike(this=exp.Lower(this=_as_text(label)), expression=wanted.copy())
+                label: exp.RegexpLike(this=exp.Lower(this=cast_to_text(label)), expression=wanted.copy())
                 for label in labels
             }
             if tests and (found := self._matching(table, tests, 1)) != []:
@@ -89,7 +89,7 @@ class Lookups:
     def _matching(self, table: Table, tests: dict[str, exp.Expr], rows: int) -> list[Holder] | None:
         if self._seconds < _LEAST_SECONDS:
             return None
-        shown = [exp.case().when(test.copy(), _as_text(label)) for label, test in tests.items()]
+        shown = [exp.case().when(test.copy(), cast_to_text(label)) for label, test in tests.items()]
         query = reaching.selecting([], reaching.path_of(table)).where(reduce(exp.or_, tests.values()))
         query = query.select(*(each.as_(f"c{place}") for place, each in enumerate(shown)))
         start = time.monotonic()
@@ -104,11 +104,11 @@ class Lookups:
 
 
 def is_one_of(label: str, texts: Sequence[str], *, cast: bool = False) -> exp.Expr:
-    column = _as_text(label) if cast else exp.column(label, quoted=True)
+    column = cast_to_text(label) if cast else exp.column(label, quoted=True)
     return exp.In(this=column, expressions=[exp.Literal.string(text) for text in texts])
 
 
-def _as_text(label: str) -> exp.Expr:
+def cast_to_text(label: str) -> exp.Expr:
     return exp.cast(exp.column(label, quoted=True), "text")
 
 

@@ -11,7 +11,6 @@ from pandas import DataFrame
 from sqlglot import exp
 
 from threadframe._data import reaching
-from threadframe._data.hiding import masked_notice
 from threadframe._data.tables import Table
 from threadframe._data.text_probe import MOST_TEXTS, texts_of
 from threadframe._data.views import origins
@@ -19,14 +18,14 @@ from threadframe._engines.engine import Bounds, QueryError, Rejected
 from threadframe._engines.frames import to_frame
 from threadframe._engines.queries.checking import Checked
 from threadframe._engines.queries.lineage import Secrecy, trace
+from threadframe._privacy.pseudonyms import Label
 from threadframe._privacy.rewriting import distinct, may_hold_text
 from threadframe._records import Notice
+from threadframe._sandbox.cells import masked_notice
 from threadframe._text import PSEUDONYM
 
 if TYPE_CHECKING:
     from threadframe._data.dataset import Dataset
-
-Label = tuple[str, str]
 
 _MOST_NESTED_VIEWS = 8
 _READING_TEXT = (
@@ -83,11 +82,15 @@ def run_on_real_values(
     guard, secrecy = dataset.guard, _secrecy(dataset, used)
     traced = trace(checked, secrecy, guard.real_value) if secrecy else None
     unseen = {label: Secrecy.MENTIONS for label in _unseen_text(dataset, used) if label not in secrecy}
-    for label in _taken_apart(dataset, checked, unseen):
-        if not _holds_private_values(dataset, label, bounds.seconds):
-            del unseen[label]
+    is_cut = bool(unseen) and not _can_follow(dataset, checked, unseen)
+    if is_cut:
+        cut = [label for label in unseen if not _can_follow(dataset, checked, {label: Secrecy.MENTIONS})]
+        for label in cut:
+            if not _holds_private_values(dataset, label, bounds.seconds):
+                del unseen[label]
+        is_cut = not _can_follow(dataset, checked, unseen)
     # With those that are left, this refuses a cut, or gives a pseudonym's real value to compare with.
-    if unseen and (_has_pseudonym(checked) or not _can_follow(dataset, checked, unseen)):
+    if unseen and (is_cut or _has_pseudonym(checked)):
         traced = trace(checked, secrecy | unseen, guard.real_value)
     if _has_pseudonym(query := traced.query if traced else checked):
         raise QueryError(_STRAY_PSEUDONYM)
@@ -147,12 +150,6 @@ def _unseen_text(dataset: Dataset, used: list[Table]) -> Iterator[Label]:
             for column in table.place.relation.columns:
                 if column.may_be_text and (table.name, column.name) not in dataset.clean_columns:
                     yield table.name, column.name
-
-
-def _taken_apart(dataset: Dataset, checked: Checked, unseen: Mapping[Label, Secrecy]) -> list[Label]:
-    if not unseen or _can_follow(dataset, checked, unseen):
-        return []
-    return [label for label, level in unseen.items() if not _can_follow(dataset, checked, {label: level})]
 
 
 def _can_follow(dataset: Dataset, checked: Checked, secrecy: Mapping[Label, Secrecy]) -> bool:

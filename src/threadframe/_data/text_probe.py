@@ -5,6 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from threadframe._data import reaching
+from threadframe._data.lookups import cast_to_text
 from threadframe._data.tables import Table
 from threadframe._engines.duck.host import DuckDB
 from threadframe._engines.engine import QueryError
@@ -20,7 +21,7 @@ def texts_of(
 
     With `contacts_only`, the engine leaves out those that cannot hold a contact detail, which is most.
     """
-    text = exp.cast(exp.column(label, quoted=True), "text")
+    text = cast_to_text(label)
     query = reaching.selecting([], reaching.path_of(table)).select(text.as_("c")).distinct()
     if contacts_only:
         query = query.where(exp.RegexpLike(this=text.copy(), expression=exp.Literal.string(CANDIDATE)))

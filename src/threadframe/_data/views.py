@@ -30,7 +30,7 @@ def origins(view: Table, tables: Mapping[str, Table]) -> dict[str, list[Origin] 
     labels, dialect = list(view.schema), reaching.dialect_of(view)
     beside = [t for t in tables.values() if t.place and t.source.name == view.source.name]
     try:
-        query = _with_plain_names(sqlglot.parse_one(view.place.relation.definition, dialect), view, beside)
+        query = _with_plain_names(sqlglot.parse_one(view.place.relation.definition, dialect), beside)
         schema = {table.name: dict.fromkeys(map(str.lower, table.schema), "UNKNOWN") for table in beside}
         outputs = lineage(None, query, schema={name.lower(): columns for name, columns in schema.items()})
         names = {table.name.lower(): table for table in beside}
@@ -40,9 +40,8 @@ def origins(view: Table, tables: Mapping[str, Table]) -> dict[str, list[Origin] 
         return dict.fromkeys(labels)
 
 
-def _with_plain_names(statement: exp.Expr, view: Table, beside: list[Table]) -> exp.Expr:
+def _with_plain_names(statement: exp.Expr, beside: list[Table]) -> exp.Expr:
     """The view's query, with each table under its name in the catalog, and every name in lower case."""
-    assert view.place
     query = statement.expression if isinstance(statement, exp.Create) else statement
     own = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
     paths = {tuple(map(str.lower, t.place.relation.path[-2:])): t.name for t in beside if t.place}

@@ -7,9 +7,9 @@ import uuid
 from collections.abc import Collection, Iterator
 
 from threadframe._data.dataset import Dataset
-from threadframe._data.hiding import masked_notice
 from threadframe._readers.names import listed
 from threadframe._records import Notice, timeless
+from threadframe._sandbox.cells import masked_notice
 from threadframe._sandbox.names import undefined_in
 from threadframe._text import PSEUDONYM
 from threadframe._turns import Versions
@@ -48,10 +48,12 @@ def about_a_cell(code: str, output: str, used: Versions, dataset: Dataset) -> It
                 f"This uses {listed(read, 3)} alone, of the {len(pile.members):,} exports in {pile.name}. "
                 f"For all of them, ask about {pile.name}.",
             )
-    for table in filter(dataset.tables.__contains__, used):
-        for label in () if dataset.tables[table].place else dataset.masked_throughout(table):
+    suspect = [line for line in code.splitlines() if _LOOKS_INSIDE.search(line)]
+    loaded = [table for table in used if table in dataset.frames] if suspect else []
+    for table in loaded:
+        for label in dataset.masked_throughout(table):
             named = re.compile(rf"""['"`]{re.escape(label)}['"`]|\.{re.escape(label)}\b""")
-            if any(named.search(line) and _LOOKS_INSIDE.search(line) for line in code.splitlines()):
+            if any(map(named.search, suspect)):
                 yield masked_notice(label)
     if dataset.hidden_columns and re.search(PSEUDONYM * 2, output):
         yield Notice("masked", "A masked column was added up, which joins its stand-ins and gives no sum.")

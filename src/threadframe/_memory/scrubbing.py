@@ -123,9 +123,9 @@ class _Scrubber:
         if isinstance(value, str):
             return self._text(value)
         if isinstance(value, DataFrame):
-            return self._frame(value)
+            return self._change_frame(value, self._text)
         if isinstance(value, pd.Series):
-            clean = self._frame(frame := value.to_frame())
+            clean = self._change_frame(frame := value.to_frame(), self._text)
             return value if clean is frame else clean.iloc[:, 0].rename(self._value(value.name))
         if isinstance(value, dict):
             pairs = self._value(items := list(value.items()))
@@ -141,9 +141,6 @@ class _Scrubber:
             if any(before is not after for before, after in zip(old, new, strict=True)):
                 return tuple(new) if isinstance(value, tuple) else new
         return value
-
-    def _frame(self, frame: DataFrame) -> DataFrame:
-        return self._change_frame(frame, self._text)
 
     def _text(self, text: str) -> str:
         if not may_be_sensitive(text) or (clean := self._change_text(text)) == text:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas import DataFrame, Series
 
-from threadframe._privacy.masks import Masks, as_text, with_pseudonyms
+from threadframe._privacy.masks import Masks, as_text, mask_cell
 from threadframe._privacy.naming import pseudonym_of, spelling
 from threadframe._privacy.redaction import Span, find_sensitive, may_be_sensitive, narrow
 from threadframe._privacy.rewriting import fields, is_arrow_text, may_hold_text, rewrite_frame
@@ -147,7 +147,7 @@ class ContactDetails:
         if not may_be_sensitive(text):
             return text
         found: dict[str, str] = {}
-        hidden = with_pseudonyms(text, self._key, found)
+        hidden = mask_cell(text, self._key, found)
         self._keep(found)
         return hidden
 

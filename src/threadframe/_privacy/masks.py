@@ -123,7 +123,7 @@ def _mask_text(masks: Masks, position: int, texts: Any, is_named_so: bool, key: 
     others = texts.filter(pc.invert(whole))
     changed = {}
     for text in others.filter(pc.match_substring_regex(others, CANDIDATE)).unique().to_pylist():
-        if (new := with_pseudonyms(text, key, masks.inside_text)) != text:
+        if (new := mask_cell(text, key, masks.inside_text)) != text:
             changed[text] = new
     if changed:
         places = pc.index_in(texts, pa.array(changed, texts.type))
@@ -132,7 +132,7 @@ def _mask_text(masks: Masks, position: int, texts: Any, is_named_so: bool, key: 
         masks.columns[position] = masked
 
 
-def with_pseudonyms(text: str, key: bytes, found: dict[str, str]) -> str:
+def mask_cell(text: str, key: bytes, found: dict[str, str]) -> str:
     """A cell's text with its details replaced. They are added to `found`, by pseudonym."""
     composed = unicodedata.normalize("NFC", text)
     # A replacement can free its neighbour, as in "a@b.com01012345678".

@@ -19,6 +19,7 @@ MAX_CHART_BYTES = 8 << 20
 MAX_FILES = 50
 MAX_CONDITIONS = 12
 MAX_CONDITION_VALUES = 20
+NO_SEARCH = "a search inside them finds nothing, and a part of one means nothing"
 
 
 class Refusal(Exception):
@@ -31,6 +32,12 @@ OnMaskedText = Literal["ignore", "warn", "refuse"]
 """What to do when a cell looks inside a column of pseudonyms."""
 RealTexts = Callable[[Sequence[str]], Mapping[str, str]]
 """Gives what the user is to see for each pseudonym."""
+
+
+def masked_notice(label: object, consequence: str = NO_SEARCH) -> Notice:
+    """The warning for a cell that treats a column of pseudonyms as if it held the real text."""
+    said = f"The column {label} is masked: cells see stand-ins for its private values"
+    return Notice("masked", f"{said}, so {consequence}.")
 
 
 class RealImage(bytes):

@@ -185,9 +185,7 @@ class _Tracer:
         return self._outputs.get(id(query), [])
 
     def _level(self, node: exp.Expr) -> Secrecy:
-        if isinstance(node, (exp.Alias, *_SAME_VALUE, *_AROUND_AN_AGGREGATE)):
-            return self._level(node.this)
-        if _keeps_details_whole(node):
+        if isinstance(node, (exp.Alias, *_SAME_VALUE, *_AROUND_AN_AGGREGATE)) or _keeps_details_whole(node):
             return self._level(node.this)
         if isinstance(node, exp.Case | exp.If):
             return max(map(self._level, _branches(node)), default=Secrecy.NONE)

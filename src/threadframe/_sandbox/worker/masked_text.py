@@ -8,10 +8,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
+from pandas.core.strings.accessor import StringMethods
 
 from threadframe._records import Notice
-from threadframe._sandbox.cells import OnMaskedText
+from threadframe._sandbox.cells import NO_SEARCH, OnMaskedText, masked_notice
 from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
 from threadframe._text import PSEUDONYM
 
@@ -20,7 +20,6 @@ _LOOKING_INSIDE = (
     *("split", "rsplit", "partition", "rpartition", "slice", "__getitem__"),
 )
 _CHANGING = ("lower", "upper", "title", "casefold", "replace", "len")
-_NO_SEARCH = "a search inside them finds nothing, and a part of one means nothing"
 _NO_MERGING = "two spellings of one value stay two values"
 _SAMPLED_ROWS = 50
 
@@ -30,17 +29,13 @@ _policy: OnMaskedText = "ignore"
 
 
 class MaskedColumn(Exception):
-    pass
+    """The error that a cell gets for searching or cutting pseudonyms."""
 
 
 def watch() -> None:
-    methods = type(pd.Series(["text"]).str)
-    for name in (*_LOOKING_INSIDE, *_CHANGING):
-        setattr(
-            methods,
-            name,
-            _watched(getattr(methods, name), _NO_SEARCH if name in _LOOKING_INSIDE else _NO_MERGING),
-        )
+    for names, consequence in ((_LOOKING_INSIDE, NO_SEARCH), (_CHANGING, _NO_MERGING)):
+        for name in names:
+            setattr(StringMethods, name, _watched(getattr(StringMethods, name), consequence))
 
 
 def begin(policy: OnMaskedText) -> None:
@@ -56,9 +51,8 @@ def _watched(method: Callable[..., Any], consequence: str) -> Callable[..., Any]
     @functools.wraps(method)
     def watched(self: Any, *arguments: Any, **options: Any) -> Any:
         if _policy != "ignore" and _is_called_by_the_cell() and _is_masked(column := self._orig):
-            said = f"The column {column.name} is masked: cells see stand-ins for its private values"
-            _notices[Notice("masked", f"{said}, so {consequence}.")] = None
-            if consequence == _NO_SEARCH and _policy == "refuse":
+            _notices[masked_notice(column.name, consequence)] = None
+            if consequence == NO_SEARCH and _policy == "refuse":
                 raise MaskedColumn("In `sql`, LIKE searches the real text of emails and phone numbers.")
         return method(self, *arguments, **options)
 
