@@ -194,6 +194,28 @@ def test_work_on_hidden_text_gives_the_right_figure(open_analyst, code, right):
     assert (turn.df.iloc[0, 0], turn.warnings) == (right, [])
 
 
+def test_a_join_holds_when_the_file_that_names_the_numbers_comes_later(open_analyst, tmp_path):
+    (shop := tmp_path / "shop").mkdir()
+    (shop / "calls.csv").write_text("caller,clerk,minutes\n0299991234,팽퓨름,7\n", "utf-8")
+    analyst = open_analyst(model := scripted(), shop, private_columns=["clerk"])
+    (shop / "people.csv").write_text("전화번호,grade\n0299991234,1\n", "utf-8")
+    model.say(cell("calls.merge(people, left_on='caller', right_on='전화번호').minutes.sum()"), "Done.")
+    assert analyst.ask("몇 분?", "t").df.iloc[0, 0] == 7
+
+
+def test_a_number_that_another_column_gave_away_is_hidden_in_a_search_too(open_analyst):
+    data = {
+        "people": pd.DataFrame({"전화번호": ["0299991234"]}),
+        "calls": pd.DataFrame({"caller": ["0299991234"], "mail": [PEOPLE.email[0]]}),
+    }
+    code = """found = sql("SELECT caller FROM calls WHERE mail LIKE '%wyvern%'")
+print(found.caller[0][4:])
+found"""
+    model = scripted(cell(code), "Done.")
+    assert open_analyst(model, data).ask("누구?", "t").df.iloc[0, 0] == "0299991234"
+    assert "991234" not in model.everything_sent
+
+
 def test_a_search_of_pseudonyms_in_pandas_gives_no_figure_and_says_what_to_write(open_analyst):
     model = scripted(cell("mails = people.email\nmails.str.contains('wyvern').sum()"), "Sorry.")
     assert open_analyst(model, DATA).ask("How many?", "t").df is None

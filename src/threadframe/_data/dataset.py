@@ -149,8 +149,8 @@ class Dataset:
             pairs = zip(real.frame.items(), table.frame.items(), strict=True)
             mentioning = [str(label) for (label, seen), (_, shown) in pairs if not seen.equals(shown)]
             private = [label for owner, label in self._pseudonyms.private if owner == real.name]
-            if masks := self._masks.get(real.name):
-                private += [str(real.frame.columns[position]) for position in masks.by_column]
+            private += self._pseudonyms.known_by_column(real.name)
+            if self.guard.privacy.redact:
                 # First rows that are blank tell nothing, so the name decides.
                 blank = (
                     str(label) for label, column in real.frame.items() if real.place and not column.count()

@@ -78,6 +78,7 @@ class Pseudonyms:
         self._contacts: ContactDetails | None = None
         if privacy.redact:
             self._mask_contacts(privacy, private, masks or {}, previous)
+        self._without_contacts = self.tables
         if private or self._pseudonyms:
             self._replace_private(private, previous)
 
@@ -126,6 +127,11 @@ class Pseudonyms:
                 found[name] = name
         return found
 
+    def known_by_column(self, table: str) -> list[str]:
+        """The labels of the columns with contact details that would not be recognised anywhere else."""
+        masked = self._contacts.tables[table] if self._contacts else None
+        return [str(masked.real.columns[position]) for position in masked.masks.by_column] if masked else []
+
     def is_private(self, pseudonym: str) -> bool:
         """Whether it may stand for a value of a private column, and not for a contact detail."""
         is_a_detail = self._contacts and self._contacts.values([pseudonym])
@@ -171,7 +177,7 @@ class Pseudonyms:
         self._matcher = previous._matcher if previous else Matcher(self._pseudonyms)
         self.tables = {
             name: previous.tables[name]
-            if previous and not self._met_late and previous._given.get(name) is self._given[name]
+            if previous and not self._met_late and previous._without_contacts.get(name) is frame
             else rewrite_frame(
                 frame,
                 self._hide_private,
