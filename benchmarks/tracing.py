@@ -1,8 +1,9 @@
 """How many invented numbers are caught, and how many honest answers raise an alarm.
 
-    python benchmarks/tracing.py [--part development|held-out] [--pairs N] [--show N]
+    python benchmarks/tracing.py [--part development|held-out] [--pairs N] [--count-pairs N] [--show N]
 
-Each pair is one question, one cell output and two answers that differ in a single number. The two parts have
+Each pair is one question, one cell output and two answers that differ in a single number.
+tracing_counts.py adds small counts, and answers with no cell behind them. The two parts have
 their own seeds, tables and templates. Change the tracer only with the development part in view.
 """
 
@@ -17,6 +18,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 import pandas as pd
+from tracing_counts import Verdict, verdicts
 
 from threadframe._checks.answer.numbers import Evidence, untraced_numbers
 
@@ -272,28 +274,35 @@ def generate(part: Part, pairs: int) -> Iterator[Pair]:
         )
 
 
+def judge(pair: Pair) -> Verdict:
+    evidence = [Evidence("result", text) for text in pair.evidence]
+    alarm = untraced_numbers(pair.honest, evidence)
+    # Only a report of the altered number counts, not an alarm elsewhere in the answer.
+    reported = set(untraced_numbers(pair.altered, evidence)) - set(alarm)
+    groups = ("all", pair.language, f"output: {pair.output_kind}", f"wrong by: {pair.alteration}")
+    return Verdict(groups, pair.honest, alarm, pair.altered, any(each in pair.invented for each in reported))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=PARTS, default="development")
     parser.add_argument("--pairs", type=int, default=5000)
+    parser.add_argument("--count-pairs", type=int, default=500, help="of each kind in tracing_counts.py")
     parser.add_argument("--show", type=int, default=0, help="print this many mistakes")
     options = parser.parse_args()
+    part = PARTS[options.part]
     pairs, caught, alarms = Counter(), Counter(), Counter()
     mistakes = []
-    for pair in generate(PARTS[options.part], options.pairs):
-        evidence = [Evidence("result", text) for text in pair.evidence]
-        alarm = untraced_numbers(pair.honest, evidence)
-        # Only a report of the altered number counts, not an alarm elsewhere in the answer.
-        reported = set(untraced_numbers(pair.altered, evidence)) - set(alarm)
-        hit = any(number in pair.invented for number in reported)
-        for group in ("all", pair.language, f"output: {pair.output_kind}", f"wrong by: {pair.alteration}"):
+    judged = map(judge, generate(part, options.pairs))
+    for verdict in (*judged, *verdicts(options.part, part.seed, options.count_pairs)):
+        for group in verdict.groups:
             pairs[group] += 1
-            caught[group] += hit
-            alarms[group] += bool(alarm)
-        if alarm:
-            mistakes.append(f"False alarm on {alarm}: {pair.honest}\n{pair.evidence[0]}\n")
-        if not hit:
-            mistakes.append(f"Missed {pair.invented}: {pair.altered}\n{pair.evidence[0]}\n")
+            caught[group] += verdict.caught
+            alarms[group] += bool(verdict.alarm)
+        if verdict.alarm:
+            mistakes.append(f"False alarm on {verdict.alarm}: {verdict.honest!r}")
+        if not verdict.caught:
+            mistakes.append(f"Missed: {verdict.altered!r}")
     print(*mistakes[: options.show], sep="\n")
     print(f"{options.part:<22}{'pairs':>6}{'caught':>9}{'false alarms':>14}")
     for group in sorted(pairs, key=str.lower):

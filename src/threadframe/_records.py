@@ -29,6 +29,18 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class ColumnNotice(Notice):
+    """A doubt about one column of a table, which bears only on the answers that use it."""
+
+    column: str
+
+
+def notice_of(kind: str, message: str, column: str = "") -> Notice:
+    """The notice that has these fields."""
+    return ColumnNotice(kind, message, column) if column else Notice(kind, message)
+
+
+@dataclass(frozen=True)
 class Source:
     """A file or a database that an answer drew on. `version` changes when its content does."""
 
@@ -63,6 +75,20 @@ def cited(sources: Iterable[Source]) -> list[str]:
     for source in sources:
         times.setdefault(source.name, []).extend(filter(None, [source.read_at]))
     return [f"{name} (read {min(at):%Y-%m-%d %H:%M})" if at else name for name, at in times.items()]
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A number in an answer that was not computed, but taken from somewhere."""
+
+    number: str
+    """As it is written."""
+    kind: str
+    """One of question, note, document, instructions and tables."""
+    title: str = ""
+    """The document's name, or that of the table or the column."""
+    text: str = ""
+    """The words that it was taken from. A note's are not kept, so that forgetting the note erases them."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +149,8 @@ class Turn:
     """The turn's place in its thread, from 1."""
     subject: str = ""
     """The rows that its results are about, in a few words taken from the code that ran."""
+    quoted: list[Quote] = field(default_factory=list)
+    """The answer's numbers that no code computed, but that the question, a note or a document gave."""
     _load_df: Callable[[], DataFrame | None] | None = field(default=None, repr=False, compare=False)
     _load_results: Callable[[], list[Result]] = field(default=list, repr=False, compare=False)
     _load_files: Callable[[], list[Path]] = field(default=list, repr=False, compare=False)
@@ -195,7 +223,15 @@ def cautions(turn: Turn, without: Collection[str] = ()) -> list[str]:
 
 def footer(turn: Turn) -> str:
     sources = ", ".join(cited(turn.sources))
-    return " · ".join(filter(None, [sources, usage_line(turn.usage)]))
+    return " · ".join(filter(None, [sources, quoted_line(turn), usage_line(turn.usage)]))
+
+
+def quoted_line(turn: Turn) -> str:
+    """Where the numbers that were not computed are from. The user knows those of their own question."""
+    places = {"note": "a note", "instructions": "the instructions", "tables": "the tables' description"}
+    quotes = (quote for quote in turn.quoted if quote.kind != "question")
+    said = "; ".join(f"{quote.number} is from {places.get(quote.kind, quote.title)}" for quote in quotes)
+    return said and f"Not computed: {said}"
 
 
 def usage_line(usage: Usage) -> str:

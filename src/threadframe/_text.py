@@ -11,6 +11,8 @@ PSEUDONYM = "anon_[a-z2-7]{12}"
 # PostgreSQL cannot hold a NUL, and UTF-8 cannot hold half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Control codes, line separators, the marks that reorder a line, and halves of surrogate pairs.
+FORMULA_START = r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+"""A text that starts so is written to a CSV after an apostrophe, and loses one when it is read."""
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

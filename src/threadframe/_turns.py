@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 from typing_extensions import TypedDict
 
-from threadframe._records import Focus, Notice, Source, Usage, timeless
+from threadframe._records import Focus, Notice, Quote, Source, Usage, time_read, timeless
 
 Versions = Mapping[str, str]
 """For each table, the version of its content."""
@@ -127,6 +128,8 @@ class CellReport:
     advice: str = ""
     missed: bool = False
     """A filter matched nothing, and the advice says what is near."""
+    inflated: tuple[str, ...] = ()
+    """Warnings of figures in it that a join multiplied."""
     unkept: bool = False
     """Its result could not be kept. It has a name all the same, so that no older one is taken for it."""
     keys: tuple[str, ...] = ()
@@ -198,6 +201,7 @@ class Exchange:
     """Written beside the question, to tie its words to the data."""
     steps: tuple[Step, ...] = ()
     untraced: tuple[str, ...] = ()
+    quoted: tuple[Quote, ...] = ()
     shrunk: bool = False
     """Its large results are now sent as their names alone. Never stored."""
 
@@ -347,6 +351,11 @@ def at_the_start() -> Carried:
         cautioned=[],
         origin=Opening(),
     )
+
+
+def first_read(used: Versions) -> datetime | None:
+    """When the oldest of these rows were read from a server. None if all are from files."""
+    return min(filter(None, map(time_read, used.values())), default=None)
 
 
 def is_stale(used: Versions, current: Versions) -> bool:

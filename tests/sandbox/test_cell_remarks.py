@@ -44,9 +44,8 @@ def shop(cells, stock):
     ],
 )
 def test_a_join_that_multiplies_what_is_summed(shop, code):
-    (notice,) = shop.ok(code).notices
-    assert notice.kind == "join"
-    assert "532 rows into 665" in notice.message
+    (warning,) = shop.ok(code).inflated
+    assert "532 rows into 665" in warning
 
 
 @pytest.mark.parametrize(
@@ -72,7 +71,7 @@ def test_a_join_that_multiplies_what_is_summed(shop, code):
 )
 @pytest.mark.parametrize("other", ["배송.sort_values('order_id')", "doubled"])
 def test_a_repeat_that_is_undone_is_quiet(shop, other, code):
-    assert shop.ok(f"m = orders.assign(flat=5).merge({other})\n{code}").notices == ()
+    assert shop.ok(f"m = orders.assign(flat=5).merge({other})\n{code}").inflated == ()
 
 
 @pytest.mark.parametrize(
@@ -90,8 +89,8 @@ def test_a_repeat_that_is_undone_is_quiet(shop, other, code):
 @pytest.mark.parametrize("other", ["배송", "doubled"])
 def test_dropping_duplicates_that_leaves_the_repeat_still_warns(shop, other, code):
     joined = f"m = orders.merge({other})\nm['상자'] = np.arange(len(m)) % 3 == 0"
-    (notice,) = shop.ok(f"{joined}\n{code}").notices
-    assert "532 rows into 665" in notice.message
+    (warning,) = shop.ok(f"{joined}\n{code}").inflated
+    assert "532 rows into 665" in warning
 
 
 @pytest.mark.parametrize(
@@ -103,21 +102,21 @@ def test_dropping_duplicates_that_leaves_the_repeat_still_warns(shop, other, cod
     ],
 )
 def test_a_count_over_a_key_that_repeats_on_both_sides_still_warns(shop, code):
-    (notice,) = shop.ok(f"m = orders.merge(doubled)\n{code}").notices
-    assert "both sides" in notice.message
+    (warning,) = shop.ok(f"m = orders.merge(doubled)\n{code}").inflated
+    assert "both sides" in warning
 
 
 def test_the_repeat_may_be_undone_in_another_cell(shop):
     shop.ok("m = orders.assign(flat=5).merge(배송)\nonce = m.drop_duplicates('order_id', ignore_index=True)")
-    assert not shop.ok("once.flat.sum(), m.drop_duplicates('order_id').amount.sum()").notices
-    assert not shop.ok("len(m), once.flat.sum()").notices
-    assert shop.ok("m.flat.sum()").notices
+    assert not shop.ok("once.flat.sum(), m.drop_duplicates('order_id').amount.sum()").inflated
+    assert not shop.ok("len(m), once.flat.sum()").inflated
+    assert shop.ok("m.flat.sum()").inflated
 
 
 def test_the_sum_may_come_in_a_later_cell(shop):
-    assert not shop.ok("joined = orders.merge(배송)").notices
-    assert not shop.ok("joined.fee.sum()").notices
-    assert "532 rows into 665" in shop.ok("joined.amount.sum()").notices[0].message
+    assert not shop.ok("joined = orders.merge(배송)").inflated
+    assert not shop.ok("joined.fee.sum()").inflated
+    assert "532 rows into 665" in shop.ok("joined.amount.sum()").inflated[0]
 
 
 @pytest.mark.parametrize("how", ["inner", "left", "outer"])
@@ -147,7 +146,8 @@ def test_a_join_that_matches_nothing(shop, how):
     ],
 )
 def test_ordinary_joins_are_quiet(shop, code):
-    assert shop.ok(code).notices == ()
+    result = shop.ok(code)
+    assert (result.notices, result.inflated) == ((), ())
 
 
 @pytest.mark.parametrize(

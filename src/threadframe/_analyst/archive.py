@@ -215,6 +215,7 @@ class Archive:
             usage=entry.usage,
             number=entry.number,
             subject=entry.subject,
+            quoted=list(entry.quoted),
             _load_df=outputs.last,
             _load_results=outputs.results,
             _load_files=outputs.files,

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from threadframe._analyst.archive import Archive
 from threadframe._checks.answer.claims import Claim, read_claims
+from threadframe._checks.answer.clauses import position_of
 from threadframe._checks.answer.numbers import Evidence, supports
 from threadframe._context.evidence import of_an_outcome
 from threadframe._display.tables import flat, rows_of, text_of
@@ -26,8 +26,8 @@ _MOST_LABELS = 3
 
 @dataclass(frozen=True)
 class Origin:
-    kind: Literal["value", "rows", "output", "question", "elsewhere", "untraced"]
-    """A value in a result, its count of rows, a line that a cell printed, or else no cell at all."""
+    kind: str
+    """value, rows or output for a cell's; a `Quote`'s kind; elsewhere, or untraced."""
     turn: int = 0
     code: str = ""
     result: str = ""
@@ -52,10 +52,19 @@ def origin_of(archive: Archive, key: ThreadKey, number: int, place: int) -> Orig
     claim, reveal = claims[place], archive.guard(key).reveal
     if claim.text in turn.untraced:
         return Origin("untraced")
+    quote = next((each for each in turn.quoted if each.number == claim.text), None)
+    if quote and quote.kind == "note":
+        notes = archive.notes(key.user_id)
+        note = next(
+            (each for each in notes if supports(Evidence("note", f"{each.key}: {each.text}"), claim)), None
+        )
+        return Origin("note", label=note.key, value=note.text) if note else Origin("forgotten")
+    if quote and quote.kind != "question":
+        return Origin(quote.kind, label=quote.title, value=quote.text)
     quoted = [number for _, outcome in entries[-1].done() for number in outcome.recalled]
     recalled = [entry for each in quoted for entry in archive.entries(key, 1, each)[1]]
     for entry in [entries[-1], *recalled, *reversed(entries[:-1])]:
-        for code, result, evidence in _cells(entry):
+        for code, result, evidence in () if quote else _cells(entry):
             if supports(evidence := evidence._replace(text=reveal(evidence.text)), claim):
                 given = archive.turn(thread, entry).results
                 results = [each for each in given if each.name.partition(".")[0] == result]
@@ -68,21 +77,21 @@ def origin_of(archive: Archive, key: ThreadKey, number: int, place: int) -> Orig
 def _cells(entry: Entry) -> Iterator[tuple[str, str, Evidence]]:
     for call, outcome in reversed(list(entry.done())):
         if outcome.cell:
-            yield call.args["code"], outcome.cell.kept_as, of_an_outcome(outcome)
+            yield call.args["code"], outcome.cell.kept_as, of_an_outcome(call, outcome)
 
 
 def _within(claim: Claim, results: list[Result], evidence: Evidence) -> Origin:
     tables = [(result.name, flat(result.df)) for result in results if result.df is not None]
     found = [each for name, table in tables for each in _values(claim, name, table)]
     counted = [(name, len(table)) for name, table in tables if len(table) == claim.targets[0].reading.size]
-    (mentions, _), best = max(found, key=lambda each: each[0], default=((0, 0.0), None))
+    (mentions, _), best = max(found, key=lambda each: each[0], default=((0.0, 0.0), None))
     if counted and claim.may_count_rows and not mentions and (counted[0][1] > 1 or not best):
         return Origin("rows", result=counted[0][0], value=f"{counted[0][1]:,}")
     lines = (line for line in evidence.text.splitlines() if supports(Evidence("result", line), claim))
     return best or Origin("output", value=next(lines, evidence.text).strip())
 
 
-def _values(claim: Claim, name: str, table: pd.DataFrame) -> Iterator[tuple[tuple[int, float], Origin]]:
+def _values(claim: Claim, name: str, table: pd.DataFrame) -> Iterator[tuple[tuple[float, float], Origin]]:
     """Each that rounds to the number, with how much of its row the sentence names, and how near it is."""
     for column in range(table.shape[1]):
         if (values := table.iloc[:, column]).dtype.kind not in "iufO" or values.dtype == "str":
@@ -92,10 +101,20 @@ def _values(claim: Claim, name: str, table: pd.DataFrame) -> Iterator[tuple[tupl
         heading = str(table.columns[column])
         for row, cells in zip(rows, rows_of(table.iloc[rows]), strict=True):
             labels = [text_of(cell) for cell in cells if cell and not isinstance(cell, int | float)]
-            mentions = sum(label.casefold() in claim.sentence for label in [*labels, heading] if label)
+            mentions = sum(_nearness(label, claim) for label in [*labels, heading] if label)
             label = " · ".join(filter(None, [*labels[:_MOST_LABELS], heading]))
             origin = Origin("value", 0, "", name, int(row), column, label, text_of(cells[column]))
             yield (mentions, -float(errors[row])), origin
+
+
+def _nearness(label: str, claim: Claim) -> float:
+    """A name in the number's own clause counts most, and then one that comes shortly before it."""
+    around = claim.around
+    if position_of(label, around.clause) >= 0:
+        return 4
+    if (position := position_of(label, around.before)) >= 0:
+        return 1 + position / len(around.before)
+    return 0.5 if position_of(label, around.after) >= 0 else 0
 
 
 def _errors(claim: Claim, values: np.ndarray) -> np.ndarray:

@@ -65,7 +65,6 @@ class Replay:
         self._renamed: dict[str, str] = {}
         self._lost_in: dict[str, int] = {}
         self._leftovers = Leftovers(self._entries, today)
-        self._doubts: set[Notice] = set()
         self._subject = Subject()
 
     def turns(self, chosen: Collection[int]) -> Iterator[tuple[Finished, list[Replayed]]]:
@@ -114,15 +113,9 @@ class Replay:
         tokens = int(bench.meter.limit * RESULT_SHARE)
         kept = cell if shown else replace(cell, charts=(), files=())
         outcome, workspace, sources, notices = bench.settle(
-            code,
-            kept,
-            self._workspace,
-            tokens,
-            lambda: of_this_turn(entry),
-            lambda _, doubt: doubt in self._doubts,
+            code, kept, self._workspace, tokens, lambda: of_this_turn(entry), entry.warnings
         )
         assert outcome.cell
-        self._doubts.update(notices)
         # What a failed cell would have changed must go, or later cells would quietly use its older value.
         lost = made if cell.failed else made & {step.result, LAST_RESULT} if not cell.result else set()
         self._workspace = workspace.without(lost)

@@ -56,10 +56,10 @@ class Situation:
         asked = self.turn.question
         return asked if terms(asked) or not self.history else self.history[-1].question
 
-    def tables(self, *, brief: bool, ranges: bool = True) -> tuple[str, bool]:
+    def tables(self, *, brief: bool) -> tuple[str, bool]:
         """Their description, and whether it lists every column."""
         text, whole = self.dataset.overview(
-            int(self.meter.limit * TABLES_SHARE), self.meter.text, brief=brief, ranges=ranges
+            int(self.meter.limit * TABLES_SHARE), self.meter.text, brief=brief
         )
         return f"Tables:\n{text}", whole
 
@@ -100,8 +100,6 @@ class Prompt(ABC):
     hint: str = ""
     """Stays beside the question in later turns too."""
     lists_every_column: bool = True
-    table_facts: str = ""
-    """The tables' description, if less than all of it can support a number."""
     documents: Sequence[Document] = ()
     """Those that it holds whole."""
     facts: dict[str, str] = field(default_factory=dict)

@@ -40,7 +40,7 @@ a table in your answer.
 - Cells also have `tables` (name to DataFrame), `today` (a Timestamp) and `sql(query)` (DuckDB, for a \
 DataFrame table), and can import scipy and statsmodels. A cell that fails keeps nothing.
 - Cells are run again next month. So compute a relative period such as "last month" from `today`, and \
-any label or file name that shows it too.
+any label or file name that shows it too. End a period with < the day after it.
 - To give the user a file, use to_csv, to_excel, pd.ExcelWriter or savefig with a plain name. Sheets are \
 formatted for you. No other file is kept.
 - For an open question such as "why did it fall?", investigate in several steps: confirm it, break \
@@ -75,7 +75,6 @@ class ToolCalls(Way):
             versions=dataset.versions,
             hint=hint_for(situation),
             lists_every_column=whole,
-            table_facts=situation.tables(brief=False, ranges=False)[0],
             documents=documents,
             tools=tools,
             tool_tokens=tool_tokens,

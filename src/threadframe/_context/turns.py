@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from threadframe._records import ThreadEvent, time_read
+from threadframe._records import ThreadEvent
 from threadframe._text import lines
-from threadframe._turns import Exchange, Outcome, Versions, Window, is_stale
+from threadframe._turns import Exchange, Outcome, Versions, Window, first_read, is_stale
 
 T = TypeVar("T", bound=Exchange)
 
@@ -30,8 +30,8 @@ def outcome_text(outcome: Outcome, shrunk: bool = False) -> str:
         drawn = "The chart is shown to the user." if cell.drew else ""
         sent = f"Delivered to the user: {', '.join(cell.delivered)}" if cell.delivered else ""
         lost = f"A failed cell keeps nothing, so it did not set: {', '.join(cell.lost)}" if cell.lost else ""
-        times = [moment for version in cell.versions.values() if (moment := time_read(version))]
-        read = f"Read from the database on {min(times):%Y-%m-%d at %H:%M}." if times else ""
+        when = first_read(cell.versions)
+        read = f"Read from the database on {when:%Y-%m-%d at %H:%M}." if when else ""
         heading = "Error:" if outcome.failed else kept
         text = lines(heading, text, cell.clipped, read, drawn, sent, cell.advice, lost)
     text = lines(text, outcome.passing)

@@ -17,9 +17,10 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cache as remembered
 from importlib.util import find_spec
+from itertools import starmap
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,8 +33,9 @@ from threadframe._errors import StoreError
 from threadframe._readers.grid import MEGABYTE, Contents, Sheet
 from threadframe._readers.overrides import Overrides
 from threadframe._readers.pacing import map_steps, unwatched
-from threadframe._records import Notice
+from threadframe._records import notice_of
 from threadframe._settings import Limits
+from threadframe._zone import local_zone
 
 ABANDONED_SECONDS = 3_600
 MAX_ORIGIN_BYTES = 64 * 1024
@@ -89,7 +91,14 @@ def place_of(cache: Path, file: Found) -> Path:
 
 def origin_of(file: Found, overrides: Overrides, limits: Limits) -> bytes:
     """A copy's first line. With any other, it was made from something else or in another way."""
-    reading = (file.path.name, overrides.given(), sorted(overrides.shared_columns), limits, _loader())
+    reading = (
+        file.path.name,
+        overrides.given(),
+        sorted(overrides.shared_columns),
+        limits,
+        _loader(),
+        local_zone(),
+    )
     key = xxhash.xxh3_128_hexdigest(ascii(reading).encode())
     return _line({"source": os.path.realpath(file.path), "stamp": file.stamp, "key": key})
 
@@ -200,7 +209,7 @@ class _Checksummed(io.RawIOBase):
 
 def _write(stream: IO[bytes], origin: bytes, version: str, contents: Contents) -> None:
     sheets = [
-        [sheet.name, [[n.kind, n.message] for n in sheet.notices], sheet.descriptions, sheet.caption]
+        [sheet.name, list(map(astuple, sheet.notices)), sheet.descriptions, sheet.caption, sheet.view]
         for sheet in contents.sheets
     ]
     sink = _Checksummed(stream)
@@ -232,7 +241,7 @@ def _read_body(path: Path, stream: IO[bytes], origin: bytes) -> tuple[str, Conte
     about = json.loads(line)
     frames = pa.BufferReader(body)
     contents = Contents(prose=about["prose"])
-    for name, notices, descriptions, caption in about["sheets"]:
+    for name, notices, *rest in about["sheets"]:
         frame = pa.ipc.open_stream(frames).read_all().to_pandas()
-        contents.sheets.append(Sheet(name, frame, [Notice(*each) for each in notices], descriptions, caption))
+        contents.sheets.append(Sheet(name, frame, list(starmap(notice_of, notices)), *rest))
     return about["version"], contents

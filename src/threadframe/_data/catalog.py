@@ -19,7 +19,8 @@ from threadframe._data.discovery import Found
 from threadframe._data.given import Data as Data
 from threadframe._data.given import Given, list_given
 from threadframe._data.loading import Loader, Read
-from threadframe._data.piles import COMBINED, OVERLAP, Part, with_piles
+from threadframe._data.piles import Part, with_piles
+from threadframe._data.stacking import COMBINED, OVERLAP
 from threadframe._data.tables import Document, Table, version_of
 from threadframe._engines.duck.inputs import InDatabase
 from threadframe._errors import DataError
@@ -79,9 +80,10 @@ def load_catalog(
         return before
     with closing(Loader(before._loaded, limits, cache, progress, in_place)) as loader:
         loaded = loader.load(inputs)
-    tables, parts = _tables(loaded)
-    if combined:
-        tables = with_piles(tables, parts, before.tables)
+        tables, parts = _tables(loaded)
+        if combined:
+            unreadable = [each.input.name for each in loaded if each.problem]
+            tables = with_piles(tables, parts, unreadable, before.tables, loader.duck, limits)
     problems = [f"{clipped(e.input.name, 200)} cannot be read: {e.problem}" for e in loaded if e.problem]
     problems += [problem for path, file in loader.settings.items() for problem in file.missing_files(path)]
     if not (tables or may_be_empty):
@@ -174,11 +176,14 @@ def _tables(loaded: list[Read]) -> tuple[dict[str, Table], list[Part]]:
                 sheet.caption,
                 named_after="" if each.input.key else f"{each.input.name} {sheet.name}".strip(),
                 place=place,
+                sheet=sheet.name,
+                sqlite_view=sheet.view,
                 members=tuple(sources[member.identity] for member in each.members),
                 stands_in=bool(each.members),
             )
-            if not (each.input.key or each.folder):
-                unnamed.append(Part(tables[name], (sheet.name or name) if len(parts) > 1 else ""))
+            if not (each.input.key or each.folder or sheet.view):
+                key = each.overrides.for_sheet(sheet.name).key
+                unnamed.append(Part(tables[name], (sheet.name or name) if len(parts) > 1 else "", key))
         loaded[position] = replace(each, names=names)
     return tables, unnamed
 
@@ -201,7 +206,8 @@ def _labels(loaded: Read, sheet: Sheet) -> tuple[str, str]:
         stem, suffix = path.name, "all"
     stem = key or stem
     is_database = any(isinstance(place.holder, InDatabase) for place in loaded.places)
-    if (len(loaded.contents.sheets) > 1 or is_database) and sheet.name:
+    stored = [each for each in loaded.contents.sheets if not each.view]
+    if (len(stored) > 1 or is_database or sheet.view) and sheet.name:
         full = f"{stem}_{sheet.name}"
         return full if GENERIC_SHEET.fullmatch(sheet.name) else unicodedata.normalize(
             "NFKC", sheet.name

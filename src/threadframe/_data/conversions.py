@@ -7,7 +7,7 @@ import os
 import tempfile
 import weakref
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from pandas import DataFrame
@@ -19,7 +19,7 @@ from threadframe._readers.grid import Sheet
 from threadframe._readers.overrides import Overrides
 from threadframe._readers.pacing import Advance
 from threadframe._readers.streaming.converting import convert
-from threadframe._records import Notice
+from threadframe._records import notice_of
 from threadframe._sandbox import scratch
 from threadframe._settings import Limits
 
@@ -90,12 +90,14 @@ def _read(place: Path, origin: bytes, source: Found, keeper: TempFolder | None) 
             copies = [
                 Copy(
                     source,
-                    Sheet(name, DataFrame(), [Notice(*each) for each in notices], descriptions, caption),
+                    Sheet(
+                        name, DataFrame(), [notice_of(*each) for each in notices], descriptions, caption, view
+                    ),
                     place / Path(file).name,
                     tuple(stamp),
                     keeper,
                 )
-                for name, notices, descriptions, caption, file, stamp in json.load(stream)
+                for name, notices, descriptions, caption, view, file, stamp in json.load(stream)
             ]
             if all(copy.is_whole() for copy in copies):
                 return copies
@@ -114,8 +116,10 @@ def _write(
             with each.file.open("rb+") as stream:
                 os.fsync(stream.fileno())
             sheet, stamp = each.sheet, stamp_of(each.file)[:2]
-            notices = [[notice.kind, notice.message] for notice in sheet.notices]
-            about.append([sheet.name, notices, sheet.descriptions, sheet.caption, each.file.name, stamp])
+            notices = list(map(astuple, sheet.notices))
+            about.append(
+                [sheet.name, notices, sheet.descriptions, sheet.caption, sheet.view, each.file.name, stamp]
+            )
         if stamp_of(file.path) != file.stamp:
             raise DataError("it changed while it was being read. Ask again once it is complete.")
         (partial / MANIFEST).write_bytes(origin + json.dumps(about).encode())

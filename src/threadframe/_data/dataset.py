@@ -60,7 +60,8 @@ class Dataset:
         frames = {name: table.frame for name, table in catalog.tables.items()}
         piles = [[t.name, *(str(m.table) for m in t.members)] for t in catalog.tables.values() if t.members]
         is_loaded = not any(table.place for table in catalog.tables.values())
-        self._far = far = None if is_loaded else _far_private_columns(duck, catalog, privacy)
+        has_views = any(table.sqlite_view for table in catalog.tables.values())
+        self._far = far = _far_private_columns(duck, catalog, privacy) if has_views or not is_loaded else None
         self._masks = self._find_masks(secrets.pseudonym_key, previous) if privacy.redact else {}
         before: Pseudonyms | None = previous._pseudonyms if previous else None
         pseudonyms = Pseudonyms(
@@ -68,7 +69,7 @@ class Dataset:
             privacy,
             secrets.pseudonym_key,
             alike=piles,
-            also=far.labels if far else (),
+            also={*(far.labels if far else ()), *(self._pieces_of_details() if has_views else ())},
             values=far.values if far else (),
             masks=self._masks,
             previous=before,
@@ -94,7 +95,7 @@ class Dataset:
         self.shown = shown_to_the_model(self.tables)
         self.unlisted = [name for name in self.tables if name not in self.shown]
         self.versions = {name: table.source.version for name, table in self.tables.items()}
-        self._overviews: dict[tuple[int, bool, bool], tuple[str, bool]] = {}
+        self._overviews: dict[tuple[int, bool], tuple[str, bool]] = {}
         self._studies: Studies = {
             name: previous._studies[name] if previous and self._has_as_it_was(name, previous) else {}
             for name in self.tables
@@ -159,15 +160,10 @@ class Dataset:
             self._guarded[name] = dict.fromkeys(mentioning, False) | dict.fromkeys(private, True)
         return self._guarded.get(name, {})
 
-    def overview(
-        self, tokens: int, count: Callable[[str], int], *, brief: bool, ranges: bool = True
-    ) -> tuple[str, bool]:
-        """Without `ranges` it can serve as evidence: the ends of a range are nobody's finding."""
-        if (tokens, brief, ranges) not in self._overviews:
-            self._overviews[tokens, brief, ranges] = self.guide.overview(
-                tokens, count, brief=brief, ranges=ranges
-            )
-        return self._overviews[tokens, brief, ranges]
+    def overview(self, tokens: int, count: Callable[[str], int], *, brief: bool) -> tuple[str, bool]:
+        if (tokens, brief) not in self._overviews:
+            self._overviews[tokens, brief] = self.guide.overview(tokens, count, brief=brief)
+        return self._overviews[tokens, brief]
 
     @cached_property
     def entities(self) -> Entities:
@@ -192,7 +188,7 @@ class Dataset:
 
     @cached_property
     def _lookups(self) -> Lookups | None:
-        if not (placed := [table for table in self.tables.values() if table.place]):
+        if not (placed := [table for table in self.shown.values() if table.place]):
             return None
         from threadframe._data.lookups import Lookups
 
@@ -211,6 +207,18 @@ class Dataset:
             else:
                 masks[name] = masks_of(table, self.catalog.file_of(table), key, self.settings.usable_copies)
         return masks
+
+    def _pieces_of_details(self) -> set[tuple[str, str]]:
+        """The columns of SQLite's views that are cut from contact details, as an email's first half is."""
+        from threadframe._data.views import cut_from
+
+        tables = self.catalog.tables
+        masked = [
+            (name, tables[name].frame.columns[at])
+            for name, masks in self._masks.items()
+            for at in masks.columns
+        ]
+        return cut_from(tables, masked)
 
     def _has_as_it_was(self, name: str, previous: Dataset) -> bool:
         old, new = previous.tables.get(name), self.tables[name]

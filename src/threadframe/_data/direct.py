@@ -41,12 +41,15 @@ class _Sql:
     def __call__(self, query: str, /, **params: Any) -> DataFrame:
         asked = Queries(self._dataset)
         try:
-            frame = asked(*queries.unpack(queries.pack(query, params)), lambda: False)
+            fetched = asked(*queries.unpack(queries.pack(query, params)), lambda: False)
         except Refusal as refusal:
             raise DataError(asked.notices[0].message if asked.notices else str(refusal)) from None
-        for notice in asked.notices:
-            warnings.warn(notice.message, stacklevel=2)
-        return frame
+        for name in asked.summary().versions:
+            if cause := self._dataset.tables[name].unsettled:
+                raise DataError(f"{name} cannot be used. {cause}")
+        for message in (*(notice.message for notice in asked.notices), *fetched.inflated):
+            warnings.warn(message, stacklevel=2)
+        return fetched.frame
 
 
 def sql_over(data: Data) -> _Sql:

@@ -40,7 +40,7 @@ class Found:
     parts: tuple[Found, ...] = ()
     """For a folder that holds one table, its files."""
     crowd: bool = False
-    """Whether the parts are separate exports, which are too large together to be loaded."""
+    """Whether it is one of many like exports, which are too large together to be loaded."""
 
 
 def stamp_of(path: Path) -> Stamp:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from threadframe._data.discovery import Found
 from threadframe._data.partitions import partitions_of
-from threadframe._data.piles import COMBINED
-from threadframe._data.stacking import stack
+from threadframe._data.stacking import COMBINED, absent_columns, stack
 from threadframe._engines.duck.inputs import Partition
 from threadframe._readers.grid import Sheet
 from threadframe._readers.names import listed
@@ -20,24 +20,9 @@ MAX_NOTICES = 10
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "../metadata/version-hint.text": "Iceberg"}
 
 
-def added_columns(folder: Found, parts: Sequence[Found], columns: Sequence[str]) -> tuple[Partition, ...]:
-    if not folder.crowd:
-        return partitions_of(folder.path, [part.path for part in parts], columns)
-    label = "file"
-    while label in map(str.lower, columns):
-        label = f"source_{label}"
-    return (Partition(label, "VARCHAR", tuple(part.name for part in parts)),)
-
-
 def about_parts(folder: Found, parts: Sequence[Found], sheets: Sequence[Sheet]) -> Sheet:
     """What is said of the whole. It has no rows yet."""
     whole = Sheet("", pd.DataFrame(), [Notice("read", f"Combines {len(parts):,} files.")])
-    if folder.crowd:
-        message = (
-            f"{listed((part.name for part in parts), 3)} are together too large to load "
-            "(THREADFRAME_IN_MEMORY_MB), so they are one table. Rows that two of them share count twice."
-        )
-        whole.notices = [Notice(COMBINED, message)]
     for name, kind in _LOGS.items():
         if (folder.path / name).exists():
             message = (
@@ -57,7 +42,7 @@ def about_parts(folder: Found, parts: Sequence[Found], sheets: Sequence[Sheet]) 
             Notice(COMBINED, f"Its files state different units: {listed(sorted(captions))}.")
         )
     for notice, names in list(doubts.items())[:MAX_NOTICES]:
-        whole.notices.append(Notice(notice.kind, f"In {listed(names, 3)}: {notice.message}"))
+        whole.notices.append(replace(notice, message=f"In {listed(names, 3)}: {notice.message}"))
     if len(doubts) > MAX_NOTICES:
         whole.notices.append(Notice(COMBINED, f"Its files have {len(doubts) - MAX_NOTICES:,} more warnings."))
     return whole
@@ -65,14 +50,12 @@ def about_parts(folder: Found, parts: Sequence[Found], sheets: Sequence[Sheet]) 
 
 def stacked(folder: Found, parts: Sequence[Found], sheets: Sequence[Sheet]) -> Sheet:
     whole = about_parts(folder, parts, sheets)
-    labels = max((sheet.frame.columns for sheet in sheets), key=len)
-    frames = [sheet.frame.reindex(columns=labels) for sheet in sheets]
-    whole.frame, remarks = stack(frames, [part.name for part in parts])
-    if absent := [label for label in labels if any(label not in sheet.frame for sheet in sheets)]:
-        remarks.append(f"Some of its files lack {listed(absent)}, which is blank in their rows.")
+    frames, names = [sheet.frame for sheet in sheets], [part.name for part in parts]
+    whole.frame, remarks = stack(frames, names)
+    whole.notices += absent_columns({name: frame.columns for name, frame in zip(names, frames, strict=True)})
     whole.notices += [Notice(COMBINED, text) for text in remarks]
     files = np.repeat(np.arange(len(frames)), list(map(len, frames)))
-    for partition in added_columns(folder, parts, list(labels)):
+    for partition in partitions_of(folder.path, [part.path for part in parts], list(whole.frame.columns)):
         whole.frame[partition.name] = _typed(partition).array.take(files)
     return whole
 

@@ -21,6 +21,8 @@ class Footers:
     rows: int = 0
     schemas: list[pa.Schema] = field(default_factory=list)
     """Each different one."""
+    labels: list[list[str]] = field(default_factory=list)
+    """Each file's columns."""
     ends: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For numbers and times. Those of a text would be two of its values, which may be private."""
 
@@ -40,6 +42,7 @@ def read_footers(paths: Sequence[Path], limits: Limits) -> Footers:
             raise DataError(f"{subject} is not a whole Parquet file ({cause}). Export it again.") from None
         check_shape(0, about.num_columns, limits)
         footers.rows += about.num_rows
+        footers.labels.append(schema.names)
         if schema not in footers.schemas:
             footers.schemas.append(schema)
         kinds = {each.name: each.type for each in schema if _is_ordered(each.type)}

@@ -35,7 +35,7 @@ def hidden(catalog: Catalog, pseudonyms: Pseudonyms, guard: Guard) -> tuple[dict
         private = [label for label in table.frame.columns if label in pseudonyms.columns]
         notices = tuple(_unquoted(notice, private) for notice in table.notices)
         if guard.privacy.redact:
-            notices = tuple(Notice(n.kind, _CUT_DETAIL.sub("…", n.message)) for n in notices)
+            notices = tuple(replace(n, message=_CUT_DETAIL.sub("…", n.message)) for n in notices)
         tables[names[table.name]] = replace(
             guard.protected(replace(table, notices=notices, masked=masked)),
             name=names[table.name],
@@ -66,4 +66,4 @@ def _unquoted(notice: Notice, private: list[str]) -> Notice:
     message = (
         f"Column {clipped(about[0])} is private, and may have been misread. `threadframe tables` says how."
     )
-    return Notice(notice.kind, message)
+    return replace(notice, message=message)

@@ -26,10 +26,9 @@ MAX_KEY_CHARS = 64
 MIN_OVERLAP = 0.5
 MIN_UNNAMED_OVERLAP = 0.7
 MIN_UNNAMED_VALUES = 3
-MAX_EXTRA_WARNINGS = 4
 MANY_TO_ONE = "many to one"
 _FOREIGN_KEY = "foreign key"
-_MULTIPLIES = "repeats on both sides: a merge multiplies rows"
+_MANY_TO_MANY = "many to many"
 
 
 @dataclass(frozen=True)
@@ -183,18 +182,16 @@ def _judge(key: _Key, other: _Key, named: bool) -> tuple[float, str] | None:
         + 2 * unique
         + max(key.is_unique * len(key.pool), other.is_unique * len(other.pool)) / 1e6
     )
-    return score, "" if unique else _MULTIPLIES
+    return score, "" if unique else _MANY_TO_MANY
 
 
 def _spanning(pairs: list[tuple[float, _Key, _Key, str]]) -> list[Join]:
-    """Two keys that already meet through a third need no line of their own, except as a warning."""
+    """Two keys that already meet through a third need no line of their own."""
     groups: dict[_Key, set[_Key]] = {}
-    joins, warnings = [], []
+    joins = []
     for _, key, other, remark in pairs:
         left, right = groups.setdefault(key, {key}), groups.setdefault(other, {other})
         if left is right:
-            if remark == _MULTIPLIES:
-                warnings.append(Join(key.facts, other.facts, remark))
             continue
         left |= right
         groups |= dict.fromkeys(right, left)
@@ -203,4 +200,4 @@ def _spanning(pairs: list[tuple[float, _Key, _Key, str]]) -> list[Join]:
         if not remark and not key.is_unique:
             remark = MANY_TO_ONE
         joins.append(Join(key.facts, other.facts, remark))
-    return joins + warnings[:MAX_EXTRA_WARNINGS]
+    return joins

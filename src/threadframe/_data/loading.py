@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 from pandas import DataFrame
@@ -11,11 +12,13 @@ from pandas import DataFrame
 from threadframe._data.cache import CachedCopy
 from threadframe._data.conversions import Copy, copies_of
 from threadframe._data.discovery import MAX_FILES, Found
-from threadframe._data.folders import about_parts, added_columns, stacked
+from threadframe._data.folders import about_parts, stacked
 from threadframe._data.footers import read_footers
 from threadframe._data.given import Given
-from threadframe._data.places import database_places, parquet_files, parquet_places
+from threadframe._data.partitions import partitions_of
+from threadframe._data.places import InParquet, database_places, parquet_files, parquet_places
 from threadframe._data.sizing import DATABASE, TEXT, format_of, have_one_shape, is_over, regrouped
+from threadframe._data.stacking import absent_columns
 from threadframe._data.tables import Place, version_of
 from threadframe._engines.duck.host import DuckDB
 from threadframe._engines.engine import QueryError
@@ -49,6 +52,9 @@ class Read:
     places: tuple[Place, ...] = ()
     """One for each sheet, if they are not loaded."""
     copies: tuple[Copy, ...] = ()
+    overrides: Overrides = field(default_factory=Overrides)
+    unseen: tuple[InParquet, ...] = ()
+    """Its tables, until DuckDB has read their first rows."""
 
     @property
     def rank(self) -> int:
@@ -76,11 +82,11 @@ class Loader:
         self._cache = cache
         self._progress = progress
         self._in_place = in_place
-        self._duck = DuckDB(limits)
+        self.duck = DuckDB(limits)
         self.settings: dict[Path, SettingsFile] = {}
 
     def close(self) -> None:
-        self._duck.close()
+        self.duck.close()
 
     def load(self, inputs: Sequence[Given]) -> list[Read]:
         files = [file for each in inputs if each.file for file in (each.file, *each.parts)]
@@ -95,6 +101,23 @@ class Loader:
                 loaded += self._folder(each, each.file)
             else:
                 loaded.append(replace(self._one(each), folder=False))
+        return self._with_first_rows(loaded)
+
+    def _with_first_rows(self, loaded: list[Read]) -> list[Read]:
+        try:
+            seen = iter(parquet_places(self.duck, [table for each in loaded for table in each.unseen]))
+        except QueryError as error:
+            return [
+                Read(each.input, problem=str(error), may_pass=True, names=each.names) if each.unseen else each
+                for each in loaded
+            ]
+        for position, each in enumerate(loaded):
+            found = list(islice(seen, len(each.unseen)))
+            placed = [table for table in found if not isinstance(table, DataError)]
+            if errors := [table for table in found if isinstance(table, DataError)]:
+                loaded[position] = Read(each.input, problem=str(errors[0]), names=each.names)
+            elif placed:
+                loaded[position] = _with_places(replace(each, unseen=()), placed)
         return loaded
 
     def _wanted(self, given: Given) -> Given | None:
@@ -114,7 +137,8 @@ class Loader:
         return overrides
 
     def _stays(self, file: Found) -> bool:
-        return format_of(file) == DUCKDB or is_over(file.parts or [file], self._limits.in_memory_mb)
+        is_large = file.crowd or is_over(file.parts or [file], self._limits.in_memory_mb)
+        return is_large or format_of(file) == DUCKDB
 
     def _archive(self, given: Given, file: Found) -> list[Read]:
         try:
@@ -137,7 +161,7 @@ class Loader:
         parts = [self._one(Given("", part)) for part in folder.parts]
         whole = Read(given, names=old.names if old else {}, folder=True)
         sheets = [sheet for part in parts for sheet in part.contents.sheets]
-        if any(part.places for part in parts):
+        if any(part.places or part.unseen for part in parts):
             return [self._one(given)]  # It is larger than it seemed.
         if failed := [part for part in parts if part.problem]:
             whole = replace(
@@ -170,6 +194,7 @@ class Loader:
                 return replace(blank, version=version_of(digest), contents=Contents([sheet]))
             if (overrides := self._overrides(file)).skip:
                 return blank
+            blank = replace(blank, overrides=overrides)
             if file.problem:
                 return replace(blank, problem=file.problem)
             if not (file.parts or self._stays(file)):
@@ -229,7 +254,7 @@ class Loader:
                 f"it is not loaded, as no DuckDB file is, nor a table over {self._limits.in_memory_mb:,} MB "
                 "(THREADFRAME_IN_MEMORY_MB). Ask the analyst, which queries it in place, or raise the limit."
             )
-        self._duck.warm()
+        self.duck.warm()
         parts = file.parts or (file,)
         settings = [self._overrides(part) for part in parts]
         copies: list[Copy] = []
@@ -237,23 +262,13 @@ class Loader:
             if format_of(part) in (TEXT, DATABASE):
                 step = stage(advance, number / len(parts), (number + 1) / len(parts))
                 copies += self._copies(part, own, old, step, named=bool(file.parts))
-        if format_of(file) == DUCKDB:
-            placed = database_places(self._duck, file.path, overrides)
-        else:
-            placed = self._parquet(file, copies)
-        contents = Contents([sheet for sheet, _ in placed])
-        if not copies:
-            add_descriptions(contents, replace(settings[0], types={}))
-            if types := settings[0].types.keys() & {*contents.sheets[0].frame.columns}:
-                message = (
-                    f"It is not loaded, so threadframe.toml cannot set the type of {listed(sorted(types))}."
-                )
-                contents.sheets[0].notices.append(Notice("settings", message))
         # Without the inode and the ctime, which a move or a backup changes.
         stamps = [(part.path.relative_to(file.path), part.stamp[:2], part.stamp[4:]) for part in parts]
         version = version_of(stamps, [each.given() for each in settings])
-        places = tuple(place for _, place in placed)
-        return replace(blank, version=version, contents=contents, places=places, copies=tuple(copies))
+        read = replace(blank, version=version, copies=tuple(copies), overrides=settings[0])
+        if format_of(file) == DUCKDB:
+            return _with_places(read, database_places(self.duck, file.path, overrides))
+        return replace(read, unseen=tuple(self._parquet(file, copies)))
 
     def _copies(
         self, file: Found, overrides: Overrides, old: Read | None, advance: Advance, named: bool
@@ -267,13 +282,14 @@ class Loader:
         except DataError as error:
             raise DataError(f"in its part {clipped(file.name, 80)}, {error}") if named else error from None
 
-    def _parquet(self, file: Found, copies: Sequence[Copy]) -> list[tuple[Sheet, Place]]:
+    def _parquet(self, file: Found, copies: Sequence[Copy]) -> list[InParquet]:
         if file.parts:
             whole = about_parts(file, file.parts, [copy.sheet for copy in copies])
             tables = [(whole, [copy.file for copy in copies] or [part.path for part in file.parts])]
         else:
             tables = [(copy.sheet, [copy.file]) for copy in copies] or [(Sheet("", DataFrame()), [file.path])]
-        described = []
+        described, names = [], [part.name for part in file.parts]
+        stem = Path(file.name).name.partition(".")[0]
         for sheet, paths in tables:
             footers = read_footers(paths, self._limits)
             if not have_one_shape(frozenset(schema.names) for schema in footers.schemas):
@@ -281,6 +297,18 @@ class Loader:
                     "its files do not have the same columns. Give each table's files by themselves."
                 )
             columns = [name for schema in footers.schemas for name in schema.names]
-            added = added_columns(file, file.parts, columns) if file.parts else ()
-            described.append((sheet, parquet_files(paths, footers, added), footers))
-        return parquet_places(self._duck, Path(file.name).name.partition(".")[0], described)
+            added = partitions_of(file.path, [part.path for part in file.parts], columns)
+            sheet.notices += absent_columns(dict(zip(names, footers.labels, strict=False)))
+            described.append((stem, sheet, parquet_files(paths, footers, added), footers))
+        return described
+
+
+def _with_places(read: Read, placed: Sequence[tuple[Sheet, Place]]) -> Read:
+    contents, overrides = Contents([sheet for sheet, _ in placed]), read.overrides
+    # A copy was made by the usual rules, with these settings.
+    if not read.copies:
+        add_descriptions(contents, replace(overrides, types={}))
+        if types := overrides.types.keys() & {*contents.sheets[0].frame.columns}:
+            message = f"It is not loaded, so threadframe.toml cannot set the type of {listed(sorted(types))}."
+            contents.sheets[0].notices.append(Notice("settings", message))
+    return replace(read, contents=contents, places=tuple(place for _, place in placed))

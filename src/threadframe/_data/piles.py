@@ -3,36 +3,29 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
+from threadframe._data import stacks
 from threadframe._data.facts import names_nothing
-from threadframe._data.overlaps import settle_overlaps
-from threadframe._data.stacking import stack
+from threadframe._data.file_names import series_of
+from threadframe._data.stacking import COMBINED, OVERLAP, absent_columns
 from threadframe._data.tables import Table, version_of
+from threadframe._engines.duck.host import DuckDB
+from threadframe._engines.engine import QueryError
+from threadframe._errors import DataError
 from threadframe._language.labels import names_amount, names_date, names_measure
 from threadframe._language.words import is_korean
 from threadframe._readers.files import split_name
-from threadframe._readers.names import GENERIC_SHEET, MAX_NAME_CHARS, listed, table_name
+from threadframe._readers.names import GENERIC_SHEET, MAX_NAME_CHARS, clipped, listed, table_name
 from threadframe._records import Notice, Source
+from threadframe._settings import Limits
 
-COMBINED, OVERLAP = "combined", "overlap"
-"""The kinds of notice that combining gives."""
 MOST_ALIKE_BY_CHANCE = 4
 MAX_MEMBER_DOUBTS = 5
-# What changes from one export's name to the next: a number or a date, or their likes in Q1, W05 and v2.
-_SERIAL = re.compile(
-    r"\d+ ?(?:년도?|분기|주차)|\d{1,2}월(?: ?\d{1,2}일)?|\d+(?:[일주차](?![가-힣]))?|(?<![a-z])[hqvw](?=\d)|"
-    r"(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
-    r"sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
-)
 _UNIT = re.compile(r"(?:^|; |\()in ([^;:)]+)")
 _SCALED = re.compile("[%천만억]|thousand|illion|000")
 
@@ -44,6 +37,8 @@ class Part:
     table: Table
     sheet: str
     """Its name in its file, if the file holds several tables."""
+    key: Sequence[str] | None = None
+    """The columns that identify a record, if threadframe.toml gives them."""
 
     @property
     def place(self) -> str:
@@ -57,8 +52,11 @@ class Part:
     def series(self) -> tuple[str, ...]:
         """The words of its name that next month's export will have too."""
         sheet = "" if GENERIC_SHEET.fullmatch(self.sheet) else self.sheet
-        text = unicodedata.normalize("NFKC", f"{self.stem} {sheet}").lower()
-        return tuple(dict.fromkeys(re.findall(r"[^\W_]+", _SERIAL.sub(" ", text))))
+        return series_of(f"{self.stem} {sheet}")
+
+    @property
+    def can_be_stacked(self) -> bool:
+        return not self.table.place or bool(stacks.parquet_file_of(self.table))
 
     @cached_property
     def labels(self) -> frozenset[str]:
@@ -74,23 +72,42 @@ class Part:
 
 
 def with_piles(
-    tables: Mapping[str, Table], parts: Sequence[Part], before: Mapping[str, Table]
+    tables: Mapping[str, Table],
+    parts: Sequence[Part],
+    unreadable: Sequence[str],
+    before: Mapping[str, Table],
+    duck: DuckDB,
+    limits: Limits,
 ) -> dict[str, Table]:
-    """`tables`, with each combined table ahead of its members. An unchanged one is taken from `before`."""
+    """`tables`, with each combined table ahead of its members. An unchanged one is taken from `before`.
+
+    `unreadable` has the names of the files that gave no table.
+    """
     # By name and not by arrival, so that a restart names the piles alike.
     parts = sorted(parts, key=lambda part: (_natural(part.stem), _natural(part.table.source.name)))
     taken = set(tables)
     piles: dict[str, Table] = {}
-    for members in _kinds([part for part in parts if not part.table.place]):
+    for members in _kinds([part for part in parts if part.can_be_stacked]):
         name = table_name(_label(members), taken)
         taken.add(name)
-        left_out = _left_out(members, parts)
+        left_out = _left_out(members, parts, unreadable)
         version = version_of([(part.table.source, part.sheet) for part in members], left_out)
         pile = before.get(name)
-        if pile is None or pile.source.version != version:
-            pile = _combined(name, version, members, left_out)
+        # A large file's copy may have been made again, somewhere else.
+        has_moved = any(before.get(m.table.name, m.table).place != m.table.place for m in members)
+        if pile is None or pile.source.version != version or has_moved:
+            try:
+                pile = _combined(name, version, members, left_out, duck, limits)
+            except (DataError, QueryError, OSError) as error:
+                cause = f"It could not be combined with the files that are like it ({clipped(error, 160)})."
+                tables = {**tables, **{m.table.name: _with_doubt(m.table, cause) for m in members}}
+                continue
         piles |= {part.table.name: pile for part in members}
     return {each.name: each for name, table in tables.items() for each in (piles.get(name, table), table)}
+
+
+def _with_doubt(table: Table, message: str) -> Table:
+    return replace(table, notices=(*table.notices, Notice(COMBINED, message)))
 
 
 def _natural(text: str) -> list[str]:
@@ -101,14 +118,34 @@ def _grouped(parts: Iterable[Part], key: Callable[[Part], Hashable]) -> list[lis
     groups = defaultdict(list)
     for part in parts:
         groups[key(part)].append(part)
-    return [group for group in groups.values() if len(group) > 1]
+    return list(groups.values())
 
 
 def _kinds(parts: Sequence[Part]) -> Iterator[list[Part]]:
+    kinds: list[list[Part]] = []
     for alike in _grouped(parts, lambda part: part.labels):
         # Where any two tables might have these columns, the names must agree as well.
         for kin in [alike] if _is_distinctive(alike[0].labels) else _grouped(alike, lambda part: part.series):
-            yield from _by_units(kin)
+            if earlier := next((kind for kind in kinds if _is_one_export(kind, kin)), None):
+                earlier += kin
+            else:
+                kinds.append(kin)
+    order = {part: position for position, part in enumerate(parts)}
+    for kind in kinds:
+        yield from (group for group in _by_units(sorted(kind, key=order.__getitem__)) if len(group) > 1)
+
+
+def _is_one_export(kind: list[Part], other: list[Part]) -> bool:
+    """Whether two kinds of table are one export that has gained, lost or renamed a column."""
+    if not {part.series for part in kind} & {part.series for part in other}:
+        return False
+    first, second = kind[-1], other[0]
+    # Sheet1 and Sheet2 are of one series only because neither has a name.
+    if first.table.source.name == second.table.source.name and GENERIC_SHEET.fullmatch(second.sheet):
+        return False
+    common, widest = first.labels & second.labels, max(len(first.labels), len(second.labels))
+    is_nested = common in (first.labels, second.labels) and bool(first.series and _telling(common))
+    return 2 * len(common) >= widest and (is_nested or _is_distinctive(common))
 
 
 def _telling(labels: Iterable[str]) -> list[str]:
@@ -143,72 +180,78 @@ def _label(members: list[Part]) -> str:
     return f"{stem}_{'전체' if is_korean(stem) else 'all'}"
 
 
-def _left_out(members: list[Part], parts: Sequence[Part]) -> list[str]:
-    """A total would silently miss the month in which the export gained a column or changed its unit."""
+def _left_out(members: list[Part], parts: Sequence[Part], unreadable: Sequence[str]) -> list[str]:
+    """A total would silently miss the month in which the export was damaged or changed its unit."""
     labels, series, inside = members[0].labels, {part.series for part in members}, set(members)
     strays: dict[str, list[str]] = defaultdict(list)
     for part in parts:
-        if (
-            part not in inside
-            and part.labels == labels
-            and (part.series in series or _is_distinctive(labels))
-        ):
-            strays["its size" if part.table.place else "other units"].append(part.place)
-        elif part not in inside and part.series in series and 2 * len(part.labels & labels) >= len(labels):
+        is_alike = part.labels == labels and (part.series in series or _is_distinctive(labels))
+        is_akin = part.series in series and 2 * len(part.labels & labels) >= len(labels)
+        if part in inside or not (is_alike or is_akin):
+            continue
+        if not part.can_be_stacked:
+            strays["its format"].append(part.place)
+        elif is_alike or _is_one_export(members, [part]):
+            strays["other units"].append(part.place)
+        else:
             strays[f"other columns ({listed(sorted(part.labels ^ labels), 3)})"].append(part.place)
+    for name in unreadable:
+        if series_of(split_name(Path(name))[0]) in series:
+            strays["an error in reading"].append(name)
     return [
         f"Not included, because of {cause}: {listed(places, 3)}. A total may need those rows too."
         for cause, places in strays.items()
     ][:MAX_MEMBER_DOUBTS]
 
 
-def _combined(name: str, version: str, members: list[Part], left_out: list[str]) -> Table:
-    members = _oldest_first(members)
-    tables, places = [part.table for part in members], [part.place for part in members]
-    frame, retyped = stack([table.frame for table in tables], places)
-    files = np.repeat(np.arange(len(tables)), [len(table.frame) for table in tables])
-    overlap = settle_overlaps(frame, files, places)
-    column = _file_column(members)
-    frame[column] = pd.array(places, dtype="str").take(files)
-    if overlap.dropped.any():
-        frame = frame[~overlap.dropped].reset_index(drop=True)
+def _combined(
+    name: str, version: str, members: list[Part], left_out: list[str], duck: DuckDB, limits: Limits
+) -> Table:
+    by_place, column = {part.place: part.table for part in members}, _file_column(members)
+    if any(part.table.place for part in members):
+        stacked = stacks.in_place(name, by_place, column, _key(members), duck, limits)
+    else:
+        stacked = stacks.in_memory(by_place, column, _key(members))
+    overlap = stacked.overlap
+    members = [members[file] for file in overlap.order]
+    tables, labels = [part.table for part in members], members[0].labels
 
-    labels = members[0].labels
     one_series = len({part.series for part in members}) == 1 and bool(_telling(labels))
     stands_in = one_series or (len(members) > MOST_ALIKE_BY_CHANCE and _is_distinctive(labels))
-    notices = [Notice(OVERLAP, text) for text in overlap.remarks]
-    if overlap.by_design and not stands_in:
+    notices = [Notice(OVERLAP, text) for text in (overlap.unsettled, *overlap.remarks) if text]
+    if overlap.lists:
         # That two warehouses list the same products is no surprise.
-        notices = [Notice("read", overlap.by_design)]
-    notices += [Notice(COMBINED, text) for text in (*left_out, *retyped)]
+        notices.append(Notice(OVERLAP if stands_in else "read", overlap.lists))
+    notices += [Notice(COMBINED, text) for text in (*left_out, *stacked.remarks)]
+    absent = absent_columns({part.place: part.table.frame.columns for part in members})
     about = f"Combines {listed(table.name for table in tables)}. Column {column} says where each row is from."
     return Table(
         name,
-        frame,
+        stacked.frame,
         Source(listed(dict.fromkeys(table.source.name for table in tables), 2), version, name),
-        (Notice("read", about), *notices, *_member_doubts(members)),
+        (Notice("read", about), *notices, *absent, *_member_doubts(members)),
         _descriptions(tables),
         next((table.caption for table in tables if table.caption), ""),
+        place=stacked.place,
         members=tuple(table.source for table in tables),
         file_column=column,
-        stands_in=stands_in,
-        remarks=tuple(notice.message for notice in notices),
+        stands_in=stands_in and not overlap.unsettled,
+        remarks=tuple(notice.message for notice in (*notices, *absent[:MAX_MEMBER_DOUBTS])),
+        unsettled=overlap.unsettled,
     )
 
 
-def _oldest_first(members: list[Part]) -> list[Part]:
-    """A later export reaches a later date. Without dates, or at a tie, the names' order stands."""
-    filled = [part for part in members if part.table.rows]
-    for label in filled[0].table.dates if filled else ():
-        if all(label in part.table.dates and part.table.frame[label].count() for part in filled):
-            ends = {part: part.table.frame[label].max().tz_localize(None) for part in filled}
-            return sorted(members, key=lambda part: (part in ends, ends.get(part, 0)))
-    return members
+def _key(members: list[Part]) -> Sequence[str] | None:
+    """The last that was given. One that was set for all files does not apply to those with other columns."""
+    keys = [part.key for part in members if part.key is not None]
+    labels = {label for part in members for label in part.labels}
+    return keys[-1] if keys and (not keys[-1] or labels.intersection(keys[-1])) else None
 
 
 def _file_column(members: list[Part]) -> str:
-    label, prefix = ("파일", "원본_") if _in_korean(members) else ("file", "source_")
-    while label in {each.casefold() for each in members[0].labels}:
+    is_loaded = not any(part.table.place for part in members)
+    label, prefix = ("파일", "원본_") if is_loaded and _in_korean(members) else ("file", "source_")
+    while label in {each.casefold() for part in members for each in part.labels}:
         label = prefix + label
     return label
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from threadframe._data.footers import Footers
+from threadframe._data.stacking import COMBINED
 from threadframe._data.tables import SAMPLE_ROWS, Place
 from threadframe._engines.duck.host import DuckDB
 from threadframe._engines.duck.inputs import InDatabase, Input, ParquetFiles, Partition
@@ -22,7 +23,7 @@ from threadframe._readers.formats.databases import series_of
 from threadframe._readers.grid import MEGABYTE, Sheet
 from threadframe._readers.names import clipped, listed
 from threadframe._readers.overrides import Overrides
-from threadframe._records import Notice
+from threadframe._records import ColumnNotice, Notice
 
 TABLES_AT_ONCE = 50
 FEW_VALUES = 20
@@ -43,6 +44,10 @@ _CATALOGUE = """
 """.format(same=" AND ".join(f"c.{name}_name = r.{name}_name" for name in ("database", "schema", "table")))
 
 
+InParquet = tuple[str, Sheet, ParquetFiles, Footers]
+"""A table's name, what is known of it without its rows, its files and their footers."""
+
+
 @dataclass(frozen=True)
 class _Glimpse:
     columns: list[list[str]]
@@ -57,14 +62,14 @@ def parquet_files(paths: Sequence[Path], footers: Footers, partitions: Sequence[
     return ParquetFiles(tuple(paths), tuple(partitions), len(footers.schemas) > 1, zone_of(first), durations)
 
 
-def parquet_places(
-    duck: DuckDB, name: str, tables: Sequence[tuple[Sheet, ParquetFiles, Footers]]
-) -> list[tuple[Sheet, Place]]:
-    placed = []
-    glimpses = _glimpses(duck, [(files, False) for _, files, _ in tables])
-    for (sheet, files, footers), glimpse in zip(tables, glimpses, strict=True):
+def parquet_places(duck: DuckDB, tables: Sequence[InParquet]) -> list[tuple[Sheet, Place] | DataError]:
+    """Many at once, since DuckDB's process starts anew whenever it must read another file."""
+    placed: list[tuple[Sheet, Place] | DataError] = []
+    glimpses = _glimpses(duck, [(files, False) for _, _, files, _ in tables])
+    for (name, sheet, files, footers), glimpse in zip(tables, glimpses, strict=True):
         if isinstance(glimpse, QueryError):
-            raise DataError(f"DuckDB cannot read it ({clipped(glimpse, 160)}). Export it again.")
+            placed.append(DataError(f"DuckDB cannot read it ({clipped(glimpse, 160)}). Export it again."))
+            continue
         partitions = {each.name: each for each in files.partitions}
         columns = tuple(
             _partition_column(partitions[label])
@@ -73,7 +78,7 @@ def parquet_places(
             for label, kind in glimpse.columns
         )
         relation = Relation((sheet.name or name,), columns, rows=footers.rows)
-        sheet = replace(sheet, frame=glimpse.frame, notices=[*sheet.notices, *_unevenness(footers)])
+        sheet = replace(sheet, frame=glimpse.frame, notices=[*sheet.notices, *_mixed_types(footers)])
         placed.append((sheet, Place(relation, files)))
     return placed
 
@@ -83,9 +88,10 @@ def database_places(duck: DuckDB, file: Path, overrides: Overrides) -> list[tupl
         entries = duck.run(_CATALOGUE, {"source": InDatabase(file, ())}, _BOUNDS).to_pylist()
     except Rejected as error:
         raise DataError(f"DuckDB cannot read it ({clipped(error, 160)}). Load a fresh copy of it.") from None
+    holders = Counter(entry["table_name"].casefold() for entry in entries)
     for entry in entries:
         schema, table = entry["path"] = entry["schema_name"], entry["table_name"]
-        entry["name"] = table if schema == "main" else f"{schema}_{table}"
+        entry["name"] = table if schema == "main" and holders[table.casefold()] == 1 else f"{schema}_{table}"
     entries = [entry for entry in entries if not overrides.for_sheet(entry["name"]).skip]
     inputs = [InDatabase(file, entry["path"]) for entry in entries]
     glimpses = _glimpses(
@@ -136,7 +142,7 @@ def _partition_column(partition: Partition) -> Column:
     return Column(partition.name, partition.type, indexed=True, common=common, ends=ends)
 
 
-def _unevenness(footers: Footers) -> list[Notice]:
+def _mixed_types(footers: Footers) -> list[Notice]:
     def family(kind: pa.DataType) -> str:
         numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
         return "number" if numeric else "text" if "string" in str(kind) else str(kind).partition("[")[0]
@@ -144,12 +150,12 @@ def _unevenness(footers: Footers) -> list[Notice]:
     families = defaultdict(set)
     for each in (each for schema in footers.schemas for each in schema if not pa.types.is_null(each.type)):
         families[each.name].add(family(each.type))
-    absent = [name for name in families if any(name not in schema.names for schema in footers.schemas)]
-    mixed = [name for name, kinds in families.items() if len(kinds) > 1]
-    said = [f"Some of its files lack {listed(absent)}, which is blank in their rows."] if absent else []
-    if mixed:
-        said.append(f"Its files disagree on the type of {listed(mixed)}. Check the values before use.")
-    return [Notice("combined", text) for text in said]
+    message = "Its files disagree on the type of {}. Check the values before use."
+    return [
+        ColumnNotice(COMBINED, message.format(clipped(name)), name)
+        for name, kinds in families.items()
+        if len(kinds) > 1
+    ]
 
 
 def _glimpses(duck: DuckDB, tables: Sequence[tuple[Input, bool]]) -> list[_Glimpse | QueryError]:

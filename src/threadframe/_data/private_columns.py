@@ -99,7 +99,7 @@ class PrivateColumns:
 
     def _add_derived_columns(self) -> None:
         """A view's column that is made from a private one is private, since it may be a piece of it."""
-        views = [table for table in self._tables.values() if table.place and table.place.relation.is_view]
+        views = [table for table in self._tables.values() if table.is_view]
         made_from = {
             (view.name, label): found
             for view in views

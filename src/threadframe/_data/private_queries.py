@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
+from typing import TYPE_CHECKING, NamedTuple
 
+import pyarrow as pa
 from pandas import DataFrame
 from sqlglot import exp
 
@@ -50,6 +51,17 @@ _CANNOT_TELL = (
 )
 
 
+class Ran(NamedTuple):
+    """A query's result, and what it takes to ask more about the same rows."""
+
+    frame: DataFrame
+    notices: list[Notice]
+    query: Checked
+    """As it was sent, and so perhaps with real values in it."""
+    run: Callable[..., pa.Table]
+    """Takes another query's text and its `bounds`."""
+
+
 def needs_real_values(dataset: Dataset, checked: Checked, used: list[Table]) -> bool:
     """A table that is not loaded has no others. A loaded one needs them to search its contact details."""
     if any(table.place for table in used):
@@ -75,9 +87,7 @@ def misread_pseudonyms(dataset: Dataset, checked: Checked, used: list[Table]) ->
     ]
 
 
-def run_on_real_values(
-    dataset: Dataset, checked: Checked, used: list[Table], bounds: Bounds
-) -> tuple[DataFrame, list[Notice]]:
+def run_on_real_values(dataset: Dataset, checked: Checked, used: list[Table], bounds: Bounds) -> Ran:
     """Raises QueryError, with the reason, for a query that could give out a piece of a private value."""
     guard, secrecy = dataset.guard, _secrecy(dataset, used)
     traced = trace(checked, secrecy, guard.real_value) if secrecy else None
@@ -95,8 +105,9 @@ def run_on_real_values(
     if _has_pseudonym(query := traced.query if traced else checked):
         raise QueryError(_STRAY_PSEUDONYM)
     real = [dataset.with_real_rows(table) for table in used]
+    run = partial(reaching.run, dataset.duck, tables=real, version=f"{dataset.token} real")
     try:
-        found = reaching.run(dataset.duck, query.text(), real, bounds, f"{dataset.token} real")
+        found = run(query.text(), bounds=bounds)
     except Rejected:
         if traced and traced.touches:
             raise QueryError(_WITHHELD) from None
@@ -110,7 +121,7 @@ def run_on_real_values(
         for text in distinct(column)
     )
     guard.keep_lookalikes(frame)
-    return guard.protect_frame(frame, private), notices
+    return Ran(guard.protect_frame(frame, private), notices, query, run)
 
 
 def _secrecy(dataset: Dataset, used: list[Table]) -> dict[Label, Secrecy]:
@@ -127,7 +138,7 @@ def _secrecy(dataset: Dataset, used: list[Table]) -> dict[Label, Secrecy]:
 
 def _made_from_details(dataset: Dataset, table: Table, depth: int = _MOST_NESTED_VIEWS) -> dict[str, bool]:
     """The text columns of a view that come from contact details. True marks one that may be only a piece."""
-    if not (depth and dataset.guard.privacy.redact and table.place and table.place.relation.is_view):
+    if not (depth and dataset.guard.privacy.redact and table.place and table.is_view):
         return {}
     is_text = {column.name: column.may_be_text for column in table.place.relation.columns}
     inner = cache(lambda name: _made_from_details(dataset, dataset.tables[name], depth - 1))

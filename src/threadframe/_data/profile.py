@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import date
 from enum import IntEnum
 from functools import cached_property, partial
@@ -29,6 +29,9 @@ MIN_COLUMNS_SHOWN = 3
 MAX_CHARS_A_TOKEN = 12
 MAX_QUESTION_CHARS = 2_000
 MAX_RELEVANT_TABLES = 5
+ASK_FIRST = (
+    "Give no total over these files until the user has said which it is. Ask, then use their own tables."
+)
 
 
 class Detail(IntEnum):
@@ -71,13 +74,11 @@ class TableGuide:
         self._engines = sql_guide.engines(self._tables.values())
         self._preface = sql_guide.preface(self._tables.values())
 
-    def overview(
-        self, budget_tokens: int, count: Count, *, brief: bool = False, ranges: bool = True
-    ) -> tuple[str, bool]:
+    def overview(self, budget_tokens: int, count: Count, *, brief: bool = False) -> tuple[str, bool]:
         """The fullest description that fits, and whether it lists every column of every table."""
         preface = "" if brief else self._preface
         left = budget_tokens - count(preface) if preface else budget_tokens
-        text, is_whole = self._overview(max(left, budget_tokens // 4), count, brief, ranges)
+        text, is_whole = self._overview(max(left, budget_tokens // 4), count, brief)
         return "\n".join(filter(None, [preface, text])), is_whole
 
     @cached_property
@@ -93,6 +94,10 @@ class TableGuide:
         """Every table and column, in its engine's quotes."""
         named = ((name, t) for t in self._tables.values() for name in (t.name, *t.schema))
         return list(dict.fromkeys(sql_guide.quoted(name, table) for name, table in named))
+
+    def columns(self) -> Iterator[ColumnFacts]:
+        """Those of every table that the model is shown."""
+        return (facts for each in self._facts.values() for facts in each)
 
     def named_columns(self, question: str) -> list[str]:
         """Those that the question spells out, as SQL writes them."""
@@ -129,14 +134,15 @@ class TableGuide:
         ]
         return DataFrame(rows, columns=["column", "type", "key", "comment", "some_values"])
 
-    def _overview(self, budget_tokens: int, count: Count, brief: bool, ranges: bool) -> tuple[str, bool]:
+    def _overview(self, budget_tokens: int, count: Count, brief: bool) -> tuple[str, bool]:
         def fits(text: str) -> bool:
             return len(text) <= budget_tokens * MAX_CHARS_A_TOKEN and count(text) <= budget_tokens
 
         everything = len(self.joins)
-        steps = [(Detail.RANGES, everything)] if ranges else []
-        steps += [(Detail.VALUES, everything), (Detail.MEANINGS, everything)]
-        steps += [
+        steps = [
+            (Detail.RANGES, everything),
+            (Detail.VALUES, everything),
+            (Detail.MEANINGS, everything),
             (Detail.TYPES, everything),
             (Detail.TYPES, FEW_JOINS),
             (Detail.NAMES, FEW_JOINS),
@@ -212,17 +218,16 @@ class TableGuide:
     def _heading(self, name: str) -> str:
         table = self._tables[name]
         if table.place:
-            parts = (self._engines[name], sql_guide.size_of(table), clipped(table.caption, MAX_LABEL_CHARS))
-            return f"{name} ({'; '.join(filter(None, parts))})"
-        about = [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}"]
-        about += [clipped(table.caption)] if table.caption else []
-        private = {facts.label for facts in self._facts[name] if facts.private}
-        if masked := [label for label in table.masked if label not in private]:
-            about.append(f"stand-ins mask the personal details in {', '.join(map(_quoted, masked))}")
+            about = [self._engines[name], sql_guide.size_of(table), clipped(table.caption, MAX_LABEL_CHARS)]
+        else:
+            about = [f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}", clipped(table.caption)]
+            private = {facts.label for facts in self._facts[name] if facts.private}
+            if masked := [label for label in table.masked if label not in private]:
+                about.append(f"stand-ins mask the personal details in {', '.join(map(_quoted, masked))}")
         if table.file_column:
             combines = f"combines {_files(table)}, named in {_quoted(table.file_column)}."
             about.append(" ".join([combines, *table.remarks]))
-        return f"{name} ({'; '.join(about)})" if about else name
+        return f"{name} ({'; '.join(filter(None, about))})"
 
     def _line(self, name: str, columns: Sequence[ColumnFacts], detail: Detail, brief: bool = False) -> str:
         parts = [_column(facts, detail, brief) for facts in columns]
@@ -308,6 +313,8 @@ def _files(pile: Table) -> str:
 
 def _stacked(pile: Table) -> str:
     names = listed(member.table for member in pile.members)
+    if pile.unsettled:
+        return f"{names}: {pile.unsettled} {ASK_FIRST}"
     about = f"{names} stacked, with their source in {_quoted(pile.file_column)}."
     return " ".join([f"{pile.name} ({pile.rows} rows):", about, *pile.remarks])
 

@@ -9,6 +9,7 @@ from pandas import DataFrame
 from sqlglot import exp
 
 from threadframe._engines.queries.checking import Checked
+from threadframe._engines.queries.clauses import conjuncts
 from threadframe._sandbox.codec.results import written_rows
 from threadframe._turns import Condition, Output, QuerySummary
 
@@ -45,14 +46,6 @@ def summarize(query: Checked, result: DataFrame) -> QuerySummary:
 def conditions_of(query: Checked) -> list[Condition]:
     """Those that a row had to meet. Any that is no plain comparison is given as its SQL alone."""
     return list(dict.fromkeys(_conditions(query, query.tree)))
-
-
-def conjuncts(clause: exp.Expr | None) -> list[exp.Expr]:
-    """The parts of a WHERE, a HAVING or an ON that AND joins."""
-    if clause is None:
-        return []
-    test = (clause.this if isinstance(clause, exp.Where | exp.Having) else clause).unnest()
-    return [*conjuncts(test.this), *conjuncts(test.expression)] if isinstance(test, exp.And) else [test]
 
 
 def constant(node: exp.Expr) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fnmatch
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,22 +14,25 @@ from pandas import DataFrame
 
 from threadframe._data import reaching
 from threadframe._data.misses import absent_values, misses
-from threadframe._data.private_queries import misread_pseudonyms, needs_real_values, run_on_real_values
+from threadframe._data.private_queries import Ran, misread_pseudonyms, needs_real_values, run_on_real_values
 from threadframe._data.query_summary import conditions_of, summarize
-from threadframe._data.repeats import repeated_sums
+from threadframe._data.repeats import with_repeats
 from threadframe._data.tables import Table
 from threadframe._engines.engine import Bounds, QueryError, Rejected, Unreachable
 from threadframe._engines.frames import to_frame
 from threadframe._engines.queries import constants, owners
-from threadframe._engines.queries.checking import Known, check, meant
+from threadframe._engines.queries.checking import Checked, Known, check, meant
+from threadframe._engines.queries.clocks import changes_its_clocks
 from threadframe._language.words import fold
 from threadframe._records import Notice, as_read_at
-from threadframe._sandbox.cells import MAX_CONDITIONS, Queried, Refusal
+from threadframe._sandbox.cells import MAX_CONDITIONS, Fetched, Queried, Refusal
 from threadframe._turns import Condition, QuerySummary
+from threadframe._zone import local_zone
 
 if TYPE_CHECKING:
     from threadframe._data.dataset import Dataset
 
+_LEAST_PROBE_SECONDS = 10
 _MOST_RECORDED = 20
 _RECORDED_CHARS = 2_000
 _DESCRIBE = re.compile(
@@ -52,7 +56,7 @@ class Queries:
         self._absent: list[Condition] = []
         self._last: QuerySummary | None = None
 
-    def __call__(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> DataFrame:
+    def __call__(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> Fetched:
         try:
             return self._answer(query, params, stop)
         except QueryError as error:
@@ -73,13 +77,13 @@ class Queries:
             self._last,
         )
 
-    def _answer(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> DataFrame:
+    def _answer(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> Fetched:
         dataset, settings = self._dataset, self._dataset.settings
         tables = sorted(dataset.tables.values(), key=lambda table: not table.server)
         known = list(map(_known, tables))
         if (about := self._about_the_tables(query, known)) is not None:
             self._gave_data = True
-            return dataset.guard.protect_frame(about)
+            return Fetched(dataset.guard.protect_frame(about))
         checked = check(query, params, known)
         owners.qualify_join_keys(checked)
         used = [dataset.tables[table.name] for table in checked.tables]
@@ -88,21 +92,18 @@ class Queries:
         bounds = Bounds(limits.max_query_rows, limits.max_query_mb << 20, settings.cell_timeout_seconds, stop)
         text = checked.text()
         try:
-            if dataset.guard.is_active and needs_real_values(dataset, checked, used):
-                frame, notices = run_on_real_values(dataset, checked, used, bounds)
-            else:
-                misread = misread_pseudonyms(dataset, checked, used)
-                if misread and not dataset.guard.privacy.was_asked_for:
-                    raise QueryError(f"{misread[0].message} Select it whole, or search it with LIKE.")
-                found = reaching.run(dataset.duck, text, used or anywhere, bounds, dataset.token)
-                frame, notices = to_frame(found)
-                notices = [*notices, *misread]
+            ran = self._run(checked, used, used or anywhere, bounds)
         except Rejected as error:
             raise Rejected(" ".join([*owners.misplaced(checked, known), str(error)])) from None
-        # It takes a second query, which a database or a big file is spared.
-        if not any(table.place for table in used):
-            run = partial(reaching.run, dataset.duck, tables=used, bounds=bounds, version=dataset.token)
-            notices = [*notices, *repeated_sums(checked, run)]
+        frame, took = ran.frame, (datetime.now().astimezone() - began).total_seconds()
+        fetched, unchecked = with_repeats(
+            frame,
+            ran.query,
+            dataset.tables,
+            lambda probe, seconds: ran.run(probe, bounds=replace(bounds, seconds=seconds)),
+            min(max(_LEAST_PROBE_SECONDS, 3 * took), (bounds.seconds - took) / 3),
+        )
+        notices = [*ran.notices, *unchecked]
         self._texts += [text[:_RECORDED_CHARS]] * (len(self._texts) < _MOST_RECORDED)
         for table in used:
             version = table.source.version
@@ -116,7 +117,19 @@ class Queries:
         self._last = summarize(checked, frame)
         self._typed |= dict.fromkeys(constants.typed_in(checked.tree))
         self._gave_data |= bool(used) and constants.shows_data(checked.tree)
-        return frame
+        return fetched
+
+    def _run(self, checked: Checked, used: list[Table], holders: list[Table], bounds: Bounds) -> Ran:
+        """`holders` choose the engine, which matters for a query that names no table."""
+        dataset = self._dataset
+        if dataset.guard.is_active and needs_real_values(dataset, checked, used):
+            return run_on_real_values(dataset, checked, used, bounds)
+        misread = misread_pseudonyms(dataset, checked, used)
+        if misread and not dataset.guard.privacy.was_asked_for:
+            raise QueryError(f"{misread[0].message} Select it whole, or search it with LIKE.")
+        run = partial(reaching.run, dataset.duck, tables=holders, version=dataset.token)
+        frame, notices = to_frame(run(checked.text(), bounds=bounds))
+        return Ran(frame, [*notices, *misread], checked, run)
 
     def _about_the_tables(self, query: str, known: list[Known]) -> DataFrame | None:
         """Answered from the catalog, in the same way for every engine."""
@@ -140,7 +153,22 @@ class Queries:
 def _known(table: Table) -> Known:
     dialect, path = reaching.dialect_of(table), reaching.path_of(table)
     own = table.place.relation.path if table.place else ()
-    return Known(table.name, _source_of(table), dialect, path, tuple(table.schema), own)
+    columns = table.place.relation.columns if table.place else ()
+    is_an_hour_out = table.server and not table.server.knows_the_zone and changes_its_clocks(local_zone())
+    return Known(
+        table.name,
+        _source_of(table),
+        dialect,
+        path,
+        tuple(table.schema),
+        own,
+        times=frozenset(map(str.casefold, table.dates)),
+        months=table.month_columns,
+        required=frozenset(column.name.casefold() for column in columns if column.required),
+        instants=frozenset(
+            c.name.casefold() for c in columns if is_an_hour_out and c.type.startswith("timestamp")
+        ),
+    )
 
 
 def _source_of(table: Table) -> str:

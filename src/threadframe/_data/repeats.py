@@ -1,69 +1,178 @@
-"""Notices a query that adds up a column whose rows its joins repeated."""
+"""Finds the rows that a query's joins repeated, in what it adds up and in what it returns.
+
+Declared keys settle most joins. For the rest the engine is asked, for a bounded time.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
+import numpy as np
 import pyarrow as pa
+from pandas import DataFrame
 from sqlglot import exp
 
-from threadframe._engines.engine import QueryError
+from threadframe._data.tables import Table
+from threadframe._engines.engine import Column, QueryError
 from threadframe._engines.queries.checking import Checked
+from threadframe._engines.queries.row_probes import Lookup, equalities, lookups, row_counts
+from threadframe._engines.queries.totals import (
+    Total,
+    expanded,
+    is_grouped,
+    sources_of,
+    terms_of,
+    totals_in,
+    totals_of_a_column,
+)
+from threadframe._language.labels import names_code
 from threadframe._records import Notice
+from threadframe._sandbox.cells import Fetched, RepeatedColumns, inflated_sum
 
-_ROW, _JOINED, _OWN = "threadframe row", "threadframe joined", "threadframe own"
-_SHAPING = ("order", "limit", "offset", "distinct", "qualify")
+Run = Callable[[str, float], pa.Table]
+"""Runs a query where the checked one ran, for at most so many seconds."""
+SMALL_ROWS = 1_000_000
+"""Whether a key is unique in so many rows is quicker to ask than how a whole join came out."""
+_JOINING = (exp.Join, exp.Lateral)
+_UNCHECKED = Notice(
+    "unchecked",
+    "It could not be checked whether the query's joins repeat the rows that it adds up. "
+    "To be sure, add them up before the join.",
+)
 
 
-def repeated_sums(checked: Checked, run: Callable[[str], pa.Table]) -> Iterator[Notice]:
-    """Counted on the data, so a key that repeats only outside the query's filter raises no warning."""
-    for alias, column in _summed(checked).items():
+@dataclass(frozen=True)
+class Growth:
+    """How many rows went into a sum, and how many different ones."""
+
+    joined: int
+    own: int
+
+    @property
+    def cause(self) -> str:
+        return f"The query's joins turned {self.own:,} matching rows into {self.joined:,}"
+
+
+def with_repeats(
+    frame: DataFrame, query: Checked, tables: Mapping[str, Table], run: Run, seconds: float
+) -> tuple[Fetched, list[Notice]]:
+    """The result of `query`, with its sums that are too large and its columns that must not be summed."""
+    if not query.tree.find(*_JOINING):
+        return Fetched(frame), []
+    try:
+        tree = expanded(query)
+    except QueryError:
+        return Fetched(frame), [_UNCHECKED] if query.tree.find(exp.Sum) else []
+    prober = _Prober(query, tables, run, time.monotonic() + seconds)
+    inflated, notices = [], []
+    for total in totals_in(tree):
         try:
-            [(joined, own)] = (row.values() for row in run(_counting(checked, alias)).to_pylist())
+            if growth := prober.growth(total):
+                inflated.append(inflated_sum(growth.cause, prober.name_of(total)))
         except QueryError:
+            notices = [_UNCHECKED]
+    columns = list(_repeated_columns(frame, tree, prober))
+    return Fetched(frame, tuple(dict.fromkeys(inflated)), tuple(columns)), [] if inflated else notices
+
+
+def _repeated_columns(frame: DataFrame, tree: exp.Query, prober: _Prober) -> Iterator[RepeatedColumns]:
+    """The worker watches these, since the cell may go on to add them up."""
+    for position, (label, column) in enumerate(frame.items()):
+        if column.dtype.kind not in "iufm" or names_code(str(label)) or len(frame) < 2:
             continue
-        if joined != own:
-            yield Notice(
-                "join",
-                f"The query's joins turned {own:,.0f} matching rows into {joined:,.0f}, so the sum of "
-                f"{column} counts rows more than once. Add it up before the join, or leave that join out.",
-            )
+        for total in totals_of_a_column(tree, position):
+            origins = _origins(frame, tree, total, position)
+            if origins.max() + 1 == len(frame):
+                continue
+            try:
+                growth = prober.growth(total)
+            except QueryError:
+                continue
+            if growth:
+                yield RepeatedColumns([label], origins, growth.cause)
+                break
 
 
-def _summed(checked: Checked) -> dict[str, str]:
-    """For each table of the outermost SELECT, by its alias, a column that is added up as it stands."""
-    select = checked.tree
-    if not isinstance(select, exp.Select) or not select.args.get("joins"):
-        return {}
-    tables = {t.alias: known for t in _sources(select) if (known := checked.known(t))}
-    found = {}
-    for total in select.find_all(exp.Sum):
-        column = total.this
-        is_plain = isinstance(column, exp.Column) and not isinstance(total.parent, exp.Window | exp.Filter)
-        if is_plain and total.parent_select is select:
-            holders = [
-                alias
-                for alias, known in tables.items()
-                if column.table.casefold() in ("", alias.casefold()) and known.has(column.name)
-            ]
-            if len(holders) == 1:
-                found[holders[0]] = f"{tables[holders[0]].name}.{column.name}"
-    return found
+def _origins(frame: DataFrame, tree: exp.Query, total: Total, position: int) -> np.ndarray:
+    """A number for each row of the result, the same where the result does not show two source rows apart."""
+    select = tree.unnest()
+    if not isinstance(select, exp.Select) or total.select is not select or is_grouped(select):
+        return np.zeros(len(frame), np.int32)
+    matches, alike = list(equalities(select)), {position}
+    for place, output in enumerate(select.selects[: frame.shape[1]]):
+        values = [output.unalias(), *(other for column, other in matches if column == output.unalias())]
+        if any(
+            terms and all(term <= total.term for term in terms)
+            for terms in map(partial(terms_of, select), values)
+        ):
+            alike.add(place)
+    keys = [frame.iloc[:, place] for place in alike]
+    # A list or a struct cannot be a group's key.
+    keys = [key.astype("str") if key.dtype == object else key for key in keys]
+    return frame.groupby(keys, dropna=False, sort=False).ngroup().to_numpy(np.int32)
 
 
-def _sources(select: exp.Query) -> list[exp.Table]:
-    return [table for table in select.find_all(exp.Table) if table.parent_select is select]
+class _Prober:
+    """Asks about one query's joins, until its time is up."""
 
+    def __init__(self, query: Checked, tables: Mapping[str, Table], run: Run, deadline: float) -> None:
+        self._query, self._tables, self._run, self._deadline = query, tables, run, deadline
+        self._ask = cache(self._first_row)
 
-def _counting(checked: Checked, alias: str) -> str:
-    """The same groups, over that table with numbered rows: how many went in, and how many different ones."""
-    select = checked.tree.copy()
-    table = next(table for table in _sources(select) if table.alias == alias)
-    numbered = exp.select("*", f'row_number() OVER () AS "{_ROW}"').from_(table.copy())
-    table.replace(exp.Subquery(this=numbered, alias=table.args["alias"].copy()))
-    select.select(f'count("{_ROW}") AS "{_JOINED}"', f'count(DISTINCT "{_ROW}") AS "{_OWN}"', copy=False)
-    for clause in _SHAPING:
-        select.set(clause, None)
-    totals = exp.select(f'sum("{_JOINED}") AS joined', f'sum("{_OWN}") AS own').from_(select.subquery())
-    return replace(checked, tree=totals).text()
+    def growth(self, total: Total) -> Growth | None:
+        """None if each row goes into the total once. Raises QueryError if that cannot be told."""
+        doubtful = [
+            each for each in lookups(total.select, total.term, total.groups) if not self._is_key(each)
+        ]
+        if all(map(self._is_unique_in_a_small_table, doubtful)):
+            return None
+        joined, own = self._ask(self._text(row_counts(total, self._primary_key, self._query.dialect)))
+        return Growth(int(joined), int(own)) if own and joined != own else None
+
+    def name_of(self, total: Total) -> str:
+        """The first column of the term, as the user knows it."""
+        aliases = {path[0] for path in total.term}
+        column = next(each for each in total.value.find_all(exp.Column) if each.table in aliases)
+        holders = [
+            t for t in self._query.tables for label in t.columns if label.casefold() == column.name.casefold()
+        ]
+        source = sources_of(total.select)[column.table]
+        table = self._table(source) or (holders[0] if len(holders) == 1 else None)
+        return f"{table.name}.{column.name}" if table else column.name
+
+    def _is_key(self, lookup: Lookup) -> bool:
+        matched = {name.casefold() for name in lookup.columns}
+        keys = [[each.name] for each in self._columns(lookup.source) if each.unique]
+        keys += filter(None, [self._primary_key(lookup.source)])
+        return lookup.is_grouped_by_them or any({*map(str.casefold, key)} <= matched for key in keys)
+
+    def _is_unique_in_a_small_table(self, lookup: Lookup) -> bool:
+        table = self._table(lookup.source)
+        if not (table and lookup.columns) or (table.rows or 0) > SMALL_ROWS:
+            return False
+        if not table.place:
+            keys = [label for label in table.schema if label.casefold() in map(str.casefold, lookup.columns)]
+            return not table.frame[keys].dropna().duplicated().any()
+        return not self._ask(self._text(lookup.duplicates()))
+
+    def _primary_key(self, source: exp.Expr) -> list[str]:
+        return [column.name for column in self._columns(source) if column.primary]
+
+    def _columns(self, source: exp.Expr) -> Sequence[Column]:
+        table = self._table(source)
+        return table.place.relation.columns if table and table.place else ()
+
+    def _table(self, source: exp.Expr) -> Table | None:
+        known = self._query.known(source) if isinstance(source, exp.Table) else None
+        return self._tables[known.name] if known else None
+
+    def _text(self, probe: exp.Select) -> str:
+        return replace(self._query, tree=probe).text()
+
+    def _first_row(self, text: str) -> tuple[int, ...]:
+        if (seconds := self._deadline - time.monotonic()) <= 0:
+            raise QueryError("The time for probes is up.")
+        return next((tuple(row.values()) for row in self._run(text, seconds).to_pylist()), ())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
@@ -58,9 +59,11 @@ class Database:
     def tables(self, taken: Collection[str]) -> Iterator[Table]:
         self._sample()
         names = set(taken)
+        holders = Counter(relation.path[-1].casefold() for relation in self.schema.relations)
         for relation in self.schema.relations:
             plain, qualified = table_name(relation.path[-1]), "_".join(relation.path[-2:])
-            name = table_name(qualified if plain in names else plain, names)
+            is_shared = plain in names or holders[relation.path[-1].casefold()] > 1
+            name = table_name(qualified if is_shared else plain, names)
             names.add(name)
             labels = [column.name for column in relation.columns]
             frame, whole = self._samples.get(relation, (pd.DataFrame(columns=labels), False))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,7 +16,6 @@ import pyarrow as pa
 from threadframe._data.discovery import MAX_FILES, Found
 from threadframe._data.given import Given
 from threadframe._errors import DataError
-from threadframe._language.words import is_korean
 from threadframe._readers.files import DATABASES, DELIMITED, DUCKDB, SQLITE, split_name
 from threadframe._readers.grid import MEGABYTE
 from threadframe._readers.streaming.converting import unpacked_size
@@ -107,7 +105,7 @@ def have_one_shape(columns: Iterable[frozenset[object]]) -> bool:
 
 
 def regrouped(inputs: Sequence[Given], limits: Limits) -> list[Given]:
-    """With a folder of unlike parts as its files, and with a crowd of like files as one table."""
+    """With a folder of unlike parts as its files, and with each file of a crowd marked."""
     result = []
     for each in inputs:
         # A damaged part has no heading. It stays, and keeps the table from being read without its rows.
@@ -129,18 +127,15 @@ def regrouped(inputs: Sequence[Given], limits: Limits) -> list[Given]:
     kinds = defaultdict(list)
     for file in files:
         kinds[_heading(file)].append(file)
-    for heading, alike in kinds.items():
-        if heading and is_over(small.intersection(alike), CROWD_FACTOR * limits.in_memory_mb):
-            crowd = set(alike)
-            result = [each for each in result if each.key or each.file not in crowd]
-            result.append(Given("", _as_one(alike)))
-    return result
-
-
-def _as_one(files: list[Found]) -> Found:
-    folder = Path(os.path.commonpath([file.path.parent for file in files]))
-    shared = os.path.commonprefix([split_name(Path(file.name))[0] for file in files])  # noqa: RUF071
-    stem = re.sub(r"[\W\d_]+$", "", shared) or folder.name
-    name = f"{stem}_{'전체' if is_korean(stem) else 'all'}"
-    # The member only tells it from another crowd in the same folder.
-    return Found(folder, name, (), (), member=files[0].name, parts=tuple(files), crowd=True)
+    crowd = {
+        file
+        for heading, alike in kinds.items()
+        if heading and is_over(small.intersection(alike), CROWD_FACTOR * limits.in_memory_mb)
+        for file in alike
+    }
+    return [
+        Given("", replace(each.file, crowd=True))
+        if each.file and each.file in crowd and not each.key
+        else each
+        for each in result
+    ]

@@ -17,7 +17,7 @@ _RULES = (
     "sql(\"SHOW TABLES LIKE '%word%'\") and sql('DESCRIBE t') give what is not listed."
 )
 _DIALECTS = {
-    "postgres": "cast before dividing integers",
+    "postgres": "here 7 / 2 is 3.5, so use div or floor for a whole number",
     "mysql": "quote names with backticks",
     "spark": "quote names with backticks",
     "duckdb": "it can also join the loaded tables",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -11,25 +11,32 @@ import pandas as pd
 from threadframe._language.labels import names_code
 from threadframe._readers.names import clipped, listed
 from threadframe._readers.values.numbers import MAX_EXACT_DIGITS
+from threadframe._records import ColumnNotice, Notice
 
+COMBINED, OVERLAP = "combined", "overlap"
+"""The kinds of notice that combining gives."""
 MAX_REMARKS = 3
 
 
 def stack(frames: Sequence[pd.DataFrame], places: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
-    """The rows of all `frames`, which come from `places`, and a remark on each column that was retyped."""
+    """The rows of all `frames`, which come from `places`, and a remark on each column that was retyped.
+
+    Columns are matched by name. One that a frame lacks is blank in its rows.
+    """
     starts = [0, *accumulate(map(len, frames))]
     rows = pd.RangeIndex(starts[-1])
     columns, remarks = {}, {}
-    for label in frames[0].columns:
+    for label in dict.fromkeys(label for frame in frames for label in frame.columns):
         # An empty column was given a type for want of values, so it has no say.
         pieces = {
             place: frame[label].set_axis(rows[start : start + len(frame)])
             for place, frame, start in zip(places, frames, starts, strict=False)
-            if frame[label].count()
+            if label in frame and frame[label].count()
         }
         if len(set(map(_kind, pieces.values()))) > 1 or _would_round(list(pieces.values())):
             pieces, remarks[label] = _as_text(label, pieces)
-        column = pd.concat(list(pieces.values())) if pieces else frames[0][label].iloc[:0]
+        blank = next(frame[label].iloc[:0] for frame in frames if label in frame)
+        column = pd.concat(list(pieces.values())) if pieces else blank
         if len(column) < len(rows) and (column.dtype.kind == "b" or _is_long(column)):
             column = column.convert_dtypes()
         columns[label] = column.reindex(rows)
@@ -37,6 +44,19 @@ def stack(frames: Sequence[pd.DataFrame], places: Sequence[str]) -> tuple[pd.Dat
     if rest := [label for label in remarks if remarks[label]][MAX_REMARKS:]:
         said[MAX_REMARKS:] = [f"Also made text, since the files disagree: {listed(rest)}."]
     return pd.DataFrame(columns, index=rows, copy=False), said
+
+
+def absent_columns(labels: Mapping[str, Collection[str]]) -> list[Notice]:
+    """A doubt about each column that some of the files lack. `labels` has each file's columns."""
+    notices: list[Notice] = []
+    for label in dict.fromkeys(label for own in labels.values() for label in own):
+        if lacking := [place for place, own in labels.items() if label not in own]:
+            message = (
+                f"Column {clipped(label)} is not in {listed(lacking, 3)}, so a figure from it covers only "
+                f"{len(labels) - len(lacking):,} of the {len(labels):,} files."
+            )
+            notices.append(ColumnNotice(COMBINED, message, label))
+    return notices
 
 
 def _kind(column: pd.Series[Any]) -> str:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from threadframe._engines.duck.inputs import Input
 from threadframe._engines.engine import Relation, Server
+from threadframe._language.months import calendar_places
 from threadframe._records import Notice, Source
 
 if TYPE_CHECKING:
@@ -30,6 +32,8 @@ class Place:
     holder: Server | Input
     is_whole: bool = False
     """Its first rows were all of its rows."""
+    keeper: object = field(default=None, compare=False)
+    """Keeps the temporary files of `holder` for as long as the table is in use."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Table:
     masked: tuple[str, ...] = ()
     """The columns in which a cell finds stand-ins."""
     place: Place | None = None
+    sheet: str = ""
+    """Its own name in its file, if it has one."""
+    sqlite_view: str = ""
+    """Its definition, if it holds the rows of a view in a SQLite file."""
     members: tuple[Source, ...] = ()
     """For a combined table, the tables that it stacks, oldest first. The fields below are for one too."""
     file_column: str = ""
@@ -55,10 +63,16 @@ class Table:
     """Whether the model is shown this table in place of its members."""
     remarks: tuple[str, ...] = ()
     """What the model must know of how they were combined."""
+    unsettled: str = ""
+    """Why it cannot be used, if its files may or may not hold the same records."""
 
     @property
     def server(self) -> Server | None:
         return self.place.holder if self.place and isinstance(self.place.holder, Server) else None
+
+    @property
+    def is_view(self) -> bool:
+        return bool(self.sqlite_view or (self.place and self.place.relation.is_view))
 
     @property
     def engine(self) -> str:
@@ -79,11 +93,21 @@ class Table:
 
     @property
     def dates(self) -> list[str]:
-        if self.place and self.frame.empty:
+        if self.place:
             return [
                 label for label, kind in self.schema.items() if kind.lower().startswith(("date", "timestamp"))
             ]
         return [str(label) for label, kind in self.frame.dtypes.items() if kind.kind == "M"]
+
+    @cached_property
+    def month_columns(self) -> tuple[tuple[str, str], ...]:
+        """Those whose first rows hold labels such as 1월 or Jan: each name in lower case, and one label."""
+        found = []
+        for label, column in self.frame.head(SAMPLE_ROWS).items():
+            texts = column.dropna().unique().tolist() if column.dtype == "str" else []
+            if calendar_places(texts):
+                found.append((str(label).casefold(), texts[0]))
+        return tuple(found)
 
     def gaps(self) -> list[int]:
         """How many values each column lacks."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import sqlglot
@@ -26,11 +26,11 @@ class Origin(NamedTuple):
 
 def origins(view: Table, tables: Mapping[str, Table]) -> dict[str, list[Origin] | None]:
     """For each of the view's columns. None means that the definition does not tell."""
-    assert view.place
-    labels, dialect = list(view.schema), reaching.dialect_of(view)
-    beside = [t for t in tables.values() if t.place and t.source.name == view.source.name]
+    labels, dialect = list(view.schema), "sqlite" if view.sqlite_view else reaching.dialect_of(view)
+    definition = view.sqlite_view or (view.place.relation.definition if view.place else "")
+    beside = [t for t in tables.values() if not t.members and t.source.name == view.source.name]
     try:
-        query = _with_plain_names(sqlglot.parse_one(view.place.relation.definition, dialect), beside)
+        query = _with_plain_names(sqlglot.parse_one(definition, dialect), beside)
         schema = {table.name: dict.fromkeys(map(str.lower, table.schema), "UNKNOWN") for table in beside}
         outputs = lineage(None, query, schema={name.lower(): columns for name, columns in schema.items()})
         names = {table.name.lower(): table for table in beside}
@@ -40,11 +40,33 @@ def origins(view: Table, tables: Mapping[str, Table]) -> dict[str, list[Origin] 
         return dict.fromkeys(labels)
 
 
+def cut_from(tables: Mapping[str, Table], columns: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
+    """The columns of loaded views that may hold pieces of these, through any number of views."""
+    views = [table for table in tables.values() if table.is_view and not table.place]
+    made_from = {
+        (view.name, label): found or ()
+        for view in views
+        for label, found in origins(view, tables).items()
+        if view.frame[label].dtype == "str"
+    }
+    holding, pieces = set(columns), set[tuple[str, str]]()
+    for _ in views:
+        for label, found in made_from.items():
+            sources = [origin for origin in found if (origin.table, origin.column) in holding]
+            if sources:
+                holding.add(label)
+            if any(origin.is_cut or (origin.table, origin.column) in pieces for origin in sources):
+                pieces.add(label)
+    return pieces
+
+
 def _with_plain_names(statement: exp.Expr, beside: list[Table]) -> exp.Expr:
     """The view's query, with each table under its name in the catalog, and every name in lower case."""
     query = statement.expression if isinstance(statement, exp.Create) else statement
     own = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
-    paths = {tuple(map(str.lower, t.place.relation.path[-2:])): t.name for t in beside if t.place}
+    paths = {
+        tuple(map(str.lower, t.place.relation.path[-2:] if t.place else [t.sheet])): t.name for t in beside
+    }
     by_last_name = {path[-1]: name for path, name in reversed(paths.items())}
     for table in query.find_all(exp.Table):
         schema, name = table.db.lower(), table.name.lower()

@@ -17,16 +17,17 @@ from rich.cells import cell_len
 
 from threadframe._display.tables import flat, rounded_text, rows_of, styles, text_of
 from threadframe._errors import AnalystError
-from threadframe._text import UNSAFE, encodable
+from threadframe._text import FORMULA_START, UNSAFE, encodable
 
 EXCEL_ROWS = 1_048_576
 EXCEL_COLUMNS = 16_384
 EXCEL_CELL_CHARS = 32_767
 _EXCEL_DIGITS = 15
+_KEPT_DECIMALS = 4
 _SHEET_NAME_CHARS = 31
 # Excel counts a 29 February 1900 that never was, so readers disagree about the days before it.
 _EXCEL_FIRST_DAY = (1900, 3)
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_FORMULA = re.compile(FORMULA_START)
 _HARMLESS = re.compile(r"-+|-\d[\d,]*(\.\d+)?(e[-+]\d+|%)?")
 _CSV_ROWS_A_PIECE = 10_000
 _ROWS_MEASURED = 200
@@ -146,9 +147,17 @@ class Sheet:
             self.cells.write_number(row, column, value, self._book.format(style.pattern(value)))
         elif _is_excel_date(value):
             timed = isinstance(value, dt.datetime) and value.time() != dt.time()
+            # Excel has no zones, so a time is written as its own clock showed it.
+            moment = value.replace(tzinfo=None) if isinstance(value, dt.datetime) else value
             self.cells.write_datetime(
-                row, column, value, self._book.format("yyyy-mm-dd" + " hh:mm:ss" * timed)
+                row, column, moment, self._book.format("yyyy-mm-dd" + " hh:mm:ss" * timed)
             )
+        elif isinstance(value, dt.timedelta):
+            # Excel shows a negative time as ####.
+            pattern = "[h]:mm:ss" if value >= dt.timedelta() else '0.000 "days"'
+            self.cells.write_number(row, column, value / dt.timedelta(days=1), self._book.format(pattern))
+        elif isinstance(value, dt.time):
+            self.cells.write_datetime(row, column, value.replace(tzinfo=None), self._book.format("hh:mm:ss"))
         else:
             self.write_text(row, column, text_of(value))
 
@@ -164,15 +173,17 @@ def _start(text: str, units: int) -> str:
 
 
 def _is_excel_number(value: Any) -> bool:
-    """A number with more digits than Excel keeps is written as text, so that none is lost."""
+    """A number with more digits than Excel keeps is written as text, unless they are a quotient's tail."""
     if isinstance(value, Decimal):
-        return value.is_finite() and len(value.as_tuple().digits) <= _EXCEL_DIGITS and math.isfinite(value)
+        if not (value.is_finite() and math.isfinite(value)):
+            return False
+        return (
+            len(value.as_tuple().digits) <= _EXCEL_DIGITS or value.adjusted() < _EXCEL_DIGITS - _KEPT_DECIMALS
+        )
     if isinstance(value, int):
         return bool(abs(value) < 10**_EXCEL_DIGITS)
     return isinstance(value, float) and math.isfinite(value)
 
 
 def _is_excel_date(value: Any) -> bool:
-    if not isinstance(value, dt.date) or (isinstance(value, dt.datetime) and value.tzinfo):
-        return False
-    return (value.year, value.month) >= _EXCEL_FIRST_DAY
+    return isinstance(value, dt.date) and (value.year, value.month) >= _EXCEL_FIRST_DAY

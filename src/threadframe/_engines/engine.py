@@ -73,6 +73,8 @@ class Column:
     primary: bool = False
     unique: bool = False
     """By itself, and by a constraint."""
+    required: bool = False
+    """It cannot be NULL."""
     indexed: bool = False
     """An index begins with it."""
     refers_to: tuple[str, ...] = ()
@@ -121,6 +123,8 @@ class Server(ABC):
     """Such as "PostgreSQL" or "MariaDB"."""
     dialect: str
     """sqlglot's name for it."""
+    knows_the_zone: bool = True
+    """Otherwise it gives its TIMESTAMP columns at the zone's present offset, whatever their dates."""
 
     @abstractmethod
     def describe(self) -> Schema:

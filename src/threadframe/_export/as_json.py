@@ -43,6 +43,7 @@ def turn_json(turn: Turn) -> dict[str, Any]:
         "sources": [asdict(source) for source in turn.sources],
         "warnings": [asdict(notice) for notice in turn.warnings],
         "untraced": list(turn.untraced),
+        "quoted": [asdict(quote) for quote in turn.quoted],
         "usage": asdict(turn.usage),
     }
 

@@ -95,7 +95,7 @@ class Report:
             )
 
     def _doubts(self, entry: Entry) -> list[str]:
-        """A doubt about a file is given once a thread, perhaps in a turn that the report leaves out."""
+        """Turns stored before format 5 gave a doubt once a thread, perhaps in one that the report omits."""
         return [
             self._transcript.guard.reveal(notice.message)
             for source in entry.sources

@@ -9,11 +9,14 @@ from itertools import chain
 from langchain_core.messages import AIMessage
 from langgraph.runtime import Runtime
 
-from threadframe._checks.answer.numbers import Evidence, untraced_numbers
-from threadframe._context.evidence import of_an_earlier_turn, of_this_turn
+from threadframe._checks.answer.numbers import Evidence, Traced, trace, untraced_numbers
+from threadframe._checks.answer.quotes import quotes_in
+from threadframe._context.evidence import of_an_earlier_turn, of_the_tables, of_this_turn
 from threadframe._context.prompt import assemble
 from threadframe._errors import ModelError
 from threadframe._graph.context import Context
+from threadframe._graph.corrections import without_corrected_cells
+from threadframe._graph.doubts import still_in_doubt
 from threadframe._graph.state import State
 from threadframe._language.words import is_korean
 from threadframe._records import Notice
@@ -53,8 +56,15 @@ def call_model(state: State, runtime: Runtime[Context]) -> State:
 def check_numbers(state: State, runtime: Runtime[Context]) -> State:
     """Asks once for a correction. After that, an untraced number is reported rather than hidden."""
     context, turn = runtime.context, state["turn"]
+    answer = "" if turn.steps[-1].reply.stopped else turn.answer
+    traced = _traced(answer, state, context)
+    # A wrong figure that the answer still gives must keep its table and its warning.
+    if (corrected := without_corrected_cells(turn)) is not turn:
+        retraced = _traced(answer, state | {"turn": corrected}, context)
+        if _untraced(retraced) == _untraced(traced):
+            turn, traced = corrected, retraced
     *earlier, last = turn.steps
-    untraced = () if last.reply.stopped else tuple(_untraced(last.reply.text, state, context))
+    untraced = _untraced(traced)
     unrun = _shows_unrun_code(state, context)
     if (untraced or unrun) and not turn.draft and _calls_left(state, context) > 0:
         context.listener.show("")
@@ -63,24 +73,34 @@ def check_numbers(state: State, runtime: Runtime[Context]) -> State:
     if untraced and (caption := state["prompt"].at(turn).caption()):
         context.listener.show(context.dataset.guard.reveal(caption))
         turn = replace(turn, steps=(*earlier, Step(Reply(caption))))
-        untraced = tuple(_untraced(caption, state, context))
+        traced = _traced(caption, state, context)
+        untraced = _untraced(traced)
     notices = [Notice("untraced", f"No computation supports: {', '.join(untraced)}")] if untraced else []
     notices += [
         Notice("not_run", "The code in this answer was not run, so nothing in it was computed.")
     ] * unrun
-    return {"turn": replace(turn, untraced=untraced), "warnings": notices}
+    # A figure that is given again from an earlier turn brings that turn's sources and doubts with it.
+    used = {each.earlier.number for _, each in traced if each and each.earlier and each.kind == "result"}
+    entries = context.journal.numbered(context.thread, used) if used else []
+    return {
+        "turn": replace(turn, untraced=untraced, quoted=quotes_in(traced)),
+        "warnings": [*notices, *still_in_doubt(entries, context.dataset)],
+        "sources": [source for entry in entries for source in entry.sources],
+    }
 
 
 def evidence(state: State, context: Context) -> Iterator[Evidence]:
     """Everything that can support a number, most likely first. A summary is a model's prose, and cannot."""
     turn = state["turn"]
     yield from of_this_turn(turn)
-    yield from state["background"]
+    yield from (each for each in state["background"] if each.kind == "result")
     quoted = (number for _, outcome in turn.done() for number in outcome.recalled)
     yield from _of([*context.journal.numbered(context.thread, quoted), *reversed(state["history"])], context)
+    yield from (each for each in state["background"] if each.kind != "result")
     for old in reversed(state["history"]):
         for passage in context.dataset.library.matching(old.question):
-            yield Evidence("passage", str(passage), seen_as=old.answer)
+            yield Evidence("passage", str(passage), seen_as=old.answer, name=passage.source.name)
+    yield from of_the_tables(context.dataset)
 
 
 def _next_reply(state: State, context: Context) -> tuple[Reply, State]:
@@ -123,16 +143,21 @@ def _ending(turn: Exchange, limit: str, context: Context) -> Reply:
     return turn.draft or Reply(text.format(**limits), stopped=True)
 
 
-def _untraced(answer: str, state: State, context: Context) -> list[str]:
-    untraced = untraced_numbers(answer, evidence(state, context))
+def _traced(answer: str, state: State, context: Context) -> Traced:
+    traced = trace(answer, evidence(state, context))
+    untraced = _untraced(traced)
     # A number that the summary handed on is traced if the turn that it came from bears it out.
     summary, journal, thread = state["summary"].text, context.journal, context.thread
     absent = untraced_numbers(answer, [Evidence("summary", summary)]) if untraced and summary else untraced
     matches = [journal.rank(thread, n)[:_TURNS_SEARCHED_A_NUMBER] for n in untraced if n not in absent]
     if not matches:
-        return untraced
+        return traced
     origins = journal.numbered(thread, {turn for found in matches for turn, _ in found})
-    return untraced_numbers(answer, chain(evidence(state, context), _of(origins, context)))
+    return trace(answer, chain(evidence(state, context), _of(origins, context)))
+
+
+def _untraced(traced: Traced) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(claim.text for claim, source in traced if source is None))
 
 
 def _shows_unrun_code(state: State, context: Context) -> bool:

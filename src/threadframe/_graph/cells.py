@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-from pandas import DataFrame
 
 from threadframe._checks.answer.numbers import Evidence
 from threadframe._checks.cell.origins import of_queries
@@ -17,12 +15,18 @@ from threadframe._context.turns import events, for_a_cell
 from threadframe._data.dataset import Dataset
 from threadframe._graph.answering import evidence
 from threadframe._graph.context import Context
-from threadframe._graph.doubts import about_a_cell, about_a_failure, about_reading
+from threadframe._graph.doubts import (
+    about_a_cell,
+    about_a_failure,
+    about_old_readings,
+    about_the_tables,
+    refused_if_wrong,
+)
 from threadframe._graph.state import State
 from threadframe._memory.scrubbing import scrubbed
 from threadframe._memory.workspace import Workspace
 from threadframe._records import CellFinished, CellStarted, Notice, Source, timeless
-from threadframe._sandbox.cells import CellResult, File, OnMaskedText, Variable
+from threadframe._sandbox.cells import CellResult, Fetched, File, OnMaskedText, Variable
 from threadframe._sandbox.codec.files import distinct_names
 from threadframe._sandbox.codec.results import labelled_rows, result_frame, result_rows, result_tables
 from threadframe._sandbox.host.client import Sandbox
@@ -57,7 +61,7 @@ def run_cell(state: State, context: Context, tokens: int, code: str) -> tuple[Ou
         state["workspace"],
         tokens,
         lambda: evidence(state, context),
-        lambda mark, doubt: mark in state["cautioned"] or doubt in state["warnings"],
+        state["warnings"],
     )
     return outcome, {"workspace": workspace, "sources": sources, "warnings": notices}
 
@@ -109,6 +113,7 @@ class Bench:
                 hints=(*ran.hints, *record.hints),
                 queried=record.summary(),
             )
+        ran = refused_if_wrong(code, ran, self.dataset)
         if ran.failed:
             ran = replace(ran, hints=(*ran.hints, *about_a_failure(code, ran.output, self.dataset)))
         if self.dataset.guard.privacy.is_strict:
@@ -126,7 +131,7 @@ class Bench:
         workspace: Workspace,
         tokens: int,
         known: Callable[[], Iterable[Evidence]],
-        told: Callable[[str, Notice], bool],
+        told: Collection[Notice],
     ) -> Settled:
         dataset, meter = self.dataset, self.meter
         versions = {} if cell.failed else _versions_behind(cell, workspace, dataset)
@@ -136,13 +141,16 @@ class Bench:
         notices = [
             *cell.notices,
             *_stale_notices(sources, dataset),
+            *about_old_readings(sources),
             *about_a_cell(code, cell.output, versions, dataset),
+            *(doubt for doubt in about_the_tables(code, cell, versions, dataset) if doubt not in told),
         ]
-        notices += [d for mark, d in about_reading(dataset, versions.items()).items() if not told(mark, d)]
+        notices = list(dict.fromkeys(notices))
         again = {file.name for file in workspace.files} & {file.name for file in cell.files}
         replaced = [f"{name} replaces the file that an earlier cell wrote." for name in sorted(again)]
+        warnings = [*cell.inflated, *(notice.message for notice in notices)]
         advice = meter.clip(
-            lines(*(f"Warning: {n.message}" for n in notices), *replaced, *cell.hints), tokens // 2
+            lines(*(f"Warning: {text}" for text in warnings), *replaced, *cell.hints), tokens // 2
         )
         output, clipped = meter.cut(cell.output, tokens - meter.text(advice))
         if cell.failed:
@@ -181,6 +189,7 @@ class Bench:
             clipped=clipped,
             advice=advice,
             missed=bool(cell.hints),
+            inflated=cell.inflated,
             unkept=cell.unkept,
             keys=tuple(key for key, _ in tables),
             delivered=tuple(file.name for file in cell.files),
@@ -245,7 +254,7 @@ class _Asked:
         self._dataset = dataset
         self.record: Queries | None = None
 
-    def __call__(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> DataFrame:
+    def __call__(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> Fetched:
         from threadframe._data.querying import Queries
 
         self.record = self.record or Queries(self._dataset)

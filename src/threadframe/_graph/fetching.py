@@ -10,6 +10,7 @@ from threadframe._context import focus
 from threadframe._data.dataset import Dataset
 from threadframe._data.tables import Table
 from threadframe._graph.context import Context
+from threadframe._graph.doubts import doubt_about
 from threadframe._graph.state import State
 from threadframe._memory.workspace import Workspace
 from threadframe._readers.names import listed
@@ -67,7 +68,7 @@ def _changes(seen: Versions, dataset: Dataset) -> list[Notice]:
     said += [f"{cause} Older results from it are stale." for cause in dict.fromkeys(causes)]
     # The model has these in the table's description. They are worded as a used table's are, to be said once.
     doubts = [
-        Notice(notice.kind, f"{pile.source.name}: {notice.message}")
+        doubt_about(pile, notice)
         for pile in piles
         for notice in pile.notices
         if notice.kind != "read" and notice.message in pile.remarks

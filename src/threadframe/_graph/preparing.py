@@ -88,12 +88,11 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
         "prompt": replace(bare, system=bare.system | {"summary": summary}, facts=texts),
         "sources": [*matched, *(passage.source for passage in passages)],
         "background": [
-            *(Evidence("passage", str(passage)) for passage in passages),
-            *(Evidence("passage", f"[{each.source.name}] {each.text}") for each in bare.documents),
+            *(Evidence("passage", str(passage), name=passage.source.name) for passage in passages),
+            *(Evidence("passage", each.text, name=each.source.name) for each in bare.documents),
             *(item for old in facts.recalled for item in evidence.of_an_earlier_turn(old, dataset.versions)),
             *(Evidence("note", line) for line in (*standing, *matching)),
             Evidence("instructions", instructions),
-            Evidence("tables", bare.table_facts or bare.system["tables"]),
         ],
     }
 

@@ -14,7 +14,7 @@ from threadframe._background import check
 from threadframe._context import focus
 from threadframe._context.subject import describe_subject, subject_after
 from threadframe._graph.context import Context
-from threadframe._graph.doubts import about_reading, mark_of
+from threadframe._graph.corrections import inflation_warnings
 from threadframe._graph.state import State
 from threadframe._memory.journal import Finished
 from threadframe._memory.workspace import Workspace
@@ -38,6 +38,7 @@ def record(state: State, runtime: Runtime[Context]) -> State:
         # A corrected draft goes, or its number would return as fact.
         steps=tuple(_as_stored(step) for step in turn.steps if not step.doubted),
         untraced=turn.untraced,
+        quoted=turn.quoted,
         id=uuid.uuid4().hex[:16],
         at=time.time(),
         today=context.today.isoformat(),
@@ -70,10 +71,13 @@ def finished(
 ) -> Finished:
     names = tuple(FileName(file.stem, file.kind) for file in workspace.files)
     steps = tuple(replace(step, outcomes=tuple(map(_lasting, step.outcomes))) for step in entry.steps)
-    entry = replace(entry, steps=steps, charts=len(workspace.charts), files=names)
+    inflated = list(inflation_warnings(entry))
+    charts = workspace.charts if inflated else workspace.sound_charts
+    warnings = tuple(dict.fromkeys([*inflated, *entry.warnings]))
+    entry = replace(entry, steps=steps, charts=len(charts), files=names, warnings=warnings)
     files = [file.data for file in workspace.files]
     changed = list(workspace.changed.values())
-    return Finished(entry, state, changed, workspace.charts, files, notes, workspace.room_bytes)
+    return Finished(entry, state, changed, charts, files, notes, workspace.room_bytes)
 
 
 def _as_stored(step: Step) -> Step:
@@ -93,10 +97,10 @@ def _lasting(outcome: Outcome) -> Outcome:
 
 
 def _cautions(state: State, context: Context) -> dict[str, Notice]:
-    """Passes on, once a thread, each doubt about how a version of a file was read, and a weak sandbox."""
+    """Passes on, once a thread, a file that cannot be read, a model's notices and a weak sandbox."""
     engine, dataset = context.engine, context.dataset
     doubts = [*engine.model.notices, *dataset.problems]
     if state["turn"].cells and not (isolation := engine.sandbox.isolation()).confined:
         doubts.append(Notice("isolation", isolation.description))
-    marked = {mark_of(doubt): doubt for doubt in doubts} | about_reading(dataset, state["turn"].tables_used)
+    marked = {uuid.uuid5(uuid.NAMESPACE_OID, ascii(doubt)).hex[:12]: doubt for doubt in doubts}
     return {mark: doubt for mark, doubt in marked.items() if mark not in state["cautioned"]}

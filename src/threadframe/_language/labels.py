@@ -73,8 +73,22 @@ def names_date(label: str) -> bool:
     return named or words(label)[1:][-1:] in (["on"], ["at"])
 
 
+def names_a_column(text: str) -> bool:
+    """Whether a text is one that people write above a column, and not in it."""
+    is_a_name = words(text)[-1:] in (["name"], ["이름"], ["성명"]) or bool(
+        re.fullmatch("[가-힣]{2,4}명", text)
+    )
+    return is_a_name or any(names(text) for names in (names_code, names_amount, names_measure, names_date))
+
+
 def names_birth(label: str) -> bool:
     return _says(label, r"birth\w*|born|dob", "생년|생일|출생")
+
+
+def names_a_standing_date(label: str) -> bool:
+    """A date that stays with a person or a thing in every list that has them."""
+    english = r"hire\w*|employ\w*|join\w*|launch\w*|since"
+    return names_birth(label) or names_deadline(label) or _says(label, english, "입사|채용|임용|가입|출시")
 
 
 def names_deadline(label: str) -> bool:

@@ -17,7 +17,7 @@ from threadframe._storage import variables
 from threadframe._storage.database import Database
 from threadframe._storage.threads import Thread
 from threadframe._storage.variables import Kind, Stored
-from threadframe._turns import Versions, is_stale
+from threadframe._turns import Versions, first_read, is_stale
 
 LAST_RESULT = "last_result"
 RESULT_NAME = re.compile(rf"{LAST_RESULT}|result_\d+(_\d+)?")
@@ -52,6 +52,8 @@ class Workspace:
         self.changed: Mapping[str, Stored] = {}
         """Oldest first."""
         self.charts: tuple[bytes, ...] = ()
+        self.sound_charts: tuple[bytes, ...] = ()
+        """Without those of cells in which a join multiplied a figure."""
         self.files: tuple[File, ...] = ()
         self._result_before = ""
 
@@ -60,7 +62,7 @@ class Workspace:
         after = copy.copy(self)
         after._loaded = self._loaded | {name: self.get(name) for name in self.changed}
         after._turn, after._question, after._result_before = number, _brief(question), self._last_result()
-        after.changed, after.charts, after.files, after._results = {}, (), (), ()
+        after.changed, after.charts, after.sound_charts, after.files, after._results = {}, (), (), (), ()
         return after
 
     def without(self, names: Iterable[str]) -> Workspace:
@@ -113,6 +115,11 @@ class Workspace:
             f"{v.name}: {self._guard.protect(v.value.summary)}"
             + (f', shown for "{v.question}"' if v.kind == Kind.LIST else "")
             + (" (stale)" if is_stale(v.versions, current) else "")
+            + (
+                f" (read from the database on {when:%Y-%m-%d at %H:%M})"
+                if (when := first_read(v.versions))
+                else ""
+            )
             for v in filter(self._may_use, listed)
         ]
 
@@ -122,6 +129,7 @@ class Workspace:
         """With what a cell made, and its result's name. `grounded(None)` asks about the result."""
         after, changed = copy.copy(self), dict(self.changed)
         after.changed, after.charts = changed, self.charts + cell.charts
+        after.sound_charts += () if cell.inflated else cell.charts
         # A file that is written again is a correction of the first.
         after.files = tuple({file.name.casefold(): file for file in (*self.files, *cell.files)}.values())
         made = Stored(

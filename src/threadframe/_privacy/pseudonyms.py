@@ -227,10 +227,15 @@ def _find_private(tables: Mapping[str, DataFrame], entries: Collection[str]) -> 
         if label is not None
     }
     named: dict[str, list[Field]] = {}
+    in_a_schema: dict[str, list[Field]] = {}
     for (name, position), label in labels.items():
         for part in label if isinstance(label, tuple) else [label]:
             for written in (part, f"{name}.{part}"):
                 named.setdefault(_loose(written), []).append((name, position))
+            # A table's name gains its schema's once another schema has a table of that name.
+            for start in re.finditer("_", name):
+                in_a_schema.setdefault(_loose(f"{name[start.end() :]}.{part}"), []).append((name, position))
+    named = in_a_schema | named
     found: dict[Field, str] = {}
     for entry in entries:
         if _loose(entry) not in named:

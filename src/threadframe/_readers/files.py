@@ -179,7 +179,7 @@ def _prose(text: str) -> str:
 def add_descriptions(contents: Contents, overrides: Overrides) -> None:
     """Add the user's descriptions, and point out settings that name nothing in the file."""
     found = {label for sheet in contents.sheets for label in sheet.frame.columns}
-    unknown = {*overrides.types, *overrides.descriptions, *(overrides.fill_down or ())} - found
+    unknown = set(overrides.named_columns) - found
     unknown -= overrides.shared_columns
     names = {tidy_label(sheet.name) for sheet in contents.sheets}
     unknown |= {
@@ -187,7 +187,7 @@ def add_descriptions(contents: Contents, overrides: Overrides) -> None:
     }
     for sheet in contents.sheets:
         own = overrides.for_sheet(sheet.name)
-        unknown |= {*own.types, *own.descriptions} - found - overrides.shared_columns
+        unknown |= own.named_columns - found - overrides.shared_columns
         for label, text in own.descriptions.items():
             if label in sheet.frame.columns:
                 hint = sheet.descriptions.get(label)

@@ -20,6 +20,7 @@ from pandas import DataFrame
 from threadframe._errors import DataError
 from threadframe._records import Notice
 from threadframe._settings import Limits
+from threadframe._text import FORMULA_START
 
 Texts: TypeAlias = pa.Array
 """Trimmed large_string cells, with "" for a blank and no nulls."""
@@ -52,6 +53,11 @@ class Merge:
     left: int
     bottom: int
     right: int
+
+
+def are_adjacent(upper: int, lower: int, merges: Sequence[Merge]) -> bool:
+    """Whether no blank row parts two rows. One that merged cells run through is not blank."""
+    return lower == upper + 1 or any(merge.top <= upper and lower <= merge.bottom for merge in merges)
 
 
 @dataclass
@@ -103,7 +109,7 @@ class GrowingColumn:
     def texts(self) -> Texts:
         offsets = self._offsets[: self._height + 1]
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self._data[: offsets[-1]])]
-        return tidied(pa.Array.from_buffers(TEXT, self._height, buffers))
+        return tidied(pa.Array.from_buffers(TEXT, self._height, buffers), from_text=True)
 
 
 def _with_room(array: NDArray[Any], used: int, more: int, share: float) -> NDArray[Any]:
@@ -124,6 +130,8 @@ class Sheet:
     notices: list[Notice] = field(default_factory=list)
     descriptions: dict[str, str] = field(default_factory=dict)
     caption: str = ""
+    view: str = ""
+    """Its definition, if it is a view in a SQLite file."""
 
 
 @dataclass
@@ -207,9 +215,11 @@ def _cell_text(cell: Any) -> str:
     return str(cell)
 
 
-def tidied(texts: Texts) -> Texts:
+def tidied(texts: Texts, *, from_text: bool = False) -> Texts:
     # Looking for single bytes is many times quicker than the work that their absence rules out.
-    found = bytes_among(texts, {*_ASCII_SPACES, *_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS, ord("=")})
+    found = bytes_among(texts, {*_ASCII_SPACES, *_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS, *b"='"})
+    if from_text and ord("'") in found:
+        texts = pc.replace_substring_regex(texts, f"^'({FORMULA_START})", r"\1")
     if ord("=") in found:
         texts = pc.replace_substring_regex(texts, _TEXT_FORMULA, r"\1")
     if found & _WIDE_SPACE_LEADS:

@@ -36,6 +36,7 @@ class Overrides:
     totals: str | None = None
     footnotes: str | None = None
     fill_down: list[str] | None = None
+    key: list[str] | None = None
     skip: bool = False
     types: Mapping[str, str] = field(default_factory=dict)
     descriptions: Mapping[str, str] = field(default_factory=dict)
@@ -48,8 +49,16 @@ class Overrides:
         defaults = vars(Overrides())
         return [(k, v) for k, v in vars(self).items() if v != defaults[k] and k != "shared_columns"]
 
+    @property
+    def named_columns(self) -> frozenset[str]:
+        return frozenset([*self.types, *self.descriptions, *(self.fill_down or ()), *(self.key or ())])
+
     def updated(self, entry: Mapping[str, Any]) -> Overrides:
         changes = dict(entry)
+        if "key" in entry:
+            changes["key"] = list(
+                map(tidy_label, [entry["key"]] if isinstance(entry["key"], str) else entry["key"])
+            )
         for key, known in (
             ("types", self.types),
             ("descriptions", self.descriptions),
@@ -76,8 +85,7 @@ class SettingsFile:
                 overrides = overrides.updated(entry)
         if (archive := _on_disk(name)) != name:
             overrides = overrides.updated(self.files.get(archive, {}))
-        shared = frozenset([*overrides.types, *overrides.descriptions, *(overrides.fill_down or ())])
-        return replace(overrides, shared_columns=shared).updated(self.files.get(name, {}))
+        return replace(overrides, shared_columns=overrides.named_columns).updated(self.files.get(name, {}))
 
     def missing_files(self, path: Path) -> list[str]:
         """A misspelt file name would otherwise leave its settings without effect, in silence."""
@@ -124,6 +132,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "totals": (lambda v: v in ("keep", "drop"), '"keep" or "drop"'),
     "footnotes": (lambda v: v == "keep", '"keep"'),
     "fill_down": (lambda v: isinstance(v, list) and _texts(v), "a list of column names"),
+    "key": (lambda v: isinstance(v, list | str) and _texts(v), 'a list of columns, such as ["order_id"]'),
     "skip": (lambda v: isinstance(v, bool), "true or false"),
     "types": (
         lambda v: isinstance(v, dict) and all(kind in COLUMN_TYPES for kind in v.values()),

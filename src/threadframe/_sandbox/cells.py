@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from threadframe._records import Notice
 from threadframe._turns import Condition, FileName, QuerySummary
@@ -20,13 +20,40 @@ MAX_FILES = 50
 MAX_CONDITIONS = 12
 MAX_CONDITION_VALUES = 20
 NO_SEARCH = "a search inside them finds nothing, and a part of one means nothing"
+USE_SQL = "In `sql`, LIKE, lower and length work on the real text of emails and phone numbers."
 
 
 class Refusal(Exception):
     """Why the host gives a cell no result for its query."""
 
 
-Answer = Callable[[str, Mapping[str, object], Callable[[], bool]], "DataFrame"]
+class RepeatedColumns(NamedTuple):
+    """Columns of a joined table that were copied from fewer rows than it has."""
+
+    columns: list[Any]
+    origins: Any
+    """For each row, the number of the row that they were copied from, or -1 for none."""
+    cause: str
+
+
+class Fetched(NamedTuple):
+    """A query's result, with what its joins did to it."""
+
+    frame: DataFrame
+    inflated: tuple[str, ...] = ()
+    """A warning for each sum in the query that counts rows more than once."""
+    repeated: tuple[RepeatedColumns, ...] = ()
+
+
+def inflated_sum(cause: str, column: object) -> str:
+    """The warning for a sum, in SQL or in pandas, over rows that a join repeated."""
+    return (
+        f"{cause}, so the sum of {column} counts rows more than once. "
+        "Add it up before the join, or make the other side's key unique."
+    )
+
+
+Answer = Callable[[str, Mapping[str, object], Callable[[], bool]], Fetched]
 """Takes a query, its parameters, and a test for whether to give up. Raises Refusal."""
 OnMaskedText = Literal["ignore", "warn", "refuse"]
 """What to do when a cell looks inside a column of pseudonyms."""
@@ -94,6 +121,8 @@ class CellResult:
     files: tuple[File, ...] = ()
     notices: tuple[Notice, ...] = ()
     """For the model and the user."""
+    inflated: tuple[str, ...] = ()
+    """Warnings of figures that a join multiplied. The user gets them unless a later cell corrects it."""
     hints: tuple[str, ...] = ()
     """For the model only."""
     tables_read: tuple[str, ...] = ()

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
+from threadframe._checks.answer.clauses import Surroundings
 from threadframe._checks.answer.labels import mask_markup
 from threadframe._checks.answer.p_values import Relation, is_criterion, relation_to_p
 from threadframe._checks.answer.quantities import Quantity, Reading, plain, read_quantities
@@ -83,7 +84,7 @@ class Claim:
     may_be_date_part: bool = False
     subject: str = ""
     """The word that the number is said of, where that is plain."""
-    sentence: str = ""
+    around: Surroundings = field(default_factory=Surroundings)
     p: Relation | None = None
     """How a p-value is said to stand to it."""
     start: int = 0
@@ -137,7 +138,7 @@ def _claim(answer: str, quantity: Quantity) -> Claim:
             or bool(re.search(r"(?i)\b(?:month|day) $", quantity.before))
         ),
         subject=subject[1].casefold() if subject else "",
-        sentence=f"{before} {after}".casefold(),
+        around=Surroundings(before.casefold(), after.casefold()),
         start=quantity.start,
     )
 

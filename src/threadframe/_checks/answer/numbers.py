@@ -8,17 +8,24 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from threadframe._checks.answer.claims import Claim, Target, exact_claim, read_claims
+from threadframe._checks.answer.clauses import Surroundings, position_of, topics, topics_of_name
+from threadframe._checks.answer.described import Subject, is_about
 from threadframe._checks.answer.labels import count_items, date_parts
 from threadframe._checks.answer.p_values import p_values_in
 from threadframe._checks.answer.printed import Layout, read_layout, split_commas
 from threadframe._checks.answer.quantities import Quantity, plain, read_number_words, read_quantities
 from threadframe._checks.answer.settings import LEVELS
+from threadframe._language.words import STOP_WORDS, is_korean
 
 FEW_NUMBERS = 3
 """In a text with more numbers than this, some value rounds to any single digit by chance."""
+SMALL = 100
+"""A whole number below this is found in many texts, so it counts only where the words fit too."""
+_topics_of_heading = lru_cache(1_024)(topics_of_name)
 
 # A heading such as "매출(만원)" or "revenue_m" says that the numbers under it are already scaled.
 _SCALED_HEADINGS = {
@@ -39,37 +46,106 @@ class Evidence(NamedTuple):
     text: str
     seen_as: str | None = None
     """All that the model still sees of it. A number that is not there too would match only by chance."""
+    name: str = ""
+    """Of the document, or the table or column, that it is from."""
+    subject: Subject | None = None
+    """For a fact in the tables' description, what it is about. It supports no claim about anything else."""
+    earlier: Earlier | None = None
 
 
-def untraced_numbers(answer: str, evidence: Iterable[Evidence], *, settings_too: bool = False) -> list[str]:
-    """The numbers in `answer`, as written and without repeats, that no text in `evidence` supports.
+class Earlier(NamedTuple):
+    """The turn that evidence is from, if not the present one."""
+
+    number: int
+    question: str
+    answer: str
+
+
+class _Owner(NamedTuple):
+    """Where a value stands. Both are empty for one outside a table."""
+
+    words: frozenset[str] = frozenset()
+    """The names in its row."""
+    heading: frozenset[str] = frozenset()
+    """The terms of its column's name."""
+
+
+Traced = list[tuple[Claim, Evidence | None]]
+
+
+def trace(answer: str, evidence: Iterable[Evidence], *, settings_too: bool = False) -> Traced:
+    """Each number in `answer` that needs support, with the first text in `evidence` that gives it.
 
     `evidence` is read only as far as is needed. Levels and suppositions are checked only if `settings_too`.
     """
     listed = count_items(answer)
     claims = read_claims(answer, settings_too=settings_too)
     claims = [c for c in claims if not (c.may_count_rows and _size(c) in listed)]
-    return list(dict.fromkeys(claim.text for claim in _unsupported(claims, evidence)))
+    return list(zip(claims, _sources(claims, evidence), strict=True))
+
+
+def untraced_numbers(answer: str, evidence: Iterable[Evidence], *, settings_too: bool = False) -> list[str]:
+    """The numbers in `answer`, as written and without repeats, that no text in `evidence` supports."""
+    traced = trace(answer, evidence, settings_too=settings_too)
+    return list(dict.fromkeys(claim.text for claim, source in traced if source is None))
 
 
 def supports(evidence: Evidence, claim: Claim) -> bool:
-    return not _unsupported([claim], [evidence])
+    return _sources([claim], [evidence]) != [None]
 
 
 def unknown_literals(sizes: Iterable[Decimal], evidence: Iterable[Evidence]) -> set[Decimal]:
     """Those of the numbers typed in a cell that no text in `evidence` supports."""
-    return {_size(claim) for claim in _unsupported([exact_claim(size) for size in sizes], evidence)}
+    claims = [exact_claim(size) for size in sizes]
+    found = zip(claims, _sources(claims, evidence), strict=True)
+    return {_size(claim) for claim, source in found if source is None}
 
 
-def _unsupported(claims: list[Claim], evidence: Iterable[Evidence]) -> list[Claim]:
+def _sources(claims: list[Claim], evidence: Iterable[Evidence]) -> list[Evidence | None]:
+    found: list[Evidence | None] = [None] * len(claims)
     for item in evidence if claims else ():
-        supported = list(filter(_Facts(item).support, claims))
+        waiting = [at for at, claim in enumerate(claims) if not found[at] and _may_be_about(claim, item)]
+        facts = _Facts(item) if waiting else None
+        supported = [at for at in waiting if facts and facts.support(claims[at])]
         if supported and item.seen_as is not None:
             seen = _Facts(Evidence("summary", item.seen_as))
-            supported = [claim for claim in supported if seen.support(replace(claim, p=None, subject=""))]
-        if not (claims := [claim for claim in claims if claim not in supported]):
+            supported = [at for at in supported if seen.support(_without_context(claims[at]))]
+        for at in supported:
+            found[at] = item
+        if all(found):
             break
-    return claims
+    return found
+
+
+def _may_be_about(claim: Claim, evidence: Evidence) -> bool:
+    """A small count equals some number in an old result or a note by chance, so it must share its topic."""
+    if evidence.subject:
+        return is_about(claim, evidence.subject, evidence.text)
+    is_at_hand = evidence.kind in ("result", "question", "summary") and not evidence.earlier
+    if is_at_hand or not _is_small(claim):
+        return True
+    earlier = evidence.earlier
+    source = f"{earlier.question} {earlier.answer} {evidence.text}" if earlier else evidence.text
+    if not claim.around.nearest or is_korean(claim.around.line) != is_korean(source):
+        # There are no words to compare: "It was 7", or the answer is in another language.
+        return not (earlier and evidence.kind == "result") or _was_said(claim, earlier)
+    return bool(topics(claim.around.line) & topics(source))
+
+
+def _is_small(claim: Claim) -> bool:
+    """Whether it is a count of a digit or two in a sentence, and not a literal in code."""
+    reading = claim.targets[0].reading
+    return (
+        bool(claim.around.line.strip()) and reading.size < SMALL and reading.step == 1 and not reading.percent
+    )
+
+
+def _was_said(claim: Claim, earlier: Earlier) -> bool:
+    return any(each.size == _size(claim) for each in read_quantities(earlier.answer))
+
+
+def _without_context(claim: Claim) -> Claim:
+    return replace(claim, p=None, subject="", around=Surroundings())
 
 
 def _size(claim: Claim) -> Decimal:
@@ -82,17 +158,17 @@ class _Facts:
     def __init__(self, evidence: Evidence) -> None:
         text = split_commas(plain(evidence.text))
         # A passage is prose: nothing in it is a row, or a list whose items could be counted.
-        self._layout = layout = Layout() if evidence.kind == "passage" else read_layout(text)
+        self._layout = layout = Layout() if evidence.kind in ("passage", "tables") else read_layout(text)
+        self._earlier = evidence.earlier
         self._date_parts = date_parts(text)
         self._labels: set[Decimal] = set()
         self._scales = {
             scale for scale, words in _SCALED_HEADINGS.items() if re.search(rf"(?i)(?<!\d)(?:{words})", text)
         }
         self._row_words = Counter(word for row in layout.rows for word in row.words - layout.headings)
-        # For each value, the words of each row that holds it: none, for a value outside a table.
-        self._owners: defaultdict[Decimal, set[frozenset[str]]] = defaultdict(set)
+        self._owners: defaultdict[Decimal, set[_Owner]] = defaultdict(set)
         for value in read_number_words(text):
-            self._owners[value].add(frozenset())
+            self._owners[value].add(_Owner())
         label_starts = {position for start, end in layout.label_spans for position in range(start, end)}
         quantities = read_quantities(text)
         self._kind = evidence.kind
@@ -101,12 +177,17 @@ class _Facts:
             if quantity.start in label_starts or _ends_a_name(quantity):
                 self._labels.add(quantity.size)
                 continue
-            owner = layout.words_at(quantity.start)
+            owner = _Owner(
+                layout.words_at(quantity.start), _topics_of_heading(layout.heading_at(quantity.start))
+            )
             for reading in quantity.readings:
                 value = -reading.size if quantity.sign < 0 else reading.size
                 self._owners[value].add(owner)
                 if reading.percent:
                     self._owners[value / 100].add(owner)
+        self._measures = {
+            term for owners in self._owners.values() for each in owners for term in each.heading
+        }
         self._few = len(quantities) <= FEW_NUMBERS
         self._values = sorted(self._owners)
         self._fractions = [value for value in self._values if _has_fraction(value)]
@@ -127,6 +208,7 @@ class _Facts:
             return False  # That the user named the level does not show that it was met.
         # What is said of one row, under its own name, is not a count of the rows.
         counts_rows = claim.may_count_rows and self._row_words[claim.subject] != 1
+        counts_rows = counts_rows and not (_is_small(claim) and self._names_a_value(claim))
         return (
             any(self._fits(value, claim) for t in claim.targets for value in self._matches(t, claim.sign))
             or (counts_rows and _size(claim) in self._layout.row_counts)
@@ -152,12 +234,50 @@ class _Facts:
 
     def _fits(self, value: Decimal, claim: Claim) -> bool:
         """A2's 50 does not support "A1 has 50", unless the sentence speaks of A2 as well."""
-        if claim.subject not in self._row_words:
-            return True
-        return any(
-            not words or words & _TOTALS or any(word in claim.sentence for word in words)
-            for words in self._owners[value]
+        owners = self._owners[value]
+        if _is_small(claim):
+            owners = {each for each in owners if self._is_its_column(each, claim)}
+            return any(self._is_its_row(each, claim) for each in owners)
+        return claim.subject not in self._row_words or any(
+            not words or words & _TOTALS or any(word in claim.around.line for word in words)
+            for words, _ in owners
         )
+
+    def _is_its_column(self, owner: _Owner, claim: Claim) -> bool:
+        """The count of cancellations does not support "5 returns"."""
+        names_another = owner.heading and claim.around.nearest & self._measures
+        return not names_another or bool(owner.heading & topics(claim.around.clause))
+
+    def _is_its_row(self, owner: _Owner, claim: Claim) -> bool:
+        around = claim.around
+        if not owner.words or owner.words & _TOTALS:
+            return True
+        if self._rows_named(around.clause):
+            return bool(owner.words & self._rows_named(f"{around.clause} {around.unclaimed}"))
+        if named := self._rows_named(around.line):
+            # In "A had 5 returns, and the most was 9", the 9 may be anyone's.
+            is_one_subject = bool(around.nearest & self._measures)
+            return bool(owner.words & named) or not (is_one_subject or self._earlier) or self._was_said(claim)
+        return not self._earlier or self._was_said(claim)
+
+    def _names_a_value(self, claim: Claim) -> bool:
+        """Whether it counts what a column or a row of the result does, and so not the result's rows."""
+        around = claim.around
+        in_a_row = self._rows_named(around.line)
+        named_beside = any(topics(word) & around.nearest for word in self._rows_named(around.clause))
+        return named_beside or bool(around.nearest & self._measures and (in_a_row or self._earlier))
+
+    def _rows_named(self, text: str) -> set[str]:
+        """A word that every row has, such as a unit, names none of them."""
+        telling = (word for word, rows in self._row_words.items() if rows < len(self._layout.rows))
+        return {
+            word
+            for word in telling
+            if word in text and word not in STOP_WORDS - {"a"} and position_of(word, text) >= 0
+        }
+
+    def _was_said(self, claim: Claim) -> bool:
+        return bool(self._earlier and _was_said(claim, self._earlier))
 
 
 def _ends_a_name(quantity: Quantity) -> bool:

@@ -33,6 +33,12 @@ class Layout:
     """Where row indexes and the cells of id columns are."""
     rows: list[Row] = field(default_factory=list)
     headings: set[str] = field(default_factory=set)
+    cells: list[tuple[int, int, str]] = field(default_factory=list)
+    """The start, the end and the heading of each cell that stands between bars."""
+
+    def heading_at(self, position: int) -> str:
+        cell = bisect_right(self.cells, position, key=lambda cell: cell[0]) - 1
+        return self.cells[cell][2] if cell >= 0 and position < self.cells[cell][1] else ""
 
     def words_at(self, position: int) -> frozenset[str]:
         """The words of the table row at `position`; none outside a table."""
@@ -116,6 +122,7 @@ def _read_block(lines: list[_Line], layout: Layout) -> None:
     if has_header:
         layout.headings |= _words(lines[0].text)
         _mark_id_columns(first, rows, layout)
+        _mark_cells(first, rows, layout)
     if not index_is_named:
         _mark_row_index(first if has_header else None, rows, layout)
     for line in lines:
@@ -142,6 +149,14 @@ def _mark_row_index(header: _Line | None, rows: list[_Line], layout: Layout) -> 
     if header and header.text[: max(end - start for start, end in spans)].strip():
         return
     layout.label_spans += spans
+
+
+def _mark_cells(header: _Line, rows: list[_Line], layout: Layout) -> None:
+    headings = header.text.split("|")
+    for row in rows if _BAR in header.text else ():
+        if len(cells := row.cells(r"[^|]+")) == len(headings):
+            for cell, heading in zip(cells, headings, strict=True):
+                layout.cells.append((row.start + cell.start(), row.start + cell.end(), heading.strip()))
 
 
 def _mark_id_columns(header: _Line, rows: list[_Line], layout: Layout) -> None:

@@ -60,7 +60,6 @@ class CodeBlocks(Way):
             versions=dataset.versions,
             hint=hints_for(situation, inherited),
             lists_every_column=whole,
-            table_facts=situation.tables(brief=True, ranges=False)[0],
             is_brief=True,
             dataset=dataset,
             inherited=inherited,
@@ -86,7 +85,7 @@ class _CodePrompt(Prompt):
         if not turn.cells:
             return self
         *_, (_, last) = turn.done()
-        went_wrong = last.failed or bool(last.cell and last.cell.missed)
+        went_wrong = last.failed or bool(last.cell and (last.cell.missed or last.cell.inflated))
         return replace(
             self, so_far=turn, needs_model=went_wrong and len(turn.cells) < _MOST_CELLS and not turn.draft
         )

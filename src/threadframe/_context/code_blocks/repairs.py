@@ -13,10 +13,11 @@ from threadframe._context.code_blocks.answers import AGGREGATES
 from threadframe._context.code_blocks.follow_ups import Inheritance
 from threadframe._context.code_blocks.missing_joins import Sources, add_missing_joins, identifier, sources_of
 from threadframe._data.dataset import Dataset
-from threadframe._data.query_summary import FUNCTIONS, OPERATORS, conjuncts, constant
+from threadframe._data.query_summary import FUNCTIONS, OPERATORS, constant
 from threadframe._data.reaching import dialect_of
 from threadframe._data.tables import Table
 from threadframe._engines.engine import QueryError
+from threadframe._engines.queries.clauses import conjuncts
 from threadframe._engines.queries.writing import written
 from threadframe._language.labels import names_code
 from threadframe._language.questions import is_about_everything

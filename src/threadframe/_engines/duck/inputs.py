@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+LINE_BITS = 40
+"""A row of several files is numbered with its file's position, shifted so far, plus its line in that file."""
+
 
 @dataclass(frozen=True)
 class Loaded:
@@ -36,6 +39,10 @@ class ParquetFiles:
     """The time zone that their times were saved in."""
     durations: tuple[tuple[str, str], ...] = ()
     """Columns, each with its unit, that Parquet holds as plain numbers."""
+    left_out: Path | None = None
+    """A Parquet file with the numbers of the rows that are not to be read."""
+    numbered: bool = False
+    """Whether two more columns give each row's file and line, both counted from 0."""
 
 
 @dataclass(frozen=True)

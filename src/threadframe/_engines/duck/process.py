@@ -25,6 +25,7 @@ from threadframe._sandbox import scratch
 from threadframe._sandbox.codec import wire
 from threadframe._sandbox.codec.decoding import is_compressed
 from threadframe._sandbox.host.process import ENVIRONMENT, INHERITED
+from threadframe._zone import is_utc, local_zone
 
 SPARE_BYTES = 16 << 20
 """For what a batch holds beside its values."""
@@ -166,7 +167,7 @@ class DuckProcess:
             "inputs": {name: _spelt(given) for name, given in inputs.items()},
             "files": list(files),
             # Days and months then begin where they do in pandas.
-            "zone": next(filter(None, zones), ""),
+            "zone": next(filter(None, zones), local_zone().key),
         }
 
     def _result(self, bounds: Bounds) -> pa.Table:
@@ -212,7 +213,9 @@ class DuckProcess:
 
 
 def zone_of(schema: pa.Schema) -> str:
-    return next((str(kind.tz) for kind in schema.types if pa.types.is_timestamp(kind) and kind.tz), "")
+    """The first that somebody chose for its times. Those in UTC are read in the user's."""
+    zones = (kind.tz for kind in schema.types if pa.types.is_timestamp(kind))
+    return next((str(zone) for zone in zones if zone and not is_utc(zone)), "")
 
 
 def _identity(path: str) -> object:
@@ -229,7 +232,8 @@ def _files(inputs: Mapping[str, Input]) -> dict[str, object]:
     for given in inputs.values():
         if isinstance(given, Loaded):
             continue
-        for path in given.paths if isinstance(given, ParquetFiles) else [given.file]:
+        paths = [*given.paths, given.left_out] if isinstance(given, ParquetFiles) else [given.file]
+        for path in filter(None, paths):
             files[str(path)] = _identity(str(path))
             if not (files[str(path)] and os.access(path, os.R_OK)):
                 raise Unreachable(f"{path.name} has gone or cannot be read. Check the file, and ask again.")
@@ -241,8 +245,14 @@ def _files(inputs: Mapping[str, Input]) -> dict[str, object]:
 def _spelt(given: Input) -> dict[str, Any]:
     if isinstance(given, ParquetFiles):
         partitions = [[each.name, each.type, each.values] for each in given.partitions]
-        paths, durations = list(map(str, given.paths)), dict(given.durations)
-        return {"paths": paths, "partitions": partitions, "uneven": given.uneven, "durations": durations}
+        return {
+            "paths": list(map(str, given.paths)),
+            "partitions": partitions,
+            "uneven": given.uneven,
+            "durations": dict(given.durations),
+            "left_out": str(given.left_out or ""),
+            "numbered": given.numbered,
+        }
     return {"file": str(given.file), "path": given.path} if isinstance(given, InDatabase) else {}
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from threadframe._engines.duck.inputs import LINE_BITS
 from threadframe._engines.duck.spelling import Spellings, literal, quoted
 from threadframe._engines.engine import QueryError, Rejected, Unreachable
 
@@ -84,8 +85,7 @@ class Session:
             allowed |= {f"{file}.wal{ending}" for ending in ("", ".checkpoint", ".recovery")}
         run(f"SET allowed_paths = {_list(allowed)}")
         run("SET enable_external_access = false")
-        if order["zone"]:
-            run(f"SET TimeZone = {literal(_named_zone(order['zone']))}")
+        run(f"SET TimeZone = {literal(_named_zone(order['zone']))}")
         run("SET lock_configuration = true")
         for position, (name, given) in enumerate(inputs.items()):
             if name in frames:
@@ -117,7 +117,13 @@ class Session:
         raise Rejected("Only one SELECT can be run at a time.")
 
     def _parquet(
-        self, paths: list[str], partitions: list[Any], uneven: bool, durations: dict[str, str]
+        self,
+        paths: list[str],
+        partitions: list[Any],
+        uneven: bool,
+        durations: dict[str, str],
+        left_out: str,
+        numbered: bool,
     ) -> str:
         def scan(paths: list[str], more: str = "") -> str:
             # DuckDB's own reading of `key=value` would take in the folders above the table as well.
@@ -136,8 +142,12 @@ class Session:
         if "file_index" in map(str.lower, columns):
             position, more = f"list_position({_list(paths)}, _path_of_file)", ", filename = '_path_of_file'"
         columns |= {name: f"({_list(values)}::{kind}[])[{position}]" for name, kind, values in partitions}
+        if numbered:
+            columns |= {"threadframe file": f"{position} - 1", "threadframe line": "file_row_number"}
         listed = ", ".join(f"{value} AS {quoted(name)}" for name, value in columns.items())
-        return f"SELECT {listed} FROM {scan(paths, more)}"
+        row = f"(({position} - 1)::BIGINT << {LINE_BITS}) + file_row_number"
+        kept = f" WHERE {row} NOT IN (FROM {scan([left_out])})" if left_out else ""
+        return f"SELECT {listed} FROM {scan(paths, more)}{kept}"
 
     def _database_of(self, file: str) -> str:
         if file not in self._attached:

@@ -13,7 +13,11 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from threadframe._engines.engine import QueryError
+from threadframe._engines.queries.clocks import on_the_local_clock
+from threadframe._engines.queries.days import take_whole_days
 from threadframe._engines.queries.functions import ALLOWED
+from threadframe._engines.queries.months import sort_by_the_calendar
+from threadframe._engines.queries.nulls import spell_out_null_order, with_nulls_last
 from threadframe._engines.queries.parameters import bound
 from threadframe._engines.queries.writing import written
 
@@ -44,6 +48,14 @@ class Known:
     columns: tuple[str, ...]
     own: tuple[str, ...] = ()
     """As its database knows it."""
+    times: frozenset[str] = frozenset()
+    """Its columns of dates and times. These three sets are in lower case."""
+    required: frozenset[str] = frozenset()
+    """Its columns that cannot be NULL."""
+    instants: frozenset[str] = frozenset()
+    """Its columns that the server gives at one offset from UTC, though the user's clocks change."""
+    months: tuple[tuple[str, str], ...] = ()
+    """Its columns of labels such as 1월 or Jan, in lower case, each with one of them."""
 
     def has(self, column: str) -> bool:
         return column.casefold() in map(str.casefold, self.columns)
@@ -64,10 +76,19 @@ class Checked:
     def text(self) -> str:
         """Only this is sent, so an engine never sees what the parser passed over."""
         tree = self.tree.copy()
-        for table in tree.find_all(exp.Table):
+        take_whole_days(tree, {label for table in self.tables for label in table.times})
+        sort_by_the_calendar(tree, dict(each for table in self.tables for each in table.months))
+        nullable = {c.casefold() for t in self.tables for c in t.columns if c.casefold() not in t.required}
+        required = {label for table in self.tables for label in table.required} - nullable
+        spell_out_null_order(tree, self.dialect, required)
+        named = {column.name.casefold() for column in tree.find_all(exp.Column)}
+        has_a_star = any(select.is_star for select in tree.find_all(exp.Select))
+        for table in list(tree.find_all(exp.Table)):
             if known := self.known(table):
                 for part, name in zip(("this", "db", "catalog"), reversed(known.path), strict=False):
                     table.set(part, exp.to_identifier(name, quoted=True))
+                if known.instants & named or (known.instants and has_a_star):
+                    table.replace(on_the_local_clock(table, known.columns, known.instants))
         return written(tree, self.dialect)
 
 
@@ -103,7 +124,9 @@ def _parsed(query: str, params: Mapping[str, object], dialect: str) -> exp.Query
         if "threadframe table" in text.lower():
             raise QueryError("The words 'threadframe table' are kept for threadframe's own use.")
         found = [
-            each for each in sqlglot.parse(text, dialect) if each and not isinstance(each, exp.Semicolon)
+            each
+            for each in sqlglot.parse(text, with_nulls_last(dialect))
+            if each and not isinstance(each, exp.Semicolon)
         ]
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
@@ -129,6 +152,7 @@ def _parsed(query: str, params: Mapping[str, object], dialect: str) -> exp.Query
 
 def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
     used: list[Known] = []
+    _tell_namesakes_apart(tree)
     for table in list(tree.find_all(exp.Table)):
         if isinstance(table.this, exp.Func) and not table.db:
             continue
@@ -162,6 +186,18 @@ def _resolve(tree: exp.Query, tables: Sequence[Known]) -> tuple[Known, ...]:
     return tuple(used)
 
 
+def _tell_namesakes_apart(tree: exp.Query) -> None:
+    """Gives live.orders and archive.orders an alias each, where both are read without one."""
+    plain = [table for table in tree.find_all(exp.Table) if table.db and not table.alias]
+    for table in plain:
+        if any(other.name == table.name and other.db != table.db for other in plain):
+            alias = exp.to_identifier(f"{table.db}.{table.name}", quoted=True)
+            table.set("alias", exp.TableAlias(this=alias))
+            for column in tree.find_all(exp.Column):
+                if (column.db, column.table) == (table.db, table.name):
+                    column.set("table", alias.copy())
+
+
 def _as_a_cte(name: str) -> exp.Identifier:
     """A name that no real table has, so that an engine which resolves it otherwise finds nothing."""
     return exp.to_identifier(f"with {name.casefold()}", quoted=True)
@@ -188,12 +224,11 @@ def meant(parts: tuple[str, ...], tables: Sequence[Known]) -> Known:
         placed = [table for table in tables if tuple(map(fold, table.own[-len(wanted) :])) == wanted]
         if found := named or placed:
             if found[1:]:
-                raise QueryError(
-                    f"{'.'.join(parts)} may be {' or '.join(t.name for t in found[:5])}. Use one."
-                )
+                names = " or ".join(".".join(table.own[-2:]) or table.name for table in found[:5])
+                raise QueryError(f"{'.'.join(parts)} may be {names}. Use one; if unsure, ask the user.")
             return found[0]
-    names = [table.name for table in tables]
-    near = names if len(names) <= _LISTED_TABLES else difflib.get_close_matches(parts[-1], names, 5, 0.4)
+    every = [table.name for table in tables]
+    near = every if len(every) <= _LISTED_TABLES else difflib.get_close_matches(parts[-1], every, 5, 0.4)
     raise QueryError(
         f"There is no table {'.'.join(parts)[:100]!r}. Tables: {', '.join(near) or 'many'}. {_LOOK_UP} "
         "A variable is no table: use it in pandas, or pass its values as a list parameter."

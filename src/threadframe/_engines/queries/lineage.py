@@ -14,14 +14,12 @@ from enum import IntEnum
 from typing import cast
 
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.qualify import qualify
-from sqlglot.optimizer.scope import Scope, traverse_scope
-from sqlglot.schema import MappingSchema
+from sqlglot.optimizer.scope import Scope
 
 from threadframe._engines.engine import QueryError
-from threadframe._engines.queries.checking import Checked, stand_in
+from threadframe._engines.queries.checking import Checked
 from threadframe._engines.queries.parameters import literal
+from threadframe._engines.queries.qualifying import qualified
 from threadframe._text import PSEUDONYM
 
 
@@ -63,21 +61,14 @@ def trace(
         return Traced(query, [], [], touches=False)
     names = ", ".join(sorted({label for (_, label), level in secrecy.items() if level})[:5])
     obscure = f"This query's tables have private columns ({names}), and its use of them cannot be followed"
-    schema: dict[str, object] = {
-        _quoted(stand_in(place), query): {_quoted(label, query): "UNKNOWN" for label in table.columns}
-        for place, table in enumerate(query.tables)
-    }
-    tree = query.tree.copy()
-    if any(query.known(table) and table.alias_column_names for table in tree.find_all(exp.Table)):
+    if any(query.known(table) and table.alias_column_names for table in query.tree.find_all(exp.Table)):
         raise QueryError(f"{obscure}. Rename columns with AS in the SELECT list.")
     if query.dialect == "mysql":
         _refuse_an_open_name(query)
     try:
-        qualify(tree, dialect=query.dialect, schema=MappingSchema(schema, dialect=query.dialect))
-        scopes = traverse_scope(tree)
-    except (SqlglotError, RecursionError, AssertionError, LookupError, TypeError, AttributeError) as error:
-        cause = re.sub(r"\.? Line: \d+, Col: \d+\.?|\.$", "", str(error).partition("\n")[0][:200])
-        raise QueryError(f"{obscure}: {cause}. Name each column as it is listed.") from None
+        tree, scopes = qualified(query)
+    except QueryError as error:
+        raise QueryError(f"{obscure}: {error}. Name each column as it is listed.") from None
     unseen = [star for star in tree.find_all(exp.Star) if not isinstance(star.parent, exp.Count)]
     if unseen or tree.find(*_OPAQUE):
         raise QueryError(f"{obscure}. Name the columns one by one, with no whole row, LATERAL or PIVOT.")
@@ -300,10 +291,6 @@ class _Tracer:
 def _keeps_details_whole(node: exp.Expr | None) -> bool:
     """A private value in a text is still recognised in another case."""
     return isinstance(node, exp.Lower | exp.Upper) or (isinstance(node, exp.Trim) and not node.expression)
-
-
-def _quoted(name: str, query: Checked) -> str:
-    return exp.to_identifier(name, quoted=True).sql(query.dialect)
 
 
 def _branches(choice: exp.Expr) -> list[exp.Expr]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from sqlglot import exp
 
 from threadframe._engines.queries.checking import Checked, Known
+from threadframe._engines.queries.clauses import conjuncts
 
 _MOST_NAMED = 3
 
@@ -22,7 +23,7 @@ def qualify_join_keys(query: Checked) -> None:
             {(side.table.casefold(), side.name.casefold()) for side in test.find_all(exp.Column)}
             for join in joins
             if join.kind in ("", "INNER")
-            for test in _conjuncts(join.args["on"])
+            for test in conjuncts(join.args["on"])
             if isinstance(test, exp.EQ)
             and all(isinstance(side, exp.Column) for side in test.iter_expressions())
         ]
@@ -69,13 +70,6 @@ def _sources(query: Checked, select: exp.Select) -> list[tuple[exp.Table, Known]
     clauses = filter(None, [select.args.get("from_"), *(select.args.get("joins") or [])])
     plain = (c.this for c in clauses if isinstance(c.this, exp.Table) and not c.this.alias_column_names)
     return [(table, known) for table in plain if (known := query.known(table))]
-
-
-def _conjuncts(condition: exp.Expr) -> Iterator[exp.Expr]:
-    if isinstance(inner := condition.unnest(), exp.And):
-        yield from inner.flatten()
-    else:
-        yield inner
 
 
 def _is_bare(node: exp.Expr) -> bool:

@@ -11,6 +11,7 @@ from decimal import Decimal
 from sqlglot import Dialect, TokenType, exp
 
 from threadframe._engines.engine import QueryError
+from threadframe._zone import local_zone
 
 _NAME = re.compile(r":([^\W\d]\w*)")
 # In MySQL and Spark, TIMESTAMP is read in the session's zone, as their columns are.
@@ -55,7 +56,7 @@ def literal(value: object, dialect: str) -> exp.Expr:
         case datetime() if value.tzinfo or value.time() != time.min:
             kind = _TIMES.get(dialect, "TIMESTAMPTZ" if value.tzinfo and dialect != "spark" else "TIMESTAMP")
             if value.tzinfo and dialect == "mysql":
-                raise QueryError("MySQL's times have no zone. Pass the parameter with .tz_localize(None).")
+                value = value.astimezone(local_zone()).replace(tzinfo=None)
             return exp.Cast(
                 this=exp.Literal.string(value.isoformat(" ")), to=exp.DataType.build(kind, dialect)
             )

@@ -9,14 +9,23 @@ from sqlglot.errors import SqlglotError
 
 from threadframe._engines.engine import QueryError
 
-# MariaDB has these, though MySQL has not.
-_MARIADB_FUNCTIONS = (exp.Median, exp.PercentileCont, exp.PercentileDisc, exp.ToChar)
+# sqlglot writes these in another way. All but the first are MariaDB's alone.
+_KEPT_FUNCTIONS = (exp.UtcDate, exp.Median, exp.PercentileCont, exp.PercentileDisc, exp.ToChar)
 
 
 def written(tree: exp.Expr, dialect: str) -> str:
     """It changes the tree."""
     for node in reversed(list(tree.walk(bfs=False))) if dialect == "mysql" else ():
         _keep_mysql_as_it_is(node)
+    for node in reversed(list(tree.find_all(exp.Log, bfs=False))):
+        # PostgreSQL's log(10, x) takes no float, and the others' is off in its last digit.
+        if node.expression and node.this.name in (("10",) if dialect == "postgres" else ("10", "2")):
+            node.replace(exp.Anonymous(this=f"LOG{node.this.name}", expressions=[node.expression]))
+    for node in list(tree.find_all(exp.Div)) if dialect == "postgres" else ():
+        _divide_exactly(node)
+    for name in tree.find_all(exp.Identifier) if dialect == "spark" else ():
+        # The other engines take a Korean name without quotes.
+        name.set("quoted", name.quoted or not name.name.isascii())
     return _text(tree, dialect)
 
 
@@ -26,6 +35,13 @@ def _text(node: exp.Expr, dialect: str) -> str:
     except SqlglotError as error:
         cause = str(error).partition("\n")[0][:200]
         raise QueryError(f"The query cannot be written in this dialect: {cause}") from None
+
+
+def _divide_exactly(division: exp.Div) -> None:
+    """PostgreSQL alone drops the remainder of two whole numbers, so that a rate comes to 0."""
+    if not any(side.is_number and not side.is_int for side in division.iter_expressions()):
+        exact = exp.Mul(this=exp.paren(division.expression, copy=False), expression=exp.Literal.number("1.0"))
+        division.set("expression", exp.paren(exact, copy=False))
 
 
 def _keep_mysql_as_it_is(node: exp.Expr) -> None:
@@ -46,5 +62,8 @@ def _keep_mysql_as_it_is(node: exp.Expr) -> None:
     if isinstance(node, exp.RegexpLike) and not node.args.get("flag"):
         text, pattern = (_text(side, "mysql") for side in (node.this, node.expression))
         node.replace(exp.var(f"(({text}) REGEXP ({pattern}))"))
-    elif isinstance(node, _MARIADB_FUNCTIONS):
+    elif isinstance(node, exp.DataType) and node.is_type("FLOAT"):
+        # REAL is read as FLOAT, which in MySQL keeps only seven digits.
+        node.replace(exp.DataType.build("DOUBLE"))
+    elif isinstance(node, _KEPT_FUNCTIONS):
         node.replace(exp.Anonymous(this=node.sql_name(), expressions=list(node.iter_expressions())))

@@ -8,6 +8,7 @@ import re
 import ssl
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -22,6 +23,7 @@ from threadframe._addresses import Address
 from threadframe._engines.engine import Bounds, QueryError, Rejected, Schema, Stopped
 from threadframe._engines.servers import columns, mysql_catalogue
 from threadframe._engines.servers.pool import CONNECT_SECONDS, PooledServer, Session, privileged
+from threadframe._zone import local_zone
 
 _SSL_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
 _SSL_SWITCHES = {
@@ -45,7 +47,8 @@ _SESSION = """
     SET SESSION sql_mode = IF(FIND_IN_SET('ONLY_FULL_GROUP_BY', @@sql_mode), 'ONLY_FULL_GROUP_BY', ''),
     sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, div_precision_increment = 16
 """
-_MARIADB_SESSION = ", max_recursive_iterations = 4294967295"
+_RECURSION = {True: "max_recursive_iterations", False: "cte_max_recursion_depth"}
+"""By whether it is MariaDB. A calendar of three years would be over either's default."""
 _POWERS = re.compile(r"GRANT .*\b(ALL PRIVILEGES|FILE|SUPER)\b.* ON \*\.\* ")
 _BINARY_CHARSET = 63
 
@@ -96,6 +99,7 @@ class MySql(PooledServer):
                 raise self._no_database(message) from None
             raise self._unreachable(message) from None
         self.title = "MariaDB" if session.is_mariadb else "MySQL"
+        self.knows_the_zone = session.knows_the_zone
         return session
 
     def _explain(self, error: BaseException) -> QueryError | None:
@@ -183,7 +187,10 @@ class _Session(Session):
         self._connection = self._open()
         self._cursor = self._connection.cursor(pymysql.cursors.SSCursor)
         self.is_mariadb = "MariaDB" in self._connection.get_server_info()
-        self._connection.query(_SESSION + _MARIADB_SESSION * self.is_mariadb)
+        self._connection.query(f"{_SESSION}, {_RECURSION[self.is_mariadb]} = 4294967295")
+        # Most servers were never given the tables of named zones.
+        [[converted]] = self._texts(f"SELECT CONVERT_TZ('2000-01-01', '+00:00', '{local_zone().key}')")
+        self.knows_the_zone = bool(converted)
         # A read-only transaction alone would let CREATE TABLE through.
         self._connection.query("SET SESSION TRANSACTION READ ONLY")
 
@@ -194,7 +201,8 @@ class _Session(Session):
             if self.is_mariadb
             else f"max_execution_time = {seconds * 1000:.0f}"
         )
-        self._connection.query(f"SET SESSION {limit}")
+        zone = local_zone().key if self.knows_the_zone else datetime.now(local_zone()).isoformat()[-6:]
+        self._connection.query(f"SET SESSION {limit}, time_zone = '{zone}'")
         self._connection.query("START TRANSACTION READ ONLY")
 
     def describe(self) -> Schema:

@@ -23,7 +23,7 @@ def relations(ask: Callable[[str], Iterable[list[str]]], *, everywhere: bool) ->
     tables = by_relation("tables", "table_type, table_comment, table_rows", "AND table_type <> 'SEQUENCE'")
     fields = by_relation(
         "columns",
-        "column_name, column_type, column_comment, column_key",
+        "column_name, column_type, column_comment, column_key, is_nullable",
         "AND FIND_IN_SET('select', privileges) ORDER BY ordinal_position",
     )
     indexes = by_relation("statistics", "index_name, non_unique, column_name", "ORDER BY seq_in_index")
@@ -48,10 +48,11 @@ def relations(ask: Callable[[str], Iterable[list[str]]], *, everywhere: bool) ->
                 # An account with rights to some columns only is shown no indexes.
                 primary=name in members.get(("PRIMARY", True), ()) if members else key == "PRI",
                 unique=key == "UNI" or any(only and names == [name] for (_, only), names in members.items()),
+                required=nullable == "NO",
                 indexed=any(names[0] == name for names in members.values()) if members else bool(key),
                 refers_to=targets.get(name, ()),
             )
-            for name, kind, comment, key in fields[path]
+            for name, kind, comment, key, nullable in fields[path]
         )
         kind, comment, rows = tables[path][0]
         is_view = kind == "VIEW"

@@ -15,11 +15,13 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.generators import fetch, send
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
+from psycopg.sql import quote
 
 from threadframe._addresses import Address
 from threadframe._engines.engine import Bounds, QueryError, Rejected, Schema, Stopped
 from threadframe._engines.servers import columns, postgres_catalogue
 from threadframe._engines.servers.pool import CONNECT_SECONDS, PooledServer, Session, privileged
+from threadframe._zone import local_zone
 
 # The URL overrides these. They bound the wait for a server that has vanished without a word.
 _DEFAULTS = {
@@ -34,7 +36,7 @@ _DEFAULTS = {
 _BEGIN = """
     BEGIN READ ONLY; SET LOCAL statement_timeout = {0}; SET LOCAL idle_in_transaction_session_timeout = {0};
     SET LOCAL standard_conforming_strings = on; SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;
-    SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex
+    SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL TimeZone = {1}
 """
 # libpq holds this many before any is measured.
 _CHUNK_ROWS = 32
@@ -88,7 +90,7 @@ class _Session(Session):
         self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **parameters)
 
     def begin(self, seconds: float) -> None:
-        self._connection.execute(_BEGIN.format(int(seconds * 1000)))
+        self._connection.execute(_BEGIN.format(int(seconds * 1000), quote(local_zone().key)))
 
     def describe(self) -> Schema:
         # Compiling would take longer than these queries do.
@@ -150,5 +152,5 @@ class _Session(Session):
         if name == "numeric":
             return columns.decimals(declared=result.fmod(place) >= 0)
         if name == "timestamptz":
-            return columns.instants(self._connection.info.parameter_status("TimeZone") or "UTC")
+            return columns.instants
         return _READERS.get(name, columns.text)

@@ -37,7 +37,7 @@ _COLUMNS = """
     SELECT attrelid AS oid, attnum AS place, attname AS name, format_type(atttypid, atttypmod) AS type,
         d.description AS comment, CASE WHEN attlen > 0 THEN attlen ELSE 16 END AS bytes,
         t.typcategory = 'N' AND t.typname <> 'money' AND t.typname !~ '^reg' AND t.typtype = 'b' AS is_number,
-        t.typcategory = 'D' AS is_date
+        t.typcategory = 'D' AS is_date, attnotnull AS is_required
     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
     LEFT JOIN pg_description d ON d.objoid = attrelid
         AND d.classoid = 'pg_class'::regclass AND d.objsubid = attnum
@@ -135,6 +135,7 @@ def _column(field: Record, indexes: list[Record], target: tuple[str, ...], known
         field["comment"] or "",
         primary=any(index["is_primary"] and place in index["places"] for index in indexes),
         unique=any(index["is_unique"] and index["places"] == [place] for index in indexes),
+        required=field["is_required"],
         indexed=any(index["places"][0] == place for index in indexes),
         refers_to=target,
         common=tuple(dict.fromkeys(common)),

@@ -27,6 +27,7 @@ from threadframe._addresses import Address
 from threadframe._engines.engine import Bounds, Column, QueryError, Rejected, Relation, Schema, Stopped
 from threadframe._engines.servers.columns import EXACT_DECIMALS
 from threadframe._engines.servers.pool import CONNECT_SECONDS, PooledServer, Session
+from threadframe._zone import local_zone
 
 # The first four change how the text is read, and the last lets a path stand for a table.
 _SWITCHED_OFF = (
@@ -172,9 +173,9 @@ class _Session(Session):
         return getattr(self._stub, method)(request, metadata=self._metadata, timeout=timeout)
 
     def _prepare(self) -> None:
-        self._call(
-            "Config", operation={"set": {"pairs": [{"key": key, "value": "false"} for key in _SWITCHED_OFF]}}
-        )
+        settings = dict.fromkeys(_SWITCHED_OFF, "false") | {"spark.sql.session.timeZone": local_zone().key}
+        pairs = [{"key": key, "value": value} for key, value in settings.items()]
+        self._call("Config", operation={"set": {"pairs": pairs}})
         if self._database:
             try:
                 self._rows(f"USE {_quoted(self._database)}")

@@ -70,7 +70,7 @@ def catalog_json(catalog: Catalog) -> dict[str, Any]:
                     {"name": name, "type": kind, "description": table.descriptions.get(name)}
                     for name, kind in table.schema.items()
                 ],
-                "notices": [asdict(notice) for notice in table.notices],
+                "notices": [{"kind": n.kind, "message": n.message} for n in table.notices],
             }
             for table in catalog.tables.values()
         ],

@@ -26,6 +26,7 @@ from threadframe._records import (
     ToolStarted,
     Turn,
     TurnFinished,
+    quoted_line,
     subject_line,
 )
 from threadframe._text import counted, safe
@@ -139,6 +140,8 @@ def show_answer(screen: Screen, turn: Turn, *, in_chat: bool = False) -> None:
         screen.tell(one_line(subject_line(turn)))
     if out.on_terminal:
         show_prose(out, turn.answer, turn.untraced)
+    if quoted := quoted_line(turn):
+        screen.tell(one_line(quoted))
     for label, paths in (("Chart", turn.charts), ("File", turn.files)):
         for path in paths:
             out.line(Text.assemble((f"{label}: ", "dim"), one_line(path)))

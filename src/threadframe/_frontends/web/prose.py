@@ -8,10 +8,17 @@ from typing import Any
 from markdown_it.tree import SyntaxTreeNode
 
 from threadframe._display.html import NUMBER_MARK, markdown
+from threadframe._records import Quote
 
 
-def prose(text: str, numbers: Sequence[tuple[int, str]] = (), untraced: Collection[str] = ()) -> list[Any]:
+def prose(
+    text: str,
+    numbers: Sequence[tuple[int, str]] = (),
+    untraced: Collection[str] = (),
+    quoted: Sequence[Quote] = (),
+) -> list[Any]:
     """A node is a text, or a tag with its attributes and children. Each of `numbers` becomes a node."""
+    kinds = {quote.number: quote.kind for quote in quoted}
     text = text.replace(NUMBER_MARK, "\ufffd")
     for start, _ in reversed(numbers):
         text = f"{text[:start]}{NUMBER_MARK}{text[start:]}"
@@ -25,7 +32,8 @@ def prose(text: str, numbers: Sequence[tuple[int, str]] = (), untraced: Collecti
             # Markdown drops a table's surplus cells, and their numbers with them.
             place, written = next(((p, w) for p, w in marked if piece[:1] == w[:1]), (None, ""))
             if place is not None:
-                yield ["number", {"place": place, "untraced": written in untraced}, piece[: len(written)]]
+                about = {"place": place, "untraced": written in untraced, "quoted": kinds.get(written)}
+                yield ["number", about, piece[: len(written)]]
             yield piece[len(written) :]
 
     def nodes(parent: SyntaxTreeNode) -> Iterator[Any]:

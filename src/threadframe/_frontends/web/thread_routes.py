@@ -177,7 +177,7 @@ def _turn(details: TurnDetails) -> Reply:
         "id": details.id,
         "number": turn.number,
         "question": turn.question,
-        "answer": prose(turn.answer, numbers_in(turn.answer), turn.untraced),
+        "answer": prose(turn.answer, numbers_in(turn.answer), turn.untraced, turn.quoted),
         "subject": subject_line(turn),
         "untraced": turn.untraced,
         "warnings": [n.message for n in turn.warnings if n.kind not in said],

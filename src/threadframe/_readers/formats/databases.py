@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import sqlite3
+import sys
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
+from itertools import accumulate, count
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +24,12 @@ from threadframe._readers.overrides import Overrides
 from threadframe._readers.values.numbers import MAX_EXACT_DIGITS
 from threadframe._records import Notice
 from threadframe._settings import Limits
+from threadframe._zone import is_utc, local_zone
 
 BATCH_ROWS = 16_384
+# What a view may take: a few seconds and some megabytes, and more in a larger file.
+VIEW_STEPS, STEPS_A_BYTE, STEPS_A_CHECK = 100_000_000, 20, 100_000
+VIEW_BYTES, VIEW_GROWTH = 64 << 20, 20
 ReadTable = Callable[[sqlite3.Connection, str, Overrides, Limits], Sheet]
 
 
@@ -64,6 +71,8 @@ def series_of(column: pa.ChunkedArray) -> Any:
         return series_of(column.cast(kind.value_type))
     if pa.types.is_date(kind):
         return column.cast(pa.timestamp("us")).to_pandas()
+    if pa.types.is_timestamp(kind) and is_utc(kind.tz) and not is_utc(local_zone()):
+        return column.cast(pa.timestamp(kind.unit, local_zone().key)).to_pandas()
     if pa.types.is_boolean(kind) and column.null_count:
         return column.to_pandas(types_mapper={kind: pd.BooleanDtype()}.get)
     if pa.types.is_decimal(kind) and kind.scale > 0:
@@ -92,27 +101,46 @@ def read_sqlite(
     with path.open("rb") as file:
         idle_wal = file.read(20)[18:] == b"\x02\x02" and not write_ahead_log(path).exists()
     uri = f"{sqlite_uri(path.absolute())}?{'immutable=1' if idle_wal else 'mode=ro'}"
-    contents, read_table = Contents(), read_table or _sqlite_table
+    contents, read_table, left_out = Contents(), read_table or _sqlite_table, []
     try:
         with closing(sqlite3.connect(uri, uri=True)) as database:
             database.text_factory = lambda raw: raw.decode("utf-8", "backslashreplace")
             database.execute("PRAGMA trusted_schema=OFF")
             database.execute("BEGIN")
             entries = database.execute(
-                "SELECT name, rootpage FROM sqlite_master WHERE type IN ('table', 'view') "
-                "AND name NOT GLOB 'sqlite_*' ORDER BY name"
+                "SELECT name, rootpage, iif(type = 'view', sql, '') FROM sqlite_master "
+                "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY type, name"
             ).fetchall()
-            for name, stored in entries:
-                if stored and not overrides.for_sheet(name).skip:
-                    contents.sheets.append(read_table(database, name, overrides.for_sheet(name), limits))
+            for name, stored, view in entries:
+                own = overrides.for_sheet(name)
+                if own.skip:
+                    continue
+                if stored:
+                    contents.sheets.append(read_table(database, name, own, limits))
+                elif view and _can_be_read(database, name, path.stat().st_size, limits):
+                    contents.sheets.append(replace(read_table(database, name, own, limits), view=view))
+                else:
+                    left_out.append(name)
     except sqlite3.Error as error:
         raise DataError(f"SQLite cannot read it ({clipped(error, 80)}). Load a fresh copy of it.") from None
-    # A view is a program, and one that never ends would hang the loader.
-    if (views := [name for name, stored in entries if not stored]) and contents.sheets:
-        contents.sheets[0].notices.append(
-            Notice("read", f"Views and virtual tables were left out: {listed(views)}.")
-        )
+    if left_out and contents.sheets:
+        message = f"Left out, as virtual tables, or as views that fail or take too long: {listed(left_out)}."
+        contents.sheets[0].notices.append(Notice("read", message))
     return contents
+
+
+def _can_be_read(database: sqlite3.Connection, view: str, file_bytes: int, limits: Limits) -> bool:
+    """A view is a program, so it is tried first, with limits on its work and on what it gives."""
+    steps = count(step=STEPS_A_CHECK)
+    database.set_progress_handler(lambda: next(steps) > VIEW_STEPS + STEPS_A_BYTE * file_bytes, STEPS_A_CHECK)
+    room = max(VIEW_BYTES, VIEW_GROWTH * file_bytes)
+    try:
+        sizes = (sum(map(sys.getsizeof, row)) for row in select_all(database, view, limits)[1])
+        return all(size <= room for size in accumulate(sizes))
+    except (sqlite3.Error, DataError):
+        return False
+    finally:
+        database.set_progress_handler(None, 0)
 
 
 def select_all(database: sqlite3.Connection, name: str, limits: Limits) -> tuple[list[str], sqlite3.Cursor]:

@@ -10,10 +10,11 @@ from threadframe._readers.grid import Sheet, check_shape
 from threadframe._readers.names import listed, unique_labels
 from threadframe._records import Notice
 from threadframe._settings import Limits
+from threadframe._zone import is_utc, local_zone
 
 
 def snapshot(frame: pd.DataFrame, limits: Limits) -> tuple[Sheet, str]:
-    """A private copy with unique text labels, and a hash of it. Values and dtypes are untouched."""
+    """A private copy with unique text labels, and a hash of it. Times in UTC move to the user's zone."""
     check_shape(0, frame.shape[1], limits)
     copy = frame.copy()
     notices = []
@@ -33,6 +34,9 @@ def snapshot(frame: pd.DataFrame, limits: Limits) -> tuple[Sheet, str]:
     if renamed := [new for old, new in zip(labels, unique, strict=True) if old != new]:
         notices.append(Notice("read", f"Columns with a blank or repeated name became {listed(renamed)}."))
     copy.columns = pd.Index(unique)
+    for label, kind in copy.dtypes.items():
+        if isinstance(kind, pd.DatetimeTZDtype) and is_utc(kind.tz) and not is_utc(local_zone()):
+            copy[label] = copy[label].dt.tz_convert(local_zone())
     return Sheet("", copy, notices), _digest(copy)
 
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from threadframe._readers.grid import Merge
+from threadframe._language.labels import names_a_column
+from threadframe._readers.grid import Merge, are_adjacent
 from threadframe._readers.names import tidy_label
 from threadframe._readers.values.dates import is_date
 from threadframe._readers.values.numbers import is_number
@@ -17,6 +18,7 @@ from threadframe._readers.values.placeholders import PLACEHOLDERS
 
 MAX_HEADER_ROWS = 5
 MAX_VALUE_CHARS = 60
+MAX_LABEL_WORDS = 3
 WIDE = 0.6
 SOLID = 0.75
 WORD = "word"
@@ -26,6 +28,7 @@ _PATTERNS = {
     "flag": re.compile(r"(?i)true|false"),
     "address": re.compile(r"\S+@\S+\.\w+|https?://\S+|\d{2,4}-\d{3,4}-\d{4}"),
 }
+_DIGITS = re.compile(r"\d+")
 _YEAR = re.compile(r"(19|20)\d\d")
 _MONTH = re.compile(r"(19|20)\d\d\.?(0[1-9]|1[0-2])")
 UNIT = re.compile(
@@ -150,7 +153,7 @@ def find_header(rows: list[Row], numbers: Sequence[int], merges: Sequence[Merge]
 
     def may_grow(upper: int) -> bool:
         room = header.end - header.first < MAX_HEADER_ROWS and 0 <= upper < len(rows) - 2
-        return room and numbers[upper + 1] == numbers[upper] + 1
+        return room and are_adjacent(numbers[upper], numbers[upper + 1], merges)
 
     while may_grow(header.end - 1):
         below = rows[header.end]
@@ -226,18 +229,42 @@ def _anchor(rows: list[Row], shape: Shape) -> int | None:
         return covering[0] if covering else None
     best = max(named, key=rank)
     # A first row with a gap over a column of numbers is still the header, when the next one is dirty data.
-    if covering and covering[0] < best and shape.fits(rows[best]) and not shape.is_scale(rows[best]):
-        return covering[0]
+    if covering and covering[0] < best and not shape.is_scale(rows[best]):
+        if shape.fits(rows[best]):
+            return covering[0]
+        if best - 1 in covering and _is_first_record(rows[best], rows[best - 1], rows[best + 1 :]):
+            return best - 1
     return None if _is_remark(rows[best], shape) and not shape.is_wide(rows[best]) else best
 
 
 def _anchor_of_text(rows: list[Row], shape: Shape) -> int | None:
     wide = [i for i, row in enumerate(rows) if shape.is_wide(row)]
     first = next((i for i in wide if not _is_remark(rows[i], shape) or fill_of(rows[i]) > 2), wide[0])
+    if first and rows[first - 1][0] and _is_first_record(rows[first], rows[first - 1], rows[first + 1 :]):
+        first -= 1
     below = [row for row in rows[first + 1 :] if row != rows[first]]
     # A label does not recur among the values under it.
     recurs = any(cell and sum(row[i] == cell for row in below) > 1 for i, cell in enumerate(rows[first]))
     return None if recurs else first
+
+
+def _is_first_record(row: Row, above: Row, below: Sequence[Row]) -> bool:
+    """Whether a full row of words is data, and the row above it a header with gaps rather than a title."""
+    if any(len(cell.split()) > MAX_LABEL_WORDS or cell.endswith(":") for cell in above):
+        return False
+    return _is_like_its_column(row, below) or (
+        any(map(names_a_column, above)) and not any(map(names_a_column, row))
+    )
+
+
+def _is_like_its_column(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a cell is a code of the form that most below it have, as P1 is above P2 and P3."""
+    for position, cell in enumerate(row):
+        form = _DIGITS.sub("0", cell)
+        alike = sum(_DIGITS.sub("0", other[position]) == form for other in below)
+        if "0" in form and kind_of(cell) == WORD and 2 * alike > len(below):
+            return True
+    return False
 
 
 def is_complete(rows: Sequence[Row], shape: Shape) -> bool:
@@ -260,7 +287,7 @@ def _continues(row: Row, above: Row, below: Sequence[Row], shape: Shape) -> bool
     if shape.is_scale(row):
         return indented
     misfits = shape.misfits(row)
-    if not misfits or shape.fits(row):
+    if not misfits or shape.fits(row) or _is_like_its_column(row, below):
         return False
     if any(row[i] == other[i] for other in below[MAX_HEADER_ROWS:] for i in shape.kinds if row[i] in misfits):
         return False

@@ -9,6 +9,7 @@ import numpy as np
 
 from threadframe._language.labels import names_code
 from threadframe._readers.grid import Mask, Rows, Texts, factorized, filled, first_bytes, one_of, spread
+from threadframe._readers.layout.outline import sums_by_name
 from threadframe._readers.layout.sums import Floats, Sum, find_sums
 from threadframe._readers.values.conventions import Conventions
 from threadframe._readers.values.numbers import is_number, plain_integers, read_numbers
@@ -16,6 +17,7 @@ from threadframe._readers.values.placeholders import PLACEHOLDERS
 
 MAX_COLUMNS = 40
 MAX_NUMBER_COLUMNS = 12
+LABEL_COLUMNS = 2
 FULL_SEARCH_ROWS = 2_000
 END_ROWS = 500
 FOOTER_ROWS = 5
@@ -113,6 +115,8 @@ def _search(columns: list[Texts], numbers: dict[int, Floats], named: Mask) -> Hi
                 members = order[each.start : each.end]
                 found.sums[row] = replace(each, row=row, start=int(members.min()), end=int(members.max()) + 1)
                 found.interleaved.add(row)
+    for cells in columns[:LABEL_COLUMNS]:
+        found.sums = {each.row: each for each in sums_by_name(cells, values)} | found.sums
     if found.sums:
         found.odd = {row for row in found.sums if odd[row]}
         found.column = list(numbers)[np.sum([each.columns for each in found.sums.values()], axis=0).argmax()]

@@ -8,7 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from threadframe._language.labels import names_amount
-from threadframe._readers.grid import Grid, Rows
+from threadframe._readers.grid import Grid, Rows, are_adjacent
 from threadframe._readers.layout.header import MAX_HEADER_ROWS, WORD, Row, Shape, fill_of, kind_of
 from threadframe._readers.layout.totals import is_total_label
 
@@ -43,7 +43,7 @@ def split_tables(
     start = 0
     for gap in map(int, gaps):
         header = _opening_header(grid.rows(rows[gap : gap + LOOK_ROWS]))
-        if header is None:
+        if header is None or are_adjacent(rows[gap - 1], rows[gap], grid.merges):
             continue
         before = grid.rows(rows[start : min(gap, start + TAIL_ROWS)])
         titled = by_title and 1 in grid.fill[rows[gap - 1 : gap + 1]]

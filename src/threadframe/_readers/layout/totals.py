@@ -19,9 +19,16 @@ from threadframe._readers.grid import (
     one_of,
     spread,
 )
-from threadframe._readers.layout.hierarchy import FOOTER_ROWS, Hierarchy, column_values, find_hierarchy
+from threadframe._readers.layout.hierarchy import (
+    FOOTER_ROWS,
+    LABEL_COLUMNS,
+    Hierarchy,
+    column_values,
+    find_hierarchy,
+)
 from threadframe._readers.names import clipped, listed
 from threadframe._readers.values.conventions import Conventions
+from threadframe._readers.values.dates import is_date
 from threadframe._readers.values.numbers import is_number
 from threadframe._readers.values.placeholders import PLACEHOLDERS
 from threadframe._records import Notice
@@ -29,7 +36,6 @@ from threadframe._text import counted
 
 FULL_SEARCH_CELLS = 200_000
 EDGE_ROWS = 20
-LABEL_COLUMNS = 2
 MAX_CANDIDATES = 5_000
 NEARLY = 0.75
 _CERTAIN = (
@@ -239,6 +245,21 @@ class _Audit:
             if position not in self.sums or position <= candidate.column
         )
 
+    def _is_out_of_place(self, candidate: _Candidate) -> bool:
+        """Whether its label stands among dates or numbers, where no record has a word."""
+        cells = spread(self.table.columns[candidate.column].filter(self.ordinary), 50).to_pylist()
+        return bool(cells) and all(is_date(cell) or is_number(cell) for cell in cells)
+
+    def _is_a_groups_own_figure(self, candidate: _Candidate) -> bool:
+        """Whether it opens a group, alone has the group's name, and is far from its sum, as a rate is."""
+        row = candidate.row
+        end = next((each.row for each in self.candidates if each.row > row), self.height)
+        names = (filled(cells[row:end]) for cells in self.table.columns[: candidate.column])
+        if end - row < 3 or not any(named[0] and not named[1:].any() for named in names):
+            return False
+        stated = [(sums.values[row], sums.total(row + 1, end)) for sums in self.sums.values()]
+        return all(not abs(own) >= NEARLY * abs(total) for own, total in stated)
+
     def _is_total(self, candidate: _Candidate) -> bool:
         row, agreeing = candidate.row, len(candidate.agreeing)
         certain = bool(re.match(_label(_CERTAIN), candidate.label))
@@ -246,7 +267,9 @@ class _Audit:
         parts = int(self.ordinary[candidate.start : candidate.end].sum())
         if self._described(candidate):
             return agreeing > 1 and parts > 1
-        if certain:
+        if not agreeing and self._is_a_groups_own_figure(candidate):
+            return False
+        if certain or self._is_out_of_place(candidate):
             return True
         if not is_total_label(candidate.label):
             if not agreeing or parts < 2:
@@ -279,7 +302,7 @@ class _Audit:
         aside = proved | {c.row for c in totals}
         result.kept = sorted(kept | (found - proved))
         result.column = leading[0].agreeing[0] if kept else self.hierarchy.column
-        footer = self._footer(totals[-1]) if totals else []
+        footer = next(filter(None, (self._footer(total, aside) for total in totals[-FOOTER_ROWS:])), [])
         if aside:
             result.notices += self._report(totals, sorted(aside))
             result.notices += [self._report_footer(footer)] if footer else self._overlaps(totals)
@@ -315,22 +338,27 @@ class _Audit:
         words = {cells[row].as_py() for i, cells in enumerate(self.table.columns) if i not in self.numbers}
         return closing and len(words - {"", *PLACEHOLDERS}) <= 1
 
-    def _footer(self, total: _Candidate) -> list[int]:
-        """The few rows below the grand total that are shaped like it: last year's figure, a growth rate."""
-        after = list(range(total.row + 1, min(self.height, total.row + FOOTER_ROWS + 2)))
+    def _footer(self, total: _Candidate, aside: set[int]) -> list[int]:
+        """The few rows below the sum of all records that are shaped like it: a tax, last year's figure."""
+        below = range(total.row + 1, min(self.height, total.row + 2 * FOOTER_ROWS + 2))
+        after = [row for row in below if row not in aside]
+        is_last = len(after) == len(below)
         if (
             self.table.overrides.footnotes == "keep"
             or not is_total_label(total.label)
-            or re.search(_SUBTOTAL, total.label)
-            or len(after) > min(FOOTER_ROWS, self.ordinary[: total.row].sum() - 1)
+            or (is_last and re.search(_SUBTOTAL, total.label))
+            or len(after) > min(FOOTER_ROWS, self.ordinary[: total.row].sum() - is_last)
             or not self.ordinary[after].all()
         ):
             return []
         if not total.agreeing or total.start or total.end > total.row:
-            return [] if self._has_amounts(after) else after
-        words = [cells for position, cells in enumerate(self.table.columns) if position not in self.numbers]
-        blank = [cells for cells in words if not cells[total.row].as_py()]
-        return [] if any(filled(cells[total.row :]).any() for cells in blank) else after
+            return [] if self._has_amounts(after) or not is_last else after
+        # Before a further total they may be another section's records, unless they lack what records have.
+        columns = [each for at, each in enumerate(self.table.columns) if not (is_last and at in self.numbers)]
+        blank = [cells for cells in columns if not cells[total.row].as_py()]
+        if any(filled(cells.take(after)).any() for cells in blank if after):
+            return []
+        return after if is_last or any(filled(cells[: total.row]).mean() >= 0.5 for cells in blank) else []
 
     def _has_amounts(self, rows: list[int]) -> bool:
         return not self.numbers or any(np.isfinite(values[rows]).any() for values in self.numbers.values())

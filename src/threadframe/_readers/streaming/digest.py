@@ -17,9 +17,16 @@ from numpy.typing import NDArray
 
 from threadframe._readers.grid import TEXT, Mask, Rows, Sheet, Texts, as_mask, factorized, spread
 from threadframe._readers.layout import totals
-from threadframe._readers.layout.hierarchy import END_ROWS, FOOTER_ROWS, Hierarchy, _misfits, find_hierarchy
+from threadframe._readers.layout.hierarchy import (
+    END_ROWS,
+    FOOTER_ROWS,
+    LABEL_COLUMNS,
+    Hierarchy,
+    _misfits,
+    find_hierarchy,
+)
 from threadframe._readers.layout.kept_totals import mark_totals
-from threadframe._readers.layout.totals import LABEL_COLUMNS, Totals, is_total_label
+from threadframe._readers.layout.totals import Totals, is_total_label
 from threadframe._readers.names import clipped, listed
 from threadframe._readers.values.conventions import Conventions
 from threadframe._readers.values.numbers import is_number, read_numbers

@@ -14,7 +14,7 @@ from threadframe._readers.grid import Mask, Rows, Texts, filled
 from threadframe._readers.names import clipped, listed
 from threadframe._readers.values.conventions import Conventions
 from threadframe._readers.values.placeholders import ERRORS, are_placeholders
-from threadframe._records import Notice
+from threadframe._records import ColumnNotice, Notice
 from threadframe._text import counted
 
 SAMPLE_CELLS = 60
@@ -99,4 +99,4 @@ class Column:
         return self.row(pc.index(self.texts, text).as_py())
 
     def say(self, kind: str, message: str) -> None:
-        self.result.notices.append(Notice(kind, f"Column {self.name}: {message}"))
+        self.result.notices.append(ColumnNotice(kind, f"Column {self.name}: {message}", self.label))

@@ -9,12 +9,15 @@ from datetime import date
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from threadframe._language.labels import names_amount, names_code, names_date, names_measure
+from threadframe._language.months import MONTH_NAMES
 from threadframe._readers.grid import Mask, Texts, factorized, matches
+from threadframe._zone import is_utc, local_zone
 
 ORDERS = ("dmy", "mdy", "ymd")
 MICROSECONDS = 1_000_000
@@ -27,11 +30,9 @@ SERIAL_DAYS = (20_000, 60_000)
 RECENT_YEARS = (-10, 2)
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL_EPOCH = np.datetime64("1899-12-30", "us")
-# Not calendar.month_name, which follows the locale.
-_MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
     spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for number, name in enumerate(MONTH_NAMES, 1)
     for spelling in (name, name[:3], "sept" if number == 9 else name)
 }
 _WEEKDAY = re.compile(
@@ -43,7 +44,8 @@ _KOREAN = re.compile(r"(\d{4}|\d\d) ?[년年] ?(\d\d?) ?[월月] ?(\d\d?) ?[일�
 _THREE_NUMBERS = re.compile(r"(\d\d?)([-./]) ?(\d\d?)\2 ?(\d{4}|\d\d)\.?")
 _DAY_MONTH = re.compile(r"(\d\d?)(?:st|nd|rd|th)?[-./ ]*([a-z]{3,9})[-./, ]*(\d{4}|\d\d)")
 _MONTH_DAY = re.compile(r"([a-z]{3,9})[-./ ]*(\d\d?)(?:st|nd|rd|th)?[-./, ]+(\d{4}|\d\d)")
-_SPLIT = r"^(?P<day>.{5,40}?)(?:(?:,? +|T)(?P<time>(?:오[전후] ?)?\d\d?[:시].*))?$"
+# A broker's "03/17/2026 as of 03/16/2026" was booked on the first of its dates.
+_SPLIT = r"^(?P<day>.{5,40}?)(?:(?:,? +|T)(?P<time>(?:오[전후] ?)?\d\d?[:시].*?))?(?: (?i:as of) .+)?$"
 _SPLIT_PATTERN = re.compile(_SPLIT)
 _TIME = re.compile(
     r"(?P<korean>오[전후])? ?(?P<hour>\d\d?)(?:시|(?::|시 ?)(?P<minute>\d\d?)분?"
@@ -110,19 +112,27 @@ def read_dates(texts: Texts, orders: Sequence[str]) -> Dates:
     clocks = [_time(text) if text else (0, None) for text in times.to_pylist()]
     offsets = {clock[1] for clock in clocks if clock and clock[1] is not None}
     # One offset throughout keeps its wall clock, since that decides which day a sale belongs to.
-    shift = MICROSECONDS * 60 if len(offsets) > 1 else 0
+    are_instants = len(offsets) > 1 or offsets == {0}
+    shift = MICROSECONDS * 60 if are_instants else 0
     micros = np.array([clock[0] - (clock[1] or 0) * shift if clock else 0 for clock in clocks], np.int64)
     day_codes, time_codes = day_codes[codes], time_codes[codes]
     midnight = np.array([day or 0 for day in chosen], np.int64) * DAY_SECONDS * MICROSECONDS
     short = [day is not None and not re.search(r"\d{4}", s) for day, s in zip(chosen, spellings, strict=True)]
+    moments = (midnight[day_codes] + micros[time_codes]).astype("datetime64[us]")
+    zone = _zone_name(offsets)
+    if are_instants:
+        zone = "UTC" if is_utc(local_zone()) else local_zone().key
+        zoned = np.array([bool(clock and clock[1] is not None) for clock in clocks], bool)[time_codes]
+        local = pd.DatetimeIndex(moments[zoned], tz="UTC").tz_convert(local_zone())
+        moments[zoned] = local.tz_localize(None).to_numpy()
     return Dates(
-        (midnight[day_codes] + micros[time_codes]).astype("datetime64[us]"),
+        moments,
         np.array([day is not None for day in chosen], bool)[day_codes]
         & np.array([clock is not None for clock in clocks], bool)[time_codes],
         np.array(short, bool)[day_codes],
         order if counts[order] else None,
         any(reading.get(other) != reading.get(order) for other in rivals for reading in readings),
-        _zone_name(offsets),
+        zone,
     )
 
 
@@ -147,9 +157,9 @@ def may_be_serials(numbers: NDArray[Any], label: str) -> bool:
 def _zone_name(offsets: set[int]) -> str:
     if not offsets:
         return ""
-    minutes = min(offsets) if len(offsets) == 1 else 0
+    minutes = min(offsets)
     hours, rest = divmod(abs(minutes), 60)
-    return f"UTC{'-' if minutes < 0 else '+'}{hours:02}:{rest:02}" if minutes else "UTC"
+    return f"UTC{'-' if minutes < 0 else '+'}{hours:02}:{rest:02}"
 
 
 def _readings(text: str) -> dict[str, int]:

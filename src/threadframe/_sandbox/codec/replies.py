@@ -84,6 +84,7 @@ def unpack(
                 File.named(plain_name(name), parts[place]) for name, place in header["files"][:MAX_FILES]
             ),
             notices=tuple(Notice(kind, _text(text)) for kind, text in header["notices"][:MAX_REMARKS]),
+            inflated=tuple(map(_text, header["inflated"][:MAX_REMARKS])),
             hints=tuple(map(_text, header["hints"][:MAX_REMARKS])),
             tables_read=tuple(name for name in header["tables_read"] if name in tables),
             variables_read=tuple(name for name in header["variables_read"] if name in variables),

@@ -227,7 +227,7 @@ class WorkerProcess:
         self._ask({"do": "forget", "names": list(tables), "kept": list(kept)})
         for name, table in tables.items():
             if name not in kept:
-                self._ask({"do": "table", "name": name}, _pickled(table), name)
+                self._ask({"do": "table", "name": name}, _pickled(_plain(table)), name)
                 self._sent[name] = table
         self._version = version
 
@@ -358,7 +358,8 @@ def _answered(job: Job, query: str, params: Mapping[str, object]) -> tuple[Any, 
     try:
         if job.answer is None:
             raise Refusal("There is nothing to query here.")
-        return {}, _pickled(job.answer(query, params, lambda: job.aborted))
+        fetched = job.answer(query, params, lambda: job.aborted)
+        return {}, _pickled(fetched._replace(frame=_plain(fetched.frame)))
     except Refusal as refusal:
         return {"refused": str(refusal)}, []
     except Exception as error:
@@ -366,9 +367,9 @@ def _answered(job: Job, query: str, params: Mapping[str, object]) -> tuple[Any, 
         return {"refused": f"The query or its result could not be handled ({type(error).__name__})."}, []
 
 
-def _pickled(table: DataFrame) -> list[wire.Part]:
+def _pickled(value: object) -> list[wire.Part]:
     buffers: list[pickle.PickleBuffer] = []
-    data = pickle.dumps(_plain(table), protocol=5, buffer_callback=buffers.append)
+    data = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
     return [data, *(each.raw() for each in buffers)]
 
 

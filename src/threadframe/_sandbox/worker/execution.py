@@ -94,7 +94,7 @@ class _Cell:
         self._notices: list[Notice] = []
         self._value: Any = None
         self._value_is_printed = False
-        self._joins = joins.begin()
+        self._inflated: dict[str, list[str]] = {}
         self._filters = filters.begin()
         self._selected = selections.begin()
         self._blanks = blanks.begin()
@@ -108,6 +108,7 @@ class _Cell:
             program = compile(ast.fix_missing_locations(tree), CELL_FILE, "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError) as error:
             return CellResult(failures.explain(error, self._code, {}, self._tables), failed=True)
+        self._joins = joins.begin(namespace)
         self._fill(stored)
         files.begin(lambda tables: Encoder(namespace, lenient=True).encode(tables))
         # `query` looks these up in a copy of the globals, where the namespace cannot see it.
@@ -117,6 +118,8 @@ class _Cell:
             with self._capturing():
                 exec(program, namespace)
             read = list(namespace.read)
+            for message in (message for name in read for message in self._inflated.get(name, ())):
+                self._joins.warn_again(message)
             result = self._succeed(stored)
         except MemoryError:
             raise
@@ -135,6 +138,7 @@ class _Cell:
                 *masked_text.notices(),
                 *self._notices,
             ),
+            inflated=() if result.failed else tuple(self._joins.inflated()),
             hints=self._filters.hints(self._tables),
             conditions=tuple(self._selected),
             tables_read=tuple(name for name in read if name in self._tables),
@@ -157,6 +161,7 @@ class _Cell:
             try:
                 facts = namespace.restore(name, data)
                 self._joins.recall(namespace.given[name], facts.get("repeats"))
+                self._inflated[name] = facts.get("inflated") or []
             except MemoryError:
                 raise
             except Exception as error:
@@ -187,6 +192,7 @@ class _Cell:
         self._namespace["__builtins__"] = vars(builtins) | {
             "print": print_readably,
             "display": print_readably,
+            "sum": joins.builtin_sum,
             closing.WITH_VALUE: close_with,
             closing.WITH_PRINT: close_with_print,
         }
@@ -242,9 +248,11 @@ class _Cell:
         )
 
     def _store(self, value: Any, lenient: bool = False) -> Variable:
-        record = self._is_record(value)
+        repeats = self._joins.repeats(value)
+        # A joined table is not wrong in itself, and a later cell may add it up rightly.
+        inflated = [] if repeats else self._joins.inflated_in(value)
         return self._namespace.store(
-            value, lenient=lenient, record=record, repeats=self._joins.repeats(value)
+            value, lenient=lenient, record=self._is_record(value), repeats=repeats, inflated=inflated
         )
 
     def _keep_result(self, value: Any) -> Variable | None:

@@ -2,6 +2,7 @@
 
 A look-up repeats the rows of its smaller side on purpose, so repetition alone is no fault. Each join
 leaves a record of which input row became which output rows, and a sum is checked against those records.
+The host makes the same records for a query's result, and probes the sums inside the query itself.
 A key that repeats on both sides is reported even with no sum, unless the cell undoes the repeat.
 """
 
@@ -10,7 +11,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,11 +22,13 @@ from pandas.core.groupby.groupby import GroupBy
 from pandas.core.reshape import merge
 
 from threadframe._records import Notice
+from threadframe._sandbox.cells import Fetched, inflated_sum
 from threadframe._sandbox.worker import blanks
 
 MAX_RECORDS = 16
 MAX_NOTICES = 3
 _SUMMED = "iufbm"
+_VALUE_BY_VALUE = ("astype", "fillna", "round", "abs", "clip", "where", "mask", "map", "apply", "rename")
 
 
 @dataclass(frozen=True)
@@ -68,17 +71,39 @@ class _Repeats:
 
 
 class Joins:
-    def __init__(self) -> None:
+    """What one cell's joins did. `variables` are the cell's own."""
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self._variables = variables
         self._records: list[_Repeats] = []
-        self._renumbered: deque[_Repeats] = deque(maxlen=MAX_RECORDS // 4)
+        self._derived: deque[_Repeats] = deque(maxlen=MAX_RECORDS)
+        self._unmatched: dict[str, str] = {}
         self._messages: dict[str, str] = {}
         # For each join whose key repeats on both sides: how many rows it gave, and what to say of it.
         self._many_to_many: dict[str, tuple[int, str]] = {}
         self._undone: set[str] = set()
+        self._made_before: dict[str, Any] = {}
 
     def notices(self) -> list[Notice]:
+        return [Notice("join", text) for text in list(self._unmatched.values())[:MAX_NOTICES]]
+
+    def inflated(self) -> list[str]:
         standing = {join: text for join, (_, text) in self._many_to_many.items() if join not in self._undone}
-        return [Notice("join", text) for text in list((self._messages | standing).values())[:MAX_NOTICES]]
+        return list((self._messages | standing).values())[:MAX_NOTICES]
+
+    def inflated_in(self, value: Any) -> list[str]:
+        """What to store beside a variable that was made after a wrong sum, and so may hold it."""
+        is_older = any(value is each for each in self._made_before.values())
+        return [] if is_older else list(self._messages.values())[:MAX_NOTICES]
+
+    def warn(self, join: str, message: str) -> None:
+        if not self._messages:
+            self._made_before = dict(self._variables.items())
+        self._messages.setdefault(join, message)
+
+    def warn_again(self, message: str) -> None:
+        """The cell has read a variable that holds a wrong sum, so whatever it made may hold it too."""
+        self._messages.setdefault(message, message)
 
     def repeats(self, value: Any) -> list[list[Any]]:
         """What to store beside a variable, so that a sum in a later cell is checked too."""
@@ -87,7 +112,7 @@ class Joins:
                 return [[each.columns, each.origins, each.cause] for each in self._carried_by(value)]
         return []
 
-    def recall(self, value: Any, repeats: list[list[Any]] | None) -> None:
+    def recall(self, value: Any, repeats: Iterable[Iterable[Any]] | None) -> None:
         self._records += [_Repeats(value.copy(deep=False), *fields) for fields in repeats or ()]
 
     def joined(self, operation: Any, left_rows: Any, right_rows: Any, result: pd.DataFrame) -> None:
@@ -100,7 +125,7 @@ class Joins:
         join = "A cross join" if is_cross else f"The join on {keys or 'the index'}"
         matched = (left_rows >= 0) & (right_rows >= 0)
         if not matched.any():
-            self._messages[join] = (
+            self._unmatched[join] = (
                 f"{join} matched no rows: 0 of the {len(left):,} on the left and {len(right):,} on the right."
                 f"{_key_samples(operation)}"
             )
@@ -132,20 +157,37 @@ class Joins:
             )
 
     def summed(self, data: Any) -> None:
-        for record in reversed([*self._records, *self._renumbered]):
+        for record in reversed([*self._records, *self._derived]):
             for column in _columns(data, record.columns):
                 fresh = record.join not in self._messages and column.dtype.kind in _SUMMED
                 if fresh and record.inflates(column):
-                    self._messages[record.join] = (
-                        f"{record.cause}, so the sum of {column.name} counts some rows more than once. "
-                        "Sum it before joining, or make the other side's key unique."
-                    )
+                    self.warn(record.join, inflated_sum(record.cause, column.name or "its values"))
+
+    def computed(self, column: Any, result: Any, other: Any = None, *, adds: bool = False) -> None:
+        """`result` was worked out from each value of `column`, and of `other` if that is a column too.
+
+        It repeats as `column` does. A price times a quantity does not, since each row has its own.
+        """
+        if not (self._records and isinstance(result, pd.Series) and result.index.equals(column.index)):
+            return
+        records = self._carried_by(column)
+        if pd.api.types.is_list_like(other) and not isinstance(other, dict):
+            theirs = self._carried_by(other) if isinstance(other, pd.Series) else []
+            causes = {record.cause for record in theirs}
+            records = [*records, *theirs] if adds else [each for each in records if each.cause in causes]
+        for record in records if result.dtype.kind in _SUMMED else ():
+            self._derived.append(replace(record, frame=result.to_frame(result.name), columns=[result.name]))
+
+    def renamed(self, data: Any, result: Any) -> None:
+        for old, new in zip(data.columns, result.columns, strict=True) if self._records else ():
+            if old != new:
+                self.computed(data[old], result[new])
 
     def counted(self, data: Any) -> None:
         """A count over all the joined rows is inflated, whatever else the cell does with them."""
         for join, (rows, message) in self._many_to_many.items():
             if len(data) == rows:
-                self._messages[join] = message
+                self.warn(join, message)
 
     def thinned(self, data: Any, kept: Callable[[], Any], *, losing_none: bool = False) -> None:
         """The cell took the rows of `data` that the mask `kept()` marks, such as one for each key."""
@@ -160,28 +202,42 @@ class Joins:
             if _has_repeats(origins := record.origins[kept]):
                 # Not `reset_index`, which is watched.
                 frame = record.frame[record.columns][kept].set_axis(range(len(origins)))
-                self._renumbered.append(replace(record, frame=frame, origins=origins))
+                self._derived.append(replace(record, frame=frame, origins=origins))
 
     def _carried_by(self, data: Any) -> list[_Repeats]:
         carried = {}
-        for record in (*self._records, *self._renumbered):
+        for record in (*self._records, *self._derived):
             columns = _columns(data, record.columns)
             found = {c.name: origins for c in columns if (origins := record.origins_of(c)) is not None}
             if found and _has_repeats(origins := next(iter(found.values()))):
-                frame = data.to_frame() if isinstance(data, pd.Series) else data
+                frame = data.to_frame(data.name) if isinstance(data, pd.Series) else data
                 carried[record.cause, *found] = _Repeats(
                     frame, list(found), origins.astype(np.int32), record.cause
                 )
         return list(carried.values())
 
 
-_current = Joins()
+_current = Joins({})
 
 
-def begin() -> Joins:
+def begin(variables: Mapping[str, Any]) -> Joins:
     global _current
-    _current = Joins()
+    _current = Joins(variables)
     return _current
+
+
+def fetched(result: Fetched) -> None:
+    for message in result.inflated:
+        _current.warn(message, message)
+    _current.recall(result.frame, result.repeated)
+
+
+def builtin_sum(values: Any, /, *args: Any, **options: Any) -> Any:
+    """A cell's `sum`."""
+    if isinstance(values, pd.Series):
+        with contextlib.suppress(Exception):
+            _current.summed(values)
+    return sum(values, *args, **options)
 
 
 def watch() -> None:
@@ -189,10 +245,17 @@ def watch() -> None:
     operation: Any = getattr(merge, "_MergeOperation", None)
     _after(operation, "_get_join_info", lambda self, info: setattr(self, "paired_rows", info[1:]))
     _after(operation, "get_result", _joined)
-    for owner in (pd.Series, pd.DataFrame):
-        _after(owner, "sum", lambda data, _: _current.summed(data))
-    # `agg("sum")` and `pivot_table` arrive here too.
-    _after(GroupBy, "sum", lambda groups, _: _current.summed(groups._obj_with_exclusions))
+    for name in ("sum", "cumsum"):
+        for owner in (pd.Series, pd.DataFrame):
+            _after(owner, name, _summed, with_arguments=True)
+        # `agg("sum")`, `resample` and `pivot_table` arrive here too.
+        _after(GroupBy, name, lambda groups, _: _current.summed(groups._obj_with_exclusions))
+    _after(np, "nansum", lambda data, _: _current.summed(data))
+    _after(pd.Series, "_arith_method", _calculated, with_arguments=True)
+    for name in _VALUE_BY_VALUE:
+        _after(pd.Series, name, lambda column, result: _current.computed(column, result))
+    _after(pd.DataFrame, "__setitem__", _assigned, with_arguments=True)
+    _after(pd.DataFrame, "rename", lambda data, result: _current.renamed(data, result))
     for owner in (pd.Series, pd.DataFrame):
         # `drop_duplicates` arrives here too.
         _after(owner, "duplicated", _deduplicated)
@@ -204,6 +267,20 @@ def watch() -> None:
         _after(GroupBy, name, lambda groups, _: _current.counted(groups.obj))
     for name in ("first", "last", "head", "tail", "max", "min", "mean"):
         _after(GroupBy, name, functools.partial(_one_a_group, picks=name not in ("max", "min", "mean")))
+
+
+def _summed(data: Any, _: Any, axis: Any = 0, **options: Any) -> None:
+    if axis not in (1, "columns"):
+        _current.summed(data)
+
+
+def _calculated(column: Any, result: Any, other: Any, operator: Callable[..., Any]) -> None:
+    _current.computed(column, result, other, adds=operator.__name__ in ("add", "sub", "radd", "rsub"))
+
+
+def _assigned(frame: Any, _: Any, key: Any, value: Any) -> None:
+    if isinstance(value, pd.Series):
+        _current.computed(value, frame[key])
 
 
 def _deduplicated(data: Any, repeated: Any) -> None:
@@ -230,7 +307,8 @@ def _joined(operation: Any, result: pd.DataFrame) -> None:
     _current.joined(operation, left_rows, right_rows, result)
 
 
-def _after(owner: type, name: str, observe: Callable[[Any, Any], object]) -> None:
+def _after(owner: Any, name: str, observe: Callable[..., object], *, with_arguments: bool = False) -> None:
+    """`observe` is given the object and the result, and then the call's arguments if it wants them."""
     if (original := getattr(owner, name, None)) is None:
         return
 
@@ -239,7 +317,10 @@ def _after(owner: type, name: str, observe: Callable[[Any, Any], object]) -> Non
         result = original(self, *args, **options)
         # Duplicate labels and the like can defeat a check; they must not fail the cell.
         with contextlib.suppress(Exception):
-            observe(self, result)
+            if with_arguments:
+                observe(self, result, *args, **options)
+            else:
+                observe(self, result)
         return result
 
     setattr(owner, name, observed)

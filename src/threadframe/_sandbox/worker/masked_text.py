@@ -11,7 +11,7 @@ from typing import Any
 from pandas.core.strings.accessor import StringMethods
 
 from threadframe._records import Notice
-from threadframe._sandbox.cells import NO_SEARCH, OnMaskedText, masked_notice
+from threadframe._sandbox.cells import NO_SEARCH, USE_SQL, OnMaskedText, masked_notice
 from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
 from threadframe._text import PSEUDONYM
 
@@ -29,7 +29,7 @@ _policy: OnMaskedText = "ignore"
 
 
 class MaskedColumn(Exception):
-    """The error that a cell gets for searching or cutting pseudonyms."""
+    """The error that a cell gets for searching, cutting or changing pseudonyms."""
 
 
 def watch() -> None:
@@ -52,8 +52,8 @@ def _watched(method: Callable[..., Any], consequence: str) -> Callable[..., Any]
     def watched(self: Any, *arguments: Any, **options: Any) -> Any:
         if _policy != "ignore" and _is_called_by_the_cell() and _is_masked(column := self._orig):
             _notices[masked_notice(column.name, consequence)] = None
-            if consequence == NO_SEARCH and _policy == "refuse":
-                raise MaskedColumn("In `sql`, LIKE searches the real text of emails and phone numbers.")
+            if _policy == "refuse":
+                raise MaskedColumn(USE_SQL)
         return method(self, *arguments, **options)
 
     return watched

@@ -9,7 +9,9 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
+from threadframe._sandbox.cells import Fetched
 from threadframe._sandbox.codec import queries, wire
+from threadframe._sandbox.worker import joins
 
 
 class QueryError(Exception):
@@ -31,8 +33,9 @@ class Sql:
         if "refused" in header:
             raise QueryError(header["refused"])
         # Pickle is safe in this direction: the host wrote it.
-        frame: pd.DataFrame = pickle.loads(parts[0], buffers=parts[1:])
-        return frame
+        fetched: Fetched = pickle.loads(parts[0], buffers=parts[1:])
+        joins.fetched(fetched)
+        return fetched.frame
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("call sql by its own name")

@@ -8,13 +8,14 @@ from __future__ import annotations
 import pandas as pd
 
 from threadframe._records import Notice
-from threadframe._sandbox.worker import blanks, filters, joins, masked_text, selections
+from threadframe._sandbox.worker import blanks, filters, joins, masked_text, periods, selections
 from threadframe._sandbox.worker.namespace import CELL_FILE
 
 # For each fault, a cell that has it and the word that the remark on it must hold.
 _TRIALS = {
     "joins that repeat rows": {
         "one.merge(two, on='k').n.sum()": "more than once",
+        "(one.merge(two, on='k').n * 2).sum()": "more than once",
         "one.merge(two, on='k').groupby('k').n.sum()": "more than once",
     },
     "joins that match nothing": {"one.merge(two, left_on='n', right_on='m')": "matched no rows"},
@@ -37,6 +38,7 @@ def start() -> None:
     joins.watch()
     selections.watch()
     masked_text.watch()
+    periods.watch()
     filters.watch()  # These two come last, since they must see who calls.
     blanks.watch()
     check()
@@ -64,10 +66,11 @@ def _is_noticed(code: str, words: str) -> bool:
         "two": pd.DataFrame({"k": ["a", "a"], "m": [3, 4]}),
         "gaps": pd.DataFrame({"k": ["a", None], "n": [1, 2]}),
     }
-    joined, filtered, blank = joins.begin(), filters.begin(), blanks.begin()
+    joined, filtered, blank = joins.begin({}), filters.begin(), blanks.begin()
     try:
         exec(compile(code, CELL_FILE, "exec"), dict(tables))
     except Exception:
         return False
-    remarks = [*(notice.message for notice in (*joined.notices(), *blank.notices())), *filtered.hints(tables)]
+    notices = [notice.message for notice in (*joined.notices(), *blank.notices())]
+    remarks = [*notices, *joined.inflated(), *filtered.hints(tables)]
     return any(words in remark for remark in remarks)

@@ -56,9 +56,10 @@ function answerView(tree, onNumber) {
     const [tag, attributes, ...children] = node;
     if (tag !== "number") return el(tag, attributes, children.map(build));
     const [text] = children;
-    return button(text, () => onNumber(attributes.place, text), {
-      class: attributes.untraced ? "number untraced" : "number",
-      title: t(attributes.untraced ? "origin.untraced" : "whence"),
+    const { place, untraced, quoted } = attributes;
+    return button(text, () => onNumber(place, text), {
+      class: untraced ? "number untraced" : quoted ? "number quoted" : "number",
+      title: t(untraced ? "origin.untraced" : quoted ? "quoted" : "whence"),
     });
   };
   return el("div", { class: "answer" }, tree.map(build));
@@ -72,7 +73,7 @@ async function showOrigin(api, query, text) {
     t("whenceOf", { number: text }),
     kind === "untraced" ? fault(sentence) : el("p", {}, sentence),
     kind === "value" && [el("p", { class: "figure" }, value), quiet(origin.label)],
-    ["output", "question"].includes(kind) && el("pre", {}, value),
+    !["value", "rows"].includes(kind) && value && [origin.label && el("b", {}, origin.label), el("pre", {}, value)],
     result && grid(api, { turn, turn_id, name: result }, { found: row === null ? null : { row, column }, count: 5 }),
     origin.code && [el("b", {}, t("code")), el("pre", {}, origin.code), quiet(t("checkCode"))],
   );

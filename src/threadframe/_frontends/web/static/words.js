@@ -111,11 +111,26 @@ const WORDS = {
   untraced: ["No computation supports {numbers}. Do not rely on it.", "계산으로 확인되지 않은 숫자입니다: {numbers}. 그대로 믿지 마세요."],
 
   whence: ["Where did this come from?", "어디서 나온 숫자인가요?"],
+  quoted: ["Quoted, not computed. Where from?", "계산한 값이 아니라 인용한 숫자입니다. 출처 보기"],
   whenceOf: ["Where {number} came from", "{number}의 출처"],
   "origin.value": ["It is this value in the result of question {turn}.", "{turn}번 질문의 결과에 있는 이 값입니다."],
   "origin.rows": ["It is the number of rows in the result of question {turn}.", "{turn}번 질문의 결과에 있는 행의 개수입니다."],
   "origin.output": ["The code of question {turn} gave it here.", "{turn}번 질문의 코드가 출력한 내용입니다."],
   "origin.question": ["You wrote it in question {turn}. It was not computed.", "{turn}번 질문에 직접 쓰신 숫자이며, 계산한 값이 아닙니다."],
+  "origin.note": ["It is from this note. It was not computed.", "이 메모에 있는 숫자이며, 계산한 값이 아닙니다."],
+  "origin.forgotten": [
+    "It was from a note that has since been changed or forgotten. It was not computed.",
+    "지금은 바뀌었거나 지워진 메모에 있던 숫자이며, 계산한 값이 아닙니다.",
+  ],
+  "origin.document": ["It is from this document. It was not computed.", "이 문서에 있는 숫자이며, 계산한 값이 아닙니다."],
+  "origin.instructions": [
+    "It is from the instructions that the analyst was given. It was not computed.",
+    "분석기에 준 지침에 있는 숫자이며, 계산한 값이 아닙니다.",
+  ],
+  "origin.tables": [
+    "It is from the description of your tables. No code ran for it.",
+    "표 설명에 있는 숫자이며, 코드로 계산한 값이 아닙니다.",
+  ],
   "origin.elsewhere": [
     "No recent code computed it. It was found in a note, a document, the tables' description or a much earlier answer.",
     "최근에 계산한 값이 아닙니다. 메모, 문서, 표 설명 또는 오래전 답변에 있는 숫자입니다.",

@@ -1,0 +1,65 @@
+"""The words around a number, which say what it is a number of."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from threadframe._language.words import WORD, name_terms, terms
+
+_BOUNDARY = re.compile(r"[.;!?,](?:\s|$)|\b(?:and|but|while|whereas|against)\b|(?<=[가-힣][고며])\s")
+_NEAR_WORDS = 2
+# Words of any statement about a table's size, and the verb endings that Korean sentences share.
+_EMPTY_WORDS = """
+    total altogether overall contain hold include list table file sheet data dataset row record entry column
+    currently approximately roughly around together consist loaded
+    총 약 모두 전체 전부 현재 표 테이블 파일 시트 데이터 자료 목록 행 열 컬럼 건 명 곳 가지 종 종류
+    있습니다 있어요 있고 있으며 됩니다 합니다 었습니다 였습니다 이었 들어 담겨 포함 등록 구성 되어 이며 예요
+"""
+_EMPTY_TERMS = frozenset(terms(_EMPTY_WORDS))
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What comes before and after a number on its line, in lower case."""
+
+    before: str = ""
+    after: str = ""
+
+    @cached_property
+    def line(self) -> str:
+        return f"{self.before} {self.after}"
+
+    @cached_property
+    def clause(self) -> str:
+        """The part of the line that is about this number."""
+        return f"{_BOUNDARY.split(self.before)[-1]} {_BOUNDARY.split(self.after)[0]}"
+
+    @cached_property
+    def unclaimed(self) -> str:
+        """The line's other clauses that have no number, as "A" in "A and B have 3 and 5"."""
+        others = [*_BOUNDARY.split(self.before)[:-1], *_BOUNDARY.split(self.after)[1:]]
+        return " ".join(clause for clause in others if not re.search(r"(?<![\w-])\d", clause))
+
+    @cached_property
+    def nearest(self) -> frozenset[str]:
+        """The terms right beside the number, as in "5 returns" and "반품은 5건"."""
+        before = WORD.findall(_BOUNDARY.split(self.before)[-1])[-_NEAR_WORDS:]
+        after = WORD.findall(_BOUNDARY.split(self.after)[0])[: _NEAR_WORDS + 1]
+        return topics(" ".join([*before, *after]))
+
+
+def topics(text: str) -> frozenset[str]:
+    """The terms of a text that say what it is about."""
+    return frozenset(term for term in terms(text) if not term[0].isdigit()) - _EMPTY_TERMS
+
+
+def topics_of_name(name: str) -> frozenset[str]:
+    return frozenset(name_terms(name)) - _EMPTY_TERMS
+
+
+def position_of(name: str, text: str) -> int:
+    """Where `text` last has `name` as a word, or with a Korean particle after it. -1 if nowhere."""
+    found = re.finditer(rf"(?<![^\W_]){re.escape(name.casefold())}(?![a-z\d])", text)
+    return max((each.start() for each in found), default=-1)

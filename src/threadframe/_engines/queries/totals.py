@@ -1,0 +1,222 @@
+"""Finds what a query adds up, and which of its tables each added value is read from.
+
+A sum is right if no row of those tables goes into it twice. row_probes.py writes the queries that tell.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from sqlglot import exp
+from sqlglot.optimizer.scope import Scope
+
+from threadframe._engines.queries.checking import Checked
+from threadframe._engines.queries.qualifying import qualified
+
+Path = tuple[str, ...]
+"""The aliases that lead from a SELECT, through its subqueries, to the source of a value."""
+Term = frozenset[Path]
+"""The sources of one added term. `price * quantity` has two, and repeats only if the pair does."""
+_EACH_ROW: Path = ()
+"""The source of a value that is worked out afresh for each row, as a window's is."""
+_MOST_TERMS = 8
+_PICKING = (exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.Avg)
+
+
+@dataclass(frozen=True)
+class Total:
+    """One term of `value`, added up over the rows of `select` that are alike in `groups`."""
+
+    select: exp.Select
+    value: exp.Expr
+    term: Term
+    groups: Sequence[exp.Expr] = ()
+    merged_by: Sequence[exp.Expr] | None = None
+    """If set, rows that are alike in these count once, as under DISTINCT."""
+
+
+def expanded(query: Checked) -> exp.Query:
+    """The qualified tree, with each CTE written out where it is used. Raises QueryError."""
+    tree, scopes = qualified(query)
+    for scope in scopes:
+        for table, source in scope.selected_sources.values():
+            if isinstance(table, exp.Table) and isinstance(source, Scope) and not _is_recursive(source):
+                table.replace(exp.Subquery(this=source.expression.copy(), alias=table.args["alias"]))
+    for clause in list(tree.find_all(exp.With)):
+        if not clause.recursive:
+            clause.pop()
+    return tree
+
+
+def totals_in(tree: exp.Query) -> Iterator[Total]:
+    for call in tree.find_all(exp.Sum):
+        select = call.parent_select
+        if not select or isinstance(call.this, exp.Distinct):
+            continue
+        value, around = call.this, call.parent
+        if isinstance(around, exp.Filter):
+            value, around = exp.case().when(around.expression.this, value), around.parent
+        if around and _is_a_window(call):
+            groups = around.args.get("partition_by") or []
+            if is_grouped(select):
+                yield from _across_rows(select, value, groups)
+                continue
+        else:
+            groups = groups_of(select)
+        yield from (Total(select, value, term, groups) for term in terms_of(select, value))
+        if not (groups or select.args.get("where")):
+            yield from _behind(select, value)
+
+
+def totals_of_a_column(tree: exp.Query, position: int) -> Iterator[Total]:
+    """What would be added up if the result's column at this position were."""
+    for select in _branches(tree):
+        if position < len(select.selects):
+            yield from _across_rows(select, select.selects[position].unalias(), ())
+
+
+def sources_of(select: exp.Select) -> dict[str, exp.Expr]:
+    """By alias, those that can multiply its rows."""
+    joins = [join for join in select.args.get("joins") or [] if join.kind not in ("SEMI", "ANTI")]
+    clauses = filter(None, [select.args.get("from_"), *joins])
+    nodes = [*(clause.this for clause in clauses), *(select.args.get("laterals") or [])]
+    return {node.alias_or_name: node for node in nodes}
+
+
+def inner_select(source: exp.Expr) -> exp.Select | None:
+    inner = source.unnest() if isinstance(source, exp.Subquery) else None
+    return inner if isinstance(inner, exp.Select) else None
+
+
+def groups_of(select: exp.Select) -> list[exp.Expr]:
+    """A ROLLUP has a grand total, and so counts as having none."""
+    group = select.args.get("group")
+    if not group or group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
+        return []
+    if group.args.get("all"):
+        return [each.unalias() for each in select.selects if not each.find(exp.AggFunc)]
+    return [_spelt_out(select, each) for each in group.expressions]
+
+
+def is_grouped(select: exp.Select) -> bool:
+    return bool(select.args.get("group")) or any(_aggregates(select, each) for each in select.selects)
+
+
+def terms_of(select: exp.Select, value: exp.Expr) -> list[Term]:
+    """Without those that cannot repeat, or that are constants."""
+    found = dict.fromkeys(_terms(select, value))
+    return [term for term in found if term and _EACH_ROW not in term][:_MOST_TERMS]
+
+
+def _terms(select: exp.Select, node: exp.Expr) -> list[Term]:
+    if isinstance(node, exp.Column):
+        return _terms_of_a_column(select, node)
+    if isinstance(node, exp.Window | exp.Query):
+        return [frozenset([_EACH_ROW])]
+    if isinstance(node, exp.Div) and _is_a_count(select, node.expression):
+        # A fee that is divided by its order's number of lines is meant to be added once a line.
+        return [frozenset([_EACH_ROW])]
+    if isinstance(node, exp.Case | exp.If):
+        # The conditions only choose rows, and the probe leaves out the rows that add nothing.
+        choices = (node, *node.args.get("ifs", ()))
+        values = (each.args.get(name) for each in choices for name in ("true", "false", "default"))
+        return [term for value in values if value for term in _terms(select, value)]
+    parts = [_terms(select, part) for part in node.iter_expressions()]
+    if isinstance(node, exp.Add | exp.Sub):
+        return [term for part in parts for term in part]
+    return list(dict.fromkeys(frozenset().union(*each) for each in product(*parts)))[:_MOST_TERMS]
+
+
+def _terms_of_a_column(select: exp.Select, column: exp.Column) -> list[Term]:
+    source = sources_of(select).get(column.table)
+    if source is None:
+        return [frozenset([_EACH_ROW])]
+    inner = inner_select(source)
+    value = _output(inner, column.name) if inner else None
+    if not (inner and value) or is_grouped(inner) or inner.args.get("distinct"):
+        return [frozenset([(column.table,)])]
+    return [
+        frozenset((column.table, *path) for path in term)
+        if _EACH_ROW not in term
+        else frozenset([(column.table,)])
+        for term in _terms(inner, value)
+    ]
+
+
+def _across_rows(select: exp.Select, value: exp.Expr, groups: Sequence[exp.Expr]) -> Iterator[Total]:
+    """`value` is one that `select` gives, and is added up over its result's rows."""
+    if not is_grouped(select):
+        merged_by = [each.unalias() for each in select.selects] if select.args.get("distinct") else None
+        if not any(each.find(exp.Window) for each in merged_by or ()) and not select.args.get("qualify"):
+            yield from (Total(select, value, term, groups, merged_by) for term in terms_of(select, value))
+        if not (groups or select.args.get("where")):
+            yield from _behind(select, value)
+        return
+    calls = list(_aggregates(select, value))
+    if any(select.args.get(clause) for clause in ("having", "limit")) or value.find(exp.Div, exp.Distinct):
+        return
+    for call in calls or [value]:
+        if isinstance(call, exp.Sum):
+            added = call.this
+            if isinstance(call.parent, exp.Filter):
+                added = exp.case().when(call.parent.expression.this, added)
+            yield from (Total(select, added, term, groups) for term in terms_of(select, added))
+        elif not calls or isinstance(call, _PICKING):
+            picked = call.this if calls else call
+            merged_by = groups_of(select)
+            yield from (Total(select, picked, term, groups, merged_by) for term in terms_of(select, picked))
+
+
+def _behind(select: exp.Select, value: exp.Expr) -> Iterator[Total]:
+    """The total of a grouped subquery's column, or of a UNION's, is a total of what went into that."""
+    sources = sources_of(select)
+    columns = list(value.find_all(exp.Column))
+    source = sources.get(columns[0].table) if len(columns) == len(sources) == 1 else None
+    inner = source.unnest() if isinstance(source, exp.Subquery) else None
+    if isinstance(inner, exp.Query) and columns[0].name in inner.named_selects:
+        yield from totals_of_a_column(inner, inner.named_selects.index(columns[0].name))
+
+
+def _branches(query: exp.Expr) -> Iterator[exp.Select]:
+    query = query.unnest()
+    if isinstance(query, exp.Select):
+        yield query
+    elif isinstance(query, exp.Union) and not (query.args.get("distinct") or query.args.get("by_name")):
+        yield from (*_branches(query.left), *_branches(query.right))
+
+
+def _aggregates(select: exp.Select, node: exp.Expr) -> list[exp.Expr]:
+    """Those that merge the rows of `select`, as a window's does not."""
+    calls = (call for call in node.find_all(exp.AggFunc) if call.parent_select is select)
+    return [call for call in calls if not _is_a_window(call)]
+
+
+def _is_a_window(call: exp.Expr) -> bool:
+    while isinstance(call.parent, exp.Filter | exp.IgnoreNulls | exp.WithinGroup):
+        call = call.parent
+    return isinstance(call.parent, exp.Window) and call.arg_key == "this"
+
+
+def _is_a_count(select: exp.Select, node: exp.Expr) -> bool:
+    for column in node.find_all(exp.Column):
+        inner = inner_select(sources_of(select).get(column.table, column))
+        if inner and (value := _output(inner, column.name)) and value.find(exp.Count):
+            return True
+    return False
+
+
+def _output(select: exp.Select, name: str) -> exp.Expr | None:
+    return next((each.unalias() for each in select.selects if each.alias_or_name == name), None)
+
+
+def _spelt_out(select: exp.Select, key: exp.Expr) -> exp.Expr:
+    if key.is_int:
+        return select.selects[int(key.name) - 1].unalias()
+    return (_output(select, key.name) if isinstance(key, exp.Column) and not key.table else None) or key
+
+
+def _is_recursive(source: Scope) -> bool:
+    clause = source.expression.find_ancestor(exp.With)
+    return bool(clause and clause.recursive)
