@@ -90,4 +90,4 @@ def test_warehouses_that_list_the_same_products_raise_no_alarm(folder, open_anal
     (folder / "서울.csv").write_text("상품코드,재고\nC0,3\nC1,4\n", "utf-8")
     model = scripted(cell("자료_전체['재고'].sum()"), "10개입니다.")
     assert not open_analyst(model, folder).ask("재고는?", "t").warnings
-    assert "share 2 상품코드 values" in described(model)
+    assert "the same 2 상품코드 values" in described(model)

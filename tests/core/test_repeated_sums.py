@@ -29,7 +29,7 @@ def warnings_of(open_talk):  # noqa: F811
     ("query", "counts", "column"),
     [
         (f"SELECT sum(fare) {STOPS}", "3 matching rows into 5", "trips.fare"),
-        (f"SELECT van, sum(FARE) AS s {STOPS} GROUP BY 1 ORDER BY s LIMIT 1", "into 5", "trips.FARE"),
+        (f"SELECT van, sum(FARE) AS s {STOPS} GROUP BY 1 ORDER BY s LIMIT 1", "into 5", "trips.fare"),
         (f"SELECT van, round(sum(fare)) {STOPS} WHERE trip = 1 GROUP BY ALL", "into 3", "trips.fare"),
         ("SELECT sum(t.fare) FROM 정차 s LEFT JOIN trips t ON s.trip = t.trip", "into 5", "trips.fare"),
         (

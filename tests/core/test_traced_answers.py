@@ -2,6 +2,8 @@ import pandas as pd
 import pytest
 from scripted import assert_well_formed, cell, scripted, text_of
 
+from threadframe import Quote
+
 
 def test_an_invented_number_gets_one_correction_and_is_then_reported(open_analyst):
     model = scripted(cell("row = stock[stock.id == 'A1']"), "A1 has 12.", "A1 has 12, truly.")
@@ -87,11 +89,75 @@ def test_a_cell_cannot_change_the_callers_frame_or_the_next_cells(open_analyst, 
     assert open_analyst(model).ask("total?", "a").df.iloc[0, 0] == stock.qty.sum() == 101
 
 
-def test_a_doubt_about_a_file_is_passed_on_once(open_analyst, tmp_path):
-    (path := tmp_path / "days.csv").write_text("day,n\n03/04/2026,1\n05/06/2026,2\n")
-    analyst = open_analyst(scripted(cell("days"), "Shown.", cell("days"), "Shown."), path)
-    kinds = [[notice.kind for notice in analyst.ask("show", "a").warnings] for _ in range(2)]
-    assert kinds == [["ambiguous"], []]
+def test_a_doubt_about_a_column_goes_with_every_answer_that_uses_it(open_analyst, tmp_path):
+    (path := tmp_path / "days.csv").write_text("day,qty\n03/04/2026,1\n05/06/2026,2\n")
+    codes = ["days", "days.iloc[:, 0].max()", "sql('SELECT max(DAY) FROM days')", "days.qty.sum()"]
+    analyst = open_analyst(scripted(*(reply for code in codes for reply in (cell(code), "Shown."))), path)
+    kinds = [[notice.kind for notice in analyst.ask("show", "a").warnings] for _ in codes]
+    assert kinds == [["ambiguous"], ["ambiguous"], ["ambiguous"], []]
+
+
+@pytest.fixture
+def office(open_analyst, tmp_path):
+    """Gives the turn in which the model says this, with no cell."""
+    (folder := tmp_path / "office").mkdir()
+    pd.DataFrame({"지점": list("가나다라마바사")}).to_csv(folder / "매장.csv", index=False)
+    pd.DataFrame({"price": range(1_000, 13_000, 1_000)}).to_csv(folder / "products.csv", index=False)
+    (folder / "정책.md").write_text("포장은 무료다. 환불은 14일 안에 한다.", "utf-8")
+    analyst = open_analyst(model := scripted(), folder)
+    analyst.remember("목표", "이번 달 목표는 500개")
+
+    def say(answer, question="Tell me."):
+        model.replies[:] = [answer, answer]
+        return analyst.ask(question, answer)
+
+    return say
+
+
+@pytest.mark.parametrize(
+    ("answer", "untraced"),
+    [
+        ("반품은 7건, 취소는 12건입니다.", ["7", "12"]),
+        ("12 products are sold out.", ["12"]),
+        ("적자인 매장은 7곳입니다.", ["7"]),
+        ("The products table has 7 rows.", ["7"]),
+        ("The cup's price is 12,000.", ["12,000"]),
+        ("직원은 14명입니다.", ["14"]),
+        ("매장은 총 7곳입니다.", []),
+        ("There are 12 products, in 2 tables.", []),
+        ("The price runs from 1,000 to 12,000.", []),
+    ],
+)
+def test_the_tables_description_supports_only_a_claim_about_that_table(office, answer, untraced):
+    turn = office(answer)
+    assert turn.untraced == untraced
+    assert {quote.kind for quote in turn.quoted} <= {"tables"}
+    assert bool(turn.quoted) != bool(untraced)
+
+
+def test_a_number_that_was_not_computed_says_where_it_is_from(office):
+    turn = office("목표는 500개, 환불은 14일 안이고, 말씀하신 기준은 250개입니다.", "250개면 돼?")
+    assert turn.quoted == [
+        Quote("500", "note"),
+        Quote("14", "document", "정책.md", "환불은 14일 안에 한다."),
+        Quote("250", "question"),
+    ]
+    assert "Not computed: 500 is from a note; 14 is from 정책.md" in turn._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("answer", "untraced"),
+    [
+        ("강남은 반품 3건, 홍대는 반품 5건입니다.", []),
+        ("강남은 반품 5건, 홍대는 반품 3건입니다.", ["5", "3"]),
+        ("강남은 반품이 8건입니다.", ["8"]),
+        ("강남과 홍대의 반품은 각각 3건, 5건입니다.", []),
+    ],
+)
+def test_a_small_count_must_be_in_the_row_and_the_column_that_are_named(open_analyst, answer, untraced):
+    counts = pd.DataFrame({"지점": ["강남", "홍대"], "반품": [3, 5], "취소": [8, 9]})
+    analyst = open_analyst(scripted(cell("counts"), answer, answer), {"counts": counts})
+    assert analyst.ask("지점별로?", "a").untraced == untraced
 
 
 @pytest.mark.parametrize("report", ["report.md", "report.json"])

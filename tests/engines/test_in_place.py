@@ -142,8 +142,8 @@ def test_a_duckdb_file_gives_its_keys_comments_and_views(folder, ask, name):
         CREATE TABLE gone (x INT); CREATE VIEW broken AS FROM gone; DROP TABLE gone"""
     file = database(folder / name, script)
     tables = load_catalog(folder, Limits()).tables
-    assert set(tables) == {"고객", "주문", "old_주문", "endless"}
-    relation = tables["주문"].place.relation
+    assert set(tables) == {"고객", "main_주문", "old_주문", "endless"}
+    relation = tables["main_주문"].place.relation
     assert (relation.path, relation.rows, relation.comment) == (("main", "주문"), 2_000, "취소 제외")
     assert [(each.refers_to, each.comment) for each in relation.columns] == [
         (("main", "고객", "id"), ""),
@@ -153,8 +153,8 @@ def test_a_duckdb_file_gives_its_keys_comments_and_views(folder, ask, name):
     view = tables["endless"]
     assert (view.place.relation.is_view, view.place.relation.rows, view.frame.shape) == (True, None, (0, 1))
     assert any("broken" in notice.message for table in tables.values() for notice in table.notices)
-    assert tables["주문"].frame["금액"].sum() == 499_500
-    assert ask(tables["주문"], "SELECT sum(금액) FROM t") == [(1_999_000,)]
+    assert tables["main_주문"].frame["금액"].sum() == 499_500
+    assert ask(tables["main_주문"], "SELECT sum(금액) FROM t") == [(1_999_000,)]
     assert list(folder.iterdir()) == [file]
 
 
@@ -233,7 +233,7 @@ def test_parts_that_differ_lose_nothing(folder, ask, rows):
     save(folder / "m=1" / "a.parquet", orders(rows))
     save(folder / "m=2" / "a.parquet", pd.DataFrame({"수량": [0.5], "지역": ["제주"], "file_index": [7]}))
     table = load_catalog(folder, SMALL).tables["data"]
-    assert any("lack file_index" in notice.message for notice in table.notices)
+    assert any("file_index is not in m=1/a.parquet" in notice.message for notice in table.notices)
     last = ask(table, "FROM t WHERE m = 2")[0] if table.place else tuple(table.frame.iloc[-1])
     assert last == (0.5, "제주", 7, 2)
     (folder / "m=2" / "b.parquet").write_bytes(b"PAR1 cut short")
@@ -259,17 +259,10 @@ def test_like_files_that_are_too_large_together_are_one_table(folder, cache, ask
         save(folder / f"매출_2026-0{month}.{suffix}", orders(20_000))
     save(folder / "stores.csv", pd.DataFrame({"store": [1]}))
     tables = load_catalog(folder, SMALL, cache=cache).tables
-    assert set(tables) == {"stores", "매출_전체"}
-    assert "count twice" in tables["매출_전체"].notices[0].message
+    assert set(shown_to_the_model(tables)) == {"stores", "매출_전체"}
+    assert ask(tables["매출_2026_02"], "SELECT count(*) FROM t") == [(20_000,)]
     query = "SELECT count(*), max(file) FROM t"
     assert ask(tables["매출_전체"], query) == [(100_000, f"매출_2026-05.{suffix}")]
-
-
-def test_a_pile_says_that_it_lacks_a_large_file(folder):
-    for month, rows in ((1, 2), (2, 4), (3, ROWS)):
-        save(folder / f"sales_{month}.parquet", orders(rows))
-    pile = load_catalog(folder, SMALL).tables["sales_all"]
-    assert any("its size: sales_3.parquet" in remark for remark in pile.remarks)
 
 
 def test_a_large_text_is_converted_once_and_its_copy_kept_in_step(folder, cache, ask, conversions_made):
@@ -308,6 +301,7 @@ def test_a_large_sqlite_file_without_a_cache_is_copied_for_as_long_as_it_is_used
     assert {name: table.place.relation.rows for name, table in catalog.tables.items()} == {
         "주문": ROWS,
         "반품": 2,
+        "shop_all": ROWS + 2,
     }
     gc.collect()
     assert ask(catalog.tables["주문"], "SELECT sum(수량) FROM t") == [(TOTAL,)]

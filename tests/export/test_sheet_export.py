@@ -3,13 +3,14 @@ import datetime as dt
 import io
 import zipfile
 from contextlib import ExitStack
+from decimal import Decimal
 from functools import cache
 
 import openpyxl
 import pandas as pd
 import pytest
 from python_calamine import CalamineWorkbook
-from scripted import scripted
+from scripted import cell, scripted
 from talking import run
 
 from threadframe import Analyst, AnalystError
@@ -149,3 +150,24 @@ def test_labels_are_kept_and_row_numbers_are_not(stock, exported):
 def test_excels_limits_are_refused_rather_than_cut(frame, cause, exported):
     with pytest.raises(AnalystError, match=rf"{cause}.*\.csv"):
         exported("xlsx", frame)
+
+
+def test_durations_times_and_long_quotients_are_numbers_in_excel(open_analyst, tmp_path):
+    frame = pd.DataFrame(
+        {
+            "근무": pd.to_timedelta([36.5, -12], unit="h"),
+            "시작": [dt.time(9, 30), dt.time(18)],
+            "비율": [Decimal("0.1428571428571428571"), Decimal("1234.3333333333333333")],
+            "결제": pd.DatetimeIndex(["2026-10-31 23:30"] * 2, tz="Asia/Seoul"),
+        }
+    )
+    analyst = open_analyst(scripted(cell("t"), "Shown."), {"t": frame})
+    analyst.ask("Show it", "a")
+    _, first, second = openpyxl.load_workbook(analyst.export("a", tmp_path / "t.xlsx")).active.values
+    assert first == (
+        dt.timedelta(hours=36.5),
+        dt.time(9, 30),
+        pytest.approx(1 / 7),
+        dt.datetime(2026, 10, 31, 23, 30),
+    )
+    assert second[0] == -0.5

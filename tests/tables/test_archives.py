@@ -81,7 +81,7 @@ def test_an_archive_that_cannot_be_read_says_why(content, cause, folder, monkeyp
 def test_a_file_beside_its_zipped_copy_keeps_its_name_and_counts_once(folder):
     (folder / "재고.tsv").write_text(ROWS, "utf-8")
     (folder / "e.zip").write_bytes(zipped({"재고.tsv": ROWS}))
-    with pytest.warns(UserWarning, match="same file is here twice.* 2 repeated rows"):
+    with pytest.warns(UserWarning, match="the same 2 rows. 2 older rows"):
         tables = read_tables(folder, combined=True)
     assert set(tables) == {"재고", "재고_e_zip", "재고_전체"}
     assert tables["재고_전체"]["수량"].sum() == 3

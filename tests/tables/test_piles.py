@@ -94,7 +94,6 @@ def test_types_that_disagree_become_text_with_a_warning(first, second, values, s
     [
         ("매출 (단위: 천원)\n\n품목,수량,금액\n컵,3,7\n잔,4,8\n", "other units"),
         ("품목,수량,금액\n컵,3,$7\n", "other units"),
-        ("품목,수량,금액,비고\n컵,3,7,a\n", "other columns (비고)"),
     ],
 )
 def test_a_file_that_does_not_fit_is_left_out_aloud(odd, cause, combine):
@@ -161,14 +160,14 @@ def test_monthly_stock_lists_keep_every_row(date, combine):
 def test_branches_that_number_their_orders_alike_lose_none(combine):
     pile = combine({"a1.csv": orders(range(9)), "a2.csv": orders(range(6, 30), "배송")})
     assert len(pile.frame) == 33
-    assert "3 주문번호 values, with 0 identical rows. All were kept" in pile.said
+    assert "3 주문번호 values, with 0 identical rows. They may be the same records" in pile.said
 
 
 def test_identical_rows_without_an_id_are_kept_and_counted(combine):
     head, coffee = "day,item,amount\n", "2026-01-31,coffee,4\n"
     pile = combine({"a1.csv": head + "2026-01-05,tea,3\n" * 2 + coffee, "a2.csv": head + coffee * 2})
     assert len(pile.frame) == 5
-    assert "(a1.csv, a2.csv): 1 repeat" in pile.said
+    assert "(a1.csv, a2.csv) has the same 1 row." in pile.said
 
 
 def test_only_a_pile_that_changed_is_built_again(folder, combine):

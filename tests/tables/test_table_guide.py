@@ -44,10 +44,9 @@ def test_brief_writes_names_as_sql_does(stock, orders):
     assert text.splitlines()[2] == 'Join: 주문."품번" = stock.id'
 
 
-def test_a_key_that_repeats_on_both_sides_is_flagged(stock, orders, overview):
-    offers = pd.DataFrame({"Artikel": ["A1", "A1", "A2", "A3"]})
-    text = overview(stock=stock, 주문=orders, offers=offers)
-    assert "주문['품번'] = offers['Artikel'] (repeats on both sides" in text
+def test_a_key_that_repeats_on_both_sides_is_many_to_many(orders, overview):
+    offers = pd.DataFrame({"품번": ["A1", "A1", "A2", "A3"]})
+    assert "['품번'] (many to many)" in overview(주문=orders, offers=offers)
 
 
 def test_whole_numbers_join_only_when_their_names_agree(overview):
@@ -132,5 +131,3 @@ def test_the_sign_outlasts_the_range():
     refunds = guide(t=pd.DataFrame({"refund": [-59_000_000_000_000, -1_000_000_000_000, -20]}))
     signed = "t (3 rows): 'refund' int (stored negative)"
     assert refunds.overview(count(signed), count)[0] == signed
-    assert refunds.overview(500, count, ranges=False)[0] == signed
-    assert refunds.overview(500, count, brief=True, ranges=False)[0] == signed.replace("'", "")

@@ -138,10 +138,26 @@ def test_each_number_is_followed_to_its_own_origin(serve, gemini, stock_file):
         ("output", 1, ""),
     ]
     assert found[3]["value"] == str(50 / 101)
-    assert "['strong', {}, '', ['number', {'place': 3, 'untraced': False}, '49.5%']" in str(turn["answer"])
+    assert "['strong', {}, '', ['number', {'place': 3, 'untraced': False, 'quoted': None}, '49.5%']" in str(
+        turn["answer"]
+    )
     client.post("undo", json={"turn": turn["id"]}).raise_for_status()
     assert "changed in another window" in client.post("undo", json={"turn": turn["id"]}).json()["error"]
     assert get(client, "origin", turn=2, turn_id=turn["id"], place=0).status_code == 400
+
+
+def test_a_click_finds_its_own_row_and_a_quoted_numbers_source(serve, gemini, tmp_path):
+    (path := tmp_path / "twins.csv").write_text("name,qty\nA,30\nB,30\n")
+    client = serve(path).client()
+    client.post("notes", json={"key": "target", "text": "The target is 4,500 units."}).raise_for_status()
+    turn = ask(client, gemini, "twins", "A has 30. B has 30. The target is 4,500.")
+
+    def origin(place):
+        return get(client, "origin", turn=1, turn_id=turn["id"], place=place).json()
+
+    assert [origin(place)["row"] for place in (0, 1)] == [0, 1]
+    assert (origin(2)["kind"], origin(2)["value"]) == ("note", "The target is 4,500 units.")
+    assert "'quoted': 'note'" in str(turn["answer"])
 
 
 def zipped(content):

@@ -126,9 +126,10 @@ class _Evidence:
         older, newer = self._records.periods[pair.older], self._records.periods[pair.newer]
         if older[0] < newer[0] and older[1] < newer[1]:
             return pair.identical >= MOST * pair.shared
-        # Two tills also begin or end on one day, so the names must say that it is one export.
+        # Two tills that count from 1000 have all their first records in common, as two exports may.
+        is_shifted = (older[0] < newer[0] or pair.shared < pair.in_older) and pair.shared < pair.in_newer
         is_named_so = are_namesakes(*self._names(pair)) or differ_in_date(*self._names(pair))
-        return is_named_so and pair.identical >= NEARLY_ALL * pair.shared
+        return (is_shifted or is_named_so) and pair.identical >= NEARLY_ALL * pair.shared
 
     def _without_dates(self, pair: Pair) -> Verdict:
         is_repeated = pair.identical >= max(LEAST_IDENTICAL, MOST * pair.shared)

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from threadframe._language.words import WORD, name_terms, terms
+from threadframe._language.words import WORD, name_terms, terms, without_particles
 
 _BOUNDARY = re.compile(r"[.;!?,](?:\s|$)|\b(?:and|but|while|whereas|against)\b|(?<=[가-힣][고며])\s")
 _NEAR_WORDS = 2
@@ -14,10 +14,11 @@ _NEAR_WORDS = 2
 _EMPTY_WORDS = """
     total altogether overall contain hold include list table file sheet data dataset row record entry column
     currently approximately roughly around together consist loaded
-    총 약 모두 전체 전부 현재 표 테이블 파일 시트 데이터 자료 목록 행 열 컬럼 건 명 곳 가지 종 종류
-    있습니다 있어요 있고 있으며 됩니다 합니다 었습니다 였습니다 이었 들어 담겨 포함 등록 구성 되어 이며 예요
-"""
-_EMPTY_TERMS = frozenset(terms(_EMPTY_WORDS))
+    총 약 모두 전체 전부 현재 표 테이블 파일 시트 데이터 자료 목록 행 열 컬럼 개 건 명 곳 가지 종 종류
+    있습니다 있어요 있고 있으며 됩니다 합니다 었습니다 였습니다 들어 담겨 포함 등록 구성 되어
+""".split()  # noqa: SIM905
+_EMPTY_TERMS = frozenset(terms(" ".join(_EMPTY_WORDS)))
+_COPULA = re.compile("(?:이며|이었습니다|였습니다|이었어요|였어요)$")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ class Surroundings:
 
 def topics(text: str) -> frozenset[str]:
     """The terms of a text that say what it is about."""
-    return frozenset(term for term in terms(text) if not term[0].isdigit()) - _EMPTY_TERMS
+    words = (_COPULA.sub("", word) for word in WORD.findall(text))
+    telling = (word for word in words if not set(without_particles(word)).intersection(_EMPTY_WORDS))
+    return frozenset(term for term in terms(" ".join(telling)) if not term[0].isdigit()) - _EMPTY_TERMS
 
 
 def topics_of_name(name: str) -> frozenset[str]:

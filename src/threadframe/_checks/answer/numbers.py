@@ -80,7 +80,7 @@ def trace(answer: str, evidence: Iterable[Evidence], *, settings_too: bool = Fal
     """
     listed = count_items(answer)
     claims = read_claims(answer, settings_too=settings_too)
-    claims = [c for c in claims if not (c.may_count_rows and _size(c) in listed)]
+    claims = [c for c in claims if not (c.may_count_rows and _size(c) in listed and not _is_in_an_item(c))]
     return list(zip(claims, _sources(claims, evidence), strict=True))
 
 
@@ -132,6 +132,11 @@ def _may_be_about(claim: Claim, evidence: Evidence) -> bool:
     return bool(topics(claim.around.line) & topics(source))
 
 
+def _is_in_an_item(claim: Claim) -> bool:
+    """A number inside a list's item or a table's row does not count the items."""
+    return bool(re.match(r"\s*(?:[-*•] |\||\d+[.)] )", claim.around.before))
+
+
 def _is_small(claim: Claim) -> bool:
     """Whether it is a count of a digit or two in a sentence, and not a literal in code."""
     reading = claim.targets[0].reading
@@ -159,7 +164,8 @@ class _Facts:
         text = split_commas(plain(evidence.text))
         # A passage is prose: nothing in it is a row, or a list whose items could be counted.
         self._layout = layout = Layout() if evidence.kind in ("passage", "tables") else read_layout(text)
-        self._earlier = evidence.earlier
+        self._earlier = earlier = evidence.earlier
+        self._topics = topics(f"{earlier.question} {text}") if earlier else frozenset()
         self._date_parts = date_parts(text)
         self._labels: set[Decimal] = set()
         self._scales = {
@@ -185,9 +191,9 @@ class _Facts:
                 self._owners[value].add(owner)
                 if reading.percent:
                     self._owners[value / 100].add(owner)
-        self._measures = {
-            term for owners in self._owners.values() for each in owners for term in each.heading
-        }
+        # A letter such as F or p also stands beside numbers that are not its own.
+        named = {term for owners in self._owners.values() for each in owners for term in each.heading}
+        self._measures = {term for term in named if len(term) > 1 or not term.isascii()}
         self._few = len(quantities) <= FEW_NUMBERS
         self._values = sorted(self._owners)
         self._fractions = [value for value in self._values if _has_fraction(value)]
@@ -208,7 +214,7 @@ class _Facts:
             return False  # That the user named the level does not show that it was met.
         # What is said of one row, under its own name, is not a count of the rows.
         counts_rows = claim.may_count_rows and self._row_words[claim.subject] != 1
-        counts_rows = counts_rows and not (_is_small(claim) and self._names_a_value(claim))
+        counts_rows = counts_rows and not (_is_small(claim) and self._counts_something_else(claim))
         return (
             any(self._fits(value, claim) for t in claim.targets for value in self._matches(t, claim.sign))
             or (counts_rows and _size(claim) in self._layout.row_counts)
@@ -244,9 +250,15 @@ class _Facts:
         )
 
     def _is_its_column(self, owner: _Owner, claim: Claim) -> bool:
-        """The count of cancellations does not support "5 returns"."""
-        names_another = owner.heading and claim.around.nearest & self._measures
-        return not names_another or bool(owner.heading & topics(claim.around.clause))
+        """The count of cancellations does not support "5 returns", nor "A had 3 returns and B had 5"."""
+        around = claim.around
+        if owner.heading and around.nearest & self._measures:
+            return bool(owner.heading & topics(around.clause))
+        rows = self._rows_named(around.clause)
+        is_only_a_row = rows and topics(around.clause) <= topics(" ".join(rows))
+        if owner.heading and is_only_a_row and topics(around.line) & self._measures:
+            return bool(owner.heading & topics(around.line))
+        return True
 
     def _is_its_row(self, owner: _Owner, claim: Claim) -> bool:
         around = claim.around
@@ -260,12 +272,15 @@ class _Facts:
             return bool(owner.words & named) or not (is_one_subject or self._earlier) or self._was_said(claim)
         return not self._earlier or self._was_said(claim)
 
-    def _names_a_value(self, claim: Claim) -> bool:
-        """Whether it counts what a column or a row of the result does, and so not the result's rows."""
+    def _counts_something_else(self, claim: Claim) -> bool:
+        """Whether its words are those of a column or a row of the result, or of no part of an old one."""
         around = claim.around
-        in_a_row = self._rows_named(around.line)
-        named_beside = any(topics(word) & around.nearest for word in self._rows_named(around.clause))
-        return named_beside or bool(around.nearest & self._measures and (in_a_row or self._earlier))
+        if self._earlier and not (self._was_said(claim) or topics(around.clause) <= self._topics):
+            return True
+        if any(topics(word) & around.nearest for word in self._rows_named(around.clause)):
+            return True
+        is_of_a_row = self._rows_named(around.line) or not self._layout.rows or self._earlier
+        return bool(around.nearest & self._measures and is_of_a_row)
 
     def _rows_named(self, text: str) -> set[str]:
         """A word that every row has, such as a unit, names none of them."""
