@@ -113,6 +113,15 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class Inflation:
+    """A figure that a join multiplied."""
+
+    column: str
+    """The one that was added up. Blank if the figure may be of any, as a count is."""
+    message: str
+
+
+@dataclass(frozen=True)
 class CellReport:
     """What is known of a cell that the worker ran, beside its output."""
 
@@ -128,8 +137,7 @@ class CellReport:
     advice: str = ""
     missed: bool = False
     """A filter matched nothing, and the advice says what is near."""
-    inflated: tuple[str, ...] = ()
-    """Warnings of figures in it that a join multiplied."""
+    inflated: tuple[Inflation, ...] = ()
     unkept: bool = False
     """Its result could not be kept. It has a name all the same, so that no older one is taken for it."""
     keys: tuple[str, ...] = ()

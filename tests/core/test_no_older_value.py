@@ -50,7 +50,7 @@ def test_a_doubtful_reading_reaches_user_and_model_in_the_turn_that_uses_the_tab
     assert analyst.ask("Other", "t").warnings == []
     assert [notice.message for notice in analyst.ask("합계", "t").warnings] == [str(caught[0].message)]
     assert str(caught[0].message) in model.requests[-1][-1].text
-    assert analyst.ask("다시", "t").warnings == []
+    assert [notice.kind for notice in analyst.ask("다시", "t").warnings] == ["ambiguous"]
     (folder / "가격.csv").write_text("품목;가격\n가;89.000\n나;13.500\n", "utf-8")
     assert [notice.kind for notice in analyst.ask("이제는?", "t").warnings] == ["changed", "ambiguous"]
 

@@ -124,6 +124,7 @@ def office(open_analyst, tmp_path):
         ("The cup's price is 12,000.", ["12,000"]),
         ("직원은 14명입니다.", ["14"]),
         ("매장은 총 7곳입니다.", []),
+        ("None of the 12 products is sold out.", []),
         ("There are 12 products, in 2 tables.", []),
         ("The price runs from 1,000 to 12,000.", []),
     ],

@@ -265,6 +265,17 @@ def test_like_files_that_are_too_large_together_are_one_table(folder, cache, ask
     assert ask(tables["매출_전체"], query) == [(100_000, f"매출_2026-05.{suffix}")]
 
 
+@pytest.mark.parametrize("action", ["add", "remove"])
+def test_a_delta_table_is_read_only_if_its_files_are_all_its_rows(folder, action):
+    save(folder / "lake" / "m=1" / "a.parquet", orders(2))
+    save(folder / "other.csv", pd.DataFrame({"a": [1]}))
+    (log := folder / "lake" / "_delta_log").mkdir()
+    (log / f"{0:020}.json").write_text(f'{{"{action}": {{"path": "m=1/a.parquet"}}}}')
+    catalog = load_catalog(folder, SMALL)
+    assert ("lake" in catalog.tables) == (action == "add")
+    assert ("deleted" in str(catalog.problems)) == (action == "remove")
+
+
 def test_a_large_text_is_converted_once_and_its_copy_kept_in_step(folder, cache, ask, conversions_made):
     file = folder / "주문.csv.gz"
     file.write_bytes(gzip.compress(f"{orders().to_csv(index=False)}".encode("cp949")))

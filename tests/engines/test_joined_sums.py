@@ -20,12 +20,17 @@ INFLATED = [
     f"SELECT sum(part) FROM (SELECT town, sum(fee) AS part {JOINED} GROUP BY town) g",
     f"SELECT sum(fee) FROM (SELECT fee {JOINED} UNION ALL SELECT rate FROM vans) u",
     f"SELECT van, (SELECT sum(fee) {JOINED} WHERE t.van = v.van) AS fees FROM vans v",
+    f"WITH d AS (SELECT DISTINCT van, fee, town {JOINED}) SELECT van, sum(fee) FROM d GROUP BY van",
+    f"SELECT sum(n) FROM (SELECT van, town, sum(fee) AS n {JOINED} GROUP BY van, town) g WHERE van = 'V1'",
+    "SELECT sum(fee) FROM (trips t JOIN stops s ON s.trip_id = t.trip_id)",
     "SELECT sum(fee) FROM trips, stops WHERE stops.trip_id = trips.trip_id",
 ]
 SOUND = [
     f"SELECT van, sum(s.wait), sum(s.wait * fee), count(*) {JOINED} GROUP BY van",
     "SELECT sum(fee), sum(fee * rate) FROM trips JOIN vans USING (van)",
     f"SELECT town, sum(fee) {JOINED} GROUP BY town",
+    "SELECT sum(fee - rate) FROM trips JOIN vans USING (van)",
+    f"SELECT sum(n) FROM (SELECT town, sum(fee) AS n {JOINED} GROUP BY town) g WHERE town = '가'",
     f"SELECT sum(CASE WHEN town = '가' THEN fee ELSE 0 END) {JOINED}",
     f"SELECT sum(fee) FROM (SELECT DISTINCT t.trip_id, fee {JOINED}) d",
     f"SELECT sum(fee) FROM (SELECT t.trip_id, max(fee) AS fee {JOINED} GROUP BY t.trip_id) g",
@@ -73,6 +78,8 @@ def test_a_sum_in_pandas_afterwards_is_caught(chat):
     wrong += ["lines.assign(net=lines.fee / 1.1).net.sum()", "(lines.wait + lines.fee).sum()"]
     wrong += ["lines.rename(columns={'fee': '배송비'}).groupby('trip_id').배송비.sum()", "lines.fee.cumsum()"]
     wrong += [f"sql('SELECT town, sum(fee) AS part {JOINED} GROUP BY town').part.sum()"]
+    wrong += ["lines.assign(f=np.where(lines.wait > 0, lines.fee, 0)).f.sum()"]
+    wrong += ["lines[lines.wait < 5].set_index('town').fee.sum()", "lines[['fee', 'wait']].sum(axis=1).sum()"]
     assert [code for code in wrong if not is_caught(chat, code)] == []
     sound = [
         "lines.wait.sum()",
@@ -81,6 +88,7 @@ def test_a_sum_in_pandas_afterwards_is_caught(chat):
     ]
     sound += ["lines[lines.town == '나'].fee.sum()", "lines[['fee', 'wait']].sum(axis=1)"]
     sound += ["sql('SELECT fee FROM trips JOIN vans USING (van)').fee.sum()"]
+    sound += ["lines.fee.where(~lines.duplicated('trip_id'), 0).sum()"]
     assert [code for code in sound if is_caught(chat, code)] == []
 
 
@@ -95,7 +103,7 @@ def test_the_user_sees_only_the_figure_that_the_model_put_right(chat, tmp_path):
     assert chat.analyst.rerun("t", "again")[0].warnings == []
     assert is_caught(chat, "t.fee[0] / 2")
 
-    chat.model.replies[:] = [cell(wrong), cell("sql('SELECT count(*) FROM trips')"), "It is 11,500 won."]
+    chat.model.replies[:] = [cell(wrong), cell("sql('SELECT count(*) FROM trips')"), "The fees are high."]
     turn = chat.analyst.ask("Fees?", "other")
     assert ([notice.kind for notice in turn.warnings], len(turn.results), len(turn.charts)) == (
         ["join"],

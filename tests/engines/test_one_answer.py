@@ -72,6 +72,8 @@ def test_blanks_sort_last(talk, source):
             "SELECT upper(shop) AS s FROM sales GROUP BY upper(shop) ORDER BY s LIMIT 1": [["X"]],
             "SELECT DISTINCT upper(shop) AS s FROM sales ORDER BY s LIMIT 1": [["X"]],
             "SELECT amount FROM sales UNION ALL SELECT amount FROM sales ORDER BY 1 LIMIT 1": [[1.5]],
+            "SELECT s.item, sum(amount) FROM sales s GROUP BY item UNION ALL SELECT 'all', sum(amount) "
+            "FROM sales ORDER BY 2, 1 LIMIT 1": [["d", 1.5]],
             "SELECT item FROM (SELECT item, rank() OVER (ORDER BY amount) AS up, "
             "rank() OVER (ORDER BY amount DESC) AS down FROM sales) t WHERE 1 IN (up, down) ORDER BY up": [
                 ["d"],
@@ -105,6 +107,28 @@ def test_whole_numbers_divide_exactly(talk, source):
     )
 
 
+@on("postgresql")
+def test_a_division_that_makes_bands_stays_whole(talk, source):
+    source.put("people", pd.DataFrame({"age": [21, 25, 38]}))
+    same(
+        talk(source.url),
+        {
+            "SELECT age / 10 * 10 FROM people ORDER BY 1": [[20], [20], [30]],
+            "SELECT age / 10, count(*) FROM people GROUP BY age / 10 ORDER BY 1": [[2, 2], [3, 1]],
+            "SELECT max((age - 1) / 12 + 1), min((age / 13)::int) FROM people": [[4, 1]],
+        },
+    )
+
+
+@on("csv", "postgresql")
+def test_dates_without_times_are_compared_as_written(talk, source):
+    months = pd.to_datetime(["2026-01-01", "2026-02-01", "2026-03-01"])
+    source.put("plan", pd.DataFrame({"month": months, "n": [1, 2, 4]}))
+    same(
+        talk(source.url), {"SELECT sum(n) FROM plan WHERE month BETWEEN '2026-01-01' AND '2026-03-01'": [[7]]}
+    )
+
+
 def test_the_last_day_of_a_period_counts_whole(talk, source):
     sold = pd.to_datetime(["2026-10-01 09:00", "2026-10-31 18:30", "2026-11-01 00:00", "2026-11-01 10:00"])
     source.put("sales", pd.DataFrame({"sold": sold, "amount": [300, 400, 20, 1]}))
@@ -116,6 +140,8 @@ def test_the_last_day_of_a_period_counts_whole(talk, source):
             f"{total} sold NOT BETWEEN DATE '2026-10-01' AND DATE '2026-10-31'": [[21]],
             f"{total} '2026-10-31' >= sold": [[700]],
             f"{total} sold = '2026-11-01'": [[21]],
+            f"{total} sold > '2026-10-31'": [[21]],
+            f"{total} sold <> '2026-10-31' AND sold IN ('2026-10-01', '2026-10-31')": [[300]],
             f"{total} sold <= DATE '2026-11-01' - INTERVAL '1' DAY": [[700]],
             f"{total} sold <= '2026-10-31 12:00:00'": [[300]],
             "SELECT sum(n) FROM (SELECT sold AS s, amount AS n FROM sales) t WHERE s <= '2026-10-31'": [
@@ -134,7 +160,7 @@ def test_pandas_refuses_to_lose_the_last_day(talk, source):
     source.put("매출", pd.DataFrame({"일시": sold, "날짜": sold.normalize(), "금액": [300, 400]}))
     chat = talk(source.url)
     for test in ("between('2026-10-01', '2026-10-31')", "le(pd.Timestamp('2026-10-31'))", "eq('2026-10-31')"):
-        assert "compare with < 2026-11-01" in chat.run(f"매출[매출.일시.{test}].금액.sum()")
+        assert "as in < 2026-11-01" in chat.run(f"매출[매출.일시.{test}].금액.sum()")
         assert chat.turn.df is None
     for test in (
         "날짜.between('2026-10-01', '2026-10-31')",
@@ -157,6 +183,18 @@ def test_months_sort_by_the_calendar(talk, source):
             for key in ("월", "month", "연월")
         },
     )
+    same(
+        chat,
+        {
+            "SELECT DISTINCT 월 FROM sales WHERE 월 >= '2월' ORDER BY 월": [["2월"], ["10월"]],
+            "SELECT max(월), min(month) FROM sales": [["10월", "Jan"]],
+            "SELECT 월 FROM (SELECT n AS x, n + 0 AS 월 FROM sales) t ORDER BY 월": rising,
+        },
+    )
+    chat.run(
+        "t = sql('SELECT * FROM sales')\nstr([t.groupby(t.n > 0).월.max().item(), t[t.월 <= '3월'].n.sum()])"
+    )
+    assert chat.turn.df.iloc[0, 0] == "['10월', 3]"
     chat.run(
         "t = sql('SELECT * FROM sales')\nline = t.groupby('월').n.sum().plot().lines[0].get_ydata()\n"
         "str([line.tolist(), t.sort_values('month').n.tolist(), "

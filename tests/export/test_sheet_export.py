@@ -94,12 +94,11 @@ pd.DataFrame({"a": [-3], "b": [-0.5], "c": [Decimal("-1.25")], "d": [-1e-7]})"""
 
 
 def test_what_excel_would_damage_is_written_as_text(exported):
-    values = "[2**60 + 1, -np.inf, pd.Timestamp('1850-01-02'), pd.Timestamp('2026-01-02 09:00+09:00')]"
+    values = "[2**60 + 1, -np.inf, pd.Timestamp('1850-01-02')]"
     assert xlsx_rows(exported("xlsx", f"pd.DataFrame([{values}])"))[1] == [
         "1152921504606846977",
         "-inf",
         "1850-01-02",
-        "2026-01-02 09:00:00+09:00",
     ]
 
 

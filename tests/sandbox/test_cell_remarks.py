@@ -45,7 +45,7 @@ def shop(cells, stock):
 )
 def test_a_join_that_multiplies_what_is_summed(shop, code):
     (warning,) = shop.ok(code).inflated
-    assert "532 rows into 665" in warning
+    assert "532 rows into 665" in warning.message
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_repeat_that_is_undone_is_quiet(shop, other, code):
 def test_dropping_duplicates_that_leaves_the_repeat_still_warns(shop, other, code):
     joined = f"m = orders.merge({other})\nm['상자'] = np.arange(len(m)) % 3 == 0"
     (warning,) = shop.ok(f"{joined}\n{code}").inflated
-    assert "532 rows into 665" in warning
+    assert "532 rows into 665" in warning.message
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_dropping_duplicates_that_leaves_the_repeat_still_warns(shop, other, cod
 )
 def test_a_count_over_a_key_that_repeats_on_both_sides_still_warns(shop, code):
     (warning,) = shop.ok(f"m = orders.merge(doubled)\n{code}").inflated
-    assert "both sides" in warning
+    assert "both sides" in warning.message
 
 
 def test_the_repeat_may_be_undone_in_another_cell(shop):
@@ -116,7 +116,7 @@ def test_the_repeat_may_be_undone_in_another_cell(shop):
 def test_the_sum_may_come_in_a_later_cell(shop):
     assert not shop.ok("joined = orders.merge(배송)").inflated
     assert not shop.ok("joined.fee.sum()").inflated
-    assert "532 rows into 665" in shop.ok("joined.amount.sum()").inflated[0]
+    assert "532 rows into 665" in shop.ok("joined.amount.sum()").inflated[0].message
 
 
 @pytest.mark.parametrize("how", ["inner", "left", "outer"])

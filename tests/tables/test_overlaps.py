@@ -83,6 +83,32 @@ def test_a_payroll_that_looks_like_an_overlap_keeps_its_rows(total, hired):
     assert total(files)[0] == 120_380
 
 
+def test_a_recent_joiner_does_not_make_a_start_date_the_records_own(total):
+    staff = payroll(range(47, 56), "start_date")
+    assert total(dict.fromkeys(["pay_2026-01", "pay_2026-02"], staff))[0] == 2 * 9 * 6_019
+
+
+def test_the_date_that_stays_is_taken_and_the_day_of_the_export_is_ignored(total):
+    def export(first, last):
+        frame = sales(first, last)
+        made = date(2026, 1, 1) + timedelta(last)
+        changed = [min(day + timedelta(3), made) for day in frame["day"]]
+        return frame.assign(updated=changed, exported=made)[
+            ["updated", "exported", "invoice", "day", "amount"]
+        ]
+
+    assert total({"a_1": export(0, 38), "a_2": export(31, 59)})[0] == sales(0, 59)["amount"].sum()
+
+
+def test_branches_that_count_their_stock_on_one_day_combine(total):
+    def stock(first):
+        return pd.DataFrame(
+            {"sku": [f"P{n}" for n in range(9)], "as_of": "2026-01-31", "qty": range(first, first + 9)}
+        )
+
+    assert total({"stock_seoul": stock(0), "stock_busan": stock(1)}) == (81, "")
+
+
 @pytest.mark.parametrize("key", ["invoice", "order_id", "전표"])
 def test_a_week_in_both_exports_counts_once_whatever_the_key_is_called(total, key):
     amount, said = total({"sales_2026-01": sales(0, 38, key), "sales_2026-02": sales(31, 59, key)})
@@ -93,7 +119,7 @@ def test_a_week_in_both_exports_counts_once_whatever_the_key_is_called(total, ke
 def test_exports_of_the_year_so_far_count_once_as_they_last_stood(total):
     latest = sales(0, 90)
     latest.loc[3, "amount"] = 0
-    files = {"sales_20260131": sales(0, 31), "sales_20260228": sales(0, 59), "sales_20260331": latest}
+    files = {"매출_260131": sales(0, 31), "매출_260228": sales(0, 59), "매출_260331": latest}
     assert total(files)[0] == latest["amount"].sum()
 
 

@@ -21,11 +21,11 @@ def test_regions_that_are_a_little_off_are_still_totals(load):
     rows = ["North,9310", "North Ash,4100", "North Elm,5210", "Capital,20877", "South,7150", "South Oak,3900"]
     rows += ["South Yew,3011", "West,6021", "West Fir,1213", "West Box,5000"]
     table = load("area,people\n" + "\n".join(rows))
-    assert ".drop(index=[0, 4, 7])" in table.notices[-1].message
+    assert "['North', 'South', 'West']" in table.notices[-1].message
 
 
 def test_models_that_share_a_name_are_no_totals(load):
-    rows = ["폰 15,900", "폰 15 Pro,420", "폰 15 Max,310", "탭 9,150", "탭 9 Lite,333", "탭 9 Plus,71"]
+    rows = ["라떼,10", "라떼 (ICE),6", "라떼 (L),4", "모카,21", "모카 (ICE),12", "모카 (L),8"]
     assert kinds(load("모델,판매량\n" + "\n".join(rows))) == []
 
 
@@ -41,8 +41,9 @@ def test_a_tax_between_totals_is_no_item(load, labels):
     assert load("\n".join(["item,qty,price,amount", *items, *foot])).frame["amount"].sum() == 13_250
 
 
-def test_a_record_between_totals_stays(load):
-    rows = ["Ink,3,3300", "Paper,2,8100", "Subtotal,,11400", "Pen,5,1850", "Total,,13250"]
+@pytest.mark.parametrize("more", [["Pen,5,1850"], ["Hosting,,1500", "Licence,,350", "Subtotal,,1850"]])
+def test_a_record_between_totals_stays(load, more):
+    rows = ["Ink,3,3000", "Paper,2,8100", "Tape,1,300", "Subtotal,,11400", *more, "Total,,13250"]
     assert load("item,qty,amount\n" + "\n".join(rows)).frame["amount"].sum() == 13_250
 
 
@@ -105,6 +106,8 @@ def test_a_point_in_won_parts_thousands(load, cells, values, said):
         ("name,\nOrla,Cork\nMina,Busan\nTeo,Graz\n", ["name", "column_2"], 3),
         ("이름,\n하늘,서울\n구름,부산\n노을,대전\n", ["이름", "column_2"], 3),
         ("Staff list,\nname,city\nOrla,Cork\nMina,Busan\n", ["name", "city"], 2),
+        ("매출 현황,,2026년 10월\n지점,담당,실적\n강남,김,100\n홍대,이,70\n", ["지점", "담당", "실적"], 2),
+        ("Sales report,,\nRegion,Manager,Town\nN,Orla,Cork\nS,Teo,Graz\n", ["Region", "Manager", "Town"], 2),
         ("Sales,,Draft\nitem,colour,price\nMug,red,900\nPan,blue,4000\n", ["item", "colour", "price"], 2),
     ],
 )

@@ -149,7 +149,7 @@ def test_each_number_is_followed_to_its_own_origin(serve, gemini, stock_file):
 def test_a_click_finds_its_own_row_and_a_quoted_numbers_source(serve, gemini, tmp_path):
     (path := tmp_path / "twins.csv").write_text("name,qty\nA,30\nB,30\n")
     client = serve(path).client()
-    client.post("notes", json={"key": "target", "text": "The target is 4,500 units."}).raise_for_status()
+    client.post("notes", json={"name": "target", "text": "The target is 4,500 units."}).raise_for_status()
     turn = ask(client, gemini, "twins", "A has 30. B has 30. The target is 4,500.")
 
     def origin(place):

@@ -47,7 +47,10 @@ class _Sql:
         for name in asked.summary().versions:
             if cause := self._dataset.tables[name].unsettled:
                 raise DataError(f"{name} cannot be used. {cause}")
-        for message in (*(notice.message for notice in asked.notices), *fetched.inflated):
+        for message in (
+            *(each.message for each in asked.notices),
+            *(each.message for each in fetched.inflated),
+        ):
             warnings.warn(message, stacklevel=2)
         return fetched.frame
 

@@ -6,16 +6,16 @@ import re
 import unicodedata
 from datetime import date
 
-_MONTHS = (
-    *("jan(?:uary)?", "feb(?:ruary)?", "mar(?:ch)?", "apr(?:il)?", "may", "june?", "july?", "aug(?:ust)?"),
-    *("sep(?:t|tember)?", "oct(?:ober)?", "nov(?:ember)?", "dec(?:ember)?"),
-)
+from threadframe._language.months import MONTH_NAMES
+
+_MONTHS = [f"{name}|{name[:3]}" + "|sept" * (name == "september") for name in MONTH_NAMES]
 # What changes from one export's name to the next: a number or a date, or their likes in Q1, W05 and v2.
 _SERIAL = re.compile(
     r"\d+ ?(?:년도?|분기|주차)|\d{1,2}월(?: ?\d{1,2}일)?|\d+(?:[일주차](?![가-힣]))?|(?<![a-z])[hqvw](?=\d)|"
     rf"(?<![a-z])(?:{'|'.join(_MONTHS)})(?![a-z])"
 )
 _YEAR = re.compile(r"(?<!\d)(20\d\d)(?:[-_./]?(0[1-9]|1[0-2])(?:\d\d)?)?(?!\d)")
+_SHORT_DATE = re.compile(r"(?<!\d)(?=2\d(?:0[1-9]|1[0-2])[0-3]\d(?!\d))(?!20\d\d[01]\d)")
 _KOREAN_MONTH = re.compile(r"(?<!\d)(0?[1-9]|1[0-2])월")
 _DOWNLOAD_COUNT_OR_SUFFIX = re.compile(r"\(\d{1,3}\)|\.[a-z]\w*")
 
@@ -29,13 +29,13 @@ def period_of(name: str) -> tuple[int, int]:
     """The year and the month that a name gives, with 0 for one that it does not."""
     text = _plain(name)
     dated, korean = _YEAR.search(text), _KOREAN_MONTH.search(text)
-    spelt = (n for n, month in enumerate(_MONTHS, 1) if re.search(f"(?<![a-z]){month}(?![a-z])", text))
+    spelt = (n for n, month in enumerate(_MONTHS, 1) if re.search(f"(?<![a-z])(?:{month})(?![a-z])", text))
     month = dated[2] if dated and dated[2] else korean[1] if korean else next(spelt, 0)
     return int(dated[1]) if dated else 0, int(month)
 
 
-def may_end_on(name: str, day: date) -> bool:
-    """Whether an export of this name can have its last record on that day.
+def may_reach(name: str, day: date) -> bool:
+    """Whether a day is as late as the period that a name gives, or the month before.
 
     An export is named for the period that it covers, or for the day soon after on which it was made.
     """
@@ -47,6 +47,12 @@ def may_end_on(name: str, day: date) -> bool:
     return day.year * 12 + day.month >= year * 12 + month - 1
 
 
+def names_a_month(name: str) -> bool:
+    """Whether it gives a month and no day. A day is when the export was made, and says less of its rows."""
+    has_a_day = re.search(r"20\d\d[-_./]?[01]\d[-_./]?[0-3]\d(?!\d)|월 ?\d\d?일", _plain(name))
+    return bool(period_of(name)[1]) and not has_a_day
+
+
 def are_namesakes(first: str, second: str) -> bool:
     """Whether one name only adds to the other a folder, an archive, a word or a download's "(1)"."""
     one, other = (set(_words(_DOWNLOAD_COUNT_OR_SUFFIX.sub(" ", _plain(name)))) for name in (first, second))
@@ -55,17 +61,18 @@ def are_namesakes(first: str, second: str) -> bool:
 
 def differ_in_date(first: str, second: str) -> bool:
     """Whether both names have a date, and differ in nothing else."""
-    one, other = (re.sub(r"[\W_]", "", _without_dates(name)) for name in (first, second))
+    one, other = (re.sub(r"[\W_]", "", _undated(name)) for name in (first, second))
     return one == other and all(any(period_of(name)) for name in (first, second))
 
 
-def _without_dates(name: str) -> str:
+def _undated(name: str) -> str:
     dates = rf"20\d\d(?:[-_./ 년]*\d\d?(?:[-_./ 월]*\d\d?)?)?[년월일]?|\d\d?월|{'|'.join(_MONTHS)}"
     return re.sub(dates, "", _DOWNLOAD_COUNT_OR_SUFFIX.sub("", _plain(name)))
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).lower()
+    """In lower case, and with 260131 written as 20260131."""
+    return _SHORT_DATE.sub("20", unicodedata.normalize("NFKC", name).lower())
 
 
 def _words(text: str) -> list[str]:

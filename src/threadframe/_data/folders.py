@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,16 +22,27 @@ MAX_NOTICES = 10
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "../metadata/version-hint.text": "Iceberg"}
 
 
-def about_parts(folder: Found, parts: Sequence[Found], sheets: Sequence[Sheet]) -> Sheet:
+def log_problem(folder: Found) -> str:
+    """Why the folder's files are not its table, if a log says which of their rows still count."""
+    kind = next((kind for name, kind in _LOGS.items() if (folder.path / name).exists()), "")
+    if not kind or (kind == "Delta Lake" and _has_only_grown(folder.path / "_delta_log")):
+        return ""
+    return f"the files of this {kind} table may hold rows that were changed or deleted. Export it as Parquet."
+
+
+def _has_only_grown(log: Path) -> bool:
+    """Whether the log goes back to the table's first version, and never removed a file."""
+    try:
+        commits = sorted(log.glob("*.json"))
+        is_whole = bool(commits) and not commits[0].stem.strip("0")
+        return is_whole and not any(re.search(rb'"remove"\s*:', commit.read_bytes()) for commit in commits)
+    except OSError:
+        return False
+
+
+def about_parts(parts: Sequence[Found], sheets: Sequence[Sheet]) -> Sheet:
     """What is said of the whole. It has no rows yet."""
     whole = Sheet("", pd.DataFrame(), [Notice("read", f"Combines {len(parts):,} files.")])
-    for name, kind in _LOGS.items():
-        if (folder.path / name).exists():
-            message = (
-                f"The log of this {kind} table is not read, so rows that were changed or deleted may "
-                "still count. Export it as plain Parquet."
-            )
-            whole.notices.append(Notice(COMBINED, message))
     doubts: dict[Notice, list[str]] = {}
     for part, sheet in zip(parts, sheets, strict=False):
         whole.descriptions |= sheet.descriptions
@@ -49,7 +62,7 @@ def about_parts(folder: Found, parts: Sequence[Found], sheets: Sequence[Sheet]) 
 
 
 def stacked(folder: Found, parts: Sequence[Found], sheets: Sequence[Sheet]) -> Sheet:
-    whole = about_parts(folder, parts, sheets)
+    whole = about_parts(parts, sheets)
     frames, names = [sheet.frame for sheet in sheets], [part.name for part in parts]
     whole.frame, remarks = stack(frames, names)
     whole.notices += absent_columns({name: frame.columns for name, frame in zip(names, frames, strict=True)})

@@ -12,7 +12,7 @@ from pandas import DataFrame
 from threadframe._data.cache import CachedCopy
 from threadframe._data.conversions import Copy, copies_of
 from threadframe._data.discovery import MAX_FILES, Found
-from threadframe._data.folders import about_parts, stacked
+from threadframe._data.folders import about_parts, log_problem, stacked
 from threadframe._data.footers import read_footers
 from threadframe._data.given import Given
 from threadframe._data.partitions import partitions_of
@@ -125,6 +125,8 @@ class Loader:
             return given
         if not given.parts:
             return None if self._overrides(given.file).skip else given
+        if problem := log_problem(given.file):
+            return replace(given, file=replace(given.file, parts=(), problem=problem))
         # Spark leaves empty files for tasks that had no rows.
         parts = [part for part in given.parts if part.stamp[:1] != (0,) and not self._overrides(part).skip]
         return replace(given, file=replace(given.file, parts=tuple(parts))) if parts else None
@@ -284,7 +286,7 @@ class Loader:
 
     def _parquet(self, file: Found, copies: Sequence[Copy]) -> list[InParquet]:
         if file.parts:
-            whole = about_parts(file, file.parts, [copy.sheet for copy in copies])
+            whole = about_parts(file.parts, [copy.sheet for copy in copies])
             tables = [(whole, [copy.file for copy in copies] or [part.path for part in file.parts])]
         else:
             tables = [(copy.sheet, [copy.file]) for copy in copies] or [(Sheet("", DataFrame()), [file.path])]

@@ -6,14 +6,14 @@ A row is left out only on evidence. Where the evidence could be read either way,
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
 import pyarrow as pa
 
-from threadframe._data.file_names import are_namesakes, differ_in_date
-from threadframe._data.records import Pair, Records, Stack
+from threadframe._data.file_names import are_namesakes, differ_in_date, may_reach, names_a_month, period_of
+from threadframe._data.shared_records import Dates, Pair, Records, Stack, as_date
 from threadframe._readers.names import clipped, listed
 from threadframe._text import counted
 
@@ -22,6 +22,8 @@ LEAST_IDENTICAL = 3
 """Fewer rows than this, with no date, can be alike by chance."""
 LONGEST_OVERLAP_DAYS = 366
 """Exports that share more look just like two lists of the same people, each with the day that they came."""
+BUSY_DAYS = 0.3
+"""Sales or payments come on at least this share of days. The days on which people joined do not."""
 _SAY_SO = "If they are the same records, set `key` in threadframe.toml; if not, set key = []."
 
 
@@ -31,7 +33,7 @@ class Verdict(Enum):
     LISTS = auto()
     """Each file lists the same things, for another period or place."""
     ALIKE = auto()
-    """Some rows are identical, as far as can be told by chance."""
+    """Some rows or keys are in both, as far as can be told by chance."""
     SEPARATE = auto()
     UNKNOWN = auto()
 
@@ -53,9 +55,15 @@ class Overlap:
 
 def find_overlap(stack: Stack, key: Sequence[str] | None) -> Overlap:
     """`key` is the user's: the columns that identify a record, or none if every row is a record."""
-    records = Records(stack)
+    dates = Dates(stack)
+    readings = [Records(stack, dates, date) for date in dates.own()] or [Records(stack, dates, None)]
+    records = readings[0]
+    if len(dates.sizes) < 2:
+        return Overlap(records.order)
     if key is None:
-        return _Evidence(stack, records).overlap()
+        # Of an order's date and the day that it was last changed, only the first is the same in both exports.
+        judges = [_Judge(stack.places, each, dates.sizes) for each in readings]
+        return max(judges, key=lambda judge: sum(pair.shared for pair in judge.pairs)).overlap()
     if absent := [label for label in key if label not in stack.columns]:
         cause = f"The key in threadframe.toml has {listed(absent)}, which some of its files lack. Correct it."
         return Overlap(records.order, unsettled=cause)
@@ -68,21 +76,23 @@ def find_overlap(stack: Stack, key: Sequence[str] | None) -> Overlap:
     return Overlap(records.order, dropped, [remark])
 
 
-class _Evidence:
+class _Judge:
     """Judges each pair of files by the key and the date that their values show."""
 
-    def __init__(self, stack: Stack, records: Records) -> None:
-        self._places, self._records = stack.places, records
-        self._key = [label] if records.has_two_files and (label := records.find_key()) else []
+    def __init__(self, places: Sequence[str], records: Records, sizes: Mapping[int, int]) -> None:
+        self._places, self._records, self._sizes = places, records, sizes
+        self._key = [label] if (label := records.find_key()) else []
+        self.pairs = records.pairs(self._key)
 
     def overlap(self) -> Overlap:
         records = self._records
         judge = self._with_dates if records.date else self._without_dates
         found: dict[Verdict, list[Pair]] = defaultdict(list)
-        for pair in records.pairs(self._key) if records.has_two_files else ():
+        for pair in self.pairs:
             found[Verdict.SAME if self._is_a_copy(pair) else judge(pair)].append(pair)
-        if records.date and self._key and not (records.dates_vary or found):
-            found[Verdict.LISTS] = list(filter(_are_lists, records.pairs(self._key, by_day=False)))
+        if records.date and self._key and not found:
+            for pair in records.pairs(self._key, by_day=False):
+                found[self._on_other_days(pair)].append(pair)
 
         if unknown := found[Verdict.UNKNOWN]:
             return Overlap(records.order, unsettled=f"{self._shared(unknown)}. {self._cause()} {_SAY_SO}")
@@ -107,21 +117,35 @@ class _Evidence:
         if not (is_whole and periods.get(pair.older) == periods.get(pair.newer)):
             return False
         has_its_name = older.rpartition("/")[2] == newer.rpartition("/")[2]
-        return are_namesakes(older, newer) and (has_its_name or self._is_dated_closely(pair))
+        is_one_name = are_namesakes(older, newer) and period_of(older) == period_of(newer)
+        return is_one_name and (has_its_name or bool(periods and self._is_a_log(pair)))
 
     def _with_dates(self, pair: Pair) -> Verdict:
-        share = pair.shared / min(pair.in_older, pair.in_newer)
+        smaller, names = min(pair.in_older, pair.in_newer), self._names(pair)
         if not self._key:
-            return Verdict.UNKNOWN if share >= NEARLY_ALL else Verdict.ALIKE
+            return Verdict.UNKNOWN if pair.identical >= NEARLY_ALL * smaller else Verdict.ALIKE
         if self._are_exports_of_one_table(pair):
             return Verdict.SAME
-        # Tills that number their receipts alike meet on a day now and then, with other amounts.
-        is_chance = share < MOST and pair.identical < MOST * pair.shared
-        return Verdict.SEPARATE if is_chance else Verdict.UNKNOWN
+        is_unchanged = pair.identical >= MOST * pair.shared
+        if pair.shared < MOST * smaller:
+            # Tills that number their receipts alike meet on a day now and then, with other amounts.
+            return Verdict.UNKNOWN if is_unchanged else Verdict.SEPARATE
+        if not self._records.dates_vary:
+            return Verdict.UNKNOWN if is_unchanged or are_namesakes(*names) else Verdict.LISTS
+        are_months = all(map(names_a_month, names)) and period_of(names[0]) != period_of(names[1])
+        is_a_list = are_months and not self._fit_their_months() and not self._is_dense(pair.older)
+        return Verdict.LISTS if is_a_list else Verdict.UNKNOWN
+
+    def _on_other_days(self, pair: Pair) -> Verdict:
+        """For keys that two files share, but on different days."""
+        if not self._records.dates_vary:
+            return Verdict.LISTS if _are_lists(pair) else Verdict.SEPARATE
+        # Numbers that start again in each file are others' numbers. A few may be records that have moved.
+        return Verdict.SEPARATE if _are_lists(pair) else Verdict.ALIKE
 
     def _are_exports_of_one_table(self, pair: Pair) -> bool:
         """Then the newer one has nearly all that the older has of its period, and most of it unchanged."""
-        if not self._is_dated_closely(pair) or pair.shared < NEARLY_ALL * (pair.shared + pair.missing):
+        if pair.shared < NEARLY_ALL * (pair.shared + pair.missing) or not self._is_a_log(pair):
             return False
         older, newer = self._records.periods[pair.older], self._records.periods[pair.newer]
         if older[0] < newer[0] and older[1] < newer[1]:
@@ -131,6 +155,28 @@ class _Evidence:
         is_named_so = are_namesakes(*self._names(pair)) or differ_in_date(*self._names(pair))
         return (is_shifted or is_named_so) and pair.identical >= NEARLY_ALL * pair.shared
 
+    def _is_a_log(self, pair: Pair) -> bool:
+        """Whether the date is when things happened, and not when each person in a list came.
+
+        Two lists share most of their rows, so exports that share few are beyond this doubt.
+        """
+        older, newer = self._records.periods[pair.older], self._records.periods[pair.newer]
+        if pair.shared < MOST * min(self._sizes[pair.older], self._sizes[pair.newer]):
+            return True
+        is_only_added_to = pair.identical == pair.in_older and older[1] < newer[1]
+        is_short = older[1] - max(older[0], newer[0]) <= LONGEST_OVERLAP_DAYS
+        return (is_short or is_only_added_to) and self._is_dense(pair.older) and self._fit_their_months()
+
+    def _is_dense(self, file: int) -> bool:
+        first, last = self._records.periods[file]
+        return self._records.spread[file][1] >= BUSY_DAYS * (last - first + 1)
+
+    def _fit_their_months(self) -> bool:
+        """Whether the oldest file is mostly of the month in its name. Later ones may be cumulative."""
+        oldest = next(file for file in self._records.order if file in self._records.periods)
+        name = self._places[oldest]
+        return not names_a_month(name) or may_reach(name, as_date(self._records.spread[oldest][0]))
+
     def _without_dates(self, pair: Pair) -> Verdict:
         is_repeated = pair.identical >= max(LEAST_IDENTICAL, MOST * pair.shared)
         if _are_lists(pair):
@@ -138,12 +184,6 @@ class _Evidence:
         if self._key and is_repeated:
             return Verdict.UNKNOWN
         return Verdict.ALIKE if pair.identical else Verdict.SEPARATE
-
-    def _is_dated_closely(self, pair: Pair) -> bool:
-        if not (periods := self._records.periods):
-            return False
-        first = max(periods[pair.older][0], periods[pair.newer][0])
-        return periods[pair.older][1] - first <= LONGEST_OVERLAP_DAYS
 
     def _names(self, pair: Pair) -> tuple[str, str]:
         return self._places[pair.older], self._places[pair.newer]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from threadframe._data import stacks
+from threadframe._data import combining
 from threadframe._data.facts import names_nothing
 from threadframe._data.file_names import series_of
 from threadframe._data.stacking import COMBINED, OVERLAP, absent_columns
@@ -56,7 +56,7 @@ class Part:
 
     @property
     def can_be_stacked(self) -> bool:
-        return not self.table.place or bool(stacks.parquet_file_of(self.table))
+        return not self.table.place or bool(combining.parquet_file_of(self.table))
 
     @cached_property
     def labels(self) -> frozenset[str]:
@@ -209,10 +209,10 @@ def _combined(
 ) -> Table:
     by_place, column = {part.place: part.table for part in members}, _file_column(members)
     if any(part.table.place for part in members):
-        stacked = stacks.in_place(name, by_place, column, _key(members), duck, limits)
+        combined = combining.in_place(name, by_place, column, _key(members), duck, limits)
     else:
-        stacked = stacks.in_memory(by_place, column, _key(members))
-    overlap = stacked.overlap
+        combined = combining.in_memory(by_place, column, _key(members))
+    overlap = combined.overlap
     members = [members[file] for file in overlap.order]
     tables, labels = [part.table for part in members], members[0].labels
 
@@ -222,17 +222,17 @@ def _combined(
     if overlap.lists:
         # That two warehouses list the same products is no surprise.
         notices.append(Notice(OVERLAP if stands_in else "read", overlap.lists))
-    notices += [Notice(COMBINED, text) for text in (*left_out, *stacked.remarks)]
+    notices += [Notice(COMBINED, text) for text in (*left_out, *combined.remarks)]
     absent = absent_columns({part.place: part.table.frame.columns for part in members})
     about = f"Combines {listed(table.name for table in tables)}. Column {column} says where each row is from."
     return Table(
         name,
-        stacked.frame,
+        combined.frame,
         Source(listed(dict.fromkeys(table.source.name for table in tables), 2), version, name),
         (Notice("read", about), *notices, *absent, *_member_doubts(members)),
         _descriptions(tables),
         next((table.caption for table in tables if table.caption), ""),
-        place=stacked.place,
+        place=combined.place,
         members=tuple(table.source for table in tables),
         file_column=column,
         stands_in=stands_in and not overlap.unsettled,

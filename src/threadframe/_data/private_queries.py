@@ -144,8 +144,10 @@ def _made_from_details(dataset: Dataset, table: Table, depth: int = _MOST_NESTED
     inner = cache(lambda name: _made_from_details(dataset, dataset.tables[name], depth - 1))
     found: dict[str, bool] = {}
     for label, sources in origins(table, dataset.tables).items():
-        for name, column, is_cut in sources or () if is_text[label] else ():
-            if name and (column in inner(name) or column in dataset.guarded_columns(name)):
+        for name, column, is_cut in sources or ():
+            # A number that is cut from a phone number is as much a piece of it as a text is.
+            is_a_piece = is_text[label] or (is_cut and name and dataset.tables[name].masked.count(column))
+            if name and is_a_piece and (column in inner(name) or column in dataset.guarded_columns(name)):
                 found[label] = found.get(label) or is_cut or inner(name).get(column, False)
     return found
 

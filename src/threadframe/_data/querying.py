@@ -162,7 +162,7 @@ def _known(table: Table) -> Known:
         path,
         tuple(table.schema),
         own,
-        times=frozenset(map(str.casefold, table.dates)),
+        times=table.time_columns,
         months=table.month_columns,
         required=frozenset(column.name.casefold() for column in columns if column.required),
         instants=frozenset(

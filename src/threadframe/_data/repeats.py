@@ -23,7 +23,7 @@ from threadframe._engines.queries.totals import (
     Total,
     expanded,
     is_grouped,
-    sources_of,
+    read_column,
     terms_of,
     totals_in,
     totals_of_a_column,
@@ -31,6 +31,7 @@ from threadframe._engines.queries.totals import (
 from threadframe._language.labels import names_code
 from threadframe._records import Notice
 from threadframe._sandbox.cells import Fetched, RepeatedColumns, inflated_sum
+from threadframe._turns import Inflation
 
 Run = Callable[[str, float], pa.Table]
 """Runs a query where the checked one ran, for at most so many seconds."""
@@ -71,7 +72,7 @@ def with_repeats(
     for total in totals_in(tree):
         try:
             if growth := prober.growth(total):
-                inflated.append(inflated_sum(growth.cause, prober.name_of(total)))
+                inflated.append(prober.inflation(total, growth))
         except QueryError:
             notices = [_UNCHECKED]
     columns = list(_repeated_columns(frame, tree, prober))
@@ -132,16 +133,10 @@ class _Prober:
         joined, own = self._ask(self._text(row_counts(total, self._primary_key, self._query.dialect)))
         return Growth(int(joined), int(own)) if own and joined != own else None
 
-    def name_of(self, total: Total) -> str:
-        """The first column of the term, as the user knows it."""
-        aliases = {path[0] for path in total.term}
-        column = next(each for each in total.value.find_all(exp.Column) if each.table in aliases)
-        holders = [
-            t for t in self._query.tables for label in t.columns if label.casefold() == column.name.casefold()
-        ]
-        source = sources_of(total.select)[column.table]
-        table = self._table(source) or (holders[0] if len(holders) == 1 else None)
-        return f"{table.name}.{column.name}" if table else column.name
+    def inflation(self, total: Total, growth: Growth) -> Inflation:
+        source, column = read_column(total)
+        table = self._table(source)
+        return inflated_sum(growth.cause, column, f"{table.name}." if table else "")
 
     def _is_key(self, lookup: Lookup) -> bool:
         matched = {name.casefold() for name in lookup.columns}

@@ -100,6 +100,18 @@ class Table:
         return [str(label) for label, kind in self.frame.dtypes.items() if kind.kind == "M"]
 
     @cached_property
+    def time_columns(self) -> frozenset[str]:
+        """The names, in lower case, of those that have times of day, or may have in rows that are unseen."""
+
+        def has_times(label: str) -> bool:
+            if self.place and not self.place.is_whole:
+                return self.schema[label].lower() != "date"
+            column = self.frame[label].dropna()
+            return column.dtype.kind == "M" and not column.equals(column.dt.normalize())
+
+        return frozenset(label.casefold() for label in self.dates if has_times(label))
+
+    @cached_property
     def month_columns(self) -> tuple[tuple[str, str], ...]:
         """Those whose first rows hold labels such as 1월 or Jan: each name in lower case, and one label."""
         found = []

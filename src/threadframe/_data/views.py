@@ -44,10 +44,7 @@ def cut_from(tables: Mapping[str, Table], columns: Collection[tuple[str, str]]) 
     """The columns of loaded views that may hold pieces of these, through any number of views."""
     views = [table for table in tables.values() if table.is_view and not table.place]
     made_from = {
-        (view.name, label): found or ()
-        for view in views
-        for label, found in origins(view, tables).items()
-        if view.frame[label].dtype == "str"
+        (view.name, label): found or () for view in views for label, found in origins(view, tables).items()
     }
     holding, pieces = set(columns), set[tuple[str, str]]()
     for _ in views:

@@ -148,7 +148,7 @@ class Bench:
         notices = list(dict.fromkeys(notices))
         again = {file.name for file in workspace.files} & {file.name for file in cell.files}
         replaced = [f"{name} replaces the file that an earlier cell wrote." for name in sorted(again)]
-        warnings = [*cell.inflated, *(notice.message for notice in notices)]
+        warnings = [*(each.message for each in cell.inflated), *(notice.message for notice in notices)]
         advice = meter.clip(
             lines(*(f"Warning: {text}" for text in warnings), *replaced, *cell.hints), tokens // 2
         )

@@ -11,8 +11,10 @@ from threadframe._turns import CellReport, Exchange, Outcome
 
 def without_corrected_cells(turn: Exchange) -> Exchange:
     """The turn, in which an inflated cell that a later one corrected is not shown and supports no number."""
-    cells = [outcome.cell for _, outcome in turn.done() if outcome.cell and not outcome.failed]
-    corrected = [cell for at, cell in enumerate(cells) if cell.inflated and _corrects(cells[at + 1 :], cell)]
+    cells = [(call.args["code"], each.cell) for call, each in turn.done() if each.cell and not each.failed]
+    corrected = [
+        cell for at, (_, cell) in enumerate(cells) if cell.inflated and _corrects(cells[at + 1 :], cell)
+    ]
 
     def marked(outcome: Outcome) -> Outcome:
         if outcome.cell and any(outcome.cell is cell for cell in corrected):
@@ -27,11 +29,18 @@ def inflation_warnings(turn: Exchange) -> Iterator[Notice]:
     """Those of the cells that the user is shown."""
     for _, outcome in turn.done():
         if outcome.cell and not outcome.cell.supporting:
-            yield from (Notice("join", message) for message in outcome.cell.inflated)
+            yield from (Notice("join", each.message) for each in outcome.cell.inflated)
 
 
-def _corrects(later: list[CellReport], cell: CellReport) -> bool:
-    """Whether sound cells went back to one of its tables, and gave all that it gave."""
-    sound = [each for each in later if not each.inflated and each.versions.keys() & cell.versions.keys()]
-    files = {name for each in sound for name in each.delivered}
-    return any(each.kept_as or each.drew or each.delivered for each in sound) and files >= set(cell.delivered)
+def _corrects(later: list[tuple[str, CellReport]], cell: CellReport) -> bool:
+    """Whether sound cells went back to the columns that it added up, and wrote its files again."""
+    sound = [
+        (code.casefold(), each)
+        for code, each in later
+        if not each.inflated and each.versions.keys() & cell.versions.keys()
+        if each.kept_as or each.drew or each.delivered
+    ]
+    # With no column to go by, it is the join that must have been made again.
+    wanted = [wrong.column.casefold() or "merge" for wrong in cell.inflated]
+    is_redone = all(any(word in code for code, _ in sound) for word in wanted)
+    return is_redone and {name for _, each in sound for name in each.delivered} >= set(cell.delivered)

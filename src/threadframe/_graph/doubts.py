@@ -32,16 +32,20 @@ def about_the_tables(code: str, cell: CellResult, used: Versions, dataset: Datas
         if not table or table.source.version != timeless(version):
             continue
         # Which columns a variable or a file was made from is not known.
-        is_any = cell.variables_read or cell.files or not any(label in code for label in table.schema)
+        is_any = cell.variables_read or cell.files or not any(_has(code, label) for label in table.schema)
         for notice in table.notices:
-            label = notice.column.casefold() if isinstance(notice, ColumnNotice) else ""
-            if notice.kind != "read" and (is_any or label in f"{code}{cell.output}".casefold()):
+            label = notice.column if isinstance(notice, ColumnNotice) else ""
+            if notice.kind != "read" and (is_any or not label or _has(f"{code} {cell.output}", label)):
                 yield doubt_about(table, notice)
     for pile in dataset.tables.values():
         # Put together by a cell, the files' own tables hold every row that the combined one left out.
         read = sum(member.table in used for member in pile.members)
         if read > 1 or (read and pile.unsettled):
             yield from (doubt_about(pile, notice) for notice in pile.notices if notice.kind == OVERLAP)
+
+
+def _has(text: str, label: str) -> bool:
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(label)}(?!\w)", text))
 
 
 def doubt_about(table: Table, notice: Notice) -> Notice:

@@ -73,12 +73,14 @@ def names_date(label: str) -> bool:
     return named or words(label)[1:][-1:] in (["on"], ["at"])
 
 
+def names_a_name(label: str) -> bool:
+    """The name or the id of what a row is about."""
+    return names_id(label) or bool(re.search(r"(?i)(\bname|_name|이름|[가-힣]명)$", label))
+
+
 def names_a_column(text: str) -> bool:
     """Whether a text is one that people write above a column, and not in it."""
-    is_a_name = words(text)[-1:] in (["name"], ["이름"], ["성명"]) or bool(
-        re.fullmatch("[가-힣]{2,4}명", text)
-    )
-    return is_a_name or any(names(text) for names in (names_code, names_amount, names_measure, names_date))
+    return any(names(text) for names in (names_a_name, names_code, names_amount, names_measure, names_date))
 
 
 def names_birth(label: str) -> bool:

@@ -20,7 +20,6 @@ from pandas import DataFrame
 from threadframe._errors import DataError
 from threadframe._records import Notice
 from threadframe._settings import Limits
-from threadframe._text import FORMULA_START
 
 Texts: TypeAlias = pa.Array
 """Trimmed large_string cells, with "" for a blank and no nulls."""
@@ -109,7 +108,7 @@ class GrowingColumn:
     def texts(self) -> Texts:
         offsets = self._offsets[: self._height + 1]
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self._data[: offsets[-1]])]
-        return tidied(pa.Array.from_buffers(TEXT, self._height, buffers), from_text=True)
+        return tidied(pa.Array.from_buffers(TEXT, self._height, buffers))
 
 
 def _with_room(array: NDArray[Any], used: int, more: int, share: float) -> NDArray[Any]:
@@ -215,11 +214,9 @@ def _cell_text(cell: Any) -> str:
     return str(cell)
 
 
-def tidied(texts: Texts, *, from_text: bool = False) -> Texts:
+def tidied(texts: Texts) -> Texts:
     # Looking for single bytes is many times quicker than the work that their absence rules out.
-    found = bytes_among(texts, {*_ASCII_SPACES, *_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS, *b"='"})
-    if from_text and ord("'") in found:
-        texts = pc.replace_substring_regex(texts, f"^'({FORMULA_START})", r"\1")
+    found = bytes_among(texts, {*_ASCII_SPACES, *_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS, ord("=")})
     if ord("=") in found:
         texts = pc.replace_substring_regex(texts, _TEXT_FORMULA, r"\1")
     if found & _WIDE_SPACE_LEADS:

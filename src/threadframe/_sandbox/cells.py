@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from threadframe._records import Notice
-from threadframe._turns import Condition, FileName, QuerySummary
+from threadframe._turns import Condition, FileName, Inflation, QuerySummary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -20,7 +20,7 @@ MAX_FILES = 50
 MAX_CONDITIONS = 12
 MAX_CONDITION_VALUES = 20
 NO_SEARCH = "a search inside them finds nothing, and a part of one means nothing"
-USE_SQL = "In `sql`, LIKE, lower and length work on the real text of emails and phone numbers."
+USE_SQL = "In `sql`, LIKE searches the real text of emails and phone numbers, and lower changes it."
 
 
 class Refusal(Exception):
@@ -40,17 +40,18 @@ class Fetched(NamedTuple):
     """A query's result, with what its joins did to it."""
 
     frame: DataFrame
-    inflated: tuple[str, ...] = ()
-    """A warning for each sum in the query that counts rows more than once."""
+    inflated: tuple[Inflation, ...] = ()
+    """The query's own sums that count rows more than once."""
     repeated: tuple[RepeatedColumns, ...] = ()
 
 
-def inflated_sum(cause: str, column: object) -> str:
-    """The warning for a sum, in SQL or in pandas, over rows that a join repeated."""
-    return (
-        f"{cause}, so the sum of {column} counts rows more than once. "
-        "Add it up before the join, or make the other side's key unique."
+def inflated_sum(cause: str, column: str, table: str = "") -> Inflation:
+    """A sum, in SQL or in pandas, over rows that a join repeated."""
+    message = (
+        f"{cause}, so the sum of {table}{column} counts rows more than once. "
+        "Unless each match is meant to count, add it up before the join."
     )
+    return Inflation(column, message)
 
 
 Answer = Callable[[str, Mapping[str, object], Callable[[], bool]], Fetched]
@@ -121,8 +122,8 @@ class CellResult:
     files: tuple[File, ...] = ()
     notices: tuple[Notice, ...] = ()
     """For the model and the user."""
-    inflated: tuple[str, ...] = ()
-    """Warnings of figures that a join multiplied. The user gets them unless a later cell corrects it."""
+    inflated: tuple[Inflation, ...] = ()
+    """The user is warned of these, unless a later cell corrects them."""
     hints: tuple[str, ...] = ()
     """For the model only."""
     tables_read: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from functools import cached_property
 from threadframe._language.words import WORD, name_terms, terms, without_particles
 
 _BOUNDARY = re.compile(r"[.;!?,](?:\s|$)|\b(?:and|but|while|whereas|against)\b|(?<=[가-힣][고며])\s")
+_ALL_BEFORE = r"(?:\b(?:all|the|your|out of)|전체(?: [가-힣]+)?) \**$"
 _NEAR_WORDS = 2
 # Words of any statement about a table's size, and the verb endings that Korean sentences share.
 _EMPTY_WORDS = """
@@ -19,6 +20,10 @@ _EMPTY_WORDS = """
 """.split()  # noqa: SIM905
 _EMPTY_TERMS = frozenset(terms(" ".join(_EMPTY_WORDS)))
 _COPULA = re.compile("(?:이며|이었습니다|였습니다|이었어요|였어요)$")
+
+
+SMALL = 100
+"""A whole number below this is found in many texts, so it counts only where the words fit too."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,13 @@ class Surroundings:
     def nearest(self) -> frozenset[str]:
         """The terms right beside the number, as in "5 returns" and "반품은 5건"."""
         before = WORD.findall(_BOUNDARY.split(self.before)[-1])[-_NEAR_WORDS:]
-        after = WORD.findall(_BOUNDARY.split(self.after)[0])[: _NEAR_WORDS + 1]
+        after = WORD.findall(_BOUNDARY.split(self.after)[0].partition(" (")[0])[: _NEAR_WORDS + 1]
         return topics(" ".join([*before, *after]))
+
+    @cached_property
+    def is_the_whole(self) -> bool:
+        """Whether it is said to be all that there are, as in "of the 12" and "전체 12건 중"."""
+        return bool(re.search(_ALL_BEFORE, self.before) or re.match(r"[가-힣] 중", self.after))
 
 
 def topics(text: str) -> frozenset[str]:

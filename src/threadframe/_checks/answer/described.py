@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Literal
 
 from threadframe._checks.answer.claims import Claim
-from threadframe._checks.answer.clauses import position_of, topics, topics_of_name
+from threadframe._checks.answer.clauses import SMALL, position_of, topics, topics_of_name
 from threadframe._checks.answer.quantities import read_quantities
 
 _UNITS = {
@@ -52,6 +52,10 @@ def is_about(claim: Claim, subject: Subject, fact: str) -> bool:
         return False
     # "120 orders" gives a table's size, and "120 late orders" does not.
     is_unqualified = topics(around.clause) <= name
+    # A large number does not equal a table's size by chance.
+    is_sure = around.is_the_whole or claim.targets[0].reading.size >= SMALL
+    if is_sure and (name & around.nearest or (units and (is_named or around.is_the_whole))):
+        return True
     if units:
         return bool(name & topics(around.clause)) or (is_unqualified and (is_named or subject.is_only))
     return is_unqualified and is_named

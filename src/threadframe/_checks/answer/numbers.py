@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from threadframe._checks.answer.claims import Claim, Target, exact_claim, read_claims
-from threadframe._checks.answer.clauses import Surroundings, position_of, topics, topics_of_name
+from threadframe._checks.answer.clauses import SMALL, Surroundings, position_of, topics, topics_of_name
 from threadframe._checks.answer.described import Subject, is_about
 from threadframe._checks.answer.labels import count_items, date_parts
 from threadframe._checks.answer.p_values import p_values_in
@@ -23,8 +23,6 @@ from threadframe._language.words import STOP_WORDS, is_korean
 
 FEW_NUMBERS = 3
 """In a text with more numbers than this, some value rounds to any single digit by chance."""
-SMALL = 100
-"""A whole number below this is found in many texts, so it counts only where the words fit too."""
 _topics_of_heading = lru_cache(1_024)(topics_of_name)
 
 # A heading such as "매출(만원)" or "revenue_m" says that the numbers under it are already scaled.
@@ -128,7 +126,7 @@ def _may_be_about(claim: Claim, evidence: Evidence) -> bool:
     source = f"{earlier.question} {earlier.answer} {evidence.text}" if earlier else evidence.text
     if not claim.around.nearest or is_korean(claim.around.line) != is_korean(source):
         # There are no words to compare: "It was 7", or the answer is in another language.
-        return not (earlier and evidence.kind == "result") or _was_said(claim, earlier)
+        return True
     return bool(topics(claim.around.line) & topics(source))
 
 
@@ -143,10 +141,6 @@ def _is_small(claim: Claim) -> bool:
     return (
         bool(claim.around.line.strip()) and reading.size < SMALL and reading.step == 1 and not reading.percent
     )
-
-
-def _was_said(claim: Claim, earlier: Earlier) -> bool:
-    return any(each.size == _size(claim) for each in read_quantities(earlier.answer))
 
 
 def _without_context(claim: Claim) -> Claim:
@@ -252,6 +246,12 @@ class _Facts:
     def _is_its_column(self, owner: _Owner, claim: Claim) -> bool:
         """The count of cancellations does not support "5 returns", nor "A had 3 returns and B had 5"."""
         around = claim.around
+        # Words that the result does not explain may be the other column's name in other words.
+        unexplained = (
+            topics(around.clause) - self._measures - topics(" ".join(self._rows_named(around.clause)))
+        )
+        if around.is_the_whole or (len(unexplained) > 1 and around.clause.isascii()):
+            return True
         if owner.heading and around.nearest & self._measures:
             return bool(owner.heading & topics(around.clause))
         rows = self._rows_named(around.clause)
@@ -270,13 +270,19 @@ class _Facts:
             # In "A had 5 returns, and the most was 9", the 9 may be anyone's.
             is_one_subject = bool(around.nearest & self._measures)
             return bool(owner.words & named) or not (is_one_subject or self._earlier) or self._was_said(claim)
-        return not self._earlier or self._was_said(claim)
+        # With no row named, it is that of an earlier answer, or of the row that the conversation was on.
+        earlier = self._earlier
+        if not earlier or self._was_said(claim):
+            return True
+        return bool(owner.words & self._rows_named(f"{earlier.question} {earlier.answer}".casefold()))
 
     def _counts_something_else(self, claim: Claim) -> bool:
         """Whether its words are those of a column or a row of the result, or of no part of an old one."""
         around = claim.around
         if self._earlier and not (self._was_said(claim) or topics(around.clause) <= self._topics):
             return True
+        if around.is_the_whole:
+            return False
         if any(topics(word) & around.nearest for word in self._rows_named(around.clause)):
             return True
         is_of_a_row = self._rows_named(around.line) or not self._layout.rows or self._earlier
@@ -292,7 +298,8 @@ class _Facts:
         }
 
     def _was_said(self, claim: Claim) -> bool:
-        return bool(self._earlier and _was_said(claim, self._earlier))
+        said = read_quantities(self._earlier.answer) if self._earlier else []
+        return any(each.size == _size(claim) for each in said)
 
 
 def _ends_a_name(quantity: Quantity) -> bool:

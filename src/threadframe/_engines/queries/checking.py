@@ -49,7 +49,7 @@ class Known:
     own: tuple[str, ...] = ()
     """As its database knows it."""
     times: frozenset[str] = frozenset()
-    """Its columns of dates and times. These three sets are in lower case."""
+    """Its columns with times of day. These three sets are in lower case."""
     required: frozenset[str] = frozenset()
     """Its columns that cannot be NULL."""
     instants: frozenset[str] = frozenset()

@@ -15,6 +15,10 @@ from sqlglot import exp
 from threadframe._engines.engine import QueryError
 
 _SAME_TIME = (exp.Paren, exp.AtTimeZone, exp.Min, exp.Max, exp.Coalesce)
+_MIRRORED: dict[type[exp.Expr], type[exp.Expr]] = {
+    **{exp.LT: exp.GT, exp.LTE: exp.GTE, exp.GT: exp.LT, exp.GTE: exp.LTE},
+    **{exp.EQ: exp.EQ, exp.NEQ: exp.NEQ},
+}
 _WITH_A_TIME = (exp.Column, exp.Query, exp.CurrentTimestamp, exp.Anonymous)
 
 
@@ -24,21 +28,31 @@ def take_whole_days(tree: exp.Expr, times: Collection[str]) -> None:
         *times,
         *(each.alias.casefold() for each in tree.find_all(exp.Alias) if _is_time(each.this, times)),
     }
-    for test in list(tree.find_all(exp.Between, exp.LTE, exp.GTE, exp.EQ)):
-        if isinstance(test, exp.Between):
-            time, first, last = test.this, test.args["low"], test.args["high"]
-        else:
-            time, last = test.this, test.expression
-            if isinstance(test, exp.GTE) or (isinstance(test, exp.EQ) and _is_time(last, names)):
-                time, last = last, time
-            first = last if isinstance(test, exp.EQ) else None
-        if not _is_time(time, names) or (after := _day_after(last)) is None:
-            continue
-        _refuse_two_firsts(first, last)
-        whole: exp.Expr = exp.LT(this=time.copy(), expression=after)
-        if first:
-            whole = exp.paren(exp.and_(exp.GTE(this=time.copy(), expression=first.copy()), whole))
-        test.replace(exp.not_(whole) if test.args.get("negate") else whole)
+    for test in list(tree.find_all(exp.Between, exp.In, *_MIRRORED)):
+        if whole := _for_whole_days(test, names):
+            test.replace(exp.not_(whole) if test.args.get("negate") else exp.paren(whole))
+
+
+def _for_whole_days(test: exp.Expr, names: Collection[str]) -> exp.Expr | None:
+    kind, time, bound = type(test), test.this, test.args.get("high") or test.expression
+    if kind in _MIRRORED and _is_time(bound, names):
+        kind, time, bound = _MIRRORED[kind], bound, time
+    days = test.expressions if kind is exp.In else [bound]
+    if not (days and _is_time(time, names)) or kind in (exp.LT, exp.GTE):
+        return None
+    ends = [end for end in map(_day_after, days) if end]
+    if len(ends) < len(days):
+        return None
+    if kind is exp.GT:
+        _refuse_after_a_first(bound)
+        return exp.GTE(this=time.copy(), expression=ends[0])
+    if kind is exp.LTE:
+        return exp.LT(this=time.copy(), expression=ends[0])
+    if kind is exp.Between:
+        _refuse_two_firsts(test.args["low"], bound)
+        days = [test.args["low"]]
+    within = exp.or_(*(exp.and_(time >= day, time < end) for day, end in zip(days, ends, strict=True)))
+    return exp.not_(within) if kind is exp.NEQ else within
 
 
 def _is_time(node: exp.Expr, names: Collection[str]) -> bool:
@@ -84,7 +98,14 @@ def _is_a_last_day(node: exp.Expr) -> bool:
     return unit.upper().startswith("DAY") and bool(is_midnight or not has_a_time)
 
 
-def _refuse_two_firsts(first: exp.Expr | None, last: exp.Expr) -> None:
+def _refuse_after_a_first(bound: exp.Expr) -> None:
+    if (day := _day(bound)) and day.day == 1:
+        raise QueryError(
+            f"With > it is not clear whether {day} belongs to the period. Write >= its first day instead."
+        )
+
+
+def _refuse_two_firsts(first: exp.Expr, last: exp.Expr) -> None:
     start, end = _day(first), _day(last)
     if start and end and start < end and start.day == end.day == 1:
         raise QueryError(

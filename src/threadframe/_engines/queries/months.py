@@ -1,4 +1,4 @@
-"""Makes a query sort a column of month names by the calendar."""
+"""Makes a query sort and compare a column of month names by the calendar."""
 
 from __future__ import annotations
 
@@ -7,31 +7,64 @@ from collections.abc import Mapping
 from sqlglot import exp
 
 from threadframe._engines.queries.nulls import sorted_value
-from threadframe._language.months import MONTH_NAMES
+from threadframe._language.months import MONTH_NAMES, calendar_places
+
+_KEY_CHARS = 8
 
 
 def sort_by_the_calendar(tree: exp.Expr, examples: Mapping[str, str]) -> None:
     """Changes the tree. `examples` has one label from each such column, by its name in lower case."""
-    for key in list(tree.find_all(exp.Ordered)):
-        value, owner = sorted_value(key), key.parent and key.parent.parent
-        # These can be sorted only by their outputs as they are.
-        if isinstance(owner, exp.SetOperation | exp.WithinGroup) or (owner and owner.args.get("distinct")):
-            continue
-        if isinstance(value, exp.Column) and (example := examples.get(value.name.casefold())):
-            key.set("this", _sortable(value, example))
+    aliases = (each for each in tree.find_all(exp.Alias) if not isinstance(each.this, exp.Column))
+    remade = {each.alias.casefold() for each in aliases}
+
+    def example_of(node: exp.Expr) -> str:
+        is_plain = isinstance(node, exp.Column) and node.name.casefold() not in remade
+        return examples.get(node.name.casefold(), "") if is_plain else ""
+
+    for call in list(tree.find_all(exp.Min, exp.Max)):
+        if (example := example_of(call.this)) and not isinstance(call.parent, exp.Window | exp.Filter):
+            keyed = type(call)(this=exp.DPipe(this=_key(call.this, example), expression=call.this.copy()))
+            call.replace(exp.func("substring", keyed, exp.convert(_KEY_CHARS + 1)))
+    for test in list(tree.find_all(exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)):
+        sides = list(test.iter_expressions())
+        example = next(filter(None, map(example_of, sides)), "")
+        if example and all(example_of(side) or calendar_places([example, side.name]) for side in sides):
+            for side in sides:
+                side.replace(_key(side, example))
+    for ordered in list(tree.find_all(exp.Ordered)):
+        owner = ordered.parent and ordered.parent.parent
+        if isinstance(owner, exp.Select | exp.Window) and (example := example_of(sorted_value(ordered))):
+            _sort(ordered, owner, example)
 
 
-def _sortable(column: exp.Column, example: str) -> exp.Expr:
-    """A text that sorts rightly, for every label of the example's form."""
-    text = exp.func("trim", column.copy())
+def _sort(ordered: exp.Ordered, owner: exp.Expr, example: str) -> None:
+    if isinstance(owner, exp.Select) and (distinct := owner.args.get("distinct")):
+        # DISTINCT can be sorted only by its outputs as they are, and GROUP BY by anything.
+        if (
+            distinct.args.get("on")
+            or owner.is_star
+            or owner.args.get("group")
+            or owner.find(exp.AggFunc, exp.Window)
+        ):
+            return
+        owner.set("distinct", None)
+        owner.group_by(*(str(place + 1) for place in range(len(owner.selects))), copy=False)
+    key, select = _key(sorted_value(ordered), example), ordered.parent_select
+    ordered.set("this", exp.Min(this=key) if select and select.args.get("group") else key)
+
+
+def _key(label: exp.Expr, example: str) -> exp.Expr:
+    """A text of `_KEY_CHARS` characters that sorts rightly, for every label of the example's form."""
+    text = exp.func("trim", label.copy())
     if example[0].isdecimal():
         has_a_year = "년" in example
-        year = exp.func("left", text.copy(), exp.convert(4 * has_a_year))
-        period = exp.func("trim", exp.func("substring", text, exp.convert(1 + 5 * has_a_year)))
-        padded = exp.Anonymous(this="lpad", expressions=[period, exp.convert(4), exp.convert("0")])
-        return exp.DPipe(this=year, expression=padded)
-    month = exp.case(exp.func("lower", exp.func("left", text.copy(), exp.convert(3))))
-    for number, name in enumerate(MONTH_NAMES, 1):
-        month = month.when(exp.convert(name[:3]), exp.convert(f"{number:02}"))
-    year = exp.func("right", text, exp.convert(4 * example[-1].isdecimal()))
-    return exp.DPipe(this=year, expression=month)
+        year = exp.func("left", text.copy(), exp.convert(4)) if has_a_year else exp.convert("0000")
+        number = exp.func("trim", exp.func("substring", text, exp.convert(6))) if has_a_year else text
+        period: exp.Expr = exp.Anonymous(this="lpad", expressions=[number, exp.convert(4), exp.convert("0")])
+    else:
+        has_a_year = example[-1].isdecimal()
+        year = exp.func("right", text.copy(), exp.convert(4)) if has_a_year else exp.convert("0000")
+        period = months = exp.case(exp.func("lower", exp.func("left", text, exp.convert(3))))
+        for place, name in enumerate(MONTH_NAMES, 1):
+            months.when(exp.convert(name[:3]), exp.convert(f"{place:04}"), copy=False)
+    return exp.paren(exp.DPipe(this=year, expression=period))

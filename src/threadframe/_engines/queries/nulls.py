@@ -29,6 +29,8 @@ def spell_out_null_order(tree: exp.Expr, dialect: str, required: Collection[str]
         own_way = is_descending if dialect == "postgres" else dialect != "duckdb" and not is_descending
         if bool(key.args.get("nulls_first")) == own_way or not (is_never_null or dialect == "mysql"):
             continue
+        if order and isinstance(order.parent, exp.SetOperation):
+            _name_the_outputs(order.parent)
         if order and not is_never_null and (test := _null_test(key, value)):
             first = exp.Ordered(this=test, desc=is_descending, nulls_first=own_way)
             place = next(at for at, each in enumerate(order.expressions) if each is key)
@@ -46,12 +48,23 @@ def sorted_value(key: exp.Ordered) -> exp.Expr:
         output = query.selects[int(value.name) - 1]
     else:
         is_bare = isinstance(value, exp.Column) and not value.table
-        named = (each for each in query.selects if each.alias.casefold() == value.name.casefold())
+        named = (each for each in query.selects if each.alias_or_name.casefold() == value.name.casefold())
         output = next(named, value) if is_bare else value
     if isinstance(query, exp.Select) and not query.args.get("distinct"):
         return output.unalias()
     # A UNION or a DISTINCT is sorted by its outputs alone.
-    return exp.column(output.args["alias"].copy()) if output.alias else output
+    if output.alias:
+        return exp.column(output.args["alias"].copy())
+    if isinstance(query, exp.Select):
+        return output
+    return exp.column(output.name if isinstance(output, exp.Column) else output.sql("mysql"), quoted=True)
+
+
+def _name_the_outputs(union: exp.Query) -> None:
+    """As MySQL would, so that ORDER BY can use the names."""
+    for output in list(union.selects):
+        if not isinstance(output, exp.Alias | exp.Column | exp.Star):
+            output.replace(exp.alias_(output.copy(), output.sql("mysql"), quoted=True))
 
 
 def _is_filtered(column: exp.Column, key: exp.Ordered) -> bool:

@@ -5,7 +5,7 @@ A sum is right if no row of those tables goes into it twice. row_probes.py write
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -13,7 +13,9 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
 from threadframe._engines.queries.checking import Checked
+from threadframe._engines.queries.clauses import conjuncts
 from threadframe._engines.queries.qualifying import qualified
+from threadframe._language.labels import names_measure
 
 Path = tuple[str, ...]
 """The aliases that lead from a SELECT, through its subqueries, to the source of a value."""
@@ -44,9 +46,21 @@ def expanded(query: Checked) -> exp.Query:
         for table, source in scope.selected_sources.values():
             if isinstance(table, exp.Table) and isinstance(source, Scope) and not _is_recursive(source):
                 table.replace(exp.Subquery(this=source.expression.copy(), alias=table.args["alias"]))
-    for clause in list(tree.find_all(exp.With)):
-        if not clause.recursive:
-            clause.pop()
+    for clause in list(tree.find_all(exp.From)):
+        # `FROM (a JOIN b)` is `FROM a JOIN b`.
+        first, select = clause.this.unnest(), clause.parent
+        if (
+            select
+            and not clause.this.alias
+            and (joins := first.args.get("joins"))
+            and first is not clause.this
+        ):
+            first.set("joins", None)
+            clause.set("this", first)
+            select.set("joins", [*joins, *(select.args.get("joins") or [])])
+    for definitions in list(tree.find_all(exp.With)):
+        if not definitions.recursive:
+            definitions.pop()
     return tree
 
 
@@ -66,8 +80,7 @@ def totals_in(tree: exp.Query) -> Iterator[Total]:
         else:
             groups = groups_of(select)
         yield from (Total(select, value, term, groups) for term in terms_of(select, value))
-        if not (groups or select.args.get("where")):
-            yield from _behind(select, value)
+        yield from _behind(select, value, groups)
 
 
 def totals_of_a_column(tree: exp.Query, position: int) -> Iterator[Total]:
@@ -75,6 +88,20 @@ def totals_of_a_column(tree: exp.Query, position: int) -> Iterator[Total]:
     for select in _branches(tree):
         if position < len(select.selects):
             yield from _across_rows(select, select.selects[position].unalias(), ())
+
+
+def read_column(total: Total) -> tuple[exp.Expr, str]:
+    """The source that the term's first column is read from, and that column's name there."""
+    select, value, path = total.select, total.value, min(total.term)
+    for depth, alias in enumerate(path, 1):
+        column = next(each for each in value.find_all(exp.Column) if each.table == alias)
+        source = sources_of(select)[alias]
+        inner = inner_select(source) if depth < len(path) else None
+        deeper = _output(inner, column.name) if inner else None
+        if not (inner and deeper and any(each.table == path[depth] for each in deeper.find_all(exp.Column))):
+            break
+        select, value = inner, deeper
+    return source, column.name
 
 
 def sources_of(select: exp.Select) -> dict[str, exp.Expr]:
@@ -124,7 +151,10 @@ def _terms(select: exp.Select, node: exp.Expr) -> list[Term]:
         values = (each.args.get(name) for each in choices for name in ("true", "false", "default"))
         return [term for value in values if value for term in _terms(select, value)]
     parts = [_terms(select, part) for part in node.iter_expressions()]
-    if isinstance(node, exp.Add | exp.Sub):
+    # A price less a cost is one row's margin, where an amount plus a fee is two amounts.
+    if isinstance(node, exp.Add | exp.Sub) and not any(
+        _is_per_unit(side) for side in node.iter_expressions()
+    ):
         return [term for part in parts for term in part]
     return list(dict.fromkeys(frozenset().union(*each) for each in product(*parts)))[:_MOST_TERMS]
 
@@ -145,38 +175,65 @@ def _terms_of_a_column(select: exp.Select, column: exp.Column) -> list[Term]:
     ]
 
 
-def _across_rows(select: exp.Select, value: exp.Expr, groups: Sequence[exp.Expr]) -> Iterator[Total]:
-    """`value` is one that `select` gives, and is added up over its result's rows."""
-    if not is_grouped(select):
-        merged_by = [each.unalias() for each in select.selects] if select.args.get("distinct") else None
-        if not any(each.find(exp.Window) for each in merged_by or ()) and not select.args.get("qualify"):
-            yield from (Total(select, value, term, groups, merged_by) for term in terms_of(select, value))
-        if not (groups or select.args.get("where")):
-            yield from _behind(select, value)
+def _across_rows(
+    select: exp.Select, value: exp.Expr, groups: Sequence[exp.Expr], tests: Sequence[exp.Expr] = ()
+) -> Iterator[Total]:
+    """`value` is one that `select` gives, and is added up over those of its rows that pass `tests`."""
+
+    def totals(added: exp.Expr, merged_by: Sequence[exp.Expr] | None) -> Iterator[Total]:
+        added = exp.case().when(exp.and_(*tests), added) if tests else added
+        if not any(each.find(exp.Window) for each in merged_by or ()):
+            yield from (Total(select, added, term, groups, merged_by) for term in terms_of(select, added))
+            yield from _behind(select, added, groups, tests) if merged_by is None else ()
+
+    if select.args.get("qualify"):
         return
-    calls = list(_aggregates(select, value))
+    if not is_grouped(select):
+        is_distinct = select.args.get("distinct") and not select.args["distinct"].args.get("on")
+        if is_distinct or not select.args.get("distinct"):
+            yield from totals(value, [each.unalias() for each in select.selects] if is_distinct else None)
+        return
     if any(select.args.get(clause) for clause in ("having", "limit")) or value.find(exp.Div, exp.Distinct):
         return
-    for call in calls or [value]:
+    calls = _aggregates(select, value)
+    for call in calls:
         if isinstance(call, exp.Sum):
-            added = call.this
-            if isinstance(call.parent, exp.Filter):
-                added = exp.case().when(call.parent.expression.this, added)
-            yield from (Total(select, added, term, groups) for term in terms_of(select, added))
-        elif not calls or isinstance(call, _PICKING):
-            picked = call.this if calls else call
-            merged_by = groups_of(select)
-            yield from (Total(select, picked, term, groups, merged_by) for term in terms_of(select, picked))
+            test = call.parent.expression.this if isinstance(call.parent, exp.Filter) else None
+            yield from totals(exp.case().when(test, call.this) if test else call.this, None)
+        elif isinstance(call, _PICKING):
+            yield from totals(call.this, groups_of(select))
+    if not calls:
+        yield from totals(value, groups_of(select))
 
 
-def _behind(select: exp.Select, value: exp.Expr) -> Iterator[Total]:
+def _behind(
+    select: exp.Select, value: exp.Expr, groups: Sequence[exp.Expr], tests: Sequence[exp.Expr] = ()
+) -> Iterator[Total]:
     """The total of a grouped subquery's column, or of a UNION's, is a total of what went into that."""
     sources = sources_of(select)
-    columns = list(value.find_all(exp.Column))
-    source = sources.get(columns[0].table) if len(columns) == len(sources) == 1 else None
+    source = next(iter(sources.values()), None) if len(sources) == 1 else None
     inner = source.unnest() if isinstance(source, exp.Subquery) else None
-    if isinstance(inner, exp.Query) and columns[0].name in inner.named_selects:
-        yield from totals_of_a_column(inner, inner.named_selects.index(columns[0].name))
+    if not isinstance(inner, exp.Query):
+        return
+    tests = [*tests, *conjuncts(select.args.get("where"))]
+    for branch in _branches(inner):
+        outputs = dict(zip(inner.named_selects, (each.unalias() for each in branch.selects), strict=False))
+        added, *others = (_in_terms_of(outputs, each) for each in (value, *groups, *tests))
+        # Rows that are chosen or grouped by a total or a rank cannot be told in the subquery's own rows.
+        if added and all(each and not each.find(exp.AggFunc, exp.Window) for each in others):
+            inner_groups, inner_tests = others[: len(groups)], others[len(groups) :]
+            yield from _across_rows(
+                branch, added, [*filter(None, inner_groups)], [*filter(None, inner_tests)]
+            )
+
+
+def _in_terms_of(outputs: Mapping[str, exp.Expr], node: exp.Expr) -> exp.Expr | None:
+    """`node` with each column replaced by what its subquery computes it from."""
+    if node.find(exp.Query) or any(column.name not in outputs for column in node.find_all(exp.Column)):
+        return None
+    return node.transform(
+        lambda each: exp.paren(outputs[each.name]) if isinstance(each, exp.Column) else each
+    )
 
 
 def _branches(query: exp.Expr) -> Iterator[exp.Select]:
@@ -189,7 +246,7 @@ def _branches(query: exp.Expr) -> Iterator[exp.Select]:
 
 def _aggregates(select: exp.Select, node: exp.Expr) -> list[exp.Expr]:
     """Those that merge the rows of `select`, as a window's does not."""
-    calls = (call for call in node.find_all(exp.AggFunc) if call.parent_select is select)
+    calls = (call for call in node.find_all(exp.AggFunc) if call.parent_select in (select, None))
     return [call for call in calls if not _is_a_window(call)]
 
 
@@ -197,6 +254,11 @@ def _is_a_window(call: exp.Expr) -> bool:
     while isinstance(call.parent, exp.Filter | exp.IgnoreNulls | exp.WithinGroup):
         call = call.parent
     return isinstance(call.parent, exp.Window) and call.arg_key == "this"
+
+
+def _is_per_unit(node: exp.Expr) -> bool:
+    node = node.unnest()
+    return isinstance(node, exp.Column) and names_measure(node.name)
 
 
 def _is_a_count(select: exp.Select, node: exp.Expr) -> bool:

@@ -11,6 +11,18 @@ from threadframe._engines.engine import QueryError
 
 # sqlglot writes these in another way. All but the first are MariaDB's alone.
 _KEPT_FUNCTIONS = (exp.UtcDate, exp.Median, exp.PercentileCont, exp.PercentileDisc, exp.ToChar)
+_WHOLE = exp.DataType.INTEGER_TYPES
+_WHOLE_ARGUMENTS = (
+    exp.Ntile,
+    exp.Substring,
+    exp.Left,
+    exp.Right,
+    exp.Repeat,
+    exp.Pad,
+    exp.Limit,
+    exp.Offset,
+    exp.Mod,
+)
 
 
 def written(tree: exp.Expr, dialect: str) -> str:
@@ -39,9 +51,26 @@ def _text(node: exp.Expr, dialect: str) -> str:
 
 def _divide_exactly(division: exp.Div) -> None:
     """PostgreSQL alone drops the remainder of two whole numbers, so that a rate comes to 0."""
-    if not any(side.is_number and not side.is_int for side in division.iter_expressions()):
+    has_a_fraction = any(side.is_number and not side.is_int for side in division.iter_expressions())
+    if not (has_a_fraction or _is_meant_whole(division)):
         exact = exp.Mul(this=exp.paren(division.expression, copy=False), expression=exp.Literal.number("1.0"))
         division.set("expression", exp.paren(exact, copy=False))
+
+
+def _is_meant_whole(division: exp.Div) -> bool:
+    """As in `age / 10 * 10`, `(month - 1) / 3 + 1`, a group's key, or where only a whole number will do."""
+    divisor, around = division.expression, division.parent
+    while isinstance(around, exp.Paren):
+        around = around.parent
+    if isinstance(around, _WHOLE_ARGUMENTS) or (isinstance(around, exp.Cast) and around.to.is_type(*_WHOLE)):
+        return True
+    if not divisor.is_int or division.find(exp.AggFunc):
+        return False
+    is_a_band = isinstance(around, exp.Mul) and divisor in around.iter_expressions()
+    is_an_ordinal = isinstance(around, exp.Add) and isinstance(division.this.unnest(), exp.Sub)
+    select = division.find_ancestor(exp.Select, exp.AggFunc, exp.Where, exp.Join)
+    is_a_key = isinstance(select, exp.Select) and bool(select.args.get("group"))
+    return is_a_band or is_an_ordinal or is_a_key
 
 
 def _keep_mysql_as_it_is(node: exp.Expr) -> None:

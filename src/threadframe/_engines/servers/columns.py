@@ -9,12 +9,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from threadframe._engines.engine import Bounds
-from threadframe._zone import local_zone
 
 Row = Sequence[bytes | None]
 Reader = Callable[[pa.ChunkedArray], Any]
@@ -108,10 +108,17 @@ def _longest(values: pa.ChunkedArray) -> int:
     return pc.max(pc.binary_length(values)).as_py() or 0
 
 
-def instants(values: pa.ChunkedArray) -> Any:
-    # Arrow cannot parse an offset with seconds, such as Seoul's in 1900.
-    moments = [v and datetime.fromisoformat(v) for v in text(values).to_pylist()]
-    return pa.array(moments, pa.timestamp("us", local_zone().key))
+def instants(zone: str) -> Reader:
+    def read(values: pa.ChunkedArray) -> Any:
+        # Arrow cannot parse an offset with seconds, such as Seoul's in 1900.
+        moments = [v and datetime.fromisoformat(v) for v in text(values).to_pylist()]
+        try:
+            shown: object = ZoneInfo(zone)
+        except (KeyError, ValueError, OSError):
+            shown = next((moment.tzinfo for moment in moments if moment), "UTC")
+        return pa.array(moments, pa.timestamp("us", shown))
+
+    return read
 
 
 def _duration(value: bytes) -> timedelta:

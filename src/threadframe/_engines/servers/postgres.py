@@ -36,7 +36,7 @@ _DEFAULTS = {
 _BEGIN = """
     BEGIN READ ONLY; SET LOCAL statement_timeout = {0}; SET LOCAL idle_in_transaction_session_timeout = {0};
     SET LOCAL standard_conforming_strings = on; SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;
-    SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL TimeZone = {1}
+    SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex
 """
 # libpq holds this many before any is measured.
 _CHUNK_ROWS = 32
@@ -87,10 +87,12 @@ class _Session(Session):
     def __init__(self, address: Address, parameters: dict[str, Any]) -> None:
         self._address = address
         self._on_path_only = "search_path" in parameters.get("options", "").lower()
+        self._url_has_a_zone = "timezone" in parameters.get("options", "").lower()
         self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **parameters)
 
     def begin(self, seconds: float) -> None:
-        self._connection.execute(_BEGIN.format(int(seconds * 1000), quote(local_zone().key)))
+        zone = "" if self._url_has_a_zone else f"; SET LOCAL TimeZone = {quote(local_zone().key)}"
+        self._connection.execute(_BEGIN.format(int(seconds * 1000)) + zone)
 
     def describe(self) -> Schema:
         # Compiling would take longer than these queries do.
@@ -152,5 +154,5 @@ class _Session(Session):
         if name == "numeric":
             return columns.decimals(declared=result.fmod(place) >= 0)
         if name == "timestamptz":
-            return columns.instants
+            return columns.instants(self._connection.info.parameter_status("TimeZone") or "UTC")
         return _READERS.get(name, columns.text)

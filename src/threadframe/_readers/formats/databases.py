@@ -109,7 +109,7 @@ def read_sqlite(
             database.execute("BEGIN")
             entries = database.execute(
                 "SELECT name, rootpage, iif(type = 'view', sql, '') FROM sqlite_master "
-                "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY type, name"
+                "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
             ).fetchall()
             for name, stored, view in entries:
                 own = overrides.for_sheet(name)

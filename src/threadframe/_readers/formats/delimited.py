@@ -14,11 +14,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from threadframe._readers.grid import TEXT, Grid, GrowingColumn, as_one_cell, check_shape, grid_from_rows
+from threadframe._readers.grid import (
+    TEXT,
+    Grid,
+    GrowingColumn,
+    as_one_cell,
+    bytes_among,
+    check_shape,
+    grid_from_rows,
+)
 from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, each_step, map_steps, stage, unwatched
 from threadframe._records import Notice
 from threadframe._settings import Limits
-from threadframe._text import counted
+from threadframe._text import FORMULA_START, counted
 
 SAMPLE_BYTES = 256 * 1024
 SAMPLE_ROWS = 300
@@ -138,7 +146,7 @@ def read_slowly(data: bytes, dialect: Dialect, limits: Limits) -> tuple[Grid, li
     rows, unclosed = dialect.split(data.decode())
     if dialect.separator in ("|", " ", ALIGNED):
         rows = [[""] if _RULE.fullmatch("".join(row)) else row for row in rows]
-    grid = grid_from_rows(rows, limits)
+    grid = _without_apostrophes(grid_from_rows(rows, limits))
     grid.widths = np.array([len(row) for row in rows], np.intp)
     if not unclosed:
         return grid, []
@@ -289,7 +297,15 @@ def read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits, adva
         return None
     long = height >= LONG_COLUMN_ROWS
     grid = Grid(map_steps(GrowingColumn.texts, columns, stage(advance, 0.9, 1), threads=long))
-    return _with_ragged_rows(grid, ragged, limits) if ragged else grid
+    return _without_apostrophes(_with_ragged_rows(grid, ragged, limits) if ragged else grid)
+
+
+def _without_apostrophes(grid: Grid) -> Grid:
+    """An export puts one before a text that a spreadsheet would run, such as +8210."""
+    for position, cells in enumerate(grid.columns):
+        if bytes_among(cells, {ord("'")}):
+            grid.columns[position] = pc.replace_substring_regex(cells, f"^'({FORMULA_START})", r"\1")
+    return grid
 
 
 def _spans(data: bytes, size_bytes: int) -> list[tuple[int, int]]:

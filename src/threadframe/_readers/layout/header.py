@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from threadframe._language.labels import names_a_column
+from threadframe._language.labels import names_a_column, names_a_name
 from threadframe._readers.grid import Merge, are_adjacent
 from threadframe._readers.names import tidy_label
 from threadframe._readers.values.dates import is_date
@@ -18,7 +18,7 @@ from threadframe._readers.values.placeholders import PLACEHOLDERS
 
 MAX_HEADER_ROWS = 5
 MAX_VALUE_CHARS = 60
-MAX_LABEL_WORDS = 3
+MAX_LABEL_WORDS = 2
 WIDE = 0.6
 SOLID = 0.75
 WORD = "word"
@@ -232,7 +232,7 @@ def _anchor(rows: list[Row], shape: Shape) -> int | None:
     if covering and covering[0] < best and not shape.is_scale(rows[best]):
         if shape.fits(rows[best]):
             return covering[0]
-        if best - 1 in covering and _is_first_record(rows[best], rows[best - 1], rows[best + 1 :]):
+        if best - 1 in covering and _is_first_record(rows[best], rows[best - 1], rows[best + 1 :], shape):
             return best - 1
     return None if _is_remark(rows[best], shape) and not shape.is_wide(rows[best]) else best
 
@@ -240,7 +240,11 @@ def _anchor(rows: list[Row], shape: Shape) -> int | None:
 def _anchor_of_text(rows: list[Row], shape: Shape) -> int | None:
     wide = [i for i, row in enumerate(rows) if shape.is_wide(row)]
     first = next((i for i in wide if not _is_remark(rows[i], shape) or fill_of(rows[i]) > 2), wide[0])
-    if first and rows[first - 1][0] and _is_first_record(rows[first], rows[first - 1], rows[first + 1 :]):
+    if (
+        first
+        and rows[first - 1][0]
+        and _is_first_record(rows[first], rows[first - 1], rows[first + 1 :], shape)
+    ):
         first -= 1
     below = [row for row in rows[first + 1 :] if row != rows[first]]
     # A label does not recur among the values under it.
@@ -248,13 +252,16 @@ def _anchor_of_text(rows: list[Row], shape: Shape) -> int | None:
     return None if recurs else first
 
 
-def _is_first_record(row: Row, above: Row, below: Sequence[Row]) -> bool:
+def _is_first_record(row: Row, above: Row, below: Sequence[Row], shape: Shape) -> bool:
     """Whether a full row of words is data, and the row above it a header with gaps rather than a title."""
-    if any(len(cell.split()) > MAX_LABEL_WORDS or cell.endswith(":") for cell in above):
+    labels = [cell for cell in above if cell]
+    if any(len(cell.split()) > MAX_LABEL_WORDS or re.search(r"\d|:$", cell) for cell in labels):
         return False
-    return _is_like_its_column(row, below) or (
-        any(map(names_a_column, above)) and not any(map(names_a_column, row))
-    )
+    if _is_like_its_column(row, below):
+        return True
+    # A title may have a word such as "sales" too, but not right above each column of figures.
+    names_figures = shape.kinds and all(names_a_column(above[position]) for position in shape.kinds)
+    return bool(names_figures or all(map(names_a_name, labels))) and not any(map(names_a_column, row))
 
 
 def _is_like_its_column(row: Row, below: Sequence[Row]) -> bool:

@@ -14,6 +14,8 @@ MOST_ROWS = 50_000
 CLOSE = 0.1
 """How far such a total may be from its members' sum, as a share of it."""
 LEAST_SHARE = 0.75
+LEAST_EXACT = 1_000
+"""One of them must add up exactly, to a figure too large to do so by chance."""
 
 
 def sums_by_name(names: Texts, values: Floats) -> list[Sum]:
@@ -37,7 +39,8 @@ def sums_by_name(names: Texts, values: Floats) -> list[Sum]:
     stated = values[rows]
     error = np.abs(stated - [np.nansum(values[members[row]], axis=0) for row in rows])
     is_close = (error <= CLOSE * np.abs(stated)) & (stated != 0)
-    adding = (is_close.mean(axis=0) >= LEAST_SHARE) & (is_close & (error == 0)).any(axis=0)
+    is_exact = (error == 0) & (np.abs(stated) >= LEAST_EXACT)
+    adding = (is_close.mean(axis=0) >= LEAST_SHARE) & is_exact.any(axis=0)
     return [
         Sum(row, row + 1, ends[row], LIKELY_BITS, agrees, int(agrees.sum()))
         for row, agrees in zip(rows, is_close & adding, strict=True)

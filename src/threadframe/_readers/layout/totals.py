@@ -303,6 +303,7 @@ class _Audit:
         result.kept = sorted(kept | (found - proved))
         result.column = leading[0].agreeing[0] if kept else self.hierarchy.column
         footer = next(filter(None, (self._footer(total, aside) for total in totals[-FOOTER_ROWS:])), [])
+        result.kept = [row for row in result.kept if row not in footer]
         if aside:
             result.notices += self._report(totals, sorted(aside))
             result.notices += [self._report_footer(footer)] if footer else self._overlaps(totals)
@@ -348,7 +349,8 @@ class _Audit:
             or not is_total_label(total.label)
             or (is_last and re.search(_SUBTOTAL, total.label))
             or len(after) > min(FOOTER_ROWS, self.ordinary[: total.row].sum() - is_last)
-            or not self.ordinary[after].all()
+            or any(each.row in after for each in self.candidates)
+            or any(each.agreeing and each.start == total.row + 1 < each.row for each in self.candidates)
         ):
             return []
         if not total.agreeing or total.start or total.end > total.row:

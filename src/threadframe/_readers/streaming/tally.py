@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from threadframe._records import Notice
 from threadframe._text import counted
@@ -26,7 +27,7 @@ class Tally:
         for notice in notices:
             found = _COUNT.search(notice.message)
             message = _PLACE.sub(lambda row: f"{place(_number(row[0]) - 1) + 1:,}", notice.message)
-            first, count = self._seen.get(gist(notice), (Notice(notice.kind, message), 0))
+            first, count = self._seen.get(gist(notice), (replace(notice, message=message), 0))
             self._seen[gist(notice)] = first, count + (_number(found[1] or found[2]) if found else 0)
 
     @property
@@ -36,7 +37,7 @@ class Tally:
 
 def _recounted(notice: Notice, count: int) -> Notice:
     message = _COUNT.sub(lambda old: counted(count, old[3]) if old[3] else f"{count:,}", notice.message, 1)
-    return Notice(notice.kind, message)
+    return replace(notice, message=message)
 
 
 def _number(text: str) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def as_numbers(column: Column) -> Any:
         distinct, codes = factorized(column.texts)
         decimal = "." if column.fractional else column.table.overrides.decimal
         numbers = read_numbers(distinct, column.table.decimal_for, decimal)
-        if not decimal and (respelt := _with_won_in_thousands(distinct, numbers)):
+        if not decimal and (respelt := _with_won_in_thousands(column.label, distinct, numbers)):
             numbers = read_numbers(distinct := respelt, column.table.decimal_for, ".")
         values, valid, units = numbers.values[codes], numbers.valid[codes], numbers.units
         if not column.wanted and _is_spelled_code(column, numbers):
@@ -80,16 +81,13 @@ def as_numbers(column: Column) -> Any:
     return np.where(known, values, np.nan)
 
 
-def _with_won_in_thousands(texts: Texts, numbers: Numbers) -> Texts | None:
-    """Nobody pays a thousandth of a won, so 89.000원 is 89,000원, unless other cells have decimals."""
-    if numbers.units != {"원"} or numbers.scaled:
+def _with_won_in_thousands(label: str, texts: Texts, numbers: Numbers) -> Texts | None:
+    """Nobody pays a thousandth of a won, so 89.000원 is 89,000원, unless it is a rate or among decimals."""
+    if numbers.units != {"원"} or numbers.scaled or re.search("(?i)[율률]|rate", label):
         return None
     pointed = numbers.digits.filter(matches(numbers.digits, r"\."))
-    if not (len(pointed) and matches(pointed, r"^[1-9]\d{0,2}(\.\d{3})+$").all()):
-        return None
-    # An exchange rate such as 9.125원 has three decimals, but seldom ends in 0.
-    is_sure = matches(numbers.digits, ",").any() or matches(pointed, "0$").all()
-    return pc.replace_substring(texts, ".", ",") if is_sure else None
+    is_grouped = len(pointed) and matches(pointed, r"^[1-9]\d{0,2}(\.\d{3})+$").all()
+    return pc.replace_substring(texts, ".", ",") if is_grouped else None
 
 
 def _durations(column: Column, hours: NDArray[Any]) -> Any:
@@ -217,7 +215,7 @@ def _decimal_is_doubtful(column: Column, numbers: Numbers, marked: Mask) -> bool
         return numbers.decimal == "," and table.separator == "," and not numbers.units
     if matches(numbers.digits, ",").any() and matches(numbers.digits, r"\.\d00$").any():
         return True  # 89.000 between 12,500 and 45,000
-    if table.shown_decimal:
+    if table.shown_decimal or numbers.scaled:
         return False
     if table.separator == ";" or "€" in numbers.units:
         return True

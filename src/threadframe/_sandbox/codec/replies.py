@@ -23,7 +23,7 @@ from threadframe._sandbox.cells import (
 from threadframe._sandbox.codec.files import FIGURES, is_sound, plain_name
 from threadframe._sandbox.codec.sizes import unpacked_bytes, weight
 from threadframe._text import PSEUDONYM
-from threadframe._turns import UNKNOWN_CONDITION, Condition
+from threadframe._turns import UNKNOWN_CONDITION, Condition, Inflation
 
 MAX_OUTPUT_CHARS = 32_000
 MAX_LINE_CHARS = 2_000
@@ -52,6 +52,7 @@ def pack(result: CellResult) -> tuple[dict[str, Any], list[bytes]]:
         "charts": [place(chart) for chart in result.charts],
         "files": [[file.name, place(file.data)] for file in result.files],
         "notices": [[notice.kind, notice.message] for notice in result.notices],
+        "inflated": [[each.column, each.message] for each in result.inflated],
         "conditions": [[each.column, each.operator, each.values] for each in result.conditions],
     }
     return header, list(parts)
@@ -84,7 +85,7 @@ def unpack(
                 File.named(plain_name(name), parts[place]) for name, place in header["files"][:MAX_FILES]
             ),
             notices=tuple(Notice(kind, _text(text)) for kind, text in header["notices"][:MAX_REMARKS]),
-            inflated=tuple(map(_text, header["inflated"][:MAX_REMARKS])),
+            inflated=tuple(Inflation(*map(_text, each)) for each in header["inflated"][:MAX_REMARKS]),
             hints=tuple(map(_text, header["hints"][:MAX_REMARKS])),
             tables_read=tuple(name for name in header["tables_read"] if name in tables),
             variables_read=tuple(name for name in header["variables_read"] if name in variables),

@@ -94,7 +94,7 @@ class _Cell:
         self._notices: list[Notice] = []
         self._value: Any = None
         self._value_is_printed = False
-        self._inflated: dict[str, list[str]] = {}
+        self._inflated: dict[str, list[list[str]]] = {}
         self._filters = filters.begin()
         self._selected = selections.begin()
         self._blanks = blanks.begin()
@@ -118,8 +118,8 @@ class _Cell:
             with self._capturing():
                 exec(program, namespace)
             read = list(namespace.read)
-            for message in (message for name in read for message in self._inflated.get(name, ())):
-                self._joins.warn_again(message)
+            for inflation in (each for name in read for each in self._inflated.get(name, ())):
+                self._joins.warn_again(*inflation)
             result = self._succeed(stored)
         except MemoryError:
             raise

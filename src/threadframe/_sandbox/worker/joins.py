@@ -21,9 +21,11 @@ from pandas.core.groupby.generic import SeriesGroupBy
 from pandas.core.groupby.groupby import GroupBy
 from pandas.core.reshape import merge
 
+from threadframe._language.labels import names_measure
 from threadframe._records import Notice
 from threadframe._sandbox.cells import Fetched, inflated_sum
 from threadframe._sandbox.worker import blanks
+from threadframe._turns import Inflation
 
 MAX_RECORDS = 16
 MAX_NOTICES = 3
@@ -39,6 +41,8 @@ class _Repeats:
     columns: list[Any]
     origins: Any
     cause: str
+    read_from: Any = None
+    """If the columns were computed from a joined one, its name."""
 
     @property
     def join(self) -> str:
@@ -63,7 +67,8 @@ class _Repeats:
     def inflates(self, column: Any) -> bool:
         origins = self.origins_of(column)
         if origins is not None:
-            return _has_repeats(origins)
+            # A row that adds nothing may repeat.
+            return _has_repeats(origins[(column.notna() & column.ne(column - column)).to_numpy(dtype=bool)])
         # Sorted, relabelled or with its gaps filled, it is still the same column.
         if column.name not in self.columns or len(column) != len(self.frame):
             return False
@@ -78,7 +83,7 @@ class Joins:
         self._records: list[_Repeats] = []
         self._derived: deque[_Repeats] = deque(maxlen=MAX_RECORDS)
         self._unmatched: dict[str, str] = {}
-        self._messages: dict[str, str] = {}
+        self._inflated: dict[str, Inflation] = {}
         # For each join whose key repeats on both sides: how many rows it gave, and what to say of it.
         self._many_to_many: dict[str, tuple[int, str]] = {}
         self._undone: set[str] = set()
@@ -87,23 +92,27 @@ class Joins:
     def notices(self) -> list[Notice]:
         return [Notice("join", text) for text in list(self._unmatched.values())[:MAX_NOTICES]]
 
-    def inflated(self) -> list[str]:
-        standing = {join: text for join, (_, text) in self._many_to_many.items() if join not in self._undone}
-        return list((self._messages | standing).values())[:MAX_NOTICES]
+    def inflated(self) -> list[Inflation]:
+        standing = {
+            join: Inflation("", text)
+            for join, (_, text) in self._many_to_many.items()
+            if join not in self._undone
+        }
+        return list((standing | self._inflated).values())[:MAX_NOTICES]
 
-    def inflated_in(self, value: Any) -> list[str]:
+    def inflated_in(self, value: Any) -> list[list[str]]:
         """What to store beside a variable that was made after a wrong sum, and so may hold it."""
         is_older = any(value is each for each in self._made_before.values())
-        return [] if is_older else list(self._messages.values())[:MAX_NOTICES]
+        return [] if is_older else [[each.column, each.message] for each in self._inflated.values()]
 
-    def warn(self, join: str, message: str) -> None:
-        if not self._messages:
+    def warn(self, join: str, inflation: Inflation) -> None:
+        if not self._inflated:
             self._made_before = dict(self._variables.items())
-        self._messages.setdefault(join, message)
+        self._inflated.setdefault(join, inflation)
 
-    def warn_again(self, message: str) -> None:
+    def warn_again(self, column: str, message: str) -> None:
         """The cell has read a variable that holds a wrong sum, so whatever it made may hold it too."""
-        self._messages.setdefault(message, message)
+        self._inflated.setdefault(message, Inflation(column, message))
 
     def repeats(self, value: Any) -> list[list[Any]]:
         """What to store beside a variable, so that a sum in a later cell is checked too."""
@@ -159,9 +168,9 @@ class Joins:
     def summed(self, data: Any) -> None:
         for record in reversed([*self._records, *self._derived]):
             for column in _columns(data, record.columns):
-                fresh = record.join not in self._messages and column.dtype.kind in _SUMMED
+                fresh = record.join not in self._inflated and column.dtype.kind in _SUMMED
                 if fresh and record.inflates(column):
-                    self.warn(record.join, inflated_sum(record.cause, column.name or "its values"))
+                    self.warn(record.join, inflated_sum(record.cause, str(record.read_from or column.name)))
 
     def computed(self, column: Any, result: Any, other: Any = None, *, adds: bool = False) -> None:
         """`result` was worked out from each value of `column`, and of `other` if that is a column too.
@@ -175,8 +184,24 @@ class Joins:
             theirs = self._carried_by(other) if isinstance(other, pd.Series) else []
             causes = {record.cause for record in theirs}
             records = [*records, *theirs] if adds else [each for each in records if each.cause in causes]
-        for record in records if result.dtype.kind in _SUMMED else ():
-            self._derived.append(replace(record, frame=result.to_frame(result.name), columns=[result.name]))
+        # Flags are added up to count rows.
+        is_an_amount = result.dtype.kind == "m" or (result.dtype.kind in "iuf" and result.abs().max() > 1)
+        for record in records if is_an_amount else ():
+            frame, read_from = result.to_frame(result.name), record.read_from or record.columns[0]
+            self._derived.append(replace(record, frame=frame, columns=[result.name], read_from=read_from))
+
+    def chosen_from(self, frame: Any, result: Any) -> None:
+        """`result` came from NumPy, as by `np.where`. It repeats if each value is a repeated one or 0."""
+        for record in self._carried_by(frame) if result.dtype.kind in _SUMMED else ():
+            for column in _columns(frame, record.columns):
+                if column.dtype.kind in _SUMMED and (result.eq(column) | result.fillna(0).eq(0)).all():
+                    self.computed(column, result)
+
+    def reindexed(self, data: Any, result: Any) -> None:
+        """Follows the rows of `data` to new labels, in the same order."""
+        for record in self._carried_by(data):
+            columns = [name for name in record.columns if name in result]
+            self._derived.append(replace(record, frame=result[columns], columns=columns))
 
     def renamed(self, data: Any, result: Any) -> None:
         for old, new in zip(data.columns, result.columns, strict=True) if self._records else ():
@@ -187,7 +212,7 @@ class Joins:
         """A count over all the joined rows is inflated, whatever else the cell does with them."""
         for join, (rows, message) in self._many_to_many.items():
             if len(data) == rows:
-                self.warn(join, message)
+                self.warn(join, Inflation("", message))
 
     def thinned(self, data: Any, kept: Callable[[], Any], *, losing_none: bool = False) -> None:
         """The cell took the rows of `data` that the mask `kept()` marks, such as one for each key."""
@@ -212,7 +237,7 @@ class Joins:
             if found and _has_repeats(origins := next(iter(found.values()))):
                 frame = data.to_frame(data.name) if isinstance(data, pd.Series) else data
                 carried[record.cause, *found] = _Repeats(
-                    frame, list(found), origins.astype(np.int32), record.cause
+                    frame, list(found), origins.astype(np.int32), record.cause, record.read_from
                 )
         return list(carried.values())
 
@@ -227,8 +252,8 @@ def begin(variables: Mapping[str, Any]) -> Joins:
 
 
 def fetched(result: Fetched) -> None:
-    for message in result.inflated:
-        _current.warn(message, message)
+    for inflation in result.inflated:
+        _current.warn(inflation.message, inflation)
     _current.recall(result.frame, result.repeated)
 
 
@@ -255,6 +280,7 @@ def watch() -> None:
     for name in _VALUE_BY_VALUE:
         _after(pd.Series, name, lambda column, result: _current.computed(column, result))
     _after(pd.DataFrame, "__setitem__", _assigned, with_arguments=True)
+    _after(pd.DataFrame, "set_index", lambda data, result: _current.reindexed(data, result))
     _after(pd.DataFrame, "rename", lambda data, result: _current.renamed(data, result))
     for owner in (pd.Series, pd.DataFrame):
         # `drop_duplicates` arrives here too.
@@ -269,18 +295,26 @@ def watch() -> None:
         _after(GroupBy, name, functools.partial(_one_a_group, picks=name not in ("max", "min", "mean")))
 
 
-def _summed(data: Any, _: Any, axis: Any = 0, **options: Any) -> None:
+def _summed(data: Any, result: Any, axis: Any = 0, **options: Any) -> None:
     if axis not in (1, "columns"):
         _current.summed(data)
+    elif not any(names_measure(str(name)) for name in data.columns):
+        for _, column in data.items():
+            _current.computed(column, result)
 
 
 def _calculated(column: Any, result: Any, other: Any, operator: Callable[..., Any]) -> None:
-    _current.computed(column, result, other, adds=operator.__name__ in ("add", "sub", "radd", "rsub"))
+    # A price less a cost is one row's margin, where an amount plus a fee is two amounts.
+    is_per_unit = any(names_measure(str(getattr(side, "name", ""))) for side in (column, other))
+    adds = operator.__name__ in ("add", "sub", "radd", "rsub") and not is_per_unit
+    _current.computed(column, result, other, adds=adds)
 
 
 def _assigned(frame: Any, _: Any, key: Any, value: Any) -> None:
     if isinstance(value, pd.Series):
         _current.computed(value, frame[key])
+    elif isinstance(value, np.ndarray):
+        _current.chosen_from(frame, frame[key])
 
 
 def _deduplicated(data: Any, repeated: Any) -> None:

@@ -25,6 +25,8 @@ def watch() -> None:
     # `groupby`, `pivot_table`, `sort_values` and `sort_index` all sort through this.
     texts.argsort = _sorting_by_calendar(texts.argsort)
     texts._reduce = _reducing_by_calendar(texts._reduce)
+    texts._groupby_op = _reducing_groups_by_calendar(texts._groupby_op)
+    texts._cmp_method = _comparing_by_calendar(texts._cmp_method)
     series: Any = pd.Series
     series._cmp_method = _keeping_days_whole(series._cmp_method)
 
@@ -57,13 +59,35 @@ def _reducing_by_calendar(reduce: Callable[..., Any]) -> Callable[..., Any]:
     return by_calendar
 
 
+def _reducing_groups_by_calendar(reduce: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(reduce)
+    def by_calendar(self: Any, **options: Any) -> Any:
+        if options["how"] not in ("min", "max") or (places := _places(self)) is None:
+            return reduce(self, **options)
+        labels = dict(zip(places, self, strict=True))
+        return pd.array([labels.get(place) for place in places._groupby_op(**options)], dtype=self.dtype)
+
+    return by_calendar
+
+
+def _comparing_by_calendar(compare: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(compare)
+    def by_calendar(self: Any, other: Any, test: Callable[..., Any]) -> Any:
+        is_an_order = isinstance(other, str) and test not in (operator.eq, operator.ne)
+        if is_an_order and (bound := calendar_places([other])) and (places := _places(self)) is not None:
+            return test(places, bound[other]).to_numpy(dtype=bool, na_value=False)
+        return compare(self, other, test)
+
+    return by_calendar
+
+
 def _keeping_days_whole(compare: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(compare)
     def checked(self: Any, other: Any, test: Callable[..., Any]) -> Any:
         mask = compare(self, other, test)
         is_a_date = isinstance(other, str) and re.fullmatch(r"\d{4}[-/.]?\d\d?[-/.]?\d\d?", other)
-        is_an_end = test is operator.le and (is_a_date or isinstance(other, date))
-        if self.dtype.kind == "M" and (is_an_end or (test is operator.eq and is_a_date)):
+        is_an_end = test in (operator.le, operator.gt) and (is_a_date or isinstance(other, date))
+        if self.dtype.kind == "M" and (is_an_end or (test in (operator.eq, operator.ne) and is_a_date)):
             _refuse_a_lost_day(self, pd.Timestamp(other))
         return mask
 
@@ -75,9 +99,9 @@ def _refuse_a_lost_day(times: Any, day: pd.Timestamp) -> None:
         return
     start = day.tz_localize(times.dt.tz) if day.tz is None else day
     end = start + pd.DateOffset(days=1)
-    if lost := int(((times > start) & (times < end)).sum()):
+    if lost := int(((times.array > start) & (times.array < end)).sum()):
         raise PartOfADay(
-            f"{times.name or 'The column'} has times of day, so this would leave out {lost:,} rows of "
-            f"{day:%Y-%m-%d}. To take in that day, compare with < {end:%Y-%m-%d}, or use .dt.normalize() "
-            f"first. To leave it out, compare with < {day:%Y-%m-%d}."
+            f"{times.name or 'The column'} has times of day, so this would cut through {day:%Y-%m-%d}, which "
+            f"has {lost:,} later rows. Use >= a period's first day and < the day after its last, as in "
+            f"< {end:%Y-%m-%d}. Or compare .dt.normalize() of the column."
         )

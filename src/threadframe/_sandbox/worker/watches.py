@@ -72,5 +72,5 @@ def _is_noticed(code: str, words: str) -> bool:
     except Exception:
         return False
     notices = [notice.message for notice in (*joined.notices(), *blank.notices())]
-    remarks = [*notices, *joined.inflated(), *filtered.hints(tables)]
+    remarks = [*notices, *(each.message for each in joined.inflated()), *filtered.hints(tables)]
     return any(words in remark for remark in remarks)

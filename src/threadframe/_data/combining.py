@@ -15,7 +15,7 @@ from threadframe._data.conversions import TempFolder
 from threadframe._data.footers import read_footers
 from threadframe._data.overlaps import Overlap, find_overlap
 from threadframe._data.places import parquet_files, parquet_places
-from threadframe._data.records import Stack
+from threadframe._data.shared_records import Stack
 from threadframe._data.stacking import stack
 from threadframe._data.tables import Place, Table
 from threadframe._engines.duck.frames import as_arrow
@@ -30,7 +30,7 @@ _BOUNDS = Bounds(rows=1 << LINE_BITS, bytes=1 << 33, seconds=3_600)
 
 
 @dataclass(frozen=True)
-class Stacked:
+class Combined:
     """The rows of several tables, less those that were exported twice."""
 
     frame: pd.DataFrame
@@ -43,11 +43,12 @@ class Stacked:
 def parquet_file_of(table: Table) -> Path | None:
     """The one Parquet file that holds a table which is not loaded, if there is one."""
     files = table.place.holder if table.place else None
-    is_one = isinstance(files, ParquetFiles) and len(files.paths) == 1 and not files.partitions
-    return files.paths[0] if is_one and isinstance(files, ParquetFiles) else None
+    if isinstance(files, ParquetFiles) and len(files.paths) == 1 and not files.partitions:
+        return files.paths[0]
+    return None
 
 
-def in_memory(tables: Mapping[str, Table], file_column: str, key: Sequence[str] | None) -> Stacked:
+def in_memory(tables: Mapping[str, Table], file_column: str, key: Sequence[str] | None) -> Combined:
     """`tables` are by the names of their files, which go into `file_column`."""
     import duckdb
 
@@ -59,7 +60,7 @@ def in_memory(tables: Mapping[str, Table], file_column: str, key: Sequence[str] 
     # The queries are our own and the rows are in this process already, so no confined one is needed.
     with closing(duckdb.connect(config={"enable_external_access": False, "temp_directory": ""})) as database:
         database.execute("SET enable_progress_bar = false").register("stack", as_arrow(numbered))
-        shared = _stack(tables, frame, lambda query: database.sql(query).to_arrow_table())
+        shared = _in_sql(tables, frame, lambda query: database.sql(query).to_arrow_table())
         overlap = find_overlap(shared, key)
 
     kept = np.ones(len(frame), bool)
@@ -69,7 +70,7 @@ def in_memory(tables: Mapping[str, Table], file_column: str, key: Sequence[str] 
     if not kept.all() or list(overlap.order) != sorted(overlap.order):
         rows = np.concatenate([np.arange(sizes[file]) + starts[file] for file in overlap.order])
         frame = frame.take(rows[kept[rows]]).reset_index(drop=True)
-    return Stacked(frame, overlap, remarks)
+    return Combined(frame, overlap, remarks)
 
 
 def in_place(
@@ -79,7 +80,7 @@ def in_place(
     key: Sequence[str] | None,
     duck: DuckDB,
     limits: Limits,
-) -> Stacked:
+) -> Combined:
     """For tables of which some are too large to load. Raises DataError, QueryError or OSError."""
     from pyarrow import parquet
 
@@ -107,21 +108,21 @@ def in_place(
             f"WITH stack({names}) AS NOT MATERIALIZED (FROM numbered) FROM ({query})", numbered, _BOUNDS
         )
 
-    overlap = find_overlap(_stack(tables, sheet.frame, ask), key)
+    overlap = find_overlap(_in_sql(tables, sheet.frame, ask), key)
     if overlap.dropped:
         file, line = (overlap.dropped[each].to_numpy().astype(np.int64) for each in ("file", "line"))
         parquet.write_table(pa.table({"row": (file << LINE_BITS) + line}), folder.path / "left_out.parquet")
         footers.rows -= overlap.dropped.num_rows
         sheet, place = described(replace(files, left_out=folder.path / "left_out.parquet"))
     remarks = [notice.message for notice in sheet.notices]
-    return Stacked(sheet.frame, overlap, remarks, replace(place, keeper=folder))
+    return Combined(sheet.frame, overlap, remarks, replace(place, keeper=folder))
 
 
 def _sql_names(frame: pd.DataFrame) -> list[str]:
     return [f"c{position}" for position in range(frame.shape[1])]
 
 
-def _stack(tables: Mapping[str, Table], frame: pd.DataFrame, ask: Callable[[str], pa.Table]) -> Stack:
+def _in_sql(tables: Mapping[str, Table], frame: pd.DataFrame, ask: Callable[[str], pa.Table]) -> Stack:
     everywhere = set.intersection(*(set(table.frame.columns) for table in tables.values()))
     columns = {
         label: name for label, name in zip(frame, _sql_names(frame), strict=True) if label in everywhere

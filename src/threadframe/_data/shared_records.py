@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from threadframe._data.facts import names_nothing
-from threadframe._data.file_names import may_end_on, period_of
+from threadframe._data.file_names import may_reach, period_of
 from threadframe._language.labels import names_a_standing_date, names_amount, names_code, names_measure
 
 FIRST_LINES = 10_000
@@ -18,9 +19,12 @@ FIRST_LINES = 10_000
 LEAST_KEY_VALUES = 10
 """Among fewer rows, any column may be unique by chance."""
 MOST_CANDIDATES = 40
-_EPOCH = date(1970, 1, 1)
+MOST_DATES = 3
+ON_ONE_DAY = 0.95
+"""The share of a key's values that must have all their lines on one day."""
 _NEVER = 10**9
-_MEASURES = ("count", "min", "max")
+Periods = dict[int, tuple[int, int]]
+"""Each file's first and last day, counted from 1970."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,14 @@ class Stack:
     kinds: Mapping[str, str]
     """For each of those, numpy's letter for its type."""
     ask: Callable[[str], pa.Table]
+
+    def day(self, label: str | None) -> str:
+        """The SQL for a date as its days since 1970."""
+        return f"floor(epoch({self.columns[label]}) / 86400)::BIGINT" if label else "0::BIGINT"
+
+    def by_file(self, *measures: str, where: str = "true") -> dict[int, dict[str, Any]]:
+        found = self.ask(f"SELECT file, {', '.join(measures)} FROM stack WHERE {where} GROUP BY file")
+        return {row["file"]: row for row in found.to_pylist()}
 
 
 @dataclass(frozen=True)
@@ -53,57 +65,90 @@ class Pair:
     """With `in_older`, how many each file has in the period that both cover."""
 
 
-class Records:
-    """The date, the key and the order of a stack's files, as their values show them."""
+class Dates:
+    """The days that each of a stack's files covers, in each of its columns of dates."""
 
     def __init__(self, stack: Stack) -> None:
         self._stack = stack
-        dates = [label for label, kind in stack.kinds.items() if kind == "M"]
-        self._dates = self._by_file(
-            "count(*) AS size",
-            *(f"{each}({self._day(d)}) AS {each}_{stack.columns[d]}" for d in dates for each in _MEASURES),
+        labels = [label for label, kind in stack.kinds.items() if kind == "M"]
+        measures = (
+            f"[count({day}), min({day}), max({day})] AS {stack.columns[label]}"
+            for label in labels
+            for day in [stack.day(label)]
         )
-        self.date = min(filter(self._is_own, dates), key=self._unfitness, default=None)
-        """The column by which the exports were cut, if there is one."""
-        self.periods = self._periods(self.date) if self.date else {}
-        """Each file's first and last day."""
+        found = stack.by_file("count(*) AS size", *measures)
+        self.sizes: dict[int, int] = {file: row["size"] for file, row in found.items()}
+        """The rows of each file that has any."""
+        spans = {label: {file: row[stack.columns[label]] for file, row in found.items()} for label in labels}
+        self._filled = {label: sum(count for count, _, _ in spans[label].values()) for label in labels}
+        self.periods: dict[str, Periods] = {
+            label: {file: (first, last) for file, (count, first, last) in spans[label].items() if count}
+            for label in labels
+        }
+
+    def own(self) -> list[str]:
+        """Those that may date the records, fullest first. The date of a whole file is the last resort."""
+        labels = sorted(filter(self._may_be_own, self.periods), key=lambda label: -self._filled[label])
+        return [label for label in labels if self.varies(label)][:MOST_DATES] or labels[:1]
+
+    def varies(self, label: str) -> bool:
+        """Otherwise it is the date of a whole file, as a stock list's is."""
+        return any(first < last for first, last in self.periods[label].values())
+
+    def _may_be_own(self, label: str) -> bool:
+        """A hire date in January's payroll dates the employee, and not the payment."""
+        periods, names = self.periods[label], self._stack.places
+        if names_a_standing_date(label) or not periods or len(periods) < len(self.sizes):
+            return False
+        if len({period_of(names[file]) for file in periods}) == 1:
+            return True
+        # One old file under a recent name proves nothing, but it does if most are so.
+        fits = [may_reach(names[file], as_date(last)) for file, (_, last) in periods.items()]
+        return 2 * sum(fits) >= len(fits)
+
+
+class Records:
+    """A stack's records, as they are if `date` is their own. With None they have no date."""
+
+    def __init__(self, stack: Stack, dates: Dates, date: str | None) -> None:
+        self._stack, self._dates, self.date = stack, dates, date
+        self.periods = dates.periods[date] if date else {}
+        self.dates_vary = bool(date and dates.varies(date))
         self.order = sorted(range(len(stack.places)), key=self._age)
         """The files, oldest first."""
-        self._compared = self._without_line_numbers()
+        self._compared = self._columns_of_a_record()
 
     def find_key(self) -> str | None:
         """The column that identifies a record. A record of several lines, such as an order, has one date."""
         labels = [label for label in self._compared if self._may_be_a_key(label)][:MOST_CANDIDATES]
-        day, names = self._day(self.date), [self._stack.columns[label] for label in labels]
-        counts = self._by_file(
-            f"count(*) AS size, count(DISTINCT {day}) AS days",
-            *(
-                f"[count({name}), count(DISTINCT {name}), "
-                f"count(DISTINCT ({name}, {day})) FILTER ({name} IS NOT NULL)] AS {name}"
-                for name in names
-            ),
-            where=f"line < {FIRST_LINES}",
+        day, measures = self._stack.day(self.date), []
+        for label in labels:
+            name = self._stack.columns[label]
+            # Whole numbers are floats when one is missing.
+            value = f"if({name} = floor({name}), {name}, NULL)" if self._stack.kinds[label] == "f" else name
+            dated = f"count(DISTINCT ({value}, {day})) FILTER ({value} IS NOT NULL)"
+            measures.append(f"[count({value}), count(DISTINCT {value}), {dated}] AS {name}")
+        counts = self._stack.by_file(
+            "count(*) AS size", f"count(DISTINCT {day}) AS days", *measures, where=f"line < {FIRST_LINES}"
         ).values()
         rows, days = (sum(file[name] for file in counts) for name in ("size", "days"))
         scores = {}
-        for label, name in zip(labels, names, strict=True):
-            filled, distinct, dated = map(sum, zip(*(file[name] for file in counts), strict=True))
-            # A code for the day or the batch has one date too, but no date has two of them.
-            has_lines = self.dates_vary and dated == distinct > days
+        for label in labels:
+            by_file = (file[self._stack.columns[label]] for file in counts)
+            filled, distinct, dated_ids = map(sum, zip(*by_file, strict=True))
+            # A code for the day has one date too, but no date has two of them. A refund may come later.
+            has_lines = self.dates_vary and days < distinct >= ON_ONE_DAY * dated_ids
             is_plausible = 2 * filled > rows and (names_code(label) or distinct >= LEAST_KEY_VALUES)
             if is_plausible and (distinct == filled or has_lines):
-                scores[label] = distinct, names_code(label)
+                scores[label] = names_code(label), distinct
         return max(scores, key=scores.__getitem__, default=None)
 
-    @property
-    def has_two_files(self) -> bool:
-        """Whether more than one of the files has rows."""
-        return len(self._dates) > 1
-
-    @property
-    def dates_vary(self) -> bool:
-        """Otherwise the date is that of a whole file, as a stock list's is."""
-        return any(first < last for first, last in self.periods.values())
+    @cached_property
+    def spread(self) -> dict[int, tuple[int, int]]:
+        """For each file, its middle day and how many days have a record."""
+        day = self._stack.day(self.date)
+        found = self._stack.by_file(f"quantile_disc({day}, 0.5) AS middle", f"count(DISTINCT {day}) AS days")
+        return {file: (row["middle"], row["days"]) for file, row in found.items()}
 
     def pairs(self, key: Sequence[str], *, by_day: bool = True) -> list[Pair]:
         """Compares each record with the next file that has it. With no key, a record is a whole row.
@@ -117,6 +162,8 @@ class Records:
         earlier = [max((last for _, last in ends[:at]), default=-_NEVER) for at in range(len(ends))]
         near = f"coalesce(day >= {later}[age] OR day <= {earlier}[age], true)"
         first, last = (f"{list(each)}" for each in zip(*ends, strict=True))
+        if by_day and periods and all(end < start for (_, end), start in zip(ends, later, strict=True)):
+            return []
         found = self._stack.ask(f"""
             WITH records AS (
                 SELECT age, id, day, sum(content) AS content FROM ({self._rows(key, by_day)})
@@ -154,74 +201,48 @@ class Records:
 
     def superseded(self, key: Sequence[str]) -> pa.Table:
         """The `file` and `line` of each row whose key a later file has, whatever its date."""
+        # Identical rows with no key and no date may as well be two months' cash sales.
         return self._stack.ask(
-            f"SELECT file, line FROM ({self._rows(key, by_day=False)}) "
+            f"SELECT file, line FROM ({self._rows(key, by_day=False)}) WHERE is_keyed OR {self.dates_vary} "
             "QUALIFY age < max(age) OVER (PARTITION BY id)"
         )
 
     def _rows(self, key: Sequence[str], by_day: bool) -> str:
-        """A row whose key is blank is identified by all of its values."""
+        """`age` is a file's place in `order`, from 1. A row with no key is identified by all its values."""
         columns = self._stack.columns
         content = f"hash({', '.join(columns[label] for label in self._compared)})"
         names = [columns[label] for label in key]
-        is_keyed = " OR ".join(f"{name} IS NOT NULL" for name in names)
+        is_keyed = " OR ".join(f"{name} IS NOT NULL" for name in names) or "false"
         identity = f"if({is_keyed}, hash({', '.join(names)}), {content})" if key else content
         ages = [self.order.index(file) + 1 for file in range(len(self.order))]
         return (
-            f"SELECT file, line, {ages}[file + 1] AS age, {identity} AS id, "
-            f"{self._day(self.date if by_day else None)} AS day, {content} AS content FROM stack"
+            f"SELECT file, line, {ages}[file + 1] AS age, {is_keyed} AS is_keyed, {identity} AS id, "
+            f"{self._stack.day(self.date if by_day else None)} AS day, {content} AS content FROM stack"
         )
-
-    def _by_file(self, *measures: str, where: str = "true") -> dict[int, dict[str, Any]]:
-        found = self._stack.ask(f"SELECT file, {', '.join(measures)} FROM stack WHERE {where} GROUP BY file")
-        return {row["file"]: row for row in found.to_pylist()}
-
-    def _day(self, label: str | None) -> str:
-        return f"floor(epoch({self._stack.columns[label]}) / 86400)::BIGINT" if label else "0::BIGINT"
-
-    def _periods(self, label: str) -> dict[int, tuple[int, int]]:
-        name = self._stack.columns[label]
-        dated = {file: row for file, row in self._dates.items() if row[f"count_{name}"]}
-        return {file: (row[f"min_{name}"], row[f"max_{name}"]) for file, row in dated.items()}
-
-    def _is_own(self, label: str) -> bool:
-        """Whether it can date the records. A hire date in January's payroll dates the employee instead."""
-        periods = self._periods(label)
-        if names_a_standing_date(label) or len(periods) < len(self._dates):
-            return False
-        names = self._stack.places
-        if len({period_of(names[file]) for file in periods}) == 1:
-            return True
-        # One old file under a recent name proves nothing, but it does if most are so.
-        fits = [may_end_on(names[file], _EPOCH + timedelta(last)) for file, (_, last) in periods.items()]
-        return 2 * sum(fits) >= len(fits)
-
-    def _unfitness(self, label: str) -> tuple[bool, int, int]:
-        """The best date varies inside a file, is seldom blank, and spans the fewest days."""
-        days = sum(last - first for first, last in self._periods(label).values())
-        filled = sum(row[f"count_{self._stack.columns[label]}"] for row in self._dates.values())
-        return not days, -filled, days
 
     def _age(self, file: int) -> tuple[float, tuple[int, int]]:
         """A later export reaches a later date, or is named for one. At a tie, the names' order stands."""
         return self.periods.get(file, (0, -_NEVER))[1], period_of(self._stack.places[file])
 
-    def _without_line_numbers(self) -> list[str]:
-        """A line number starts again in each file, and says nothing about its row."""
-        stack = self._stack
+    def _columns_of_a_record(self) -> list[str]:
+        """A line's number, and the day on which its file was made, say nothing about it."""
+        stack, dates = self._stack, self._dates
         bare = [label for label, kind in stack.kinds.items() if kind == "i" and names_nothing(label)]
-        sizes = [self._dates.get(file, {"size": 0})["size"] for file in range(len(stack.places))]
+        sizes = [dates.sizes.get(file, 0) for file in range(len(stack.places))]
         tests = [
             f"bool_and({name} IN (line, line + 1, {sizes}[file + 1] - line)) AS {name}"
             for name in map(stack.columns.__getitem__, bare)
         ]
-        files = self._by_file(*tests, where=f"line < {FIRST_LINES}").values() if bare else ()
-        counting = {label for label in bare if all(file[stack.columns[label]] for file in files)}
-        return [label for label in stack.columns if label not in counting] or list(stack.columns)
+        files = stack.by_file(*tests, where=f"line < {FIRST_LINES}").values() if bare else ()
+        ignored = {label for label in bare if all(file[stack.columns[label]] for file in files)}
+        ignored |= {label for label in dates.periods if self.dates_vary and not dates.varies(label)}
+        return [label for label in stack.columns if label not in ignored] or list(stack.columns)
 
     def _may_be_a_key(self, label: str) -> bool:
         kind = self._stack.kinds[label]
-        # Whole numbers are floats when one is missing.
-        if kind == "f" or names_code(label):
-            return kind != "M" and names_code(label)
-        return kind == "O" or (kind == "i" and not (names_amount(label) or names_measure(label)))
+        is_a_figure = names_amount(label) or names_measure(label)
+        return kind == "O" or (kind in "iuf" and (names_code(label) or not is_a_figure))
+
+
+def as_date(day: int) -> date:
+    return date(1970, 1, 1) + timedelta(day)
