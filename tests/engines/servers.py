@@ -111,6 +111,7 @@ class MySql(_Database):
             password=parts.password,
             autocommit=True,
         )
+        self.title = "MariaDB" if "MariaDB" in self._connection.get_server_info() else "MySQL"
         self.execute(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
         self.execute(f"CREATE USER {name} IDENTIFIED BY '{self.password}'")
         self.execute(f"GRANT ALL ON {name}.* TO {name}")

@@ -72,9 +72,8 @@ def test_the_model_is_told_the_engine_and_to_aggregate_there(talk, source):
         assert "89055" in said.replace(",", "")
         assert "no variable" not in system
         return
-    engine = {"duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MariaDB", "spark": "Spark"}[
-        source.kind
-    ]
+    titles = {"duckdb": "DuckDB", "postgresql": "PostgreSQL", "spark": "Spark"}
+    engine = titles.get(source.kind) or source.title
     assert f"orders ({engine}" in system
     assert "aggregate in the query" in system
     assert "orders.customer_id = customers.customer_id" in system
@@ -277,6 +276,8 @@ def test_a_file_gives_the_same_answer_loaded_or_in_place(talk, tmp_path, monkeyp
 
 @on("mysql")
 def test_mariadb_gets_the_query_that_was_written_or_none(talk, source):
+    if source.title != "MariaDB":
+        pytest.skip("MySQL lacks these functions.")
     chat = talk(source.url, private_columns=["name"])
     for query in (
         "SELECT count(*) FROM orders WHERE 상품 REGEXP '^시' AND NOT 상품 RLIKE '컵'",

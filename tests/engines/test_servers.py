@@ -29,7 +29,8 @@ SLOW = {
 }
 ENDLESS = {
     "postgresql": "SELECT generate_series(1, 100000000000) AS {}, repeat('가', 100)",
-    "mysql": "SELECT seq AS {}, repeat('가', 100) FROM seq_1_to_100000000000",
+    "mysql": "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000) "
+    "SELECT a.i AS {}, repeat('가', 100) FROM n a, n b, n c, n d",
     "spark": "SELECT id AS {}, repeat('가', 100) FROM range(0, 100000000000, 1, 1)",
 }
 VARIABLES = {"postgresql": "PGPASSWORD", "mysql": "MYSQL_PWD", "spark": "SPARK_CONNECT_AUTHENTICATE_TOKEN"}
@@ -445,6 +446,7 @@ def test_mysql_odd_values(server, engine):
         "ENUM('가', '나')": ("'나'", "나"),
         "JSON": ("'[1]'", "[1]"),
     }
+    server.execute("SET sql_mode = ''")
     server.execute(f"CREATE TABLE t ({', '.join(f'c{n} {kind}' for n, kind in enumerate(stored))})")
     server.execute(f"INSERT INTO t VALUES ({', '.join(written for written, _ in stored.values())})")
     assert rows(engine, "SELECT * FROM t") == [tuple(value for _, value in stored.values())]
@@ -452,12 +454,12 @@ def test_mysql_odd_values(server, engine):
     counting = (
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 1500) SELECT max(i) FROM n"
     )
-    assert rows(engine, counting) == [(1500,)] and engine.title == "MariaDB"
+    assert rows(engine, counting) == [(1500,)] and engine.title == server.title
 
 
 @on("mysql")
 def test_mysql_does_not_go_on_in_the_clear_when_asked_to_encrypt(server, connect):
-    if server.execute("SELECT @@have_ssl") != [("YES",)]:
+    if server.title == "MariaDB" and server.execute("SELECT @@have_ssl") != [("YES",)]:
         assert "SSL" in failure(connect(f"{server.url}?ssl-mode=REQUIRED").describe, server.password)
     [(path,)] = server.execute("SELECT @@socket")
     by_socket = connect(f"{server.url}?unix_socket={path}&charset=utf8&ssl_disabled=true")

@@ -17,7 +17,7 @@ from threadframe._data.shared_records import Dates, Pair, Records, Stack, as_dat
 from threadframe._readers.names import clipped, listed
 from threadframe._text import counted
 
-MOST, NEARLY_ALL = 0.5, 0.8
+STRAYS, MOST, NEARLY_ALL = 0.02, 0.5, 0.8
 LEAST_IDENTICAL = 3
 """Fewer rows than this, with no date, can be alike by chance."""
 LONGEST_OVERLAP_DAYS = 366
@@ -163,6 +163,10 @@ class _Judge:
         older, newer = self._records.periods[pair.older], self._records.periods[pair.newer]
         if pair.shared < MOST * min(self._sizes[pair.older], self._sizes[pair.newer]):
             return True
+        # In a list, some things go or get a new date, and next month's may have no later day.
+        months = {period_of(name) for name in self._names(pair) if names_a_month(name)}
+        if pair.missing > STRAYS * pair.shared or (len(months) > 1 and older[1] == newer[1]):
+            return False
         is_only_added_to = pair.identical == pair.in_older and older[1] < newer[1]
         is_short = older[1] - max(older[0], newer[0]) <= LONGEST_OVERLAP_DAYS
         return (is_short or is_only_added_to) and self._is_dense(pair.older) and self._fit_their_months()
@@ -183,7 +187,7 @@ class _Judge:
             return Verdict.UNKNOWN if are_namesakes(*self._names(pair)) else Verdict.LISTS
         if self._key and is_repeated:
             return Verdict.UNKNOWN
-        return Verdict.ALIKE if pair.identical else Verdict.SEPARATE
+        return Verdict.ALIKE if self._key or pair.identical else Verdict.SEPARATE
 
     def _names(self, pair: Pair) -> tuple[str, str]:
         return self._places[pair.older], self._places[pair.newer]
