@@ -450,7 +450,13 @@ def test_mysql_odd_values(server, engine):
     server.execute(f"CREATE TABLE t ({', '.join(f'c{n} {kind}' for n, kind in enumerate(stored))})")
     server.execute(f"INSERT INTO t VALUES ({', '.join(written for written, _ in stored.values())})")
     assert rows(engine, "SELECT * FROM t") == [tuple(value for _, value in stored.values())]
-    assert rows(engine, "SELECT max(c7), max(c8), 1 / 3, NULL FROM t") == [(1, 53, 1 / 3, None)]
+    assert rows(engine, "SELECT max(c7), max(c8) + 0, 1 / 3, NULL FROM t") == [(1, 53, 1 / 3, None)]
+    if server.title == "MariaDB":
+        assert rows(engine, "SELECT max(c8) FROM t") == [(53,)]
+    else:
+        # MySQL sends the byte 53, which is also the digit 5.
+        with pytest.raises(Rejected, match=r"Add \+ 0"):
+            rows(engine, "SELECT max(c8) FROM t")
     counting = (
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 1500) SELECT max(i) FROM n"
     )
