@@ -38,6 +38,7 @@ def untraced_numbers(answer, results):
         ("Empty DataFrame\nColumns: [id]\nIndex: []", "0 products|0개입니다"),
         ("['A1', 'A3', 'A4']", "There are 3."),
         ("120 rows x 25 columns\n  a\n0  x", "120 rows and 25 columns"),
+        ("branch    울산점\nvisits      12\n매출      1859", "울산점은 방문 12명, 매출 1,859원입니다"),
         ("202611150101234567", "주문 202611150101234567"),
     ],
 )

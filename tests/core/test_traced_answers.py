@@ -123,6 +123,7 @@ def office(open_analyst, tmp_path):
         ("The products table has 7 rows.", ["7"]),
         ("The cup's price is 12,000.", ["12,000"]),
         ("직원은 14명입니다.", ["14"]),
+        ("환불은 14건입니다.", ["14"]),
         ("매장은 총 7곳입니다.", []),
         ("None of the 12 products is sold out.", []),
         ("There are 12 products, in 2 tables.", []),
@@ -174,6 +175,18 @@ def test_a_report_exported_beside_the_data_is_not_read_back_as_evidence(
     turn = analyst.ask("What is the margin?", "b")
     assert (turn.untraced, turn.sources) == (["5151"], [])
     assert "report" not in model.requests[-1][0].text
+
+
+@pytest.mark.parametrize(
+    ("answer", "untraced"), [("취소는 8건이었습니다.", []), ("취소는 전체 8건입니다.", ["8"])]
+)
+def test_one_rows_count_in_an_old_result_is_not_the_total(open_analyst, answer, untraced):
+    counts = pd.DataFrame({"지점": ["강남", "홍대"], "반품": [3, 5], "취소": [8, 9]})
+    analyst = open_analyst(
+        scripted(cell("counts"), "강남은 반품 3건입니다.", answer, answer), {"counts": counts}
+    )
+    analyst.ask("지점별로?", "a")
+    assert analyst.ask("취소는?", "a").untraced == untraced
 
 
 def test_a_passages_label_supports_no_count(open_analyst, stock, tmp_path):

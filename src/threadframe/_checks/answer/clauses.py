@@ -9,7 +9,8 @@ from functools import cached_property
 from threadframe._language.words import WORD, name_terms, terms, without_particles
 
 _BOUNDARY = re.compile(r"[.;!?,](?:\s|$)|\b(?:and|but|while|whereas|against)\b|(?<=[가-힣][고며])\s")
-_ALL_BEFORE = r"(?:\b(?:all|the|your|out of)|전체(?: [가-힣]+)?) \**$"
+_ALL_BEFORE = r"(?:\b(?:all|the|your|out of)|(?<![은는이가] )전체(?: [가-힣]+)?) \**$"
+_IN_ALL = r"\b(?:overall|altogether|in all|in total)\b|전체|모두|전부"
 _NEAR_WORDS = 2
 # Words of any statement about a table's size, and the verb endings that Korean sentences share.
 _EMPTY_WORDS = """
@@ -54,6 +55,17 @@ class Surroundings:
         before = WORD.findall(_BOUNDARY.split(self.before)[-1])[-_NEAR_WORDS:]
         after = WORD.findall(_BOUNDARY.split(self.after)[0].partition(" (")[0])[: _NEAR_WORDS + 1]
         return topics(" ".join([*before, *after]))
+
+    @cached_property
+    def unit(self) -> str:
+        """The start of the word that follows the number, with its blank: " hou" or "개"."""
+        found = re.match(r" [a-z]{3}|[가-힣]", self.after)
+        return found[0] if found else ""
+
+    @cached_property
+    def is_a_total(self) -> bool:
+        """Whether it is said of all rows together."""
+        return bool(re.search(_IN_ALL, self.line))
 
     @cached_property
     def is_the_whole(self) -> bool:

@@ -124,10 +124,14 @@ def _may_be_about(claim: Claim, evidence: Evidence) -> bool:
         return True
     earlier = evidence.earlier
     source = f"{earlier.question} {earlier.answer} {evidence.text}" if earlier else evidence.text
-    if not claim.around.nearest or is_korean(claim.around.line) != is_korean(source):
+    if not topics(claim.around.clause) or is_korean(claim.around.line) != is_korean(source):
         # There are no words to compare: "It was 7", or the answer is in another language.
         return True
-    return bool(topics(claim.around.line) & topics(source))
+    shared = topics(claim.around.line) & topics(source)
+    if earlier or len(shared) != 1:
+        return bool(shared)
+    # In prose about the same things, one word is shared by chance. The unit must agree too.
+    return not claim.around.unit or f"{claim.text}{claim.around.unit}" in source.casefold()
 
 
 def _is_in_an_item(claim: Claim) -> bool:
@@ -188,6 +192,9 @@ class _Facts:
         # A letter such as F or p also stands beside numbers that are not its own.
         named = {term for owners in self._owners.values() for each in owners for term in each.heading}
         self._measures = {term for term in named if len(term) > 1 or not term.isascii()}
+        self._owner_words = {
+            word for owners in self._owners.values() for each in owners for word in each.words
+        }
         self._few = len(quantities) <= FEW_NUMBERS
         self._values = sorted(self._owners)
         self._fractions = [value for value in self._values if _has_fraction(value)]
@@ -274,6 +281,8 @@ class _Facts:
         earlier = self._earlier
         if not earlier or self._was_said(claim):
             return True
+        if around.is_a_total:
+            return False
         return bool(owner.words & self._rows_named(f"{earlier.question} {earlier.answer}".casefold()))
 
     def _counts_something_else(self, claim: Claim) -> bool:
@@ -289,8 +298,8 @@ class _Facts:
         return bool(around.nearest & self._measures and is_of_a_row)
 
     def _rows_named(self, text: str) -> set[str]:
-        """A word that every row has, such as a unit, names none of them."""
-        telling = (word for word, rows in self._row_words.items() if rows < len(self._layout.rows))
+        """The words of `text` that name a row with a number. A word that every row has names none."""
+        telling = (word for word in self._owner_words if self._row_words[word] < len(self._layout.rows))
         return {
             word
             for word in telling
