@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import warm_processes
 from engines.servers import VARIABLES, make_server
 from hypothesis import settings
 
@@ -51,6 +52,18 @@ def isolated_environment(request, monkeypatch, tmp_path, tmp_path_factory):
     if not real_model:
         monkeypatch.setenv("THREADFRAME_OFFLINE", "1")
         monkeypatch.setenv("THREADFRAME_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def shared_processes(request, monkeypatch):
+    if request.node.get_closest_marker("own_processes"):
+        warm_processes.end_idle()
+    else:
+        warm_processes.lend(monkeypatch)
+
+
+def pytest_sessionfinish():
+    warm_processes.end_idle()
 
 
 @pytest.fixture
