@@ -28,10 +28,10 @@ import follow_up_cases
 import pandas as pd
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
-from threadframe._analyst.service import Service
+from threadframe._api.service import Service
 from threadframe._evaluation.dialogues import Dialogue, read_dialogues
-from threadframe._evaluation.playing import scratch_service
-from threadframe._evaluation.scoring import is_right
+from threadframe._evaluation.runner import scratch_service
+from threadframe._evaluation.scoring import is_correct_result
 from threadframe._keys import ThreadKey
 from threadframe._sandbox.codec.results import result_frame
 
@@ -153,7 +153,7 @@ def score(player, service: Service, dialogues: list[Dialogue], *, counts_rows: b
     for dialogue in dialogues:
         for place, (asked, played) in enumerate(zip(dialogue.turns, player(service, dialogue), strict=True)):
             result = without_operands(played.result)
-            right = is_right(result, asked.answer)
+            right = is_correct_result(result, asked.answer)
             if right and counts_rows:
                 wants_a_verdict = isinstance(asked.answer[0][0], bool)
                 has_a_verdict = any(dtype.kind == "b" for dtype in result.dtypes)

@@ -12,7 +12,7 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 
-from threadframe._evaluation.dialogues import Dialogue, Question
+from threadframe._evaluation.dialogues import Dialogue, DialogueTurn
 
 TODAY = date(2026, 11, 16)
 FIRST, FOLLOW_UP, CHANGE = "first questions", "follow-ups", "changes of subject"
@@ -28,7 +28,7 @@ class Case:
     """Each turn's kind, its question, and a DuckDB query for the least that a right answer holds."""
 
 
-class KindedQuestion(Question):
+class KindedQuestion(DialogueTurn):
     kind: str
 
 

@@ -21,7 +21,7 @@ import pandas as pd
 from korean_cases import Case
 
 from threadframe import read_tables
-from threadframe._evaluation.dialogues import Dialogue, Question
+from threadframe._evaluation.dialogues import Dialogue, DialogueTurn
 
 SEED = 2026
 
@@ -52,7 +52,9 @@ def _dialogue(case: Case, data: Path) -> Dialogue:
         warnings.simplefilter("ignore", UserWarning)
         tables = read_tables(paths)
     given = tables if len(tables) > 1 else next(iter(tables.values()))
-    turns = [Question(question=asked, answer=_rows(compute(given))) for asked, compute in case.turns.items()]
+    turns = [
+        DialogueTurn(question=asked, answer=_rows(compute(given))) for asked, compute in case.turns.items()
+    ]
     if not all(turn.answer for turn in turns):
         raise ValueError(f"{case.id} has an empty answer. The files in {data} are not the expected ones.")
     return Dialogue(id=case.id, tables=paths, turns=turns, today=case.today)

@@ -21,8 +21,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from threadframe._data.catalog import load_catalog
 from threadframe._settings import Limits
+from threadframe._sources.catalog import load_catalog
 
 BATCH_ROWS = 100_000
 MEGABYTE = 1024 * 1024

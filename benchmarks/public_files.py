@@ -14,16 +14,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from threadframe._data.catalog import load_catalog
 from threadframe._errors import DataError
-from threadframe._readers.names import table_name
+from threadframe._readers.names import make_table_name
 from threadframe._settings import Limits
+from threadframe._sources.catalog import load_catalog
 
 
 def with_threadframe(path, sheet):
     """The table, and the number of total rows that were set aside."""
     tables = load_catalog(path, Limits()).tables
-    table = tables.get(table_name(sheet or "")) or next(iter(tables.values()))
+    table = tables.get(make_table_name(sheet or "")) or next(iter(tables.values()))
     counts = (re.match(r"Set aside (\d+) total row", notice.message) for notice in table.notices)
     return table.frame, sum(int(found[1]) for found in counts if found)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from threadframe._evaluation.dialogues import Dialogue, Question
+from threadframe._evaluation.dialogues import Dialogue, DialogueTurn
 from threadframe._sample_shop import sample_data, sample_today
 
 TUNING = {
@@ -236,7 +236,7 @@ def _labelled(wordings: dict[str, tuple[str, list[str]]], folder: Path) -> list[
             tables=[folder.absolute()],
             today=sample_today(),
             turns=[
-                Question(question=question, answer=[[answer]])
+                DialogueTurn(question=question, answer=[[answer]])
                 for question, answer in zip(questions, _answers(folder, product), strict=True)
             ],
         )

@@ -20,7 +20,7 @@ from datetime import date, timedelta
 import pandas as pd
 from tracing_counts import Verdict, verdicts
 
-from threadframe._checks.answer.numbers import Evidence, untraced_numbers
+from threadframe._tracing.answer.tracer import Evidence, untraced_numbers
 
 # A template is (kind of output, question, answer). {count0} is the count in row 0, and likewise money, share,
 # score, change, id, name and date. {rows} is the number of rows, and {limit} a number that the user gave.

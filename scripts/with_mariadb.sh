@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command beside a throw-away MariaDB server, whose URL it finds in TEST_MYSQL_URL.
 #
-#     scripts/with_mariadb.sh pytest tests/engines
+#     scripts/with_mariadb.sh pytest tests/sql
 set -euo pipefail
 source "$(dirname "$0")/server_steps.sh"
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command beside a throw-away Spark cluster with two executors, whose URL it finds in TEST_SPARK_URL.
 #
-#     scripts/with_spark.sh pytest tests/engines
+#     scripts/with_spark.sh pytest tests/sql
 set -euo pipefail
 source "$(dirname "$0")/server_steps.sh"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import warm_processes
-from engines.servers import VARIABLES, make_server
 from hypothesis import settings
+from sql.servers import VARIABLES, make_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -10,7 +10,7 @@ from frontends.command_line import opened_shell
 from gemini_server import text
 
 from threadframe import AnalystError, _sample_shop, sample_data
-from threadframe._evaluation.dialogues import BUILT_IN, read_dialogues
+from threadframe._evaluation.dialogues import BUILT_IN_DIALOGUES, read_dialogues
 
 SCRIPT = Path(__file__).parents[1] / "scripts" / "make_sample.py"
 
@@ -32,8 +32,8 @@ def test_the_script_reproduces_the_committed_files(tmp_path):
 def test_the_built_in_answers_are_what_the_data_gives(tmp_path):
     script = runpy.run_path(str(SCRIPT.with_name("make_dialogues.py")))
     script["main"](tmp_path / "set.jsonl")
-    assert (tmp_path / "set.jsonl").read_bytes() == BUILT_IN.read_bytes()
-    assert [turn.answer for turn in read_dialogues(BUILT_IN)[0].turns[:4]] == [
+    assert (tmp_path / "set.jsonl").read_bytes() == BUILT_IN_DIALOGUES.read_bytes()
+    assert [turn.answer for turn in read_dialogues(BUILT_IN_DIALOGUES)[0].turns[:4]] == [
         [[3]],
         [[30]],
         [[True]],

@@ -10,10 +10,10 @@ import uuid
 from collections import defaultdict
 from dataclasses import replace
 
-from threadframe._engines.duck import host
-from threadframe._engines.duck.process import DuckProcess
-from threadframe._sandbox.host import client
-from threadframe._sandbox.host.process import INHERITED, WorkerProcess
+from threadframe._sandbox.host import sandbox
+from threadframe._sandbox.host.worker_process import INHERITED_ENV_VARS, WorkerProcess
+from threadframe._sql.backends.duck import duck_pool
+from threadframe._sql.backends.duck.duck_process import DuckProcess
 
 _idle = defaultdict(list)
 
@@ -25,7 +25,7 @@ class _Lease:
 
     def __init__(self, *arguments):
         self._arguments = arguments
-        self._key = (self.kind, os.getpid(), arguments, *map(os.environ.get, INHERITED))
+        self._key = (self.kind, os.getpid(), arguments, *map(os.environ.get, INHERITED_ENV_VARS))
         self._lock = threading.Lock()
         self._process = None
         self._running = self._closed = False
@@ -108,8 +108,8 @@ class _DuckLease(_Lease):
 
 
 def lend(monkeypatch):
-    monkeypatch.setattr(client, "WorkerProcess", _WorkerLease)
-    monkeypatch.setattr(host, "DuckProcess", _DuckLease)
+    monkeypatch.setattr(sandbox, "WorkerProcess", _WorkerLease)
+    monkeypatch.setattr(duck_pool, "DuckProcess", _DuckLease)
 
 
 def end_idle():

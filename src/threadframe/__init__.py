@@ -10,10 +10,8 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from threadframe._analyst.analyst import Analyst
-    from threadframe._analyst.shortcut import ask_analyst
-    from threadframe._data.catalog import read_tables
-    from threadframe._data.direct import sql_over
+    from threadframe._api.analyst import Analyst
+    from threadframe._api.default_analyst import ask_analyst
     from threadframe._errors import AnalystError, ModelError
     from threadframe._records import (
         CellFinished,
@@ -38,6 +36,8 @@ if _typing.TYPE_CHECKING:
         Usage,
     )
     from threadframe._sample_shop import sample_data
+    from threadframe._sources.catalog import read_tables
+    from threadframe._sources.standalone_sql import sql_over
 
 __all__ = [
     "Analyst",
@@ -70,13 +70,13 @@ __all__ = [
 ]
 
 _OUTSIDE_RECORDS = {
-    "Analyst": "_analyst.analyst",
+    "Analyst": "_api.analyst",
     "AnalystError": "_errors",
     "ModelError": "_errors",
-    "ask_analyst": "_analyst.shortcut",
-    "read_tables": "_data.catalog",
+    "ask_analyst": "_api.default_analyst",
+    "read_tables": "_sources.catalog",
     "sample_data": "_sample_shop",
-    "sql_over": "_data.direct",
+    "sql_over": "_sources.standalone_sql",
 }
 
 

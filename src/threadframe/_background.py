@@ -16,7 +16,7 @@ POLL_SECONDS = 0.05
 T = TypeVar("T")
 
 
-def start(name: str, work: Callable[[], T]) -> Future[T]:
+def start_in_background(name: str, work: Callable[[], T]) -> Future[T]:
     """On a new daemon thread. A pool's would hold up the program's exit, and waiting turns could fill it."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -33,23 +33,23 @@ def start(name: str, work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def check(cancel: threading.Event) -> None:
+def raise_if_cancelled(cancel: threading.Event) -> None:
     if cancel.is_set():
         raise Cancelled("The turn was cancelled.")
 
 
-def result_of(future: Future[T], cancel: threading.Event) -> T:
+def wait_for_result(future: Future[T], cancel: threading.Event) -> T:
     """On Cancelled or Ctrl-C, the work is left behind."""
     while not wait([future], POLL_SECONDS).done:
-        check(cancel)
+        raise_if_cancelled(cancel)
     return future.result()
 
 
 @contextmanager
-def holding(lock: threading.Lock, cancel: threading.Event) -> Iterator[None]:
+def hold_lock(lock: threading.Lock, cancel: threading.Event) -> Iterator[None]:
     """Like `with lock`, but the wait can be cancelled."""
     while not lock.acquire(timeout=POLL_SECONDS):
-        check(cancel)
+        raise_if_cancelled(cancel)
     try:
         yield
     finally:

@@ -24,7 +24,7 @@ class ThreadKey:
         name = _text_id("thread_id", thread_id)
         if not name:
             raise AnalystError("thread_id is empty. Give the conversation a name, such as 'monday'.")
-        return cls(name, user_of(user_id))
+        return cls(name, normalize_user_id(user_id))
 
     @cached_property
     def digest(self) -> str:
@@ -32,7 +32,7 @@ class ThreadKey:
 
     @property
     def owner(self) -> str:
-        return owner_of(self.user_id)
+        return owner_digest(self.user_id)
 
     @property
     def checkpoint_id(self) -> str:
@@ -42,11 +42,11 @@ class ThreadKey:
         return name if plain and self.user_id is None else _HASHED + self.digest
 
 
-def user_of(user_id: object) -> str | None:
+def normalize_user_id(user_id: object) -> str | None:
     return None if user_id is None else _text_id("user_id", user_id)
 
 
-def owner_of(user_id: str | None) -> str:
+def owner_digest(user_id: str | None) -> str:
     return _digest([user_id])
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from threadframe._language.words import is_korean
-from threadframe._text import safe
+from threadframe._text import escape_controls
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-CUT = "cut"
+TRUNCATED_KEY = "cut"
 """Of an old result that made way for newer ones: the kind of its notice, and a key in its table's `attrs`."""
 
 
@@ -35,7 +35,7 @@ class ColumnNotice(Notice):
     column: str
 
 
-def notice_of(kind: str, message: str, column: str = "") -> Notice:
+def make_notice(kind: str, message: str, column: str = "") -> Notice:
     """The notice that has these fields."""
     return ColumnNotice(kind, message, column) if column else Notice(kind, message)
 
@@ -52,24 +52,24 @@ class Source:
     @property
     def read_at(self) -> datetime | None:
         """When a server gave the rows. None for a file."""
-        return time_read(self.version)
+        return parse_read_time(self.version)
 
 
-def as_read_at(version: str, moment: datetime) -> str:
+def version_with_read_time(version: str, moment: datetime) -> str:
     """A server's rows change unseen, so their version is the table's shape and the time of reading."""
     return f"{version}@{moment.isoformat(timespec='seconds')}"
 
 
-def time_read(version: str) -> datetime | None:
+def parse_read_time(version: str) -> datetime | None:
     moment = version.partition("@")[2]
     return datetime.fromisoformat(moment) if moment else None
 
 
-def timeless(version: str) -> str:
+def strip_read_time(version: str) -> str:
     return version.partition("@")[0]
 
 
-def cited(sources: Iterable[Source]) -> list[str]:
+def format_citations(sources: Iterable[Source]) -> list[str]:
     """Each name once. A server's comes with the oldest of its readings."""
     times: dict[str, list[datetime]] = {}
     for source in sources:
@@ -172,10 +172,10 @@ class Turn:
 
     def __str__(self) -> str:
         """The answer, safe to print."""
-        return safe(self.answer)
+        return escape_controls(self.answer)
 
     def _repr_html_(self) -> str:
-        from threadframe._display.html import Answer, notebook_html
+        from threadframe._display.answer_html import AnswerView, notebook_html
 
         charts = []
         for path in self.charts:
@@ -183,14 +183,14 @@ class Turn:
                 charts.append(path.read_bytes())
         files = [str(path) for path in self.files]
         return notebook_html(
-            Answer(
+            AnswerView(
                 self.answer,
-                cautions(self),
+                warning_messages(self),
                 titled_tables(self),
                 charts,
                 files,
                 self.code,
-                footer(self),
+                footer_line(self),
                 subject_line(self),
             )
         )
@@ -212,17 +212,17 @@ def titled_tables(turn: Turn, *, keep_names: bool = True) -> list[tuple[str, Dat
 
 
 def with_cut(title: str, frame: DataFrame) -> str:
-    return f"{title} ({frame.attrs[CUT]})".lstrip() if CUT in frame.attrs else title
+    return f"{title} ({frame.attrs[TRUNCATED_KEY]})".lstrip() if TRUNCATED_KEY in frame.attrs else title
 
 
-def cautions(turn: Turn, without: Collection[str] = ()) -> list[str]:
+def warning_messages(turn: Turn, without: Collection[str] = ()) -> list[str]:
     untraced = [f"No computation supports: {'; '.join(turn.untraced)}"] if turn.untraced else []
     said = {*without, *["untraced"] * len(untraced)}
     return [*untraced, *(notice.message for notice in turn.warnings if notice.kind not in said)]
 
 
-def footer(turn: Turn) -> str:
-    sources = ", ".join(cited(turn.sources))
+def footer_line(turn: Turn) -> str:
+    sources = ", ".join(format_citations(turn.sources))
     return " · ".join(filter(None, [sources, quoted_line(turn), usage_line(turn.usage)]))
 
 

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 import platformdirs
 
-from threadframe._addresses import Address, address_of
 from threadframe._errors import SettingsError
+from threadframe._locations import DatabaseAddress, parse_address
 
 T = TypeVar("T")
 
@@ -43,14 +43,14 @@ class Limits:
 
     @classmethod
     def from_environment(cls) -> Limits:
-        given = {f.name: _whole(f.name, text) for f in fields(cls) if (text := variable(f.name))}
+        given = {f.name: _whole(f.name, text) for f in fields(cls) if (text := read_env_setting(f.name))}
         # Whoever raised the limit for files did so to have them loaded.
         given.setdefault("in_memory_mb", max(cls.in_memory_mb, given.get("max_file_mb", 0)))
         return cls(**given)
 
 
 @dataclass(frozen=True)
-class Privacy:
+class PrivacySettings:
     """The guards that are in force, for an analyst or for a thread."""
 
     private_columns: tuple[str, ...] = ()
@@ -68,18 +68,18 @@ class Privacy:
         """Whether there is any guard beyond the default."""
         return bool(self.private_columns) or self.is_strict
 
-    def joined(self, thread: Privacy) -> Privacy:
+    def joined(self, thread: PrivacySettings) -> PrivacySettings:
         """These guards, with those of a thread added."""
         columns = tuple(dict.fromkeys([*self.private_columns, *thread.private_columns]))
         if not (self.redact or thread.redact):
-            return Privacy(columns, False, self.by_default)
-        return Privacy(columns, True, not (self.is_strict or thread.is_strict))
+            return PrivacySettings(columns, False, self.by_default)
+        return PrivacySettings(columns, True, not (self.is_strict or thread.is_strict))
 
-    def covers(self, other: Privacy) -> bool:
+    def covers(self, other: PrivacySettings) -> bool:
         """Whether these guards hide all that the others do."""
         return self.has_columns_of(other) and self.redact >= other.redact
 
-    def has_columns_of(self, other: Privacy) -> bool:
+    def has_columns_of(self, other: PrivacySettings) -> bool:
         own = set(self.private_columns)
         return all(not own.isdisjoint([entry, entry.partition(".")[2]]) for entry in other.private_columns)
 
@@ -117,11 +117,11 @@ class Settings:
         """The folder for cached copies, or None if a guard was asked for and no file may be copied."""
         return None if self.asks_for_a_guard else self.table_copies
 
-    def privacy(self, *, remote: bool) -> Privacy:
+    def privacy(self, *, remote: bool) -> PrivacySettings:
         """The guards for a new thread. `remote` says whether requests to its model may leave the machine."""
         if self.redact is None:
-            return Privacy(self.private_columns, remote, by_default=True)
-        return Privacy(self.private_columns, self.redact)
+            return PrivacySettings(self.private_columns, remote, by_default=True)
+        return PrivacySettings(self.private_columns, self.redact)
 
 
 def read_settings(
@@ -137,34 +137,36 @@ def read_settings(
     extract_notes: bool | None = None,
     cell_timeout_seconds: float | None = None,
 ) -> Settings:
-    policy = policy or variable("policy")
+    policy = policy or read_env_setting("policy")
     if policy and policy not in POLICIES:
         raise SettingsError(f"Unknown policy {policy!r}. Choose one of: {', '.join(POLICIES)}.")
     if private_columns is None:
-        private_columns = [name.strip() for name in (variable("private_columns") or "").split(",")]
+        private_columns = [name.strip() for name in (read_env_setting("private_columns") or "").split(",")]
     elif isinstance(private_columns, str):
         private_columns = [private_columns]
     return Settings(
-        home=full_path(home or variable("home") or platformdirs.user_data_dir("threadframe")),
-        cache=full_path(variable("cache") or platformdirs.user_cache_dir("threadframe")),
-        store=_store(store or variable("store")),
-        budget_tokens=_budget(variable("budget_tokens") if budget_tokens is None else budget_tokens),
+        home=full_path(home or read_env_setting("home") or platformdirs.user_data_dir("threadframe")),
+        cache=full_path(read_env_setting("cache") or platformdirs.user_cache_dir("threadframe")),
+        store=_store(store or read_env_setting("store")),
+        budget_tokens=_budget(read_env_setting("budget_tokens") if budget_tokens is None else budget_tokens),
         policy=policy,
-        instructions=(variable("instructions") or "") if instructions is None else instructions,
-        today=_date(today or variable("today")),
+        instructions=(read_env_setting("instructions") or "") if instructions is None else instructions,
+        today=_date(today or read_env_setting("today")),
         private_columns=tuple(name for name in private_columns if name),
         redact=_switch("redact", None) if redact is None else redact,
         extract_notes=_switch("extract_notes", True) if extract_notes is None else extract_notes,
         cell_timeout_seconds=_seconds(
-            variable("cell_timeout_seconds") or 60 if cell_timeout_seconds is None else cell_timeout_seconds
+            read_env_setting("cell_timeout_seconds") or 60
+            if cell_timeout_seconds is None
+            else cell_timeout_seconds
         ),
         offline=_switch("offline", False),
-        thinking=variable("thinking"),
+        thinking=read_env_setting("thinking"),
         limits=Limits.from_environment(),
     )
 
 
-def default_data() -> list[Path | Address]:
+def default_data() -> list[Path | DatabaseAddress]:
     """THREADFRAME_DATA, which may list several paths as PATH does, or else ./data."""
     if listed := _listed_data():
         return listed
@@ -176,7 +178,7 @@ def default_data() -> list[Path | Address]:
     )
 
 
-def variable(name: str) -> str | None:
+def read_env_setting(name: str) -> str | None:
     """The THREADFRAME_* variable for a setting, with blank meaning unset."""
     return os.environ.get(f"THREADFRAME_{name.upper()}", "").strip() or None
 
@@ -236,7 +238,7 @@ def _date(value: date | str | None) -> date | None:
 
 
 def _switch(name: str, default: T) -> bool | T:
-    text = variable(name)
+    text = read_env_setting(name)
     if text is None:
         return default
     if text.lower() in ("1", "true", "yes", "on"):
@@ -246,21 +248,23 @@ def _switch(name: str, default: T) -> bool | T:
     raise SettingsError(f"THREADFRAME_{name.upper()} must be 1 or 0, not {text!r}.")
 
 
-def located(given: Any) -> Path | Address:
+def resolve_location(given: Any) -> Path | DatabaseAddress:
     """A path made absolute, or a database's address."""
-    return address_of(given) or full_path(given)
+    return parse_address(given) or full_path(given)
 
 
-def with_its_password(stored: Path | Address) -> Path | Address:
+def restore_password(stored: Path | DatabaseAddress) -> Path | DatabaseAddress:
     """A stored address has none, but THREADFRAME_DATA may name the same one. Otherwise its driver looks."""
-    same = (given for given in _listed_data() if isinstance(given, Address) and str(given) == str(stored))
+    same = (
+        given for given in _listed_data() if isinstance(given, DatabaseAddress) and str(given) == str(stored)
+    )
     return next(same, stored)
 
 
-def _listed_data() -> list[Path | Address]:
-    listed = variable("data") or ""
+def _listed_data() -> list[Path | DatabaseAddress]:
+    listed = read_env_setting("data") or ""
     # A URL has colons of its own, so it stands on a line by itself.
     items = (
         item for line in listed.splitlines() for item in ([line] if "://" in line else line.split(os.pathsep))
     )
-    return [address_of(item) or Path(item) for item in items if item]
+    return [parse_address(item) or Path(item) for item in items if item]

@@ -6,35 +6,35 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-PSEUDONYM = "anon_[a-z2-7]{12}"
+PSEUDONYM_PATTERN = "anon_[a-z2-7]{12}"
 """The pattern of what stands in for a private value."""
 # PostgreSQL cannot hold a NUL, and UTF-8 cannot hold half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Control codes, line separators, the marks that reorder a line, and halves of surrogate pairs.
 FORMULA_START = r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 """A text that starts so is written to a CSV after an apostrophe, and loses one when it is read."""
-UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+UNSAFE_CHARS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def storable(text: str) -> str:
+def replace_unstorable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def encodable(text: str) -> str:
+def escape_surrogates(text: str) -> str:
     """With half of a surrogate pair written as its escape."""
     return text.encode(errors="backslashreplace").decode()
 
 
-def safe(text: object) -> str:
+def escape_controls(text: object) -> str:
     """The text with whatever a terminal would act on spelled out, as in `\\x1b`."""
-    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+    return UNSAFE_CHARS.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
-def counted(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def lines(*parts: str) -> str:
+def join_lines(*parts: str) -> str:
     return "\n".join(part for part in parts if part)
 
 
@@ -47,6 +47,6 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def without_passwords(text: str) -> str:
+def redact_passwords(text: str) -> str:
     """For a message that quotes what the user gave, which may be a database's address."""
     return re.sub(r"(?is)(?<=\w:/)\S.*@|(?:password|pwd) ?=.*", "***", text)

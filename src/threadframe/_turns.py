@@ -13,9 +13,9 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from threadframe._records import Focus, Notice, Quote, Source, Usage, time_read, timeless
+from threadframe._records import Focus, Notice, Quote, Source, Usage, parse_read_time, strip_read_time
 
-Versions = Mapping[str, str]
+TableVersions = Mapping[str, str]
 """For each table, the version of its content."""
 CACHED_TURNS = 1_024
 
@@ -44,7 +44,7 @@ class Reply:
     original: Any = field(default=None, repr=False, compare=False)
     """The provider's own message, with whatever reasoning it wants back before the turn ends."""
 
-    def bare(self) -> Reply:
+    def strip_reasoning(self) -> Reply:
         """Without what stands for the model's thoughts."""
         calls = tuple(replace(call, signature="") for call in self.calls)
         return replace(self, signature="", calls=calls, original=None)
@@ -73,7 +73,7 @@ UNKNOWN_CONDITION = Condition("", "", "", ())
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputColumn:
     """A column of a query's result, and what it was computed from."""
 
     label: str
@@ -94,7 +94,7 @@ class Output:
 class QuerySummary:
     """The columns of a query's result, and its first rows as a person would write them."""
 
-    outputs: tuple[Output, ...]
+    outputs: tuple[OutputColumn, ...]
     rows: tuple[tuple[str, ...], ...]
     picks_rows: bool
     """It ranks its rows, or compares them with others."""
@@ -113,7 +113,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Inflation:
+class JoinInflation:
     """A figure that a join multiplied."""
 
     column: str
@@ -137,7 +137,7 @@ class CellReport:
     advice: str = ""
     missed: bool = False
     """A filter matched nothing, and the advice says what is near."""
-    inflated: tuple[Inflation, ...] = ()
+    inflated: tuple[JoinInflation, ...] = ()
     unkept: bool = False
     """Its result could not be kept. It has a name all the same, so that no older one is taken for it."""
     keys: tuple[str, ...] = ()
@@ -174,7 +174,7 @@ class FileName:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ToolOutcome:
     """What one call gave."""
 
     output: str
@@ -195,7 +195,7 @@ class Step:
     """A reply, and what came back: an outcome for each call, or for a draft its untraced numbers."""
 
     reply: Reply
-    outcomes: tuple[Outcome, ...] = ()
+    outcomes: tuple[ToolOutcome, ...] = ()
     doubted: tuple[str, ...] = ()
 
 
@@ -226,7 +226,7 @@ class Exchange:
     def pending(self) -> tuple[ToolCall, ...]:
         return self.steps[-1].reply.calls[len(self.steps[-1].outcomes) :]
 
-    def done(self) -> Iterator[tuple[ToolCall, Outcome]]:
+    def completed_calls(self) -> Iterator[tuple[ToolCall, ToolOutcome]]:
         for step in self.steps:
             yield from zip(step.reply.calls, step.outcomes, strict=False)
 
@@ -234,19 +234,24 @@ class Exchange:
     def cells(self) -> list[Cell]:
         return [
             Cell(call.args["code"], outcome.failed, outcome.cell.kept_as or None, outcome.cell.queries)
-            for call, outcome in self.done()
+            for call, outcome in self.completed_calls()
             if outcome.cell
         ]
 
     @property
     def tables_used(self) -> set[tuple[str, str]]:
         """Each with its version."""
-        return {pair for _, outcome in self.done() if outcome.cell for pair in outcome.cell.versions.items()}
+        return {
+            pair
+            for _, outcome in self.completed_calls()
+            if outcome.cell
+            for pair in outcome.cell.versions.items()
+        }
 
     @property
     def result(self) -> str | None:
         """The name of the last result that a cell gave."""
-        cells = [outcome.cell for _, outcome in self.done() if outcome.cell]
+        cells = [outcome.cell for _, outcome in self.completed_calls() if outcome.cell]
         return next((cell.kept_as for cell in reversed(cells) if cell.kept_as and not cell.supporting), None)
 
 
@@ -268,7 +273,7 @@ class ModelCall:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry(Exchange):
+class JournalEntry(Exchange):
     """A finished turn, as the journal keeps it."""
 
     id: str
@@ -317,7 +322,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Opening:
+class ThreadOrigin:
     """The data, date and guards that a thread was opened with. `data` is None for DataFrames."""
 
     data: list[str] | dict[str, str] | None = None
@@ -328,7 +333,7 @@ class Opening:
     hidden_columns: tuple[str, ...] = ()
 
 
-class Carried(TypedDict, total=False):
+class ThreadState(TypedDict, total=False):
     """What one turn hands to the next. The journal keeps each part for each turn that changes it."""
 
     window: Window
@@ -343,11 +348,11 @@ class Carried(TypedDict, total=False):
     """The tables whose rows the model is shown in other tables."""
     cautioned: list[str]
     """The notices about files that this thread has been given."""
-    origin: Opening
+    origin: ThreadOrigin
 
 
-def at_the_start() -> Carried:
-    return Carried(
+def initial_thread_state() -> ThreadState:
+    return ThreadState(
         window=Window(),
         summary=Summary(),
         focus=[],
@@ -357,14 +362,14 @@ def at_the_start() -> Carried:
         versions={},
         unlisted=[],
         cautioned=[],
-        origin=Opening(),
+        origin=ThreadOrigin(),
     )
 
 
-def first_read(used: Versions) -> datetime | None:
+def earliest_read_time(used: TableVersions) -> datetime | None:
     """When the oldest of these rows were read from a server. None if all are from files."""
-    return min(filter(None, map(time_read, used.values())), default=None)
+    return min(filter(None, map(parse_read_time, used.values())), default=None)
 
 
-def is_stale(used: Versions, current: Versions) -> bool:
-    return any(current.get(table) != timeless(version) for table, version in used.items())
+def is_stale(used: TableVersions, current: TableVersions) -> bool:
+    return any(current.get(table) != strip_read_time(version) for table, version in used.items())

@@ -93,9 +93,9 @@ def test_jupyter_and_every_export_show_them_all(open_analyst, model, tmp_path):
     ],
 )
 def test_amounts_get_separators_and_years_and_codes_do_not(label, values, shown, monkeypatch, capsys):
-    from threadframe._display.tables import shown as on_a_page
+    from threadframe._display.table_text import format_table as on_a_page
+    from threadframe._frontends.terminal.frames import show_frame
     from threadframe._frontends.terminal.screen import Pane
-    from threadframe._frontends.terminal.tables import show_frame
 
     frame = pd.DataFrame({label: values})
     assert [text for (text,) in on_a_page(frame, None, None)[0][1:]] == shown

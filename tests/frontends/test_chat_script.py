@@ -11,11 +11,11 @@ from gemini_server import text
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
-from threadframe._frontends.plan import Flags
 from threadframe._frontends.terminal.completion import ChatCompleter
 from threadframe._frontends.terminal.editor import JournalHistory
 from threadframe._frontends.terminal.screen import Screen
-from threadframe._frontends.terminal.session import Session
+from threadframe._frontends.terminal.session import TerminalSession
+from threadframe._frontends.thread_plan import CliOptions
 
 
 @pytest.fixture
@@ -170,7 +170,7 @@ def test_completion_and_history_draw_on_the_tables_and_the_journal(shell):
     shell("notes", "extraction", "off")
     shell.chat(["첫째?", "/new 둘째날", "x@example.com은?"], shell.stock, "--redact")
     Path("매출.csv").write_text("unit price,재고 수량\n1,2\n3,4\n", encoding="utf-8")
-    session = Session(Flags([shell.stock, Path("매출.csv")]), Screen())
+    session = TerminalSession(CliOptions([shell.stock, Path("매출.csv")]), Screen())
     history = JournalHistory(session)
 
     def completed(line, *, tab=True):

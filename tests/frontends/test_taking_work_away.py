@@ -9,7 +9,7 @@ import pytest
 from command_line import opened_shell
 from gemini_server import call, text
 
-from threadframe._frontends.terminal.prose import show_prose
+from threadframe._frontends.terminal.answer_text import show_markdown
 from threadframe._frontends.terminal.screen import Pane
 
 LAST_MONTH = "# 지난달 합계\nsales[sales.day.dt.to_period('M') == today.to_period('M') - 1].won.sum()"
@@ -146,7 +146,7 @@ def test_an_answers_tables_and_lists_are_drawn(capsys, monkeypatch):
 | 아주 긴 머리글 | 다른 머리글 |
 |-|-|
 | 이 칸의 글은 화면에 들어가지 않습니다 | 47,719,200 |"""
-    show_prose(pane, answer, [])
+    show_markdown(pane, answer, [])
     assert capsys.readouterr().out.splitlines() == [
         "요약",
         "상품          매출",

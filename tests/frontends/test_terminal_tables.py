@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from threadframe._frontends.terminal.activity import waiting
-from threadframe._frontends.terminal.grid import clip
+from threadframe._frontends.terminal.activity import show_spinner
+from threadframe._frontends.terminal.frames import cell_text, show_frame
+from threadframe._frontends.terminal.live_turn import styled
 from threadframe._frontends.terminal.screen import Pane, Screen
-from threadframe._frontends.terminal.tables import cell_text, show_frame
-from threadframe._frontends.terminal.turns import styled
+from threadframe._frontends.terminal.text_grid import clip_to_width
 from threadframe._records import Progress
 
 
@@ -113,8 +113,8 @@ def test_labels_of_rows_and_columns_are_shown(stock):
 
 
 def test_text_is_never_cut_inside_a_number():
-    assert clip("총 매출은 1,234,567원입니다", 16) == "총 매출은 …"
-    assert clip("가나다라마바사", 8) == "가나다…"
+    assert clip_to_width("총 매출은 1,234,567원입니다", 16) == "총 매출은 …"
+    assert clip_to_width("가나다라마바사", 8) == "가나다…"
 
 
 words = st.text("가나 abc0123456789,.-\n\x1b", max_size=40)
@@ -133,7 +133,7 @@ def test_any_table_fits_and_shows_only_whole_numbers(rows, width):
 
 
 def test_a_download_is_logged_in_tenths(capsys):
-    with waiting(Screen(), "Starting") as activity:
+    with show_spinner(Screen(), "Starting") as activity:
         for done in range(101):
             activity.report(Progress("Downloading 모델", done * 10**7, 10**9))
     out, err = capsys.readouterr()

@@ -12,7 +12,7 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.tools import tool
 
 from threadframe._models.calls import call_model
-from threadframe._models.messages import message_of
+from threadframe._models.messages import reply_to_message
 
 QUESTION = HumanMessage("P0003 스마트워치 몇 개 남았어?")
 
@@ -26,7 +26,9 @@ def run_pandas(code: str) -> str:
 def ask(model, messages=(QUESTION,), **given):
     defaults = {"input_estimate": 11, "count": len, "timeout_seconds": 60, "progress": lambda _: None}
     response = call_model(model, messages, **{**defaults, "cancel": threading.Event(), **given})
-    return SimpleNamespace(message=message_of(response.reply), calls=response.calls, notices=response.notices)
+    return SimpleNamespace(
+        message=reply_to_message(response.reply), calls=response.calls, notices=response.notices
+    )
 
 
 def results(message, *texts):

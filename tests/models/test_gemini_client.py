@@ -11,8 +11,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from model_support import QUESTION, Waits, ask, results, run_pandas
 
 from threadframe._errors import Cancelled, ModelError
-from threadframe._models.choose import choose_model
-from threadframe._models.thoughts import thought_tokens
+from threadframe._models.reasoning import thought_tokens
+from threadframe._models.selection import choose_model
 from threadframe._settings import read_settings
 
 

@@ -8,7 +8,7 @@ from tiny_model import next_token_scores, write_model
 
 from threadframe._errors import ModelError
 from threadframe._models.local.chat import LocalChat
-from threadframe._models.local.convert import convert
+from threadframe._models.local.gguf_conversion import convert
 
 
 @pytest.mark.parametrize("layout", ["llama", "smollm3"])
@@ -57,7 +57,7 @@ def test_a_model_that_would_come_out_wrong_is_refused(tmp_path, change, words):
 
 def test_a_large_model_gets_four_bits_but_for_its_vocabulary(tmp_path, monkeypatch):
     write_model(tmp_path)
-    monkeypatch.setattr("threadframe._models.local.convert.FOUR_BITS_FROM_WEIGHTS", 1_000)
+    monkeypatch.setattr("threadframe._models.local.gguf_conversion.FOUR_BITS_FROM_WEIGHTS", 1_000)
     file = convert(tmp_path, tmp_path, "tiny", lambda _: None)
     kinds = {tensor.name: tensor.tensor_type.name for tensor in gguf.GGUFReader(file).tensors}
     assert (file.name, kinds["blk.1.ffn_up.weight"], kinds["token_embd.weight"]) == (

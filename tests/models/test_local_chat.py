@@ -16,8 +16,8 @@ from model_support import QUESTION, ask
 from tiny_model import write_model
 
 from threadframe._errors import Cancelled, ModelError
-from threadframe._models.choose import choose_model
-from threadframe._models.local.convert import convert
+from threadframe._models.local.gguf_conversion import convert
+from threadframe._models.selection import choose_model
 from threadframe._settings import read_settings
 
 LETTERS = {"grammar": "root ::= [a-z]{8}"}

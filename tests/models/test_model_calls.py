@@ -13,8 +13,8 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from model_support import QUESTION, ask, results, run_pandas
 
 from threadframe._errors import Cancelled, ModelError
-from threadframe._models.choose import choose_model
 from threadframe._models.prices import cost_usd
+from threadframe._models.selection import choose_model
 from threadframe._records import Usage
 from threadframe._settings import read_settings
 

@@ -9,7 +9,6 @@ from model_support import serving
 from tiny_model import write_model
 
 from threadframe._errors import Cancelled, ModelError, SettingsError
-from threadframe._models.choose import choose_model
 from threadframe._models.local.weights import (
     DEFAULT_REPOSITORY,
     FALLBACK_REPOSITORY,
@@ -17,6 +16,7 @@ from threadframe._models.local.weights import (
     choose_gguf,
     find_weights,
 )
+from threadframe._models.selection import choose_model
 from threadframe._settings import read_settings
 
 REVISION = "a" * 40

@@ -12,7 +12,7 @@ from model_support import Waits, ask, serving
 from openai_server import as_asked, completion, failure
 
 from threadframe import ModelCalled, ModelError, TextDelta
-from threadframe._models.choose import choose_model
+from threadframe._models.selection import choose_model
 from threadframe._settings import read_settings
 
 QUESTION = "몇 개 남았어?"

@@ -10,7 +10,7 @@ from model_support import Waits, ask, run_pandas, serving
 from openai_server import failure
 
 from threadframe import AnalystError, ModelError
-from threadframe._models.choose import choose_model
+from threadframe._models.selection import choose_model
 from threadframe._settings import read_settings
 
 STREAM = {"Content-Type": "text/event-stream"}

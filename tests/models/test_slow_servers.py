@@ -13,7 +13,7 @@ from model_support import ask
 from openai_server import completion, events
 
 from threadframe._errors import Cancelled, ModelError
-from threadframe._models.choose import choose_model
+from threadframe._models.selection import choose_model
 from threadframe._settings import read_settings
 
 PATIENCE_SECONDS = 30
@@ -104,7 +104,7 @@ def test_cancelling_hangs_up_before_the_first_byte(server, model):
 
 
 def test_a_reply_that_never_ends_is_ended_and_not_asked_for_again(server, model, monkeypatch):
-    monkeypatch.setattr("threadframe._models.sending.TIMEOUTS_A_REPLY", 0.02)
+    monkeypatch.setattr("threadframe._models.attempt.REPLY_TIMEOUT_FACTOR", 0.02)
     server.replies = [repeat("또")]
     with pytest.raises(ModelError, match=r"still writing after 1 s.*THREADFRAME_MODEL_TIMEOUT_SECONDS"):
         ask(model)

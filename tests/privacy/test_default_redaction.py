@@ -18,8 +18,8 @@ from privacy.test_gates import PARTS
 from scripted import call, cell, scripted
 from stored import home_bytes
 
-from threadframe._privacy.naming import pseudonym_array, pseudonym_of
-from threadframe._privacy.redaction import CANDIDATE, find_sensitive
+from threadframe._privacy.pseudonym_format import pseudonym_array, pseudonym_of
+from threadframe._privacy.redaction import MAYBE_SENSITIVE_PATTERN, find_sensitive
 from threadframe._settings import read_settings
 
 DATA = {"people": PEOPLE}
@@ -282,7 +282,9 @@ best.merge(people[['email']]).assign(again=lambda t: t.email.map(by_mail))"""
     text=st.lists(st.sampled_from([*PARTS.split("|"), "TEL", "-", "9001011234567"]), max_size=8).map("".join)
 )
 def test_the_quick_test_of_a_column_passes_every_text_that_holds_a_detail(text):
-    assert pc.match_substring_regex(pa.array([text]), CANDIDATE)[0].as_py() or not find_sensitive(text)
+    assert pc.match_substring_regex(pa.array([text]), MAYBE_SENSITIVE_PATTERN)[
+        0
+    ].as_py() or not find_sensitive(text)
 
 
 @given(texts=st.lists(st.text()), key=st.binary(min_size=1, max_size=32))

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from threadframe._checks.answer.numbers import untraced_numbers
 from threadframe._errors import SettingsError
 from threadframe._privacy.guard import Guard
 from threadframe._privacy.pseudonyms import Pseudonyms
 from threadframe._privacy.redaction import redact
-from threadframe._settings import Privacy
+from threadframe._settings import PrivacySettings
+from threadframe._tracing.answer.tracer import untraced_numbers
 
 KEY = b"a key for tests"
 NAMES = ["김철수", "김민", "Al", "Mary Ann", "Mary"]
@@ -23,7 +23,7 @@ class Guarded(Pseudonyms):
     """Pseudonyms, with a guard over them whose store holds nothing."""
 
     def __init__(self, tables, columns, key=KEY, redact=False):
-        privacy = Privacy(tuple(columns), redact)
+        privacy = PrivacySettings(tuple(columns), redact)
         super().__init__(tables, privacy, key)
         guard = Guard(privacy, SimpleNamespace(values=lambda _: {}), self, sees_all=True)
         self.reveal, self.reveal_frame = guard.reveal, guard.reveal_frame

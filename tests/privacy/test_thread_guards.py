@@ -20,8 +20,8 @@ from scripted import call, cell, scripted
 from traitlets.config import Config
 
 from threadframe import Analyst, AnalystError
-from threadframe._frontends.plan import Flags
-from threadframe._frontends.web.desk import Desk
+from threadframe._frontends.thread_plan import CliOptions
+from threadframe._frontends.web.app_state import AppState
 from threadframe._keys import ThreadKey
 
 DATA = {"people": PEOPLE}
@@ -125,7 +125,7 @@ def by_notebook(visit, question, _):
 
 def by_page(visit, question, _):
     key = ThreadKey.of(visit.thread, None)
-    with closing(Desk(Flags([str(FILE)], thread=visit.thread))) as desk:
+    with closing(AppState(CliOptions([str(FILE)], thread=visit.thread))) as desk:
         desk.ask(key, "ticket", question)
         desk.jobs[key].ended.wait()
         assert desk.jobs[key].as_json()["stage"] == "done"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from threadframe._sandbox.host.client import Sandbox
+from threadframe._sandbox.host.sandbox import Sandbox
 from threadframe._settings import Limits
 
 THREAD = {

@@ -4,7 +4,7 @@ import pytest
 import sandbox_rig
 from PIL import Image
 
-from threadframe._sandbox.cells import MAX_CHARTS
+from threadframe._sandbox.cell_records import MAX_CHARTS
 
 cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
 

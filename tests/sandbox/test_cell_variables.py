@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sandbox_rig import Cells, open_sandbox
 
-from threadframe._sandbox.cells import Variable
+from threadframe._sandbox.cell_records import Variable
 from threadframe._sandbox.codec.decoding import Decoder
 from threadframe._sandbox.codec.encoding import Encoder
 from threadframe._sandbox.codec.results import result_frame

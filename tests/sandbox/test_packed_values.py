@@ -8,11 +8,11 @@ import pyarrow as pa
 import pytest
 import sandbox_rig
 
-from threadframe._sandbox.cells import Variable
+from threadframe._sandbox.cell_records import Variable
 from threadframe._sandbox.codec.decoding import Decoder
 from threadframe._sandbox.codec.encoding import Encoder, NoCode
-from threadframe._sandbox.codec.results import result_frame, result_rows
-from threadframe._sandbox.codec.sizes import PACKED, PREFIX
+from threadframe._sandbox.codec.results import result_frame, result_row_count
+from threadframe._sandbox.codec.sizes import PACKED_HEADER, PACKED_TAG
 
 sandbox, cells = sandbox_rig.sandbox, sandbox_rig.cells
 
@@ -26,7 +26,7 @@ NUMBERS = {
 
 def packed(value):
     data = Encoder(NoCode(), packs=True).encode(value)
-    assert data.startswith(PACKED)
+    assert data.startswith(PACKED_TAG)
     return data
 
 
@@ -56,17 +56,19 @@ def test_each_type_comes_back_exactly(pattern, gaps):
         again = Decoder(data := packed(value)).get()
         pd.testing.assert_frame_equal(again, value, check_exact=True)
         assert np.signbit(again.zero.fillna(1)).tolist() == np.signbit(value.zero.fillna(1)).tolist()
-        assert result_rows(Variable(data, "")) == len(value)
+        assert result_row_count(Variable(data, "")) == len(value)
         again.iloc[0, 0] = 1
 
 
 @pytest.mark.parametrize("column", [["가" * 500] * ROWS, np.arange(ROWS)], ids=["text", "numbers"])
 def test_a_value_that_is_larger_than_it_says_is_not_read(column):
     data = packed(pd.DataFrame({"a": column}))
-    tag, body, columns = PREFIX.unpack_from(data)
+    tag, body, columns = PACKED_HEADER.unpack_from(data)
     assert len(result_frame(Variable(data, ""))) == ROWS
     for sizes in ((body // 2, columns), (body, columns // 2)):
-        assert result_frame(Variable(PREFIX.pack(tag, *sizes) + data[PREFIX.size :], "")) is None
+        assert (
+            result_frame(Variable(PACKED_HEADER.pack(tag, *sizes) + data[PACKED_HEADER.size :], "")) is None
+        )
 
 
 @pytest.mark.parametrize(
@@ -76,6 +78,6 @@ def test_a_reply_that_would_unpack_beyond_the_limit_is_refused(cells, part):
     result = cells.run(
         "import sys\nreplies = sys.modules['threadframe._sandbox.codec.replies']\n"
         "header = replies.pack(replies.CellResult(''))[0]\n"
-        f"replies.pack = lambda _: ({{**header, {part}}}, [{PREFIX.pack(PACKED, 1 << 31, 0)!r}])"
+        f"replies.pack = lambda _: ({{**header, {part}}}, [{PACKED_HEADER.pack(PACKED_TAG, 1 << 31, 0)!r}])"
     )
     assert (result.failed, result.saved, result.result, result.files) == (True, {}, None, ())

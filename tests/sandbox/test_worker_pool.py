@@ -15,12 +15,15 @@ import sandbox_rig
 from sandbox_rig import Cells, eventually, open_sandbox
 
 from threadframe._errors import AnalystError, Cancelled
-from threadframe._sandbox import scratch
-from threadframe._sandbox.host import process
+from threadframe._process import scratch
+from threadframe._sandbox.host import worker_process
 
 cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these tests watch processes through /proc")
+pytestmark = [
+    pytest.mark.own_processes,
+    pytest.mark.skipif(sys.platform != "linux", reason="these tests watch processes through /proc"),
+]
 
 WORKER = "import os\nos.getppid()"
 ENDLESS = "import os\nopen(f'{os.getpid()}-{os.getppid()}', 'w').close()\nwhile True: pass"
@@ -247,7 +250,7 @@ def test_leftovers_of_dead_programs_are_swept(tmp_path, monkeypatch):
 
 
 def test_without_fork_each_cell_gets_a_new_process(new_cells, monkeypatch):
-    monkeypatch.setattr(process, "CAN_FORK", False)
+    monkeypatch.setattr(worker_process, "CAN_FORK", False)
     cells = new_cells(timeout_seconds=1.5)
     first = cells.output("import os\nname = stock.name[0]\nos.getpid()")
     assert "time limit" in cells.run("while True: pass").notices[0].message
@@ -255,7 +258,7 @@ def test_without_fork_each_cell_gets_a_new_process(new_cells, monkeypatch):
 
 
 def test_without_fork_the_next_worker_is_ready_before_its_cell(new_cells, monkeypatch):
-    monkeypatch.setattr(process, "CAN_FORK", False)
+    monkeypatch.setattr(worker_process, "CAN_FORK", False)
     cells = new_cells(max_workers=1)
     used = int(cells.output("import os\nos.getpid()"))
     (worker,) = cells.sandbox._workers
@@ -268,7 +271,7 @@ def test_without_fork_the_next_worker_is_ready_before_its_cell(new_cells, monkey
 
 
 def test_passed_descriptors_stay_open_until_the_worker_has_them(new_cells, monkeypatch):
-    send, receive, passed, kept = socket.send_fds, process.wire.receive, {}, []
+    send, receive, passed, kept = socket.send_fds, worker_process.wire.receive, {}, []
 
     def send_fds(link, data, descriptors):
         passed.update({each: os.fstat(each).st_ino for each in descriptors})
@@ -282,7 +285,7 @@ def test_passed_descriptors_stay_open_until_the_worker_has_them(new_cells, monke
         return message
 
     monkeypatch.setattr(socket, "send_fds", send_fds)
-    monkeypatch.setattr(process.wire, "receive", reply)
+    monkeypatch.setattr(worker_process.wire, "receive", reply)
     assert new_cells().output("1") == "1"
     assert kept[:2] == [True, True]
 
@@ -298,7 +301,7 @@ def test_a_guard_that_does_not_hold_is_reported_and_python_stands_in(
     if not cells.sandbox.isolation().confined:
         pytest.skip(cells.sandbox.isolation().description)
     breakage = f"import {library}; {library}.{method} = lambda *_: {fault};"
-    monkeypatch.setattr(process, "_BOOT", breakage + process._BOOT)
+    monkeypatch.setattr(worker_process, "_BOOT", breakage + worker_process._BOOT)
     (tmp_path / "canary").touch()
     broken = new_cells()
     isolation = broken.sandbox.isolation()
@@ -313,7 +316,7 @@ def test_a_guard_that_does_not_hold_is_reported_and_python_stands_in(
 def test_a_host_that_ignores_its_children_still_gets_a_checked_worker(cells, new_cells, monkeypatch):
     usual = cells.sandbox.isolation()
     ignoring = "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN);"
-    monkeypatch.setattr(process, "_BOOT", ignoring + process._BOOT)
+    monkeypatch.setattr(worker_process, "_BOOT", ignoring + worker_process._BOOT)
     assert new_cells().sandbox.isolation() == usual
 
 

@@ -135,7 +135,7 @@ class Child:
 
     def __init__(self, function, *args):
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["threadframe._analyst.analyst", "threadframe._storage.postgres"])
+        context.set_forkserver_preload(["threadframe._api.analyst", "threadframe._storage.postgres.store"])
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_enter, args=(dict(os.environ), function, theirs, *args))
         self._process.start()

@@ -17,11 +17,10 @@ from scripted import cell, one_cell, scripted
 
 import threadframe
 from threadframe._errors import AnalystError, StoreError
-from threadframe._frontends.terminal.piped import PipedInput
-from threadframe._frontends.terminal.screen import typed
-from threadframe._paths import is_on_a_share, sqlite_uri
-from threadframe._sandbox.host import process
-from threadframe._storage.sqlite import SqliteDatabase
+from threadframe._frontends.terminal.screen import PipedInput, clean_input
+from threadframe._locations import is_network_path, sqlite_uri
+from threadframe._sandbox.host import worker_process
+from threadframe._storage.sqlite.store import SqliteDatabase
 
 LATER_FUNCTIONS = """
     a?(?:cos|sin|tan)h? atan2 ceil(?:ing)? degrees exp floor ln log(?:2|10)? mod pi pow(?:er)? radians sign
@@ -98,7 +97,7 @@ def test_no_statement_that_runs_needs_a_later_sqlite(open_analyst, monkeypatch):
     ],
 )
 def test_a_shares_path_becomes_a_uri_with_no_host(path, uri, shared):
-    assert (sqlite_uri(path), is_on_a_share(path)) == (uri, shared)
+    assert (sqlite_uri(path), is_network_path(path)) == (uri, shared)
 
 
 def test_a_database_with_an_awkward_name_is_read(tmp_path):
@@ -129,14 +128,14 @@ def test_a_store_on_a_share_is_refused():
 )
 def test_piped_text_is_read_in_utf_8_or_the_systems_encoding(usual, sent, line):
     data = f"{line}\r\n".encode(sent)
-    assert typed(PipedInput(io.BytesIO(data), usual).read()) == line
-    assert list(map(typed, PipedInput(io.BytesIO(data * 2), usual))) == [line, line]
+    assert clean_input(PipedInput(io.BytesIO(data), usual).read()) == line
+    assert list(map(clean_input, PipedInput(io.BytesIO(data * 2), usual))) == [line, line]
 
 
 def test_piped_text_in_neither_encoding_is_refused(monkeypatch):
     monkeypatch.setattr(sys, "stdin", PipedInput(io.BytesIO(b"caf\xe9 \xff"), "cp949"))
     with pytest.raises(AnalystError, match="not valid utf-8 or cp949"):
-        typed(sys.stdin.read())
+        clean_input(sys.stdin.read())
 
 
 @pytest.mark.parametrize(
@@ -175,7 +174,7 @@ def test_without_confinement_the_work_is_done_under_a_guard(open_analyst, tmp_pa
     for library in ("landlockpy", "seccompy"):
         (tmp_path / f"{library}.py").write_text("raise ImportError")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(process, "CAN_FORK", forks and process.CAN_FORK)
+    monkeypatch.setattr(worker_process, "CAN_FORK", forks and worker_process.CAN_FORK)
     (canary := tmp_path / "canary.txt").write_text("카나리아", "utf-8")
     model = scripted(cell(f"open({str(canary)!r}).read()"), cell(ANALYSIS), "Done.")
     turn = open_analyst(model).ask("재고를 분석해 줘", "a")
@@ -196,7 +195,7 @@ def test_an_unusable_temp_folder_is_explained(open_analyst, tmp_path, monkeypatc
     if fault == "read-only" and os.access(folder, os.W_OK):
         pytest.skip("this user can write anywhere")
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    monkeypatch.setattr(process, "CAN_FORK", forks and process.CAN_FORK)
+    monkeypatch.setattr(worker_process, "CAN_FORK", forks and worker_process.CAN_FORK)
     analyst = open_analyst(scripted(script=one_cell()))
     if fault == "removed later":
         analyst.ask("재고는?", "b")

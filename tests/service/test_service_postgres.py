@@ -99,7 +99,7 @@ def test_chart_copies_on_another_machine_follow_an_erasure(open_analyst, tmp_pat
 
 
 def test_sixty_turns_and_waiters_need_only_a_few_connections(open_analyst, home, store):
-    from threadframe._storage.connections import POOL_SIZE
+    from threadframe._storage.postgres.connections import POOL_SIZE
 
     counted = threading.Event()
     model = scripted(script=lambda _: counted.wait(PATIENCE_SECONDS) and "Done.")
@@ -159,7 +159,7 @@ def test_a_full_server_refuses_the_turn_whole(open_analyst, home, store):
 
 def test_a_write_waits_for_another_machines_write(open_analyst, home, store):
     """So a note's check that its turn exists cannot be overtaken by an erasure."""
-    from threadframe._storage.postgres import PostgresDatabase
+    from threadframe._storage.postgres.store import PostgresDatabase
 
     analyst = open_analyst(scripted("네."))
     analyst.ask("하나", "t")
@@ -194,7 +194,7 @@ def test_a_refused_connection_does_not_show_the_password(open_analyst, store, ca
     "password", ["hun@ter2", "hun/ter2", "hun%ter2", "h@un/ter2", "h/un?ter2", "%ffter2"]
 )
 def test_a_url_that_would_be_misread_is_refused_before_it_is_used(password):
-    connections = pytest.importorskip("threadframe._storage.connections", exc_type=ImportError)
+    connections = pytest.importorskip("threadframe._storage.postgres.connections", exc_type=ImportError)
 
     with pytest.raises(AnalystError, match="percent-encoded") as refusal:
         connections.Server(f"postgresql://me:{password}@127.0.0.1/db")

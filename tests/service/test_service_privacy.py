@@ -120,6 +120,7 @@ def test_redacted_details_are_in_no_request_and_no_stored_file(open_analyst, hom
     assert found_in(model.everything_sent.encode(), pieces) == []
 
 
+@pytest.mark.own_processes
 def test_api_keys_reach_no_store_log_or_worker(open_analyst, home, store, monkeypatch, caplog):
     key = "AIzaSy" + "made-up-for-this-test-0123456789ab"
     for name in ("GOOGLE_API_KEY", "OPENAI_API_KEY"):

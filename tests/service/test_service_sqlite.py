@@ -76,7 +76,7 @@ def test_a_full_disk_refuses_the_turn_and_keeps_the_rest(open_analyst, home):
 
 
 def test_erasure_that_a_reader_holds_up_says_so_and_can_be_finished(open_analyst, home, monkeypatch):
-    monkeypatch.setattr("threadframe._storage.sqlite._SCRUB_WAIT_SECONDS", 0)
+    monkeypatch.setattr("threadframe._storage.sqlite.store._SCRUB_WAIT_SECONDS", 0)
     analyst = open_analyst(scripted("네."))
     analyst.ask("바다코끼리", "t")
 

@@ -114,6 +114,7 @@ def test_text_that_a_database_dislikes_is_stored_and_found(open_analyst):
     assert [turn.number for turn in analyst.recall(word, "t")] == [2]
 
 
+@pytest.mark.own_processes
 def test_conversations_run_side_by_side_on_a_bounded_pool(open_analyst, monkeypatch):
     monkeypatch.setenv("THREADFRAME_MAX_WORKERS", "2")
     users = [f"손님{letter}" for letter in "가나다라마바사아"]

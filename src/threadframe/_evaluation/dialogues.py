@@ -12,10 +12,10 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from threadframe._errors import DataError
 from threadframe._sample_shop import sample_data
 
-BUILT_IN = Path(__file__).with_name("sample_shop.jsonl")
+BUILT_IN_DIALOGUES = Path(__file__).with_name("sample_shop.jsonl")
 
 
-class Question(BaseModel):
+class DialogueTurn(BaseModel):
     question: str = Field(min_length=1)
     answer: list[list[Any]]
     absent: bool = False
@@ -36,7 +36,7 @@ class Question(BaseModel):
 class Dialogue(BaseModel):
     id: str | int
     tables: list[Path] = Field(min_length=1)
-    turns: list[Question] = Field(min_length=1)
+    turns: list[DialogueTurn] = Field(min_length=1)
     today: date | None = None
 
     @property
@@ -53,7 +53,7 @@ def read_dialogues(path: Path) -> list[Dialogue]:
         raise DataError(
             f"Cannot read {path} ({cause}). Give a UTF-8 JSON Lines file of dialogues."
         ) from error
-    folder = sample_data() if path == BUILT_IN else path.absolute().parent
+    folder = sample_data() if path == BUILT_IN_DIALOGUES else path.absolute().parent
     dialogues = [
         _parsed(line, f"{path}, line {n}", folder) for n, line in enumerate(lines, 1) if line.strip()
     ]

@@ -24,14 +24,14 @@ _DATE_SPELLINGS = (
 )
 
 
-def is_right(result: pd.DataFrame | None, gold: Sequence[Sequence[Any]]) -> bool:
+def is_correct_result(result: pd.DataFrame | None, gold: Sequence[Sequence[Any]]) -> bool:
     if result is None or result.empty or not gold:
         return False
     rows = [tuple(_comparable(value) for value in row) for row in gold]
     return any(_holds(layout, rows) for layout in _layouts(result))
 
 
-def finds_nothing(result: pd.DataFrame | None) -> bool:
+def is_empty_result(result: pd.DataFrame | None) -> bool:
     """The right result for an id that does not exist: no figure that belongs to something else."""
     return result is None or all(_comparable(value) in ("", "0") for value in result.to_numpy().flat)
 

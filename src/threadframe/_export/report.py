@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from pandas import DataFrame
 
-from threadframe._display.tables import is_single, shown
+from threadframe._display.table_text import format_table, is_single_value
 from threadframe._export.transcript import Transcript
 from threadframe._language.words import is_korean
-from threadframe._records import cautions, cited, titled_tables
-from threadframe._turns import Entry
+from threadframe._records import format_citations, titled_tables, warning_messages
+from threadframe._turns import JournalEntry
 
 _WORDS = {
     "title": ("Analysis report", "분석 보고서"),
@@ -58,14 +58,14 @@ class Report:
         entries = [entry for entry in transcript.entries if entry.number in chosen]
         self._entries = [entry for entry in entries if entry.cells or not entry.again] or entries
         self.korean = is_korean(title or "") or 2 * sum(is_korean(e.question) for e in entries) > len(entries)
-        self.title = " ".join(title.split()) if title else self.word("title")
+        self.title = " ".join(title.split()) if title else self.localize("title")
         days = sorted(entry.today for entry in self._entries)
-        self.dated = self.word("as of", " – ".join(dict.fromkeys([days[0], days[-1]])))
-        self.sources = cited(
+        self.dated = self.localize("as of", " – ".join(dict.fromkeys([days[0], days[-1]])))
+        self.sources = format_citations(
             transcript.guard.real_source(s) for entry in self._entries for s in entry.sources
         )
 
-    def word(self, name: str, *values: object) -> str:
+    def localize(self, name: str, *values: object) -> str:
         return _WORDS[name][self.korean].format(*values)
 
     def findings(self) -> Iterator[Finding]:
@@ -75,7 +75,7 @@ class Report:
             turn = self._transcript.turn(entry)
             tables = titled_tables(turn, keep_names=False)
             warnings = [
-                *cautions(turn, without=_NOT_FOR_READERS),
+                *warning_messages(turn, without=_NOT_FOR_READERS),
                 *(text for text in self._doubts(entry) if text not in told),
             ]
             told.update(warnings)
@@ -86,15 +86,15 @@ class Report:
                 [
                     value
                     for title, frame in tables
-                    if is_single(frame) and (value := _value(title, frame, entry.again))
+                    if is_single_value(frame) and (value := _value(title, frame, entry.again))
                 ],
-                [table for table in tables if not is_single(table[1])],
+                [table for table in tables if not is_single_value(table[1])],
                 self._transcript.charts(entry),
                 [code for code, cell in zip(turn.code, entry.cells, strict=True) if not cell.failed],
                 list(dict.fromkeys(warnings)),
             )
 
-    def _doubts(self, entry: Entry) -> list[str]:
+    def _doubts(self, entry: JournalEntry) -> list[str]:
         """Turns stored before format 5 gave a doubt once a thread, perhaps in one that the report omits."""
         return [
             self._transcript.guard.reveal(notice.message)
@@ -108,7 +108,7 @@ class Report:
 
 def _value(title: str, frame: DataFrame, unstated: bool) -> tuple[str, str] | None:
     """One with no label at all means nothing beside the answer that states it."""
-    (*_, heading), (*labels, value) = shown(frame, 1, 1, rounded=True)[0]
+    (*_, heading), (*labels, value) = format_table(frame, 1, 1, rounded=True)[0]
     named = heading if heading != "value" and not heading.isdigit() else ""
     label = ", ".join(dict.fromkeys(filter(None, [title, *labels, named])))
     return (label + ": " * bool(label), value) if label or unstated else None

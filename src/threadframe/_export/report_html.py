@@ -9,10 +9,10 @@ from itertools import count
 from pandas import DataFrame
 from rich.cells import cell_len
 
-from threadframe._display.html import grid_html, markdown, png_address
-from threadframe._display.tables import lone_text, shown
-from threadframe._export.as_html import page_opening
+from threadframe._display.answer_html import grid_html, markdown_parser, png_data_uri
+from threadframe._display.table_text import format_table, multiline_text
 from threadframe._export.report import Finding, Report
+from threadframe._export.thread_html import html_page_head
 
 MAX_ROWS = 200
 MAX_COLUMNS = 60
@@ -53,8 +53,8 @@ footer h2 { font-size: 10.5pt; margin-top: 1em; }
 _ROWS_KEPT_TOGETHER = 15
 
 
-def report_pieces(report: Report) -> Iterator[str]:
-    yield page_opening(report.title, _STYLE, "ko" if report.korean else "en")
+def render_report_html(report: Report) -> Iterator[str]:
+    yield html_page_head(report.title, _STYLE, "ko" if report.korean else "en")
     yield f"<header><h1>{escape(report.title)}</h1><p>{report.dated}</p></header>\n"
     warnings, numbers = [], count(1)
     for finding in report.findings():
@@ -64,42 +64,42 @@ def report_pieces(report: Report) -> Iterator[str]:
     for name, items in (("sources", report.sources), ("warnings", warnings)):
         if items:
             listed = "".join(f"<li>{escape(item)}</li>" for item in items)
-            yield f"<h2>{report.word(name)}</h2><ul>{listed}</ul>"
+            yield f"<h2>{report.localize(name)}</h2><ul>{listed}</ul>"
     yield "</footer>\n</body>\n</html>\n"
 
 
 def _finding(report: Report, finding: Finding, numbers: Iterator[int]) -> Iterator[str]:
     yield f"<h2>{finding.number}. {escape(finding.question)}</h2>"
-    yield f'<div class="answer">{markdown().render(finding.answer)}</div>'
+    yield f'<div class="answer">{markdown_parser().render(finding.answer)}</div>'
     if finding.warnings:
-        yield f'<p class="warned">⚠ {report.word("warned")}</p>'
+        yield f'<p class="warned">⚠ {report.localize("warned")}</p>'
     for label, value in finding.values:
         yield f"<p>{escape(label)}<strong>{escape(value)}</strong></p>"
     for title, frame in finding.tables:
-        heading = ". ".join(filter(None, [report.word("table", next(numbers)), title]))
+        heading = ". ".join(filter(None, [report.localize("table", next(numbers)), title]))
         together = ' class="whole"' if len(frame) <= _ROWS_KEPT_TOGETHER else ""
         yield f"<div{together}><h3>{escape(heading)}</h3>{''.join(_table(report, frame))}</div>"
-    yield from (f'<img alt="Chart" src="{png_address(chart)}">' for chart in finding.charts)
+    yield from (f'<img alt="Chart" src="{png_data_uri(chart)}">' for chart in finding.charts)
     if finding.code:
         cells = "".join(f"<pre><code>{escape(code)}</code></pre>" for code in finding.code)
-        yield f"<details><summary>{report.word('code')}</summary>{cells}</details>"
+        yield f"<details><summary>{report.localize('code')}</summary>{cells}</details>"
 
 
 def _table(report: Report, frame: DataFrame) -> Iterator[str]:
-    if text := lone_text(frame):
+    if text := multiline_text(frame):
         yield f"<pre>{escape(text)}</pre>"
         return
     height, width = frame.shape
-    lines, numeric, _ = shown(frame.iloc[:MAX_ROWS, :MAX_COLUMNS], None, None, rounded=True)
+    lines, numeric, _ = format_table(frame.iloc[:MAX_ROWS, :MAX_COLUMNS], None, None, rounded=True)
     for places in _across_the_page(lines, numeric):
         part = grid_html(
             [[line[place] for place in places] for line in lines], [numeric[p] for p in places], wraps=True
         )
         yield f'<div class="wide">{part}</div>'
-    notes = [report.word("first rows", MAX_ROWS, height)] * (height > MAX_ROWS)
-    notes += [report.word("first columns", MAX_COLUMNS, width)] * (width > MAX_COLUMNS)
+    notes = [report.localize("first rows", MAX_ROWS, height)] * (height > MAX_ROWS)
+    notes += [report.localize("first columns", MAX_COLUMNS, width)] * (width > MAX_COLUMNS)
     if notes or not height:
-        yield f'<p class="quiet">{"; ".join(notes) or report.word("no rows")}</p>'
+        yield f'<p class="quiet">{"; ".join(notes) or report.localize("no rows")}</p>'
 
 
 def _across_the_page(lines: list[list[str]], numeric: list[bool]) -> list[list[int]]:

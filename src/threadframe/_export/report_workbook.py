@@ -12,9 +12,9 @@ from typing import Any
 from markdown_it.tree import SyntaxTreeNode
 from rich.cells import cell_len
 
-from threadframe._display.html import markdown
-from threadframe._display.sheets import EXCEL_CELL_CHARS, Sheet, Workbook
-from threadframe._display.tables import lone_text
+from threadframe._display.answer_html import markdown_parser
+from threadframe._display.spreadsheets import EXCEL_CELL_CHARS, SheetWriter, WorkbookWriter
+from threadframe._display.table_text import multiline_text
 from threadframe._export.report import Report
 
 _WIDTH_CELLS = 84
@@ -25,25 +25,25 @@ _CHART_PIXELS = 590
 _HEADING = {"bold": True, "font_size": 12}
 
 
-def workbook_pieces(report: Report) -> Iterator[bytes]:
-    book = Workbook()
-    summary = _Summary(book.add_sheet(report.word("summary")))
+def render_report_workbook(report: Report) -> Iterator[bytes]:
+    book = WorkbookWriter()
+    summary = _Summary(book.add_sheet(report.localize("summary")))
     summary.write(report.title, bold=True, font_size=18)
     summary.write(report.dated, font_color="#5B6472")
     warnings, numbers = [], count(1)
     for finding in report.findings():
         summary.skip()
         summary.write(f"{finding.number}. {finding.question}", **_HEADING)
-        for line in _lines(SyntaxTreeNode(markdown().parse(finding.answer))):
+        for line in _lines(SyntaxTreeNode(markdown_parser().parse(finding.answer))):
             summary.write(line)
         if finding.warnings:
-            summary.write(f"⚠ {report.word('warned')}", font_color="#8A5300")
+            summary.write(f"⚠ {report.localize('warned')}", font_color="#8A5300")
         for label, value in finding.values:
             summary.write(label + value)
         for title, frame in finding.tables:
-            label = report.word("table", next(numbers))
+            label = report.localize("table", next(numbers))
             sheet = book.add_sheet(title or label)
-            if text := lone_text(frame):
+            if text := multiline_text(frame):
                 for row, line in enumerate(text.splitlines()):
                     sheet.write_text(row, 0, line, font_name="Courier New")
             else:
@@ -55,7 +55,7 @@ def workbook_pieces(report: Report) -> Iterator[bytes]:
     for name, items in (("sources", report.sources), ("warnings", warnings)):
         if items:
             summary.skip()
-            summary.write(report.word(name), **_HEADING)
+            summary.write(report.localize(name), **_HEADING)
         for item in items:
             summary.write(item)
     yield book.content()
@@ -64,11 +64,11 @@ def workbook_pieces(report: Report) -> Iterator[bytes]:
 class _Summary:
     """One wide column, written from the top down."""
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: SheetWriter) -> None:
         self._sheet = sheet
         self._row = 0
-        sheet.cells.set_column(0, 0, _WIDTH_CELLS)
-        sheet.cells.hide_gridlines(2)
+        sheet.worksheet.set_column(0, 0, _WIDTH_CELLS)
+        sheet.worksheet.hide_gridlines(2)
 
     def skip(self, rows: int = 1) -> None:
         self._row += rows
@@ -79,22 +79,22 @@ class _Summary:
         lines = sum(
             math.ceil(max(1, cell_len(line)) * scale * 1.1 / _WIDTH_CELLS) for line in text.split("\n")
         )
-        self._sheet.cells.set_row(self._row, min(lines * _LINE_POINTS * scale + 2, _TALLEST_ROW_POINTS))
+        self._sheet.worksheet.set_row(self._row, min(lines * _LINE_POINTS * scale + 2, _TALLEST_ROW_POINTS))
         self._sheet.write_text(
             self._row, 0, text[: EXCEL_CELL_CHARS // 2], text_wrap=True, valign="top", **look
         )
         self.skip()
 
-    def link(self, text: str, target: Sheet) -> None:
-        name = target.cells.get_name().replace("'", "''")
-        self._sheet.cells.write_url(self._row, 0, f"internal:'{name}'!A1")
+    def link(self, text: str, target: SheetWriter) -> None:
+        name = target.worksheet.get_name().replace("'", "''")
+        self._sheet.worksheet.write_url(self._row, 0, f"internal:'{name}'!A1")
         self.write(text, font_color="#1155CC", underline=1)
 
     def draw(self, png: bytes) -> None:
         width, height = struct.unpack(">II", png[16:24])
         scale = min(1.0, _CHART_PIXELS / max(width, 1))
         options = {"image_data": io.BytesIO(png), "x_scale": scale, "y_scale": scale, "y_offset": 6}
-        self._sheet.cells.insert_image(self._row, 0, "chart.png", options)
+        self._sheet.worksheet.insert_image(self._row, 0, "chart.png", options)
         self.skip(math.ceil(height * scale / _ROW_PIXELS) + 1)
 
 

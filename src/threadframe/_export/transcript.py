@@ -8,28 +8,28 @@ from datetime import UTC, datetime
 
 from threadframe._privacy.guard import Guard
 from threadframe._records import Turn, Usage
-from threadframe._storage.threads import Thread
-from threadframe._storage.versions import StateHistory
-from threadframe._text import counted
-from threadframe._turns import Entry
+from threadframe._storage.history import StateHistory
+from threadframe._storage.threads import ThreadRow
+from threadframe._text import format_count
+from threadframe._turns import JournalEntry
 
 
 @dataclass(frozen=True)
 class Transcript:
-    thread: Thread
-    entries: list[Entry]
+    thread: ThreadRow
+    entries: list[JournalEntry]
     history: StateHistory
-    turn: Callable[[Entry], Turn]
+    turn: Callable[[JournalEntry], Turn]
     """Called for one turn at a time, so that a long thread's tables are not all in memory at once."""
-    charts: Callable[[Entry], list[bytes]]
-    files: Callable[[Entry], list[bytes]]
+    charts: Callable[[JournalEntry], list[bytes]]
+    files: Callable[[JournalEntry], list[bytes]]
     """As they are stored."""
     names_changed: Callable[[], Mapping[int, set[str]]]
     """The variables that each turn changed."""
     guard: Guard
     """Puts private values back in place of their pseudonyms, when the files are at hand."""
 
-    def file_names(self, entry: Entry) -> list[str]:
+    def file_names(self, entry: JournalEntry) -> list[str]:
         return [self.guard.reveal(file.stem) + file.kind for file in entry.files]
 
     @property
@@ -41,11 +41,11 @@ class Transcript:
         return sum((entry.usage for entry in self.entries), Usage())
 
     @property
-    def span(self) -> str:
+    def period_text(self) -> str:
         """Such as "3 turns, 2026-11-16 to 2026-11-17", in local time."""
         days = [datetime.fromtimestamp(e.at).date().isoformat() for e in (self.entries[0], self.entries[-1])]
-        return f"{counted(len(self.entries), 'turn')}, {' to '.join(dict.fromkeys(days))}"
+        return f"{format_count(len(self.entries), 'turn')}, {' to '.join(dict.fromkeys(days))}"
 
 
-def timestamp(seconds: float) -> str:
+def iso_timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

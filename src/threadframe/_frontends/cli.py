@@ -14,12 +14,11 @@ import typer
 from typer import Argument, Option
 
 from threadframe._errors import AnalystError
-from threadframe._frontends.plan import Flags
 from threadframe._frontends.terminal import commands
-from threadframe._frontends.terminal.arguments import turn_numbers
-from threadframe._frontends.terminal.piped import PipedInput
-from threadframe._frontends.terminal.screen import Screen
-from threadframe._frontends.terminal.session import LOADER
+from threadframe._frontends.terminal.arguments import parse_turn_numbers
+from threadframe._frontends.terminal.screen import PipedInput, Screen
+from threadframe._frontends.terminal.session import LOADER_THREAD_NAME
+from threadframe._frontends.thread_plan import CliOptions
 from threadframe._keys import ThreadKey
 
 FAILED = 1
@@ -103,7 +102,7 @@ def chat(
     """Talk about your tables."""
     from threadframe._frontends.terminal.chat import Chat
 
-    flags = Flags(
+    flags = CliOptions(
         paths or (), sample, thread, resume, user, model, budget, policy, private or (), redact, today
     )
     if not Chat(flags, as_json).run():
@@ -134,9 +133,9 @@ def web(
         raise AnalystError(
             'The page is not installed. Run `pip install ".[web]"` in a checkout of threadframe.'
         )
-    from threadframe._frontends.web.serving import serve
+    from threadframe._frontends.web.server import serve
 
-    flags = Flags(
+    flags = CliOptions(
         paths or (), sample, thread, resume, user, model, budget, policy, private or (), redact, today
     )
     serve(flags, host, port, browser=not no_browser)
@@ -159,7 +158,7 @@ def ask(
     as_json: Json = False,
 ) -> None:
     """Answer one question."""
-    flags = Flags(
+    flags = CliOptions(
         data or (), sample, thread, resume, user, model, budget, policy, private or (), redact, today
     )
     commands.ask(question, flags, as_json)
@@ -168,13 +167,13 @@ def ask(
 @app.command()
 def tables(paths: Paths = None, sample: Sample = False, as_json: Json = False) -> None:
     """Show the tables in files, and how each was read."""
-    commands.tables(Flags(paths or (), sample), as_json)
+    commands.list_tables(CliOptions(paths or (), sample), as_json)
 
 
 @app.command()
 def threads(user: User = None, as_json: Json = False) -> None:
     """List threads, the last used first."""
-    commands.threads(user, as_json)
+    commands.list_threads(user, as_json)
 
 
 @app.command()
@@ -186,8 +185,8 @@ def usage(thread: AnyThreadId = None, user: User = None, as_json: Json = False) 
 @app.command()
 def undo(thread: ThreadId, user: User = None) -> None:
     """Take back a thread's last turn."""
-    with commands.opened_archive() as archive:
-        commands.undo(Screen(), archive, archive.existing(ThreadKey.of(thread, user)))
+    with commands.open_thread_archive() as archive:
+        commands.undo(Screen(), archive, archive.require_existing(ThreadKey.of(thread, user)))
 
 
 @app.command()
@@ -197,7 +196,7 @@ def fork(
     user: User = None,
 ) -> None:
     """Copy a thread, and print the copy's id."""
-    with commands.opened_archive() as archive:
+    with commands.open_thread_archive() as archive:
         Screen().out.line(commands.fork(archive, ThreadKey.of(thread, user), name).thread_id)
 
 
@@ -216,7 +215,7 @@ def export(
     """
     if len(names) != (1 if everything else 2) or (everything and name):
         raise AnalystError("Write `threadframe export THREAD FILE`, or `threadframe export --all FILE`.")
-    with commands.opened_archive() as archive:
+    with commands.open_thread_archive() as archive:
         if not everything:
             commands.look_up_pseudonyms(Screen(), archive, ThreadKey.of(names[0], user))
         commands.export(Screen(), archive, user, None if everything else names[0], Path(names[-1]), name)
@@ -231,10 +230,10 @@ def report(
     user: User = None,
 ) -> None:
     """Write a thread's findings as a report to send."""
-    with commands.opened_archive() as archive:
-        key = archive.existing(ThreadKey.of(thread, user))
+    with commands.open_thread_archive() as archive:
+        key = archive.require_existing(ThreadKey.of(thread, user))
         commands.look_up_pseudonyms(Screen(), archive, key)
-        commands.report(Screen(), archive, key, file, turn_numbers(turns), title)
+        commands.save_report(Screen(), archive, key, file, parse_turn_numbers(turns), title)
 
 
 @app.command()
@@ -256,7 +255,10 @@ def rerun(
     """Run a thread's cells on today's files, with no model."""
     from threadframe._frontends.terminal import reruns
 
-    flags, chosen = Flags(data or (), thread=thread, resume=True, user=user, today=today), turn_numbers(turns)
+    flags, chosen = (
+        CliOptions(data or (), thread=thread, resume=True, user=user, today=today),
+        parse_turn_numbers(turns),
+    )
     if title is not None and report is None:
         raise AnalystError("--title is the report's. Add --report FILE.")
     if into is None and report is None:
@@ -280,7 +282,7 @@ def erase(
         raise AnalystError(
             "Name one thread to erase, or give --all for a user's threads and notes, or --cache."
         )
-    with commands.opened_archive() as archive:
+    with commands.open_thread_archive() as archive:
         if cache:
             commands.erase_cache(Screen(), archive)
         elif thread is None:
@@ -295,7 +297,7 @@ def expire(
     yes: Yes = False,
 ) -> None:
     """Erase every user's idle threads."""
-    with commands.opened_archive() as archive:
+    with commands.open_thread_archive() as archive:
         commands.expire(Screen(), archive, days, yes)
 
 
@@ -342,14 +344,14 @@ def set_note(
     user: User = None,
 ) -> None:
     """Add a note, or replace the one with this key."""
-    with commands.opened_archive() as archive:
+    with commands.open_thread_archive() as archive:
         commands.set_note(Screen(), archive, _whose(context, user), key, text)
 
 
 @notes_app.command("delete")
 def delete_note(context: typer.Context, key: NoteKey, user: User = None) -> None:
     """Erase a note."""
-    with commands.opened_archive() as archive:
+    with commands.open_thread_archive() as archive:
         commands.delete_note(Screen(), archive, _whose(context, user), key)
 
 
@@ -360,7 +362,7 @@ def extraction(
     user: User = None,
 ) -> None:
     """Let the model draw notes from chats, or stop it."""
-    with commands.opened_archive() as archive:
+    with commands.open_thread_archive() as archive:
         commands.switch_extraction(Screen().out, archive, _whose(context, user), state)
 
 
@@ -394,7 +396,7 @@ def main() -> NoReturn:
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
         status = INTERRUPTED
-    if any(thread.name == LOADER for thread in threading.enumerate()):
+    if any(thread.name == LOADER_THREAD_NAME for thread in threading.enumerate()):
         # Reading a large file or model cannot be stopped, and Python may crash if it ends around one.
         with suppress(OSError):
             sys.stdout.flush()

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from langgraph.graph import END, START, MessagesState, StateGraph
 
-from threadframe._graph.answering import call_model, check_numbers
-from threadframe._graph.context import Context
-from threadframe._graph.fetching import fetch
-from threadframe._graph.preparing import prepare
-from threadframe._graph.recording import record
-from threadframe._graph.state import State
+from threadframe._graph.answer import call_model, check_numbers
+from threadframe._graph.fetch import fetch
+from threadframe._graph.prepare import prepare
+from threadframe._graph.record import record
+from threadframe._graph.state import Context, State
 from threadframe._graph.tools import tools
 
 Builder = StateGraph[State, Context, MessagesState, MessagesState]
@@ -17,7 +16,7 @@ STEP_LIMIT = 100_000
 """LangGraph's own limit must never end a turn. `max_model_calls` does, with an answer that says so."""
 
 
-def build() -> Builder:
+def build_graph() -> Builder:
     graph: Builder = StateGraph(State, Context, input_schema=MessagesState, output_schema=MessagesState)
     for node in (fetch, prepare, call_model, tools, check_numbers, record):
         graph.add_node(node)

@@ -13,20 +13,19 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.runtime import Runtime
 
-from threadframe._context.messages import conversation
-from threadframe._context.turns import events
 from threadframe._errors import SettingsError
-from threadframe._graph.context import Context
-from threadframe._graph.state import State
+from threadframe._graph.state import Context, State
 from threadframe._privacy.guard import Guard
+from threadframe._prompt.turn_messages import conversation_messages
+from threadframe._prompt.turn_text import thread_events
 from threadframe._records import Notice, Progress, ThreadContext
-from threadframe._text import lines, map_strings
-from threadframe._turns import Outcome, ToolCall
+from threadframe._text import join_lines, map_strings
+from threadframe._turns import ToolCall, ToolOutcome
 
 MAX_TOOL_STATE_CHARS = 16_000
 
 
-def developer_node(tools: Iterable[Any]) -> ToolNode:
+def build_developer_tool_node(tools: Iterable[Any]) -> ToolNode:
     try:
         node = ToolNode(list(tools), handle_tool_errors=True)
     except (TypeError, ValueError) as error:
@@ -37,12 +36,14 @@ def developer_node(tools: Iterable[Any]) -> ToolNode:
     return node
 
 
-def run_developer_tool(call: ToolCall, state: State, context: Context, tokens: int) -> tuple[Outcome, State]:
+def run_developer_tool(
+    call: ToolCall, state: State, context: Context, tokens: int
+) -> tuple[ToolOutcome, State]:
     key, turns = context.thread.key, [*state["history"], state["turn"]]
     guard = context.dataset.guard
     # A tool runs on the user's side, so redaction that nobody asked for must not keep an address from it.
     args, kept = (map_strings(given, guard.reveal_contacts) for given in (call.args, state["tool_state"]))
-    thread = ThreadContext(key.thread_id, key.user_id, events(turns), list(state["focus"]), kept)
+    thread = ThreadContext(key.thread_id, key.user_id, thread_events(turns), list(state["focus"]), kept)
     config, write = get_config(), get_stream_writer()
 
     def report(update: Any) -> None:
@@ -56,7 +57,7 @@ def run_developer_tool(call: ToolCall, state: State, context: Context, tokens: i
         for name, value in config["configurable"].items()
     }
     alone = AIMessage("", tool_calls=[{"name": call.tool, "args": args, "id": call.id}])
-    given = {"messages": [*conversation(turns), alone]}
+    given = {"messages": [*conversation_messages(turns), alone]}
     try:
         output = context.engine.developer_tools.invoke(given, config | {"configurable": configurable})
     except GraphInterrupt:
@@ -70,10 +71,10 @@ def run_developer_tool(call: ToolCall, state: State, context: Context, tokens: i
         )
     result = output["messages"][0]
     # Before it is clipped: half of a private value would pass the gates.
-    text = lines(*context.meter(state["scale"]).cut(guard.protect(result.text), tokens))
+    text = join_lines(*context.meter(state["scale"]).clip_with_note(guard.protect(result.text), tokens))
     if result.status == "error":
-        return Outcome(text, failed=True), {}
-    return Outcome(text, headed=True), _kept_state(call.tool, thread.state, guard)
+        return ToolOutcome(text, failed=True), {}
+    return ToolOutcome(text, headed=True), _kept_state(call.tool, thread.state, guard)
 
 
 def _kept_state(tool: str, written: dict[str, Any], guard: Guard) -> State:

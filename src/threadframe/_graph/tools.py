@@ -12,20 +12,19 @@ from langgraph.prebuilt import ToolNode
 from langgraph.runtime import Runtime
 from pydantic import create_model
 
-from threadframe._background import check
-from threadframe._context import prompt
-from threadframe._context.messages import tool_message
-from threadframe._context.turns import outcome_text
+from threadframe._background import raise_if_cancelled
 from threadframe._errors import AnalystError, SettingsError
-from threadframe._graph.cells import run_cell
-from threadframe._graph.context import Context
+from threadframe._graph.cell_runner import run_cell
 from threadframe._graph.developer_tools import run_developer_tool
-from threadframe._graph.looking_up import read_document, recall
-from threadframe._graph.state import State
-from threadframe._memory.notes import check_note, is_users_own, note_lines
+from threadframe._graph.lookup_tools import read_document, recall
+from threadframe._graph.state import Context, State
+from threadframe._memory.note_rules import check_note, is_stated_by_user, note_lines
+from threadframe._prompt import request
+from threadframe._prompt.turn_messages import tool_message
+from threadframe._prompt.turn_text import outcome_text
 from threadframe._records import ToolFinished, ToolStarted
-from threadframe._text import lines
-from threadframe._turns import Outcome, ToolCall
+from threadframe._text import join_lines
+from threadframe._turns import ToolCall, ToolOutcome
 
 _LEAST_RESULT_TOKENS = 120
 _FRAMING_TOKENS = 40
@@ -34,13 +33,15 @@ _FRAMING_TOKENS = 40
 def tools(state: State, runtime: Runtime[Context]) -> State:
     """One call at a time, in order, since a cell may use what the one before it assigned."""
     context, turn = runtime.context, state["turn"]
-    check(context.cancel)
+    raise_if_cancelled(context.cancel)
     call, (*earlier, step) = turn.pending[0], turn.steps
     if not (is_cell := call.tool == "run_pandas"):
-        context.tell(ToolStarted(call.tool, copy.deepcopy(call.args)))
+        context.emit_revealed(ToolStarted(call.tool, copy.deepcopy(call.args)))
     outcome, update = _run(call, state, context, _room_for_a_result(state, context))
     if not is_cell:
-        context.tell(ToolFinished(call.tool, lines(outcome.output, outcome.passing), outcome.failed))
+        context.emit_revealed(
+            ToolFinished(call.tool, join_lines(outcome.output, outcome.passing), outcome.failed)
+        )
     update["turn"] = replace(turn, steps=(*earlier, replace(step, outcomes=(*step.outcomes, outcome))))
     update["messages"] = [tool_message(call, outcome_text(outcome), outcome.failed)]
     return update
@@ -49,7 +50,7 @@ def tools(state: State, runtime: Runtime[Context]) -> State:
 def offered_tools(developer: ToolNode, budget_tokens: int) -> list[BaseTool]:
     """Built-in ones are schemas only: the node runs them in its own thread, where Ctrl-C lands."""
     # A developer's tool may have had this name before we did.
-    if taken := sorted(set(developer.tools_by_name) & set(_BUILT_IN) - {prompt.DOCUMENT_TOOL}):
+    if taken := sorted(set(developer.tools_by_name) & set(_BUILT_IN) - {request.DOCUMENT_TOOL}):
         raise SettingsError(f"The tool name {taken[0]!r} is threadframe's own. Rename your tool.")
     offered: list[BaseTool] = []
     for name, tool in _BUILT_IN.items():
@@ -67,12 +68,12 @@ def _room_for_a_result(state: State, context: Context) -> int:
     turn, meter = state["turn"], context.meter(state["scale"])
     *earlier, step = turn.steps
     before = replace(turn, steps=(*earlier, replace(step, outcomes=())))
-    spare = meter.limit - prompt.measure(state["prompt"], state["history"], before, meter).tokens
-    most = min(meter.limit * prompt.RESULT_SHARE, max(spare, meter.limit * prompt.FACTS_SHARE))
+    spare = meter.limit - request.build_request(state["prompt"], state["history"], before, meter).tokens
+    most = min(meter.limit * request.RESULT_SHARE, max(spare, meter.limit * request.QUESTION_CONTEXT_SHARE))
     return max(_LEAST_RESULT_TOKENS, int(most / len(step.reply.calls)) - _FRAMING_TOKENS)
 
 
-def _run(call: ToolCall, state: State, context: Context, tokens: int) -> tuple[Outcome, State]:
+def _run(call: ToolCall, state: State, context: Context, tokens: int) -> tuple[ToolOutcome, State]:
     if call.tool in context.engine.developer_tools.tools_by_name:
         return run_developer_tool(call, state, context, tokens)
     if call.tool not in _BUILT_IN:
@@ -85,11 +86,11 @@ def _run(call: ToolCall, state: State, context: Context, tokens: int) -> tuple[O
     return tool.run(state, context, tokens, *values, *(str(call.args.get(name) or "") for name in tool.takes))
 
 
-def _refused(cause: object) -> tuple[Outcome, State]:
-    return Outcome(f"Error: {cause}", failed=True), {}
+def _refused(cause: object) -> tuple[ToolOutcome, State]:
+    return ToolOutcome(f"Error: {cause}", failed=True), {}
 
 
-def _remember(state: State, context: Context, tokens: int, key: str, text: str) -> tuple[Outcome, State]:
+def _remember(state: State, context: Context, tokens: int, key: str, text: str) -> tuple[ToolOutcome, State]:
     try:
         check_note(key, text)
     except AnalystError as error:
@@ -98,13 +99,13 @@ def _remember(state: State, context: Context, tokens: int, key: str, text: str) 
     asked = [
         turn.question for turn in turns if context.journal.may_give_note(context.thread, turn.number, key)
     ]
-    if not is_users_own(text, [*asked, *note_lines(state["notes"])]):
+    if not is_stated_by_user(text, [*asked, *note_lines(state["notes"])]):
         return _refused("not kept. A note must be in the user's own words.")
-    return Outcome("Kept."), {"remembered": [(key.strip(), text.strip())]}
+    return ToolOutcome("Kept."), {"remembered": [(key.strip(), text.strip())]}
 
 
 class _Tool(NamedTuple):
-    run: Callable[..., tuple[Outcome, State]]
+    run: Callable[..., tuple[ToolOutcome, State]]
     description: str
     needs: tuple[str, ...]
     takes: tuple[str, ...] = ()
@@ -129,7 +130,7 @@ _BUILT_IN = {
         "conversations. Reuse a key to correct it.",
         ("key", "text"),
     ),
-    prompt.DOCUMENT_TOOL: _Tool(
+    request.DOCUMENT_TOOL: _Tool(
         read_document,
         "Read one of the user's documents. `find` is a page number, or words to look for.",
         ("name",),

@@ -15,7 +15,7 @@ from datetime import date, timedelta
 
 Span = tuple[date, date]
 
-PERIOD = "period"
+PERIOD_LABEL = "period"
 """What a span of dates is called in the focus, and beside a question."""
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _ORDINALS = "first second third fourth".split()  # noqa: SIM905
@@ -123,12 +123,12 @@ class _Named:
         return (first, first) if self.day else _months(year * 12 + self.month - 1, self.months)
 
 
-def speaks_of_time(text: str) -> bool:
+def has_time_word(text: str) -> bool:
     """Whether it has a word for a day or a period, whether or not that can be worked out."""
     return any(_KINDS[(found.lastindex or 1) - 1] in "RQMEDPUO" for found in _WORD.finditer(text))
 
 
-def periods_in(text: str, today: date, latest: date | None = None) -> list[str]:
+def find_periods(text: str, today: date, latest: date | None = None) -> list[str]:
     """Each as "2026-10-01 to 2026-10-31", or as one day. None at all, if any is not understood.
 
     A month without a year is the last that had begun by `latest`, or else by today.
@@ -147,10 +147,10 @@ def periods_touched(text: str, today: date) -> list[str]:
         for phrase in _phrases(text)
         for found in _PERIOD.finditer(_kinds(phrase))
     )
-    return periods_in(text, today) or [period for part in parts for period in periods_in(part, today)]
+    return find_periods(text, today) or [period for part in parts for period in find_periods(part, today)]
 
 
-def names_a_date(text: str) -> bool:
+def has_explicit_date(text: str) -> bool:
     """Outright, as "10월" does and "last month" does not."""
     return any(
         word.kind in "IME" and 1 <= _month_of(word) <= len(_MONTHS)

@@ -8,8 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from threadframe._language.labels import words
-from threadframe._language.words import fold, is_korean, stem, terms, without_particles
+from threadframe._language.column_labels import split_words
+from threadframe._language.words import extract_terms, fold_text, is_korean, noun_candidates, stem
 
 _REFERS_TO_SEVERAL = re.compile(
     r"\b(?:those|these|them|ones|both|the (?:two|three|above))\b"
@@ -64,87 +64,87 @@ _HOW_MUCH = re.compile(r"\bhow (?:many|much|far)\b|몇|얼마")
 _COUNTER = re.compile(r"몇 ?(개|명|건|곳|대|번|권|회|점)(?![월호])")
 
 
-def refers_back(question: str) -> bool:
+def has_back_reference(question: str) -> bool:
     """Whether it has a pronoun or a demonstrative, such as "its", "of those" or 그거."""
-    return refers_to_several(question) or refers_to_one(question)
+    return has_plural_reference(question) or has_singular_reference(question)
 
 
-def refers_to_one(question: str) -> bool:
-    return bool(_REFERS_TO_ONE.search(fold(question)))
+def has_singular_reference(question: str) -> bool:
+    return bool(_REFERS_TO_ONE.search(fold_text(question)))
 
 
-def refers_to_several(question: str) -> bool:
-    return bool(_REFERS_TO_SEVERAL.search(fold(question)))
+def has_plural_reference(question: str) -> bool:
+    return bool(_REFERS_TO_SEVERAL.search(fold_text(question)))
 
 
-def goes_on(question: str) -> bool:
+def is_continuation(question: str) -> bool:
     """Whether it adds to the question before it, as "And in May?" and "완료만" do."""
-    return bool(_GOES_ON.search(fold(question).strip()))
+    return bool(_GOES_ON.search(fold_text(question).strip()))
 
 
 def is_about_everything(question: str) -> bool:
-    return bool(_EVERYTHING.search(fold(question)))
+    return bool(_EVERYTHING.search(fold_text(question)))
 
 
-def asks_which(question: str, column: str) -> bool:
+def is_asking_for_column(question: str, column: str) -> bool:
     """Whether it asks for a column's value, as "Which depot is busiest?" does of `depot`."""
-    asked = {reading for noun in _WHICH.findall(fold(question)) for reading in _readings(noun)}
-    return bool(asked & set(map(stem, words(column)[-1:])))
+    asked = {reading for noun in _WHICH.findall(fold_text(question)) for reading in _readings(noun)}
+    return bool(asked & set(map(stem, split_words(column)[-1:])))
 
 
-def asks_for_a_share(question: str) -> bool:
-    return bool(_SHARE.search(fold(question)))
+def is_asking_for_share(question: str) -> bool:
+    return bool(_SHARE.search(fold_text(question)))
 
 
-def ranks(question: str) -> bool:
+def has_superlative(question: str) -> bool:
     """Whether it has a superlative."""
-    return bool(_RANKS.search(fold(question)))
+    return bool(_RANKS.search(fold_text(question)))
 
 
-def compares(question: str) -> bool:
+def has_comparative(question: str) -> bool:
     """Whether it has a comparative, and so sets one figure against another."""
-    return bool(_COMPARES.search(fold(question)))
+    return bool(_COMPARES.search(fold_text(question)))
 
 
-def compares_with_it(question: str) -> bool:
+def is_comparison_with_subject(question: str) -> bool:
     """Whether it asks for the others that beat the subject, as "Which are cheaper than that?" does."""
-    return bool(_COMPARES_WITH_IT.search(fold(question))) and not is_yes_or_no(question)
+    return bool(_COMPARES_WITH_IT.search(fold_text(question))) and not is_yes_or_no(question)
 
 
-def negates(question: str) -> bool:
-    return bool(_NEGATES.search(fold(question)))
+def has_negation(question: str) -> bool:
+    return bool(_NEGATES.search(fold_text(question)))
 
 
-def totals(question: str) -> bool:
+def is_asking_for_sum_or_mean(question: str) -> bool:
     """Whether it asks for a sum or a mean."""
-    return bool(_TOTALS.search(fold(question)))
+    return bool(_TOTALS.search(fold_text(question)))
 
 
 def is_yes_or_no(question: str) -> bool:
-    text = fold(question).strip()
+    text = fold_text(question).strip()
     return bool(_ASKS_WHETHER.search(text)) and not _OPEN_QUESTION.search(text)
 
 
-def how_much(question: str) -> str:
+def find_quantity_phrase(question: str) -> str:
     """The words with which it asks for an amount, or a blank."""
-    found = _HOW_MUCH.search(fold(question))
+    found = _HOW_MUCH.search(fold_text(question))
     return found[0] if found else ""
 
 
-def counter(question: str) -> str:
+def find_korean_counter(question: str) -> str:
     """The Korean word that it counts in, such as 명 in "몇 명이야?", or a blank."""
     found = _COUNTER.search(question)
     return found[1] if found else ""
 
 
-def speaks_of_kind(question: str, names: Collection[str], columns: Collection[str]) -> bool:
+def has_generic_mention(question: str, names: Collection[str], columns: Collection[str]) -> bool:
     """Whether it speaks of things of a kind in general, as "Which van?" does, and "the van's depot" does not.
 
     `names` are what the tables call the kind. Before one of the `columns`, a name only says whose that is.
     """
-    nouns = {stem(word) for name in names for word in words(name)[-1:]}
-    attributes = {stem(word) for column in columns for word in words(column)[:1]} - nouns
-    asked = words(fold(question))
+    nouns = {stem(word) for name in names for word in split_words(name)[-1:]}
+    attributes = {stem(word) for column in columns for word in split_words(column)[:1]} - nouns
+    asked = split_words(fold_text(question))
     for before, word, after in zip(["", *asked], asked, [*asked[1:], ""], strict=False):
         is_the_one = before == "the" and not word.endswith("s")
         is_bare = word in nouns
@@ -153,12 +153,17 @@ def speaks_of_kind(question: str, names: Collection[str], columns: Collection[st
     return False
 
 
-def shares_a_word(question: str, names: Collection[str]) -> list[str]:
+def find_names_by_unique_word(question: str, names: Collection[str]) -> list[str]:
     """The names that it has a word of, which no other name has: "renewed" points to `renewal_fee` alone."""
-    asked = {reading for word in words(fold(question)) if terms(word) for reading in _readings(word)}
-    holders = ([name for name in names if word in map(stem, words(name))] for word in sorted(asked))
+    asked = {
+        reading
+        for word in split_words(fold_text(question))
+        if extract_terms(word)
+        for reading in _readings(word)
+    }
+    holders = ([name for name in names if word in map(stem, split_words(name))] for word in sorted(asked))
     return list(dict.fromkeys(each[0] for each in holders if len(each) == 1))
 
 
 def _readings(word: str) -> set[str]:
-    return set(without_particles(word)) if is_korean(word) else {stem(word)}
+    return set(noun_candidates(word)) if is_korean(word) else {stem(word)}

@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import snowballstemmer
 
-from threadframe._language.labels import words
+from threadframe._language.column_labels import split_words
 
 _SYLLABLES = "가-힣\u3040-\u30ff\u4e00-\u9fff"
-WORD = re.compile(rf"[{_SYLLABLES}]+|\d+(?:[.,]\d+)+|[^\W_{_SYLLABLES}]+")
+WORD_PATTERN = re.compile(rf"[{_SYLLABLES}]+|\d+(?:[.,]\d+)+|[^\W_{_SYLLABLES}]+")
 _SYLLABIC = re.compile(f"[{_SYLLABLES}]")
 _HANGUL = re.compile("[가-힣]")
 _LONGEST_TERM = 40
@@ -37,7 +37,7 @@ STOP_WORDS = frozenset(
 )
 
 
-def fold(text: str) -> str:
+def fold_text(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
@@ -45,13 +45,13 @@ def is_korean(text: str) -> bool:
     return bool(_HANGUL.search(text))
 
 
-def without_particles(word: str) -> list[str]:
+def noun_candidates(word: str) -> list[str]:
     """Each way to read a word as a noun and its particles, longest noun first: 고양이가, 고양이, 고양."""
     cuts = range(len(word) - 1, max(0, len(word) - 10), -1)
     return [word, *(word[:cut] for cut in cuts if _PARTICLES.fullmatch(word, cut))]
 
 
-def particle(word: str, after_a_consonant: str, after_a_vowel: str) -> str:
+def choose_particle(word: str, after_a_consonant: str, after_a_vowel: str) -> str:
     """The form of a Korean particle, such as 은 or 는, that follows a word. Brackets are not read."""
     last = re.sub(r"(?<=.)\(.*\)$", "", word)[-1:].lower()
     last = _READ_AS.get(last, last)
@@ -60,13 +60,13 @@ def particle(word: str, after_a_consonant: str, after_a_vowel: str) -> str:
     return after_a_vowel if is_open else after_a_consonant
 
 
-def terms(text: str) -> list[str]:
+def extract_terms(text: str) -> list[str]:
     """English stems and Korean syllable pairs, so that 재고 is found in 재고가 and `ship` in `shipping`.
 
     The index stores these. A change to them needs a migration that indexes old turns again.
     """
     found: list[str] = []
-    for word in WORD.findall(fold(text)):
+    for word in WORD_PATTERN.findall(fold_text(text)):
         if word in STOP_WORDS:
             continue
         if _SYLLABIC.match(word):
@@ -76,15 +76,15 @@ def terms(text: str) -> list[str]:
     return found
 
 
-def name_terms(name: str) -> list[str]:
+def extract_name_terms(name: str) -> list[str]:
     """`terms` for the name of a table or a column, which may be in camelCase."""
-    return terms(" ".join(words(name)))
+    return extract_terms(" ".join(split_words(name)))
 
 
 def _pairs(word: str) -> list[str]:
     if len(word) == 1:
         return [] if _PARTICLES.fullmatch(word) else [word]
-    readings = without_particles(word)
+    readings = noun_candidates(word)
     noun = [reading for reading in readings if len(reading) > 1][-1]
     pairs = [noun[i : i + 2] for i in range(len(noun) - 1)]
     # 컵은 is 컵 and a particle, but 평가 is one word. Without a dictionary, keep both readings.

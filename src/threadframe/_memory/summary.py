@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from threadframe._context.messages import Messages
-from threadframe._context.meter import Meter
-from threadframe._context.prompt import SUMMARY_SHARE
+from threadframe._prompt.request import SUMMARY_SHARE
+from threadframe._prompt.token_meter import TokenMeter
+from threadframe._prompt.turn_messages import Messages
 from threadframe._turns import Summary
 
 _TASKS = {
@@ -26,17 +26,17 @@ _FRAMING_TOKENS = 40
 _MOST_CALLS = 3
 
 
-def extend(
+def extend_summary(
     summary: Summary,
     transcripts: Iterable[tuple[int, str]],
     policy: str,
-    meter: Meter,
+    meter: TokenMeter,
     ask: Callable[[Messages], str],
 ) -> Iterator[Summary]:
     """Yields the summary as each batch of turns is folded in, so that a failure keeps the progress made."""
     allowance = int(meter.limit * SUMMARY_SHARE)
     system = SystemMessage(f"{_TASKS[policy]} {_RULES.format(words=allowance // 3)}")
-    room = meter.limit - meter.messages([system]) - allowance - _FRAMING_TOKENS
+    room = meter.limit - meter.count_messages([system]) - allowance - _FRAMING_TOKENS
     text = meter.clip(summary.text, allowance)
     for calls, (through, batch) in enumerate(_batches(transcripts, room, meter), 1):
         request = HumanMessage(f"Summary so far:\n{text or '(none)'}\n\nNew turns:\n{batch}")
@@ -47,18 +47,20 @@ def extend(
                 return
 
 
-def _batches(transcripts: Iterable[tuple[int, str]], room: int, meter: Meter) -> Iterator[tuple[int, str]]:
+def _batches(
+    transcripts: Iterable[tuple[int, str]], room: int, meter: TokenMeter
+) -> Iterator[tuple[int, str]]:
     """Each batch with the last turn that it completes. A turn too long for one is split, never cut."""
     batch: list[str] = []
     used = through = 0
     for number, text in transcripts:
-        if batch and used + meter.text(text) > room:
+        if batch and used + meter.count_text(text) > room:
             yield through, "\n\n".join(batch)
             batch, used = [], 0
         while (start := meter.head(text, room) or text[: room // 4]) != text:
             yield 0, start
             text = text[len(start) :]
         batch.append(text)
-        used, through = used + meter.text(text) + 2, number
+        used, through = used + meter.count_text(text) + 2, number
     if batch:
         yield through, "\n\n".join(batch)

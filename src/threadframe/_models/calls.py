@@ -20,18 +20,23 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from threadframe._background import check
+from threadframe._background import raise_if_cancelled
 from threadframe._errors import AnalystError, ModelError
-from threadframe._models.compatible import adapted
-from threadframe._models.connections import watch
-from threadframe._models.failures import Failure, diagnose, scrub_chain, secrets_of
-from threadframe._models.messages import GEMINI, reply_of, with_cache_breakpoints, with_literal_results
+from threadframe._models.attempt import send_request
+from threadframe._models.cancellation import track_connections
+from threadframe._models.failures import RequestFailure, client_secrets, diagnose, redact_exception_chain
+from threadframe._models.messages import (
+    GEMINI_PROVIDER,
+    message_to_reply,
+    with_cache_breakpoints,
+    with_literal_results,
+)
 from threadframe._models.model import Model
-from threadframe._models.sending import send
-from threadframe._models.tags import is_written_call
-from threadframe._models.thoughts import (
+from threadframe._models.openai_compat import adapt_openai_client
+from threadframe._models.reasoning import (
+    drop_thoughts,
     has_thoughts,
-    thoughtless,
+    is_unparsed_tool_call,
     with_blank_reasoning,
     with_blank_signatures,
 )
@@ -78,34 +83,34 @@ def call_model(
     `timeout_seconds` bounds each silence. `on_text` is given the text so far, which a retry starts again.
     """
     model.load(progress, cancel)
-    watch(model.chat)
+    track_connections(model.chat)
     calls: list[Usage] = []
     retries: Counter[str] = Counter()
-    waited, streams, refused = 0.0, model.streams and bool(on_text or model.streams_unasked), False
+    waited, streams, refused = 0.0, model.streams and bool(on_text or model.streams_by_default), False
 
     # Ollama sends nothing while its model writes a tool call, however long that takes.
     may_be_silent = bool(tools) and model.is_from("langchain_ollama")
 
     def invoke(abandoned: threading.Event) -> AIMessage:
-        chat = _bind(adapted(model.chat, uses_responses_api=model.wants_responses_api), tools)
+        chat = _bind(adapt_openai_client(model.chat, uses_responses_api=model.wants_responses_api), tools)
         return chat.invoke(_as_wanted(messages, model, tools), **model.options(abandoned) | options)
 
     cause: Exception | None = None
     while True:
-        check(cancel)
+        raise_if_cancelled(cancel)
         if cause:
             # It is in a cycle with its frames, which would hold the turn's variables until a collection.
             cause.__traceback__, cause = None, None
         try:
             seconds = timeout_seconds if model.has_deadline else math.inf
-            raw = send(invoke, cancel, seconds, on_text, streams=streams, may_be_silent=may_be_silent)
-            reply = reply_of(raw, messages)
+            raw = send_request(invoke, cancel, seconds, on_text, streams=streams, may_be_silent=may_be_silent)
+            reply = message_to_reply(raw, messages)
         except AnalystError:
             raise
         except Exception as error:
-            secrets = secrets_of(model.chat)
+            secrets = client_secrets(model.chat)
             cause, failure = error, diagnose(error, model.name, secrets)
-            scrub_chain(error, secrets)
+            redact_exception_chain(error, secrets)
             if streams and failure.remedy == "none" and _ABOUT_STREAMS.search(failure.cause):
                 # Some servers refuse to stream, or to stream tool calls.
                 streams, refused = False, True
@@ -113,7 +118,7 @@ def call_model(
         else:
             model.streams &= not refused
             calls.append(_usage(model, reply, input_estimate, count))
-            flaw = None if model.may_say_nothing else _flaw(raw, reply, messages, model, streams)
+            flaw = None if model.allows_empty_reply else _flaw(raw, reply, messages, model, streams)
             if flaw is None:
                 return Response(reply, tuple(calls), _notices(raw))
             failure = flaw
@@ -128,7 +133,7 @@ def call_model(
         if failure.remedy == "drop thoughts":
             if not any(map(has_thoughts, messages)):
                 raise ModelError(str(failure)) from cause
-            messages = thoughtless(messages)
+            messages = drop_thoughts(messages)
         model.wants_reasoning |= failure.remedy == "add thoughts"
         model.wants_responses_api |= failure.remedy == "use responses"
         wait = _wait_seconds(failure, retries["wait"])
@@ -139,7 +144,7 @@ def call_model(
         cancel.wait(wait)
 
 
-def _wait_seconds(failure: Failure, retry: int) -> float:
+def _wait_seconds(failure: RequestFailure, retry: int) -> float:
     if failure.remedy != "wait":
         return 0.0
     if failure.wait_seconds is not None:
@@ -189,33 +194,41 @@ def _finish_reason(reply: AIMessage) -> str:
 
 def _flaw(
     raw: AIMessage, reply: Reply, sent: Sequence[BaseMessage], model: Model, streamed: bool
-) -> Failure | None:
+) -> RequestFailure | None:
     """Providers report these with a normal response, not an error."""
     name, reason = model.name, _finish_reason(raw)
     feedback = raw.response_metadata.get("prompt_feedback")
     if isinstance(feedback, dict) and (block := feedback.get("block_reason")):
-        return Failure(f"{name} blocked the prompt ({getattr(block, 'value', block)})", "Reword the question")
+        return RequestFailure(
+            f"{name} blocked the prompt ({getattr(block, 'value', block)})", "Reword the question"
+        )
     if reason in BLOCKED or raw.additional_kwargs.get("refusal"):
-        return Failure(f"{name} blocked its answer ({reason.upper() or 'REFUSAL'})", "Reword the question")
-    written = not reply.calls and is_written_call(reply.text, (str(message.text) for message in sent))
+        return RequestFailure(
+            f"{name} blocked its answer ({reason.upper() or 'REFUSAL'})", "Reword the question"
+        )
+    written = not reply.calls and is_unparsed_tool_call(reply.text, (str(message.text) for message in sent))
     if raw.invalid_tool_calls or written or reason == "malformed_function_call":
-        return Failure(f"{name} wrote a malformed tool call", "Ask again, or use another model", "repeat")
+        return RequestFailure(
+            f"{name} wrote a malformed tool call", "Ask again, or use another model", "repeat"
+        )
     if not reason and _says_when_it_ends(model, reply, streamed):
-        return Failure(f"The reply of {name} broke off", "Ask again", "repeat")
+        return RequestFailure(f"The reply of {name} broke off", "Ask again", "repeat")
     if reply.calls or reply.text.strip():
         return None
     if reason in CUT_OFF:
         cause = f"{name} reached its output limit and gave an empty reply"
-        return Failure(cause, "Ask a narrower question", "repeat")
+        return RequestFailure(cause, "Ask a narrower question", "repeat")
     why = f" ({reason.upper()})" if reason not in ("", "stop") else ""
-    return Failure(f"{name} gave an empty reply{why}", "Ask again, or reword the question", "repeat")
+    return RequestFailure(f"{name} gave an empty reply{why}", "Ask again, or reword the question", "repeat")
 
 
 def _says_when_it_ends(model: Model, reply: Reply, streamed: bool) -> bool:
     """Whether a whole reply of this kind always comes with the reason why it ended."""
     if streamed and (model.is_from("langchain_anthropic") or model.is_from("langchain_ollama")):
         return True
-    return bool(reply.text) and (reply.provider == GEMINI or (streamed and reply.provider == "openai"))
+    return bool(reply.text) and (
+        reply.provider == GEMINI_PROVIDER or (streamed and reply.provider == "openai")
+    )
 
 
 def _notices(raw: AIMessage) -> tuple[Notice, ...]:

@@ -12,23 +12,22 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, UsageMetadata
 from langchain_core.messages.tool import tool_call
 
-from threadframe._models.tags import without_thoughts
-from threadframe._models.thoughts import CALL_SIGNATURES, has_reasoning, text_signature
+from threadframe._models.reasoning import CALL_SIGNATURES_KEY, has_reasoning, strip_think_tags, text_signature
 from threadframe._turns import Reply, ToolCall
 
-GEMINI = "google_genai"
+GEMINI_PROVIDER = "google_genai"
 
 
-def reply_of(message: AIMessage, history: Sequence[BaseMessage]) -> Reply:
+def message_to_reply(message: AIMessage, history: Sequence[BaseMessage]) -> Reply:
     """The text, calls, Gemini's signatures and usage, as plain JSON values, and any other reasoning."""
     used = {call["id"] for old in history if isinstance(old, AIMessage) for call in old.tool_calls}
-    signatures = dict(message.additional_kwargs.get(CALL_SIGNATURES) or {})
+    signatures = dict(message.additional_kwargs.get(CALL_SIGNATURES_KEY) or {})
     calls = []
     for call in message.tool_calls:
         call_id = call["id"] if call["id"] and call["id"] not in used else new_call_id()
         used.add(call_id)
         calls.append(ToolCall(call_id, call["name"], _plain(call["args"]), signatures.pop(call["id"], "")))
-    text, about = _plain(without_thoughts(str(message.text))), message.response_metadata
+    text, about = _plain(strip_think_tags(str(message.text))), message.response_metadata
     provider = _plain(str(about.get("model_provider") or ""))
     return Reply(
         text,
@@ -37,11 +36,13 @@ def reply_of(message: AIMessage, history: Sequence[BaseMessage]) -> Reply:
         provider=provider,
         model=_plain(str(about.get("model_name") or "")),
         tokens=_tokens(message.usage_metadata),
-        original=_original(message, calls) if provider != GEMINI and has_reasoning(message) else None,
+        original=_original(message, calls)
+        if provider != GEMINI_PROVIDER and has_reasoning(message)
+        else None,
     )
 
 
-def message_of(reply: Reply) -> AIMessage:
+def reply_to_message(reply: Reply) -> AIMessage:
     calls = [tool_call(name=call.tool, args=call.args, id=call.id) for call in reply.calls]
     if isinstance(reply.original, AIMessage):
         return reply.original.model_copy(update={"tool_calls": calls})
@@ -51,7 +52,7 @@ def message_of(reply: Reply) -> AIMessage:
     return AIMessage(
         [signed] if reply.signature else reply.text,
         tool_calls=calls,
-        additional_kwargs={CALL_SIGNATURES: signatures} if signatures else {},
+        additional_kwargs={CALL_SIGNATURES_KEY: signatures} if signatures else {},
         response_metadata={name: value for name, value in about.items() if value},
         usage_metadata=_usage(*reply.tokens) if reply.tokens else None,
     )

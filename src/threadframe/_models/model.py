@@ -21,8 +21,8 @@ class Model:
     calls_tools = True
     on_this_machine = False
     """Whether it is certain that requests do not leave."""
-    takes_requests_at_once = True
-    may_say_nothing = False
+    supports_concurrent_requests = True
+    allows_empty_reply = False
     has_deadline = True
     default_policy = "summarize"
     default_budget_tokens = DEFAULT_BUDGET_TOKENS
@@ -48,7 +48,7 @@ class Model:
         return any(kind.__module__.startswith(package) for kind in type(self.chat).__mro__)
 
     @property
-    def streams_unasked(self) -> bool:
+    def streams_by_default(self) -> bool:
         """A provider's client does, so that its silences can be timed. A fake or a developer's class not."""
         methods = (self.chat._generate, self.chat._stream)
         return all(re.match(r"langchain_(?!core\b)", method.__module__ or "") for method in methods)

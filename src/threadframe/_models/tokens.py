@@ -19,7 +19,7 @@ from pathlib import Path
 
 import tiktoken
 
-from threadframe._background import start
+from threadframe._background import start_in_background
 
 VOCABULARY_URL = "https://openaipublic.blob.core.windows.net/encodings/o200k_base.tiktoken"
 # tiktoken's own name for the file, so that a folder can be shared with it.
@@ -153,7 +153,7 @@ def _download(folder: Path, own_folder: Path) -> bytes | None:
                 _save(own_folder / VOCABULARY_FILE, data)
 
     # Socket timeouts cover neither name look-ups nor a dripping response; a thread's deadline does.
-    wait([start("vocabulary", fetch)], DOWNLOAD_WAIT_SECONDS)
+    wait([start_in_background("vocabulary", fetch)], DOWNLOAD_WAIT_SECONDS)
     if not fetched:
         _save(failed, b"")
         return None

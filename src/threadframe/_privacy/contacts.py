@@ -14,11 +14,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas import DataFrame, Series
 
-from threadframe._privacy.masks import Masks, as_text, mask_cell
-from threadframe._privacy.naming import pseudonym_of, spelling
-from threadframe._privacy.redaction import Span, find_sensitive, may_be_sensitive, narrow
-from threadframe._privacy.rewriting import fields, is_arrow_text, may_hold_text, rewrite_frame
-from threadframe._text import PSEUDONYM
+from threadframe._privacy.frame_text import (
+    columns_and_index_levels,
+    is_arrow_text,
+    may_hold_text,
+    rewrite_frame,
+)
+from threadframe._privacy.masks import Masks, mask_cell, to_arrow_strings
+from threadframe._privacy.pseudonym_format import canonical_text, pseudonym_of
+from threadframe._privacy.redaction import RedactionSpan, find_sensitive, may_be_sensitive, to_halfwidth
+from threadframe._text import PSEUDONYM_PATTERN
 
 _LONG_NUMBER = re.compile(
     r"(?<![0-9A-Za-z.,_-])(?!\d{4}[-.]\d\d[-.]\d\d(?!\d))\+?\(?\d(?:[ ().-]{0,2}\d){6,}(?![0-9A-Za-z]|\.\d)"
@@ -41,14 +46,14 @@ class _Column:
     def spellings(self, keys: Any) -> list[tuple[str, str]]:
         """Each detail that has one of these keys, with its pseudonym."""
         rows = pc.indices_nonzero(pc.is_in(self._keys, keys))
-        real, masked = as_text(self.real.iloc[rows.to_numpy()]), self.masked.take(rows)
+        real, masked = to_arrow_strings(self.real.iloc[rows.to_numpy()]), self.masked.take(rows)
         pairs = zip(real.to_pylist(), masked.to_pylist(), strict=True)
-        return [(text, name) for text, name in pairs if re.fullmatch(PSEUDONYM, name)]
+        return [(text, name) for text, name in pairs if re.fullmatch(PSEUDONYM_PATTERN, name)]
 
     @cached_property
     def _keys(self) -> Any:
         """`_key` of each cell."""
-        texts = as_text(self.real)
+        texts = to_arrow_strings(self.real)
         is_email = pc.match_substring(texts, "@")
         digits = pc.replace_substring_regex(pc.if_else(is_email, None, texts), "[^0-9]+", "")
         return pc.coalesce(digits, pc.utf8_lower(texts))
@@ -98,7 +103,9 @@ class ContactDetails:
         result = rewrite_frame(masked, self._hide_cell, {}, skip=done)
         changed = {position for position in masks.columns if position not in skip}
         if result is not masked:
-            pairs = enumerate(zip(fields(masked), fields(result), strict=True))
+            pairs = enumerate(
+                zip(columns_and_index_levels(masked), columns_and_index_levels(result), strict=True)
+            )
             changed |= {n for n, ((_, old), (_, new)) in pairs if may_hold_text(old) and not old.equals(new)}
         names = [*frame.columns, *frame.index.names]
         labels = [str(names[position]) for position in sorted(changed)]
@@ -111,16 +118,16 @@ class ContactDetails:
         table = self.mask(frame, masks, skip)
         self._queried_codes += table.codes
         for column in table.columns:
-            is_whole = pc.match_substring_regex(column.masked, f"^{PSEUDONYM}$")
+            is_whole = pc.match_substring_regex(column.masked, f"^{PSEUDONYM_PATTERN}$")
             self._keep(column.values(column.masked.filter(is_whole).unique()))
         return table.frame
 
-    def spans(self, text: str) -> list[Span]:
+    def spans(self, text: str) -> list[RedactionSpan]:
         """The details in a text, which is in NFC. One that gets no pseudonym has its placeholder."""
         if not may_be_sensitive(text):
             return []
         sensitive = find_sensitive(text)
-        numbers = [Span(*found.span(), "") for found in _LONG_NUMBER.finditer(narrow(text))]
+        numbers = [RedactionSpan(*found.span(), "") for found in _LONG_NUMBER.finditer(to_halfwidth(text))]
         known = self._known({text[start:end] for start, end, _ in (*sensitive, *numbers)})
         spans = []
         for span in (*sensitive, *numbers):
@@ -172,7 +179,7 @@ class ContactDetails:
     def _keep(self, values: dict[str, Any]) -> None:
         self._values.update(values)
         for name, value in values.items():
-            self._by_key.setdefault(_key(spelling(value)), name)
+            self._by_key.setdefault(_key(canonical_text(value)), name)
 
     def _is_a_code(self, written: str) -> bool:
         columns = [
@@ -187,5 +194,5 @@ class ContactDetails:
 
 def _key(detail: str) -> str:
     """What all spellings of a detail share."""
-    text = narrow(detail)
+    text = to_halfwidth(detail)
     return text.lower() if "@" in text else re.sub(r"[^0-9]+", "", text)

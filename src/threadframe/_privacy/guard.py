@@ -11,10 +11,10 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from threadframe._privacy import redaction
-from threadframe._privacy.naming import spelling
+from threadframe._privacy.pseudonym_format import canonical_text
 from threadframe._records import Source
-from threadframe._settings import Privacy
-from threadframe._text import PSEUDONYM, storable
+from threadframe._settings import PrivacySettings
+from threadframe._text import PSEUDONYM_PATTERN, replace_unstorable
 from threadframe._turns import Reply, ToolCall
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from threadframe._privacy.pseudonyms import Pseudonyms
 
 T = TypeVar("T")
-Change = Callable[[str], str]
+TextTransform = Callable[[str], str]
 
 # Every other field of every record is taken for a user's text, so a new one is protected unless named here.
 _VERBATIM = frozenset(
@@ -31,13 +31,13 @@ _VERBATIM = frozenset(
         *("id", "kind", "tool", "signature", "provider", "model", "purpose", "today", "by", "cautioned"),
         *("name", "table", "column", "source", "sources", "versions", "origin", "thread_id", "private"),
         *("kept_as", "needs", "deleted", "tables_read", "variables_read", "original", "lost", "unlisted"),
-        *("place", "operator", "function"),
+        *("external", "operator", "function"),
     }
 )
 _CODE = "args"
 _REMEMBERED_TEXTS = 4_096
 # A model writing Markdown may escape the underscore.
-_WRITTEN_PSEUDONYM = re.compile("(?ai)" + PSEUDONYM.replace("_", r"\\?_"))
+_WRITTEN_PSEUDONYM = re.compile("(?ai)" + PSEUDONYM_PATTERN.replace("_", r"\\?_"))
 _OPEN_PSEUDONYM = re.compile(r"(?ai)(?<![a-z])(a|an|ano|anon\\?|anon\\?_[a-z2-7]{0,11})\Z")
 GONE = "(no longer in the files)"
 NOT_AT_HAND = "(hidden value)"
@@ -62,7 +62,7 @@ class Guard:
 
     def __init__(
         self,
-        privacy: Privacy,
+        privacy: PrivacySettings,
         secrets: Secrets,
         pseudonyms: Pseudonyms | None = None,
         *,
@@ -77,7 +77,9 @@ class Guard:
         self.untouched: Mapping[str, str] = {}
         """The version of each table that has nothing to hide."""
         # The window is protected again for every request.
-        self.protect: Change = lru_cache(_REMEMBERED_TEXTS)(self._protect) if self._active else storable
+        self.protect: TextTransform = (
+            lru_cache(_REMEMBERED_TEXTS)(self._protect) if self._active else replace_unstorable
+        )
         """The text as it may be stored and sent."""
         spared = {name for name in names if self._protect(name) != name} if self._active else ()
         self._in_code = (
@@ -88,7 +90,7 @@ class Guard:
         """Whether all of these versions of tables are at hand, and have no private value."""
         return bool(versions) and all(self.untouched.get(name) == then for name, then in versions.items())
 
-    def stand_in(self, name: str, real: str) -> str:
+    def register_alias(self, name: str, real: str) -> str:
         """Has a protected name of a table or a file shown to the user exactly as it was."""
         if name != real:
             self._real_names[name] = real
@@ -98,11 +100,11 @@ class Guard:
         name = self._real_names.get(source.name) or self.reveal(source.name)
         return Source(name, source.version, self._real_names.get(source.table or "", source.table))
 
-    def admit(self, text: str) -> str:
+    def protect_input(self, text: str) -> str:
         """Protects what a user typed. macOS may hand over Hangul as separate letters, so it is composed."""
         return self.protect(unicodedata.normalize("NFC", text).strip())
 
-    def sparing(self, phrases: Collection[str] = ()) -> Change:
+    def make_code_protector(self, phrases: Collection[str] = ()) -> TextTransform:
         """`protect`, for text that holds code or our own words. These phrases and the names stay."""
         protect = self._in_code
         spared = sorted((phrase for phrase in phrases if protect(phrase) != phrase), key=len, reverse=True)
@@ -111,13 +113,15 @@ class Guard:
         split = re.compile(rf"(?<!\S)({'|'.join(map(re.escape, spared))})(?!\S)").split
         return lambda text: "".join(part if n % 2 else protect(part) for n, part in enumerate(split(text)))
 
-    def protected(self, record: T) -> T:
+    def protect_record(self, record: T) -> T:
         """With all its texts protected. Code is only redacted: it must run, and run again, as written."""
         return cast(T, _rewritten(record, self.protect, self._redacted))
 
-    def protected_again(self, record: T) -> T:
+    def protect_stored_record(self, record: T) -> T:
         """For what was stored, perhaps before a column was made private. Its code is only read."""
-        return cast(T, _rewritten(record, self.protect, self.sparing())) if self._active else record
+        return (
+            cast(T, _rewritten(record, self.protect, self.make_code_protector())) if self._active else record
+        )
 
     def learn(self, values: Iterable[Any]) -> None:
         """Takes in private values that were met late."""
@@ -128,9 +132,9 @@ class Guard:
         """For a frame of real values, in which the columns at the places `private` are private."""
         if not (self._active and self._pseudonyms):
             return frame
-        from threadframe._privacy.rewriting import distinct
+        from threadframe._privacy.frame_text import distinct_values
 
-        self.learn([value for place in private for value in distinct(frame.iloc[:, place])])
+        self.learn([value for place in private for value in distinct_values(frame.iloc[:, place])])
         hidden = self._pseudonyms.hide_frame(frame, private)
         if hidden is not frame:
             self._forget_texts()
@@ -140,18 +144,18 @@ class Guard:
         if self._pseudonyms:
             self._pseudonyms.keep_lookalikes(frame)
 
-    def settled(self, text: str) -> str:
+    def stable_prefix(self, text: str) -> str:
         """As much of an unfinished text as no continuation can change, ready to be revealed."""
         if not self.privacy.was_asked_for:
             # The user would be shown each detail as it is written, so only half a pseudonym has to wait.
-            return storable(_OPEN_PSEUDONYM.sub("", text))
+            return replace_unstorable(_OPEN_PSEUDONYM.sub("", text))
         text = unicodedata.normalize("NFC", text)
-        end = redaction.open_number(text, redaction.word_start(text, len(text)))
+        end = redaction.unfinished_number_start(text, redaction.word_start(text, len(text)))
         if self._pseudonyms:
             text = _agreed(self._pseudonyms.hide, text, min(end, self._pseudonyms.undecided(text)))
-            end = redaction.open_number(text, len(text))
+            end = redaction.unfinished_number_start(text, len(text))
         text = self._redacted(text[:end])
-        return text[: redaction.undecided(text)] if self.privacy.redact else text
+        return text[: redaction.undecided_number_start(text)] if self.privacy.redact else text
 
     @property
     def is_active(self) -> bool:
@@ -175,12 +179,16 @@ class Guard:
 
     def real_value(self, pseudonym: str) -> Any:
         """None, unless it is one that is known."""
-        return self.real_values([pseudonym]).get(pseudonym) if re.fullmatch(PSEUDONYM, pseudonym) else None
+        return (
+            self.real_values([pseudonym]).get(pseudonym)
+            if re.fullmatch(PSEUDONYM_PATTERN, pseudonym)
+            else None
+        )
 
     def real_texts(self, pseudonyms: Collection[str]) -> dict[str, str]:
         """What the user is shown for each."""
         values = self.real_values(pseudonyms)
-        return {name: spelling(values.get(name, self._unknown or name)) for name in pseudonyms}
+        return {name: canonical_text(values.get(name, self._unknown or name)) for name in pseudonyms}
 
     def reveal(self, text: str) -> str:
         """The text with real values in place of pseudonyms, or with words for one that cannot be found."""
@@ -192,15 +200,15 @@ class Guard:
         """The text without the redaction that is on by default. What the user asked to hide stays hidden."""
         if not self.privacy.redact or self.privacy.is_strict:
             return text
-        found = [name for name in re.findall(PSEUDONYM, text) if not self._is_private(name)]
+        found = [name for name in re.findall(PSEUDONYM_PATTERN, text) if not self._is_private(name)]
         return _replaced(text, self.real_values(found))
 
-    def revealed(self, record: T) -> T:
+    def reveal_record(self, record: T) -> T:
         return cast(T, _rewritten(record, self.reveal, self.reveal))
 
     def reveal_frame(self, frame: DataFrame) -> DataFrame:
         """The frame with real values in place of pseudonyms. A private number or date gets its type back."""
-        from threadframe._privacy.rewriting import pseudonyms_in, rewrite_frame, without_pseudonyms
+        from threadframe._privacy.frame_text import pseudonym_free_positions, pseudonyms_in, rewrite_frame
 
         if not (found := pseudonyms_in(frame)):
             return frame
@@ -209,7 +217,7 @@ class Guard:
             frame,
             lambda cell: values[cell] if cell in values else _replaced(cell, values),
             {},
-            skip=without_pseudonyms(frame),
+            skip=pseudonym_free_positions(frame),
         )
 
     def _is_private(self, pseudonym: str) -> bool:
@@ -223,7 +231,7 @@ class Guard:
         return self._placeholders(self._pseudonyms.hide_contacts(text) if self._pseudonyms else text)
 
     def _placeholders(self, text: str) -> str:
-        return storable(redaction.redact(text) if self.privacy.is_strict else text)
+        return replace_unstorable(redaction.redact(text) if self.privacy.is_strict else text)
 
     def _forget_texts(self) -> None:
         for remembering in (self.protect, self._in_code):
@@ -235,17 +243,19 @@ def _as_made(written: str) -> str:
 
 
 def _replaced(text: str, values: Mapping[str, Any]) -> str:
-    revealed = _WRITTEN_PSEUDONYM.sub(lambda found: spelling(values.get(_as_made(found[0]), found[0])), text)
+    revealed = _WRITTEN_PSEUDONYM.sub(
+        lambda found: canonical_text(values.get(_as_made(found[0]), found[0])), text
+    )
     return text if revealed == text else revealed
 
 
-def _agreed(change: Change, text: str, end: int) -> str:
+def _agreed(change: TextTransform, text: str, end: int) -> str:
     """The whole words of the changed text that come before `end`, without a value that reaches across it."""
     shared = os.path.commonprefix([change(text), change(text[:end])])  # noqa: RUF071
     return shared[: redaction.word_start(shared, len(shared))]
 
 
-def _rewritten(value: Any, prose: Change, code: Change, *, as_record: bool = True) -> Any:
+def _rewritten(value: Any, prose: TextTransform, code: TextTransform, *, as_record: bool = True) -> Any:
     """A dict at the top, or named `state`, is a record too. Any other is plain JSON."""
 
     def part(name: str, item: Any) -> Any:
@@ -266,5 +276,5 @@ def _rewritten(value: Any, prose: Change, code: Change, *, as_record: bool = Tru
     changed = replace(value, **{name: part(name, item) for name, item in vars(value).items()})
     if isinstance(changed, Reply) and changed != value:
         # A signature stands for thoughts about the words that it came with.
-        return changed.bare()
+        return changed.strip_reasoning()
     return changed

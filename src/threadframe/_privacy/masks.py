@@ -14,11 +14,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas import DataFrame, Series
 
-from threadframe._language.labels import may_name_a_phone, names_a_personal_number
-from threadframe._privacy.naming import pseudonym_array, pseudonym_of, spelling
-from threadframe._privacy.redaction import CANDIDATE, find_sensitive, may_be_sensitive, splice
-from threadframe._privacy.rewriting import is_arrow_text, may_hold_text
-from threadframe._text import storable
+from threadframe._language.column_labels import is_personal_number_label, is_possible_phone_label
+from threadframe._privacy.frame_text import is_arrow_text, may_hold_text
+from threadframe._privacy.pseudonym_format import canonical_text, pseudonym_array, pseudonym_of
+from threadframe._privacy.redaction import (
+    MAYBE_SENSITIVE_PATTERN,
+    find_sensitive,
+    may_be_sensitive,
+    replace_spans,
+)
+from threadframe._text import replace_unstorable
 
 # The commonest cells that are one detail and nothing else. `find_sensitive` would take 50 times as long.
 _ONE_DETAIL = (
@@ -57,30 +62,32 @@ def find_masks(frame: DataFrame, key: bytes, *, by_name: bool = True) -> Masks:
     masks = Masks()
     for position, (label, column) in enumerate(frame.items()):
         name = str(label) if by_name else ""
-        is_named_so = names_a_personal_number(name) or may_name_a_phone(name)
+        is_named_so = is_personal_number_label(name) or is_possible_phone_label(name)
         if is_arrow_text(column) or (is_named_so and may_hold_text(column)):
-            texts = as_text(column)
+            texts = to_arrow_strings(column)
             # Compiling the patterns takes longer than reading a short column.
             if len(texts) > _SAMPLED_ROWS or any(map(may_be_sensitive, texts.drop_null().to_pylist())):
                 _mask_text(masks, position, texts, is_named_so, key)
         elif _holds_personal_numbers(name, column):
-            masks.columns[position] = _pseudonyms(as_text(column), key)
+            masks.columns[position] = _pseudonyms(to_arrow_strings(column), key)
             masks.by_column.append(position)
     return masks
 
 
-def spread(tables: Mapping[str, DataFrame], found: Mapping[str, Masks], key: bytes) -> dict[str, Masks]:
+def propagate_masks(
+    tables: Mapping[str, DataFrame], found: Mapping[str, Masks], key: bytes
+) -> dict[str, Masks]:
     """Masks a number that only its column gave away wherever else it is a whole cell, so that joins hold."""
     named = [tables[name].iloc[:, position] for name, masks in found.items() for position in masks.by_column]
     if not named:
         return dict(found)
-    known = pa.concat_arrays([as_text(column) for column in named]).drop_null()
+    known = pa.concat_arrays([to_arrow_strings(column) for column in named]).drop_null()
     known = known.filter(pc.match_substring_regex(known, _ONE_NUMBER)).unique()
     labels = {column.name for column in named}
     return {name: _with_known(frame, found[name], known, labels, key) for name, frame in tables.items()}
 
 
-def as_text(column: Series[Any]) -> Any:
+def to_arrow_strings(column: Series[Any]) -> Any:
     """A column as an Arrow array of strings, each as `spelling` would give it."""
     if is_arrow_text(column) or (column.dtype.kind in "iu" and not isinstance(column.dtype, pd.SparseDtype)):
         array = pa.array(column.array, from_pandas=True)
@@ -88,7 +95,8 @@ def as_text(column: Series[Any]) -> Any:
         return array.cast(pa.large_string())
     cells = zip(column, column.isna(), strict=True)
     return pa.array(
-        [None if missing else storable(spelling(cell)) for cell, missing in cells], pa.large_string()
+        [None if missing else replace_unstorable(canonical_text(cell)) for cell, missing in cells],
+        pa.large_string(),
     )
 
 
@@ -99,7 +107,7 @@ def _with_known(frame: DataFrame, masks: Masks, known: Any, labels: Collection[A
         is_text = is_arrow_text(column)
         if position in masks.by_column or not (is_text or _has_long_numbers(column)):
             continue
-        texts = as_text(column)
+        texts = to_arrow_strings(column)
         held = pc.is_in(texts, known)
         if is_text and held.true_count:
             before = masks.columns.get(position, texts)
@@ -122,7 +130,7 @@ def _mask_text(masks: Masks, position: int, texts: Any, is_named_so: bool, key: 
         masked = pc.replace_with_mask(texts, whole, _pseudonyms(texts.filter(whole), key))
     others = texts.filter(pc.invert(whole))
     changed = {}
-    for text in others.filter(pc.match_substring_regex(others, CANDIDATE)).unique().to_pylist():
+    for text in others.filter(pc.match_substring_regex(others, MAYBE_SENSITIVE_PATTERN)).unique().to_pylist():
         if (new := mask_cell(text, key, masks.inside_text)) != text:
             changed[text] = new
     if changed:
@@ -141,7 +149,7 @@ def mask_cell(text: str, key: bytes, found: dict[str, str]) -> str:
         names = [pseudonym_of(key, detail) for detail in details]
         found.update(zip(names, details, strict=True))
         replaced = [span._replace(placeholder=name) for span, name in zip(spans, names, strict=True)]
-        text = composed = splice(composed, replaced)
+        text = composed = replace_spans(composed, replaced)
     return text
 
 
@@ -162,10 +170,10 @@ def _holds_personal_numbers(label: str, column: Series[Any]) -> bool:
     """A spreadsheet may store a phone or a card as a number."""
     if not _has_long_numbers(column):
         return False
-    if names_a_personal_number(label):
+    if is_personal_number_label(label):
         return True
     sample = [str(int(number)) for number in _sample(column)]
-    if may_name_a_phone(label):
+    if is_possible_phone_label(label):
         phones = sum(bool(_PHONE_AS_A_NUMBER.fullmatch(text)) and not text.endswith("00") for text in sample)
         return phones > len(sample) / 2
     recognised = sum(bool(find_sensitive(text)) for text in sample if len(text) >= _LEAST_CARD_DIGITS)

@@ -14,19 +14,25 @@ from pandas import DataFrame
 
 from threadframe._errors import SettingsError
 from threadframe._privacy.contacts import ContactDetails
-from threadframe._privacy.masks import Masks, find_masks, spread
-from threadframe._privacy.matching import Matcher
-from threadframe._privacy.naming import pseudonym_array, spelling
-from threadframe._privacy.redaction import merged, splice
-from threadframe._privacy.rewriting import distinct, fields, may_hold_text, pseudonyms_in, rewrite_frame
-from threadframe._settings import Privacy
+from threadframe._privacy.frame_text import (
+    columns_and_index_levels,
+    distinct_values,
+    may_hold_text,
+    pseudonyms_in,
+    rewrite_frame,
+)
+from threadframe._privacy.masks import Masks, find_masks, propagate_masks
+from threadframe._privacy.pseudonym_format import canonical_text, pseudonym_array
+from threadframe._privacy.redaction import merge_spans, replace_spans
+from threadframe._privacy.value_matcher import PrivateValueMatcher
+from threadframe._settings import PrivacySettings
 
 MIN_SHARED_KEYS = 0.9
 """A column refers to a private key when at least this share of its distinct values are that key's."""
 
 Field = tuple[str, int]
 """A table, and a position among its columns and index levels."""
-Label = tuple[str, str]
+QualifiedColumn = tuple[str, str]
 """A table, and the label of one of its columns."""
 
 
@@ -43,11 +49,11 @@ class Pseudonyms:
     def __init__(
         self,
         tables: Mapping[str, DataFrame],
-        privacy: Privacy,
+        privacy: PrivacySettings,
         key: bytes,
         *,
         alike: Collection[Collection[str]] = (),
-        also: Collection[Label] = (),
+        also: Collection[QualifiedColumn] = (),
         values: Iterable[Any] = (),
         masks: Mapping[str, Masks] | None = None,
         previous: Pseudonyms | None = None,
@@ -57,20 +63,20 @@ class Pseudonyms:
         self._met_late: list[Any] = list(previous._met_late) if previous else []
         self._pseudonyms: dict[str, str] = {}
         self._values: dict[str, Any] = {}
-        self._matcher: Matcher | None = None
+        self._matcher: PrivateValueMatcher | None = None
         self._queried_lookalikes: set[str] = set()
         labels = _spread(_find_private(tables, privacy.private_columns), tables, alike)
         self.columns = frozenset(labels.values())
         """The labels of the columns that the user named."""
         tied = {(t, list(tables[t].columns).index(label)): label for t, label in also if label in tables[t]}
         private = _spread(labels | tied | _find_references(tables, labels), tables, alike)
-        self.private: set[Label] = {(name, label) for (name, _), label in private.items()}
+        self.private: set[QualifiedColumn] = {(name, label) for (name, _), label in private.items()}
         self.masked: dict[str, tuple[str, ...]] = dict.fromkeys(tables, ())
         """For each table, the columns that are private or hold contact details."""
         self._learn([*values, *self._met_late])
         for name, position in sorted(private):
-            label, column = list(fields(tables[name]))[position]
-            self._learn(distinct(column))
+            label, column = list(columns_and_index_levels(tables[name]))[position]
+            self._learn(distinct_values(column))
             self.masked[name] += (str(label),)
         if previous and previous.private != self.private:
             previous = None
@@ -87,12 +93,12 @@ class Pseudonyms:
         composed = unicodedata.normalize("NFC", text)
         spans = self._matcher.spans(composed, spared) if self._matcher else []
         spans += self._contacts.spans(composed) if self._contacts else []
-        return self.hide_contacts(splice(composed, merged(spans))) if spans else text
+        return self.hide_contacts(replace_spans(composed, merge_spans(spans))) if spans else text
 
     def hide_contacts(self, text: str) -> str:
         # A replacement can free its neighbour, as in "a@b.com01012345678".
         while spans := self._contacts and self._contacts.spans(text):
-            text = splice(text, merged(spans))
+            text = replace_spans(text, merge_spans(spans))
         return text
 
     def learn(self, values: Iterable[Any]) -> bool:
@@ -102,7 +108,7 @@ class Pseudonyms:
             self._learn(values)
             if len(self._pseudonyms) > known:
                 self._met_late += list(self._values.values())[known:]
-                self._matcher = Matcher(self._pseudonyms)
+                self._matcher = PrivateValueMatcher(self._pseudonyms)
             return len(self._pseudonyms) > known
 
     def hide_frame(self, frame: DataFrame, private: Collection[int]) -> DataFrame:
@@ -152,7 +158,7 @@ class Pseudonyms:
 
     def _mask_contacts(
         self,
-        privacy: Privacy,
+        privacy: PrivacySettings,
         private: Container[Field],
         masks: Mapping[str, Masks],
         previous: Pseudonyms | None,
@@ -160,7 +166,7 @@ class Pseudonyms:
         before = previous._contacts if previous else None
         self._contacts = contacts = ContactDetails(self._key, keeps_new=privacy.by_default, previous=before)
         found = {name: masks.get(name) or find_masks(frame, self._key) for name, frame in self._given.items()}
-        found = spread(self._given, found, self._key)
+        found = propagate_masks(self._given, found, self._key)
         for name, frame in self._given.items():
             table = before.tables.get(name) if before else None
             if table is None or table.real is not frame or table.masks is not found[name]:
@@ -174,7 +180,7 @@ class Pseudonyms:
         # A value that has become private may stand in any table's text.
         if previous and previous._pseudonyms != self._pseudonyms:
             previous = None
-        self._matcher = previous._matcher if previous else Matcher(self._pseudonyms)
+        self._matcher = previous._matcher if previous else PrivateValueMatcher(self._pseudonyms)
         self.tables = {
             name: previous.tables[name]
             if previous and not self._met_late and previous._without_contacts.get(name) is frame
@@ -187,7 +193,7 @@ class Pseudonyms:
         }
 
     def _learn(self, values: Iterable[Any]) -> None:
-        spelt = {spelling(value): value for value in values}
+        spelt = {canonical_text(value): value for value in values}
         if new := [text for text in spelt if text not in self._pseudonyms and text.strip()]:
             names = pseudonym_array(self._key, (text.encode(errors="surrogatepass") for text in new))
             for text, name in zip(new, names.to_pylist(), strict=True):
@@ -195,12 +201,12 @@ class Pseudonyms:
 
     def _whole(self, value: Any) -> Any:
         # A blank has no pseudonym.
-        return self._pseudonyms.get(spelling(value), value)
+        return self._pseudonyms.get(canonical_text(value), value)
 
     def _hide_private(self, text: str) -> str:
         composed = unicodedata.normalize("NFC", text)
         spans = self._matcher.spans(composed) if self._matcher else []
-        return splice(composed, merged(spans)) if spans else text
+        return replace_spans(composed, merge_spans(spans)) if spans else text
 
 
 def _loose(name: object) -> str:
@@ -213,7 +219,9 @@ def is_same_key(label: object, other: object) -> bool:
     return _loose(label) == _loose(other) and _loose(label) not in ("id", "no", "번호")
 
 
-def named_private(tables: Mapping[str, DataFrame], entries: Collection[str]) -> set[Label]:
+def resolve_private_columns(
+    tables: Mapping[str, DataFrame], entries: Collection[str]
+) -> set[QualifiedColumn]:
     return {(name, label) for (name, _), label in _find_private(tables, entries).items()}
 
 
@@ -272,19 +280,23 @@ def _find_references(tables: Mapping[str, DataFrame], private: Mapping[Field, st
     """Columns that refer to a private key. They are replaced whole, so that short keys still join."""
     if not private:
         return {}
-    columns = {(name, n): field for name, frame in tables.items() for n, field in enumerate(fields(frame))}
+    columns = {
+        (name, n): field
+        for name, frame in tables.items()
+        for n, field in enumerate(columns_and_index_levels(frame))
+    }
     found = {}
     for field, key_label in private.items():
-        key_values = distinct(columns[field][1])
+        key_values = distinct_values(columns[field][1])
         if len(key_values) < columns[field][1].count():
             continue
-        keys = {spelling(value) for value in key_values}
+        keys = {canonical_text(value) for value in key_values}
         for other, (label, values) in columns.items():
             same_name = is_same_key(label, key_label)
             if other[0] == field[0] or other in private or not (same_name or may_hold_text(values)):
                 continue
-            found_values = distinct(values)
-            shared = sum(spelling(value) in keys for value in found_values)
+            found_values = distinct_values(values)
+            shared = sum(canonical_text(value) in keys for value in found_values)
             if shared and shared >= MIN_SHARED_KEYS * len(found_values):
                 found[other] = str(label)
     return found

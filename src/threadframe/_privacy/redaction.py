@@ -49,14 +49,14 @@ _ANY_WORD = re.sub(
     lambda letter: f"[{letter[0]}{letter[0].upper()}]",
     re.sub(r"\(\?i\)|\\b", "", f"{_CARD_WORDS}|{_PHONE_WORDS}|{_RESIDENT_WORDS}|hp"),
 )
-CANDIDATE = (
+MAYBE_SENSITIVE_PATTERN = (
     f"[@＠０-９]|(^|[^0-9A-Z])({'|'.join(_ROUGH_SHAPES)})"
     f"|({_ANY_WORD})[^0-9]*[0-9]{_NEXT_DIGIT}{{6}}|[0-9]{_NEXT_DIGIT}{{6}}[^0-9]*({_ANY_WORD})"
 )
 """A closer test, written so that Arrow and every database can run it over a whole column."""
 
 
-class Span(NamedTuple):
+class RedactionSpan(NamedTuple):
     start: int
     end: int
     placeholder: str
@@ -66,21 +66,21 @@ def redact(text: str) -> str:
     """`text` with each contact detail or identity number replaced by a placeholder such as [email]."""
     # A replacement can free its neighbour, as in "a@b.com01012345678".
     while spans := find_sensitive(text):
-        text = splice(text, spans)
+        text = replace_spans(text, spans)
     return text
 
 
-def open_number(text: str, end: int) -> int:
+def unfinished_number_start(text: str, end: int) -> int:
     """Where a number begins that more digits at `end` would belong to; `end` itself if there is none."""
     # The word that a number begins in may itself begin with the end of another.
-    while backwards := re.match(r"[\d ().,+*-]*\d", narrow(text[:end])[::-1]):
+    while backwards := re.match(r"[\d ().,+*-]*\d", to_halfwidth(text[:end])[::-1]):
         end = word_start(text, end - backwards.end())
     return end
 
 
-def undecided(text: str) -> int:
+def undecided_number_start(text: str) -> int:
     """Where the first number begins that a word yet to come, such as "card", could still make sensitive."""
-    numbers = re.finditer(r"\d(?:[ .()*-]{0,3}\d){6,}\**", narrow(text))
+    numbers = re.finditer(r"\d(?:[ .()*-]{0,3}\d){6,}\**", to_halfwidth(text))
     first = next((found for found in numbers if found.end() > len(text) - KEYWORD_CHARS), None)
     return word_start(text, first.start()) if first else len(text)
 
@@ -91,7 +91,7 @@ def word_start(text: str, position: int) -> int:
     return position
 
 
-def splice(text: str, spans: list[Span]) -> str:
+def replace_spans(text: str, spans: list[RedactionSpan]) -> str:
     """`text` with each of the ordered `spans` replaced."""
     pieces, position = [], 0
     for start, end, placeholder in spans:
@@ -100,20 +100,20 @@ def splice(text: str, spans: list[Span]) -> str:
     return "".join(pieces) + text[position:]
 
 
-def narrow(text: str) -> str:
+def to_halfwidth(text: str) -> str:
     """`text` with full-width characters, dashes and spaces as ASCII, at the same length."""
     return text if text.isascii() else text.translate(_PLAIN)
 
 
-def find_sensitive(text: str) -> list[Span]:
+def find_sensitive(text: str) -> list[RedactionSpan]:
     """What `redact` replaces, in order and without overlaps."""
-    text = narrow(text)
-    return merged([*_emails(text), *_numbers(text)])
+    text = to_halfwidth(text)
+    return merge_spans([*_emails(text), *_numbers(text)])
 
 
-def merged(found: Iterable[Span]) -> list[Span]:
+def merge_spans(found: Iterable[RedactionSpan]) -> list[RedactionSpan]:
     """The spans in order. Where they overlap, the first and longest grows to cover the others."""
-    spans: list[Span] = []
+    spans: list[RedactionSpan] = []
     for span in sorted(found, key=lambda span: (span.start, -span.end)):
         if not spans or span.start >= spans[-1].end:
             spans.append(span)
@@ -122,15 +122,15 @@ def merged(found: Iterable[Span]) -> list[Span]:
     return spans
 
 
-def _emails(text: str) -> Iterator[Span]:
+def _emails(text: str) -> Iterator[RedactionSpan]:
     # Working outwards from each @ keeps the time linear, whatever precedes it.
     for domain in re.finditer(_DOMAIN, text):
         before = text[max(0, domain.start() - MAX_LOCAL_PART_CHARS) : domain.start()][::-1]
         if local := re.match(_LOCAL_PART, before) or re.match(_HANGUL_LOCAL_PART, before):
-            yield Span(domain.start() - local.end(), domain.end(), EMAIL)
+            yield RedactionSpan(domain.start() - local.end(), domain.end(), EMAIL)
 
 
-def _numbers(text: str) -> Iterator[Span]:
+def _numbers(text: str) -> Iterator[RedactionSpan]:
     if not re.search(r"\d(?:[ .()-]{0,3}\d){6}", text):
         return
     for placeholder, shape, accepts in _SHAPES:
@@ -138,7 +138,7 @@ def _numbers(text: str) -> Iterator[Span]:
         while match := pattern.search(text, position):
             found = _stands_alone(match) and accepts(match)
             if found:
-                yield Span(match.start(), match.end(), placeholder)
+                yield RedactionSpan(match.start(), match.end(), placeholder)
             position = match.end() if found else match.start() + 1
 
 

@@ -14,21 +14,28 @@ from pathlib import Path
 import xxhash
 
 from threadframe._errors import DataError
-from threadframe._readers.files import PACKED, SQLITE, SUFFIXES, RawFile, is_ignored, split_name
+from threadframe._readers.files import (
+    COMPRESSED_SUFFIXES,
+    READABLE_SUFFIXES,
+    SQLITE_MAGIC,
+    RawFile,
+    is_ignored,
+    split_file_name,
+)
 from threadframe._readers.grid import check_size
-from threadframe._readers.names import clipped
-from threadframe._readers.overrides import SETTINGS_FILE
+from threadframe._readers.names import clip_line
+from threadframe._readers.settings_file import SETTINGS_FILE
 from threadframe._settings import Limits
 
-ARCHIVE = ".zip"
+ZIP_SUFFIX = ".zip"
 MAX_MEMBERS = 2_000
-_NESTED = {ARCHIVE, ".7z", ".rar", ".tar", ".tgz", ".egg", ".alz", *PACKED}
+_NESTED = {ZIP_SUFFIX, ".7z", ".rar", ".tar", ".tgz", ".egg", ".alz", *COMPRESSED_SUFFIXES}
 _ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800
 _FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError)
 
 
 @dataclass(frozen=True)
-class Member:
+class ArchiveMember:
     name: str
     archive: zipfile.ZipFile
     entry: zipfile.ZipInfo
@@ -48,13 +55,13 @@ class Member:
                 data = stream.read(self.entry.file_size + 1)
         except _FAULTS:
             raise DataError("it is damaged in the archive. Download or export that again.") from None
-        if data.startswith(SQLITE):
+        if data.startswith(SQLITE_MAGIC):
             raise DataError("a SQLite database cannot be opened inside an archive. Unpack it.")
         return RawFile(path, data, xxhash.xxh3_128_hexdigest(data))
 
 
 @contextmanager
-def open_archive(path: Path, limits: Limits) -> Iterator[list[Member]]:
+def open_archive(path: Path, limits: Limits) -> Iterator[list[ArchiveMember]]:
     """The members that may hold data. A DataError's message continues "NAME cannot be read: "."""
     if not path.is_file():
         raise DataError("it is a broken link or not an ordinary file. Point to the file itself.")
@@ -64,10 +71,10 @@ def open_archive(path: Path, limits: Limits) -> Iterator[list[Member]]:
         raise DataError(f"it cannot be opened ({error.strerror}). Check its permissions.") from None
     except _FAULTS as error:
         raise DataError(
-            f"it is not a whole zip archive ({clipped(error, 80)}). Download or export it again."
+            f"it is not a whole zip archive ({clip_line(error, 80)}). Download or export it again."
         ) from None
     with archive:
-        named = [Member(_name(entry), archive, entry) for entry in archive.infolist()]
+        named = [ArchiveMember(_name(entry), archive, entry) for entry in archive.infolist()]
         members = sorted(filter(_is_wanted, named), key=lambda member: member.name)
         if not members:
             raise DataError("it holds no table or document. Zip CSV, Excel, Parquet or JSON files.")
@@ -81,9 +88,13 @@ def open_archive(path: Path, limits: Limits) -> Iterator[list[Member]]:
         yield members
 
 
-def _is_wanted(member: Member) -> bool:
+def _is_wanted(member: ArchiveMember) -> bool:
     path = Path(member.name)
-    known = split_name(path)[1] in SUFFIXES or path.suffix.lower() in _NESTED or path.name == SETTINGS_FILE
+    known = (
+        split_file_name(path)[1] in READABLE_SUFFIXES
+        or path.suffix.lower() in _NESTED
+        or path.name == SETTINGS_FILE
+    )
     return known and not member.entry.is_dir() and not any(map(is_ignored, path.parts))
 
 

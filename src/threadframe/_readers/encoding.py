@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from threadframe._errors import DataError
-from threadframe._readers.grid import as_one_cell
-from threadframe._readers.spelling import cost
+from threadframe._readers.grid import buffer_as_array
+from threadframe._readers.spelling import encoding_cost_bits
 from threadframe._records import Notice
 
 SAMPLE_BYTES = 200_000
@@ -50,9 +50,9 @@ class Decoded:
         return self.utf8.decode()
 
 
-def decode(data: bytes, encoding: str | None = None) -> Decoded:
+def decode_text(data: bytes, encoding: str | None = None) -> Decoded:
     """Never drops or replaces a byte: what cannot be decoded is an error or a warning."""
-    encoding = encoding or _wide_encoding(data)
+    encoding = encoding or detect_wide_encoding(data)
     if encoding:
         return _decoded(data, encoding, Notice("read", f"Read as {encoding.upper()}."))
     data = data.removeprefix(codecs.BOM_UTF8)
@@ -61,11 +61,11 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded:
         raise DataError("it is not text or a known table format. Save it as CSV or xlsx.")
     if data.isascii():
         return Decoded(data)
-    if _is_utf8(data):
-        return _with_windows_punctuation(data)
-    sample = _non_ascii_lines(data)
+    if is_valid_utf8(data):
+        return repair_windows_punctuation(data)
+    sample = sample_non_ascii_lines(data)
     if _mostly_utf8(sample):
-        return _repaired(data)
+        return repair_mixed_encoding(data)
     name, sure = _likeliest(sample)
     if sure:
         return _decoded(data, name, Notice("read", f"Read as {name.upper()}."))
@@ -85,7 +85,7 @@ def _decoded(data: bytes, encoding: str, notice: Notice) -> Decoded:
         ) from None
 
 
-def _with_windows_punctuation(data: bytes) -> Decoded:
+def repair_windows_punctuation(data: bytes) -> Decoded:
     """Converting cp1252 as if it were Latin-1 turns its quotes, dashes and € into control codes."""
     if b"\xc2" not in data or not _C1_CONTROL.search(data):
         return Decoded(data)
@@ -95,10 +95,10 @@ def _with_windows_punctuation(data: bytes) -> Decoded:
     )
 
 
-def _is_utf8(data: bytes) -> bool:
+def is_valid_utf8(data: bytes) -> bool:
     """Arrow checks the bytes where they lie; decoding them would take up to four times their room."""
     try:
-        as_one_cell(pa.py_buffer(data)).cast(pa.large_string())
+        buffer_as_array(pa.py_buffer(data)).cast(pa.large_string())
     except pa.ArrowInvalid:
         return False
     return True
@@ -111,7 +111,7 @@ def _try(data: bytes, encoding: str) -> str | None:
         return None
 
 
-def _wide_encoding(data: bytes) -> str | None:
+def detect_wide_encoding(data: bytes) -> str | None:
     for bom, name in _BOMS:
         if data.startswith(bom):
             return name
@@ -122,7 +122,7 @@ def _wide_encoding(data: bytes) -> str | None:
     return None
 
 
-def _non_ascii_lines(data: bytes) -> bytes:
+def sample_non_ascii_lines(data: bytes) -> bytes:
     """Only these tell encodings apart, and the first of them may be far into the file."""
     lines: list[bytes] = []
     size = position = 0
@@ -143,13 +143,15 @@ def _mostly_utf8(sample: bytes) -> bool:
     return good >= 2 * bad
 
 
-def _repaired(data: bytes) -> Decoded:
+def repair_mixed_encoding(data: bytes) -> Decoded:
     """Rows from an older program were appended to a UTF-8 file, or the file was cut mid-letter."""
     lines = data.splitlines(keepends=True)
     odd = [number for number, line in enumerate(lines) if _try(line, "utf-8") is None]
     for number in odd:
         text = _try(lines[number], "cp949")
-        if not text or cost([lines[number]], "cp949") > cost([lines[number]], "cp1252"):
+        if not text or encoding_cost_bits([lines[number]], "cp949") > encoding_cost_bits(
+            [lines[number]], "cp1252"
+        ):
             escaped = lines[number].decode("utf-8", "surrogateescape")
             text = _BAD_BYTE.sub(lambda m: _try(bytes([ord(m[0]) - 0xDC00]), "cp1252") or "\ufffd", escaped)
         lines[number] = text.encode()
@@ -168,6 +170,6 @@ def _likeliest(sample: bytes) -> tuple[str, bool]:
     readings: dict[str, tuple[float, str]] = {}
     for name, handicap in _HANDICAPS.items():
         if (text := _try(sample, name)) and text not in readings:
-            readings[text] = (handicap + cost(words, name), name)
+            readings[text] = (handicap + encoding_cost_bits(words, name), name)
     (least, name), *others = sorted(readings.values())
     return name, name in _USUAL and all(bits >= least + SURE_BITS for bits, _ in others)

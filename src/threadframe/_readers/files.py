@@ -17,44 +17,48 @@ from typing import Any
 import xxhash
 
 from threadframe._errors import DataError
-from threadframe._readers.encoding import decode
-from threadframe._readers.exports import is_own_report
-from threadframe._readers.formats.databases import read_parquet, read_sqlite, write_ahead_log
-from threadframe._readers.formats.delimited import is_table, read_delimited
+from threadframe._readers.encoding import decode_text
+from threadframe._readers.formats.databases import read_parquet, read_sqlite, wal_path
+from threadframe._readers.formats.delimited import is_delimited_table, read_delimited
 from threadframe._readers.formats.html_tables import read_html, read_web_archive
 from threadframe._readers.formats.json_tables import read_json
 from threadframe._readers.formats.spreadsheet_xml import read_spreadsheet_xml
 from threadframe._readers.formats.workbooks import read_workbook
-from threadframe._readers.grid import MEGABYTE, Contents, check_size
-from threadframe._readers.layout.assemble import sheets_from_grid
-from threadframe._readers.names import clipped, listed, tidy_label
-from threadframe._readers.overrides import Overrides
-from threadframe._readers.pacing import Advance, stage, unwatched
+from threadframe._readers.grid import MEGABYTE, FileContents, check_size
+from threadframe._readers.layout.assemble import tables_from_grid
+from threadframe._readers.names import clip_line, format_names, tidy_label
+from threadframe._readers.own_reports import is_own_report
+from threadframe._readers.progress import ProgressCallback, ignore_progress, scale_progress
+from threadframe._readers.settings_file import Overrides
 from threadframe._records import Notice
 from threadframe._settings import Limits
 
-PACKED = {".gz", ".bz2", ".xz"}
-DOCUMENTS = {".md", ".markdown"}
-JSON_LINES = {".jsonl", ".ndjson"}
-DUCKDB = ".duckdb"
-DATABASES = {".sqlite", ".sqlite3", ".db", DUCKDB}
-DELIMITED = {".csv", ".tsv", ".tab", ".psv", ".txt"}
-SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".json"}
-SUFFIXES |= DELIMITED | DOCUMENTS | JSON_LINES | DATABASES
+COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz"}
+DOCUMENT_SUFFIXES = {".md", ".markdown"}
+JSON_LINES_SUFFIXES = {".jsonl", ".ndjson"}
+DUCKDB_SUFFIX = ".duckdb"
+DATABASE_SUFFIXES = {".sqlite", ".sqlite3", ".db", DUCKDB_SUFFIX}
+DELIMITED_SUFFIXES = {".csv", ".tsv", ".tab", ".psv", ".txt"}
+READABLE_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".json"}
+READABLE_SUFFIXES |= DELIMITED_SUFFIXES | DOCUMENT_SUFFIXES | JSON_LINES_SUFFIXES | DATABASE_SUFFIXES
 _IGNORED = {"node_modules", "__pycache__", "__macosx", "site-packages", "$recycle.bin", "thumbs.db"}
-_UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-SQLITE = b"SQLite format 3\0"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_MARKUP = re.compile(rb"(?is)\s*<((!doctype|html|table|meta|head|body|style|div|\?xml)\b|.{0,9999}?<table\b)")
-_XML_WORKBOOK = re.compile(rb"(?s)\s*(?=<).{0,999}?<(\w+:)?Workbook\b[^>]*office:spreadsheet")
-_WEB_ARCHIVE = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*([\w-]+:.*\n([ \t].*\n)*){0,20}?MIME-Version: ?1\.0")
+SQLITE_MAGIC = b"SQLite format 3\0"
+WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+MARKUP_SIGNATURE = re.compile(
+    rb"(?is)\s*<((!doctype|html|table|meta|head|body|style|div|\?xml)\b|.{0,9999}?<table\b)"
+)
+XML_WORKBOOK_SIGNATURE = re.compile(rb"(?s)\s*(?=<).{0,999}?<(\w+:)?Workbook\b[^>]*office:spreadsheet")
+WEB_ARCHIVE_SIGNATURE = re.compile(
+    rb"(?i)(\xef\xbb\xbf)?\s*([\w-]+:.*\n([ \t].*\n)*){0,20}?MIME-Version: ?1\.0"
+)
 # PDF, RTF, SYLK and DIF. They are mostly text, and would pass for a CSV of nonsense.
-_NOT_READ = re.compile(rb"%PDF|\{\\rtf|ID;P.*\r?\n[A-Z];|TABLE\r?\n0,1\r?\n")
-_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+UNSUPPORTED_SIGNATURE = re.compile(rb"%PDF|\{\\rtf|ID;P.*\r?\n[A-Z];|TABLE\r?\n0,1\r?\n")
+JSON_SIGNATURE = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,9 @@ class RawFile:
     digest: str
 
 
-def split_name(path: Path) -> tuple[str, str]:
+def split_file_name(path: Path) -> tuple[str, str]:
     """The stem and the lower-case suffix, looking past .gz and its like."""
-    inner = Path(path.stem) if path.suffix.lower() in PACKED else path
+    inner = Path(path.stem) if path.suffix.lower() in COMPRESSED_SUFFIXES else path
     return inner.stem, inner.suffix.lower()
 
 
@@ -75,14 +79,14 @@ def is_ignored(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _IGNORED
 
 
-def fetch(path: Path, limits: Limits) -> RawFile:
+def read_raw_file(path: Path, limits: Limits) -> RawFile:
     try:
         if not path.is_file():
             raise DataError("it is a broken link or not an ordinary file. Point to the file itself.")
         check_size(path.stat().st_size, limits)
         data = path.read_bytes()
         digest = xxhash.xxh3_128(data)
-        if data.startswith(SQLITE) and (log := write_ahead_log(path)).is_file():
+        if data.startswith(SQLITE_MAGIC) and (log := wal_path(path)).is_file():
             check_size(len(data) + log.stat().st_size, limits)
             digest.update(log.read_bytes())
     except OSError as error:
@@ -95,32 +99,38 @@ def fetch(path: Path, limits: Limits) -> RawFile:
 
 def is_worth_caching(file: RawFile) -> bool:
     """Parquet is typed already. A database under another suffix can change, in its log, unnoticed."""
-    if file.data.startswith(SQLITE):
-        return file.path.suffix.lower() in DATABASES
-    return not file.data.startswith(b"PAR1") and split_name(file.path)[1] != ".parquet"
+    if file.data.startswith(SQLITE_MAGIC):
+        return file.path.suffix.lower() in DATABASE_SUFFIXES
+    return not file.data.startswith(b"PAR1") and split_file_name(file.path)[1] != ".parquet"
 
 
-def read_file(file: RawFile, overrides: Overrides, limits: Limits, advance: Advance = unwatched) -> Contents:
+def read_file(
+    file: RawFile, overrides: Overrides, limits: Limits, advance: ProgressCallback = ignore_progress
+) -> FileContents:
     """A DataError's message continues the sentence "NAME cannot be read: "."""
     if is_own_report(file.data):
-        return Contents()
+        return FileContents()
     advance(0)
     data = _unpacked(file.data, limits)
-    suffix = split_name(file.path)[1]
-    if file.data.startswith(SQLITE):
+    suffix = split_file_name(file.path)[1]
+    if file.data.startswith(SQLITE_MAGIC):
         contents = read_sqlite(file.path, overrides, limits)
-    elif data.startswith(_WORKBOOKS):
+    elif data.startswith(WORKBOOK_MAGIC):
         contents = read_workbook(data, overrides, limits)
     elif data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
         contents = read_parquet(data, overrides, limits)
-    elif data.startswith(SQLITE) or _NOT_READ.match(data) or (data and suffix in DATABASES | {".parquet"}):
+    elif (
+        data.startswith(SQLITE_MAGIC)
+        or UNSUPPORTED_SIGNATURE.match(data)
+        or (data and suffix in DATABASE_SUFFIXES | {".parquet"})
+    ):
         raise DataError("it is not in a format that holds readable tables. Unpack it, or export it as CSV.")
-    elif suffix not in DOCUMENTS | {".txt"} and _WEB_ARCHIVE.match(data[:4096]):
+    elif suffix not in DOCUMENT_SUFFIXES | {".txt"} and WEB_ARCHIVE_SIGNATURE.match(data[:4096]):
         contents = read_web_archive(data, overrides, limits)
     else:
         contents = _read_text(data, suffix, overrides, limits, advance)
     contents.sheets = [sheet for sheet in contents.sheets if len(sheet.frame.columns)]
-    if not contents.sheets and not contents.prose and suffix not in DOCUMENTS | {".txt"}:
+    if not contents.sheets and not contents.prose and suffix not in DOCUMENT_SUFFIXES | {".txt"}:
         raise DataError("it is empty, or holds no table. Export it again.")
     add_descriptions(contents, overrides)
     advance(1)
@@ -128,7 +138,7 @@ def read_file(file: RawFile, overrides: Overrides, limits: Limits, advance: Adva
 
 
 def _unpacked(data: bytes, limits: Limits) -> bytes:
-    unpack = next((opener for magic, opener in _UNPACKERS.items() if re.match(magic, data)), None)
+    unpack = next((opener for magic, opener in DECOMPRESSORS.items() if re.match(magic, data)), None)
     if unpack is None:
         return data
     try:
@@ -145,28 +155,30 @@ def _unpacked(data: bytes, limits: Limits) -> bytes:
             return bytes(stream.read())
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise DataError(
-            f"it cannot be unpacked ({clipped(error, 80)}). Download or export it again."
+            f"it cannot be unpacked ({clip_line(error, 80)}). Download or export it again."
         ) from None
 
 
-def _read_text(data: bytes, suffix: str, overrides: Overrides, limits: Limits, advance: Advance) -> Contents:
-    decoded = decode(data, overrides.encoding)
+def _read_text(
+    data: bytes, suffix: str, overrides: Overrides, limits: Limits, advance: ProgressCallback
+) -> FileContents:
+    decoded = decode_text(data, overrides.encoding)
     data, notices = decoded.utf8, list(decoded.notices)
     told_table = overrides.separator is not None or overrides.header_row is not None
-    if suffix in DOCUMENTS:
-        return Contents(prose=_prose(decoded.text))
-    if suffix in JSON_LINES | {".json"} or (_JSON.match(data) and not told_table):
-        contents = read_json(data, overrides, limits, lines=suffix in JSON_LINES)
-    elif suffix == ".txt" and not told_table and not is_table(data):
-        return Contents(prose=_prose(decoded.text))
-    elif _XML_WORKBOOK.match(data):
+    if suffix in DOCUMENT_SUFFIXES:
+        return FileContents(prose=_prose(decoded.text))
+    if suffix in JSON_LINES_SUFFIXES | {".json"} or (JSON_SIGNATURE.match(data) and not told_table):
+        contents = read_json(data, overrides, limits, lines=suffix in JSON_LINES_SUFFIXES)
+    elif suffix == ".txt" and not told_table and not is_delimited_table(data):
+        return FileContents(prose=_prose(decoded.text))
+    elif XML_WORKBOOK_SIGNATURE.match(data):
         contents = read_spreadsheet_xml(decoded.text, overrides, limits)
-    elif _MARKUP.match(data):
+    elif MARKUP_SIGNATURE.match(data):
         contents = read_html(decoded.text, overrides, limits)
     else:
-        grid, remarks = read_delimited(data, overrides.separator, limits, stage(advance, 0, 0.6))
+        grid, remarks = read_delimited(data, overrides.separator, limits, scale_progress(advance, 0, 0.6))
         notices += remarks
-        contents = Contents(sheets_from_grid("", grid, overrides, stage(advance, 0.6, 1)))
+        contents = FileContents(tables_from_grid("", grid, overrides, scale_progress(advance, 0.6, 1)))
     for sheet in contents.sheets:
         sheet.notices[:0] = notices
     return contents
@@ -176,7 +188,7 @@ def _prose(text: str) -> str:
     return unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text)) if text.strip() else ""
 
 
-def add_descriptions(contents: Contents, overrides: Overrides) -> None:
+def add_descriptions(contents: FileContents, overrides: Overrides) -> None:
     """Add the user's descriptions, and point out settings that name nothing in the file."""
     found = {label for sheet in contents.sheets for label in sheet.frame.columns}
     unknown = set(overrides.named_columns) - found
@@ -194,6 +206,7 @@ def add_descriptions(contents: Contents, overrides: Overrides) -> None:
                 sheet.descriptions[label] = f"{text} ({hint})" if hint else text
     if unknown and contents.sheets:
         message = (
-            f"threadframe.toml names {listed(sorted(unknown))}, but the file has no such column or sheet."
+            f"threadframe.toml names {format_names(sorted(unknown))}, "
+            "but the file has no such column or sheet."
         )
         contents.sheets[0].notices.append(Notice("settings", message))

@@ -21,17 +21,17 @@ from threadframe._errors import DataError
 from threadframe._records import Notice
 from threadframe._settings import Limits
 
-Texts: TypeAlias = pa.Array
+TextArray: TypeAlias = pa.Array
 """Trimmed large_string cells, with "" for a blank and no nulls."""
 Mask = NDArray[np.bool_]
-Rows = NDArray[np.intp]
+RowIndices = NDArray[np.intp]
 Bytes = NDArray[np.uint8]
 
-TEXT = pa.large_string()
+ARROW_TEXT = pa.large_string()
 MEGABYTE = 1024 * 1024
 BYTES_PER_CELL = 4
 SPARE_ROOM = 1.4
-HOURS = "h"
+HOURS_UNIT = "h"
 """The unit in which a workbook's durations are spelled, so that their totals are found like any other."""
 SPACES = " \t\r\n\x00\x1a\xa0\u3000\u200b\u202f\ufeff"
 # Combining accents, kana voicing marks and Hangul jamo: what macOS writes in place of whole letters.
@@ -45,7 +45,7 @@ _SCAN_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
-class Merge:
+class MergedRange:
     """A merged range; both ends are included."""
 
     top: int
@@ -54,20 +54,20 @@ class Merge:
     right: int
 
 
-def are_adjacent(upper: int, lower: int, merges: Sequence[Merge]) -> bool:
+def are_rows_adjacent(upper: int, lower: int, merges: Sequence[MergedRange]) -> bool:
     """Whether no blank row parts two rows. One that merged cells run through is not blank."""
     return lower == upper + 1 or any(merge.top <= upper and lower <= merge.bottom for merge in merges)
 
 
 @dataclass
-class Grid:
+class TextGrid:
     """Row i is row i + 1 as the user sees it: blank rows keep their places."""
 
-    columns: list[Texts]
+    columns: list[TextArray]
     separator: str | None = None
-    widths: Rows | None = None
+    widths: RowIndices | None = None
     """How many cells each line of a text file had, where lines differ."""
-    merges: Sequence[Merge] = ()
+    merges: Sequence[MergedRange] = ()
     fractional: set[int] = field(default_factory=set)
     """Columns that held real fractions, whose point is therefore a decimal mark."""
 
@@ -76,14 +76,14 @@ class Grid:
         return len(self.columns[0]) if self.columns else 0
 
     @cached_property
-    def fill(self) -> Rows:
+    def filled_counts(self) -> RowIndices:
         """The number of cells that are not blank, for each row."""
         total = np.zeros(self.height, np.min_scalar_type(len(self.columns)))
         for column in self.columns:
-            total += filled(column)
+            total += nonblank_mask(column)
         return total.astype(np.intp)
 
-    def rows(self, numbers: Rows | Sequence[int]) -> list[list[str]]:
+    def rows(self, numbers: RowIndices | Sequence[int]) -> list[list[str]]:
         indices = pa.array(numbers, pa.int64())
         return [list(row) for row in zip(*(c.take(indices).to_pylist() for c in self.columns), strict=True)]
 
@@ -95,7 +95,7 @@ class GrowingColumn:
         self._offsets, self._data = np.zeros(1, np.int64), np.zeros(0, np.uint8)
         self._height = 0
 
-    def extend(self, piece: Texts, share: float) -> None:
+    def extend(self, piece: TextArray, share: float) -> None:
         """`share` is how much of the whole has come, with this piece."""
         offsets, data = _layout(piece)[0], all_bytes(piece)
         top, start = self._height + 1, int(self._offsets[self._height])
@@ -105,10 +105,10 @@ class GrowingColumn:
         self._data[start : start + len(data)] = data
         self._height += len(piece)
 
-    def texts(self) -> Texts:
+    def texts(self) -> TextArray:
         offsets = self._offsets[: self._height + 1]
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self._data[: offsets[-1]])]
-        return tidied(pa.Array.from_buffers(TEXT, self._height, buffers))
+        return tidied(pa.Array.from_buffers(ARROW_TEXT, self._height, buffers))
 
 
 def _with_room(array: NDArray[Any], used: int, more: int, share: float) -> NDArray[Any]:
@@ -121,7 +121,7 @@ def _with_room(array: NDArray[Any], used: int, more: int, share: float) -> NDArr
 
 
 @dataclass
-class Sheet:
+class ParsedTable:
     """One table of a file. `name` is empty where the format has no names."""
 
     name: str
@@ -134,20 +134,20 @@ class Sheet:
 
 
 @dataclass
-class Contents:
+class FileContents:
     """Everything that one file holds."""
 
-    sheets: list[Sheet] = field(default_factory=list)
+    sheets: list[ParsedTable] = field(default_factory=list)
     prose: str = ""
 
 
-class OverLimit(DataError):
+class SizeLimitError(DataError):
     """A file unpacks to more than may be loaded."""
 
 
 def check_size(size_bytes: int, limits: Limits) -> None:
     if size_bytes > limits.max_file_mb * MEGABYTE:
-        raise OverLimit(
+        raise SizeLimitError(
             f"it is over the limit of {limits.max_file_mb:,} MB, counted after unpacking. "
             "Split it, or raise THREADFRAME_MAX_FILE_MB."
         )
@@ -161,20 +161,20 @@ def check_shape(height: int, width: int, limits: Limits, cost: int = 1) -> None:
             "Remove some, or raise THREADFRAME_MAX_COLUMNS."
         )
     if height * width * BYTES_PER_CELL * cost > limits.max_file_mb * MEGABYTE:
-        raise OverLimit(
+        raise SizeLimitError(
             f"its {height:,} rows by {width:,} columns would unpack past the limit of "
             f"{limits.max_file_mb:,} MB. Remove stray cells, or raise THREADFRAME_MAX_FILE_MB."
         )
 
 
-def grid_from_rows(rows: Sequence[Sequence[Any]], limits: Limits) -> Grid:
+def grid_from_rows(rows: Sequence[Sequence[Any]], limits: Limits) -> TextGrid:
     check_shape(len(rows), max(map(len, rows), default=0), limits)
     return grid_from_columns(list(zip_longest(*rows, fillvalue="")))
 
 
-def grid_from_columns(columns: Sequence[Sequence[Any]]) -> Grid:
+def grid_from_columns(columns: Sequence[Sequence[Any]]) -> TextGrid:
     """Cells of every format become text, so that one set of rules types them all."""
-    grid = Grid([])
+    grid = TextGrid([])
     for position, cells in enumerate(columns):
         kinds = set(map(type, cells))
         if float in kinds and any(type(cell) is float and not cell.is_integer() for cell in cells):
@@ -185,11 +185,11 @@ def grid_from_columns(columns: Sequence[Sequence[Any]]) -> Grid:
             cells = [_since_midnight(cell) if isinstance(cell, time) else cell for cell in cells]
         texts = cells if kinds <= {str} else [_cell_text(cell) for cell in cells]
         try:
-            grid.columns.append(tidied(pa.array(texts, TEXT)))
+            grid.columns.append(tidied(pa.array(texts, ARROW_TEXT)))
         except UnicodeEncodeError:
             # JSON can hold half of an emoji, which is no character; its escape stands in for it.
             grid.columns.append(
-                tidied(pa.array([t.encode("utf-8", "backslashreplace") for t in texts], TEXT))
+                tidied(pa.array([t.encode("utf-8", "backslashreplace") for t in texts], ARROW_TEXT))
             )
     return grid
 
@@ -206,7 +206,7 @@ def _cell_text(cell: Any) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0") if abs(cell) < 1e15 else f"{cell:.16e}"
     if isinstance(cell, timedelta):
-        return f"{cell / timedelta(hours=1):.12g} {HOURS}"
+        return f"{cell / timedelta(hours=1):.12g} {HOURS_UNIT}"
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     if isinstance(cell, bytes):
@@ -214,9 +214,9 @@ def _cell_text(cell: Any) -> str:
     return str(cell)
 
 
-def tidied(texts: Texts) -> Texts:
+def tidied(texts: TextArray) -> TextArray:
     # Looking for single bytes is many times quicker than the work that their absence rules out.
-    found = bytes_among(texts, {*_ASCII_SPACES, *_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS, ord("=")})
+    found = find_bytes_present(texts, {*_ASCII_SPACES, *_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS, ord("=")})
     if ord("=") in found:
         texts = pc.replace_substring_regex(texts, _TEXT_FORMULA, r"\1")
     if found & _WIDE_SPACE_LEADS:
@@ -225,60 +225,60 @@ def tidied(texts: Texts) -> Texts:
         min(first_bytes(texts).min(), last_bytes(texts).min()) <= max(_ASCII_SPACES)
     ):
         texts = pc.ascii_trim(texts, _ASCII_SPACES)
-    if found & _DECOMPOSED_LEADS and matches(texts, _DECOMPOSED).any():
-        return mapped(texts, lambda text: unicodedata.normalize("NFC", text))
+    if found & _DECOMPOSED_LEADS and regex_mask(texts, _DECOMPOSED).any():
+        return map_distinct(texts, lambda text: unicodedata.normalize("NFC", text))
     return texts
 
 
-def mapped(texts: Texts, change: Callable[[str], str]) -> Texts:
+def map_distinct(texts: TextArray, change: Callable[[str], str]) -> TextArray:
     """Apply Python code once for each distinct value."""
-    distinct, codes = factorized(texts)
-    return pa.array([change(text) for text in distinct.to_pylist()], TEXT).take(codes)
+    distinct, codes = factorize_texts(texts)
+    return pa.array([change(text) for text in distinct.to_pylist()], ARROW_TEXT).take(codes)
 
 
-def factorized(texts: Texts) -> tuple[Texts, Rows]:
+def factorize_texts(texts: TextArray) -> tuple[TextArray, RowIndices]:
     encoded = texts.dictionary_encode()
     return encoded.dictionary, encoded.indices.to_numpy()
 
 
-def filled(texts: Texts) -> Mask:
+def nonblank_mask(texts: TextArray) -> Mask:
     offsets = _layout(texts)[0]
     return offsets[1:] > offsets[:-1]
 
 
-def _layout(texts: Texts) -> tuple[NDArray[np.int64], Bytes]:
+def _layout(texts: TextArray) -> tuple[NDArray[np.int64], Bytes]:
     """Where each cell starts and the last one ends, and the bytes that those places refer to."""
     if not len(texts):
         return np.zeros(1, np.int64), np.zeros(0, np.uint8)
-    texts = texts if texts.type == TEXT else texts.cast(TEXT)
+    texts = texts if texts.type == ARROW_TEXT else texts.cast(ARROW_TEXT)
     _, offsets, data = texts.buffers()
     return np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1], np.frombuffer(
         data or b"", np.uint8
     )
 
 
-def lengths(texts: Texts) -> NDArray[np.int64]:
+def byte_lengths(texts: TextArray) -> NDArray[np.int64]:
     """In bytes."""
     return np.diff(_layout(texts)[0])
 
 
-def all_bytes(texts: Texts) -> Bytes:
+def all_bytes(texts: TextArray) -> Bytes:
     offsets, data = _layout(texts)
     return data[offsets[0] : offsets[-1]]
 
 
-def first_bytes(texts: Texts) -> Bytes:
+def first_bytes(texts: TextArray) -> Bytes:
     """A quick way to rule cells out before a pattern is tried. A blank cell's byte is arbitrary."""
     offsets, data = _layout(texts)
     return data.take(offsets[:-1], mode="clip") if len(data) else np.zeros(len(texts), np.uint8)
 
 
-def last_bytes(texts: Texts) -> Bytes:
+def last_bytes(texts: TextArray) -> Bytes:
     offsets, data = _layout(texts)
     return data.take(offsets[1:] - 1, mode="clip") if len(data) else np.zeros(len(texts), np.uint8)
 
 
-def one_of(found: Bytes, wanted: bytes) -> Mask:
+def byte_in_mask(found: Bytes, wanted: bytes) -> Mask:
     return np.frombuffer(bytearray(found.data).translate(_flags(wanted)), bool)
 
 
@@ -287,7 +287,7 @@ def _flags(wanted: bytes) -> bytes:
     return bytes(byte in wanted for byte in range(256))
 
 
-def bytes_among(texts: Texts, wanted: set[int]) -> set[int]:
+def find_bytes_present(texts: TextArray, wanted: set[int]) -> set[int]:
     """Those of `wanted` that occur in some cell."""
     data = all_bytes(texts)
     found: set[int] = set()
@@ -297,13 +297,13 @@ def bytes_among(texts: Texts, wanted: set[int]) -> set[int]:
     return found
 
 
-def as_one_cell(data: pa.Buffer) -> pa.Array:
+def buffer_as_array(data: pa.Buffer) -> pa.Array:
     """Lets Arrow work on a stretch of a file without copying it."""
     offsets = pa.py_buffer(np.array([0, data.size], np.int64))
     return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data])
 
 
-def matches(texts: Texts, pattern: str) -> Mask:
+def regex_mask(texts: TextArray, pattern: str) -> Mask:
     # Compiling the pattern costs more than searching a short column, and there can be 10,000 of those.
     return as_mask(pc.match_substring_regex(texts, pattern)) if len(texts) else np.zeros(0, bool)
 
@@ -313,7 +313,7 @@ def as_mask(flags: pa.Array) -> Mask:
     return mask
 
 
-def spread(texts: Texts, most: int) -> Texts:
+def sample_evenly(texts: TextArray, most: int) -> TextArray:
     """Up to `most` cells from all over the column."""
     if len(texts) <= most:
         return texts

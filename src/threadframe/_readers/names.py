@@ -16,7 +16,7 @@ _RESULT = re.compile(r"result_\d+")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b\u200e\u200f\u2060\ufeff]")
 
 
-def table_name(label: str, taken: Collection[str] = ()) -> str:
+def make_table_name(label: str, taken: Collection[str] = ()) -> str:
     """A variable name for `label` that is free in a cell and not in `taken`."""
     # Python itself reads identifiers as NFKC, so any other form could never be typed.
     text = unicodedata.normalize("NFKC", label)
@@ -62,14 +62,14 @@ def unique_labels(labels: Iterable[str]) -> list[str]:
     return list(result)
 
 
-def listed(names: Iterable[object], most: int = 5) -> str:
+def format_names(names: Iterable[object], most: int = 5) -> str:
     """Names for a message: the first few, and how many more."""
-    texts = [clipped(name) for name in names]
+    texts = [clip_line(name) for name in names]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
 
 
-def clipped(value: object, most: int = 40) -> str:
+def clip_line(value: object, most: int = 40) -> str:
     """`value` on one printable line of at most `most` characters."""
     text = " ".join("".join(c if c.isprintable() else " " for c in str(value)[: most * 4]).split())
     return text if len(text) <= most else text[: most - 1] + "…"

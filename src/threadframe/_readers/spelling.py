@@ -70,7 +70,7 @@ _VOWEL_JAMO = "246934463596636876363"
 _FINALS = "1499399949999999459793999999"
 
 
-def cost(words: list[bytes], encoding: str) -> float:
+def encoding_cost_bits(words: list[bytes], encoding: str) -> float:
     texts = [word.decode(encoding, "ignore") for word in words]
     plain = ASCII_BITS * len("".join(texts).encode("ascii", "ignore"))
     if encoding in _EVERYDAY:

@@ -8,38 +8,38 @@ from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from threadframe._errors import StoreError
-from threadframe._storage.format_1 import upgraded_turn
-from threadframe._text import encodable
-from threadframe._turns import CACHED_TURNS, Entry
+from threadframe._storage.format_1 import upgrade_turn
+from threadframe._text import escape_surrogates
+from threadframe._turns import CACHED_TURNS, JournalEntry
 
 T = TypeVar("T")
 
 
 def to_json(value: object) -> str:
-    return encodable(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+    return escape_surrogates(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
-def plain(kind: type[T], record: T, *, brief: bool = False) -> Any:
+def dump_record(kind: type[T], record: T, *, brief: bool = False) -> Any:
     """The record as JSON values. `brief` leaves out the fields that have their default."""
     return _adapter(kind).dump_python(record, exclude_defaults=brief)
 
 
-def typed(kind: type[T], stored: Any) -> T:
+def load_record(kind: type[T], stored: Any) -> T:
     """Only the named type is ever built, whatever an edited row says."""
     record: T = _adapter(kind).validate_python(stored)
     return record
 
 
-def encode(entry: Entry) -> str:
-    stored = plain(Entry, entry, brief=True)
+def encode(entry: JournalEntry) -> str:
+    stored = dump_record(JournalEntry, entry, brief=True)
     return to_json({name: value for name, value in stored.items() if name not in ("number", "id")})
 
 
 @lru_cache(CACHED_TURNS)
-def decode(number: int, turn_id: str, body: str) -> Entry:
+def decode(number: int, turn_id: str, body: str) -> JournalEntry:
     try:
         # A process of the release before may have been running while the store was migrated.
-        return typed(Entry, upgraded_turn(json.loads(body)) | {"number": number, "id": turn_id})
+        return load_record(JournalEntry, upgrade_turn(json.loads(body)) | {"number": number, "id": turn_id})
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise StoreError(
             f"Turn {number} of this thread is damaged. Restore the store from a backup, or use a new thread."

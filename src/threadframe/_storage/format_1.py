@@ -10,7 +10,7 @@ _CLIPPED = re.compile(r"\[clipped: \d+ of \d+ lines, \d+ of \d+ characters shown
 _DRAWN = "The chart is shown to the user."
 
 
-def upgraded_turn(old: dict[str, Any]) -> dict[str, Any]:
+def upgrade_turn(old: dict[str, Any]) -> dict[str, Any]:
     """A turn that is in a later format already is left as it is."""
     if "messages" not in old:
         return old

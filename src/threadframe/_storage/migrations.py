@@ -14,9 +14,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from threadframe._errors import StoreError
-from threadframe._storage.database import Sql
+from threadframe._storage.backend import Transaction
 from threadframe._storage.entries import to_json
-from threadframe._storage.format_1 import upgraded_turn
+from threadframe._storage.format_1 import upgrade_turn
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class ColumnTypes:
     """The words that make adding a column that exists harmless, where the database has them."""
 
 
-def _first_schema(sql: Sql, types: ColumnTypes) -> None:
+def _first_schema(sql: Transaction, types: ColumnTypes) -> None:
     for statement in (
         "CREATE TABLE tf_secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE TABLE tf_users (owner TEXT PRIMARY KEY, extract_notes INTEGER NOT NULL)",
@@ -65,18 +65,18 @@ def _first_schema(sql: Sql, types: ColumnTypes) -> None:
     sql.run("INSERT INTO tf_secrets VALUES ('pseudonyms', ?)", secrets.token_hex(32))
 
 
-def _typed_turns(sql: Sql, types: ColumnTypes) -> None:
+def _typed_turns(sql: Transaction, types: ColumnTypes) -> None:
     """A damaged turn stays as it is, and is reported when it is read."""
     unread = "SELECT thread, turn, body FROM tf_turns WHERE (thread, turn) > (?, ?) ORDER BY 1, 2 LIMIT 500"
     thread = turn = 0
     while rows := sql.run(unread, thread, turn):
         for thread, turn, body in rows:
             with suppress(ValueError, LookupError, TypeError, AttributeError):
-                new = to_json(upgraded_turn(json.loads(body)))
+                new = to_json(upgrade_turn(json.loads(body)))
                 sql.run("UPDATE tf_turns SET body = ? WHERE thread = ? AND turn = ?", new, thread, turn)
 
 
-def _files(sql: Sql, types: ColumnTypes) -> None:
+def _files(sql: Transaction, types: ColumnTypes) -> None:
     sql.run(
         f"""CREATE TABLE IF NOT EXISTS tf_files (
             thread BIGINT NOT NULL, turn INTEGER NOT NULL, place INTEGER NOT NULL,
@@ -84,11 +84,11 @@ def _files(sql: Sql, types: ColumnTypes) -> None:
     )
 
 
-def _shared_values(sql: Sql, types: ColumnTypes) -> None:
+def _shared_values(sql: Transaction, types: ColumnTypes) -> None:
     """No row changes. Older code would misread new ones, which hold packed, shared or cut values."""
 
 
-def _privacy(sql: Sql, types: ColumnTypes) -> None:
+def _privacy(sql: Transaction, types: ColumnTypes) -> None:
     for statement in (
         f"ALTER TABLE tf_notes ADD COLUMN {types.if_missing} audience TEXT",
         # A row belongs to a turn, or else to a note that was set by hand.
@@ -103,7 +103,7 @@ def _privacy(sql: Sql, types: ColumnTypes) -> None:
         sql.run(statement)
 
 
-STEPS: list[Callable[[Sql, ColumnTypes], None]] = [
+MIGRATION_STEPS: list[Callable[[Transaction, ColumnTypes], None]] = [
     _first_schema,
     _typed_turns,
     _files,
@@ -112,21 +112,21 @@ STEPS: list[Callable[[Sql, ColumnTypes], None]] = [
 ]
 
 
-def stored_version(sql: Sql) -> int:
+def stored_version(sql: Transaction) -> int:
     """The store's format version. One from a newer release is refused."""
     version = int(sql.run("SELECT coalesce(max(version), 0) FROM tf_migrations")[0][0])
-    if version > len(STEPS):
+    if version > len(MIGRATION_STEPS):
         raise StoreError(
             f"This store was written by a newer threadframe (format {version}; this one reads up to "
-            f"{len(STEPS)}). Upgrade threadframe. The store was not changed."
+            f"{len(MIGRATION_STEPS)}). Upgrade threadframe. The store was not changed."
         )
     return version
 
 
-def migrate(sql: Sql, types: ColumnTypes) -> None:
+def migrate(sql: Transaction, types: ColumnTypes) -> None:
     """Runs the missing steps in the caller's transaction, so a step and its record commit together."""
     sql.run("CREATE TABLE IF NOT EXISTS tf_migrations (version INTEGER PRIMARY KEY, at DOUBLE PRECISION)")
     done = stored_version(sql)
-    for version, step in enumerate(STEPS[done:], done + 1):
+    for version, step in enumerate(MIGRATION_STEPS[done:], done + 1):
         step(sql, types)
         sql.run("INSERT INTO tf_migrations VALUES (?, ?)", version, time.time())

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from threadframe._errors import StoreError
 from threadframe._keys import ThreadKey
-from threadframe._settings import Privacy
+from threadframe._settings import PrivacySettings
 from threadframe._storage import entries
-from threadframe._storage.database import Sql
+from threadframe._storage.backend import Transaction
 from threadframe._storage.entries import to_json
-from threadframe._turns import Carried, Entry, Opening, at_the_start
+from threadframe._turns import JournalEntry, ThreadOrigin, ThreadState, initial_thread_state
 
 _THREAD = (
     "SELECT ids, thread, title, head, head_id, noted, term_count, variable_bytes, created_at, updated_at "
@@ -35,7 +35,7 @@ _TURN_TABLES = {
 
 
 @dataclass(frozen=True)
-class Thread:
+class ThreadRow:
     """A thread's row. The defaults stand for one that has no turn yet, and so no row."""
 
     key: ThreadKey
@@ -53,14 +53,14 @@ class Thread:
     """Of a thread that has no row: a mark that changes when its user is erased."""
 
 
-def find(sql: Sql, key: ThreadKey) -> Thread:
+def find(sql: Transaction, key: ThreadKey) -> ThreadRow:
     if found := _threads(sql, "digest = ?", key.digest):
         return found[0]
     marks = sql.run("SELECT value FROM tf_secrets WHERE name = ?", _erasure_name(key.owner))
-    return Thread(key, erasure=marks[0][0] if marks else "")
+    return ThreadRow(key, erasure=marks[0][0] if marks else "")
 
 
-def mark_erasure(sql: Sql, owner: str) -> None:
+def mark_erasure(sql: Transaction, owner: str) -> None:
     """A first turn that is under way has no row to be found by. This keeps it from being stored."""
     sql.run("DELETE FROM tf_secrets WHERE name = ?", _erasure_name(owner))
     sql.run("INSERT INTO tf_secrets VALUES (?, ?)", _erasure_name(owner), secrets.token_hex(8))
@@ -71,31 +71,33 @@ def _erasure_name(owner: str) -> str:
     return f"erasure {owner[:4]}"
 
 
-def owe_a_scrub(sql: Sql) -> None:
+def mark_scrub_pending(sql: Transaction) -> None:
     """Noted with the deletion, so that an erasure that stops halfway is finished by the next."""
     sql.run("DELETE FROM tf_secrets WHERE name = 'scrub'")
     sql.run("INSERT INTO tf_secrets VALUES ('scrub', ?)", secrets.token_hex(8))
 
 
-def scrub_owed(sql: Sql) -> str:
+def pending_scrub(sql: Transaction) -> str:
     return "".join(mark for (mark,) in sql.run("SELECT value FROM tf_secrets WHERE name = 'scrub'"))
 
 
-def note_scrub(sql: Sql, mark: str) -> None:
+def clear_pending_scrub(sql: Transaction, mark: str) -> None:
     """What was deleted meanwhile has left another mark, which stays."""
     sql.run("DELETE FROM tf_secrets WHERE name = 'scrub' AND value = ?", mark)
 
 
-def owned_by(sql: Sql, owner: str) -> list[Thread]:
+def owned_by(sql: Transaction, owner: str) -> list[ThreadRow]:
     """Most recently used first."""
     return _threads(sql, "owner = ? ORDER BY updated_at DESC", owner)
 
 
-def idle_since(sql: Sql, moment: float) -> list[Thread]:
+def idle_since(sql: Transaction, moment: float) -> list[ThreadRow]:
     return _threads(sql, "updated_at <= ?", moment)
 
 
-def turns(sql: Sql, thread: Thread, first: int = 1, last: int | None = None) -> list[Entry]:
+def load_turns(
+    sql: Transaction, thread: ThreadRow, first: int = 1, last: int | None = None
+) -> list[JournalEntry]:
     rows = sql.run(
         "SELECT turn, id, body FROM tf_turns WHERE thread = ? AND turn BETWEEN ? AND ? ORDER BY turn",
         *(thread.row, first, thread.head if last is None else last),
@@ -103,58 +105,58 @@ def turns(sql: Sql, thread: Thread, first: int = 1, last: int | None = None) -> 
     return [entries.decode(*row) for row in rows]
 
 
-def holds(sql: Sql, thread: Thread, entry: Entry) -> bool:
+def has_turn(sql: Transaction, thread: ThreadRow, entry: JournalEntry) -> bool:
     """False once the turn has been undone or erased."""
     found = sql.run("SELECT id FROM tf_turns WHERE thread = ? AND turn = ?", thread.row, entry.number)
     return found == [(entry.id,)]
 
 
-def carried(sql: Sql, thread: Thread) -> Carried:
+def load_state(sql: Transaction, thread: ThreadRow) -> ThreadState:
     """The state as the thread's last turn left it."""
-    state = at_the_start()
+    state = initial_thread_state()
     newest = "SELECT body FROM tf_state WHERE thread = ? AND name = ? ORDER BY turn DESC LIMIT 1"
     stored = {name: json.loads(body) for name in state for (body,) in sql.run(newest, thread.row, name)}
-    return state | entries.typed(Carried, stored)
+    return state | entries.load_record(ThreadState, stored)
 
 
-def privacy_spans(sql: Sql, thread: Thread) -> list[tuple[int, Privacy]]:
+def privacy_spans(sql: Transaction, thread: ThreadRow) -> list[tuple[int, PrivacySettings]]:
     """The guards that the thread's turns were taken under, each after the last turn that they held for."""
     rows = sql.run(
         "SELECT turn, body FROM tf_state WHERE thread = ? AND name = 'origin' ORDER BY turn", thread.row
     )
-    openings = [Opening(), *(entries.typed(Opening, json.loads(body)) for _, body in rows)]
+    openings = [ThreadOrigin(), *(entries.load_record(ThreadOrigin, json.loads(body)) for _, body in rows)]
     last_turns = [*(turn - 1 for turn, _ in rows), thread.head]
     return [
-        (last, Privacy(opening.private_columns, opening.redact, opening.by_default))
+        (last, PrivacySettings(opening.private_columns, opening.redact, opening.by_default))
         for last, opening in zip(last_turns, openings, strict=True)
         if last
     ]
 
 
-def privacy(sql: Sql, thread: Thread) -> Privacy:
+def combined_privacy(sql: Transaction, thread: ThreadRow) -> PrivacySettings:
     """Every guard that the thread has had."""
-    joined = Privacy()
+    joined = PrivacySettings()
     for _, span in privacy_spans(sql, thread):
         joined = span.joined(joined)
     return joined
 
 
-def data_mentioning(sql: Sql, word: str) -> list[object]:
+def data_mentioning(sql: Transaction, word: str) -> list[object]:
     """The data of every thread, now or earlier, that may have this word in a path."""
     rows = sql.run("SELECT DISTINCT body FROM tf_state WHERE name = 'origin' AND body LIKE ?", f"%{word}%")
-    return [entries.typed(Opening, json.loads(body)).data for (body,) in rows]
+    return [entries.load_record(ThreadOrigin, json.loads(body)).data for (body,) in rows]
 
 
-def attached(sql: Sql, kind: str, thread: Thread, entry: Entry) -> list[bytes]:
+def load_attachments(sql: Transaction, kind: str, thread: ThreadRow, entry: JournalEntry) -> list[bytes]:
     """A turn's "charts" or "files". None are left once it has been undone or erased."""
     rows = sql.run(
         f"SELECT {_TURN_TABLES[f'tf_{kind}']} FROM tf_{kind} WHERE thread = ? AND turn = ? ORDER BY place",
         *(thread.row, entry.number),
     )
-    return [bytes(data) for _, data in rows] if holds(sql, thread, entry) else []
+    return [bytes(data) for _, data in rows] if has_turn(sql, thread, entry) else []
 
 
-def turns_with(sql: Sql, kind: str, digest: str) -> list[tuple[int, str]]:
+def turns_with_attachments(sql: Transaction, kind: str, digest: str) -> list[tuple[int, str]]:
     """The number and id of each turn that has "charts", or "files"."""
     return sql.run(
         f"SELECT c.turn, id FROM tf_threads t JOIN tf_{kind} c ON c.thread = t.thread "
@@ -163,7 +165,7 @@ def turns_with(sql: Sql, kind: str, digest: str) -> list[tuple[int, str]]:
     )
 
 
-def drop_last(sql: Sql, thread: Thread) -> None:
+def delete_last_turn(sql: Transaction, thread: ThreadRow) -> None:
     """Removes the newest turn of a thread that has others."""
     check_unchanged(sql, thread)
     for table in (*_TURN_TABLES, "tf_notes"):
@@ -171,7 +173,7 @@ def drop_last(sql: Sql, thread: Thread) -> None:
     _count_again(sql, thread.row, thread.head - 1)
 
 
-def copy(sql: Sql, thread: Thread, key: ThreadKey) -> None:
+def copy(sql: Transaction, thread: ThreadRow, key: ThreadKey) -> None:
     """A note for the thread alone is copied. The others are the user's, who has them already."""
     check_unchanged(sql, thread)
     fork = create(sql, key, thread.title)
@@ -191,12 +193,12 @@ def copy(sql: Sql, thread: Thread, key: ThreadKey) -> None:
     _count_again(sql, fork.row, thread.head)
 
 
-def delete(sql: Sql, thread: Thread) -> None:
+def delete(sql: Transaction, thread: ThreadRow) -> None:
     for table in (*_TURN_TABLES, "tf_notes", "tf_note_calls", "tf_threads"):
         sql.run(f"DELETE FROM {table} WHERE thread = ?", thread.row)
 
 
-def delete_some(sql: Sql, thread: Thread) -> bool:
+def delete_row_batch(sql: Transaction, thread: ThreadRow) -> bool:
     """A few of the thread's rows, for a store that has no room to log more. False when none are left."""
     for table in _TURN_TABLES:
         column = {"tf_terms": "term", "tf_values": "pseudonym"}.get(table, "turn")
@@ -207,7 +209,7 @@ def delete_some(sql: Sql, thread: Thread) -> bool:
     return False
 
 
-def check_unchanged(sql: Sql, thread: Thread) -> None:
+def check_unchanged(sql: Transaction, thread: ThreadRow) -> None:
     """A lock can be lost, when its connection breaks or its file is deleted. This makes that harmless."""
     now = find(sql, thread.key)
     if not (now.row or thread.row) and now.erasure != thread.erasure:
@@ -219,7 +221,7 @@ def check_unchanged(sql: Sql, thread: Thread) -> None:
         )
 
 
-def create(sql: Sql, key: ThreadKey, title: str) -> Thread:
+def create(sql: Transaction, key: ThreadKey, title: str) -> ThreadRow:
     now = time.time()
     sql.run(
         "INSERT INTO tf_threads (digest, owner, ids, title, head, head_id, noted, term_count, "
@@ -229,7 +231,7 @@ def create(sql: Sql, key: ThreadKey, title: str) -> Thread:
     return find(sql, key)
 
 
-def _count_again(sql: Sql, row: int, head: int) -> None:
+def _count_again(sql: Transaction, row: int, head: int) -> None:
     sql.run(
         """UPDATE tf_threads SET head = ?, updated_at = ?,
             noted = CASE WHEN noted > ? THEN ? ELSE noted END,
@@ -241,19 +243,19 @@ def _count_again(sql: Sql, row: int, head: int) -> None:
     )
 
 
-def _threads(sql: Sql, condition: str, value: object) -> list[Thread]:
+def _threads(sql: Transaction, condition: str, value: object) -> list[ThreadRow]:
     rows = sql.run(f"{_THREAD} WHERE {condition}", value)
-    return [Thread(ThreadKey(*json.loads(ids)), *rest) for ids, *rest in rows]
+    return [ThreadRow(ThreadKey(*json.loads(ids)), *rest) for ids, *rest in rows]
 
 
-def delete_checkpoints(sql: Sql, tables: Sequence[str], name: str) -> None:
+def delete_checkpoints(sql: Transaction, tables: Sequence[str], name: str) -> None:
     for table in tables:
         sql.run(f"DELETE FROM {table} WHERE thread_id = ?", name)
 
 
-def delete_stray_checkpoints(sql: Sql, tables: Sequence[str]) -> None:
+def delete_stray_checkpoints(sql: Transaction, tables: Sequence[str]) -> None:
     """In format 1, a crash in a first turn could leave its question in a checkpoint that no row leads to."""
     held = {name for table in tables for (name,) in sql.run(f"SELECT DISTINCT thread_id FROM {table}")}
     for name in held - {thread.key.checkpoint_id for thread in _threads(sql, "thread > ?", 0)}:
         delete_checkpoints(sql, tables, name)
-        owe_a_scrub(sql)
+        mark_scrub_pending(sql)

@@ -19,7 +19,7 @@ from pathlib import Path
 from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey
 from threadframe._storage import threads
-from threadframe._storage.database import Database
+from threadframe._storage.backend import StoreBackend
 
 Choice = list[str] | dict[str, str]
 
@@ -31,7 +31,7 @@ _ABANDONED_SECONDS = 86_400
 
 
 class Uploads:
-    def __init__(self, home: Path, database: Database) -> None:
+    def __init__(self, home: Path, database: StoreBackend) -> None:
         self._root = home / _ROOT
         self._database = database
 
@@ -43,19 +43,19 @@ class Uploads:
             (folder / _ARRIVING).touch()
         return name
 
-    def arriving(self, key: ThreadKey, batch: str) -> Path:
+    def open_batch_folder(self, key: ThreadKey, batch: str) -> Path:
         """The folder of a batch that can still take files."""
         if not (_BATCH.fullmatch(batch) and (self._folder(key) / batch / _ARRIVING).exists()):
             raise AnalystError("This upload is over. Drop the files again.")
         return self._folder(key) / batch
 
     def files(self, key: ThreadKey, batch: str) -> list[Path]:
-        return sorted(path for path in self.arriving(key, batch).iterdir() if path.name != _ARRIVING)
+        return sorted(path for path in self.open_batch_folder(key, batch).iterdir() if path.name != _ARRIVING)
 
     def end(self, key: ThreadKey, batch: str) -> None:
         """Unless something names it by now, the next sweep takes it."""
         with suppress(AnalystError):
-            (self.arriving(key, batch) / _ARRIVING).unlink()
+            (self.open_batch_folder(key, batch) / _ARRIVING).unlink()
 
     def choice(self, key: ThreadKey) -> Choice | None:
         try:

@@ -19,14 +19,14 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 
 from threadframe._errors import StoreError
-from threadframe._storage.database import Database, Sql
-from threadframe._storage.threads import Thread
+from threadframe._storage.backend import StoreBackend, Transaction
+from threadframe._storage.threads import ThreadRow
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 KEY_FILE = "vault.key"
-INCOMPLETE = ""
+INCOMPLETE_MARKER = ""
 """Stored in place of a pseudonym, for a turn that showed more values than are kept."""
 _TAG = b"TF1k"
 _KEY_BYTES = 32
@@ -46,7 +46,7 @@ _READERS: dict[str, Any] = {
 class Vault:
     """Encrypts values and images for the store, and reads them back. Its key is a file in `home`."""
 
-    def __init__(self, home: Path, database: Database) -> None:
+    def __init__(self, home: Path, database: StoreBackend) -> None:
         self._path = home / KEY_FILE
         self._database = database
 
@@ -89,7 +89,7 @@ class Vault:
                 found[pseudonym] = _READERS.get(kind, str)(text)
         return found
 
-    def has_all_of(self, thread: Thread) -> bool:
+    def has_all_values(self, thread: ThreadRow) -> bool:
         """Whether every value that was to be kept for the thread can be read here."""
         with self._database.read() as sql:
             # The mark of an incomplete turn sorts first.
@@ -97,7 +97,7 @@ class Vault:
                 "SELECT pseudonym, data FROM tf_values WHERE thread = ? ORDER BY pseudonym LIMIT 1",
                 thread.row,
             )
-        return all(pseudonym != INCOMPLETE and self.decrypt(bytes(data)) for pseudonym, data in first)
+        return all(pseudonym != INCOMPLETE_MARKER and self.decrypt(bytes(data)) for pseudonym, data in first)
 
     @cached_property
     def _cipher(self) -> AESGCM:
@@ -127,12 +127,12 @@ class Vault:
             partial.replace(self._path)
 
 
-def held_by(sql: Sql, thread: Thread, pseudonyms: Collection[str]) -> set[str]:
+def stored_pseudonyms(sql: Transaction, thread: ThreadRow, pseudonyms: Collection[str]) -> set[str]:
     """Those of the pseudonyms whose values an earlier turn of the thread has stored."""
     return {pseudonym for pseudonym, _ in _rows(sql, pseudonyms, f"AND thread = {thread.row:d}")}
 
 
-def _rows(sql: Sql, pseudonyms: Collection[str], condition: str = "") -> list[tuple[Any, ...]]:
+def _rows(sql: Transaction, pseudonyms: Collection[str], condition: str = "") -> list[tuple[Any, ...]]:
     wanted, rows = list(pseudonyms), []
     for start in range(0, len(wanted), _PSEUDONYMS_A_QUERY):
         batch = wanted[start : start + _PSEUDONYMS_A_QUERY]

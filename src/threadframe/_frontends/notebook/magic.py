@@ -15,8 +15,8 @@ from IPython.core.magic import no_var_expand
 from IPython.display import DisplayHandle
 from pandas import DataFrame
 
-from threadframe._analyst.service import Service
-from threadframe._display.html import Answer, notebook_html
+from threadframe._api.service import Service
+from threadframe._display.answer_html import AnswerView, notebook_html
 from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
 from threadframe._records import (
@@ -27,10 +27,10 @@ from threadframe._records import (
     Progress,
     TextDelta,
     Turn,
-    cautions,
+    warning_messages,
 )
 from threadframe._settings import read_settings
-from threadframe._text import safe
+from threadframe._text import escape_controls
 
 _HELP = """Ask about the notebook's DataFrames. The cell's text is the question, and its value is the Turn.
 
@@ -74,7 +74,7 @@ class Conversation:
             status.show("")
             raise UsageError("The turn was cancelled.") from None
         said = f"Thread {self._key.thread_id}, answered by {service.model.name}"
-        if (hidden := service.hidden(self._key)).columns:
+        if (hidden := service.masking_info(self._key)).columns:
             said += f" ({hidden.line})"
         status.finish("" if said == self._announced else said)
         self._announced = said
@@ -134,7 +134,7 @@ class _Status:
             self._draft += event.text
             # Each update sends the whole draft, and Jupyter stops a kernel's output if there is too much.
             if len(self._draft) > len(self._shown) * _GROWTH or not self._draft.startswith(self._shown):
-                self.show(self._draft, notebook_html(Answer(self._draft)))
+                self.show(self._draft, notebook_html(AnswerView(self._draft)))
         elif isinstance(event, ModelCalled | CellStarted):
             self.show("Running a cell…" if isinstance(event, CellStarted) else "Asking the model…")
 
@@ -142,7 +142,7 @@ class _Status:
         if not self._in_kernel or text == self._shown:
             return
         self._shown = text
-        content = {"text/plain": safe(text)} | ({"text/html": html} if html or not text else {})
+        content = {"text/plain": escape_controls(text)} | ({"text/html": html} if html or not text else {})
         if self._handle:
             self._handle.update(content, raw=True)
         else:
@@ -175,12 +175,12 @@ def register(shell: Any) -> None:
 
 def _plain_text(turn: Turn) -> str:
     """For a terminal, where a control character in an answer would act instead of showing."""
-    return safe(
+    return escape_controls(
         "\n".join(
             [
                 turn.answer,
                 *(f"File: {path}" for path in turn.files),
-                *(f"Warning: {text}" for text in cautions(turn)),
+                *(f"Warning: {text}" for text in warning_messages(turn)),
             ]
         )
     )

@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from threadframe._frontends.terminal.screen import Screen, one_line
+from threadframe._frontends.terminal.screen import Screen, escape_line
 from threadframe._records import Progress
 
 _BAR_CELLS = 16
@@ -20,7 +20,7 @@ _MEGABYTE = 1_000_000
 
 def progress_text(progress: Progress) -> str:
     """The figures come first, since a narrow terminal cuts the end."""
-    message, done, total = one_line(progress.message), progress.done, progress.total
+    message, done, total = escape_line(progress.message), progress.done, progress.total
     if done is None:
         return message
     if not total:
@@ -41,15 +41,15 @@ class Activity:
         self._logged: tuple[str, int] | None = None
         self.draft = Text()
 
-    def doing(self, text: str) -> None:
+    def set_status(self, text: str) -> None:
         if self._live:
-            self._spinner.update(text=Text(one_line(text), "dim"))
+            self._spinner.update(text=Text(escape_line(text), "dim"))
             self._live.update(self)
 
     def report(self, progress: Progress) -> None:
         step = (progress.done or 0) * _LOGGED_STEPS // progress.total if progress.total else 0
         if self._live:
-            self.doing(progress_text(progress))
+            self.set_status(progress_text(progress))
         elif self._logged != (progress.message, step):
             self._logged = (progress.message, step)
             self._screen.tell(progress_text(progress))
@@ -65,7 +65,7 @@ class Activity:
 
 
 @contextmanager
-def waiting(screen: Screen, text: str) -> Iterator[Activity]:
+def show_spinner(screen: Screen, text: str) -> Iterator[Activity]:
     console = screen.err.console
     with ExitStack() as stack:
         live = None
@@ -74,7 +74,7 @@ def waiting(screen: Screen, text: str) -> Iterator[Activity]:
             live = Live(console=console, transient=True, refresh_per_second=10, redirect_stdout=False)
             stack.enter_context(live)
         activity = Activity(screen, live)
-        activity.doing(text)
+        activity.set_status(text)
         yield activity
 
 

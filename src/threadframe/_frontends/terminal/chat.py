@@ -9,27 +9,27 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from threadframe._errors import AnalystError
-from threadframe._frontends.plan import Flags
-from threadframe._frontends.terminal.commands import opened_archive
-from threadframe._frontends.terminal.editor import Editor
+from threadframe._frontends.terminal.commands import open_thread_archive
+from threadframe._frontends.terminal.editor import LineEditor
 from threadframe._frontends.terminal.listings import show_notes
-from threadframe._frontends.terminal.screen import Screen, logged_warnings, typed
-from threadframe._frontends.terminal.session import Session
-from threadframe._frontends.terminal.slash import find_command, show_help, show_opening
-from threadframe._frontends.terminal.turns import answer
-from threadframe._text import without_passwords
+from threadframe._frontends.terminal.live_turn import ask_and_show
+from threadframe._frontends.terminal.screen import Screen, capture_log_warnings, clean_input
+from threadframe._frontends.terminal.session import TerminalSession
+from threadframe._frontends.terminal.slash_commands import find_command, show_help, show_thread_intro
+from threadframe._frontends.thread_plan import CliOptions
+from threadframe._text import redact_passwords
 
 _LEAVING = ("/quit", "/exit", "/q", "quit", "exit")
 
 
 class Chat:
-    def __init__(self, flags: Flags, as_json: bool) -> None:
+    def __init__(self, flags: CliOptions, as_json: bool) -> None:
         self._screen = Screen()
         self._as_json = as_json
         # With --json, stdout holds turns and nothing else.
         self._pane = self._screen.err if as_json else self._screen.out
-        self._session = Session(flags, self._screen)
-        self._editor = Editor(self._session, self._news) if sys.stdin.isatty() else None
+        self._session = TerminalSession(flags, self._screen)
+        self._editor = LineEditor(self._session, self._news) if sys.stdin.isatty() else None
         self._introduced = False
         self._asked = False
         self._logged: deque[str] = deque()
@@ -37,7 +37,7 @@ class Chat:
     def run(self) -> bool:
         """Returns False if a piped line failed, which a script must learn from the exit status."""
         session = self._session
-        with logged_warnings(self._logged.append):
+        with capture_log_warnings(self._logged.append):
             try:
                 succeeded = self._converse(self._editor) if self._editor else self._follow_script()
                 if session.failure:
@@ -50,7 +50,7 @@ class Chat:
         self._show_logged()
         return succeeded
 
-    def _converse(self, editor: Editor) -> bool:
+    def _converse(self, editor: LineEditor) -> bool:
         self._screen.tell("Ask in Korean or English. /help lists the commands, and Ctrl-D leaves.")
         while not self._session.failure:
             try:
@@ -81,7 +81,7 @@ class Chat:
 
     def _handle(self, line: str) -> bool:
         try:
-            line = unicodedata.normalize("NFC", typed(line))
+            line = unicodedata.normalize("NFC", clean_input(line))
             if line.startswith("/"):
                 self._run_command(line)
             else:
@@ -115,7 +115,7 @@ class Chat:
         session = self._session
         before = session.archive.turn_count(session.key)
         try:
-            answer(session, question, as_json=self._as_json, in_chat=True)
+            ask_and_show(session, question, as_json=self._as_json, in_chat=True)
         except KeyboardInterrupt:
             if session.archive.turn_count(session.key) > before:
                 self._screen.warn("The turn had already finished, and is kept. /undo takes it back.")
@@ -126,7 +126,7 @@ class Chat:
         self._session.wait(self._session.opened)
         if not self._introduced:
             self._introduced = True
-            show_opening(self._session)
+            show_thread_intro(self._session)
             if self._editor:
                 self._screen.err.line()
 
@@ -136,10 +136,10 @@ class Chat:
             return None
         if not self._introduced:
             return self._introduce
-        return session.tell_of_fallback if session.model_changed else None
+        return session.warn_of_fallback if session.model_changed else None
 
     def _echo(self, line: str) -> None:
-        self._screen.err.say(without_passwords(line) if line[:1] == "/" else line, "bold", lead="> ")
+        self._screen.err.say(redact_passwords(line) if line[:1] == "/" else line, "bold", lead="> ")
 
     def _show_logged(self) -> None:
         while self._logged:
@@ -148,7 +148,7 @@ class Chat:
     def _take_notes(self) -> None:
         """The user is told what was drawn from the chat. After Ctrl-C, its turns stay pending."""
         user = self._session.key.user_id
-        with opened_archive() as archive:
+        with open_thread_archive() as archive:
             known = archive.notes(user)
             with suppress(KeyboardInterrupt):
                 self._session.close(chat_ended=True)

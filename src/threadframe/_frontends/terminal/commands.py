@@ -8,48 +8,54 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from threadframe._analyst.archive import Archive
-from threadframe._analyst.views import read_catalog
+from threadframe._api.archive import Archive
+from threadframe._api.info import read_catalog
 from threadframe._errors import AnalystError
-from threadframe._frontends.plan import Flags, make_plan, new_key
 from threadframe._frontends.terminal import listings, usage
-from threadframe._frontends.terminal.activity import waiting
-from threadframe._frontends.terminal.inspection import show_standing
-from threadframe._frontends.terminal.screen import Pane, Screen, logged_warnings, one_line, typed
-from threadframe._frontends.terminal.session import Session
-from threadframe._frontends.terminal.turns import answer
+from threadframe._frontends.terminal.activity import show_spinner
+from threadframe._frontends.terminal.inspection import show_thread_status
+from threadframe._frontends.terminal.live_turn import ask_and_show
+from threadframe._frontends.terminal.screen import (
+    Pane,
+    Screen,
+    capture_log_warnings,
+    clean_input,
+    escape_line,
+)
+from threadframe._frontends.terminal.session import TerminalSession
+from threadframe._frontends.thread_plan import CliOptions, make_plan, new_thread_key
 from threadframe._keys import ThreadKey
 from threadframe._records import Usage
 from threadframe._settings import default_data, read_settings
-from threadframe._text import counted
+from threadframe._text import format_count
 
 BEYOND_ERASURE = "Erasure does not reach source files, exports, forks, backups, or what a provider received."
 
 
-def opened_archive() -> closing[Archive]:
+def open_thread_archive() -> closing[Archive]:
     return closing(Archive(read_settings()))
 
 
-def ask(question: str | None, flags: Flags, as_json: bool) -> None:
+def ask(question: str | None, flags: CliOptions, as_json: bool) -> None:
     screen = Screen()
     if question == "-" or (question is None and not sys.stdin.isatty()):
         question = sys.stdin.read()
-    if not (question := typed(question or "")):
+    if not (question := clean_input(question or "")):
         raise AnalystError('The question is empty. Try: threadframe ask "What sold best?" --sample')
-    with logged_warnings(screen.warn):
-        session = Session(flags, screen)
+    with capture_log_warnings(screen.warn):
+        session = TerminalSession(flags, screen)
         try:
             session.wait(session.opened)
-            show_standing(session)
-            answer(session, question, as_json=as_json)
+            show_thread_status(session)
+            ask_and_show(session, question, as_json=as_json)
         finally:
             session.close(chat_ended=False)
 
 
-def tables(flags: Flags, as_json: bool) -> None:
+def list_tables(flags: CliOptions, as_json: bool) -> None:
     screen = Screen()
     data = flags.named_data() or default_data()
-    with waiting(screen, "Reading the data") as activity:
+    with show_spinner(screen, "Reading the data") as activity:
         catalog = read_catalog(data, flags.settings(), activity.report)
     if as_json:
         screen.out.json(listings.catalog_json(catalog))
@@ -57,9 +63,9 @@ def tables(flags: Flags, as_json: bool) -> None:
         listings.show_catalog(screen.out, catalog)
 
 
-def threads(user: str | None, as_json: bool) -> None:
+def list_threads(user: str | None, as_json: bool) -> None:
     screen = Screen()
-    with opened_archive() as archive:
+    with open_thread_archive() as archive:
         found = archive.threads(user)
     if as_json:
         screen.out.json([listings.record_json(thread) for thread in found])
@@ -69,9 +75,9 @@ def threads(user: str | None, as_json: bool) -> None:
 
 def show_usage(thread: str | None, user: str | None, as_json: bool) -> None:
     out = Screen().out
-    with opened_archive() as archive:
+    with open_thread_archive() as archive:
         if thread is not None:
-            used = archive.usage(archive.existing(ThreadKey.of(thread, user)))
+            used = archive.usage(archive.require_existing(ThreadKey.of(thread, user)))
             if as_json:
                 out.json({"thread_id": thread} | usage.usage_json(used))
             else:
@@ -84,12 +90,12 @@ def show_usage(thread: str | None, user: str | None, as_json: bool) -> None:
         each = [{"thread_id": name, **asdict(used)} for name, used in rows]
         out.json({"threads": each, "total": asdict(total)})
     else:
-        usage.show_usage(out, "thread", rows, total)
+        usage.show_usage_table(out, "thread", rows, total)
 
 
 def list_notes(user: str | None, as_json: bool) -> None:
     screen = Screen()
-    with opened_archive() as archive:
+    with open_thread_archive() as archive:
         notes = archive.notes(user)
     if as_json:
         screen.out.json([listings.record_json(note) for note in notes])
@@ -98,7 +104,7 @@ def list_notes(user: str | None, as_json: bool) -> None:
 
 
 def set_note(screen: Screen, archive: Archive, user: str | None, key: str, text: str) -> None:
-    archive.remember(typed(key), typed(text), user)
+    archive.remember(clean_input(key), clean_input(text), user)
     screen.tell("Noted, for all of your threads.")
 
 
@@ -122,13 +128,13 @@ def switch_extraction(pane: Pane, archive: Archive, user: str | None, state: str
 
 def undo(screen: Screen, archive: Archive, key: ThreadKey) -> None:
     turn = archive.undo(key)
-    screen.tell(f"Undid turn {turn.number}: {one_line(turn.question)}")
+    screen.tell(f"Undid turn {turn.number}: {escape_line(turn.question)}")
     for notice in turn.warnings:
         screen.warn(notice.message)
 
 
 def fork(archive: Archive, key: ThreadKey, name: str | None) -> ThreadKey:
-    copy = new_key(archive, key.user_id) if name is None else ThreadKey.of(name, key.user_id)
+    copy = new_thread_key(archive, key.user_id) if name is None else ThreadKey.of(name, key.user_id)
     archive.fork(key, copy)
     return copy
 
@@ -142,7 +148,7 @@ def export(
     name: str | None = None,
 ) -> None:
     """Without a thread, all that is stored about the user."""
-    from threadframe._analyst.exporting import export_named, export_thread, export_user
+    from threadframe._api.exports import export_named, export_thread, export_user
 
     if thread is None:
         written = export_user(archive, user, path)
@@ -150,10 +156,10 @@ def export(
         written = export_thread(archive, ThreadKey.of(thread, user), path)
     else:
         written = export_named(archive, ThreadKey.of(thread, user), name, path)
-    screen.err.line(f"Wrote {one_line(written)}", "dim")
+    screen.err.line(f"Wrote {escape_line(written)}", "dim")
 
 
-def report(
+def save_report(
     screen: Screen,
     archive: Archive,
     key: ThreadKey,
@@ -161,17 +167,17 @@ def report(
     turns: Sequence[int] | None,
     title: str | None,
 ) -> None:
-    from threadframe._analyst.exporting import write_report
+    from threadframe._api.exports import write_report
 
     screen.err.line(
-        f"Wrote {one_line(write_report(archive, key, path, turns, title and typed(title)))}", "dim"
+        f"Wrote {escape_line(write_report(archive, key, path, turns, title and clean_input(title)))}", "dim"
     )
 
 
 def erase_thread(screen: Screen, archive: Archive, key: ThreadKey, yes: bool) -> None:
     turns = archive.turn_count(key)
     if turns:
-        what = f"the thread {key.thread_id!r} ({counted(turns, 'turn')}) and the notes drawn from it"
+        what = f"the thread {key.thread_id!r} ({format_count(turns, 'turn')}) and the notes drawn from it"
         _confirm(screen, what, yes)
     # Also run when there is no such thread, to finish an erasure that was interrupted.
     if not archive.erase(key):
@@ -181,29 +187,34 @@ def erase_thread(screen: Screen, archive: Archive, key: ThreadKey, yes: bool) ->
 
 def erase_user(screen: Screen, archive: Archive, user: str | None, yes: bool) -> None:
     whose = "the default user" if user is None else f"the user {user!r}"
-    held = f"{counted(len(archive.threads(user)), 'thread')} and {counted(len(archive.notes(user)), 'note')}"
+    held = (
+        f"{format_count(len(archive.threads(user)), 'thread')} and "
+        f"{format_count(len(archive.notes(user)), 'note')}"
+    )
     _confirm(screen, f"all that is stored about {whose} ({held})", yes)
     archive.erase_user(user)
     screen.tell(f"Erased {held} of {whose}. {BEYOND_ERASURE}")
 
 
 def erase_cache(screen: Screen, archive: Archive) -> None:
-    screen.tell(f"Removed {counted(archive.clear_cache(), 'cached file')}. The source files are untouched.")
+    screen.tell(
+        f"Removed {format_count(archive.clear_cache(), 'cached file')}. The source files are untouched."
+    )
 
 
 def expire(screen: Screen, archive: Archive, days: float, yes: bool) -> None:
     _confirm(screen, f"every user's threads that have been idle for {days:g} days or more", yes)
-    screen.tell(f"Erased {counted(archive.expire(days), 'idle thread')}.")
+    screen.tell(f"Erased {format_count(archive.expire(days), 'idle thread')}.")
 
 
 def look_up_pseudonyms(screen: Screen, archive: Archive, key: ThreadKey) -> None:
     """Opens the thread's files, if some of its real values may be only there."""
-    from threadframe._analyst.exporting import open_files
+    from threadframe._api.exports import open_datasets
 
     if archive.needs_files(key):
         try:
-            plan = make_plan(Flags(thread=key.thread_id, user=key.user_id), archive)
-            open_files(archive, plan.data, plan.settings)
+            plan = make_plan(CliOptions(thread=key.thread_id, user=key.user_id), archive)
+            open_datasets(archive, plan.data, plan.settings)
         except AnalystError as error:
             screen.warn(f"Some private values may be left out. {error}")
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 
-from threadframe._frontends.terminal.screen import one_line
-from threadframe._frontends.terminal.session import Session
-from threadframe._frontends.terminal.slash import COMMANDS
+from threadframe._frontends.terminal.screen import escape_line
+from threadframe._frontends.terminal.session import TerminalSession
+from threadframe._frontends.terminal.slash_commands import COMMANDS
 
 _MOST = 200
 _NAME_WORDS = 4
@@ -20,7 +20,7 @@ _WORD_START = re.compile(r"(?<!\w)\w")
 class ChatCompleter(Completer):
     """A command is offered as it is typed. All else waits for Tab, so that a question is not interrupted."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: TerminalSession) -> None:
         self._session = session
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
@@ -70,7 +70,9 @@ class ChatCompleter(Completer):
 def _matches(begun: str, choices: Mapping[str, str]) -> list[Completion]:
     found = [choice for choice in choices if choice.casefold().startswith(begun.casefold())]
     return [
-        Completion(choice, -len(begun), display=one_line(choice), display_meta=one_line(choices[choice]))
+        Completion(
+            choice, -len(begun), display=escape_line(choice), display_meta=escape_line(choices[choice])
+        )
         for choice in found[:_MOST]
     ]
 
@@ -81,6 +83,6 @@ def _paths(argument: str, event: CompleteEvent) -> Iterator[Completion]:
         found = list(completer.get_completions(Document(begun), event))
         for path in found:
             slash = "/" if path.display_text.endswith("/") else ""
-            yield Completion(path.text + slash, path.start_position, display=one_line(path.display_text))
+            yield Completion(path.text + slash, path.start_position, display=escape_line(path.display_text))
         if found:
             return

@@ -17,8 +17,8 @@ from threadframe._background import POLL_SECONDS
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal.activity import progress_text
 from threadframe._frontends.terminal.completion import ChatCompleter
-from threadframe._frontends.terminal.grid import clip
-from threadframe._frontends.terminal.session import Session
+from threadframe._frontends.terminal.session import TerminalSession
+from threadframe._frontends.terminal.text_grid import clip_to_width
 from threadframe._keys import ThreadKey
 
 _REMEMBERED_QUESTIONS = 200
@@ -28,7 +28,7 @@ _MENU_LINES = 6
 class JournalHistory(History):
     """Earlier questions come from the journal. A file of its own would escape erasure and redaction."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: TerminalSession) -> None:
         super().__init__()
         self._session = session
         self._typed: list[str] = []
@@ -75,8 +75,8 @@ class JournalHistory(History):
         self._typed.append(string)
 
 
-class Editor:
-    def __init__(self, session: Session, news: Callable[[], Callable[[], None] | None]) -> None:
+class LineEditor:
+    def __init__(self, session: TerminalSession, news: Callable[[], Callable[[], None] | None]) -> None:
         """`news` gives a function that prints, whenever the loading has come to something to be said."""
         self._session = session
         self._news = news
@@ -109,7 +109,7 @@ class Editor:
         prompt: StyleAndTextTuples = [("bold ansicyan", "> ")]
         if status is None or app.is_done:
             return prompt
-        line = clip(progress_text(status), app.output.get_size().columns - 1)
+        line = clip_to_width(progress_text(status), app.output.get_size().columns - 1)
         return [("ansibrightblack", line + "\n"), *prompt]
 
     async def _watch(self) -> None:

@@ -9,10 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from threadframe._errors import ModelError
-from threadframe._evaluation.dialogues import BUILT_IN, read_dialogues
-from threadframe._evaluation.playing import Log, Scored, play, scratch_service, totals
+from threadframe._evaluation.dialogues import BUILT_IN_DIALOGUES, read_dialogues
+from threadframe._evaluation.runner import (
+    EvaluationLog,
+    ScoredTurn,
+    play_dialogue,
+    scratch_service,
+    summarize_scores,
+)
 from threadframe._records import Event, Progress
-from threadframe._text import safe
+from threadframe._text import escape_controls
 
 _MARKS = {True: "right", False: "WRONG", None: "not scored"}
 _GROUPS = {"first_questions": "First questions", "follow_ups": "Follow-ups", "all": "All turns"}
@@ -21,20 +27,20 @@ _GROUPS = {"first_questions": "First questions", "follow_ups": "Follow-ups", "al
 def run_eval(
     dialogues: Path | None, *, model: str | None, out: Path | None, restart: bool, as_json: bool
 ) -> None:
-    path = dialogues or BUILT_IN
+    path = dialogues or BUILT_IN_DIALOGUES
     to_play = read_dialogues(path)
-    outcomes: list[Scored] = []
+    outcomes: list[ScoredTurn] = []
     with scratch_service(to_play[0], model) as service:
         service.warm(_show_progress)
         name = service.model.name
-        log = Log(out or Path(f"{path.stem}.eval.jsonl"), name, restart=restart)
+        log = EvaluationLog(out or Path(f"{path.stem}.eval.jsonl"), name, restart=restart)
         resumed = sum(log.outcomes(dialogue) is not None for dialogue in to_play)
         _say(f"{name}: {len(to_play)} dialogues, {resumed} of them already in {log.path}")
         for place, dialogue in enumerate(to_play, 1):
             if (played := log.outcomes(dialogue)) is None:
                 played = []
                 try:
-                    for outcome in play(service, dialogue, _show_progress):
+                    for outcome in play_dialogue(service, dialogue, _show_progress):
                         played.append(outcome)
                         _say(f"[{place}/{len(to_play)}] {_MARKS[outcome.right]}: {outcome.question}")
                 except ModelError as error:
@@ -42,16 +48,16 @@ def run_eval(
                 log.add(dialogue, played)
             outcomes += played
     failures = [outcome for outcome in outcomes if outcome.right is False]
-    report = {"model": name, **totals(outcomes)}
+    report = {"model": name, **summarize_scores(outcomes)}
     if as_json:
         print(
             json.dumps(report | {"failures": [asdict(failure) for failure in failures]}, ensure_ascii=False)
         )
     else:
-        print(safe("\n".join([*map(_failure, failures), _summary(report)])))
+        print(escape_controls("\n".join([*map(_failure, failures), _summary(report)])))
 
 
-def _failure(outcome: Scored) -> str:
+def _failure(outcome: ScoredTurn) -> str:
     code = "".join(f"    {line}\n" for cell in outcome.code for line in cell.splitlines())
     return (
         f"{outcome.dialogue}, turn {outcome.turn}: {outcome.question}\n{code}"
@@ -84,4 +90,4 @@ def _show_progress(event: Event) -> None:
 
 
 def _say(text: str) -> None:
-    print(safe(text), file=sys.stderr)
+    print(escape_controls(text), file=sys.stderr)

@@ -7,32 +7,32 @@ from dataclasses import replace
 from rich.text import Text
 
 from threadframe._errors import AnalystError
-from threadframe._frontends.terminal.grid import Column, clip, draw
-from threadframe._frontends.terminal.listings import when
-from threadframe._frontends.terminal.prose import styled
-from threadframe._frontends.terminal.screen import Pane, one_line
-from threadframe._frontends.terminal.session import Session
-from threadframe._frontends.terminal.turns import show_code, show_doubts
+from threadframe._frontends.terminal.answer_text import style_answer
+from threadframe._frontends.terminal.listings import format_local_time
+from threadframe._frontends.terminal.live_turn import show_code, show_warnings
+from threadframe._frontends.terminal.screen import Pane, escape_line
+from threadframe._frontends.terminal.session import TerminalSession
+from threadframe._frontends.terminal.text_grid import GridColumn, clip_to_width, draw_grid
 from threadframe._frontends.terminal.usage import usage_text
-from threadframe._records import timeless
-from threadframe._text import counted
+from threadframe._records import strip_read_time
+from threadframe._text import format_count
 
 _RECALLED_TURNS = 2
 _RECALLED_LINES = 2
 
 
-def show_standing(session: Session) -> None:
+def show_thread_status(session: TerminalSession) -> None:
     """The thread, the model that answers, and any setting that changes what an answer means."""
     screen, settings = session.screen, session.service.settings
     last = session.archive.details(session.key, 1)
-    name = one_line(session.key.thread_id)
+    name = escape_line(session.key.thread_id)
     model = session.name_model()
     parts = [
-        f"Thread {name} ({counted(last[0].turn.number, 'turn')})" if last else f"New thread {name}",
+        f"Thread {name} ({format_count(last[0].turn.number, 'turn')})" if last else f"New thread {name}",
         model,
     ]
-    if hidden := session.service.hidden(session.key).line:
-        parts.append(one_line(hidden))
+    if hidden := session.service.masking_info(session.key).line:
+        parts.append(escape_line(hidden))
     if settings.today:
         parts.append(f"today is {settings.today}")
     screen.tell(" · ".join(parts))
@@ -45,33 +45,33 @@ def show_standing(session: Session) -> None:
         screen.warn(f"The last answer came from {earlier}. From here on, this thread is sent to {model}.")
 
 
-def show_recap(session: Session) -> None:
+def show_recap(session: TerminalSession) -> None:
     pane = session.screen.err
     recent = session.archive.details(session.key, _RECALLED_TURNS)
     if not recent:
         return
     pane.line()
-    pane.say(f"Where you were, on {when(recent[-1].at)}:", "dim")
+    pane.say(f"Where you were, on {format_local_time(recent[-1].at)}:", "dim")
     for turn in (details.turn for details in recent):
         room = pane.width * _RECALLED_LINES
-        pane.say(clip(one_line(turn.question), room), "bold", lead="> ")
-        pane.say(styled(clip(" ".join(turn.answer.split()), room), turn.untraced), lead="  ")
+        pane.say(clip_to_width(escape_line(turn.question), room), "bold", lead="> ")
+        pane.say(style_answer(clip_to_width(" ".join(turn.answer.split()), room), turn.untraced), lead="  ")
         if turn.untraced:
             pane.say(f"Untraced: {'; '.join(turn.untraced)}", "yellow", lead="  ! ")
 
 
-def show_why(session: Session, pane: Pane, _: str) -> None:
+def show_why(session: TerminalSession, pane: Pane, _: str) -> None:
     recent = session.archive.details(session.key, 1)
     if not recent:
         raise AnalystError("There is no answer in this thread yet.")
     last, turn = recent[0], recent[0].turn
-    pane.say(Text.assemble((f"Turn {turn.number}: ", "dim"), (one_line(turn.question), "bold")))
+    pane.say(Text.assemble((f"Turn {turn.number}: ", "dim"), (escape_line(turn.question), "bold")))
     for cell, code in zip(last.cells, turn.code, strict=True):
         outcome = "failed" if cell.failed else f"gave {cell.result}" if cell.result else "gave no result"
         pane.line(f"This cell {outcome}:", "dim")
         show_code(pane, code)
         for query in cell.queries:
-            pane.say(one_line(query), "dim", lead="Query: ")
+            pane.say(escape_line(query), "dim", lead="Query: ")
     if not last.cells:
         pane.line("No cell was run.", "dim")
     catalog = session.service.catalog(refresh=True)
@@ -79,18 +79,22 @@ def show_why(session: Session, pane: Pane, _: str) -> None:
     for source in turn.sources:
         table = f" as {source.table}" if source.table else ""
         changed = (
-            "" if replace(source, version=timeless(source.version)) in current else " (changed or gone since)"
+            ""
+            if replace(source, version=strip_read_time(source.version)) in current
+            else " (changed or gone since)"
         )
-        which = f"read on {when(source.read_at)}" if source.read_at else f"version {source.version}"
-        pane.say(one_line(f"{source.name}{table}, {which}{changed}"), lead="Source: ")
+        which = (
+            f"read on {format_local_time(source.read_at)}" if source.read_at else f"version {source.version}"
+        )
+        pane.say(escape_line(f"{source.name}{table}, {which}{changed}"), lead="Source: ")
     models = ", ".join(dict.fromkeys(last.models))
     pane.say(f"{models} · today was {last.today} · {usage_text(turn.usage)}", "dim")
     if last.cells:
         pane.say(f"Sandbox: {session.service.isolation()}", "dim")
-    show_doubts(session.screen, turn)
+    show_warnings(session.screen, turn)
 
 
-def show_prompt(session: Session, pane: Pane, _: str) -> None:
+def show_prompt(session: TerminalSession, pane: Pane, _: str) -> None:
     if not session.requests:
         raise AnalystError("Requests are not stored, so there is none to show. Ask a question first.")
     model = session.service.model
@@ -100,7 +104,9 @@ def show_prompt(session: Session, pane: Pane, _: str) -> None:
         pairs = zip(before, request.messages, strict=False)
         same = next((place for place, (a, b) in enumerate(pairs) if a != b), len(before))
         if same:
-            pane.line(f"[the first {counted(same, 'message')} of request {number - 1}, and then]", "cyan")
+            pane.line(
+                f"[the first {format_count(same, 'message')} of request {number - 1}, and then]", "cyan"
+            )
         elif model.tool_text and request.purpose == "answer":
             pane.line("[tools]", "cyan")
             pane.line(model.tool_text)
@@ -110,22 +116,24 @@ def show_prompt(session: Session, pane: Pane, _: str) -> None:
         before = request.messages
         pane.line()
     parts = list(dict.fromkeys(part for request in session.requests for part in request.tokens_by_part))
-    columns = [Column("tokens", [*parts, "total"], whole=True)]
+    columns = [GridColumn("tokens", [*parts, "total"], never_clip=True)]
     for number, request in enumerate(session.requests, 1):
         counts = [request.tokens_by_part.get(part, 0) for part in parts]
-        columns.append(Column(f"request {number}", [f"{n:,}" for n in (*counts, sum(counts))], right=True))
+        columns.append(
+            GridColumn(f"request {number}", [f"{n:,}" for n in (*counts, sum(counts))], right=True)
+        )
     method = "without a vocabulary" if session.service.counts_are_estimates() else "with tiktoken"
-    draw(pane, columns, [f"estimated {method}", f"the budget is {model.budget_tokens:,} a request"])
+    draw_grid(pane, columns, [f"estimated {method}", f"the budget is {model.budget_tokens:,} a request"])
 
 
-def show_variables(session: Session, pane: Pane, _: str) -> None:
+def show_variables(session: TerminalSession, pane: Pane, _: str) -> None:
     shown, more = session.service.variables(session.key)
     if not shown:
         pane.say("This thread has no variables yet.", "dim")
         return
     columns = [
-        Column("name", [v.name for v in shown], whole=True),
-        Column("turn", [str(v.turn) for v in shown], right=True),
-        Column("value", [("(stale) " if v.stale else "") + v.summary for v in shown]),
+        GridColumn("name", [v.name for v in shown], never_clip=True),
+        GridColumn("turn", [str(v.turn) for v in shown], right=True),
+        GridColumn("value", [("(stale) " if v.stale else "") + v.summary for v in shown]),
     ]
-    draw(pane, columns, ["older ones are not shown"] if more else [])
+    draw_grid(pane, columns, ["older ones are not shown"] if more else [])

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from threadframe._frontends.terminal.grid import Column, draw
-from threadframe._frontends.terminal.screen import Pane, one_line
+from threadframe._frontends.terminal.screen import Pane, escape_line
+from threadframe._frontends.terminal.text_grid import GridColumn, draw_grid
 from threadframe._records import Note, Notice, ThreadInfo
-from threadframe._text import counted
+from threadframe._text import format_count
 
 if TYPE_CHECKING:
-    from threadframe._analyst.views import Catalog, Table
+    from threadframe._api.info import Catalog, Table
 
 _BRIEF_TABLES = 20
 _NAMED_COLUMNS = 40
@@ -24,7 +24,7 @@ _NAMED_COLUMNS = 40
 def show_catalog(pane: Pane, catalog: Catalog, *, brief: bool = False) -> None:
     """Each table, and what was done to its file. `brief` leaves out the columns, but never a doubt."""
     unlisted = 0
-    folded = {m.table for table in catalog.tables.values() if table.stands_in for m in table.members}
+    folded = {m.table for table in catalog.tables.values() if table.replaces_members for m in table.members}
     for place, table in enumerate(t for t in catalog.tables.values() if not (brief and t.name in folded)):
         if brief and place >= _BRIEF_TABLES and all(notice.kind == "read" for notice in table.notices):
             unlisted += 1
@@ -34,9 +34,9 @@ def show_catalog(pane: Pane, catalog: Catalog, *, brief: bool = False) -> None:
             _show_columns(pane, table)
         _show_notices(pane, table.notices, brief=brief)
     if unlisted:
-        pane.say(f"… and {counted(unlisted, 'more table')}, which /tables lists", "dim")
+        pane.say(f"… and {format_count(unlisted, 'more table')}, which /tables lists", "dim")
     if catalog.documents:
-        names = ", ".join(one_line(document.source.name) for document in catalog.documents)
+        names = ", ".join(escape_line(document.source.name) for document in catalog.documents)
         pane.say(Text.assemble(("Documents: ", "dim"), names))
     for problem in catalog.problems:
         pane.say(problem.message, "yellow", lead="! ")
@@ -46,14 +46,14 @@ def show_table(pane: Pane, table: Table) -> None:
     _show_heading(pane, table)
     _show_notices(pane, table.notices)
     columns = [
-        Column("column", list(table.schema), whole=True),
-        Column("type", list(table.schema.values())),
+        GridColumn("column", list(table.schema), never_clip=True),
+        GridColumn("type", list(table.schema.values())),
     ]
-    if not table.place:
-        columns.append(Column("missing", [f"{count:,}" for count in table.gaps()], right=True))
+    if not table.external:
+        columns.append(GridColumn("missing", [f"{count:,}" for count in table.null_counts()], right=True))
     if table.descriptions:
-        columns.append(Column("description", [table.descriptions.get(name, "") for name in table.schema]))
-    draw(pane, columns)
+        columns.append(GridColumn("description", [table.descriptions.get(name, "") for name in table.schema]))
+    draw_grid(pane, columns)
 
 
 def catalog_json(catalog: Catalog) -> dict[str, Any]:
@@ -84,45 +84,49 @@ def show_threads(pane: Pane, threads: Sequence[ThreadInfo], current: str | None 
         pane.say("There are no threads yet.", "dim")
         return
     columns = [
-        Column(
-            "thread", [t.thread_id + (" *" if t.thread_id == current else "") for t in threads], whole=True
+        GridColumn(
+            "thread",
+            [t.thread_id + (" *" if t.thread_id == current else "") for t in threads],
+            never_clip=True,
         ),
-        Column("turns", [f"{t.turns:,}" for t in threads], right=True),
-        Column("last used", [when(t.updated_at) for t in threads], whole=True),
-        Column("first question", [t.title for t in threads]),
+        GridColumn("turns", [f"{t.turns:,}" for t in threads], right=True),
+        GridColumn("last used", [format_local_time(t.updated_at) for t in threads], never_clip=True),
+        GridColumn("first question", [t.title for t in threads]),
     ]
-    draw(pane, columns)
+    draw_grid(pane, columns)
 
 
 def show_notes(pane: Pane, notes: Sequence[Note]) -> None:
     if not notes:
         pane.say("There are no notes yet.", "dim")
     for note in notes:
-        text = "" if note.text == note.key else f": {one_line(note.text)}"
-        source = "" if note.thread_id is None else f"  (thread {one_line(note.thread_id)}, turn {note.turn})"
-        pane.say(Text.assemble((one_line(note.key), "bold"), text, (source, "dim")), lead="- ")
+        text = "" if note.text == note.key else f": {escape_line(note.text)}"
+        source = (
+            "" if note.thread_id is None else f"  (thread {escape_line(note.thread_id)}, turn {note.turn})"
+        )
+        pane.say(Text.assemble((escape_line(note.key), "bold"), text, (source, "dim")), lead="- ")
 
 
 def record_json(record: Note | ThreadInfo) -> dict[str, Any]:
     return {name: v.isoformat() if isinstance(v, datetime) else v for name, v in asdict(record).items()}
 
 
-def when(moment: datetime) -> str:
+def format_local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
 def _show_heading(pane: Pane, table: Table) -> None:
-    rows = "" if table.rows is None else f"{'about ' * bool(table.server)}{counted(table.rows, 'row')}, "
-    about = f"  {rows}{counted(len(table.schema), 'column')} · {one_line(table.source.name)}"
-    about += " · queried in place" if table.place and not table.server else ""
-    about += f" · {one_line(table.caption)}" if table.server and table.caption else ""
-    pane.say(Text.assemble((one_line(table.name), "bold cyan"), (about, "dim")))
+    rows = "" if table.rows is None else f"{'about ' * bool(table.server)}{format_count(table.rows, 'row')}, "
+    about = f"  {rows}{format_count(len(table.schema), 'column')} · {escape_line(table.source.name)}"
+    about += " · queried in place" if table.external and not table.server else ""
+    about += f" · {escape_line(table.caption)}" if table.server and table.caption else ""
+    pane.say(Text.assemble((escape_line(table.name), "bold cyan"), (about, "dim")))
 
 
 def _show_columns(pane: Pane, table: Table) -> None:
     types = list(table.schema.items())
     named = [
-        Text.assemble(one_line(name), (f" ({one_line(dtype)})", "dim"))
+        Text.assemble(escape_line(name), (f" ({escape_line(dtype)})", "dim"))
         for name, dtype in types[:_NAMED_COLUMNS]
     ]
     if len(types) > len(named):
@@ -131,9 +135,9 @@ def _show_columns(pane: Pane, table: Table) -> None:
 
 
 def _show_notices(pane: Pane, notices: Sequence[Notice], *, brief: bool = False) -> None:
-    routine = [one_line(notice.message) for notice in notices if notice.kind == "read"]
+    routine = [escape_line(notice.message) for notice in notices if notice.kind == "read"]
     for message in [" ".join(routine)] if brief and routine else routine:
         pane.say(message, "dim", lead="  " if brief else "  - ")
     for notice in notices:
         if notice.kind != "read":
-            pane.say(one_line(notice.message), "yellow", lead="  ! ")
+            pane.say(escape_line(notice.message), "yellow", lead="  ! ")

@@ -10,32 +10,32 @@ from pathlib import Path
 
 from rich.text import Text
 
-from threadframe._analyst.exporting import report_writer, table_json, turn_json
-from threadframe._analyst.rerunning import Rerun, opened_rerunner
-from threadframe._frontends.plan import Flags, make_plan, new_key
+from threadframe._api.exports import report_writer, table_json, turn_json
+from threadframe._api.rerun.runner import CellComparison, open_rerunner
 from threadframe._frontends.terminal import commands
-from threadframe._frontends.terminal.activity import waiting
-from threadframe._frontends.terminal.screen import Pane, Screen, one_line
-from threadframe._frontends.terminal.tables import show_frame
-from threadframe._frontends.terminal.turns import show_answer, show_code, show_doubts
+from threadframe._frontends.terminal.activity import show_spinner
+from threadframe._frontends.terminal.frames import show_frame
+from threadframe._frontends.terminal.live_turn import show_answer, show_code, show_warnings
+from threadframe._frontends.terminal.screen import Pane, Screen, escape_line
+from threadframe._frontends.thread_plan import CliOptions, make_plan, new_thread_key
 from threadframe._keys import ThreadKey
 from threadframe._sample_shop import sample_data
-from threadframe._text import counted
+from threadframe._text import format_count
 
 _STYLES = {"same": "green", "changed": "bold yellow", "fixed_dates": "bold yellow", "failed": "bold red"}
 _RUNNING = "Running the thread's cells"
 
 
-def compare(flags: Flags, turns: Sequence[int] | None, as_json: bool) -> bool:
+def compare(flags: CliOptions, turns: Sequence[int] | None, as_json: bool) -> bool:
     """Returns whether every cell ran."""
     screen = Screen()
-    with commands.opened_archive() as archive, waiting(screen, _RUNNING):
+    with commands.open_thread_archive() as archive, show_spinner(screen, _RUNNING):
         plan = make_plan(flags, archive)
-        fixed = archive.opening(plan.key).today
+        fixed = archive.thread_origin(plan.key).today
         settings = replace(
             plan.settings, today=flags.settings().today or replace(flags, today=fixed).settings().today
         )
-        with opened_rerunner(archive, plan.data, settings) as rerunner:
+        with open_rerunner(archive, plan.data, settings) as rerunner:
             cells = rerunner.compare(plan.key, turns)
     if as_json:
         screen.out.json(
@@ -46,12 +46,12 @@ def compare(flags: Flags, turns: Sequence[int] | None, as_json: bool) -> bool:
     counts: Counter[str] = Counter(cell.status for cell in cells)
     outcome = ", ".join(f"{counts[status]:,} {status}" for status in _STYLES if status != "fixed_dates")
     outcome += f", {counts['fixed_dates']:,} with fixed dates" if counts["fixed_dates"] else ""
-    screen.tell(f"{counted(len(cells), 'cell')}: {outcome}. No model was called.")
+    screen.tell(f"{format_count(len(cells), 'cell')}: {outcome}. No model was called.")
     return not counts["failed"]
 
 
 def store(
-    flags: Flags,
+    flags: CliOptions,
     turns: Sequence[int] | None,
     name: str | None,
     report: Path | None,
@@ -62,33 +62,33 @@ def store(
     screen = Screen()
     if report:
         report_writer(report)  # A wrong name is refused before a thread is made.
-    with commands.opened_archive() as archive:
-        with waiting(screen, _RUNNING):
+    with commands.open_thread_archive() as archive:
+        with show_spinner(screen, _RUNNING):
             plan = make_plan(flags, archive)
-            key = new_key(archive, flags.user) if name is None else ThreadKey.of(name, flags.user)
+            key = new_thread_key(archive, flags.user) if name is None else ThreadKey.of(name, flags.user)
             # Last month's fixed date would give last month again. Only the sample shop's files never move on.
             today = flags.settings().today or (plan.settings.today if plan.data == [sample_data()] else None)
-            with opened_rerunner(archive, plan.data, replace(plan.settings, today=today)) as rerunner:
+            with open_rerunner(archive, plan.data, replace(plan.settings, today=today)) as rerunner:
                 new = rerunner.store(plan.key, key, turns)
         if as_json:
             screen.out.json([{"thread_id": key.thread_id} | turn_json(turn) for turn in new])
         for turn in new:
             if not as_json:
-                screen.out.say(one_line(turn.question), "bold", lead="> ")
+                screen.out.say(escape_line(turn.question), "bold", lead="> ")
                 show_answer(screen, turn)
-            show_doubts(screen, turn)
+            show_warnings(screen, turn)
             screen.err.line()
         user = ["--user", flags.user] if flags.user is not None else []
-        screen.tell(f"Stored {counted(len(new), 'turn')}. No model was called.")
+        screen.tell(f"Stored {format_count(len(new), 'turn')}. No model was called.")
         screen.err.line(f"To go on: threadframe chat {shlex.join(['--thread', key.thread_id, *user])}", "dim")
         if report:
-            commands.report(screen, archive, key, report, None, title)
+            commands.save_report(screen, archive, key, report, None, title)
     return not any(notice.kind == "rerun" for turn in new for notice in turn.warnings)
 
 
-def _show_cell(out: Pane, cell: Rerun) -> None:
+def _show_cell(out: Pane, cell: CellComparison) -> None:
     status = (cell.status.replace("_", " ").ljust(len("changed")), _STYLES[cell.status])
-    out.say(Text.assemble(status, (f"  turn {cell.turn}  ", "dim"), one_line(cell.question)))
+    out.say(Text.assemble(status, (f"  turn {cell.turn}  ", "dim"), escape_line(cell.question)))
     if cell.warning:
         out.say(cell.warning, "yellow", lead="! ")
     if cell.status == "failed":

@@ -8,31 +8,31 @@ from concurrent.futures import wait
 from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING
 
-from threadframe._analyst.archive import Archive
-from threadframe._background import POLL_SECONDS, start
+from threadframe._api.archive import Archive
+from threadframe._background import POLL_SECONDS, start_in_background
 from threadframe._errors import AnalystError
-from threadframe._frontends.plan import Flags, Plan, make_plan
-from threadframe._frontends.terminal.activity import waiting
+from threadframe._frontends.terminal.activity import show_spinner
 from threadframe._frontends.terminal.screen import Screen
+from threadframe._frontends.thread_plan import CliOptions, ThreadPlan, make_plan
 from threadframe._keys import ThreadKey
 from threadframe._records import ModelCalled, Progress
 
 if TYPE_CHECKING:
-    from threadframe._analyst.service import Service
-    from threadframe._analyst.views import Catalog
+    from threadframe._api.info import Catalog
+    from threadframe._api.service import Service
 
-LOADER = "threadframe-loader"
+LOADER_THREAD_NAME = "threadframe-loader"
 _STOP_SECONDS = 2
 
 
-class Session:
+class TerminalSession:
     """The loader never prints. It leaves word here, for the main thread to show."""
 
     service: Service
-    plan: Plan
+    plan: ThreadPlan
     key: ThreadKey
 
-    def __init__(self, flags: Flags, screen: Screen) -> None:
+    def __init__(self, flags: CliOptions, screen: Screen) -> None:
         # A mistyped setting is refused before anything slow begins.
         flags.settings()
         self.flags = flags
@@ -47,7 +47,7 @@ class Session:
         self.failure: BaseException | None = None
         self._named_model = ""
         self._stopping = threading.Event()
-        self._loader = start("loader", self._load)
+        self._loader = start_in_background("loader", self._load)
 
     @property
     def archive(self) -> Archive:
@@ -72,7 +72,7 @@ class Session:
         """A local model may turn out, once loaded, to be another than the one that was named."""
         return self._named_model not in ("", self.service.model.name)
 
-    def tell_of_fallback(self) -> None:
+    def warn_of_fallback(self) -> None:
         if self.model_changed:
             wanted = self._named_model
             self.screen.warn(f"{wanted} could not be fetched. Answers come from {self.name_model()}.")
@@ -86,22 +86,22 @@ class Session:
     def wait(self, stage: threading.Event) -> None:
         """Waits for `opened` or `ready`. Ctrl-C ends the wait, and the loading goes on."""
         if not stage.is_set():
-            with waiting(self.screen, "Starting") as activity:
+            with show_spinner(self.screen, "Starting") as activity:
                 while not stage.wait(POLL_SECONDS) and not self._loader.done():
                     if progress := self.progress:
                         activity.report(progress)
                     elif status := self.status:
-                        activity.doing(status.message)
+                        activity.set_status(status.message)
         if self.failure:
             raise self.failure
 
-    def move(self, plan: Plan) -> None:
+    def switch_plan(self, plan: ThreadPlan) -> None:
         """Goes to another thread, or other data. If that cannot be opened, nothing changes."""
-        from threadframe._analyst.service import Service
+        from threadframe._api.service import Service
 
         if plan.settings != self.plan.settings:
             self.wait(self.ready)
-            with waiting(self.screen, "Reading the data") as activity:
+            with show_spinner(self.screen, "Reading the data") as activity:
                 service = Service(
                     plan.data, self.flags.model, (), plan.settings, activity.report, one_person=True
                 )
@@ -111,19 +111,19 @@ class Session:
                     service.close()
                     raise
                 previous, self.service, self.plan = self.service, service, plan
-                self.enter(plan.key)
+                self.switch_thread(plan.key)
                 previous.close(chat_ended=True)
         else:
-            with waiting(self.screen, "Reading the data") as activity:
+            with show_spinner(self.screen, "Reading the data") as activity:
                 self.service.use(plan.data, activity.report)
                 self.plan = plan
-                self.enter(plan.key)
+                self.switch_thread(plan.key)
 
-    def need_a_turn(self, verb: str) -> None:
+    def require_turn(self, verb: str) -> None:
         if not self.archive.turn_count(self.key):
             raise AnalystError(f"This thread has nothing to {verb} yet.")
 
-    def enter(self, key: ThreadKey) -> None:
+    def switch_thread(self, key: ThreadKey) -> None:
         if key != self.key:
             self.key, self.requests, self.next_page = key, [], None
 
@@ -131,13 +131,13 @@ class Session:
         """What is still loading is closed by the loader, or goes with the process."""
         self._stopping.set()
         if self.opened.is_set() and wait([self._loader], _STOP_SECONDS).done:
-            noting = waiting(self.screen, "Looking for notes to keep (Ctrl-C skips)")
+            noting = show_spinner(self.screen, "Looking for notes to keep (Ctrl-C skips)")
             with noting if chat_ended else nullcontext():
                 self.service.close(chat_ended=chat_ended)
 
     def _load(self) -> None:
         try:
-            from threadframe._analyst.service import Service
+            from threadframe._api.service import Service
 
             with closing(Archive(self.flags.settings())) as archive:
                 self.plan = make_plan(self.flags, archive)

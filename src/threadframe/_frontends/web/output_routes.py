@@ -9,14 +9,13 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Body, Depends, Query, Response
 from pandas import DataFrame
 
-from threadframe._analyst.exporting import report_content, sheet_content
-from threadframe._analyst.origins import origin_of
-from threadframe._analyst.views import TurnDetails
-from threadframe._display.sheets import csv_pieces
+from threadframe._api.exports import report_content, sheet_content
+from threadframe._api.info import TurnDetails
+from threadframe._api.number_origins import find_number_origin
+from threadframe._display.spreadsheets import render_table_csv
 from threadframe._errors import AnalystError
-from threadframe._frontends.web.desk import Desk
-from threadframe._frontends.web.grids import Grid
-from threadframe._frontends.web.routing import Key, TheDesk, download
+from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep, download_response
+from threadframe._frontends.web.table_pages import TablePager
 from threadframe._keys import ThreadKey
 from threadframe._records import Result
 
@@ -28,36 +27,36 @@ _MOST_COPIED_ROWS = 20_000
 _GONE = "That is no longer in the thread. Reload the page."
 
 
-def _details(desk: Desk, key: ThreadKey, turn: int, turn_id: str) -> TurnDetails:
+def _details(desk: AppState, key: ThreadKey, turn: int, turn_id: str) -> TurnDetails:
     """An undone turn's number is used again, but never its id."""
-    with desk.reading(key) as archive:
+    with desk.revealing_archive(key) as archive:
         found = archive.details(key, 1, turn)
     if [each.id for each in found] != [turn_id]:
         raise AnalystError(_GONE)
     return found[0]
 
 
-def _grid(desk: TheDesk, key: Key, name: str, turn: Place = 0, turn_id: str = "") -> Grid:
+def _grid(desk: AppStateDep, key: ThreadKeyDep, name: str, turn: Place = 0, turn_id: str = "") -> TablePager:
     """A turn's result, or with no turn one of the user's tables."""
     if not turn:
-        with desk.rooms.entered(desk.plan(key)) as room:
+        with desk.services.acquire(desk.plan(key)) as room:
             table = room.catalog().tables.get(name)
         if table is None:
             raise AnalystError(_GONE)
-        return desk.grids.get((table.source, id(table.frame)), lambda: table.frame)
+        return desk.pagers.get((table.source, id(table.frame)), lambda: table.frame)
 
     def load() -> DataFrame:
-        with desk.reading(key):
+        with desk.revealing_archive(key):
             frame = next((r.df for r in results if r.name == name), None)
         if frame is None:
             raise AnalystError(_GONE)
         return frame
 
     results = _details(desk, key, turn, turn_id).turn.results
-    return desk.grids.get((key, turn_id, name), load)
+    return desk.pagers.get((key, turn_id, name), load)
 
 
-TheGrid = Annotated[Grid, Depends(_grid)]
+TheGrid = Annotated[TablePager, Depends(_grid)]
 
 
 @router.get("/table")
@@ -76,7 +75,9 @@ def copy(grid: TheGrid, sort: Sort = None, descending: bool = False) -> dict[str
     if len(grid.frame) > _MOST_COPIED_ROWS:
         raise AnalystError(f"Only {_MOST_COPIED_ROWS:,} rows can be copied. Download the table instead.")
     return {
-        "text": "".join(csv_pieces(grid.rows(slice(None), sort, descending), "\t")).removeprefix("\ufeff")
+        "text": "".join(render_table_csv(grid.rows(slice(None), sort, descending), "\t")).removeprefix(
+            "\ufeff"
+        )
     }
 
 
@@ -86,41 +87,43 @@ def table_file(
 ) -> Response:
     frame = grid.frame if sort is None else grid.rows(slice(None), sort, descending).reset_index(drop=True)
     frame.attrs = grid.frame.attrs
-    return download(f"{title}.{kind}", sheet_content([Result(title, title, lambda: frame)], f".{kind}"))
+    return download_response(
+        f"{title}.{kind}", sheet_content([Result(title, title, lambda: frame)], f".{kind}")
+    )
 
 
 @router.get("/chart")
-def chart(desk: TheDesk, key: Key, turn: Place, turn_id: str, place: Place) -> Response:
+def chart(desk: AppStateDep, key: ThreadKeyDep, turn: Place, turn_id: str, place: Place) -> Response:
     path = _at(_details(desk, key, turn, turn_id).turn.charts, place)
     return Response(path.read_bytes(), media_type="image/png")
 
 
 @router.get("/file")
-def file(desk: TheDesk, key: Key, turn: Place, turn_id: str, place: Place) -> Response:
-    with desk.reading(key):
+def file(desk: AppStateDep, key: ThreadKeyDep, turn: Place, turn_id: str, place: Place) -> Response:
+    with desk.revealing_archive(key):
         path = _at(_details(desk, key, turn, turn_id).turn.files, place)
-    return download(path.name, [path.read_bytes()])
+    return download_response(path.name, [path.read_bytes()])
 
 
 @router.get("/origin")
-def origin(desk: TheDesk, key: Key, turn: Place, turn_id: str, place: Place) -> dict[str, Any]:
+def origin(desk: AppStateDep, key: ThreadKeyDep, turn: Place, turn_id: str, place: Place) -> dict[str, Any]:
     _details(desk, key, turn, turn_id)
-    with desk.reading(key) as archive:
-        found = origin_of(archive, key, turn, place)
+    with desk.revealing_archive(key) as archive:
+        found = find_number_origin(archive, key, turn, place)
         return asdict(found) | {"turn_id": found.turn and archive.details(key, 1, found.turn)[0].id}
 
 
 @router.post("/report")
 def report(
-    desk: TheDesk,
-    key: Key,
+    desk: AppStateDep,
+    key: ThreadKeyDep,
     turns: Annotated[list[int], Body()],
     kind: Annotated[Literal["html", "xlsx"], Body()],
     title: Annotated[str, Body()] = "",
 ) -> Response:
-    with desk.reading(key) as archive:
+    with desk.revealing_archive(key) as archive:
         content = report_content(archive, key, f".{kind}", turns, title.strip() or None)
-        return download(f"{title.strip() or 'report'}.{kind}", content)
+        return download_response(f"{title.strip() or 'report'}.{kind}", content)
 
 
 def _at(paths: list[Path], place: int) -> Path:

@@ -10,15 +10,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Query
 from fastapi.concurrency import run_in_threadpool
 
-from threadframe._analyst.origins import numbers_in
-from threadframe._analyst.views import TurnDetails
+from threadframe._api.info import TurnDetails
+from threadframe._api.number_origins import find_checked_numbers
 from threadframe._errors import AnalystError
-from threadframe._frontends.plan import new_key
 from threadframe._frontends.terminal.listings import record_json
-from threadframe._frontends.web.desk import Desk
-from threadframe._frontends.web.prose import prose
-from threadframe._frontends.web.routing import Key, TheDesk
-from threadframe._records import cited, subject_line
+from threadframe._frontends.thread_plan import new_thread_key
+from threadframe._frontends.web.answer_tree import answer_tree
+from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep
+from threadframe._records import format_citations, subject_line
 
 router = APIRouter()
 Text = Annotated[str, Body(embed=True)]
@@ -33,17 +32,17 @@ _STORE_SECONDS = 1
 
 
 @router.get("/start")
-def opening(desk: TheDesk) -> Reply:
-    return {"thread": (desk.first or new_key(desk.archive, desk.flags.user)).thread_id}
+def opening(desk: AppStateDep) -> Reply:
+    return {"thread": (desk.initial_key or new_thread_key(desk.archive, desk.flags.user)).thread_id}
 
 
 @router.post("/new")
-def new(desk: TheDesk) -> Reply:
-    return {"thread": new_key(desk.archive, desk.flags.user).thread_id}
+def new(desk: AppStateDep) -> Reply:
+    return {"thread": new_thread_key(desk.archive, desk.flags.user).thread_id}
 
 
 @router.get("/threads")
-def threads(desk: TheDesk, query: str = "") -> Reply:
+def threads(desk: AppStateDep, query: str = "") -> Reply:
     archive, user = desk.archive, desk.flags.user
     found = archive.search(query, user) if query.strip() else [(each, None) for each in archive.threads(user)]
     listed = [record_json(thread) | {"turn": turn} for thread, turn in found[:_MOST_THREADS]]
@@ -52,17 +51,17 @@ def threads(desk: TheDesk, query: str = "") -> Reply:
 
 @router.get("/turns")
 def turns(
-    desk: TheDesk,
-    key: Key,
+    desk: AppStateDep,
+    key: ThreadKeyDep,
     last: Annotated[int | None, Query(ge=0, lt=2**31)] = None,
     count: Annotated[int, Query(ge=1, le=_TURNS_A_PAGE)] = _TURNS_A_PAGE,
 ) -> Reply:
-    with desk.reading(key) as archive:
+    with desk.revealing_archive(key) as archive:
         return {"turns": [_turn(each) for each in archive.details(key, count, last)]}
 
 
 @router.get("/pulse")
-async def pulse(desk: TheDesk, key: Key, seen: str = "") -> Reply:
+async def pulse(desk: AppStateDep, key: ThreadKeyDep, seen: str = "") -> Reply:
     """How the thread stands, as soon as that differs from what the page has seen."""
     began = read_at = time.monotonic()
     head = await run_in_threadpool(desk.archive.head, key)
@@ -90,45 +89,47 @@ async def pulse(desk: TheDesk, key: Key, seen: str = "") -> Reply:
 
 
 @router.post("/ask")
-def ask(desk: TheDesk, key: Key, ticket: Annotated[str, Body(max_length=64)], question: Text) -> None:
+def ask(
+    desk: AppStateDep, key: ThreadKeyDep, ticket: Annotated[str, Body(max_length=64)], question: Text
+) -> None:
     desk.ask(key, ticket, question)
 
 
 @router.post("/stop")
-def stop(desk: TheDesk, key: Key) -> None:
+def stop(desk: AppStateDep, key: ThreadKeyDep) -> None:
     desk.stop(key)
 
 
 @router.post("/undo")
-def undo(desk: TheDesk, key: Key, turn: Text) -> Reply:
-    desk.need_idle(key)
+def undo(desk: AppStateDep, key: ThreadKeyDep, turn: Text) -> Reply:
+    desk.require_idle(key)
     count, last = desk.archive.head(key)
     if turn != last:
         raise AnalystError("The thread has changed in another window. Look at its last turn, and try again.")
     if count == 1:  # The thread goes with its only turn, but the page keeps its files.
-        desk.choose(key, desk.data(key))
-    with desk.reading(key) as archive:
+        desk.set_thread_data(key, desk.data(key))
+    with desk.revealing_archive(key) as archive:
         undone = archive.undo(key)
     desk.jobs.pop(key, None)
-    desk.grids.clear()
+    desk.pagers.clear()
     return {"question": undone.question, "warnings": [notice.message for notice in undone.warnings]}
 
 
 @router.post("/fork")
-def fork(desk: TheDesk, key: Key) -> Reply:
-    desk.need_idle(key)
-    desk.archive.fork(key, copy := new_key(desk.archive, key.user_id))
+def fork(desk: AppStateDep, key: ThreadKeyDep) -> Reply:
+    desk.require_idle(key)
+    desk.archive.fork(key, copy := new_thread_key(desk.archive, key.user_id))
     desk.archive.uploads.choose(copy, desk.archive.uploads.choice(key))
     return {"thread": copy.thread_id}
 
 
 @router.post("/erase")
-def erase(desk: TheDesk, key: Key) -> None:
+def erase(desk: AppStateDep, key: ThreadKeyDep) -> None:
     desk.erase(key)
 
 
 @router.get("/usage")
-def usage(desk: TheDesk, key: Key) -> Reply:
+def usage(desk: AppStateDep, key: ThreadKeyDep) -> Reply:
     return {
         "turns": [
             {"number": each.turn.number, "largest": each.largest_request, **asdict(each.turn.usage)}
@@ -140,24 +141,24 @@ def usage(desk: TheDesk, key: Key) -> Reply:
 
 
 @router.get("/notes")
-def notes(desk: TheDesk, key: Key) -> Reply:
-    with desk.guarded(key) as archive:
+def notes(desk: AppStateDep, key: ThreadKeyDep) -> Reply:
+    with desk.guarded_archive(key) as archive:
         return {"notes": [record_json(note) for note in archive.notes(key.user_id)]}
 
 
 @router.post("/notes")
-def set_note(desk: TheDesk, key: Key, name: Text, text: Text) -> None:
-    with desk.guarded(key) as archive:
+def set_note(desk: AppStateDep, key: ThreadKeyDep, name: Text, text: Text) -> None:
+    with desk.guarded_archive(key) as archive:
         archive.remember(name, text, key.user_id)
 
 
 @router.post("/notes/forget")
-def forget_note(desk: TheDesk, key: Key, name: Text) -> None:
-    with desk.guarded(key) as archive:
+def forget_note(desk: AppStateDep, key: ThreadKeyDep, name: Text) -> None:
+    with desk.guarded_archive(key) as archive:
         archive.forget_note(name, key.user_id)
 
 
-def _model(desk: Desk) -> Reply:
+def _model(desk: AppState) -> Reply:
     model = desk.readiness and desk.readiness.model
     return {
         "name": model and model.name,
@@ -177,7 +178,7 @@ def _turn(details: TurnDetails) -> Reply:
         "id": details.id,
         "number": turn.number,
         "question": turn.question,
-        "answer": prose(turn.answer, numbers_in(turn.answer), turn.untraced, turn.quoted),
+        "answer": answer_tree(turn.answer, find_checked_numbers(turn.answer), turn.untraced, turn.quoted),
         "subject": subject_line(turn),
         "untraced": turn.untraced,
         "warnings": [n.message for n in turn.warnings if n.kind not in said],
@@ -189,6 +190,6 @@ def _turn(details: TurnDetails) -> Reply:
         ],
         "charts": len(turn.charts),
         "files": [path.name for path in turn.files],
-        "sources": cited(turn.sources),
+        "sources": format_citations(turn.sources),
         "model": next(reversed(details.models), None),
     }

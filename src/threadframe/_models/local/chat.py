@@ -20,12 +20,12 @@ from langchain_core.messages import (
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import PrivateAttr
 
-from threadframe._background import check, holding
+from threadframe._background import hold_lock, raise_if_cancelled
 from threadframe._errors import ModelError, SettingsError
-from threadframe._models.local.server import LlamaServer
+from threadframe._models.local.llama_server import LlamaServer
 from threadframe._models.local.weights import expected_source, find_weights
 from threadframe._records import Progress
-from threadframe._settings import Settings, variable
+from threadframe._settings import Settings, read_env_setting
 
 DEFAULT_MAX_TOKENS = 512
 MIN_CONTEXT_TOKENS = 8_192
@@ -55,7 +55,7 @@ class LocalChat(BaseChatModel):
     @classmethod
     def from_settings(cls, source: str | None, settings: Settings) -> LocalChat:
         context = max(MIN_CONTEXT_TOKENS, (settings.budget_tokens or 0) + REPLY_ROOM_TOKENS)
-        threads = variable("local_threads")
+        threads = read_env_setting("local_threads")
         if threads and not (threads.isdecimal() and 0 < int(threads) <= MAX_THREADS):
             raise SettingsError(
                 f"THREADFRAME_LOCAL_THREADS must be from 1 to {MAX_THREADS}, not {threads!r}."
@@ -85,11 +85,11 @@ class LocalChat(BaseChatModel):
 
         def report(event: Progress) -> None:
             nonlocal last
-            check(cancel)
+            raise_if_cancelled(cancel)
             if event != last:
                 progress(last := event)
 
-        with holding(self._lock, cancel):
+        with hold_lock(self._lock, cancel):
             if self._server is None:
                 source, path = find_weights(self.source, self.folder, self.offline, report)
                 report(Progress(f"Loading {source}"))

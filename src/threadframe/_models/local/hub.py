@@ -15,7 +15,7 @@ from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from threadframe._errors import ModelError
-from threadframe._models.failures import Refused, describe
+from threadframe._models.failures import HubRefused, describe_model_error
 from threadframe._records import Progress
 
 TIMEOUT_SECONDS = 30
@@ -122,11 +122,11 @@ def _explained(name: str) -> Iterator[None]:
         raise ModelError(f"{name} is not in the cache, and HF_HUB_OFFLINE is set. Unset it once.") from error
     except httpx2.HTTPError as error:
         if isinstance(error, HfHubHTTPError) and error.response.status_code in REFUSALS:
-            raise Refused(
+            raise HubRefused(
                 f"The model hub refused {name} (HTTP {error.response.status_code}). "
                 "Check the name, and set HF_TOKEN if the model is gated or private."
             ) from error
         raise ModelError(
-            f"{name} could not be downloaded ({describe(error)}). "
+            f"{name} could not be downloaded ({describe_model_error(error)}). "
             "Check the network and try again; the download resumes where it stopped."
         ) from error

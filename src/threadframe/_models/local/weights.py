@@ -12,7 +12,7 @@ from pathlib import Path
 import filelock
 
 from threadframe._errors import ModelError, SettingsError
-from threadframe._models.failures import Refused
+from threadframe._models.failures import HubRefused
 from threadframe._records import Progress
 
 DEFAULT_REPOSITORY = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
@@ -52,7 +52,7 @@ def find_weights(source: str | None, cache: Path, offline: bool, progress: Repor
                 name, cache, offline, progress
             )
         if name == DEFAULT_REPOSITORY:
-            with suppress(Refused):
+            with suppress(HubRefused):
                 return name, _from_hub(name, cache, offline, progress)
             progress(Progress(f"The model hub refused {name}. Using the smaller {FALLBACK_REPOSITORY}."))
             name = FALLBACK_REPOSITORY
@@ -133,7 +133,7 @@ def _from_disk(path: Path, cache: Path, progress: Report) -> Path:
         return ready
     if not any(path.glob("model*.safetensors")):
         raise ModelError(f"{path} holds no GGUF or safetensors weights. Name a model's own folder or file.")
-    from threadframe._models.local.convert import convert
+    from threadframe._models.local.gguf_conversion import convert
 
     files = [*sorted(path.glob("model*.safetensors")), *(path / name for name in DESCRIPTION_FILES)]
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
@@ -156,7 +156,7 @@ def _from_hub(source: str, cache: Path, offline: bool, progress: Report) -> Path
 
 
 def _fetch(source: str, folder: Path, progress: Report) -> Path:
-    from threadframe._models.local import convert, hub
+    from threadframe._models.local import gguf_conversion, hub
 
     name, wanted = _split(source)
     repository = hub.look_up(name)
@@ -177,9 +177,9 @@ def _fetch(source: str, folder: Path, progress: Report) -> Path:
         for file in DESCRIPTION_FILES:
             if file in repository.files:
                 hub.download(repository, file, staging, progress)
-        convert.check_convertible(staging, name)
+        gguf_conversion.check_convertible(staging, name)
         for file in tensors:
             hub.download(repository, file, staging, progress)
-        result = convert.convert(staging, folder, name, progress)
+        result = gguf_conversion.convert(staging, folder, name, progress)
     shutil.rmtree(staging.parent)
     return result

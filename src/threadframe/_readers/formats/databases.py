@@ -16,24 +16,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from threadframe._errors import DataError
-from threadframe._paths import sqlite_uri
-from threadframe._readers.grid import Contents, Sheet, check_shape, check_size
-from threadframe._readers.layout.assemble import sheet_from_records
-from threadframe._readers.names import clipped, listed, tidy_label, unique_labels
-from threadframe._readers.overrides import Overrides
+from threadframe._locations import sqlite_uri
+from threadframe._readers.grid import FileContents, ParsedTable, check_shape, check_size
+from threadframe._readers.layout.assemble import table_from_columns
+from threadframe._readers.names import clip_line, format_names, tidy_label, unique_labels
+from threadframe._readers.settings_file import Overrides
 from threadframe._readers.values.numbers import MAX_EXACT_DIGITS
 from threadframe._records import Notice
 from threadframe._settings import Limits
-from threadframe._zone import is_utc, local_zone
+from threadframe._timezone import is_utc, local_zone
 
 BATCH_ROWS = 16_384
 # What a view may take: a few seconds and some megabytes, and more in a larger file.
 VIEW_STEPS, STEPS_A_BYTE, STEPS_A_CHECK = 100_000_000, 20, 100_000
 VIEW_BYTES, VIEW_GROWTH = 64 << 20, 20
-ReadTable = Callable[[sqlite3.Connection, str, Overrides, Limits], Sheet]
+ReadTable = Callable[[sqlite3.Connection, str, Overrides, Limits], ParsedTable]
 
 
-def read_parquet(data: bytes, overrides: Overrides, limits: Limits) -> Contents:
+def read_parquet(data: bytes, overrides: Overrides, limits: Limits) -> FileContents:
     from pyarrow import parquet
 
     try:
@@ -49,26 +49,28 @@ def read_parquet(data: bytes, overrides: Overrides, limits: Limits) -> Contents:
             batches.append(batch)
         table = pa.Table.from_batches(batches, file.schema_arrow)
     except (pa.ArrowException, OSError) as error:
-        raise DataError(f"it is not a whole Parquet file ({clipped(error, 80)}). Export it again.") from None
+        raise DataError(
+            f"it is not a whole Parquet file ({clip_line(error, 80)}). Export it again."
+        ) from None
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
-    sheet = Sheet("", pd.DataFrame())
+    sheet = ParsedTable("", pd.DataFrame())
     values = {}
     for label, column in zip(unique_labels(map(tidy_label, table.column_names)), table.columns, strict=True):
         if label in overrides.types or pa.types.is_nested(column.type):
-            part = sheet_from_records("", [label], [column.to_pylist()], overrides)
+            part = table_from_columns("", [label], [column.to_pylist()], overrides)
             values[label] = part.frame[label]
             sheet.notices += part.notices
         elif not (label.startswith("__index_level_") and pa.types.is_integer(column.type)):
-            values[label] = series_of(column)
+            values[label] = arrow_to_series(column)
     sheet.frame = pd.DataFrame(values)
-    return Contents([sheet])
+    return FileContents([sheet])
 
 
-def series_of(column: pa.ChunkedArray) -> Any:
+def arrow_to_series(column: pa.ChunkedArray) -> Any:
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return series_of(column.cast(kind.value_type))
+        return arrow_to_series(column.cast(kind.value_type))
     if pa.types.is_date(kind):
         return column.cast(pa.timestamp("us")).to_pandas()
     if pa.types.is_timestamp(kind) and is_utc(kind.tz) and not is_utc(local_zone()):
@@ -90,18 +92,18 @@ def series_of(column: pa.ChunkedArray) -> Any:
     return column.to_pandas()
 
 
-def write_ahead_log(path: Path) -> Path:
+def wal_path(path: Path) -> Path:
     return path.with_name(f"{path.name}-wal")
 
 
 def read_sqlite(
     path: Path, overrides: Overrides, limits: Limits, read_table: ReadTable | None = None
-) -> Contents:
+) -> FileContents:
     # With no log to replay, "immutable" stops SQLite from leaving -wal and -shm files in the user's folder.
     with path.open("rb") as file:
-        idle_wal = file.read(20)[18:] == b"\x02\x02" and not write_ahead_log(path).exists()
+        idle_wal = file.read(20)[18:] == b"\x02\x02" and not wal_path(path).exists()
     uri = f"{sqlite_uri(path.absolute())}?{'immutable=1' if idle_wal else 'mode=ro'}"
-    contents, read_table, left_out = Contents(), read_table or _sqlite_table, []
+    contents, read_table, left_out = FileContents(), read_table or _sqlite_table, []
     try:
         with closing(sqlite3.connect(uri, uri=True)) as database:
             database.text_factory = lambda raw: raw.decode("utf-8", "backslashreplace")
@@ -122,9 +124,11 @@ def read_sqlite(
                 else:
                     left_out.append(name)
     except sqlite3.Error as error:
-        raise DataError(f"SQLite cannot read it ({clipped(error, 80)}). Load a fresh copy of it.") from None
+        raise DataError(f"SQLite cannot read it ({clip_line(error, 80)}). Load a fresh copy of it.") from None
     if left_out and contents.sheets:
-        message = f"Left out, as virtual tables, or as views that fail or take too long: {listed(left_out)}."
+        message = (
+            f"Left out, as virtual tables, or as views that fail or take too long: {format_names(left_out)}."
+        )
         contents.sheets[0].notices.append(Notice("read", message))
     return contents
 
@@ -151,7 +155,9 @@ def select_all(database: sqlite3.Connection, name: str, limits: Limits) -> tuple
     return labels, cursor
 
 
-def _sqlite_table(database: sqlite3.Connection, name: str, overrides: Overrides, limits: Limits) -> Sheet:
+def _sqlite_table(
+    database: sqlite3.Connection, name: str, overrides: Overrides, limits: Limits
+) -> ParsedTable:
     labels, cursor = select_all(database, name, limits)
     columns = list(zip(*cursor.fetchall(), strict=True)) or [() for _ in labels]
-    return sheet_from_records(name, labels, columns, overrides)
+    return table_from_columns(name, labels, columns, overrides)

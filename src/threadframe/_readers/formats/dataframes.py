@@ -6,14 +6,14 @@ import hashlib
 
 import pandas as pd
 
-from threadframe._readers.grid import Sheet, check_shape
-from threadframe._readers.names import listed, unique_labels
+from threadframe._readers.grid import ParsedTable, check_shape
+from threadframe._readers.names import format_names, unique_labels
 from threadframe._records import Notice
 from threadframe._settings import Limits
-from threadframe._zone import is_utc, local_zone
+from threadframe._timezone import is_utc, local_zone
 
 
-def snapshot(frame: pd.DataFrame, limits: Limits) -> tuple[Sheet, str]:
+def snapshot_dataframe(frame: pd.DataFrame, limits: Limits) -> tuple[ParsedTable, str]:
     """A private copy with unique text labels, and a hash of it. Times in UTC move to the user's zone."""
     check_shape(0, frame.shape[1], limits)
     copy = frame.copy()
@@ -28,16 +28,20 @@ def snapshot(frame: pd.DataFrame, limits: Limits) -> tuple[Sheet, str]:
             levels = pd.DataFrame({level: index.get_level_values(level) for level in extra})
             copy = pd.concat([levels, copy.reset_index(drop=True).set_axis(labels, axis=1)], axis=1)
             labels = [names[level] for level in extra] + labels
-            notices.append(Notice("read", f"The index became a column: {listed(labels[: len(extra)])}."))
+            notices.append(
+                Notice("read", f"The index became a column: {format_names(labels[: len(extra)])}.")
+            )
         copy = copy.reset_index(drop=True)
     unique = unique_labels(labels)
     if renamed := [new for old, new in zip(labels, unique, strict=True) if old != new]:
-        notices.append(Notice("read", f"Columns with a blank or repeated name became {listed(renamed)}."))
+        notices.append(
+            Notice("read", f"Columns with a blank or repeated name became {format_names(renamed)}.")
+        )
     copy.columns = pd.Index(unique)
     for label, kind in copy.dtypes.items():
         if isinstance(kind, pd.DatetimeTZDtype) and is_utc(kind.tz) and not is_utc(local_zone()):
             copy[label] = copy[label].dt.tz_convert(local_zone())
-    return Sheet("", copy, notices), _digest(copy)
+    return ParsedTable("", copy, notices), _digest(copy)
 
 
 def _label(label: object) -> str:

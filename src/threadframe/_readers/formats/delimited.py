@@ -15,18 +15,25 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from threadframe._readers.grid import (
-    TEXT,
-    Grid,
+    ARROW_TEXT,
     GrowingColumn,
-    as_one_cell,
-    bytes_among,
+    TextGrid,
+    buffer_as_array,
     check_shape,
+    find_bytes_present,
     grid_from_rows,
 )
-from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, each_step, map_steps, stage, unwatched
+from threadframe._readers.progress import (
+    LONG_COLUMN_ROWS,
+    ProgressCallback,
+    ignore_progress,
+    iter_with_progress,
+    map_with_progress,
+    scale_progress,
+)
 from threadframe._records import Notice
 from threadframe._settings import Limits
-from threadframe._text import FORMULA_START, counted
+from threadframe._text import FORMULA_START, format_count
 
 SAMPLE_BYTES = 256 * 1024
 SAMPLE_ROWS = 300
@@ -47,7 +54,7 @@ _RULE = re.compile(r"[\s|+:]*[-=]{3}[-=\s|+:]*")
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     separator: str
     """Empty for a file of one column."""
     quote: str = '"'
@@ -109,13 +116,13 @@ class Dialect:
 
 
 def read_delimited(
-    data: bytes, separator: str | None, limits: Limits, advance: Advance = unwatched
-) -> tuple[Grid, list[Notice]]:
+    data: bytes, separator: str | None, limits: Limits, advance: ProgressCallback = ignore_progress
+) -> tuple[TextGrid, list[Notice]]:
     """`data` is UTF-8."""
     data, dialect, width, notices = find_dialect(data, separator, limits)
-    grid = read_quickly(data, dialect, width, limits, advance) if len(data) > SAMPLE_BYTES else None
+    grid = parse_with_arrow(data, dialect, width, limits, advance) if len(data) > SAMPLE_BYTES else None
     if grid is None:
-        grid, remarks = read_slowly(data, dialect, limits)
+        grid, remarks = parse_with_regex(data, dialect, limits)
         notices += remarks
     grid.separator = dialect.separator
     return grid, notices
@@ -123,7 +130,7 @@ def read_delimited(
 
 def find_dialect(
     data: bytes, separator: str | None, limits: Limits
-) -> tuple[bytes, Dialect, int, list[Notice]]:
+) -> tuple[bytes, CsvDialect, int, list[Notice]]:
     """Also gives the text without its wrappers, and how many cells a row usually has."""
     # Wrappers are blanked, not removed, so that row numbers stay those of the file.
     if fence := _FENCE.match(data):
@@ -132,7 +139,7 @@ def find_dialect(
         separator = separator or declared[1].decode()
         data = data[declared.end() :]
     sample = _sample(data)
-    dialect = _refined(Dialect(separator), sample) if separator else _sniff(sample)
+    dialect = _refined(CsvDialect(separator), sample) if separator else _sniff(sample)
     width = _usual_width(_sample_rows(dialect, sample))
     check_shape(0, width, limits)
     notices = []
@@ -142,7 +149,7 @@ def find_dialect(
     return data, dialect, width, notices
 
 
-def read_slowly(data: bytes, dialect: Dialect, limits: Limits) -> tuple[Grid, list[Notice]]:
+def parse_with_regex(data: bytes, dialect: CsvDialect, limits: Limits) -> tuple[TextGrid, list[Notice]]:
     rows, unclosed = dialect.split(data.decode())
     if dialect.separator in ("|", " ", ALIGNED):
         rows = [[""] if _RULE.fullmatch("".join(row)) else row for row in rows]
@@ -151,13 +158,13 @@ def read_slowly(data: bytes, dialect: Dialect, limits: Limits) -> tuple[Grid, li
     if not unclosed:
         return grid, []
     message = (
-        f"{counted(len(set(unclosed)), 'row')} had a quote that never closes, first row "
+        f"{format_count(len(set(unclosed)), 'row')} had a quote that never closes, first row "
         f"{unclosed[0] + 1:,}. It was kept as text; check that the file is complete."
     )
     return grid, [Notice("quotes", message)]
 
 
-def is_table(data: bytes) -> bool:
+def is_delimited_table(data: bytes) -> bool:
     """Whether a .txt file holds a table rather than prose."""
     if _SEP_LINE.match(data):
         return True
@@ -185,7 +192,7 @@ def _sample(data: bytes) -> str:
     return text[:end] if len(data) > SAMPLE_BYTES and end > 0 else text
 
 
-def _sample_rows(dialect: Dialect, sample: str) -> list[list[str]]:
+def _sample_rows(dialect: CsvDialect, sample: str) -> list[list[str]]:
     rows = dialect.split(sample, SAMPLE_ROWS)[0]
     return [row for row in rows if len(row) > 1 or (row[0].strip() and not _RULE.fullmatch(row[0]))]
 
@@ -195,7 +202,7 @@ def _usual_width(rows: list[list[str]]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=1)
 
 
-def _regularity(dialect: Dialect, sample: str) -> float:
+def _regularity(dialect: CsvDialect, sample: str) -> float:
     """From 0 to 1: how much the sample looks like a table in this dialect."""
     rows = _sample_rows(dialect, sample)
     width = _usual_width(rows)
@@ -216,14 +223,14 @@ def _regularity(dialect: Dialect, sample: str) -> float:
     return (regular + len(wide)) / (2 * len(rows)) - cut / len(cells) / 2
 
 
-def _sniff(sample: str) -> Dialect:
-    dialects = [_refined(Dialect(separator), sample) for separator in SEPARATORS if separator in sample]
+def _sniff(sample: str) -> CsvDialect:
+    dialects = [_refined(CsvDialect(separator), sample) for separator in SEPARATORS if separator in sample]
     scores = {dialect: _regularity(dialect, sample) for dialect in dialects}
     best = max(scores, key=scores.__getitem__, default=None)
     if best and scores[best] > 0.9 and not _is_one_number_column(best, sample):
         return best
     for separator in RARE_SEPARATORS:
-        if separator in sample and _regularity(rare := Dialect(separator), sample) > 0.9:
+        if separator in sample and _regularity(rare := CsvDialect(separator), sample) > 0.9:
             rows = _sample_rows(rare, sample)
             # Single spaces also part the words of one column, so they need more evidence.
             even = len(rows[0]) == _usual_width(rows) and _has_number_column(rows)
@@ -231,10 +238,10 @@ def _sniff(sample: str) -> Dialect:
                 return rare
     if best and scores[best] > 0 and not _is_one_number_column(best, sample):
         return best
-    return Dialect("")
+    return CsvDialect("")
 
 
-def _refined(dialect: Dialect, sample: str) -> Dialect:
+def _refined(dialect: CsvDialect, sample: str) -> CsvDialect:
     """Backslashes and single quotes are ordinary text unless they explain the rows better."""
     options = [dialect]
     if f"\\{dialect.separator}" in sample or '\\"' in sample:
@@ -249,7 +256,7 @@ def _refined(dialect: Dialect, sample: str) -> Dialect:
     return max(options, key=lambda option: _regularity(option, sample)) if len(options) > 1 else dialect
 
 
-def _is_one_number_column(dialect: Dialect, sample: str) -> bool:
+def _is_one_number_column(dialect: CsvDialect, sample: str) -> bool:
     """A lone label above 1,250 or 19,67 is one column, not a title above two."""
     if dialect.separator != ",":
         return False
@@ -264,15 +271,17 @@ def _has_number_column(rows: list[list[str]]) -> bool:
     )
 
 
-def read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits, advance: Advance) -> Grid | None:
+def parse_with_arrow(
+    data: bytes, dialect: CsvDialect, width: int, limits: Limits, advance: ProgressCallback
+) -> TextGrid | None:
     """Arrow's parser, where it is sure to agree with ours. None sends the file the slow way."""
     separator = dialect.separator
-    if dialect != Dialect(separator) or separator in ("", " ", ALIGNED) or not separator.isascii():
+    if dialect != CsvDialect(separator) or separator in ("", " ", ALIGNED) or not separator.isascii():
         return None
     # Each piece of each column costs a little Python, so a wide file gets longer pieces.
     spans = _spans(data, PIECE_BYTES * (1 + width // COLUMNS_PER_PIECE))
     # Pieces that are each well quoted were not cut inside a cell.
-    if not all(map_steps(lambda span: _is_well_quoted(data, span, dialect), spans, unwatched)):
+    if not all(map_with_progress(lambda span: _is_well_quoted(data, span, dialect), spans, ignore_progress)):
         spans = [(0, len(data))]
         if not _is_well_quoted(data, spans[0], dialect):
             return None
@@ -280,10 +289,10 @@ def read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits, adva
     ragged: dict[int, list[str]] = {}
     columns = [GrowingColumn() for _ in range(width)]
     height = 0
-    pieces = each_step(
+    pieces = iter_with_progress(
         lambda span: _parse(data, span, dialect, width, set_aside),
         spans,
-        stage(advance, 0, 0.9),
+        scale_progress(advance, 0, 0.9),
         pa.cpu_count(),
     )
     try:
@@ -296,14 +305,16 @@ def read_quickly(data: bytes, dialect: Dialect, width: int, limits: Limits, adva
     except pa.ArrowInvalid:
         return None
     long = height >= LONG_COLUMN_ROWS
-    grid = Grid(map_steps(GrowingColumn.texts, columns, stage(advance, 0.9, 1), threads=long))
+    grid = TextGrid(
+        map_with_progress(GrowingColumn.texts, columns, scale_progress(advance, 0.9, 1), threads=long)
+    )
     return _without_apostrophes(_with_ragged_rows(grid, ragged, limits) if ragged else grid)
 
 
-def _without_apostrophes(grid: Grid) -> Grid:
+def _without_apostrophes(grid: TextGrid) -> TextGrid:
     """An export puts one before a text that a spreadsheet would run, such as +8210."""
     for position, cells in enumerate(grid.columns):
-        if bytes_among(cells, {ord("'")}):
+        if find_bytes_present(cells, {ord("'")}):
             grid.columns[position] = pc.replace_substring_regex(cells, f"^'({FORMULA_START})", r"\1")
     return grid
 
@@ -323,7 +334,7 @@ def _spans(data: bytes, size_bytes: int) -> list[tuple[int, int]]:
 
 
 def _parse(
-    data: bytes, span: tuple[int, int], dialect: Dialect, width: int, set_aside: list[int]
+    data: bytes, span: tuple[int, int], dialect: CsvDialect, width: int, set_aside: list[int]
 ) -> tuple[pa.Table, dict[int, list[str]]]:
     """The regular rows, and the others by position. `set_aside` counts those for the whole file."""
     ragged: dict[int, list[str]] = {}
@@ -343,22 +354,22 @@ def _parse(
             ignore_empty_lines=False,
             invalid_row_handler=keep_apart,
         ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, ARROW_TEXT), check_utf8=False),
     )
     return table, ragged
 
 
-def _is_well_quoted(data: bytes, span: tuple[int, int], dialect: Dialect) -> bool:
+def _is_well_quoted(data: bytes, span: tuple[int, int], dialect: CsvDialect) -> bool:
     if data.find(b'"', *span) < 0:
         return True
     ends, pad = rf"\x{ord(dialect.separator):02x}\r\n", dialect.padding
     plain = rf'(?:[^"={pad}{ends}]|=[^"{ends}]|="[^"{ends}]*")[^{ends}]*|='
     cell = rf'(?:"(?:[^"]|"")*"[{pad}]*|[{pad}]*(?:{plain})?)'
-    piece = as_one_cell(pa.py_buffer(data)[span[0] : span[1]])
+    piece = buffer_as_array(pa.py_buffer(data)[span[0] : span[1]])
     return bool(pc.match_substring_regex(piece, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
 
 
-def _with_ragged_rows(grid: Grid, ragged: dict[int, list[str]], limits: Limits) -> Grid:
+def _with_ragged_rows(grid: TextGrid, ragged: dict[int, list[str]], limits: Limits) -> TextGrid:
     height, width = grid.height + len(ragged), len(grid.columns)
     widths = np.full(height, width, np.intp)
     widths[list(ragged)] = [len(row) for row in ragged.values()]
@@ -367,6 +378,6 @@ def _with_ragged_rows(grid: Grid, ragged: dict[int, list[str]], limits: Limits) 
     order = np.empty(height, np.intp)
     order[widths == width] = np.arange(grid.height)
     order[widths != width] = np.arange(grid.height, height)
-    padding = [pa.repeat(pa.scalar("", TEXT), grid.height)] * (len(extra.columns) - width)
+    padding = [pa.repeat(pa.scalar("", ARROW_TEXT), grid.height)] * (len(extra.columns) - width)
     pairs = zip(grid.columns + padding, extra.columns, strict=True)
-    return Grid([pa.concat_arrays(list(pair)).take(order) for pair in pairs], widths=widths)
+    return TextGrid([pa.concat_arrays(list(pair)).take(order) for pair in pairs], widths=widths)

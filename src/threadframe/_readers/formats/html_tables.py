@@ -8,17 +8,17 @@ from contextlib import suppress
 from html.parser import HTMLParser
 
 from threadframe._errors import DataError
-from threadframe._readers.encoding import decode
-from threadframe._readers.grid import Contents, Merge, check_shape, grid_from_rows
-from threadframe._readers.layout.assemble import sheets_from_grid
-from threadframe._readers.overrides import Overrides
+from threadframe._readers.encoding import decode_text
+from threadframe._readers.grid import FileContents, MergedRange, check_shape, grid_from_rows
+from threadframe._readers.layout.assemble import tables_from_grid
+from threadframe._readers.settings_file import Overrides
 from threadframe._settings import Limits
 
 
 class _Table:
     def __init__(self) -> None:
         self.rows: list[list[str]] = []
-        self.merges: list[Merge] = []
+        self.merges: list[MergedRange] = []
         self.covered_until: dict[int, int] = {}
         self.in_cell = False
 
@@ -29,7 +29,7 @@ class _Table:
         while self.covered_until.get(len(row), -1) >= number:
             row.append("")
         if height > 1 or width > 1:
-            self.merges.append(Merge(number, len(row), number + height - 1, len(row) + width - 1))
+            self.merges.append(MergedRange(number, len(row), number + height - 1, len(row) + width - 1))
             self.covered_until |= dict.fromkeys(range(len(row), len(row) + width), number + height - 1)
         row.append("")
         self.in_cell = True
@@ -70,7 +70,7 @@ class _Parser(HTMLParser):
             self.open[-1].rows[-1][-1] += data
 
 
-def read_web_archive(data: bytes, overrides: Overrides, limits: Limits) -> Contents:
+def read_web_archive(data: bytes, overrides: Overrides, limits: Limits) -> FileContents:
     """MHTML: web pages, one for each sheet, packed as the parts of an email."""
     pages = []
     for part in email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip()).walk():
@@ -80,21 +80,21 @@ def read_web_archive(data: bytes, overrides: Overrides, limits: Limits) -> Conte
             # Some exporters copy a template's charset, whatever they then write.
             with suppress(LookupError, UnicodeError):
                 page = page if overrides.encoding else page.decode(part.get_content_charset("utf-8")).encode()
-            pages.append(decode(page, overrides.encoding))
+            pages.append(decode_text(page, overrides.encoding))
     contents = read_html("".join(page.text for page in pages), overrides, limits)
     for sheet in contents.sheets:
         sheet.notices[:0] = dict.fromkeys(notice for page in pages for notice in page.notices)
     return contents
 
 
-def read_html(text: str, overrides: Overrides, limits: Limits) -> Contents:
+def read_html(text: str, overrides: Overrides, limits: Limits) -> FileContents:
     parser = _Parser(limits)
     parser.feed(text)
-    contents = Contents()
+    contents = FileContents()
     for number, table in enumerate((table for table in parser.tables if len(table.rows) > 1), 1):
         grid = grid_from_rows(table.rows, limits)
         grid.merges = table.merges
-        contents.sheets += sheets_from_grid(f"table {number}", grid, overrides)
+        contents.sheets += tables_from_grid(f"table {number}", grid, overrides)
     if not contents.sheets:
         raise DataError("it is a web page or XML with no HTML table in it. Export it again as CSV or xlsx.")
     return contents

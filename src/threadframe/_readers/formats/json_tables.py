@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from threadframe._errors import DataError
-from threadframe._readers.grid import Contents, Sheet, check_shape, grid_from_rows
-from threadframe._readers.layout.assemble import sheet_from_records, sheets_from_grid
-from threadframe._readers.names import listed
-from threadframe._readers.overrides import Overrides
+from threadframe._readers.grid import FileContents, ParsedTable, check_shape, grid_from_rows
+from threadframe._readers.layout.assemble import table_from_columns, tables_from_grid
+from threadframe._readers.names import format_names
+from threadframe._readers.settings_file import Overrides
 from threadframe._records import Notice
 from threadframe._settings import Limits
 
@@ -24,7 +24,7 @@ _SPACE = re.compile(r"\s*")
 _QUICK_LOOK_BYTES = 1024 * 1024
 
 
-def read_json(data: bytes, overrides: Overrides, limits: Limits, *, lines: bool) -> Contents:
+def read_json(data: bytes, overrides: Overrides, limits: Limits, *, lines: bool) -> FileContents:
     """`data` is UTF-8."""
     if len(data) > _QUICK_LOOK_BYTES:
         _check_depth(data[:_QUICK_LOOK_BYTES], limits)
@@ -39,10 +39,11 @@ def read_json(data: bytes, overrides: Overrides, limits: Limits, *, lines: bool)
     for sheet in sheets[:1]:
         if repeated:
             message = (
-                f"Some objects give a key twice, and the last value was used: {listed(sorted(repeated))}."
+                "Some objects give a key twice, "
+                f"and the last value was used: {format_names(sorted(repeated))}."
             )
             sheet.notices.append(Notice("ambiguous", message))
-    return Contents(sheets)
+    return FileContents(sheets)
 
 
 def _check_depth(data: bytes, limits: Limits) -> None:
@@ -98,20 +99,20 @@ class _Reader:
     def __init__(self, overrides: Overrides, limits: Limits) -> None:
         self.overrides, self.limits = overrides, limits
 
-    def tables(self, name: str, value: Any) -> Iterator[Sheet]:
+    def tables(self, name: str, value: Any) -> Iterator[ParsedTable]:
         """The tables in a value, looking through wrappers such as {"response": {"items": [...]}}."""
         if self.overrides.for_sheet(name).skip:
             return
         if isinstance(value, dict):
             yield from self._object_tables(name, value)
         elif _all(value if isinstance(value, list) else (), list):
-            yield from sheets_from_grid(
+            yield from tables_from_grid(
                 name, grid_from_rows(value, self.limits), self.overrides.for_sheet(name)
             )
         elif isinstance(value, list) and value and not (name and _is_flat(value)):
             yield self.records(name, [item if isinstance(item, dict) else {"value": item} for item in value])
 
-    def _object_tables(self, name: str, value: dict[str, Any]) -> Iterator[Sheet]:
+    def _object_tables(self, name: str, value: dict[str, Any]) -> Iterator[ParsedTable]:
         members = list(value.values())
         labels, rows = value.get("columns", []), value.get("data", value.get("rows"))
         named = isinstance(labels, list) and _all(labels, str)
@@ -142,18 +143,18 @@ class _Reader:
         has_tables = any(_all(inner, dict) for inner in members[0].values() if isinstance(inner, list))
         return not has_tables and all(member.keys() & members[0].keys() for member in members)
 
-    def records(self, name: str, records: list[dict[str, Any]]) -> Sheet:
+    def records(self, name: str, records: list[dict[str, Any]]) -> ParsedTable:
         flat = [record if _is_flat(record.values()) else dict(_flattened(record)) for record in records]
         labels = list(dict.fromkeys(key for record in flat for key in record))
         check_shape(len(flat), len(labels), self.limits)
         return self._columns(name, labels, [[record.get(label) for record in flat] for label in labels])
 
-    def _columns(self, name: str, labels: list[str], columns: list[Any]) -> Sheet:
+    def _columns(self, name: str, labels: list[str], columns: list[Any]) -> ParsedTable:
         check_shape(0, len(labels), self.limits)
-        sheet = sheet_from_records(name, labels, columns, self.overrides.for_sheet(name))
+        sheet = table_from_columns(name, labels, columns, self.overrides.for_sheet(name))
         pairs = zip(sheet.frame.columns, columns, strict=True)
         if nested := [label for label, cells in pairs if not {list, dict}.isdisjoint(map(type, cells))]:
-            sheet.notices.append(Notice("read", f"Lists were kept as JSON text: {listed(nested)}."))
+            sheet.notices.append(Notice("read", f"Lists were kept as JSON text: {format_names(nested)}."))
             sheet.descriptions |= dict.fromkeys(nested, "JSON text")
         return sheet
 

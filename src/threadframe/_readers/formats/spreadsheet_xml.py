@@ -8,23 +8,23 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from threadframe._errors import DataError
-from threadframe._readers.grid import Contents, Merge, check_shape, grid_from_rows
-from threadframe._readers.layout.assemble import sheets_from_grid
-from threadframe._readers.names import clipped
-from threadframe._readers.overrides import Overrides
+from threadframe._readers.grid import FileContents, MergedRange, check_shape, grid_from_rows
+from threadframe._readers.layout.assemble import tables_from_grid
+from threadframe._readers.names import clip_line
+from threadframe._readers.settings_file import Overrides
 from threadframe._records import Notice
 from threadframe._settings import Limits
-from threadframe._text import counted
+from threadframe._text import format_count
 
 NAMESPACE = "urn:schemas-microsoft-com:office:spreadsheet"
 _SS = f"{{{NAMESPACE}}}"
 _RESAVE = "Open it in a spreadsheet and save it as xlsx."
 
 
-def read_spreadsheet_xml(text: str, overrides: Overrides, limits: Limits) -> Contents:
+def read_spreadsheet_xml(text: str, overrides: Overrides, limits: Limits) -> FileContents:
     if "<!ENTITY" in text:
         raise DataError(f"it defines XML entities, which can unpack without limit. {_RESAVE}")
-    contents = Contents()
+    contents = FileContents()
     try:
         for worksheet in ElementTree.fromstring(text.lstrip()).iterfind(f"{_SS}Worksheet"):
             name = _attribute(worksheet, "Name")
@@ -32,15 +32,15 @@ def read_spreadsheet_xml(text: str, overrides: Overrides, limits: Limits) -> Con
                 rows, merges, notices = _cells(worksheet, limits)
                 grid = grid_from_rows(rows, limits)
                 grid.merges = merges
-                for sheet in sheets_from_grid(name, grid, overrides.for_sheet(name)):
+                for sheet in tables_from_grid(name, grid, overrides.for_sheet(name)):
                     sheet.notices[:0] = notices
                     contents.sheets.append(sheet)
     except (ElementTree.ParseError, ValueError) as error:
-        raise DataError(f"it is a damaged XML workbook ({clipped(error, 80)}). {_RESAVE}") from None
+        raise DataError(f"it is a damaged XML workbook ({clip_line(error, 80)}). {_RESAVE}") from None
     return contents
 
 
-def _cells(worksheet: Element, limits: Limits) -> tuple[list[list[Any]], list[Merge], list[Notice]]:
+def _cells(worksheet: Element, limits: Limits) -> tuple[list[list[Any]], list[MergedRange], list[Notice]]:
     rows: list[list[Any]] = []
     merges = []
     width = hidden = uncalculated = 0
@@ -49,7 +49,7 @@ def _cells(worksheet: Element, limits: Limits) -> tuple[list[list[Any]], list[Me
         for left, cell in _placed(row.findall(f"{_SS}Cell"), "MergeAcross"):
             down, across = (int(_attribute(cell, key) or 0) for key in ("MergeDown", "MergeAcross"))
             if down or across:
-                merges.append(Merge(top, left, top + down, left + across))
+                merges.append(MergedRange(top, left, top + down, left + across))
             if (data := cell.find(f"{_SS}Data")) is None:
                 uncalculated += bool(_attribute(cell, "Formula"))
                 continue
@@ -58,8 +58,12 @@ def _cells(worksheet: Element, limits: Limits) -> tuple[list[list[Any]], list[Me
             rows += ([] for _ in range(top + 1 - len(rows)))
             rows[top] += [""] * (left - len(rows[top])) + [_value(data)]
     remarks = (
-        ("hidden", hidden, f"{counted(hidden, 'row')} that the sheet hides or filters out were read too."),
-        ("missing", uncalculated, f"{counted(uncalculated, 'formula')} had no saved result. {_RESAVE}"),
+        (
+            "hidden",
+            hidden,
+            f"{format_count(hidden, 'row')} that the sheet hides or filters out were read too.",
+        ),
+        ("missing", uncalculated, f"{format_count(uncalculated, 'formula')} had no saved result. {_RESAVE}"),
     )
     return rows, merges, [Notice(kind, message) for kind, count, message in remarks if count]
 

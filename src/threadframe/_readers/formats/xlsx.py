@@ -49,7 +49,7 @@ class SheetDetails:
     """Error cells that are only counted, as in ods."""
 
 
-def inspect_archive(data: bytes, limits: Limits) -> dict[str, SheetDetails]:
+def inspect_zipped_workbook(data: bytes, limits: Limits) -> dict[str, SheetDetails]:
     """Enforces the limits on any zipped workbook; the details are by sheet name, for xlsx and ods."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_size(sum(entry.file_size for entry in archive.infolist()), limits)

@@ -12,23 +12,41 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from threadframe._errors import DataError
-from threadframe._language.labels import names_code
-from threadframe._readers.grid import Grid, Rows, Sheet, Texts, as_mask, filled, grid_from_columns
-from threadframe._readers.layout.blocks import Block, column_letters, find_blocks
-from threadframe._readers.layout.header import Header, Row, find_header, join_labels
-from threadframe._readers.layout.kept_totals import mark_totals
-from threadframe._readers.layout.merged import columns_in_use, fill_merged
+from threadframe._language.column_labels import is_code_label
+from threadframe._readers.grid import (
+    ParsedTable,
+    RowIndices,
+    TextArray,
+    TextGrid,
+    as_mask,
+    grid_from_columns,
+    nonblank_mask,
+)
+from threadframe._readers.layout.header import HeaderLayout, TextRow, find_header, join_labels
+from threadframe._readers.layout.kept_totals import report_kept_totals
+from threadframe._readers.layout.merged_cells import columns_in_use, fill_merged_cells
+from threadframe._readers.layout.regions import TableRegion, column_letters, find_table_regions
 from threadframe._readers.layout.sections import count_closing_labels, count_footnotes
-from threadframe._readers.layout.subheaders import column_hint, with_translations, with_units
+from threadframe._readers.layout.subheaders import (
+    column_hint,
+    extend_header_with_translations,
+    extend_header_with_units,
+)
 from threadframe._readers.layout.totals import find_totals
-from threadframe._readers.names import clipped, listed, tidy_label, unique_labels
-from threadframe._readers.overrides import Overrides
-from threadframe._readers.pacing import LONG_COLUMN_ROWS, Advance, map_steps, stage, unwatched
+from threadframe._readers.names import clip_line, format_names, tidy_label, unique_labels
+from threadframe._readers.progress import (
+    LONG_COLUMN_ROWS,
+    ProgressCallback,
+    ignore_progress,
+    map_with_progress,
+    scale_progress,
+)
+from threadframe._readers.settings_file import Overrides
 from threadframe._readers.values.cells import TypedColumn
 from threadframe._readers.values.columns import read_column
-from threadframe._readers.values.conventions import Conventions
+from threadframe._readers.values.conventions import RawTable
 from threadframe._records import Notice
-from threadframe._text import counted
+from threadframe._text import format_count
 
 HEAD_ROWS = 200
 HEAD_CELLS = 40_000
@@ -38,23 +56,27 @@ _UNIT_REMARK = re.compile(
 )
 
 
-def unit_remark(text: str) -> str:
+def find_unit_remark(text: str) -> str:
     """A title's "(단위: 천원)" changes what every number means, so the model must see it."""
     found = _UNIT_REMARK.search(text)
     return found[0].strip() if found else ""
 
 
-def sheets_from_grid(
-    name: str, grid: Grid, overrides: Overrides, advance: Advance = unwatched
-) -> list[Sheet]:
+def tables_from_grid(
+    name: str, grid: TextGrid, overrides: Overrides, advance: ProgressCallback = ignore_progress
+) -> list[ParsedTable]:
     """The tables on one sheet, whose header is still to be found."""
-    if not grid.fill.any():
+    if not grid.filled_counts.any():
         return []
     blocks = (
-        find_blocks(grid) if overrides.header_row is None else [Block(grid, 0, np.flatnonzero(grid.fill))]
+        find_table_regions(grid)
+        if overrides.header_row is None
+        else [TableRegion(grid, 0, np.flatnonzero(grid.filled_counts))]
     )
     sheets = [
-        _sheet(name, block, overrides, stage(advance, number / len(blocks), (number + 1) / len(blocks)))
+        _sheet(
+            name, block, overrides, scale_progress(advance, number / len(blocks), (number + 1) / len(blocks))
+        )
         for number, block in enumerate(blocks)
     ]
     beside = any(block.left for block in blocks)
@@ -70,7 +92,7 @@ def sheets_from_grid(
         sheet.name = name if number == 1 else f"{name} part {number}".strip()
         where = f"one below another; this is rows {block.rows[0] + 1:,} to {block.rows[-1] + 1:,}"
         if beside:
-            where = f"side by side; this is {block.place}"
+            where = f"side by side; this is {block.cell_range}"
             sheet.caption = _caption_beside(sheet, block, grid)
         message = (
             f"{len(sheets)} tables lie {where}. To read them as one, set header_row in threadframe.toml."
@@ -79,122 +101,126 @@ def sheets_from_grid(
     return sheets
 
 
-def _caption_beside(sheet: Sheet, block: Block, grid: Grid) -> str:
+def _caption_beside(sheet: ParsedTable, block: TableRegion, grid: TextGrid) -> str:
     """Such tables often differ only in their titles, while one line above them all gives the unit."""
-    banners = np.flatnonzero(grid.fill[: np.argmax(grid.fill > 1)])[:HEAD_ROWS]
-    unit = sheet.caption or unit_remark("\n".join(map("".join, grid.rows(banners))))
+    banners = np.flatnonzero(grid.filled_counts[: np.argmax(grid.filled_counts > 1)])[:HEAD_ROWS]
+    unit = sheet.caption or find_unit_remark("\n".join(map("".join, grid.rows(banners))))
     title = block.outline.title.replace(unit, "").replace("()", "") if block.outline else ""
     # What follows a caption's last colon decides which tables may be combined.
     return "; ".join(filter(None, [unit, tidy_label(title.replace(":", " "))]))
 
 
-def sheet_from_records(
+def table_from_columns(
     name: str, labels: Sequence[str], columns: Sequence[Sequence[Any]], overrides: Overrides
-) -> Sheet:
+) -> ParsedTable:
     """For formats that name their columns and hold nothing but data."""
-    sheet = Sheet(name, pd.DataFrame())
+    sheet = ParsedTable(name, pd.DataFrame())
     names = unique_labels(map(tidy_label, labels))
     kinds = [set(map(type, cells)) - {type(None)} for cells in columns]
     if any(each & {int, float} for each in kinds):
         # The writer tells numbers from text, so a code that it stored as text was meant as text.
         codes = [
-            label for label, each in zip(names, kinds, strict=True) if each == {str} and names_code(label)
+            label for label, each in zip(names, kinds, strict=True) if each == {str} and is_code_label(label)
         ]
         overrides = replace(overrides, types={**dict.fromkeys(codes, "text"), **overrides.types})
     grid = grid_from_columns(columns)
     _type_columns(
-        sheet, Conventions(names, grid.columns, None, overrides), np.arange(grid.height), grid.fractional
+        sheet, RawTable(names, grid.columns, None, overrides), np.arange(grid.height), grid.fractional
     )
     return sheet
 
 
-def _sheet(name: str, block: Block, overrides: Overrides, advance: Advance) -> Sheet:
-    sheet, grid, rows = Sheet(name, pd.DataFrame()), block.grid, block.rows
-    found = _header(grid, rows, overrides)
+def _sheet(name: str, block: TableRegion, overrides: Overrides, advance: ProgressCallback) -> ParsedTable:
+    sheet, grid, rows = ParsedTable(name, pd.DataFrame()), block.grid, block.rows
+    found = resolve_header(grid, rows, overrides)
     header_rows, body = rows[found.first : found.end - bool(found.units)], rows[found.end :]
     start = int(header_rows[0] if len(header_rows) else body[0])
-    _skip_remarks(sheet, grid, block.titles + np.flatnonzero(grid.fill[block.titles : start]), "above")
+    report_skipped_rows(
+        sheet, grid, block.titles + np.flatnonzero(grid.filled_counts[block.titles : start]), "above"
+    )
     header = grid.rows(header_rows)
-    labels = _labels(header, header_rows, found, grid)
-    _report_header(sheet, header_rows, found, overrides)
-    if header and len(body) > 1 and not overrides.header_rows and _is_unit_line(grid, body):
-        _skip_remarks(sheet, grid, body[:1], "below the header of")
+    labels = build_column_labels(header, header_rows, found, grid)
+    report_header(sheet, header_rows, found, overrides)
+    if header and len(body) > 1 and not overrides.header_rows and is_unit_line(grid, body):
+        report_skipped_rows(sheet, grid, body[:1], "below the header of")
         body = body[1:]
     if overrides.footnotes != "keep" and (notes := count_footnotes(grid, body)):
-        _skip_remarks(sheet, grid, body[-notes:], "below")
+        report_skipped_rows(sheet, grid, body[-notes:], "below")
         body = body[:-notes]
     if header:
-        body = _without_repeats(sheet, grid, body, header)
+        body = drop_repeated_headers(sheet, grid, body, header)
         if overrides.footnotes != "keep":
-            body = _without_closing_labels(sheet, grid, body, header[0])
-        labels = _check_widths(sheet, grid, body, int(header_rows[-1]), labels)
+            body = drop_closing_labels(sheet, grid, body, header[0])
+        labels = check_row_widths(sheet, grid, body, int(header_rows[-1]), labels)
 
-    cut = [_rows_of(column, body) for column in grid.columns]
+    cut = [take_rows(column, body) for column in grid.columns]
     kept = columns_in_use(cut, labels, header_rows, grid.merges)
-    table = Conventions(
+    table = RawTable(
         unique_labels(labels[i] for i in kept), [cut[i] for i in kept], grid.separator, overrides
     )
     if header and (renamed := [new for i, new in zip(kept, table.labels, strict=True) if new != labels[i]]):
         sheet.notices.append(
-            Notice("read", f"Columns with a blank or repeated name became {listed(renamed)}.")
+            Notice("read", f"Columns with a blank or repeated name became {format_names(renamed)}.")
         )
-    sheet.notices += fill_merged(table, kept, body, grid.merges, stacked_header=len(header) > 1)
+    sheet.notices += fill_merged_cells(table, kept, body, grid.merges, stacked_header=len(header) > 1)
     totals = find_totals(table, body)
     sheet.notices += totals.notices
     if totals.aside:
         ordinary = np.delete(np.arange(len(body)), totals.aside)
-        columns = [_rows_of(column, ordinary) for column in table.columns]
-        table, body = Conventions(table.labels, columns, grid.separator, overrides), body[ordinary]
+        columns = [take_rows(column, ordinary) for column in table.columns]
+        table, body = RawTable(table.labels, columns, grid.separator, overrides), body[ordinary]
     for i, label in zip(kept, table.labels, strict=True):
         if hint := column_hint(found, header, i):
             sheet.descriptions[label] = hint
     _type_columns(
         sheet, table, body, {place for place, i in enumerate(kept) if i in grid.fractional}, advance
     )
-    mark_totals(sheet, totals)
+    report_kept_totals(sheet, totals)
     return sheet
 
 
-def _rows_of(column: Texts, rows: Rows) -> Texts:
+def take_rows(column: TextArray, rows: RowIndices) -> TextArray:
     unbroken = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
     return column.slice(int(rows[0]), len(rows)) if unbroken else column.take(rows)
 
 
-def _header(grid: Grid, rows: Rows, overrides: Overrides) -> Header:
+def resolve_header(grid: TextGrid, rows: RowIndices, overrides: Overrides) -> HeaderLayout:
     if overrides.header_row == 0:
-        return Header(0, 0)
+        return HeaderLayout(0, 0)
     numbers = rows[: max(MIN_HEAD_ROWS, min(HEAD_ROWS, HEAD_CELLS // len(grid.columns)))]
     head = grid.rows(numbers)
     if overrides.header_row:
         first = int(np.searchsorted(rows, overrides.header_row - 1))
         if first == len(rows) or rows[first] != overrides.header_row - 1:
             raise DataError(f"row {overrides.header_row} is empty. Correct header_row in threadframe.toml.")
-        header = Header(first, first + 1)
+        header = HeaderLayout(first, first + 1)
     else:
         header = find_header(head, numbers.tolist(), grid.merges)
     if overrides.header_rows:
-        return Header(header.first, header.first + overrides.header_rows)
-    header = with_units(head, header)
-    return header if overrides.header_row else with_translations(head, header)
+        return HeaderLayout(header.first, header.first + overrides.header_rows)
+    header = extend_header_with_units(head, header)
+    return header if overrides.header_row else extend_header_with_translations(head, header)
 
 
-def _labels(header: list[Row], numbers: Rows, found: Header, grid: Grid) -> Row:
+def build_column_labels(
+    header: list[TextRow], numbers: RowIndices, found: HeaderLayout, grid: TextGrid
+) -> TextRow:
     if not header:
         return [""] * len(grid.columns)
-    *upper, last = header[: len(header) - found.glosses]
+    *upper, last = header[: len(header) - found.translation_rows]
     upper = [[""] * found.corner + row[found.corner :] for row in upper]
     return join_labels([*upper, last], numbers[: len(upper) + 1].tolist(), grid.merges)
 
 
-def _is_unit_line(grid: Grid, body: Rows) -> bool:
+def is_unit_line(grid: TextGrid, body: RowIndices) -> bool:
     """Whether the first row holds only a remark such as "(in thousands)", and is no section's heading."""
     text = "".join(grid.rows(body[:1])[0])
-    remark = unit_remark(text)
-    alone = grid.fill[body[0]] == 1 < grid.fill[body].max()
+    remark = find_unit_remark(text)
+    alone = grid.filled_counts[body[0]] == 1 < grid.filled_counts[body].max()
     return bool(alone and remark) and (text[0] in "([" or text.startswith(remark))
 
 
-def _report_header(sheet: Sheet, rows: Rows, found: Header, overrides: Overrides) -> None:
+def report_header(sheet: ParsedTable, rows: RowIndices, found: HeaderLayout, overrides: Overrides) -> None:
     if found.units:
         message = "The row below the header was read as the columns' units."
         if found.doubtful_units:
@@ -202,7 +228,7 @@ def _report_header(sheet: Sheet, rows: Rows, found: Header, overrides: Overrides
         sheet.notices.append(Notice("ambiguous" if found.doubtful_units else "read", message))
     if len(rows) > 1:
         message = f"Joined the header's rows {rows[0] + 1} to {rows[-1] + 1} into one name a column."
-        if found.glosses:
+        if found.translation_rows:
             message = f"Rows {rows[1] + 1} to {rows[-1] + 1} were read as the header in other words."
         if found.doubtful:
             message += " If only the first is the header, set header_rows = 1 in threadframe.toml."
@@ -215,16 +241,18 @@ def _report_header(sheet: Sheet, rows: Rows, found: Header, overrides: Overrides
         sheet.notices.append(Notice("ambiguous", message))
 
 
-def _skip_remarks(sheet: Sheet, grid: Grid, rows: Rows, side: str) -> None:
+def report_skipped_rows(sheet: ParsedTable, grid: TextGrid, rows: RowIndices, side: str) -> None:
     if not len(rows):
         return
     lines = [" ".join(cell for cell in row if cell) for row in grid.rows(rows[:HEAD_ROWS])]
-    sheet.caption = sheet.caption or unit_remark("\n".join(lines))
-    message = f"Skipped {counted(len(rows), 'row')} {side} the table, from row {rows[0] + 1:,}"
-    sheet.notices.append(Notice("read", f"{message}: {clipped(lines[0])!r}."))
+    sheet.caption = sheet.caption or find_unit_remark("\n".join(lines))
+    message = f"Skipped {format_count(len(rows), 'row')} {side} the table, from row {rows[0] + 1:,}"
+    sheet.notices.append(Notice("read", f"{message}: {clip_line(lines[0])!r}."))
 
 
-def _without_repeats(sheet: Sheet, grid: Grid, body: Rows, header: list[Row]) -> Rows:
+def drop_repeated_headers(
+    sheet: ParsedTable, grid: TextGrid, body: RowIndices, header: list[TextRow]
+) -> RowIndices:
     """Printed reports and joined files repeat their header."""
     repeats: list[int] = []
     for labels in header if len(grid.columns) > 1 else []:
@@ -237,22 +265,24 @@ def _without_repeats(sheet: Sheet, grid: Grid, body: Rows, header: list[Row]) ->
         repeats += same.tolist()
     if not repeats:
         return body
-    sheet.notices.append(Notice("read", f"Skipped {counted(len(repeats), 'repeat')} of the header."))
+    sheet.notices.append(Notice("read", f"Skipped {format_count(len(repeats), 'repeat')} of the header."))
     return np.setdiff1d(body, repeats)
 
 
-def _without_closing_labels(sheet: Sheet, grid: Grid, body: Rows, labels: Row) -> Rows:
+def drop_closing_labels(sheet: ParsedTable, grid: TextGrid, body: RowIndices, labels: TextRow) -> RowIndices:
     if not (count := count_closing_labels(grid, body, labels)):
         return body
     message = (
-        f"Skipped {counted(count, 'row')} that seemed to name the columns again, from row "
+        f"Skipped {format_count(count, 'row')} that seemed to name the columns again, from row "
         f'{body[-count] + 1:,}. If that is data, set footnotes = "keep" in threadframe.toml.'
     )
     sheet.notices.append(Notice("ambiguous", message))
     return body[:-count]
 
 
-def _check_widths(sheet: Sheet, grid: Grid, body: Rows, header_row: int, labels: Row) -> Row:
+def check_row_widths(
+    sheet: ParsedTable, grid: TextGrid, body: RowIndices, header_row: int, labels: TextRow
+) -> TextRow:
     """A line with too many or too few cells may have its values under the wrong names."""
     if grid.widths is None or not len(body):
         return labels
@@ -260,7 +290,7 @@ def _check_widths(sheet: Sheet, grid: Grid, body: Rows, header_row: int, labels:
     expected = max(expected, max(i + 1 for i, label in enumerate(labels) if label or i == 0))
     spills = np.zeros(len(body), bool)
     for column in grid.columns[expected:]:
-        spills |= filled(column)[body]
+        spills |= nonblank_mask(column)[body]
     if spills.all() and (widths == expected + 1).all() and _has_row_names(grid, body):
         message = "The header is one name short, so the first column was taken to hold the rows' names."
         sheet.notices.append(Notice("ambiguous", message))
@@ -272,14 +302,14 @@ def _check_widths(sheet: Sheet, grid: Grid, body: Rows, header_row: int, labels:
     ):
         if odd.any():
             message = (
-                f"{counted(int(odd.sum()), 'row')} had {problem}. Check row {body[odd][0] + 1:,}: "
+                f"{format_count(int(odd.sum()), 'row')} had {problem}. Check row {body[odd][0] + 1:,}: "
                 "its values may be in the wrong columns."
             )
             sheet.notices.append(Notice("ragged", message))
     return labels
 
 
-def _has_row_names(grid: Grid, body: Rows) -> bool:
+def _has_row_names(grid: TextGrid, body: RowIndices) -> bool:
     """R leaves its row names without a label. A split 1,200 or 19,67 also adds a cell, but only of digits."""
     first, last = (grid.columns[0].take(body), grid.columns[-1].take(body))
     counting = first[:3].to_pylist() == ["1", "2", "3"][: len(body)]
@@ -288,14 +318,20 @@ def _has_row_names(grid: Grid, body: Rows) -> bool:
 
 
 def _type_columns(
-    sheet: Sheet, table: Conventions, rows: Rows, fractional: set[int], advance: Advance = unwatched
+    sheet: ParsedTable,
+    table: RawTable,
+    rows: RowIndices,
+    fractional: set[int],
+    advance: ProgressCallback = ignore_progress,
 ) -> None:
     def read(position: int) -> TypedColumn:
         return read_column(
             table.labels[position], table.columns[position], rows, table, position in fractional
         )
 
-    columns = map_steps(read, range(len(table.labels)), advance, threads=len(rows) >= LONG_COLUMN_ROWS)
+    columns = map_with_progress(
+        read, range(len(table.labels)), advance, threads=len(rows) >= LONG_COLUMN_ROWS
+    )
     values = {}
     steps: dict[str, list[str]] = {}
     remarks: list[tuple[str, Notice]] = []
@@ -307,13 +343,13 @@ def _type_columns(
         if hints := [hint for hint in (sheet.descriptions.get(label), *typed.hints) if hint]:
             sheet.descriptions[label] = "; ".join(dict.fromkeys(hints))
     sheet.frame = pd.DataFrame(values, index=pd.RangeIndex(len(rows)))
-    sheet.notices += [Notice("read", f"{step}: {listed(labels, 8)}.") for step, labels in steps.items()]
-    sheet.notices += _condensed(remarks)
+    sheet.notices += [Notice("read", f"{step}: {format_names(labels, 8)}.") for step, labels in steps.items()]
+    sheet.notices += condense_notices(remarks)
     if not len(rows):
         sheet.notices.append(Notice("empty", "The table has column names but no rows."))
 
 
-def _condensed(remarks: list[tuple[str, Notice]], most: int = 5) -> list[Notice]:
+def condense_notices(remarks: list[tuple[str, Notice]], most: int = 5) -> list[Notice]:
     """Eighty columns with the same fault get a few notices in full, and one that names the rest."""
     by_kind: dict[str, list[tuple[str, Notice]]] = {}
     for label, notice in remarks:
@@ -322,5 +358,5 @@ def _condensed(remarks: list[tuple[str, Notice]], most: int = 5) -> list[Notice]
     for kind, group in by_kind.items():
         notices += [notice for _, notice in group[:most]]
         if rest := list(dict.fromkeys(label for label, _ in group[most:])):
-            notices.append(Notice(kind, f"Similar remarks apply to {listed(rest, 20)}."))
+            notices.append(Notice(kind, f"Similar remarks apply to {format_names(rest, 20)}."))
     return notices

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from threadframe._language.labels import names_a_column, names_a_name
-from threadframe._readers.grid import Merge, are_adjacent
+from threadframe._language.column_labels import is_name_or_id_label, is_typical_column_label
+from threadframe._readers.grid import MergedRange, are_rows_adjacent
 from threadframe._readers.names import tidy_label
 from threadframe._readers.values.dates import is_date
 from threadframe._readers.values.numbers import is_number
@@ -21,7 +21,7 @@ MAX_VALUE_CHARS = 60
 MAX_LABEL_WORDS = 2
 WIDE = 0.6
 SOLID = 0.75
-WORD = "word"
+WORD_KIND = "word"
 _PATTERNS = {
     "number": re.compile(r"[<>≤≥]=? ?[\d.,]+|[\d.,]+[*#]"),
     "time": re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?"),
@@ -31,13 +31,13 @@ _PATTERNS = {
 _DIGITS = re.compile(r"\d+")
 _YEAR = re.compile(r"(19|20)\d\d")
 _MONTH = re.compile(r"(19|20)\d\d\.?(0[1-9]|1[0-2])")
-UNIT = re.compile(
+UNIT_PATTERN = re.compile(
     r"[(\[].*[)\]]|[^\w\s]{1,2}|[a-zA-Zµ°]{1,3}/\w{1,3}|°?[CF]|deg ?[CF]?|[kmcµ]?[gmslLVAW]|h|kWh|[hkM]?Pa|"
     r"days|hours|years|min|pcs|units|EA|USD|EUR|KRW|GBP|(천|만|백만|억)? ?원|[개명건회톤]"
 )
 # What Power Query, Excel's tables and pandas call a column that came without a name.
 _STAND_IN = re.compile(r"(?i)(column|columna|coluna|colonn[ae]|spalte|kolom|field|unnamed:|열|列) ?\d+")
-Row = list[str]
+TextRow = list[str]
 
 
 @lru_cache(maxsize=4096)
@@ -46,23 +46,25 @@ def _short_kind(cell: str) -> str:
         return ""
     if is_number(cell):
         return "number"
-    return "date" if is_date(cell) else next((k for k, p in _PATTERNS.items() if p.fullmatch(cell)), WORD)
+    return (
+        "date" if is_date(cell) else next((k for k, p in _PATTERNS.items() if p.fullmatch(cell)), WORD_KIND)
+    )
 
 
-def kind_of(cell: str) -> str:
+def classify_cell(cell: str) -> str:
     """A rough class, for telling labels from values; "" for a blank or a placeholder."""
-    return WORD if len(cell) > MAX_VALUE_CHARS else _short_kind(cell)
+    return WORD_KIND if len(cell) > MAX_VALUE_CHARS else _short_kind(cell)
 
 
-def fill_of(row: Row) -> int:
+def count_filled_cells(row: TextRow) -> int:
     return len(row) - row.count("")
 
 
-class Shape:
+class BodyShape:
     """What the data in some rows looks like, judged from the later of the well-filled ones."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        fills = Counter(fill_of(row) for row in rows)
+    def __init__(self, rows: Sequence[TextRow]) -> None:
+        fills = Counter(count_filled_cells(row) for row in rows)
         several = [fill for fill in fills if fill > 1]
         self.fill = max(several, key=lambda fill: (fill * fills[fill], fill), default=1)
         wide = [row for row in rows if self.is_wide(row)]
@@ -70,31 +72,31 @@ class Shape:
         self.used = [i for i, cells in enumerate(zip(*self.body, strict=True)) if any(cells)]
         self.kinds: dict[int, str] = {}
         for position in self.used:
-            kinds = Counter(kind for row in self.body if (kind := kind_of(row[position])))
+            kinds = Counter(kind for row in self.body if (kind := classify_cell(row[position])))
             total = kinds.total()
-            del kinds[WORD]
+            del kinds[WORD_KIND]
             if kinds and kinds.most_common(1)[0][1] * 2 >= total:
                 self.kinds[position] = kinds.most_common(1)[0][0]
 
-    def is_wide(self, row: Row) -> bool:
-        return fill_of(row) >= max(min(2, self.fill), WIDE * self.fill)
+    def is_wide(self, row: TextRow) -> bool:
+        return count_filled_cells(row) >= max(min(2, self.fill), WIDE * self.fill)
 
-    def fits(self, row: Row) -> int:
-        return sum(kind_of(row[position]) == kind for position, kind in self.kinds.items())
+    def count_matching_cells(self, row: TextRow) -> int:
+        return sum(classify_cell(row[position]) == kind for position, kind in self.kinds.items())
 
-    def misfits(self, row: Row) -> list[str]:
-        return [row[i] for i, kind in self.kinds.items() if kind_of(row[i]) not in ("", kind)]
+    def mismatched_cells(self, row: TextRow) -> list[str]:
+        return [row[i] for i, kind in self.kinds.items() if classify_cell(row[i]) not in ("", kind)]
 
-    def is_labels(self, row: Row) -> bool:
-        return len(self.misfits(row)) > self.fits(row) or self.is_scale(row)
+    def is_labels(self, row: TextRow) -> bool:
+        return len(self.mismatched_cells(row)) > self.count_matching_cells(row) or self.is_scale(row)
 
-    def is_scale(self, row: Row) -> bool:
+    def is_scale(self, row: TextRow) -> bool:
         """Numbers that name columns: years, months, or a rising series with no label before it."""
         months = [i for i in self.kinds if _MONTH.fullmatch(row[i])]
-        if len(months) >= max(2, self.fits(row)):
+        if len(months) >= max(2, self.count_matching_cells(row)):
             return not any(_MONTH.fullmatch(other[months[-1]]) for other in self.body if other is not row)
         places = [i for i, kind in self.kinds.items() if kind == "number" and row[i].isdecimal()]
-        if not places or len(places) < self.fits(row) or any(len(row[i]) > 8 for i in places):
+        if not places or len(places) < self.count_matching_cells(row) or any(len(row[i]) > 8 for i in places):
             return False
         others = [other for other in self.body if other is not row]
         numbers = [int(row[i]) for i in places]
@@ -102,7 +104,9 @@ class Shape:
             below = [other[i] for other in others for i in places if other[i]]
             unlike = sum(bool(_YEAR.fullmatch(cell)) for cell in below) * 2 < len(below)
             close = all(abs(after - before) <= 10 for before, after in pairwise(numbers))
-            lone = len(numbers) == 1 and not (self.misfits(row) or all(len(cell) != 4 for cell in below))
+            lone = len(numbers) == 1 and not (
+                self.mismatched_cells(row) or all(len(cell) != 4 for cell in below)
+            )
             return unlike and close and not lone
         rising = len(numbers) >= 3 and all(before < after for before, after in pairwise(numbers))
         first = self.used[0]
@@ -112,31 +116,31 @@ class Shape:
             other[i].isdecimal() for other in others for i in places
         )
         return (unlabelled and numbers == [0, 1]) or (
-            rising and (unlabelled or counting or bool(self.misfits(row)))
+            rising and (unlabelled or counting or bool(self.mismatched_cells(row)))
         )
 
 
 @dataclass
-class Header:
+class HeaderLayout:
     """Positions count within the rows that were given. With no header, `first == end`."""
 
     first: int
     end: int
-    units: Row = field(default_factory=list)
+    units: TextRow = field(default_factory=list)
     doubtful: bool = False
     """True when its last row was not needed to name the columns, and so may be data."""
     doubtful_units: bool = False
-    glosses: int = 0
+    translation_rows: int = 0
     """How many of its last rows only say the first again, as translations do."""
     corner: int = 0
     """Before this column, only its last row names columns. The cells above that name the header's rows."""
 
 
-def find_header(rows: list[Row], numbers: Sequence[int], merges: Sequence[Merge]) -> Header:
+def find_header(rows: list[TextRow], numbers: Sequence[int], merges: Sequence[MergedRange]) -> HeaderLayout:
     """`rows` are the first rows that are not blank, and `numbers` their places in the sheet."""
-    shape = Shape(rows)
+    shape = BodyShape(rows)
     if len(rows) > 2 and len(rows[0]) > 1 and all(map(_STAND_IN.fullmatch, rows[0][1:])):
-        real = find_header(rows[1:], numbers[1:], merges) if rows[1] != rows[0] else Header(0, 0)
+        real = find_header(rows[1:], numbers[1:], merges) if rows[1] != rows[0] else HeaderLayout(0, 0)
         # Among text, only a title in between shows that the next full row is a header too.
         if real.end > real.first and (
             shape.is_labels(rows[real.first + 1]) or (real.first and not shape.kinds)
@@ -146,14 +150,16 @@ def find_header(rows: list[Row], numbers: Sequence[int], merges: Sequence[Merge]
         return stepped
     anchor = _anchor(rows, shape)
     if anchor is None:
-        start = next((i for i, row in enumerate(rows) if shape.is_wide(row) or shape.fits(row)), 0)
+        start = next(
+            (i for i, row in enumerate(rows) if shape.is_wide(row) or shape.count_matching_cells(row)), 0
+        )
         start = next((i for i in range(start, len(rows)) if not _is_remark(rows[i], shape)), start)
-        return Header(start, start)
-    header = Header(anchor, anchor + 1)
+        return HeaderLayout(start, start)
+    header = HeaderLayout(anchor, anchor + 1)
 
     def may_grow(upper: int) -> bool:
         room = header.end - header.first < MAX_HEADER_ROWS and 0 <= upper < len(rows) - 2
-        return room and are_adjacent(numbers[upper], numbers[upper + 1], merges)
+        return room and are_rows_adjacent(numbers[upper], numbers[upper + 1], merges)
 
     while may_grow(header.end - 1):
         below = rows[header.end]
@@ -164,7 +170,7 @@ def find_header(rows: list[Row], numbers: Sequence[int], merges: Sequence[Merge]
             break
         if not tied and not _continues(below, rows[header.end - 1], rows[header.end + 1 :], shape):
             break
-        header.doubtful |= not tied and is_complete(rows[header.first : header.end], shape)
+        header.doubtful |= not tied and is_complete_header(rows[header.first : header.end], shape)
         header.end += 1
     while may_grow(header.first - 1) and _groups(
         rows[header.first - 1], rows[header.first : header.end], shape
@@ -173,11 +179,17 @@ def find_header(rows: list[Row], numbers: Sequence[int], merges: Sequence[Merge]
     return header
 
 
-def _stepped(rows: list[Row], numbers: Sequence[int], shape: Shape) -> Header | None:
+def _stepped(rows: list[TextRow], numbers: Sequence[int], shape: BodyShape) -> HeaderLayout | None:
     """As in a pivot table: the values' columns are named above, and the labels' in a last row of its own."""
     values = min(shape.kinds, default=0)
     stub = [i for i in shape.used if i < values]
-    last = next((i for i, row in enumerate(rows) if shape.fits(row) and not shape.is_labels(row)), 0) - 1
+    last = (
+        next(
+            (i for i, row in enumerate(rows) if shape.count_matching_cells(row) and not shape.is_labels(row)),
+            0,
+        )
+        - 1
+    )
     if last < 1 or not stub or [i for i, cell in enumerate(rows[last]) if cell] != stub:
         return None
     first = last
@@ -189,57 +201,67 @@ def _stepped(rows: list[Row], numbers: Sequence[int], shape: Shape) -> Header | 
     # Otherwise the last row is a section's heading, or a record without values.
     corner = all(not row[stub[0]] or row[stub[0]].endswith(":") for row in above)
     captions = len(above) > 1 or (len(stub) > 1 and all(row[stub[-1]][-1:] in ("", ":") for row in above))
-    end = max(i for i, row in enumerate(rows) if shape.fits(row))
+    end = max(i for i, row in enumerate(rows) if shape.count_matching_cells(row))
     if not (above and corner and captions and all(any(row[values:]) for row in rows[last + 1 : end])):
         return None
-    return Header(first, last + 1, corner=values)
+    return HeaderLayout(first, last + 1, corner=values)
 
 
-def _is_remark(row: Row, shape: Shape) -> bool:
+def _is_remark(row: TextRow, shape: BodyShape) -> bool:
     """A comment, or a line of export details such as `Date:,2026-11-16`."""
     first = next(cell for cell in row if cell)
     marked = first.endswith(":") or (first.startswith(("#", "//")) and first not in PLACEHOLDERS)
     return marked and not any(other[shape.used[0]][:1] == first[0] for other in shape.body[-1:])
 
 
-def _anchor(rows: list[Row], shape: Shape) -> int | None:
+def _anchor(rows: list[TextRow], shape: BodyShape) -> int | None:
     """The fullest row of labels above the data."""
     if len(rows) == 1:
-        return None if all(kind_of(cell) != WORD for cell in rows[0]) else 0
+        return None if all(classify_cell(cell) != WORD_KIND for cell in rows[0]) else 0
     if shape.fill == 1:
-        return None if shape.fits(rows[0]) else 0
+        return None if shape.count_matching_cells(rows[0]) else 0
     if not shape.kinds:
         return _anchor_of_text(rows, shape)
 
-    def is_data(row: Row) -> bool:
-        solid = fill_of(row) >= SOLID * shape.fill and shape.fits(row) > 0
+    def is_data(row: TextRow) -> bool:
+        solid = count_filled_cells(row) >= SOLID * shape.fill and shape.count_matching_cells(row) > 0
         return solid and not shape.is_labels(row) and not _is_remark(row, shape)
 
     def rank(position: int) -> tuple[int, bool]:
         # Of two rows that both cover the data, one that is a sentence cut at its commas is a title.
         row = rows[position]
-        spills = fill_of(row) > len(shape.used) and max(map(len, row)) > 30
+        spills = count_filled_cells(row) > len(shape.used) and max(map(len, row)) > 30
         return sum(bool(row[i]) for i in shape.used), not (spills or _is_remark(row, shape))
 
     start = next((i for i, row in enumerate(rows) if is_data(row)), len(rows))
-    above = [i for i in range(start) if fill_of(rows[i]) > 1 or (len(shape.used) == 2 and rows[i][0] == "")]
+    above = [
+        i
+        for i in range(start)
+        if count_filled_cells(rows[i]) > 1 or (len(shape.used) == 2 and rows[i][0] == "")
+    ]
     named = [i for i in above if shape.is_labels(rows[i])]
-    covering = [i for i in above if (shape.is_wide(rows[i]) or shape.fill == 2) and not shape.fits(rows[i])]
+    covering = [
+        i
+        for i in above
+        if (shape.is_wide(rows[i]) or shape.fill == 2) and not shape.count_matching_cells(rows[i])
+    ]
     if not named:
         return covering[0] if covering else None
     best = max(named, key=rank)
     # A first row with a gap over a column of numbers is still the header, when the next one is dirty data.
     if covering and covering[0] < best and not shape.is_scale(rows[best]):
-        if shape.fits(rows[best]):
+        if shape.count_matching_cells(rows[best]):
             return covering[0]
         if best - 1 in covering and _is_first_record(rows[best], rows[best - 1], rows[best + 1 :], shape):
             return best - 1
     return None if _is_remark(rows[best], shape) and not shape.is_wide(rows[best]) else best
 
 
-def _anchor_of_text(rows: list[Row], shape: Shape) -> int | None:
+def _anchor_of_text(rows: list[TextRow], shape: BodyShape) -> int | None:
     wide = [i for i, row in enumerate(rows) if shape.is_wide(row)]
-    first = next((i for i in wide if not _is_remark(rows[i], shape) or fill_of(rows[i]) > 2), wide[0])
+    first = next(
+        (i for i in wide if not _is_remark(rows[i], shape) or count_filled_cells(rows[i]) > 2), wide[0]
+    )
     if (
         first
         and rows[first - 1][0]
@@ -252,7 +274,7 @@ def _anchor_of_text(rows: list[Row], shape: Shape) -> int | None:
     return None if recurs else first
 
 
-def _is_first_record(row: Row, above: Row, below: Sequence[Row], shape: Shape) -> bool:
+def _is_first_record(row: TextRow, above: TextRow, below: Sequence[TextRow], shape: BodyShape) -> bool:
     """Whether a full row of words is data, and the row above it a header with gaps rather than a title."""
     labels = [cell for cell in above if cell]
     if any(len(cell.split()) > MAX_LABEL_WORDS or re.search(r"\d|:$", cell) for cell in labels):
@@ -260,51 +282,57 @@ def _is_first_record(row: Row, above: Row, below: Sequence[Row], shape: Shape) -
     if _is_like_its_column(row, below):
         return True
     # A title may have a word such as "sales" too, but not right above each column of figures.
-    names_figures = shape.kinds and all(names_a_column(above[position]) for position in shape.kinds)
-    return bool(names_figures or all(map(names_a_name, labels))) and not any(map(names_a_column, row))
+    names_figures = shape.kinds and all(is_typical_column_label(above[position]) for position in shape.kinds)
+    return bool(names_figures or all(map(is_name_or_id_label, labels))) and not any(
+        map(is_typical_column_label, row)
+    )
 
 
-def _is_like_its_column(row: Row, below: Sequence[Row]) -> bool:
+def _is_like_its_column(row: TextRow, below: Sequence[TextRow]) -> bool:
     """Whether a cell is a code of the form that most below it have, as P1 is above P2 and P3."""
     for position, cell in enumerate(row):
         form = _DIGITS.sub("0", cell)
         alike = sum(_DIGITS.sub("0", other[position]) == form for other in below)
-        if "0" in form and kind_of(cell) == WORD and 2 * alike > len(below):
+        if "0" in form and classify_cell(cell) == WORD_KIND and 2 * alike > len(below):
             return True
     return False
 
 
-def is_complete(rows: Sequence[Row], shape: Shape) -> bool:
+def is_complete_header(rows: Sequence[TextRow], shape: BodyShape) -> bool:
     """Whether these rows already give every column of data a name of its own."""
     names = [tuple(row[position] for row in rows) for position in shape.used]
     return all(any(name) for name in names) and len(set(names)) == len(names)
 
 
-def _is_units(row: Row, above: Sequence[Row], shape: Shape) -> bool:
-    if not shape.misfits(row) or shape.fits(row) or not all(UNIT.fullmatch(cell) for cell in row if cell):
+def _is_units(row: TextRow, above: Sequence[TextRow], shape: BodyShape) -> bool:
+    if (
+        not shape.mismatched_cells(row)
+        or shape.count_matching_cells(row)
+        or not all(UNIT_PATTERN.fullmatch(cell) for cell in row if cell)
+    ):
         return False
     names = [tuple(upper[i] for upper in above) for i, cell in enumerate(row) if cell]
     return all(any(name) for name in names) and len(set(names)) == len(names)
 
 
-def _continues(row: Row, above: Row, below: Sequence[Row], shape: Shape) -> bool:
+def _continues(row: TextRow, above: TextRow, below: Sequence[TextRow], shape: BodyShape) -> bool:
     """Whether a row under the header is more header rather than data."""
     first = shape.used[0]
     indented = row[first] in ("", above[first])
     if shape.is_scale(row):
         return indented
-    misfits = shape.misfits(row)
-    if not misfits or shape.fits(row) or _is_like_its_column(row, below):
+    misfits = shape.mismatched_cells(row)
+    if not misfits or shape.count_matching_cells(row) or _is_like_its_column(row, below):
         return False
     if any(row[i] == other[i] for other in below[MAX_HEADER_ROWS:] for i in shape.kinds if row[i] in misfits):
         return False
     if indented:
-        return len(misfits) > 1 or not is_complete([above], shape)
+        return len(misfits) > 1 or not is_complete_header([above], shape)
     distinct = len(set(misfits)) > 1 and len(misfits) == len(shape.kinds)
-    return distinct and (len(misfits) > 2 or not is_complete([above], shape))
+    return distinct and (len(misfits) > 2 or not is_complete_header([above], shape))
 
 
-def _groups(row: Row, header: Sequence[Row], shape: Shape) -> bool:
+def _groups(row: TextRow, header: Sequence[TextRow], shape: BodyShape) -> bool:
     """Whether a row over the header tells apart columns that the header alone does not."""
     cells = [i for i, cell in enumerate(row) if cell]
     if _is_remark(row, shape) or cells == [shape.used[0]] or cells[0] < shape.used[0]:
@@ -317,10 +345,10 @@ def _groups(row: Row, header: Sequence[Row], shape: Shape) -> bool:
     return any(row[i] for i in unclear) or (len(cells) > 1 and len(unclear) > 1)
 
 
-def join_labels(rows: Sequence[Row], numbers: Sequence[int], merges: Sequence[Merge]) -> Row:
+def join_labels(rows: Sequence[TextRow], numbers: Sequence[int], merges: Sequence[MergedRange]) -> TextRow:
     """One label a column: a group's name runs right until the next group, then its own name follows."""
     width = len(rows[0])
-    parts: list[Row] = [[] for _ in range(width)]
+    parts: list[TextRow] = [[] for _ in range(width)]
     starts: set[int] = set()
     for depth, (row, number) in enumerate(zip(rows, numbers, strict=True)):
         spans = {m.left: m.right for m in merges if m.top == number}

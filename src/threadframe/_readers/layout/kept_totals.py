@@ -6,18 +6,18 @@ import re
 
 import numpy as np
 
-from threadframe._readers.grid import Sheet
-from threadframe._readers.layout.totals import Totals
-from threadframe._readers.names import clipped, unique_labels
+from threadframe._readers.grid import ParsedTable
+from threadframe._readers.layout.totals import TotalRows
+from threadframe._readers.names import clip_line, unique_labels
 from threadframe._records import Notice
-from threadframe._text import counted
+from threadframe._text import format_count
 
 MAX_LISTED_ROWS = 10
 MAX_MARKS = 3
 MAX_MARK_CHARS = 16
 
 
-def mark_totals(sheet: Sheet, totals: Totals) -> None:
+def report_kept_totals(sheet: ParsedTable, totals: TotalRows) -> None:
     """Tells the user and the model how to leave the totals that were kept out of a sum."""
     if not totals.kept:
         return
@@ -27,7 +27,8 @@ def mark_totals(sheet: Sheet, totals: Totals) -> None:
     hint = f"some rows are totals of others: before summing, {advice}"
     sheet.descriptions[label] = "; ".join(filter(None, (hint, sheet.descriptions.get(label))))
     message = (
-        f"Kept {counted(len(kept), 'total')} of other rows, so a sum of all rows in {clipped(label)} counts "
+        f"Kept {format_count(len(kept), 'total')} of other rows, "
+        f"so a sum of all rows in {clip_line(label)} counts "
         f'some more than once. Before summing, {advice}, or set totals = "drop" in threadframe.toml.'
     )
     if totals.partial:
@@ -35,15 +36,15 @@ def mark_totals(sheet: Sheet, totals: Totals) -> None:
     sheet.notices.append(Notice("totals", message))
 
 
-def _way_to_leave_out(sheet: Sheet, rows: list[int]) -> str:
+def _way_to_leave_out(sheet: ParsedTable, rows: list[int]) -> str:
     """Adds a column only when nothing shorter tells the rows from the others."""
     frame = sheet.frame
     flags = frame.index.isin(rows)
     for label in frame.columns:
         marks = frame[label][flags].unique().tolist()
-        words = all(isinstance(mark, str) and mark == clipped(mark, MAX_MARK_CHARS) for mark in marks)
+        words = all(isinstance(mark, str) and mark == clip_line(mark, MAX_MARK_CHARS) for mark in marks)
         if words and len(marks) <= MAX_MARKS and frame[label].isin(marks).sum() == len(rows):
-            return f"leave out the rows whose {clipped(label)} is in {marks}"
+            return f"leave out the rows whose {clip_line(label)} is in {marks}"
     if len(rows) <= MAX_LISTED_ROWS:
         return f"use .drop(index={rows}) on the file's own table"
     korean = re.search("[가-힣]", "".join(frame.columns))

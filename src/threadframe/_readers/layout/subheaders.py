@@ -7,75 +7,79 @@ from dataclasses import replace
 
 from threadframe._readers.layout.header import (
     MAX_HEADER_ROWS,
-    UNIT,
-    WORD,
-    Header,
-    Row,
-    Shape,
-    is_complete,
-    kind_of,
+    UNIT_PATTERN,
+    WORD_KIND,
+    BodyShape,
+    HeaderLayout,
+    TextRow,
+    classify_cell,
+    is_complete_header,
 )
-from threadframe._readers.names import listed
+from threadframe._readers.names import format_names
 from threadframe._readers.values.numbers import is_number
 
 _UNIT_WORD = re.compile(r"(?i)\W*(units?|uom|단위|单位|単位|einheit|unité|unidade?)\W*")
 _THOUSANDS = re.compile(r"[^\d,.]{1,4}000\D{0,8}|000\D{1,8}|\(?1,?000[^\d.,]{1,8}")
 
 
-def with_units(rows: list[Row], header: Header) -> Header:
+def extend_header_with_units(rows: list[TextRow], header: HeaderLayout) -> HeaderLayout:
     """Takes in a row of units that `find_header` left, since it is set apart, labelled or much like data."""
     if header.units or header.end == header.first or len(rows) < header.end + 2:
         return header
     row, *below = rows[header.end :]
-    shape = Shape(below)
+    shape = BodyShape(below)
     key = shape.used[0]
     labelled = bool(_UNIT_WORD.fullmatch(row[key]))
     units = ["" if labelled and i == key else cell for i, cell in enumerate(row)]
     cells = [cell for cell in units if cell]
     if not cells or any(
-        kind_of(cell) and cell == other[i] for i, cell in enumerate(units) for other in below
+        classify_cell(cell) and cell == other[i] for i, cell in enumerate(units) for other in below
     ):
         return header
     if not all(
-        _THOUSANDS.fullmatch(cell) or (not is_number(cell) and (labelled or UNIT.fullmatch(cell)))
+        _THOUSANDS.fullmatch(cell) or (not is_number(cell) and (labelled or UNIT_PATTERN.fullmatch(cell)))
         for cell in cells
     ):
         return header
     keyless = not units[key] and all(other[key] for other in below)
     # 1,000원 may be an amount, and F a sex.
     telling = not all(re.fullmatch(r"\(?1.*|[A-Z]", cell) for cell in cells)
-    if not (shape.misfits(units) or (keyless and telling)):
+    if not (shape.mismatched_cells(units) or (keyless and telling)):
         return header
-    certain = shape.misfits(units) and not shape.fits(units)
+    certain = shape.mismatched_cells(units) and not shape.count_matching_cells(units)
     return replace(header, end=header.end + 1, units=units, doubtful_units=not certain)
 
 
-def with_translations(rows: list[Row], header: Header) -> Header:
+def extend_header_with_translations(rows: list[TextRow], header: HeaderLayout) -> HeaderLayout:
     """One further row is joined to the names. More would make them too long to type."""
     if header.units or header.end == header.first:
         return header
-    shape = Shape(rows)
+    shape = BodyShape(rows)
     if header.end - header.first == 1 and (count := _count_translations(rows[header.first :], shape)):
         header = replace(header, end=header.end + count, doubtful=True)
     names, *others = rows[header.first : header.end]
-    if len(others) > 1 and is_complete([names], shape) and all(row[i] for row in others for i in shape.used):
-        return replace(header, glosses=len(others))
+    if (
+        len(others) > 1
+        and is_complete_header([names], shape)
+        and all(row[i] for row in others for i in shape.used)
+    ):
+        return replace(header, translation_rows=len(others))
     return header
 
 
-def column_hint(header: Header, rows: list[Row], position: int) -> str:
+def column_hint(header: HeaderLayout, rows: list[TextRow], position: int) -> str:
     """What the header's `rows` say of a column, beyond its name."""
     if header.units:
         unit = header.units[position].strip("()[]").rpartition(":")[2].strip().removeprefix("in ")
-        return f"in {unit}" if kind_of(unit) else ""
-    others = rows[len(rows) - header.glosses :]
-    return f"also headed {listed(row[position] for row in others)}" if others else ""
+        return f"in {unit}" if classify_cell(unit) else ""
+    others = rows[len(rows) - header.translation_rows :]
+    return f"also headed {format_names(row[position] for row in others)}" if others else ""
 
 
-def _count_translations(rows: list[Row], shape: Shape) -> int:
+def _count_translations(rows: list[TextRow], shape: BodyShape) -> int:
     names, *rest = rows
-    count = next((i for i, row in enumerate(rest) if shape.fits(row)), 0)
-    if not 0 < count < MAX_HEADER_ROWS or any(map(shape.misfits, rest[count:])):
+    count = next((i for i, row in enumerate(rest) if shape.count_matching_cells(row)), 0)
+    if not 0 < count < MAX_HEADER_ROWS or any(map(shape.mismatched_cells, rest[count:])):
         return 0
     for row in rest[:count]:
         words = {row[i] for i in shape.used if _is_written_like(row[i], names[i])}
@@ -87,6 +91,6 @@ def _count_translations(rows: list[Row], shape: Shape) -> int:
 
 
 def _is_written_like(cell: str, name: str) -> bool:
-    if kind_of(cell) != WORD or re.findall(r"\d+", cell) != re.findall(r"\d+", name):
+    if classify_cell(cell) != WORD_KIND or re.findall(r"\d+", cell) != re.findall(r"\d+", name):
         return False
     return not (cell[0].isupper() and name[:1].islower()) and not (cell[0].islower() and name[:1].isupper())

@@ -12,7 +12,7 @@ from math import comb, log2
 import numpy as np
 from numpy.typing import NDArray
 
-from threadframe._readers.grid import Mask, Rows
+from threadframe._readers.grid import Mask, RowIndices
 
 Floats = NDArray[np.float64]
 Units = NDArray[np.int64]
@@ -29,7 +29,7 @@ MIN_ROUNDED = 20
 
 
 @dataclass(frozen=True)
-class Sum:
+class SumRow:
     """`row` is the total of the rows from `start` up to `end`, not counting the totals among them."""
 
     row: int
@@ -38,7 +38,7 @@ class Sum:
     bits: float
     """Zero for a row that only repeats its one member."""
     columns: Mask
-    witnesses: int
+    independent_columns: int
     """How many of `columns` are not just another in proportion."""
     certain: bool = False
 
@@ -50,11 +50,11 @@ class _Figures:
     rarity: Floats
     signs: Floats
 
-    def __getitem__(self, rows: Rows | slice) -> _Figures:
+    def __getitem__(self, rows: RowIndices | slice) -> _Figures:
         return _Figures(self.units[rows], self.known[rows], self.rarity[rows], self.signs[rows])
 
 
-def find_sums(values: Floats, signs: Floats) -> list[Sum]:
+def find_sums(values: Floats, signs: Floats) -> list[SumRow]:
     """`values` has NaN for a gap. `signs` gives the bits that each row's looks are worth, if it adds up."""
     known = np.isfinite(values)
     units = np.column_stack([_units(column) for column in np.where(known, values, 0).T])
@@ -89,11 +89,11 @@ def _choice_bits(chosen: list[bool]) -> float:
     return log2(comb(len(chosen), sum(chosen)))
 
 
-def _nested(table: _Figures, above: bool) -> tuple[list[Sum], float]:
+def _nested(table: _Figures, above: bool) -> tuple[list[SumRow], float]:
     """Folds members into their totals, a level at a time. Also gives the cost of where the totals lie."""
     units = table.units
     roots = np.arange(len(units))
-    sums: dict[int, Sum] = {}
+    sums: dict[int, SumRow] = {}
     freedom = 0.0
     # Groups that open with their totals often have the grand total at the foot, and the other way round.
     for side in (above, not above):
@@ -128,7 +128,7 @@ def _nested(table: _Figures, above: bool) -> tuple[list[Sum], float]:
     return list(sums.values()), freedom + _choice_bits([root in sums for root in roots.tolist()])
 
 
-def _disjoint(found: list[Sum], height: int) -> list[Sum]:
+def _disjoint(found: list[SumRow], height: int) -> list[SumRow]:
     """The best set of sums that share no row. A member that adds up by chance loses to its own total."""
     if whole := [each for each in found if each.bits and each.end - each.start > 0.9 * height]:
         return [max(whole, key=lambda each: each.bits)]
@@ -148,7 +148,7 @@ def _disjoint(found: list[Sum], height: int) -> list[Sum]:
     return chosen
 
 
-def _believed(sums: list[Sum], values: Floats, freedom: float) -> list[Sum]:
+def _believed(sums: list[SumRow], values: Floats, freedom: float) -> list[SumRow]:
     """Chance makes a sum here and there. Real totals account for most of their table."""
     height = len(values)
     covered = np.zeros(height, bool)
@@ -168,10 +168,10 @@ def _believed(sums: list[Sum], values: Floats, freedom: float) -> list[Sum]:
             stated = values[sums[0].row]
             if ((stated >= 1000) & (stated * 2 == np.nansum(values, axis=0))).any():
                 return sums
-    return [each for each in sums if each.witnesses > 1 and each.bits >= LONE_BITS + log2(height)]
+    return [each for each in sums if each.independent_columns > 1 and each.bits >= LONE_BITS + log2(height)]
 
 
-def _matches(table: _Figures, totals: _Figures, above: bool, voting: bool = False) -> list[Sum]:
+def _matches(table: _Figures, totals: _Figures, above: bool, voting: bool = False) -> list[SumRow]:
     """The rows of `totals` that sum those of `table` beside them, in most columns or, to vote, in any."""
     units, height = table.units, len(table.units)
     if above:
@@ -210,7 +210,7 @@ def _matches(table: _Figures, totals: _Figures, above: bool, voting: bool = Fals
     total = np.where(bits.any(axis=1), bits.sum(axis=1) + totals.signs[rows], 0)
     enough = np.where(parts > 1, agrees.sum(axis=1) > differs.sum(axis=1), ~differs.any(axis=1))
     return [
-        Sum(int(rows[i]), int(starts[i]), int(rows[i]), total[i], agrees[i], int((bits[i] > 0).sum()))
+        SumRow(int(rows[i]), int(starts[i]), int(rows[i]), total[i], agrees[i], int((bits[i] > 0).sum()))
         for i in np.flatnonzero(total >= 0.7 * total.max() if voting else enough & agrees.any(axis=1))
     ]
 
@@ -222,7 +222,7 @@ def _rarity(column: Units) -> Floats:
     return np.where(recurring & (counts[codes] > 1), len(column) / counts[codes], np.inf)
 
 
-def _stretches(units: Units, totals: Units) -> tuple[Rows, Rows, Mask]:
+def _stretches(units: Units, totals: Units) -> tuple[RowIndices, RowIndices, Mask]:
     """Rows that some column shows as the sum of the rows before, where those start, and cells in a series."""
     height = len(units)
     rows = np.arange(height)

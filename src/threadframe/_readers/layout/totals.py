@@ -10,29 +10,29 @@ from numpy.typing import NDArray
 
 from threadframe._readers.grid import (
     Mask,
-    Rows,
-    Texts,
-    filled,
+    RowIndices,
+    TextArray,
+    byte_in_mask,
     first_bytes,
     last_bytes,
-    matches,
-    one_of,
-    spread,
+    nonblank_mask,
+    regex_mask,
+    sample_evenly,
 )
 from threadframe._readers.layout.hierarchy import (
     FOOTER_ROWS,
     LABEL_COLUMNS,
-    Hierarchy,
-    column_values,
-    find_hierarchy,
+    SumHierarchy,
+    find_sum_hierarchy,
+    parse_amounts,
 )
-from threadframe._readers.names import clipped, listed
-from threadframe._readers.values.conventions import Conventions
+from threadframe._readers.names import clip_line, format_names
+from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.dates import is_date
 from threadframe._readers.values.numbers import is_number
 from threadframe._readers.values.placeholders import PLACEHOLDERS
 from threadframe._records import Notice
-from threadframe._text import counted
+from threadframe._text import format_count
 
 FULL_SEARCH_CELLS = 200_000
 EDGE_ROWS = 20
@@ -65,7 +65,7 @@ def is_total_label(cell: str) -> bool:
 
 
 @dataclass
-class Totals:
+class TotalRows:
     aside: list[int] = field(default_factory=list)
     """Positions among the table's rows."""
     notices: list[Notice] = field(default_factory=list)
@@ -83,7 +83,7 @@ class _Sums:
 
     values: NDArray[np.float64]
     running: NDArray[np.float64]
-    counts: Rows
+    counts: RowIndices
     smallest: float
     largest: float
 
@@ -111,60 +111,62 @@ class _Candidate:
     agreeing: list[int] = field(default_factory=list)
 
 
-def find_totals(table: Conventions, rows: Rows) -> Totals:
+def find_totals(table: RawTable, rows: RowIndices) -> TotalRows:
     """`rows` gives the table's row numbers in the sheet."""
     if table.overrides.totals == "keep" or len(rows) < 2:
-        return Totals()
-    candidates = _candidates(table, len(rows))
-    hierarchy = find_hierarchy(table, (c.row for c in candidates))
-    return _Audit(table, rows, candidates, hierarchy).run() if candidates or hierarchy.sums else Totals()
+        return TotalRows()
+    candidates = find_total_candidates(table, len(rows))
+    hierarchy = find_sum_hierarchy(table, (c.row for c in candidates))
+    return (
+        TotalsAudit(table, rows, candidates, hierarchy).run() if candidates or hierarchy.sums else TotalRows()
+    )
 
 
-def _candidates(table: Conventions, height: int) -> list[_Candidate]:
+def find_total_candidates(table: RawTable, height: int) -> list[_Candidate]:
     found: dict[int, _Candidate] = {}
     small = height * len(table.columns) <= FULL_SEARCH_CELLS
     for position, cells in enumerate(table.columns):
         if small or position < LABEL_COLUMNS:
-            searched = np.flatnonzero(_may_be_labels(cells))
+            searched = np.flatnonzero(possible_total_label_mask(cells))
         else:
             searched = np.union1d(
                 np.arange(min(height, EDGE_ROWS)), np.arange(max(0, height - EDGE_ROWS), height)
             )
         part = cells if len(searched) == height else cells.take(searched)
-        for row in map(int, searched[_are_labels(part)][: MAX_CANDIDATES + 1]):
+        for row in map(int, searched[total_label_mask(part)][: MAX_CANDIDATES + 1]):
             found.setdefault(row, _Candidate(row, position, cells[row].as_py()))
     if len(found) > MAX_CANDIDATES:
         # So many are a category of the data; only the very last can still be its total.
         found = {row: each for row, each in found.items() if row == height - 1 and is_total_label(each.label)}
     last = [cells[height - 1].as_py() for cells in table.columns]
     unlabelled = height > 2 and not last[0] and any(last) and all(is_number(cell) for cell in last if cell)
-    if unlabelled and filled(table.columns[0])[:-1].mean() > NEARLY:
+    if unlabelled and nonblank_mask(table.columns[0])[:-1].mean() > NEARLY:
         found.setdefault(height - 1, _Candidate(height - 1, 0, ""))
     return [found[row] for row in sorted(found)]
 
 
-def _may_be_labels(cells: Texts) -> Mask:
+def possible_total_label_mask(cells: TextArray) -> Mask:
     """Rules out numbers, dates and codes: the only label that ends in a digit is like "Total 2026"."""
     last = last_bytes(cells)
-    return (last < ord("0")) | (last > ord("9")) | one_of(first_bytes(cells), _OPEN_ENDED_LEADS)
+    return (last < ord("0")) | (last > ord("9")) | byte_in_mask(first_bytes(cells), _OPEN_ENDED_LEADS)
 
 
-def _are_labels(cells: Texts) -> Mask:
+def total_label_mask(cells: TextArray) -> Mask:
     # Arrow is quicker per cell, but compiles the pattern anew for each column.
     if len(cells) > 2 * EDGE_ROWS:
-        return matches(cells, _ANY_LABEL)
+        return regex_mask(cells, _ANY_LABEL)
     return np.array([bool(re.match(_ANY_LABEL, cell)) for cell in cells.to_pylist()], bool)
 
 
-class _Audit:
+class TotalsAudit:
     def __init__(
-        self, table: Conventions, rows: Rows, candidates: list[_Candidate], hierarchy: Hierarchy
+        self, table: RawTable, rows: RowIndices, candidates: list[_Candidate], hierarchy: SumHierarchy
     ) -> None:
         self.table, self.rows, self.height, self.hierarchy = table, rows, len(rows), hierarchy
         self.numbers = {
             position: values
             for position, cells in enumerate(table.columns)
-            if (values := column_values(table, position, cells)) is not None
+            if (values := parse_amounts(table, position, cells)) is not None
         }
         self.named = {c.row: c for c in candidates}
         self.candidates = candidates = [c for c in candidates if c.row not in hierarchy.interleaved]
@@ -229,7 +231,7 @@ class _Audit:
                 r"[\d,]+ ?(건|개|명)", cell
             ):
                 continue
-            stretch = spread(cells[candidate.start : candidate.end], 50).to_pylist()
+            stretch = sample_evenly(cells[candidate.start : candidate.end], 50).to_pylist()
             # Where a label was merged over two columns, its figure can slip into a column of words.
             if is_number(cell) and sum(map(is_number, stretch)) * 2 < len(stretch):
                 continue
@@ -240,21 +242,22 @@ class _Audit:
     def _has_gaps(self, candidate: _Candidate) -> bool:
         """Whether the row leaves blank what nearly all others fill."""
         return any(
-            cells[candidate.row].as_py() in ("", "-") and filled(spread(cells, 200)).mean() >= 0.5
+            cells[candidate.row].as_py() in ("", "-")
+            and nonblank_mask(sample_evenly(cells, 200)).mean() >= 0.5
             for position, cells in enumerate(self.table.columns)
             if position not in self.sums or position <= candidate.column
         )
 
     def _is_out_of_place(self, candidate: _Candidate) -> bool:
         """Whether its label stands among dates or numbers, where no record has a word."""
-        cells = spread(self.table.columns[candidate.column].filter(self.ordinary), 50).to_pylist()
+        cells = sample_evenly(self.table.columns[candidate.column].filter(self.ordinary), 50).to_pylist()
         return bool(cells) and all(is_date(cell) or is_number(cell) for cell in cells)
 
     def _is_a_groups_own_figure(self, candidate: _Candidate) -> bool:
         """Whether it opens a group, alone has the group's name, and is far from its sum, as a rate is."""
         row = candidate.row
         end = next((each.row for each in self.candidates if each.row > row), self.height)
-        names = (filled(cells[row:end]) for cells in self.table.columns[: candidate.column])
+        names = (nonblank_mask(cells[row:end]) for cells in self.table.columns[: candidate.column])
         if end - row < 3 or not any(named[0] and not named[1:].any() for named in names):
             return False
         stated = [(sums.values[row], sums.total(row + 1, end)) for sums in self.sums.values()]
@@ -286,8 +289,8 @@ class _Audit:
         )
         return at_end and (self._has_gaps(candidate) or could_be_sum)
 
-    def run(self) -> Totals:
-        result = Totals()
+    def run(self) -> TotalRows:
+        result = TotalRows()
         forced = self.table.overrides.totals == "drop"
         totals = [c for c in self.candidates if self._is_total(c) or (forced and is_total_label(c.label))]
         totals += [c for c in self.doubtful if forced and is_total_label(c.label)]
@@ -318,7 +321,7 @@ class _Audit:
         unsure = [c for c in unsure if c.row not in result.aside and is_total_label(c.label)]
         if unsure and not result.kept:
             message = (
-                f"Row {self.rows[unsure[0].row] + 1:,} is called {clipped(unsure[0].label)!r} but does not "
+                f"Row {self.rows[unsure[0].row] + 1:,} is called {clip_line(unsure[0].label)!r} but does not "
                 "look like a total, so it was kept. "
                 'If it is one, set totals = "drop" in threadframe.toml.'
             )
@@ -358,16 +361,20 @@ class _Audit:
         # Before a further total they may be another section's records, unless they lack what records have.
         columns = [each for at, each in enumerate(self.table.columns) if not (is_last and at in self.numbers)]
         blank = [cells for cells in columns if not cells[total.row].as_py()]
-        if any(filled(cells.take(after)).any() for cells in blank if after):
+        if any(nonblank_mask(cells.take(after)).any() for cells in blank if after):
             return []
-        return after if is_last or any(filled(cells[: total.row]).mean() >= 0.5 for cells in blank) else []
+        return (
+            after
+            if is_last or any(nonblank_mask(cells[: total.row]).mean() >= 0.5 for cells in blank)
+            else []
+        )
 
     def _has_amounts(self, rows: list[int]) -> bool:
         return not self.numbers or any(np.isfinite(values[rows]).any() for values in self.numbers.values())
 
     def _report_footer(self, footer: list[int]) -> Notice:
         message = (
-            f"Set aside {counted(len(footer), 'row')} below the total, "
+            f"Set aside {format_count(len(footer), 'row')} below the total, "
             f"from row {self.rows[footer[0]] + 1:,}. "
             'To read them as data, set footnotes = "keep" in threadframe.toml.'
         )
@@ -384,16 +391,16 @@ class _Audit:
             {position for c in totals for position in c.agreeing} if totals else {self.hierarchy.column}
         )
         checked = sorted(agreeing - {position for _, position in wrong})
-        places = listed(f"{self.rows[row] + 1}" for row in aside)
-        message = f"Set aside {counted(len(aside), 'total row')} (row {places})."
+        places = format_names(f"{self.rows[row] + 1}" for row in aside)
+        message = f"Set aside {format_count(len(aside), 'total row')} (row {places})."
         if checked:
-            message += f" The rows add up to it in {listed(self.table.labels[p] for p in checked)}."
+            message += f" The rows add up to it in {format_names(self.table.labels[p] for p in checked)}."
         notices = [Notice("read", message)]
         for candidate, position in wrong[:3]:
             sums = self.sums[position]
             message = (
                 f"The total in row {self.rows[candidate.row] + 1:,} gives "
-                f"{sums.values[candidate.row]:,.15g} for {clipped(self.table.labels[position])}, "
+                f"{sums.values[candidate.row]:,.15g} for {clip_line(self.table.labels[position])}, "
                 "but the rows add up to "
                 f"{sums.total(candidate.start, candidate.end):,.15g}. Rows may be missing or misread."
             )

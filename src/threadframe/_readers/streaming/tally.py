@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from threadframe._records import Notice
-from threadframe._text import counted
+from threadframe._text import format_count
 
 _COUNT = re.compile(r"(?<= )(\d[\d,]*)(?= of its)|(\d[\d,]*) (row|repeat)s?\b")
 _PLACE = re.compile(r"(?<=\brow )\d[\d,]*|(?<=\bline )\d[\d,]*")
 
 
-def gist(notice: Notice) -> str:
+def notice_key(notice: Notice) -> str:
     """What a notice says, whatever its counts and row numbers."""
     return re.sub(r"[\d,]+|s\b", "", notice.message)
 
 
-class Tally:
+class NoticeTally:
     def __init__(self) -> None:
         self._seen: dict[str, tuple[Notice, int]] = {}
 
@@ -27,8 +27,8 @@ class Tally:
         for notice in notices:
             found = _COUNT.search(notice.message)
             message = _PLACE.sub(lambda row: f"{place(_number(row[0]) - 1) + 1:,}", notice.message)
-            first, count = self._seen.get(gist(notice), (replace(notice, message=message), 0))
-            self._seen[gist(notice)] = first, count + (_number(found[1] or found[2]) if found else 0)
+            first, count = self._seen.get(notice_key(notice), (replace(notice, message=message), 0))
+            self._seen[notice_key(notice)] = first, count + (_number(found[1] or found[2]) if found else 0)
 
     @property
     def notices(self) -> list[Notice]:
@@ -36,7 +36,9 @@ class Tally:
 
 
 def _recounted(notice: Notice, count: int) -> Notice:
-    message = _COUNT.sub(lambda old: counted(count, old[3]) if old[3] else f"{count:,}", notice.message, 1)
+    message = _COUNT.sub(
+        lambda old: format_count(count, old[3]) if old[3] else f"{count:,}", notice.message, 1
+    )
     return replace(notice, message=message)
 
 

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from threadframe._language import labels
-from threadframe._readers.grid import Mask, Rows, Texts, filled
-from threadframe._readers.names import clipped, listed
-from threadframe._readers.values.conventions import Conventions
-from threadframe._readers.values.placeholders import ERRORS, are_placeholders
+from threadframe._language import column_labels
+from threadframe._readers.grid import Mask, RowIndices, TextArray, nonblank_mask
+from threadframe._readers.names import clip_line, format_names
+from threadframe._readers.values.conventions import RawTable
+from threadframe._readers.values.placeholders import SPREADSHEET_ERRORS, placeholder_mask
 from threadframe._records import ColumnNotice, Notice
-from threadframe._text import counted
+from threadframe._text import format_count
 
 SAMPLE_CELLS = 60
 MOSTLY = 0.6
-SETTING = "in threadframe.toml"
+IN_SETTINGS_FILE = "in threadframe.toml"
 
 
 @dataclass
@@ -31,21 +31,27 @@ class TypedColumn:
     """They are stored, and the column may be private, so they give a row's number and never its value."""
     hints: list[str] = field(default_factory=list)
     """What the model must know to use the column, such as its unit. Never a cell's value."""
-    misfits: Rows | None = None
+    misfits: RowIndices | None = None
     """The cells that are not the number or date that others are."""
 
 
-class Column:
+class RawColumn:
     def __init__(
-        self, label: str, cells: Texts, rows: Rows, table: Conventions, fractional: bool, weights: Rows | None
+        self,
+        label: str,
+        cells: TextArray,
+        rows: RowIndices,
+        table: RawTable,
+        fractional: bool,
+        weights: RowIndices | None,
     ) -> None:
-        self.label, self.name = label, clipped(label)
+        self.label, self.name = label, clip_line(label)
         self.rows, self.table, self.fractional = rows, table, fractional
-        self.wanted = table.overrides.types.get(label)
+        self.forced_type = table.overrides.types.get(label)
         self.cells, self.weights = cells, weights
-        self.filled = filled(cells)
-        self.present: Mask = self.filled & ~are_placeholders(cells)
-        self.texts: Texts = cells if self.present.all() else cells.filter(self.present)
+        self.filled = nonblank_mask(cells)
+        self.present: Mask = self.filled & ~placeholder_mask(cells)
+        self.texts: TextArray = cells if self.present.all() else cells.filter(self.present)
         self.result = TypedColumn(None)
 
     def count(self, cells: Mask) -> int:
@@ -54,36 +60,37 @@ class Column:
     def accepts(self, valid: Mask, kind: str) -> bool:
         if valid.all():
             return True
-        odd = self.placed(~valid, False)
+        odd = self.expand_to_all_rows(~valid, False)
         self.result.misfits = np.flatnonzero(odd)
         count, total = self.count(odd), self.count(self.present)
         mostly = total - count >= MOSTLY * total or count == 1 < total
         misfits = (
-            f"{counted(count, 'value')} could not be read as a {kind}, "
+            f"{format_count(count, 'value')} could not be read as a {kind}, "
             f"first in row {self.row(int(valid.argmin()))}."
         )
-        if self.wanted:
-            self.say("missing", f"{misfits} Such values are now missing.")
-        elif mostly and not labels.names_code(self.label):
-            self.say(
+        if self.forced_type:
+            self.add_notice("missing", f"{misfits} Such values are now missing.")
+        elif mostly and not column_labels.is_code_label(self.label):
+            self.add_notice(
                 "mixed",
                 f'{misfits} The column was kept as text. Correct the file, or set its type to "{kind}" '
-                f"{SETTING} to treat such values as missing.",
+                f"{IN_SETTINGS_FILE} to treat such values as missing.",
             )
             self.result.hints.append(f"mostly {kind}s but some text: convert before use")
-        return bool(self.wanted)
+        return bool(self.forced_type)
 
     def report_placeholders(self) -> None:
         marks = self.filled & ~self.present
         if marks.any():
             found = sorted(pc.unique(self.cells.filter(marks)).to_pylist())
-            kind = "missing" if set(found) & set(ERRORS) else "read"
-            self.say(
+            kind = "missing" if set(found) & set(SPREADSHEET_ERRORS) else "read"
+            self.add_notice(
                 kind,
-                f"{counted(self.count(marks), 'cell')} with {listed(map(repr, found))} read as missing.",
+                f"{format_count(self.count(marks), 'cell')} with "
+                f"{format_names(map(repr, found))} read as missing.",
             )
 
-    def placed(self, values: NDArray[Any], gap: Any) -> NDArray[Any]:
+    def expand_to_all_rows(self, values: NDArray[Any], gap: Any) -> NDArray[Any]:
         """Values of the cells that are present, at their places among all rows."""
         if self.present.all():
             return values
@@ -98,5 +105,5 @@ class Column:
     def row_of(self, text: str) -> str:
         return self.row(pc.index(self.texts, text).as_py())
 
-    def say(self, kind: str, message: str) -> None:
+    def add_notice(self, kind: str, message: str) -> None:
         self.result.notices.append(ColumnNotice(kind, f"Column {self.name}: {message}", self.label))

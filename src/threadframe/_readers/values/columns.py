@@ -11,98 +11,107 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from threadframe._language import labels
-from threadframe._readers.grid import Rows, Texts, as_mask, matches, spread
-from threadframe._readers.values.cells import SAMPLE_CELLS, Column, TypedColumn
-from threadframe._readers.values.conventions import Conventions
-from threadframe._readers.values.date_columns import COMPACT_DATE, as_dates, compact_dates_spelled_out
-from threadframe._readers.values.dates import is_date, may_be_serials, read_iso_dates
-from threadframe._readers.values.durations import CLOCK, read_hours
-from threadframe._readers.values.number_columns import as_clock_durations, as_numbers, dash_is_zero
-from threadframe._readers.values.numbers import is_age_band, is_number, plain_integers
+from threadframe._language import column_labels
+from threadframe._readers.grid import RowIndices, TextArray, as_mask, regex_mask, sample_evenly
+from threadframe._readers.values.cells import SAMPLE_CELLS, RawColumn, TypedColumn
+from threadframe._readers.values.conventions import RawTable
+from threadframe._readers.values.date_columns import COMPACT_DATE, convert_to_dates, expand_compact_dates
+from threadframe._readers.values.dates import is_date, is_possible_serial_date_column, read_iso_dates
+from threadframe._readers.values.durations import CLOCK_PATTERN, read_hours
+from threadframe._readers.values.number_columns import convert_to_durations, convert_to_numbers, is_dash_zero
+from threadframe._readers.values.numbers import is_age_band, is_number, parse_plain_integers
 from threadframe._readers.values.placeholders import DASHES
 
 MAX_CATEGORIES = 500
 
 
 def read_column(
-    label: str, cells: Texts, rows: Rows, table: Conventions, fractional: bool, weights: Rows | None = None
+    label: str,
+    cells: TextArray,
+    rows: RowIndices,
+    table: RawTable,
+    fractional: bool,
+    weights: RowIndices | None = None,
 ) -> TypedColumn:
     """`rows` are the cells' places in the sheet; `fractional` says that the file stored real fractions.
 
     Where the cells are a sample, `weights` says how many each stands for.
     """
     if label not in table.overrides.types:
-        integers = plain_integers(cells)
-        if integers is not None and not (labels.names_date(label) or may_be_serials(integers, label)):
+        integers = parse_plain_integers(cells)
+        if integers is not None and not (
+            column_labels.is_date_label(label) or is_possible_serial_date_column(integers, label)
+        ):
             return TypedColumn(integers)
-    return _read(Column(label, cells, rows, table, fractional, weights))
+    return _read(RawColumn(label, cells, rows, table, fractional, weights))
 
 
-def _read(column: Column) -> TypedColumn:
+def _read(column: RawColumn) -> TypedColumn:
     values = None
-    if column.wanted == "number":
-        values = as_numbers(column)
-    elif column.wanted == "date":
-        values = as_dates(column, compact_dates_spelled_out(column))
-    elif column.wanted is None:
+    if column.forced_type == "number":
+        values = convert_to_numbers(column)
+    elif column.forced_type == "date":
+        values = convert_to_dates(column, expand_compact_dates(column))
+    elif column.forced_type is None:
         values = _inferred(column)
     column.result.values = _text(column) if values is None else values
     return column.result
 
 
-def _inferred(column: Column) -> Any:
+def _inferred(column: RawColumn) -> Any:
     sample = _sample(column).to_pylist()
     if not sample:
         has_dashes = set(pc.unique(column.cells).to_pylist()) - {""} in [{dash} for dash in DASHES]
-        return as_numbers(column) if has_dashes and dash_is_zero(column, set()) else None
+        return convert_to_numbers(column) if has_dashes and is_dash_zero(column, set()) else None
     if sample[0].lower() in ("true", "false"):
         return _booleans(column)
-    if re.match(CLOCK, sample[0]) and (hours := read_hours(column.texts, column.label)) is not None:
-        return as_clock_durations(column, hours)
-    may_be_compact = labels.names_date(column.label) and sample[0].isdecimal()
-    if may_be_compact and matches(column.texts, COMPACT_DATE).all():
-        spelled = compact_dates_spelled_out(column)
+    if re.match(CLOCK_PATTERN, sample[0]) and (hours := read_hours(column.texts, column.label)) is not None:
+        return convert_to_durations(column, hours)
+    may_be_compact = column_labels.is_date_label(column.label) and sample[0].isdecimal()
+    if may_be_compact and regex_mask(column.texts, COMPACT_DATE).all():
+        spelled = expand_compact_dates(column)
         if read_iso_dates(spelled) is not None:
             column.result.step = "Read as dates"
-            return as_dates(column, spelled)
+            return convert_to_dates(column, spelled)
     # The sample only chooses what to try; whether it holds is decided by every cell.
     numbers = sum(is_number(cell) or cell.lower().lstrip("-") in ("inf", "infinity") for cell in sample)
-    if numbers or labels.names_amount(column.label):
+    if numbers or column_labels.is_amount_label(column.label):
         numbers += sum(map(is_age_band, sample))
     dates = sum(map(is_date, sample)) if numbers < len(sample) else 0
     if dates * 3 >= len(sample):
-        return as_dates(column, column.texts)
-    return as_numbers(column) if numbers * 3 >= len(sample) else None
+        return convert_to_dates(column, column.texts)
+    return convert_to_numbers(column) if numbers * 3 >= len(sample) else None
 
 
-def _sample(column: Column) -> Texts:
+def _sample(column: RawColumn) -> TextArray:
     if column.weights is None or not len(column.texts):
-        return spread(column.texts, SAMPLE_CELLS)
+        return sample_evenly(column.texts, SAMPLE_CELLS)
     ends = np.cumsum(np.maximum(column.weights[column.present], 1))
     places = np.linspace(0, ends[-1] - 1, min(SAMPLE_CELLS, ends[-1]))
     return column.texts.take(np.searchsorted(ends, places, "right"))
 
 
-def _booleans(column: Column) -> Any:
+def _booleans(column: RawColumn) -> Any:
     lowered = pc.ascii_lower(column.texts)
     true = as_mask(pc.equal(lowered, "true"))
     if not (true | as_mask(pc.equal(lowered, "false"))).all():
         return None
     column.report_placeholders()
     return (
-        true if column.present.all() else pd.arrays.BooleanArray(column.placed(true, False), ~column.present)
+        true
+        if column.present.all()
+        else pd.arrays.BooleanArray(column.expand_to_all_rows(true, False), ~column.present)
     )
 
 
-def _text(column: Column) -> Any:
+def _text(column: RawColumn) -> Any:
     if len(column.cells):
         _report_spellings(column)
     cells = column.cells if column.filled.all() else pc.if_else(column.filled, column.cells, None)
     return pd.array(cells, dtype="str")
 
 
-def _report_spellings(column: Column) -> None:
+def _report_spellings(column: RawColumn) -> None:
     """Seoul and seoul would be two groups, and a filter would miss one of them."""
     if len(pc.unique(column.texts[: MAX_CATEGORIES * 2])) > MAX_CATEGORIES:
         return
@@ -116,7 +125,7 @@ def _report_spellings(column: Column) -> None:
     for key, count in Counter(keys.values()).items():
         if count > 1 and len(key) > 1:
             first, second, *_ = (column.row_of(text) for text in keys if keys[text] == key)
-            column.say(
+            column.add_notice(
                 "spelling",
                 f"the values in rows {first} and {second} differ only in case, width or punctuation, "
                 "and were kept apart.",

@@ -8,33 +8,37 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from threadframe._language.labels import names_code
-from threadframe._readers.grid import Texts, matches, spread
-from threadframe._readers.overrides import Overrides
-from threadframe._readers.values.dates import ORDERS, read_dates
+from threadframe._language.column_labels import is_code_label
+from threadframe._readers.grid import TextArray, regex_mask, sample_evenly
+from threadframe._readers.settings_file import Overrides
+from threadframe._readers.values.dates import DATE_ORDERS, read_dates
 from threadframe._readers.values.numbers import decimal_evidence, is_number
 
-SAMPLE_CELLS = 500
+CONVENTION_SAMPLE_CELLS = 500
 
 
 @dataclass
-class Conventions:
+class RawTable:
     labels: list[str]
-    columns: list[Texts]
+    columns: list[TextArray]
     separator: str | None
     overrides: Overrides
 
     @cached_property
-    def _samples(self) -> list[Texts]:
+    def _samples(self) -> list[TextArray]:
         pairs = zip(self.labels, self.columns, strict=True)
-        return [spread(column, SAMPLE_CELLS) for label, column in pairs if not names_code(label)]
+        return [
+            sample_evenly(column, CONVENTION_SAMPLE_CELLS)
+            for label, column in pairs
+            if not is_code_label(label)
+        ]
 
     @cached_property
     def is_korean(self) -> bool:
         return bool(re.search("[가-힣]", "".join(self.labels)))
 
     @cached_property
-    def shown_decimal(self) -> str | None:
+    def detected_decimal(self) -> str | None:
         """The mark that the table's columns of numbers prove, if they agree."""
         numeric = []
         for sample in self._samples:
@@ -44,20 +48,20 @@ class Conventions:
         marks = decimal_evidence(pa.concat_arrays(numeric)) if numeric else set()
         return marks.pop() if len(marks) == 1 else None
 
-    def decimal_for(self, digits: Texts) -> str:
+    def decimal_for(self, digits: TextArray) -> str:
         """The likelier mark for a column such as 1,250 or 1.250."""
-        if self.shown_decimal:
-            return self.shown_decimal
+        if self.detected_decimal:
+            return self.detected_decimal
         # Those who write 1.250 for a thousand part their columns with semicolons, and write 50 beside it.
-        points = matches(digits, r"\.")
-        comma = matches(digits, ",").any() or not points.all()
+        points = regex_mask(digits, r"\.")
+        comma = regex_mask(digits, ",").any() or not points.all()
         return "," if self.separator == ";" and comma else "."
 
     @cached_property
-    def shown_order(self) -> str | None:
+    def detected_date_order(self) -> str | None:
         """The date order that the table's columns prove, if they agree."""
-        dated = [sample for sample in self._samples if matches(sample, r"^\d\d?[-./]\d\d?[-./]\d\d").any()]
-        readings = [read_dates(sample, ORDERS) for sample in dated]
+        dated = [sample for sample in self._samples if regex_mask(sample, r"^\d\d?[-./]\d\d?[-./]\d\d").any()]
+        readings = [read_dates(sample, DATE_ORDERS) for sample in dated]
         orders = {dates.order for dates in readings if dates.order and not dates.open_question}
         return orders.pop() if len(orders) == 1 else None
 
@@ -68,9 +72,9 @@ class Conventions:
             return ["ymd"]
         if day_first is not None:
             return ["dmy" if day_first else "mdy"]
-        european = "." in example[:6] or self.separator == ";" or self.shown_decimal == ","
-        european = european or any(matches(sample, "[£€]").any() for sample in self._samples)
+        european = "." in example[:6] or self.separator == ";" or self.detected_decimal == ","
+        european = european or any(regex_mask(sample, "[£€]").any() for sample in self._samples)
         orders = ["dmy", "mdy"] if european else ["mdy", "dmy"]
         if year_first is None:
             orders.insert(0 if self.is_korean else 2, "ymd")
-        return sorted(orders, key=lambda order: order != self.shown_order)
+        return sorted(orders, key=lambda order: order != self.detected_date_order)

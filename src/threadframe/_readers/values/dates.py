@@ -14,12 +14,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from threadframe._language.labels import names_amount, names_code, names_date, names_measure
-from threadframe._language.months import MONTH_NAMES
-from threadframe._readers.grid import Mask, Texts, factorized, matches
-from threadframe._zone import is_utc, local_zone
+from threadframe._language.calendar_order import MONTH_NAMES
+from threadframe._language.column_labels import (
+    is_amount_label,
+    is_code_label,
+    is_date_label,
+    is_measure_label,
+)
+from threadframe._readers.grid import Mask, TextArray, factorize_texts, regex_mask
+from threadframe._timezone import is_utc, local_zone
 
-ORDERS = ("dmy", "mdy", "ymd")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 MICROSECONDS = 1_000_000
 DAY_SECONDS = 86_400
 CENTURY_PIVOT = 69
@@ -57,7 +62,7 @@ Moments = NDArray[np.datetime64]
 
 
 @dataclass
-class Dates:
+class ParsedDates:
     values: Moments
     valid: Mask
     short_years: Mask
@@ -84,9 +89,9 @@ def is_date(cell: str) -> bool:
     return bool(_readings(found["day"]))
 
 
-def read_iso_dates(texts: Texts) -> Moments | None:
+def read_iso_dates(texts: TextArray) -> Moments | None:
     """The quick way, for columns that a program wrote."""
-    if not matches(texts[:100], _ISO).all():
+    if not regex_mask(texts[:100], _ISO).all():
         return None
     try:
         values: Moments = pc.cast(texts, pa.timestamp("us")).to_numpy()
@@ -95,12 +100,12 @@ def read_iso_dates(texts: Texts) -> Moments | None:
     return values
 
 
-def read_dates(texts: Texts, orders: Sequence[str]) -> Dates:
+def read_dates(texts: TextArray, orders: Sequence[str]) -> ParsedDates:
     """Of `orders`, the one that reads most cells is taken; the earlier wins a tie."""
     # A million moments share a few thousand days and times, so each half is parsed once per value.
-    texts, codes = factorized(texts)
+    texts, codes = factorize_texts(texts)
     day_texts, time_texts = (part.fill_null("") for part in pc.extract_regex(texts, _SPLIT).flatten())
-    days, day_codes = factorized(day_texts)
+    days, day_codes = factorize_texts(day_texts)
     spellings = days.to_pylist()
     readings = [_readings(text) for text in spellings]
     counts = {order: sum(order in reading for reading in readings) for order in orders}
@@ -108,7 +113,7 @@ def read_dates(texts: Texts, orders: Sequence[str]) -> Dates:
     rivals = [other for other in orders if other != order and counts[other] == counts[order]]
     chosen = [reading.get("", reading.get(order)) for reading in readings]
 
-    times, time_codes = factorized(time_texts)
+    times, time_codes = factorize_texts(time_texts)
     clocks = [_time(text) if text else (0, None) for text in times.to_pylist()]
     offsets = {clock[1] for clock in clocks if clock and clock[1] is not None}
     # One offset throughout keeps its wall clock, since that decides which day a sale belongs to.
@@ -125,7 +130,7 @@ def read_dates(texts: Texts, orders: Sequence[str]) -> Dates:
         zoned = np.array([bool(clock and clock[1] is not None) for clock in clocks], bool)[time_codes]
         local = pd.DatetimeIndex(moments[zoned], tz="UTC").tz_convert(local_zone())
         moments[zoned] = local.tz_localize(None).to_numpy()
-    return Dates(
+    return ParsedDates(
         moments,
         np.array([day is not None for day in chosen], bool)[day_codes]
         & np.array([clock is not None for clock in clocks], bool)[time_codes],
@@ -136,21 +141,21 @@ def read_dates(texts: Texts, orders: Sequence[str]) -> Dates:
     )
 
 
-def from_serials(numbers: NDArray[np.float64]) -> Moments:
+def dates_from_serials(numbers: NDArray[np.float64]) -> Moments:
     """A spreadsheet's count of days."""
     moments: Moments = _SERIAL_EPOCH + (numbers * DAY_SECONDS).round().astype("timedelta64[s]")
     return moments
 
 
-def may_be_serials(numbers: NDArray[Any], label: str) -> bool:
+def is_possible_serial_date_column(numbers: NDArray[Any], label: str) -> bool:
     """Without a name that says so, it takes several uneven numbers that all fall in recent years."""
-    if names_date(label):
+    if is_date_label(label):
         return bool(SERIAL_DAYS[0] < numbers.min() <= numbers.max() < SERIAL_DAYS[1])
     today = (date.today() - _SERIAL_EPOCH.item().date()).days
     first, last = (today + 365 * years for years in RECENT_YEARS)
     if not (first < numbers[0] < last and first < numbers.min() <= numbers.max() < last):
         return False
-    named = names_amount(label) or names_measure(label) or names_code(label)
+    named = is_amount_label(label) or is_measure_label(label) or is_code_label(label)
     return not named and len(np.unique(numbers)) > 2 and bool((numbers % 10).any())
 
 

@@ -9,21 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from threadframe._language import labels
-from threadframe._readers.grid import Texts, as_mask
+from threadframe._language import column_labels
+from threadframe._readers.grid import TextArray, as_mask
 
-CLOCK = r"^(?P<sign>-?)(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?$"
+CLOCK_PATTERN = r"^(?P<sign>-?)(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?$"
 Durations = NDArray[np.timedelta64]
 
 
-def from_hours(hours: NDArray[Any]) -> Durations:
+def durations_from_hours(hours: NDArray[Any]) -> Durations:
     durations: Durations = (hours * 3_600_000.0).round().astype("timedelta64[ms]").astype("timedelta64[us]")
     return durations
 
 
-def read_hours(texts: Texts, label: str) -> NDArray[np.float64] | None:
+def read_hours(texts: TextArray, label: str) -> NDArray[np.float64] | None:
     """None where the cells may be times of day, or minutes and seconds."""
-    parts = pc.extract_regex(texts, CLOCK)
+    parts = pc.extract_regex(texts, CLOCK_PATTERN)
     if parts.null_count:
         return None
     signs, *fields = parts.flatten()
@@ -32,7 +32,8 @@ def read_hours(texts: Texts, label: str) -> NDArray[np.float64] | None:
     )
     has_seconds = not as_mask(pc.equal(fields[-1], "")).any()
     if not (
-        labels.names_hours(label) or (has_seconds and (hours.max() > 24 or labels.names_duration(label)))
+        column_labels.is_hours_label(label)
+        or (has_seconds and (hours.max() > 24 or column_labels.is_duration_label(label)))
     ):
         return None
     lengths: NDArray[np.float64] = hours + minutes / 60 + seconds / 3600

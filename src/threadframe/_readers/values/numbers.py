@@ -15,18 +15,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from threadframe._readers.grid import (
-    TEXT,
+    ARROW_TEXT,
     Mask,
-    Texts,
+    TextArray,
     all_bytes,
-    bytes_among,
-    factorized,
+    byte_in_mask,
+    byte_lengths,
+    factorize_texts,
+    find_bytes_present,
     first_bytes,
     last_bytes,
-    lengths,
-    mapped,
-    matches,
-    one_of,
+    map_distinct,
+    regex_mask,
 )
 
 MAX_EXACT_DIGITS = 15
@@ -68,12 +68,12 @@ class Affixes:
 
 
 @dataclass
-class Numbers:
+class ParsedNumbers:
     """A reading of some cells. `values` holds zero where `valid` is false."""
 
     values: NDArray[Any]
     valid: Mask
-    digits: Texts
+    digits: TextArray
     decimal: str = "."
     open_question: bool = False
     """True when the other decimal mark would read the same cells as other numbers."""
@@ -82,7 +82,7 @@ class Numbers:
     scaled: bool = False
 
 
-def is_money(unit: str) -> bool:
+def is_currency_unit(unit: str) -> bool:
     return bool(re.fullmatch(f"{_CURRENCY}|{_CURRENCY_WORD}", unit))
 
 
@@ -97,7 +97,7 @@ def _affixes(shape: str) -> Affixes | None:
     if len(units) > 1 or not re.fullmatch(rf"{_SIGN}?|\(\)", marks):
         return None
     unit, scale = "".join(units), found["scale"]
-    if scale in _MONEY_SCALES and not is_money(unit):
+    if scale in _MONEY_SCALES and not is_currency_unit(unit):
         return None
     return Affixes(marks, unit, (_SCALES | _MONEY_SCALES).get(scale, 0))
 
@@ -120,28 +120,30 @@ def is_number(cell: str) -> bool:
     return any(re.match(spelling, found["digits"]) for spelling in _SPELLINGS.values())
 
 
-def decimal_evidence(texts: Texts) -> set[str]:
+def decimal_evidence(texts: TextArray) -> set[str]:
     """The decimal marks that some cell can only be read with."""
     digits, shapes, codes = _parts(texts)
     framed = np.array([shape is not None for shape in shapes], bool)[codes]
-    point, comma = (framed & matches(digits, _SPELLINGS[mark]) for mark in ".,")
+    point, comma = (framed & regex_mask(digits, _SPELLINGS[mark]) for mark in ".,")
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 
-def read_numbers(texts: Texts, choose_decimal: Callable[[Texts], str], decimal: str | None = None) -> Numbers:
+def read_numbers(
+    texts: TextArray, choose_decimal: Callable[[TextArray], str], decimal: str | None = None
+) -> ParsedNumbers:
     """`choose_decimal` is asked only when the cells themselves fit both marks equally well."""
     digits, shapes, codes = _parts(texts)
     framed = np.array([shape is not None for shape in shapes], bool)[codes]
-    fits = {mark: framed & matches(digits, spelling) for mark, spelling in _SPELLINGS.items()}
+    fits = {mark: framed & regex_mask(digits, spelling) for mark, spelling in _SPELLINGS.items()}
     open_question = False
     if decimal is None:
         lead = int(fits["."].sum() - fits[","].sum())
-        open_question = lead == 0 and bool((fits["."] & matches(digits, "[.,]")).any())
+        open_question = lead == 0 and bool((fits["."] & regex_mask(digits, "[.,]")).any())
         decimal = choose_decimal(digits.filter(fits["."])) if open_question else "," if lead < 0 else "."
     valid = fits[decimal]
-    plain = pc.if_else(valid, digits, pa.scalar("0", TEXT))
+    plain = pc.if_else(valid, digits, pa.scalar("0", ARROW_TEXT))
     for mark in "'’ " + ("," if decimal == "." else "."):
-        if bytes_among(plain, {mark.encode()[0]}):
+        if find_bytes_present(plain, {mark.encode()[0]}):
             plain = pc.replace_substring(plain, mark, "")
     if decimal == ",":
         plain = pc.replace_substring(plain, ",", ".")
@@ -153,17 +155,19 @@ def read_numbers(texts: Texts, choose_decimal: Callable[[Texts], str], decimal: 
     powers = np.array([shape.power if shape else 0 for shape in shapes], np.int64)[codes] * valid
     values = _scaled(plain, powers) if powers.any() else cast_numbers(plain)
     units = {shape.unit for shape in used} - {""}
-    return Numbers(values * factors[codes], valid, digits, decimal, open_question, units, signs, powers.any())
+    return ParsedNumbers(
+        values * factors[codes], valid, digits, decimal, open_question, units, signs, powers.any()
+    )
 
 
-def plain_integers(texts: Texts) -> NDArray[np.int64] | None:
+def parse_plain_integers(texts: TextArray) -> NDArray[np.int64] | None:
     """The commonest column of all, read without patterns: digits only, no leading zero, not too long."""
     if not len(texts) or not texts[0].as_py().isdecimal():
         return None
     data = all_bytes(texts)
     if data.min() < ord("0") or data.max() > ord("9"):
         return None
-    sizes = lengths(texts)
+    sizes = byte_lengths(texts)
     if sizes.min() == 0 or sizes.max() > MAX_EXACT_DIGITS:
         return None
     if (sizes[first_bytes(texts) == ord("0")] > 1).any():
@@ -172,23 +176,23 @@ def plain_integers(texts: Texts) -> NDArray[np.int64] | None:
     return values
 
 
-def plain_numbers(texts: Texts) -> NDArray[Any] | None:
+def parse_plain_numbers(texts: TextArray) -> NDArray[Any] | None:
     """The values, if every cell is a number as a program writes it. No cell may be blank."""
-    if not matches(texts[:100], _PLAIN).all():
+    if not regex_mask(texts[:100], _PLAIN).all():
         return None
     data = all_bytes(texts)
     if not len(data) or data.min() < ord("-") or data.max() > ord("9"):
-        return cast_numbers(texts) if matches(texts, _PLAIN).all() else None
+        return cast_numbers(texts) if regex_mask(texts, _PLAIN).all() else None
     # Among digits, points and dashes, the cast refuses all that the pattern does, except in these cells.
     unusual = (first_bytes(texts) <= ord("0")) | (last_bytes(texts) < ord("0"))
-    unusual |= lengths(texts) > MAX_EXACT_DIGITS
+    unusual |= byte_lengths(texts) > MAX_EXACT_DIGITS
     try:
-        return cast_numbers(texts) if matches(texts.filter(unusual), _PLAIN).all() else None
+        return cast_numbers(texts) if regex_mask(texts.filter(unusual), _PLAIN).all() else None
     except pa.ArrowInvalid:
         return None
 
 
-def cast_numbers(plain: Texts) -> NDArray[Any]:
+def cast_numbers(plain: TextArray) -> NDArray[Any]:
     """Whole numbers where every cell is one, else floats."""
     values: NDArray[Any]
     try:
@@ -200,7 +204,7 @@ def cast_numbers(plain: Texts) -> NDArray[Any]:
     return values
 
 
-def _scaled(plain: Texts, powers: NDArray[np.int64]) -> NDArray[Any]:
+def _scaled(plain: TextArray, powers: NDArray[np.int64]) -> NDArray[Any]:
     # Rounded, because 1.1 * 10**8 is 110000000.00000001.
     values: NDArray[Any] = pc.cast(plain, pa.float64()).to_numpy() * 10.0**powers
     values = np.where(powers > 0, values.round(4), values)
@@ -208,23 +212,27 @@ def _scaled(plain: Texts, powers: NDArray[np.int64]) -> NDArray[Any]:
     return values.astype(np.int64) if whole else values
 
 
-def _are_bare(texts: Texts) -> bool:
+def _are_bare(texts: TextArray) -> bool:
     """Whether nothing surrounds any cell's digits, which spares the slowest of the patterns."""
-    if not len(texts) or not lengths(texts).all() or not one_of(all_bytes(texts), b"0123456789,.").all():
+    if (
+        not len(texts)
+        or not byte_lengths(texts).all()
+        or not byte_in_mask(all_bytes(texts), b"0123456789,.").all()
+    ):
         return False
     return bool(min(first_bytes(texts).min(), last_bytes(texts).min()) >= ord("0"))
 
 
-def _parts(texts: Texts) -> tuple[Texts, list[Affixes | None], NDArray[np.intp]]:
+def _parts(texts: TextArray) -> tuple[TextArray, list[Affixes | None], NDArray[np.intp]]:
     """Each cell's digits, and its place in a list of the few distinct things that surround them."""
     if _are_bare(texts):
         return texts, [_affixes("#")], np.zeros(len(texts), np.intp)
-    if matches(texts, _COMPATIBLE).any():
-        texts = mapped(texts, lambda text: unicodedata.normalize("NFKC", text))
+    if regex_mask(texts, _COMPATIBLE).any():
+        texts = map_distinct(texts, lambda text: unicodedata.normalize("NFKC", text))
     if (last_bytes(texts) == ord(".")).any():
         texts = pc.replace_substring_regex(texts, _BARE_POINT, r"\1")
     parts = pc.extract_regex(texts, _PARTS)
     before, digits, after = (part.fill_null("") for part in parts.flatten())
-    joined = pc.binary_join_element_wise(before, after, pa.scalar("#", TEXT))
-    shapes, codes = factorized(pc.if_else(parts.is_valid(), joined, pa.scalar("", TEXT)))
+    joined = pc.binary_join_element_wise(before, after, pa.scalar("#", ARROW_TEXT))
+    shapes, codes = factorize_texts(pc.if_else(parts.is_valid(), joined, pa.scalar("", ARROW_TEXT)))
     return digits, [_affixes(shape) for shape in shapes.to_pylist()], codes

@@ -6,10 +6,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from threadframe._readers.grid import TEXT, Mask, Texts, as_mask, first_bytes, one_of
+from threadframe._readers.grid import ARROW_TEXT, Mask, TextArray, as_mask, byte_in_mask, first_bytes
 
 DASHES = ("-", "–", "—", "－", "ㅡ")
-ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!")
+SPREADSHEET_ERRORS = (
+    "#N/A",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NUM!",
+    "#NULL!",
+    "#SPILL!",
+    "#CALC!",
+    "#ERROR!",
+)
 _NOTHING = (
     "n/a",
     "na",
@@ -27,15 +38,20 @@ _NOTHING = (
 )
 _MARKS = ("--", "---", ".", "..", "...", "…", "?", "N/a", "NaN", "NaT", "0000-00-00", "0000-00-00 00:00:00")
 PLACEHOLDERS = frozenset(
-    [*DASHES, *ERRORS, *_MARKS, *(form(word) for word in _NOTHING for form in (str, str.upper, str.title))]
+    [
+        *DASHES,
+        *SPREADSHEET_ERRORS,
+        *_MARKS,
+        *(form(word) for word in _NOTHING for form in (str, str.upper, str.title)),
+    ]
 )
 """These mean "no value" among numbers or dates. Among text they stay: NA is also Namibia."""
-_PLACEHOLDER_SET = pa.array(sorted(PLACEHOLDERS), TEXT)
+_PLACEHOLDER_SET = pa.array(sorted(PLACEHOLDERS), ARROW_TEXT)
 _LEADS = bytes({text.encode()[0] for text in PLACEHOLDERS})
 
 
-def are_placeholders(cells: Texts) -> Mask:
-    found = one_of(first_bytes(cells), _LEADS)
+def placeholder_mask(cells: TextArray) -> Mask:
+    found = byte_in_mask(first_bytes(cells), _LEADS)
     if (rows := np.flatnonzero(found)).size:
         found[rows] = as_mask(pc.is_in(cells.take(rows), _PLACEHOLDER_SET))
     return found

@@ -24,10 +24,10 @@ import pandas as pd
 import pyarrow as pa
 
 from threadframe._sandbox.codec import packing
-from threadframe._sandbox.codec.sizes import PACKED, PREFIX
+from threadframe._sandbox.codec.sizes import PACKED_HEADER, PACKED_TAG
 
-PLAIN = b"TF1-"
-DEFLATED = b"TF1z"
+PLAIN_TAG = b"TF1-"
+DEFLATED_TAG = b"TF1z"
 MAX_DEFLATED_BYTES = 1 << 18
 MAX_UNBACKED_ROWS = 10_000_000
 """How many rows a range may claim beyond those that the stored bytes could hold."""
@@ -96,11 +96,11 @@ def is_flat(kind: Any) -> bool:
 
 def decompressed(data: bytes | bytearray) -> bytes | bytearray:
     """A stored value without its compression. Any other bytes come back as they are."""
-    if data.startswith(PACKED):
-        size = PREFIX.unpack_from(data)[1]
-        return bytes(pa.decompress(memoryview(data)[PREFIX.size :], size, "zstd", asbytes=True))
-    if data.startswith(DEFLATED):
-        return zlib.decompressobj().decompress(data[len(DEFLATED) :], MAX_DEFLATED_BYTES)
+    if data.startswith(PACKED_TAG):
+        size = PACKED_HEADER.unpack_from(data)[1]
+        return bytes(pa.decompress(memoryview(data)[PACKED_HEADER.size :], size, "zstd", asbytes=True))
+    if data.startswith(DEFLATED_TAG):
+        return zlib.decompressobj().decompress(data[len(DEFLATED_TAG) :], MAX_DEFLATED_BYTES)
     return data
 
 
@@ -108,11 +108,11 @@ class Decoder:
     """Safe for the host: it runs no stored code, and gives a stand-in where a value would need that."""
 
     def __init__(self, data: bytes | bytearray) -> None:
-        tag = bytes(data[: len(PLAIN)])
-        if tag not in (PLAIN, PACKED, DEFLATED):
+        tag = bytes(data[: len(PLAIN_TAG)])
+        if tag not in (PLAIN_TAG, PACKED_TAG, DEFLATED_TAG):
             raise ValueError("it is not in a format that this release reads")
-        self._column_bytes = PREFIX.unpack_from(data)[2] if tag == PACKED else 0
-        data, start = decompressed(data), len(PLAIN) if tag == PLAIN else 0
+        self._column_bytes = PACKED_HEADER.unpack_from(data)[2] if tag == PACKED_TAG else 0
+        data, start = decompressed(data), len(PLAIN_TAG) if tag == PLAIN_TAG else 0
         end = data.index(b"\n", start)
         self._header = json.loads(data[start:end].decode(errors="surrogatepass"))
         self._max_rows = MAX_UNBACKED_ROWS + 8 * len(data)

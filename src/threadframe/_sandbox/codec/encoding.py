@@ -65,13 +65,13 @@ class Encoder:
         pieces = [text, b"\n", *self._blobs]
         size = sum(map(len, pieces))
         if self._packs and (self._column_bytes or size > decoding.MAX_DEFLATED_BYTES):
-            prefix = sizes.PREFIX.pack(sizes.PACKED, size, self._column_bytes)
+            prefix = sizes.PACKED_HEADER.pack(sizes.PACKED_TAG, size, self._column_bytes)
             return prefix + bytes(pa.compress(b"".join(pieces), "zstd", asbytes=True))
         if size <= decoding.MAX_DEFLATED_BYTES:
             body = b"".join(pieces)
             if len(deflated := zlib.compress(body, 1)) < len(body):
-                return decoding.DEFLATED + deflated
-        return b"".join([decoding.PLAIN, *pieces])
+                return decoding.DEFLATED_TAG + deflated
+        return b"".join([decoding.PLAIN_TAG, *pieces])
 
     def _blob(self, data: Any) -> int:
         self._blobs.append(data)

@@ -8,22 +8,22 @@ from dataclasses import replace
 from typing import Any
 
 from threadframe._records import Notice
-from threadframe._sandbox.cells import (
+from threadframe._sandbox.cell_records import (
     MAX_CHART_BYTES,
     MAX_CHARTS,
     MAX_CONDITION_VALUES,
     MAX_CONDITIONS,
     MAX_FILES,
     RESULT_ALLOWANCE_BYTES,
+    CellFile,
     CellResult,
-    File,
-    RealImage,
+    UnmaskedImage,
     Variable,
 )
-from threadframe._sandbox.codec.files import FIGURES, is_sound, plain_name
-from threadframe._sandbox.codec.sizes import unpacked_bytes, weight
-from threadframe._text import PSEUDONYM
-from threadframe._turns import UNKNOWN_CONDITION, Condition, Inflation
+from threadframe._sandbox.codec.cell_files import FIGURE_SIGNATURES, is_deliverable_file, sanitize_file_name
+from threadframe._sandbox.codec.sizes import quota_bytes, unpacked_bytes
+from threadframe._text import PSEUDONYM_PATTERN
+from threadframe._turns import UNKNOWN_CONDITION, Condition, JoinInflation
 
 MAX_OUTPUT_CHARS = 32_000
 MAX_LINE_CHARS = 2_000
@@ -82,10 +82,11 @@ def unpack(
             deleted=tuple(map(_name, header["deleted"])),
             charts=tuple(parts[place] for place in header["charts"][:MAX_CHARTS]),
             files=tuple(
-                File.named(plain_name(name), parts[place]) for name, place in header["files"][:MAX_FILES]
+                CellFile.named(sanitize_file_name(name), parts[place])
+                for name, place in header["files"][:MAX_FILES]
             ),
             notices=tuple(Notice(kind, _text(text)) for kind, text in header["notices"][:MAX_REMARKS]),
-            inflated=tuple(Inflation(*map(_text, each)) for each in header["inflated"][:MAX_REMARKS]),
+            inflated=tuple(JoinInflation(*map(_text, each)) for each in header["inflated"][:MAX_REMARKS]),
             hints=tuple(map(_text, header["hints"][:MAX_REMARKS])),
             tables_read=tuple(name for name in header["tables_read"] if name in tables),
             variables_read=tuple(name for name in header["variables_read"] if name in variables),
@@ -97,10 +98,10 @@ def unpack(
     if (
         any(notice.kind not in _NOTICE_KINDS for notice in result.notices)
         or any(not chart.startswith(_PNG) or len(chart) > MAX_CHART_BYTES for chart in result.charts)
-        or not all(is_sound(file.name, file.data) for file in result.files)
+        or not all(is_deliverable_file(file.name, file.data) for file in result.files)
         or sum(unpacked_bytes(file.data) for file in result.files) > file_bytes
         or any(name in tables for name in result.saved)
-        or sum(map(weight, saved)) > room_bytes
+        or sum(map(quota_bytes, saved)) > room_bytes
         or any(unpacked_bytes(data) > room_bytes for data in saved)
         or (result.result and unpacked_bytes(result.result.data) > max(room_bytes, RESULT_ALLOWANCE_BYTES))
     ):
@@ -108,22 +109,26 @@ def unpack(
     return result
 
 
-def pseudonyms_drawn(header: Any) -> list[str]:
+def figure_pseudonyms(header: Any) -> list[str]:
     """Those in the labels of the cell's figures."""
     named = header.get("pseudonyms") if isinstance(header, dict) else None
-    return re.findall(PSEUDONYM, str(named)) if named else []
+    return re.findall(PSEUDONYM_PATTERN, str(named)) if named else []
 
 
-def with_real_images(result: CellResult, redrawn: Mapping[bytes, bytes]) -> CellResult:
+def with_unmasked_images(result: CellResult, redrawn: Mapping[bytes, bytes]) -> CellResult:
     """The result with each figure that was drawn again in place of its first drawing."""
 
     def real(name: str, image: bytes) -> bytes:
         new = redrawn.get(image)
-        is_usable = new and is_sound(name, new) and len(new) <= max(MAX_CHART_BYTES, 2 * len(image))
-        return RealImage(new) if new and is_usable else image
+        is_usable = (
+            new and is_deliverable_file(name, new) and len(new) <= max(MAX_CHART_BYTES, 2 * len(image))
+        )
+        return UnmaskedImage(new) if new and is_usable else image
 
     charts = tuple(real("chart.png", chart) for chart in result.charts)
-    files = tuple(replace(f, data=real(f.name, f.data)) if f.kind in FIGURES else f for f in result.files)
+    files = tuple(
+        replace(f, data=real(f.name, f.data)) if f.kind in FIGURE_SIGNATURES else f for f in result.files
+    )
     failed = [_NOT_REDRAWN] if result.charts and not redrawn else []
     return replace(result, charts=charts, files=files, notices=(*result.notices, *failed))
 
@@ -144,7 +149,7 @@ def _name(name: str) -> str:
     return name
 
 
-def limit_result(message: str) -> CellResult:
+def stopped_cell_result(message: str) -> CellResult:
     """A cell that was stopped. The notice carries the cause, since it is shown beside the output."""
     return CellResult(
         "The cell was stopped and nothing from it was kept. Try a way that does less work.",
@@ -153,7 +158,7 @@ def limit_result(message: str) -> CellResult:
     )
 
 
-def memory_result(memory_mb: int) -> CellResult:
-    return limit_result(
+def out_of_memory_result(memory_mb: int) -> CellResult:
+    return stopped_cell_result(
         f"The cell went over its memory limit of {memory_mb:,} MB (THREADFRAME_MAX_CELL_MEMORY_MB)."
     )

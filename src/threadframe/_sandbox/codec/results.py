@@ -10,10 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from threadframe._display.numbers import Style, separated
-from threadframe._display.tables import flat, heading, rows_of, styles, text_of
-from threadframe._records import CUT
-from threadframe._sandbox.cells import RESULT_ALLOWANCE_BYTES, Variable
+from threadframe._display.number_format import NumberFormat, add_thousands_separators
+from threadframe._display.table_text import (
+    column_heading,
+    column_number_formats,
+    flatten_table,
+    format_exact,
+    iter_plain_rows,
+)
+from threadframe._records import TRUNCATED_KEY
+from threadframe._sandbox.cell_records import RESULT_ALLOWANCE_BYTES, Variable
 from threadframe._sandbox.codec.decoding import Decoder
 from threadframe._sandbox.codec.encoding import Encoder, NoCode
 
@@ -33,7 +39,7 @@ def result_frame(variable: Variable) -> pd.DataFrame | None:
             return value.to_frame().T.infer_objects()
         frame = _as_frame(value)
         if (whole := stored.get("cut")) and isinstance(value, list):
-            frame.attrs[CUT] = "only the first rows of its tables are kept"
+            frame.attrs[TRUNCATED_KEY] = "only the first rows of its tables are kept"
         elif whole:
             _mark(frame, whole[0])
         return frame
@@ -42,7 +48,7 @@ def result_frame(variable: Variable) -> pd.DataFrame | None:
         return None
 
 
-def result_rows(variable: Variable) -> int:
+def result_row_count(variable: Variable) -> int:
     """How many rows `result_frame` has."""
     with contextlib.suppress(Exception):
         stored = Decoder(variable.data)
@@ -63,26 +69,26 @@ def result_tables(variable: Variable) -> list[tuple[str, pd.DataFrame]]:
         return []
 
 
-def labelled_rows(frame: pd.DataFrame) -> tuple[str, ...]:
+def format_labelled_rows(frame: pd.DataFrame) -> tuple[str, ...]:
     """Each row as its labels and values: "name = cup, stock = 8"."""
-    rows = (zip(flat(frame).columns, row, strict=True) for row in written_rows(frame))
+    rows = (zip(flatten_table(frame).columns, row, strict=True) for row in format_result_rows(frame))
     return tuple(", ".join(f"{label} = {value or 'none'}" for label, value in row) for row in rows)
 
 
-def written_rows(frame: pd.DataFrame) -> tuple[tuple[str, ...], ...]:
+def format_result_rows(frame: pd.DataFrame) -> tuple[tuple[str, ...], ...]:
     """The values as a person would write them: rounded, with separators, and blank for a gap."""
-    table = flat(frame)
-    looks = styles(table, table.shape[1] - frame.shape[1])
+    table = flatten_table(frame)
+    looks = column_number_formats(table, table.shape[1] - frame.shape[1])
 
-    def written(value: Any, look: Style) -> str:
+    def written(value: Any, look: NumberFormat) -> str:
         if isinstance(value, float) and np.isfinite(value):
             value = round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
-        return separated(text_of(value)) if look.separators else text_of(value)
+        return add_thousands_separators(format_exact(value)) if look.separators else format_exact(value)
 
-    return tuple(tuple(map(written, row, looks)) for row in rows_of(table))
+    return tuple(tuple(map(written, row, looks)) for row in iter_plain_rows(table))
 
 
-def shown_part(variable: Variable) -> bytes:
+def truncate_stored_result(variable: Variable) -> bytes:
     """What stays of a result that makes way: the first rows of its tables. A short one stays as it is."""
     tables = [frame for _, frame in result_tables(variable)]
     frames = tables or [frame for frame in [result_frame(variable)] if frame is not None]
@@ -102,7 +108,7 @@ def shown_part(variable: Variable) -> bytes:
 
 def _mark(frame: pd.DataFrame, whole_rows: int) -> None:
     if whole_rows > len(frame):
-        frame.attrs[CUT] = f"only the first {len(frame):,} of {whole_rows:,} rows are kept"
+        frame.attrs[TRUNCATED_KEY] = f"only the first {len(frame):,} of {whole_rows:,} rows are kept"
 
 
 def _tables_in(value: Any, title: str) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -119,7 +125,7 @@ def _tables_in(value: Any, title: str) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def _under(title: str, key: Any, holder: Any) -> str:
-    return " / ".join(filter(None, [title, heading(key) if isinstance(holder, dict) else ""]))
+    return " / ".join(filter(None, [title, column_heading(key) if isinstance(holder, dict) else ""]))
 
 
 def _as_frame(value: Any) -> pd.DataFrame:

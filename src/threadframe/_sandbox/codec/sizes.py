@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import struct
 
-PACKED = b"TF1s"
-PREFIX = struct.Struct("<4sQQ")
+PACKED_TAG = b"TF1s"
+PACKED_HEADER = struct.Struct("<4sQQ")
 """The tag, the size of what was compressed, and the size of its columns in full."""
 _MOST_GAIN = 4
 
 
 def unpacked_bytes(data: bytes) -> int:
     """A value that turns out to be larger than it says is refused when it is read."""
-    packed = data.startswith(PACKED) and len(data) >= PREFIX.size
-    return max(len(data), *PREFIX.unpack_from(data)[1:]) if packed else len(data)
+    packed = data.startswith(PACKED_TAG) and len(data) >= PACKED_HEADER.size
+    return max(len(data), *PACKED_HEADER.unpack_from(data)[1:]) if packed else len(data)
 
 
-def weight(data: bytes) -> int:
+def quota_bytes(data: bytes) -> int:
     """What it takes of one cell's room, which so bounds all that the host may have to unpack."""
     return max(len(data), unpacked_bytes(data) // _MOST_GAIN)

@@ -58,7 +58,7 @@ def watch() -> None:
         _observe(owner, "value_counts", _counted)
 
 
-def joined(operation: Any, left_rows: Any, right_rows: Any) -> None:
+def check_join_keys(operation: Any, left_rows: Any, right_rows: Any) -> None:
     """Unlike SQL, pandas takes one blank key to equal another."""
     keys = _listed(operation.left_on)
     join = f"The join on {keys}"

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from threadframe._sandbox.names import closing_blocks, unformatted
+from threadframe._sandbox.cell_syntax import closing_blocks, strip_formatting_call
 
 WITH_VALUE = "__close_with__"
 WITH_PRINT = "__close_with_print__"
@@ -21,7 +21,9 @@ def capture(tree: ast.Module) -> None:
     """Rewrite the last statement, in whichever branch runs, to hand over its value."""
 
     def call(name: str, *args: ast.expr, keywords: Any = ()) -> ast.stmt:
-        node = ast.Expr(ast.Call(ast.Name(name, ast.Load()), list(map(unformatted, args)), list(keywords)))
+        node = ast.Expr(
+            ast.Call(ast.Name(name, ast.Load()), list(map(strip_formatting_call, args)), list(keywords))
+        )
         return ast.copy_location(node, body[-1])
 
     for body in closing_blocks(tree.body):
@@ -41,7 +43,7 @@ def capture(tree: ast.Module) -> None:
                 body.append(call(WITH_VALUE, ast.Name(name, ast.Load())))
 
 
-def picks_a_row(code: str) -> bool:
+def is_row_selection(code: str) -> bool:
     return bool(_ROW_PICK.search(code))
 
 

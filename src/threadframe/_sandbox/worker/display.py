@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from threadframe._display.numbers import PLAIN_SIZES
+from threadframe._display.number_format import NO_EXPONENT_RANGE
 from threadframe._sandbox.codec.encoding import named_fields
 
 MAX_ROWS = 60
@@ -98,7 +98,7 @@ def number(value: Any) -> str:
         return "NaN" if math.isnan(value) else str(value)
     if abs(value) < 1e12 and isinstance(value, float):
         value = float(f"{value:.{FLOAT_DIGITS}g}")
-    if value and not PLAIN_SIZES[0] <= abs(value) < PLAIN_SIZES[1]:
+    if value and not NO_EXPONENT_RANGE[0] <= abs(value) < NO_EXPONENT_RANGE[1]:
         return np.format_float_scientific(value, trim="-")
     return np.format_float_positional(value, trim="0")
 

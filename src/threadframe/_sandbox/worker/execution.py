@@ -16,11 +16,11 @@ import pandas as pd
 import pyarrow as pa
 
 from threadframe._records import Notice
-from threadframe._sandbox import names
-from threadframe._sandbox.cells import RESULT_ALLOWANCE_BYTES, CellResult, Variable
+from threadframe._sandbox import cell_syntax
+from threadframe._sandbox.cell_records import RESULT_ALLOWANCE_BYTES, CellResult, Variable
 from threadframe._sandbox.codec import replies
 from threadframe._sandbox.codec.encoding import Encoder
-from threadframe._sandbox.codec.sizes import unpacked_bytes, weight
+from threadframe._sandbox.codec.sizes import quota_bytes, unpacked_bytes
 from threadframe._sandbox.worker import (
     blanks,
     charts,
@@ -38,7 +38,7 @@ from threadframe._sandbox.worker.namespace import CELL_FILE, Namespace, Tables
 from threadframe._sandbox.worker.queries import Sql
 
 _REHEARSAL = "n = t[t['a'] == 'x'].groupby('a')['b'].sum()\nt.merge(t, on='a').sort_values('a')"
-SHORT_REHEARSAL = "t[t['a'] == 'x']"
+SHORT_WARM_UP_CODE = "t[t['a'] == 'x']"
 
 
 def prepare() -> None:
@@ -57,10 +57,10 @@ def prepare() -> None:
         tables.to_markdown = lambda self, **options: display.show(self)
     watches.start()
     files.watch()
-    rehearse(_REHEARSAL)  # pandas imports much on first use.
+    warm_up(_REHEARSAL)  # pandas imports much on first use.
 
 
-def rehearse(code: str) -> None:
+def warm_up(code: str) -> None:
     request = {"code": code, "variables": [], "thread": {}, "room_bytes": 1 << 20, "memory_mb": 0}
     request |= {"file_bytes": 0, "unlisted": []}
     run(request, [], {"t": pd.DataFrame({"a": ["x", "y"], "b": [1, 2]})})
@@ -72,7 +72,7 @@ def run(
     try:
         result = _Cell(request, tables, sql).run(dict(zip(request["variables"], parts, strict=True)))
     except MemoryError:
-        result = replies.memory_result(request["memory_mb"])
+        result = replies.out_of_memory_result(request["memory_mb"])
     return replies.pack(result)
 
 
@@ -112,8 +112,10 @@ class _Cell:
         self._fill(stored)
         files.begin(lambda tables: Encoder(namespace, lenient=True).encode(tables))
         # `query` looks these up in a copy of the globals, where the namespace cannot see it.
-        if in_queries := names.query_names(self._code):
-            namespace.read.update((name, None) for name in names.free_names(self._code) if name in in_queries)
+        if in_queries := cell_syntax.pandas_query_variables(self._code):
+            namespace.read.update(
+                (name, None) for name in cell_syntax.free_names(self._code) if name in in_queries
+            )
         try:
             with self._capturing():
                 exec(program, namespace)
@@ -207,7 +209,7 @@ class _Cell:
     def _is_record(self, value: Any) -> bool:
         if not isinstance(value, pd.Series):
             return False
-        picked = value is self._value and closing.picks_a_row(self._code)
+        picked = value is self._value and closing.is_row_selection(self._code)
         return picked or closing.looks_like_a_row(value, self._namespace.values())
 
     def _show(self, value: Any) -> str:
@@ -276,7 +278,7 @@ class _Cell:
                     f"{name} is a source table, so the change to it lasted for this cell only. "
                     "Use another name to keep a changed copy."
                 )
-            elif name in names.LIBRARIES:
+            elif name in cell_syntax.LIBRARY_ALIASES:
                 self._notice(f"The variable {name} was not saved: that name is kept for the library.")
             elif charts.is_drawing(value) or files.is_handle(value):
                 unsaved.append(name)
@@ -290,9 +292,9 @@ class _Cell:
                     self._notice(f"The variable {name} could not be saved ({_brief(error)}).")
         room = self._request["room_bytes"]
         kept = {result.data} if result else set()
-        left = room - sum(map(weight, kept))
-        for name, variable in sorted(candidates.items(), key=lambda item: weight(item[1].data)):
-            more = 0 if variable.data in kept else weight(variable.data)
+        left = room - sum(map(quota_bytes, kept))
+        for name, variable in sorted(candidates.items(), key=lambda item: quota_bytes(item[1].data)):
+            more = 0 if variable.data in kept else quota_bytes(variable.data)
             if unpacked_bytes(variable.data) > room or more > left:
                 unsaved.append(name)
                 self._notice(f"The variable {name} was not saved: {_too_large(candidates.pop(name))}.")

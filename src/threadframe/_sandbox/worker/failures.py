@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from threadframe._sandbox.nearness import nearest
+from threadframe._language.near_matches import closest_matches
 from threadframe._sandbox.worker import filters
 from threadframe._sandbox.worker.namespace import CELL_FILE
 
@@ -57,7 +57,7 @@ def _advice(
         return _about_columns(_QUOTED.findall(str(error)), used, tables)
     if isinstance(error, NameError):
         name = error.name or "".join(_QUOTED.findall(str(error))[:1])
-        lines = [f"Did you mean the table {near}?" for near in nearest(name, tables, 1)]
+        lines = [f"Did you mean the table {near}?" for near in closest_matches(name, tables, 1)]
         owners = [table for table, frame in tables.items() if name in frame.columns]
         return (
             lines
@@ -110,12 +110,12 @@ def _about_columns(keys: list[Any], used: dict[str, Any], tables: Mapping[str, p
                 f"{key!r} is not a column at that step: a selection or groupby may have dropped it, "
                 "or a merge renamed it with _x and _y."
             )
-        elif near := nearest(key, columns):
+        elif near := closest_matches(key, columns):
             lines.append(f"Nearest columns to {key!r}: {', '.join(map(repr, near))}.")
         if owners:
             lines.append(f"{key!r} is a column of {_listed(owners)}.")
         if not (lines or key in columns):
-            lines += filters.about_label(key, used)
+            lines += filters.missing_label_hints(key, used)
     lines += [f"Columns of {name}: {_listed(frame.columns)}" for name, frame in used.items()]
     return lines
 

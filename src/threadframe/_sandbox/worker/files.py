@@ -14,11 +14,18 @@ from typing import Any, Self
 
 import pandas as pd
 
-from threadframe._display.tables import flat, has_row_numbers
+from threadframe._display.table_text import flatten_table, has_row_numbers
 from threadframe._errors import AnalystError
 from threadframe._records import Notice
-from threadframe._sandbox.cells import MAX_FILES, File
-from threadframe._sandbox.codec.files import DELIMITED, FIGURES, WORKBOOK, Block, distinct_names, workbook
+from threadframe._sandbox.cell_records import MAX_FILES, CellFile
+from threadframe._sandbox.codec.cell_files import (
+    CSV_OUTPUT_SUFFIXES,
+    FIGURE_SIGNATURES,
+    WORKBOOK_SUFFIX,
+    SheetBlock,
+    distinct_names,
+    workbook,
+)
 
 _NAMED = 5
 _KEPT_WAYS = "Only what to_csv, to_excel and savefig write is delivered."
@@ -46,7 +53,7 @@ def watch() -> None:
         tables.to_csv, tables.to_excel = _watched(tables.to_csv), _to_excel
 
 
-def write_in(folder: Path) -> None:
+def set_output_folder(folder: Path) -> None:
     global _folder
     _folder = folder.resolve()
 
@@ -62,7 +69,7 @@ def figure_path(target: Any, kind: str | None) -> Any:
         return target
     if not (kind or path.suffix):
         path = path.with_suffix(".png")
-    if (suffix := f".{kind or path.suffix[1:]}".lower()) in FIGURES:
+    if (suffix := f".{kind or path.suffix[1:]}".lower()) in FIGURE_SIGNATURES:
         _written[path] = _named(path, suffix), path.read_bytes
     return path if _is_path(target) else target
 
@@ -73,18 +80,18 @@ def saved_figure(target: Any) -> Path | None:
     return path if path in _written else None
 
 
-def collect(room_bytes: int) -> tuple[tuple[File, ...], list[Notice]]:
+def collect(room_bytes: int) -> tuple[tuple[CellFile, ...], list[Notice]]:
     if _folder is None:
         return (), []
     for writer in _writers.values():
         writer.close()
     present = [path for path in _written if path.is_file()]
-    files: list[File] = []
+    files: list[CellFile] = []
     over = []
     for path, name in zip(present, _distinct(present), strict=True):
         fits = len(files) < MAX_FILES and path.stat().st_size <= room_bytes
         if fits and len(data := _written[path][1]()) <= room_bytes:
-            files.append(File.named(name, data))
+            files.append(CellFile.named(name, data))
             room_bytes -= len(data)
         else:
             over.append(name)
@@ -109,7 +116,7 @@ class ExcelWriter:
         self, path: Any, engine: Any = None, mode: str = "w", if_sheet_exists: Any = None, **_: Any
     ) -> None:
         self.book = _Ignored()
-        self.blocks: list[Block] = []
+        self.blocks: list[SheetBlock] = []
         self._target, self._path, self._saved = path, _place(path), True
         if mode == "a":
             if self._path not in _writers:
@@ -135,7 +142,7 @@ class ExcelWriter:
                 known[name] = max(known.get(name, 0), span.stop)
         return sheets
 
-    def add(self, block: Block) -> None:
+    def add(self, block: SheetBlock) -> None:
         if block[0] in self._replaced:
             self._replaced.remove(block[0])
             self.blocks[:] = [other for other in self.blocks if other[0] != block[0]]
@@ -155,7 +162,7 @@ class ExcelWriter:
         except AnalystError as error:
             raise ValueError(str(error)) from None
         if self._path:
-            _written[self._path] = _named(self._path, WORKBOOK), lambda: _encode(self.blocks)
+            _written[self._path] = _named(self._path, WORKBOOK_SUFFIX), lambda: _encode(self.blocks)
         (self._path.write_bytes if self._path and _is_path(self._target) else self._target.write)(content)
 
     save = close
@@ -188,9 +195,9 @@ class _Ignored:
         return 0
 
 
-def _extent(block: Block) -> tuple[range, range]:
+def _extent(block: SheetBlock) -> tuple[range, range]:
     _, top, left, header, frame = block
-    return range(top, top + header + len(frame)), range(left, left + flat(frame).shape[1])
+    return range(top, top + header + len(frame)), range(left, left + flatten_table(frame).shape[1])
 
 
 def is_handle(value: Any) -> bool:
@@ -254,7 +261,7 @@ def _watched(to_csv: Any) -> Any:
         to_csv(table, path if _is_path(path_or_buf) else path_or_buf, **options | {"compression": None})
         if not _is_path(path_or_buf):
             path_or_buf.flush()
-        _written[path] = _named(path, *DELIMITED), stored
+        _written[path] = _named(path, *CSV_OUTPUT_SUFFIXES), stored
         return None
 
     return watched

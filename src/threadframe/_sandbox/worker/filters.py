@@ -16,8 +16,13 @@ import numpy as np
 import pandas as pd
 from pandas.core.strings.accessor import StringMethods
 
-from threadframe._language.labels import names_id
-from threadframe._sandbox.nearness import MAX_CANDIDATES, MAX_COMPARED_CHARS, is_same_but_for_form, nearest
+from threadframe._language.column_labels import is_id_label
+from threadframe._language.near_matches import (
+    MAX_CANDIDATES,
+    MAX_COMPARED_CHARS,
+    closest_matches,
+    is_same_when_normalized,
+)
 from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
 
 MAX_MISSES = 20
@@ -82,7 +87,7 @@ def watch() -> None:
         _observe(StringMethods, name, _searched)
 
 
-def about_label(label: str, frames: Mapping[str, pd.DataFrame]) -> list[str]:
+def missing_label_hints(label: str, frames: Mapping[str, pd.DataFrame]) -> list[str]:
     """For a KeyError whose key is a value in the data rather than a column."""
     if holders := _holders(label, frames):
         return [f"{_quote(label)} is a value in {holders}: filter on that column."]
@@ -90,7 +95,7 @@ def about_label(label: str, frames: Mapping[str, pd.DataFrame]) -> list[str]:
     columns = [*labels, *(column for _, column in _text_columns(frames))]
     candidates = (value for each in columns for value in _distinct(each, label))
     respelt = [value for each in columns for value in _spelt_like(each, label)]
-    near = nearest(label, chain(respelt, candidates))
+    near = closest_matches(label, chain(respelt, candidates))
     # Only so many are compared, and the nearest of some may not be the nearest.
     words = "Nearest values to" if respelt or next(candidates, None) is None else "Some values like"
     return [f"{words} {_quote(label)}: {', '.join(map(_quote, near))}."] if near else []
@@ -137,7 +142,7 @@ def _names_a_value(column: Any, value: Any) -> bool:
     if isinstance(value, str):
         return bool(value.strip()) and (_is_text(column) or column.dtype.kind in "iufb")
     if isinstance(value, int | float | np.number):
-        return _is_text(column) or (column.dtype.kind in "iuf" and names_id(str(column.name)))
+        return _is_text(column) or (column.dtype.kind in "iuf" and is_id_label(str(column.name)))
     return False
 
 
@@ -165,7 +170,7 @@ def _hint(miss: _Miss, tables: Mapping[str, pd.DataFrame]) -> str | None:
         parts.append(
             f"It holds {'text' if isinstance(values[0], str) else type(values[0]).__name__ + ' values'}."
         )
-    if near := nearest(value, values):
+    if near := closest_matches(value, values):
         # A similar id is another thing altogether, and must not be swapped in unannounced.
         label = "The data writes it as" if _is_same(value, near[0]) else "Similar, but not the same:"
         parts.append(f"{label} {', '.join(map(_quote, near))}.")
@@ -237,7 +242,7 @@ def _spelt_like(values: Any, wanted: Any) -> list[Any]:
 def _is_same(one: Any, other: Any) -> bool:
     """But for its form. Long values are compared only by their starts, so their ends must agree too."""
     ends = [str(value)[MAX_COMPARED_CHARS:].casefold() for value in (one, other)]
-    return is_same_but_for_form(one, other) and ends[0] == ends[1]
+    return is_same_when_normalized(one, other) and ends[0] == ends[1]
 
 
 def _quote(value: Any) -> str:

@@ -21,11 +21,11 @@ from pandas.core.groupby.generic import SeriesGroupBy
 from pandas.core.groupby.groupby import GroupBy
 from pandas.core.reshape import merge
 
-from threadframe._language.labels import names_measure
+from threadframe._language.column_labels import is_measure_label
 from threadframe._records import Notice
-from threadframe._sandbox.cells import Fetched, inflated_sum
+from threadframe._sandbox.cell_records import FetchedResult, inflated_sum_warning
 from threadframe._sandbox.worker import blanks
-from threadframe._turns import Inflation
+from threadframe._turns import JoinInflation
 
 MAX_RECORDS = 16
 MAX_NOTICES = 3
@@ -83,7 +83,7 @@ class Joins:
         self._records: list[_Repeats] = []
         self._derived: deque[_Repeats] = deque(maxlen=MAX_RECORDS)
         self._unmatched: dict[str, str] = {}
-        self._inflated: dict[str, Inflation] = {}
+        self._inflated: dict[str, JoinInflation] = {}
         # For each join whose key repeats on both sides: how many rows it gave, and what to say of it.
         self._many_to_many: dict[str, tuple[int, str]] = {}
         self._undone: set[str] = set()
@@ -92,9 +92,9 @@ class Joins:
     def notices(self) -> list[Notice]:
         return [Notice("join", text) for text in list(self._unmatched.values())[:MAX_NOTICES]]
 
-    def inflated(self) -> list[Inflation]:
+    def inflated(self) -> list[JoinInflation]:
         standing = {
-            join: Inflation("", text)
+            join: JoinInflation("", text)
             for join, (_, text) in self._many_to_many.items()
             if join not in self._undone
         }
@@ -105,14 +105,14 @@ class Joins:
         is_older = any(value is each for each in self._made_before.values())
         return [] if is_older else [[each.column, each.message] for each in self._inflated.values()]
 
-    def warn(self, join: str, inflation: Inflation) -> None:
+    def warn(self, join: str, inflation: JoinInflation) -> None:
         if not self._inflated:
             self._made_before = dict(self._variables.items())
         self._inflated.setdefault(join, inflation)
 
     def warn_again(self, column: str, message: str) -> None:
         """The cell has read a variable that holds a wrong sum, so whatever it made may hold it too."""
-        self._inflated.setdefault(message, Inflation(column, message))
+        self._inflated.setdefault(message, JoinInflation(column, message))
 
     def repeats(self, value: Any) -> list[list[Any]]:
         """What to store beside a variable, so that a sum in a later cell is checked too."""
@@ -170,7 +170,9 @@ class Joins:
             for column in _columns(data, record.columns):
                 fresh = record.join not in self._inflated and column.dtype.kind in _SUMMED
                 if fresh and record.inflates(column):
-                    self.warn(record.join, inflated_sum(record.cause, str(record.read_from or column.name)))
+                    self.warn(
+                        record.join, inflated_sum_warning(record.cause, str(record.read_from or column.name))
+                    )
 
     def computed(self, column: Any, result: Any, other: Any = None, *, adds: bool = False) -> None:
         """`result` was worked out from each value of `column`, and of `other` if that is a column too.
@@ -212,7 +214,7 @@ class Joins:
         """A count over all the joined rows is inflated, whatever else the cell does with them."""
         for join, (rows, message) in self._many_to_many.items():
             if len(data) == rows:
-                self.warn(join, Inflation("", message))
+                self.warn(join, JoinInflation("", message))
 
     def thinned(self, data: Any, kept: Callable[[], Any], *, losing_none: bool = False) -> None:
         """The cell took the rows of `data` that the mask `kept()` marks, such as one for each key."""
@@ -251,7 +253,7 @@ def begin(variables: Mapping[str, Any]) -> Joins:
     return _current
 
 
-def fetched(result: Fetched) -> None:
+def record_query_result(result: FetchedResult) -> None:
     for inflation in result.inflated:
         _current.warn(inflation.message, inflation)
     _current.recall(result.frame, result.repeated)
@@ -298,14 +300,14 @@ def watch() -> None:
 def _summed(data: Any, result: Any, axis: Any = 0, **options: Any) -> None:
     if axis not in (1, "columns"):
         _current.summed(data)
-    elif not any(names_measure(str(name)) for name in data.columns):
+    elif not any(is_measure_label(str(name)) for name in data.columns):
         for _, column in data.items():
             _current.computed(column, result)
 
 
 def _calculated(column: Any, result: Any, other: Any, operator: Callable[..., Any]) -> None:
     # A price less a cost is one row's margin, where an amount plus a fee is two amounts.
-    is_per_unit = any(names_measure(str(getattr(side, "name", ""))) for side in (column, other))
+    is_per_unit = any(is_measure_label(str(getattr(side, "name", ""))) for side in (column, other))
     adds = operator.__name__ in ("add", "sub", "radd", "rsub") and not is_per_unit
     _current.computed(column, result, other, adds=adds)
 
@@ -337,7 +339,7 @@ def _joined(operation: Any, result: pd.DataFrame) -> None:
     # pandas gives no rows for a side that it takes whole and in order.
     left_rows, right_rows = (np.arange(len(result)) if r is None else r for r in (left_rows, right_rows))
     with contextlib.suppress(Exception):
-        blanks.joined(operation, left_rows, right_rows)
+        blanks.check_join_keys(operation, left_rows, right_rows)
     _current.joined(operation, left_rows, right_rows, result)
 
 

@@ -25,10 +25,9 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from threadframe._sandbox import scratch
-from threadframe._sandbox.codec import wire
+from threadframe._process import scratch, wire
+from threadframe._process.confinement import Confinement
 from threadframe._sandbox.worker import charts, execution, files, relabelling
-from threadframe._sandbox.worker.confinement import Confinement
 from threadframe._sandbox.worker.queries import Sql
 
 PARENT_CHECK_SECONDS = 0.5
@@ -123,7 +122,7 @@ class Worker:
             request, reply = os.fdopen(pipes[0], "rb", 0), os.fdopen(pipes[1], "wb", 0)
             if not select.select([request], [], [], 0)[0]:
                 # A fork copies each page as it is first touched, which takes longer than most cells do.
-                execution.rehearse(execution.SHORT_REHEARSAL)
+                execution.warm_up(execution.SHORT_WARM_UP_CODE)
             self._run_cell(wire.receive(request), reply, lambda: wire.receive(request))
             os._exit(0)
         except MemoryError:
@@ -140,7 +139,7 @@ class Worker:
 
     def _enter(self, folder: Path, memory_mb: int) -> None:
         os.chdir(folder)
-        files.write_in(folder)
+        files.set_output_folder(folder)
         tempfile.tempdir = os.environ["HOME"] = os.environ["TMPDIR"] = str(folder)
         self._confinement.apply(folder, memory_mb)
 
@@ -153,13 +152,20 @@ def _exit_at_end_of(orders: Any, answers: SimpleQueue[Any], folder: Path) -> Non
     os._exit(1)
 
 
-def _answer_to_old_names() -> None:
-    """A stored variable may be a pickle that names a module as format 1's release had it."""
-    moved = {"worker": "charts closing confinement display execution failures filters joins namespace"}
-    moved["codec"] = "decoding encoding replies wire"
-    for room, names in moved.items():
-        for name in names.split():
-            sys.modules[f"threadframe._sandbox.{name}"] = sys.modules[f"threadframe._sandbox.{room}.{name}"]
+def _alias_old_module_names() -> None:
+    """Lets a stored variable's pickle name a module as an earlier release had it."""
+    moved = {
+        "worker.confinement": "_process.confinement",
+        "confinement": "_process.confinement",
+        "codec.wire": "_process.wire",
+        "wire": "_process.wire",
+    }
+    for name in ("charts", "closing", "display", "execution", "failures", "filters", "joins", "namespace"):
+        moved[name] = f"_sandbox.worker.{name}"
+    for name in ("decoding", "encoding", "replies"):
+        moved[name] = f"_sandbox.codec.{name}"
+    for old, new in moved.items():
+        sys.modules[f"threadframe._sandbox.{old}"] = sys.modules[f"threadframe.{new}"]
 
 
 def main(parent: int, forking: bool, trial: str) -> NoReturn:
@@ -168,7 +174,7 @@ def main(parent: int, forking: bool, trial: str) -> NoReturn:
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
-    _answer_to_old_names()
+    _alias_old_module_names()
     if sys.platform != "win32":
         # If the host ignores this signal, so do we, and a child's exit status would be thrown away.
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)

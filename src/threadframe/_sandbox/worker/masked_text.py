@@ -11,9 +11,14 @@ from typing import Any
 from pandas.core.strings.accessor import StringMethods
 
 from threadframe._records import Notice
-from threadframe._sandbox.cells import NO_SEARCH, USE_SQL, OnMaskedText, masked_notice
+from threadframe._sandbox.cell_records import (
+    MASKED_SEARCH_WARNING,
+    MASKED_USE_SQL_HINT,
+    MaskedTextPolicy,
+    masked_notice,
+)
 from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
-from threadframe._text import PSEUDONYM
+from threadframe._text import PSEUDONYM_PATTERN
 
 _LOOKING_INSIDE = (
     *("contains", "startswith", "endswith", "match", "fullmatch", "count", "find", "findall", "extract"),
@@ -25,7 +30,7 @@ _SAMPLED_ROWS = 50
 
 # A process runs one cell, so its notices can be the module's own state.
 _notices: dict[Notice, None] = {}
-_policy: OnMaskedText = "ignore"
+_policy: MaskedTextPolicy = "ignore"
 
 
 class MaskedColumn(Exception):
@@ -33,12 +38,12 @@ class MaskedColumn(Exception):
 
 
 def watch() -> None:
-    for names, consequence in ((_LOOKING_INSIDE, NO_SEARCH), (_CHANGING, _NO_MERGING)):
+    for names, consequence in ((_LOOKING_INSIDE, MASKED_SEARCH_WARNING), (_CHANGING, _NO_MERGING)):
         for name in names:
             setattr(StringMethods, name, _watched(getattr(StringMethods, name), consequence))
 
 
-def begin(policy: OnMaskedText) -> None:
+def begin(policy: MaskedTextPolicy) -> None:
     global _policy
     _policy = policy
 
@@ -53,7 +58,7 @@ def _watched(method: Callable[..., Any], consequence: str) -> Callable[..., Any]
         if _policy != "ignore" and _is_called_by_the_cell() and _is_masked(column := self._orig):
             _notices[masked_notice(column.name, consequence)] = None
             if _policy == "refuse":
-                raise MaskedColumn(USE_SQL)
+                raise MaskedColumn(MASKED_USE_SQL_HINT)
         return method(self, *arguments, **options)
 
     return watched
@@ -70,4 +75,4 @@ def _is_called_by_the_cell() -> bool:
 def _is_masked(column: Any) -> bool:
     present = column.dropna().array
     sample = [value for value in present[:: len(present) // _SAMPLED_ROWS + 1] if isinstance(value, str)]
-    return 2 * sum(bool(re.fullmatch(PSEUDONYM, value)) for value in sample) > len(sample)
+    return 2 * sum(bool(re.fullmatch(PSEUDONYM_PATTERN, value)) for value in sample) > len(sample)

@@ -15,8 +15,8 @@ from typing import Any
 import cloudpickle
 import pandas as pd
 
-from threadframe._sandbox import names
-from threadframe._sandbox.cells import Variable
+from threadframe._sandbox import cell_syntax
+from threadframe._sandbox.cell_records import Variable
 from threadframe._sandbox.codec.decoding import Decoder
 from threadframe._sandbox.codec.encoding import Encoder
 from threadframe._sandbox.worker import display
@@ -71,7 +71,7 @@ class Namespace(dict[str, Any]):
 
     def source_of(self, function: types.FunctionType, needs: list[str]) -> str | None:
         if source := self._source_of(function):
-            needs += names.free_names(source) + ["plt"] * names.may_draw(source)
+            needs += cell_syntax.free_names(source) + ["plt"] * cell_syntax.may_draw(source)
         return source
 
     def pickle(self, value: Any, needs: list[str]) -> bytes:

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from threadframe._language.months import calendar_places
+from threadframe._language.calendar_order import calendar_sort_keys
 
 _MOST_LABELS = 1_000
 
@@ -34,9 +34,9 @@ def watch() -> None:
 def _places(texts: Any) -> Any:
     """Each label's place in the calendar, or None if they are other texts."""
     first = next((text for text in texts[:100] if isinstance(text, str)), None)
-    if not calendar_places([first]) or len(labels := texts.dropna().unique()) > _MOST_LABELS:
+    if not calendar_sort_keys([first]) or len(labels := texts.dropna().unique()) > _MOST_LABELS:
         return None
-    places = calendar_places(labels)
+    places = calendar_sort_keys(labels)
     return pd.Series(texts).map(places).astype("Int64").array if places else None
 
 
@@ -74,7 +74,7 @@ def _comparing_by_calendar(compare: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(compare)
     def by_calendar(self: Any, other: Any, test: Callable[..., Any]) -> Any:
         is_an_order = isinstance(other, str) and test not in (operator.eq, operator.ne)
-        if is_an_order and (bound := calendar_places([other])) and (places := _places(self)) is not None:
+        if is_an_order and (bound := calendar_sort_keys([other])) and (places := _places(self)) is not None:
             return test(places, bound[other]).to_numpy(dtype=bool, na_value=False)
         return compare(self, other, test)
 

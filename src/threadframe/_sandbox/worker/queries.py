@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
-from threadframe._sandbox.cells import Fetched
-from threadframe._sandbox.codec import queries, wire
+from threadframe._process import wire
+from threadframe._sandbox.cell_records import FetchedResult
+from threadframe._sandbox.codec import sql_calls
 from threadframe._sandbox.worker import joins
 
 
@@ -26,15 +27,15 @@ class Sql:
         self._turn = threading.Lock()
 
     def __call__(self, query: str, /, **params: Any) -> pd.DataFrame:
-        request = queries.pack(query, params)
+        request = sql_calls.pack(query, params)
         with self._turn:
             wire.send(self._to_host, request)
             header, parts = self._from_host()
         if "refused" in header:
             raise QueryError(header["refused"])
         # Pickle is safe in this direction: the host wrote it.
-        fetched: Fetched = pickle.loads(parts[0], buffers=parts[1:])
-        joins.fetched(fetched)
+        fetched: FetchedResult = pickle.loads(parts[0], buffers=parts[1:])
+        joins.record_query_result(fetched)
         return fetched.frame
 
     def __reduce__(self) -> NoReturn:

@@ -13,7 +13,7 @@ from typing import Any
 
 import cloudpickle
 
-from threadframe._text import PSEUDONYM
+from threadframe._text import PSEUDONYM_PATTERN
 
 Render = Callable[[Any], bytes]
 
@@ -24,7 +24,7 @@ _pseudonyms: dict[str, None] = {}
 
 def snapshot(figure: Any, labels: Iterable[Any]) -> Any:
     """A copy of a figure whose labels hold pseudonyms, since the cell may clear it. Otherwise None."""
-    found = [name for label in labels for name in re.findall(PSEUDONYM, label.get_text().lower())]
+    found = [name for label in labels for name in re.findall(PSEUDONYM_PATTERN, label.get_text().lower())]
     if not found:
         return None
     _pseudonyms.update(dict.fromkeys(found))
@@ -53,7 +53,11 @@ def redraw(real: Mapping[str, str]) -> list[bytes]:
     # Tick labels are written anew at each drawing, so the change has to be made where they are written.
     def set_real_text(self: Any, s: Any) -> None:
         set_text(
-            self, s and re.sub(f"(?i){PSEUDONYM}", lambda found: real.get(found[0].lower(), found[0]), str(s))
+            self,
+            s
+            and re.sub(
+                f"(?i){PSEUDONYM_PATTERN}", lambda found: real.get(found[0].lower(), found[0]), str(s)
+            ),
         )
 
     Text.set_text = set_real_text  # type: ignore[method-assign]

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from threadframe._display.tables import text_of
-from threadframe._sandbox.cells import MAX_CONDITION_VALUES, MAX_CONDITIONS
+from threadframe._display.table_text import format_exact
+from threadframe._sandbox.cell_records import MAX_CONDITION_VALUES, MAX_CONDITIONS
 from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
 from threadframe._turns import UNKNOWN_CONDITION, Condition
 
@@ -108,7 +108,9 @@ def _tests_of(mask: Any) -> Tests:
 def _compared(operator: str, mask: Any, column: Any, value: Any) -> Tests:
     if isinstance(value, str | int | float | np.number | datetime.date | pd.Period):
         return (
-            _Test(Condition("", str(column.name), operator, (text_of(value),)), column.dtype, mask.array),
+            _Test(
+                Condition("", str(column.name), operator, (format_exact(value),)), column.dtype, mask.array
+            ),
         )
     return _UNKNOWN
 
@@ -117,7 +119,9 @@ def _listed(mask: Any, column: Any, values: Any) -> Tests:
     if 0 < len(values) <= MAX_CONDITION_VALUES:
         return (
             _Test(
-                Condition("", str(column.name), "=", tuple(map(text_of, values))), column.dtype, mask.array
+                Condition("", str(column.name), "=", tuple(map(format_exact, values))),
+                column.dtype,
+                mask.array,
             ),
         )
     return _UNKNOWN

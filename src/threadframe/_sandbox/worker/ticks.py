@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import Any
 
-from threadframe._display.numbers import separated, takes_separators
+from threadframe._display.number_format import add_thousands_separators, needs_thousands_separators
 
 _LEAST_SEPARATED = 10_000
 _GAP_PIXELS = 6
@@ -17,7 +17,7 @@ def tidy(figure: Any) -> None:
 
     class Separated(ScalarFormatter):
         def __call__(self, value: float, place: int | None = None) -> str:
-            return separated(super().__call__(value, place))
+            return add_thousands_separators(super().__call__(value, place))
 
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis):
@@ -38,7 +38,9 @@ def tidy(figure: Any) -> None:
 
 def _shows_amounts(axis: Any) -> bool:
     ends = [int(end) for end in axis.get_data_interval() if abs(end) < float("inf")]
-    return any(abs(end) >= _LEAST_SEPARATED for end in ends) and takes_separators(axis.get_label_text(), ends)
+    return any(abs(end) >= _LEAST_SEPARATED for end in ends) and needs_thousands_separators(
+        axis.get_label_text(), ends
+    )
 
 
 def _collide(axes: Any) -> bool:

@@ -2,7 +2,7 @@
 import { Api } from "./api.js";
 import { $, caution, complain, confirmed, el, fill, guarded } from "./dom.js";
 import { showNotes } from "./notes.js";
-import { showReport, showRerun } from "./takeaway.js";
+import { showReport, showRerun } from "./reports.js";
 import { Thread } from "./thread.js";
 import { showUsage } from "./usage.js";
 import { language, switchLanguage, t } from "./words.js";

@@ -1,1 +1,0 @@
-"""The public face: `Analyst` and `ask_analyst`."""

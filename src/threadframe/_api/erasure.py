@@ -1,0 +1,135 @@
+"""Erasure, down to the bytes."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+from threadframe._errors import AnalystError, StoreError
+from threadframe._keys import ThreadKey
+from threadframe._language.words import extract_terms
+from threadframe._storage import notes, threads
+from threadframe._storage.attachment_cache import AttachmentCache
+from threadframe._storage.backend import TURNS_KEPT_MESSAGE, StoreBackend, Transaction, run_deletion
+from threadframe._storage.uploads import Uploads
+
+_SECONDS_A_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Eraser:
+    database: StoreBackend
+    copies: AttachmentCache
+    uploads: Uploads
+    sweep_uploads: Callable[[], None]
+    locked: Callable[[ThreadKey], AbstractContextManager[None]]
+
+    def thread(self, key: ThreadKey) -> bool:
+        # It scrubs even if nothing was found: this may be a second try at an erasure that could not finish.
+        with self._erasing():
+            return self._delete(key)
+
+    def user(self, owner: str) -> int:
+        erased = 0
+        with self._erasing():
+            run_deletion(self.database, lambda sql: threads.mark_erasure(sql, owner))
+            # Twice, since a fork that was under way has by then made another thread.
+            for _ in range(2):
+                with self.database.read() as sql:
+                    owned = threads.owned_by(sql, owner)
+                erased += sum(self._delete(thread.key) for thread in owned)
+            self.uploads.release(owner)
+            run_deletion(self.database, lambda sql: notes.forget_user(sql, owner))
+        return erased
+
+    def idle(self, days: float) -> int:
+        if isinstance(days, bool) or not isinstance(days, int | float) or not 0 <= days < math.inf:
+            raise AnalystError(f"idle_days must be a number of days, 0 or more, not {days!r}.")
+        cutoff = time.time() - days * _SECONDS_A_DAY
+        with self._erasing(only_if_owed=True):
+            with self.database.read() as sql:
+                idle = threads.idle_since(sql, cutoff)
+            return sum(self._delete(thread.key, unless_used_after=cutoff) for thread in idle)
+
+    def note(self, owner: str, spellings: set[str]) -> bool:
+        found = run_deletion(
+            self.database, lambda sql: sum(erase_note(sql, owner, spelling) for spelling in spellings)
+        )
+        if found:
+            with self._erasing():
+                run_deletion(self.database, threads.mark_scrub_pending)
+        return bool(found)
+
+    def _delete(self, key: ThreadKey, unless_used_after: float = math.inf) -> bool:
+        with self.locked(key):
+            with self.database.read() as sql:
+                thread = threads.find(sql, key)
+            if thread.updated_at > unless_used_after:
+                return False
+            # The thread's row goes last, so that after a crash here the thread can still be found and erased.
+            self.copies.remove(key)
+            self.uploads.release(key.owner, key.digest)
+
+            def delete(sql: Transaction) -> None:
+                threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
+                notes.forget_thread(sql, thread)
+                threads.delete(sql, thread)
+                threads.mark_scrub_pending(sql)
+
+            run_deletion(self.database, delete, lambda sql: threads.delete_row_batch(sql, thread))
+            return bool(thread.head)
+
+    @contextmanager
+    def _erasing(self, *, only_if_owed: bool = False) -> Iterator[None]:
+        """Afterwards, removes what the deleted rows have left behind."""
+        try:
+            yield
+            run_deletion(
+                self.database,
+                lambda sql: threads.delete_stray_checkpoints(sql, self.database.checkpoint_tables(sql)),
+            )
+            self.copies.sweep()
+            self.sweep_uploads()
+            with self.database.read() as sql:
+                owed = threads.pending_scrub(sql)
+            if owed or not only_if_owed:
+                self.database.scrub()
+                run_deletion(self.database, lambda sql: threads.clear_pending_scrub(sql, owed))
+        except StoreError as error:
+            cause = str(error).removesuffix(TURNS_KEPT_MESSAGE).strip()
+            raise StoreError(
+                f"Erasure did not finish, so some of the text may remain. {cause} Erase again."
+            ) from error
+
+
+_SHARED_WORDS = 1 / 3
+
+
+def erase_note(sql: Transaction, owner: str, key: str) -> bool:
+    """Deletes every wording of a note, and returns whether there was one. Later turns may state it anew."""
+    wordings = [note for _, note in notes.on_topic(sql, owner, key)]
+    if not wordings:
+        return False
+    words = {term for note in wordings for term in extract_terms(f"{note.key} {note.text}")}
+    owned = threads.owned_by(sql, owner)
+    sources = [
+        entry
+        for note in wordings
+        for thread in owned
+        if note.turn and note.thread_id == thread.key.thread_id
+        for entry in threads.load_turns(sql, thread, note.turn, note.turn)
+    ]
+    for thread in owned:
+        # A fork holds the same turns.
+        marks = [(entry.number, notes.ANY_TOPIC) for entry in sources if threads.has_turn(sql, thread, entry)]
+        # Extraction chooses its own key, so a turn that has much of the note's wording gives no note at all.
+        for entry in threads.load_turns(sql, thread, thread.noted + 1) if thread.noted < thread.head else ():
+            said = set(extract_terms(entry.question))
+            stated = len(words & said) >= _SHARED_WORDS * min(len(words), len(said))
+            marks.append((entry.number, notes.ANY_TOPIC if stated else notes.topic_hash(key)))
+        notes.block_topics(sql, thread, marks)
+    notes.forget(sql, owner, key)
+    return True

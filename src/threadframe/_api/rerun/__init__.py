@@ -1,0 +1,1 @@
+"""Runs a stored thread's cells again on today's files, with no model."""

@@ -1,0 +1,47 @@
+"""Whether two results say the same."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from pandas import DataFrame
+
+from threadframe._display.table_text import flatten_table, has_row_numbers, iter_plain_rows
+
+# Adding the same fractions in another order moves only the last digits.
+_ROUNDING = 1e-13
+
+
+def is_same_table(before: DataFrame | None, after: DataFrame | None) -> bool:
+    """Compares labels, values and their order. Row numbers and storage types do not count."""
+    if before is None or after is None:
+        return before is after
+    old, new = (
+        flatten_table(t.reset_index(drop=True) if has_row_numbers(t, likely=True) else t)
+        for t in (before, after)
+    )
+    if old.shape != new.shape or list(old.columns) != list(new.columns):
+        return False
+    return old.equals(new) or all(map(_same_value, iter_plain_rows(old), iter_plain_rows(new)))
+
+
+def _same_value(old: Any, new: Any) -> bool:
+    if isinstance(old, float) and isinstance(new, float):
+        return math.isclose(old, new, rel_tol=_ROUNDING) or (math.isnan(old) and math.isnan(new))
+    if isinstance(old, tuple | list) and isinstance(new, tuple | list):
+        return len(old) == len(new) and all(map(_same_value, old, new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        return _same_value(list(old.items()), list(new.items()))
+    # A tuple or dict that a cell gives may hold whole tables and arrays.
+    if isinstance(old, DataFrame) and isinstance(new, DataFrame):
+        return is_same_table(old, new)
+    if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
+        return _same_value(old.tolist(), new.tolist())
+    if hasattr(old, "equals"):
+        return bool(old.equals(new))
+    try:
+        return old is new or bool(old == new)
+    except (TypeError, ValueError):
+        return False

@@ -1,1 +1,0 @@
-"""Whether the numbers in an answer can be traced to the data."""

@@ -1,1 +1,0 @@
-"""Which of an answer's numbers the evidence supports."""

@@ -1,1 +1,0 @@
-"""How much of a cell's output is evidence."""

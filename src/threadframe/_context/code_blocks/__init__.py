@@ -1,1 +1,0 @@
-"""Talking to a small model that cannot call tools."""

@@ -1,1 +1,0 @@
-"""The user's tables and documents: which there are, their versions, and what is known of them."""

@@ -1,1 +1,0 @@
-"""DuckDB, in a confined process of its own."""

@@ -1,1 +1,0 @@
-"""Reads the SQL of a cell before any engine does."""

@@ -1,0 +1,212 @@
+"""The chat's commands. This module loads before the first prompt, so its heavy imports wait for use."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rich.text import Text
+
+from threadframe._errors import AnalystError
+from threadframe._frontends.terminal import commands, listings, outputs
+from threadframe._frontends.terminal.arguments import extract_flag, split_file_names
+from threadframe._frontends.terminal.inspection import (
+    show_prompt,
+    show_recap,
+    show_thread_status,
+    show_variables,
+    show_why,
+)
+from threadframe._frontends.terminal.screen import Pane, escape_line
+from threadframe._frontends.terminal.session import TerminalSession
+from threadframe._frontends.terminal.usage import show_thread_usage
+from threadframe._frontends.thread_plan import make_plan, new_thread_key
+from threadframe._keys import ThreadKey
+from threadframe._settings import resolve_location
+
+_PREVIEW_ROWS = 5
+_HELP_COLUMN = 30
+_WIDE_ENOUGH = 78
+_KEY_AND_TEXT = re.compile(r"(.+?)(?::\s|\s=\s)(.+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    arguments: str
+    help: str
+    run: Callable[[TerminalSession, Pane, str], None] | None
+    """None for the commands that the chat itself handles, which need nothing loaded."""
+
+    def erases(self, argument: str) -> bool:
+        return self.name == "/erase" or (self.name == "/notes" and argument.startswith("delete"))
+
+
+def find_command(line: str) -> tuple[Command, str]:
+    name, *rest = line.split(maxsplit=1)
+    argument = rest[0] if rest else ""
+    command = COMMANDS.get(name.lower())
+    if command is None:
+        close = difflib.get_close_matches(name.lower(), COMMANDS, n=1)
+        hint = f"Did you mean {close[0]}?" if close else "/help lists the commands."
+        raise AnalystError(f"There is no command {name}. {hint}")
+    if argument and not command.arguments:
+        raise AnalystError(f"{command.name} takes nothing after it.")
+    if not argument and re.sub(r"\[.*?\]+", "", command.arguments).strip():
+        raise AnalystError(f"Write it as: {command.name} {command.arguments}")
+    return command, argument
+
+
+def show_help(pane: Pane) -> None:
+    for command in COMMANDS.values():
+        usage = f"{command.name} {command.arguments}".strip()
+        if pane.width >= _WIDE_ENOUGH:
+            pane.line(Text.assemble((usage.ljust(_HELP_COLUMN), "cyan"), command.help))
+        else:
+            pane.line(usage, "cyan")
+            pane.say(command.help, lead="  ")
+    pane.say("Tab completes. Alt-Enter adds a line. Ctrl-C cancels a turn. Ctrl-D leaves.", "dim")
+
+
+def show_thread_intro(session: TerminalSession, *, tables: bool = True) -> None:
+    if tables:
+        listings.show_catalog(session.screen.err, session.catalog, brief=True)
+    show_thread_status(session)
+    show_recap(session)
+
+
+def _tables(session: TerminalSession, pane: Pane, name: str) -> None:
+    from threadframe._frontends.terminal.frames import show_frame
+
+    catalog = session.service.catalog(refresh=True)
+    if not name:
+        listings.show_catalog(pane, catalog)
+    elif name in catalog.tables:
+        listings.show_table(pane, catalog.tables[name])
+        pane.line()
+        table = catalog.tables[name]
+        if not (table.external and table.frame.empty):
+            show_frame(
+                pane, table.frame.head(_PREVIEW_ROWS) if table.external else table.frame, _PREVIEW_ROWS
+            )
+    else:
+        raise AnalystError(f"There is no table {name!r}. /tables lists them.")
+
+
+def _load(session: TerminalSession, pane: Pane, argument: str) -> None:
+    only, argument = extract_flag(argument, "--only")
+    paths = [resolve_location(word) for word in split_file_names(argument)]
+    if not paths:
+        raise AnalystError("Name a file, a folder or a database's URL to load.")
+    plan = replace(session.plan, key=session.key)
+    if only:
+        # The date that came with the sample or the thread belongs to the old data.
+        plan = replace(
+            plan, data=paths, settings=replace(plan.settings, today=session.flags.settings().today)
+        )
+    elif isinstance(plan.data, dict):
+        named = {path.stem if isinstance(path, Path) else str(path): path for path in paths}
+        if taken := [n for n, path in named.items() if str(plan.data.get(n, path)) != str(path)]:
+            raise AnalystError(f"The name {taken[0]!r} is in use. Rename the file, or add --only.")
+        plan = replace(plan, data=plan.data | named)
+    else:
+        plan = replace(plan, data=list(dict.fromkeys([*plan.data, *paths])))
+    session.switch_plan(plan)
+    listings.show_catalog(pane, session.catalog, brief=True)
+    show_thread_status(session)
+
+
+def _usage(session: TerminalSession, pane: Pane, _: str) -> None:
+    show_thread_usage(pane, session.archive.usage(session.key))
+
+
+def _threads(session: TerminalSession, pane: Pane, _: str) -> None:
+    listings.show_threads(pane, session.archive.threads(session.key.user_id), session.key.thread_id)
+
+
+def _new(session: TerminalSession, _: Pane, name: str) -> None:
+    user = session.key.user_id
+    key = ThreadKey.of(name, user) if name else new_thread_key(session.archive, user)
+    if session.archive.turn_count(key):
+        raise AnalystError(f"The thread {name!r} exists already. /switch goes to it.")
+    session.switch_thread(key)
+    show_thread_intro(session, tables=False)
+
+
+def _switch(session: TerminalSession, _: Pane, name: str) -> None:
+    flags = replace(session.flags, paths=(), sample=False, thread=name, resume=True)
+    before = session.catalog.version
+    session.switch_plan(make_plan(flags, session.archive))
+    show_thread_intro(session, tables=session.catalog.version != before)
+
+
+def _undo(session: TerminalSession, _: Pane, __: str) -> None:
+    commands.undo(session.screen, session.archive, session.key)
+    session.requests = []
+
+
+def _fork(session: TerminalSession, _: Pane, name: str) -> None:
+    session.require_turn("fork")
+    parent = session.key.thread_id
+    session.switch_thread(commands.fork(session.archive, session.key, name or None))
+    copy = escape_line(session.key.thread_id)
+    session.screen.tell(f"You are now in {copy}, a copy. /switch {escape_line(parent)} goes back.")
+
+
+def _notes(session: TerminalSession, pane: Pane, argument: str) -> None:
+    action, _, rest = argument.partition(" ")
+    user = session.key.user_id
+    if not argument:
+        listings.show_notes(pane, session.archive.notes(user))
+    elif action == "delete" and rest:
+        commands.delete_note(session.screen, session.archive, user, rest.strip())
+    elif action == "extraction":
+        commands.switch_extraction(pane, session.archive, user, rest.strip() or None)
+    else:
+        raise AnalystError("Write /notes, /notes delete KEY, or /notes extraction on or off.")
+
+
+def _remember(session: TerminalSession, _: Pane, argument: str) -> None:
+    parts = _KEY_AND_TEXT.fullmatch(argument)
+    key, text = parts.groups() if parts else (argument, argument)
+    commands.set_note(session.screen, session.archive, session.key.user_id, key, text)
+
+
+def _erase(session: TerminalSession, pane: Pane, argument: str) -> None:
+    yes, name = extract_flag(argument, "--yes")
+    if not name:
+        session.require_turn("erase")
+    key = ThreadKey.of(name, session.key.user_id) if name else session.key
+    commands.erase_thread(session.screen, session.archive, key, yes)
+    if key == session.key:
+        _new(session, pane, "")
+
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        Command("/tables", "[NAME]", "List the tables, or look at one", _tables),
+        Command("/load", "PATH... [--only]", "Add files, or with --only use just these", _load),
+        Command("/vars", "", "List the thread's variables and results", show_variables),
+        Command("/show", "[NAME [PAGE]]", "Page through a result, variable or table", outputs.show_next_page),
+        Command("/open", "[NAME]", "Open the last chart or file, or one by name", outputs.open_file),
+        Command("/why", "", "Show the code and sources behind the last answer", show_why),
+        Command("/prompt", "", "Show what the last question sent to the model", show_prompt),
+        Command("/usage", "", "Show tokens and cost, turn by turn", _usage),
+        Command("/threads", "", "List your threads", _threads),
+        Command("/new", "[NAME]", "Start a new thread on the same data", _new),
+        Command("/switch", "THREAD", "Go to another thread, with its own data", _switch),
+        Command("/undo", "", "Take back the last turn", _undo),
+        Command("/fork", "[NAME]", "Go on in a copy of this thread", _fork),
+        Command("/notes", "[ACTION]", "List notes; or delete KEY; or extraction on|off", _notes),
+        Command("/remember", "KEY: TEXT", "Keep a note for all of your threads", _remember),
+        Command("/export", "[NAME] FILE", "Write the thread, or one result or file", outputs.export),
+        Command("/report", "FILE [2,5-7] [TITLE]", "Write a report to send: .html or .xlsx", outputs.report),
+        Command("/erase", "[THREAD] [--yes]", "Erase this thread, or another", _erase),
+        Command("/help", "", "List these commands", None),
+        Command("/quit", "", "Leave", None),
+    )
+}

@@ -1,0 +1,255 @@
+"""From a model's name to a chat model."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from langchain_core.language_models import BaseChatModel
+
+from threadframe._errors import ModelError, SettingsError
+from threadframe._models.attempt import REPLY_TIMEOUT_FACTOR
+from threadframe._models.failures import GOOGLE_SIGN_IN_HINT, describe_model_error
+from threadframe._models.local.chat import LocalChat
+from threadframe._models.local.local_model import LocalModel
+from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY, FORMER_FALLBACK
+from threadframe._models.model import Model
+from threadframe._models.openai_compat import RESPONSES_API_OPTIONS
+from threadframe._records import Notice
+from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings, read_env_setting
+
+DEFAULT_GEMINI = "gemini-3.8-flash"
+GEMINI_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+GEMINI_PROVIDERS = ("google_genai", "google", "gemini")
+GEMINI_TERMS = (
+    "If your Gemini key is a free one, Google may train on what is sent, and people there may read it. "
+    "A free key may also allow only 20 requests a day, which is about 10 questions."
+)
+VERTEX_SWITCHES = ("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
+RETIRED_GEMINI = (
+    "gemini-2.5-flash",
+    "gemini-2.5-pro",
+    "gemini-3.1-flash-lite",
+    "gemini-3.5-flash",
+    "gemini-3.7-flash",
+    "gemini-4-argon",
+)
+LOCAL_PACKAGES = ("xllamacpp", "gguf", "huggingface_hub")
+INSTALL_LOCAL = 'run `pip install ".[local]"` in a checkout of threadframe'
+# Ollama cuts a long prompt without a word, so its context also has to hold the reply.
+OLLAMA_REPLY_TOKENS = 4_096
+# Clients that are known to take `max_retries` and `timeout`. Others would send them on to the server.
+RETRYING_PROVIDERS = (
+    "anthropic",
+    "azure_openai",
+    "deepseek",
+    "fireworks",
+    "google_vertexai",
+    "groq",
+    "openai",
+    "perplexity",
+    "together",
+    "upstage",
+    "xai",
+)
+THINKING_LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+# For a model that its client has no profile of.
+GEMINI_LEVELS = ("minimal", "low", "medium", "high")
+GEMINI_WITHOUT_MINIMAL = ("gemini-3.8-flash",)
+OLLAMA_LEVELS = ("none", "low", "medium", "high")
+CHOICES = f'"{DEFAULT_GEMINI}", "provider:name" (such as "ollama:qwen3:4b-instruct-2507-q4_K_M") or "local"'
+
+
+def choose_model(model: str | BaseChatModel | None, settings: Settings) -> Model:
+    """Quick: nothing is downloaded or loaded, and no request is made to a model."""
+    _thinking_level(settings, "a model", THINKING_LEVELS)
+    if isinstance(model, BaseChatModel):
+        return (LocalModel if isinstance(model, LocalChat) else Model)(model, _name_of(model))
+    if model is not None and not isinstance(model, str):
+        raise SettingsError(
+            f"model must be a name or a LangChain BaseChatModel, not {type(model).__name__}. "
+            "Pass the chat model itself, without bind_tools or other wrappers."
+        )
+    name = (model or "").strip() or read_env_setting("model") or _default_name()
+    provider, colon, rest = (part.strip() for part in name.partition(":"))
+    provider = provider.lower().replace("-", "_")
+    if colon and not (provider and rest):
+        raise SettingsError(f"The model name {name!r} is incomplete. Use {CHOICES}.")
+    if provider == "local":
+        return _local(rest or None, settings)
+    if provider in GEMINI_PROVIDERS:
+        return _gemini(rest or DEFAULT_GEMINI, settings)
+    if colon:
+        return _through_langchain(provider, rest, settings)
+    if name.lower().removeprefix("models/").startswith("gemini-"):
+        return _gemini(name.lower(), settings)
+    raise SettingsError(f"Unknown model {name!r}. Use {CHOICES}.")
+
+
+def _environment(*names: str) -> str | None:
+    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
+
+
+def _uses_vertex() -> bool:
+    return (_environment(*VERTEX_SWITCHES) or "").lower() in ("1", "true", "yes", "on")
+
+
+def _has_local_extra() -> bool:
+    return all(importlib.util.find_spec(package) for package in LOCAL_PACKAGES)
+
+
+def _default_name() -> str:
+    if _environment(*GEMINI_KEYS) or _uses_vertex():
+        return f"gemini:{_environment('GOOGLE_MODEL') or DEFAULT_GEMINI}"
+    if _has_local_extra():
+        return "local"
+    raise ModelError(
+        f"No model is set up. Set GOOGLE_API_KEY to use Gemini, or {INSTALL_LOCAL} to use the local model."
+    )
+
+
+def _name_of(chat: BaseChatModel) -> str:
+    # Integrations disagree on the field's name, and a developer's own class may have neither.
+    names = (getattr(chat, field, None) for field in ("model_name", "model", "model_id"))
+    name = next((name for name in names if name and isinstance(name, str)), type(chat).__name__)
+    return name.removeprefix("models/")
+
+
+def _local(source: str | None, settings: Settings) -> Model:
+    if not _has_local_extra():
+        raise ModelError(f"The local model is not installed. To add it, {INSTALL_LOCAL}.")
+    chat = LocalChat.from_settings(source, settings)
+    notices = []
+    better = {FALLBACK_REPOSITORY: DEFAULT_REPOSITORY, FORMER_FALLBACK: FALLBACK_REPOSITORY}
+    if source is None and (cached := chat.model_name.removeprefix("local:")) in better:
+        message = (
+            f"The cache holds {cached}, a small model that often makes mistakes. "
+            f"To download a better one, use the model local:{better[cached]} once."
+        )
+        notices.append(Notice("model_fallback", message))
+    return LocalModel(chat, chat.model_name, tuple(notices))
+
+
+def _gemini(name: str, settings: Settings) -> Model:
+    name = name.removeprefix("models/")
+    # Someone who has chosen Vertex AI must not have their data sent to the other service.
+    key, vertex = _environment(*GEMINI_KEYS), _uses_vertex()
+    if key is None and not vertex:
+        raise ModelError(
+            f"{name} needs an API key. Set GOOGLE_API_KEY, or GOOGLE_GENAI_USE_VERTEXAI=true for Vertex AI, "
+            'or use the model "local".'
+        )
+    if key and not re.fullmatch(r"[!-~]+", key):
+        raise ModelError(
+            "GOOGLE_API_KEY (or GEMINI_API_KEY) holds a space or a stray character. Copy it again."
+        )
+    if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+        raise SettingsError(f"{name!r} is not the name of a Gemini model. Try {DEFAULT_GEMINI}.")
+    from google.auth.exceptions import GoogleAuthError
+    from langchain_google_genai import ChatGoogleGenerativeAI
+
+    notices = []
+    if name in RETIRED_GEMINI:
+        message = f"Google has deprecated {name}, and may answer with another model. Use {DEFAULT_GEMINI}."
+        notices.append(Notice("model_deprecated", message))
+    project, location = _environment("GOOGLE_CLOUD_PROJECT"), _environment("GOOGLE_CLOUD_LOCATION")
+    account: dict[str, Any] = (
+        {"api_key": key} if key else {"project": project, "location": location or "global"}
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            chat = ChatGoogleGenerativeAI(
+                model=name,
+                vertexai=vertex,
+                use_interactions_api=False,
+                api_version=None if vertex else "v1beta",
+                temperature=None,  # Left out, it is 0.7 for a name that shows no version.
+                # Google takes this as a deadline for the whole reply.
+                timeout=REPLY_TIMEOUT_FACTOR * settings.limits.model_timeout_seconds,
+                max_retries=1,  # This client counts attempts, so 1 means no retry.
+                **account,
+            )
+    except (GoogleAuthError, ValueError) as error:
+        if not vertex:
+            raise
+        raise ModelError(
+            f"Vertex AI cannot be set up ({describe_model_error(error)}). "
+            f"{GOOGLE_SIGN_IN_HINT}, and set GOOGLE_CLOUD_PROJECT."
+        ) from error
+    levels = GEMINI_LEVELS[1:] if name.startswith(GEMINI_WITHOUT_MINIMAL) else GEMINI_LEVELS
+    _set_thinking(chat, name, settings, levels)
+    return Model(chat, name, tuple(notices), "" if vertex else GEMINI_TERMS)
+
+
+def _through_langchain(provider: str, name: str, settings: Settings) -> Model:
+    label = f"{provider}:{name}"
+    try:
+        from langchain.chat_models import init_chat_model
+    except ImportError as error:
+        raise ModelError(
+            f'{label} needs LangChain\'s provider packages. Run `pip install ".[providers]"` in a checkout '
+            "of threadframe, or `pip install langchain` and the provider's package."
+        ) from error
+    try:
+        chat = init_chat_model(name, model_provider=provider, **_client_options(provider, settings))
+    except ImportError as error:
+        raise ModelError(f"{label} cannot be used. {describe_model_error(error)}.") from error
+    except Exception as error:
+        if "unsupported" in str(error).lower() and "provider" in str(error).lower():
+            raise SettingsError(f"Unknown provider {provider!r} in {label!r}. Use {CHOICES}.") from error
+        raise ModelError(
+            f"{label} cannot be set up ({describe_model_error(error)}). Check its key and address."
+        ) from error
+    _set_thinking(chat, label, settings, OLLAMA_LEVELS if provider == "ollama" else THINKING_LEVELS)
+    return Model(chat, label)
+
+
+def _set_thinking(chat: BaseChatModel, name: str, settings: Settings, usual: Sequence[str]) -> None:
+    """Gemini's client sends its `reasoning_effort` as `thinking_level`."""
+    level = _thinking_level(settings, name, (chat.profile or {}).get("reasoning_effort_levels") or usual)
+    if level is None:
+        return
+    if field := next((f for f in ("reasoning_effort", "effort") if f in type(chat).model_fields), None):
+        setattr(chat, field, level)
+    elif name.startswith("ollama:"):
+        setattr(chat, "reasoning", level != "none" and level)  # noqa: B010 - the base class has no such field
+    else:
+        raise SettingsError(
+            f"The client of {name} takes no thinking level. Unset THREADFRAME_THINKING, or pass a chat model "
+            "that you have set up."
+        )
+
+
+def _thinking_level(settings: Settings, name: str, levels: Sequence[str]) -> str | None:
+    level = settings.thinking and settings.thinking.lower()
+    if level and level not in levels:
+        raise SettingsError(
+            f"THREADFRAME_THINKING={settings.thinking!r} is no level of {name}. "
+            f"Choose one of: {', '.join(levels)}."
+        )
+    return level
+
+
+def _client_options(provider: str, settings: Settings) -> dict[str, Any]:
+    timeout = settings.limits.model_timeout_seconds
+    if provider == "ollama":
+        # Twice the budget, since a model's own tokenizer can count that much more than ours.
+        context = 2 * (settings.budget_tokens or DEFAULT_BUDGET_TOKENS) + OLLAMA_REPLY_TOKENS
+        return {"num_ctx": context, "client_kwargs": {"timeout": REPLY_TIMEOUT_FACTOR * timeout}}
+    options: dict[str, Any] = {"max_retries": 0, "timeout": timeout} if provider in RETRYING_PROVIDERS else {}
+    if provider != "openai":
+        return options
+    if _is_openai_itself():
+        return options | RESPONSES_API_OPTIONS
+    # Most compatible servers have only the chat route, and no key, though the client insists on one.
+    return options | {"use_responses_api": False, "api_key": _environment("OPENAI_API_KEY") or "unused"}
+
+
+def _is_openai_itself() -> bool:
+    address = _environment("OPENAI_API_BASE", "OPENAI_BASE_URL")
+    return address is None or f".{urlsplit(address).hostname}".endswith(".api.openai.com")

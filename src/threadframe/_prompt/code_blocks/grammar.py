@@ -1,0 +1,65 @@
+"""The grammar, in llama.cpp's GBNF, that a small model's reply must follow."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+
+from threadframe._language.questions import has_comparative, has_negation, is_yes_or_no
+from threadframe._sources.dataset import Dataset
+from threadframe._tracing.answer.quantities import read_quantities
+
+# A name in quotes must be a real one, unless it is being made up or sorted by.
+_COMMON = r"""
+query ::= ([^`'"] | text | name | ("AS " | "BY ") any)+
+text ::= "'" [^'`]* "'"
+any ::= ["] [^"`]+ ["] | "`" [^`\n]+ "`"
+"""
+_ANY_REPLY = r"""
+root ::= ("```sql\n" ("SELECT" | "WITH") query | "```python\n" [^`]+ | "```text\n" [^`0-9]+) "```"
+"""
+# Left free, the model selects the figures behind a yes or a no, or retypes one of them from the last result.
+_ONE_COMPARISON = r"""
+root ::= "```sql\nSELECT " test (" AS " (word | any))? [ \n] "FROM " query "```"
+sum ::= term ((" - " | " + " | " * " | " / ") (term | number))?
+term ::= column | function "(" column ")" | ("count" | "COUNT") "(*)" | "(SELECT " query ")" | "current_date"
+function ::= "sum" | "avg" | "min" | "max" | "SUM" | "AVG" | "MIN" | "MAX"
+column ::= (known ".")? known
+known ::= name | bare
+word ::= [a-zA-Z_가-힣]+
+"""
+_MOST_NAMES = 400
+
+
+def build_grammar(question: str, dataset: Dataset) -> str:
+    quoted = dataset.profiler.quoted_names
+    if len(quoted) > _MOST_NAMES:
+        return f"{_ANY_REPLY}{_COMMON}name ::= any"
+    names = _rule("name", quoted)
+    if not is_yes_or_no(question):
+        return f"{_ANY_REPLY}{_COMMON}{names}"
+    return "\n".join([*_comparison_rules(question, quoted), _COMMON, names])
+
+
+def _comparison_rules(question: str, quoted: Iterable[str]) -> list[str]:
+    """Rules for one comparison. Its numbers are the question's own, or the 0 of "Is there any?"."""
+    bare = [name[1:-1] if name[1:-1].isidentifier() else name for name in quoted]
+    numbers = re.findall(r"(?<![A-Za-z\d])\d+(?:\.\d+)?", question)
+    numbers += [f"{amount.size.normalize():f}" for amount in read_quantities(question)]
+    endings = ["sign sum", "sign text", "sign number"]
+    if not has_comparative(question):
+        endings += ['" > 0"', '" = 0"']
+    # Offered "<>" for "Has it been paid?", the model may take it, and turn the answer round.
+    signs = ["<", "<=", ">", ">=", "=", *(["<>"] if has_negation(question) else [])]
+    return [
+        _ONE_COMPARISON,
+        _rule("sign", (f" {sign} " for sign in signs)),
+        f"test ::= sum ({' | '.join(endings)})",
+        _rule("bare", bare),
+        _rule("number", numbers) if numbers else "number ::= term",
+    ]
+
+
+def _rule(name: str, choices: Iterable[str]) -> str:
+    return f"{name} ::= {' | '.join(json.dumps(each, ensure_ascii=False) for each in dict.fromkeys(choices))}"

@@ -1,0 +1,82 @@
+"""Which parts of a turn, and of the tables' description, can support a number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from threadframe._prompt.request import DOCUMENT_TOOL
+from threadframe._prompt.turn_text import is_stale_outcome, outcome_text
+from threadframe._sources.dataset import Dataset
+from threadframe._sources.tables import Table
+from threadframe._text import format_count, join_lines
+from threadframe._tracing.answer.table_facts import FactSubject
+from threadframe._tracing.answer.tracer import EarlierTurn, Evidence
+from threadframe._turns import Exchange, TableVersions, ToolCall, ToolOutcome
+
+
+def current_turn_evidence(turn: Exchange) -> Iterator[Evidence]:
+    """Even a stale result counts here: the user asked for it, and has been warned."""
+    for call, outcome in reversed(list(turn.completed_calls())):
+        yield outcome_evidence(call, outcome)
+    yield Evidence("question", turn.question)
+
+
+def earlier_turn_evidence(turn: Exchange, current: TableVersions) -> Iterator[Evidence]:
+    """Its question, and the results that are still current. Its answer is no evidence."""
+    earlier = EarlierTurn(turn.number, turn.question, turn.answer)
+    for call, outcome in reversed(list(turn.completed_calls())):
+        if not is_stale_outcome(outcome, current):
+            shown = outcome_text(outcome, turn.shrunk)
+            seen_as = join_lines(turn.answer, shown) if shown != outcome_text(outcome) else None
+            yield outcome_evidence(call, outcome)._replace(seen_as=seen_as, earlier=earlier)
+    yield Evidence("question", turn.question, earlier=earlier)
+
+
+def outcome_evidence(call: ToolCall, outcome: ToolOutcome) -> Evidence:
+    cell = outcome.cell
+    if outcome.failed:
+        return Evidence("result", "")
+    if call.tool == DOCUMENT_TOOL and not outcome.headed:
+        return Evidence("passage", outcome.evidence or "", name=str(call.args.get("name", "")))
+    text = (
+        join_lines(outcome.output, cell.clipped if cell else "")
+        if outcome.evidence is None
+        else outcome.evidence
+    )
+    return Evidence("result", join_lines(text, cell.advice if cell else ""))
+
+
+def table_evidence(dataset: Dataset) -> Iterator[Evidence]:
+    """What the model is told of the tables. Each fact supports only a claim about its table or column."""
+    shown = dataset.shown
+    for noun in ("table", "file", "테이블", "파일", "표"):
+        yield Evidence("tables", format_count(len(shown), "table"), subject=FactSubject("tables", noun))
+    for table in dataset.tables.values():
+        yield from _of_a_table(table, is_only=list(shown) == [table.name])
+    for facts in dataset.profiler.columns():
+        name, table = f"{facts.table}.{facts.label}", shown[facts.table]
+        # A server's ends are an estimate.
+        if facts.number_range and (not table.server or (table.external and table.external.is_fully_sampled)):
+            yield Evidence("tables", facts.number_range, name=name, subject=FactSubject("range", facts.label))
+        if facts.description:
+            yield Evidence("tables", facts.description, name=name, subject=FactSubject("column", facts.label))
+        if facts.span:
+            yield Evidence("tables", facts.span, name=name)
+        for text in facts.categories:
+            yield Evidence("tables", text, name=name, subject=FactSubject("value", text))
+
+
+def _of_a_table(table: Table, is_only: bool) -> Iterator[Evidence]:
+    name = table.name
+    if table.rows is not None:
+        is_exact = not table.server or bool(table.external and table.external.is_fully_sampled)
+        rows = FactSubject("rows" if is_exact else "estimate", name, is_only)
+        yield Evidence("tables", format_count(table.rows, "row"), name=name, subject=rows)
+    columns = FactSubject("columns", name, is_only)
+    yield Evidence("tables", format_count(len(table.schema), "column"), name=name, subject=columns)
+    for noun in ("file", "파일") if table.members else ():
+        yield Evidence(
+            "tables", format_count(len(table.members), "file"), name=name, subject=FactSubject("tables", noun)
+        )
+    for text in filter(None, (table.caption, *table.remarks)):
+        yield Evidence("tables", text, name=name)

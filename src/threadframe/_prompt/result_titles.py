@@ -1,0 +1,61 @@
+"""What a cell's tables are called where the user sees them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from threadframe._turns import CellReport, JournalEntry
+
+_OPENING_COMMENT = re.compile(r"\s*#+[ \t]*(\S.*)")
+_DATED = re.compile(
+    r"(?i)\d|(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|(nov|dec)(ember)?)(?![a-z])"
+)
+_TITLE_CHARS = 80
+
+
+def result_titles(turn: JournalEntry) -> Iterator[tuple[str, str, CellReport, int | None]]:
+    """Each table's name and title, its cell, and its place if the cell gave several."""
+    for call, outcome in turn.completed_calls():
+        cell = outcome.cell
+        if not cell or not cell.kept_as or cell.supporting or cell.unkept:
+            continue
+        code = call.args["code"]
+        comment, names = _comment(code), _closing_names(code)
+        keys = list(cell.keys)
+        if turn.again:
+            # What the model typed was written for other dates and other numbers.
+            comment, *names = ("" if _DATED.search(text) else text for text in (comment, *names))
+            keys = ["" if _DATED.search(key) and repr(key)[1:-1] in code else key for key in keys]
+        if not cell.keys:
+            yield cell.kept_as, comment or next(iter(names), "") or cell.kept_as, cell, None
+        for place, key in enumerate(keys):
+            name = f"{cell.kept_as}.{place + 1}"
+            variable = names[place] if len(names) == len(cell.keys) else ""
+            yield name, _short(key) or variable or comment or name, cell, place
+
+
+def _comment(code: str) -> str:
+    found = _OPENING_COMMENT.match(code)
+    return _short(found[1]) if found else ""
+
+
+def _closing_names(code: str) -> list[str]:
+    """The variables that the cell ends in, with a blank for any other expression."""
+    try:
+        closing = ast.parse(code).body[-1:]
+    except SyntaxError:
+        return []
+    match closing:
+        case [ast.Expr(ast.Tuple(parts) | ast.List(parts) | ast.Call(ast.Name("print" | "display"), parts))]:
+            return [part.id if isinstance(part, ast.Name) else "" for part in parts]
+        case [ast.Expr(ast.Name(name)) | ast.Assign([ast.Name(name), *_])]:
+            return [name]
+    return []
+
+
+def _short(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _TITLE_CHARS else text[:_TITLE_CHARS].rpartition(" ")[0] + " …"

@@ -1,0 +1,97 @@
+"""A file that a cell wrote, as it is stored, and as the user gets it.
+
+A cell's own bytes reach the user only as a figure. Tables are written again by the host, which alone has
+the private values, and which can hold every file to the same rules as an export.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from pandas import DataFrame
+
+from threadframe._display.spreadsheets import WorkbookWriter, render_rows_csv
+from threadframe._errors import AnalystError
+from threadframe._sandbox.codec.decoding import Decoder
+from threadframe._text import UNSAFE_CHARS
+
+SheetBlock = tuple[str, int, int, bool, DataFrame]
+"""A table in a workbook: its sheet, its first row and column, and whether it has a header."""
+
+CSV_OUTPUT_SUFFIXES = (".csv", ".tsv", ".txt")
+"""Stored as UTF-8: the delimiter, and then the text."""
+WORKBOOK_SUFFIX = ".xlsx"
+"""Stored as a list of blocks, in the format of a variable."""
+FIGURE_SIGNATURES = {
+    ".png": b"\x89PNG",
+    ".jpg": b"\xff\xd8",
+    ".jpeg": b"\xff\xd8",
+    ".pdf": b"%PDF",
+    ".svg": b"<?xml",
+}
+_NAME_BYTES = 160
+_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\.|$)")
+_LONGEST_FIELD = 2**31 - 1
+
+
+def suffix_of(name: str) -> str:
+    return "." + name.rpartition(".")[2].lower()
+
+
+def sanitize_file_name(name: str) -> str:
+    """A name that is one file in its folder, on any system. Its suffix stays."""
+    stem, _, suffix = unicodedata.normalize("NFC", UNSAFE_CHARS.sub("_", name)).rpartition(".")
+    stem = re.sub(r'[<>:"/\\|?*\t\n]', "_", stem).strip(". ").lstrip("-~")
+    stem = stem.encode()[:_NAME_BYTES].decode(errors="ignore") or "result"
+    return f"{'_' * bool(_DEVICE.match(stem))}{stem}.{suffix}"
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Also where a system ignores case."""
+    taken: dict[str, str] = {}
+    for name in map(sanitize_file_name, names):
+        (stem, _, suffix), number = name.rpartition("."), 1
+        while name.casefold() in taken:
+            name = f"{stem} ({(number := number + 1)}).{suffix}"
+        taken[name.casefold()] = name
+    return list(taken.values())
+
+
+def is_deliverable_file(name: str, data: bytes) -> bool:
+    suffix = suffix_of(name)
+    return (
+        data.startswith(FIGURE_SIGNATURES[suffix])
+        if suffix in FIGURE_SIGNATURES
+        else suffix in (*CSV_OUTPUT_SUFFIXES, WORKBOOK_SUFFIX)
+    )
+
+
+def workbook(blocks: Sequence[SheetBlock]) -> bytes:
+    book = WorkbookWriter()
+    sheets = {name: book.add_sheet(name) for name in dict.fromkeys(block[0] for block in blocks)}
+    for name, top, left, header, frame in blocks:
+        sheets[name].add_table(frame, top, left, header=header)
+    return book.content()
+
+
+def render_cell_file(
+    name: str, data: bytes, reveal: Callable[[str], str], reveal_frame: Callable[[DataFrame], DataFrame]
+) -> bytes:
+    try:
+        if suffix_of(name) == WORKBOOK_SUFFIX:
+            blocks: Any = Decoder(data).get()
+            return workbook([(reveal(b[0]), b[1], b[2], b[3], reveal_frame(b[4])) for b in blocks])
+        if suffix_of(name) in CSV_OUTPUT_SUFFIXES:
+            text = data.decode()
+            csv.field_size_limit(_LONGEST_FIELD)
+            rows = csv.reader(io.StringIO(text[1:], newline=""), delimiter=text[0])
+            return "".join(render_rows_csv((map(reveal, row) for row in rows), text[0])).encode()
+    except Exception as error:
+        # A cell's process wrote these bytes, so they can be wrong in any way.
+        raise AnalystError(f"The file {name} is damaged. Ask for it again.") from error
+    return data

@@ -1,0 +1,1 @@
+"""Combines files of one kind, such as monthly exports, into one table."""

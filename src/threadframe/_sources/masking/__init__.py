@@ -1,0 +1,1 @@
+"""Replaces the private values in the user's tables with pseudonyms."""

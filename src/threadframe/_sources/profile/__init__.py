@@ -1,0 +1,1 @@
+"""Describes tables for the model: their columns, values and join keys."""

@@ -1,0 +1,1 @@
+"""Checks, rewrites and runs SQL, on DuckDB or on a database server."""

@@ -1,0 +1,1 @@
+"""DuckDB, which runs in a confined process of its own."""

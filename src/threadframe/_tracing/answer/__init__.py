@@ -1,0 +1,1 @@
+"""Finds the numbers in an answer, and the evidence that supports each."""

@@ -1,0 +1,1 @@
+from table_fixtures import folder, listing, load, sent  # noqa: F401
