@@ -13,6 +13,7 @@ if _typing.TYPE_CHECKING:
     from threadframe._api.analyst import Analyst
     from threadframe._api.default_analyst import ask_analyst
     from threadframe._errors import AnalystError, ModelError
+    from threadframe._notices.notice import Notice
     from threadframe._records import (
         CellFinished,
         CellStarted,
@@ -21,7 +22,6 @@ if _typing.TYPE_CHECKING:
         Focus,
         ModelCalled,
         Note,
-        Notice,
         Progress,
         Quote,
         Result,
@@ -73,6 +73,7 @@ _OUTSIDE_RECORDS = {
     "Analyst": "_api.analyst",
     "AnalystError": "_errors",
     "ModelError": "_errors",
+    "Notice": "_notices.notice",
     "ask_analyst": "_api.default_analyst",
     "read_tables": "_sources.catalog",
     "sample_data": "_sample_shop",

@@ -6,34 +6,41 @@ import contextlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from threadframe._errors import AnalystError
 
 
+@contextlib.contextmanager
+def atomic_file(path: Path, *, mode: int = 0o600) -> Iterator[BinaryIO]:
+    """Opens a temporary file that takes the place of `path` if the block ends without an error."""
+    partial = path.with_name(f".threadframe-{uuid.uuid4().hex[:12]}.part")
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
 def write_file_atomically(path: Path, pieces: Iterable[str | bytes]) -> None:
-    """Until the last piece is on the disk, a file that was already at `path` stays as it was."""
+    """Writes a file that the user asked for. Until it is whole, an older one at `path` stays as it was."""
     if "\0" in str(path):
         raise AnalystError(f"Cannot write {str(path)!r}: a path cannot hold a NUL. Choose another name.")
-    partial = None
     try:
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".threadframe-{uuid.uuid4().hex[:12]}.part")
-        with partial.open("xb") as file:
+        with atomic_file(target, mode=0o666) as file:
             if target.exists():
-                shutil.copymode(target, partial)
+                shutil.copymode(target, file.name)
             for piece in pieces:
                 file.write(piece if isinstance(piece, bytes) else piece.encode(errors="backslashreplace"))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
     except OSError as error:
         raise AnalystError(
             f"Cannot write {path} ({error.strerror}). Close it if it is open, or choose another path."
         ) from error
-    finally:
-        if partial:
-            with contextlib.suppress(OSError):
-                partial.unlink()

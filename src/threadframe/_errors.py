@@ -1,8 +1,20 @@
 """Failures that the user can fix. Each message names the cause and the next step, on one line."""
 
+from __future__ import annotations
+
+from threadframe._notices.notice import Language, Notice
+
 
 class AnalystError(Exception):
-    """The base of every error that threadframe raises on purpose."""
+    """The base of every error that threadframe raises on purpose. `str(error)` is in English."""
+
+    def __init__(self, cause: str | Notice = "") -> None:
+        self.notice = cause if isinstance(cause, Notice) else Notice("error", cause)
+        super().__init__(self.notice.message)
+
+    def text(self, language: Language = "en") -> str:
+        """The message in English ("en") or Korean ("ko"). A rare error has only English."""
+        return self.notice.text(language)
 
 
 class SettingsError(AnalystError):

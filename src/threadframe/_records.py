@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from threadframe._language.words import is_korean
+from threadframe._notices.notice import Notice
 from threadframe._text import escape_controls
 
 if TYPE_CHECKING:
@@ -18,26 +19,6 @@ if TYPE_CHECKING:
 
 TRUNCATED_KEY = "cut"
 """Of an old result that made way for newer ones: the kind of its notice, and a key in its table's `attrs`."""
-
-
-@dataclass(frozen=True)
-class Notice:
-    """Something that the user should know. `kind` is stable; `message` is for people."""
-
-    kind: str
-    message: str
-
-
-@dataclass(frozen=True)
-class ColumnNotice(Notice):
-    """A doubt about one column of a table, which bears only on the answers that use it."""
-
-    column: str
-
-
-def make_notice(kind: str, message: str, column: str = "") -> Notice:
-    """The notice that has these fields."""
-    return ColumnNotice(kind, message, column) if column else Notice(kind, message)
 
 
 @dataclass(frozen=True)

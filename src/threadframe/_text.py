@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 PSEUDONYM_PATTERN = "anon_[a-z2-7]{12}"
@@ -50,3 +50,16 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
 def redact_passwords(text: str) -> str:
     """For a message that quotes what the user gave, which may be a database's address."""
     return re.sub(r"(?is)(?<=\w:/)\S.*@|(?:password|pwd) ?=.*", "***", text)
+
+
+def format_names(names: Iterable[object], most: int = 5) -> str:
+    """Names for a message: the first few, and how many more."""
+    texts = [clip_line(name) for name in names]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def clip_line(value: object, most: int = 40) -> str:
+    """`value` on one printable line of at most `most` characters."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)[: most * 4]).split())
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -13,7 +13,8 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from threadframe._records import Focus, Notice, Quote, Source, Usage, parse_read_time, strip_read_time
+from threadframe._notices.notice import Notice
+from threadframe._records import Focus, Quote, Source, Usage, parse_read_time, strip_read_time
 
 TableVersions = Mapping[str, str]
 """For each table, the version of its content."""

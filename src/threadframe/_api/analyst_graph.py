@@ -6,7 +6,6 @@ import asyncio
 import threading
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from dataclasses import asdict
 from functools import partial
 from typing import Any, NoReturn
 
@@ -193,7 +192,9 @@ class GraphListener(Listener):
         self._message_id = str(uuid.uuid4())
 
     def answer_message(self, entry: JournalEntry, guard: Guard) -> list[AnyMessage]:
-        warnings = [asdict(notice) for notice in guard.reveal_record(entry.warnings)]
+        warnings = [
+            {"kind": each.kind, "message": each.message} for each in guard.reveal_record(entry.warnings)
+        ]
         about = {"turn": entry.number, "untraced": list(entry.untraced), "warnings": warnings}
         # With the id of its tokens, it is not streamed a second time.
         message = AIMessage(guard.reveal(entry.answer), id=self._message_id, response_metadata=about)

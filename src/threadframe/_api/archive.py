@@ -17,10 +17,11 @@ from threadframe._keys import ThreadKey, owner_digest
 from threadframe._language.words import fold_text
 from threadframe._memory.journal import Journal
 from threadframe._memory.note_rules import check_note
+from threadframe._notices.notice import Notice
 from threadframe._privacy.guard import Guard
 from threadframe._privacy.pseudonym_format import pseudonym_of
 from threadframe._privacy.redaction import find_sensitive
-from threadframe._records import Note, Notice, ThreadInfo, Turn, Usage
+from threadframe._records import Note, ThreadInfo, Turn, Usage
 from threadframe._settings import PrivacySettings, Settings
 from threadframe._storage import notes, threads, variables
 from threadframe._storage.attachment_cache import AttachmentCache

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from threadframe._records import Notice, Progress, Turn, Usage
+from threadframe._notices.notice import Notice
+from threadframe._records import Progress, Turn, Usage
 from threadframe._settings import Settings
 from threadframe._turns import Cell
 

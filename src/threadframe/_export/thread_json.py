@@ -41,7 +41,7 @@ def turn_json(turn: Turn) -> dict[str, Any]:
         "charts": [str(path) for path in turn.charts],
         "files": [str(path) for path in turn.files],
         "sources": [asdict(source) for source in turn.sources],
-        "warnings": [asdict(notice) for notice in turn.warnings],
+        "warnings": [{"kind": notice.kind, "message": notice.message} for notice in turn.warnings],
         "untraced": list(turn.untraced),
         "quoted": [asdict(quote) for quote in turn.quoted],
         "usage": asdict(turn.usage),

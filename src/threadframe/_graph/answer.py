@@ -13,9 +13,9 @@ from threadframe._errors import ModelError
 from threadframe._graph.cell_warnings import inherited_warnings, without_corrected_cells
 from threadframe._graph.state import Context, State
 from threadframe._language.words import is_korean
+from threadframe._notices.notice import Notice
 from threadframe._prompt.evidence import current_turn_evidence, earlier_turn_evidence, table_evidence
 from threadframe._prompt.request import fit_request
-from threadframe._records import Notice
 from threadframe._sandbox.cell_syntax import extract_code_snippets, free_names
 from threadframe._tracing.answer.tracer import (
     Evidence,

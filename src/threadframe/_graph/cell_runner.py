@@ -18,9 +18,10 @@ from threadframe._graph.cell_warnings import (
 from threadframe._graph.state import Context, State
 from threadframe._memory.variable_masking import redact_cell_result
 from threadframe._memory.workspace import Workspace
+from threadframe._notices.notice import Notice
 from threadframe._prompt.token_meter import TokenMeter
 from threadframe._prompt.turn_text import serialize_cell_events, thread_events
-from threadframe._records import CellFinished, CellStarted, Notice, Source, strip_read_time
+from threadframe._records import CellFinished, CellStarted, Source, strip_read_time
 from threadframe._sandbox.cell_records import CellFile, CellResult, FetchedResult, MaskedTextPolicy, Variable
 from threadframe._sandbox.cell_syntax import bound_names, is_one_query, repair_cell_code
 from threadframe._sandbox.codec.cell_files import distinct_names

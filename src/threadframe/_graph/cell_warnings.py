@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from threadframe._readers.names import format_names
-from threadframe._records import ColumnNotice, Notice, Source, strip_read_time
+from threadframe._notices.notice import Notice
+from threadframe._records import Source, strip_read_time
 from threadframe._sandbox.cell_records import MASKED_USE_SQL_HINT, CellResult, masked_notice
 from threadframe._sandbox.cell_syntax import undefined_name
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.files.stacking import OVERLAP_NOTICE
 from threadframe._sources.profile.profiler import ASK_ABOUT_OVERLAP
 from threadframe._sources.tables import Table
-from threadframe._text import PSEUDONYM_PATTERN
+from threadframe._text import PSEUDONYM_PATTERN, format_names
 from threadframe._turns import CellReport, Exchange, JournalEntry, TableVersions, ToolOutcome
 
 _FRESH = timedelta(minutes=5)
@@ -35,7 +35,7 @@ def table_warnings(code: str, cell: CellResult, used: TableVersions, dataset: Da
         # Which columns a variable or a file was made from is not known.
         is_any = cell.variables_read or cell.files or not any(_has(code, label) for label in table.schema)
         for notice in table.notices:
-            label = notice.column if isinstance(notice, ColumnNotice) else ""
+            label = notice.column
             if notice.kind != "read" and (is_any or not label or _has(f"{code} {cell.output}", label)):
                 yield prefix_with_source(table, notice)
     for pile in dataset.tables.values():

@@ -15,10 +15,11 @@ from langgraph.runtime import Runtime
 
 from threadframe._errors import SettingsError
 from threadframe._graph.state import Context, State
+from threadframe._notices.notice import Notice
 from threadframe._privacy.guard import Guard
 from threadframe._prompt.turn_messages import conversation_messages
 from threadframe._prompt.turn_text import thread_events
-from threadframe._records import Notice, Progress, ThreadContext
+from threadframe._records import Progress, ThreadContext
 from threadframe._text import join_lines, map_strings
 from threadframe._turns import ToolCall, ToolOutcome
 

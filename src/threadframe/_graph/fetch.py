@@ -9,11 +9,11 @@ from langgraph.runtime import Runtime
 from threadframe._graph.cell_warnings import prefix_with_source
 from threadframe._graph.state import Context, State
 from threadframe._memory.workspace import Workspace
+from threadframe._notices.notice import Notice
 from threadframe._prompt import focus
-from threadframe._readers.names import format_names
-from threadframe._records import Notice
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.tables import Table
+from threadframe._text import format_names
 from threadframe._turns import Exchange, TableVersions
 
 

@@ -11,6 +11,7 @@ from threadframe._errors import AnalystError, ModelError
 from threadframe._graph.state import Context, State
 from threadframe._memory.note_rules import note_lines
 from threadframe._memory.summary import extend_summary
+from threadframe._notices.notice import Notice
 from threadframe._prompt import evidence, window
 from threadframe._prompt import request as prompt
 from threadframe._prompt.focus import describe_focus, drop_stale_focus
@@ -19,7 +20,6 @@ from threadframe._prompt.token_meter import TokenMeter
 from threadframe._prompt.turn_messages import Messages
 from threadframe._prompt.turn_text import format_turn_for_summary
 from threadframe._prompt.window import fit_question_context, split_notes
-from threadframe._records import Notice
 from threadframe._tracing.answer.tracer import Evidence
 from threadframe._turns import ModelCall, Summary, Window
 

@@ -15,9 +15,9 @@ from threadframe._graph.cell_warnings import inflation_warnings
 from threadframe._graph.state import Context, State
 from threadframe._memory.journal import TurnToStore
 from threadframe._memory.workspace import Workspace
+from threadframe._notices.notice import Notice
 from threadframe._prompt import focus
 from threadframe._prompt.subject import describe_subject, next_subject
-from threadframe._records import Notice
 from threadframe._sandbox.cell_syntax import repair_cell_code
 from threadframe._turns import FileName, JournalEntry, Step, ThreadState, ToolOutcome, initial_thread_state
 

@@ -17,11 +17,12 @@ from threadframe._memory.journal import Journal
 from threadframe._memory.workspace import Workspace
 from threadframe._models.model import Model
 from threadframe._models.tokens import TokenCounter
+from threadframe._notices.notice import Notice
 from threadframe._privacy.guard import Guard
 from threadframe._prompt.gateway import ModelGateway
 from threadframe._prompt.request import Prompt, PromptStyle
 from threadframe._prompt.token_meter import TokenMeter
-from threadframe._records import DraftDiscarded, Event, Note, Notice, Source, TextDelta
+from threadframe._records import DraftDiscarded, Event, Note, Source, TextDelta
 from threadframe._sandbox.host.sandbox import Sandbox
 from threadframe._settings import Settings
 from threadframe._sources.dataset import Dataset

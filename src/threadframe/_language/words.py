@@ -9,6 +9,7 @@ from functools import lru_cache
 import snowballstemmer
 
 from threadframe._language.column_labels import split_words
+from threadframe._notices.notice import Language
 
 _SYLLABLES = "가-힣\u3040-\u30ff\u4e00-\u9fff"
 WORD_PATTERN = re.compile(rf"[{_SYLLABLES}]+|\d+(?:[.,]\d+)+|[^\W_{_SYLLABLES}]+")
@@ -39,6 +40,11 @@ STOP_WORDS = frozenset(
 
 def fold_text(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def language_of(text: str) -> Language:
+    """The language in which to answer someone who wrote `text`."""
+    return "ko" if is_korean(text) else "en"
 
 
 def is_korean(text: str) -> bool:

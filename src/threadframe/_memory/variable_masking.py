@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas import DataFrame
 
+from threadframe._notices.notice import Notice
 from threadframe._privacy.frame_text import is_arrow_text, rewrite_frame
 from threadframe._privacy.guard import Guard, TextTransform
 from threadframe._privacy.redaction import PLACEHOLDERS, may_be_sensitive, redact
-from threadframe._records import Notice
 from threadframe._sandbox.cell_records import CellFile, CellResult, Variable
 from threadframe._sandbox.codec.cell_files import CSV_OUTPUT_SUFFIXES, WORKBOOK_SUFFIX
 from threadframe._sandbox.codec.decoding import Decoder

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from threadframe._memory.journal import PrivacyExposure
 from threadframe._memory.variable_masking import pseudonymize_variable
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import MAX_FILES, CellFile, CellResult, Variable
 from threadframe._settings import Limits
 from threadframe._sources.dataset import Dataset

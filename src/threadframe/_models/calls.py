@@ -40,7 +40,8 @@ from threadframe._models.reasoning import (
     with_blank_reasoning,
     with_blank_signatures,
 )
-from threadframe._records import Notice, Progress, Usage
+from threadframe._notices.notice import Notice
+from threadframe._records import Progress, Usage
 from threadframe._turns import Reply
 
 RETRIES = {"none": 0, "wait": 3, "repeat": 1, "drop thoughts": 1, "add thoughts": 1, "use responses": 1}

@@ -11,7 +11,8 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel, GenericFakeChatModel
 
 from threadframe._models.prices import cost_usd
-from threadframe._records import Notice, Progress
+from threadframe._notices.notice import Notice
+from threadframe._records import Progress
 from threadframe._settings import DEFAULT_BUDGET_TOKENS
 
 

@@ -20,7 +20,7 @@ from threadframe._models.local.local_model import LocalModel
 from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY, FORMER_FALLBACK
 from threadframe._models.model import Model
 from threadframe._models.openai_compat import RESPONSES_API_OPTIONS
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings, read_env_setting
 
 DEFAULT_GEMINI = "gemini-3.8-flash"

@@ -10,6 +10,7 @@ from dataclasses import is_dataclass, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
+from threadframe._notices.notice import Notice, map_notice_text
 from threadframe._privacy import redaction
 from threadframe._privacy.pseudonym_format import canonical_text
 from threadframe._records import Source
@@ -265,6 +266,8 @@ def _rewritten(value: Any, prose: TextTransform, code: TextTransform, *, as_reco
 
     if isinstance(value, str):
         return prose(value)
+    if isinstance(value, Notice):
+        return map_notice_text(value, prose)
     if isinstance(value, list | tuple):
         return type(value)(_rewritten(item, prose, code, as_record=False) for item in value)
     if isinstance(value, dict):

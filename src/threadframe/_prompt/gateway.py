@@ -13,10 +13,11 @@ from threadframe._background import raise_if_cancelled
 from threadframe._models.calls import call_model
 from threadframe._models.model import Model
 from threadframe._models.reasoning import readable_strings
+from threadframe._notices.notice import Notice
 from threadframe._privacy.guard import Guard, TextTransform
 from threadframe._prompt.request import ModelRequest
 from threadframe._prompt.token_meter import TokenMeter
-from threadframe._records import Event, ModelCalled, Notice
+from threadframe._records import Event, ModelCalled
 from threadframe._text import join_lines, map_strings
 from threadframe._turns import ModelCall, Reply
 

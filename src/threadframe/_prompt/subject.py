@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
 
 from threadframe._language.words import is_korean
-from threadframe._readers.names import clip_line
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.profile.sql_guide import sql_literal, sql_name
+from threadframe._text import clip_line
 from threadframe._turns import UNKNOWN_CONDITION, CellReport, Condition, Exchange, Subject
 
 _MOST_SHOWN = 5

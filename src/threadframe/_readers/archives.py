@@ -23,9 +23,9 @@ from threadframe._readers.files import (
     split_file_name,
 )
 from threadframe._readers.grid import check_size
-from threadframe._readers.names import clip_line
 from threadframe._readers.settings_file import SETTINGS_FILE
 from threadframe._settings import Limits
+from threadframe._text import clip_line
 
 ZIP_SUFFIX = ".zip"
 MAX_MEMBERS = 2_000

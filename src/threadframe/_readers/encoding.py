@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import buffer_as_array
 from threadframe._readers.spelling import encoding_cost_bits
-from threadframe._records import Notice
 
 SAMPLE_BYTES = 200_000
 MAX_WORDS = 200

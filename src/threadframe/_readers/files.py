@@ -17,6 +17,7 @@ from typing import Any
 import xxhash
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import Notice
 from threadframe._readers.encoding import decode_text
 from threadframe._readers.formats.databases import read_parquet, read_sqlite, wal_path
 from threadframe._readers.formats.delimited import is_delimited_table, read_delimited
@@ -26,12 +27,12 @@ from threadframe._readers.formats.spreadsheet_xml import read_spreadsheet_xml
 from threadframe._readers.formats.workbooks import read_workbook
 from threadframe._readers.grid import MEGABYTE, FileContents, check_size
 from threadframe._readers.layout.assemble import tables_from_grid
-from threadframe._readers.names import clip_line, format_names, tidy_label
+from threadframe._readers.names import tidy_label
 from threadframe._readers.own_reports import is_own_report
 from threadframe._readers.progress import ProgressCallback, ignore_progress, scale_progress
 from threadframe._readers.settings_file import Overrides
-from threadframe._records import Notice
 from threadframe._settings import Limits
+from threadframe._text import clip_line, format_names
 
 COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz"}
 DOCUMENT_SUFFIXES = {".md", ".markdown"}

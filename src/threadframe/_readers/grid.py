@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from pandas import DataFrame
 
 from threadframe._errors import DataError
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._settings import Limits
 
 TextArray: TypeAlias = pa.Array

@@ -60,16 +60,3 @@ def unique_labels(labels: Iterable[str]) -> list[str]:
             name = f"{base}_{repeats[base]}"
         result[name] = None
     return list(result)
-
-
-def format_names(names: Iterable[object], most: int = 5) -> str:
-    """Names for a message: the first few, and how many more."""
-    texts = [clip_line(name) for name in names]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
-
-
-def clip_line(value: object, most: int = 40) -> str:
-    """`value` on one printable line of at most `most` characters."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)[: most * 4]).split())
-    return text if len(text) <= most else text[: most - 1] + "…"

@@ -15,7 +15,8 @@ from typing import Any
 
 from threadframe._errors import DataError
 from threadframe._readers.encoding import decode_text
-from threadframe._readers.names import clip_line, tidy_label
+from threadframe._readers.names import tidy_label
+from threadframe._text import clip_line
 
 SETTINGS_FILE = "threadframe.toml"
 COLUMN_TYPES = ("text", "number", "date")

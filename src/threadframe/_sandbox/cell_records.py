@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._turns import Condition, FileName, JoinInflation, QuerySummary
 
 if TYPE_CHECKING:

@@ -15,10 +15,11 @@ from pathlib import Path
 from pandas import DataFrame
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import Notice
 from threadframe._readers.files import READABLE_SUFFIXES, split_file_name
 from threadframe._readers.grid import ParsedTable
-from threadframe._readers.names import GENERIC_SHEET, clip_line, make_table_name
-from threadframe._records import Notice, Progress, Source
+from threadframe._readers.names import GENERIC_SHEET, make_table_name
+from threadframe._records import Progress, Source
 from threadframe._settings import Limits, Settings, read_settings
 from threadframe._sources.combine.combined_tables import CombineCandidate, add_combined_tables
 from threadframe._sources.files.discovery import Data as Data
@@ -28,6 +29,7 @@ from threadframe._sources.files.stacking import COMBINED_NOTICE, OVERLAP_NOTICE
 from threadframe._sources.files.table_cache import remove_stale_entries
 from threadframe._sources.tables import Document, Table, version_hash
 from threadframe._sql.backends.duck.inputs import DatabaseFileInput
+from threadframe._text import clip_line
 
 MAX_CAUSES = 10
 

@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from threadframe._language.calendar_order import calendar_sort_keys
-from threadframe._records import Notice, Source
+from threadframe._notices.notice import Notice
+from threadframe._records import Source
 from threadframe._sql.backends.duck.inputs import DuckInput
 from threadframe._sql.engine import DatabaseServer, Relation
 

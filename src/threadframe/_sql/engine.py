@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -9,10 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from threadframe._notices.notice import Notice
 from threadframe._readers.formats.databases import arrow_to_series
-from threadframe._readers.names import format_names, unique_labels
+from threadframe._readers.names import unique_labels
 from threadframe._readers.values.numbers import MAX_EXACT_DIGITS
-from threadframe._records import Notice
+from threadframe._text import format_names
 
 
 def arrow_to_frame(table: pa.Table, labels: Sequence[str] = ()) -> tuple[pd.DataFrame, list[Notice]]:

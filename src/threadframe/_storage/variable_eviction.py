@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from threadframe._errors import StoreError
-from threadframe._records import TRUNCATED_KEY, Notice
+from threadframe._notices.notice import Notice
+from threadframe._records import TRUNCATED_KEY
 from threadframe._sandbox.cell_records import Variable
 from threadframe._storage import entries, threads, variables
 from threadframe._storage.backend import Transaction

@@ -10,7 +10,7 @@ from decimal import Decimal
 
 from threadframe._export.cell_runs import CellRun
 from threadframe._language.periods import find_periods, has_explicit_date
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_syntax import free_names
 from threadframe._tracing.answer.tracer import Evidence, unknown_literals
 from threadframe._tracing.cell.hardcoded_dates import find_hardcoded_dates

@@ -23,10 +23,10 @@ from threadframe._language.words import is_korean
 from threadframe._memory.journal import TurnToStore
 from threadframe._memory.workspace import LAST_RESULT, RESULT_NAME, Workspace
 from threadframe._models.messages import new_call_id
+from threadframe._notices.notice import Notice
 from threadframe._prompt.evidence import current_turn_evidence
 from threadframe._prompt.request import RESULT_SHARE
 from threadframe._prompt.subject import describe_subject, next_subject
-from threadframe._records import Notice
 from threadframe._sandbox.cell_records import CellResult
 from threadframe._sandbox.cell_syntax import free_names, undefined_name
 from threadframe._sources.profile.column_facts import column_facts

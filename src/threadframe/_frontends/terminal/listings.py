@@ -11,7 +11,8 @@ from rich.text import Text
 
 from threadframe._frontends.terminal.screen import Pane, escape_line
 from threadframe._frontends.terminal.text_grid import GridColumn, draw_grid
-from threadframe._records import Note, Notice, ThreadInfo
+from threadframe._notices.notice import Notice
+from threadframe._records import Note, ThreadInfo
 from threadframe._text import format_count
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def catalog_json(catalog: Catalog) -> dict[str, Any]:
             for table in catalog.tables.values()
         ],
         "documents": [{"source": d.source.name, "version": d.source.version} for d in catalog.documents],
-        "problems": [asdict(problem) for problem in catalog.problems],
+        "problems": [{"kind": each.kind, "message": each.message} for each in catalog.problems],
     }
 
 

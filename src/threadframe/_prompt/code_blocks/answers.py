@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from threadframe._language import questions
 from threadframe._language.column_labels import split_words
 from threadframe._language.words import choose_particle, is_korean
-from threadframe._readers.names import clip_line
 from threadframe._sources.dataset import Dataset
-from threadframe._text import format_count
+from threadframe._text import clip_line, format_count
 from threadframe._turns import CellReport, Exchange, OutputColumn, QuerySummary, ToolOutcome
 
 # Each pair is English, then Korean.

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import (
     ARROW_TEXT,
     GrowingColumn,
@@ -31,7 +32,6 @@ from threadframe._readers.progress import (
     map_with_progress,
     scale_progress,
 )
-from threadframe._records import Notice
 from threadframe._settings import Limits
 from threadframe._text import FORMULA_START, format_count
 

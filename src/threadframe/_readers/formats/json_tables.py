@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import FileContents, ParsedTable, check_shape, grid_from_rows
 from threadframe._readers.layout.assemble import table_from_columns, tables_from_grid
-from threadframe._readers.names import format_names
 from threadframe._readers.settings_file import Overrides
-from threadframe._records import Notice
 from threadframe._settings import Limits
+from threadframe._text import format_names
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))

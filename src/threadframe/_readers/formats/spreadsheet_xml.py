@@ -8,13 +8,12 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import FileContents, MergedRange, check_shape, grid_from_rows
 from threadframe._readers.layout.assemble import tables_from_grid
-from threadframe._readers.names import clip_line
 from threadframe._readers.settings_file import Overrides
-from threadframe._records import Notice
 from threadframe._settings import Limits
-from threadframe._text import format_count
+from threadframe._text import clip_line, format_count
 
 NAMESPACE = "urn:schemas-microsoft-com:office:spreadsheet"
 _SS = f"{{{NAMESPACE}}}"

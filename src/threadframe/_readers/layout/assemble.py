@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from threadframe._errors import DataError
 from threadframe._language.column_labels import is_code_label
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import (
     ParsedTable,
     RowIndices,
@@ -33,7 +34,7 @@ from threadframe._readers.layout.subheaders import (
     extend_header_with_units,
 )
 from threadframe._readers.layout.totals import find_totals
-from threadframe._readers.names import clip_line, format_names, tidy_label, unique_labels
+from threadframe._readers.names import tidy_label, unique_labels
 from threadframe._readers.progress import (
     LONG_COLUMN_ROWS,
     ProgressCallback,
@@ -45,8 +46,7 @@ from threadframe._readers.settings_file import Overrides
 from threadframe._readers.values.cells import TypedColumn
 from threadframe._readers.values.columns import read_column
 from threadframe._readers.values.conventions import RawTable
-from threadframe._records import Notice
-from threadframe._text import format_count
+from threadframe._text import clip_line, format_count, format_names
 
 HEAD_ROWS = 200
 HEAD_CELLS = 40_000

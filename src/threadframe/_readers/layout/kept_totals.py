@@ -6,11 +6,11 @@ import re
 
 import numpy as np
 
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import ParsedTable
 from threadframe._readers.layout.totals import TotalRows
-from threadframe._readers.names import clip_line, unique_labels
-from threadframe._records import Notice
-from threadframe._text import format_count
+from threadframe._readers.names import unique_labels
+from threadframe._text import clip_line, format_count
 
 MAX_LISTED_ROWS = 10
 MAX_MARKS = 3

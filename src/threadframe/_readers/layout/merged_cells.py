@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from threadframe._language.column_labels import is_code_label, is_period_label
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import MergedRange, RowIndices, TextArray, factorize_texts, nonblank_mask
 from threadframe._readers.layout.totals import is_total_label
-from threadframe._readers.names import clip_line, format_names
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.numbers import is_number
-from threadframe._records import Notice
+from threadframe._text import clip_line, format_names
 
 MAX_LABELLED_SHARE = 0.6
 

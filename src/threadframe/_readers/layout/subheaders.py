@@ -15,8 +15,8 @@ from threadframe._readers.layout.header import (
     classify_cell,
     is_complete_header,
 )
-from threadframe._readers.names import format_names
 from threadframe._readers.values.numbers import is_number
+from threadframe._text import format_names
 
 _UNIT_WORD = re.compile(r"(?i)\W*(units?|uom|단위|单位|単位|einheit|unité|unidade?)\W*")
 _THOUSANDS = re.compile(r"[^\d,.]{1,4}000\D{0,8}|000\D{1,8}|\(?1,?000[^\d.,]{1,8}")

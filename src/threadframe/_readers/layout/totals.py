@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import (
     Mask,
     RowIndices,
@@ -26,13 +27,11 @@ from threadframe._readers.layout.hierarchy import (
     find_sum_hierarchy,
     parse_amounts,
 )
-from threadframe._readers.names import clip_line, format_names
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.dates import is_date
 from threadframe._readers.values.numbers import is_number
 from threadframe._readers.values.placeholders import PLACEHOLDERS
-from threadframe._records import Notice
-from threadframe._text import format_count
+from threadframe._text import clip_line, format_count, format_names
 
 FULL_SEARCH_CELLS = 200_000
 EDGE_ROWS = 20

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import (
     ARROW_TEXT,
     Mask,
@@ -36,11 +37,9 @@ from threadframe._readers.layout.hierarchy import (
 )
 from threadframe._readers.layout.kept_totals import report_kept_totals
 from threadframe._readers.layout.totals import TotalRows, is_total_label
-from threadframe._readers.names import clip_line, format_names
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.numbers import is_number, read_numbers
-from threadframe._records import Notice
-from threadframe._text import format_count
+from threadframe._text import clip_line, format_count, format_names
 
 _DROP = 'Set totals = "drop" in threadframe.toml to set them aside.'
 

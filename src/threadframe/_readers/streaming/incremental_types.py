@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import (
     ARROW_TEXT,
     ParsedTable,
@@ -25,7 +26,6 @@ from threadframe._readers.grid import (
     nonblank_mask,
 )
 from threadframe._readers.layout.assemble import condense_notices
-from threadframe._readers.names import clip_line, format_names
 from threadframe._readers.progress import LONG_COLUMN_ROWS, ignore_progress, map_with_progress
 from threadframe._readers.settings_file import Overrides
 from threadframe._readers.streaming.tally import notice_key
@@ -33,7 +33,7 @@ from threadframe._readers.values.cells import TypedColumn
 from threadframe._readers.values.columns import MAX_CATEGORIES, read_column
 from threadframe._readers.values.conventions import CONVENTION_SAMPLE_CELLS, RawTable
 from threadframe._readers.values.placeholders import PLACEHOLDERS, placeholder_mask
-from threadframe._records import Notice
+from threadframe._text import clip_line, format_names
 
 FIRST_CELLS = MAX_CATEGORIES + len(PLACEHOLDERS) + 2
 """Enough to show that a column has too many values to be a category."""

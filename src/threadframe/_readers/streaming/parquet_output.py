@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from threadframe._errors import DataError
 from threadframe._readers.grid import MEGABYTE
-from threadframe._readers.names import clip_line
+from threadframe._text import clip_line
 
 FRAME_ROWS = 1_000
 GROUP_ROWS = 245_760

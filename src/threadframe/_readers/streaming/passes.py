@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import (
     ARROW_TEXT,
     MEGABYTE,
@@ -28,7 +29,7 @@ from threadframe._readers.layout.merged_cells import fill_merged_cells, forward_
 from threadframe._readers.layout.regions import TableRegion, column_letters, find_table_regions
 from threadframe._readers.layout.sections import MAX_GAPS, TAIL_ROWS, count_footnotes, split_tables
 from threadframe._readers.layout.subheaders import column_hint
-from threadframe._readers.names import format_names, unique_labels
+from threadframe._readers.names import unique_labels
 from threadframe._readers.progress import ProgressCallback
 from threadframe._readers.settings_file import Overrides
 from threadframe._readers.streaming.digest import TotalsDigest
@@ -37,7 +38,7 @@ from threadframe._readers.streaming.parquet_output import ParquetOutput
 from threadframe._readers.streaming.row_blocks import GridExcerpt, RowBlock, RowBlockReader
 from threadframe._readers.streaming.tally import NoticeTally
 from threadframe._readers.values.conventions import RawTable
-from threadframe._records import Notice
+from threadframe._text import format_names
 
 HELD_ROWS = END_ROWS
 """The last rows so far wait, as they may turn out to be footnotes or totals."""

@@ -12,6 +12,7 @@ from operator import add
 import numpy as np
 import pyarrow as pa
 
+from threadframe._notices.notice import Notice
 from threadframe._readers.formats import delimited
 from threadframe._readers.formats.delimited import (
     CsvDialect,
@@ -24,7 +25,6 @@ from threadframe._readers.layout.assemble import take_rows
 from threadframe._readers.progress import ignore_progress
 from threadframe._readers.streaming.tally import NoticeTally
 from threadframe._readers.streaming.text_stream import MAX_LINE_BYTES, TextFileStream, last_line_end
-from threadframe._records import Notice
 from threadframe._settings import Limits
 
 MAX_CELL_LINES = 200

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._text import format_count
 
 _COUNT = re.compile(r"(?<= )(\d[\d,]*)(?= of its)|(\d[\d,]*) (row|repeat)s?\b")

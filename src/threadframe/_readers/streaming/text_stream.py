@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import Notice
 from threadframe._readers.encoding import (
     SAMPLE_BYTES,
     decode_text,
@@ -25,9 +26,8 @@ from threadframe._readers.encoding import (
 )
 from threadframe._readers.files import DECOMPRESSORS
 from threadframe._readers.grid import MEGABYTE
-from threadframe._readers.names import clip_line
 from threadframe._readers.streaming.tally import NoticeTally
-from threadframe._records import Notice
+from threadframe._text import clip_line
 
 PIECE_BYTES = 8 * MEGABYTE
 MAX_LINE_BYTES = 32 * MEGABYTE

@@ -10,12 +10,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from threadframe._language import column_labels
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import Mask, RowIndices, TextArray, nonblank_mask
-from threadframe._readers.names import clip_line, format_names
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.placeholders import SPREADSHEET_ERRORS, placeholder_mask
-from threadframe._records import ColumnNotice, Notice
-from threadframe._text import format_count
+from threadframe._text import clip_line, format_count, format_names
 
 SAMPLE_CELLS = 60
 MOSTLY = 0.6
@@ -106,4 +105,4 @@ class RawColumn:
         return self.row(pc.index(self.texts, text).as_py())
 
     def add_notice(self, kind: str, message: str) -> None:
-        self.result.notices.append(ColumnNotice(kind, f"Column {self.name}: {message}", self.label))
+        self.result.notices.append(Notice(kind, f"Column {self.name}: {message}", column=self.label))

@@ -23,7 +23,6 @@ from threadframe._readers.grid import (
     first_bytes,
     regex_mask,
 )
-from threadframe._readers.names import format_names
 from threadframe._readers.values.cells import IN_SETTINGS_FILE, SAMPLE_CELLS, RawColumn
 from threadframe._readers.values.dates import is_possible_serial_date_column
 from threadframe._readers.values.durations import durations_from_hours
@@ -35,7 +34,7 @@ from threadframe._readers.values.numbers import (
     read_numbers,
 )
 from threadframe._readers.values.placeholders import DASHES
-from threadframe._text import format_count
+from threadframe._text import format_count, format_names
 
 _CODE = r"^0\d+$|^0\d[\d.,]*$|^\+\d{9,}$"
 

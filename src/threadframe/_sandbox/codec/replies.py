@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import (
     MAX_CHART_BYTES,
     MAX_CHARTS,

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
 
 MAX_NOTICES = 3

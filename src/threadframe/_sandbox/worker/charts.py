@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import MAX_CHART_BYTES, MAX_CHARTS
 from threadframe._sandbox.worker import files, relabelling, ticks
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox import cell_syntax
 from threadframe._sandbox.cell_records import RESULT_ALLOWANCE_BYTES, CellResult, Variable
 from threadframe._sandbox.codec import replies

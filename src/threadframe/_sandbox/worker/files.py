@@ -16,7 +16,7 @@ import pandas as pd
 
 from threadframe._display.table_text import flatten_table, has_row_numbers
 from threadframe._errors import AnalystError
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import MAX_FILES, CellFile
 from threadframe._sandbox.codec.cell_files import (
     CSV_OUTPUT_SUFFIXES,

@@ -22,7 +22,7 @@ from pandas.core.groupby.groupby import GroupBy
 from pandas.core.reshape import merge
 
 from threadframe._language.column_labels import is_measure_label
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import FetchedResult, inflated_sum_warning
 from threadframe._sandbox.worker import blanks
 from threadframe._turns import JoinInflation

@@ -10,7 +10,7 @@ from typing import Any
 
 from pandas.core.strings.accessor import StringMethods
 
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import (
     MASKED_SEARCH_WARNING,
     MASKED_USE_SQL_HINT,

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox.worker import blanks, filters, joins, masked_text, periods, selections
 from threadframe._sandbox.worker.namespace import CELL_FILE
 

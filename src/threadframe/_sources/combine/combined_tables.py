@@ -12,9 +12,10 @@ from pathlib import Path
 from threadframe._errors import DataError
 from threadframe._language.column_labels import is_amount_label, is_date_label, is_measure_label
 from threadframe._language.words import is_korean
+from threadframe._notices.notice import Notice
 from threadframe._readers.files import split_file_name
-from threadframe._readers.names import GENERIC_SHEET, MAX_NAME_CHARS, clip_line, format_names, make_table_name
-from threadframe._records import Notice, Source
+from threadframe._readers.names import GENERIC_SHEET, MAX_NAME_CHARS, make_table_name
+from threadframe._records import Source
 from threadframe._settings import Limits
 from threadframe._sources.combine import union
 from threadframe._sources.combine.file_names import export_series_key
@@ -23,6 +24,7 @@ from threadframe._sources.profile.column_facts import is_generic_label
 from threadframe._sources.tables import Table, version_hash
 from threadframe._sql.backends.duck.duck_pool import DuckDBPool
 from threadframe._sql.engine import QueryError
+from threadframe._text import clip_line, format_names
 
 MOST_ALIKE_BY_CHANCE = 4
 MAX_MEMBER_DOUBTS = 5

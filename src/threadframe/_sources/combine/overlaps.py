@@ -12,7 +12,6 @@ from enum import Enum, auto
 
 import pyarrow as pa
 
-from threadframe._readers.names import clip_line, format_names
 from threadframe._sources.combine.file_names import (
     is_date_variant,
     is_name_variant,
@@ -27,7 +26,7 @@ from threadframe._sources.combine.shared_records import (
     StackedFiles,
     date_from_epoch_days,
 )
-from threadframe._text import format_count
+from threadframe._text import clip_line, format_count, format_names
 
 STRAYS, MOST, NEARLY_ALL = 0.02, 0.5, 0.8
 LEAST_IDENTICAL = 3

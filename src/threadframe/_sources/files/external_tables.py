@@ -12,11 +12,10 @@ import pandas as pd
 import pyarrow as pa
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import Notice
 from threadframe._readers.formats.databases import arrow_to_series
 from threadframe._readers.grid import MEGABYTE, ParsedTable
-from threadframe._readers.names import clip_line, format_names
 from threadframe._readers.settings_file import Overrides
-from threadframe._records import ColumnNotice, Notice
 from threadframe._sources.files.parquet_footers import Footers
 from threadframe._sources.files.stacking import COMBINED_NOTICE
 from threadframe._sources.tables import SAMPLE_ROWS, ExternalTable
@@ -31,6 +30,7 @@ from threadframe._sql.engine import (
     RelationColumn,
     ResultTooLarge,
 )
+from threadframe._text import clip_line, format_names
 
 TABLES_AT_ONCE = 50
 FEW_VALUES = 20
@@ -174,7 +174,7 @@ def _mixed_types(footers: Footers) -> list[Notice]:
         families[each.name].add(family(each.type))
     message = "Its files disagree on the type of {}. Check the values before use."
     return [
-        ColumnNotice(COMBINED_NOTICE, message.format(clip_line(name)), name)
+        Notice(COMBINED_NOTICE, message.format(clip_line(name)), column=name)
         for name, kinds in families.items()
         if len(kinds) > 1
     ]

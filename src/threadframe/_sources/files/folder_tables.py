@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import ParsedTable
-from threadframe._readers.names import format_names
-from threadframe._records import Notice
 from threadframe._sources.files.discovery import DataFile
 from threadframe._sources.files.partitions import partitions_of
 from threadframe._sources.files.stacking import COMBINED_NOTICE, missing_column_notices, stack_frames
 from threadframe._sql.backends.duck.inputs import PartitionColumn
+from threadframe._text import format_names
 
 MAX_NOTICES = 10
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "../metadata/version-hint.text": "Iceberg"}

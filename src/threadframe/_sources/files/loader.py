@@ -10,6 +10,7 @@ from pathlib import Path
 from pandas import DataFrame
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import Notice
 from threadframe._readers.archives import ZIP_SUFFIX, ArchiveMember, open_archive
 from threadframe._readers.files import (
     DUCKDB_SUFFIX,
@@ -20,10 +21,9 @@ from threadframe._readers.files import (
 )
 from threadframe._readers.formats.dataframes import snapshot_dataframe
 from threadframe._readers.grid import FileContents, ParsedTable, SizeLimitError
-from threadframe._readers.names import clip_line, format_names
 from threadframe._readers.progress import LARGE_FILE_BYTES, ProgressCallback, ReadingProgress, scale_progress
 from threadframe._readers.settings_file import Overrides, SettingsFile, read_settings_file
-from threadframe._records import Notice, Progress
+from threadframe._records import Progress
 from threadframe._settings import Limits
 from threadframe._sources.files.discovery import MAX_FILES, DataFile, InputSpec
 from threadframe._sources.files.external_tables import (
@@ -49,6 +49,7 @@ from threadframe._sources.files.table_cache import CachedCopy
 from threadframe._sources.tables import ExternalTable, version_hash
 from threadframe._sql.backends.duck.duck_pool import DuckDBPool
 from threadframe._sql.engine import QueryError
+from threadframe._text import clip_line, format_names
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ import os
 import tempfile
 import weakref
 from contextlib import suppress
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pandas import DataFrame
 
 from threadframe._errors import DataError
+from threadframe._notices.notice import notice_from_json, notice_to_json
 from threadframe._process import scratch
 from threadframe._readers.grid import ParsedTable
 from threadframe._readers.progress import ProgressCallback
 from threadframe._readers.settings_file import Overrides
 from threadframe._readers.streaming.conversion import convert_to_parquet
-from threadframe._records import make_notice
 from threadframe._settings import Limits
 from threadframe._sources.files.discovery import DataFile, FileStamp, file_stamp
 from threadframe._sources.files.table_cache import (
@@ -100,7 +100,7 @@ def _read(place: Path, origin: bytes, source: DataFile, keeper: TempFolder | Non
                     ParsedTable(
                         name,
                         DataFrame(),
-                        [make_notice(*each) for each in notices],
+                        [notice_from_json(each) for each in notices],
                         descriptions,
                         caption,
                         view,
@@ -133,7 +133,7 @@ def _write(
             with each.file.open("rb+") as stream:
                 os.fsync(stream.fileno())
             sheet, stamp = each.sheet, file_stamp(each.file)[:2]
-            notices = list(map(astuple, sheet.notices))
+            notices = list(map(notice_to_json, sheet.notices))
             about.append(
                 [sheet.name, notices, sheet.descriptions, sheet.caption, sheet.view, each.file.name, stamp]
             )

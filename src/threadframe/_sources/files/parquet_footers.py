@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from threadframe._errors import DataError
 from threadframe._readers.grid import check_shape
-from threadframe._readers.names import clip_line
 from threadframe._settings import Limits
+from threadframe._text import clip_line
 
 
 @dataclass

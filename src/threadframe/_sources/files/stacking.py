@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from threadframe._language.column_labels import is_code_label
-from threadframe._readers.names import clip_line, format_names
+from threadframe._notices.notice import Notice
 from threadframe._readers.values.numbers import MAX_EXACT_DIGITS
-from threadframe._records import ColumnNotice, Notice
+from threadframe._text import clip_line, format_names
 
 COMBINED_NOTICE, OVERLAP_NOTICE = "combined", "overlap"
 """The kinds of notice that combining gives."""
@@ -56,7 +56,7 @@ def missing_column_notices(labels: Mapping[str, Collection[str]]) -> list[Notice
                 "so a figure from it covers only "
                 f"{len(labels) - len(lacking):,} of the {len(labels):,} files."
             )
-            notices.append(ColumnNotice(COMBINED_NOTICE, message, label))
+            notices.append(Notice(COMBINED_NOTICE, message, column=label))
     return notices
 
 

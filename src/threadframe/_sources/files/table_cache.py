@@ -17,10 +17,9 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import cache as remembered
 from importlib.util import find_spec
-from itertools import starmap
 from pathlib import Path
 from typing import IO, Any
 
@@ -29,10 +28,10 @@ import xxhash
 from filelock import FileLock
 
 from threadframe._errors import StoreError
+from threadframe._notices.notice import notice_from_json, notice_to_json
 from threadframe._readers.grid import MEGABYTE, FileContents, ParsedTable
 from threadframe._readers.progress import ignore_progress, map_with_progress
 from threadframe._readers.settings_file import Overrides
-from threadframe._records import make_notice
 from threadframe._settings import Limits
 from threadframe._sources.files.discovery import DataFile, file_stamp
 from threadframe._timezone import local_zone
@@ -209,7 +208,7 @@ class _Checksummed(io.RawIOBase):
 
 def _write(stream: IO[bytes], origin: bytes, version: str, contents: FileContents) -> None:
     sheets = [
-        [sheet.name, list(map(astuple, sheet.notices)), sheet.descriptions, sheet.caption, sheet.view]
+        [sheet.name, list(map(notice_to_json, sheet.notices)), sheet.descriptions, sheet.caption, sheet.view]
         for sheet in contents.sheets
     ]
     sink = _Checksummed(stream)
@@ -243,5 +242,5 @@ def _read_body(path: Path, stream: IO[bytes], origin: bytes) -> tuple[str, FileC
     contents = FileContents(prose=about["prose"])
     for name, notices, *rest in about["sheets"]:
         frame = pa.ipc.open_stream(frames).read_all().to_pandas()
-        contents.sheets.append(ParsedTable(name, frame, list(starmap(make_notice, notices)), *rest))
+        contents.sheets.append(ParsedTable(name, frame, list(map(notice_from_json, notices)), *rest))
     return about["version"], contents

@@ -10,17 +10,19 @@ from pathlib import Path
 import pandas as pd
 from pandas import DataFrame
 
+from threadframe._notices.notice import Notice
 from threadframe._privacy.guard import Guard
 from threadframe._privacy.masks import Masks, find_masks, to_arrow_strings
 from threadframe._privacy.pseudonym_format import pseudonym_of
 from threadframe._privacy.pseudonyms import Pseudonyms
 from threadframe._readers.grid import FileContents, ParsedTable
-from threadframe._readers.names import clip_line, make_table_name
-from threadframe._records import Notice, Source
+from threadframe._readers.names import make_table_name
+from threadframe._records import Source
 from threadframe._sources.catalog import Catalog
 from threadframe._sources.files.discovery import DataFile
 from threadframe._sources.files.table_cache import CachedCopy
 from threadframe._sources.tables import Document, Table, version_hash
+from threadframe._text import clip_line
 
 # A quotation that was cut short may end in half of a contact detail, which no guard would know.
 _CUT_DETAIL = re.compile(r"(?:[A-Za-z0-9._%+@-]+|\d[\d ().-]+)…")

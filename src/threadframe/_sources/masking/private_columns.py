@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from threadframe._notices.notice import Notice
 from threadframe._privacy.frame_text import distinct_values, may_hold_text
 from threadframe._privacy.pseudonym_format import canonical_text
 from threadframe._privacy.pseudonyms import (
@@ -20,7 +21,6 @@ from threadframe._privacy.pseudonyms import (
 )
 from threadframe._privacy.redaction import MAYBE_SENSITIVE_PATTERN
 from threadframe._privacy.value_matcher import PrivateValueMatcher, is_too_common
-from threadframe._records import Notice
 from threadframe._sources import routing
 from threadframe._sources.masking.view_lineage import ViewColumnSource, view_lineage
 from threadframe._sources.profile.value_search import cast_to_text, in_list_condition

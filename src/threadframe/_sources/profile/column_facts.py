@@ -12,11 +12,10 @@ import pandas as pd
 from pandas.api import types
 
 from threadframe._language.column_labels import is_amount_label, is_code_label, split_words
-from threadframe._readers.names import clip_line
 from threadframe._sources.profile.sql_guide import sql_name
 from threadframe._sources.tables import Table
 from threadframe._sql.engine import RelationColumn
-from threadframe._text import PSEUDONYM_PATTERN
+from threadframe._text import PSEUDONYM_PATTERN, clip_line
 
 SAMPLE_ROWS = 2_000
 MAX_CATEGORIES = 12

@@ -13,7 +13,6 @@ from functools import cached_property, partial
 from pandas import DataFrame
 
 from threadframe._language.words import extract_name_terms, fold_text
-from threadframe._readers.names import clip_line, format_names
 from threadframe._sources.profile import sql_guide
 from threadframe._sources.profile.column_facts import (
     ColumnFacts,
@@ -24,7 +23,7 @@ from threadframe._sources.profile.column_facts import (
 from threadframe._sources.profile.join_keys import MANY_TO_ONE, JoinCandidate, declared_joins, find_joins
 from threadframe._sources.tables import Table, tables_shown_to_model
 from threadframe._stats_cache import StatsCache, cached_stat
-from threadframe._text import format_count
+from threadframe._text import clip_line, format_count, format_names
 
 Count = Callable[[str], int]
 MAX_LABEL_CHARS = 120

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 from pandas import DataFrame
 
 from threadframe._language.words import fold_text
-from threadframe._records import Notice, version_with_read_time
+from threadframe._notices.notice import Notice
+from threadframe._records import version_with_read_time
 from threadframe._sandbox.cell_records import MAX_CONDITIONS, CellQueries, FetchedResult, QueryRefused
 from threadframe._sources import routing
 from threadframe._sources.query.empty_results import absent_values, empty_match_hints

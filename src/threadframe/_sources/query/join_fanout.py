@@ -16,7 +16,7 @@ from pandas import DataFrame
 from sqlglot import exp
 
 from threadframe._language.column_labels import is_code_label
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import FetchedResult, RepeatedColumns, inflated_sum_warning
 from threadframe._sources.tables import Table
 from threadframe._sql.analysis.join_probes import (

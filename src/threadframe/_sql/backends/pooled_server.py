@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadframe._background import POLL_SECONDS, start_in_background
 from threadframe._locations import DatabaseAddress
-from threadframe._records import Notice
+from threadframe._notices.notice import Notice
 from threadframe._sql.engine import (
     DatabaseServer,
     QueryError,

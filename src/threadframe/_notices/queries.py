@@ -1,0 +1,1 @@
+"""Templates for what is said about SQL queries and the databases that run them."""

@@ -1,0 +1,1 @@
+"""Templates for what is said about the store and a thread's stored variables."""
