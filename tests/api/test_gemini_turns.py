@@ -36,7 +36,7 @@ def test_a_finished_turn_goes_unsigned(open_analyst, server, monkeypatch, stored
     server.add(call(code="stock.qty.sum()"), text("101개"), text("네."), text("네."))
     with open_analyst(MODEL) as first, monkeypatch.context() as patch:
         if stored_signed:  # As the first release stored its turns.
-            patch.setattr(Reply, "bare", lambda reply: reply)
+            patch.setattr(Reply, "strip_reasoning", lambda reply: reply)
         turn = first.ask("합계는?", "a")
     assert (turn.usage.estimated, turn.usage.input_tokens) == (
         False,

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from threadframe._frontends.terminal.activity import show_spinner
+from threadframe._frontends.terminal.answer_text import style_answer
 from threadframe._frontends.terminal.frames import cell_text, show_frame
-from threadframe._frontends.terminal.live_turn import styled
 from threadframe._frontends.terminal.screen import Pane, Screen
 from threadframe._frontends.terminal.text_grid import clip_to_width
 from threadframe._records import Progress
@@ -91,11 +91,11 @@ def test_extreme_sizes():
     "answer", ["2**3 + 4**2", "010-****-1234", "김** 님과 이** 님", "<b>[x](y)</b>\n3. a"]
 )
 def test_only_bold_is_read_as_markdown(answer):
-    assert styled(f"**합계**는 {answer}", []).plain == f"합계는 {answer}"
+    assert style_answer(f"**합계**는 {answer}", []).plain == f"합계는 {answer}"
 
 
 def test_an_untraced_number_is_marked_where_it_stands():
-    assert [(span.start, span.end) for span in styled("127개 중 27개", ["27"]).spans] == [(7, 9)]
+    assert [(span.start, span.end) for span in style_answer("127개 중 27개", ["27"]).spans] == [(7, 9)]
 
 
 def test_one_wide_row_goes_down_the_page():

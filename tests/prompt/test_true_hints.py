@@ -191,7 +191,7 @@ def test_an_id_is_called_missing_only_if_it_is_nowhere(listed, hidden, asked, pl
     said = describe_question(question.format(asked), index, TODAY)
     exists = asked in {*listed, hidden}
     assert any("has no" in line for line in said) != exists
-    assert index.holds("bed", f"K{asked}") == exists
+    assert index.may_contain("bed", f"K{asked}") == exists
     for table, column, value in re.findall(r"(\w+)\.(\w+) = '(.*?)'", "\n".join(said)):
         assert value in list(tables[table][column]) and re.sub(r"\D", "", value) == str(asked)
 

@@ -154,7 +154,7 @@ def test_a_sqlite_view_is_a_table_unless_it_never_ends(shop, listing):
 
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_sqlite_view_gives_away_no_piece_of_a_hidden_value(shop, open_analyst, monkeypatch, in_place):
-    monkeypatch.setattr("threadframe._sources.files.loader.is_over", lambda files, megabytes: in_place)
+    monkeypatch.setattr("threadframe._sources.files.loader.is_larger_than", lambda files, megabytes: in_place)
     model = scripted(cell("print(sql('SELECT * FROM pieces'))\nsql('SELECT * FROM again')"), "Shown.")
     turn = open_analyst(model, shop, private_columns=["이름"]).ask("Show them", "a")
     assert turn.df["who"].tolist() == ["haneul77", "gureum55"]

@@ -12,6 +12,8 @@ import pytest
 import sandbox_rig
 from sandbox_rig import Cells, open_sandbox
 
+pytestmark = pytest.mark.own_processes
+
 cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
 
 
@@ -216,8 +218,6 @@ assert concurrent.futures.ThreadPoolExecutor().submit(statistics.mean, [1, 3]).r
 assert today.tz_localize('Asia/Seoul').utcoffset().seconds == 9 * 3600
 assert '가'.encode('cp949') and np.polyfit([0, 1], [0, 1], 1).size == 2
 import tempfile
-
-pytestmark = pytest.mark.own_processes
 with tempfile.TemporaryDirectory() as folder, open(os.devnull, 'w') as nowhere:
     os.rename('a.parquet', folder + '/b.parquet')
 os.getcwd()

@@ -194,7 +194,7 @@ def test_a_worker_that_cannot_start_says_why(new_cells, tmp_path, monkeypatch):
 HOST = """
 import os, signal, sys
 from sandbox_rig import Cells, open_sandbox
-from threadframe._sandbox.host import process
+from threadframe._sandbox.host import worker_process as process
 signal.signal(signal.SIGINT, signal.default_int_handler)
 process.CAN_FORK = sys.argv[2] == 'fork'
 cells = Cells(open_sandbox(sys.argv[1]))

@@ -170,6 +170,7 @@ for kind in ('png', 'pdf', 'svg'):
 
 
 @pytest.mark.parametrize("forks", [True, False], ids=["as on macOS", "as on Windows"])
+@pytest.mark.own_processes
 def test_without_confinement_the_work_is_done_under_a_guard(open_analyst, tmp_path, monkeypatch, forks):
     for library in ("landlockpy", "seccompy"):
         (tmp_path / f"{library}.py").write_text("raise ImportError")

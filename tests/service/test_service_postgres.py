@@ -197,7 +197,7 @@ def test_a_url_that_would_be_misread_is_refused_before_it_is_used(password):
     connections = pytest.importorskip("threadframe._storage.postgres.connections", exc_type=ImportError)
 
     with pytest.raises(AnalystError, match="percent-encoded") as refusal:
-        connections.Server(f"postgresql://me:{password}@127.0.0.1/db")
+        connections.PostgresConnector(f"postgresql://me:{password}@127.0.0.1/db")
 
     assert "ter2" not in "".join(traceback.format_exception(refusal.value))
 

@@ -19,7 +19,7 @@ from threadframe._sources.files import loader
 def place(request, monkeypatch):
     """Every file counts as too large to load, if so asked."""
     if request.param == "in place":
-        monkeypatch.setattr(loader, "is_over", lambda files, megabytes: True)
+        monkeypatch.setattr(loader, "is_larger_than", lambda files, megabytes: True)
     return request.param
 
 
@@ -32,9 +32,9 @@ def total(folder, place):
             frame.to_csv(folder / f"{name}.csv", index=False)
         (folder / "threadframe.toml").write_text(settings, "utf-8")
         (pile,) = (table for table in load_catalog(folder, Limits()).tables.values() if table.members)
-        assert bool(pile.place) == (place == "in place")
+        assert bool(pile.external) == (place == "in place")
         said = " ".join(notice.message for notice in pile.notices if notice.kind != "read")
-        if pile.unsettled:
+        if pile.unresolved_overlap:
             return None, said
         label = next(iter(files.values())).columns[-1]
         ((rows, amount),) = sql_over(folder)(f'SELECT count(*), sum("{label}") FROM {pile.name}').to_numpy()
@@ -168,7 +168,11 @@ def test_a_large_file_combines_with_loaded_ones(folder):
     large.to_csv(folder / "sales_2.csv", index=False)
     sales(25, 33, a_day=2_000).to_csv(folder / "sales_1.csv", index=False)
     tables = load_catalog(folder, Limits(in_memory_mb=1)).tables
-    assert [bool(tables[name].place) for name in ("sales_1", "sales_2", "sales_all")] == [False, True, True]
+    assert [bool(tables[name].external) for name in ("sales_1", "sales_2", "sales_all")] == [
+        False,
+        True,
+        True,
+    ]
     assert tables["sales_all"].rows == 34 * 2_000
 
 
@@ -180,7 +184,7 @@ def test_exports_cut_anywhere_give_each_record_once(folder, seed):
         part = sales(max(0, first - rng.randint(0, 8)), last).sample(frac=1, random_state=seed)
         part.to_csv(folder / f"export_{rng.random()}_{number}.csv", index=False)
     pile = load_catalog(folder, Limits()).tables["export_all"]
-    assert not pile.unsettled
+    assert not pile.unresolved_overlap
     assert sorted(pile.frame["invoice"]) == sales(0, 130)["invoice"].tolist()
 
 

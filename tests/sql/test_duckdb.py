@@ -30,6 +30,8 @@ from threadframe._sql.engine import (
     SourceUnreachable,
 )
 
+pytestmark = pytest.mark.own_processes
+
 BOUNDS = QueryLimits(100_000, 50 << 20, 120)
 ENDLESS = "SELECT sum(hash(i)) FROM range(10000000000000) t(i)"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it looks in /proc")
@@ -150,9 +152,9 @@ def test_odd_names_and_names_that_differ_in_case(duck):
 
 
 def test_a_frame_is_sent_once_a_version_and_old_ones_go(duck, monkeypatch):
-    converted, convert = [], duck_process.as_arrow
+    converted, convert = [], duck_process.frame_to_arrow
     monkeypatch.setattr(
-        duck_process, "as_arrow", lambda frame: converted.append(len(frame)) or convert(frame)
+        duck_process, "frame_to_arrow", lambda frame: converted.append(len(frame)) or convert(frame)
     )
     old, new = FrameInput("1", pd.DataFrame({"x": [1]})), FrameInput("2", pd.DataFrame({"x": [1, 2]}))
     assert [rows(duck, "SELECT sum(x) FROM n", n=each) for each in (old, old, new, new)] == [
@@ -313,17 +315,15 @@ def test_a_database_that_another_program_holds(duck, tmp_path):
 def test_every_thread_is_confined_and_the_process_dies_with_its_host():
     code = """
 import os, sys
-from threadframe._sql.backends.duck.duck_pool import DuckDB
-from threadframe._sql.engine import Bounds
+from threadframe._sql.backends.duck.duck_pool import DuckDBPool
+from threadframe._sql.engine import QueryLimits
 from threadframe._settings import Limits
-
-pytestmark = pytest.mark.own_processes
-duck = DuckDB(Limits())
-duck.run("SELECT 1", {}, Bounds(9, 999, 99))
+duck = DuckDBPool(Limits())
+duck.run("SELECT 1", {}, QueryLimits(9, 999, 99))
 if not (child := os.fork()):
-    os._exit(duck.run("SELECT 7 AS n", {}, Bounds(9, 999, 99))["n"][0].as_py())
+    os._exit(duck.run("SELECT 7 AS n", {}, QueryLimits(9, 999, 99))["n"][0].as_py())
 print(duck._idle[0]._process.pid, "duckdb" in sys.modules, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
-duck.run(sys.argv[1], {}, Bounds(9, 999, 999, sys.stdout.flush))
+duck.run(sys.argv[1], {}, QueryLimits(9, 999, 999, sys.stdout.flush))
 """
     with python(code, ENDLESS, stdout=subprocess.PIPE) as host:
         pid, imported, forked = host.stdout.readline().split()

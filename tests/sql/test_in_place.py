@@ -36,7 +36,7 @@ def ask():
     with closing(DuckDBPool(Limits())) as duck:
 
         def run(table, query):
-            result = duck.run(query, {"t": table.place.holder}, QueryLimits(1000, 1 << 20, 120))
+            result = duck.run(query, {"t": table.external.location}, QueryLimits(1000, 1 << 20, 120))
             return [tuple(row.values()) for row in result.to_pylist()]
 
         yield run
@@ -55,9 +55,11 @@ def cache(tmp_path):
 
 @pytest.fixture
 def conversions_made(monkeypatch):
-    made, convert = [], parquet_copies.convert
+    made, convert = [], parquet_copies.convert_to_parquet
     monkeypatch.setattr(
-        parquet_copies, "convert", lambda path, *rest: made.append(path.name) or convert(path, *rest)
+        parquet_copies,
+        "convert_to_parquet",
+        lambda path, *rest: made.append(path.name) or convert(path, *rest),
     )
     return made
 
@@ -86,9 +88,9 @@ def test_a_large_parquet_file_is_described_and_not_loaded(folder, ask):
     (folder / "threadframe.toml").write_text('[files."주문.parquet".descriptions]\n"수량" = "상자"', "utf-8")
     catalog = load_catalog(folder, SMALL)
     table = catalog.tables["주문"]
-    relation = table.place.relation
+    relation = table.external.relation
     assert (relation.rows, len(table.frame), table.descriptions) == (ROWS, SAMPLE_ROWS, {"수량": "상자"})
-    assert [(column.name, column.ends[:1]) for column in relation.columns] == [
+    assert [(column.name, column.value_range[:1]) for column in relation.columns] == [
         ("수량", ("0",)),
         ("지역", ()),
         ("날짜", ("2026-01-01 00:00:00+09:00",)),
@@ -98,7 +100,7 @@ def test_a_large_parquet_file_is_described_and_not_loaded(folder, ask):
     assert load_catalog(folder, SMALL, catalog) is catalog
     save(folder / "주문.parquet", frame[1:])
     assert load_catalog(folder, SMALL, catalog).tables["주문"].source.version != table.source.version
-    assert load_catalog(folder, Limits()).tables["주문"].place is None
+    assert load_catalog(folder, Limits()).tables["주문"].external is None
 
 
 def test_odd_columns_have_the_relations_names(folder):
@@ -107,14 +109,15 @@ def test_odd_columns_have_the_relations_names(folder):
         pa.table([pa.array(each) for each in columns], ["id", "ID", " 소요 "]), folder / "a.parquet"
     )
     table = load_catalog(folder, SMALL).tables["a"]
-    assert list(table.frame) == [column.name for column in table.place.relation.columns]
+    assert list(table.frame) == [column.name for column in table.external.relation.columns]
     assert table.frame.iloc[0, 1] == "{'a': [1]}"
 
 
 def test_a_file_whose_first_rows_hide_its_size_stays_in_place(folder):
     save(folder / "a.parquet", pd.DataFrame({"memo": [""] * 2_000 + ["가" * 1_000] * 2_000}))
     assert (
-        load_catalog(folder, Limits(in_memory_mb=1, max_file_mb=1)).tables["a"].place.relation.rows == 4_000
+        load_catalog(folder, Limits(in_memory_mb=1, max_file_mb=1)).tables["a"].external.relation.rows
+        == 4_000
     )
 
 
@@ -127,7 +130,7 @@ def test_read_tables_leaves_them_out(folder, monkeypatch, conversions_made):
     with pytest.warns(UserWarning, match=r"big\.csv.*THREADFRAME_IN_MEMORY_MB"):
         assert len(read_tables(folder)["big"]) == 2
     assert not conversions_made
-    assert load_catalog(folder, SMALL).tables["big"].place is None
+    assert load_catalog(folder, SMALL).tables["big"].external is None
 
 
 @pytest.mark.parametrize("name", ["shop.duckdb", "shop.db"])
@@ -143,15 +146,22 @@ def test_a_duckdb_file_gives_its_keys_comments_and_views(folder, ask, name):
     file = database(folder / name, script)
     tables = load_catalog(folder, Limits()).tables
     assert set(tables) == {"고객", "main_주문", "old_주문", "endless"}
-    relation = tables["main_주문"].place.relation
+    relation = tables["main_주문"].external.relation
     assert (relation.path, relation.rows, relation.comment) == (("main", "주문"), 2_000, "취소 제외")
     assert [(each.refers_to, each.comment) for each in relation.columns] == [
         (("main", "고객", "id"), ""),
         ((), "원"),
     ]
-    assert [(each.primary, each.unique) for each in tables["고객"].place.relation.columns] == [(1, 1), (0, 1)]
+    assert [(each.primary, each.unique) for each in tables["고객"].external.relation.columns] == [
+        (1, 1),
+        (0, 1),
+    ]
     view = tables["endless"]
-    assert (view.place.relation.is_view, view.place.relation.rows, view.frame.shape) == (True, None, (0, 1))
+    assert (view.external.relation.is_view, view.external.relation.rows, view.frame.shape) == (
+        True,
+        None,
+        (0, 1),
+    )
     assert any("broken" in notice.message for table in tables.values() for notice in table.notices)
     assert tables["main_주문"].frame["금액"].sum() == 499_500
     assert ask(tables["main_주문"], "SELECT sum(금액) FROM t") == [(1_999_000,)]
@@ -182,7 +192,7 @@ def test_a_partitioned_folder_is_one_table(tmp_path, cache, ask, conversions_mad
     (root / "_SUCCESS").touch()
 
     def totals(table):
-        if table.place:
+        if table.external:
             return ask(table, "SELECT year, store, count(*), max(수량) FROM t GROUP BY ALL ORDER BY ALL")
         groups = table.frame.groupby(["year", "store"], dropna=False)["수량"].agg(["count", "max"])
         return list(groups.reset_index().replace({float("nan"): None}).itertuples(index=False, name=None))
@@ -190,15 +200,15 @@ def test_a_partitioned_folder_is_one_table(tmp_path, cache, ask, conversions_mad
     catalog = load_catalog(root, limits, cache=cache)
     (table,) = tables_shown_to_model(catalog.tables).values()
     assert (table.name, list(table.frame)) == ("판매_2026", ["수량", "지역", "year", "store"])
-    assert (table.place is not None) == (limits is SMALL)
+    assert (table.external is not None) == (limits is SMALL)
     assert totals(table) == [(*key, 20_000, 19_999) for key in ((2025, "007"), (2026, "12"), (2026, "서울"))]
-    if not table.place:
+    if not table.external:
         assert len(catalog.tables["part_0_store_007"].frame) == 20_000
     save(root / "year=2027/store=__HIVE_DEFAULT_PARTITION__" / f"part-0.{suffix}", orders(2))
     later = load_catalog(root, limits, catalog, cache=cache).tables["판매_2026"]
     assert later.source.version != table.source.version
     assert totals(later)[-1] == (2027, None, 2, 1)
-    assert len(conversions_made) == (4 if table.place and suffix == "csv" else 0)
+    assert len(conversions_made) == (4 if table.external and suffix == "csv" else 0)
 
 
 @pytest.mark.parametrize("name", ["part-0000{}-ab.c000.snappy.parquet", "data_{}.parquet", "00000{}_0"])
@@ -234,7 +244,7 @@ def test_parts_that_differ_lose_nothing(folder, ask, rows):
     save(folder / "m=2" / "a.parquet", pd.DataFrame({"수량": [0.5], "지역": ["제주"], "file_index": [7]}))
     table = load_catalog(folder, SMALL).tables["data"]
     assert any("file_index is not in m=1/a.parquet" in notice.message for notice in table.notices)
-    last = ask(table, "FROM t WHERE m = 2")[0] if table.place else tuple(table.frame.iloc[-1])
+    last = ask(table, "FROM t WHERE m = 2")[0] if table.external else tuple(table.frame.iloc[-1])
     assert last == (0.5, "제주", 7, 2)
     (folder / "m=2" / "b.parquet").write_bytes(b"PAR1 cut short")
     save(folder / "other.csv", orders(2))
@@ -250,7 +260,10 @@ def test_a_folder_may_have_more_parts_than_the_limit_on_files(folder, monkeypatc
     for day in range(1, 7):
         save(folder / f"day=2026-01-0{day}" / "a.parquet", orders(rows))
     (table,) = load_catalog(folder, SMALL).tables.values()
-    assert (table.place.relation.rows if table.place else table.rows, table.dates) == (6 * rows, ["day"])
+    assert (table.external.relation.rows if table.external else table.rows, table.date_columns) == (
+        6 * rows,
+        ["day"],
+    )
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
@@ -288,12 +301,12 @@ def test_a_large_text_is_converted_once_and_its_copy_kept_in_step(folder, cache,
         first.tables["주문"].notices,
     )
     assert ask(table, "SELECT sum(수량), min(지역) FROM t") == [(TOTAL, "부산광역시 수영구")]
-    (copy,) = table.place.holder.paths
+    (copy,) = table.external.location.paths
     assert list(cache.iterdir()) == [copy.parent]
     assert os.name != "posix" or not copy.parent.stat().st_mode & 0o077
 
     for harm in (lambda path: path.write_bytes(path.read_bytes()[:-9]), lambda _: clear(cache)):
-        harm(first.tables["주문"].place.holder.paths[0])
+        harm(first.tables["주문"].external.location.paths[0])
         first = load_catalog(folder, SMALL, first, cache=cache)
         assert ask(first.tables["주문"], "SELECT sum(수량) FROM t") == [(TOTAL,)]
     assert len(conversions_made) == 3
@@ -309,14 +322,14 @@ def test_a_large_sqlite_file_without_a_cache_is_copied_for_as_long_as_it_is_used
         orders().to_sql("주문", connection, index=False)
         orders(2).to_sql("반품", connection, index=False)
     catalog = load_catalog(folder, SMALL)
-    assert {name: table.place.relation.rows for name, table in catalog.tables.items()} == {
+    assert {name: table.external.relation.rows for name, table in catalog.tables.items()} == {
         "주문": ROWS,
         "반품": 2,
         "shop_all": ROWS + 2,
     }
     gc.collect()
     assert ask(catalog.tables["주문"], "SELECT sum(수량) FROM t") == [(TOTAL,)]
-    (copy,) = catalog.tables["주문"].place.holder.paths
+    (copy,) = catalog.tables["주문"].external.location.paths
     del catalog
     gc.collect()
     assert not copy.parents[1].exists()

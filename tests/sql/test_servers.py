@@ -189,10 +189,10 @@ def test_a_query_ends_when_its_time_is_up(server, engine):
 def test_the_server_ends_the_query_of_a_program_that_was_killed(server):
     marker = f"m{uuid.uuid4().hex}"
     program = (
-        "import sys; from threadframe._locations import address_of; "
-        "from threadframe._sql.engine import Bounds; "
+        "import sys; from threadframe._locations import parse_address; "
+        "from threadframe._sql.engine import QueryLimits; "
         "from threadframe._sql.backends.registry import open_server; "
-        "open_server(address_of(sys.argv[1])).run(sys.argv[2], Bounds(9, 999, float(sys.argv[3])))"
+        "open_server(parse_address(sys.argv[1])).run(sys.argv[2], QueryLimits(9, 999, float(sys.argv[3])))"
     )
     seconds = "300" if server.kind == "spark" else "3"
     query = SLOW[server.kind].format(marker)
@@ -372,10 +372,10 @@ def test_postgres_gives_statistics_and_hides_partitions_and_our_store(server, en
     found = tables(engine)
     assert set(found) == {"parts", "guarded", "cities", "fresh", "checkpoints", "tf_scores"}
     n, city, day = found["parts"].columns
-    assert (n.ends, n.common, city.common) == (("2", "3001"), (), ("서울", "부산"))
-    assert day.ends == ("2024-01-01", "2024-02-19") and found["parts"].rows == 3000
+    assert (n.value_range, n.common_values, city.common_values) == (("2", "3001"), (), ("서울", "부산"))
+    assert day.value_range == ("2024-01-01", "2024-02-19") and found["parts"].rows == 3000
     assert 1500 < found["fresh"].rows < 6000
-    assert not any(column.common or column.ends for column in found["guarded"].columns)
+    assert not any(column.common_values or column.value_range for column in found["guarded"].columns)
 
     server.execute("DROP TABLE checkpoints, tf_scores")
     with Analyst({"t": pd.DataFrame({"a": [1]})}, store=server.url, model=scripted("One.")) as analyst:

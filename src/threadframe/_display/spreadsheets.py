@@ -152,7 +152,7 @@ class SheetWriter:
         if isinstance(value, bool):
             self.worksheet.write_boolean(row, column, value)
         elif _is_excel_number(value):
-            self.worksheet.write_number(row, column, value, self._book.format(style.pattern(value)))
+            self.worksheet.write_number(row, column, value, self._book.format(style.excel_pattern(value)))
         elif _is_excel_date(value):
             timed = isinstance(value, dt.datetime) and value.time() != dt.time()
             # Excel has no zones, so a time is written as its own clock showed it.

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadframe._language.bm25 import TextIndex
-from threadframe._prompt.token_meter import TokenMeter
 from threadframe._records import ThreadEvent
 from threadframe._text import join_lines
 from threadframe._turns import Exchange, TableVersions, ToolOutcome, Window, earliest_read_time, is_stale
+
+if TYPE_CHECKING:
+    from threadframe._prompt.token_meter import TokenMeter
 
 T = TypeVar("T", bound=Exchange)
 
