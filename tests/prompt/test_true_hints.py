@@ -9,7 +9,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from scripted import cell, scripted
 
-from threadframe._language.periods import find_periods, has_explicit_date, periods_touched
+from threadframe._language.periods import find_periods, has_explicit_date
 from threadframe._language.value_index import ValueIndex
 from threadframe._prompt.focus import describe_question
 
@@ -82,7 +82,6 @@ def test_a_phrase_is_understood_whole_or_not_at_all(text, periods):
 
 
 def test_a_rerun_can_tell_whether_a_phrase_that_is_not_understood_moves():
-    assert periods_touched("since last month", TODAY) == periods_touched("10월 중순", TODAY) == [OCTOBER]
     assert has_explicit_date("10월 중순") and has_explicit_date("the last week of October")
     assert not has_explicit_date("since last month")
 
@@ -138,7 +137,7 @@ def test_the_periods_beside_a_question_are_all_that_it_means_or_none(today, name
 @settings(max_examples=300, deadline=None, database=None)
 @given(st.lists(st.sampled_from(re.findall(r"\d+|[^\d ]+| ", " ".join([*UNDERSTOOD, *NOT_UNDERSTOOD])))))
 def test_any_jumble_of_words_about_time_is_read_without_error(words):
-    assert all(period[:10] <= period[-10:] for period in periods_touched("".join(words), TODAY))
+    assert all(period[:10] <= period[-10:] for period in find_periods("".join(words), TODAY))
 
 
 def test_an_id_beyond_the_index_is_found_and_only_a_missing_one_is_called_missing(open_analyst):
@@ -191,7 +190,6 @@ def test_an_id_is_called_missing_only_if_it_is_nowhere(listed, hidden, asked, pl
     said = describe_question(question.format(asked), index, TODAY)
     exists = asked in {*listed, hidden}
     assert any("has no" in line for line in said) != exists
-    assert index.may_contain("bed", f"K{asked}") == exists
     for table, column, value in re.findall(r"(\w+)\.(\w+) = '(.*?)'", "\n".join(said)):
         assert value in list(tables[table][column]) and re.sub(r"\D", "", value) == str(asked)
 

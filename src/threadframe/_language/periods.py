@@ -140,16 +140,6 @@ def find_periods(text: str, today: date, latest: date | None = None) -> list[str
     return list(dict.fromkeys(str(first) if first == last else f"{first} to {last}" for first, last in spans))
 
 
-def periods_touched(text: str, today: date) -> list[str]:
-    """The periods that a text's phrases are built on, such as last month in "since last month"."""
-    parts = (
-        " ".join(["in", *(word.text for word in phrase[slice(*found.span())])])
-        for phrase in _phrases(text)
-        for found in _PERIOD.finditer(_kinds(phrase))
-    )
-    return find_periods(text, today) or [period for part in parts for period in find_periods(part, today)]
-
-
 def has_explicit_date(text: str) -> bool:
     """Outright, as "10월" does and "last month" does not."""
     return any(

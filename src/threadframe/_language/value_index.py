@@ -184,15 +184,6 @@ class ValueIndex:
         """Whether a column of texts or ids has no value twice."""
         return (table, column) in self._unique
 
-    def may_contain(self, column: str, value: str) -> bool:
-        texts = any(held[1:] == (column, value) for held in self._texts.get(_key(value), []))
-        return (
-            texts
-            or bool(self._elsewhere)
-            or self.cast_value(column, value) != value
-            or not self._is_absent(value)
-        )
-
     def cast_value(self, column: str, value: str) -> str | int:
         """A value of the focus, which is always text, as its column holds it."""
         numbered = any(label == column for _, label, _ in self._number_ids)
