@@ -8,6 +8,7 @@ from pydantic import Field
 from sql.sources import source  # noqa: F401
 
 from threadframe import TextDelta
+from threadframe._language.value_index import ValueIndex
 from threadframe._models.local.chat import LocalChat
 
 
@@ -184,6 +185,23 @@ def test_a_retry_that_looks_for_something_else_is_not_run(talk, asked, swapped):
     turn, _ = talk("How many there?", asked, swapped)
     assert turn.answer in ("There is no 'Jeju' in city.", "There is no 'A9' in id.")
     assert (len(turn.code), len(turn.df)) == (1, 0)
+
+
+@pytest.mark.parametrize(("retry", "cells"), [("이어폰", 2), ("컵", 1)])
+def test_a_retry_in_pandas_may_respell_a_value_but_not_swap_it(talk, retry, cells):
+    blocks = [f"```python\nstock[stock['name'] == '{name}']\n```" for name in ("이어펀", retry)]
+    turn, _ = talk("이어펀 재고는?", *blocks)
+    assert len(turn.code) == cells
+
+
+def test_the_values_are_scanned_once_for_a_part_of_a_name(talk, monkeypatch):
+    scanned, scan = [], ValueIndex._partial_matches
+    monkeypatch.setattr(
+        ValueIndex, "_partial_matches", lambda self, text: scanned.append(text) or scan(self, text)
+    )
+    _, [request] = talk("Incheon 판매량은?", sql("SELECT * FROM sales"))
+    assert "may mean sales.city = 'Incheon Airport'" in request.last
+    assert scanned == ["Incheon 판매량은?"]
 
 
 def test_the_sum_of_no_rows_is_not_worded(talk):

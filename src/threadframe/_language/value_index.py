@@ -7,7 +7,7 @@ import re
 import string
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import islice
@@ -110,6 +110,7 @@ class ValueIndex:
         }
         self._unique: set[tuple[str, str]] = set()
         self._containing = lru_cache(maxsize=256)(self._search)
+        self._cached_partial_matches = lru_cache(maxsize=16)(self._partial_matches)
         self._openings: set[str] = set()
         self._pseudonyms: list[tuple[str, str]] = []
         for name in tables:
@@ -141,23 +142,12 @@ class ValueIndex:
         """The matches of a text that is itself a value, spelt as the data spells it."""
         return [match for match in self.find(text) if match.value == text]
 
-    def find_partial(self, text: str) -> list[tuple[str, list[ValueMatch]]]:
-        """Each word that is no value, with the values that it is a part of, or in Korean begins with."""
-        taken = {_key(str(match.value)) for match in self.find(text)}
-        words = list(dict.fromkeys(WORD_PATTERN.findall(unicodedata.normalize("NFKC", text))))
-        found = []
-        for word in words[:_MOST_WORDS_SOUGHT]:
-            forms = [_key(form) for form in _endings(word)]
-            known = (*taken, *self._labels)
-            if any(form in STOP_WORDS or any(form in name for name in known) for form in forms):
-                continue
-            for form in forms:
-                if keys := [key for key in self._around(form) if key not in taken]:
-                    # In lower case, a word that many values share is just a word.
-                    if len(keys) == 1 or not word.islower():
-                        found.append((form, [self._match(self._texts[key], word) for key in keys]))
-                    break
-        return found
+    def find_partial(self, text: str) -> Sequence[tuple[str, Sequence[ValueMatch]]]:
+        """Finds each word that is no value, with the values that it is a part of or, in Korean, begins with.
+
+        It scans every value, and several parts of one prompt need the result, so that is cached.
+        """
+        return self._cached_partial_matches(text)
 
     def unknown_ids(self, text: str) -> list[Unknown]:
         found = []
@@ -204,6 +194,23 @@ class ValueIndex:
             if not self.find(word) and (key := _key(word)) not in self._labels:
                 near = [self._texts[slip] for slip in _one_letter_off(key) if slip in self._texts]
                 found += [self._match(near[0], word)] if len(near) == 1 and self._is_absent(word) else []
+        return found
+
+    def _partial_matches(self, text: str) -> list[tuple[str, list[ValueMatch]]]:
+        matched = {_key(str(match.value)) for match in self.find(text)}
+        known = (*matched, *self._labels)
+        words = list(dict.fromkeys(WORD_PATTERN.findall(unicodedata.normalize("NFKC", text))))
+        found = []
+        for word in words[:_MOST_WORDS_SOUGHT]:
+            forms = [_key(form) for form in _endings(word)]
+            if any(form in STOP_WORDS or any(form in name for name in known) for form in forms):
+                continue
+            for form in forms:
+                if keys := [key for key in self._around(form) if key not in matched]:
+                    # In lower case, a word that many values share is just a word.
+                    if len(keys) == 1 or not word.islower():
+                        found.append((form, [self._match(self._texts[key], word) for key in keys]))
+                    break
         return found
 
     def _unindexed_ids(self, text: str) -> list[tuple[str, list[str]]]:

@@ -78,7 +78,7 @@ class _Select:
         self._drop_what_describes_every_row()
         self._drop_needless_joins()
         if self._ranks_or_totals_one_row():
-            self._drop_inherited(inheritance.doubtful)
+            self._drop_inherited(inheritance.dropped_if_ranked)
         self._name_the_rows()
         self._show_what_ranks()
         self.show_figures()

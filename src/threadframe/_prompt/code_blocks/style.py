@@ -23,7 +23,7 @@ from threadframe._prompt.turn_messages import Messages
 from threadframe._prompt.turn_text import excerpt, is_stale_turn
 from threadframe._sources.dataset import Dataset
 from threadframe._text import format_count, join_lines
-from threadframe._turns import Exchange, Reply, ToolCall, ToolOutcome
+from threadframe._turns import CellReport, Exchange, Reply, ToolCall, ToolOutcome
 
 RULES = """\
 You answer each question about the user's tables with one SQL query. Keep the conditions after "still". \
@@ -32,7 +32,7 @@ For a yes-or-no question, select the condition. For a chart, write Python. \
 Write text only for small talk."""
 _BLOCK = re.compile(r"```(\w+)\n(.*?)\s*(?:```)?\s*", re.DOTALL)
 _QUERY_CELL = re.compile(r'sql\("""\n(.*)\n"""\)', re.DOTALL)
-_LITERAL = re.compile(r"'%?((?:[^'%]|'')+)%?'")
+_QUOTED_TEXT = re.compile(r"'%?((?:[^'%]|'')+)%?'")
 _MOST_CELLS = 3
 _CODE_TOKENS = 240
 _FAULT_CHARS = 320
@@ -83,7 +83,7 @@ class _CodePrompt(Prompt):
     def for_next_call(self, turn: Exchange) -> Prompt:
         if not turn.cells:
             return self
-        *_, (_, last) = turn.completed_calls()
+        last = _last_outcome(turn)
         went_wrong = last.failed or bool(last.cell and (last.cell.missed or last.cell.inflated))
         return replace(
             self, so_far=turn, needs_model=went_wrong and len(turn.cells) < _MOST_CELLS and not turn.draft
@@ -176,13 +176,34 @@ def _glimpse(outcome: ToolOutcome) -> str:
 
 
 def _is_no_correction(turn: Exchange, code: str, dataset: Dataset) -> bool:
-    """The same again; or, after a value was not found, a search for something else."""
+    """Whether a retry repeats a cell, or swaps a value that was not found for something else."""
     if any(cell.code == code for cell in turn.cells):
         return True
-    before, after = ({*_LITERAL.findall(each)} for each in (turn.cells[-1].code, code))
-    *_, (_, last) = turn.completed_calls()
-    sought = (old for old in before - after if old in _fault(last) and not after & _other_names(old, dataset))
-    return not last.failed and any(not any(is_near_match(old, new) for new in after) for old in sought)
+    last = _last_outcome(turn)
+    if last.failed or not last.cell:
+        return False
+    old_texts = set(_QUOTED_TEXT.findall(turn.cells[-1].code))
+    new_texts = set(_QUOTED_TEXT.findall(code))
+    for missing in (old_texts - new_texts) & _values_not_found(last.cell, dataset):
+        is_respelt = any(is_near_match(missing, text) for text in new_texts)
+        if not is_respelt and not new_texts & _other_names(missing, dataset):
+            return True
+    return False
+
+
+def _values_not_found(cell: CellReport, dataset: Dataset) -> set[str]:
+    """The values that a cell looked for, and that the data does not have."""
+    missing = {value for condition in cell.absent for value in condition.values}
+    if cell.missed and not missing:
+        # `absent` covers neither a filter in pandas nor a `<>`.
+        searches = [condition for condition in cell.conditions if condition.operator in ("=", "!=", "like")]
+        sought = {value for condition in searches for value in condition.values}
+        return {value for value in sought if not dataset.values.find_exact(value)}
+    return missing
+
+
+def _last_outcome(turn: Exchange) -> ToolOutcome:
+    return [outcome for _, outcome in turn.completed_calls()][-1]
 
 
 def _other_names(text: str, dataset: Dataset) -> set[str]:
