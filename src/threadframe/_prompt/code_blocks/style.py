@@ -1,4 +1,9 @@
-"""Code-block mode: the model writes one fenced block, SQL or Python, which becomes a `run_pandas` call."""
+"""Code-block mode: the model writes one fenced block, SQL or Python, which becomes a `run_pandas` call.
+
+The small model is asked for SQL because, on nine Korean tuning turns, a SQL block got 4 right, a pandas block
+2 and tool calls 1. A line of plan before the query did not help (6 right of 13, against 8). A second attempt,
+to warn when the two disagree, caught 2 of 5 wrong answers and doubled the time.
+"""
 
 from __future__ import annotations
 
