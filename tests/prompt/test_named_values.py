@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from scripted import cell, scripted
 
+from threadframe._language.value_index import ValueIndex
+
 SHOPS = pd.DataFrame(
     {
         "code": ["00003", "00004", "1.5", "A1"],
@@ -42,6 +44,34 @@ def beside(open_analyst):
 )
 def test_values_are_found_as_people_write_them(text, values, beside):
     assert list(map(ast.literal_eval, re.findall(r"(?<!mean )shops\.\w+ = ([^;)]+)", beside(text)))) == values
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("tea가 든 주문", ["tea"]),
+        ("'tea'가 든 주문", ["tea"]),
+        ("차(tea)가 10%나 늘었어?", ["tea"]),
+        ("tea가 방에 있어?", ["tea"]),
+        ("tea에서 2가 빠졌어", ["tea"]),
+        ("가 등급의 tea", ["가", "tea"]),
+        ("tea가 가 등급이야?", ["tea", "가"]),
+        ("등급'가'와 등급(나)", ["가", "나"]),
+        ("grade='가'", ["가"]),
+        ("종로3가 주문", ["종로3가"]),
+        ("tea가방", ["tea", "가방"]),
+        ("한국vs인도", ["인도"]),
+    ],
+)
+def test_a_particle_after_another_word_names_no_value(text, values):
+    orders = {
+        "item": ["tea", "가방", "집에서"],
+        "grade": ["가", "나", "다"],
+        "area": ["종로3가", "인도", "부산"],
+    }
+    index = ValueIndex({"orders": pd.DataFrame(orders)}, {})
+    assert [match.value for match in index.find_all(text)] == values
+    assert not index.find_partial(text)
 
 
 @pytest.mark.parametrize(

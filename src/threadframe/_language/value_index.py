@@ -16,7 +16,14 @@ from typing import Protocol
 import pandas as pd
 
 from threadframe._language.column_labels import is_code_label
-from threadframe._language.words import STOP_WORDS, WORD_PATTERN, fold_text, is_korean, noun_candidates
+from threadframe._language.words import (
+    STOP_WORDS,
+    WORD_PATTERN,
+    fold_text,
+    is_attached_particle,
+    is_korean,
+    noun_candidates,
+)
 from threadframe._stats_cache import StatsCache, cached_stat
 from threadframe._text import PSEUDONYM_PATTERN
 
@@ -117,11 +124,15 @@ class ValueIndex:
             self._take_in(cached_stat(studies, name, "values", partial(self._part_for, name)))
 
     def find(self, text: str) -> list[ValueMatch]:
-        """In the order written. Where two overlap, the longer wins."""
-        words = WORD_PATTERN.findall(unicodedata.normalize("NFKC", text))[:_MOST_WORDS_READ]
+        """Finds the indexed values in a text, in the order written. Where two overlap, the longer wins."""
+        tokens = _tokenize(text)[:_MOST_WORDS_READ]
+        words = [token[0] for token in tokens]
         found: list[ValueMatch] = []
         start = 0
         while start < len(words):
+            if self._is_particle(tokens[start]):
+                start += 1
+                continue
             length, match = next(self._starting_at(words, start, text), (1, None))
             if match and match not in found:
                 found.append(match)
@@ -196,10 +207,15 @@ class ValueIndex:
                 found += [self._match(near[0], word)] if len(near) == 1 and self._is_absent(word) else []
         return found
 
+    def _is_particle(self, token: re.Match[str]) -> bool:
+        """Whether a word is only a particle. A longer value that is spelt like some, as 인도 is, is not."""
+        is_a_longer_value = len(token[0]) > 1 and token[0] in self._texts
+        return is_attached_particle(token) and not is_a_longer_value
+
     def _partial_matches(self, text: str) -> list[tuple[str, list[ValueMatch]]]:
         matched = {_key(str(match.value)) for match in self.find(text)}
         known = (*matched, *self._labels)
-        words = list(dict.fromkeys(WORD_PATTERN.findall(unicodedata.normalize("NFKC", text))))
+        words = list(dict.fromkeys(token[0] for token in _tokenize(text) if not self._is_particle(token)))
         found = []
         for word in words[:_MOST_WORDS_SOUGHT]:
             forms = [_key(form) for form in _endings(word)]
@@ -387,6 +403,10 @@ def _looks_like_a_name(phrase: str, text: str) -> bool:
 
 def _holds_pseudonyms(column: pd.Series) -> bool:
     return column.dtype == "str" and bool(column.dropna().str.fullmatch(PSEUDONYM_PATTERN).all())
+
+
+def _tokenize(text: str) -> list[re.Match[str]]:
+    return list(WORD_PATTERN.finditer(unicodedata.normalize("NFKC", text)))
 
 
 def _key(text: str) -> str:

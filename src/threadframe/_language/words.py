@@ -27,6 +27,8 @@ _PARTICLES = re.compile(
     "|이랑|이나|이야|이고|이면|이란|이다|인데|인지|인가|예요|였어|였지|라고|라는|별|은|는|이|가|을|를|의|에|도|만"
     "|과|와|로|랑|나|야|요|들|란|인|면|님|씨|께){1,3}"
 )
+# The position at the end of a word, or of its closing mark: tea|가, 10%|가, 'tea'|가; but not 등급'|가'.
+_END_OF_WORD = re.compile(r"""(?<=[^\W_])|(?<=[^\W_][%)\]”’])|(?<=[^\W_]['"])(?![가-힣]+['"])""")
 STOP_WORDS = frozenset(
     """a about again all also am an and any are as at be been but by can could did do does each for from give
     had has have he her here him his how i if in into is it its just list many may me much my no not now of
@@ -55,6 +57,11 @@ def noun_candidates(word: str) -> list[str]:
     """Each way to read a word as a noun and its particles, longest noun first: 고양이가, 고양이, 고양."""
     cuts = range(len(word) - 1, max(0, len(word) - 10), -1)
     return [word, *(word[:cut] for cut in cuts if _PARTICLES.fullmatch(word, cut))]
+
+
+def is_attached_particle(word: re.Match[str]) -> bool:
+    """Whether a match of `WORD_PATTERN` is only the particle of the word before it, as 가 is in "tea가"."""
+    return bool(_PARTICLES.fullmatch(word[0]) and _END_OF_WORD.match(word.string, word.start()))
 
 
 def choose_particle(word: str, after_a_consonant: str, after_a_vowel: str) -> str:
