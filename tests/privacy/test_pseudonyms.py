@@ -218,3 +218,14 @@ def test_hiding_is_idempotent_and_reversible(pieces_guard, text):
     hidden = pieces_guard.hide(text)
     assert pieces_guard.hide(hidden) == hidden
     assert pieces_guard.reveal(hidden) == text
+
+
+def test_a_misspelt_private_column_is_reported_in_both_languages():
+    with pytest.raises(SettingsError) as raised:
+        Guarded({"고객": pd.DataFrame({"이름": NAMES})}, ["이룸"])
+    assert str(raised.value) == (
+        "private_columns names '이룸', but no table has that column. "
+        "Correct it or remove it; the nearest are: '이름'."
+    )
+    assert "'이룸' 열이 어느 표에도 없습니다" in raised.value.text("ko")
+    assert (raised.value.notice.column, raised.value.notice.setting) == ("이룸", "private_columns")

@@ -116,7 +116,7 @@ class PrivateValueMatcher:
             if (written := text[places[start] : places[end]]) not in spared
         ]
 
-    def undecided(self, text: str) -> int:
+    def unfinished_value_start(self, text: str) -> int:
         """Where the text's end may be the beginning of a value; its length if that is nowhere."""
         folded, places = _fold(text)
         for start in self._starts.finditer(folded, max(0, len(folded) - max(self._most_chars, 16))):
