@@ -23,10 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 TextTransform = Callable[[str], str]
 
-
 _CACHED_TEXTS = 4_096
-
-
 # The start of a pseudonym at the end of a text: "ano", "anon_k3".
 _UNFINISHED_PSEUDONYM = re.compile(r"(?ai)(?<![a-z])(a|an|ano|anon\\?|anon\\?_[a-z2-7]{0,11})\Z")
 # What the user is shown for a pseudonym whose value cannot be found.

@@ -1,4 +1,4 @@
-"""The words around a number, which say what it is a number of."""
+"""Reads the words around a number, which say what it counts or measures."""
 
 from __future__ import annotations
 
@@ -8,21 +8,23 @@ from functools import cached_property
 
 from threadframe._language.words import WORD_PATTERN, extract_name_terms, extract_terms, noun_candidates
 
-_BOUNDARY = re.compile(r"[.;!?,](?:\s|$)|\b(?:and|but|while|whereas|against)\b|(?<=[가-힣][고며])\s")
+# The end of a clause: a stop, a comma, "and", or a Korean verb ending as in "3건이고 ".
+_CLAUSE_BOUNDARY = re.compile(r"[.;!?,](?:\s|$)|\b(?:and|but|while|whereas|against)\b|(?<=[가-힣][고며])\s")
+# Words before a number that make it the whole: "all 12", "out of 12", "전체 주문 12건".
 _ALL_BEFORE = r"(?:\b(?:all|the|your|out of)|(?<![은는이가] )전체(?: [가-힣]+)?) \**$"
 _IN_ALL = r"\b(?:overall|altogether|in all|in total)\b|전체|모두|전부"
+# A number that is not the end of an id such as A1.
+_NUMBER_START = r"(?<![\w-])\d"
 _NEAR_WORDS = 2
 # Words of any statement about a table's size, and the verb endings that Korean sentences share.
-_EMPTY_WORDS = """
+_GENERIC_WORDS = """
     total altogether overall contain hold include list table file sheet data dataset row record entry column
     currently approximately roughly around together consist loaded
     총 약 모두 전체 전부 현재 표 테이블 파일 시트 데이터 자료 목록 행 열 컬럼 개 건 명 곳 가지 종 종류
     있습니다 있어요 있고 있으며 됩니다 합니다 었습니다 였습니다 들어 담겨 포함 등록 구성 되어
 """.split()  # noqa: SIM905
-_EMPTY_TERMS = frozenset(extract_terms(" ".join(_EMPTY_WORDS)))
+_GENERIC_TERMS = frozenset(extract_terms(" ".join(_GENERIC_WORDS)))
 _COPULA = re.compile("(?:이며|이었습니다|였습니다|이었어요|였어요)$")
-
-
 SMALL_NUMBER_LIMIT = 100
 """A whole number below this is found in many texts, so it counts only where the words fit too."""
 
@@ -41,19 +43,21 @@ class NumberContext:
     @cached_property
     def clause(self) -> str:
         """The part of the line that is about this number."""
-        return f"{_BOUNDARY.split(self.before)[-1]} {_BOUNDARY.split(self.after)[0]}"
+        return f"{_CLAUSE_BOUNDARY.split(self.before)[-1]} {_CLAUSE_BOUNDARY.split(self.after)[0]}"
 
     @cached_property
-    def unclaimed(self) -> str:
+    def numberless_clauses(self) -> str:
         """The line's other clauses that have no number, as "A" in "A and B have 3 and 5"."""
-        others = [*_BOUNDARY.split(self.before)[:-1], *_BOUNDARY.split(self.after)[1:]]
-        return " ".join(clause for clause in others if not re.search(r"(?<![\w-])\d", clause))
+        others = [*_CLAUSE_BOUNDARY.split(self.before)[:-1], *_CLAUSE_BOUNDARY.split(self.after)[1:]]
+        return " ".join(clause for clause in others if not re.search(_NUMBER_START, clause))
 
     @cached_property
-    def nearest(self) -> frozenset[str]:
+    def nearest_terms(self) -> frozenset[str]:
         """The terms right beside the number, as in "5 returns" and "반품은 5건"."""
-        before = WORD_PATTERN.findall(_BOUNDARY.split(self.before)[-1])[-_NEAR_WORDS:]
-        after = WORD_PATTERN.findall(_BOUNDARY.split(self.after)[0].partition(" (")[0])[: _NEAR_WORDS + 1]
+        before = WORD_PATTERN.findall(_CLAUSE_BOUNDARY.split(self.before)[-1])[-_NEAR_WORDS:]
+        after = WORD_PATTERN.findall(_CLAUSE_BOUNDARY.split(self.after)[0].partition(" (")[0])[
+            : _NEAR_WORDS + 1
+        ]
         return topic_terms(" ".join([*before, *after]))
 
     @cached_property
@@ -74,19 +78,19 @@ class NumberContext:
 
 
 def topic_terms(text: str) -> frozenset[str]:
-    """The terms of a text that say what it is about."""
+    """The search terms of a text that say what it is about, without numbers and generic words."""
     words = (_COPULA.sub("", word) for word in WORD_PATTERN.findall(text))
-    telling = (word for word in words if not set(noun_candidates(word)).intersection(_EMPTY_WORDS))
-    return (
-        frozenset(term for term in extract_terms(" ".join(telling)) if not term[0].isdigit()) - _EMPTY_TERMS
-    )
+    specific = (word for word in words if set(noun_candidates(word)).isdisjoint(_GENERIC_WORDS))
+    terms = frozenset(term for term in extract_terms(" ".join(specific)) if not term[0].isdigit())
+    return terms - _GENERIC_TERMS
 
 
 def name_topic_terms(name: str) -> frozenset[str]:
-    return frozenset(extract_name_terms(name)) - _EMPTY_TERMS
+    """The topic terms in the name of a table or a column."""
+    return frozenset(extract_name_terms(name)) - _GENERIC_TERMS
 
 
 def last_word_position(name: str, text: str) -> int:
     """Where `text` last has `name` as a word, or with a Korean particle after it. -1 if nowhere."""
     found = re.finditer(rf"(?<![^\W_]){re.escape(name.casefold())}(?![a-z\d])", text)
-    return max((each.start() for each in found), default=-1)
+    return max((match.start() for match in found), default=-1)

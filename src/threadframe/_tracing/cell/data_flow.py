@@ -1,4 +1,4 @@
-"""Follow data and typed numbers through a cell's syntax tree, without running it."""
+"""Follows data and hardcoded numbers through a cell's syntax tree, without running it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from threadframe._tracing.cell import library_calls
 from threadframe._tracing.cell.provenance import (
+    CONTEXT_CHARS,
     DATA,
     DRAWING,
     NEUTRAL,
@@ -15,8 +16,8 @@ from threadframe._tracing.cell.provenance import (
     Provenance,
     arithmetic_provenance,
     as_label,
-    as_rows,
     as_scenarios,
+    as_table,
     collection_provenance,
     computed_provenance,
     item_provenance,
@@ -34,7 +35,11 @@ class CellTooComplex(Exception):
 
 
 class DataFlowAnalyzer:
-    """After `run`: what the cell printed, its result, and the names that it assigned or changed."""
+    """An abstract interpreter that works out the `Provenance` of each value in a cell.
+
+    After `run`, it has that of what the cell `printed`, of its `result`, and of the `names` that it assigned
+    or changed. The arguments are those of `judge_cell`.
+    """
 
     def __init__(
         self, grounded: Callable[[str], bool], imported: Callable[[str], bool], sql: Provenance | None
@@ -47,93 +52,101 @@ class DataFlowAnalyzer:
         self._sql = sql
         self._locals: list[Scope] = []
         self._returned: list[Provenance] = []
-        self._active: list[ast.AST] = []
+        self._call_stack: list[ast.AST] = []
+        # Whether the data decides if, or how often, the current statement runs.
         self._data_decides = False
         self._steps = 0
 
     def run(self, tree: ast.Module) -> None:
+        """Follows a cell to its end. Raises `CellTooComplex` if that takes too long."""
         for statement in tree.body:
-            self.result = self._statement(statement)
+            self.result = self._run_statement(statement)
         printed = list(self.printed)
         # A later cell may call these, so each stands for what it returns.
         for name, origin in list(self.names.items()):
             if origin.function:
                 returned = self._invoke(origin.function, [], {})
-                self.names[name] = returned if returned.data else UNKNOWN
+                self.names[name] = returned if returned.has_data else UNKNOWN
         self.printed = printed
 
-    def _statement(self, node: ast.stmt) -> Provenance:
+    def _run_statement(self, node: ast.stmt) -> Provenance:
         match node:
             case ast.Expr(value):
-                return self._value(value)
+                return self._evaluate(value)
             case ast.Assign(targets, value):
-                origin = self._value(value)
+                origin = self._evaluate(value)
                 for target in targets:
-                    origin = self._assign(target, self._tallied(target, value, origin))
+                    origin = self._assign(target, self._with_tally(target, value, origin))
                 return origin
             case ast.AnnAssign(target, _, ast.expr() as value):
-                return self._assign(target, self._value(value))
+                return self._assign(target, self._evaluate(value))
             case ast.AugAssign(target, operator, value):
                 update = ast.BinOp(target, operator, value)
-                return self._assign(target, self._tallied(target, update, self._value(update)))
+                return self._assign(target, self._with_tally(target, update, self._evaluate(update)))
             case ast.For(target, items, body, otherwise):
-                source = self._value(items)
+                source = self._evaluate(items)
                 self._assign(target, item_provenance(source))
                 # Twice, so that what one pass assigns reaches the next.
-                self._branches(source, [body + body + otherwise, []])
+                self._run_branches(source, [body + body + otherwise, []])
             case ast.While(test, body, otherwise):
-                self._branches(self._value(test), [body + body + otherwise, []])
+                self._run_branches(self._evaluate(test), [body + body + otherwise, []])
             case ast.If(test, body, otherwise):
-                return self._branches(self._value(test), [body, otherwise])
+                return self._run_branches(self._evaluate(test), [body, otherwise])
             case ast.Try(body, handlers, otherwise, final):
-                result = self._branches(NEUTRAL, [body + otherwise, *(handler.body for handler in handlers)])
-                self._block(final)
+                result = self._run_branches(
+                    NEUTRAL, [body + otherwise, *(handler.body for handler in handlers)]
+                )
+                self._run_block(final)
                 return result
             case ast.Match(subject, cases):
-                return self._branches(self._value(subject), [case.body for case in cases])
+                return self._run_branches(self._evaluate(subject), [case.body for case in cases])
             case ast.With(items, body):
                 for item in items:
-                    origin = self._value(item.context_expr)
+                    origin = self._evaluate(item.context_expr)
                     if item.optional_vars:
                         self._assign(item.optional_vars, origin)
-                return self._block(body)
+                return self._run_block(body)
             case ast.FunctionDef(name):
                 self._scope[name] = Provenance(function=node)
             case ast.ClassDef(name):
                 self._scope[name] = UNKNOWN
             case ast.Return(ast.expr() as value):
-                self._returned.append(self._value(value))
+                self._returned.append(self._evaluate(value))
             case ast.Import(aliases) | ast.ImportFrom(_, aliases):
                 for alias in aliases:
                     path = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
-                    self._scope[alias.asname or alias.name.partition(".")[0]] = (
-                        library_calls.import_provenance(path)
-                    )
+                    name = alias.asname or alias.name.partition(".")[0]
+                    self._scope[name] = library_calls.import_provenance(path)
         return NEUTRAL
 
-    def _block(self, body: list[ast.stmt]) -> Provenance:
-        results = [self._statement(statement) for statement in body]
+    def _run_block(self, body: list[ast.stmt]) -> Provenance:
+        results = [self._run_statement(statement) for statement in body]
         return results[-1] if results else NEUTRAL
 
-    def _branches(self, test: Provenance, bodies: list[list[ast.stmt]]) -> Provenance:
-        scope, decided = self._scope, self._data_decides
-        self._data_decides |= test.data
-        start, ends, results = dict(scope), [], []
+    def _run_branches(self, test: Provenance, bodies: list[list[ast.stmt]]) -> Provenance:
+        """Follows each body from the same start, and merges what they assign."""
+        scope = self._scope
+        start = dict(scope)
+        data_decided = self._data_decides
+        self._data_decides |= test.has_data
+        results = []
+        ends = []
         for body in bodies:
-            results.append(self._block(body))
+            results.append(self._run_block(body))
             ends.append(dict(scope))
             scope.clear()
             scope.update(start)
         for name in {name for end in ends for name in end}:
             origins = [end[name] for end in ends if name in end]
-            scope[name] = origins[0] if all(o is origins[0] for o in origins) else _either(test, origins)
-        self._data_decides = decided
+            is_agreed = all(origin is origins[0] for origin in origins)
+            scope[name] = origins[0] if is_agreed else _choice_provenance(test, origins)
+        self._data_decides = data_decided
         return merged_provenance(*results)
 
-    def _tallied(self, target: ast.expr, value: ast.expr, origin: Provenance) -> Provenance:
-        """`n += 1` counts the data when the data decides how often it runs."""
-        if self._data_decides and isinstance(value, ast.BinOp) and not origin.bundle:
-            name = _root(target)
+    def _with_tally(self, target: ast.expr, value: ast.expr, origin: Provenance) -> Provenance:
+        """The provenance of an assigned value. `n += 1` counts data if the data decides how often it runs."""
+        if self._data_decides and isinstance(value, ast.BinOp) and not origin.is_container:
+            name = _root_name(target)
             if any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(value)):
                 return computed_provenance(origin, DATA)
         return origin
@@ -142,11 +155,11 @@ class DataFlowAnalyzer:
     def _scope(self) -> Scope:
         return self._locals[-1] if self._locals else self.names
 
-    def _holder(self, name: str) -> Scope:
+    def _scope_of(self, name: str) -> Scope:
         return next((scope for scope in reversed(self._locals) if name in scope), self.names)
 
-    def _name(self, name: str) -> Provenance:
-        if name in (scope := self._holder(name)):
+    def _look_up(self, name: str) -> Provenance:
+        if name in (scope := self._scope_of(name)):
             return scope[name]
         if name == "sql" and self._sql:
             return self._sql
@@ -159,42 +172,47 @@ class DataFlowAnalyzer:
             case ast.Name(name):
                 self._scope[name] = origin
             case ast.Tuple(elements) | ast.List(elements):
-                positional = not any(isinstance(element, ast.Starred) for element in elements)
+                has_star = any(isinstance(element, ast.Starred) for element in elements)
+                parts = {} if has_star else origin.parts
                 for position, element in enumerate(elements):
-                    self._assign(
-                        element, (positional and origin.parts.get(position)) or item_provenance(origin)
-                    )
+                    self._assign(element, parts.get(position) or item_provenance(origin))
             case ast.Starred(value):
                 self._assign(value, origin)
             case ast.Subscript(ast.Name(name), ast.Constant(str() as key)):
-                old = self._name(name)
-                if scenarios := as_scenarios(old, origin):
-                    self._holder(name)[name] = scenarios
-                    return scenarios
-                if old.data and origin.bundle and not old.bundle:
-                    origin = as_rows(origin)
-                whole = self._change(target, origin)
-                # A column of ones is there to be counted, so it stands for the rows.
-                part = DATA if old.data and origin.constant == 1 else origin
-                self._holder(name)[name] = replace(whole, parts={**old.parts, key: part})
-                return whole
+                return self._assign_column(target, name, key, origin)
             case ast.Subscript() | ast.Attribute():
-                return self._change(target, origin)
+                return self._mutate(target, origin)
         return origin
 
-    def _change(self, target: ast.expr, added: Provenance) -> Provenance:
-        name = _root(target)
+    def _assign_column(self, target: ast.expr, name: str, key: str, origin: Provenance) -> Provenance:
+        """Follows `name["key"] = value`, for a table or a dict."""
+        old = self._look_up(name)
+        if scenarios := as_scenarios(old, origin):
+            self._scope_of(name)[name] = scenarios
+            return scenarios
+        if old.has_data and origin.is_container and not old.is_container:
+            origin = as_table(origin)
+        whole = self._mutate(target, origin)
+        # A column of ones is there to be counted, so it stands for the rows.
+        part = DATA if old.has_data and origin.constant == 1 else origin
+        self._scope_of(name)[name] = replace(whole, parts={**old.parts, key: part})
+        return whole
+
+    def _mutate(self, target: ast.expr, added: Provenance) -> Provenance:
+        """Puts a value into the variable that `target` is a part of."""
+        name = _root_name(target)
         if name is None:
             return added
-        old = self._name(name)
+        old = self._look_up(name)
         if old is DRAWING or (old is NEUTRAL and name in ("pd", "np")):
             # Setting an option of a library.
             return NEUTRAL
-        new = merged_provenance(old, added, DATA if self._data_decides and old.bundle else NEUTRAL)
-        self._holder(name)[name] = new = replace(new, bundle=old.bundle)
+        merged = merged_provenance(old, added, DATA if self._data_decides and old.is_container else NEUTRAL)
+        new = replace(merged, is_container=old.is_container)
+        self._scope_of(name)[name] = new
         return new
 
-    def _value(self, node: ast.expr) -> Provenance:
+    def _evaluate(self, node: ast.expr) -> Provenance:
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise CellTooComplex
@@ -202,176 +220,200 @@ class DataFlowAnalyzer:
             case ast.Constant(value):
                 return literal_provenance(value)
             case ast.Name(name):
-                return self._name(name)
+                return self._look_up(name)
             case ast.Attribute(value, name):
-                base = self._value(value)
-                return (
-                    UNKNOWN
-                    if name == "random" and not base.data
-                    else base.parts.get(name, item_provenance(base))
-                )
+                base = self._evaluate(value)
+                if name == "random" and not base.has_data:
+                    return UNKNOWN
+                return base.parts.get(name, item_provenance(base))
             case ast.Subscript(value, key):
-                base, chosen = self._value(value), self._value(key)
-                return base.parts.get(chosen.constant, item_provenance(base))
+                base = self._evaluate(value)
+                return base.parts.get(self._evaluate(key).constant, item_provenance(base))
             case ast.BinOp(left, operator, right):
-                return arithmetic_provenance(self._value(left), operator, self._value(right))
+                return arithmetic_provenance(self._evaluate(left), operator, self._evaluate(right))
             case ast.UnaryOp(operator, value):
-                origin = self._value(value)
+                origin = self._evaluate(value)
                 if isinstance(operator, ast.USub) and isinstance(origin.constant, int | float):
                     return replace(origin, constant=-origin.constant)
                 return origin
             case ast.Compare(left, _, others):
-                test = computed_provenance(*self._values([left, *others]))
-                return test if test.data else NEUTRAL
+                test = computed_provenance(*self._evaluate_all([left, *others]))
+                return test if test.has_data else NEUTRAL
             case ast.BoolOp(_, values):
-                return merged_provenance(*self._values(values))
+                return merged_provenance(*self._evaluate_all(values))
             case ast.IfExp(test, first, second):
-                return _either(self._value(test), self._values([first, second]))
+                return _choice_provenance(self._evaluate(test), self._evaluate_all([first, second]))
             case ast.List(elements) | ast.Tuple(elements) | ast.Set(elements):
-                items = self._values(elements)
+                items = self._evaluate_all(elements)
                 return replace(collection_provenance(items), parts=dict(enumerate(items)))
             case ast.Dict(keys, values):
-                labels, items = [self._value(key) if key else NEUTRAL for key in keys], self._values(values)
-                pairs = zip(labels, items, strict=True)
-                parts = {label.constant: item for label, item in pairs if label.constant is not None}
-                if all(item.data for item in items):
-                    labels = [as_label(label) for label in labels]
-                return replace(collection_provenance([*labels, *items]), parts=parts)
+                return self._evaluate_dict(keys, values)
             case ast.JoinedStr(values):
-                return self._formatted(values)
+                return self._evaluate_f_string(values)
             case ast.FormattedValue(value) | ast.Starred(value):
-                return self._value(value)
+                return self._evaluate(value)
             case ast.NamedExpr(target, value):
-                return self._assign(target, self._value(value))
+                return self._assign(target, self._evaluate(value))
             case ast.Yield(ast.expr() as value) | ast.YieldFrom(value):
-                self._returned.append(self._value(value))
+                self._returned.append(self._evaluate(value))
             case ast.Lambda():
                 return Provenance(function=node)
             case ast.ListComp(item, loops) | ast.SetComp(item, loops) | ast.GeneratorExp(item, loops):
-                return self._comprehension([item], loops)
+                return self._evaluate_comprehension([item], loops)
             case ast.DictComp(key, item, loops):
-                return self._comprehension([key, item], loops)
+                return self._evaluate_comprehension([key, item], loops)
             case ast.Call():
-                return self._call(node)
+                return self._evaluate_call(node)
         return NEUTRAL
 
-    def _values(self, nodes: Iterable[ast.expr]) -> list[Provenance]:
-        return [self._value(node) for node in nodes]
+    def _evaluate_all(self, nodes: Iterable[ast.expr]) -> list[Provenance]:
+        return [self._evaluate(node) for node in nodes]
 
-    def _formatted(self, nodes: list[ast.expr]) -> Provenance:
-        pieces = self._values(nodes)
+    def _evaluate_dict(self, keys: list[ast.expr | None], values: list[ast.expr]) -> Provenance:
+        labels = [self._evaluate(key) if key else NEUTRAL for key in keys]
+        items = self._evaluate_all(values)
+        pairs = zip(labels, items, strict=True)
+        parts = {label.constant: item for label, item in pairs if label.constant is not None}
+        if all(item.has_data for item in items):
+            labels = [as_label(label) for label in labels]
+        return replace(collection_provenance([*labels, *items]), parts=parts)
+
+    def _evaluate_f_string(self, nodes: list[ast.expr]) -> Provenance:
+        pieces = self._evaluate_all(nodes)
         # With its text around it, the 3 of f"Top {n}" can be told from a 3 in the result.
         for position in range(1, len(pieces)):
-            text, piece = pieces[position - 1].constant, pieces[position]
+            text = pieces[position - 1].constant
+            piece = pieces[position]
             if isinstance(text, str) and isinstance(piece.constant, int | float):
-                typed = frozenset(replace(number, before=text[-6:]) for number in piece.typed)
-                pieces[position] = replace(piece, typed=typed)
+                numbers = frozenset(
+                    replace(number, before=text[-CONTEXT_CHARS:]) for number in piece.hardcoded
+                )
+                pieces[position] = replace(piece, hardcoded=numbers)
         return collection_provenance(pieces)
 
-    def _comprehension(self, items: list[ast.expr], loops: list[ast.comprehension]) -> Provenance:
+    def _evaluate_comprehension(self, items: list[ast.expr], loops: list[ast.comprehension]) -> Provenance:
         self._locals.append({})
-        deciders = []
+        conditions = []
         for loop in loops:
-            source = self._value(loop.iter)
+            source = self._evaluate(loop.iter)
             self._assign(loop.target, item_provenance(source))
-            deciders += [source, *self._values(loop.ifs)]
-        origin = _either(collection_provenance(deciders), self._values(items))
+            conditions += [source, *self._evaluate_all(loop.ifs)]
+        origin = _choice_provenance(collection_provenance(conditions), self._evaluate_all(items))
         self._locals.pop()
-        return replace(origin, bundle=True)
+        return replace(origin, is_container=True)
 
-    def _call(self, node: ast.Call) -> Provenance:
-        arguments = self._values(node.args)
-        keywords = {keyword.arg or "": self._value(keyword.value) for keyword in node.keywords}
+    def _evaluate_call(self, node: ast.Call) -> Provenance:
+        positional = self._evaluate_all(node.args)
+        keywords = {keyword.arg or "": self._evaluate(keyword.value) for keyword in node.keywords}
         is_method = isinstance(node.func, ast.Attribute)
-        owner = self._value(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
-        name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
+        # The owner is a method's object or module, or else the function itself.
+        if isinstance(node.func, ast.Attribute):
+            owner = self._evaluate(node.func.value)
+            name = node.func.attr
+        else:
+            owner = self._evaluate(node.func)
+            name = node.func.id if isinstance(node.func, ast.Name) else ""
         if owner is DRAWING:
             return DRAWING
         if owner is self._sql and not is_method:
             return item_provenance(owner)
         if owner.function and not is_method:
-            return self._invoke(owner.function, arguments, keywords)
-        given = [*arguments, *keywords.values()]
-        subject = (
-            DATA if any(origin.data for origin in (owner, *given)) else computed_provenance(owner, *given)
-        )
-        given = [self._invoke(o.function, [subject] * 2, {}) if o.function else o for o in given]
-        if name in library_calls.PRINTERS and not owner.data:
-            self.printed.append(collection_provenance(given))
+            return self._invoke(owner.function, positional, keywords)
+
+        arguments = [*positional, *keywords.values()]
+        has_data = any(origin.has_data for origin in (owner, *arguments))
+        # A callback, as in `apply(f)` or `reduce(f, items)`, stands for what it returns for the other inputs.
+        inputs = DATA if has_data else computed_provenance(owner, *arguments)
+        arguments = [
+            self._invoke(argument.function, [inputs, inputs], {}) if argument.function else argument
+            for argument in arguments
+        ]
+        if name in library_calls.PRINTERS and not owner.has_data:
+            self.printed.append(collection_provenance(arguments))
             return self.printed[-1]
         if name in library_calls.DATES_AND_COUNTERS or name in library_calls.CRITICAL_VALUES:
-            return DATA if subject.data else NEUTRAL
+            return DATA if has_data else NEUTRAL
         if owner == NEUTRAL:
-            return library_calls.library_call_provenance(name, given)
-        if not is_method or owner == UNKNOWN:
-            # A function of an earlier cell, or of a module that it imported.
-            return (
-                computed_provenance(owner, *given)
-                if name not in library_calls.VALUE_INSERTING_METHODS
-                else merged_provenance(owner, *given)
-            )
-        return self._method(node, name, owner, given)
+            return library_calls.library_call_provenance(name, arguments)
+        if is_method and owner != UNKNOWN:
+            return self._evaluate_method(node, name, owner, arguments)
+        # A function of an earlier cell, or of a module that it imported.
+        if name in library_calls.VALUE_INSERTING_METHODS:
+            return merged_provenance(owner, *arguments)
+        return computed_provenance(owner, *arguments)
 
-    def _method(self, node: ast.Call, name: str, owner: Provenance, given: list[Provenance]) -> Provenance:
+    def _evaluate_method(
+        self, node: ast.Call, name: str, owner: Provenance, arguments: list[Provenance]
+    ) -> Provenance:
         if name == "info":
             self.printed.append(owner)
         if name in ("insert", "get") and node.args:
             # The first argument is a position or a key.
-            given = [DATA if given[0].data and name == "insert" else NEUTRAL, *given[1:]]
+            arguments = [DATA if arguments[0].has_data and name == "insert" else NEUTRAL, *arguments[1:]]
         in_place = any(keyword.arg == "inplace" for keyword in node.keywords)
         # Series.add is arithmetic, while set.add changes its object.
-        mutates = name in library_calls.MUTATING_METHODS and (owner.bundle or name != "add")
+        mutates = name in library_calls.MUTATING_METHODS and (owner.is_container or name != "add")
         if mutates or (in_place and name in library_calls.VALUE_INSERTING_METHODS):
-            return self._change(node.func, merged_provenance(*given))
-        if name == "assign" and (scenarios := as_scenarios(owner, merged_provenance(*given))):
+            return self._mutate(node.func, merged_provenance(*arguments))
+        if name == "assign" and (scenarios := as_scenarios(owner, merged_provenance(*arguments))):
             return scenarios
-        if name == "assign" and owner.data:
-            given = [as_rows(origin) if origin.bundle else origin for origin in given]
+        if name == "assign" and owner.has_data:
+            arguments = [as_table(origin) if origin.is_container else origin for origin in arguments]
         if name in library_calls.VALUE_INSERTING_METHODS:
-            return merged_provenance(owner, *given)
-        if owner.data:
+            return merged_provenance(owner, *arguments)
+        if owner.has_data or name in ("items", "values", "keys", "strip", "copy"):
             return item_provenance(owner)
-        return (
-            computed_provenance(owner)
-            if name not in ("items", "values", "keys", "strip", "copy")
-            else item_provenance(owner)
-        )
+        return computed_provenance(owner)
 
     def _invoke(
         self, node: ast.FunctionDef | ast.Lambda, arguments: list[Provenance], keywords: Scope
     ) -> Provenance:
-        if node in self._active:
+        """Follows a call of a function that the cell defined. A recursive call is not followed."""
+        if node in self._call_stack:
             return computed_provenance(*arguments, *keywords.values())
-        spec = node.args
-        positional = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
-        scope = dict.fromkeys(positional, NEUTRAL)
-        scope |= zip(reversed(positional), reversed(self._values(spec.defaults)), strict=False)
-        for parameter, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True):
-            scope[parameter.arg] = self._value(default) if default else NEUTRAL
-        scope |= {**dict(zip(positional, arguments, strict=False)), **keywords}
-        for rest, given in ((spec.vararg, arguments[len(positional) :]), (spec.kwarg, keywords.values())):
-            if rest:
-                scope[rest.arg] = collection_provenance(given)
-        outer, self._returned = self._returned, []
+        scope = self._bind_parameters(node.args, arguments, keywords)
+        returned_by_caller = self._returned
+        self._returned = []
         self._locals.append(scope)
-        self._active.append(node)
+        self._call_stack.append(node)
         if isinstance(node, ast.Lambda):
-            self._returned.append(self._value(node.body))
+            self._returned.append(self._evaluate(node.body))
         else:
-            self._block(node.body)
-        self._active.pop()
+            self._run_block(node.body)
+        self._call_stack.pop()
         self._locals.pop()
-        returned, self._returned = self._returned, outer
+        returned = self._returned
+        self._returned = returned_by_caller
         return returned[0] if len(returned) == 1 else merged_provenance(*returned)
 
+    def _bind_parameters(
+        self, signature: ast.arguments, arguments: list[Provenance], keywords: Scope
+    ) -> Scope:
+        names = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
+        scope = dict.fromkeys(names, NEUTRAL)
+        scope.update(zip(reversed(names), reversed(self._evaluate_all(signature.defaults)), strict=False))
+        for parameter, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True):
+            scope[parameter.arg] = self._evaluate(default) if default else NEUTRAL
+        scope.update(zip(names, arguments, strict=False))
+        scope.update(keywords)
+        if signature.vararg:
+            scope[signature.vararg.arg] = collection_provenance(arguments[len(names) :])
+        if signature.kwarg:
+            scope[signature.kwarg.arg] = collection_provenance(keywords.values())
+        return scope
 
-def _either(test: Provenance, origins: list[Provenance]) -> Provenance:
-    """One of several values. The data's choice between 12 and 13 is still typed; 0 or 1 is a flag."""
-    flags = all(number.size in (0, 1) for origin in origins for number in origin.typed)
-    return merged_provenance(*origins, DATA if test.data and flags else NEUTRAL)
+
+def _choice_provenance(test: Provenance, origins: list[Provenance]) -> Provenance:
+    """The provenance of whichever of several values a test picks.
+
+    The data's choice between 12 and 13 is still hardcoded, but 0 or 1 is a flag.
+    """
+    are_flags = all(number.size in (0, 1) for origin in origins for number in origin.hardcoded)
+    return merged_provenance(*origins, DATA if test.has_data and are_flags else NEUTRAL)
 
 
-def _root(node: ast.expr) -> str | None:
+def _root_name(node: ast.expr) -> str | None:
+    """The variable that an expression starts from: `df` in `df.loc[1].total`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else None
