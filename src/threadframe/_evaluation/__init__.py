@@ -1,1 +1,1 @@
-"""Play dialogues with known answers against a model, and score the results."""
+"""Plays dialogues with known answers against a model, and scores the results."""

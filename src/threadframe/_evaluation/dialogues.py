@@ -1,4 +1,4 @@
-"""Read a JSON Lines file of dialogues. docs/evaluation.md gives the format."""
+"""Reads a JSON Lines file of dialogues. docs/evaluation.md gives the format."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ BUILT_IN_DIALOGUES = Path(__file__).with_name("sample_shop.jsonl")
 
 
 class DialogueTurn(BaseModel):
+    """A question, and the rows of its right answer."""
+
     question: str = Field(min_length=1)
     answer: list[list[Any]]
     absent: bool = False
@@ -34,6 +36,8 @@ class DialogueTurn(BaseModel):
 
 
 class Dialogue(BaseModel):
+    """The turns of one conversation, and the files that it is about."""
+
     id: str | int
     tables: list[Path] = Field(min_length=1)
     turns: list[DialogueTurn] = Field(min_length=1)
@@ -41,11 +45,12 @@ class Dialogue(BaseModel):
 
     @property
     def fingerprint(self) -> str:
-        """Changes when the dialogue is edited, so that an earlier outcome is not reused for it."""
+        """A hash of the dialogue, so that an earlier outcome is not reused once it is edited."""
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
 
 def read_dialogues(path: Path) -> list[Dialogue]:
+    """Reads and checks a file of dialogues. The paths of their tables become absolute."""
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     except (OSError, UnicodeDecodeError) as error:
@@ -55,7 +60,9 @@ def read_dialogues(path: Path) -> list[Dialogue]:
         ) from error
     folder = sample_data() if path == BUILT_IN_DIALOGUES else path.absolute().parent
     dialogues = [
-        _parsed(line, f"{path}, line {n}", folder) for n, line in enumerate(lines, 1) if line.strip()
+        _parse_dialogue(line, f"{path}, line {number}", folder)
+        for number, line in enumerate(lines, 1)
+        if line.strip()
     ]
     if not dialogues:
         raise DataError(f"{path} holds no dialogue. Write one JSON object a line.")
@@ -64,14 +71,16 @@ def read_dialogues(path: Path) -> list[Dialogue]:
     return dialogues
 
 
-def _parsed(line: str, place: str, folder: Path) -> Dialogue:
+def _parse_dialogue(line: str, location: str, folder: Path) -> Dialogue:
     try:
         dialogue = Dialogue.model_validate_json(line)
     except ValidationError as error:
-        fault = error.errors()[0]
-        field = ".".join(map(str, fault["loc"])) or "the line"
-        raise DataError(f"{place}: {field}: {fault['msg']}. See docs/evaluation.md for the format.") from None
+        problem = error.errors()[0]
+        field = ".".join(map(str, problem["loc"])) or "the line"
+        raise DataError(
+            f"{location}: {field}: {problem['msg']}. See docs/evaluation.md for the format."
+        ) from None
     tables = [folder / table for table in dialogue.tables]
     if missing := [table for table in tables if not table.exists()]:
-        raise DataError(f"{place}: there is no {missing[0]}. Give paths relative to the dialogues file.")
+        raise DataError(f"{location}: there is no {missing[0]}. Give paths relative to the dialogues file.")
     return dialogue.model_copy(update={"tables": tables})

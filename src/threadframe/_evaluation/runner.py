@@ -1,4 +1,4 @@
-"""Play dialogues, keep each one's outcome in a log, and add the outcomes up."""
+"""Plays dialogues, keeps each one's outcome in a log, and adds the outcomes up."""
 
 from __future__ import annotations
 
@@ -26,10 +26,14 @@ from threadframe._records import Event, Turn, Usage
 from threadframe._settings import read_settings
 
 _SHOWN_ROWS = 3
+# Large enough that no filler turn evicts another turn: the model under test must do its own summarising.
+_FILLER_BUDGET_TOKENS = 10_000_000
 
 
 @dataclass(frozen=True)
 class ScoredTurn:
+    """The outcome of one question: what was answered, whether it was right, and what it cost."""
+
     dialogue: str
     turn: int
     question: str
@@ -44,7 +48,7 @@ class ScoredTurn:
 
 
 class EvaluationLog:
-    """One line for each finished dialogue, so that an interrupted run carries on where it stopped."""
+    """A file with one line for each finished dialogue, from which an interrupted run carries on."""
 
     def __init__(self, path: Path, model: str, *, restart: bool = False) -> None:
         self.path = path
@@ -55,30 +59,36 @@ class EvaluationLog:
             text = path.read_text("utf-8", "replace") if path.exists() else ""
             if text.strip() and not text.lstrip().startswith('{"model"'):
                 raise AnalystError(f"{path} is not a log of an evaluation. Choose another file with --out.")
-            # The newline closes a line that an interruption cut short.
             with path.open("w" if restart else "a", encoding="utf-8") as log:
-                log.write("\n" if text and not restart and not text.endswith("\n") else "")
+                if text and not restart and not text.endswith("\n"):
+                    log.write("\n")  # Closes a line that an interruption cut short.
         except OSError as error:
             raise AnalystError(
                 f"Cannot write {path} ({error.strerror}). Choose another file with --out."
             ) from error
-        for line in [] if restart else text.split("\n"):
+        if not restart:
+            self._load(text)
+
+    def _load(self, text: str) -> None:
+        for line in text.split("\n"):
             with suppress(ValueError, KeyError, TypeError):
                 logged = json.loads(line)
-                if logged["model"] == model:
+                if logged["model"] == self._model:
                     turns = [
                         ScoredTurn(**turn | {"usage": Usage(**turn["usage"])}) for turn in logged["turns"]
                     ]
                     self._done[logged["fingerprint"]] = turns
 
     def outcomes(self, dialogue: Dialogue) -> list[ScoredTurn] | None:
+        """The dialogue's scored turns, or None if this model has not finished it."""
         return self._done.get(dialogue.fingerprint)
 
     def add(self, dialogue: Dialogue, outcomes: list[ScoredTurn]) -> None:
+        """Appends a finished dialogue to the log."""
         line = {
             "model": self._model,
             "fingerprint": dialogue.fingerprint,
-            "turns": [asdict(o) for o in outcomes],
+            "turns": [asdict(outcome) for outcome in outcomes],
         }
         with self.path.open("a", encoding="utf-8") as log:
             log.write(json.dumps(line, ensure_ascii=False) + "\n")
@@ -87,7 +97,7 @@ class EvaluationLog:
 
 @contextmanager
 def scratch_service(first: Dialogue, model: str | BaseChatModel | None) -> Iterator[Service]:
-    """In a temporary home: an evaluation neither sees the user's notes nor adds to their threads."""
+    """Opens a service in a temporary home, which neither has the user's notes nor adds to their threads."""
     with tempfile.TemporaryDirectory(prefix="threadframe-eval-") as home:
         settings = replace(read_settings(home=home, extract_notes=False), store=None)
         service = Service(first.tables, model, (), settings)
@@ -100,7 +110,10 @@ def scratch_service(first: Dialogue, model: str | BaseChatModel | None) -> Itera
 def play_dialogue(
     service: Service, dialogue: Dialogue, emit: Callable[[Event], None]
 ) -> Iterator[ScoredTurn]:
-    """An outage raises, and is no wrong answer: the dialogue is played again on resuming."""
+    """Asks a dialogue's questions in order, and yields each scored turn.
+
+    An outage raises, and is no wrong answer: the dialogue is played again on resuming.
+    """
     service.use(dialogue.tables)
     key = ThreadKey("evaluation", str(dialogue.id))
     for number, asked in enumerate(dialogue.turns, 1):
@@ -108,10 +121,11 @@ def play_dialogue(
             add_filler_turns(service, key, asked.fillers)
         started = time.perf_counter()
         turn = service.ask(asked.question, key, emit=emit, today=dialogue.today)
-        yield _outcome(dialogue, number, asked, turn, time.perf_counter() - started)
+        yield _score_turn(dialogue, number, asked, turn, time.perf_counter() - started)
 
 
 def summarize_scores(outcomes: Sequence[ScoredTurn]) -> dict[str, Any]:
+    """Counts the right answers, and works out the usage of an average turn."""
     scored = [outcome for outcome in outcomes if outcome.right is not None]
     groups = {
         "first_questions": [outcome for outcome in scored if outcome.turn == 1],
@@ -122,7 +136,7 @@ def summarize_scores(outcomes: Sequence[ScoredTurn]) -> dict[str, Any]:
     turns = len(outcomes)
     return {
         **{
-            name: {"right": sum(bool(o.right) for o in group), "of": len(group)}
+            name: {"right": sum(bool(outcome.right) for outcome in group), "of": len(group)}
             for name, group in groups.items()
         },
         "not_scored": turns - len(scored),
@@ -138,12 +152,16 @@ def summarize_scores(outcomes: Sequence[ScoredTurn]) -> dict[str, Any]:
     }
 
 
-def _outcome(dialogue: Dialogue, number: int, asked: DialogueTurn, turn: Turn, seconds: float) -> ScoredTurn:
-    right = (
-        is_empty_result(turn.df) and not turn.untraced
-        if asked.absent
-        else is_correct_result(turn.df, asked.answer)
-    )
+def _score_turn(
+    dialogue: Dialogue, number: int, asked: DialogueTurn, turn: Turn, seconds: float
+) -> ScoredTurn:
+    if asked.absent:
+        right = is_empty_result(turn.df) and not turn.untraced
+    else:
+        right = is_correct_result(turn.df, asked.answer)
+    got = "nothing"
+    if turn.df is not None:
+        got = _preview(turn.df.head(_SHOWN_ROWS).to_numpy().tolist(), len(turn.df))
     return ScoredTurn(
         dialogue=str(dialogue.id),
         turn=number,
@@ -151,9 +169,7 @@ def _outcome(dialogue: Dialogue, number: int, asked: DialogueTurn, turn: Turn, s
         right=None if asked.suspect else right,
         answer=turn.answer,
         code=turn.code,
-        got="nothing"
-        if turn.df is None
-        else _preview(turn.df.head(_SHOWN_ROWS).to_numpy().tolist(), len(turn.df)),
+        got=got,
         wanted=_preview(asked.answer[:_SHOWN_ROWS], len(asked.answer)),
         seconds=seconds,
         usage=turn.usage,
@@ -165,14 +181,11 @@ def _preview(rows: list[list[Any]], total: int) -> str:
     return shown + (f" … ({total} rows)" if total > len(rows) else "")
 
 
-# Large enough that nothing is evicted here: the model under test must do its own summarising.
-_ROOMY_BUDGET_TOKENS = 10_000_000
-
-
 def add_filler_turns(service: Service, key: ThreadKey, count: int) -> None:
-    """Each asks how many distinct values a column has, and runs a real cell."""
+    """Adds scripted turns to a thread. Each asks how many values a column has, and runs a real cell."""
     tables = service.catalog().tables
-    columns = list(islice(cycle((n, c) for n, table in tables.items() for c in table.schema), count))
+    every_column = [(name, column) for name, table in tables.items() for column in table.schema]
+    columns = list(islice(cycle(every_column), count))
 
     def replies() -> Iterator[AIMessage]:
         for table, column in columns:
@@ -182,7 +195,7 @@ def add_filler_turns(service: Service, key: ThreadKey, count: int) -> None:
             )
             yield AIMessage("The count is shown above.")
 
-    settings = replace(service.settings, budget_tokens=_ROOMY_BUDGET_TOKENS)
+    settings = replace(service.settings, budget_tokens=_FILLER_BUDGET_TOKENS)
     scripted = Service(service.data, GenericFakeChatModel(messages=replies()), (), settings)
     try:
         for table, column in columns:

@@ -1,4 +1,4 @@
-"""Find the data's own values in what someone wrote."""
+"""Finds the values of the user's tables in what someone wrote."""
 
 from __future__ import annotations
 
@@ -27,21 +27,26 @@ from threadframe._language.words import (
 from threadframe._stats_cache import StatsCache, cached_stat
 from threadframe._text import PSEUDONYM_PATTERN
 
-_MOST_VALUES_A_COLUMN = 200_000
-_MOST_PSEUDONYMS_INDEXED = 5_000
-_LONGEST_VALUE_CHARS = 60
-_LONGEST_VALUE_WORDS = 8
-_MOST_WORDS_READ = 2_000
-_OPENING_CHARS = 2
-_MOST_IDS_COMPARED = 5_000
+_MAX_VALUES_PER_COLUMN = 200_000
+_MAX_PSEUDONYMS_INDEXED = 5_000
+_MAX_VALUE_CHARS = 60
+_MAX_VALUE_WORDS = 8
+_MAX_WORDS_READ = 2_000
+_PREFIX_CHARS = 2
+_MAX_IDS_COMPARED = 5_000
+_MAX_ID_DIGITS = 18  # More may not fit in 64 bits.
+# The key of an id, with its letters as a group: p0003.
 _ID = re.compile(r"([a-z]{1,6})\d+")
+# An id as it is typed: P0003, ord-2026-17.
 _WRITTEN_ID = re.compile(r"(?<![A-Za-z\d])[A-Za-z]{1,6}[-_]?\d++(?:[-_]\d++)*+(?![A-Za-z])")
-_MOST_IDS_SOUGHT = 6
-_LONGEST_NAME = 32
-_MOST_WORDS_SOUGHT = 100
-_MOST_WORDS_A_PHRASE = 3
+_MAX_MATCHES = 6
+_MAX_NAME_CHARS = 32
+_MAX_WORDS_SEARCHED = 100
+_MAX_PHRASE_WORDS = 3
 _PLURALS = ((r"s$", ""), (r"(?<=[sxzho])es$", ""), (r"ies$", "y"))
+# A capitalised word of six letters or more that does not open the text.
 _PROPER_NAME = re.compile(r"(?<=[\s'\"])[A-Z][a-z]{5,20}\b")
+# A closing quote or bracket with its Korean particle: the end of 'tea'는.
 _AFTER_A_QUOTE = re.compile(r"[\"'”’)][가-힣]+")
 _SEPARATORS = re.compile(r"[\W_]+")
 
@@ -52,6 +57,7 @@ class ValueMatch:
 
     value: str | int
     places: tuple[tuple[str, str], ...]
+    """Columns that have no value twice come first."""
 
     @property
     def table(self) -> str:
@@ -63,7 +69,7 @@ class ValueMatch:
 
 
 @dataclass(frozen=True)
-class Unknown:
+class UnknownId:
     """A word shaped like a column's ids that is not one of them."""
 
     word: str
@@ -76,56 +82,68 @@ ValueLocation = tuple[str, str, str]
 """A table, a column and a value in it."""
 
 
-class Elsewhere(Protocol):
-    """The rows that are not loaded."""
+class ExternalValues(Protocol):
+    """A search of the rows that are not loaded, such as those of a database."""
 
     def equal_to(
         self, question: str, phrases: Collection[str], names: Collection[str]
-    ) -> list[ValueLocation]: ...
+    ) -> list[ValueLocation]:
+        """The values that equal one of a question's phrases. `names` are the phrases that look like names."""
 
-    def containing(self, key: str) -> list[ValueLocation] | None: ...
+    def containing(self, key: str) -> list[ValueLocation] | None:
+        """Some values that have `key` as a word, or None if the rows could not all be searched."""
 
 
 @dataclass
-class _Part:
-    """One table's share of the index."""
+class _TableIndex:
+    """One table's share of the index, which is cached for as long as that table stays the same."""
 
-    texts: dict[str, list[tuple[str, str, str]]] = field(default_factory=dict)
-    id_shapes: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
+    texts: dict[str, list[ValueLocation]] = field(default_factory=dict)
+    """Where each text is, by its `_key`."""
+    ids_by_letters: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
+    """The keys of ids such as P0003, in order, by their letters."""
     number_ids: list[tuple[str, str, pd.Index]] = field(default_factory=list)
+    """The table, the label and the values of each column of whole-number ids."""
     unique: set[tuple[str, str]] = field(default_factory=set)
-    openings: set[str] = field(default_factory=set)
-    pseudonyms: list[tuple[str, str]] = field(default_factory=list)
+    prefixes: set[str] = field(default_factory=set)
+    """The first one and two characters of each key."""
+    pseudonym_columns: list[tuple[str, str]] = field(default_factory=list)
     """The long columns that hold nothing else. A pseudonym has one spelling, so they need no index."""
 
 
 class ValueIndex:
+    """An index of the texts and ids in the tables, which finds them however a person spells them.
+
+    `file_columns` has, for each table that was combined from several files, the column that names the file.
+    """
+
     def __init__(
         self,
         tables: Mapping[str, pd.DataFrame],
         file_columns: Mapping[str, str],
-        studies: StatsCache | None = None,
-        elsewhere: Elsewhere | None = None,
+        stats_cache: StatsCache | None = None,
+        external: ExternalValues | None = None,
     ) -> None:
-        self._tables, self._elsewhere = tables, elsewhere
+        self._tables = tables
+        self._external = external
         self._file_columns = file_columns
-        self._texts: dict[str, list[tuple[str, str, str]]] = {}
-        self._id_shapes: dict[str, dict[str, None]] = defaultdict(dict)
+        self._texts: dict[str, list[ValueLocation]] = {}
+        self._ids_by_letters: dict[str, dict[str, None]] = defaultdict(dict)
         self._number_ids: list[tuple[str, str, pd.Index]] = []
         self._labels = {
             _key(str(label)) for name, frame in tables.items() for label in (name, *frame.columns)
         }
         self._unique: set[tuple[str, str]] = set()
-        self._containing = lru_cache(maxsize=256)(self._search)
+        self._cached_search = lru_cache(maxsize=256)(self._search_loaded)
         self._cached_partial_matches = lru_cache(maxsize=16)(self._partial_matches)
-        self._openings: set[str] = set()
-        self._pseudonyms: list[tuple[str, str]] = []
+        self._prefixes: set[str] = set()
+        self._pseudonym_columns: list[tuple[str, str]] = []
         for name in tables:
-            self._take_in(cached_stat(studies, name, "values", partial(self._part_for, name)))
+            self._merge(cached_stat(stats_cache, name, "values", partial(self._index_table, name)))
 
     def find(self, text: str) -> list[ValueMatch]:
         """Finds the indexed values in a text, in the order written. Where two overlap, the longer wins."""
-        tokens = _tokenize(text)[:_MOST_WORDS_READ]
+        tokens = _tokenize(text)[:_MAX_WORDS_READ]
         words = [token[0] for token in tokens]
         found: list[ValueMatch] = []
         start = 0
@@ -133,20 +151,27 @@ class ValueIndex:
             if self._is_particle(tokens[start]):
                 start += 1
                 continue
-            length, match = next(self._starting_at(words, start, text), (1, None))
+            length, match = next(self._matches_at(words, start, text), (1, None))
             if match and match not in found:
                 found.append(match)
             start += length
         return found
 
     def find_all(self, text: str) -> list[ValueMatch]:
-        """With the ids that the index had no room for, each of which costs a search of the tables."""
+        """Finds the values in a text as `find` does, and also those that are not indexed.
+
+        Those are in external tables, or are ids that the index had no room for. Each costs a search.
+        """
         found = self.find(text)
-        found += self._found_elsewhere(text, {_key(str(match.value)) for match in found})
+        found += self._find_external(text, {_key(str(match.value)) for match in found})
         for word, _ in self._unindexed_ids(text):
-            if all(_key(str(match.value)) != _key(word) for match in found):
-                holders = [held for held in self._anywhere(_key(word)) or () if _key(held[2]) == _key(word)]
-                found += [self._match(holders, word)] if holders else []
+            key = _key(word)
+            if any(_key(str(match.value)) == key for match in found):
+                continue
+            if locations := [
+                location for location in self._search_everywhere(key) or () if _key(location[2]) == key
+            ]:
+                found.append(self._match(locations, word))
         return found
 
     def find_exact(self, text: str) -> list[ValueMatch]:
@@ -160,15 +185,17 @@ class ValueIndex:
         """
         return self._cached_partial_matches(text)
 
-    def unknown_ids(self, text: str) -> list[Unknown]:
+    def unknown_ids(self, text: str) -> list[UnknownId]:
+        """Finds the words that are shaped like a column's ids, but that no table has."""
         found = []
-        for word, known in self._unindexed_ids(text):
-            if self._is_absent(word):
-                # The nearest of some would not be the nearest.
-                compared = known if len(known) <= _MOST_IDS_COMPARED and not self._elsewhere else []
-                near = difflib.get_close_matches(_key(word), compared, n=2)
-                table, column, _ = self._texts[(near or known)[0]][0]
-                found.append(Unknown(word, table, column, tuple(self._texts[k][0][2] for k in near)))
+        for word, ids in self._unindexed_ids(text):
+            if not self._is_absent(word):
+                continue
+            # The nearest of some would not be the nearest.
+            can_compare_all = len(ids) <= _MAX_IDS_COMPARED and not self._external
+            near = difflib.get_close_matches(_key(word), ids, n=2) if can_compare_all else []
+            table, column, _ = self._texts[(near or ids)[0]][0]
+            found.append(UnknownId(word, table, column, tuple(map(self._spelling, near))))
         return found
 
     def same_subject(self, first: str, second: str) -> bool:
@@ -186,25 +213,30 @@ class ValueIndex:
         return (table, column) in self._unique
 
     def cast_value(self, column: str, value: str) -> str | int:
-        """A value of the focus, which is always text, as its column holds it."""
-        numbered = any(label == column for _, label, _ in self._number_ids)
-        return int(value) if numbered and value.isdecimal() else value
+        """Converts a value of the focus, which is always text, to the type that its column has."""
+        holds_numbers = any(label == column for _, label, _ in self._number_ids)
+        return int(value) if holds_numbers and value.isdecimal() else value
 
     def same_row(self, first: tuple[str, str], second: tuple[str, str]) -> bool:
         """Whether two (column, value) pairs name one thing, as in "the A1 watch"."""
+        first_column, first_value = first
+        second_column, second_value = second
         return any(
-            frame.loc[frame[first[0]] == first[1], second[0]].isin([second[1]]).any()
+            frame.loc[frame[first_column] == first_value, second_column].isin([second_value]).any()
             for table, frame in self._tables.items()
-            if (table, first[0]) in self._unique and (table, second[0]) in self._unique
+            if self.is_unique(table, first_column) and self.is_unique(table, second_column)
         )
 
     def find_misspelled(self, text: str) -> list[ValueMatch]:
-        """Values that a capitalised word misses by one letter. Ids are never guessed."""
+        """Finds the values that a capitalised word misses by one letter. Ids are never guessed."""
         found = []
-        for word in dict.fromkeys(_PROPER_NAME.findall(text)[:_MOST_WORDS_READ]):
-            if not self.find(word) and (key := _key(word)) not in self._labels:
-                near = [self._texts[slip] for slip in _one_letter_off(key) if slip in self._texts]
-                found += [self._match(near[0], word)] if len(near) == 1 and self._is_absent(word) else []
+        for word in dict.fromkeys(_PROPER_NAME.findall(text)[:_MAX_WORDS_READ]):
+            key = _key(word)
+            if self.find(word) or key in self._labels:
+                continue
+            near = [self._texts[variant] for variant in _one_letter_off(key) if variant in self._texts]
+            if len(near) == 1 and self._is_absent(word):
+                found.append(self._match(near[0], word))
         return found
 
     def _is_particle(self, token: re.Match[str]) -> bool:
@@ -217,12 +249,12 @@ class ValueIndex:
         known = (*matched, *self._labels)
         words = list(dict.fromkeys(token[0] for token in _tokenize(text) if not self._is_particle(token)))
         found = []
-        for word in words[:_MOST_WORDS_SOUGHT]:
-            forms = [_key(form) for form in _endings(word)]
+        for word in words[:_MAX_WORDS_SEARCHED]:
+            forms = [_key(form) for form in _base_forms(word)]
             if any(form in STOP_WORDS or any(form in name for name in known) for form in forms):
                 continue
             for form in forms:
-                if keys := [key for key in self._around(form) if key not in matched]:
+                if keys := [key for key in self._keys_with_part(form) if key not in matched]:
                     # In lower case, a word that many values share is just a word.
                     if len(keys) == 1 or not word.islower():
                         found.append((form, [self._match(self._texts[key], word) for key in keys]))
@@ -233,48 +265,67 @@ class ValueIndex:
         """Words shaped like some of the indexed ids, each with those ids."""
         found = []
         for word in dict.fromkeys(_WRITTEN_ID.findall(unicodedata.normalize("NFKC", text))):
-            shape = _ID.fullmatch(key := _key(word))
-            known = list(self._id_shapes.get(shape[1], ())) if shape else []
+            key = _key(word)
+            shape = _ID.fullmatch(key)
+            known = list(self._ids_by_letters.get(shape[1], ())) if shape else []
             if len(known) > 1 and key not in self._texts and key not in self._labels:
                 found.append((word, known))
-        return found[:_MOST_IDS_SOUGHT]
+        return found[:_MAX_MATCHES]
 
-    def _around(self, part: str) -> list[str]:
+    def _keys_with_part(self, part: str) -> list[str]:
+        """The keys of some values that have `part`: in Korean anywhere, and otherwise as a whole word."""
         korean = is_korean(part)
         if len(part) < (2 if korean else 4) or part.isdecimal():
             return []
-        keys = islice(self._texts, _MOST_VALUES_A_COLUMN)
-        holding = (key for key in keys if part in key and len(key) <= _LONGEST_NAME)
-        if korean:
-            return list(islice(holding, _MOST_IDS_SOUGHT)) or [
-                key for key in [part[:-1]] if key[1:] and key in self._texts
-            ]
-        whole = (key for key in holding if part in map(_key, WORD_PATTERN.findall(self._texts[key][0][2])))
-        return list(islice(whole, _MOST_IDS_SOUGHT))
+        keys = islice(self._texts, _MAX_VALUES_PER_COLUMN)
+        containing = (key for key in keys if part in key and len(key) <= _MAX_NAME_CHARS)
+        if not korean:
+            containing = (
+                key for key in containing if part in map(_key, WORD_PATTERN.findall(self._spelling(key)))
+            )
+        found = list(islice(containing, _MAX_MATCHES))
+        # A Korean word may also be a value and one more syllable, as 한빛관 is for 한빛.
+        if korean and not found and len(part) > 2 and part[:-1] in self._texts:
+            return [part[:-1]]
+        return found
+
+    def _spelling(self, key: str) -> str:
+        """How the data spells an indexed key."""
+        _, _, value = self._texts[key][0]
+        return value
 
     def _is_absent(self, word: str) -> bool:
-        return _key(word) not in self._texts and self._anywhere(_key(word)) == []
+        return _key(word) not in self._texts and self._search_everywhere(_key(word)) == []
 
-    def _anywhere(self, key: str) -> list[ValueLocation] | None:
-        loaded = self._containing(key)
-        return self._elsewhere.containing(key) if self._elsewhere and loaded == [] else loaded
+    def _search_everywhere(self, key: str) -> list[ValueLocation] | None:
+        loaded = self._cached_search(key)
+        return self._external.containing(key) if self._external and loaded == [] else loaded
 
-    def _found_elsewhere(self, text: str, known: Collection[str]) -> list[ValueMatch]:
-        if not self._elsewhere:
+    def _find_external(self, text: str, found_keys: Collection[str]) -> list[ValueMatch]:
+        if not self._external:
             return []
-        taken = {*known, *self._labels}
-        phrases = [p for p in candidate_phrases(text) if not any(_key(end) in taken for end in _endings(p))]
+        known = {*found_keys, *self._labels}
+        phrases = [
+            phrase
+            for phrase in candidate_phrases(text)
+            if not any(_key(form) in known for form in _base_forms(phrase))
+        ]
         names = [phrase for phrase in phrases if _looks_like_a_name(phrase, text)]
-        held: dict[str, list[ValueLocation]] = defaultdict(list)
-        for holder in self._elsewhere.equal_to(text, phrases, names):
-            if _is_meant(WORD_PATTERN.findall(holder[2]), holder[2], text):
-                held[_key(holder[2])].append(holder)
+        by_key: dict[str, list[ValueLocation]] = defaultdict(list)
+        for table, column, value in self._external.equal_to(text, phrases, names):
+            if _is_meant(WORD_PATTERN.findall(value), value, text):
+                by_key[_key(value)].append((table, column, value))
         # Where two overlap, the longer wins.
-        longest = [key for key in held if not any(key in other for other in {*held, *known} - {key})]
-        return [self._match(held[key], held[key][0][2]) for key in longest]
+        all_keys = {*by_key, *found_keys}
+        return [
+            self._match(locations, locations[0][2])
+            for key, locations in by_key.items()
+            if not any(key in other for other in all_keys - {key})
+        ]
 
-    def _search(self, key: str) -> list[tuple[str, str, str]] | None:
+    def _search_loaded(self, key: str) -> list[ValueLocation] | None:
         """Some values that have `key` as a word, from every row. None if a column could not be searched."""
+        # The key's characters with any separators between them: k7 finds "K-7 (old)", but not K70.
         pattern = f"(?:^|[^a-z0-9]){'[^a-z0-9]*'.join(key)}(?:$|[^0-9])"
         found = []
         for table, frame in self._tables.items():
@@ -284,124 +335,145 @@ class ValueIndex:
                 try:
                     texts = column.astype("str")
                     plain = texts if texts.str.isascii().all() else texts.str.normalize("NFKC")
-                    held = texts[plain.str.contains(pattern, case=False)].unique()
+                    matching = texts[plain.str.contains(pattern, case=False)].unique()
                 except (TypeError, ValueError, NotImplementedError):
                     return None
-                found += [(table, str(label), value) for value in sorted(held, key=len)[:_MOST_IDS_SOUGHT]]
+                found += [(table, str(label), value) for value in sorted(matching, key=len)[:_MAX_MATCHES]]
         return found
 
-    def _take_in(self, part: _Part) -> None:
-        """It leaves the part as it is, for the next index."""
-        shared = {key: self._texts[key] + part.texts[key] for key in self._texts.keys() & part.texts.keys()}
-        self._texts |= part.texts
+    def _merge(self, index: _TableIndex) -> None:
+        """Adds one table's index. That is left as it is, since the next `ValueIndex` may use it too."""
+        shared = {key: self._texts[key] + index.texts[key] for key in self._texts.keys() & index.texts.keys()}
+        self._texts |= index.texts
         self._texts |= shared
-        for shape, ids in part.id_shapes.items():
-            self._id_shapes[shape] |= ids
-        self._number_ids += part.number_ids
-        self._unique |= part.unique
-        self._openings |= part.openings
-        self._pseudonyms += part.pseudonyms
+        for shape, ids in index.ids_by_letters.items():
+            self._ids_by_letters[shape] |= ids
+        self._number_ids += index.number_ids
+        self._unique |= index.unique
+        self._prefixes |= index.prefixes
+        self._pseudonym_columns += index.pseudonym_columns
 
-    def _part_for(self, table: str) -> _Part:
-        part = _Part()
+    def _index_table(self, table: str) -> _TableIndex:
+        index = _TableIndex()
         for label, column in self._tables[table].items():
-            self._add(part, table, str(label), column)
-        part.openings = {key[:size] for key in part.texts for size in (1, _OPENING_CHARS)}
-        return part
+            self._index_column(index, table, str(label), column)
+        index.prefixes = {key[:size] for key in index.texts for size in (1, _PREFIX_CHARS)}
+        return index
 
-    def _add(self, part: _Part, table: str, label: str, column: pd.Series) -> None:
+    def _index_column(self, index: _TableIndex, table: str, label: str, column: pd.Series) -> None:
         if pd.api.types.is_integer_dtype(column) and is_code_label(label):
             ids = pd.Index(column.dropna().unique())
-            part.number_ids.append((table, label, ids))
-            if len(ids) == len(column) or self._is_once_a_file(table, label, len(ids)):
-                part.unique.add((table, label))
+            index.number_ids.append((table, label, ids))
+            if len(ids) == len(column) or self._is_unique_per_file(table, label, len(ids)):
+                index.unique.add((table, label))
         elif column.dtype.kind in "OU":
             try:
                 distinct = column.dropna().unique()
             except (TypeError, NotImplementedError):  # lists or records in cells
                 return
-            if len(distinct) == len(column) or self._is_once_a_file(table, label, len(distinct)):
-                part.unique.add((table, label))
-            if len(distinct) > _MOST_PSEUDONYMS_INDEXED and _holds_pseudonyms(column):
-                part.pseudonyms.append((table, label))
+            if len(distinct) == len(column) or self._is_unique_per_file(table, label, len(distinct)):
+                index.unique.add((table, label))
+            if len(distinct) > _MAX_PSEUDONYMS_INDEXED and _holds_only_pseudonyms(column):
+                index.pseudonym_columns.append((table, label))
                 return
-            for value in distinct[:_MOST_VALUES_A_COLUMN].tolist():
-                if isinstance(value, str) and len(value) <= _LONGEST_VALUE_CHARS and (key := _key(value)):
+            for value in distinct[:_MAX_VALUES_PER_COLUMN].tolist():
+                if isinstance(value, str) and len(value) <= _MAX_VALUE_CHARS and (key := _key(value)):
                     if shape := _ID.fullmatch(key):
-                        part.id_shapes[shape[1]][key] = None
-                    part.texts.setdefault(key, []).append((table, label, value))
+                        index.ids_by_letters[shape[1]][key] = None
+                    index.texts.setdefault(key, []).append((table, label, value))
 
-    def _is_once_a_file(self, table: str, label: str, distinct: int) -> bool:
-        """A product's id still names one thing when each month's stock list has it."""
-        frame, file = self._tables[table], self._file_columns.get(table)
+    def _is_unique_per_file(self, table: str, label: str, distinct: int) -> bool:
+        """Whether no file has a value twice. An id still names one thing if each month's list has it."""
+        frame = self._tables[table]
+        file = self._file_columns.get(table)
         if file is None or file == label or distinct * frame[file].nunique() < len(frame):
             return False
         return not frame.duplicated([file, label]).any()
 
-    def _starting_at(self, words: list[str], start: int, text: str) -> Iterator[tuple[int, ValueMatch]]:
-        if self._pseudonyms and (name := re.match(PSEUDONYM_PATTERN, "_".join(words[start : start + 2]))):
-            held = [(t, c, name[0]) for t, c in self._pseudonyms if (self._tables[t][c] == name[0]).any()]
-            if held:
-                yield 1, self._match([*held, *self._texts.get(_key(name[0]), ())], name[0])
-        opening = _key(words[start])[:_OPENING_CHARS]
+    def _matches_at(self, words: list[str], start: int, text: str) -> Iterator[tuple[int, ValueMatch]]:
+        """The values that begin at a word, best first, each with the number of words that it takes."""
+        if match := self._match_pseudonym(words, start):
+            yield 1, match
+        prefix = _key(words[start])[:_PREFIX_CHARS]
         # Most words begin no value. A word of its own may still be one once its ending is taken off.
-        most = _LONGEST_VALUE_WORDS if opening in self._openings else 1
-        for length in range(min(most, len(words) - start), 0, -1):
-            *lead, last = words[start : start + length]
-            for ending in _endings(last):
-                written = [*lead, ending]
-                holders = self._texts.get(_key("".join(written)), [])
-                if holders := [holder for holder in holders if _is_meant(written, holder[2], text)]:
-                    yield length, self._match(holders, " ".join(written))
-        if match := self._number_id(words, start):
+        max_words = _MAX_VALUE_WORDS if prefix in self._prefixes else 1
+        for length in range(min(max_words, len(words) - start), 0, -1):
+            *leading, last = words[start : start + length]
+            for form in _base_forms(last):
+                written = [*leading, form]
+                candidates = self._texts.get(_key("".join(written)), [])
+                if locations := [
+                    location for location in candidates if _is_meant(written, location[2], text)
+                ]:
+                    yield length, self._match(locations, " ".join(written))
+        if match := self._match_number_id(words, start):
             yield 1, match
 
-    def _match(self, holders: list[tuple[str, str, str]], written: str) -> ValueMatch:
-        value = next((value for *_, value in holders if value == written), holders[0][2])
-        places = [(table, column) for table, column, held in holders if held == value]
-        return ValueMatch(value, tuple(sorted(places, key=lambda place: place not in self._unique)))
-
-    def _number_id(self, words: list[str], at: int) -> ValueMatch | None:
-        """A bare number is an id only after a word that says so: "customer 1001", "고객 1001"."""
-        if not (at and words[at].isdecimal() and len(words[at]) < 19):
+    def _match_pseudonym(self, words: list[str], start: int) -> ValueMatch | None:
+        """Looks in the columns that hold only pseudonyms. One is read as two words: "anon" and the rest."""
+        if not self._pseudonym_columns:
             return None
-        number, cue = int(words[at]), fold_text(words[at - 1])
+        found = re.match(PSEUDONYM_PATTERN, "_".join(words[start : start + 2]))
+        if not found:
+            return None
+        name = found[0]
+        locations = [
+            (table, column, name)
+            for table, column in self._pseudonym_columns
+            if (self._tables[table][column] == name).any()
+        ]
+        return self._match([*locations, *self._texts.get(_key(name), ())], name) if locations else None
+
+    def _match(self, locations: list[ValueLocation], written: str) -> ValueMatch:
+        """Of the spellings that share a key, picks the one that was written, or else the first."""
+        spellings = [value for _, _, value in locations]
+        spelling = written if written in spellings else spellings[0]
+        columns = [(table, column) for table, column, value in locations if value == spelling]
+        return ValueMatch(spelling, tuple(sorted(columns, key=lambda column: column not in self._unique)))
+
+    def _match_number_id(self, words: list[str], position: int) -> ValueMatch | None:
+        """Matches a bare number, which is an id only after a word that says so: "customer 17", "고객 17"."""
+        word = words[position]
+        if position == 0 or not word.isdecimal() or len(word) > _MAX_ID_DIGITS:
+            return None
+        cue = fold_text(words[position - 1])
         if cue in STOP_WORDS or len(cue) < 2:
             return None
-        places = [
+        columns = [
             (table, label)
             for table, label, ids in self._number_ids
-            if (cue in fold_text(label) or cue in fold_text(table)) and number in ids
+            if (cue in fold_text(label) or cue in fold_text(table)) and int(word) in ids
         ]
-        return ValueMatch(number, tuple(places)) if places else None
+        return ValueMatch(int(word), tuple(columns)) if columns else None
 
 
 def candidate_phrases(text: str) -> list[str]:
-    """Each few words in a row that could be a whole value, as they are written, with and without endings."""
-    words = [
-        word for piece in _AFTER_A_QUOTE.sub(" ", text).split() if (word := piece.strip("\"'“”‘’()[],.?!:;"))
-    ][:_MOST_WORDS_SOUGHT]
+    """The runs of a few words that could each be a whole value, as written, with and without endings."""
+    pieces = (piece.strip("\"'“”‘’()[],.?!:;") for piece in _AFTER_A_QUOTE.sub(" ", text).split())
+    words = list(filter(None, pieces))[:_MAX_WORDS_SEARCHED]
     found: dict[str, None] = {}
-    for length in range(1, _MOST_WORDS_A_PHRASE + 1):
-        for *lead, last in (words[start : start + length] for start in range(len(words) - length + 1)):
-            if fold_text(last) not in STOP_WORDS and not (lead and fold_text(lead[0]) in STOP_WORDS):
-                endings = _endings(re.sub(r"['’]s$", "", last))
-                # A Korean particle may follow a word in any script.
-                for ending in (*endings, re.sub(r"(?<=[A-Za-z\d])[가-힣]+$", "", last)):
-                    found[" ".join([*lead, ending])] = None
-    return [phrase for phrase in found if 1 < len(phrase) <= _LONGEST_VALUE_CHARS and phrase.isprintable()]
+    for length in range(1, _MAX_PHRASE_WORDS + 1):
+        for start in range(len(words) - length + 1):
+            *leading, last = words[start : start + length]
+            if fold_text(words[start]) in STOP_WORDS or fold_text(last) in STOP_WORDS:
+                continue
+            without_possessive = re.sub(r"['’]s$", "", last)
+            # A Korean particle may follow a word in any script.
+            without_particle = re.sub(r"(?<=[A-Za-z\d])[가-힣]+$", "", last)
+            for form in (*_base_forms(without_possessive), without_particle):
+                found[" ".join([*leading, form])] = None
+    return [phrase for phrase in found if 1 < len(phrase) <= _MAX_VALUE_CHARS and phrase.isprintable()]
 
 
 def _looks_like_a_name(phrase: str, text: str) -> bool:
-    """In quotes, shaped like an id, or with a capital that no sentence's start explains."""
-    quoted = re.search(rf"[\"'“‘]{re.escape(phrase)}[\"'”’]", text)
-    capital = all(word[0].isupper() for word in phrase.split()) and re.search(
-        rf"[^.?!] {re.escape(phrase)}", text
-    )
-    return bool(quoted or capital or _WRITTEN_ID.fullmatch(phrase))
+    """Whether a phrase is in quotes, is shaped like an id, or has capitals that no sentence's start needs."""
+    is_quoted = re.search(rf"[\"'“‘]{re.escape(phrase)}[\"'”’]", text)
+    is_capitalised = all(word[0].isupper() for word in phrase.split())
+    is_a_proper_noun = is_capitalised and re.search(rf"[^.?!] {re.escape(phrase)}", text)
+    return bool(is_quoted or is_a_proper_noun or _WRITTEN_ID.fullmatch(phrase))
 
 
-def _holds_pseudonyms(column: pd.Series) -> bool:
+def _holds_only_pseudonyms(column: pd.Series) -> bool:
     return column.dtype == "str" and bool(column.dropna().str.fullmatch(PSEUDONYM_PATTERN).all())
 
 
@@ -410,12 +482,13 @@ def _tokenize(text: str) -> list[re.Match[str]]:
 
 
 def _key(text: str) -> str:
-    """Spelling without case, spaces or punctuation: "smart watch" finds "Smartwatch"."""
+    """The text without case, spaces or punctuation, so that "smart watch" finds "Smartwatch"."""
     return _SEPARATORS.sub("", fold_text(text))
 
 
 @lru_cache(maxsize=4_096)
-def _endings(word: str) -> list[str]:
+def _base_forms(word: str) -> list[str]:
+    """The word, and what it may be without its Korean particles or its English plural."""
     if is_korean(word):
         return noun_candidates(word)
     singular = [re.sub(end, to, word, flags=re.IGNORECASE) for end, to in _PLURALS]
@@ -423,22 +496,29 @@ def _endings(word: str) -> list[str]:
 
 
 def _one_letter_off(word: str) -> set[str]:
-    cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
-    letters = ["", *string.ascii_lowercase]
-    return {start + letter + end[skip:] for start, end in cuts for letter in letters for skip in (0, 1)}
+    """The words that one added, changed or dropped letter makes. The first letter is trusted."""
+    variants = set()
+    for position in range(1, len(word) + 1):
+        head, tail = word[:position], word[position:]
+        for letter in ("", *string.ascii_lowercase):
+            variants.add(head + letter + tail)
+            variants.add(head + letter + tail[1:])
+    return variants
 
 
 def _is_meant(written: list[str], value: str, text: str) -> bool:
-    """Rules out accidents: "in" is not Indiana's IN, "a 1" is not A1, and 15 is not the code 1.5."""
+    """Whether words with a value's key really name that value.
+
+    It rules out accidents: "in" is not Indiana's IN, "a 1" is not A1, and 15 is not the code 1.5.
+    """
     key = _key(value)
     if key.isdecimal():
         return len(key) > 2 and value in text and (value.startswith("0") or len(key) > 4)
     if len(key) == 1 and not is_korean(key):
         is_a_capital = written == [value] and value.isupper() and value not in "AI"
         return is_a_capital or any(f"{quote}{value}{quote}" in text for quote in "'\"")
-    if all(fold_text(word) in STOP_WORDS for word in written) or (
-        len(key) < 3 and key.isascii() and key.isalpha()
-    ):
+    is_two_letters = len(key) < 3 and key.isascii() and key.isalpha()
+    if is_two_letters or all(fold_text(word) in STOP_WORDS for word in written):
         return written == [value] and value.isupper()
     if len(written) > len(WORD_PATTERN.findall(value)):
         return not any(fold_text(word) in STOP_WORDS for word in written)

@@ -1,4 +1,4 @@
-"""Words and search terms, in Korean and English."""
+"""Splits Korean and English text into words and search terms."""
 
 from __future__ import annotations
 
@@ -11,13 +11,16 @@ import snowballstemmer
 from threadframe._language.column_labels import split_words
 from threadframe._notices.notice import Language
 
+# Hangul, kana and Chinese characters.
 _SYLLABLES = "가-힣\u3040-\u30ff\u4e00-\u9fff"
+# A run of those syllables, a number such as 1,200.5, or a run of other letters and digits.
 WORD_PATTERN = re.compile(rf"[{_SYLLABLES}]+|\d+(?:[.,]\d+)+|[^\W_{_SYLLABLES}]+")
 _SYLLABIC = re.compile(f"[{_SYLLABLES}]")
 _HANGUL = re.compile("[가-힣]")
-_LONGEST_TERM = 40
-_FINALS, _FINAL_RIEUL = 28, 8
-"""Hangul syllables come in runs of 28 final consonants, of which the first is none and the ninth is ㄹ."""
+_MAX_TERM_CHARS = 40
+# Hangul syllables come in runs of 28 final consonants, of which the first is none and the ninth is ㄹ.
+_FINALS = 28
+_FINAL_RIEUL = 8
 # How a digit, or the last letter of an English word, ends when it is read in Korean.
 _READ_AS = dict(zip("013678lmngk", "영일삼육칠팔엘엠엔잉악", strict=True))
 
@@ -41,6 +44,7 @@ STOP_WORDS = frozenset(
 
 
 def fold_text(text: str) -> str:
+    """The text in the form in which it is compared: NFKC, and without case."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
@@ -50,6 +54,7 @@ def language_of(text: str) -> Language:
 
 
 def is_korean(text: str) -> bool:
+    """Whether the text has any Hangul syllable."""
     return bool(_HANGUL.search(text))
 
 
@@ -65,46 +70,49 @@ def is_attached_particle(word: re.Match[str]) -> bool:
 
 
 def choose_particle(word: str, after_a_consonant: str, after_a_vowel: str) -> str:
-    """The form of a Korean particle, such as 은 or 는, that follows a word. Brackets are not read."""
+    """Picks the form of a Korean particle, such as 은 or 는, that follows a word. Brackets are not read."""
     last = re.sub(r"(?<=.)\(.*\)$", "", word)[-1:].lower()
     last = _READ_AS.get(last, last)
     final = (ord(last) - ord("가")) % _FINALS if is_korean(last) else 0
-    is_open = final == 0 or (final == _FINAL_RIEUL and after_a_vowel == "로")
-    return after_a_vowel if is_open else after_a_consonant
+    takes_vowel_form = final == 0 or (final == _FINAL_RIEUL and after_a_vowel == "로")
+    return after_a_vowel if takes_vowel_form else after_a_consonant
 
 
 def extract_terms(text: str) -> list[str]:
-    """English stems and Korean syllable pairs, so that 재고 is found in 재고가 and `ship` in `shipping`.
+    """Extracts a text's search terms: English stems, and pairs of Korean syllables.
 
-    The index stores these. A change to them needs a migration that indexes old turns again.
+    So 재고 is found in 재고가, and `ship` in `shipping`. The index stores these terms, so a change to them
+    needs a migration that indexes old turns again.
     """
     found: list[str] = []
     for word in WORD_PATTERN.findall(fold_text(text)):
         if word in STOP_WORDS:
             continue
         if _SYLLABIC.match(word):
-            found += _pairs(word)
+            found += _syllable_pairs(word)
         else:
-            found.append(stem(word.replace(",", "")[:_LONGEST_TERM]))
+            found.append(stem(word.replace(",", "")[:_MAX_TERM_CHARS]))
     return found
 
 
 def extract_name_terms(name: str) -> list[str]:
-    """`terms` for the name of a table or a column, which may be in camelCase."""
+    """Extracts the search terms of a table's or a column's name, which may be in camelCase."""
     return extract_terms(" ".join(split_words(name)))
 
 
-def _pairs(word: str) -> list[str]:
+def _syllable_pairs(word: str) -> list[str]:
     if len(word) == 1:
         return [] if _PARTICLES.fullmatch(word) else [word]
     readings = noun_candidates(word)
     noun = [reading for reading in readings if len(reading) > 1][-1]
     pairs = [noun[i : i + 2] for i in range(len(noun) - 1)]
     # 컵은 is 컵 and a particle, but 평가 is one word. Without a dictionary, keep both readings.
-    return [term for term in (*pairs, *(r for r in readings if len(r) == 1)) if term not in STOP_WORDS]
+    syllables = [reading for reading in readings if len(reading) == 1]
+    return [term for term in (*pairs, *syllables) if term not in STOP_WORDS]
 
 
 @lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
+    """The English stem of a word: "ship" for "shipping". A word with digits stays as it is."""
     # A stemmer keeps its work in its own fields, so threads cannot share one.
     return str(snowballstemmer.stemmer("english").stemWord(word)) if word.isalpha() else word

@@ -1,4 +1,4 @@
-"""The contact details that are known, from tables and from text, with their pseudonyms."""
+"""Keeps the contact details that were found in tables and in text, with their pseudonyms."""
 
 from __future__ import annotations
 
@@ -25,34 +25,36 @@ from threadframe._privacy.pseudonym_format import canonical_text, pseudonym_of
 from threadframe._privacy.redaction import RedactionSpan, find_sensitive, may_be_sensitive, to_halfwidth
 from threadframe._text import PSEUDONYM_PATTERN
 
+# Seven digits or more with any separators, that are no date, decimal or part of a code: (02) 123-4567.
 _LONG_NUMBER = re.compile(
     r"(?<![0-9A-Za-z.,_-])(?!\d{4}[-.]\d\d[-.]\d\d(?!\d))\+?\(?\d(?:[ ().-]{0,2}\d){6,}(?![0-9A-Za-z]|\.\d)"
 )
-_LEAST_CODE = 10**9
-_QUERIED_COLUMNS = 16
+_MIN_CODE = 10**9
+_MAX_QUERIED_COLUMNS = 16
 
 
 @dataclass
-class _Column:
+class _MaskedColumn:
     """A masked column beside the real one. It stays in Arrow, since a million details are slow to list."""
 
     real: Series[Any]
     masked: Any
 
     def values(self, pseudonyms: Any) -> dict[str, Any]:
+        """The real value behind each of these pseudonyms that the column has."""
         rows = pc.indices_nonzero(pc.is_in(self.masked, pseudonyms))
         return dict(zip(self.masked.take(rows).to_pylist(), self.real.iloc[rows.to_numpy()], strict=True))
 
     def spellings(self, keys: Any) -> list[tuple[str, str]]:
         """Each detail that has one of these keys, with its pseudonym."""
         rows = pc.indices_nonzero(pc.is_in(self._keys, keys))
-        real, masked = to_arrow_strings(self.real.iloc[rows.to_numpy()]), self.masked.take(rows)
-        pairs = zip(real.to_pylist(), masked.to_pylist(), strict=True)
+        real = to_arrow_strings(self.real.iloc[rows.to_numpy()])
+        pairs = zip(real.to_pylist(), self.masked.take(rows).to_pylist(), strict=True)
         return [(text, name) for text, name in pairs if re.fullmatch(PSEUDONYM_PATTERN, name)]
 
     @cached_property
     def _keys(self) -> Any:
-        """`_key` of each cell."""
+        """The `_spelling_key` of each cell."""
         texts = to_arrow_strings(self.real)
         is_email = pc.match_substring(texts, "@")
         digits = pc.replace_substring_regex(pc.if_else(is_email, None, texts), "[^0-9]+", "")
@@ -67,8 +69,8 @@ class MaskedTable:
     masks: Masks
     frame: DataFrame
     labels: tuple[str, ...]
-    """Of the columns that changed."""
-    columns: tuple[_Column, ...]
+    """The labels of the columns that changed."""
+    columns: tuple[_MaskedColumn, ...]
     codes: tuple[Series[Any], ...]
     """Its columns of long whole numbers that are no details, though one of them may look like a card's."""
 
@@ -80,55 +82,61 @@ class ContactDetails:
     """
 
     def __init__(self, key: bytes, *, keeps_new: bool, previous: ContactDetails | None = None) -> None:
-        self._key, self._keeps_new = key, keeps_new
+        self._key = key
+        self._keeps_new = keeps_new
         self.tables: dict[str, MaskedTable] = {}
-        # Those that are in no masked column: in text, in a query's result, or typed.
+        # The details that are in no masked column: in text, in a query's result, or typed.
         self._values: dict[str, Any] = previous._values if previous else {}
         self._by_key: dict[str, str] = previous._by_key if previous else {}
-        self._queried_codes: deque[Series[Any]] = deque(maxlen=_QUERIED_COLUMNS)
+        self._queried_codes: deque[Series[Any]] = deque(maxlen=_MAX_QUERIED_COLUMNS)
 
     @property
     def is_empty(self) -> bool:
+        """Whether no detail has been found yet."""
         return not (self._values or self._columns())
 
     def mask(self, frame: DataFrame, masks: Masks, skip: Container[int] = ()) -> MaskedTable:
         """Applies the masks, and hides the details in the rest of the frame. Positions in `skip` stay."""
-        self._keep(masks.inside_text)
-        masked, columns = frame.copy(deep=False) if masks.columns else frame, []
-        for position, array in masks.columns.items():
-            if position not in skip:
-                masked.isetitem(position, pd.array(array, dtype="str"))
-                columns.append(_Column(frame.iloc[:, position], array))
-        done = {n for n, (_, column) in enumerate(masked.items()) if n in skip or is_arrow_text(column)}
+        self._remember(masks.inside_text)
+        masked = frame.copy(deep=False) if masks.columns else frame
+        applied = {position: array for position, array in masks.columns.items() if position not in skip}
+        for position, array in applied.items():
+            masked.isetitem(position, pd.array(array, dtype="str"))
+        done = {
+            position
+            for position, (_, column) in enumerate(masked.items())
+            if position in skip or is_arrow_text(column)
+        }
         result = rewrite_frame(masked, self._hide_cell, {}, skip=done)
-        changed = {position for position in masks.columns if position not in skip}
-        if result is not masked:
-            pairs = enumerate(
-                zip(columns_and_index_levels(masked), columns_and_index_levels(result), strict=True)
-            )
-            changed |= {n for n, ((_, old), (_, new)) in pairs if may_hold_text(old) and not old.equals(new)}
-        names = [*frame.columns, *frame.index.names]
-        labels = [str(names[position]) for position in sorted(changed)]
-        numbers = (column for _, column in masked.items() if column.dtype.kind in "iu" and column.count())
-        codes = tuple(column for column in numbers if column.max() >= _LEAST_CODE)
-        return MaskedTable(frame, masks, result, tuple(labels), tuple(columns), codes)
+        changed = applied.keys() | _changed_text_positions(masked, result)
+        labels = [*frame.columns, *frame.index.names]
+        return MaskedTable(
+            real=frame,
+            masks=masks,
+            frame=result,
+            labels=tuple(str(labels[position]) for position in sorted(changed)),
+            columns=tuple(
+                _MaskedColumn(frame.iloc[:, position], array) for position, array in applied.items()
+            ),
+            codes=tuple(column for _, column in masked.items() if _holds_long_codes(column)),
+        )
 
     def hide_result(self, frame: DataFrame, masks: Masks, skip: Container[int]) -> DataFrame:
-        """`mask`, for a query's result. Its details are remembered, since no table in memory has them."""
+        """Masks a query's result. Its details are remembered, since no table in memory has them."""
         table = self.mask(frame, masks, skip)
         self._queried_codes += table.codes
         for column in table.columns:
             is_whole = pc.match_substring_regex(column.masked, f"^{PSEUDONYM_PATTERN}$")
-            self._keep(column.values(column.masked.filter(is_whole).unique()))
+            self._remember(column.values(column.masked.filter(is_whole).unique()))
         return table.frame
 
     def spans(self, text: str) -> list[RedactionSpan]:
-        """The details in a text, which is in NFC. One that gets no pseudonym has its placeholder."""
+        """Finds the details in a text, which is in NFC. One that gets no pseudonym has its placeholder."""
         if not may_be_sensitive(text):
             return []
         sensitive = find_sensitive(text)
         numbers = [RedactionSpan(*found.span(), "") for found in _LONG_NUMBER.finditer(to_halfwidth(text))]
-        known = self._known({text[start:end] for start, end, _ in (*sensitive, *numbers)})
+        known = self._known_pseudonyms({text[start:end] for start, end, _ in (*sensitive, *numbers)})
         spans = []
         for span in (*sensitive, *numbers):
             written = text[span.start : span.end]
@@ -138,7 +146,8 @@ class ContactDetails:
                 spans.append(span)
             elif span.placeholder and not self._is_a_code(written):
                 # Not by its key: one user's spelling must not take the place of another's.
-                self._values[name := pseudonym_of(self._key, written)] = written
+                name = pseudonym_of(self._key, written)
+                self._values[name] = written
                 spans.append(span._replace(placeholder=name))
         return spans
 
@@ -155,10 +164,10 @@ class ContactDetails:
             return text
         found: dict[str, str] = {}
         hidden = mask_cell(text, self._key, found)
-        self._keep(found)
+        self._remember(found)
         return hidden
 
-    def _known(self, written: Collection[str]) -> dict[str, str]:
+    def _known_pseudonyms(self, written: Collection[str]) -> dict[str, str]:
         """The pseudonym of each of these that is a known detail. The very same spelling comes first."""
         own = {text: pseudonym_of(self._key, text) for text in written}
         exact = self.values(list(own.values()))
@@ -168,18 +177,22 @@ class ContactDetails:
         if not others:
             return found
         # As a number, a phone has lost its first zero.
-        keys = {text: (_key(text), _key(text).lstrip("0")) for text in others}
-        wanted = pa.array({key for both in keys.values() for key in both}, pa.large_string())
-        alike = {_key(text): name for column in self._columns() for text, name in column.spellings(wanted)}
-        for text, both in keys.items():
-            if name := next(filter(None, (alike.get(key) or self._by_key.get(key) for key in both)), None):
-                found[text] = name
+        keys = {text: (_spelling_key(text), _spelling_key(text).lstrip("0")) for text in others}
+        wanted = pa.array({key for variants in keys.values() for key in variants}, pa.large_string())
+        alike = {
+            _spelling_key(text): name for column in self._columns() for text, name in column.spellings(wanted)
+        }
+        for text, variants in keys.items():
+            for key in variants:
+                if name := alike.get(key) or self._by_key.get(key):
+                    found[text] = name
+                    break
         return found
 
-    def _keep(self, values: dict[str, Any]) -> None:
+    def _remember(self, values: dict[str, Any]) -> None:
         self._values.update(values)
         for name, value in values.items():
-            self._by_key.setdefault(_key(canonical_text(value)), name)
+            self._by_key.setdefault(_spelling_key(canonical_text(value)), name)
 
     def _is_a_code(self, written: str) -> bool:
         columns = [
@@ -188,11 +201,26 @@ class ContactDetails:
         ]
         return written.isdecimal() and any((column == int(written)).any() for column in columns)
 
-    def _columns(self) -> list[_Column]:
+    def _columns(self) -> list[_MaskedColumn]:
         return [column for table in self.tables.values() for column in table.columns]
 
 
-def _key(detail: str) -> str:
-    """What all spellings of a detail share."""
+def _changed_text_positions(old: DataFrame, new: DataFrame) -> set[int]:
+    if new is old:
+        return set()
+    pairs = zip(columns_and_index_levels(old), columns_and_index_levels(new), strict=True)
+    return {
+        position
+        for position, ((_, before), (_, after)) in enumerate(pairs)
+        if may_hold_text(before) and not before.equals(after)
+    }
+
+
+def _holds_long_codes(column: Series[Any]) -> bool:
+    return column.dtype.kind in "iu" and column.count() > 0 and column.max() >= _MIN_CODE
+
+
+def _spelling_key(detail: str) -> str:
+    """What all spellings of a detail share: an email in lower case, or a number's digits."""
     text = to_halfwidth(detail)
     return text.lower() if "@" in text else re.sub(r"[^0-9]+", "", text)

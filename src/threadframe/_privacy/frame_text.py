@@ -1,4 +1,4 @@
-"""Rewrite the text in a DataFrame, wherever it is: cells, categories, nested values, index and labels."""
+"""Rewrites the text in a DataFrame, wherever it is: cells, categories, nested values, index and labels."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from threadframe._privacy.pseudonym_format import PSEUDONYM_PREFIX
 from threadframe._text import PSEUDONYM_PATTERN, replace_unstorable
 
 Rewrite = Callable[[Any], Any]
-"""Gives back the very object that it was given when there is nothing to change."""
+"""A function that changes a value. When there is nothing to change, it returns the very same object."""
 
 
 def columns_and_index_levels(frame: DataFrame) -> Iterator[tuple[Any, Series[Any]]]:
@@ -25,10 +25,12 @@ def columns_and_index_levels(frame: DataFrame) -> Iterator[tuple[Any, Series[Any
 
 
 def may_hold_text(values: Series[Any] | Index[Any]) -> bool:
+    """Whether values of this type can be, or contain, strings."""
     return values.dtype.kind in "OUS" and not isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype)
 
 
 def is_arrow_text(values: Series[Any]) -> bool:
+    """Whether a column is of Arrow strings, which can be searched without a loop in Python."""
     return isinstance(values.dtype, pd.StringDtype) and values.dtype.storage == "pyarrow"
 
 
@@ -42,6 +44,7 @@ def pseudonym_free_positions(frame: DataFrame) -> set[int]:
 
 
 def pseudonyms_in(frame: DataFrame) -> set[str]:
+    """Every pseudonym in the frame, in lower case."""
     found: set[str] = set()
 
     def collect(text: str) -> str:
@@ -64,22 +67,24 @@ def rewrite_frame(
 ) -> DataFrame:
     """`frame` with `text` applied to its strings, or `frame` itself when that changes nothing.
 
-    `whole` has rewrites for every value of some fields, by their position in `fields`. Those at the
-    positions `skip` are not read.
+    `whole` has rewrites for every value of some columns, by their position in `columns_and_index_levels`.
+    The columns at the positions `skip` are not read.
     """
-    within = within_values(text)
+    rewrite_nested = _nested_rewrite(text)
     old = [values for _, values in columns_and_index_levels(frame)]
-    new = [
-        _rewrite(values, whole.get(position, within))
-        if position in whole or (may_hold_text(values) and position not in skip)
-        else values
-        for position, values in enumerate(old)
-    ]
+    new = list(old)
+    for position, values in enumerate(old):
+        if position in whole:
+            new[position] = _rewrite_column(values, whole[position])
+        elif may_hold_text(values) and position not in skip:
+            new[position] = _rewrite_column(values, rewrite_nested)
     old_labels = [Series(frame.columns.get_level_values(level)) for level in range(frame.columns.nlevels)]
-    labels = [_rewrite(level, within) if may_hold_text(level) else level for level in old_labels]
+    labels = [
+        _rewrite_column(level, rewrite_nested) if may_hold_text(level) else level for level in old_labels
+    ]
     old_names = [list(frame.index.names), list(frame.columns.names)]
-    names = within(old_names)
-    if _same(old, new) and _same(old_labels, labels) and names is old_names:
+    names = rewrite_nested(old_names)
+    if _are_identical(old, new) and _are_identical(old_labels, labels) and names is old_names:
         return frame
 
     width = frame.shape[1]
@@ -88,17 +93,19 @@ def rewrite_frame(
     for position in range(width):
         if new[position] is not old[position]:
             result.isetitem(position, new[position].array)
-    if not _same(old[width:], new[width:]) or isinstance(frame.index, pd.MultiIndex):
+    if not _are_identical(old[width:], new[width:]) or isinstance(frame.index, pd.MultiIndex):
         # A MultiIndex is always rebuilt, since its levels remember values that no row uses.
-        result.index = _index(new[width:])
-    if not _same(old_labels, labels):
-        result.columns = _index(labels)
-    result.index, result.columns = result.index.set_names(names[0]), result.columns.set_names(names[1])
+        result.index = _build_index(new[width:])
+    if not _are_identical(old_labels, labels):
+        result.columns = _build_index(labels)
+    index_names, column_names = names
+    result.index = result.index.set_names(index_names)
+    result.columns = result.columns.set_names(column_names)
     return result
 
 
-def within_values(text: Callable[[str], Any]) -> Rewrite:
-    """A rewrite that reaches the strings inside lists, tuples, sets and dicts."""
+def _nested_rewrite(text: Callable[[str], Any]) -> Rewrite:
+    """Makes a rewrite that applies `text` to the strings inside lists, tuples, sets and dicts too."""
 
     def rewrite(value: Any) -> Any:
         if isinstance(value, str):
@@ -107,25 +114,24 @@ def within_values(text: Callable[[str], Any]) -> Rewrite:
             items = list(value.items())
             changed = rewrite(items)
             return value if changed is items else dict(changed)
-        if isinstance(value, list | tuple | set | frozenset) or (
-            isinstance(value, np.ndarray) and value.ndim
-        ):
+        is_array = isinstance(value, np.ndarray) and value.ndim > 0
+        if is_array or isinstance(value, list | tuple | set | frozenset):
             old = list(value)
             new = [rewrite(item) for item in old]
-            if not _same(old, new):
+            if not _are_identical(old, new):
                 return tuple(new) if isinstance(value, tuple) else new
         return value
 
     return rewrite
 
 
-def _rewrite(values: Series[Any], rewrite: Rewrite) -> Series[Any]:
+def _rewrite_column(values: Series[Any], rewrite: Rewrite) -> Series[Any]:
     categorical = isinstance(values.dtype, pd.CategoricalDtype)
     codes, old = _factorize(values)
     new = [rewrite(value) for value in old]
     # A category that no row uses is still there to be read.
     categories = values.cat.categories.tolist() if categorical else []
-    if _same(old, new) and _same(categories, [rewrite(value) for value in categories]):
+    if _are_identical(old, new) and _are_identical(categories, [rewrite(value) for value in categories]):
         return values
     # Code -1, for a missing value, picks the None at the end.
     choices = Series([*new, None], dtype=object)
@@ -149,12 +155,12 @@ def _factorize(values: Series[Any]) -> tuple[np.ndarray[Any, Any], list[Any]]:
     return codes, uniques.tolist()
 
 
-def _index(levels: list[Series[Any]]) -> Index[Any]:
+def _build_index(levels: list[Series[Any]]) -> Index[Any]:
     if len(levels) > 1:
         return pd.MultiIndex.from_arrays([level.array for level in levels])
     index: Index[Any] = Index(levels[0].array, tupleize_cols=False)
     return index
 
 
-def _same(old: list[Any], new: list[Any]) -> bool:
+def _are_identical(old: list[Any], new: list[Any]) -> bool:
     return all(before is after for before, after in zip(old, new, strict=True))

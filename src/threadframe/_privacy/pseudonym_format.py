@@ -1,4 +1,4 @@
-"""How a pseudonym is made from a value."""
+"""Makes the pseudonym of a value, from a keyed hash of its text."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from datetime import datetime, time
 from typing import Any
 
 PSEUDONYM_PREFIX = "anon_"
-LETTERS = 12
+_HASH_LETTERS = 12
 _ALPHABET = b"abcdefghijklmnopqrstuvwxyz234567"
 _BLOCK_BYTES = 64
 
@@ -28,9 +28,9 @@ def canonical_text(value: Any) -> str:
 
 
 def pseudonym_of(key: bytes, text: str) -> str:
-    """The first 60 bits of the text's HMAC-SHA256, in base 32."""
+    """The pseudonym of a text: the prefix, and the first 60 bits of its HMAC-SHA256 in base 32."""
     digest = hmac.digest(key, text.encode(errors="surrogatepass"), "sha256")
-    return PSEUDONYM_PREFIX + base64.b32encode(digest)[:LETTERS].decode().lower()
+    return PSEUDONYM_PREFIX + base64.b32encode(digest)[:_HASH_LETTERS].decode().lower()
 
 
 def pseudonym_array(key: bytes, texts: Iterable[bytes]) -> Any:
@@ -38,6 +38,7 @@ def pseudonym_array(key: bytes, texts: Iterable[bytes]) -> Any:
     import numpy as np
     import pyarrow as pa
 
+    # HMAC as RFC 2104 defines it, with the two padded keys hashed beforehand.
     padded = key.ljust(_BLOCK_BYTES, b"\0")
     new_inner = hashlib.sha256(bytes(byte ^ 0x36 for byte in padded)).copy
     new_outer = hashlib.sha256(bytes(byte ^ 0x5C for byte in padded)).copy
@@ -47,11 +48,13 @@ def pseudonym_array(key: bytes, texts: Iterable[bytes]) -> Any:
         inner.update(text)
         outer.update(inner.digest())
         digests += outer.digest()
-    bits = np.frombuffer(digests, ">u8")[::4].astype("uint64")
-    width, alphabet = len(PSEUDONYM_PREFIX) + LETTERS, np.frombuffer(_ALPHABET, "uint8")
+    bits = np.frombuffer(digests, ">u8")[::4].astype("uint64")  # The first 64 of each digest.
+    width = len(PSEUDONYM_PREFIX) + _HASH_LETTERS
+    alphabet = np.frombuffer(_ALPHABET, "uint8")
     letters = np.empty((len(bits), width), "uint8")
     letters[:, : len(PSEUDONYM_PREFIX)] = list(PSEUDONYM_PREFIX.encode())
-    for place in range(LETTERS):
-        letters[:, len(PSEUDONYM_PREFIX) + place] = alphabet[(bits >> (59 - 5 * place)).astype("uint8") & 31]
+    for position in range(_HASH_LETTERS):
+        five_bits = (bits >> (59 - 5 * position)).astype("uint8") & 31
+        letters[:, len(PSEUDONYM_PREFIX) + position] = alphabet[five_bits]
     offsets = np.arange(len(bits) + 1, dtype="int64") * width
     return pa.LargeStringArray.from_buffers(len(bits), pa.py_buffer(offsets), pa.py_buffer(letters))

@@ -1,4 +1,4 @@
-"""Replace emails, phone numbers, Korean resident numbers and card numbers in free text."""
+"""Finds and replaces emails, phone numbers, Korean resident numbers and card numbers in free text."""
 
 from __future__ import annotations
 
@@ -6,18 +6,23 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-EMAIL, PHONE, RESIDENT_NUMBER, CARD = PLACEHOLDERS = ("[email]", "[phone]", "[resident number]", "[card]")
+EMAIL = "[email]"
+PHONE = "[phone]"
+RESIDENT_NUMBER = "[resident number]"
+CARD = "[card]"
+PLACEHOLDERS = (EMAIL, PHONE, RESIDENT_NUMBER, CARD)
 KEYWORD_CHARS = 24
 """How near a word such as "card" must be to settle what a doubtful number is."""
 MAX_LOCAL_PART_CHARS = 256
 
 # One character for one, so that a position in the plain text is a position in the original.
-_PLAIN = {
+_TO_HALFWIDTH = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
     **dict.fromkeys(map(ord, "‐‑‒–—−ㅡ"), ord("-")),
     **dict.fromkeys(map(ord, "\u00a0\u2009\u202f\u3000"), ord(" ")),
 }
 _LETTER = r"A-Za-z0-9À-ɏͰ-ӿ"
+# @example.co.kr, @회사.한국
 _DOMAIN = rf"@(?:(?:[{_LETTER}-]{{1,63}}+|[가-힣]{{1,63}}+)\.){{1,8}}(?:[A-Za-z]{{2,24}}|한국)"
 # Both are matched against the text before the @, reversed.
 # An apostrophe counts only between letters, so that the quotes of a cell's code stay.
@@ -25,38 +30,48 @@ _LOCAL_PART = rf"(?:[{_LETTER}._%+-]|(?<=[{_LETTER}])'(?=[{_LETTER}]))*[{_LETTER
 _HANGUL_LOCAL_PART = r"[가-힣]+"
 
 _GAP = r"(?: ?- ?|[ .])"
+# The date of birth that opens a resident number: 900102.
 _BIRTH = r"\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _CARD_WORDS = r"(?i)card|visa|amex|카드|결제"
 _PHONE_WORDS = r"(?i)phone|\btel|\bcall|mobile|fax|전화|연락|휴대폰|핸드폰|팩스"
 _RESIDENT_WORDS = r"(?i)resident|\brrn|주민|등록번호"
+# The first digits and the lengths of real cards: a Visa opens with 4, and an Amex with 34 or 37.
 _ISSUERS = r"4\d{15}|(?:5[1-5]|2[2-7]|35|6\d|9\d)\d{14}|3[47]\d{13}|3[068]\d{12}|(?:4\d|62)\d{17}"
 
 
 may_be_sensitive = re.compile(r"[@＠]|\d(?:\W{0,3}\d){6}|ㅡ").search
-"""A quick test, which most texts fail."""
+"""A quick test for an @ or seven digits, which most texts fail."""
 
 _ANY_GAP = "[ ().‐‑‒–—−ㅡ\u00a0\u2009\u202f\u3000-]"
 _NEXT_DIGIT = f"({_ANY_GAP}{{0,3}}[0-9])"
 _ROUGH_SHAPES = (
+    # +82 10 1234 5678, 010-1234-5678
     f"([+][1-9]|0[1-9]|0082|82-){_NEXT_DIGIT}{{7}}",
+    # 212-555-0123
     f"[0-9]{{3}}{_ANY_GAP}{{1,2}}[0-9]{{3}}{_ANY_GAP}[0-9]{{4}}",
+    # The first three groups of a card.
     f"[0-9]{{4}}{_ANY_GAP}{{1,3}}[0-9]{{4,6}}{_ANY_GAP}{{1,3}}[0-9]{{4}}",
+    # 900102-1234567, 900102-1******
     f"[0-9]{{2}}[01][0-9][0-3][0-9]{_ANY_GAP}{{0,3}}[1-8]([0-9]{{6}}([^0-9]|$)|[*])",
+    # A card with no separators.
     "(2[2-7]|[3-69][0-9])[0-9]{12}",
 )
-_ANY_WORD = re.sub(
+# Every keyword in either case, as [cC][aA][rR][dD], since not every database has (?i) and \b.
+_ANY_KEYWORD = re.sub(
     "[a-z]",
     lambda letter: f"[{letter[0]}{letter[0].upper()}]",
     re.sub(r"\(\?i\)|\\b", "", f"{_CARD_WORDS}|{_PHONE_WORDS}|{_RESIDENT_WORDS}|hp"),
 )
 MAYBE_SENSITIVE_PATTERN = (
     f"[@＠０-９]|(^|[^0-9A-Z])({'|'.join(_ROUGH_SHAPES)})"
-    f"|({_ANY_WORD})[^0-9]*[0-9]{_NEXT_DIGIT}{{6}}|[0-9]{_NEXT_DIGIT}{{6}}[^0-9]*({_ANY_WORD})"
+    f"|({_ANY_KEYWORD})[^0-9]*[0-9]{_NEXT_DIGIT}{{6}}|[0-9]{_NEXT_DIGIT}{{6}}[^0-9]*({_ANY_KEYWORD})"
 )
 """A closer test, written so that Arrow and every database can run it over a whole column."""
 
 
 class RedactionSpan(NamedTuple):
+    """A part of a text, and what is to replace it."""
+
     start: int
     end: int
     placeholder: str
@@ -86,6 +101,7 @@ def undecided_number_start(text: str) -> int:
 
 
 def word_start(text: str, position: int) -> int:
+    """Where the run of non-blank characters that ends at `position` begins."""
     while position and not text[position - 1].isspace():
         position -= 1
     return position
@@ -93,7 +109,8 @@ def word_start(text: str, position: int) -> int:
 
 def replace_spans(text: str, spans: list[RedactionSpan]) -> str:
     """`text` with each of the ordered `spans` replaced."""
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for start, end, placeholder in spans:
         pieces += [text[position:start], placeholder]
         position = end
@@ -102,13 +119,13 @@ def replace_spans(text: str, spans: list[RedactionSpan]) -> str:
 
 def to_halfwidth(text: str) -> str:
     """`text` with full-width characters, dashes and spaces as ASCII, at the same length."""
-    return text if text.isascii() else text.translate(_PLAIN)
+    return text if text.isascii() else text.translate(_TO_HALFWIDTH)
 
 
 def find_sensitive(text: str) -> list[RedactionSpan]:
-    """What `redact` replaces, in order and without overlaps."""
+    """Finds the spans that `redact` replaces, in order and without overlaps."""
     text = to_halfwidth(text)
-    return merge_spans([*_emails(text), *_numbers(text)])
+    return merge_spans([*_find_emails(text), *_find_numbers(text)])
 
 
 def merge_spans(found: Iterable[RedactionSpan]) -> list[RedactionSpan]:
@@ -122,7 +139,7 @@ def merge_spans(found: Iterable[RedactionSpan]) -> list[RedactionSpan]:
     return spans
 
 
-def _emails(text: str) -> Iterator[RedactionSpan]:
+def _find_emails(text: str) -> Iterator[RedactionSpan]:
     # Working outwards from each @ keeps the time linear, whatever precedes it.
     for domain in re.finditer(_DOMAIN, text):
         before = text[max(0, domain.start() - MAX_LOCAL_PART_CHARS) : domain.start()][::-1]
@@ -130,21 +147,23 @@ def _emails(text: str) -> Iterator[RedactionSpan]:
             yield RedactionSpan(domain.start() - local.end(), domain.end(), EMAIL)
 
 
-def _numbers(text: str) -> Iterator[RedactionSpan]:
+def _find_numbers(text: str) -> Iterator[RedactionSpan]:
     if not re.search(r"\d(?:[ .()-]{0,3}\d){6}", text):
         return
     for placeholder, shape, accepts in _SHAPES:
-        pattern, position = re.compile(rf"(?<!\d)(?:{shape})(?!\d)"), 0
+        pattern = re.compile(rf"(?<!\d)(?:{shape})(?!\d)")
+        position = 0
         while match := pattern.search(text, position):
-            found = _stands_alone(match) and accepts(match)
-            if found:
+            if _stands_alone(match) and accepts(match):
                 yield RedactionSpan(match.start(), match.end(), placeholder)
-            position = match.end() if found else match.start() + 1
+                position = match.end()
+            else:
+                position = match.start() + 1
 
 
 def _stands_alone(match: re.Match[str]) -> bool:
-    """It is not a piece of a longer code, a decimal or an amount."""
-    before, after = _around(match)
+    """Whether a number is not a piece of a longer code, a decimal or an amount."""
+    before, after = _text_around(match)
     if re.search(r"\d-$", before) or re.match(r"-\d|원(?![가-힣])|원[을이은의입에]", after):
         return False
     if re.search(r"[A-Z]-?$", before) and not re.search(r"(?i)(?:tel|fax|hp|phone|card|rrn)-?$", before):
@@ -154,13 +173,14 @@ def _stands_alone(match: re.Match[str]) -> bool:
     return not (re.search(r"\d\.$|[a-z$₩€£]$", before) or re.match(r"\.\d", after))
 
 
-def _around(match: re.Match[str]) -> tuple[str, str]:
-    text, (start, end) = match.string, match.span()
+def _text_around(match: re.Match[str]) -> tuple[str, str]:
+    text = match.string
+    start, end = match.span()
     return text[max(0, start - KEYWORD_CHARS) : start], text[end : end + KEYWORD_CHARS]
 
 
-def _near(words: str, match: re.Match[str]) -> bool:
-    return any(re.search(words, side) for side in _around(match))
+def _has_keyword_near(words: str, match: re.Match[str]) -> bool:
+    return any(re.search(words, side) for side in _text_around(match))
 
 
 def _digits(match: re.Match[str]) -> str:
@@ -169,23 +189,37 @@ def _digits(match: re.Match[str]) -> str:
 
 def _is_card(match: re.Match[str]) -> bool:
     digits = _digits(match)
-    doubled = (sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits)))
     if re.fullmatch(r"(?:(?:19|20)\d\d)+", digits):
-        return False
-    if sum(doubled) % 10 == 0 and re.fullmatch(_ISSUERS, digits):
+        return False  # A row of years.
+    if _passes_luhn(digits) and re.fullmatch(_ISSUERS, digits):
         return True
     # A mistyped card is still private, but four numbers in a row of a table are not a card.
-    return len(digits) < 19 and ("-" in match[0] or _near(_CARD_WORDS, match))
+    return len(digits) < 19 and ("-" in match[0] or _has_keyword_near(_CARD_WORDS, match))
+
+
+def _passes_luhn(digits: str) -> bool:
+    """Whether a card's check digit is right."""
+    backwards = [int(digit) for digit in reversed(digits)]
+    doubled = [sum(divmod(2 * digit, 10)) for digit in backwards[1::2]]
+    return (sum(backwards[::2]) + sum(doubled)) % 10 == 0
+
+
+def _is_korean_barcode(digits: str) -> bool:
+    """Whether 13 digits have Korea's EAN prefix, and the right check digit."""
+    checksum = sum(map(int, digits[::2])) + 3 * sum(map(int, digits[1::2]))
+    return digits.startswith("880") and checksum % 10 == 0
 
 
 def _is_resident_number(match: re.Match[str]) -> bool:
-    """Numbers issued since 2020 have no check digit, so only the birth date can be tested."""
-    if "-" in match[0] or _near(_RESIDENT_WORDS, match):
+    """Tests only the date of birth, since numbers issued from 2020 on have no check digit."""
+    if "-" in match[0] or _has_keyword_near(_RESIDENT_WORDS, match):
         return True
     digits = _digits(match)
-    year, born_this_century = int(digits[:2]), digits[6] in "3478"
-    barcode = digits.startswith("880") and sum(map(int, digits + digits[1::2] * 2)) % 10 == 0
-    return " " not in match[0] and not barcode and (year < 40 if born_this_century else year >= 20)
+    if " " in match[0] or _is_korean_barcode(digits):
+        return False
+    year = int(digits[:2])
+    born_this_century = digits[6] in "3478"
+    return year < 40 if born_this_century else year >= 20
 
 
 def _is_international(match: re.Match[str]) -> bool:
@@ -199,10 +233,15 @@ def _is_international(match: re.Match[str]) -> bool:
     return 9 <= len(digits) <= 15 and not re.fullmatch(r"\+\d{1,3}(?:[ .]\d{3})*[ .]000", match[0])
 
 
+def _is_called_a_phone(match: re.Match[str]) -> bool:
+    return _has_keyword_near(_PHONE_WORDS, match)
+
+
 def _always(match: re.Match[str]) -> bool:
     return True
 
 
+# Each kind of number: its placeholder, its pattern, and a further test of a match.
 _SHAPES: tuple[tuple[str, str, Callable[[re.Match[str]], bool]], ...] = (
     (CARD, rf"\d{{4}}(?:{_GAP}\d{{4}}){{3}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}|\d{{14,16}}", _is_card),
     (CARD, rf"\d{{4}}(?:{_GAP}\d{{4}}){{3}}{_GAP}\d{{3}}|\d{{19}}", _is_card),
@@ -216,10 +255,10 @@ _SHAPES: tuple[tuple[str, str, Callable[[re.Match[str]], bool]], ...] = (
     ),
     # National numbers that open with 0: 02-123-4567, (031) 123-4567, 020 7946 0958, 06 12 34 56 78.
     (PHONE, rf"(?:\(0[1-9]\d{{0,2}}\) ?|0[1-9]\d{{0,2}}(?:\) ?|{_GAP}))\d{{3,4}}{_GAP}\d{{4}}", _always),
-    (PHONE, r"0[1-9]\d{3} \d{6}|0[1-9](?:[ .]\d\d){4}|0[2-9]\d{7,10}", lambda m: _near(_PHONE_WORDS, m)),
+    (PHONE, r"0[1-9]\d{3} \d{6}|0[1-9](?:[ .]\d\d){4}|0[2-9]\d{7,10}", _is_called_a_phone),
     # North America.
     (PHONE, r"(?:1[ .-])?(?:\([2-9]\d\d\) ?\d{3}[ .-]|[2-9]\d\d-\d{3}-|[2-9]\d\d\.\d{3}\.)\d{4}", _always),
-    (PHONE, r"[2-9]\d\d ?\d{3} ?\d{4}|1[5-8]\d\d-\d{4}", lambda m: _near(_PHONE_WORDS, m)),
+    (PHONE, r"[2-9]\d\d ?\d{3} ?\d{4}|1[5-8]\d\d-\d{4}", _is_called_a_phone),
     # The usual groupings come first, so that a quantity after the number is not taken for part of it.
     (
         PHONE,

@@ -12,124 +12,154 @@ from dataclasses import dataclass
 
 from threadframe._language import questions
 from threadframe._language.column_labels import split_words
-from threadframe._language.words import choose_particle, is_korean
+from threadframe._language.words import choose_particle, is_korean, language_of
+from threadframe._notices.notice import Language
 from threadframe._sources.dataset import Dataset
 from threadframe._text import clip_line, format_count
 from threadframe._turns import CellReport, Exchange, OutputColumn, QuerySummary, ToolOutcome
 
-# Each pair is English, then Korean.
-_FAILED = ("I could not work that out. Try other words.", "계산하지 못했습니다. 다르게 물어봐 주세요.")
-_NOTHING = ("Nothing matches.", "해당하는 데이터가 없습니다.")
-_CHART = ("Here is the chart.", "차트를 그렸습니다.")
-_ABSENT = ("There is no '{value}' in {column}.", "{column}에 '{value}' 값이 없습니다.")
-_BLANK = ("blank", "빈 값")
-_YES, _NO = ("Yes.", "네."), ("No.", "아니요.")
-_RESULT = ("result", "결과")
+_FAILED = {
+    "en": "I could not work that out. Try other words.",
+    "ko": "계산하지 못했습니다. 다르게 물어봐 주세요.",
+}
+_NOTHING = {"en": "Nothing matches.", "ko": "해당하는 데이터가 없습니다."}
+_CHART = {"en": "Here is the chart.", "ko": "차트를 그렸습니다."}
+_ABSENT = {"en": "There is no '{value}' in {column}.", "ko": "{column}에 '{value}' 값이 없습니다."}
+_BLANK = {"en": "blank", "ko": "빈 값"}
+_YES = {"en": "Yes.", "ko": "네."}
+_NO = {"en": "No.", "ko": "아니요."}
+_RESULT = {"en": "result", "ko": "결과"}
 AGGREGATE_LABELS = {
-    "count": ("count", "건수"),
-    "sum": ("total {}", "{} 합계"),
-    "avg": ("average {}", "{} 평균"),
-    "median": ("median {}", "{} 중앙값"),
-    "min": ("lowest {}", "{} 최솟값"),
-    "max": ("highest {}", "{} 최댓값"),
+    "count": {"en": "count", "ko": "건수"},
+    "sum": {"en": "total {}", "ko": "{} 합계"},
+    "avg": {"en": "average {}", "ko": "{} 평균"},
+    "median": {"en": "median {}", "ko": "{} 중앙값"},
+    "min": {"en": "lowest {}", "ko": "{} 최솟값"},
+    "max": {"en": "highest {}", "ko": "{} 최댓값"},
 }
-# For each comparison, what is said when it holds, and when it does not.
 _RELATIONS = {
-    "<": (("below", "보다 작습니다"), ("not below", "보다 작지 않습니다")),
-    ">": (("above", "보다 큽니다"), ("not above", "보다 크지 않습니다")),
-    "<=": (("not above", "보다 크지 않습니다"), ("above", "보다 큽니다")),
-    ">=": (("not below", "보다 작지 않습니다"), ("below", "보다 작습니다")),
+    "<": {"en": "below", "ko": "보다 작습니다"},
+    ">": {"en": "above", "ko": "보다 큽니다"},
+    "<=": {"en": "not above", "ko": "보다 크지 않습니다"},
+    ">=": {"en": "not below", "ko": "보다 작지 않습니다"},
 }
-_MOST_ITEMS = 5
-_MOST_FIGURES = 4
-_VALUE_CHARS = 80
+_OPPOSITES = {"<": ">=", ">": "<=", "<=": ">", ">=": "<"}
+_MAX_ITEMS = 5
+_MAX_FIGURES = 4
+_MAX_VALUE_CHARS = 80
+# One or two Korean words in a column's description: 재주문 기준.
 _GLOSS = re.compile(r"[가-힣]+(?: [가-힣]+)?")
+# A character that Markdown would act on. An underscore inside a word is not one.
 _MARKUP = re.compile(r"[\\`*]|(?<!\w)_|_(?!\w)")
 
 
 def write_answer(turn: Exchange, dataset: Dataset) -> str:
-    korean, outcome = is_korean(turn.question), final_outcome(turn)
+    """Writes the answer to a turn that has run a cell, in the language of its question."""
+    language = language_of(turn.question)
+    outcome = final_outcome(turn)
     cell = outcome.cell
     if cell and cell.drew:
-        return _CHART[korean]
+        return _CHART[language]
     if outcome.failed or not (cell and cell.kept_as):
-        return _FAILED[korean]
-    absent = [_ABSENT[korean].format(column=_plain(c.column), value=_plain(c.values[0])) for c in cell.absent]
+        return _FAILED[language]
+    absent = [
+        _ABSENT[language].format(column=_escape(condition.column), value=_escape(condition.values[0]))
+        for condition in cell.absent
+    ]
     if is_spurious_zero(cell) or not cell.rows or cell.found_nothing:
-        return " ".join(absent) or _NOTHING[korean]
-    if not cell.query:
-        many = f"{cell.rows:,}건을 찾았습니다." if korean else f"Found {format_count(cell.rows, 'row')}."
-        return _plain("; ".join(cell.first_rows), _VALUE_CHARS * _MOST_FIGURES) or many
-    return " ".join([_Writer(turn.question, cell, cell.query, dataset, korean).text(), *absent])
+        return " ".join(absent) or _NOTHING[language]
+    if cell.query:
+        return " ".join([_AnswerWriter(turn.question, cell, cell.query, dataset, language).text(), *absent])
+    if rows := _escape("; ".join(cell.first_rows), _MAX_VALUE_CHARS * _MAX_FIGURES):
+        return rows
+    return (
+        f"{cell.rows:,}건을 찾았습니다." if language == "ko" else f"Found {format_count(cell.rows, 'row')}."
+    )
 
 
 def is_spurious_zero(cell: CellReport) -> bool:
-    """Whether its result is the 0 of counting a value that does not exist, which would pass for a finding."""
+    """Whether a result is the 0 of counting a value that does not exist, which looks like a finding."""
     rows = cell.query.rows if cell.query else ()
     return bool(cell.absent and rows) and all(value in ("", "0", str(False)) for row in rows for value in row)
 
 
 def final_outcome(turn: Exchange) -> ToolOutcome:
-    """The last that did not fail: a result that found nothing still stands, if the retry failed."""
+    """The outcome that the answer is about: the last that did not fail, or else the last.
+
+    So a result that found nothing still stands, if the retry failed.
+    """
     outcomes = [outcome for _, outcome in turn.completed_calls()]
     return next((outcome for outcome in reversed(outcomes) if not outcome.failed), outcomes[-1])
 
 
 @dataclass(frozen=True)
-class _Writer:
-    """Puts the first rows of one query's result into a sentence. Columns are given by their places."""
+class _AnswerWriter:
+    """Puts the first rows of one query's result into a sentence. Columns go by their positions."""
 
     question: str
     cell: CellReport
     query: QuerySummary
     dataset: Dataset
-    korean: bool
+    language: Language
+
+    @property
+    def korean(self) -> bool:
+        return self.language == "ko"
 
     def text(self) -> str:
         if self.cell.rows > 1:
             return self._list()
-        for place, output in enumerate(self.query.outputs):
-            if output.kind == "boolean" and not output.table and self.query.rows[0][place]:
-                return self._yes_or_no(place)
+        for position, output in enumerate(self.query.outputs):
+            if output.kind == "boolean" and not output.table and self.query.rows[0][position]:
+                return self._yes_or_no(position)
             if output.operator == "-":
-                return self._ended(self._figure(place), " − ".join(map(self._labelled, output.operands)))
+                return self._as_sentence(
+                    self._figure(position), " − ".join(map(self._labelled_value, output.operands))
+                )
         name, figures = self._name_and_figures()
         if name is None:
             return self._statement(figures)
-        details = (f"{self._label(place)}: {self._value(place)}" for place in figures[:_MOST_FIGURES])
-        return self._ended(self._value(name), ", ".join(details))
+        details = (f"{self._label(position)}: {self._value(position)}" for position in figures[:_MAX_FIGURES])
+        return self._as_sentence(self._value(name), ", ".join(details))
 
-    def _ended(self, text: str, details: str = "") -> str:
+    def _as_sentence(self, text: str, details: str = "") -> str:
         """A bare name or figure as a sentence."""
-        return text + ("입니다" if self.korean else "") + (f" ({details})." if details else ".")
-
-    def _yes_or_no(self, place: int) -> str:
-        output, holds = self.query.outputs[place], self.query.rows[0][place] == str(True)
-        verdict = (_YES if holds else _NO)[self.korean]
-        others = [at for at in range(len(self.query.outputs)) if at != place]
-        if (
-            output.operator not in _RELATIONS
-            or not isinstance(left := output.operands[0], int)
-            or "0" in output.operands
-        ):
-            return f"{verdict} {self._statement(others)}" if others else verdict
-        relation, right = _RELATIONS[output.operator][not holds][self.korean], output.operands[1]
-        label, value = self._label(left), self._value(left)
         if self.korean:
-            subject = f"{self._owner()}{label}{choose_particle(label, '은', '는')}"
-            stated = f"{subject} {value}{choose_particle(value, '으로', '로')}"
-            return f"{verdict} {stated}, {self._labelled(right)}{relation}."
-        other = (
-            f"the {self._label(right)} ({self._value(right)})" if isinstance(right, int) else _plain(right)
-        )
-        return f"{verdict} The {label}{self._owner()} ({value}) {_is(label)} {relation} {other}."
+            text += "입니다"
+        return f"{text} ({details})." if details else f"{text}."
 
-    def _statement(self, places: Sequence[int]) -> str:
+    def _yes_or_no(self, position: int) -> str:
+        """As in "Yes. The stock (3) is below the reorder point (30)"."""
+        output = self.query.outputs[position]
+        holds = self.query.rows[0][position] == str(True)
+        verdict = (_YES if holds else _NO)[self.language]
+        is_ordering = output.operator in _RELATIONS and "0" not in output.operands
+        left = output.operands[0] if is_ordering else None
+        if not isinstance(left, int):
+            others = [other for other in range(len(self.query.outputs)) if other != position]
+            return f"{verdict} {self._statement(others)}" if others else verdict
+        right = output.operands[1]
+        relation = _RELATIONS[output.operator if holds else _OPPOSITES[output.operator]][self.language]
+        label = self._label(left)
+        value = self._value(left)
+        if self.korean:
+            subject = f"{self._subject_phrase()}{label}{choose_particle(label, '은', '는')}"
+            stated = f"{subject} {value}{choose_particle(value, '으로', '로')}"
+            return f"{verdict} {stated}, {self._labelled_value(right)}{relation}."
+        bound = (
+            f"the {self._label(right)} ({self._value(right)})" if isinstance(right, int) else _escape(right)
+        )
+        return (
+            f"{verdict} The {label}{self._subject_phrase()} ({value}) {_verb_for(label)} {relation} {bound}."
+        )
+
+    def _statement(self, positions: Sequence[int]) -> str:
         """As in "The stock for smartwatch is 3 and the reorder point is 30"."""
-        shown = places[:_MOST_FIGURES]
+        shown = positions[:_MAX_FIGURES]
         if len(shown) == 1 and self.query.outputs[shown[0]].function == "count":
             return self._count(self._value(shown[0]))
-        labels, owner = list(map(self._label, shown)), self._owner()
+        labels = [self._label(position) for position in shown]
+        owner = self._subject_phrase()
         if self.korean:
             pairs = zip(labels, map(self._figure, shown), strict=True)
             stated = ", ".join(
@@ -137,10 +167,12 @@ class _Writer:
             )
             return f"{owner}{stated}입니다."
         parts: list[str] = []
-        for label, place in zip(labels, shown, strict=True):
-            article = "figure for " if label.isdecimal() else ""
-            parts.append(f"the {article}{label}{'' if parts else owner} {_is(label)} {self._value(place)}")
-        return f"{_capitalised(_joined(parts))}."
+        for label, position in zip(labels, shown, strict=True):
+            subject = f"the figure for {label}" if label.isdecimal() else f"the {label}"
+            if not parts:
+                subject += owner
+            parts.append(f"{subject} {_verb_for(label)} {self._value(position)}")
+        return f"{_capitalised(_join_with_and(parts))}."
 
     def _count(self, figure: str) -> str:
         if self.korean:
@@ -149,88 +181,105 @@ class _Writer:
             return "There is 1."
         # Only a table that the query read can say what was counted.
         nouns = [name for name in self.cell.versions if f"many {name.casefold()}" in self.question.casefold()]
-        return f"There are {' '.join([figure, *map(_plain, nouns[:1])])}."
+        return f"There are {' '.join([figure, *map(_escape, nouns[:1])])}."
 
     def _list(self) -> str:
+        """Lists the rows by name, each with its figure if it has just one."""
         name, figures = self._name_and_figures()
         if name is None:
             name, *figures = figures
-        beside = figures if len(figures) == 1 else []
         is_whole = self.cell.rows <= len(self.query.rows)
-        items = [
-            self._value(name, row) + "".join(f" ({self._value(place, row)})" for place in beside)
-            for row in range(self.cell.rows if is_whole else _MOST_ITEMS)
-        ]
-        labelled = beside or ([name] if self.query.outputs[name].kind != "text" else [])
-        heading = "".join(f"{_capitalised(self._label(place))}: " for place in labelled)
+        rows = range(self.cell.rows if is_whole else _MAX_ITEMS)
+        if len(figures) == 1:
+            items = [f"{self._value(name, row)} ({self._value(figures[0], row)})" for row in rows]
+            heading = f"{_capitalised(self._label(figures[0]))}: "
+        else:
+            items = [self._value(name, row) for row in rows]
+            heading = (
+                "" if self.query.outputs[name].kind == "text" else f"{_capitalised(self._label(name))}: "
+            )
         if is_whole:
-            return heading + self._ended(_separated(items) if self.korean else _joined(items))
+            return heading + self._as_sentence(
+                _join_with_commas(items) if self.korean else _join_with_and(items)
+            )
         if self.korean:
-            return f"{heading}{_separated(items)} 등 {self.cell.rows:,}건입니다."
-        return f"{heading}{_separated([*items, '…'])} ({self.cell.rows:,} rows)."
+            return f"{heading}{_join_with_commas(items)} 등 {self.cell.rows:,}건입니다."
+        return f"{heading}{_join_with_commas([*items, '…'])} ({self.cell.rows:,} rows)."
 
     def _name_and_figures(self) -> tuple[int | None, list[int]]:
         """The column that says which thing a row is, if any does, and the others that are worth stating."""
-        outputs, entities = self.query.outputs, self.dataset.entities
-        given = {(c.table, c.column) for c in self.cell.conditions if c.is_one_value}
-        places = [at for at, each in enumerate(outputs) if (each.table, each.column) not in given]
-        if not places:
-            return 0, list(range(1, len(outputs)))
-        labels = [at for at in places if not outputs[at].function and outputs[at].kind in ("text", "date")]
-        names = [
-            at
-            for at in places
-            if outputs[at].table
-            and not outputs[at].function
-            and outputs[at].column == entities.name_column(outputs[at].table, korean=self.korean)
+        outputs = self.query.outputs
+        fixed = {
+            (condition.table, condition.column)
+            for condition in self.cell.conditions
+            if condition.is_one_value
+        }
+        positions = [
+            position for position, output in enumerate(outputs) if (output.table, output.column) not in fixed
         ]
+        if not positions:
+            return 0, list(range(1, len(outputs)))
+        unaggregated = [position for position in positions if not outputs[position].function]
+        names = [position for position in unaggregated if self._is_name_column(outputs[position])]
+        labels = [position for position in unaggregated if outputs[position].kind in ("text", "date")]
         # Of one thing that was asked about, a text such as its city is a finding, and not its name.
         is_a_lookup = self.cell.rows == 1 and not self.query.picks_rows
-        if is_a_lookup and (self._owner() or not names):
-            return None, places
+        if is_a_lookup and (self._subject_phrase() or not names):
+            return None, positions
         name = next(iter(names + labels), None)
-        figures = [at for at in places if at != name]
+        figures = [position for position in positions if position != name]
         if name is not None and len(figures) > 1:
-            figures = [at for at in figures if outputs[at].sorts or outputs[at].function] or figures
+            figures = [
+                position for position in figures if outputs[position].sorts or outputs[position].function
+            ] or figures
         return name, figures
 
-    def _owner(self) -> str:
-        """The one thing that the query asked about, as the sentence names it."""
+    def _is_name_column(self, output: OutputColumn) -> bool:
+        if not output.table:
+            return False
+        return output.column == self.dataset.entities.name_column(output.table, korean=self.korean)
+
+    def _subject_phrase(self) -> str:
+        """The one thing that the query asked about, as the sentence names it: " for tea", "tea의 "."""
         entities = self.dataset.entities
-        for each in self.cell.conditions:
-            if each.is_one_value and entities.kind(each.table, each.column):
-                name, key = entities.title(each.table, each.column, each.values[0], korean=self.korean)
-                called = _plain(key if name in ("", *self.query.rows[0][:1]) and key else name)
+        for condition in self.cell.conditions:
+            if condition.is_one_value and entities.kind(condition.table, condition.column):
+                name, key = entities.title(
+                    condition.table, condition.column, condition.values[0], korean=self.korean
+                )
+                # Where the name is itself the answer, the thing goes by its id.
+                prefers_key = not name or name in self.query.rows[0][:1]
+                called = _escape(key if key and prefers_key else name)
                 return f"{called}의 " if self.korean else f" for {called}"
         return ""
 
-    def _labelled(self, operand: int | str) -> str:
+    def _labelled_value(self, operand: int | str) -> str:
         return (
-            f"{self._label(operand)} {self._value(operand)}" if isinstance(operand, int) else _plain(operand)
+            f"{self._label(operand)} {self._value(operand)}" if isinstance(operand, int) else _escape(operand)
         )
 
-    def _figure(self, place: int) -> str:
+    def _figure(self, position: int) -> str:
         """A value, with the Korean word that the question counts in."""
-        is_a_number = self.query.outputs[place].kind == "number" and self.query.rows[0][place]
-        return self._value(place) + (questions.find_korean_counter(self.question) if is_a_number else "")
+        is_a_number = self.query.outputs[position].kind == "number" and self.query.rows[0][position]
+        return self._value(position) + (questions.find_korean_counter(self.question) if is_a_number else "")
 
-    def _value(self, place: int, row: int = 0) -> str:
-        return _plain(self.query.rows[row][place]) or _BLANK[self.korean]
+    def _value(self, position: int, row: int = 0) -> str:
+        return _escape(self.query.rows[row][position]) or _BLANK[self.language]
 
-    def _label(self, place: int) -> str:
-        output = self.query.outputs[place]
+    def _label(self, position: int) -> str:
+        output = self.query.outputs[position]
         if output.table or output.function == "count":
             column = self._column(output) if output.table else ""
-            return (
-                AGGREGATE_LABELS[output.function][self.korean].format(column) if output.function else column
-            )
+            if output.function:
+                return AGGREGATE_LABELS[output.function][self.language].format(column)
+            return column
         # The model's own name for a calculation stands, unless it is SQL.
         is_a_name = re.fullmatch(r"[^\W\d]\w*(?: \w+)*", output.label)
-        return _plain(output.label.replace("_", " ")) if is_a_name else _RESULT[self.korean]
+        return _escape(output.label.replace("_", " ")) if is_a_name else _RESULT[self.language]
 
     def _column(self, output: OutputColumn) -> str:
-        """Its name. For a Korean reader, an English name gives way to the Korean in its description."""
-        name = _plain(output.column.replace("_", " "))
+        """A column's name. In Korean, an English name gives way to the Korean in its description."""
+        name = _escape(output.column.replace("_", " "))
         if not self.korean or is_korean(name):
             return name
         table = self.dataset.tables.get(output.table)
@@ -240,23 +289,24 @@ class _Writer:
         return f"{glosses[0]}({name})" if glosses else name
 
 
-def _plain(text: str, chars: int = _VALUE_CHARS) -> str:
+def _escape(text: str, chars: int = _MAX_VALUE_CHARS) -> str:
     """A user's text on one line, which Markdown leaves as it is."""
     return _MARKUP.sub(r"\\\g<0>", clip_line(text, chars))
 
 
-def _is(label: str) -> str:
+def _verb_for(label: str) -> str:
+    """The verb that agrees with a label: "are" for a plural, and otherwise "is"."""
     last = (split_words(label) or [""])[-1]
     return "are" if re.search(r"[^isu]s$", last) else "is"
 
 
-def _separated(items: Sequence[str]) -> str:
-    """With commas between them, 71,317 and 65,134 would read as one number."""
+def _join_with_commas(items: Sequence[str]) -> str:
+    """Joins items with commas, or with semicolons where 71,317 and 65,134 would read as one number."""
     return ("; " if any("," in item for item in items) else ", ").join(items)
 
 
-def _joined(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [_separated(items[:-1]), items[-1]]))
+def _join_with_and(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [_join_with_commas(items[:-1]), items[-1]]))
 
 
 def _capitalised(text: str) -> str:

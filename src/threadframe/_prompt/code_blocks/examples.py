@@ -1,5 +1,7 @@
 """Worked examples for code-block mode. They are about a library, so that they resemble no user's data."""
 
+from typing import NamedTuple
+
 TABLES = """\
 Tables:
 books (90 rows): book_id text (like 'B1', 'B2'), "Title" text (like 'Dune', 'Emma'), \
@@ -66,6 +68,21 @@ Result: 2 rows
 Great, thanks!```text
 You're welcome."""
 
-# What was asked, after the result of the turn before; the kind of reply; and the reply.
-_PARTS = _DIALOGUE.split("```")
-TURNS = [(_PARTS[at].strip(), *_PARTS[at + 1].split("\n", 1)) for at in range(0, len(_PARTS), 2)]
+
+class Example(NamedTuple):
+    """One turn of the worked dialogue."""
+
+    question: str
+    """What was asked, after the result of the turn before."""
+    kind: str
+    """The language of the reply's block: sql, python or text."""
+    reply: str
+
+
+def _split_turns(dialogue: str) -> list[Example]:
+    parts = dialogue.split("```")
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return [Example(question.strip(), *block.split("\n", 1)) for question, block in pairs]
+
+
+TURNS = _split_turns(_DIALOGUE)

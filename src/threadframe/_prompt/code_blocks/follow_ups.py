@@ -210,7 +210,8 @@ class _FollowUp:
 
 def _current_subject(inputs: PromptInputs) -> tuple[list[Condition], Condition | None]:
     """The subject's conditions and picked rows, or what the user has named since in a turn that failed."""
-    subject, dataset = inputs.subject, inputs.dataset
+    subject = inputs.subject
+    dataset = inputs.dataset
     since = [
         equality_condition(item.table, item.column, [item.value], dataset)
         for item in current_user_focus(inputs.focus, dataset.values)

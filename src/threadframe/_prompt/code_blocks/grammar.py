@@ -1,4 +1,4 @@
-"""The grammar, in llama.cpp's GBNF, that a small model's reply must follow."""
+"""Builds the grammar, in llama.cpp's GBNF, that a small model's reply must follow."""
 
 from __future__ import annotations
 
@@ -29,14 +29,15 @@ column ::= (known ".")? known
 known ::= name | bare
 word ::= [a-zA-Z_가-힣]+
 """
-_MOST_NAMES = 400
+_MAX_NAMES = 400
 
 
 def build_grammar(question: str, dataset: Dataset) -> str:
+    """Builds the grammar for one question. A yes-or-no question is allowed only a single comparison."""
     quoted = dataset.profiler.quoted_names
-    if len(quoted) > _MOST_NAMES:
+    if len(quoted) > _MAX_NAMES:
         return f"{_ANY_REPLY}{_COMMON}name ::= any"
-    names = _rule("name", quoted)
+    names = _choice_rule("name", quoted)
     if not is_yes_or_no(question):
         return f"{_ANY_REPLY}{_COMMON}{names}"
     return "\n".join([*_comparison_rules(question, quoted), _COMMON, names])
@@ -50,16 +51,19 @@ def _comparison_rules(question: str, quoted: Iterable[str]) -> list[str]:
     endings = ["sign sum", "sign text", "sign number"]
     if not has_comparative(question):
         endings += ['" > 0"', '" = 0"']
+    signs = ["<", "<=", ">", ">=", "="]
     # Offered "<>" for "Has it been paid?", the model may take it, and turn the answer round.
-    signs = ["<", "<=", ">", ">=", "=", *(["<>"] if has_negation(question) else [])]
+    if has_negation(question):
+        signs.append("<>")
     return [
         _ONE_COMPARISON,
-        _rule("sign", (f" {sign} " for sign in signs)),
+        _choice_rule("sign", (f" {sign} " for sign in signs)),
         f"test ::= sum ({' | '.join(endings)})",
-        _rule("bare", bare),
-        _rule("number", numbers) if numbers else "number ::= term",
+        _choice_rule("bare", bare),
+        _choice_rule("number", numbers) if numbers else "number ::= term",
     ]
 
 
-def _rule(name: str, choices: Iterable[str]) -> str:
-    return f"{name} ::= {' | '.join(json.dumps(each, ensure_ascii=False) for each in dict.fromkeys(choices))}"
+def _choice_rule(name: str, choices: Iterable[str]) -> str:
+    literals = [json.dumps(choice, ensure_ascii=False) for choice in dict.fromkeys(choices)]
+    return f"{name} ::= {' | '.join(literals)}"

@@ -35,54 +35,62 @@ You answer each question about the user's tables with one SQL query. Keep the co
 Join only for a column that you need. Words that describe a whole table need no filter. \
 For a yes-or-no question, select the condition. For a chart, write Python. \
 Write text only for small talk."""
+# A reply's fenced block, whose closing fence may have been cut off.
 _BLOCK = re.compile(r"```(\w+)\n(.*?)\s*(?:```)?\s*", re.DOTALL)
+# The code that `read` makes of a SQL block.
 _QUERY_CELL = re.compile(r'sql\("""\n(.*)\n"""\)', re.DOTALL)
+# A text in single quotes, without the wildcards of LIKE: tea in '%tea%'.
 _QUOTED_TEXT = re.compile(r"'%?((?:[^'%]|'')+)%?'")
-_MOST_CELLS = 3
+_MAX_CELLS = 3
 _CODE_TOKENS = 240
-_FAULT_CHARS = 320
-_ROW_CHARS = 160
+_MAX_ERROR_CHARS = 320
+_MAX_ROW_CHARS = 160
 _PASSAGE_TOKENS = 70
-"""A model in this process takes seconds to read each hundred."""
+"""A passage is kept short, since a model in this process takes seconds to read a hundred tokens."""
 _BUDGET_FOR_EXAMPLES = 2_000
 
 
 class CodeBlocks(PromptStyle):
-    def build_prompt(self, situation: PromptInputs) -> Prompt:
-        dataset = situation.dataset
-        tables, whole = situation.tables(brief=True)
+    """The prompt style for a small model, which is shown worked examples and replies with one block."""
+
+    def build_prompt(self, inputs: PromptInputs) -> Prompt:
+        dataset = inputs.dataset
+        tables, whole = inputs.tables(brief=True)
         engines = ", ".join(dict.fromkeys(table.engine or "DuckDB" for table in dataset.shown.values()))
-        inherited = resolve_follow_up(situation)
+        inherited = resolve_follow_up(inputs)
+        has_room_for_examples = inputs.meter.budget_tokens >= _BUDGET_FOR_EXAMPLES
         return _CodePrompt(
             system={
                 "rules": RULES,
                 "engines": f"Now the user's own data, in {engines}.",
-                "instructions": situation.instructions,
+                "instructions": inputs.instructions,
                 "tables": tables,
-                "notes": situation.standing_notes,
+                "notes": inputs.standing_notes,
             },
             versions=dataset.versions,
-            hint=build_sql_hint(situation, inherited),
+            hint=build_sql_hint(inputs, inherited),
             lists_every_column=whole,
             is_brief=True,
             dataset=dataset,
             inherited=inherited,
-            question=situation.turn.question,
-            grammar=build_grammar(situation.turn.question, dataset),
+            question=inputs.turn.question,
+            grammar=build_grammar(inputs.turn.question, dataset),
             streams_reply=False,
-            worked=len(examples.TURNS) if situation.meter.budget_tokens >= _BUDGET_FOR_EXAMPLES else 1,
+            example_count=len(examples.TURNS) if has_room_for_examples else 1,
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class _CodePrompt(Prompt):
-    worked: int
+    """One turn's prompt in code-block mode. The answer is written from the result, and not by the model."""
+
+    example_count: int
     """How many examples there is room for."""
     dataset: Dataset
     question: str
     inherited: InheritedConditions
     grammar: str
-    so_far: Exchange | None = None
+    turn_so_far: Exchange | None = None
     """The turn, once it has run a cell."""
 
     def for_next_call(self, turn: Exchange) -> Prompt:
@@ -90,29 +98,31 @@ class _CodePrompt(Prompt):
             return self
         last = _last_outcome(turn)
         went_wrong = last.failed or bool(last.cell and (last.cell.missed or last.cell.inflated))
-        return replace(
-            self, so_far=turn, needs_model=went_wrong and len(turn.cells) < _MOST_CELLS and not turn.draft
-        )
+        may_retry = len(turn.cells) < _MAX_CELLS and not turn.draft
+        return replace(self, turn_so_far=turn, needs_model=went_wrong and may_retry)
 
     def templated_answer(self) -> str:
-        return write_answer(self.so_far, self.dataset) if self.so_far else ""
+        return write_answer(self.turn_so_far, self.dataset) if self.turn_so_far else ""
 
     def prepare_for_storage(self, turn: Exchange) -> Exchange:
-        """Only the result that the answer is about is shown, and not one that a retry replaced."""
+        """Hides every result but the one that the answer is about, such as those that a retry replaced."""
         final = final_outcome(turn) if turn.cells else None
 
-        def marked(outcome: ToolOutcome) -> ToolOutcome:
+        def hide_if_superseded(outcome: ToolOutcome) -> ToolOutcome:
             cell = outcome.cell
             if cell and cell.kept_as and (outcome is not final or is_spurious_zero(cell)):
                 return replace(outcome, cell=replace(cell, supporting=True))
             return outcome
 
-        steps = (replace(step, outcomes=tuple(map(marked, step.outcomes))) for step in turn.steps)
+        steps = (replace(step, outcomes=tuple(map(hide_if_superseded, step.outcomes))) for step in turn.steps)
         return replace(turn, steps=tuple(steps))
 
-    def select_context(self, facts: QuestionContext, situation: PromptInputs) -> QuestionContext:
-        words, meter = extract_terms(situation.search_text), situation.meter
-        brief = [replace(p, text=excerpt(p.text, words, _PASSAGE_TOKENS, meter)) for p in facts.passages[:1]]
+    def select_context(self, facts: QuestionContext, inputs: PromptInputs) -> QuestionContext:
+        terms = extract_terms(inputs.search_text)
+        brief = [
+            replace(passage, text=excerpt(passage.text, terms, _PASSAGE_TOKENS, inputs.meter))
+            for passage in facts.passages[:1]
+        ]
         return replace(facts, focus=(), variables=(), passages=brief)
 
     def own_words(self) -> list[str]:
@@ -120,41 +130,39 @@ class _CodePrompt(Prompt):
             RULES,
             self.system["engines"],
             examples.TABLES,
-            *(text for each in examples.TURNS for text in each),
+            *(text for example in examples.TURNS for text in example),
         ]
 
     def leading_messages(self) -> Messages:
+        messages: Messages = [SystemMessage(f"{RULES}\n\n{examples.TABLES}")]
+        for example in examples.TURNS[: self.example_count]:
+            messages += [HumanMessage(example.question), _block_message(example.kind, example.reply)]
         # The user's own tables follow the examples, so that the examples stay a prefix of every request.
-        worked = examples.TURNS[: self.worked]
-        return [
-            SystemMessage(f"{RULES}\n\n{examples.TABLES}"),
-            *(message for asked, *reply in worked for message in (HumanMessage(asked), _block(*reply))),
-            HumanMessage(
-                join_sections({name: text for name, text in self.system.items() if name != "rules"})
-            ),
-        ]
+        sections = {name: text for name, text in self.system.items() if name != "rules"}
+        return [*messages, HumanMessage(join_sections(sections))]
 
     def past(self, turn: Exchange) -> Messages:
-        worked = [
+        succeeded = [
             (call, outcome) for call, outcome in turn.completed_calls() if outcome.cell and not outcome.failed
         ]
-        if not worked:
+        if not succeeded:
             return []
-        call, outcome = worked[-1]
-        shown = "(out of date)" if is_stale_turn(turn, self.versions) else _glimpse(outcome)
-        return [_asking(turn), _as_written(call.args["code"]), HumanMessage(f"Result: {shown}")]
+        call, outcome = succeeded[-1]
+        shown = "(out of date)" if is_stale_turn(turn, self.versions) else _describe_result(outcome)
+        return [_question_message(turn), _code_message(call.args["code"]), HumanMessage(f"Result: {shown}")]
 
     def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
         # Shown its failed code, the model copies it.
-        faults = [f"(Avoid this error: {_fault(outcome)})" for _, outcome in turn.completed_calls()]
-        return [
-            HumanMessage(join_sections(self.facts | {"question": join_lines(_asking(turn).text, *faults)}))
-        ]
+        errors = [f"(Avoid this error: {_describe_error(outcome)})" for _, outcome in turn.completed_calls()]
+        question = join_lines(_question_message(turn).text, *errors)
+        return [HumanMessage(join_sections(self.facts | {"question": question}))]
 
     def options(self) -> dict[str, Any]:
-        return {"max_tokens": _CODE_TOKENS, "grammar": self.grammar, "fixed": 1 + 2 * self.worked}
+        # `fixed` counts the messages that are the same for every user: the rules and the examples.
+        return {"max_tokens": _CODE_TOKENS, "grammar": self.grammar, "fixed": 1 + 2 * self.example_count}
 
     def read(self, reply: Reply) -> Reply:
+        """Turns the model's block into a call of `run_pandas`, or else ends the turn with an answer."""
         block = _BLOCK.fullmatch(reply.text.strip())
         kind, text = block.groups() if block else ("text", reply.text)
         if kind == "text":
@@ -164,20 +172,19 @@ class _CodePrompt(Prompt):
 
             query = repair_query(text.strip().removesuffix(";"), self.question, self.dataset, self.inherited)
             text = f"sql({query!r})" if '"""' in query or "\\" in query else f'sql("""\n{query}\n""")'
-        if self.so_far and _is_no_correction(self.so_far, text, self.dataset):
+        if self.turn_so_far and _is_no_correction(self.turn_so_far, text, self.dataset):
             return replace(reply, text=self.templated_answer())
         return replace(reply, text="", calls=(ToolCall(new_call_id(), "run_pandas", {"code": text}),))
 
 
-def _glimpse(outcome: ToolOutcome) -> str:
+def _describe_result(outcome: ToolOutcome) -> str:
     """The size of a result, and if it is short, each of its values with its label."""
     cell = outcome.cell
     size = format_count(cell.rows if cell else 0, "row")
     if not (cell and 0 < cell.rows == len(cell.first_rows)):
         return size
-    return (
-        f"{size}: {'; '.join(textwrap.shorten(row, _ROW_CHARS, placeholder=' …') for row in cell.first_rows)}"
-    )
+    rows = [textwrap.shorten(row, _MAX_ROW_CHARS, placeholder=" …") for row in cell.first_rows]
+    return f"{size}: {'; '.join(rows)}"
 
 
 def _is_no_correction(turn: Exchange, code: str, dataset: Dataset) -> bool:
@@ -213,25 +220,28 @@ def _last_outcome(turn: Exchange) -> ToolOutcome:
 
 def _other_names(text: str, dataset: Dataset) -> set[str]:
     """The other names of the thing that a text names, such as its id."""
-    matches = dataset.values.find_exact(text)
-    return {name for m in matches for name in dataset.entities.other_names(m.table, m.column, text).values()}
+    names: set[str] = set()
+    for match in dataset.values.find_exact(text):
+        names.update(dataset.entities.other_names(match.table, match.column, text).values())
+    return names
 
 
-def _as_written(code: str) -> AIMessage:
+def _code_message(code: str) -> AIMessage:
+    """A cell's code as the block that the model wrote for it."""
     query = _QUERY_CELL.fullmatch(code)
-    return _block("sql", query[1]) if query else _block("python", code)
+    return _block_message("sql", query[1]) if query else _block_message("python", code)
 
 
-def _block(kind: str, text: str) -> AIMessage:
+def _block_message(kind: str, text: str) -> AIMessage:
     return AIMessage(f"```{kind}\n{text}\n```")
 
 
-def _asking(turn: Exchange) -> HumanMessage:
+def _question_message(turn: Exchange) -> HumanMessage:
     return HumanMessage(f"{turn.question}\n({turn.hint})" if turn.hint else turn.question)
 
 
-def _fault(outcome: ToolOutcome) -> str:
-    """Without the lines that quote the code."""
+def _describe_error(outcome: ToolOutcome) -> str:
+    """What went wrong in a cell, for the model, on one line and without the lines that quote the code."""
     text = join_lines(outcome.output if outcome.failed else "", outcome.cell.advice if outcome.cell else "")
     kept = (line for line in text.splitlines() if not line.casefold().startswith("line "))
-    return " ".join(" ".join(kept).split())[:_FAULT_CHARS]
+    return " ".join(" ".join(kept).split())[:_MAX_ERROR_CHARS]
