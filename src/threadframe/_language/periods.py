@@ -26,9 +26,9 @@ _ORDINALS = "first second third fourth".split()  # noqa: SIM905
 _MONTHS_PER_UNIT = {"month": 1, "quarter": 3, "year": 12}
 _PARTICLES = "[은는이가을를의에도만요야엔]|동안|하고|이?랑|[과와]|으?로|보다|대비|부터|까지|서"
 # The end of a Korean word, after any particles.
-_WORD_END = rf"(?=(?:{_PARTICLES})*(?![가-힣]))"
+_END = rf"(?=(?:{_PARTICLES})*(?![가-힣]))"
 # For each English unit, its Korean word.
-_UNITS = {"week": f"주{_WORD_END}", "month": "달(?![력러걀])", "quarter": "분기", "year": f"해{_WORD_END}"}
+_UNITS = {"week": f"주{_END}", "month": "달(?![력러걀])", "quarter": "분기", "year": f"해{_END}"}
 # The words for each offset from now, with {0} for an English unit and {1} for a Korean one.
 # "The last month" is the 30 days up to now, or the end of something else.
 _OFFSET_WORDS = {
@@ -78,14 +78,14 @@ _WORDS = {
     r"|fy ?\d*|fiscal|financial(?= year)|to (?:date|now)|\d\d?(?::\d\d| ?[ap]m)|\d+[/.]\d+[/.]\d+|\d+/\d+"
     r"|(?:19|20)\d\d[/.-]\d+|\d+ ?(?:년|개월|달|주|시|일)[간차]?|[월화수목금토일]요일|[상중하초]순|회계|음력"
     r"|주말|평일|연휴|추석|설날|명절|크리스마스|여름|가을|겨울|오[전후]|아침|점심|저녁|새벽|동[기월]|일주일|보름"
-    rf"|(?:봄|전[년월주일날]|전 ?분기|연[초말]|월[초말]){_WORD_END}|{_ANY_RELATIVE}",
+    rf"|(?:봄|전[년월주일날]|전 ?분기|연[초말]|월[초말]){_END}|{_ANY_RELATIVE}",
     # A unit, a word that picks one, and a word that moves or cuts a period.
-    "U": rf"{_UNIT}s?|(?<![가-힣])(?:주|달|해|날|분기|기간|시기){_WORD_END}",
+    "U": rf"{_UNIT}s?|(?<![가-힣])(?:주|달|해|날|분기|기간|시기){_END}",
     "O": rf"{'|'.join(_ORDINALS)}|last|next|past|previous|prior|following|final|same|this"
     r"|(?:첫|[둘셋넷]|다섯|\d ?번?)째|첫|마지막|같은|최근|지난|다음|(?<![가-힣])[한두세네](?= )",
     "X": r"since|before|after|until|till|between|ago|as (?:of|at)|up to|prior to|ahead of|starting|ending"
     r"|beginning|start|end|middle|mid|early|late|earlier|later|onwards?|on(?=[.?!]|$)|rest|half|time|period|eve"
-    rf"|(?<=[월달년주해일제늘기])(?:{_EDGE})|(?<![가-힣])(?:{_EDGE}|이맘때|사이|현재|지금){_WORD_END}",
+    rf"|(?<=[월달년주해일제늘기])(?:{_EDGE})|(?<![가-힣])(?:{_EDGE}|이맘때|사이|현재|지금){_END}",
     "N": r"\d+(?:[.,]\d+)*(?![\w%])",
     # What joins them.
     "f": "from",
@@ -95,7 +95,7 @@ _WORDS = {
     "<": "부터|에서(?= ?\\d)",
     ">": "까지",
     ",": "[,·&/]|and|or|vs\\.?|versus|[과와은는]|이?랑|하고|및|대비",
-    " ": rf"of|the|in|on|during|for|about|at|['\u2019]s|[()]|(?<=[a-z]{{3}})\.(?= \d)|(?:중|[의에]){_WORD_END}",
+    " ": rf"of|the|in|on|during|for|about|at|['\u2019]s|[()]|(?<=[a-z]{{3}})\.(?= \d)|(?:중|[의에]){_END}",
 }
 _KINDS = list(_WORDS)
 # Any of those words, with one group for each kind. It is not part of a longer English word or number.
