@@ -10,8 +10,9 @@ import uuid
 from collections import defaultdict
 from dataclasses import replace
 
+from threadframe._process.launcher import INHERITED_ENV_VARS
 from threadframe._sandbox.host import sandbox
-from threadframe._sandbox.host.worker_process import INHERITED_ENV_VARS, WorkerProcess
+from threadframe._sandbox.host.worker_process import WorkerProcess
 from threadframe._sql.backends.duck import duck_pool
 from threadframe._sql.backends.duck.duck_process import DuckProcess
 
@@ -43,6 +44,10 @@ class _Lease:
             return self._borrowed().run(*arguments)
         finally:
             self._running = False
+
+    def disown(self):
+        if self._process:
+            self._process.disown()
 
     def close(self):
         with self._lock:
@@ -101,10 +106,6 @@ class _DuckLease(_Lease):
 
     def interrupt(self):
         self._borrowed().interrupt()
-
-    def disown(self):
-        if self._process:
-            self._process.disown()
 
 
 def lend(monkeypatch):

@@ -1,4 +1,4 @@
-"""Work in a thread of its own, and waits that can be cancelled."""
+"""Runs work in background threads, and waits for it in ways that can be cancelled."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from threadframe._errors import Cancelled
+from threadframe._notices import cells
 
 POLL_SECONDS = 0.05
 
@@ -17,7 +18,10 @@ T = TypeVar("T")
 
 
 def start_in_background(name: str, work: Callable[[], T]) -> Future[T]:
-    """On a new daemon thread. A pool's would hold up the program's exit, and waiting turns could fill it."""
+    """Runs `work` on a new daemon thread, and returns its future.
+
+    A thread pool would hold up the program's exit, and waiting turns could fill it.
+    """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -34,12 +38,13 @@ def start_in_background(name: str, work: Callable[[], T]) -> Future[T]:
 
 
 def raise_if_cancelled(cancel: threading.Event) -> None:
+    """Raises Cancelled if the event is set."""
     if cancel.is_set():
-        raise Cancelled("The turn was cancelled.")
+        raise Cancelled(cells.CANCELLED())
 
 
 def wait_for_result(future: Future[T], cancel: threading.Event) -> T:
-    """On Cancelled or Ctrl-C, the work is left behind."""
+    """Waits for the future's result. On Cancelled or Ctrl-C, the work goes on in the background."""
     while not wait([future], POLL_SECONDS).done:
         raise_if_cancelled(cancel)
     return future.result()
@@ -47,7 +52,7 @@ def wait_for_result(future: Future[T], cancel: threading.Event) -> T:
 
 @contextmanager
 def hold_lock(lock: threading.Lock, cancel: threading.Event) -> Iterator[None]:
-    """Like `with lock`, but the wait can be cancelled."""
+    """Holds the lock as `with lock` does, but the wait for it can be cancelled."""
     while not lock.acquire(timeout=POLL_SECONDS):
         raise_if_cancelled(cancel)
     try:

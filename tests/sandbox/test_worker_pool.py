@@ -15,7 +15,7 @@ import sandbox_rig
 from sandbox_rig import Cells, eventually, open_sandbox
 
 from threadframe._errors import AnalystError, Cancelled
-from threadframe._process import scratch
+from threadframe._process import launcher, scratch
 from threadframe._sandbox.host import worker_process
 
 cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
@@ -63,6 +63,7 @@ def test_a_timeout_ends_only_that_cell(new_cells):
     result = cells.run("x = 1\nwhile True: pass")
     assert (result.failed, result.saved, result.notices[0].kind) == (True, {}, "limit")
     assert "1.5 s (cell_timeout_seconds)" in result.notices[0].message
+    assert "제한 시간 1.5초" in result.notices[0].text("ko")
     assert cells.output(WORKER) == worker
 
 
@@ -261,7 +262,7 @@ def test_without_fork_the_next_worker_is_ready_before_its_cell(new_cells, monkey
     monkeypatch.setattr(worker_process, "CAN_FORK", False)
     cells = new_cells(max_workers=1)
     used = int(cells.output("import os\nos.getpid()"))
-    (worker,) = cells.sandbox._workers
+    (worker,) = cells.sandbox._pool.processes
     eventually(lambda: worker.holds(cells.version))
     waiting = worker._process.pid
     assert waiting != used
@@ -301,7 +302,7 @@ def test_a_guard_that_does_not_hold_is_reported_and_python_stands_in(
     if not cells.sandbox.isolation().confined:
         pytest.skip(cells.sandbox.isolation().description)
     breakage = f"import {library}; {library}.{method} = lambda *_: {fault};"
-    monkeypatch.setattr(worker_process, "_BOOT", breakage + worker_process._BOOT)
+    monkeypatch.setattr(launcher, "_BOOT", breakage + launcher._BOOT)
     (tmp_path / "canary").touch()
     broken = new_cells()
     isolation = broken.sandbox.isolation()
@@ -316,7 +317,7 @@ def test_a_guard_that_does_not_hold_is_reported_and_python_stands_in(
 def test_a_host_that_ignores_its_children_still_gets_a_checked_worker(cells, new_cells, monkeypatch):
     usual = cells.sandbox.isolation()
     ignoring = "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN);"
-    monkeypatch.setattr(worker_process, "_BOOT", ignoring + worker_process._BOOT)
+    monkeypatch.setattr(launcher, "_BOOT", ignoring + launcher._BOOT)
     assert new_cells().sandbox.isolation() == usual
 
 
@@ -329,4 +330,5 @@ def test_missing_guards_are_reported(new_cells, tmp_path, monkeypatch):
     assert not isolation.confined
     assert "no Landlock" in isolation.description
     assert "no seccomp" in isolation.description
+    assert "파일 읽기·변경(Landlock 없음) 및 네트워크" in isolation.notice.text("ko")
     assert cells.output("stock.qty.sum()") == "101"

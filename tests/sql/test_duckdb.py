@@ -53,7 +53,7 @@ def rows(duck, query, bounds=BOUNDS, **inputs):
 
 
 def pid_of(duck):
-    return duck._idle[-1]._process.pid
+    return duck._pool._idle[-1]._process.pid
 
 
 def parquet(path, **columns):
@@ -163,7 +163,7 @@ def test_a_frame_is_sent_once_a_version_and_old_ones_go(duck, monkeypatch):
     assert converted == [1, 2]
     del old, new
     rows(duck, "SELECT 1")
-    assert "n" not in duck._idle[-1]._sent
+    assert "n" not in duck._pool._idle[-1]._sent
 
 
 def test_a_query_sees_only_its_own_inputs(duck, stock, tmp_path):
@@ -245,11 +245,11 @@ def test_a_timeout_or_a_stop_ends_the_query_and_keeps_the_process(duck):
 @on_linux
 def test_a_killed_process_is_replaced(duck):
     rows(duck, "SELECT 1")
-    running = duck._idle[-1]
+    running = duck._pool._idle[-1]
     pid = pid_of(duck)
 
     def kill():
-        if running._asked:
+        if running._querying:
             os.kill(pid, signal.SIGKILL)
         return False
 
@@ -322,7 +322,8 @@ duck = DuckDBPool(Limits())
 duck.run("SELECT 1", {}, QueryLimits(9, 999, 99))
 if not (child := os.fork()):
     os._exit(duck.run("SELECT 7 AS n", {}, QueryLimits(9, 999, 99))["n"][0].as_py())
-print(duck._idle[0]._process.pid, "duckdb" in sys.modules, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+pid = duck._pool._idle[0]._process.pid
+print(pid, "duckdb" in sys.modules, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 duck.run(sys.argv[1], {}, QueryLimits(9, 999, 999, sys.stdout.flush))
 """
     with python(code, ENDLESS, stdout=subprocess.PIPE) as host:

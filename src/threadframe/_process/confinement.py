@@ -1,4 +1,4 @@
-"""The kernel's guards around one cell: Landlock for files, seccomp for system calls, and rlimits."""
+"""Confines a process with the kernel's guards: Landlock for files, seccomp for system calls, and rlimits."""
 
 from __future__ import annotations
 
@@ -15,16 +15,36 @@ import zoneinfo
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from threadframe._notices import cells
+from threadframe._notices.notice import Notice
 
 _SYSTEM_PATHS = (
-    *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
-    *("/usr/share/fonts", "/usr/local/share/fonts", "/etc/localtime", "/dev/urandom"),
+    "/lib",
+    "/lib64",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/local/lib",
+    "/etc/ld.so.cache",
+    "/usr/share/fonts",
+    "/usr/local/share/fonts",
+    "/etc/localtime",
+    "/dev/urandom",
     "/System/Library/CoreServices/SystemVersion.plist",  # Libraries ask a Mac its version as they load.
 )
 _LAZY_PACKAGES = (
-    *("pandas", "numpy", "pyarrow", "matplotlib", "mpl_toolkits", "PIL", "dateutil", "tzdata"),
-    *("scipy", "statsmodels", "xlsxwriter"),
+    "pandas",
+    "numpy",
+    "pyarrow",
+    "matplotlib",
+    "mpl_toolkits",
+    "PIL",
+    "dateutil",
+    "tzdata",
+    "scipy",
+    "statsmodels",
+    "xlsxwriter",
 )
 
 # Anything else is refused, so a call that a later kernel adds is refused too. Landlock decides which
@@ -42,80 +62,115 @@ _ALLOWED_CALLS = """
 _CLONE_THREAD = 0x10000
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
-_HOLDS, _LEAKS, _BREAKS = range(3)
+# The exit codes of a child in which a guard is tested.
+_HOLDS = 0
+_LEAKS = 1
+_BREAKS = 2
+
+GuardStatus = Literal["holds", "missing", "failed"]
+Restriction = Callable[[Path], object]
+"""Applies one guard to this process, given its scratch folder."""
+
+
+@dataclass(frozen=True)
+class Isolation:
+    """The protection that is really in force, as found by testing each of the kernel's guards."""
+
+    landlock: GuardStatus
+    seccomp: GuardStatus
+
+    @property
+    def confined(self) -> bool:
+        """Whether the kernel guards both the files and the network."""
+        return self.landlock == "holds" and self.seccomp == "holds"
+
+    @property
+    def description(self) -> str:
+        """The English sentence of `notice`."""
+        return self.notice.message
+
+    @property
+    def notice(self) -> Notice:
+        """What the user is told of the protection, and of its gaps."""
+        limits = cells.TIME_AND_MEMORY_LIMITS() if sys.platform == "linux" else cells.TIME_LIMIT_ONLY()
+        if self.confined:
+            return cells.CONFINED(limits=limits)
+        notice = cells.NOT_CONFINED(limits=limits, gaps=self._gaps())
+        return cells.USE_WSL(cause=notice) if sys.platform == "win32" else notice
+
+    def _gaps(self) -> Notice:
+        causes = {"missing": cells.GUARD_MISSING, "failed": cells.GUARD_FAILED}
+        gaps = []
+        if self.landlock != "holds":
+            gaps.append(cells.FILES_EXPOSED(cause=causes[self.landlock](guard="Landlock")))
+        if self.seccomp != "holds":
+            gaps.append(cells.NETWORK_EXPOSED(cause=causes[self.seccomp](guard="seccomp")))
+        return gaps[0] if len(gaps) == 1 else cells.BOTH_EXPOSED(first=gaps[0], second=gaps[1])
 
 
 class Confinement:
-    """Prepared once in the warm worker, and applied in each child before it is given its cell."""
+    """The guards that work on this machine. A warm worker prepares them once, and each cell applies them."""
 
-    def __init__(self, trial: Path, *, database: bool = False) -> None:
-        """`trial` is an empty folder, in which the kernel's guards are tried before they are believed.
+    def __init__(self, test_folder: Path, *, database: bool = False) -> None:
+        """Tests the kernel's guards in `test_folder`, which must be empty, before they are believed.
 
         A `database` may lock files too. It is compiled code, on which Python's guard has no hold.
         """
-        self._readable = [path for path in _python_paths() if path.exists()]
+        self._readable = [path for path in _library_paths() if path.exists()]
         self._listable: list[Path] = []
-        self._guard: Callable[[Path, list[Path]], None] | None = None
+        self._python_guard: Callable[[Path, list[Path]], None] | None = None
         self._libc = ctypes.CDLL(None) if sys.platform == "linux" else None
-        self._restrictions: list[Callable[[Path], object]] = []
-        self._gaps: list[str] = []
-        canary, scratch, calls = trial / "canary", trial / "scratch", _call_filter(database)
+        self._restrictions: list[Restriction] = []
+        canary = test_folder / "canary"
         canary.touch()
+        scratch = test_folder / "scratch"
         scratch.mkdir()
-        landlock = self._restrict_files if _has_landlock() else None
-        seccomp = (lambda _: calls.load()) if calls else None
-        for name, restrict, attempt, gap in (
-            ("Landlock", landlock, canary.read_bytes, "read and change your files"),
-            ("seccomp", seccomp, socket.socket, "use the network and start programs"),
-        ):
-            verdict = _try_out(restrict, scratch, attempt) if restrict else None
-            if restrict and verdict in (_HOLDS, _LEAKS):  # One that leaks may still stop something else.
-                self._restrictions.append(restrict)
-            if verdict != _HOLDS:
-                self._gaps.append(f"{gap} ({f'{name} failed its check' if restrict else f'no {name}'})")
-        if self._gaps and not database:
+        landlock: GuardStatus = "missing"
+        if _has_landlock():
+            landlock = self._add_guard(self._restrict_files, scratch, canary.read_bytes)
+        seccomp: GuardStatus = "missing"
+        if calls := _build_call_filter(database):
+            seccomp = self._add_guard(lambda _: calls.load(), scratch, socket.socket)
+        self.isolation = Isolation(landlock, seccomp)
+        if not self.isolation.confined and not database:
             from threadframe._process import python_guard  # It imports pandas.
 
-            self._guard = python_guard.install
+            self._python_guard = python_guard.install
 
     def allow_reading(self, paths: Iterable[Path]) -> None:
+        """Lets the confined process read these files and folders."""
         self._readable += [path for path in paths if path.exists()]
 
     def allow_listing(self, folders: Iterable[Path]) -> None:
+        """Lets the confined process list these folders, but not read their files."""
         self._listable += folders
 
-    def isolation(self) -> Isolation:
-        memory = "time and memory limits" if sys.platform == "linux" else "a time limit but no memory limit"
-        base = f"Each cell runs in a separate process with an emptied environment and {memory}."
-        if not self._gaps:
-            return Isolation(
-                True,
-                f"{base} Landlock keeps it to its scratch folder and the installed libraries; seccomp "
-                "refuses sockets, new processes and signals.",
-            )
-        return Isolation(
-            False,
-            f"{base} It is not confined: the kernel lets it {' and '.join(self._gaps)}. Python refuses the "
-            "ordinary ways to do so, but that is a guard, not a sandbox, and code can get round it."
-            + (" For a sandbox, run threadframe in WSL2." if sys.platform == "win32" else ""),
-        )
-
     def die_with_parent(self, parent: int) -> None:
+        """Has Linux kill this process when its parent ends, and exits if the parent has ended already."""
         if self._libc:
             self._libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0)
         if os.getppid() != parent:
             os._exit(1)
 
     def apply(self, scratch: Path, memory_mb: int, file_mb: int = 0) -> None:
-        """Irreversible. Both guards bind only this thread and those it starts, so it must be alone."""
+        """Confines this process for good.
+
+        The kernel's guards bind only this thread and those it starts, so there must be no other yet.
+        """
         if self._libc:
             # A core dump would put the cell's data on disk.
             self._libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0), 0, 0, 0)
         _limit_resources(memory_mb << 20, (file_mb or memory_mb) << 20)
         for restrict in self._restrictions:
             restrict(scratch)
-        if self._guard:
-            self._guard(scratch, self._readable)
+        if self._python_guard:
+            self._python_guard(scratch, self._readable)
+
+    def _add_guard(self, restrict: Restriction, scratch: Path, attempt: Callable[[], object]) -> GuardStatus:
+        verdict = _test_guard(restrict, scratch, attempt)
+        if verdict in (_HOLDS, _LEAKS):  # One that leaks may still stop something else.
+            self._restrictions.append(restrict)
+        return "holds" if verdict == _HOLDS else "failed"
 
     def _restrict_files(self, scratch: Path) -> None:
         from landlockpy import AccessFS, Ruleset, Scope
@@ -135,9 +190,10 @@ class Confinement:
             rules.restrict()
 
 
-def _try_out(restrict: Callable[[Path], object], scratch: Path, attempt: Callable[[], object]) -> int:
-    """Whether a restricted child is refused the attempt."""
-    if not (child := os.fork()):
+def _test_guard(restrict: Restriction, scratch: Path, attempt: Callable[[], object]) -> int:
+    """Restricts a forked child, which then makes the attempt. Returns _HOLDS, _LEAKS or _BREAKS."""
+    child = os.fork()
+    if child == 0:
         verdict = _BREAKS
         try:
             restrict(scratch)
@@ -151,8 +207,8 @@ def _try_out(restrict: Callable[[Path], object], scratch: Path, attempt: Callabl
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
-def _python_paths() -> list[Path]:
-    """Installed libraries only: the rest of sys.path may be a checkout or the user's own folder."""
+def _library_paths() -> list[Path]:
+    """The paths of installed libraries. The rest of sys.path may be a checkout or the user's own folder."""
     folders = [Path(entry) for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
     folders += [
         Path(sysconfig.get_path("stdlib")),
@@ -177,7 +233,8 @@ def _has_landlock() -> bool:
         return False
 
 
-def _call_filter(database: bool) -> Any:
+def _build_call_filter(database: bool) -> Any:
+    """Builds the seccomp filter, or returns None where seccomp is not available."""
     if sys.platform != "linux":
         return None
     import fcntl
@@ -235,11 +292,3 @@ def _limit_resources(memory_bytes: int, file_bytes: int) -> None:
         present = [limit for limit in resource.getrlimit(kind) if limit != resource.RLIM_INFINITY]
         limit = min(wanted, sys.maxsize, *present)
         resource.setrlimit(kind, (limit, limit))
-
-
-@dataclass(frozen=True)
-class Isolation:
-    """The protection really in force. `confined` means that the kernel guards files and the network."""
-
-    confined: bool
-    description: str

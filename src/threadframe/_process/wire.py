@@ -1,4 +1,4 @@
-"""Messages between processes: a JSON header followed by binary parts."""
+"""Sends and receives messages between processes. A message is a JSON header followed by binary parts."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-_COUNTS = struct.Struct("<I")
+_COUNT = struct.Struct("<I")
 _SIZE = struct.Struct("<Q")
 MAX_PARTS = 1_000_000
 MAX_HEADER_BYTES = 16 << 20
 OUT_OF_MEMORY_EXIT = 87
-"""How a cell that has no memory left for a reply says so."""
+"""The exit code of a child that has no memory left for a reply."""
 
 Part = bytes | bytearray | memoryview
 
 
 def send(stream: Any, header: Any, parts: Sequence[Part] = ()) -> None:
-    """Write to an unbuffered stream, which may take less than it is offered."""
+    """Writes one message to an unbuffered stream, which may take less than it is offered."""
     text = json.dumps(header).encode()
     sizes = [len(text), *(memoryview(part).nbytes for part in parts)]
-    opening = _COUNTS.pack(len(sizes)) + b"".join(map(_SIZE.pack, sizes)) + text
+    opening = _COUNT.pack(len(sizes)) + b"".join(map(_SIZE.pack, sizes)) + text
     for part in (opening, *parts):
         rest = memoryview(part)
         while rest.nbytes:
@@ -29,8 +29,8 @@ def send(stream: Any, header: Any, parts: Sequence[Part] = ()) -> None:
 
 
 def receive(stream: Any, max_bytes: int | None = None) -> tuple[Any, list[bytearray]]:
-    """Read one message. `max_bytes` is for an untrusted sender; one that overruns it is a ValueError."""
-    (count,) = _COUNTS.unpack(_read(stream, _COUNTS.size))
+    """Reads one message. `max_bytes` limits an untrusted sender: a larger message raises ValueError."""
+    (count,) = _COUNT.unpack(_read(stream, _COUNT.size))
     if not 0 < count <= MAX_PARTS:
         raise ValueError("not a message")
     sizes = [size for (size,) in _SIZE.iter_unpack(_read(stream, count * _SIZE.size))]

@@ -1,1 +1,1 @@
-"""How messages and values cross between host and worker, and how values are stored."""
+"""The formats in which replies and values cross between host and worker, and in which values are stored."""

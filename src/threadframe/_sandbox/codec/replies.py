@@ -149,16 +149,10 @@ def _name(name: str) -> str:
     return name
 
 
-def stopped_cell_result(message: str) -> CellResult:
-    """A cell that was stopped. The notice carries the cause, since it is shown beside the output."""
+def stopped_cell_result(cause: Notice) -> CellResult:
+    """The result of a cell that was stopped. The cause is a notice, since that is shown beside the output."""
     return CellResult(
         "The cell was stopped and nothing from it was kept. Try a way that does less work.",
         failed=True,
-        notices=(Notice("limit", message),),
-    )
-
-
-def out_of_memory_result(memory_mb: int) -> CellResult:
-    return stopped_cell_result(
-        f"The cell went over its memory limit of {memory_mb:,} MB (THREADFRAME_MAX_CELL_MEMORY_MB)."
+        notices=(cause,),
     )

@@ -1,1 +1,1 @@
-"""The side that starts workers, and trusts nothing that they send."""
+"""The host's side of the sandbox, which starts workers and trusts nothing that a cell sends."""

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
@@ -15,10 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from threadframe._background import POLL_SECONDS, raise_if_cancelled, start_in_background
-from threadframe._errors import AnalystError, Cancelled
+from threadframe._errors import Cancelled
 from threadframe._language.near_matches import closest_matches
+from threadframe._notices import cells
+from threadframe._notices.notice import Notice
 from threadframe._process import wire
 from threadframe._process.confinement import Isolation
+from threadframe._process.pool import ProcessPool
 from threadframe._sandbox import cell_syntax
 from threadframe._sandbox.cell_records import (
     MAX_CHART_BYTES,
@@ -39,33 +40,37 @@ if TYPE_CHECKING:
 
 CLEAN_UP_SECONDS = 5
 LISTED_VARIABLES = 12
+_REPLY_ALLOWANCE_BYTES = RESULT_ALLOWANCE_BYTES + MAX_CHARTS * MAX_CHART_BYTES
 
 
 class Sandbox:
-    """Safe to share between threads. It stores nothing: variables come in and go out with each cell."""
+    """Runs cells in confined processes. It is safe to share between threads and across a fork.
+
+    It stores nothing: variables come in and go out with each cell.
+    """
 
     def __init__(self, *, timeout_seconds: float, limits: Limits, cache: Path) -> None:
         self._timeout_seconds = timeout_seconds
         self._memory_mb = limits.max_cell_memory_mb
-        self._cache = cache
-        self._max_workers = limits.max_workers
-        self._closed = False
-        self._owner: int | None = None
-        self._claim_pool()
+        self._pool = ProcessPool(partial(WorkerProcess, cache, self._memory_mb), limits.max_workers)
 
     def start(self) -> None:
-        """Start one worker in the background, before there are tables for it."""
-        self._claim_pool()
-        with self._changed:
-            if self._idle and not self._closed and not self._idle[-1].isolation:
-                start_in_background("sandbox", partial(self._idle[-1].prepare, {}, None))
+        """Starts one worker in the background, before there are tables for it."""
+
+        def start_worker(worker: WorkerProcess) -> None:
+            if not worker.isolation:
+                start_in_background("sandbox", partial(worker.prepare, {}, None))
+
+        self._pool.prepare_next(start_worker)
 
     def warm(self, tables: Mapping[str, DataFrame], version: str) -> None:
-        """Start one worker in the background. If that fails, the first cell says why."""
-        self._claim_pool()
-        with self._changed:
-            if self._idle and not self._closed and not self._idle[-1].holds(version):
-                start_in_background("sandbox", partial(self._idle[-1].prepare, dict(tables), version))
+        """Sends one worker the tables, in the background. If that fails, the first cell says why."""
+
+        def send_tables(worker: WorkerProcess) -> None:
+            if not worker.holds(version):
+                start_in_background("sandbox", partial(worker.prepare, dict(tables), version))
+
+        self._pool.prepare_next(send_tables)
 
     def run(
         self,
@@ -84,7 +89,12 @@ class Sandbox:
         real_texts: PseudonymResolver | None = None,
         on_masked_text: MaskedTextPolicy = "ignore",
     ) -> CellResult:
-        """`unlisted` are the tables that the cell's `tables` gives only by name, since another holds them."""
+        """Runs one cell. A cell that raises, crashes or meets a limit gives a failed result.
+
+        `load` fetches a stored variable, and `answer` runs a query for the cell's `sql`. `room_bytes` and
+        `file_bytes` limit the variables and files that it may keep. `unlisted` are the tables that the cell's
+        `tables` gives only by name, since another holds their rows.
+        """
         room_bytes = max(room_bytes, 0)
         variables, mentioned = _load_variables(code, tables, load)
         job = CellJob(
@@ -100,108 +110,73 @@ class Sandbox:
             },
             parts=[variable.data for variable in variables.values()],
             draws=cell_syntax.may_draw(code) or "plt" in mentioned,
-            max_reply_bytes=2 * room_bytes
-            + file_bytes
-            + RESULT_ALLOWANCE_BYTES
-            + MAX_CHARTS * MAX_CHART_BYTES,
+            max_reply_bytes=2 * room_bytes + file_bytes + _REPLY_ALLOWANCE_BYTES,
             run_query=answer,
             real_texts=real_texts,
         )
-        with self._worker(cancel) as worker:
-            self._see_through(
-                job, start_in_background("sandbox", partial(worker.run, job, tables, version)), cancel
-            )
+        with self._pool.lease(partial(self._raise_if_stopped, cancel)) as worker:
+            self._raise_if_stopped(cancel)
+            # Another thread serves the pipes, so that Ctrl-C here cannot leave a message half sent.
+            running = start_in_background("sandbox", partial(worker.run, job, tables, version))
+            self._supervise(job, running, cancel)
             start_in_background("sandbox", partial(worker.renew, dict(tables), version, job.draws))
         if job.reply is None:
-            return self._explain_death(job)
+            return replies.stopped_cell_result(self._explain_death(job))
         try:
             result = replies.unpack(*job.reply, tables, variables, room_bytes, file_bytes)
         except ValueError:
-            return replies.stopped_cell_result("The cell crashed: its reply could not be read.")
+            return replies.stopped_cell_result(cells.UNREADABLE_REPLY())
         if job.redrawn is not None:
             result = replies.with_unmasked_images(result, job.redrawn)
         if result.failed and (missing := cell_syntax.undefined_name(result.output)):
-            return replace(result, output=result.output + _other_variables(missing, variable_names()))
+            return replace(result, output=result.output + _variables_hint(missing, variable_names()))
         return result
 
     def isolation(self) -> Isolation:
-        known = next((worker.isolation for worker in self._workers if worker.isolation), None)
-        if known:
-            return known
-        with self._worker(threading.Event()) as worker:
+        """The protection that cells get. It starts a worker to find out, if none has started yet."""
+        for worker in self._pool.processes:
+            if worker.isolation:
+                return worker.isolation
+        with self._pool.lease(partial(self._raise_if_stopped, threading.Event())) as worker:
             worker.prepare({}, None)
         assert worker.isolation
         return worker.isolation
 
     def close(self) -> None:
-        self._claim_pool()
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
-        for worker in self._workers:
-            worker.close()
+        """Ends the workers, and cancels the cells that are running."""
+        self._pool.close()
 
-    def _claim_pool(self) -> None:
-        """A server that forks after opening the sandbox needs its own workers in each process."""
-        if self._owner != os.getpid():
-            self._workers = [WorkerProcess(self._cache, self._memory_mb) for _ in range(self._max_workers)]
-            # A stack, so that the warmest worker is taken and the others start only under load.
-            self._idle = list(self._workers)
-            self._changed = threading.Condition()
-            self._owner = os.getpid()
-
-    @contextlib.contextmanager
-    def _worker(self, cancel: threading.Event) -> Iterator[WorkerProcess]:
-        self._claim_pool()
-        with self._changed:
-            if self._closed:
-                raise AnalystError("This analyst is closed. Open a new one.")
-            self._check(cancel)
-            while not self._idle:
-                self._changed.wait(POLL_SECONDS)
-                self._check(cancel)
-            worker = self._idle.pop()
-        try:
-            yield worker
-        finally:
-            with self._changed:
-                self._idle.append(worker)
-                self._changed.notify()
-
-    def _check(self, cancel: threading.Event) -> None:
+    def _raise_if_stopped(self, cancel: threading.Event) -> None:
         raise_if_cancelled(cancel)
-        if self._closed:
+        if self._pool.closed:
             raise Cancelled("The analyst was closed during the turn.")
 
-    def _see_through(self, job: CellJob, work: Future[None], cancel: threading.Event) -> None:
-        """The pipes are served by another thread, so Ctrl-C here cannot leave a message half sent."""
+    def _supervise(self, job: CellJob, running: Future[None], cancel: threading.Event) -> None:
+        """Waits for the job, and aborts it at its time limit, on cancellation or on Ctrl-C."""
         try:
-            while not wait([work], POLL_SECONDS).done:
-                self._check(cancel)
+            while not wait([running], POLL_SECONDS).done:
+                self._raise_if_stopped(cancel)
                 if job.started_at is not None and time.monotonic() - job.started_at > self._timeout_seconds:
                     job.abort()
         except BaseException:
             job.abort()
             if job.started_at is not None:
-                wait([work], CLEAN_UP_SECONDS)
+                wait([running], CLEAN_UP_SECONDS)
             raise
-        self._check(cancel)
-        work.result()
+        self._raise_if_stopped(cancel)
+        running.result()
 
-    def _explain_death(self, job: CellJob) -> CellResult:
+    def _explain_death(self, job: CellJob) -> Notice:
         if job.aborted:
-            return replies.stopped_cell_result(
-                f"The cell timed out at its time limit of {self._timeout_seconds:g} s (cell_timeout_seconds)."
-            )
+            return cells.TIMED_OUT(seconds=f"{self._timeout_seconds:g}")
         if job.exit_code == wire.OUT_OF_MEMORY_EXIT:
-            return replies.out_of_memory_result(self._memory_mb)
+            return cells.OUT_OF_MEMORY(megabytes=self._memory_mb)
         if job.exit_code is None:
-            cause = "its worker died"
-        elif job.exit_code < 0:
-            cause = signal.strsignal(-job.exit_code) or f"signal {-job.exit_code}"
-        else:
-            cause = f"exit code {job.exit_code}"
-        return replies.stopped_cell_result(f"The cell crashed ({cause}).")
+            return cells.CRASHED(cause=cells.WORKER_DIED())
+        if job.exit_code < 0:
+            number = -job.exit_code
+            return cells.CRASHED(cause=signal.strsignal(number) or cells.SIGNAL(number=str(number)))
+        return cells.CRASHED(cause=cells.EXIT_CODE(number=str(job.exit_code)))
 
 
 def _load_variables(
@@ -222,7 +197,8 @@ def _load_variables(
     return variables, seen
 
 
-def _other_variables(missing: str, known: Sequence[str]) -> str:
+def _variables_hint(missing: str, known: Sequence[str]) -> str:
+    """A line for the model that lists the variables nearest to a missing name, and the latest ones."""
     listed = list(dict.fromkeys([*closest_matches(missing, known), *known[-LISTED_VARIABLES:]]))
     if not listed:
         return ""

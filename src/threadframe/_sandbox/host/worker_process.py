@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import pickle
 import select
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -20,8 +17,10 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from threadframe._errors import AnalystError
+from threadframe._notices import cells
 from threadframe._process import scratch, wire
 from threadframe._process.confinement import Isolation
+from threadframe._process.launcher import ChildProcess
 from threadframe._sandbox.cell_records import PseudonymResolver, QueryCallback, QueryRefused
 from threadframe._sandbox.codec import sql_calls
 from threadframe._sandbox.codec.replies import figure_pseudonyms
@@ -31,24 +30,7 @@ if TYPE_CHECKING:
 
 CAN_FORK = hasattr(os, "fork")
 EXIT_WAIT_SECONDS = 1
-_BOOT = (
-    "import json, sys; sys.path[:], *setup = json.loads(sys.argv.pop());"
-    "from threadframe._sandbox.worker.main import main; main(*setup)"
-)
-INHERITED_ENV_VARS = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "WINDIR")
-WORKER_ENV = {
-    # Arrow's own allocator and per-thread arenas reserve gigabytes, which the memory limit would count.
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
-    "MALLOC_ARENA_MAX": "1",
-    # A process that forks must not have threads.
-    "JE_ARROW_MALLOC_CONF": "background_thread:false",
-    "OPENBLAS_NUM_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "MPLBACKEND": "Agg",
-    # A set is then listed in the same order after a restart.
-    "PYTHONHASHSEED": "0",
-}
+_MAIN_MODULE = "threadframe._sandbox.worker.main"
 _PLAIN_MODULES = ("builtins", "datetime", "decimal", "fractions", "uuid", "numpy", "pandas")
 
 
@@ -72,13 +54,15 @@ class CellJob:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def abort(self) -> None:
+        """Kills the cell's process, now or as soon as it has one."""
         with self._lock:
             self.aborted = True
             if self._pid:
                 with contextlib.suppress(OSError):
                     os.kill(self._pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
-    def running_as(self, pid: int | None) -> None:
+    def set_pid(self, pid: int | None) -> None:
+        """Records which process `abort` is to kill, or None once the cell has left it."""
         with self._lock:
             self._pid = pid
         if self.aborted:
@@ -86,7 +70,7 @@ class CellJob:
 
 
 @dataclass
-class _Child:
+class _CellProcess:
     """A confined process for one cell, forked ahead of time so that the cell need not wait for it."""
 
     pid: int
@@ -95,131 +79,144 @@ class _Child:
     replies: Any
     used: bool = False
 
-    def close(self) -> None:
+    def has_ended(self) -> bool:
+        """Whether it died while it waited. It says nothing until asked, so anything to read is EOF."""
+        pipe = select.poll()
+        pipe.register(self.replies, select.POLLIN)
+        return bool(pipe.poll(0))
+
+    def close_pipes(self) -> None:
         self.requests.close()
         self.replies.close()
+
+    def close(self) -> None:
+        self.close_pipes()
         scratch.remove(self.folder)
 
 
 class WorkerProcess:
-    """Starts its process on first use, and again if it has died. Calls block, and take turns."""
+    """A warm worker that holds the tables and runs one cell at a time. Its calls block, and take turns.
+
+    It starts its process on first use, and again if that has died.
+    """
 
     def __init__(self, cache: Path, memory_mb: int) -> None:
         self._cache = cache
         self._memory_mb = memory_mb
         self._forking = CAN_FORK
-        self._turn = threading.Lock()
-        self._life = threading.Lock()
+        self._call_lock = threading.Lock()
+        # Held only briefly, so that `close` can kill the process in the middle of a call.
+        self._lifecycle_lock = threading.Lock()
         self._closed = False
-        self._process: subprocess.Popen[bytes] | None = None
-        self._control: socket.socket | None = None
-        self._orders: Any = None
-        self._replies: Any = None
+        self._process: ChildProcess | None = None
+        self._cell: _CellProcess | None = None
         self._version: str | None = None
         self._sent: WeakValueDictionary[str, DataFrame] = WeakValueDictionary()
-        self._draws = False
-        self._child: _Child | None = None
+        self._has_matplotlib = False
         self.isolation: Isolation | None = None
 
     def holds(self, version: str) -> bool:
+        """Whether the worker has this version of the tables."""
         return self._version == version
 
     def prepare(self, tables: Mapping[str, DataFrame], version: str | None) -> None:
-        with self._turn:
+        """Starts the process if need be, and sends it the tables unless `version` is None."""
+        with self._call_lock:
             self._prepare(tables, version, draws=False)
 
     def renew(self, tables: Mapping[str, DataFrame], version: str, draws: bool) -> None:
         """Clears away the last cell's process and readies the next one's. A failure is met by that cell."""
-        with self._turn, contextlib.suppress(EOFError, OSError, AnalystError):
-            if self._control:
-                self._fresh_child()
-            elif not (self._forking or self._process):
+        with self._call_lock, contextlib.suppress(EOFError, OSError, AnalystError):
+            if self._forking and self._process:
+                self._unused_cell_process()
+            elif not self._forking and not self._process:
                 self._prepare(tables, version, draws)
 
     def run(self, job: CellJob, tables: Mapping[str, DataFrame], version: str) -> None:
-        """Fills in the job's reply, or leaves it None if the cell died."""
-        with self._turn:
+        """Runs the cell and fills in the job's reply, which stays None if the cell died."""
+        with self._call_lock:
             # A worker that died while idle may be noticed only now, and the cell is not to blame.
             for _ in range(2):
                 self._prepare(tables, version, job.draws)
                 if job.aborted:
                     return
                 try:
-                    (self._run_forked if self._forking else self._run_once)(job)
+                    if self._forking:
+                        self._run_in_fork(job)
+                    else:
+                        self._run_in_worker(job)
                 except (EOFError, OSError):
                     self._stop()
                 finally:
-                    job.running_as(None)
+                    job.set_pid(None)
                 if job.started_at is not None:
                     return
 
     def close(self) -> None:
-        with self._life:
+        """Ends the process for good, with any cell that it is running."""
+        with self._lifecycle_lock:
             self._closed = True
-            self._kill()
-        with self._turn:
+            if self._process:
+                self._process.kill()
+        with self._call_lock:
             self._stop()
+
+    def disown(self) -> None:
+        """Lets go of the process in a fork of the host, and leaves it running."""
+        if self._process:
+            self._process.disown()
+        if self._cell:
+            self._cell.close_pipes()
 
     def _prepare(self, tables: Mapping[str, DataFrame], version: str | None, draws: bool) -> None:
         reason = ""
         for _ in range(2):
             try:
-                if self._process is None or self._process.poll() is not None:
+                if self._process is None or not self._process.is_alive():
                     self._stop()
                     self._start()
                 if version is not None and version != self._version:
                     self._send_tables(tables, version)
-                if draws and not self._draws:
-                    self._ask({"do": "charts"}, (), "matplotlib")
-                    self._draws = True
+                if draws and not self._has_matplotlib:
+                    self._ask({"do": "charts"}, subject="matplotlib")
+                    self._has_matplotlib = True
                 return
             except (EOFError, OSError) as error:
-                reason = self._stop() or str(error) or "it was killed"
-        raise AnalystError(
-            f"The pandas worker could not start: {reason}. Check the installation and the free memory."
-        )
+                reason = self._stop() or str(error)
+        raise AnalystError(cells.WORKER_NOT_STARTED(reason=reason or cells.KILLED()))
 
     def _start(self) -> None:
-        trial = scratch.create()
+        environment = {"MPLBACKEND": "Agg", "MPLCONFIGDIR": str(self._cache.absolute() / "matplotlib")}
+        test_folder = scratch.create()
         try:
-            self._launch(trial)
+            with self._lifecycle_lock:
+                if self._closed:
+                    raise OSError("the analyst is closed")
+                self._process = ChildProcess(
+                    _MAIN_MODULE,
+                    [self._forking, str(test_folder)],
+                    environment=environment,
+                    use_socket=self._forking,
+                )
             scratch.sweep()
-            self.isolation = Isolation(**wire.receive(self._replies, 0)[0])
+            self.isolation = Isolation(**self._receive())
         finally:
-            scratch.remove(trial)
+            scratch.remove(test_folder)
 
-    def _launch(self, trial: Path) -> None:
-        environment = {name: os.environ[name] for name in INHERITED_ENV_VARS if name in os.environ}
-        environment |= WORKER_ENV | {"MPLCONFIGDIR": str(self._cache.absolute() / "matplotlib")}
-        paths = [entry for entry in map(str, sys.path) if Path(entry).is_absolute()]
-        paths.append(str(Path(__file__).parents[3]))
-        setup = json.dumps([paths, os.getpid(), self._forking, str(trial)])
-        with self._life, contextlib.ExitStack() as stack:
-            if self._closed:
-                raise OSError("the analyst is closed")
-            theirs: Any = subprocess.PIPE
-            if self._forking:
-                self._control, theirs = socket.socketpair()
-                stack.enter_context(theirs)
-                # The application may have set a default timeout, which would apply to both ends.
-                self._control.setblocking(True)
-                theirs.setblocking(True)
-            self._process = subprocess.Popen(
-                [sys.executable, "-s", "-P", "-X", "utf8", "-c", _BOOT, setup],
-                bufsize=0,
-                stdin=theirs,
-                stdout=subprocess.DEVNULL if self._forking else subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd=Path(sys.executable).anchor,
-                env=environment,
-                # Out of the terminal's reach: Ctrl-C is for the host to act on.
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-            )
-        if self._control:
-            self._orders = self._replies = self._control.makefile("rwb", buffering=0)
-        else:
-            self._orders, self._replies = self._process.stdin, self._process.stdout
+    def _stop(self) -> str:
+        """Ends the process. Returns its last line of errors, if it failed to start."""
+        with self._lifecycle_lock:
+            process, self._process = self._process, None
+            if process:
+                process.kill()
+        startup_error = process.stop() if process else ""
+        if self._cell:
+            self._cell.close()
+        self._cell = None
+        self._version = None
+        self._has_matplotlib = False
+        self._sent.clear()
+        return startup_error
 
     def _send_tables(self, tables: Mapping[str, DataFrame], version: str) -> None:
         self._version = None
@@ -228,15 +225,17 @@ class WorkerProcess:
         self._ask({"do": "forget", "names": list(tables), "kept": list(kept)})
         for name, table in tables.items():
             if name not in kept:
-                self._ask({"do": "table", "name": name}, _pickled(_plain(table)), name)
+                self._ask({"do": "table", "name": name}, _pickle_parts(_plain(table)), subject=name)
                 self._sent[name] = table
         self._version = version
 
-    def _ask(self, order: dict[str, Any], parts: Sequence[wire.Part] = (), subject: str = "") -> Any:
-        if order["do"] != "end":
-            self._end_child()  # It was forked from the worker as that was before this order.
-        wire.send(self._orders, order, parts)
-        reply = wire.receive(self._replies, 0)[0]
+    def _ask(self, command: dict[str, Any], parts: Sequence[wire.Part] = (), subject: str = "") -> Any:
+        """Sends the worker a command and returns its reply. `subject` names what it loads, for an error."""
+        assert self._process
+        if command["do"] != "end":
+            self._end_cell_process()  # It was forked from the worker as that was before this command.
+        wire.send(self._process.requests, command, parts)
+        reply = self._receive()
         if "error" in reply:
             cause = reply["error"].splitlines()[0]
             raise AnalystError(
@@ -244,123 +243,104 @@ class WorkerProcess:
             )
         return reply
 
-    def _fresh_child(self) -> _Child:
-        child = self._child
-        # While it waited, it may have been killed, or its folder cleared away.
-        if child and not child.used and child.folder.exists() and not _has_ended(child.replies):
-            return child
-        assert self._control
-        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as theirs:
-            on_failure.callback(scratch.remove, folder := scratch.create())
-            self._ask(self._cell_order(folder))
-            (their_request, request), (reply, their_reply) = os.pipe(), os.pipe()
-            theirs.callback(os.close, their_request)
-            theirs.callback(os.close, their_reply)
-            pipes = [on_failure.enter_context(os.fdopen(*end, 0)) for end in ((request, "wb"), (reply, "rb"))]
-            # These stay open until the reply, since macOS can lose a descriptor that is closed on its way.
-            socket.send_fds(self._control, [b"."], [their_request, their_reply])
-            self._child = _Child(wire.receive(self._replies, 0)[0]["pid"], folder, pipes[0], pipes[1])
-            on_failure.pop_all()
-        return self._child
+    def _receive(self) -> Any:
+        assert self._process
+        return wire.receive(self._process.replies, 0)[0]
 
-    def _end_child(self) -> int | None:
-        child, self._child = self._child, None
-        if child is None:
+    def _unused_cell_process(self) -> _CellProcess:
+        cell = self._cell
+        # While it waited, it may have been killed, or its folder cleared away.
+        if cell and not cell.used and cell.folder.exists() and not cell.has_ended():
+            return cell
+        self._cell = self._fork_cell_process()
+        return self._cell
+
+    def _fork_cell_process(self) -> _CellProcess:
+        assert self._process and self._process.control
+        folder = scratch.create()
+        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as cell_ends:
+            on_failure.callback(scratch.remove, folder)
+            self._ask(self._cell_command(folder))
+            request_read, request_write = os.pipe()
+            reply_read, reply_write = os.pipe()
+            # These stay open until the reply, since macOS can lose a descriptor that is closed on its way.
+            cell_ends.callback(os.close, request_read)
+            cell_ends.callback(os.close, reply_write)
+            requests = on_failure.enter_context(os.fdopen(request_write, "wb", 0))
+            replies = on_failure.enter_context(os.fdopen(reply_read, "rb", 0))
+            socket.send_fds(self._process.control, [b"."], [request_read, reply_write])
+            cell = _CellProcess(self._receive()["pid"], folder, requests, replies)
+            on_failure.pop_all()
+        return cell
+
+    def _end_cell_process(self) -> int | None:
+        """Has the worker kill and reap its fork, if it has one, and returns that one's exit code."""
+        cell, self._cell = self._cell, None
+        if cell is None:
             return None
-        with contextlib.closing(child):
+        with contextlib.closing(cell):
             return int(self._ask({"do": "end"})["exit"])
 
-    def _cell_order(self, folder: Path) -> dict[str, Any]:
+    def _cell_command(self, folder: Path) -> dict[str, Any]:
         return {"do": "cell", "scratch": str(folder), "memory_mb": self._memory_mb}
 
-    def _run_forked(self, job: CellJob) -> None:
-        child = self._fresh_child()
-        child.used = True
-        job.running_as(child.pid)
-        _exchange(job, child.requests, child.replies)
-        job.running_as(None)
+    def _run_in_fork(self, job: CellJob) -> None:
+        cell = self._unused_cell_process()
+        cell.used = True
+        job.set_pid(cell.pid)
+        _exchange(job, cell.requests, cell.replies)
+        job.set_pid(None)
         if job.reply is None:
-            job.exit_code = self._end_child()
+            job.exit_code = self._end_cell_process()
         else:
             # It runs no further and its files go now. Waiting for its end is left to `renew`.
             with contextlib.suppress(ProcessLookupError):
-                os.kill(child.pid, signal.SIGKILL)
-            child.close()
+                os.kill(cell.pid, signal.SIGKILL)
+            cell.close()
 
-    def _run_once(self, job: CellJob) -> None:
-        assert self._process
+    def _run_in_worker(self, job: CellJob) -> None:
+        """Runs the cell where there is no fork, which uses the worker up."""
+        process = self._process
+        assert process
         folder = scratch.create()
         try:
-            wire.send(self._orders, self._cell_order(folder))
-            job.running_as(self._process.pid)
-            _exchange(job, self._orders, self._replies)
-            job.running_as(None)
+            wire.send(process.requests, self._cell_command(folder))
+            job.set_pid(process.pid)
+            _exchange(job, process.requests, process.replies)
+            job.set_pid(None)
             if job.reply is None:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    job.exit_code = self._process.wait(EXIT_WAIT_SECONDS)
+                job.exit_code = process.wait(EXIT_WAIT_SECONDS)
         finally:
             self._stop()
             scratch.remove(folder)
 
-    def _kill(self) -> None:
-        if self._process and self._process.returncode is None:
-            with contextlib.suppress(OSError):
-                if os.name == "posix":
-                    os.killpg(self._process.pid, signal.SIGKILL)
-                else:
-                    self._process.kill()
-
-    def _stop(self) -> str:
-        """End the process, and return the last thing that it said while starting."""
-        with self._life:
-            self._kill()
-            process, self._process = self._process, None
-        last_words = b""
-        if process and process.stderr:
-            process.wait()
-            with process.stderr:
-                last_words = process.stderr.read().strip().rpartition(b"\n")[2]
-        for link in (self._orders, self._replies, self._control, self._child):
-            if link:
-                link.close()
-        self._orders = self._replies = self._control = self._version = self._child = None
-        self._draws = False
-        self._sent.clear()
-        return last_words.decode(errors="replace")
-
-
-def _has_ended(replies: Any) -> bool:
-    """A child says nothing until it is asked, so anything to read is the end of its pipe."""
-    pipe = select.poll()
-    pipe.register(replies, select.POLLIN)
-    return bool(pipe.poll(0))
-
 
 def _exchange(job: CellJob, requests: Any, replies: Any) -> None:
+    """Sends the cell, answers its queries, and takes its reply and then its redrawn figures."""
     job.started_at = time.monotonic()
     with contextlib.suppress(EOFError, OSError, ValueError, RecursionError):
         wire.send(requests, job.request, job.parts)
-        while _is_a_query(message := wire.receive(replies, job.max_reply_bytes)):
-            wire.send(requests, *_answered(job, *sql_calls.unpack(message[0])))
-        job.reply = message
+        while True:
+            header, parts = wire.receive(replies, job.max_reply_bytes)
+            if not (isinstance(header, dict) and "sql" in header):
+                break
+            query, params = sql_calls.unpack(header)
+            wire.send(requests, *_answer_query(job, query, params))
+        job.reply = header, parts
         # The reply is final, so from here on the cell's process can give back nothing but images.
-        if job.real_texts and (pseudonyms := figure_pseudonyms(message[0])):
+        if job.real_texts and (pseudonyms := figure_pseudonyms(header)):
             job.redrawn = {}
             wire.send(requests, job.real_texts(pseudonyms))
             images = list(map(bytes, wire.receive(replies, 2 * job.max_reply_bytes)[1]))
             job.redrawn = dict(zip(images[::2], images[1::2], strict=True))
 
 
-def _is_a_query(message: tuple[Any, list[bytearray]]) -> bool:
-    return isinstance(message[0], dict) and "sql" in message[0]
-
-
-def _answered(job: CellJob, query: str, params: Mapping[str, object]) -> tuple[Any, list[wire.Part]]:
+def _answer_query(job: CellJob, query: str, params: Mapping[str, object]) -> tuple[Any, list[wire.Part]]:
     try:
         if job.run_query is None:
             raise QueryRefused("There is nothing to query here.")
         fetched = job.run_query(query, params, lambda: job.aborted)
-        return {}, _pickled(fetched._replace(frame=_plain(fetched.frame)))
+        return {}, _pickle_parts(fetched._replace(frame=_plain(fetched.frame)))
     except QueryRefused as refusal:
         return {"refused": str(refusal)}, []
     except Exception as error:
@@ -368,10 +348,11 @@ def _answered(job: CellJob, query: str, params: Mapping[str, object]) -> tuple[A
         return {"refused": f"The query or its result could not be handled ({type(error).__name__})."}, []
 
 
-def _pickled(value: object) -> list[wire.Part]:
+def _pickle_parts(value: object) -> list[wire.Part]:
+    """The value's pickle, followed by its large buffers, which are not copied."""
     buffers: list[pickle.PickleBuffer] = []
     data = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    return [data, *(each.raw() for each in buffers)]
+    return [data, *(buffer.raw() for buffer in buffers)]
 
 
 def _plain(table: DataFrame) -> DataFrame:

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from threadframe._notices import cells
 from threadframe._notices.notice import Notice
 from threadframe._sandbox import cell_syntax
 from threadframe._sandbox.cell_records import RESULT_ALLOWANCE_BYTES, CellResult, Variable
@@ -72,7 +73,7 @@ def run(
     try:
         result = _Cell(request, tables, sql).run(dict(zip(request["variables"], parts, strict=True)))
     except MemoryError:
-        result = replies.out_of_memory_result(request["memory_mb"])
+        result = replies.stopped_cell_result(cells.OUT_OF_MEMORY(megabytes=request["memory_mb"]))
     return replies.pack(result)
 
 

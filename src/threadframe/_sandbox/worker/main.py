@@ -1,4 +1,4 @@
-"""The warm worker's side. It holds the tables and forks a confined child for each cell.
+"""The main module of a warm worker. It holds the tables and forks a confined child for each cell.
 
 A cell's code, variables and result travel on pipes that only the child reads and writes, so the warm
 process never holds anything of one user's that another user's cell could find in its memory.
@@ -27,70 +27,79 @@ import pandas as pd
 
 from threadframe._process import scratch, wire
 from threadframe._process.confinement import Confinement
+from threadframe._process.launcher import HOST_CHECK_SECONDS, HostLink
 from threadframe._sandbox.worker import charts, execution, files, relabelling
 from threadframe._sandbox.worker.queries import Sql
 
-PARENT_CHECK_SECONDS = 0.5
-
 
 class Worker:
-    def __init__(self, parent: int, trial: Path) -> None:
-        self._parent = parent
+    """Carries out the host's commands: to load a table or matplotlib, to forget tables, and to run a cell."""
+
+    def __init__(self, host: HostLink, test_folder: Path) -> None:
+        self._host = host
         self._tables: dict[str, pd.DataFrame] = {}
-        self._confinement = Confinement(trial)
-        scratch.remove(trial)  # The host may have ended meanwhile.
+        self._confinement = Confinement(test_folder)
+        scratch.remove(test_folder)  # The host may have ended meanwhile.
         execution.prepare()
 
     def serve_forking(self, control: socket.socket) -> None:
+        """Serves the host until it ends, with a forked child for each cell."""
         stream = control.makefile("rwb", buffering=0)
-        wire.send(stream, dataclasses.asdict(self._confinement.isolation()))
+        wire.send(stream, dataclasses.asdict(self._confinement.isolation))
         while True:
             gc.freeze()  # A collection in the child would otherwise touch, and so copy, every page.
-            order, parts = self._next_order(control, stream)
-            if order["do"] == "cell":
-                self._fork_cell(control, stream, order)
+            command, parts = self._next_command(control, stream)
+            if command["do"] == "cell":
+                self._fork_cell(control, stream, command)
             else:
-                wire.send(stream, self._load(order, parts))
+                wire.send(stream, self._load(command, parts))
             del parts
 
-    def serve_once(self, orders: Any, replies: Any) -> None:
-        """Where there is no fork, the worker runs one cell itself and is then replaced."""
-        wire.send(replies, dataclasses.asdict(self._confinement.isolation()))
-        while (message := wire.receive(orders))[0]["do"] != "cell":
-            wire.send(replies, self._load(*message))
-        folder = Path(message[0]["scratch"])
-        request = wire.receive(orders)
-        self._enter(folder, message[0]["memory_mb"])
+    def serve_once(self, requests: Any, replies: Any) -> None:
+        """Serves the host where there is no fork. The worker runs one cell itself, and is then replaced."""
+        wire.send(replies, dataclasses.asdict(self._confinement.isolation))
+        command, parts = wire.receive(requests)
+        while command["do"] != "cell":
+            wire.send(replies, self._load(command, parts))
+            command, parts = wire.receive(requests)
+        folder = Path(command["scratch"])
+        request = wire.receive(requests)
+        self._confine(folder, command["memory_mb"])
         answers: SimpleQueue[Any] = SimpleQueue()
-        threading.Thread(target=_exit_at_end_of, args=(orders, answers, folder), daemon=True).start()
+        threading.Thread(target=_relay_until_closed, args=(requests, answers, folder), daemon=True).start()
         self._run_cell(request, replies, answers.get)
 
-    def _next_order(self, control: socket.socket, stream: Any) -> tuple[Any, list[bytearray]]:
-        # The socket alone would not show the parent's death if the parent had forked.
-        while not select.select([control], [], [], PARENT_CHECK_SECONDS)[0]:
-            if os.getppid() != self._parent:
+    def _next_command(self, control: socket.socket, stream: Any) -> tuple[Any, list[bytearray]]:
+        while not select.select([control], [], [], HOST_CHECK_SECONDS)[0]:
+            if not self._host.is_host_alive():
                 raise EOFError
         return wire.receive(stream)
 
-    def _load(self, order: Any, parts: list[bytearray]) -> dict[str, str]:
+    def _load(self, command: Any, parts: list[bytearray]) -> dict[str, str]:
         try:
-            if order["do"] == "charts":
+            if command["do"] == "charts":
                 self._confinement.allow_reading(charts.prepare())
-            elif order["do"] == "forget":
-                # The rest follow, and take their places in this order.
-                places = dict.fromkeys(order["names"], pd.DataFrame())
-                self._tables = places | {name: self._tables[name] for name in order["kept"]}
-                gc.unfreeze()
-                gc.collect()
+            elif command["do"] == "forget":
+                self._forget_tables(command["names"], command["kept"])
             else:
                 # Pickle is safe in this direction: the host wrote it.
-                self._tables[order["name"]] = pickle.loads(parts[0], buffers=parts[1:])
+                self._tables[command["name"]] = pickle.loads(parts[0], buffers=parts[1:])
         except Exception as error:
             return {"error": f"{type(error).__name__}: {error}"}
         return {}
 
-    def _fork_cell(self, control: socket.socket, stream: Any, order: Any) -> None:
-        folder = Path(order["scratch"])
+    def _forget_tables(self, names: list[str], kept: list[str]) -> None:
+        frees_memory = len(kept) < len(self._tables)
+        # The other tables follow, and replace these placeholders, which keep their order.
+        placeholders = dict.fromkeys(names, pd.DataFrame())
+        self._tables = placeholders | {name: self._tables[name] for name in kept}
+        if frees_memory:
+            gc.unfreeze()
+            gc.collect()
+
+    def _fork_cell(self, control: socket.socket, stream: Any, command: Any) -> None:
+        """Forks a child for one cell, and reaps it at the next command."""
+        folder = Path(command["scratch"])
         child = 0
         try:
             wire.send(stream, {})
@@ -98,13 +107,14 @@ class Worker:
             if len(pipes) != 2:
                 raise EOFError
             worker = os.getpid()
-            if not (child := os.fork()):
-                self._be_cell(worker, control, pipes, order)
+            child = os.fork()
+            if child == 0:
+                self._run_as_child(worker, control, pipes, command)
             for pipe in pipes:
                 os.close(pipe)
             wire.send(stream, {"pid": child})
             # The child is not reaped until the host says so, which keeps its id safe to signal.
-            self._next_order(control, stream)
+            self._next_command(control, stream)
         finally:
             if child:
                 with contextlib.suppress(OSError):
@@ -113,17 +123,18 @@ class Worker:
             scratch.remove(folder)
         wire.send(stream, {"exit": os.waitstatus_to_exitcode(status)})
 
-    def _be_cell(self, worker: int, control: socket.socket, pipes: list[int], order: Any) -> NoReturn:
+    def _run_as_child(self, worker: int, control: socket.socket, pipes: list[int], command: Any) -> NoReturn:
         try:
             os.close(control.detach())
             self._confinement.die_with_parent(worker)
-            self._enter(Path(order["scratch"]), order["memory_mb"])
+            self._confine(Path(command["scratch"]), command["memory_mb"])
             np.random.seed()  # Every child would otherwise draw the same "random" sample.
-            request, reply = os.fdopen(pipes[0], "rb", 0), os.fdopen(pipes[1], "wb", 0)
-            if not select.select([request], [], [], 0)[0]:
+            requests = os.fdopen(pipes[0], "rb", 0)
+            replies = os.fdopen(pipes[1], "wb", 0)
+            if not select.select([requests], [], [], 0)[0]:
                 # A fork copies each page as it is first touched, which takes longer than most cells do.
                 execution.warm_up(execution.SHORT_WARM_UP_CODE)
-            self._run_cell(wire.receive(request), reply, lambda: wire.receive(request))
+            self._run_cell(wire.receive(requests), replies, lambda: wire.receive(requests))
             os._exit(0)
         except MemoryError:
             os._exit(wire.OUT_OF_MEMORY_EXIT)
@@ -137,17 +148,18 @@ class Worker:
         if pseudonyms:
             wire.send(to_host, {}, relabelling.redraw(from_host()[0]))
 
-    def _enter(self, folder: Path, memory_mb: int) -> None:
+    def _confine(self, folder: Path, memory_mb: int) -> None:
         os.chdir(folder)
         files.set_output_folder(folder)
         tempfile.tempdir = os.environ["HOME"] = os.environ["TMPDIR"] = str(folder)
         self._confinement.apply(folder, memory_mb)
 
 
-def _exit_at_end_of(orders: Any, answers: SimpleQueue[Any], folder: Path) -> None:
+def _relay_until_closed(requests: Any, answers: SimpleQueue[Any], folder: Path) -> None:
+    """Queues the host's answers for the cell, and ends the process when the host has gone."""
     with contextlib.suppress(EOFError, OSError, MemoryError):
         while True:
-            answers.put(wire.receive(orders))
+            answers.put(wire.receive(requests))
     scratch.remove(folder)
     os._exit(1)
 
@@ -168,22 +180,14 @@ def _alias_old_module_names() -> None:
         sys.modules[f"threadframe._sandbox.{old}"] = sys.modules[f"threadframe.{new}"]
 
 
-def main(parent: int, forking: bool, trial: str) -> NoReturn:
-    # The standard streams are the link to the host. Move it aside, so that a stray print cannot reach it.
-    orders, replies = os.dup(0), None if forking else os.dup(1)
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)
+def main(host: HostLink, forking: bool, test_folder: str) -> NoReturn:
+    """Serves the host until it ends, or closes the link."""
     _alias_old_module_names()
-    if sys.platform != "win32":
-        # If the host ignores this signal, so do we, and a child's exit status would be thrown away.
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    worker = Worker(parent, Path(trial))
-    sys.stderr.flush()
-    os.dup2(nowhere, 2)  # Until now, the host reads it to explain a failed start.
+    worker = Worker(host, Path(test_folder))
+    host.finish_starting()
     with contextlib.suppress(EOFError, ConnectionError):
-        if replies is None:
-            worker.serve_forking(socket.socket(fileno=orders))
+        if forking:
+            worker.serve_forking(host.open_socket())
         else:
-            worker.serve_once(os.fdopen(orders, "rb", 0), os.fdopen(replies, "wb", 0))
+            worker.serve_once(*host.open_pipes())
     os._exit(0)
