@@ -120,6 +120,7 @@ class JoinInflation:
     column: str
     """The one that was added up. Blank if the figure may be of any, as a count is."""
     message: str
+    notice: Notice | None = None
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,13 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 import sandbox_rig
+
+from threadframe._sandbox.cell_records import Variable
+from threadframe._sandbox.codec.encoding import Encoder, NoCode
 
 cells, sandbox = sandbox_rig.cells, sandbox_rig.sandbox
 
@@ -117,6 +121,40 @@ def test_the_sum_may_come_in_a_later_cell(shop):
     assert not shop.ok("joined = orders.merge(배송)").inflated
     assert not shop.ok("joined.fee.sum()").inflated
     assert "532 rows into 665" in shop.ok("joined.amount.sum()").inflated[0].message
+
+
+def test_a_join_warning_has_korean_in_later_cells_too(shop):
+    shop.ok("joined = orders.merge(배송)")
+    for code in ("total = joined.amount.sum()", "total"):
+        (warning,) = shop.ok(code).inflated
+        assert (warning.column, warning.notice.message) == ("amount", warning.message)
+        assert "order_id 기준 조인에서 532행이 665행으로" in warning.notice.text("ko")
+
+
+@pytest.mark.parametrize("stored", [str, lambda text: {"template": "cells.gone", "message": text}])
+def test_a_join_warning_that_another_release_stored_keeps_its_words(cells, stored):
+    cause = "The join on 주문 turned 1 rows into 2"
+    repeats = [[["n"], np.array([0, 0]), stored(cause)]]
+    cells.variables = {
+        "joined": Variable(Encoder(NoCode()).encode(pd.DataFrame({"n": [5, 5]}), repeats=repeats), ""),
+        "total": Variable(Encoder(NoCode()).encode(10, inflated=[["n", stored("Old words.")]]), ""),
+    }
+    assert cells.ok("joined.n.sum()").inflated[0].message.startswith(f"{cause}, so the sum of n counts")
+    (warning,) = cells.ok("total").inflated
+    assert (warning.column, warning.message) == ("n", "Old words.")
+
+
+def test_a_check_does_not_set_off_other_checks(shop):
+    code = """
+import sys
+calls = []
+m = orders.merge(배송)
+sys.setprofile(lambda frame, event, _: event == 'call' and calls.append(frame.f_code.co_name))
+m.amount * 2
+sys.setprofile(None)
+calls.count('follow_computation')
+"""
+    assert shop.output(code) == "1"
 
 
 @pytest.mark.parametrize("how", ["inner", "left", "outer"])
@@ -239,6 +277,8 @@ def test_rows_that_a_blank_key_drops_are_counted(gaps, code, key):
     (notice,) = gaps.ok(code).notices
     assert notice.kind == "blank"
     assert f"left out 2 of 5 rows, in which {key} is blank" in notice.message
+    assert notice.column == key
+    assert f"5행 중 {key} 값이 비어 있는 2행" in notice.text("ko")
 
 
 @pytest.mark.parametrize(
@@ -306,6 +346,6 @@ def test_every_watch_fires_with_this_pandas_and_one_that_stops_is_reported():
     ran = subprocess.run([sys.executable, "-c", CHANGED_PANDAS], capture_output=True, text=True, check=True)
     sound, *broken = json.loads(ran.stdout)
     assert sound == []
-    for ((kind, message),), fault in zip(broken, ("joins that repeat", "filters", "blank keys"), strict=True):
-        assert kind == "unchecked"
-        assert f"With pandas {pd.__version__}, threadframe cannot warn of {fault}" in message
+    for (notice,), fault in zip(broken, ("joins that repeat", "filters", "blank keys"), strict=True):
+        assert notice["kind"] == "unchecked"
+        assert f"With pandas {pd.__version__}, threadframe cannot warn of {fault}" in notice["message"]

@@ -66,7 +66,7 @@ class ProcessPool(Generic[P]):
                 self._changed.notify()
 
     def prepare_next(self, prepare: Callable[[P], object]) -> None:
-        """Calls `prepare` with the process that would be lent next, if one is free, while holding the lock."""
+        """Calls `prepare` with the process that would be lent next, if one is free, under the lock."""
         with self._lock():
             if not self.closed and self._ensure_idle():
                 prepare(self._idle[-1])

@@ -1,4 +1,4 @@
-"""What goes into a cell and what comes out of it."""
+"""The records of what goes into a cell and what comes out of it."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from threadframe._notices import cells
 from threadframe._notices.notice import Notice
 from threadframe._turns import Condition, FileName, JoinInflation, QuerySummary
 
@@ -19,14 +20,13 @@ MAX_CHART_BYTES = 8 << 20
 MAX_FILES = 50
 MAX_CONDITIONS = 12
 MAX_CONDITION_VALUES = 20
-MASKED_SEARCH_WARNING = "a search inside them finds nothing, and a part of one means nothing"
 MASKED_USE_SQL_HINT = (
     "In `sql`, LIKE searches the real text of emails and phone numbers, and lower changes it."
 )
 
 
 class QueryRefused(Exception):
-    """Why the host gives a cell no result for its query."""
+    """The host gives a cell no result for its query. The message tells the model why."""
 
 
 class RepeatedColumns(NamedTuple):
@@ -35,7 +35,8 @@ class RepeatedColumns(NamedTuple):
     columns: list[Any]
     origins: Any
     """For each row, the number of the row that they were copied from, or -1 for none."""
-    cause: str
+    cause: Notice | str
+    """What the join did to the number of rows. A plain text has no Korean."""
 
 
 class FetchedResult(NamedTuple):
@@ -47,27 +48,36 @@ class FetchedResult(NamedTuple):
     repeated: tuple[RepeatedColumns, ...] = ()
 
 
-def inflated_sum_warning(cause: str, column: str, table: str = "") -> JoinInflation:
-    """A sum, in SQL or in pandas, over rows that a join repeated."""
-    message = (
-        f"{cause}, so the sum of {table}{column} counts rows more than once. "
-        "Unless each match is meant to count, add it up before the join."
+def inflated_sum_warning(cause: Notice | str, column: str, table: str = "") -> JoinInflation:
+    """The warning for a sum, in SQL or in pandas, over rows that a join repeated. `table` ends with a dot."""
+    return join_inflation(inflated_sum_notice(cause, column, table))
+
+
+def inflated_sum_notice(cause: Notice | str, column: str, table: str = "") -> Notice:
+    """The notice of `inflated_sum_warning`."""
+    if isinstance(cause, str):
+        cause = cells.JOIN_TEXT(text=cause)
+    return cells.INFLATED_SUM(
+        cause=cause, summed=table + column, column=column, table=table.removesuffix(".")
     )
-    return JoinInflation(column, message)
+
+
+def join_inflation(notice: Notice) -> JoinInflation:
+    """The stored record of a warning that a join multiplied a figure."""
+    return JoinInflation(notice.column, notice.message, notice)
 
 
 QueryCallback = Callable[[str, Mapping[str, object], Callable[[], bool]], FetchedResult]
-"""Takes a query, its parameters, and a test for whether to give up. Raises Refusal."""
+"""Takes a query, its parameters, and a test for whether to give up. Raises QueryRefused."""
 MaskedTextPolicy = Literal["ignore", "warn", "refuse"]
 """What to do when a cell looks inside a column of pseudonyms."""
 PseudonymResolver = Callable[[Sequence[str]], Mapping[str, str]]
 """Gives what the user is to see for each pseudonym."""
 
 
-def masked_notice(label: object, consequence: str = MASKED_SEARCH_WARNING) -> Notice:
+def masked_notice(label: object) -> Notice:
     """The warning for a cell that treats a column of pseudonyms as if it held the real text."""
-    said = f"The column {label} is masked: cells see stand-ins for its private values"
-    return Notice("masked", f"{said}, so {consequence}.")
+    return cells.MASKED_TEXT_SEARCHED(column=str(label))
 
 
 class UnmaskedImage(bytes):
@@ -85,19 +95,20 @@ class Variable:
 
 @dataclass(frozen=True)
 class CellFile(FileName):
-    """One that a cell wrote for the user, in the form that codec/files.py describes."""
+    """A file that a cell wrote for the user, in the form that codec/cell_files.py describes."""
 
     data: bytes
 
     @classmethod
     def named(cls, name: str, data: bytes) -> CellFile:
+        """Makes the file from its whole name."""
         stem, dot, suffix = name.rpartition(".")
         return cls(stem, dot + suffix.lower(), data)
 
 
 @dataclass(frozen=True)
 class CellQueries:
-    """A cell's successful calls of `sql`, together."""
+    """A summary of a cell's successful calls of `sql`."""
 
     texts: tuple[str, ...]
     versions: dict[str, str]
@@ -111,12 +122,14 @@ class CellQueries:
 
 @dataclass(frozen=True)
 class CellResult:
+    """Everything that one run of a cell gave."""
+
     output: str
     """What the model is shown: printed text and the closing value, or the error."""
     failed: bool = False
     result: Variable | None = None
     unkept: bool = False
-    """It gave a result, which could not be kept."""
+    """Whether it gave a result that could not be kept."""
     saved: Mapping[str, Variable] = field(default_factory=dict)
     deleted: tuple[str, ...] = ()
     """Names whose stored value, if there is one, is out of date: deleted, or rebound and not saved."""
@@ -131,6 +144,6 @@ class CellResult:
     tables_read: tuple[str, ...] = ()
     variables_read: tuple[str, ...] = ()
     conditions: tuple[Condition, ...] = ()
-    """Those by which it selected rows in pandas."""
+    """The conditions by which it selected rows in pandas."""
     queried: CellQueries | None = None
     """Set by the host."""

@@ -1,4 +1,4 @@
-"""What a cell's syntax tells: which outside names it may use, and where it ends."""
+"""Reads a cell's code without running it: the names that it uses and binds, and where it ends."""
 
 from __future__ import annotations
 
@@ -19,18 +19,24 @@ _DRAWING = re.compile(r"\b(?:plt|sns|seaborn|hist|pylab|style)\b|plot")
 
 
 def repair_cell_code(code: str) -> str:
-    """Code that came inside a fence, or with its line breaks spelled out, as it was meant."""
-    if _parses(code) and not (code.lstrip().startswith("#") and "\n" not in code.strip()):
+    """Repairs code that came inside a fence, or with its line breaks spelled out. Other code is unchanged."""
+    is_one_comment = code.lstrip().startswith("#") and "\n" not in code.strip()
+    if _parses(code) and not is_one_comment:
         return code
-    spelled = re.sub(r"\\([nt\"'\\])", lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), code)
+    unescaped = re.sub(r"\\([nt\"'\\])", lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), code)
     # Inside a string, \n is meant as it stands.
-    outside = _STRING_OR_BREAK.sub(lambda found: "\n" if found[0] == "\\n" else found[0], code)
-    readings = (textwrap.dedent(_FENCED.sub(r"\1", reading)) for reading in (code, outside, spelled))
-    return next((reading for reading in readings if _parses(reading) and ast.parse(reading).body), code)
+    unescaped_outside_strings = _STRING_OR_BREAK.sub(
+        lambda found: "\n" if found[0] == "\\n" else found[0], code
+    )
+    for candidate in (code, unescaped_outside_strings, unescaped):
+        repaired = textwrap.dedent(_FENCED.sub(r"\1", candidate))
+        if _parses(repaired) and ast.parse(repaired).body:
+            return repaired
+    return code
 
 
 def extract_code_snippets(answer: str) -> list[str]:
-    """Its fenced blocks, and the spans that call something."""
+    """The code in an answer: its fenced blocks, and the inline spans that call something."""
     return [textwrap.dedent(block or span) for block, span in _SHOWN_CODE.findall(answer)]
 
 
@@ -53,17 +59,18 @@ def free_names(code: str) -> list[str]:
     bound: set[str] = set()
     free: dict[str, None] = {}
     for statement in tree.body:
-        free.update((name, None) for name in _used(statement, outer) if name not in bound)
+        free.update((name, None) for name in _names_read(statement, outer) if name not in bound)
         bound.update(_surely_bound(statement))
     return list(free)
 
 
 def pandas_query_variables(text: str) -> list[str]:
-    """The names that `DataFrame.query` would look up for each `@name`."""
+    """The names that `DataFrame.query` would look up for branch `@name`."""
     return _QUERY_NAME.findall(unicodedata.normalize("NFKC", text))
 
 
 def may_draw(code: str) -> bool:
+    """Whether the code may draw a figure, so that matplotlib must be loaded before it runs."""
     return bool(_DRAWING.search(code))
 
 
@@ -84,7 +91,7 @@ def closing_blocks(body: list[ast.stmt]) -> list[list[ast.stmt]]:
             inner = [otherwise or branch, *(handler.body for handler in handlers)]
         case last:
             return [body] if last else []
-    return [block for each in inner for block in closing_blocks(each)]
+    return [block for branch in inner for block in closing_blocks(branch)]
 
 
 def strip_formatting_call(node: ast.expr) -> ast.expr:
@@ -100,7 +107,7 @@ def _globals_within(scope: symtable.SymbolTable) -> set[str]:
     return names.union(*map(_globals_within, scope.get_children()))
 
 
-def _used(statement: ast.stmt, outer: set[str]) -> list[str]:
+def _names_read(statement: ast.stmt, outer: set[str]) -> list[str]:
     names = []
     for node in ast.walk(statement):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store) and node.id in outer:
@@ -131,7 +138,7 @@ def bound_names(code: str) -> list[str]:
 
 
 def modified_names(code: str, *, in_place: bool = False) -> set[str]:
-    """The names that a cell binds, deletes or visibly changes in place; or only the last."""
+    """The names that a cell binds, deletes or visibly changes. `in_place` leaves out plain assignments."""
     tree = ast.parse(code)
     names = set()
     for node in ast.walk(tree):
@@ -141,15 +148,15 @@ def modified_names(code: str, *, in_place: bool = False) -> set[str]:
             case ast.FunctionDef() | ast.ClassDef() | ast.Import() | ast.ImportFrom():
                 names.update(_surely_bound(node))
             case ast.Name() | ast.Subscript() | ast.Attribute() if not isinstance(node.ctx, ast.Load):
-                names.add(_root(node))
+                names.add(_root_name(node))
             case ast.Expr(ast.Call(ast.Attribute(receiver), _, keywords)):
                 # A call whose value is thrown away is made for its effect.
                 if node is not tree.body[-1] or any(keyword.arg == "inplace" for keyword in keywords):
-                    names.add(_root(receiver))
+                    names.add(_root_name(receiver))
     return names - {""}
 
 
-def _root(node: ast.expr) -> str:
+def _root_name(node: ast.expr) -> str:
     while isinstance(node, ast.Subscript | ast.Attribute):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""

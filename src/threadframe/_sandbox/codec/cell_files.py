@@ -1,4 +1,4 @@
-"""A file that a cell wrote, as it is stored, and as the user gets it.
+"""Turns a file that a cell wrote from its stored form into the one that the user gets.
 
 A cell's own bytes reach the user only as a figure. Tables are written again by the host, which alone has
 the private values, and which can hold every file to the same rules as an export.
@@ -34,12 +34,12 @@ FIGURE_SIGNATURES = {
     ".pdf": b"%PDF",
     ".svg": b"<?xml",
 }
-_NAME_BYTES = 160
-_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\.|$)")
-_LONGEST_FIELD = 2**31 - 1
+_MAX_NAME_BYTES = 160
+_WINDOWS_DEVICE_NAME = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\.|$)")
+_MAX_FIELD_CHARS = 2**31 - 1
 
 
-def suffix_of(name: str) -> str:
+def _suffix_of(name: str) -> str:
     return "." + name.rpartition(".")[2].lower()
 
 
@@ -47,31 +47,35 @@ def sanitize_file_name(name: str) -> str:
     """A name that is one file in its folder, on any system. Its suffix stays."""
     stem, _, suffix = unicodedata.normalize("NFC", UNSAFE_CHARS.sub("_", name)).rpartition(".")
     stem = re.sub(r'[<>:"/\\|?*\t\n]', "_", stem).strip(". ").lstrip("-~")
-    stem = stem.encode()[:_NAME_BYTES].decode(errors="ignore") or "result"
-    return f"{'_' * bool(_DEVICE.match(stem))}{stem}.{suffix}"
+    stem = stem.encode()[:_MAX_NAME_BYTES].decode(errors="ignore") or "result"
+    if _WINDOWS_DEVICE_NAME.match(stem):
+        stem = f"_{stem}"
+    return f"{stem}.{suffix}"
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
-    """Also where a system ignores case."""
+    """The names, sanitized and numbered so that they differ even where a system ignores case."""
     taken: dict[str, str] = {}
     for name in map(sanitize_file_name, names):
-        (stem, _, suffix), number = name.rpartition("."), 1
+        stem, _, suffix = name.rpartition(".")
+        number = 1
         while name.casefold() in taken:
-            name = f"{stem} ({(number := number + 1)}).{suffix}"
+            number += 1
+            name = f"{stem} ({number}).{suffix}"
         taken[name.casefold()] = name
     return list(taken.values())
 
 
 def is_deliverable_file(name: str, data: bytes) -> bool:
-    suffix = suffix_of(name)
-    return (
-        data.startswith(FIGURE_SIGNATURES[suffix])
-        if suffix in FIGURE_SIGNATURES
-        else suffix in (*CSV_OUTPUT_SUFFIXES, WORKBOOK_SUFFIX)
-    )
+    """Whether the file is a table, or a figure whose content is of the format that its name says."""
+    suffix = _suffix_of(name)
+    if suffix in FIGURE_SIGNATURES:
+        return data.startswith(FIGURE_SIGNATURES[suffix])
+    return suffix in (*CSV_OUTPUT_SUFFIXES, WORKBOOK_SUFFIX)
 
 
-def workbook(blocks: Sequence[SheetBlock]) -> bytes:
+def render_workbook(blocks: Sequence[SheetBlock]) -> bytes:
+    """Writes the tables as an Excel workbook."""
     book = WorkbookWriter()
     sheets = {name: book.add_sheet(name) for name in dict.fromkeys(block[0] for block in blocks)}
     for name, top, left, header, frame in blocks:
@@ -82,15 +86,21 @@ def workbook(blocks: Sequence[SheetBlock]) -> bytes:
 def render_cell_file(
     name: str, data: bytes, reveal: Callable[[str], str], reveal_frame: Callable[[DataFrame], DataFrame]
 ) -> bytes:
+    """The file as the user gets it. `reveal` and `reveal_frame` put real values in place of pseudonyms."""
     try:
-        if suffix_of(name) == WORKBOOK_SUFFIX:
+        if _suffix_of(name) == WORKBOOK_SUFFIX:
             blocks: Any = Decoder(data).get()
-            return workbook([(reveal(b[0]), b[1], b[2], b[3], reveal_frame(b[4])) for b in blocks])
-        if suffix_of(name) in CSV_OUTPUT_SUFFIXES:
+            revealed = [
+                (reveal(sheet), top, left, header, reveal_frame(frame))
+                for sheet, top, left, header, frame in blocks
+            ]
+            return render_workbook(revealed)
+        if _suffix_of(name) in CSV_OUTPUT_SUFFIXES:
             text = data.decode()
-            csv.field_size_limit(_LONGEST_FIELD)
-            rows = csv.reader(io.StringIO(text[1:], newline=""), delimiter=text[0])
-            return "".join(render_rows_csv((map(reveal, row) for row in rows), text[0])).encode()
+            delimiter = text[0]
+            csv.field_size_limit(_MAX_FIELD_CHARS)
+            rows = csv.reader(io.StringIO(text[1:], newline=""), delimiter=delimiter)
+            return "".join(render_rows_csv((map(reveal, row) for row in rows), delimiter)).encode()
     except Exception as error:
         # A cell's process wrote these bytes, so they can be wrong in any way.
         raise AnalystError(f"The file {name} is damaged. Ask for it again.") from error

@@ -65,7 +65,7 @@ def _objects(values: list[Any]) -> Any:
 
 
 # Each takes the node's content, already decoded.
-_SIMPLE: dict[str, Callable[[Any], Any]] = {
+_SIMPLE_DECODERS: dict[str, Callable[[Any], Any]] = {
     "int": lambda text: int(text, 16),
     "float": float,
     "complex": complex,
@@ -89,7 +89,7 @@ _SIMPLE: dict[str, Callable[[Any], Any]] = {
 
 
 def is_flat(kind: Any) -> bool:
-    """Whether an Arrow type takes room for each row, so that a small stream cannot claim a huge table."""
+    """Whether an Arrow type takes room for layout row, so that a small stream cannot claim a huge table."""
     checks = (pa.types.is_string, pa.types.is_large_string, pa.types.is_decimal, pa.types.is_primitive)
     return any(check(kind) for check in checks) and not pa.types.is_null(kind)
 
@@ -105,19 +105,23 @@ def decompressed(data: bytes | bytearray) -> bytes | bytearray:
 
 
 class Decoder:
-    """Safe for the host: it runs no stored code, and gives a stand-in where a value would need that."""
+    """Reads one stored value.
+
+    It is safe for the host: it runs no stored code, and gives a stand-in where a value would need that.
+    """
 
     def __init__(self, data: bytes | bytearray) -> None:
         tag = bytes(data[: len(PLAIN_TAG)])
         if tag not in (PLAIN_TAG, PACKED_TAG, DEFLATED_TAG):
             raise ValueError("it is not in a format that this release reads")
         self._column_bytes = PACKED_HEADER.unpack_from(data)[2] if tag == PACKED_TAG else 0
-        data, start = decompressed(data), len(PLAIN_TAG) if tag == PLAIN_TAG else 0
+        data = decompressed(data)
+        start = len(PLAIN_TAG) if tag == PLAIN_TAG else 0
         end = data.index(b"\n", start)
         self._header = json.loads(data[start:end].decode(errors="surrogatepass"))
         self._max_rows = MAX_UNBACKED_ROWS + 8 * len(data)
         self.pickles: list[bytes] = []
-        """Those that `get` has met, and given stand-ins for."""
+        """The pickles that `get` has met, and given stand-ins for."""
         self._blobs = []
         rest = memoryview(data)[end + 1 :]
         for size in self._header.get("sizes", ()):
@@ -127,65 +131,76 @@ class Decoder:
     def get(self, key: str = "value") -> Any:
         """The value, or a fact that was stored beside it."""
         self._bytes_left = self._column_bytes
-        return self._node(self._header.get(key))
+        return self._decode(self._header.get(key))
 
     def is_collection(self) -> bool:
+        """Whether the value may be a list, tuple or dict, which is told without building it."""
         node = self._header["value"]
-        return isinstance(node, list) or (
-            isinstance(node, dict) and bool({"dict", "tuple", "pickle"} & {*node})
-        )
+        if isinstance(node, dict):
+            return any(tag in node for tag in ("dict", "tuple", "pickle"))
+        return isinstance(node, list)
 
     def rows(self) -> int | None:
         """The length of a frame or series, where that can be told without building it."""
         node = self._header["value"]
-        body = node.get("frame") or node.get("series") if isinstance(node, dict) else None
-        if body and "range" in body["index"]:
-            return len(self._index(body["index"], None))
-        if body and "rows" in body:
+        if not isinstance(node, dict):
+            return None
+        body = node.get("frame") or node.get("series")
+        if not body:
+            return None
+        if "range" in body["index"]:
+            return len(self._decode_index(body["index"], None))
+        if "rows" in body:
             return min(int(body["rows"]), self._max_rows)
-        return int(_read_arrow(self._blobs[body["arrow"]]).num_rows) if body and "arrow" in body else None
+        if "arrow" in body:
+            return int(_read_arrow(self._blobs[body["arrow"]]).num_rows)
+        return None
 
-    def _code(self, tag: str, content: Any) -> Any:
+    def _decode_code(self, tag: str, content: Any) -> Any:
         if tag == "pickle":
             self.pickles.append(bytes(self._blobs[content[0]]))
-            return self._node(content[2])
+            return self._decode(content[2])
         return content[0] if tag == "function" else f"module {content}"
 
-    def _node(self, node: Any) -> Any:
+    def _decode(self, node: Any) -> Any:
         if isinstance(node, list):
-            return [self._node(item) for item in node]
+            return [self._decode(item) for item in node]
         if not isinstance(node, dict):
             return node
         ((tag, content),) = node.items()
-        if tag in _SIMPLE:
-            return _SIMPLE[tag](self._node(content))
+        if tag in _SIMPLE_DECODERS:
+            return _SIMPLE_DECODERS[tag](self._decode(content))
         if tag in ("pickle", "function", "module"):
-            return self._code(tag, content)
+            return self._decode_code(tag, content)
         if tag == "bytes":
             return bytes(self._blobs[content])
         if tag == "ndarray":
             dtype, shape, blob = content
             return np.frombuffer(self._blobs[blob], dtype).reshape(shape).copy()
-        return self._pandas(tag, content)
+        return self._decode_pandas(tag, content)
 
-    def _pandas(self, tag: str, body: Any) -> Any:
+    def _decode_pandas(self, tag: str, body: Any) -> Any:
         table = _read_arrow(self._blobs[body["arrow"]]) if "arrow" in body else None
         if "packed" in body:
-            table = pa.table([self._unpacked(*each) for each in body["packed"]], [""] * len(body["packed"]))
+            table = pa.table(
+                [self._unpack_column(*layout) for layout in body["packed"]], [""] * len(body["packed"])
+            )
         if tag == "array":
-            return self._column(body["column"], table).array
-        index = self._index(body["index"], table)
+            return self._decode_column(body["column"], table).array
+        index = self._decode_index(body["index"], table)
         if tag == "index":
             return index
         if tag == "series":
-            series = self._column(body["column"], table).set_axis(index)
-            series.name = self._node(body["name"])
+            series = self._decode_column(body["column"], table).set_axis(index)
+            series.name = self._decode(body["name"])
             return series
-        columns = {number: self._column(column, table) for number, column in enumerate(body["columns"])}
+        columns = {
+            number: self._decode_column(column, table) for number, column in enumerate(body["columns"])
+        }
         frame = pd.DataFrame(columns, copy=False).set_axis(index) if columns else pd.DataFrame(index=index)
-        return frame.set_axis(self._index(body["labels"], None), axis="columns")
+        return frame.set_axis(self._decode_index(body["labels"], None), axis="columns")
 
-    def _unpacked(self, layout: str, values: int, planes: int) -> Any:
+    def _unpack_column(self, layout: str, values: int, planes: int) -> Any:
         kept = _read_arrow(self._blobs[values]).column(0)
         column = packing.unpack(layout, kept, self._blobs[planes], self._bytes_left)
         self._bytes_left -= packing.size_of(column)
@@ -193,13 +208,14 @@ class Decoder:
             raise ValueError("it is larger than it says")
         return column
 
-    def _index(self, node: Any, table: Any) -> Any:
-        names = self._node(node["names"])
+    def _decode_index(self, node: Any, table: Any) -> Any:
+        names = self._decode(node["names"])
         if "range" in node:
-            if len(rows := range(*node["range"])) > self._max_rows:
+            rows = range(*node["range"])
+            if len(rows) > self._max_rows:
                 raise ValueError("its index is too long")
             return pd.RangeIndex.from_range(rows, name=names[0])
-        levels = [self._column(level, table) for level in node["levels"]]
+        levels = [self._decode_column(level, table) for level in node["levels"]]
         if node["multi"]:
             return pd.MultiIndex.from_arrays(levels, names=names)
         index: Any = pd.Index(levels[0], dtype=levels[0].dtype, name=names[0], tupleize_cols=False)
@@ -208,21 +224,25 @@ class Decoder:
                 index.freq = node["freq"]
         return index
 
-    def _column(self, node: Any, table: Any) -> Any:
+    def _decode_column(self, node: Any, table: Any) -> Any:
         if "codes" in node:
-            dtype = pd.CategoricalDtype(self._index(node["categories"], None), node["ordered"])
-            return pd.Series(pd.Categorical.from_codes(self._column(node["codes"], table), dtype=dtype))
+            dtype = pd.CategoricalDtype(self._decode_index(node["categories"], None), node["ordered"])
+            return pd.Series(
+                pd.Categorical.from_codes(self._decode_column(node["codes"], table), dtype=dtype)
+            )
         if "ends" in node:
-            left, right = (self._column(end, table) for end in node["ends"])
+            left, right = (self._decode_column(end, table) for end in node["ends"])
             return pd.Series(pd.arrays.IntervalArray.from_arrays(left, right, node["closed"]))
         if "ordinals" in node:
-            ordinals = self._column(node["ordinals"], table).to_numpy(copy=True)
+            ordinals = self._decode_column(node["ordinals"], table).to_numpy(copy=True)
             return pd.Series(pd.arrays.PeriodArray(ordinals, dtype=node["dtype"]))
         if "utc" in node:
-            moments = self._column(node["utc"], table).dt.tz_localize("UTC")
-            return moments.dt.tz_convert(_zone(self._node(node["zone"])))
+            moments = self._decode_column(node["utc"], table).dt.tz_localize("UTC")
+            return moments.dt.tz_convert(_zone(self._decode(node["zone"])))
         if "values" in node:
-            return pd.Series(_objects(self._node(node["values"])), dtype=object).astype(_dtype(node["dtype"]))
+            return pd.Series(_objects(self._decode(node["values"])), dtype=object).astype(
+                _dtype(node["dtype"])
+            )
         array = table.column(node["field"])
         if node["dtype"] == "arrow":
             return pd.Series(pd.arrays.ArrowExtensionArray(array))
@@ -248,13 +268,17 @@ def _read_arrow(blob: memoryview) -> Any:
 
 
 def is_compressed(metadata: Any) -> bool:
-    """pyarrow has no way to ask, so this reads Message.header.compression from the flatbuffer."""
+    """Whether an Arrow record batch is compressed.
 
-    def read(form: str, place: int) -> int:
-        return int(struct.unpack_from(form, metadata, place)[0])
+    pyarrow has no way to ask, so this reads Message.header.compression from the flatbuffer.
+    """
+
+    def read(form: str, offset: int) -> int:
+        return int(struct.unpack_from(form, metadata, offset)[0])
 
     def field(table: int, number: int) -> int:
-        fields, slot = table - read("<i", table), 4 + 2 * number
+        fields = table - read("<i", table)
+        slot = 4 + 2 * number
         return read("<H", fields + slot) if slot < read("<H", fields) else 0
 
     message = read("<I", 0)

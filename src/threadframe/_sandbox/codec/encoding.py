@@ -20,7 +20,7 @@ from threadframe._sandbox.codec import decoding, packing, sizes
 
 MAX_TEXT_CHARS = 8_000
 MAX_JSON_INTEGER_BITS = 4_096
-_LONG_ROWS = 4_096
+_MIN_PACKED_ROWS = 4_096
 _COLLECTIONS: dict[type, str] = {tuple: "tuple", set: "set", frozenset: "frozenset"}
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
@@ -34,7 +34,7 @@ class Scope(Protocol):
 
 
 class NoCode:
-    """The host's scope."""
+    """The host's scope, which stores no code."""
 
     def source_of(self, function: types.FunctionType, needs: list[str]) -> str | None:
         return None
@@ -58,7 +58,11 @@ class Encoder:
         self.needs: list[str] = []
 
     def encode(self, value: Any, **facts: Any) -> bytes:
-        header = {"value": self._node(value)} | {key: self._node(fact) for key, fact in facts.items() if fact}
+        """The value's stored form. The `facts` that are not empty are stored beside it."""
+        header = {"value": self._encode(value)}
+        for key, fact in facts.items():
+            if fact:
+                header[key] = self._encode(fact)
         if self._blobs:
             header["sizes"] = [len(blob) for blob in self._blobs]
         text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
@@ -69,15 +73,16 @@ class Encoder:
             return prefix + bytes(pa.compress(b"".join(pieces), "zstd", asbytes=True))
         if size <= decoding.MAX_DEFLATED_BYTES:
             body = b"".join(pieces)
-            if len(deflated := zlib.compress(body, 1)) < len(body):
+            deflated = zlib.compress(body, 1)
+            if len(deflated) < len(body):
                 return decoding.DEFLATED_TAG + deflated
         return b"".join([decoding.PLAIN_TAG, *pieces])
 
-    def _blob(self, data: Any) -> int:
+    def _add_blob(self, data: Any) -> int:
         self._blobs.append(data)
         return len(self._blobs) - 1
 
-    def _node(self, value: Any) -> Any:
+    def _encode(self, value: Any) -> Any:
         kind = type(value)
         if value is None or kind in (bool, str):
             return value
@@ -86,19 +91,24 @@ class Encoder:
         if kind is float:
             return value if math.isfinite(value) else {"float": repr(value)}
         if kind is list:
-            return [self._node(item) for item in value]
+            return [self._encode(item) for item in value]
         if kind in _COLLECTIONS:
-            return {_COLLECTIONS[kind]: [self._node(item) for item in value]}
+            return {_COLLECTIONS[kind]: [self._encode(item) for item in value]}
         if kind is dict:
-            return {"dict": [[self._node(key), self._node(item)] for key, item in value.items()]}
-        return self._scalar(value) or self._array(value) or self._code(value) or self._pickled(value)
+            return {"dict": [[self._encode(key), self._encode(item)] for key, item in value.items()]}
+        return (
+            self._encode_scalar(value)
+            or self._encode_array(value)
+            or self._encode_code(value)
+            or self._encode_pickle(value)
+        )
 
-    def _scalar(self, value: Any) -> Any:
+    def _encode_scalar(self, value: Any) -> Any:
         kind = type(value)
         if value is pd.NA or value is pd.NaT:
             return {"missing": "NA" if value is pd.NA else "NaT"}
         if isinstance(value, np.generic) and value.dtype.kind in "biufU" and kind is not np.longdouble:
-            return {"numpy": [value.dtype.str, self._node(value.item())]}
+            return {"numpy": [value.dtype.str, self._encode(value.item())]}
         if isinstance(value, np.datetime64 | np.timedelta64):
             return {"numpy": [value.dtype.str, int(value.astype("int64"))]}
         if kind is pd.Timestamp:
@@ -114,95 +124,109 @@ class Encoder:
         if kind is pd.Period:
             return {"period": [value.ordinal, value.freqstr]}
         if kind is pd.Interval:
-            return {"interval": [self._node(value.left), self._node(value.right), value.closed]}
+            return {"interval": [self._encode(value.left), self._encode(value.right), value.closed]}
         if kind is decimal.Decimal:
             return {"decimal": str(value)}
         if kind is complex:
             return {"complex": repr(value)}
         if kind is bytes:
-            return {"bytes": self._blob(value)}
+            return {"bytes": self._add_blob(value)}
         return None
 
-    def _array(self, value: Any) -> Any:
+    def _encode_array(self, value: Any) -> Any:
         arrays: list[Any] = []
         if isinstance(value, pd.DataFrame):
             tag = "frame"
-            body = {"labels": self._index(value.columns, None), "index": self._index(value.index, arrays)}
-            body["columns"] = [self._column(column, arrays) for _, column in value.items()]
+            body = {
+                "labels": self._encode_index(value.columns, None),
+                "index": self._encode_index(value.index, arrays),
+            }
+            body["columns"] = [self._encode_column(column, arrays) for _, column in value.items()]
         elif isinstance(value, pd.Series):
-            tag, body = "series", {"name": self._node(value.name), "index": self._index(value.index, arrays)}
-            body["column"] = self._column(value, arrays)
+            tag = "series"
+            body = {"name": self._encode(value.name), "index": self._encode_index(value.index, arrays)}
+            body["column"] = self._encode_column(value, arrays)
         elif isinstance(value, pd.Index):
-            tag, body = "index", {"index": self._index(value, arrays)}
+            tag = "index"
+            body = {"index": self._encode_index(value, arrays)}
         elif isinstance(value, pd.api.extensions.ExtensionArray):
-            tag, body = "array", {"column": self._column(pd.Series(value, dtype=value.dtype), arrays)}
+            tag = "array"
+            body = {"column": self._encode_column(pd.Series(value, dtype=value.dtype), arrays)}
         elif type(value) is np.ndarray and value.dtype.kind in "biufcmMUS" and value.dtype.itemsize:
-            return {"ndarray": [value.dtype.str, value.shape, self._blob(value.tobytes())]}
+            return {"ndarray": [value.dtype.str, value.shape, self._add_blob(value.tobytes())]}
         elif type(value) is np.ndarray and value.dtype.kind == "O":
-            return {"objects": [value.shape, [self._node(item) for item in value.flat]]}
+            return {"objects": [value.shape, [self._encode(item) for item in value.flat]]}
         else:
             return None
-        if arrays and self._packs and len(value) >= _LONG_ROWS:
-            body |= {"rows": len(value), "packed": [self._packed(array) for array in arrays]}
+        if arrays and self._packs and len(value) >= _MIN_PACKED_ROWS:
+            body |= {"rows": len(value), "packed": [self._pack_column(array) for array in arrays]}
         elif arrays:
-            body["arrow"] = self._arrow(arrays)
+            body["arrow"] = self._add_arrow_blob(arrays)
         return {tag: body}
 
-    def _packed(self, array: Any) -> list[Any]:
+    def _pack_column(self, array: Any) -> list[Any]:
         self._column_bytes += packing.size_of(array)
         layout, values, planes = packing.pack(array)
-        return [layout, self._arrow([values]), self._blob(planes)]
+        return [layout, self._add_arrow_blob([values]), self._add_blob(planes)]
 
-    def _arrow(self, arrays: list[Any]) -> int:
+    def _add_arrow_blob(self, arrays: list[Any]) -> int:
         table = pa.table(arrays, names=[""] * len(arrays)).combine_chunks()
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
-        return self._blob(memoryview(sink.getvalue()))
+        return self._add_blob(memoryview(sink.getvalue()))
 
-    def _index(self, index: pd.Index[Any], arrays: list[Any] | None) -> Any:
-        names = [self._node(name) for name in index.names]
+    def _encode_index(self, index: pd.Index[Any], arrays: list[Any] | None) -> Any:
+        names = [self._encode(name) for name in index.names]
         if isinstance(index, pd.RangeIndex):
             return {"names": names, "range": [index.start, index.stop, index.step]}
         # Without names, a level's number cannot be mistaken for another level's name.
         unnamed = index.set_names([None] * index.nlevels)
-        levels = [self._column(unnamed.get_level_values(level), arrays) for level in range(index.nlevels)]
+        levels = [
+            self._encode_column(unnamed.get_level_values(level), arrays) for level in range(index.nlevels)
+        ]
         node = {"names": names, "levels": levels, "multi": isinstance(index, pd.MultiIndex)}
         if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and index.freqstr:
             node["freq"] = index.freqstr
         return node
 
-    def _column(self, column: Any, arrays: list[Any] | None) -> Any:
-        """Bulk values go to `arrays`, to be written as Arrow; labels and odd values go in the header."""
-        dtype, values = column.dtype, column.array
+    def _encode_column(self, column: Any, arrays: list[Any] | None) -> Any:
+        """Describes a column. Bulk values go to `arrays`; labels and odd values go in the header."""
+        dtype = column.dtype
+        values = column.array
         if isinstance(dtype, pd.CategoricalDtype):
             return {
-                "codes": self._column(pd.Index(values.codes), arrays),
-                "categories": self._index(dtype.categories, None),
+                "codes": self._encode_column(pd.Index(values.codes), arrays),
+                "categories": self._encode_index(dtype.categories, None),
                 "ordered": bool(dtype.ordered),
             }
         if isinstance(dtype, pd.IntervalDtype):
-            ends = [self._column(end, arrays) for end in (values.left, values.right)]
+            ends = [self._encode_column(end, arrays) for end in (values.left, values.right)]
             return {"ends": ends, "closed": values.closed}
         if isinstance(dtype, pd.PeriodDtype):
-            return {"ordinals": self._column(pd.Index(values.asi8), arrays), "dtype": str(dtype)}
+            return {"ordinals": self._encode_column(pd.Index(values.asi8), arrays), "dtype": str(dtype)}
         if isinstance(dtype, pd.DatetimeTZDtype):
-            zone = _zone_name(dtype.tz) or self._node(dtype.tz.utcoffset(None))
-            return {"utc": self._column(pd.Index(values.tz_convert(None)), arrays), "zone": zone or "UTC"}
-        name = str(dtype) if _names_itself(dtype) else "object"
+            zone = _zone_name(dtype.tz) or self._encode(dtype.tz.utcoffset(None))
+            return {
+                "utc": self._encode_column(pd.Index(values.tz_convert(None)), arrays),
+                "zone": zone or "UTC",
+            }
+        name = str(dtype) if _is_restored_by_name(dtype) else "object"
         if arrays is not None and (array := _to_arrow(column)) is not None:
             arrays.append(array)
             return {"dtype": "arrow" if isinstance(dtype, pd.ArrowDtype) else name, "field": len(arrays) - 1}
-        return {"dtype": name, "values": [self._node(item) for item in column]}
+        return {"dtype": name, "values": [self._encode(item) for item in column]}
 
-    def _code(self, value: Any) -> Any:
+    def _encode_code(self, value: Any) -> Any:
         if isinstance(value, types.ModuleType) and sys.modules.get(value.__name__) is value:
             return {"module": value.__name__}
         if isinstance(value, types.FunctionType) and (source := self._scope.source_of(value, self.needs)):
-            return {"function": [source, self._node(value.__defaults__), self._node(value.__kwdefaults__)]}
+            return {
+                "function": [source, self._encode(value.__defaults__), self._encode(value.__kwdefaults__)]
+            }
         return None
 
-    def _pickled(self, value: Any) -> Any:
+    def _encode_pickle(self, value: Any) -> Any:
         # The stand-in is what the host reads, since it never unpickles.
         if isinstance(value, Mapping):
             stand_in: Any = dict(value)
@@ -218,15 +242,15 @@ class Encoder:
             raise
         except Exception:
             if self._lenient:
-                return self._node(stand_in)
+                return self._encode(stand_in)
             raise
         # Bytecode runs only on the Python that compiled it.
         python = sys.implementation.cache_tag if b"_make_function" in data else None
-        return {"pickle": [self._blob(data), python, self._node(stand_in)]}
+        return {"pickle": [self._add_blob(data), python, self._encode(stand_in)]}
 
 
 def named_fields(value: Any) -> dict[str, Any]:
-    """Of a named tuple. One of scipy's also holds its inputs, under private names."""
+    """A named tuple's public fields. One of scipy's also holds its inputs, under private names."""
     return {name: item for name, item in value._asdict().items() if not name.startswith("_")}
 
 
@@ -234,7 +258,7 @@ def _zone_name(zone: Any) -> str | None:
     return "UTC" if zone is dt.UTC else getattr(zone, "key", None)
 
 
-def _names_itself(dtype: Any) -> bool:
+def _is_restored_by_name(dtype: Any) -> bool:
     if isinstance(dtype, np.dtype):
         return dtype.kind in "biufcmM"
     try:

@@ -1,4 +1,4 @@
-"""The long columns of a large value, laid out so that they compress as well as they do in Parquet.
+"""Lays out the long columns of a large value so that they compress as well as they do in Parquet.
 
 A column that repeats its values is those values and a code for each row. Numbers lie in planes, all their
 first bytes and then all their second, and ascending ones are the steps between them.
@@ -17,44 +17,48 @@ _WIDTHS = (8, 16, 32, 64)
 
 
 def pack(array: Any) -> tuple[str, Any, bytes]:
-    """How it is laid out, the values that stay in Arrow, and the planes."""
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-    numbers = _is_number(array.type)
+    """Returns the name of the column's layout, the values that stay in Arrow, and the planes."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    is_numeric = _is_number(array.type)
     # As bits, so that no zero loses its sign.
-    bits = array.view(_unsigned(array.type)) if numbers else array
-    whole = bits.to_numpy() if numbers and not array.null_count else None
-    if whole is not None and (whole[1:] >= whole[:-1]).all():
-        return "steps", array[:0], _planes(np.diff(whole, prepend=whole.dtype.type(0)))
-    if (numbers or _is_text(array.type)) and _repeats(bits):
+    bits = array.view(_unsigned(array.type)) if is_numeric else array
+    integers = bits.to_numpy() if is_numeric and not array.null_count else None
+    if integers is not None and (integers[1:] >= integers[:-1]).all():
+        return "steps", array[:0], _to_planes(np.diff(integers, prepend=integers.dtype.type(0)))
+    if (is_numeric or _is_text(array.type)) and _sample_has_repeats(bits):
         coded = pc.dictionary_encode(bits, null_encoding="encode")
         if 2 * len(coded.dictionary) <= len(array):
-            return "codes", coded.dictionary.view(array.type), _planes(coded.indices.to_numpy())
-    return ("plain", array, b"") if whole is None else ("planes", array[:0], _planes(whole))
+            return "codes", coded.dictionary.view(array.type), _to_planes(coded.indices.to_numpy())
+    if integers is None:
+        return "plain", array, b""
+    return "planes", array[:0], _to_planes(integers)
 
 
-def unpack(layout: str, values: Any, planes: memoryview, most_bytes: int) -> Any:
-    """Raises ValueError, before it takes the memory, if the column would be larger than `most_bytes`."""
+def unpack(layout: str, values: Any, planes: memoryview, max_bytes: int) -> Any:
+    """Rebuilds a column. Raises ValueError, before it takes the memory, if it would exceed `max_bytes`."""
     if layout == "plain":
         return values
     if layout == "codes":
-        codes = _numbers(planes, 4)
+        codes = _from_planes(planes, 4)
         if _is_text(values.type):
             lengths = pc.binary_length(values).fill_null(0).to_numpy()
             size = int(lengths[codes].sum(dtype=np.int64))
         else:
             size = len(codes) * values.type.byte_width
-        if size > most_bytes:
+        if size > max_bytes:
             raise ValueError("it is larger than it says")
         return values.take(codes)
     if not _is_number(values.type):
         raise ValueError("it holds an Arrow type that is never written")
-    whole = _numbers(planes, values.type.byte_width)
-    whole = whole.cumsum(dtype=whole.dtype) if layout == "steps" else whole
-    return pa.chunked_array([pa.array(whole).view(values.type)])
+    integers = _from_planes(planes, values.type.byte_width)
+    if layout == "steps":
+        integers = integers.cumsum(dtype=integers.dtype)
+    return pa.chunked_array([pa.array(integers).view(values.type)])
 
 
 def size_of(array: Any) -> int:
-    """The same before and after packing, which Arrow's own count is not."""
+    """The column's size in bytes. It is the same before and after packing, which Arrow's count is not."""
     if _is_text(array.type):
         return 8 * len(array) + int(pc.sum(pc.binary_length(array)).as_py() or 0)
     return len(array) * max(1, int(array.type.bit_width) // 8)
@@ -72,17 +76,16 @@ def _unsigned(kind: Any) -> Any:
     return pa.from_numpy_dtype(np.dtype(f"u{kind.byte_width}"))
 
 
-def _repeats(array: Any) -> bool:
-    """Spares a column of distinct values the slow count of them."""
+def _sample_has_repeats(array: Any) -> bool:
+    """Whether a sample repeats values. This spares a column of distinct ones the slow count of them."""
     rows = np.unique(np.random.default_rng(0).integers(len(array), size=_PROBED_ROWS))
     return len(pc.unique(array.take(rows))) < len(rows) - 1
 
 
-def _planes(numbers: Any) -> bytes:
+def _to_planes(numbers: Any) -> bytes:
     return bytes(np.ascontiguousarray(numbers).view(np.uint8).reshape(len(numbers), -1).T.tobytes())
 
 
-def _numbers(planes: memoryview, width: int) -> Any:
-    return (
-        np.stack(list(np.frombuffer(planes, np.uint8).reshape(width, -1)), axis=1).view(f"<u{width}").ravel()
-    )
+def _from_planes(planes: memoryview, width: int) -> Any:
+    rows = np.frombuffer(planes, np.uint8).reshape(width, -1)
+    return np.stack(list(rows), axis=1).view(f"<u{width}").ravel()

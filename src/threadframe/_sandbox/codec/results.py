@@ -1,4 +1,4 @@
-"""A cell's closing value as a DataFrame, for the host."""
+"""Reads a cell's stored result as DataFrames, in the host."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ from threadframe._sandbox.codec.encoding import Encoder, NoCode
 
 VALUE_COLUMN = "value"
 SHOWN_ROWS = 1_000
-"""The most that a report or an exported conversation shows of a table."""
-_MOST_TABLES = 200
+"""The most rows that a report or an exported conversation shows of a table."""
+_MAX_TABLES = 200
 _SEQUENCES = (list, tuple, set, frozenset, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
 
 
@@ -38,10 +38,11 @@ def result_frame(variable: Variable) -> pd.DataFrame | None:
         if isinstance(value, pd.Series) and stored.get("record"):
             return value.to_frame().T.infer_objects()
         frame = _as_frame(value)
-        if (whole := stored.get("cut")) and isinstance(value, list):
+        original_lengths = stored.get("cut")
+        if original_lengths and isinstance(value, list):
             frame.attrs[TRUNCATED_KEY] = "only the first rows of its tables are kept"
-        elif whole:
-            _mark(frame, whole[0])
+        elif original_lengths:
+            _mark_truncated(frame, original_lengths[0])
         return frame
     except Exception:
         # A cell's process wrote these bytes, so they can be wrong in any way.
@@ -54,7 +55,8 @@ def result_row_count(variable: Variable) -> int:
         stored = Decoder(variable.data)
         if not stored.get("record") and (rows := stored.rows()) is not None:
             return rows
-    return 1 if (frame := result_frame(variable)) is None else len(frame)
+    frame = result_frame(variable)
+    return 1 if frame is None else len(frame)
 
 
 def result_tables(variable: Variable) -> list[tuple[str, pd.DataFrame]]:
@@ -63,7 +65,7 @@ def result_tables(variable: Variable) -> list[tuple[str, pd.DataFrame]]:
         stored = Decoder(variable.data)
         tables = list(_tables_in(stored.get(), "")) if stored.is_collection() else []
         for (_, frame), rows in zip(tables, stored.get("cut") or (), strict=False):
-            _mark(frame, rows)
+            _mark_truncated(frame, rows)
         return tables
     except Exception:
         return []
@@ -78,20 +80,24 @@ def format_labelled_rows(frame: pd.DataFrame) -> tuple[str, ...]:
 def format_result_rows(frame: pd.DataFrame) -> tuple[tuple[str, ...], ...]:
     """The values as a person would write them: rounded, with separators, and blank for a gap."""
     table = flatten_table(frame)
-    looks = column_number_formats(table, table.shape[1] - frame.shape[1])
+    number_formats = column_number_formats(table, table.shape[1] - frame.shape[1])
 
-    def written(value: Any, look: NumberFormat) -> str:
+    def format_value(value: Any, number_format: NumberFormat) -> str:
         if isinstance(value, float) and np.isfinite(value):
             value = round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
-        return add_thousands_separators(format_exact(value)) if look.separators else format_exact(value)
+        return (
+            add_thousands_separators(format_exact(value)) if number_format.separators else format_exact(value)
+        )
 
-    return tuple(tuple(map(written, row, looks)) for row in iter_plain_rows(table))
+    return tuple(tuple(map(format_value, row, number_formats)) for row in iter_plain_rows(table))
 
 
 def truncate_stored_result(variable: Variable) -> bytes:
-    """What stays of a result that makes way: the first rows of its tables. A short one stays as it is."""
+    """What is kept of an evicted result: the first rows of its tables. A short one stays as it is."""
     tables = [frame for _, frame in result_tables(variable)]
-    frames = tables or [frame for frame in [result_frame(variable)] if frame is not None]
+    frames = tables
+    if not tables and (frame := result_frame(variable)) is not None:
+        frames = [frame]
     if len(variable.data) <= RESULT_ALLOWANCE_BYTES and all(len(frame) <= SHOWN_ROWS for frame in frames):
         return variable.data
     cut = list(map(len, frames))
@@ -106,26 +112,27 @@ def truncate_stored_result(variable: Variable) -> bytes:
     return b""
 
 
-def _mark(frame: pd.DataFrame, whole_rows: int) -> None:
+def _mark_truncated(frame: pd.DataFrame, whole_rows: int) -> None:
     if whole_rows > len(frame):
         frame.attrs[TRUNCATED_KEY] = f"only the first {len(frame):,} of {whole_rows:,} rows are kept"
 
 
 def _tables_in(value: Any, title: str) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Whatever stands beside the tables is gathered in one more, which comes first."""
+    """The tables in a value, with their titles. What stands beside them makes one more, which comes first."""
     if isinstance(value, pd.DataFrame | pd.Series):
         yield title, _as_frame(value)
-    elif isinstance(value, dict | list | tuple) and len(value) <= _MOST_TABLES:
+    elif isinstance(value, dict | list | tuple) and len(value) <= _MAX_TABLES:
         items = value.items() if isinstance(value, dict) else enumerate(value)
-        found = {key: list(_tables_in(item, _under(title, key, value))) for key, item in items}
+        found = {key: list(_tables_in(item, _nested_title(title, key, value))) for key, item in items}
         if any(found.values()):
             if rest := {key: value[key] for key, tables in found.items() if not tables}:
                 yield title, _as_frame(rest if isinstance(value, dict) else list(rest.values()))
             yield from chain.from_iterable(found.values())
 
 
-def _under(title: str, key: Any, holder: Any) -> str:
-    return " / ".join(filter(None, [title, column_heading(key) if isinstance(holder, dict) else ""]))
+def _nested_title(title: str, key: Any, holder: Any) -> str:
+    heading = column_heading(key) if isinstance(holder, dict) else ""
+    return " / ".join(filter(None, [title, heading]))
 
 
 def _as_frame(value: Any) -> pd.DataFrame:
@@ -134,23 +141,23 @@ def _as_frame(value: Any) -> pd.DataFrame:
     if isinstance(value, pd.Series):
         return value.to_frame(VALUE_COLUMN if value.name is None else value.name)
     if isinstance(value, pd.Index):
-        return value.to_frame(index=False) if any(value.names) or value.nlevels > 1 else _column(value)
+        return value.to_frame(index=False) if any(value.names) or value.nlevels > 1 else _one_column(value)
     if isinstance(value, dict):
         return _from_mapping(value)
     if isinstance(value, np.ndarray) and value.ndim != 1:
-        return pd.DataFrame(value) if value.ndim == 2 else _column(value.ravel())
+        return pd.DataFrame(value) if value.ndim == 2 else _one_column(value.ravel())
     if isinstance(value, set | frozenset):
         try:
-            return _column(sorted(value))
+            return _one_column(sorted(value))
         except TypeError:
-            return _column(sorted(value, key=str))
+            return _one_column(sorted(value, key=str))
     if isinstance(value, list | tuple):
         if value and all(isinstance(item, dict) for item in value):
             return pd.DataFrame(list(value))
         if value and all(isinstance(item, list | tuple) and len(item) == len(value[0]) for item in value):
             return pd.DataFrame(list(value))
-        return _column(list(value))
-    return _column(value if isinstance(value, _SEQUENCES) else [value])
+        return _one_column(list(value))
+    return _one_column(value if isinstance(value, _SEQUENCES) else [value])
 
 
 def _from_mapping(value: dict[Any, Any]) -> pd.DataFrame:
@@ -162,7 +169,7 @@ def _from_mapping(value: dict[Any, Any]) -> pd.DataFrame:
     return pd.DataFrame([value]) if value else pd.DataFrame()
 
 
-def _column(values: Any) -> pd.DataFrame:
+def _one_column(values: Any) -> pd.DataFrame:
     if isinstance(values, list):
         # Left to itself, pandas would round a large whole number that stands beside a fraction or a gap.
         column = pd.Series(np.fromiter(values, dtype=object, count=len(values)), dtype=object)

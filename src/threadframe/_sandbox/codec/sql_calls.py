@@ -1,4 +1,4 @@
-"""A call of `sql` on its way to the host. Its parameters are plain JSON, since a cell is not trusted."""
+"""Packs a call of `sql` for the host. Its parameters are plain JSON, since a cell is not trusted."""
 
 from __future__ import annotations
 
@@ -15,34 +15,35 @@ _READERS: dict[str, Callable[[str], object]] = {
 
 
 def pack(query: object, params: dict[str, Any]) -> dict[str, Any]:
+    """The message for one query. Raises TypeError, worded for the model, if an argument cannot be sent."""
     if not isinstance(query, str):
         raise TypeError("sql() takes the query as text, and then its parameters by name.")
     # As pandas' own read_sql takes them.
     params = params["params"] if isinstance(params.get("params"), dict) else params
-    return {"sql": query, "params": {name: _packed(name, value) for name, value in params.items()}}
+    return {"sql": query, "params": {name: _pack_value(name, value) for name, value in params.items()}}
 
 
 def unpack(header: Any) -> tuple[str, dict[str, object]]:
-    """Raises ValueError if it is not what `pack` would have made."""
+    """The query and its parameters. Raises ValueError if `pack` would not have made the message."""
 
-    def value(item: Any) -> object:
+    def read_value(item: Any) -> object:
         return _READERS[item["as"]](str(item["text"])) if isinstance(item, dict) else item
 
     try:
         return str(header["sql"]), {
-            name: list(map(value, item)) if isinstance(item, list) else value(item)
+            name: list(map(read_value, item)) if isinstance(item, list) else read_value(item)
             for name, item in header["params"].items()
         }
     except (TypeError, LookupError, AttributeError, ArithmeticError) as error:
         raise ValueError("malformed query") from error
 
 
-def _packed(name: str, value: Any, *, inside: bool = False) -> Any:
+def _pack_value(name: str, value: Any, *, in_list: bool = False) -> Any:
     import numpy as np
     import pandas as pd
 
-    if pd.api.types.is_list_like(value) and not (inside or isinstance(value, pd.DataFrame | dict)):
-        return [_packed(name, item, inside=True) for item in value]
+    if pd.api.types.is_list_like(value) and not (in_list or isinstance(value, pd.DataFrame | dict)):
+        return [_pack_value(name, item, in_list=True) for item in value]
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     if isinstance(value, np.datetime64 | datetime):

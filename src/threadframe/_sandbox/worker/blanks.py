@@ -2,154 +2,176 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
-from threadframe._notices.notice import Notice
-from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
+from threadframe._notices import cells
+from threadframe._notices.notice import Notice, Template
+from threadframe._sandbox.worker.patching import Call, caller, checking, is_cell_code, observe, wrap
 
 MAX_NOTICES = 3
-_KEEP_THEM = "To count them, pass dropna=False or fill the blanks first."
 
 
 class Blanks:
+    """What one cell did with blank keys."""
+
     def __init__(self) -> None:
-        self._messages: dict[tuple[str, str], str] = {}
+        self._notices: dict[tuple[object, ...], Notice] = {}
         self.groupings: list[Any] | None = None
-        """While a watched call runs, the groupings that pandas makes on its behalf."""
+        """While `pivot_table` or `crosstab` runs, the groupings that pandas makes on its behalf."""
 
     def notices(self) -> list[Notice]:
-        return [Notice("blank", text) for text in list(self._messages.values())[:MAX_NOTICES]]
+        return list(self._notices.values())[:MAX_NOTICES]
 
-    def note(self, action: str, keys: str, rows: Any, message: str) -> None:
-        if count := int(rows.sum()):
-            self._messages.setdefault((action, keys), message.replace("{count}", f"{count:,}", 1))
+    def record_left_out(
+        self, method: str, labels: Iterable[Any], blank: Any, template: Template = cells.BLANK_KEYS_LEFT_OUT
+    ) -> None:
+        """Records that a method left out the rows that the mask `blank` marks, if there are any."""
+        if count := int(blank.sum()):
+            names = _key_names(labels)
+            keys = _list_keys(names)
+            notice = template(method=method, keys=keys, column=_only(names), count=count, total=len(blank))
+            self._notices.setdefault((method, keys), notice)
 
-    def left_out(self, action: str, names: Iterable[Any], blank: Any, advice: str = _KEEP_THEM) -> None:
-        keys = _listed(names)
-        message = f"{action} left out {{count}} of {len(blank):,} rows, in which {keys} is blank. {advice}"
-        self.note(action, keys, blank, message)
+    def record_join(self, template: Template, labels: Iterable[Any], affected: Any) -> None:
+        """Records that a join paired or left out the rows that the mask `affected` marks, if any."""
+        if count := int(affected.sum()):
+            names = _key_names(labels)
+            join = cells.JOIN_ON(keys=_list_keys(names))
+            notice = template(join=join, column=_only(names), count=count, total=len(affected))
+            self._notices.setdefault((template, join), notice)
 
 
 _current = Blanks()
 
 
 def begin() -> Blanks:
+    """Starts the record of a new cell."""
     global _current
     _current = Blanks()
     return _current
 
 
 def watch() -> None:
-    owner: Any
+    """Patches the methods that group or count rows. joins.py reports the joins."""
     for owner in (pd.DataFrame, pd.Series):
-        _observe(owner, "groupby", _grouped)
-        _observe(owner, "resample", _resampled)
-    for owner, name in ((pd.DataFrame, "pivot_table"), (pd, "pivot_table"), (pd, "crosstab")):
-        _observe(owner, name, _tabulated)
-    for owner in (pd.Series, pd.DataFrame, SeriesGroupBy, DataFrameGroupBy):
-        _observe(owner, "value_counts", _counted)
+        observe(owner, "groupby", _on_groupby)
+        observe(owner, "resample", _on_resample)
+    wrap(pd.DataFrame, "pivot_table", partial(_tabulate, "pivot_table"))
+    wrap(pd, "pivot_table", partial(_tabulate, "pivot_table"))
+    wrap(pd, "crosstab", partial(_tabulate, "crosstab"))
+    for counter in (pd.Series, pd.DataFrame, SeriesGroupBy, DataFrameGroupBy):
+        observe(counter, "value_counts", _on_value_counts)
 
 
 def check_join_keys(operation: Any, left_rows: Any, right_rows: Any) -> None:
-    """Unlike SQL, pandas takes one blank key to equal another."""
-    keys = _listed(operation.left_on)
-    join = f"The join on {keys}"
+    """Records the blank keys that a join paired or dropped. Unlike SQL, pandas matches a blank to a blank."""
+    matched = (left_rows >= 0) & (right_rows >= 0)
+    larger_size = max(len(operation.orig_left), len(operation.orig_right))
     sides = (
         ("left", operation.left_join_keys, operation.orig_left, left_rows),
         ("right", operation.right_join_keys, operation.orig_right, right_rows),
     )
-    for side, columns, frame, rows in sides:
-        columns = columns or [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
-        blank = np.logical_or.reduce([_is_blank(pd.Series(column, copy=False)) for column in columns])
+    for side, keys, frame, rows in sides:
+        keys = keys or [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+        blank = np.logical_or.reduce([_is_blank(pd.Series(key, copy=False)) for key in keys])
         if not blank.any():
             continue
-        paired = blank[rows] & (left_rows >= 0) & (right_rows >= 0)
-        message = f"{join} matched blank keys to each other, in {{count}} of its {len(rows):,} rows."
-        _current.note("paired", keys, paired, f"{message} Drop the blank keys from one side first.")
+        _current.record_join(cells.JOIN_MATCHED_BLANKS, operation.left_on, blank[rows] & matched)
         # The blank row of a table that is only looked up in is no loss.
-        if operation.how in ("inner", side) or len(frame) >= max(
-            len(operation.orig_left), len(operation.orig_right)
-        ):
+        if operation.how in ("inner", side) or len(frame) == larger_size:
             blank[rows[rows >= 0]] = False
-            message = (
-                f"{join} left out {{count}} of the {len(blank):,} rows on the {side}, whose key is blank."
-            )
-            _current.note(side, keys, blank, message)
+            dropped = cells.JOIN_DROPPED_LEFT_BLANKS if side == "left" else cells.JOIN_DROPPED_RIGHT_BLANKS
+            _current.record_join(dropped, operation.left_on, blank)
 
 
-def _observe(owner: Any, name: str, check: Callable[..., None]) -> None:
-    if (original := getattr(owner, name, None)) is None:
+def _may_overlook_blanks(options: dict[str, Any]) -> bool:
+    """Whether the cell itself made the call, without saying what to do with blanks."""
+    return is_cell_code(caller()) and "dropna" not in options
+
+
+def _on_groupby(call: Call) -> None:
+    if _may_overlook_blanks(call.options):
+        _check_grouping("groupby", call.result, call.result._grouper.names)
+    elif _current.groupings is not None:
+        _current.groupings.append(call.result)
+
+
+def _tabulate(method: str, original: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    if not _may_overlook_blanks(options):
+        return original(*args, **options)
+    outer_groupings = _current.groupings
+    groupings: list[Any] = []
+    _current.groupings = groupings
+    try:
+        table = original(*args, **options)
+    finally:
+        _current.groupings = outer_groupings
+    with checking():
+        groups = groupings[0]  # It is of all the rows. Any others are for the margins.
+        # `crosstab` groups under names of its own.
+        labels = [*table.index.names, *table.columns.names] if method == "crosstab" else groups._grouper.names
+        _check_grouping(method, groups, labels)
+    return table
+
+
+def _check_grouping(method: str, groups: Any, labels: list[Any]) -> None:
+    if not groups.dropna:
         return
-
-    @functools.wraps(original)
-    def observed(*args: Any, **options: Any) -> Any:
-        if sys._getframe(1).f_code.co_filename not in (CELL_FILE, FUNCTION_FILE) or "dropna" in options:
-            result = original(*args, **options)
-            if name == "groupby" and _current.groupings is not None:
-                _current.groupings.append(result)
-            return result
-        outer, _current.groupings = _current.groupings, []
-        try:
-            result = original(*args, **options)
-            with contextlib.suppress(Exception):
-                check(name, result, *args, **options)
-        finally:
-            _current.groupings = outer
-        return result
-
-    setattr(owner, name, observed)
-
-
-def _grouped(action: str, groups: Any, /, *_: Any, **__: Any) -> None:
-    _ungrouped(action, groups, groups._grouper.names)
-
-
-def _tabulated(action: str, table: Any, /, *_: Any, **__: Any) -> None:
-    """The first grouping is of all the rows. Any others are for the margins."""
-    assert _current.groupings
-    groups = _current.groupings[0]
-    # `crosstab` groups under names of its own.
-    names = [*table.index.names, *table.columns.names] if action == "crosstab" else groups._grouper.names
-    _ungrouped(action, groups, names)
-
-
-def _ungrouped(action: str, groups: Any, names: list[Any]) -> None:
     # The aggregation needs these numbers too, and so they are worked out only once.
     grouper = groups._grouper
-    if groups.dropna and (blank := grouper.ids < 0).any():
-        if len(names) > 1:
-            names = [name for name, codes in zip(names, grouper.codes, strict=False) if (codes < 0).any()]
-        _current.left_out(action, names, blank)
+    blank = grouper.ids < 0
+    if blank.any() and len(labels) > 1:
+        labels = [label for label, codes in zip(labels, grouper.codes, strict=False) if (codes < 0).any()]
+    _current.record_left_out(method, labels, blank)
 
 
-def _resampled(action: str, _: Any, data: Any, /, *__: Any, on: Any = None, **options: Any) -> None:
-    times = data.index.get_level_values(options.get("level") or 0) if on is None else data[on]
-    _current.left_out(action, [times.name], times.isna(), "They are in no period.")
+def _on_resample(call: Call) -> None:
+    if not _may_overlook_blanks(call.options):
+        return
+    if call.options.get("on") is None:
+        times = call.subject.index.get_level_values(call.options.get("level") or 0)
+    else:
+        times = call.subject[call.options["on"]]
+    _current.record_left_out("resample", [times.name], times.isna(), cells.BLANK_TIMES_LEFT_OUT)
 
 
-def _counted(action: str, _: Any, data: Any, /, *args: Any, subset: Any = None, **__: Any) -> None:
+def _on_value_counts(call: Call) -> None:
+    if not _may_overlook_blanks(call.options):
+        return
+    data = call.subject
     if isinstance(data, SeriesGroupBy | DataFrameGroupBy):
         data = data._obj_with_exclusions
     if isinstance(data, pd.Series):
-        _current.left_out(action, [data.name], data.isna())
+        _current.record_left_out("value_counts", [data.name], data.isna())
         return
-    subset = args[0] if args else subset
+    subset = call.args[0] if call.args else call.options.get("subset")
     blank = pd.DataFrame(data if subset is None else data[subset]).isna()
-    _current.left_out(action, blank.columns[blank.any()], blank.any(axis=1))
+    _current.record_left_out("value_counts", blank.columns[blank.any()], blank.any(axis=1))
 
 
 def _is_blank(key: Any) -> Any:
-    blank = key.isna() | key.isin([""]) if key.dtype.kind in "OU" else key.isna()
+    blank = key.isna()
+    if key.dtype.kind in "OU":
+        blank = blank | key.isin([""])
     return blank.to_numpy(dtype=bool)
 
 
-def _listed(names: Iterable[Any]) -> str:
-    return " or ".join(str(name) for name in names if isinstance(name, str | int)) or "the key"
+def _key_names(labels: Iterable[Any]) -> list[str]:
+    return [str(label) for label in labels if isinstance(label, str | int)]
+
+
+def _only(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else ""
+
+
+def _list_keys(names: list[str]) -> tuple[Notice, ...]:
+    """The names as a part of a sentence: "a or b", or "the key" if there are none."""
+    if not names or names == [""]:
+        return (cells.THE_KEY(),)
+    return (cells.NAME(name=names[0]), *(cells.OR_NAME(name=name) for name in names[1:]))

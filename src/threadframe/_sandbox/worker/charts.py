@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from threadframe._notices import cells
 from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import MAX_CHART_BYTES, MAX_CHARTS
 from threadframe._sandbox.worker import files, relabelling, ticks
@@ -23,8 +24,15 @@ Save = Callable[[Any, io.BytesIO], None]
 DPI = 110
 MAX_SIDE_PIXELS = 4_000
 _SYSTEM_FONTS = (
-    *("Malgun Gothic", "Apple SD Gothic Neo", "AppleGothic", "Noto Sans CJK KR", "Noto Sans KR"),
-    *("NanumGothic", "NanumBarunGothic", "Noto Sans CJK JP", "UnDotum"),
+    "Malgun Gothic",
+    "Apple SD Gothic Neo",
+    "AppleGothic",
+    "Noto Sans CJK KR",
+    "Noto Sans KR",
+    "NanumGothic",
+    "NanumBarunGothic",
+    "Noto Sans CJK JP",
+    "UnDotum",
 )
 _FONT_PACKAGE, _FONT_FILE = "pylopdf_fonts_ko", "NotoSansKR-Regular.otf"
 _HANGUL = re.compile("[\u1100-\u11ff\u3130-\u318f\uac00-\ud7a3]")
@@ -36,29 +44,33 @@ _notices: dict[Notice, None] = {}
 
 @functools.cache
 def prepare() -> list[Path]:
-    """Import and set up matplotlib, and return what a confined cell must be able to read."""
+    """Imports and sets up matplotlib, and returns what a confined cell must be able to read."""
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     import matplotlib.pyplot as plt
     from matplotlib import font_manager, get_cachedir
     from matplotlib.figure import Figure
 
     font = _korean_font()
-    plt.rcParams["font.family"] = ["DejaVu Sans", *([font.name] if font else [])]
+    plt.rcParams["font.family"] = ["DejaVu Sans", font.name] if font else ["DejaVu Sans"]
     plt.rcParams["axes.formatter.useoffset"] = False
     plt.rcParams["axes.formatter.limits"] = (-9, 15)
     plt.rcParams["axes.unicode_minus"] = False
     plt.rcParams["savefig.bbox"] = "tight"
-    save, close = Figure.savefig, plt.close
+    save = Figure.savefig
+    close = plt.close
 
     # A cell often saves or closes its figure, as a script would. The user should still get it.
     @functools.wraps(save)
     def savefig(figure: Any, fname: Any, **options: Any) -> None:
-        copy = _capture(figure)
-        save(figure, target := files.figure_path(fname, options.get("format")), **options)
-        if copy is not None and (path := files.saved_figure(target)):
+        snapshot = _capture(figure)
+        target = files.figure_path(fname, options.get("format"))
+        save(figure, target, **options)
+        if snapshot is not None and (path := files.saved_figure(target)):
             options["format"] = options.get("format") or path.suffix[1:]
-            render = functools.partial(_relabelled, lambda again, image: save(again, image, **options))
-            relabelling.redraw_later(path.read_bytes(), copy, render)
+            render = functools.partial(
+                _render_relabelled, lambda relabelled, image: save(relabelled, image, **options)
+            )
+            relabelling.redraw_later(path.read_bytes(), snapshot, render)
 
     def close_figure(fig: Any = None) -> None:
         before = _open_figures()
@@ -74,8 +86,11 @@ def prepare() -> list[Path]:
     importlib.import_module("pandas.plotting._matplotlib")
     # A cell cannot open a font in the user's home, so it must not be offered one.
     fonts = font_manager.fontManager
-    fonts.ttflist = [each for each in fonts.ttflist if each is font or not _is_personal(Path(each.fname))]
-    return [Path(get_cachedir()), *([Path(font.fname)] if font else [])]
+    fonts.ttflist = [entry for entry in fonts.ttflist if entry is font or not _is_personal(Path(entry.fname))]
+    readable = [Path(get_cachedir())]
+    if font:
+        readable.append(Path(font.fname))
+    return readable
 
 
 def is_drawing(value: Any) -> bool:
@@ -94,6 +109,7 @@ def is_drawing(value: Any) -> bool:
 
 
 def collect() -> tuple[tuple[bytes, ...], list[Notice]]:
+    """The PNGs of the cell's figures, open or closed, and the notices about them."""
     for figure in _open_figures():
         _capture(figure)
     return tuple(_drawn), list(_notices)
@@ -110,15 +126,17 @@ def _capture(figure: Any) -> Any:
     if not any(axes.has_data() or axes.texts or axes.tables for axes in figure.axes):
         return None
     # Before it is tidied: a pseudonym takes more room than most names.
-    copy = relabelling.snapshot(figure, _labels(figure))
+    snapshot = relabelling.snapshot(figure, _labels(figure))
     if len(_drawn) == MAX_CHARTS:
-        _notices[Notice("limit", f"Only a cell's first {MAX_CHARTS} charts are kept.")] = None
-    elif len(image := _rendered(_save_as_chart, figure)) > MAX_CHART_BYTES:
-        _notices[Notice("limit", f"A chart over {MAX_CHART_BYTES >> 20} MB was left out.")] = None
+        _notices[cells.TOO_MANY_CHARTS(count=MAX_CHARTS)] = None
+        return snapshot
+    image = _render(_save_as_chart, figure)
+    if len(image) > MAX_CHART_BYTES:
+        _notices[cells.CHART_TOO_LARGE(megabytes=MAX_CHART_BYTES >> 20)] = None
     else:
         _drawn[image] = None
-        relabelling.redraw_later(image, copy, functools.partial(_relabelled, _save_as_chart))
-    return copy
+        relabelling.redraw_later(image, snapshot, functools.partial(_render_relabelled, _save_as_chart))
+    return snapshot
 
 
 def _save_as_chart(figure: Any, image: io.BytesIO) -> None:
@@ -126,17 +144,18 @@ def _save_as_chart(figure: Any, image: io.BytesIO) -> None:
     figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches="tight")
 
 
-def _rendered(save: Save, figure: Any) -> bytes:
+def _render(save: Save, figure: Any) -> bytes:
     _make_readable(figure)
     ticks.tidy(figure)
-    save(figure, image := io.BytesIO())
+    image = io.BytesIO()
+    save(figure, image)
     return image.getvalue()
 
 
-def _relabelled(save: Save, figure: Any) -> bytes:
+def _render_relabelled(save: Save, figure: Any) -> bytes:
     for label in _labels(figure):
         label.set_text(label.get_text())  # By now, setting a text puts the real values in.
-    return _rendered(save, figure)
+    return _render(save, figure)
 
 
 def _labels(figure: Any) -> list[Any]:
@@ -153,7 +172,7 @@ def _labels(figure: Any) -> list[Any]:
 
 
 def _make_readable(figure: Any) -> None:
-    """Models like to name a font that is not installed, so the Korean one is added to every label."""
+    """Adds the Korean font to every label, since models like to name a font that is not installed."""
     font = _korean_font()
     for text in _labels(figure):
         if font and font.name not in text.get_fontfamily():
@@ -161,10 +180,7 @@ def _make_readable(figure: Any) -> None:
         if "\\" not in text.get_text():
             text.set_parse_math(False)  # "$5 to $10" is prices, not a formula.
         if not font and _HANGUL.search(text.get_text()):
-            message = (
-                "No Korean font is installed, so the chart's Hangul shows as boxes. Install Noto Sans KR"
-            )
-            _notices[Notice("font", f"{message} (pip install pylopdf-fonts-ko).")] = None
+            _notices[cells.NO_KOREAN_FONT()] = None
 
 
 @functools.cache

@@ -13,12 +13,12 @@ from threadframe._sandbox.cell_syntax import closing_blocks, strip_formatting_ca
 
 WITH_VALUE = "__close_with__"
 WITH_PRINT = "__close_with_print__"
-"""Called with the places of the arguments that are mere labels, and then with print's own."""
+"""It is called with the positions of the arguments that are mere labels, and then print's own."""
 _ROW_PICK = re.compile(r"\.iloc\[-?\d+\]\)?\s*$")
 
 
 def capture(tree: ast.Module) -> None:
-    """Rewrite the last statement, in whichever branch runs, to hand over its value."""
+    """Rewrites the last statement, in whichever branch runs, to hand over its value."""
 
     def call(name: str, *args: ast.expr, keywords: Any = ()) -> ast.stmt:
         node = ast.Expr(
@@ -30,7 +30,9 @@ def capture(tree: ast.Module) -> None:
         match body[-1]:
             case ast.Expr(ast.Call(ast.Name("print" | "display"), args, keywords)):
                 labels: Any = tuple(
-                    place for place, arg in enumerate(args) if isinstance(getattr(arg, "value", None), str)
+                    position
+                    for position, arg in enumerate(args)
+                    if isinstance(getattr(arg, "value", None), str)
                 )
                 body[-1] = call(WITH_PRINT, ast.Constant(labels), *args, keywords=keywords)
             case ast.Expr(value):
@@ -44,6 +46,7 @@ def capture(tree: ast.Module) -> None:
 
 
 def is_row_selection(code: str) -> bool:
+    """Whether the code ends by picking one row with `iloc`."""
     return bool(_ROW_PICK.search(code))
 
 

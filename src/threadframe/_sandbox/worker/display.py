@@ -1,4 +1,4 @@
-"""Values as the model reads them: compact, in plain digits, and honest about what is left out."""
+"""Writes values as the model reads them: compact, in plain digits, and honest about what is left out."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ import pandas as pd
 
 from threadframe._display.number_format import NO_EXPONENT_RANGE
 from threadframe._sandbox.codec.encoding import named_fields
+from threadframe._text import format_count
 
 MAX_ROWS = 60
 MAX_ITEMS = 200
@@ -21,6 +22,7 @@ MAX_CHARS = 8_000
 MAX_FIELD_CHARS = 400
 MAX_SUMMARY_CHARS = 100
 MIN_ROWS = 5
+MAX_DEPTH = 5
 # A double holds 15 digits for certain; beyond them lies noise such as 0.30000000000000004.
 FLOAT_DIGITS = 15
 
@@ -46,6 +48,7 @@ class Printed(io.TextIOBase):
 
 
 def clip(text: str, max_chars: int, true_chars: int = 0) -> str:
+    """The start of a text that is too long, under a line that says so. `true_chars` is its uncut length."""
     true_chars = max(true_chars, len(text))
     if true_chars <= max_chars:
         return text
@@ -57,10 +60,11 @@ def clip(text: str, max_chars: int, true_chars: int = 0) -> str:
 
 
 def show(value: Any, tables: Collection[pd.DataFrame] = ()) -> str:
+    """A value as the model is shown it. `tables` are the sources, whose row numbers are left out."""
     if isinstance(value, pd.Series):
         value = value.to_frame("value" if value.name is None else value.name)
     if isinstance(value, pd.DataFrame):
-        return _table(value, tables)
+        return _show_table(value, tables)
     if isinstance(value, dict | list | tuple):
         items = list(islice(value.items() if isinstance(value, dict) else enumerate(value), MAX_ITEMS))
         if len(value) <= MAX_ITEMS and any(isinstance(item, pd.DataFrame | pd.Series) for _, item in items):
@@ -70,13 +74,17 @@ def show(value: Any, tables: Collection[pd.DataFrame] = ()) -> str:
 
 
 def summarise(value: Any) -> str:
+    """One short line on a variable's type and content."""
     kind = type(value).__name__
     if isinstance(value, pd.DataFrame):
-        text = f"DataFrame, {_count(len(value), 'row')}: {', '.join(map(_label, value.columns[:40]))}"
+        text = f"DataFrame, {format_count(len(value), 'row')}: {', '.join(map(_label, value.columns[:40]))}"
     elif isinstance(value, pd.Series):
         by = ", ".join(str(name) for name in value.index.names if name is not None)
-        text = f"Series, {_count(len(value), 'row')}"
-        text += ("" if value.name is None else f": {value.name}") + (f" by {by}" if by else "")
+        text = f"Series, {format_count(len(value), 'row')}"
+        if value.name is not None:
+            text += f": {value.name}"
+        if by:
+            text += f" by {by}"
     elif callable(value) or kind == "module":
         text = f"{'class' if isinstance(value, type) else kind} {getattr(value, '__name__', '')}"
     elif isinstance(value, dict) and any(
@@ -84,8 +92,9 @@ def summarise(value: Any) -> str:
     ):
         text = f"{kind} of tables: {', '.join(map(_inline, islice(value, 40)))}"
     elif _is_collection(value):
-        text = f"{kind}, {_count(len(value), 'item')}"
-        text += f": {_inline(value)}" if 0 < len(value) <= MIN_ROWS else ""
+        text = f"{kind}, {format_count(len(value), 'item')}"
+        if 0 < len(value) <= MIN_ROWS:
+            text += f": {_inline(value)}"
     elif pd.api.types.is_scalar(value):
         text = f"{type(value.item()).__name__ if isinstance(value, np.generic) else kind} {_inline(value)}"
     else:
@@ -94,6 +103,7 @@ def summarise(value: Any) -> str:
 
 
 def number(value: Any) -> str:
+    """A float in plain digits, unless it is very large or very small."""
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else str(value)
     if abs(value) < 1e12 and isinstance(value, float):
@@ -126,29 +136,36 @@ def _inline(value: Any, quoted: bool = True, depth: int = 0) -> str:
         value = named_fields(value)
     if not _is_collection(value):
         return str(value)
-    if depth > MIN_ROWS:
+    if depth > MAX_DEPTH:
         return "..."
-    shown, chars = [], 0
+    return _inline_collection(value, depth)
+
+
+def _inline_collection(value: Any, depth: int) -> str:
+    shown = []
+    chars = 0
     for item in islice(value, MAX_ITEMS):
         text = _inline(item, depth=depth + 1)
-        shown.append(f"{text}: {_inline(value[item], depth=depth + 1)}" if isinstance(value, dict) else text)
-        if (chars := chars + len(shown[-1]) + 2) > MAX_CHARS - MAX_FIELD_CHARS:
+        if isinstance(value, dict):
+            text += f": {_inline(value[item], depth=depth + 1)}"
+        shown.append(text)
+        chars += len(text) + 2
+        if chars > MAX_CHARS - MAX_FIELD_CHARS:
             shown = shown[:-1] or shown
             break
     brackets = "{}" if isinstance(value, dict) else _BRACKETS.get(type(value), "[]")
     text = brackets[0] + ", ".join(shown) + brackets[1]
-    if len(shown) < len(value):
-        return (
-            f"[{len(value):,} items; only the first {len(shown)} are shown]{' ' if depth else chr(10)}{text}"
-        )
-    return text
+    if len(shown) >= len(value):
+        return text
+    separator = " " if depth else "\n"
+    return f"[{len(value):,} items; only the first {len(shown)} are shown]{separator}{text}"
 
 
-def _table(frame: pd.DataFrame, tables: Collection[pd.DataFrame]) -> str:
+def _show_table(frame: pd.DataFrame, tables: Collection[pd.DataFrame]) -> str:
     height, width = frame.shape
     head = frame.iloc[:MAX_ROWS, :MAX_ITEMS] if height > MAX_ROWS or width > MAX_ITEMS else frame
     columns: list[tuple[Any, Any]] = list(head.items())
-    levels = 0 if _only_numbers_rows(head, tables) else head.index.nlevels
+    levels = 0 if _has_mere_row_numbers(head, tables) else head.index.nlevels
     labels = [list(row) if isinstance(head.index, pd.MultiIndex) else [row] for row in head.index]
     names = ["index" if name is None else name for name in head.index.names]
     columns[:0] = [(names[level], [row[level] for row in labels]) for level in range(levels)]
@@ -159,22 +176,27 @@ def _table(frame: pd.DataFrame, tables: Collection[pd.DataFrame]) -> str:
         for name, values in columns
     ]
     # Rows give way first, but a few must fit, so a very wide table loses columns too.
-    used = np.cumsum([sum(len(text) + 3 for text in column[: MIN_ROWS + 1]) for column in fields])
-    fields = fields[: max(levels + 1, int((used <= MAX_CHARS).sum()))]
+    column_chars = [sum(len(text) + 3 for text in column[: MIN_ROWS + 1]) for column in fields]
+    fields = fields[: max(levels + 1, _count_fitting(column_chars))]
     lines = [" | ".join(row) for row in zip(*fields, strict=True)]
-    lines = lines[: max(2, int((np.cumsum([len(line) + 1 for line in lines]) <= MAX_CHARS).sum()))]
-    shown_rows, shown_columns = len(lines) - 1, len(fields) - levels
+    lines = lines[: max(2, _count_fitting([len(line) + 1 for line in lines]))]
+    shown_rows = len(lines) - 1
+    shown_columns = len(fields) - levels
     left_out = []
     if 0 <= shown_rows < height:
         left_out.append(f"only the first {shown_rows} rows are shown, {height - shown_rows:,} are left out")
     if shown_columns < width:
         hidden = _shorten(", ".join(map(_label, frame.columns[shown_columns:])), MAX_FIELD_CHARS)
-        left_out.append(f"{_count(width - shown_columns, 'column')} left out: {hidden}")
+        left_out.append(f"{format_count(width - shown_columns, 'column')} left out: {hidden}")
     if left_out or frame.empty:
-        lines.insert(
-            0, f"[{'; '.join([_count(height, 'row') + ' x ' + _count(width, 'column'), *left_out])}]"
-        )
+        shape = f"{format_count(height, 'row')} x {format_count(width, 'column')}"
+        lines.insert(0, f"[{'; '.join([shape, *left_out])}]")
     return "\n".join(lines)
+
+
+def _count_fitting(sizes: list[int]) -> int:
+    """How many of the first items fit in MAX_CHARS together."""
+    return int(np.count_nonzero(np.cumsum(sizes) <= MAX_CHARS))
 
 
 def _values(column: Any) -> Any:
@@ -183,15 +205,15 @@ def _values(column: Any) -> Any:
 
 
 def has_row_numbers_of(column: pd.Series, variables: Iterable[Any], tables: Collection[pd.DataFrame]) -> bool:
-    """Whether it was computed from rows picked out of a table, as `low.reorder - low.qty` is."""
+    """Whether a column was computed from rows picked out of a table, as `low.reorder - low.qty` is."""
     frames = (frame for frame in variables if isinstance(frame, pd.DataFrame))
     return column.index.name is None and any(
-        frame.index.equals(column.index) and _only_numbers_rows(frame.head(MAX_ROWS), tables)
+        frame.index.equals(column.index) and _has_mere_row_numbers(frame.head(MAX_ROWS), tables)
         for frame in frames
     )
 
 
-def _only_numbers_rows(head: pd.DataFrame, tables: Collection[pd.DataFrame]) -> bool:
+def _has_mere_row_numbers(head: pd.DataFrame, tables: Collection[pd.DataFrame]) -> bool:
     """Whether the index is mere row numbers, which a model would mistake for data."""
     index = head.index
     if index.name is not None or index.dtype.kind != "i":
@@ -222,7 +244,3 @@ def _field(value: Any, max_chars: int) -> str:
 
 def _shorten(text: str, max_chars: int) -> str:
     return text if len(text) <= max_chars else text[: max_chars - 1].rstrip("0123456789.,") + "…"
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -18,7 +18,7 @@ import pyarrow as pa
 from threadframe._notices import cells
 from threadframe._notices.notice import Notice
 from threadframe._sandbox import cell_syntax
-from threadframe._sandbox.cell_records import RESULT_ALLOWANCE_BYTES, CellResult, Variable
+from threadframe._sandbox.cell_records import RESULT_ALLOWANCE_BYTES, CellResult, Variable, join_inflation
 from threadframe._sandbox.codec import replies
 from threadframe._sandbox.codec.encoding import Encoder
 from threadframe._sandbox.codec.sizes import quota_bytes, unpacked_bytes
@@ -37,13 +37,14 @@ from threadframe._sandbox.worker import (
 )
 from threadframe._sandbox.worker.namespace import CELL_FILE, Namespace, Tables
 from threadframe._sandbox.worker.queries import Sql
+from threadframe._text import format_count, join_lines
 
-_REHEARSAL = "n = t[t['a'] == 'x'].groupby('a')['b'].sum()\nt.merge(t, on='a').sort_values('a')"
+_WARM_UP_CODE = "n = t[t['a'] == 'x'].groupby('a')['b'].sum()\nt.merge(t, on='a').sort_values('a')"
 SHORT_WARM_UP_CODE = "t[t['a'] == 'x']"
 
 
 def prepare() -> None:
-    """Done once in the warm worker, so that no cell pays for it."""
+    """Sets pandas up and installs the watchers. It runs once in the warm worker, so no cell pays for it."""
     warnings.simplefilter("ignore")
     pa.set_cpu_count(1)
     # For tables that reach the output as text, such as inside an f-string.
@@ -53,23 +54,32 @@ def prepare() -> None:
     pd.set_option("display.width", 10_000)
     pd.set_option("display.max_colwidth", display.MAX_FIELD_CHARS)
     # Models print tables this way by habit, and pandas needs a further library for it.
-    tables: Any
-    for tables in (pd.DataFrame, pd.Series):
-        tables.to_markdown = lambda self, **options: display.show(self)
+    table_class: Any
+    for table_class in (pd.DataFrame, pd.Series):
+        table_class.to_markdown = lambda self, **options: display.show(self)
     watches.start()
     files.watch()
-    warm_up(_REHEARSAL)  # pandas imports much on first use.
+    warm_up(_WARM_UP_CODE)  # pandas imports much on first use.
 
 
 def warm_up(code: str) -> None:
-    request = {"code": code, "variables": [], "thread": {}, "room_bytes": 1 << 20, "memory_mb": 0}
-    request |= {"file_bytes": 0, "unlisted": []}
+    """Runs code as a cell over a tiny table `t`, and discards the result."""
+    request = {
+        "code": code,
+        "variables": [],
+        "thread": {},
+        "room_bytes": 1 << 20,
+        "memory_mb": 0,
+        "file_bytes": 0,
+        "unlisted": [],
+    }
     run(request, [], {"t": pd.DataFrame({"a": ["x", "y"], "b": [1, 2]})})
 
 
 def run(
     request: Any, parts: list[bytearray], tables: Mapping[str, pd.DataFrame], sql: Sql | None = None
 ) -> tuple[Any, list[bytes]]:
+    """Runs the cell of the host's request, whose stored variables are `parts`, and returns the reply."""
     try:
         result = _Cell(request, tables, sql).run(dict(zip(request["variables"], parts, strict=True)))
     except MemoryError:
@@ -78,7 +88,7 @@ def run(
 
 
 class Record(dict[str, Any]):
-    """Read as `record.value` or as `record["value"]`, whichever the model guesses."""
+    """A record in `thread`. It reads as `record.value` or `record["value"]`, whichever the model guesses."""
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:
@@ -87,15 +97,18 @@ class Record(dict[str, Any]):
 
 
 class _Cell:
+    """One run of a cell: its namespace, its output, and what the watchers saw of it."""
+
     def __init__(self, request: Any, tables: Mapping[str, pd.DataFrame], sql: Sql | None) -> None:
-        self._request, self._sql = request, sql
+        self._request = request
+        self._sql = sql
         self._code: str = request["code"]
         self._tables = tables
         self._printed = display.Printed()
         self._notices: list[Notice] = []
         self._value: Any = None
         self._value_is_printed = False
-        self._inflated: dict[str, list[list[str]]] = {}
+        self._stored_warnings: dict[str, list[list[Any]]] = {}
         self._filters = filters.begin()
         self._selected = selections.begin()
         self._blanks = blanks.begin()
@@ -110,7 +123,7 @@ class _Cell:
         except (SyntaxError, ValueError, RecursionError) as error:
             return CellResult(failures.explain(error, self._code, {}, self._tables), failed=True)
         self._joins = joins.begin(namespace)
-        self._fill(stored)
+        self._fill_namespace(stored)
         files.begin(lambda tables: Encoder(namespace, lenient=True).encode(tables))
         # `query` looks these up in a copy of the globals, where the namespace cannot see it.
         if in_queries := cell_syntax.pandas_query_variables(self._code):
@@ -118,20 +131,17 @@ class _Cell:
                 (name, None) for name in cell_syntax.free_names(self._code) if name in in_queries
             )
         try:
-            with self._capturing():
+            with self._capture_output():
                 exec(program, namespace)
             read = list(namespace.read)
-            for inflation in (each for name in read for each in self._inflated.get(name, ())):
-                self._joins.warn_again(*inflation)
-            result = self._succeed(stored)
+            for name in read:
+                self._joins.restore_warnings(self._stored_warnings.get(name, ()))
+            result = self._collect_result(stored)
         except MemoryError:
             raise
         except BaseException as error:
             read = list(namespace.read)
-            explanation = failures.explain(error, self._code, dict(namespace.items()), self._tables)
-            printed = display.clip(self._printed.text(), display.MAX_CHARS // 4)
-            # The error comes first, since a long output is clipped from the end.
-            result = CellResult(explanation + (f"\nPrinted before that:\n{printed}" if printed else ""), True)
+            result = self._explain_failure(error)
         return replace(
             result,
             notices=(
@@ -141,55 +151,67 @@ class _Cell:
                 *masked_text.notices(),
                 *self._notices,
             ),
-            inflated=() if result.failed else tuple(self._joins.inflated()),
+            inflated=() if result.failed else tuple(map(join_inflation, self._joins.inflation_warnings())),
             hints=self._filters.hints(self._tables),
             conditions=tuple(self._selected),
             tables_read=tuple(name for name in read if name in self._tables),
             variables_read=tuple(name for name in read if name in stored),
         )
 
-    def _fill(self, stored: Mapping[str, bytearray]) -> None:
-        namespace, thread = self._namespace, self._request["thread"]
+    def _explain_failure(self, error: BaseException) -> CellResult:
+        output = failures.explain(error, self._code, dict(self._namespace.items()), self._tables)
+        # The error comes first, since a long output is clipped from the end.
+        if printed := display.clip(self._printed.text(), display.MAX_CHARS // 4):
+            output += f"\nPrinted before that:\n{printed}"
+        return CellResult(output, failed=True)
+
+    def _fill_namespace(self, stored: Mapping[str, bytearray]) -> None:
+        namespace = self._namespace
+        thread = self._request["thread"]
         today = pd.Timestamp(thread["today"]) if thread.get("today") else pd.Timestamp.now().normalize()
         lists = {key: [Record(item) for item in thread.get(key, ())] for key in ("focus", "events")}
-        ready = {"pd": pd, "np": np, "sql": self._sql, "today": today, "thread": Record(lists, today=today)}
-        ready["tables"] = Tables(self._tables, self._request["unlisted"], namespace.read)
+        predefined = {
+            "pd": pd,
+            "np": np,
+            "sql": self._sql,
+            "today": today,
+            "thread": Record(lists, today=today),
+            "tables": Tables(self._tables, self._request["unlisted"], namespace.read),
+        }
         if plt := sys.modules.get("matplotlib.pyplot"):
-            ready["plt"] = plt
-        for name, value in ready.items():
-            namespace.give(name, value)
+            predefined["plt"] = plt
+        for name, value in predefined.items():
+            namespace.provide(name, value)
         for name, table in self._tables.items():
-            namespace.give_table(name, table)
+            namespace.provide_table(name, table)
         for name, data in stored.items():
             try:
                 facts = namespace.restore(name, data)
-                self._joins.recall(namespace.given[name], facts.get("repeats"))
-                self._inflated[name] = facts.get("inflated") or []
+                self._joins.restore_repeats(namespace.provided[name], facts.get("repeats"))
+                self._stored_warnings[name] = facts.get("inflated") or []
             except MemoryError:
                 raise
             except Exception as error:
-                self._notice(
-                    f"The variable {name} could not be restored ({_brief(error)}). Compute it again."
-                )
+                self._notices.append(cells.VARIABLE_NOT_RESTORED(name=name, reason=_brief_reason(error)))
 
     @contextlib.contextmanager
-    def _capturing(self) -> Iterator[None]:
+    def _capture_output(self) -> Iterator[None]:
         def print_readably(*values: Any, **options: Any) -> None:
             if options.get("file") in (None, self._printed):
-                texts = [value if isinstance(value, str) else self._show(value) for value in values]
-                # A table's header would not line up after a label.
-                values = tuple(
-                    f"\n{text}" if place and isinstance(value, pd.DataFrame | pd.Series) else text
-                    for place, (value, text) in enumerate(zip(values, texts, strict=True))
-                )
+                values = tuple(self._printed_text(value, position) for position, value in enumerate(values))
             print(*values, **options)
 
         def close_with(value: Any) -> None:
             self._value = value
 
-        def close_with_print(labels: tuple[int, ...], /, *values: Any, **options: Any) -> None:
-            data = [value for place, value in enumerate(values) if place not in labels] or list(values)
-            self._value, self._value_is_printed = data[0] if len(data) == 1 else tuple(data) or None, True
+        def close_with_print(label_positions: tuple[int, ...], /, *values: Any, **options: Any) -> None:
+            data = [value for position, value in enumerate(values) if position not in label_positions]
+            data = data or list(values)
+            if len(data) == 1:
+                self._value = data[0]
+            else:
+                self._value = tuple(data) or None
+            self._value_is_printed = True
             print_readably(*values, **options)
 
         self._namespace["__builtins__"] = vars(builtins) | {
@@ -207,7 +229,16 @@ class _Cell:
                 if stop.code:
                     raise
 
+    def _printed_text(self, value: Any, position: int) -> str:
+        if isinstance(value, str):
+            return value
+        text = self._show(value)
+        if position > 0 and isinstance(value, pd.DataFrame | pd.Series):
+            return f"\n{text}"  # A table's header would not line up after a label.
+        return text
+
     def _is_record(self, value: Any) -> bool:
+        """Whether the value is one row of a table, as a Series."""
         if not isinstance(value, pd.Series):
             return False
         picked = value is self._value and closing.is_row_selection(self._code)
@@ -224,36 +255,49 @@ class _Cell:
             value = value.reset_index(drop=True)
         return display.show(value, tables)
 
-    def _succeed(self, stored: Mapping[str, bytearray]) -> CellResult:
-        value = None if charts.is_drawing(self._value) or files.is_handle(self._value) else self._value
-        if isinstance(value, Iterator | range) and not self._value_is_printed and not hasattr(value, "read"):
-            value = value if any(value is each for each in self._namespace.values()) else list(value)
-        shown = [self._printed.text(), "" if value is None or self._value_is_printed else self._show(value)]
+    def _closing_value(self) -> Any:
+        """The cell's result, or None if it ended with no data. A lazy sequence is read out."""
+        value = self._value
+        if _is_handle(value):
+            return None
+        is_lazy = isinstance(value, Iterator | range) and not hasattr(value, "read")
+        is_variable = any(value is variable for variable in self._namespace.values())
+        if is_lazy and not is_variable and not self._value_is_printed:
+            return list(value)
+        return value
+
+    def _collect_result(self, stored: Mapping[str, bytearray]) -> CellResult:
+        value = self._closing_value()
+        shown = [self._printed.text()]
+        if value is not None and not self._value_is_printed:
+            shown.append(self._show(value))
         drawn, chart_notices = charts.collect()
         written, file_notices = files.collect(self._request["file_bytes"])
         self._notices += [*chart_notices, *file_notices]
         if drawn:
-            shown.append(f"[{len(drawn)} chart{'s' * (len(drawn) > 1)} drawn and shown to the user]")
+            shown.append(f"[{format_count(len(drawn), 'chart')} drawn and shown to the user]")
+        output = join_lines(*shown)
+        if not (output or written):
+            output = "[No output. End the cell with an expression to see its value.]"
         result = None if value is None else self._keep_result(value)
-        saved, unsaved = self._save(value, result)
+        saved, unsaved = self._save_variables(value, result)
+        deleted = [
+            name for name in stored if name in self._namespace.provided and name not in self._namespace
+        ]
         return CellResult(
-            "\n".join(filter(None, shown))
-            or ("" if written else "[No output. End the cell with an expression to see its value.]"),
+            output,
             result=result,
             unkept=value is not None and result is None,
             saved=saved,
-            deleted=(
-                *(n for n in stored if n in self._namespace.given and n not in self._namespace),
-                *unsaved,
-            ),
+            deleted=(*deleted, *unsaved),
             charts=drawn,
             files=written,
         )
 
     def _store(self, value: Any, lenient: bool = False) -> Variable:
-        repeats = self._joins.repeats(value)
+        repeats = self._joins.repeats_to_store(value)
         # A joined table is not wrong in itself, and a later cell may add it up rightly.
-        inflated = [] if repeats else self._joins.inflated_in(value)
+        inflated = [] if repeats else self._joins.warnings_to_store(value)
         return self._namespace.store(
             value, lenient=lenient, record=self._is_record(value), repeats=repeats, inflated=inflated
         )
@@ -262,58 +306,63 @@ class _Cell:
         try:
             result = self._store(value, lenient=True)
         except Exception as error:
-            self._notice(f"The result could not be kept for later cells ({_brief(error)}).")
+            self._notices.append(cells.RESULT_NOT_KEPT(reason=_brief_reason(error)))
             return None
-        if unpacked_bytes(result.data) > max(self._request["room_bytes"], RESULT_ALLOWANCE_BYTES):
-            self._notice(f"The result was not kept for later cells: {_too_large(result)}.")
+        size = unpacked_bytes(result.data)
+        if size > max(self._request["room_bytes"], RESULT_ALLOWANCE_BYTES):
+            self._notices.append(cells.RESULT_TOO_LARGE(size=size))
             return None
         return result
 
-    def _save(self, last: Any, result: Variable | None) -> tuple[dict[str, Variable], list[str]]:
-        candidates: dict[str, Variable] = {}
+    def _save_variables(
+        self, closing_value: Any, result: Variable | None
+    ) -> tuple[dict[str, Variable], list[str]]:
+        """Encodes the variables that the cell changed. Returns those that fit, and the others' names."""
+        saved: dict[str, Variable] = {}
         unsaved = []
-        encoded = {id(last): result} if result and isinstance(last, pd.DataFrame | pd.Series) else {}
+        encoded: dict[int, Variable] = {}
+        if result and isinstance(closing_value, pd.DataFrame | pd.Series):
+            encoded[id(closing_value)] = result
         for name, value in self._namespace.changed().items():
             if name in self._tables:
-                self._notice(
-                    f"{name} is a source table, so the change to it lasted for this cell only. "
-                    "Use another name to keep a changed copy."
-                )
+                self._notices.append(cells.SOURCE_TABLE_CHANGED(table=name))
             elif name in cell_syntax.LIBRARY_ALIASES:
-                self._notice(f"The variable {name} was not saved: that name is kept for the library.")
-            elif charts.is_drawing(value) or files.is_handle(value):
+                self._notices.append(cells.VARIABLE_NAMES_LIBRARY(name=name))
+            elif _is_handle(value):
                 unsaved.append(name)
             elif id(value) in encoded:
-                candidates[name] = encoded[id(value)]
+                saved[name] = encoded[id(value)]
             else:
                 try:
-                    candidates[name] = encoded[id(value)] = self._store(value)
+                    saved[name] = encoded[id(value)] = self._store(value)
                 except Exception as error:
                     unsaved.append(name)
-                    self._notice(f"The variable {name} could not be saved ({_brief(error)}).")
-        room = self._request["room_bytes"]
-        kept = {result.data} if result else set()
-        left = room - sum(map(quota_bytes, kept))
-        for name, variable in sorted(candidates.items(), key=lambda item: quota_bytes(item[1].data)):
-            more = 0 if variable.data in kept else quota_bytes(variable.data)
-            if unpacked_bytes(variable.data) > room or more > left:
-                unsaved.append(name)
-                self._notice(f"The variable {name} was not saved: {_too_large(candidates.pop(name))}.")
-            else:
-                kept.add(variable.data)
-                left -= more
-        return candidates, unsaved
-
-    def _notice(self, message: str) -> None:
-        self._notices.append(Notice("variable", message))
+                    self._notices.append(cells.VARIABLE_NOT_SAVED(name=name, reason=_brief_reason(error)))
+        for name in _names_over_quota(saved, result, self._request["room_bytes"]):
+            unsaved.append(name)
+            variable = saved.pop(name)
+            self._notices.append(cells.VARIABLE_TOO_LARGE(name=name, size=unpacked_bytes(variable.data)))
+        return saved, unsaved
 
 
-def _too_large(variable: Variable) -> str:
-    return (
-        f"its {unpacked_bytes(variable.data):,} bytes would take this cell over the limit for variables "
-        "(THREADFRAME_MAX_VARIABLES_MB)"
-    )
+def _names_over_quota(variables: dict[str, Variable], result: Variable | None, room_bytes: int) -> list[str]:
+    """The variables that do not fit beside the result, if the smallest go first. Equal ones count once."""
+    over = []
+    kept = {result.data} if result else set()
+    bytes_left = room_bytes - sum(map(quota_bytes, kept))
+    for name, variable in sorted(variables.items(), key=lambda item: quota_bytes(item[1].data)):
+        needed = 0 if variable.data in kept else quota_bytes(variable.data)
+        if unpacked_bytes(variable.data) > room_bytes or needed > bytes_left:
+            over.append(name)
+        else:
+            kept.add(variable.data)
+            bytes_left -= needed
+    return over
 
 
-def _brief(error: Exception) -> str:
+def _is_handle(value: Any) -> bool:
+    return charts.is_drawing(value) or files.is_handle(value)
+
+
+def _brief_reason(error: Exception) -> str:
     return str(error).partition("\n")[0][:200] or type(error).__name__

@@ -1,4 +1,4 @@
-"""An exception from a cell, put so that the model can correct its code."""
+"""Explains a cell's exception so that the model can correct its code."""
 
 from __future__ import annotations
 
@@ -25,16 +25,19 @@ _NAMED_COLUMN = re.compile(r"^Columns? not found: ([^']+)$")
 def explain(
     error: BaseException, code: str, namespace: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]
 ) -> str:
+    """The error, the cell's lines that led to it, and advice on the likely mistake."""
     lines = [f"{type(error).__name__}: {_message(error)[:MAX_MESSAGE_CHARS]}".removesuffix(": ")]
-    numbers = [line for frame, line in traceback.walk_tb(error.__traceback__) if _is_cell(frame)]
+    line_numbers = [line for frame, line in traceback.walk_tb(error.__traceback__) if _is_cell(frame)]
     if isinstance(error, SyntaxError) and error.filename == CELL_FILE:
-        numbers = [error.lineno or 0]
+        line_numbers = [error.lineno or 0]
     source = re.split(r"\r\n|\r|\n", code)
-    for number in dict.fromkeys(numbers[:1] + numbers[-1:]):
+    for number in dict.fromkeys(line_numbers[:1] + line_numbers[-1:]):
         if 0 < number <= len(source):
             lines.append(f"Line {number}: {source[number - 1].strip()[:MAX_LINE_CHARS]}")
-    failing = source[numbers[-1] - 1] if numbers and 0 < numbers[-1] <= len(source) else ""
-    used = _frames_used(code, failing, namespace)
+    failing_line = ""
+    if line_numbers and 0 < line_numbers[-1] <= len(source):
+        failing_line = source[line_numbers[-1] - 1]
+    used = _frames_used(code, failing_line, namespace)
     return "\n".join(lines + _advice(error, used, tables, isinstance(namespace.get("sql"), str)))
 
 
@@ -50,28 +53,26 @@ def _message(error: BaseException) -> str:
 
 
 def _advice(
-    error: BaseException, used: dict[str, Any], tables: Mapping[str, pd.DataFrame], shadowed: bool
+    error: BaseException, used: dict[str, Any], tables: Mapping[str, pd.DataFrame], is_sql_shadowed: bool
 ) -> list[str]:
-    listed_tables = f"Tables: {_listed(tables)}" if tables else "No table is loaded as a variable."
+    listed_tables = f"Tables: {_list_names(tables)}" if tables else "No table is loaded as a variable."
     if isinstance(error, pd.errors.UndefinedVariableError) and "local variable" not in str(error):
-        return _about_columns(_QUOTED.findall(str(error)), used, tables)
+        return _column_advice(_QUOTED.findall(str(error)), used, tables)
     if isinstance(error, NameError):
         name = error.name or "".join(_QUOTED.findall(str(error))[:1])
         lines = [f"Did you mean the table {near}?" for near in closest_matches(name, tables, 1)]
         owners = [table for table, frame in tables.items() if name in frame.columns]
-        return (
-            lines
-            + [f"{name} is a column: write {owner}[{name!r}]." for owner in owners[:1]]
-            + [listed_tables]
-        )
+        if owners:
+            lines.append(f"{name} is a column: write {owners[0]}[{name!r}].")
+        return [*lines, listed_tables]
     if isinstance(error, KeyError) and error.args:
-        return _about_columns(_missing_keys(error.args[0]), used, tables)
+        return _column_advice(_missing_keys(error.args[0]), used, tables)
     if isinstance(error, AttributeError) and re.match(r"'(DataFrame|Series)(GroupBy)?' object", str(error)):
-        return _about_columns(_QUOTED.findall(str(error))[-1:], used, tables)
-    if isinstance(error, TypeError) and "'str' object is not callable" in str(error) and shadowed:
+        return _column_advice(_QUOTED.findall(str(error))[-1:], used, tables)
+    if isinstance(error, TypeError) and "'str' object is not callable" in str(error) and is_sql_shadowed:
         return ["Your variable sql hides the function. Run `del sql`, and name the text something else."]
     if isinstance(error, pd.errors.MergeError):
-        return _about_columns([], used, tables)
+        return _column_advice([], used, tables)
     if isinstance(error, ImportError | AttributeError) and re.search("openpyxl|jinja2", str(error)):
         return ["Leave the styling out: sheets are formatted for you."]
     if isinstance(error, ImportError):
@@ -85,7 +86,7 @@ def _advice(
 
 
 def _missing_keys(key: Any) -> list[Any]:
-    """pandas puts either the key itself in a KeyError, or a sentence that quotes it."""
+    """The keys of a KeyError, in which pandas puts either the key itself or a sentence that quotes it."""
     if not isinstance(key, str):
         return [key]
     if match := _NAMED_COLUMN.match(key):
@@ -95,7 +96,7 @@ def _missing_keys(key: Any) -> list[Any]:
     return [key]
 
 
-def _about_columns(keys: list[Any], used: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[str]:
+def _column_advice(keys: list[Any], used: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[str]:
     lines = []
     columns = dict.fromkeys(column for frame in used.values() for column in frame.columns)
     for key in keys[:MAX_FRAMES]:
@@ -113,10 +114,10 @@ def _about_columns(keys: list[Any], used: dict[str, Any], tables: Mapping[str, p
         elif near := closest_matches(key, columns):
             lines.append(f"Nearest columns to {key!r}: {', '.join(map(repr, near))}.")
         if owners:
-            lines.append(f"{key!r} is a column of {_listed(owners)}.")
+            lines.append(f"{key!r} is a column of {_list_names(owners)}.")
         if not (lines or key in columns):
             lines += filters.missing_label_hints(key, used)
-    lines += [f"Columns of {name}: {_listed(frame.columns)}" for name, frame in used.items()]
+    lines += [f"Columns of {name}: {_list_names(frame.columns)}" for name, frame in used.items()]
     return lines
 
 
@@ -130,7 +131,7 @@ def _frames_used(code: str, failing_line: str, namespace: Mapping[str, Any]) -> 
     return {name: frames[name] for name in list(dict.fromkeys(on_line or frames))[:MAX_FRAMES]}
 
 
-def _listed(names: Iterable[Any]) -> str:
+def _list_names(names: Iterable[Any]) -> str:
     texts = list(map(str, names))
     more = f" and {len(texts) - MAX_LISTED:,} more" if len(texts) > MAX_LISTED else ""
     return ", ".join(texts[:MAX_LISTED]) + more

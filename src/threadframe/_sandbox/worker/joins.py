@@ -9,10 +9,10 @@ A key that repeats on both sides is reported even with no sum, unless the cell u
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,15 +22,17 @@ from pandas.core.groupby.groupby import GroupBy
 from pandas.core.reshape import merge
 
 from threadframe._language.column_labels import is_measure_label
-from threadframe._notices.notice import Notice
-from threadframe._sandbox.cell_records import FetchedResult, inflated_sum_warning
+from threadframe._notices import cells
+from threadframe._notices.notice import Notice, notice_to_json
+from threadframe._sandbox.cell_records import FetchedResult, inflated_sum_notice
+from threadframe._sandbox.codec.untrusted import read_notice_part
 from threadframe._sandbox.worker import blanks
-from threadframe._turns import JoinInflation
+from threadframe._sandbox.worker.patching import Call, checking, observe
 
 MAX_RECORDS = 16
 MAX_NOTICES = 3
-_SUMMED = "iufbm"
-_VALUE_BY_VALUE = ("astype", "fillna", "round", "abs", "clip", "where", "mask", "map", "apply", "rename")
+_SUMMABLE_KINDS = "iufbm"
+_ELEMENTWISE_METHODS = ("astype", "fillna", "round", "abs", "clip", "where", "mask", "map", "apply", "rename")
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,15 @@ class _Repeats:
     frame: pd.DataFrame
     columns: list[Any]
     origins: Any
-    cause: str
+    cause: Notice
+    """What the join did to the number of rows."""
     read_from: Any = None
     """If the columns were computed from a joined one, its name."""
 
     @property
-    def join(self) -> str:
-        return self.cause.rpartition(" turned ")[0]
+    def join(self) -> object:
+        """What tells its join from others, so that each gets one warning. A query's joins count as one."""
+        return self.cause.details.get("join")
 
     def origins_of(self, column: Any) -> Any:
         """The origins of a column's rows, if it is still the joined column or a selection from it."""
@@ -65,10 +69,13 @@ class _Repeats:
         return None
 
     def inflates(self, column: Any) -> bool:
+        """Whether adding the column up would count an input row more than once."""
         origins = self.origins_of(column)
         if origins is not None:
             # A row that adds nothing may repeat.
-            return _has_repeats(origins[(column.notna() & column.ne(column - column)).to_numpy(dtype=bool)])
+            zero = column - column
+            adds_something = column.notna() & column.ne(zero)
+            return _has_repeats(origins[adds_something.to_numpy(dtype=bool)])
         # Sorted, relabelled or with its gaps filled, it is still the same column.
         if column.name not in self.columns or len(column) != len(self.frame):
             return False
@@ -82,164 +89,194 @@ class Joins:
         self._variables = variables
         self._records: list[_Repeats] = []
         self._derived: deque[_Repeats] = deque(maxlen=MAX_RECORDS)
-        self._unmatched: dict[str, str] = {}
-        self._inflated: dict[str, JoinInflation] = {}
-        # For each join whose key repeats on both sides: how many rows it gave, and what to say of it.
-        self._many_to_many: dict[str, tuple[int, str]] = {}
-        self._undone: set[str] = set()
-        self._made_before: dict[str, Any] = {}
+        self._unmatched: dict[Notice, Notice] = {}
+        # The warnings of wrong figures, by their join. One from a query or an earlier cell is its own key.
+        self._inflated: dict[object, Notice] = {}
+        # For each join whose key repeats on both sides: how many rows it gave, and the warning.
+        self._many_to_many: dict[object, tuple[int, Notice]] = {}
+        self._undone: set[object] = set()
+        self._variables_before_inflation: dict[str, Any] = {}
 
     def notices(self) -> list[Notice]:
-        return [Notice("join", text) for text in list(self._unmatched.values())[:MAX_NOTICES]]
+        """The notices of joins that matched nothing."""
+        return list(self._unmatched.values())[:MAX_NOTICES]
 
-    def inflated(self) -> list[JoinInflation]:
+    def inflation_warnings(self) -> list[Notice]:
+        """The warnings of wrong figures, and of many-to-many joins that the cell did not undo."""
         standing = {
-            join: JoinInflation("", text)
-            for join, (_, text) in self._many_to_many.items()
-            if join not in self._undone
+            join: warning for join, (_, warning) in self._many_to_many.items() if join not in self._undone
         }
         return list((standing | self._inflated).values())[:MAX_NOTICES]
 
-    def inflated_in(self, value: Any) -> list[list[str]]:
-        """What to store beside a variable that was made after a wrong sum, and so may hold it."""
-        is_older = any(value is each for each in self._made_before.values())
-        return [] if is_older else [[each.column, each.message] for each in self._inflated.values()]
-
-    def warn(self, join: str, inflation: JoinInflation) -> None:
+    def warn(self, key: object, warning: Notice) -> None:
+        """Records a wrong figure, unless one has been recorded under the same key."""
         if not self._inflated:
-            self._made_before = dict(self._variables.items())
-        self._inflated.setdefault(join, inflation)
+            self._variables_before_inflation = dict(self._variables.items())
+        self._inflated.setdefault(key, warning)
 
-    def warn_again(self, column: str, message: str) -> None:
-        """The cell has read a variable that holds a wrong sum, so whatever it made may hold it too."""
-        self._inflated.setdefault(message, JoinInflation(column, message))
+    def warnings_to_store(self, value: Any) -> list[list[Any]]:
+        """What to store beside a variable that was made after a wrong sum, and so may hold it."""
+        if any(value is older for older in self._variables_before_inflation.values()):
+            return []
+        return [[warning.column, notice_to_json(warning)] for warning in self._inflated.values()]
 
-    def repeats(self, value: Any) -> list[list[Any]]:
+    def restore_warnings(self, stored: Iterable[Iterable[Any]]) -> None:
+        """Takes over the warnings of a variable that the cell read, since what it made may be wrong too."""
+        for column, fields in stored:
+            warning = _restore_notice(fields, column)
+            self._inflated.setdefault(warning.message, warning)
+
+    def repeats_to_store(self, value: Any) -> list[list[Any]]:
         """What to store beside a variable, so that a sum in a later cell is checked too."""
-        with contextlib.suppress(Exception):
-            if isinstance(value, pd.DataFrame):
-                return [[each.columns, each.origins, each.cause] for each in self._carried_by(value)]
+        if isinstance(value, pd.DataFrame):
+            with checking():
+                records = self._carried_by(value)
+                return [[record.columns, record.origins, notice_to_json(record.cause)] for record in records]
         return []
 
-    def recall(self, value: Any, repeats: Iterable[Iterable[Any]] | None) -> None:
-        self._records += [_Repeats(value.copy(deep=False), *fields) for fields in repeats or ()]
+    def restore_repeats(self, frame: Any, stored: Iterable[Iterable[Any]] | None) -> None:
+        """Takes over the records of a stored variable, or of a query's result."""
+        for columns, origins, cause in stored or ():
+            self._records.append(_Repeats(frame.copy(deep=False), columns, origins, _restore_notice(cause)))
 
-    def joined(self, operation: Any, left_rows: Any, right_rows: Any, result: pd.DataFrame) -> None:
+    def record_join(self, operation: Any, left_rows: Any, right_rows: Any, result: pd.DataFrame) -> None:
+        """Records a join. For each row of its result, the arrays give the input row on that side, or -1."""
         left, right = operation.orig_left, operation.orig_right
         if left.empty or right.empty or operation.anti_join:
             return
-        keys = ", ".join(str(key) for key in operation.left_on if isinstance(key, str | int))
-        # pandas 3.0 makes a cross join from a constant key; later releases have a class for it.
-        is_cross = keys.startswith("_cross_") or type(operation).__name__ == "_CrossMergeOperation"
-        join = "A cross join" if is_cross else f"The join on {keys or 'the index'}"
+        join = _name_join(operation)
         matched = (left_rows >= 0) & (right_rows >= 0)
         if not matched.any():
-            self._unmatched[join] = (
-                f"{join} matched no rows: 0 of the {len(left):,} on the left and {len(right):,} on the right."
-                f"{_key_samples(operation)}"
-            )
+            self._unmatched[join] = _unmatched_notice(join, operation)
             return
-        many = not is_cross and (_repeated(left_rows[matched]) & _repeated(right_rows[matched])).any()
-        frame, records = result.copy(deep=False), []
+        repeats_on_both_sides = _is_repeated(left_rows[matched]) & _is_repeated(right_rows[matched])
+        is_many_to_many = not cells.CROSS_JOIN.made(join) and repeats_on_both_sides.any()
+        frame = result.copy(deep=False)
+        records = []
         sides = ((left, left_rows, operation.suffixes[0]), (right, right_rows, operation.suffixes[1]))
         for side, rows, suffix in sides:
             renamed = {name: name if name in frame.columns else f"{name}{suffix}" for name in side.columns}
             for earlier in self._carried_by(side):
                 origins = np.where(rows >= 0, earlier.origins[rows], -1)
-                records.append(_Repeats(frame, [renamed[n] for n in earlier.columns], origins, earlier.cause))
+                records.append(
+                    _Repeats(frame, [renamed[name] for name in earlier.columns], origins, earlier.cause)
+                )
             if _has_repeats(rows):
-                names = [
-                    renamed[name] for name, dtype in side.dtypes.items() if many or dtype.kind in _SUMMED
+                columns = [
+                    renamed[name]
+                    for name, dtype in side.dtypes.items()
+                    if is_many_to_many or dtype.kind in _SUMMABLE_KINDS
                 ]
-                records.append(_Repeats(frame, names, rows, f"{join} turned {_growth(len(side), rows)}"))
+                records.append(_Repeats(frame, columns, rows, _describe_growth(join, len(side), rows)))
         self._records = [*self._records, *records][-MAX_RECORDS:]
-        if many:
+        if is_many_to_many:
             # The larger side is usually the one whose rows are being counted.
-            size, rows = (len(left), left_rows) if len(left) >= len(right) else (len(right), right_rows)
+            larger_rows = left_rows if len(left) >= len(right) else right_rows
+            growth = _describe_growth(join, max(len(left), len(right)), larger_rows)
             self._undone.discard(join)
-            self._many_to_many[join] = (
-                len(result),
-                (
-                    f"{join} turned {_growth(size, rows)}: the key repeats on both sides, so sums and counts "
-                    "over the result count rows more than once. Aggregate one side or drop its duplicates."
-                ),
-            )
+            self._many_to_many[join] = (len(result), cells.MANY_TO_MANY(cause=growth))
 
-    def summed(self, data: Any) -> None:
+    def check_sum(self, data: Any) -> None:
+        """Warns if adding up a column of `data` counts rows more than once."""
         for record in reversed([*self._records, *self._derived]):
-            for column in _columns(data, record.columns):
-                fresh = record.join not in self._inflated and column.dtype.kind in _SUMMED
-                if fresh and record.inflates(column):
-                    self.warn(
-                        record.join, inflated_sum_warning(record.cause, str(record.read_from or column.name))
-                    )
+            for column in _columns_in(data, record.columns):
+                if record.join in self._inflated or column.dtype.kind not in _SUMMABLE_KINDS:
+                    continue
+                if record.inflates(column):
+                    label = str(record.read_from or column.name)
+                    self.warn(record.join, inflated_sum_notice(record.cause, label))
 
-    def computed(self, column: Any, result: Any, other: Any = None, *, adds: bool = False) -> None:
-        """`result` was worked out from each value of `column`, and of `other` if that is a column too.
+    def check_count(self, data: Any) -> None:
+        """Warns of a count over all the rows of a many-to-many join, whatever else is done with them."""
+        for join, (rows, warning) in self._many_to_many.items():
+            if len(data) == rows:
+                self.warn(join, warning)
 
-        It repeats as `column` does. A price times a quantity does not, since each row has its own.
+    def check_undone(self, data: Any, kept: Callable[[], Any], *, must_keep_all: bool = False) -> None:
+        """Checks whether taking the rows that the mask `kept()` marks undoes a many-to-many join's repeats.
+
+        With `must_keep_all`, every input row must also be among them.
+        """
+        if not self._many_to_many:
+            return
+        for record in self._carried_by(data):
+            origins = record.origins[np.asarray(kept())]
+            if not _has_repeats(origins) and (not must_keep_all or np.isin(record.origins, origins).all()):
+                self._undone.add(record.join)
+
+    def follow_computation(self, column: Any, result: Any, other: Any = None, *, adds: bool = False) -> None:
+        """Follows `column` into `result`, which was computed row by row from it and perhaps from `other`.
+
+        The result repeats as `column` does. A price times a quantity does not, since each row has its own.
         """
         if not (self._records and isinstance(result, pd.Series) and result.index.equals(column.index)):
             return
         records = self._carried_by(column)
         if pd.api.types.is_list_like(other) and not isinstance(other, dict):
-            theirs = self._carried_by(other) if isinstance(other, pd.Series) else []
-            causes = {record.cause for record in theirs}
-            records = [*records, *theirs] if adds else [each for each in records if each.cause in causes]
-        # Flags are added up to count rows.
-        is_an_amount = result.dtype.kind == "m" or (result.dtype.kind in "iuf" and result.abs().max() > 1)
-        for record in records if is_an_amount else ():
-            frame, read_from = result.to_frame(result.name), record.read_from or record.columns[0]
+            other_records = self._carried_by(other) if isinstance(other, pd.Series) else []
+            if adds:
+                records += other_records
+            else:
+                causes = {record.cause for record in other_records}
+                records = [record for record in records if record.cause in causes]
+        if not (records and _is_amount(result)):
+            return
+        frame = result.to_frame(result.name)
+        for record in records:
+            read_from = record.read_from or record.columns[0]
             self._derived.append(replace(record, frame=frame, columns=[result.name], read_from=read_from))
 
-    def chosen_from(self, frame: Any, result: Any) -> None:
-        """`result` came from NumPy, as by `np.where`. It repeats if each value is a repeated one or 0."""
-        for record in self._carried_by(frame) if result.dtype.kind in _SUMMED else ():
-            for column in _columns(frame, record.columns):
-                if column.dtype.kind in _SUMMED and (result.eq(column) | result.fillna(0).eq(0)).all():
-                    self.computed(column, result)
+    def follow_choice(self, frame: Any, result: Any) -> None:
+        """Follows a column into NumPy's `result`, as of `np.where`, if each value is that column's or 0."""
+        if result.dtype.kind not in _SUMMABLE_KINDS:
+            return
+        for record in self._carried_by(frame):
+            for column in _columns_in(frame, record.columns):
+                if (
+                    column.dtype.kind in _SUMMABLE_KINDS
+                    and (result.eq(column) | result.fillna(0).eq(0)).all()
+                ):
+                    self.follow_computation(column, result)
 
-    def reindexed(self, data: Any, result: Any) -> None:
+    def follow_new_index(self, data: Any, result: Any) -> None:
         """Follows the rows of `data` to new labels, in the same order."""
         for record in self._carried_by(data):
             columns = [name for name in record.columns if name in result]
             self._derived.append(replace(record, frame=result[columns], columns=columns))
 
-    def renamed(self, data: Any, result: Any) -> None:
-        for old, new in zip(data.columns, result.columns, strict=True) if self._records else ():
+    def follow_renaming(self, data: Any, result: Any) -> None:
+        """Follows the columns of `data` to their new names."""
+        if not self._records:
+            return
+        for old, new in zip(data.columns, result.columns, strict=True):
             if old != new:
-                self.computed(data[old], result[new])
+                self.follow_computation(data[old], result[new])
 
-    def counted(self, data: Any) -> None:
-        """A count over all the joined rows is inflated, whatever else the cell does with them."""
-        for join, (rows, message) in self._many_to_many.items():
-            if len(data) == rows:
-                self.warn(join, JoinInflation("", message))
-
-    def thinned(self, data: Any, kept: Callable[[], Any], *, losing_none: bool = False) -> None:
-        """The cell took the rows of `data` that the mask `kept()` marks, such as one for each key."""
-        for record in self._carried_by(data) if self._many_to_many else ():
-            origins = record.origins[np.asarray(kept())]
-            if not _has_repeats(origins) and (not losing_none or np.isin(record.origins, origins).all()):
-                self._undone.add(record.join)
-
-    def renumbered(self, data: Any, kept: Any = slice(None)) -> None:
+    def follow_renumbering(self, data: Any, kept: Any = slice(None)) -> None:
         """Follows the rows of `data` to new row numbers, under which no other record would know them."""
         for record in self._carried_by(data):
-            if _has_repeats(origins := record.origins[kept]):
-                # Not `reset_index`, which is watched.
+            origins = record.origins[kept]
+            if _has_repeats(origins):
                 frame = record.frame[record.columns][kept].set_axis(range(len(origins)))
                 self._derived.append(replace(record, frame=frame, origins=origins))
 
     def _carried_by(self, data: Any) -> list[_Repeats]:
+        """The records of the repeats that `data` still has, restated for its own rows and columns."""
         carried = {}
         for record in (*self._records, *self._derived):
-            columns = _columns(data, record.columns)
-            found = {c.name: origins for c in columns if (origins := record.origins_of(c)) is not None}
-            if found and _has_repeats(origins := next(iter(found.values()))):
+            origins_by_name = {}
+            for column in _columns_in(data, record.columns):
+                origins = record.origins_of(column)
+                if origins is not None:
+                    origins_by_name[column.name] = origins
+            if not origins_by_name:
+                continue
+            names = list(origins_by_name)
+            origins = origins_by_name[names[0]]
+            if _has_repeats(origins):
                 frame = data.to_frame(data.name) if isinstance(data, pd.Series) else data
-                carried[record.cause, *found] = _Repeats(
-                    frame, list(found), origins.astype(np.int32), record.cause, record.read_from
+                carried[record.cause, *names] = _Repeats(
+                    frame, names, origins.astype(np.int32), record.cause, record.read_from
                 )
         return list(carried.values())
 
@@ -248,133 +285,182 @@ _current = Joins({})
 
 
 def begin(variables: Mapping[str, Any]) -> Joins:
+    """Starts the record of a new cell, whose globals are `variables`."""
     global _current
     _current = Joins(variables)
     return _current
 
 
 def record_query_result(result: FetchedResult) -> None:
+    """Takes over what the host found out about the joins of a query."""
     for inflation in result.inflated:
-        _current.warn(inflation.message, inflation)
-    _current.recall(result.frame, result.repeated)
+        warning = _restore_notice(inflation.notice or inflation.message, inflation.column)
+        _current.warn(warning.message, warning)
+    _current.restore_repeats(result.frame, result.repeated)
 
 
 def builtin_sum(values: Any, /, *args: Any, **options: Any) -> Any:
-    """A cell's `sum`."""
+    """Stands in for Python's `sum` in a cell, so that its sums are checked too."""
     if isinstance(values, pd.Series):
-        with contextlib.suppress(Exception):
-            _current.summed(values)
+        with checking():
+            _current.check_sum(values)
     return sum(values, *args, **options)
 
 
 def watch() -> None:
-    """`merge` and `join` both go through this private class, which alone knows how the rows were paired."""
-    operation: Any = getattr(merge, "_MergeOperation", None)
-    _after(operation, "_get_join_info", lambda self, info: setattr(self, "paired_rows", info[1:]))
-    _after(operation, "get_result", _joined)
+    """Patches the methods that join, that add up or count, that derive columns, and that drop repeats."""
+    # `merge` and `join` both go through this private class, which alone knows how the rows were paired.
+    operation = getattr(merge, "_MergeOperation", None)
+    observe(operation, "_get_join_info", _on_pairing)
+    observe(operation, "get_result", _on_join)
+
     for name in ("sum", "cumsum"):
-        for owner in (pd.Series, pd.DataFrame):
-            _after(owner, name, _summed, with_arguments=True)
+        observe(pd.Series, name, _on_sum)
+        observe(pd.DataFrame, name, _on_sum)
         # `agg("sum")`, `resample` and `pivot_table` arrive here too.
-        _after(GroupBy, name, lambda groups, _: _current.summed(groups._obj_with_exclusions))
-    _after(np, "nansum", lambda data, _: _current.summed(data))
-    _after(pd.Series, "_arith_method", _calculated, with_arguments=True)
-    for name in _VALUE_BY_VALUE:
-        _after(pd.Series, name, lambda column, result: _current.computed(column, result))
-    _after(pd.DataFrame, "__setitem__", _assigned, with_arguments=True)
-    _after(pd.DataFrame, "set_index", lambda data, result: _current.reindexed(data, result))
-    _after(pd.DataFrame, "rename", lambda data, result: _current.renamed(data, result))
+        observe(GroupBy, name, lambda call: _current.check_sum(call.subject._obj_with_exclusions))
+    observe(np, "nansum", lambda call: _current.check_sum(call.subject))
     for owner in (pd.Series, pd.DataFrame):
-        # `drop_duplicates` arrives here too.
-        _after(owner, "duplicated", _deduplicated)
-        _after(owner, "value_counts", lambda data, _: _current.counted(data))
-    _after(pd.DataFrame, "reset_index", lambda data, _: _current.renumbered(data))
-    _after(pd.Series, "nunique", lambda column, _: _counted_once(column))
-    _after(SeriesGroupBy, "nunique", lambda groups, _: _counted_once(groups.obj))
+        observe(owner, "value_counts", lambda call: _current.check_count(call.subject))
     for name in ("size", "count"):
-        _after(GroupBy, name, lambda groups, _: _current.counted(groups.obj))
-    for name in ("first", "last", "head", "tail", "max", "min", "mean"):
-        _after(GroupBy, name, functools.partial(_one_a_group, picks=name not in ("max", "min", "mean")))
+        observe(GroupBy, name, lambda call: _current.check_count(call.subject.obj))
+
+    observe(pd.Series, "_arith_method", _on_arithmetic)
+    for name in _ELEMENTWISE_METHODS:
+        observe(pd.Series, name, lambda call: _current.follow_computation(call.subject, call.result))
+    observe(pd.DataFrame, "__setitem__", _on_assignment)
+    observe(pd.DataFrame, "set_index", lambda call: _current.follow_new_index(call.subject, call.result))
+    observe(pd.DataFrame, "rename", lambda call: _current.follow_renaming(call.subject, call.result))
+    observe(pd.DataFrame, "reset_index", lambda call: _current.follow_renumbering(call.subject))
+
+    for owner in (pd.Series, pd.DataFrame):
+        observe(owner, "duplicated", _on_duplicated)  # `drop_duplicates` arrives here too.
+    observe(pd.Series, "nunique", lambda call: _check_distinct_count(call.subject))
+    observe(SeriesGroupBy, "nunique", lambda call: _check_distinct_count(call.subject.obj))
+    for name in ("first", "last", "head", "tail"):
+        observe(GroupBy, name, partial(_on_one_row_per_group, must_keep_all=False))
+    # A maximum or a mean undoes the repeat only where each group is one input row.
+    for name in ("max", "min", "mean"):
+        observe(GroupBy, name, partial(_on_one_row_per_group, must_keep_all=True))
 
 
-def _summed(data: Any, result: Any, axis: Any = 0, **options: Any) -> None:
+def _on_pairing(call: Call) -> None:
+    call.subject.paired_rows = call.result[1:]
+
+
+def _on_join(call: Call) -> None:
+    operation = call.subject
+    # pandas gives no rows for a side that it takes whole and in order.
+    left_rows, right_rows = (
+        np.arange(len(call.result)) if rows is None else rows for rows in operation.paired_rows
+    )
+    with checking():
+        blanks.check_join_keys(operation, left_rows, right_rows)
+    _current.record_join(operation, left_rows, right_rows, call.result)
+
+
+def _on_sum(call: Call) -> None:
+    data = call.subject
+    axis = call.args[0] if call.args else call.options.get("axis")
     if axis not in (1, "columns"):
-        _current.summed(data)
+        _current.check_sum(data)
     elif not any(is_measure_label(str(name)) for name in data.columns):
         for _, column in data.items():
-            _current.computed(column, result)
+            _current.follow_computation(column, call.result)
 
 
-def _calculated(column: Any, result: Any, other: Any, operator: Callable[..., Any]) -> None:
+def _on_arithmetic(call: Call) -> None:
+    other, operator = call.args
     # A price less a cost is one row's margin, where an amount plus a fee is two amounts.
-    is_per_unit = any(is_measure_label(str(getattr(side, "name", ""))) for side in (column, other))
+    is_per_unit = any(is_measure_label(str(getattr(side, "name", ""))) for side in (call.subject, other))
     adds = operator.__name__ in ("add", "sub", "radd", "rsub") and not is_per_unit
-    _current.computed(column, result, other, adds=adds)
+    _current.follow_computation(call.subject, call.result, other, adds=adds)
 
 
-def _assigned(frame: Any, _: Any, key: Any, value: Any) -> None:
+def _on_assignment(call: Call) -> None:
+    frame = call.subject
+    key, value = call.args
     if isinstance(value, pd.Series):
-        _current.computed(value, frame[key])
+        _current.follow_computation(value, frame[key])
     elif isinstance(value, np.ndarray):
-        _current.chosen_from(frame, frame[key])
+        _current.follow_choice(frame, frame[key])
 
 
-def _deduplicated(data: Any, repeated: Any) -> None:
-    _current.thinned(data, lambda: ~repeated)
-    _current.renumbered(data, ~repeated.to_numpy())
+def _on_duplicated(call: Call) -> None:
+    kept = ~call.result.to_numpy()
+    _current.check_undone(call.subject, lambda: kept)
+    _current.follow_renumbering(call.subject, kept)
 
 
-def _counted_once(column: Any) -> None:
-    _current.thinned(column, lambda: ~pd.Index(column).duplicated(), losing_none=True)
+def _check_distinct_count(column: Any) -> None:
+    _current.check_undone(column, lambda: ~pd.Index(column).duplicated(), must_keep_all=True)
 
 
-def _one_a_group(groups: Any, result: Any, *, picks: bool) -> None:
-    """A maximum or a mean undoes the repeat only where each group is one input row."""
-    if len(result) == groups.ngroups:
-        _current.thinned(groups.obj, lambda: groups.cumcount() == 0, losing_none=not picks)
+def _on_one_row_per_group(call: Call, *, must_keep_all: bool) -> None:
+    groups = call.subject
+    if len(call.result) == groups.ngroups:
+        _current.check_undone(groups.obj, lambda: groups.cumcount() == 0, must_keep_all=must_keep_all)
 
 
-def _joined(operation: Any, result: pd.DataFrame) -> None:
-    left_rows, right_rows = operation.paired_rows
-    # pandas gives no rows for a side that it takes whole and in order.
-    left_rows, right_rows = (np.arange(len(result)) if r is None else r for r in (left_rows, right_rows))
-    with contextlib.suppress(Exception):
-        blanks.check_join_keys(operation, left_rows, right_rows)
-    _current.joined(operation, left_rows, right_rows, result)
+def _restore_notice(stored: Notice | dict[str, Any] | str, column: str = "") -> Notice:
+    """A notice from a variable or from the host, in a form that the host will accept in a reply.
+
+    An earlier release stored only the sentence, and another may have used a template that is gone.
+    """
+    if isinstance(stored, str):
+        return cells.JOIN_TEXT(text=stored, column=column)
+    fields = notice_to_json(stored) if isinstance(stored, Notice) else stored
+    with contextlib.suppress(ValueError):
+        return read_notice_part(fields)
+    return cells.JOIN_TEXT(text=fields["message"], column=column)
 
 
-def _after(owner: Any, name: str, observe: Callable[..., object], *, with_arguments: bool = False) -> None:
-    """`observe` is given the object and the result, and then the call's arguments if it wants them."""
-    if (original := getattr(owner, name, None)) is None:
-        return
-
-    @functools.wraps(original)
-    def observed(self: Any, *args: Any, **options: Any) -> Any:
-        result = original(self, *args, **options)
-        # Duplicate labels and the like can defeat a check; they must not fail the cell.
-        with contextlib.suppress(Exception):
-            if with_arguments:
-                observe(self, result, *args, **options)
-            else:
-                observe(self, result)
-        return result
-
-    setattr(owner, name, observed)
+def _name_join(operation: Any) -> Notice:
+    keys = ", ".join(str(key) for key in operation.left_on if isinstance(key, str | int))
+    # pandas 3.0 makes a cross join from a constant key; later releases have a class for it.
+    if keys.startswith("_cross_") or type(operation).__name__ == "_CrossMergeOperation":
+        return cells.CROSS_JOIN()
+    return cells.JOIN_ON(keys=keys or cells.THE_INDEX())
 
 
-def _columns(data: Any, names: list[Any]) -> list[Any]:
+def _describe_growth(join: Notice, input_size: int, rows: Any) -> Notice:
+    if len(rows) > input_size:
+        return cells.JOIN_REPEATED_ROWS(join=join, before=input_size, after=len(rows))
+    # Unmatched rows were dropped, which hides the repeats in the totals.
+    kept = rows[rows >= 0]
+    return cells.JOIN_REPEATED_MATCHES(
+        join=join, matched=len(np.unique(kept)), before=input_size, after=len(kept)
+    )
+
+
+def _unmatched_notice(join: Notice, operation: Any) -> Notice:
+    notice = cells.JOIN_MATCHED_NOTHING(
+        join=join, left=len(operation.orig_left), right=len(operation.orig_right)
+    )
+    if not (operation.left_join_keys and operation.right_join_keys):
+        return notice
+    return cells.WITH_KEY_SAMPLES(
+        cause=notice, left=_first_key(operation.left_join_keys), right=_first_key(operation.right_join_keys)
+    )
+
+
+def _first_key(key_columns: Iterable[Any]) -> str:
+    values = [pd.Index(column[:1]).tolist()[0] for column in key_columns]
+    return ", ".join(repr(value)[:40] for value in values)
+
+
+def _columns_in(data: Any, names: list[Any]) -> list[Any]:
+    """The frame's columns of these names. A Series is its own only column, whatever its name."""
     return [data] if isinstance(data, pd.Series) else [data[name] for name in names if name in data]
 
 
-def _growth(size: int, rows: Any) -> str:
-    if len(rows) > size:
-        return f"{size:,} rows into {len(rows):,}"
-    # Unmatched rows were dropped, which hides the repeats in the totals.
-    kept = rows[rows >= 0]
-    return f"{len(np.unique(kept)):,} matching rows (of {size:,}) into {len(kept):,}"
+def _is_amount(column: Any) -> bool:
+    """Whether the column holds durations or numbers other than flags, which are added up to count rows."""
+    return bool(column.dtype.kind == "m" or (column.dtype.kind in "iuf" and column.abs().max() > 1))
 
 
-def _repeated(rows: Any) -> Any:
+def _is_repeated(rows: Any) -> Any:
+    """For each row number, whether it occurs more than once."""
     return np.bincount(rows)[rows] > 1
 
 
@@ -384,11 +470,3 @@ def _has_repeats(rows: Any) -> bool:
 
 def _total(column: Any) -> float:
     return float(np.nansum(column.to_numpy(dtype=float, na_value=np.nan)))
-
-
-def _key_samples(operation: Any) -> str:
-    sides = (operation.left_join_keys, operation.right_join_keys)
-    if not all(sides):
-        return ""
-    left, right = (", ".join(repr(pd.Index(key[:1]).tolist()[0])[:40] for key in keys) for keys in sides)
-    return f" The keys look like {left} on the left and {right} on the right."

@@ -1,31 +1,23 @@
-"""Notices when a cell searches or cuts a column of pseudonyms, which would give a wrong figure."""
+"""Notices when a cell searches, cuts or changes a column of pseudonyms, which would give a wrong figure."""
 
 from __future__ import annotations
 
-import functools
 import re
-import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pandas.core.strings.accessor import StringMethods
 
-from threadframe._notices.notice import Notice
-from threadframe._sandbox.cell_records import (
-    MASKED_SEARCH_WARNING,
-    MASKED_USE_SQL_HINT,
-    MaskedTextPolicy,
-    masked_notice,
-)
-from threadframe._sandbox.worker.namespace import CELL_FILE, FUNCTION_FILE
+from threadframe._notices import cells
+from threadframe._notices.notice import Notice, Template
+from threadframe._sandbox.cell_records import MASKED_USE_SQL_HINT, MaskedTextPolicy
+from threadframe._sandbox.worker.patching import caller, is_cell_code, wrap
 from threadframe._text import PSEUDONYM_PATTERN
 
-_LOOKING_INSIDE = (
-    *("contains", "startswith", "endswith", "match", "fullmatch", "count", "find", "findall", "extract"),
-    *("split", "rsplit", "partition", "rpartition", "slice", "__getitem__"),
-)
-_CHANGING = ("lower", "upper", "title", "casefold", "replace", "len")
-_NO_MERGING = "two spellings of one value stay two values"
+_SEARCHING_METHODS = ("contains", "startswith", "endswith", "match", "fullmatch", "count", "find", "findall")
+_CUTTING_METHODS = ("extract", "split", "rsplit", "partition", "rpartition", "slice", "__getitem__")
+_CHANGING_METHODS = ("lower", "upper", "title", "casefold", "replace", "len")
 _SAMPLED_ROWS = 50
 
 # A process runs one cell, so its notices can be the module's own state.
@@ -38,41 +30,38 @@ class MaskedColumn(Exception):
 
 
 def watch() -> None:
-    for names, consequence in ((_LOOKING_INSIDE, MASKED_SEARCH_WARNING), (_CHANGING, _NO_MERGING)):
-        for name in names:
-            setattr(StringMethods, name, _watched(getattr(StringMethods, name), consequence))
+    """Patches the methods of `Series.str`."""
+    for name in (*_SEARCHING_METHODS, *_CUTTING_METHODS):
+        wrap(StringMethods, name, partial(_check_then_call, cells.MASKED_TEXT_SEARCHED))
+    for name in _CHANGING_METHODS:
+        wrap(StringMethods, name, partial(_check_then_call, cells.MASKED_TEXT_CHANGED))
 
 
 def begin(policy: MaskedTextPolicy) -> None:
+    """Sets what happens when this cell looks inside pseudonyms."""
     global _policy
     _policy = policy
 
 
 def notices() -> list[Notice]:
+    """The warnings that the cell has earned."""
     return list(_notices)
 
 
-def _watched(method: Callable[..., Any], consequence: str) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def watched(self: Any, *arguments: Any, **options: Any) -> Any:
-        if _policy != "ignore" and _is_called_by_the_cell() and _is_masked(column := self._orig):
-            _notices[masked_notice(column.name, consequence)] = None
-            if _policy == "refuse":
-                raise MaskedColumn(MASKED_USE_SQL_HINT)
-        return method(self, *arguments, **options)
-
-    return watched
-
-
-def _is_called_by_the_cell() -> bool:
-    """Another watch may stand between the cell and this one."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    return frame.f_code.co_filename in (CELL_FILE, FUNCTION_FILE)
+def _check_then_call(
+    warning: Template, original: Callable[..., Any], accessor: Any, /, *args: Any, **options: Any
+) -> Any:
+    if _policy != "ignore" and is_cell_code(caller()) and _is_masked(accessor._orig):
+        _notices[warning(column=str(accessor._orig.name))] = None
+        if _policy == "refuse":
+            raise MaskedColumn(MASKED_USE_SQL_HINT)
+    return original(accessor, *args, **options)
 
 
 def _is_masked(column: Any) -> bool:
+    """Whether most of the texts in a sample of the column are pseudonyms."""
     present = column.dropna().array
-    sample = [value for value in present[:: len(present) // _SAMPLED_ROWS + 1] if isinstance(value, str)]
-    return 2 * sum(bool(re.fullmatch(PSEUDONYM_PATTERN, value)) for value in sample) > len(sample)
+    step = len(present) // _SAMPLED_ROWS + 1
+    sample = [value for value in present[::step] if isinstance(value, str)]
+    pseudonyms = [value for value in sample if re.fullmatch(PSEUDONYM_PATTERN, value)]
+    return 2 * len(pseudonyms) > len(sample)

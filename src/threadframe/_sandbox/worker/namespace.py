@@ -1,4 +1,4 @@
-"""A cell's globals: what is put there, what the cell read, and what it changed."""
+"""Holds a cell's globals, and knows what was put there, what the cell read, and what it changed."""
 
 from __future__ import annotations
 
@@ -26,34 +26,42 @@ FUNCTION_FILE = "<saved function>"
 
 
 class Namespace(dict[str, Any]):
-    """Notes reads as they happen, so a table that the cell replaced before reading it does not count."""
+    """A cell's globals.
+
+    It records reads as they happen, so a table that the cell replaced before reading it does not count.
+    """
 
     def __init__(self, tree: ast.Module) -> None:
         super().__init__(__name__="__main__")
-        self.given: dict[str, Any] = {}
+        self.provided: dict[str, Any] = {}
         self.read: dict[str, None] = {}
         self._tree = tree
-        self._before: dict[str, Any] = {}
+        self._snapshots: dict[str, Any] = {}
         self._sources: dict[types.FunctionType, str] = {}
 
     def __getitem__(self, name: str) -> Any:
         value = dict.__getitem__(self, name)
-        if name in self.given and self.given[name] is value:
+        if name in self.provided and self.provided[name] is value:
             self.read[name] = None
         return value
 
-    def give(self, name: str, value: Any) -> None:
-        self[name] = self.given[name] = value
+    def provide(self, name: str, value: Any) -> None:
+        """Binds a name before the cell runs."""
+        self[name] = self.provided[name] = value
 
-    def give_table(self, name: str, table: pd.DataFrame) -> None:
-        self.give(name, table.copy(deep=False))
-        self._before[name] = table
+    def provide_table(self, name: str, table: pd.DataFrame) -> None:
+        """Binds a copy of a source table, so that a change to it can be seen."""
+        self.provide(name, table.copy(deep=False))
+        self._snapshots[name] = table
 
     def restore(self, name: str, data: bytearray) -> Decoder:
+        """Binds a stored variable, and returns its decoder, which has the facts stored beside it."""
         stored = _TrustingDecoder(data, self)
         value = stored.get()
-        self._before[name] = value.copy(deep=False) if _copies_on_write(value) else self._fingerprint(value)
-        self.give(name, value)
+        self._snapshots[name] = (
+            value.copy(deep=False) if _copies_on_write(value) else self._fingerprint(value)
+        )
+        self.provide(name, value)
         return stored
 
     def changed(self) -> dict[str, Any]:
@@ -61,44 +69,49 @@ class Namespace(dict[str, Any]):
         return {
             name: value
             for name, value in self.items()
-            if _is_variable_name(name) and not self._is_as_given(name, value)
+            if _is_variable_name(name) and not self._is_unchanged(name, value)
         }
 
     def store(self, value: Any, *, lenient: bool = False, **facts: Any) -> Variable:
+        """Encodes a value, with `facts` beside it."""
         encoder = Encoder(self, lenient=lenient, packs=True)
         data = encoder.encode(value, **facts)
         return Variable(data, display.summarise(value), tuple(dict.fromkeys(encoder.needs)))
 
     def source_of(self, function: types.FunctionType, needs: list[str]) -> str | None:
-        if source := self._source_of(function):
-            needs += cell_syntax.free_names(source) + ["plt"] * cell_syntax.may_draw(source)
+        """The function's source, if it can be stored as such. Adds the names that it uses to `needs`."""
+        if source := self._find_source(function):
+            needs += cell_syntax.free_names(source)
+            if cell_syntax.may_draw(source):
+                needs.append("plt")
         return source
 
     def pickle(self, value: Any, needs: list[str]) -> bytes:
+        """Pickles a value. Adds the globals that its functions use to `needs`."""
         stream = io.BytesIO()
         _Pickler(stream, self, needs).dump(value)
         return stream.getvalue()
 
     def define(self, source: str) -> types.FunctionType:
-        """Make a saved function again, looking up its globals here as the original did."""
+        """Makes a saved function again, looking up its globals here as the original did."""
         module = compile(source, FUNCTION_FILE, "exec", dont_inherit=True)
         code = next(constant for constant in module.co_consts if isinstance(constant, types.CodeType))
         function = types.FunctionType(code, self)
         self._sources[function] = source
         return function
 
-    def _is_as_given(self, name: str, value: Any) -> bool:
-        if name not in self.given or self.given[name] is not value:
+    def _is_unchanged(self, name: str, value: Any) -> bool:
+        if name not in self.provided or self.provided[name] is not value:
             return False
-        if name not in self._before or name not in self.read:
+        if name not in self._snapshots or name not in self.read:
             return True
-        before = self._before[name]
-        if isinstance(before, bytes | None):
-            return before == self._fingerprint(value)
+        snapshot = self._snapshots[name]
+        if isinstance(snapshot, bytes | None):
+            return snapshot == self._fingerprint(value)
         try:
-            same_labels = all(old.identical(new) for old, new in zip(before.axes, value.axes, strict=True))
-            same_name = isinstance(value, pd.DataFrame) or before.name is value.name
-            return same_labels and same_name and _same_values(before, value)
+            same_labels = all(old.identical(new) for old, new in zip(snapshot.axes, value.axes, strict=True))
+            same_name = isinstance(value, pd.DataFrame) or snapshot.name is value.name
+            return same_labels and same_name and _same_values(snapshot, value)
         except (TypeError, ValueError):
             return False
 
@@ -108,8 +121,11 @@ class Namespace(dict[str, Any]):
         except Exception:
             return None
 
-    def _source_of(self, function: types.FunctionType) -> str | None:
-        """Source outlives a Python upgrade, as bytecode does not. A closure has no source of its own."""
+    def _find_source(self, function: types.FunctionType) -> str | None:
+        """Finds the function's source in the cell. It outlives a Python upgrade, as bytecode does not.
+
+        A closure has no source of its own.
+        """
         code = function.__code__
         if function in self._sources or code.co_filename != CELL_FILE or function.__closure__:
             return self._sources.get(function)
@@ -125,7 +141,8 @@ class Namespace(dict[str, Any]):
         # Defaults are stored as values, and annotations would only drag in more names.
         bare: Any = ast.parse(ast.unparse(found[0])).body[0]
         definition: Any = bare.value if isinstance(bare, ast.Expr) else bare
-        definition.returns, definition.args.defaults = None, []
+        definition.returns = None
+        definition.args.defaults = []
         definition.args.kw_defaults = [None] * len(definition.args.kwonlyargs)
         for argument in ast.walk(definition.args):
             if isinstance(argument, ast.arg):
@@ -181,10 +198,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return recipe
         make, (code, _, *arguments), (attributes, slots), *rest = recipe
         self._needs += _global_names(code)
-        return make, (code, self._namespace, *arguments), (attributes, slots | {"__globals__": {}}), *rest
+        state = (attributes, slots | {"__globals__": {}})
+        return make, (code, self._namespace, *arguments), state, *rest
 
 
 class _Unpickler(pickle.Unpickler):
+    """Links what `_Pickler` wrote to this cell's globals."""
+
     def __init__(self, data: memoryview, namespace: Namespace) -> None:
         super().__init__(io.BytesIO(data))
         self._namespace = namespace
@@ -196,22 +216,22 @@ class _Unpickler(pickle.Unpickler):
 def _global_names(code: types.CodeType) -> list[str]:
     found = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
     inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
-    return found + [name for each in inner for name in _global_names(each)]
+    return found + [name for inner_code in inner for name in _global_names(inner_code)]
 
 
 class _TrustingDecoder(Decoder):
-    """Runs stored code, which only a cell's own process may do."""
+    """A decoder that runs stored code, which only a cell's own process may do."""
 
     def __init__(self, data: bytearray, namespace: Namespace) -> None:
         super().__init__(data)
         self._namespace = namespace
 
-    def _code(self, tag: str, content: Any) -> Any:
+    def _decode_code(self, tag: str, content: Any) -> Any:
         if tag == "module":
             return importlib.import_module(content)
         if tag == "function":
             function = self._namespace.define(content[0])
-            function.__defaults__, function.__kwdefaults__ = self._node(content[1:])
+            function.__defaults__, function.__kwdefaults__ = self._decode(content[1:])
             return function
         blob, python, _ = content
         if python not in (None, sys.implementation.cache_tag):
@@ -231,17 +251,17 @@ def _copies_on_write(value: Any) -> bool:
     return not any(map(pd.api.types.is_object_dtype, dtypes))
 
 
-def _same_values(before: Any, after: Any) -> bool:
-    """A table that still shares its memory with the snapshot is not compared, so its size costs nothing."""
+def _same_values(snapshot: Any, after: Any) -> bool:
+    """Whether the values are equal. Shared memory is not compared, so an unchanged table costs nothing."""
     try:
         if all(
             _same_memory(old.values, new.values) and old.mgr_locs.indexer == new.mgr_locs.indexer
-            for old, new in zip(before._mgr.blocks, after._mgr.blocks, strict=True)
+            for old, new in zip(snapshot._mgr.blocks, after._mgr.blocks, strict=True)
         ):
             return True
     except (AttributeError, ValueError):
         pass  # pandas has rearranged the frame, or its internals.
-    return bool(before.equals(after))
+    return bool(snapshot.equals(after))
 
 
 def _same_memory(old: Any, new: Any) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 import re
 from collections.abc import Callable
@@ -12,8 +11,12 @@ from typing import Any
 import pandas as pd
 
 from threadframe._language.calendar_order import calendar_sort_keys
+from threadframe._sandbox.worker.patching import wrap
 
-_MOST_LABELS = 1_000
+_MAX_LABELS = 1_000
+_DATE_TEXT = re.compile(r"\d{4}[-/.]?\d\d?[-/.]?\d\d?")
+
+_Function = Callable[..., Any]
 
 
 class PartOfADay(Exception):
@@ -21,77 +24,69 @@ class PartOfADay(Exception):
 
 
 def watch() -> None:
-    texts: Any = pd.arrays.ArrowStringArray
+    """Patches how pandas orders texts, and how it compares times."""
+    text_array = pd.arrays.ArrowStringArray
     # `groupby`, `pivot_table`, `sort_values` and `sort_index` all sort through this.
-    texts.argsort = _sorting_by_calendar(texts.argsort)
-    texts._reduce = _reducing_by_calendar(texts._reduce)
-    texts._groupby_op = _reducing_groups_by_calendar(texts._groupby_op)
-    texts._cmp_method = _comparing_by_calendar(texts._cmp_method)
-    series: Any = pd.Series
-    series._cmp_method = _keeping_days_whole(series._cmp_method)
+    wrap(text_array, "argsort", _argsort_by_calendar)
+    wrap(text_array, "_reduce", _reduce_by_calendar)
+    wrap(text_array, "_groupby_op", _reduce_groups_by_calendar)
+    wrap(text_array, "_cmp_method", _compare_by_calendar)
+    wrap(pd.Series, "_cmp_method", _compare_whole_days)
 
 
-def _places(texts: Any) -> Any:
-    """Each label's place in the calendar, or None if they are other texts."""
+def _calendar_ranks(texts: Any) -> Any:
+    """Each label's rank in the calendar, or None if the texts are not such labels."""
     first = next((text for text in texts[:100] if isinstance(text, str)), None)
-    if not calendar_sort_keys([first]) or len(labels := texts.dropna().unique()) > _MOST_LABELS:
+    if not calendar_sort_keys([first]):
         return None
-    places = calendar_sort_keys(labels)
-    return pd.Series(texts).map(places).astype("Int64").array if places else None
+    labels = texts.dropna().unique()
+    if len(labels) > _MAX_LABELS:
+        return None
+    ranks = calendar_sort_keys(labels)
+    return pd.Series(texts).map(ranks).astype("Int64").array if ranks else None
 
 
-def _sorting_by_calendar(argsort: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(argsort)
-    def by_calendar(self: Any, **options: Any) -> Any:
-        places = _places(self)
-        return argsort(self, **options) if places is None else places.argsort(**options | {"kind": "stable"})
-
-    return by_calendar
+def _argsort_by_calendar(argsort: _Function, texts: Any, /, **options: Any) -> Any:
+    ranks = _calendar_ranks(texts)
+    if ranks is None:
+        return argsort(texts, **options)
+    return ranks.argsort(**options | {"kind": "stable"})
 
 
-def _reducing_by_calendar(reduce: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(reduce)
-    def by_calendar(self: Any, name: str, **options: Any) -> Any:
-        if name in ("min", "max") and (places := _places(self)) is not None:
-            self = self[[getattr(places, f"arg{name}")()]]
-        return reduce(self, name, **options)
-
-    return by_calendar
+def _reduce_by_calendar(reduce: _Function, texts: Any, /, name: str, **options: Any) -> Any:
+    if name in ("min", "max") and (ranks := _calendar_ranks(texts)) is not None:
+        position = ranks.argmin() if name == "min" else ranks.argmax()
+        texts = texts[[position]]
+    return reduce(texts, name, **options)
 
 
-def _reducing_groups_by_calendar(reduce: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(reduce)
-    def by_calendar(self: Any, **options: Any) -> Any:
-        if options["how"] not in ("min", "max") or (places := _places(self)) is None:
-            return reduce(self, **options)
-        labels = dict(zip(places, self, strict=True))
-        return pd.array([labels.get(place) for place in places._groupby_op(**options)], dtype=self.dtype)
-
-    return by_calendar
+def _reduce_groups_by_calendar(reduce: _Function, texts: Any, /, **options: Any) -> Any:
+    if options["how"] in ("min", "max") and (ranks := _calendar_ranks(texts)) is not None:
+        labels = dict(zip(ranks, texts, strict=True))
+        return pd.array([labels.get(rank) for rank in ranks._groupby_op(**options)], dtype=texts.dtype)
+    return reduce(texts, **options)
 
 
-def _comparing_by_calendar(compare: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(compare)
-    def by_calendar(self: Any, other: Any, test: Callable[..., Any]) -> Any:
-        is_an_order = isinstance(other, str) and test not in (operator.eq, operator.ne)
-        if is_an_order and (bound := calendar_sort_keys([other])) and (places := _places(self)) is not None:
-            return test(places, bound[other]).to_numpy(dtype=bool, na_value=False)
-        return compare(self, other, test)
-
-    return by_calendar
+def _compare_by_calendar(compare: _Function, texts: Any, other: Any, comparison: _Function) -> Any:
+    if isinstance(other, str) and comparison not in (operator.eq, operator.ne):
+        bound = calendar_sort_keys([other])
+        if bound and (ranks := _calendar_ranks(texts)) is not None:
+            return comparison(ranks, bound[other]).to_numpy(dtype=bool, na_value=False)
+    return compare(texts, other, comparison)
 
 
-def _keeping_days_whole(compare: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(compare)
-    def checked(self: Any, other: Any, test: Callable[..., Any]) -> Any:
-        mask = compare(self, other, test)
-        is_a_date = isinstance(other, str) and re.fullmatch(r"\d{4}[-/.]?\d\d?[-/.]?\d\d?", other)
-        is_an_end = test in (operator.le, operator.gt) and (is_a_date or isinstance(other, date))
-        if self.dtype.kind == "M" and (is_an_end or (test in (operator.eq, operator.ne) and is_a_date)):
-            _refuse_a_lost_day(self, pd.Timestamp(other))
-        return mask
+def _compare_whole_days(compare: _Function, column: Any, other: Any, comparison: _Function) -> Any:
+    mask = compare(column, other, comparison)
+    if column.dtype.kind == "M" and _means_a_whole_day(other, comparison):
+        _refuse_a_lost_day(column, pd.Timestamp(other))
+    return mask
 
-    return checked
+
+def _means_a_whole_day(value: Any, comparison: _Function) -> bool:
+    is_date_text = isinstance(value, str) and bool(_DATE_TEXT.fullmatch(value))
+    if comparison in (operator.le, operator.gt):
+        return is_date_text or isinstance(value, date)
+    return is_date_text and comparison in (operator.eq, operator.ne)
 
 
 def _refuse_a_lost_day(times: Any, day: pd.Timestamp) -> None:

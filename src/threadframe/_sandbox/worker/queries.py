@@ -1,4 +1,4 @@
-"""A cell's `sql`. The host runs the query, since it alone may reach the data and its passwords."""
+"""Gives a cell its `sql`. The host runs the query, since it alone may reach the data and its passwords."""
 
 from __future__ import annotations
 
@@ -16,19 +16,20 @@ from threadframe._sandbox.worker import joins
 
 
 class QueryError(Exception):
-    pass
+    """The error that a cell gets when the host refuses or fails its query."""
 
 
 class Sql:
     """sql(query, **params) runs one SELECT and returns a DataFrame. Parameters are written :name."""
 
     def __init__(self, to_host: Any, from_host: Callable[[], tuple[Any, list[bytearray]]]) -> None:
-        self._to_host, self._from_host = to_host, from_host
-        self._turn = threading.Lock()
+        self._to_host = to_host
+        self._from_host = from_host
+        self._lock = threading.Lock()
 
     def __call__(self, query: str, /, **params: Any) -> pd.DataFrame:
         request = sql_calls.pack(query, params)
-        with self._turn:
+        with self._lock:
             wire.send(self._to_host, request)
             header, parts = self._from_host()
         if "refused" in header:

@@ -35,30 +35,30 @@ def snapshot(figure: Any, labels: Iterable[Any]) -> Any:
 
 
 def redraw_later(image: bytes, figure: Any, render: Render) -> None:
-    """`figure` is the `snapshot` that `image` was made from."""
+    """Queues an image for `redraw`. `figure` is the `snapshot` that it was made from, or None to skip it."""
     if figure is not None:
         _waiting.setdefault(image, (figure, render))
 
 
 def pseudonyms() -> list[str]:
+    """The pseudonyms in the labels of the cell's figures."""
     return list(_pseudonyms)
 
 
 def redraw(real: Mapping[str, str]) -> list[bytes]:
-    """Each image that has pseudonyms, followed by the same with real values."""
+    """Returns each image that has pseudonyms, followed by the same with real values."""
     from matplotlib.text import Text
 
     set_text = Text.set_text
 
+    def real_value(found: re.Match[str]) -> str:
+        return real.get(found[0].lower(), found[0])
+
     # Tick labels are written anew at each drawing, so the change has to be made where they are written.
     def set_real_text(self: Any, s: Any) -> None:
-        set_text(
-            self,
-            s
-            and re.sub(
-                f"(?i){PSEUDONYM_PATTERN}", lambda found: real.get(found[0].lower(), found[0]), str(s)
-            ),
-        )
+        if s:
+            s = re.sub(f"(?i){PSEUDONYM_PATTERN}", real_value, str(s))
+        set_text(self, s)
 
     Text.set_text = set_real_text  # type: ignore[method-assign]
     images = []

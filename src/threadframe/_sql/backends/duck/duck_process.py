@@ -288,7 +288,7 @@ def _input_to_json(source: DuckInput) -> dict[str, Any]:
 
 
 def _read_batch(data: wire.Part) -> pa.Table:
-    """Reads and validates one batch. The process is not trusted: it has parsed files and run a model's SQL."""
+    """Reads and validates one batch. The process is not trusted: it parses files and runs a model's SQL."""
     for message in pa.ipc.MessageReader.open_stream(data):
         if message.type == "record batch" and is_compressed(message.metadata):
             raise ValueError("Compressed data could be of any size.")
