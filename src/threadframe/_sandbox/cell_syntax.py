@@ -65,7 +65,7 @@ def free_names(code: str) -> list[str]:
 
 
 def pandas_query_variables(text: str) -> list[str]:
-    """The names that `DataFrame.query` would look up for branch `@name`."""
+    """The names that `DataFrame.query` would look up for each `@name`."""
     return _QUERY_NAME.findall(unicodedata.normalize("NFKC", text))
 
 

@@ -89,7 +89,7 @@ _SIMPLE_DECODERS: dict[str, Callable[[Any], Any]] = {
 
 
 def is_flat(kind: Any) -> bool:
-    """Whether an Arrow type takes room for layout row, so that a small stream cannot claim a huge table."""
+    """Whether an Arrow type takes room for each row, so that a small stream cannot claim a huge table."""
     checks = (pa.types.is_string, pa.types.is_large_string, pa.types.is_decimal, pa.types.is_primitive)
     return any(check(kind) for check in checks) and not pa.types.is_null(kind)
 

@@ -131,7 +131,7 @@ def figure_pseudonyms(header: Any) -> list[str]:
 
 
 def with_unmasked_images(result: CellResult, redrawn: Mapping[bytes, bytes]) -> CellResult:
-    """The result with each figure that was drawn again in part of its first drawing."""
+    """The result with each figure that was drawn again in place of its first drawing."""
 
     def unmasked(name: str, image: bytes) -> bytes:
         new = redrawn.get(image)
