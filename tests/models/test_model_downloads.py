@@ -1,10 +1,13 @@
 """The real hub client against a loopback hub."""
 
 import hashlib
+import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants, hf_api
+from huggingface_hub import constants, file_download, hf_api
 from model_support import serving
 from tiny_model import write_model
 
@@ -27,6 +30,7 @@ class Hub:
     def __init__(self):
         self.repositories, self.seen = {}, []
         self.spoil = lambda data: data
+        self.headers = {}
 
     def fetched(self):
         return [r.path.rsplit("/", 1)[1] for r in self.seen if r.method == "GET" and "/resolve/" in r.path]
@@ -44,7 +48,7 @@ class Hub:
         start = int(request.headers.get("Range", "bytes=0-")[6:-1])
         headers = {"ETag": hashlib.sha256(data).hexdigest(), "X-Repo-Commit": REVISION}
         headers["Content-Length"] = str(len(data) - start)
-        return 206 if start else 200, self.spoil(data[start:]), headers
+        return 206 if start else 200, self.spoil(data[start:]), headers | self.headers
 
 
 @pytest.fixture
@@ -59,7 +63,11 @@ def hub(monkeypatch, tmp_path):
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
+        monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 1 << 20)
         monkeypatch.setattr(hf_api.api, "endpoint", url)
+        # The client pauses for a second before each retry.
+        monkeypatch.setattr(file_download, "time", SimpleNamespace(**vars(time) | {"sleep": lambda _: None}))
         monkeypatch.setenv("THREADFRAME_OFFLINE", "0")
         monkeypatch.setenv("THREADFRAME_CACHE", str(tmp_path / "cache"))
         yield fake
@@ -131,7 +139,7 @@ def test_a_broken_connection_resumes(hub):
     assert [r.headers["Range"] for r in hub.seen[-2:]] == [f"bytes={2 << 20}-", f"bytes={4 << 20}-"]
 
 
-def test_a_cancelled_download_is_not_taken_for_a_model_and_is_not_repeated(hub, tmp_path):
+def test_a_cancelled_download_leaves_nothing_behind_and_starts_again(hub, tmp_path):
     def cancel(event):
         if event.done:
             raise Cancelled
@@ -139,8 +147,36 @@ def test_a_cancelled_download_is_not_taken_for_a_model_and_is_not_repeated(hub, 
     hub.repositories["o/r"] = {"m.gguf": LARGE}
     with pytest.raises(Cancelled):
         fetch("o/r", cancel)
-    assert not list(tmp_path.rglob("*.gguf"))
-    assert (fetch("o/r").read_bytes(), hub.fetched()) == (LARGE, ["m.gguf"])
+    assert not [*tmp_path.rglob("*.gguf"), *tmp_path.rglob("*.incomplete")]
+    assert (fetch("o/r").read_bytes(), hub.fetched()) == (LARGE, ["m.gguf", "m.gguf"])
+
+
+def test_a_file_in_xet_storage_comes_over_http_so_that_it_can_be_cancelled(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", False)
+    monkeypatch.setattr(file_download, "xet_get", lambda **_: pytest.fail("Xet was used"))
+    hub.repositories["o/r"] = {"m.gguf": LARGE}
+    hub.headers = {"X-Xet-Hash": "b" * 64, "X-Xet-Refresh-Route": f"{constants.ENDPOINT}/token"}
+    assert fetch("o/r").read_bytes() == LARGE
+    assert not constants.HF_HUB_DISABLE_XET
+
+
+def test_a_download_that_cannot_fit_is_not_begun_and_a_killed_one_is_cleared(hub, tmp_path, monkeypatch):
+    hub.repositories["o/r"] = {"m.gguf": LARGE}
+    abandoned = tmp_path / "cache" / "models" / "o--r" / "download" / REVISION / ".cache" / "m.incomplete"
+    abandoned.parent.mkdir(parents=True)
+    abandoned.touch()
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=len(LARGE) - 1))
+    with pytest.raises(ModelError, match=r"o/r needs another .* THREADFRAME_CACHE") as refusal:
+        fetch("o/r")
+    assert "공간을 확보하거나" in refusal.value.text("ko")
+    assert (hub.fetched(), abandoned.exists()) == ([], False)
+
+
+def test_a_model_that_is_in_the_cache_is_found_without_a_request(hub, tmp_path):
+    cached = tmp_path / "cache" / "models" / "HuggingFaceTB--SmolLM3-3B" / "model-q4_0.gguf"
+    cached.parent.mkdir(parents=True)
+    cached.write_bytes(b"GGUF")
+    assert (fetch(None), fetch("HuggingFaceTB/SmolLM3-3B"), hub.seen) == (cached, cached, [])
 
 
 def test_a_damaged_download_is_thrown_away(hub):
