@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import tiktoken
+import tiktoken.load
 from hypothesis import given
 from hypothesis import strategies as st
 from model_support import serving
@@ -30,7 +31,7 @@ SAMPLES = [
 
 @pytest.fixture(scope="module")
 def vocabulary():
-    assert tokens._read(FOLDER), "Run scripts/fetch_vocabulary.py first"
+    assert tokens.has_vocabulary(FOLDER), "Run scripts/fetch_vocabulary.py first"
     return (FOLDER / VOCABULARY_FILE).read_bytes()
 
 
@@ -47,7 +48,8 @@ def source(monkeypatch, vocabulary):
     monkeypatch.setattr(tokens, "DOWNLOAD_WAIT_SECONDS", 60)
     state = {"reply": lambda: (200, vocabulary, {})}
     with serving(lambda _: state["reply"]()) as (url, state["seen"]):
-        monkeypatch.setattr(tokens, "VOCABULARY_URL", url)
+        read_file = tiktoken.load.read_file
+        monkeypatch.setattr(tiktoken.load, "read_file", lambda _: read_file(url))
         yield state
 
 
@@ -78,6 +80,16 @@ def test_it_is_downloaded_once_into_the_cache(source, tmp_path):
         assert set(pool.map(lambda _: TokenCounter(tmp_path, offline=False).count("hello"), range(4))) == {1}
     assert len(source["seen"]) == 1
     assert not TokenCounter(tmp_path, offline=True).estimated
+    assert "TIKTOKEN_CACHE_DIR" not in os.environ
+
+
+def test_offline_loads_from_the_cache_without_asking(source, vocabulary, tmp_path, monkeypatch):
+    monkeypatch.setattr(tokens, "_loaded_encoding", None)
+    (tmp_path / "tiktoken").mkdir()
+    (tmp_path / "tiktoken" / VOCABULARY_FILE).write_bytes(vocabulary)
+    counter = TokenCounter(tmp_path, offline=True)
+    assert (counter.estimated, source["seen"]) == (False, [])
+    assert 0 < counter.count("재고 123") < estimate_tokens("재고 123")
 
 
 def test_offline_estimates_without_asking(source, tmp_path):
@@ -99,10 +111,13 @@ def test_a_failure_is_remembered_for_a_while(source, tmp_path, reply):
 
 
 def test_a_slow_download_is_not_waited_for_but_serves_the_next_start(source, tmp_path, monkeypatch):
-    monkeypatch.setattr(tokens, "DOWNLOAD_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(tokens, "DOWNLOAD_WAIT_SECONDS", 0.5)
     go, good = threading.Event(), source["reply"]
     source["reply"] = lambda: go.wait() and good()
     assert TokenCounter(tmp_path, offline=False).estimated
+    # The stalled download does not hold up a counter that has the vocabulary.
+    monkeypatch.setattr(tokens, "_loaded_encoding", None)
+    assert not TokenCounter(FOLDER.parent, offline=False).estimated
     go.set()
     for thread in threading.enumerate():
         if thread.name == "threadframe-vocabulary":
