@@ -15,7 +15,6 @@ from threadframe._errors import Cancelled, ModelError, SettingsError
 from threadframe._models.local.weights import (
     DEFAULT_REPOSITORY,
     FALLBACK_REPOSITORY,
-    FORMER_FALLBACK,
     choose_gguf,
     find_weights,
 )
@@ -81,17 +80,6 @@ def tiny_files(folder, **changes):
 def fetch(source, progress=lambda _: None):
     settings = read_settings()
     return find_weights(source, settings.cache, settings.offline, progress)[1]
-
-
-def test_whoever_has_only_the_former_fallback_is_told_of_the_better_one_and_downloads_nothing(hub, tmp_path):
-    hub.repositories[FORMER_FALLBACK] = tiny_files(tmp_path / "tiny")
-    fetch(FORMER_FALLBACK)
-    hub.seen.clear()
-    model = choose_model("local", read_settings())
-    model.load(lambda _: None)
-    model.close()
-    assert (model.name, hub.seen) == (f"local:{FORMER_FALLBACK}", [])
-    assert f"local:{FALLBACK_REPOSITORY}" in model.notices[0].message
 
 
 def test_a_refused_default_falls_back_aloud_and_is_not_asked_for_again(hub, tmp_path, capfd):

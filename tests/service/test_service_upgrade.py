@@ -110,13 +110,10 @@ def test_its_cells_run_again_and_their_printed_text_is_compared(released, tmp_pa
     assert statuses(tmp_path / "stock.csv")[:5] == ["same", "changed", "changed", "same", "same"]
 
 
-def test_a_damaged_turn_does_not_stop_the_migration_and_a_late_one_is_still_read(released, home):
-    bodies = {turn: body for _, turn, _, _, body in rows(home, None)["tf_turns"]}
+def test_a_damaged_turn_does_not_stop_the_migration(released, home):
     with connected(home, None) as connection:
         connection.execute("UPDATE tf_turns SET body = '{\"messages\": []}' WHERE turn = 1")
     _, analyst = released()
-    with connected(home, None) as connection:
-        connection.execute("UPDATE tf_turns SET body = ? WHERE turn = 8", (bodies[8],))
     assert [turn.answer for turn in analyst.history("cells", limit=2)] == ["7,777.", "Listed."]
     with pytest.raises(AnalystError, match="Turn 1 of this thread is damaged"):
         analyst.history("cells")

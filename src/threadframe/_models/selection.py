@@ -17,7 +17,7 @@ from threadframe._models.attempt import REPLY_TIMEOUT_FACTOR
 from threadframe._models.failures import GOOGLE_SIGN_IN_HINT, describe_model_error
 from threadframe._models.local.chat import LocalChat
 from threadframe._models.local.local_model import LocalModel
-from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY, FORMER_FALLBACK
+from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY
 from threadframe._models.model import Model
 from threadframe._models.openai_compat import RESPONSES_API_OPTIONS
 from threadframe._notices.notice import Notice
@@ -125,11 +125,10 @@ def _local(source: str | None, settings: Settings) -> Model:
         raise ModelError(f"The local model is not installed. To add it, {INSTALL_LOCAL}.")
     chat = LocalChat.from_settings(source, settings)
     notices = []
-    better = {FALLBACK_REPOSITORY: DEFAULT_REPOSITORY, FORMER_FALLBACK: FALLBACK_REPOSITORY}
-    if source is None and (cached := chat.model_name.removeprefix("local:")) in better:
+    if source is None and chat.model_name == f"local:{FALLBACK_REPOSITORY}":
         message = (
-            f"The cache holds {cached}, a small model that often makes mistakes. "
-            f"To download a better one, use the model local:{better[cached]} once."
+            f"The cache holds {FALLBACK_REPOSITORY}, a small model that often makes mistakes. "
+            f"To download a better one, use the model local:{DEFAULT_REPOSITORY} once."
         )
         notices.append(Notice("model_fallback", message))
     return LocalModel(chat, chat.model_name, tuple(notices))

@@ -8,7 +8,6 @@ from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from threadframe._errors import StoreError
-from threadframe._storage.format_1 import upgrade_turn
 from threadframe._text import escape_surrogates
 from threadframe._turns import CACHED_TURNS, JournalEntry
 
@@ -38,8 +37,7 @@ def encode(entry: JournalEntry) -> str:
 @lru_cache(CACHED_TURNS)
 def decode(number: int, turn_id: str, body: str) -> JournalEntry:
     try:
-        # A process of the release before may have been running while the store was migrated.
-        return load_record(JournalEntry, upgrade_turn(json.loads(body)) | {"number": number, "id": turn_id})
+        return load_record(JournalEntry, json.loads(body) | {"number": number, "id": turn_id})
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise StoreError(
             f"Turn {number} of this thread is damaged. Restore the store from a backup, or use a new thread."

@@ -17,8 +17,6 @@ from threadframe._records import Progress
 
 DEFAULT_REPOSITORY = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
 FALLBACK_REPOSITORY = "HuggingFaceTB/SmolLM3-3B"
-FORMER_FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-"""Used only by those who have it already, so that nobody is made to download another."""
 # Best balance of size and quality first.
 QUANTISATIONS = ("q4_k_m", "q5_k_m", "q4_k_s", "q6_k", "q8_0", "q4_0", "f16")
 DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
@@ -35,7 +33,7 @@ Report = Callable[[Progress], None]
 def expected_source(source: str | None, cache: Path) -> str:
     """The source that will be loaded, as far as can be told without the network."""
     if source is None:
-        choices = (DEFAULT_REPOSITORY, FALLBACK_REPOSITORY, FORMER_FALLBACK)
+        choices = (DEFAULT_REPOSITORY, FALLBACK_REPOSITORY)
         return next((name for name in choices if _cached(name, cache)), DEFAULT_REPOSITORY)
     if _on_disk(source) is None:
         _split(source)
