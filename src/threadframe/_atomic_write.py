@@ -14,9 +14,12 @@ from threadframe._errors import AnalystError
 
 
 @contextlib.contextmanager
-def atomic_file(path: Path, *, mode: int = 0o600) -> Iterator[BinaryIO]:
-    """Opens a temporary file that takes the place of `path` if the block ends without an error."""
-    partial = path.with_name(f".threadframe-{uuid.uuid4().hex[:12]}.part")
+def atomic_file(path: Path, *, mode: int = 0o600, prefix: str = ".threadframe-") -> Iterator[BinaryIO]:
+    """Opens a temporary file that takes the place of `path` if the block ends without an error.
+
+    Its name begins with `prefix`, for a caller whose clean-up goes by names.
+    """
+    partial = path.with_name(f"{prefix}{uuid.uuid4().hex[:12]}.part")
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
@@ -29,7 +32,7 @@ def atomic_file(path: Path, *, mode: int = 0o600) -> Iterator[BinaryIO]:
 
 
 def write_file_atomically(path: Path, pieces: Iterable[str | bytes]) -> None:
-    """Writes a file that the user asked for. Until it is whole, an older one at `path` stays as it was."""
+    """Writes a file that the user asked for. An older file at `path` stays until the new one is whole."""
     if "\0" in str(path):
         raise AnalystError(f"Cannot write {str(path)!r}: a path cannot hold a NUL. Choose another name.")
     try:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from threadframe._atomic_write import atomic_file
 from threadframe._errors import StoreError
 from threadframe._keys import ThreadKey
 from threadframe._storage import threads
@@ -92,7 +92,11 @@ class AttachmentCache:
         try:
             for path, data in zip(paths, stored, strict=False):
                 if not path.exists() and (plain := self._vault.decrypt(data)) is not None:
-                    _write(path, write(path.name, plain))
+                    content = write(path.name, plain)
+                    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    # With the turn's prefix, a sweep in another thread leaves the unfinished file alone.
+                    with atomic_file(path, prefix=_prefix(entry.number, entry.id)) as file:
+                        file.write(content)
         finally:
             # The turn may have been erased while its copies were being written.
             self.sweep(thread.key)
@@ -106,17 +110,6 @@ class AttachmentCache:
 
 def _prefix(number: int, turn_id: str) -> str:
     return f"{number}-{turn_id[:6]}-"
-
-
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=path.stem, delete=False) as partial:
-        try:
-            partial.write(content)
-            partial.close()
-            Path(partial.name).replace(path)
-        finally:
-            Path(partial.name).unlink(missing_ok=True)
 
 
 def _remove(path: Path) -> None:

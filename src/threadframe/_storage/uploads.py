@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from threadframe._atomic_write import atomic_file
 from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey
 from threadframe._storage import threads
@@ -69,9 +70,9 @@ class Uploads:
             if data is None:
                 (self._folder(key) / _CHOICE).unlink(missing_ok=True)
                 return
-            partial = self._made(key) / f"{_CHOICE}.partial"
-            partial.write_text(json.dumps(data), "ascii")
-            partial.replace(partial.with_suffix(""))
+            # With this prefix, `release` and `sweep` also remove a file that a crash left unfinished.
+            with atomic_file(self._made(key) / _CHOICE, mode=0o666, prefix=_CHOICE) as file:
+                file.write(json.dumps(data).encode("ascii"))
 
     def release(self, owner: str, digest: str = "*") -> None:
         """Gives up what a thread, or all of a user's, have chosen or are receiving."""

@@ -6,7 +6,6 @@ A user so sees names without the files at hand, and after the files have changed
 from __future__ import annotations
 
 import json
-import os
 import secrets
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -18,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from threadframe._atomic_write import atomic_file
 from threadframe._errors import StoreError
 from threadframe._storage.backend import StoreBackend, Transaction
 from threadframe._storage.threads import ThreadRow
@@ -118,13 +118,8 @@ class Vault:
         with FileLock(self._path.with_suffix(".lock"), mode=0o600):
             if self._path.exists():
                 return
-            partial = self._path.with_suffix(".partial")
-            partial.touch(mode=0o600)
-            with partial.open("wb") as file:
+            with atomic_file(self._path) as file:
                 file.write(secrets.token_bytes(_KEY_BYTES))
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self._path)
 
 
 def stored_pseudonyms(sql: Transaction, thread: ThreadRow, pseudonyms: Collection[str]) -> set[str]:

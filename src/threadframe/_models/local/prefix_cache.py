@@ -6,12 +6,12 @@ An opening is the product's own worked examples. No text of a user's is ever in 
 from __future__ import annotations
 
 import hashlib
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
+from threadframe._atomic_write import atomic_file
 from threadframe._errors import ModelError
 
 # A file can be 200 MB. This is enough for the two prompts of two models.
@@ -54,12 +54,8 @@ class PrefixCache:
 
     def _save(self, file: Path, slot: Callable[[str, str], object]) -> None:
         """A folder that cannot be written only costs time."""
-        partial = self.folder / f"{secrets.token_hex(8)}.partial"
         with suppress(OSError, ModelError):
-            try:
-                slot("save", partial.name)
-                partial.replace(file)
-            finally:
-                partial.unlink(missing_ok=True)
+            with atomic_file(file, mode=0o666) as partial:
+                slot("save", Path(partial.name).name)
             for old in sorted(self.folder.iterdir(), key=lambda path: path.stat().st_mtime)[:-_MOST_FILES]:
                 old.unlink()
