@@ -1,4 +1,4 @@
-"""One attempt at a request. It ends when the model falls silent, goes on too long, or is cancelled."""
+"""Sends one request to a model, and gives it up if it falls silent, goes on too long, or is cancelled."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ from threadframe._models.failures import ReplyTimeout
 from threadframe._models.reasoning import visible_partial_text
 
 REPLY_TIMEOUT_FACTOR = 10
+"""A whole reply may take this many times as long as one silence."""
 
 
 def send_request(
@@ -37,44 +38,51 @@ def send_request(
     streams: bool,
     may_be_silent: bool,
 ) -> AIMessage:
-    """Sends one request. With `may_be_silent`, only the limit on the whole reply holds.
+    """Runs `invoke` in a background thread, and returns its reply.
 
-    `on_text` is given the reply's text so far, in this thread. `invoke` is told when it is abandoned.
+    `timeout_seconds` limits each silence, unless `may_be_silent`. The limit on the whole reply always holds.
+    `on_text` is given the reply's text so far, in this thread. The event that `invoke` is given is set when
+    the request is abandoned.
     """
-    line, began, text = RequestConnection(), time.monotonic(), ""
-    reader = _Reader(line.abandoned)
+    connection = RequestConnection()
+    max_reply_seconds = REPLY_TIMEOUT_FACTOR * timeout_seconds
+    deadline = time.monotonic() + max_reply_seconds
+    reader = _StreamReader(connection.abandoned)
 
     def work() -> AIMessage:
-        # A tracer sees the request as it is. A caller's stream must not: its text has not passed the gate.
-        config, callbacks = ensure_config(), current_callbacks(streams=False)
+        # A tracer sees the request as it is. A caller's stream must not: its text has not passed the gateway.
+        config = ensure_config()
+        callbacks = current_callbacks(streams=False)
         if streams:
             callbacks.add_handler(reader)
         var_child_runnable_config.set(config | {"callbacks": callbacks})
-        current_connection.set(line)
+        current_connection.set(connection)
         with suppress(RequestAbandoned):
-            return reader.checked(invoke(line.abandoned))
+            return reader.reject_truncated_calls(invoke(connection.abandoned))
         return AIMessage("")
 
     reply = start_in_background("request", work)
     reply.add_done_callback(lambda _: reader.pieces.put(None))
+    text = ""
     try:
         while (piece := reader.next_piece()) is not None:
             raise_if_cancelled(cancel)
             if not reply.done():
-                if not may_be_silent and time.monotonic() > reader.heard_at + timeout_seconds:
+                if not may_be_silent and time.monotonic() > reader.last_token_at + timeout_seconds:
                     raise TimeoutError
-                if time.monotonic() > began + (longest := REPLY_TIMEOUT_FACTOR * timeout_seconds):
-                    raise ReplyTimeout(f"{longest:.0f} s")
+                if time.monotonic() > deadline:
+                    raise ReplyTimeout(max_reply_seconds)
             if on_text and piece:
-                on_text(visible_partial_text(text := text + piece))
+                text += piece
+                on_text(visible_partial_text(text))
     finally:
         if not reply.done():
-            line.hang_up()
+            connection.hang_up()
     return reply.result()
 
 
 def current_callbacks(*, streams: bool) -> CallbackManager:
-    """Of the running graph's handlers, those that feed a caller's stream, or else all the others."""
+    """Returns the running graph's handlers that feed a caller's stream, or without `streams` all the others."""
     manager = get_callback_manager_for_config(ensure_config())
     for handler in list(manager.handlers):
         if hasattr(handler, "tap_output_iter") != streams:
@@ -82,14 +90,17 @@ def current_callbacks(*, streams: bool) -> CallbackManager:
     return manager
 
 
-class _Reader(BaseCallbackHandler):
-    """The two `tap` methods are what makes LangChain stream a reply, where the model can and may."""
+class _StreamReader(BaseCallbackHandler):
+    """A callback handler that passes a streamed reply to the waiting thread, piece by piece.
+
+    The two `tap` methods are what makes LangChain stream a reply, where the model can and may.
+    """
 
     def __init__(self, abandoned: threading.Event) -> None:
         self.abandoned = abandoned
-        self.heard_at = time.monotonic()
+        self.last_token_at = time.monotonic()
         self.pieces: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._calls: list[AIMessageChunk] = []
+        self._tool_call_chunks: list[AIMessageChunk] = []
 
     def tap_output_iter(self, run_id: object, output: Any) -> Any:
         return output
@@ -99,22 +110,27 @@ class _Reader(BaseCallbackHandler):
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **_: Any) -> None:
         if self.abandoned.is_set():
             raise RequestAbandoned
-        self.heard_at = time.monotonic()
+        self.last_token_at = time.monotonic()
         message = chunk.message if chunk else AIMessage(token)
         if isinstance(message, AIMessageChunk) and message.tool_call_chunks:
-            self._calls.append(message)
+            self._tool_call_chunks.append(message)
         self.pieces.put(str(message.text))
 
     def next_piece(self) -> str | None:
-        """Empty while the model is silent, and None at the end."""
+        """Returns the next piece of text: an empty one while the model is silent, and None at the end."""
         try:
             return self.pieces.get(timeout=POLL_SECONDS)
         except queue.Empty:
             return ""
 
-    def checked(self, reply: AIMessage) -> AIMessage:
-        """LangChain closes the quotes of arguments that broke off, and half of a cell would then run."""
-        for call in reduce(add, self._calls).tool_call_chunks if self._calls else ():
+    def reject_truncated_calls(self, reply: AIMessage) -> AIMessage:
+        """Returns the reply, with a tool call marked invalid if its arguments broke off.
+
+        LangChain closes the quotes of such arguments, and half of a cell would then run.
+        """
+        if not self._tool_call_chunks:
+            return reply
+        for call in reduce(add, self._tool_call_chunks).tool_call_chunks:
             try:
                 json.loads(call["args"] or "{}", strict=False)
             except ValueError:

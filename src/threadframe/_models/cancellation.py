@@ -1,4 +1,7 @@
-"""Hang up on a server. No client can cancel a request, and a server with one slot would work on at it."""
+"""Cancels a request to a model by shutting down its socket.
+
+No provider's client can cancel a request, and a server with one slot would go on working on it.
+"""
 
 from __future__ import annotations
 
@@ -10,23 +13,26 @@ from contextvars import ContextVar
 from typing import Any
 
 # The attributes that lead from LangChain's chat models, through the providers' libraries, to httpx.
-_LINKS = ("root_client", "client", "_client", "_api_client", "_httpx_client")
-_MOST_LINKS = 3
+_CLIENT_ATTRIBUTES = ("root_client", "client", "_client", "_api_client", "_httpx_client")
+_MAX_DEPTH = 3
 
 
 class RequestAbandoned(BaseException):
-    """Ends a request from within. LangChain would log an Exception as a fault, and a client try again."""
+    """Ends an abandoned request from within a callback.
+
+    It is not an Exception, which LangChain would log as a fault, and after which a client would try again.
+    """
 
 
 class RequestConnection:
-    """The connection of one attempt."""
+    """The connection that one request uses, which another thread can hang up."""
 
     def __init__(self) -> None:
         self.abandoned = threading.Event()
         self._socket: socket.socket | None = None
 
     def hang_up(self) -> None:
-        """Unlike closing the socket, this also wakes the thread that waits on it."""
+        """Abandons the request and shuts its socket down. Unlike closing, that wakes the waiting thread."""
         self.abandoned.set()
         if connection := self._socket:
             with suppress(OSError):
@@ -34,38 +40,43 @@ class RequestConnection:
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
     def trace(self, event: str, info: dict[str, Any]) -> None:
+        """Remembers the request's socket. httpx calls this at each step of a request."""
         if event.startswith("http2."):
             self._socket = None  # Other requests share it.
-        elif about := getattr(info.get("return_value"), "get_extra_info", None):
-            self._socket = about("socket")
+        elif get_extra_info := getattr(info.get("return_value"), "get_extra_info", None):
+            self._socket = get_extra_info("socket")
             if self.abandoned.is_set():
                 self.hang_up()
 
 
-current_connection: ContextVar[RequestConnection | None] = ContextVar("line", default=None)
+current_connection: ContextVar[RequestConnection | None] = ContextVar("current_connection", default=None)
 
 
 def track_connections(chat: object) -> None:
-    """Has a model's requests report to the current line. Its owner's have none, and go as they did."""
-    for client in _http_clients(chat, _MOST_LINKS):
+    """Makes a chat model's requests report their sockets to `current_connection`.
+
+    Requests that the model's owner makes have no current connection, and are not affected.
+    """
+    for client in _http_clients(chat, _MAX_DEPTH):
         if _on_request not in client.event_hooks["request"]:
             client.event_hooks["request"].append(_on_request)
 
 
-def _http_clients(owner: object, links: int) -> Iterator[Any]:
-    if any(kind.__name__ == "Client" and kind.__module__.startswith("httpx") for kind in type(owner).__mro__):
+def _http_clients(owner: object, depth: int) -> Iterator[Any]:
+    bases = type(owner).__mro__
+    if any(base.__name__ == "Client" and base.__module__.startswith("httpx") for base in bases):
         yield owner
-    elif links and owner is not None:
-        for name in _LINKS:
+    elif depth and owner is not None:
+        for name in _CLIENT_ATTRIBUTES:
             # A property may build its client, and fail. The request will then say why.
             with suppress(Exception):
-                yield from _http_clients(getattr(owner, name, None), links - 1)
+                yield from _http_clients(getattr(owner, name, None), depth - 1)
 
 
 def _on_request(request: Any) -> None:
-    if line := current_connection.get():
-        if line.abandoned.is_set():
+    if connection := current_connection.get():
+        if connection.abandoned.is_set():
             raise RequestAbandoned
         # httpx shows a socket only as it connects, so none is kept for the next request.
         request.headers["Connection"] = "close"
-        request.extensions.setdefault("trace", line.trace)
+        request.extensions.setdefault("trace", connection.trace)

@@ -1,4 +1,4 @@
-"""What the rest of the program may know about a model."""
+"""The `Model` class: a chat model, with what the rest of the program needs to know about it."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from threadframe._settings import DEFAULT_BUDGET_TOKENS
 
 
 class Model:
-    """A chat model on a server. It may be the caller's own, so it is never closed."""
+    """A chat model on a server, and what it can do. The client may be the caller's, so it is never closed."""
 
     calls_tools = True
     on_this_machine = False
-    """Whether it is certain that requests do not leave."""
+    """Whether it is certain that requests do not leave this machine."""
     supports_concurrent_requests = True
     allows_empty_reply = False
     has_deadline = True
@@ -34,49 +34,55 @@ class Model:
         self.chat = chat
         self.notices = notices
         self.terms = terms
-        """What to know before the first question. It is said with the name, and is no turn's warning."""
+        """The provider's terms that the user should know. They are shown with the name, not as a warning."""
         # LangChain's fake, which developers' tests use, loses its tool calls when it streams.
         self.streams = type(chat)._stream is not GenericFakeChatModel._stream
-        """It becomes false once the server has refused to, and has then answered without."""
+        """Whether replies can be streamed. It is cleared once the server refuses, and answers without."""
         self.wants_reasoning = False
-        """It becomes true once the server has refused an earlier reply that came without any."""
+        """Whether earlier replies must carry reasoning. It is set once the server refuses one without."""
         self.wants_responses_api = False
-        """It becomes true once the server has refused tools on OpenAI's chat route, and named that API."""
+        """Whether to use OpenAI's Responses API. It is set once the server demands that API for tools."""
         self._name = name
 
     def is_from(self, package: str) -> bool:
-        """Whether the client derives from a package's. Going by name spares the package's slow import."""
-        return any(kind.__module__.startswith(package) for kind in type(self.chat).__mro__)
+        """Whether the client's class derives from one in `package`. Going by name spares a slow import."""
+        return any(base.__module__.startswith(package) for base in type(self.chat).__mro__)
 
     @property
     def streams_by_default(self) -> bool:
-        """A provider's client does, so that its silences can be timed. A fake or a developer's class not."""
+        """Whether to stream even when nobody follows the text, so that silences can be timed.
+
+        This holds for a provider's client, but not for a fake or a developer's own class.
+        """
         methods = (self.chat._generate, self.chat._stream)
         return all(re.match(r"langchain_(?!core\b)", method.__module__ or "") for method in methods)
 
     @property
     def name(self) -> str:
-        """For people, and for the store."""
+        """The name that is shown to people and stored with each turn."""
         return self._name
 
     @property
     def splits_digits(self) -> bool:
+        """Whether the model's tokenizer makes a token of each digit."""
         return "gemini" in self.name
 
     def load(self, progress: Callable[[Progress], None], cancel: threading.Event | None = None) -> None:
-        """Makes it ready to answer. Quick after the first time."""
+        """Makes the model ready to answer. It is quick after the first time."""
 
     def close(self) -> None:
         """Frees what `load` took."""
 
     def options(self, abandoned: threading.Event) -> dict[str, Any]:
-        """Arguments for every request."""
+        """Returns the keyword arguments that go with every request."""
         return {}
 
     def cost_usd(
         self, served_by: str, input_tokens: int, cached_tokens: int, output_tokens: int
     ) -> float | None:
-        """An alias or a retired name is billed as the model that served it."""
-        used = input_tokens, cached_tokens, output_tokens
-        costs = (cost_usd(name, *used, on=date.today()) for name in (served_by, self.name))
-        return next((known for known in costs if known is not None), None)
+        """Returns a request's cost, if known. An alias or a retired name is billed as the serving model."""
+        for name in (served_by, self.name):
+            cost = cost_usd(name, input_tokens, cached_tokens, output_tokens, on=date.today())
+            if cost is not None:
+                return cost
+        return None

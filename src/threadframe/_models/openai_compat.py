@@ -19,33 +19,42 @@ RESPONSES_API_OPTIONS: dict[str, Any] = {
 
 
 def adapt_openai_client(chat: BaseChatModel, *, uses_responses_api: bool) -> BaseChatModel:
-    """A copy that asks for a stream's usage, and carries `reasoning_content` in both directions."""
-    if not any(kind.__name__ == "BaseChatOpenAI" for kind in type(chat).__mro__):
+    """Returns a copy of an OpenAI client that asks for a stream's usage and keeps `reasoning_content`.
+
+    Any other client is returned as it is.
+    """
+    if not any(base.__name__ == "BaseChatOpenAI" for base in type(chat).__mro__):
         return chat
     settings = {"stream_usage": getattr(chat, "stream_usage", None) is not False}
-    copy = chat.model_copy(update=settings | (RESPONSES_API_OPTIONS if uses_responses_api else {}))
+    if uses_responses_api:
+        settings |= RESPONSES_API_OPTIONS
+    copy = chat.model_copy(update=settings)
     copy.__class__ = _with_reasoning(type(chat))
     return copy
 
 
 @cache
-def _with_reasoning(client: type) -> type[BaseChatModel]:
+def _with_reasoning(client_class: type) -> type[BaseChatModel]:
     # Under the client's own name, which tracers and caches go by.
-    return type(client.__name__, (_Reasoning, client), {"__module__": client.__module__})
+    return type(
+        client_class.__name__, (_ReasoningMixin, client_class), {"__module__": client_class.__module__}
+    )
 
 
-class _Reasoning:
+class _ReasoningMixin:
+    """Copies `reasoning_content` out of replies and back into requests. LangChain's client drops it."""
+
     def _create_chat_result(self, response: Any, *args: Any, **kwargs: Any) -> Any:
         result = super()._create_chat_result(response, *args, **kwargs)  # type: ignore[misc]
         body = response if isinstance(response, dict) else response.model_dump(warnings=False)
         for generation, choice in zip(result.generations, body["choices"], strict=False):
-            _carry(choice["message"], generation.message.additional_kwargs)
+            _copy_reasoning(choice["message"], generation.message.additional_kwargs)
         return result
 
     def _convert_chunk_to_generation_chunk(self, chunk: Any, *args: Any, **kwargs: Any) -> Any:
         piece = super()._convert_chunk_to_generation_chunk(chunk, *args, **kwargs)  # type: ignore[misc]
         if piece and chunk.get("choices"):
-            _carry(chunk["choices"][0]["delta"], piece.message.additional_kwargs)
+            _copy_reasoning(chunk["choices"][0]["delta"], piece.message.additional_kwargs)
         return piece
 
     def _get_request_payload(self, input_: Any, **kwargs: Any) -> Any:
@@ -53,10 +62,10 @@ class _Reasoning:
         replies = (message for message in input_ if message.type == "ai")
         sent = (message for message in payload.get("messages", ()) if message["role"] == "assistant")
         for reply, message in zip(replies, sent, strict=False):
-            _carry(reply.additional_kwargs, message)
+            _copy_reasoning(reply.additional_kwargs, message)
         return payload
 
 
-def _carry(source: dict[str, Any], target: dict[str, Any]) -> None:
+def _copy_reasoning(source: dict[str, Any], target: dict[str, Any]) -> None:
     if source.get(REASONING_KEY):
         target[REASONING_KEY] = source[REASONING_KEY]

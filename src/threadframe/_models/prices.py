@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Price(NamedTuple):
-    """US dollars for a million tokens."""
+    """A model's prices, in US dollars for a million tokens."""
 
     input: float
     cached: float
@@ -34,12 +34,14 @@ LATER_PRICES = {
 def cost_usd(
     model: str, input_tokens: int, cached_tokens: int, output_tokens: int, *, on: date
 ) -> float | None:
-    """The cost of one request, or None when the model's price is unknown."""
+    """Returns the cost of one request on a given day, or None when the model's price is unknown."""
     name = model.removeprefix("models/")
     price = PRICES.get(name)
     if price is None:
         return None
-    if name in LATER_PRICES and on >= LATER_PRICES[name][0]:
-        price = LATER_PRICES[name][1]
+    if name in LATER_PRICES:
+        first_day, later_price = LATER_PRICES[name]
+        if on >= first_day:
+            price = later_price
     fresh_tokens = max(input_tokens - cached_tokens, 0)
     return (fresh_tokens * price.input + cached_tokens * price.cached + output_tokens * price.output) / 1e6

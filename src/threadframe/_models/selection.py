@@ -1,4 +1,4 @@
-"""From a model's name to a chat model."""
+"""Chooses a model from a name, the settings and the environment, and sets up its client."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from langchain_core.language_models import BaseChatModel
 
 from threadframe._errors import ModelError, SettingsError
 from threadframe._models.attempt import REPLY_TIMEOUT_FACTOR
-from threadframe._models.failures import GOOGLE_SIGN_IN_HINT, describe_model_error
+from threadframe._models.failures import describe_model_error
 from threadframe._models.local.chat import LocalChat
 from threadframe._models.local.local_model import LocalModel
 from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY
 from threadframe._models.model import Model
 from threadframe._models.openai_compat import RESPONSES_API_OPTIONS
-from threadframe._notices.notice import Notice
+from threadframe._notices import models
 from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings, read_env_setting
 
 DEFAULT_GEMINI = "gemini-3.8-flash"
@@ -40,7 +40,6 @@ RETIRED_GEMINI = (
     "gemini-4-argon",
 )
 LOCAL_PACKAGES = ("xllamacpp", "gguf", "huggingface_hub")
-INSTALL_LOCAL = 'run `pip install ".[local]"` in a checkout of threadframe'
 # Ollama cuts a long prompt without a word, so its context also has to hold the reply.
 OLLAMA_REPLY_TOKENS = 4_096
 # Clients that are known to take `max_retries` and `timeout`. Others would send them on to the server.
@@ -62,14 +61,19 @@ THINKING_LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 GEMINI_LEVELS = ("minimal", "low", "medium", "high")
 GEMINI_WITHOUT_MINIMAL = ("gemini-3.8-flash",)
 OLLAMA_LEVELS = ("none", "low", "medium", "high")
-CHOICES = f'"{DEFAULT_GEMINI}", "provider:name" (such as "ollama:qwen3:4b-instruct-2507-q4_K_M") or "local"'
+CHOICES = models.NAME_CHOICES(gemini=DEFAULT_GEMINI)
 
 
 def choose_model(model: str | BaseChatModel | None, settings: Settings) -> Model:
-    """Quick: nothing is downloaded or loaded, and no request is made to a model."""
+    """Returns the model that the argument names, or else THREADFRAME_MODEL, or else the default.
+
+    It is quick: nothing is downloaded or loaded, and no request is made to a model.
+    """
     _thinking_level(settings, "a model", THINKING_LEVELS)
+    if isinstance(model, LocalChat):
+        return LocalModel(model, _name_of(model))
     if isinstance(model, BaseChatModel):
-        return (LocalModel if isinstance(model, LocalChat) else Model)(model, _name_of(model))
+        return Model(model, _name_of(model))
     if model is not None and not isinstance(model, str):
         raise SettingsError(
             f"model must be a name or a LangChain BaseChatModel, not {type(model).__name__}. "
@@ -79,24 +83,25 @@ def choose_model(model: str | BaseChatModel | None, settings: Settings) -> Model
     provider, colon, rest = (part.strip() for part in name.partition(":"))
     provider = provider.lower().replace("-", "_")
     if colon and not (provider and rest):
-        raise SettingsError(f"The model name {name!r} is incomplete. Use {CHOICES}.")
+        raise SettingsError(models.NAME_INCOMPLETE(model=name, choices=CHOICES))
     if provider == "local":
-        return _local(rest or None, settings)
+        return _local_model(rest or None, settings)
     if provider in GEMINI_PROVIDERS:
-        return _gemini(rest or DEFAULT_GEMINI, settings)
+        return _gemini_model(rest or DEFAULT_GEMINI, settings)
     if colon:
-        return _through_langchain(provider, rest, settings)
+        return _langchain_model(provider, rest, settings)
     if name.lower().removeprefix("models/").startswith("gemini-"):
-        return _gemini(name.lower(), settings)
-    raise SettingsError(f"Unknown model {name!r}. Use {CHOICES}.")
+        return _gemini_model(name.lower(), settings)
+    raise SettingsError(models.UNKNOWN_MODEL(model=name, choices=CHOICES))
 
 
-def _environment(*names: str) -> str | None:
+def _first_env(*names: str) -> str | None:
+    """Returns the value of the first of these environment variables that is not blank."""
     return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
 
 
 def _uses_vertex() -> bool:
-    return (_environment(*VERTEX_SWITCHES) or "").lower() in ("1", "true", "yes", "on")
+    return (_first_env(*VERTEX_SWITCHES) or "").lower() in ("1", "true", "yes", "on")
 
 
 def _has_local_extra() -> bool:
@@ -104,13 +109,11 @@ def _has_local_extra() -> bool:
 
 
 def _default_name() -> str:
-    if _environment(*GEMINI_KEYS) or _uses_vertex():
-        return f"gemini:{_environment('GOOGLE_MODEL') or DEFAULT_GEMINI}"
+    if _first_env(*GEMINI_KEYS) or _uses_vertex():
+        return f"gemini:{_first_env('GOOGLE_MODEL') or DEFAULT_GEMINI}"
     if _has_local_extra():
         return "local"
-    raise ModelError(
-        f"No model is set up. Set GOOGLE_API_KEY to use Gemini, or {INSTALL_LOCAL} to use the local model."
-    )
+    raise ModelError(models.NONE_SET_UP())
 
 
 def _name_of(chat: BaseChatModel) -> str:
@@ -120,33 +123,25 @@ def _name_of(chat: BaseChatModel) -> str:
     return name.removeprefix("models/")
 
 
-def _local(source: str | None, settings: Settings) -> Model:
+def _local_model(source: str | None, settings: Settings) -> Model:
     if not _has_local_extra():
-        raise ModelError(f"The local model is not installed. To add it, {INSTALL_LOCAL}.")
+        raise ModelError(models.LOCAL_NOT_INSTALLED())
     chat = LocalChat.from_settings(source, settings)
     notices = []
     if source is None and chat.model_name == f"local:{FALLBACK_REPOSITORY}":
-        message = (
-            f"The cache holds {FALLBACK_REPOSITORY}, a small model that often makes mistakes. "
-            f"To download a better one, use the model local:{DEFAULT_REPOSITORY} once."
-        )
-        notices.append(Notice("model_fallback", message))
+        notices.append(models.FALLBACK_IN_USE(model=FALLBACK_REPOSITORY, better=DEFAULT_REPOSITORY))
     return LocalModel(chat, chat.model_name, tuple(notices))
 
 
-def _gemini(name: str, settings: Settings) -> Model:
+def _gemini_model(name: str, settings: Settings) -> Model:
     name = name.removeprefix("models/")
+    key = _first_env(*GEMINI_KEYS)
     # Someone who has chosen Vertex AI must not have their data sent to the other service.
-    key, vertex = _environment(*GEMINI_KEYS), _uses_vertex()
+    vertex = _uses_vertex()
     if key is None and not vertex:
-        raise ModelError(
-            f"{name} needs an API key. Set GOOGLE_API_KEY, or GOOGLE_GENAI_USE_VERTEXAI=true for Vertex AI, "
-            'or use the model "local".'
-        )
+        raise ModelError(models.KEY_MISSING(model=name))
     if key and not re.fullmatch(r"[!-~]+", key):
-        raise ModelError(
-            "GOOGLE_API_KEY (or GEMINI_API_KEY) holds a space or a stray character. Copy it again."
-        )
+        raise ModelError(models.KEY_MALFORMED())
     if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
         raise SettingsError(f"{name!r} is not the name of a Gemini model. Try {DEFAULT_GEMINI}.")
     from google.auth.exceptions import GoogleAuthError
@@ -154,12 +149,13 @@ def _gemini(name: str, settings: Settings) -> Model:
 
     notices = []
     if name in RETIRED_GEMINI:
-        message = f"Google has deprecated {name}, and may answer with another model. Use {DEFAULT_GEMINI}."
-        notices.append(Notice("model_deprecated", message))
-    project, location = _environment("GOOGLE_CLOUD_PROJECT"), _environment("GOOGLE_CLOUD_LOCATION")
-    account: dict[str, Any] = (
-        {"api_key": key} if key else {"project": project, "location": location or "global"}
-    )
+        notices.append(models.DEPRECATED(model=name, better=DEFAULT_GEMINI))
+    account: dict[str, Any] = {}
+    if key:
+        account["api_key"] = key
+    else:
+        account["project"] = _first_env("GOOGLE_CLOUD_PROJECT")
+        account["location"] = _first_env("GOOGLE_CLOUD_LOCATION") or "global"
     try:
         with warnings.catch_warnings(action="ignore"):
             chat = ChatGoogleGenerativeAI(
@@ -177,15 +173,14 @@ def _gemini(name: str, settings: Settings) -> Model:
         if not vertex:
             raise
         raise ModelError(
-            f"Vertex AI cannot be set up ({describe_model_error(error)}). "
-            f"{GOOGLE_SIGN_IN_HINT}, and set GOOGLE_CLOUD_PROJECT."
+            models.VERTEX_NOT_SET_UP(detail=describe_model_error(error), sign_in=models.SIGN_IN_TO_GOOGLE())
         ) from error
     levels = GEMINI_LEVELS[1:] if name.startswith(GEMINI_WITHOUT_MINIMAL) else GEMINI_LEVELS
     _set_thinking(chat, name, settings, levels)
     return Model(chat, name, tuple(notices), "" if vertex else GEMINI_TERMS)
 
 
-def _through_langchain(provider: str, name: str, settings: Settings) -> Model:
+def _langchain_model(provider: str, name: str, settings: Settings) -> Model:
     label = f"{provider}:{name}"
     try:
         from langchain.chat_models import init_chat_model
@@ -200,31 +195,38 @@ def _through_langchain(provider: str, name: str, settings: Settings) -> Model:
         raise ModelError(f"{label} cannot be used. {describe_model_error(error)}.") from error
     except Exception as error:
         if "unsupported" in str(error).lower() and "provider" in str(error).lower():
-            raise SettingsError(f"Unknown provider {provider!r} in {label!r}. Use {CHOICES}.") from error
-        raise ModelError(
-            f"{label} cannot be set up ({describe_model_error(error)}). Check its key and address."
-        ) from error
+            raise SettingsError(
+                models.UNKNOWN_PROVIDER(provider=provider, model=label, choices=CHOICES)
+            ) from error
+        raise ModelError(models.CLIENT_NOT_SET_UP(model=label, detail=describe_model_error(error))) from error
     _set_thinking(chat, label, settings, OLLAMA_LEVELS if provider == "ollama" else THINKING_LEVELS)
     return Model(chat, label)
 
 
-def _set_thinking(chat: BaseChatModel, name: str, settings: Settings, usual: Sequence[str]) -> None:
-    """Gemini's client sends its `reasoning_effort` as `thinking_level`."""
-    level = _thinking_level(settings, name, (chat.profile or {}).get("reasoning_effort_levels") or usual)
+def _set_thinking(chat: BaseChatModel, name: str, settings: Settings, usual_levels: Sequence[str]) -> None:
+    """Sets the client's thinking level from the settings.
+
+    Gemini's client sends its `reasoning_effort` as `thinking_level`.
+    """
+    levels = (chat.profile or {}).get("reasoning_effort_levels") or usual_levels
+    level = _thinking_level(settings, name, levels)
     if level is None:
         return
-    if field := next((f for f in ("reasoning_effort", "effort") if f in type(chat).model_fields), None):
-        setattr(chat, field, level)
-    elif name.startswith("ollama:"):
-        setattr(chat, "reasoning", level != "none" and level)  # noqa: B010 - the base class has no such field
-    else:
+    for field in ("reasoning_effort", "effort"):
+        if field in type(chat).model_fields:
+            setattr(chat, field, level)
+            return
+    if not name.startswith("ollama:"):
         raise SettingsError(
             f"The client of {name} takes no thinking level. Unset THREADFRAME_THINKING, or pass a chat model "
             "that you have set up."
         )
+    reasoning = False if level == "none" else level
+    setattr(chat, "reasoning", reasoning)  # noqa: B010 - the base class has no such field
 
 
 def _thinking_level(settings: Settings, name: str, levels: Sequence[str]) -> str | None:
+    """Returns the thinking level in the settings, if any. One that is not among `levels` is refused."""
     level = settings.thinking and settings.thinking.lower()
     if level and level not in levels:
         raise SettingsError(
@@ -246,9 +248,9 @@ def _client_options(provider: str, settings: Settings) -> dict[str, Any]:
     if _is_openai_itself():
         return options | RESPONSES_API_OPTIONS
     # Most compatible servers have only the chat route, and no key, though the client insists on one.
-    return options | {"use_responses_api": False, "api_key": _environment("OPENAI_API_KEY") or "unused"}
+    return options | {"use_responses_api": False, "api_key": _first_env("OPENAI_API_KEY") or "unused"}
 
 
 def _is_openai_itself() -> bool:
-    address = _environment("OPENAI_API_BASE", "OPENAI_BASE_URL")
+    address = _first_env("OPENAI_API_BASE", "OPENAI_BASE_URL")
     return address is None or f".{urlsplit(address).hostname}".endswith(".api.openai.com")

@@ -29,16 +29,17 @@ from threadframe._settings import Settings, read_env_setting
 
 DEFAULT_MAX_TOKENS = 512
 MIN_CONTEXT_TOKENS = 8_192
-REPLY_ROOM_TOKENS = 2_048
+RESERVED_REPLY_TOKENS = 2_048
 MAX_THREADS = 512
 ROLES = ((SystemMessage, "system"), (HumanMessage, "user"), (AIMessage, "assistant"))
 
 
 class LocalChat(BaseChatModel):
-    """Takes text messages and decodes greedily. A trailing AIMessage is continued, and not repeated.
+    """A LangChain chat model that takes text messages and decodes greedily.
 
-    Options: `stop`, `max_tokens`, `grammar` (GBNF, for the continuation), `cancel` (an Event) and `fixed`
-    (how many leading messages never change and hold nothing of a user's).
+    A trailing AIMessage is continued, and not repeated. The options are `stop`, `max_tokens`, `grammar`
+    (GBNF, for the continuation), `cancel` (an Event) and `fixed` (how many leading messages never change and
+    hold nothing of a user's).
     """
 
     source: str | None = None
@@ -54,7 +55,8 @@ class LocalChat(BaseChatModel):
 
     @classmethod
     def from_settings(cls, source: str | None, settings: Settings) -> LocalChat:
-        context = max(MIN_CONTEXT_TOKENS, (settings.budget_tokens or 0) + REPLY_ROOM_TOKENS)
+        """Makes a chat model whose context holds the token budget and a reply. Nothing is loaded yet."""
+        context = max(MIN_CONTEXT_TOKENS, (settings.budget_tokens or 0) + RESERVED_REPLY_TOKENS)
         threads = read_env_setting("local_threads")
         if threads and not (threads.isdecimal() and 0 < int(threads) <= MAX_THREADS):
             raise SettingsError(
@@ -81,13 +83,14 @@ class LocalChat(BaseChatModel):
     ) -> LlamaServer:
         """Downloads, converts and loads the model, unless that has been done."""
         cancel = cancel or threading.Event()
-        last: Progress | None = None
+        last_event: Progress | None = None
 
         def report(event: Progress) -> None:
-            nonlocal last
+            nonlocal last_event
             raise_if_cancelled(cancel)
-            if event != last:
-                progress(last := event)
+            if event != last_event:
+                last_event = event
+                progress(event)
 
         with hold_lock(self._lock, cancel):
             if self._server is None:
@@ -100,7 +103,8 @@ class LocalChat(BaseChatModel):
     def close(self) -> None:
         """Frees the memory. A later call loads the model again."""
         with self._lock:
-            server, self._server = self._server, None
+            server = self._server
+            self._server = None
         if server is not None:
             server.release()
 
@@ -119,15 +123,17 @@ class LocalChat(BaseChatModel):
             raise TypeError(f"The local model has no option {', '.join(kwargs)}")
         prefill = ""
         if messages and isinstance(messages[-1], AIMessage):
-            messages, prefill = messages[:-1], str(messages[-1].text)
+            prefill = str(messages[-1].text)
+            messages = messages[:-1]
         # Some templates insist that the roles alternate.
         turns = [(_role(message), str(message.text)) for message in merge_message_runs(messages)]
-        options = {"n_predict": max_tokens, "stop": stop or []} | ({"grammar": grammar} if grammar else {})
+        options: dict[str, Any] = {"n_predict": max_tokens, "stop": stop or []}
+        if grammar:
+            options["grammar"] = grammar
         cancel = cancel or threading.Event()
         on_token = run_manager.on_llm_new_token if run_manager else lambda _: None
-        completion = self.load(lambda _: None, cancel).complete(
-            turns, prefill, options, cancel, fixed, on_token
-        )
+        server = self.load(lambda _: None, cancel)
+        completion = server.complete(turns, prefill, options, cancel, fixed, on_token)
         message = AIMessage(
             completion.text,
             usage_metadata=UsageMetadata(
@@ -145,7 +151,7 @@ class LocalChat(BaseChatModel):
 
 
 def _role(message: BaseMessage) -> str:
-    for kind, role in ROLES:
-        if isinstance(message, kind):
+    for message_class, role in ROLES:
+        if isinstance(message, message_class):
             return role
     raise ModelError(f"The local model takes only text, not {message.type} messages. Use another model.")

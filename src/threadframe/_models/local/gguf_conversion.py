@@ -36,6 +36,8 @@ _Quant = gguf.GGMLQuantizationType
 
 @dataclass(frozen=True)
 class _Tensor:
+    """Where one tensor lies in a safetensors file."""
+
     name: str
     path: Path
     offset: int
@@ -52,28 +54,43 @@ class _Tensor:
 
 
 def check_convertible(folder: Path, name: str) -> None:
-    """Needs only the small files, so that a model is refused before its weights are downloaded."""
+    """Raises ModelError if the model in `folder` cannot be converted.
+
+    It needs only the small files, so that a model is refused before its weights are downloaded.
+    """
     try:
-        _describe(gguf.GGUFWriter(None, "llama"), folder, name)
+        _add_metadata(gguf.GGUFWriter(None, "llama"), folder, name)
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise ModelError(f"The configuration of {name} cannot be read ({error!r}). {USE_GGUF}") from error
 
 
 def convert(
-    folder: Path, into: Path, name: str, progress: Callable[[Progress], None], quant: _Quant | None = None
+    folder: Path,
+    target_folder: Path,
+    name: str,
+    progress: Callable[[Progress], None],
+    quant: _Quant | None = None,
 ) -> Path:
-    """Writes one file in the folder `into`, whole or not at all. The caller keeps other writers out."""
+    """Converts the model in `folder` to a GGUF file in `target_folder`, whole or not at all.
+
+    The caller keeps other writers out.
+    """
     check_convertible(folder, name)
-    partial = into / "model.partial"
-    writer = gguf.GGUFWriter(partial, _json(folder / "config.json")["model_type"])
+
+    def report(done: int, total: int) -> None:
+        progress(Progress(f"Converting {name}", done, total))
+
+    # A fixed name, so that the next try overwrites the gigabytes that a killed one left.
+    partial = target_folder / "model.partial"
+    writer = gguf.GGUFWriter(partial, _read_json(folder / "config.json")["model_type"])
     try:
         if quant is None:
-            weights = sum(math.prod(tensor.shape) for tensor in _tensors(folder))
+            weights = sum(math.prod(tensor.shape) for tensor in _list_tensors(folder))
             quant = _Quant.Q4_0 if weights >= FOUR_BITS_FROM_WEIGHTS else _Quant.Q8_0
-        config = _describe(writer, folder, name)
-        _write_tensors(writer, config, folder, quant, lambda *n: progress(Progress(f"Converting {name}", *n)))
+        config = _add_metadata(writer, folder, name)
+        _write_tensors(writer, config, folder, quant, report)
         writer.close()
-        return partial.replace(into / f"model-{quant.name.lower()}.gguf")
+        return partial.replace(target_folder / f"model-{quant.name.lower()}.gguf")
     except (ValueError, LookupError, TypeError) as error:
         raise ModelError(f"The weights of {name} cannot be converted ({error}). {USE_GGUF}") from error
     finally:
@@ -81,31 +98,40 @@ def convert(
         partial.unlink(missing_ok=True)
 
 
-def _json(path: Path) -> Any:
+def _read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def _describe(writer: gguf.GGUFWriter, folder: Path, name: str) -> dict[str, Any]:
-    config: dict[str, Any] = _json(folder / "config.json")
+def _unsupported_feature(config: dict[str, Any]) -> str | None:
+    """Names a feature of the model with which the converted file would load, and then give nonsense."""
+    layout = config.get("model_type")
     rope = config.get("rope_parameters") or {}
-    # Each of these would load and then give nonsense.
-    unsupported = {
-        f"the {config.get('model_type')} layout": config.get("model_type") not in _LAYOUTS,
-        "sliding attention": config.get("use_sliding_window"),
-        "its own choice of layers without positions": config.get("model_type") == "smollm3"
-        and any(
-            bool(rotates) != bool(place % _UNROTATED_EVERY)
-            for place, rotates in enumerate(config.get("no_rope_layers") or (), 1)
-        ),
-        "scaled rotary positions": config.get("rope_scaling")
-        or rope.get("rope_type", "default") != "default",
-        "bias terms": config.get("attention_bias") or config.get("mlp_bias"),
-        "another activation than SiLU": config.get("hidden_act", "silu") != "silu",
-        "quantised safetensors": config.get("quantization_config"),
-    }
-    for feature, present in unsupported.items():
-        if present:
-            raise ModelError(f"{name} uses {feature}, which threadframe cannot convert. {USE_GGUF}")
+    if layout not in _LAYOUTS:
+        return f"the {layout} layout"
+    if config.get("use_sliding_window"):
+        return "sliding attention"
+    if layout == "smollm3":
+        for layer, rotates in enumerate(config.get("no_rope_layers") or (), 1):
+            should_rotate = layer % _UNROTATED_EVERY != 0
+            if bool(rotates) != should_rotate:
+                return "its own choice of layers without positions"
+    if config.get("rope_scaling") or rope.get("rope_type", "default") != "default":
+        return "scaled rotary positions"
+    if config.get("attention_bias") or config.get("mlp_bias"):
+        return "bias terms"
+    if config.get("hidden_act", "silu") != "silu":
+        return "another activation than SiLU"
+    if config.get("quantization_config"):
+        return "quantised safetensors"
+    return None
+
+
+def _add_metadata(writer: gguf.GGUFWriter, folder: Path, name: str) -> dict[str, Any]:
+    """Gives the writer the model's sizes and tokenizer, and returns the model's configuration."""
+    config: dict[str, Any] = _read_json(folder / "config.json")
+    if feature := _unsupported_feature(config):
+        raise ModelError(f"{name} uses {feature}, which threadframe cannot convert. {USE_GGUF}")
+    rope = config.get("rope_parameters") or {}
     heads = config["num_attention_heads"]
     head_size = config.get("head_dim") or config["hidden_size"] // heads
     config["num_key_value_heads"] = config.get("num_key_value_heads") or heads
@@ -122,24 +148,27 @@ def _describe(writer: gguf.GGUFWriter, folder: Path, name: str) -> dict[str, Any
     writer.add_rope_freq_base(float(rope.get("rope_theta") or config.get("rope_theta") or 10_000))
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_vocab_size(config["vocab_size"])
-    _describe_tokenizer(writer, folder, name, config)
+    _add_tokenizer(writer, folder, name, config)
     return config
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, name: str, config: dict[str, Any]) -> None:
-    tokenizer, settings = _json(folder / "tokenizer.json"), _json(folder / "tokenizer_config.json")
-    tokens = [f"[PAD{number}]" for number in range(config["vocab_size"])]
-    kinds = [gguf.TokenType.UNUSED] * len(tokens)
+def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, name: str, config: dict[str, Any]) -> None:
+    tokenizer = _read_json(folder / "tokenizer.json")
+    settings = _read_json(folder / "tokenizer_config.json")
+    tokens = [f"[PAD{token_id}]" for token_id in range(config["vocab_size"])]
+    token_types = [gguf.TokenType.UNUSED] * len(tokens)
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(_pre_tokenizer(tokenizer, name))
-    for token, number in tokenizer["model"]["vocab"].items():
-        tokens[number], kinds[number] = token, gguf.TokenType.NORMAL
+    for token, token_id in tokenizer["model"]["vocab"].items():
+        tokens[token_id] = token
+        token_types[token_id] = gguf.TokenType.NORMAL
     for added in tokenizer.get("added_tokens", []):
         tokens[added["id"]] = added["content"]
-        kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        token_types[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
     writer.add_token_list(tokens)
-    writer.add_token_types(kinds)
-    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
+    writer.add_token_types(token_types)
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
     for role, add in (("bos_token", writer.add_bos_token_id), ("eos_token", writer.add_eos_token_id)):
         if token := settings.get(role):
             add(tokens.index(token if isinstance(token, str) else token["content"]))
@@ -153,7 +182,10 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, name: str, config
 
 
 def _pre_tokenizer(tokenizer: dict[str, Any], name: str) -> str:
-    """llama.cpp knows ways of splitting text only by name, and a wrong one quietly spoils every answer."""
+    """Returns llama.cpp's name for the way that this tokenizer splits text.
+
+    llama.cpp knows these only by name, and a wrong one quietly spoils every answer.
+    """
     splitter = tokenizer.get("pre_tokenizer") or {}
     steps = splitter.get("pretokenizers", [splitter])
     *before, last = steps
@@ -170,7 +202,7 @@ def _pre_tokenizer(tokenizer: dict[str, Any], name: str) -> str:
     raise ModelError(f"{name} uses a tokenizer that threadframe cannot convert. {USE_GGUF}")
 
 
-def _tensors(folder: Path) -> Iterator[_Tensor]:
+def _list_tensors(folder: Path) -> Iterator[_Tensor]:
     for path in sorted(folder.glob("model*.safetensors")):
         with path.open("rb") as file:
             header_bytes = int.from_bytes(file.read(8), "little")
@@ -197,17 +229,21 @@ def _write_tensors(
 ) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     plan = []
-    for tensor in _tensors(folder):
+    for tensor in _list_tensors(folder):
         name = names.get_name(tensor.name, try_suffixes=(".weight",))
         if name is None:
             raise ValueError(f"{tensor.name} is no part of the Llama layout")
         in_blocks = len(tensor.shape) == 2 and tensor.shape[1] % gguf.GGML_QUANT_SIZES[quant][0] == 0
-        # Every token is chosen through these, so they keep 8 bits.
-        is_vocabulary = quant == _Quant.Q4_0 and name in ("token_embd.weight", "output.weight")
-        kind = _Quant.F32 if not in_blocks else _Quant.Q8_0 if is_vocabulary else quant
-        size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
-        writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, kind)
-        plan.append((tensor, kind, size))
+        if not in_blocks:
+            tensor_type = _Quant.F32
+        elif quant == _Quant.Q4_0 and name in ("token_embd.weight", "output.weight"):
+            # Every token is chosen through these, so they keep 8 bits.
+            tensor_type = _Quant.Q8_0
+        else:
+            tensor_type = quant
+        size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, tensor_type))
+        writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, tensor_type)
+        plan.append((tensor, tensor_type, size))
     # Seven matrices and two norms a layer, the embeddings and the last norm.
     if len(plan) < 9 * config["num_hidden_layers"] + 2:
         raise ValueError("some of its tensors are missing")
@@ -216,16 +252,20 @@ def _write_tensors(
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
     heads = {"q": config["num_attention_heads"], "k": config["num_key_value_heads"]}
-    done, total = 0, sum(size for _, _, size in plan)
-    for tensor, kind, size in plan:
+    total = sum(size for _, _, size in plan)
+    done = 0
+    for tensor, tensor_type, size in plan:
         values = tensor.read()
         if match := re.search(r"\.([qk])_proj\.", tensor.name):
             values = _interleave(values, heads[match.group(1)])
-        writer.write_tensor_data(gguf.quants.quantize(values, kind))
+        writer.write_tensor_data(gguf.quants.quantize(values, tensor_type))
         done += size
         report(done, total)
 
 
 def _interleave(weights: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
-    """Transformers rotates a head's two halves against each other; llama.cpp rotates neighbouring rows."""
+    """Reorders the rows of a query or key matrix for llama.cpp.
+
+    Transformers rotates a head's two halves against each other; llama.cpp rotates neighbouring rows.
+    """
     return weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)

@@ -1,4 +1,4 @@
-"""llama.cpp's server, run inside this process."""
+"""Runs llama.cpp's server inside this process, and talks to it over the loopback interface."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from urllib.parse import urlsplit
 from threadframe._background import hold_lock, raise_if_cancelled, start_in_background, wait_for_result
 from threadframe._errors import ModelError
 from threadframe._models.local.prefix_cache import PrefixCache
+from threadframe._notices import models
 
 # A prompt can only be abandoned between batches, and on a CPU small ones are no slower.
 CPU_BATCH_TOKENS = 64
@@ -27,7 +28,7 @@ PROMPT_CACHE_MB = 2_048
 ZERO_WIDTH_SPACE = "\u200b"
 
 Turns = list[tuple[str, str]]
-"""Each one's role and text."""
+"""The role and the text of each message."""
 
 _lock = threading.Lock()
 _running: dict[tuple[Path, int], LlamaServer] = {}
@@ -35,6 +36,8 @@ _running: dict[tuple[Path, int], LlamaServer] = {}
 
 @dataclass(frozen=True)
 class Completion:
+    """The text that the model generated, and its token counts."""
+
     text: str
     input_tokens: int
     cached_tokens: int
@@ -42,8 +45,8 @@ class Completion:
     cut_off: bool
 
 
-def _unheard(token: str) -> None:
-    """For a reply that nobody follows."""
+def _ignore_token(token: str) -> None:
+    """Does nothing. It is the default for a reply that nobody follows."""
 
 
 class LlamaServer:
@@ -54,15 +57,19 @@ class LlamaServer:
         self._users = 0
         self._busy = threading.Lock()
         # The server cannot be told not to listen. The prefix hides the routes that need no key.
-        self._key, self._prefix = secrets.token_hex(24), f"/{secrets.token_hex(12)}"
-        self._openings = PrefixCache(cache / "openings", path)
-        self._server = _start(path, context_tokens, threads, self._key, self._prefix, self._openings.folder)
+        self._key = secrets.token_hex(24)
+        self._prefix = f"/{secrets.token_hex(12)}"
+        self._prefix_cache = PrefixCache(cache / "openings", path)
+        self._server = _start_server(
+            path, context_tokens, threads, self._key, self._prefix, self._prefix_cache.folder
+        )
         self._port = urlsplit(self._server.listening_address).port
         # This goes through the server's loop. Stopping a loop that has not yet started would hang.
-        self._ask("/slots")
+        self._request_json("/slots")
 
     @classmethod
     def acquire(cls, path: Path, context_tokens: int, threads: int | None, cache: Path) -> LlamaServer:
+        """Returns the running server for this file and context size, or starts one. Call `release` after."""
         with _lock:
             server = _running.get((path, context_tokens))
             if server is None:
@@ -72,6 +79,7 @@ class LlamaServer:
             return server
 
     def release(self) -> None:
+        """Gives up one use of the server. The last one stops it."""
         with _lock:
             self._users -= 1
             if not self._users:
@@ -86,25 +94,25 @@ class LlamaServer:
         options: dict[str, Any],
         cancel: threading.Event,
         fixed: int = 0,
-        on_token: Callable[[str], object] = _unheard,
+        on_token: Callable[[str], object] = _ignore_token,
     ) -> Completion:
         """Continues the assistant's reply from `prefill`. The first `fixed` turns may be kept on disk."""
         abandoned = threading.Event()
 
         def work() -> Completion:
             if fixed:
-                self._openings.prepare(
-                    self._prompt([*turns[:fixed], ("user", ".")], ""),
+                self._prefix_cache.prepare(
+                    self._render_prompt([*turns[:fixed], ("user", ".")], ""),
                     lambda prompt: self._complete(prompt, {"n_predict": 1}, abandoned),
-                    lambda action, file: self._ask(f"/slots/0?action={action}", {"filename": file}),
+                    lambda action, file: self._request_json(f"/slots/0?action={action}", {"filename": file}),
                 )
-            return self._complete(self._prompt(turns, prefill), options, abandoned, on_token)
+            return self._complete(self._render_prompt(turns, prefill), options, abandoned, on_token)
 
         with hold_lock(self._busy, cancel):
             try:
                 return wait_for_result(start_in_background("local", work), cancel)
             except (OSError, http.client.HTTPException) as error:
-                raise ModelError("The local model stopped before it had answered. Ask again.") from error
+                raise ModelError(models.LOCAL_STOPPED()) from error
             finally:
                 abandoned.set()
 
@@ -112,19 +120,19 @@ class LlamaServer:
         # The binding has no close(): the server ends with its last reference.
         self._server = None
 
-    def _prompt(self, turns: Turns, prefill: str) -> str:
-        *texts, prefill = self._disarmed([*(text for _, text in turns), prefill])
+    def _render_prompt(self, turns: Turns, prefill: str) -> str:
+        *texts, prefill = self._escape_control_tokens([*(text for _, text in turns), prefill])
         messages = [{"role": role, "content": text} for (role, _), text in zip(turns, texts, strict=True)]
         # Two steps, since the chat route would parse and trim the reply.
         template = {"messages": messages, "chat_template_kwargs": {"enable_thinking": False}}
-        return str(self._ask("/apply-template", template)["prompt"]) + prefill
+        return str(self._request_json("/apply-template", template)["prompt"]) + prefill
 
     def _complete(
         self,
         prompt: str,
         options: dict[str, Any],
         abandoned: threading.Event,
-        on_token: Callable[[str], object] = _unheard,
+        on_token: Callable[[str], object] = _ignore_token,
     ) -> Completion:
         greedy = {"temperature": 0, "top_k": 1, "samplers": ["top_k"]}
         request = {"prompt": prompt, "stream": True, "return_progress": True, **greedy, **options}
@@ -137,7 +145,7 @@ class LlamaServer:
                     continue
                 event = json.loads(line.removeprefix(b"data: "))
                 if "error" in event:
-                    raise _explain(event["error"])
+                    raise _to_model_error(event["error"])
                 if token := event.get("content"):
                     parts.append(token)
                     on_token(token)
@@ -151,29 +159,35 @@ class LlamaServer:
                     )
         raise ConnectionResetError
 
-    def _disarmed(self, texts: list[str]) -> list[str]:
+    def _escape_control_tokens(self, texts: list[str]) -> list[str]:
         """Breaks up the model's control tokens, with which a text could end its turn and forge another."""
         while True:
-            whole = "\n".join(texts)
-            suspects = self._pieces(whole, special=True) - self._pieces(whole, special=False)
-            controls = [
-                piece
-                for piece in sorted(suspects)
-                if len(piece) > 1
-                and any(piece in text for text in texts)
-                and self._pieces(piece, special=True) != self._pieces(piece, special=False)
-            ]
+            controls = self._find_control_tokens(texts)
             if not controls:
                 return texts
             for control in controls:
-                texts = [text.replace(control, control[0] + ZERO_WIDTH_SPACE + control[1:]) for text in texts]
+                escaped = control[0] + ZERO_WIDTH_SPACE + control[1:]
+                texts = [text.replace(control, escaped) for text in texts]
 
-    def _pieces(self, text: str, *, special: bool) -> set[str]:
-        tokens = self._ask("/tokenize", {"content": text, "parse_special": special, "with_pieces": True})
+    def _find_control_tokens(self, texts: list[str]) -> list[str]:
+        whole = "\n".join(texts)
+        suspects = self._token_pieces(whole, special=True) - self._token_pieces(whole, special=False)
+        controls = []
+        for piece in sorted(suspects):
+            if len(piece) <= 1 or not any(piece in text for text in texts):
+                continue
+            if self._token_pieces(piece, special=True) != self._token_pieces(piece, special=False):
+                controls.append(piece)
+        return controls
+
+    def _token_pieces(self, text: str, *, special: bool) -> set[str]:
+        tokens = self._request_json(
+            "/tokenize", {"content": text, "parse_special": special, "with_pieces": True}
+        )
         # Part of a character comes as a list of bytes.
         return {token["piece"] for token in tokens["tokens"] if isinstance(token["piece"], str)}
 
-    def _ask(self, route: str, body: dict[str, Any] | None = None) -> Any:
+    def _request_json(self, route: str, body: dict[str, Any] | None = None) -> Any:
         with self._open(route, body) as response:
             return json.load(response)
 
@@ -191,21 +205,20 @@ class LlamaServer:
             )
             with connection.getresponse() as response:
                 if response.status != http.client.OK:
-                    raise _explain(json.load(response)["error"])
+                    raise _to_model_error(json.load(response)["error"])
                 yield response
 
 
-def _explain(error: dict[str, Any]) -> ModelError:
+def _to_model_error(error: dict[str, Any]) -> ModelError:
     if error.get("type") == "exceed_context_size_error":
-        return ModelError(
-            f"The request is too long for the local model's context of {error.get('n_ctx')} tokens. "
-            "Lower budget_tokens (THREADFRAME_BUDGET_TOKENS), or shorten the question."
-        )
+        return ModelError(models.LOCAL_CONTEXT_EXCEEDED(tokens=str(error.get("n_ctx"))))
     detail = " ".join(str(error.get("message")).split())
     return ModelError(f"The local model failed ({detail}). Ask again, or use another model.")
 
 
-def _start(path: Path, context_tokens: int, threads: int | None, key: str, prefix: str, saves: Path) -> Any:
+def _start_server(
+    path: Path, context_tokens: int, threads: int | None, key: str, prefix: str, slot_folder: Path
+) -> Any:
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise ModelError(f"{path} is not a GGUF file. Name a model's .gguf file or its folder.")
@@ -221,17 +234,20 @@ def _start(path: Path, context_tokens: int, threads: int | None, key: str, prefi
     params.n_ctx = context_tokens
     params.n_parallel = 1
     params.cache_ram_mib = PROMPT_CACHE_MB
-    params.slot_save_path = f"{saves}{os.sep}"
+    params.slot_save_path = f"{slot_folder}{os.sep}"
     params.warmup = False
     params.verbosity = -1
-    params.hostnames, params.port = ["127.0.0.1"], 0
-    params.api_keys, params.api_prefix = [key], prefix
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.api_keys = [key]
+    params.api_prefix = prefix
     params.ui = False
     params.offline = True
-    if threads := threads or _allowed_cpus():
+    threads = threads or _allowed_cpus()
+    if threads:
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
-    kinds = xllamacpp.ggml_backend_dev_type
-    gpus = (kinds.GGML_BACKEND_DEVICE_TYPE_GPU, kinds.GGML_BACKEND_DEVICE_TYPE_IGPU)
+    device_types = xllamacpp.ggml_backend_dev_type
+    gpus = (device_types.GGML_BACKEND_DEVICE_TYPE_GPU, device_types.GGML_BACKEND_DEVICE_TYPE_IGPU)
     if not any(device["type"] in gpus for device in xllamacpp.get_device_info()):
         params.n_batch = params.n_ubatch = CPU_BATCH_TOKENS
         # On a CPU, flash attention writes tokens at little over half the speed.
@@ -239,14 +255,14 @@ def _start(path: Path, context_tokens: int, threads: int | None, key: str, prefi
     try:
         return xllamacpp.Server(params)
     except RuntimeError as error:
-        raise ModelError(
-            f"{path} could not be loaded: it is damaged, of an unknown kind, or too large for the memory. "
-            "Download it again, or use a smaller model."
-        ) from error
+        raise ModelError(models.LOCAL_NOT_LOADED(path=str(path))) from error
 
 
 def _allowed_cpus() -> int | None:
-    """A container's share of the machine. llama.cpp counts every core, and spare threads make it crawl."""
+    """Returns how many CPUs this process may use, or None if it may use all, as outside a container.
+
+    llama.cpp counts every core, and spare threads make it crawl.
+    """
     present = os.cpu_count() or 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else present
     with contextlib.suppress(OSError, ValueError):

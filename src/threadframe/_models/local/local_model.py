@@ -1,4 +1,4 @@
-"""How a model in this process differs from one on a server."""
+"""The `LocalModel` class, which says how a model in this process differs from one on a server."""
 
 from __future__ import annotations
 
@@ -10,11 +10,14 @@ from threadframe._models.local.chat import LocalChat
 from threadframe._models.model import Model
 from threadframe._records import Progress
 
-_PROSE_TOKENS = 120
+_MAX_PROSE_TOKENS = 120
 
 
 class LocalModel(Model):
-    """Its replies are bounded in tokens, not in time, and may be empty: a prefill can be the whole answer."""
+    """A model that runs in this process.
+
+    Its replies are bounded in tokens, not in time, and may be empty: a prefill can be the whole answer.
+    """
 
     chat: LocalChat
     calls_tools = False
@@ -37,7 +40,7 @@ class LocalModel(Model):
         self.chat.close()
 
     def options(self, abandoned: threading.Event) -> dict[str, Any]:
-        return {"max_tokens": _PROSE_TOKENS, "cancel": abandoned}
+        return {"max_tokens": _MAX_PROSE_TOKENS, "cancel": abandoned}
 
     def cost_usd(self, served_by: str, input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
         return 0.0

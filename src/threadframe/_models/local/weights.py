@@ -1,4 +1,4 @@
-"""From `local:SOURCE` to a GGUF file on this machine."""
+"""Finds the GGUF file for `local:SOURCE`: on disk, in the cache, or by downloading and converting it."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ import filelock
 
 from threadframe._errors import ModelError, SettingsError
 from threadframe._models.failures import HubRefused
+from threadframe._notices import models
 from threadframe._records import Progress
 
 DEFAULT_REPOSITORY = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
@@ -31,53 +32,55 @@ Report = Callable[[Progress], None]
 
 
 def expected_source(source: str | None, cache: Path) -> str:
-    """The source that will be loaded, as far as can be told without the network."""
+    """Returns the source that will be loaded, as far as can be told without the network."""
     if source is None:
         choices = (DEFAULT_REPOSITORY, FALLBACK_REPOSITORY)
-        return next((name for name in choices if _cached(name, cache)), DEFAULT_REPOSITORY)
-    if _on_disk(source) is None:
-        _split(source)
+        return next((name for name in choices if _cached_gguf(name, cache)), DEFAULT_REPOSITORY)
+    if _existing_path(source) is None:
+        _parse_hub_name(source)
     return source
 
 
 def find_weights(source: str | None, cache: Path, offline: bool, progress: Report) -> tuple[str, Path]:
-    """The source that was used and its GGUF file, downloaded and converted if need be."""
+    """Returns the source that was used and its GGUF file, which is downloaded and converted if need be.
+
+    With no source named, a smaller model is used if the hub refuses the default.
+    """
     name = expected_source(source, cache)
     try:
-        if source is not None:
-            path = _on_disk(source)
-            return name, _from_disk(path, cache, progress) if path else _from_hub(
-                name, cache, offline, progress
-            )
-        if name == DEFAULT_REPOSITORY:
+        if source is not None and (path := _existing_path(source)):
+            return name, _from_disk(path, cache, progress)
+        if source is None and name == DEFAULT_REPOSITORY:
             with suppress(HubRefused):
                 return name, _from_hub(name, cache, offline, progress)
             progress(Progress(f"The model hub refused {name}. Using the smaller {FALLBACK_REPOSITORY}."))
             name = FALLBACK_REPOSITORY
         return name, _from_hub(name, cache, offline, progress)
     except OSError as error:
+        detail = str(error.strerror or error)
         raise ModelError(
-            f"{name} cannot be prepared ({error.strerror or error}: {error.filename or cache}). "
-            "Check the space and permissions there, or set THREADFRAME_CACHE."
+            models.CACHE_UNUSABLE(model=name, detail=detail, path=str(error.filename or cache))
         ) from error
 
 
 def choose_gguf(files: Iterable[str]) -> str | None:
-    """The file to load out of a repository's many, or the first shard of it."""
+    """Picks the GGUF file to load out of a repository's many. Of a sharded model, it is the first shard."""
 
-    def loadable(file: str) -> bool:
-        shard, name = _SHARD.search(file), file.lower()
-        companion = "mmproj" in name or "imatrix.gguf" in name
-        return name.endswith(".gguf") and not companion and (shard is None or int(shard.group(1)) == 1)
+    def is_loadable(file: str) -> bool:
+        name = file.lower()
+        shard = _SHARD.search(file)
+        is_companion = "mmproj" in name or "imatrix.gguf" in name
+        is_later_shard = shard is not None and int(shard.group(1)) != 1
+        return name.endswith(".gguf") and not is_companion and not is_later_shard
 
     def rank(file: str) -> tuple[int, int, str]:
-        places = (place for place, kind in enumerate(QUANTISATIONS) if kind in file.lower())
-        return next(places, len(QUANTISATIONS)), len(file), file
+        matches = (index for index, quantisation in enumerate(QUANTISATIONS) if quantisation in file.lower())
+        return next(matches, len(QUANTISATIONS)), len(file), file
 
-    return min(filter(loadable, files), key=rank, default=None)
+    return min(filter(is_loadable, files), key=rank, default=None)
 
 
-def _on_disk(source: str) -> Path | None:
+def _existing_path(source: str) -> Path | None:
     with suppress(OSError, RuntimeError):
         path = Path(source).expanduser()
         if path.exists():
@@ -85,17 +88,15 @@ def _on_disk(source: str) -> Path | None:
     return None
 
 
-def _split(source: str) -> tuple[str, str | None]:
+def _parse_hub_name(source: str) -> tuple[str, str | None]:
+    """Splits `owner/name[/file.gguf]` into the repository and the file, and refuses anything else."""
     match = _HUB_NAME.fullmatch(source)
     if match is None or match["repository"].lower().endswith(".gguf") or re.search(r"--|\.\.", source):
-        raise SettingsError(
-            f"The local model {source!r} was not found. "
-            "Give a GGUF file, a model's folder, or a repository such as owner/name."
-        )
+        raise SettingsError(models.LOCAL_NOT_FOUND(model=source))
     return match["repository"], match["file"]
 
 
-def _folder(source: str, cache: Path) -> Path:
+def _model_folder(source: str, cache: Path) -> Path:
     return cache / "models" / source.replace("/", "--")
 
 
@@ -104,8 +105,8 @@ def _gguf_in(folder: Path) -> Path | None:
     return folder / name if name else None
 
 
-def _cached(source: str, cache: Path) -> Path | None:
-    return _gguf_in(_folder(source, cache))
+def _cached_gguf(source: str, cache: Path) -> Path | None:
+    return _gguf_in(_model_folder(source, cache))
 
 
 @contextmanager
@@ -127,7 +128,9 @@ def _locked(folder: Path, name: str, progress: Report) -> Iterator[None]:
 def _from_disk(path: Path, cache: Path, progress: Report) -> Path:
     if path.suffix == ".safetensors":
         path = path.parent
-    if ready := (_gguf_in(path) if path.is_dir() else path):
+    if not path.is_dir():
+        return path
+    if ready := _gguf_in(path):
         return ready
     if not any(path.glob("model*.safetensors")):
         raise ModelError(f"{path} holds no GGUF or safetensors weights. Name a model's own folder or file.")
@@ -135,37 +138,39 @@ def _from_disk(path: Path, cache: Path, progress: Report) -> Path:
 
     files = [*sorted(path.glob("model*.safetensors")), *(path / name for name in DESCRIPTION_FILES)]
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
-    folder = _folder(f"converted-{hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]}", cache)
+    fingerprint = hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
+    folder = _model_folder(f"converted-{fingerprint}", cache)
     with _locked(folder, path.name, progress):
         return _gguf_in(folder) or convert(path, folder, path.name, progress)
 
 
 def _from_hub(source: str, cache: Path, offline: bool, progress: Report) -> Path:
-    if ready := _cached(source, cache):
+    if ready := _cached_gguf(source, cache):
         return ready
     if offline:
-        raise ModelError(
-            f"{source} is not in {cache}, and THREADFRAME_OFFLINE is set. "
-            "Unset it once, or name a file with local:PATH."
-        )
-    folder = _folder(source, cache)
+        raise ModelError(models.OFFLINE(repository=source, folder=str(cache)))
+    folder = _model_folder(source, cache)
     with _locked(folder, source, progress):
-        return _cached(source, cache) or _fetch(source, folder, progress)
+        return _cached_gguf(source, cache) or _fetch(source, folder, progress)
 
 
 def _fetch(source: str, folder: Path, progress: Report) -> Path:
+    """Downloads a repository's GGUF file into `folder`, or else its safetensors, which it converts."""
     from threadframe._models.local import gguf_conversion, hub
 
-    name, wanted = _split(source)
+    name, named_file = _parse_hub_name(source)
     repository = hub.look_up(name)
-    if wanted and wanted not in repository.files:
-        raise ModelError(f"{name} has no file {wanted}. Check the name, or leave the file out.")
+    if named_file and named_file not in repository.files:
+        raise ModelError(f"{name} has no file {named_file}. Check the name, or leave the file out.")
     # Unfinished work stays out of `folder`, where a file means a usable model.
     staging = folder / "download" / re.sub(r"\W", "", repository.revision or "main")
     staging.mkdir(parents=True, exist_ok=True)
-    if first := wanted or choose_gguf(repository.files):
-        shards = sorted(file for file in repository.files if _SHARD.sub("", file) == _SHARD.sub("", first))
+    first_file = named_file or choose_gguf(repository.files)
+    if first_file:
+        stem = _SHARD.sub("", first_file)
+        shards = sorted(file for file in repository.files if _SHARD.sub("", file) == stem)
         paths = [hub.download(repository, file, staging, progress) for file in shards]
+        # The first shard moves last, since it is the one that makes the model count as present.
         for path in reversed(paths):
             result = path.replace(folder / path.name)
     else:
