@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from threadframe._errors import AnalystError
+from threadframe._notices import storage
 
 
 @contextlib.contextmanager
@@ -44,6 +45,4 @@ def write_file_atomically(path: Path, pieces: Iterable[str | bytes]) -> None:
             for piece in pieces:
                 file.write(piece if isinstance(piece, bytes) else piece.encode(errors="backslashreplace"))
     except OSError as error:
-        raise AnalystError(
-            f"Cannot write {path} ({error.strerror}). Close it if it is open, or choose another path."
-        ) from error
+        raise AnalystError(storage.FILE_UNWRITABLE(path=str(path), detail=str(error.strerror))) from error

@@ -52,6 +52,22 @@ def test_a_model_without_tools_or_usage_is_estimated():
     assert model.chat.options == [{"flavour": 1}]
 
 
+@pytest.mark.parametrize(
+    ("status", "text", "korean"),
+    [
+        (401, "no", "Scripted 모델의 API 키가 거부되었습니다. 제공자의 API 키를 확인해 주십시오."),
+        (429, "requests per day", "Scripted 모델의 일일 할당량을 모두 썼습니다. 초기화될 때까지"),
+        (403, "권한 없음 {x}", "Scripted 모델에 대한 접근이 거부되었습니다(권한 없음 {x}). 키나 계정의"),
+    ],
+)
+def test_a_failure_is_explained_in_korean_too(status, text, korean):
+    refusal = RuntimeError(text)
+    refusal.status_code = status
+    with pytest.raises(ModelError) as failure:
+        ask(scripted(refusal))
+    assert failure.value.text("ko").startswith(korean)
+
+
 def test_a_developers_bind_tools_gets_the_tools_themselves():
     model = scripted(AIMessage("네"), kind=Binding)
     ask(model, tools=[run_pandas])

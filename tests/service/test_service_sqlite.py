@@ -24,9 +24,10 @@ def test_a_damaged_store_is_refused_untouched(open_analyst, home, damage):
     path = home / "threadframe.sqlite"
     path.write_bytes(damaged := damage(path.read_bytes()))
 
-    with pytest.raises(AnalystError, match=r"threadframe\.sqlite is damaged.*backup"):
+    with pytest.raises(AnalystError, match=r"threadframe\.sqlite is damaged.*backup") as refusal:
         open_analyst(scripted())
 
+    assert "threadframe.sqlite 파일이 손상되어" in refusal.value.text("ko")
     assert path.read_bytes() == damaged
 
 

@@ -82,7 +82,7 @@ def send_request(
 
 
 def current_callbacks(*, streams: bool) -> CallbackManager:
-    """Returns the running graph's handlers that feed a caller's stream, or without `streams` all the others."""
+    """Returns the graph's handlers: with `streams` those that feed a caller's stream, else the rest."""
     manager = get_callback_manager_for_config(ensure_config())
     for handler in list(manager.handlers):
         if hasattr(handler, "tap_output_iter") != streams:

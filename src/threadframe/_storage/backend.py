@@ -1,4 +1,4 @@
-"""What a backend provides. The SQL above it is the same for both."""
+"""The interface that the SQLite and PostgreSQL backends implement, and the lock queue that both use."""
 
 from __future__ import annotations
 
@@ -12,46 +12,51 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from threadframe._errors import Cancelled, DiskFull, StoreError
+from threadframe._notices import storage
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
 T = TypeVar("T")
 
-TURNS_KEPT_MESSAGE = "Finished turns are kept."
+TURNS_KEPT_MESSAGE = storage.TURNS_KEPT(cause="").message.strip()
 _POLL_SECONDS = 0.02
 
 
 class Transaction(Protocol):
     """An open transaction. Statements mark their parameters with `?`."""
 
-    def run(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]: ...
+    def run(self, statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
+        """Runs one statement, and returns its rows."""
 
-    def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None: ...
+    def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Runs one statement for each row of parameters."""
 
 
 class StoreBackend(Protocol):
+    """A database that holds the store. The SQL that runs on it is the same for every backend."""
+
     @property
     def saver(self) -> BaseCheckpointSaver[str]:
-        """Opened on first use: its import takes longer than most commands do."""
+        """LangGraph's checkpoint saver. It opens on first use: its import outlasts most commands."""
 
     def read(self) -> AbstractContextManager[Transaction]:
-        """Works after `close` too, since a `Turn` loads its result on first use."""
+        """Opens a transaction for reading. It works after `close` too, since a `Turn` loads lazily."""
 
     def write(self) -> AbstractContextManager[Transaction]:
-        """One transaction, durable when the block ends. Writers take turns, across processes too."""
+        """Opens a transaction that is durable when the block ends. Writers take turns, across processes."""
 
     def write_on_full_disk(self) -> AbstractContextManager[Transaction]:
-        """`write`, to delete on a disk that is full. It gives the room back to the disk."""
+        """Opens a transaction for deleting on a disk that is full. It gives the space back to the disk."""
 
     def lock(self, name: str, wait: LockWait, *, discard: bool = False) -> AbstractContextManager[None]:
-        """Exclusive across threads and processes. `discard` leaves no trace of the name."""
+        """Holds a named lock, across threads and processes. `discard` leaves no trace of the name."""
 
     def translate_errors(self) -> AbstractContextManager[None]:
         """Turns the driver's errors, such as those from the saver, into StoreError."""
 
     def checkpoint_tables(self, sql: Transaction) -> list[str]:
-        """Those of the saver's tables that exist. Each has a `thread_id`."""
+        """Returns those of the saver's tables that exist. Each has a `thread_id` column."""
 
     def prune(self, checkpoint_id: str) -> None:
         """Keeps only the thread's newest checkpoint."""
@@ -59,21 +64,25 @@ class StoreBackend(Protocol):
     def scrub(self) -> None:
         """Removes what deleted rows left behind, as far as the backend can, and returns the space."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Closes the connections."""
 
 
 def run_deletion(
     database: StoreBackend,
     work: Callable[[Transaction], T],
-    first: Callable[[Transaction], bool] = lambda _: False,
+    free_space: Callable[[Transaction], bool] = lambda _: False,
 ) -> T:
-    """Does `work` in one transaction, on a full disk too. There, `first` is repeated while it says to."""
+    """Runs `work` in one write transaction, even on a full disk.
+
+    On a full disk, `free_space` runs first, in one transaction after another, until it returns False.
+    """
     with suppress(DiskFull), database.write() as sql:
         return work(sql)
-    more = True
-    while more:
+    has_more = True
+    while has_more:
         with database.write_on_full_disk() as sql:
-            more = first(sql)
+            has_more = free_space(sql)
     with database.write_on_full_disk() as sql:
         return work(sql)
 
@@ -84,31 +93,32 @@ class LockWait:
 
     timeout_seconds: float
     cancel: threading.Event = field(default_factory=threading.Event)
-    began: float = field(default_factory=time.monotonic)
+    started_at: float = field(default_factory=time.monotonic)
 
     def until(self, acquired: Callable[[], bool]) -> None:
+        """Polls until `acquired` returns True. It raises if the wait is cancelled or takes too long."""
         while not acquired():
             if self.cancel.wait(_POLL_SECONDS):
-                raise Cancelled("The turn was cancelled while it waited for the one before it.")
-            if time.monotonic() - self.began > self.timeout_seconds:
-                raise StoreError(
-                    f"Another turn has held this thread for {self.timeout_seconds:g} s. "
-                    "Let it finish, or raise THREADFRAME_LOCK_TIMEOUT_SECONDS."
-                )
+                raise Cancelled(storage.CANCELLED_WHILE_WAITING())
+            if time.monotonic() - self.started_at > self.timeout_seconds:
+                raise StoreError(storage.LOCK_TIMEOUT(seconds=f"{self.timeout_seconds:g}"))
 
 
 class LockQueues:
-    """First come, first served, among this process's threads. Only the first asks the backend for a lock."""
+    """Queues this process's threads for each lock, in order of arrival. Only the first asks the backend."""
 
     def __init__(self) -> None:
         self._mutex = threading.Lock()
         self._queues: dict[str, deque[object]] = {}
-        self._process = os.getpid()
+        self._pid = os.getpid()
 
     @contextmanager
-    def first(self, name: str, wait: LockWait) -> Iterator[None]:
-        if self._process != os.getpid():  # The threads that were queueing stayed behind in the parent.
-            self._mutex, self._queues, self._process = threading.Lock(), {}, os.getpid()
+    def hold_front(self, name: str, wait: LockWait) -> Iterator[None]:
+        """Waits to reach the front of a lock's queue, and stays there until the block ends."""
+        if self._pid != os.getpid():  # The threads that were queueing stayed behind in the parent.
+            self._mutex = threading.Lock()
+            self._queues = {}
+            self._pid = os.getpid()
         ticket = object()
         try:
             with self._mutex:

@@ -1,4 +1,4 @@
-"""LangGraph's checkpoint of a thread: a copy of the journal's newest part, for `graph.get_state`."""
+"""Writes a thread's LangGraph checkpoint: a copy of the journal's newest part, for `graph.get_state`."""
 
 from __future__ import annotations
 
@@ -17,12 +17,16 @@ from threadframe._turns import ThreadState
 def replace(
     database: StoreBackend, key: ThreadKey, window: Sequence[BaseMessage], state: ThreadState
 ) -> None:
-    """Keeping every checkpoint of a growing list of messages would make storage quadratic."""
-    checkpoint, name = empty_checkpoint(), key.checkpoint_id
+    """Stores a new checkpoint for the thread, and deletes the older ones.
+
+    Keeping every checkpoint of a growing list of messages would make storage quadratic.
+    """
+    checkpoint = empty_checkpoint()
     values = {"messages": list(window), **entries.dump_record(ThreadState, state)}
     versions: ChannelVersions = dict.fromkeys(values, checkpoint["id"])
-    checkpoint["channel_values"], checkpoint["channel_versions"] = values, versions
-    config: Any = {"configurable": {"thread_id": name, "checkpoint_ns": ""}}
+    checkpoint["channel_values"] = values
+    checkpoint["channel_versions"] = versions
+    config: Any = {"configurable": {"thread_id": key.checkpoint_id, "checkpoint_ns": ""}}
     with database.translate_errors():
         database.saver.put(config, checkpoint, {"source": "update", "step": 0}, versions)
-    database.prune(name)
+    database.prune(key.checkpoint_id)

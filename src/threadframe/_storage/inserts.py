@@ -1,4 +1,4 @@
-"""Every statement that puts a user's text in the store. Only the journal's gate may call them."""
+"""Every statement that puts a user's text in the store. Only the journal may call them."""
 
 from __future__ import annotations
 
@@ -23,84 +23,112 @@ _NOTE_COLUMNS = "owner, topic, label, body, said_at, audience"
 def add_turn(
     sql: Transaction, thread: ThreadRow, entry: JournalEntry, state: ThreadState, indexed: Counter[str]
 ) -> ThreadRow:
-    """With its search terms, and the parts of the state that it changed."""
+    """Stores a turn, its search terms and the parts of the state that it changed, and returns the thread."""
     threads.check_unchanged(sql, thread)
-    before = threads.load_state(sql, thread)
+    old_state = entries.dump_record(ThreadState, threads.load_state(sql, thread))
     if not thread.row:
         thread = threads.create(sql, thread.key, _title(entry.question))
-    row, turn, total = thread.row, entry.number, indexed.total()
-    sql.run("INSERT INTO tf_turns VALUES (?, ?, ?, ?, ?)", row, turn, entry.id, total, entries.encode(entry))
-    old, new = entries.dump_record(ThreadState, before), entries.dump_record(ThreadState, state)
-    sql.run_many(
-        "INSERT INTO tf_state VALUES (?, ?, ?, ?)",
-        [
-            (row, name, turn, to_json(value))
-            for name, value in new.items()
-            if to_json(value) != to_json(old[name])
-        ],
-    )
-    sql.run_many(
-        "INSERT INTO tf_terms VALUES (?, ?, ?, ?, ?)",
-        [(row, search_index.index_key(term), turn, uses, total) for term, uses in indexed.items()],
-    )
+    turn = entry.number
+    term_count = indexed.total()
+    body = entries.encode(entry)
+    sql.run("INSERT INTO tf_turns VALUES (?, ?, ?, ?, ?)", thread.row, turn, entry.id, term_count, body)
+
+    state_rows = [
+        (thread.row, name, turn, to_json(value))
+        for name, value in entries.dump_record(ThreadState, state).items()
+        if to_json(value) != to_json(old_state[name])
+    ]
+    sql.run_many("INSERT INTO tf_state VALUES (?, ?, ?, ?)", state_rows)
+    term_rows = [
+        (thread.row, search_index.index_key(term), turn, uses, term_count) for term, uses in indexed.items()
+    ]
+    sql.run_many("INSERT INTO tf_terms VALUES (?, ?, ?, ?, ?)", term_rows)
     sql.run(
         "UPDATE tf_threads SET head = ?, head_id = ?, term_count = term_count + ?, updated_at = ? "
         "WHERE thread = ?",
-        *(turn, entry.id, total, entry.at, row),
+        turn,
+        entry.id,
+        term_count,
+        entry.at,
+        thread.row,
     )
     return replace(thread, head=turn, head_id=entry.id)
 
 
 def _title(question: str) -> str:
-    """The question's first words. A pseudonym is not cut, since half of one could not be looked up."""
+    """Returns the question's first words. A pseudonym is not cut, since half of one cannot be looked up."""
     text = " ".join(question.split())
-    ends = (found.end() for found in re.finditer(PSEUDONYM_PATTERN, text) if found.start() < _TITLE_CHARS)
+    ends = (match.end() for match in re.finditer(PSEUDONYM_PATTERN, text) if match.start() < _TITLE_CHARS)
     return text[: max([_TITLE_CHARS, *ends])]
 
 
 def add_attachments(sql: Transaction, kind: str, thread: ThreadRow, contents: Iterable[bytes]) -> None:
-    """The newest turn's "charts" or "files"."""
-    rows = [(thread.row, thread.head, place, data) for place, data in enumerate(contents)]
+    """Stores the newest turn's attachments of one kind, "charts" or "files"."""
+    rows = [(thread.row, thread.head, index, data) for index, data in enumerate(contents)]
     sql.run_many(f"INSERT INTO tf_{kind} VALUES (?, ?, ?, ?)", rows)
 
 
 def add_variables(sql: Transaction, thread: ThreadRow, changed: Iterable[StoredVariable]) -> None:
+    """Stores the variables that a turn changed. A value that the thread has already is not stored again."""
     size = 0
     for stored in changed:
         holder = variables.find_duplicate_row(sql, thread, stored.value.data)
-        body, data = variables.encode_metadata(stored, holder), b"" if holder else stored.value.data
+        body = variables.encode_metadata(stored, holder)
+        data = b"" if holder else stored.value.data
         sql.run(
             "INSERT INTO tf_variables VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(thread.row, stored.name, stored.turn, stored.kind.value, len(data), body, data),
+            thread.row,
+            stored.name,
+            stored.turn,
+            stored.kind.value,
+            len(data),
+            body,
+            data,
         )
         size += len(data)
     variables.adjust_total_bytes(sql, thread, size)
 
 
 def add_vault_values(sql: Transaction, thread: ThreadRow, encrypted: Mapping[str, bytes]) -> None:
-    """The real values that the newest turn shows. A thread holds each once."""
-    held = vault.stored_pseudonyms(sql, thread, encrypted)
-    rows = [(thread.row, thread.head, name, data) for name, data in encrypted.items() if name not in held]
+    """Stores the real values behind the newest turn's pseudonyms. A thread holds each value once."""
+    already_stored = vault.stored_pseudonyms(sql, thread, encrypted)
+    rows = [
+        (thread.row, thread.head, name, data)
+        for name, data in encrypted.items()
+        if name not in already_stored
+    ]
     sql.run_many("INSERT INTO tf_values (thread, turn, pseudonym, data) VALUES (?, ?, ?, ?)", rows)
 
 
 def add_note(sql: Transaction, thread: ThreadRow, entry: JournalEntry, key: str, text: str) -> None:
-    """A note from a turn. It is dated by the turn, so a late extraction cannot outrank a later correction."""
+    """Stores a note from a turn, dated by the turn, so that a late extraction cannot outrank a correction."""
     audience = notes.Audience.THREAD.value if entry.anonymous else None
     sql.run(
         f"INSERT INTO tf_notes ({_NOTE_COLUMNS}, thread, turn) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(thread.key.owner, notes.note_topic(key), key, text, entry.at, audience, thread.row, entry.number),
+        thread.key.owner,
+        notes.note_topic(key),
+        key,
+        text,
+        entry.at,
+        audience,
+        thread.row,
+        entry.number,
     )
 
 
 def set_note(
     sql: Transaction, owner: str, key: str, text: str, audience: str | None, encrypted: Mapping[str, bytes]
 ) -> None:
-    """A note that was set by hand, with the real values that it shows."""
+    """Stores a note that was set by hand, with the real values behind its pseudonyms."""
     topic = notes.note_topic(key)
     sql.run(
         f"INSERT INTO tf_notes ({_NOTE_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
-        *(owner, topic, key, text, time.time(), audience),
+        owner,
+        topic,
+        key,
+        text,
+        time.time(),
+        audience,
     )
     ((note,),) = sql.run("SELECT max(note) FROM tf_notes WHERE owner = ? AND topic = ?", owner, topic)
     rows = [(note, name, data) for name, data in encrypted.items()]

@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from threadframe._errors import StoreError
+from threadframe._notices import storage
 from threadframe._storage.backend import Transaction
 from threadframe._storage.entries import to_json
 from threadframe._storage.format_1 import upgrade_turn
@@ -21,6 +22,8 @@ from threadframe._storage.format_1 import upgrade_turn
 
 @dataclass(frozen=True)
 class ColumnTypes:
+    """The words of a table's definition that differ between SQLite and PostgreSQL."""
+
     serial: str
     blob: str
     clustered: str
@@ -66,7 +69,7 @@ def _first_schema(sql: Transaction, types: ColumnTypes) -> None:
 
 
 def _typed_turns(sql: Transaction, types: ColumnTypes) -> None:
-    """A damaged turn stays as it is, and is reported when it is read."""
+    """Rewrites each turn in format 2. A damaged turn stays as it is, and is reported when it is read."""
     unread = "SELECT thread, turn, body FROM tf_turns WHERE (thread, turn) > (?, ?) ORDER BY 1, 2 LIMIT 500"
     thread = turn = 0
     while rows := sql.run(unread, thread, turn):
@@ -85,7 +88,7 @@ def _files(sql: Transaction, types: ColumnTypes) -> None:
 
 
 def _shared_values(sql: Transaction, types: ColumnTypes) -> None:
-    """No row changes. Older code would misread new ones, which hold packed, shared or cut values."""
+    """Only raises the version: older code would misread new rows, which hold packed, shared or cut values."""
 
 
 def _privacy(sql: Transaction, types: ColumnTypes) -> None:
@@ -113,13 +116,10 @@ MIGRATION_STEPS: list[Callable[[Transaction, ColumnTypes], None]] = [
 
 
 def stored_version(sql: Transaction) -> int:
-    """The store's format version. One from a newer release is refused."""
+    """Returns the store's format version, and refuses one from a newer release."""
     version = int(sql.run("SELECT coalesce(max(version), 0) FROM tf_migrations")[0][0])
     if version > len(MIGRATION_STEPS):
-        raise StoreError(
-            f"This store was written by a newer threadframe (format {version}; this one reads up to "
-            f"{len(MIGRATION_STEPS)}). Upgrade threadframe. The store was not changed."
-        )
+        raise StoreError(storage.NEWER_FORMAT(found=str(version), supported=str(len(MIGRATION_STEPS))))
     return version
 
 

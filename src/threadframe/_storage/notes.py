@@ -1,4 +1,7 @@
-"""A user's notes. A correction is a newer row on the same topic, so that undo can bring the old one back."""
+"""Reads and deletes a user's notes.
+
+A correction is a newer row on the same topic, so that undo can bring the old version back.
+"""
 
 from __future__ import annotations
 
@@ -34,58 +37,69 @@ class Audience(StrEnum):
 
 
 def note_topic(key: str) -> str:
-    """`Low stock` and `low_stock` are the same note."""
+    """Normalises a note's key, so that `Low stock` and `low_stock` are the same note."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", key).casefold())
 
 
 def for_user(sql: Transaction, owner: str) -> list[Note]:
-    """All of the user's notes, oldest first. Anonymous callers may each have one on the same topic."""
+    """Returns a user's notes, oldest first. Anonymous callers may each have one on the same topic."""
     newest = {
         (topic, note.thread_id if audience == Audience.THREAD else None): note
-        for topic, audience, note in _wordings(sql, "n.owner = ?", owner)
+        for topic, audience, note in _load_versions(sql, "n.owner = ?", owner)
     }
     return sorted(newest.values(), key=lambda note: note.updated_at)
 
 
 def for_thread(sql: Transaction, thread: ThreadRow, *, anonymous: bool) -> list[Note]:
-    """The notes that go with a question in this thread, oldest first."""
+    """Returns the notes that go with a question in this thread, oldest first."""
     shared = "n.thread IS NULL AND audience IS NULL" if anonymous else _NOT_FOR_ONE_THREAD
-    found = _wordings(sql, f"n.owner = ? AND (n.thread = ? OR {shared})", thread.key.owner, thread.row)
-    return sorted({topic: note for topic, _, note in found}.values(), key=lambda note: note.updated_at)
+    versions = _load_versions(
+        sql, f"n.owner = ? AND (n.thread = ? OR {shared})", thread.key.owner, thread.row
+    )
+    newest = {topic: note for topic, _, note in versions}
+    return sorted(newest.values(), key=lambda note: note.updated_at)
 
 
 def on_topic(sql: Transaction, owner: str, key: str) -> list[tuple[str | None, Note]]:
-    """Every wording of a note, each after its audience."""
-    found = _wordings(sql, "n.owner = ? AND topic = ?", owner, note_topic(key))
-    return [(audience, note) for _, audience, note in found]
+    """Returns the audience and the content of every version of a note, oldest first."""
+    versions = _load_versions(sql, "n.owner = ? AND topic = ?", owner, note_topic(key))
+    return [(audience, note) for _, audience, note in versions]
 
 
 def forget(sql: Transaction, owner: str, key: str, *, shared_only: bool = False) -> None:
-    condition = f"owner = ? AND topic = ? AND {_NOT_FOR_ONE_THREAD if shared_only else '1 = 1'}"
+    """Deletes every version of a note. `shared_only` spares those that are for one thread alone."""
+    condition = "owner = ? AND topic = ?"
+    if shared_only:
+        condition += f" AND {_NOT_FOR_ONE_THREAD}"
     _delete(sql, condition, owner, note_topic(key))
 
 
 def forget_thread(sql: Transaction, thread: ThreadRow) -> None:
-    """Takes the wordings that the thread corrected too: erasing must not bring an outdated one back."""
-    found = _wordings(sql, f"n.owner = ? AND {_NOT_FOR_ONE_THREAD}", thread.key.owner)
-    for note in {topic: note for topic, _, note in found}.values():
+    """Deletes the shared notes whose newest version came from this thread.
+
+    Their older versions go too: erasing must not bring an outdated one back.
+    """
+    versions = _load_versions(sql, f"n.owner = ? AND {_NOT_FOR_ONE_THREAD}", thread.key.owner)
+    newest = {topic: note for topic, _, note in versions}
+    for note in newest.values():
         if note.thread_id == thread.key.thread_id:
             forget(sql, thread.key.owner, note.key, shared_only=True)
 
 
 def forget_user(sql: Transaction, owner: str) -> None:
+    """Deletes all of a user's notes, and their choice about extraction."""
     _delete(sql, "owner = ?", owner)
     sql.run("DELETE FROM tf_users WHERE owner = ?", owner)
 
 
 def topic_hash(key: str) -> str:
-    """One of 65,536 marks for a topic, so that it tells nothing of a note that was erased."""
+    """Hashes a note's topic to one of 65,536 values, so that it tells nothing of a note that was erased."""
     return hashlib.sha256(ascii(note_topic(key)).encode()).hexdigest()[:4]
 
 
-def block_topics(sql: Transaction, thread: ThreadRow, marks: Iterable[tuple[int, str]]) -> None:
-    """Records that each of these turns may give no note with this `topic_mark`, or on `ANY_TOPIC`."""
-    rows = [(thread.row, turn, mark) for turn, mark in marks]
+def block_topics(sql: Transaction, thread: ThreadRow, blocks: Iterable[tuple[int, str]]) -> None:
+    """Records that each of these turns may give no note with this `topic_hash`, or on `ANY_TOPIC`."""
+    rows = [(thread.row, turn, hashed_topic) for turn, hashed_topic in blocks]
     sql.run_many("INSERT INTO tf_forgotten VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
 
@@ -96,10 +110,12 @@ def is_topic_blocked(sql: Transaction, thread: ThreadRow, turn: int, key: str) -
 
 
 def is_extraction_allowed(sql: Transaction, owner: str) -> bool:
+    """Whether notes may be extracted from this user's turns. They may, unless the user has said no."""
     return sql.run("SELECT extract_notes FROM tf_users WHERE owner = ?", owner) != [(0,)]
 
 
 def set_extraction_allowed(sql: Transaction, owner: str, allowed: bool) -> None:
+    """Records the user's choice. Turning extraction off also marks their turns so far as read."""
     sql.run("DELETE FROM tf_users WHERE owner = ?", owner)
     sql.run("INSERT INTO tf_users VALUES (?, ?)", owner, int(allowed))
     if not allowed:
@@ -107,34 +123,36 @@ def set_extraction_allowed(sql: Transaction, owner: str, allowed: bool) -> None:
 
 
 def mark_extracted(sql: Transaction, thread: ThreadRow, turn: int) -> None:
+    """Records that the thread has been read for notes up to this turn."""
     sql.run("UPDATE tf_threads SET noted = ? WHERE thread = ? AND noted < ?", turn, thread.row, turn)
 
 
 def add_extraction_call(sql: Transaction, thread: ThreadRow, turn: int, call: ModelCall) -> None:
+    """Records a background call that read this thread for notes."""
     sql.run("INSERT INTO tf_note_calls VALUES (?, ?, ?)", thread.row, turn, to_json(asdict(call)))
 
 
 def extraction_calls(sql: Transaction, thread: ThreadRow) -> list[ModelCall]:
-    """The background calls that read this thread for notes."""
+    """Returns the background calls that read this thread for notes."""
     rows = sql.run("SELECT body FROM tf_note_calls WHERE thread = ? ORDER BY turn", thread.row)
     return [load_record(ModelCall, json.loads(body)) for (body,) in rows]
 
 
-def _wordings(sql: Transaction, condition: str, *parameters: object) -> list[tuple[str, str | None, Note]]:
-    """Each with its topic and its audience, oldest first."""
+def _load_versions(
+    sql: Transaction, condition: str, *parameters: object
+) -> list[tuple[str, str | None, Note]]:
+    """Returns the topic, audience and content of each version that meets the condition, oldest first."""
     rows = sql.run(
         "SELECT topic, audience, label, body, said_at, ids, turn FROM tf_notes n LEFT JOIN tf_threads t "
         f"ON t.thread = n.thread WHERE {condition} ORDER BY said_at, note",
         *parameters,
     )
-    return [
-        (
-            topic,
-            audience,
-            Note(label, body, datetime.fromtimestamp(at, UTC), ids and json.loads(ids)[0], turn),
-        )
-        for topic, audience, label, body, at, ids, turn in rows
-    ]
+    versions = []
+    for topic, audience, label, body, said_at, ids, turn in rows:
+        thread_id = json.loads(ids)[0] if ids else None
+        note = Note(label, body, datetime.fromtimestamp(said_at, UTC), thread_id, turn)
+        versions.append((topic, audience, note))
+    return versions
 
 
 def _delete(sql: Transaction, condition: str, *parameters: object) -> None:

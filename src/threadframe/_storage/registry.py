@@ -1,4 +1,4 @@
-"""Open the store that the settings name."""
+"""Opens the store that the settings name."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import stat
 from pathlib import Path
 
 from threadframe._errors import SettingsError, StoreError
+from threadframe._notices import storage
 from threadframe._settings import Settings
 from threadframe._storage.backend import StoreBackend
 from threadframe._storage.sqlite.store import SqliteDatabase
 
 
 def open_database(settings: Settings) -> StoreBackend:
+    """Opens the PostgreSQL store if the settings name one, or else the SQLite file in the home folder."""
     _make_private(settings.home)
     if settings.store is None:
         return SqliteDatabase(settings.home)
@@ -26,6 +28,7 @@ def open_database(settings: Settings) -> StoreBackend:
 
 
 def _make_private(home: Path) -> None:
+    """Creates the home folder if need be, and lets only its owner in."""
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         mode = home.stat().st_mode
@@ -34,6 +37,4 @@ def _make_private(home: Path) -> None:
         if mode & 0o077:
             home.chmod(0o700)
     except OSError as error:
-        raise StoreError(
-            f"Cannot use {home} as home ({error.strerror}). Set THREADFRAME_HOME to a folder that you own."
-        ) from error
+        raise StoreError(storage.HOME_UNUSABLE(path=str(home), detail=str(error.strerror))) from error

@@ -1,4 +1,4 @@
-"""When a thread's variables pass their limit, old values make way for the newest."""
+"""Evicts a thread's old values when its variables pass their size limit."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from threadframe._errors import StoreError
+from threadframe._notices import storage
 from threadframe._notices.notice import Notice
 from threadframe._records import TRUNCATED_KEY
 from threadframe._sandbox.cell_records import Variable
@@ -18,70 +20,96 @@ from threadframe._storage.backend import Transaction
 from threadframe._storage.threads import ThreadRow
 from threadframe._storage.variables import IS_CURRENT_CONDITION, ROW_KEY_CONDITION, VariableKind
 
-_REPLACED, _RESULT, _NAMED, _OF_THIS_TURN = range(4)
+_RowKey = tuple[str, int]
+"""A variable's name and turn."""
 
 
-class _Name(NamedTuple):
-    worth: tuple[int, int]
+class _Rank(IntEnum):
+    """The order in which values are evicted, lowest first."""
+
+    REASSIGNED = 0
+    RESULT = 1
+    NAMED = 2
+    NEWEST_TURN = 3
+
+
+class _Reference(NamedTuple):
+    """One row that has a value, or shares another row's."""
+
+    priority: tuple[_Rank, int]
     name: str
     turn: int
     is_result: bool
-    about: dict[str, Any]
+    metadata: dict[str, Any]
 
 
-def evict_variables(sql: Transaction, thread: ThreadRow, made: Sequence[str], room_bytes: int) -> None:
-    """Keeps the values that are worth most, as far as they fit. `made` are the last turn's, oldest first.
+def evict_variables(sql: Transaction, thread: ThreadRow, new_names: Sequence[str], limit_bytes: int) -> None:
+    """Keeps the values of the highest priority that fit in the limit, and evicts the rest.
 
-    A value is worth as much as the best of its names. What is left of a result takes no room.
+    `new_names` are the last turn's variables, oldest first. A value that several rows share has the highest
+    of their priorities. The first rows of an evicted result are kept, and do not count against the limit.
     """
-    if threads.find(sql, thread.key).variable_bytes <= room_bytes:
+    if threads.find(sql, thread.key).variable_bytes <= limit_bytes:
         return
-    sizes, names = {}, defaultdict(list)
-    places = {name: place for place, name in enumerate(made)}
+    sizes: dict[_RowKey, int] = {}
+    references: defaultdict[_RowKey, list[_Reference]] = defaultdict(list)
+    positions = {name: position for position, name in enumerate(new_names)}
     for name, turn, kind, size, body, is_current in sql.run(
         f"SELECT name, turn, kind, size, body, {IS_CURRENT_CONDITION} FROM tf_variables v WHERE thread = ?",
         thread.row,
     ):
-        about, is_result = json.loads(body), kind != VariableKind.NAMED
-        rank = _RESULT if is_result else _NAMED if is_current else _REPLACED
-        worth = (_OF_THIS_TURN, places[name]) if turn == thread.head else (rank, turn)
-        names[tuple(about.get("same_as", (name, turn)))].append(_Name(worth, name, turn, is_result, about))
-        sizes[name, turn] = size
-    for holder in sorted(names, key=lambda each: max(name.worth for name in names[each]), reverse=True):
-        if sizes[holder] <= room_bytes:
-            room_bytes -= sizes[holder]
+        metadata = json.loads(body)
+        is_result = kind != VariableKind.NAMED
+        if turn == thread.head:
+            priority = (_Rank.NEWEST_TURN, positions[name])
+        elif is_result:
+            priority = (_Rank.RESULT, turn)
+        elif is_current:
+            priority = (_Rank.NAMED, turn)
         else:
-            _drop(sql, thread, holder, names[holder])
+            priority = (_Rank.REASSIGNED, turn)
+        holder = tuple(metadata.get("same_as", (name, turn)))
+        references[holder].append(_Reference(priority, name, turn, is_result, metadata))
+        sizes[name, turn] = size
+
+    def highest_priority(holder: _RowKey) -> tuple[_Rank, int]:
+        return max(reference.priority for reference in references[holder])
+
+    free_bytes = limit_bytes
+    for holder in sorted(references, key=highest_priority, reverse=True):
+        if sizes[holder] <= free_bytes:
+            free_bytes -= sizes[holder]
+        else:
+            _evict(sql, thread, holder, references[holder])
             variables.adjust_total_bytes(sql, thread, -sizes[holder])
 
 
-def _drop(sql: Transaction, thread: ThreadRow, holder: tuple[str, int], names: list[_Name]) -> None:
+def _evict(sql: Transaction, thread: ThreadRow, holder: _RowKey, references: list[_Reference]) -> None:
+    """Evicts the value in the row `holder`. Each result that had it keeps its first rows."""
     from threadframe._sandbox.codec.results import truncate_stored_result
 
     whole = variables.load_row_data(sql, thread, *holder)
-    shown = truncate_stored_result(Variable(whole, "")) if any(name.is_result for name in names) else b""
-    if shown == whole:
+    first_rows = b""
+    if any(reference.is_result for reference in references):
+        first_rows = truncate_stored_result(Variable(whole, ""))
+    if first_rows == whole:
         sql.run(f"UPDATE tf_variables SET size = 0 WHERE {ROW_KEY_CONDITION}", thread.row, *holder)
         return
     digest = variables.digest_of(whole)
-    for _, name, turn, is_result, about in names:
-        about.pop("same_as", None)
-        sql.run(
-            f"UPDATE tf_variables SET size = 0, body = ?, data = ? WHERE {ROW_KEY_CONDITION}",
-            *(entries.to_json(about | {"cut": digest}), shown if is_result else b"", thread.row, name, turn),
-        )
+    for _, name, turn, is_result, metadata in references:
+        metadata.pop("same_as", None)
+        body = entries.to_json(metadata | {"cut": digest})
+        data = first_rows if is_result else b""
+        update = f"UPDATE tf_variables SET size = 0, body = ?, data = ? WHERE {ROW_KEY_CONDITION}"
+        sql.run(update, body, data, thread.row, name, turn)
         if is_result:
+            template = storage.RESULT_TRUNCATED if first_rows else storage.RESULT_DROPPED
             with suppress(StoreError):  # A damaged turn is reported when it is read.
-                _warn(sql, thread, turn, name, bool(shown))
+                _add_warning(sql, thread, turn, template(kind=TRUNCATED_KEY, name=name))
 
 
-def _warn(sql: Transaction, thread: ThreadRow, turn: int, name: str, has_rows: bool) -> None:
-    """In the turn itself, so that whatever shows the turn says it."""
-    left = "Only the first rows of {} are" if has_rows else "Nothing of {} is"
-    notice = Notice(
-        TRUNCATED_KEY,
-        f"{left.format(name)} still kept, to make room for newer results. Ask again for the whole.",
-    )
+def _add_warning(sql: Transaction, thread: ThreadRow, turn: int, notice: Notice) -> None:
+    """Adds a warning to a stored turn, so that whatever shows the turn shows it too."""
     (entry,) = threads.load_turns(sql, thread, turn, turn)
     body = entries.encode(replace(entry, warnings=(*entry.warnings, notice)))
     sql.run("UPDATE tf_turns SET body = ? WHERE thread = ? AND turn = ?", body, thread.row, turn)

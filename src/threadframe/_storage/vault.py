@@ -1,6 +1,6 @@
-"""The real values behind the pseudonyms that turns show, encrypted with a key that the store does not hold.
+"""Keeps the real values behind the pseudonyms in turns, encrypted with a key that the store does not hold.
 
-A user so sees names without the files at hand, and after the files have changed.
+That way a user sees real names without the files at hand, and after the files have changed.
 """
 
 from __future__ import annotations
@@ -31,8 +31,8 @@ INCOMPLETE_MARKER = ""
 _TAG = b"TF1k"
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
-_PSEUDONYMS_A_QUERY = 500
-_READERS: dict[str, Any] = {
+_PSEUDONYMS_PER_QUERY = 500
+_PARSERS: dict[str, Any] = {
     "int": int,
     "float": float,
     "Decimal": Decimal,
@@ -57,11 +57,12 @@ class Vault:
             return bytes.fromhex(sql.run("SELECT value FROM tf_secrets WHERE name = 'pseudonyms'")[0][0])
 
     def encrypt(self, data: bytes) -> bytes:
+        """Encrypts data with AES-GCM. The key file is created on first use."""
         nonce = secrets.token_bytes(_NONCE_BYTES)
         return _TAG + nonce + self._cipher.encrypt(nonce, data, None)
 
     def decrypt(self, data: bytes) -> bytes | None:
-        """Plain data comes back as it is. None means that it was encrypted with another key."""
+        """Decrypts data, or returns None if it was encrypted with another key. Plain data is unchanged."""
         if not data.startswith(_TAG):
             return data
         if self._path.exists():
@@ -73,20 +74,21 @@ class Vault:
         return None
 
     def encrypt_values(self, values: Mapping[str, Any]) -> dict[str, bytes]:
+        """Encrypts the real value of each pseudonym, with the name of its type."""
         return {
             pseudonym: self.encrypt(json.dumps([type(value).__name__, str(value)]).encode())
             for pseudonym, value in values.items()
         }
 
     def values(self, pseudonyms: Collection[str]) -> dict[str, Any]:
-        """The real value of each of these pseudonyms that a stored turn or note has shown."""
+        """Returns the real value of each of these pseudonyms that a stored turn or note has shown."""
         with self._database.read() as sql:
-            rows = _rows(sql, pseudonyms)
+            rows = _load_rows(sql, pseudonyms)
         found = {}
         for pseudonym, data in rows:
             if pseudonym not in found and (plain := self.decrypt(bytes(data))):
-                kind, text = json.loads(plain)
-                found[pseudonym] = _READERS.get(kind, str)(text)
+                type_name, text = json.loads(plain)
+                found[pseudonym] = _PARSERS.get(type_name, str)(text)
         return found
 
     def has_all_values(self, thread: ThreadRow) -> bool:
@@ -123,16 +125,17 @@ class Vault:
 
 
 def stored_pseudonyms(sql: Transaction, thread: ThreadRow, pseudonyms: Collection[str]) -> set[str]:
-    """Those of the pseudonyms whose values an earlier turn of the thread has stored."""
-    return {pseudonym for pseudonym, _ in _rows(sql, pseudonyms, f"AND thread = {thread.row:d}")}
+    """Returns those of the pseudonyms whose values an earlier turn of the thread has stored."""
+    return {pseudonym for pseudonym, _ in _load_rows(sql, pseudonyms, f"AND thread = {thread.row:d}")}
 
 
-def _rows(sql: Transaction, pseudonyms: Collection[str], condition: str = "") -> list[tuple[Any, ...]]:
-    wanted, rows = list(pseudonyms), []
-    for start in range(0, len(wanted), _PSEUDONYMS_A_QUERY):
-        batch = wanted[start : start + _PSEUDONYMS_A_QUERY]
-        marks = ", ".join("?" * len(batch))
+def _load_rows(sql: Transaction, pseudonyms: Collection[str], condition: str = "") -> list[tuple[Any, ...]]:
+    wanted = list(pseudonyms)
+    rows = []
+    for start in range(0, len(wanted), _PSEUDONYMS_PER_QUERY):
+        batch = wanted[start : start + _PSEUDONYMS_PER_QUERY]
+        placeholders = ", ".join("?" * len(batch))
         rows += sql.run(
-            f"SELECT pseudonym, data FROM tf_values WHERE pseudonym IN ({marks}) {condition}", *batch
+            f"SELECT pseudonym, data FROM tf_values WHERE pseudonym IN ({placeholders}) {condition}", *batch
         )
     return rows

@@ -14,6 +14,8 @@ from threadframe._storage.serializer import strict_serializer
 
 
 class PooledSaver(PostgresSaver):
+    """A `PostgresSaver` that borrows a connection from a `ConnectionPool` for each operation."""
+
     def __init__(self, pool: ConnectionPool) -> None:
         super().__init__(None, serde=strict_serializer())  # type: ignore[arg-type]
         self._pool = pool

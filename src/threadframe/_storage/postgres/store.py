@@ -13,7 +13,8 @@ import psycopg
 from psycopg.sql import SQL, Identifier
 
 from threadframe._errors import StoreError
-from threadframe._storage.backend import TURNS_KEPT_MESSAGE, LockQueues, LockWait, Transaction
+from threadframe._notices import storage
+from threadframe._storage.backend import LockQueues, LockWait, Transaction
 from threadframe._storage.migrations import MIGRATION_STEPS, ColumnTypes, migrate, stored_version
 from threadframe._storage.postgres.connections import (
     Connection,
@@ -38,7 +39,9 @@ _OWN_SCHEMA = (
 )
 
 
-class _Sql:
+class _PostgresTransaction:
+    """A `Transaction` on a psycopg connection."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -53,17 +56,19 @@ class _Sql:
 
 
 class PostgresDatabase:
+    """The `StoreBackend` on PostgreSQL. Opening it creates or migrates the tables."""
+
     def __init__(self, url: str) -> None:
-        self._server = PostgresConnector(url)
-        self._pool = ConnectionPool(self._server)
-        self._session = LockSession(self._server)
+        self._connector = PostgresConnector(url)
+        self._pool = ConnectionPool(self._connector)
+        self._session = LockSession(self._connector)
         self._queues = LockQueues()
-        self._writing = threading.Lock()
+        self._write_lock = threading.Lock()
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             self._schema = self._usable_schema()
             with self.translate_errors(), self.lock("open", LockWait(_OPEN_SECONDS)):
-                migrated = self._bring_up_to_date()
+                migrated = self._migrate_if_needed()
             if migrated:
                 _ = self.saver  # Its tables too are made now, since a later role may not have the right.
             on_failure.pop_all()
@@ -77,8 +82,8 @@ class PostgresDatabase:
         # CREATE INDEX CONCURRENTLY, which waits for every query that began before it.
         with self.translate_errors(), self.lock("open", LockWait(_OPEN_SECONDS)):
             with self.read() as sql:
-                begun = "checkpoint_migrations" in _tables(sql)
-                steps = sql.run("SELECT count(*) FROM checkpoint_migrations")[0][0] if begun else 0
+                has_tables = "checkpoint_migrations" in _table_names(sql)
+                steps = sql.run("SELECT count(*) FROM checkpoint_migrations")[0][0] if has_tables else 0
             if steps < len(saver.MIGRATIONS):
                 saver.setup()
         return saver
@@ -92,16 +97,16 @@ class PostgresDatabase:
     def write(self) -> Iterator[Transaction]:
         # One writer at a time, as in SQLite: what a transaction has checked then stays true until it
         # commits, so that a background note cannot land on a turn that is being undone or erased.
-        with self._writing, self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED") as sql:
-            sql.run("SELECT 1 FROM pg_advisory_xact_lock(?::bigint)", self._key("write"))
+        with self._write_lock, self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED") as sql:
+            sql.run("SELECT 1 FROM pg_advisory_xact_lock(?::bigint)", self._lock_key("write"))
             yield sql
 
     write_on_full_disk = write
 
     @contextmanager
     def lock(self, name: str, wait: LockWait, *, discard: bool = False) -> Iterator[None]:
-        key = self._key(name)
-        with self._queues.first(name, wait):
+        key = self._lock_key(name)
+        with self._queues.hold_front(name, wait):
             try:
                 with self.translate_errors():
                     wait.until(lambda: self._session.try_lock(key))
@@ -115,19 +120,18 @@ class PostgresDatabase:
             yield
         except psycopg.Error as error:
             if isinstance(error, psycopg.errors.DiskFull):
-                step = "Free some space on the server"
+                next_step = storage.FREE_SERVER_SPACE()
             elif isinstance(error, psycopg.OperationalError):
-                step = "Check that the server is up and that the store's URL is right"
+                next_step = storage.CHECK_SERVER()
             else:
-                step = "Check the database and this role's rights in it"
+                next_step = storage.CHECK_RIGHTS()
+            detail = self._connector.describe_error(error)
+            cause = storage.POSTGRES_UNUSABLE(detail=detail, next_step=next_step)
             # Not chained: the driver's error holds the connection, and with it the password.
-            cause = self._server.cause(error)
-            raise StoreError(
-                f"Cannot use the PostgreSQL store ({cause}). {step}, then try again. {TURNS_KEPT_MESSAGE}"
-            ) from None
+            raise StoreError(storage.TURNS_KEPT.around(cause)) from None
 
     def checkpoint_tables(self, sql: Transaction) -> list[str]:
-        return sorted(_tables(sql).intersection(_SAVER_TABLES))
+        return sorted(_table_names(sql).intersection(_SAVER_TABLES))
 
     def prune(self, checkpoint_id: str) -> None:
         with self.translate_errors():
@@ -136,7 +140,8 @@ class PostgresDatabase:
     def scrub(self) -> None:
         """Frees the deleted rows' space for reuse. Their bytes stay until the server writes over them."""
         with self.translate_errors(), self._pool.connection() as connection:
-            ours = [t for t in _tables(_Sql(connection)) if t in _SAVER_TABLES or t.startswith("tf_")]
+            tables = _table_names(_PostgresTransaction(connection))
+            ours = [table for table in tables if table in _SAVER_TABLES or table.startswith("tf_")]
             names = SQL(", ").join(map(Identifier, ours))
             if ours:
                 connection.execute(SQL("VACUUM (SKIP_LOCKED) {}").format(names))
@@ -150,14 +155,13 @@ class PostgresDatabase:
         # On an error the pool closes the connection, which rolls the transaction back.
         with self.translate_errors(), self._pool.connection() as connection:
             connection.execute(begin)
-            yield _Sql(connection)
+            yield _PostgresTransaction(connection)
             connection.execute("COMMIT")
 
-    def _key(self, name: str) -> int:
-        """Advisory locks span a database, in which each schema may hold a store."""
-        return int.from_bytes(
-            hashlib.sha256(f"threadframe {self._schema} {name}".encode()).digest()[:8], signed=True
-        )
+    def _lock_key(self, name: str) -> int:
+        """Hashes a lock's name with the schema: locks span a database, and each schema may hold a store."""
+        digest = hashlib.sha256(f"threadframe {self._schema} {name}".encode()).digest()
+        return int.from_bytes(digest[:8], signed=True)
 
     def _usable_schema(self) -> str:
         with self.read() as sql:
@@ -170,21 +174,25 @@ class PostgresDatabase:
             )
         return str(schema)
 
-    def _bring_up_to_date(self) -> bool:
-        """A store that is current needs no right to create tables, and one that is refused is not touched."""
+    def _migrate_if_needed(self) -> bool:
+        """Runs any missing migrations, and returns whether there were any.
+
+        A store that is current needs no right to create tables, and one that is refused is not touched.
+        """
         with self.read() as sql:
-            tables = _tables(sql)
+            tables = _table_names(sql)
             version = stored_version(sql) if "tf_migrations" in tables else 0
         if not version and tables & set(_SAVER_TABLES):
             # Sharing them would mix the two programs' threads, and erasure would take the other's too.
             raise StoreError(f"This database holds another program's checkpoints. {_OWN_SCHEMA}")
-        if version < len(MIGRATION_STEPS):
-            with self.write() as sql:
-                migrate(sql, _TYPES)
-        return version < len(MIGRATION_STEPS)
+        if version == len(MIGRATION_STEPS):
+            return False
+        with self.write() as sql:
+            migrate(sql, _TYPES)
+        return True
 
 
-def _tables(sql: Transaction) -> set[str]:
+def _table_names(sql: Transaction) -> set[str]:
     return {
         name for (name,) in sql.run("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
     }

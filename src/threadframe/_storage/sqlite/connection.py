@@ -22,35 +22,43 @@ class ForkSafeConnection:
         self._connect = connect
         self._connection: sqlite3.Connection | None = None
         self._closed = False
-        with _registry:
-            _links.add(self)
+        with _connections_lock:
+            _connections.add(self)
 
     @property
     def connection(self) -> sqlite3.Connection:
+        """The open connection, which is made if need be."""
         if self._closed:
             raise sqlite3.ProgrammingError("the store is closed")
         self._connection = self._connection or self._connect()
         return self._connection
 
-    def hang_up(self, *, for_good: bool = False) -> None:
+    def disconnect(self, *, permanently: bool = False) -> None:
+        """Closes the connection. It opens again on its next use, unless it was closed permanently."""
         with self.lock:
-            self._closed |= for_good
-            connection, self._connection = self._connection, None
+            if permanently:
+                self._closed = True
+            connection = self._connection
+            self._connection = None
             if connection:
                 connection.close()
 
 
-_links: weakref.WeakSet[ForkSafeConnection] = weakref.WeakSet()
-_registry = threading.Lock()
-_held = ExitStack()
+_connections: weakref.WeakSet[ForkSafeConnection] = weakref.WeakSet()
+_connections_lock = threading.Lock()
+_locks_held_for_fork = ExitStack()
 
 
-def _before_a_fork() -> None:
-    _held.enter_context(_registry)
-    for link in list(_links):
-        _held.enter_context(link.lock)
-        link.hang_up()
+def _disconnect_before_fork() -> None:
+    _locks_held_for_fork.enter_context(_connections_lock)
+    for connection in list(_connections):
+        _locks_held_for_fork.enter_context(connection.lock)
+        connection.disconnect()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_a_fork, after_in_parent=_held.close, after_in_child=_held.close)
+    os.register_at_fork(
+        before=_disconnect_before_fork,
+        after_in_parent=_locks_held_for_fork.close,
+        after_in_child=_locks_held_for_fork.close,
+    )

@@ -12,40 +12,49 @@ from pathlib import Path
 from threadframe._storage.sqlite.connection import ForkSafeConnection
 
 RESERVE_BYTES = 512 * 1024
-_SHORT_BYTES = 16 * 2**20
-_PAGES_A_BITE = 24
+_LOW_SPACE_BYTES = 16 * 2**20
+_PAGES_PER_STEP = 24
 
 
 class DiskReserve:
-    """Its caller holds the link's lock."""
+    """Manages a spare file that is given up when the disk is full, and the size of SQLite's log.
 
-    def __init__(self, path: Path, link: ForkSafeConnection) -> None:
-        self._path, self._link = path, link
-        self._reserve = path.with_name("reserve")
+    Its caller holds the connection's lock.
+    """
 
-    def has(self, size: float) -> bool:
-        return shutil.disk_usage(self._path.parent).free >= size
+    def __init__(self, path: Path, handle: ForkSafeConnection) -> None:
+        self._path = path
+        self._handle = handle
+        self._reserve_file = path.with_name("reserve")
 
-    def is_short(self) -> bool:
-        return not self.has(_SHORT_BYTES)
+    def has_free(self, size_bytes: float) -> bool:
+        """Whether the store's disk has this much free space."""
+        return shutil.disk_usage(self._path.parent).free >= size_bytes
+
+    def is_low(self) -> bool:
+        """Whether the store's disk is close to full."""
+        return not self.has_free(_LOW_SPACE_BYTES)
 
     def pending_growth_bytes(self) -> int:
-        """How much the file must grow to take in its log. Until it can, the log cannot be emptied."""
+        """Returns how much the file must grow to take in its log. Until it can, the log cannot be emptied."""
         return self._pragma("page_count") * self._pragma("page_size") - self._path.stat().st_size
 
     def reserve(self) -> None:
+        """Writes the spare file, if it is missing and there is space for it."""
         with suppress(OSError):
-            if not self._reserve.exists() and self.has(1.5 * RESERVE_BYTES):
-                self._reserve.touch(mode=0o600)
+            if not self._reserve_file.exists() and self.has_free(1.5 * RESERVE_BYTES):
+                self._reserve_file.touch(mode=0o600)
                 # Random, since a file system may store zeros in no room at all.
-                self._reserve.write_bytes(os.urandom(RESERVE_BYTES))
+                self._reserve_file.write_bytes(os.urandom(RESERVE_BYTES))
 
     def release(self) -> None:
-        self._reserve.unlink(missing_ok=True)
+        """Deletes the spare file."""
+        self._reserve_file.unlink(missing_ok=True)
 
     @contextmanager
-    def on_the_reserve(self) -> Iterator[None]:
-        if not self.has(self._path.stat().st_size + RESERVE_BYTES):
+    def use_reserve(self) -> Iterator[None]:
+        """Gives up the spare file during the block, if the disk could not hold a second copy of the store."""
+        if not self.has_free(self._path.stat().st_size + RESERVE_BYTES):
             self.release()
             self.shorten_log()
         try:
@@ -55,25 +64,33 @@ class DiskReserve:
             self.reserve()
 
     def release_free_pages(self) -> None:
-        """Returns the free pages to the disk, a few at a time. An older store can after its first scrub."""
+        """Returns the free pages to the disk, a few at a time.
+
+        An older store can do this only after its first scrub, which turns on incremental vacuuming.
+        """
         self.shorten_log()
-        free = self._pragma("freelist_count") + 1
-        while free > (free := self._pragma("freelist_count")) > 0:
-            self._link.connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_A_BITE})")
+        free_pages = self._pragma("freelist_count")
+        while free_pages:
+            self._handle.connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
             self.shorten_log()
+            remaining = self._pragma("freelist_count")
+            if remaining >= free_pages:
+                break
+            free_pages = remaining
 
-    def shorten_log(self, how: str = "TRUNCATE") -> None:
-        """As far as the disk and other programs allow just now."""
+    def shorten_log(self, mode: str = "TRUNCATE") -> None:
+        """Moves the log into the file, as far as the disk and other programs allow just now."""
         with suppress(sqlite3.OperationalError):
-            self.try_checkpoint_log(how)
+            self.try_checkpoint_log(mode)
 
-    def try_checkpoint_log(self, how: str = "TRUNCATE") -> bool:
-        patience = self._pragma("busy_timeout")
+    def try_checkpoint_log(self, mode: str = "TRUNCATE") -> bool:
+        """Checkpoints the log without waiting, and returns False if another connection was in the way."""
+        busy_timeout = self._pragma("busy_timeout")
         self._pragma("busy_timeout=0")
         try:
-            return not self._pragma(f"wal_checkpoint({how})")
+            return not self._pragma(f"wal_checkpoint({mode})")
         finally:
-            self._pragma(f"busy_timeout={patience}")
+            self._pragma(f"busy_timeout={busy_timeout}")
 
     def _pragma(self, text: str) -> int:
-        return int(self._link.connection.execute(f"PRAGMA {text}").fetchone()[0])
+        return int(self._handle.connection.execute(f"PRAGMA {text}").fetchone()[0])

@@ -12,17 +12,19 @@ from threadframe._storage.sqlite.connection import ForkSafeConnection
 
 
 class ForkSafeSaver(SqliteSaver):
-    def __init__(self, link: ForkSafeConnection) -> None:
-        self._link = link
-        with link.lock:
-            super().__init__(link.connection, serde=strict_serializer())
-            self.lock: Any = link.lock
+    """A `SqliteSaver` that asks a `ForkSafeConnection` for the connection on each use."""
+
+    def __init__(self, handle: ForkSafeConnection) -> None:
+        self._handle = handle
+        with handle.lock:
+            super().__init__(handle.connection, serde=strict_serializer())
+            self.lock: Any = handle.lock
             self.setup()
 
     @property
     def conn(self) -> sqlite3.Connection:
-        return self._link.connection
+        return self._handle.connection
 
     @conn.setter
     def conn(self, _: sqlite3.Connection) -> None:
-        """The link has it."""
+        """Ignores the base class's assignment, since the `ForkSafeConnection` owns the connection."""

@@ -1,4 +1,8 @@
-"""The default backend: one SQLite file in the home folder, and a lock file for each thread."""
+"""The default backend: one SQLite file in the home folder, and a lock file for each thread.
+
+SQLite's write-ahead log needs shared memory, so the store cannot be on a network share. Durability after a
+power loss rests on `synchronous=FULL`, which flushes the log to the disk at each commit.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,9 @@ from filelock import FileLock, Timeout
 
 from threadframe._errors import DiskFull, StoreError
 from threadframe._locations import is_network_path, sqlite_uri
-from threadframe._storage.backend import TURNS_KEPT_MESSAGE, LockQueues, LockWait, Transaction
+from threadframe._notices import storage
+from threadframe._notices.notice import Notice
+from threadframe._storage.backend import LockQueues, LockWait, Transaction
 from threadframe._storage.migrations import ColumnTypes, migrate, stored_version
 from threadframe._storage.sqlite.connection import ForkSafeConnection
 from threadframe._storage.sqlite.disk_reserve import RESERVE_BYTES, DiskReserve
@@ -28,10 +34,12 @@ _PAGE_BYTES = 4096
 _LOG_BYTES = 4 * 2**20
 _SCRUB_WAIT_SECONDS = 10
 # Checking reads every page. In a larger file, damage is reported when a query meets it.
-_CHECKED_BYTES = 256 * 2**20
+_MAX_CHECKED_BYTES = 256 * 2**20
 
 
-class _Sql:
+class _SqliteTransaction:
+    """A `Transaction` on a SQLite connection."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -43,37 +51,35 @@ class _Sql:
 
 
 class SqliteDatabase:
+    """The `StoreBackend` on SQLite. Opening it creates or migrates the file."""
+
     def __init__(self, home: Path) -> None:
         if is_network_path(home):
-            raise StoreError(
-                f"{home} is on a network share, where SQLite cannot keep the store safely. "
-                "Set THREADFRAME_HOME to a folder on this computer, or use a postgresql:// store."
-            )
+            raise StoreError(storage.HOME_ON_NETWORK(path=str(home)))
         self._path = home / FILE_NAME
         self._locks = home / "locks"
+        self._handle = ForkSafeConnection(partial(self._connect, synchronous="FULL"))
         # A checkpoint is a copy of the journal, so it need not wait for the disk.
-        self._link, self._savers_link = (
-            ForkSafeConnection(partial(self._connect, way)) for way in ("FULL", "NORMAL")
-        )
-        self._mutex = self._link.lock
-        self._room = DiskReserve(self._path, self._link)
+        self._saver_handle = ForkSafeConnection(partial(self._connect, synchronous="NORMAL"))
+        self._mutex = self._handle.lock
+        self._disk = DiskReserve(self._path, self._handle)
         self._queues = LockQueues()
         self._closed = False
         self._saver: SqliteSaver | None = None
         try:
             self._open()
         except DiskFull:
-            self._room.release()  # Or nobody could get in to erase.
+            self._disk.release()  # Or nobody could get in to erase.
             self._open()
-        self._room.reserve()
+        self._disk.reserve()
 
     @property
     def saver(self) -> SqliteSaver:
-        with self.translate_errors(), self._savers_link.lock:
+        with self.translate_errors(), self._saver_handle.lock:
             if self._saver is None:
                 from threadframe._storage.sqlite.saver import ForkSafeSaver
 
-                self._saver = ForkSafeSaver(self._savers_link)
+                self._saver = ForkSafeSaver(self._saver_handle)
             return self._saver
 
     @contextmanager
@@ -81,7 +87,7 @@ class SqliteDatabase:
         with self.translate_errors(), self._mutex:
             if self._closed:
                 with closing(self._connect_read_only()) as connection:
-                    yield _Sql(connection)
+                    yield _SqliteTransaction(connection)
             else:
                 with self._transaction("BEGIN") as sql:
                     yield sql
@@ -89,32 +95,32 @@ class SqliteDatabase:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         with self.translate_errors(), self._mutex:
-            if self._room.is_short():
-                self._room.shorten_log()
+            if self._disk.is_low():
+                self._disk.shorten_log()
             with self._transaction("BEGIN IMMEDIATE") as sql:
-                before = self._room.pending_growth_bytes()
+                growth_before = self._disk.pending_growth_bytes()
                 yield sql
-                owed = self._room.pending_growth_bytes()
-                if owed > before and not self._room.has(2 * owed):
-                    raise self._full("the disk is nearly full")
-            if owed > RESERVE_BYTES / 2:
-                self._room.shorten_log("PASSIVE")
+                growth = self._disk.pending_growth_bytes()
+                if growth > growth_before and not self._disk.has_free(2 * growth):
+                    raise self._disk_full_error(storage.DISK_NEARLY_FULL())
+            if growth > RESERVE_BYTES / 2:
+                self._disk.shorten_log("PASSIVE")
 
     @contextmanager
     def write_on_full_disk(self) -> Iterator[Transaction]:
         # Zeroing a page would copy it to the log. Instead, the file is cut short by as many pages.
-        with self.translate_errors(), self._mutex, self._room.on_the_reserve():
+        with self.translate_errors(), self._mutex, self._disk.use_reserve():
             self._connection.execute("PRAGMA secure_delete=FAST")
             try:
                 with self._transaction("BEGIN IMMEDIATE") as sql:
                     yield sql
-                self._room.release_free_pages()
+                self._disk.release_free_pages()
             finally:
                 self._connection.execute("PRAGMA secure_delete=ON")
 
     @contextmanager
     def lock(self, name: str, wait: LockWait, *, discard: bool = False) -> Iterator[None]:
-        with self._queues.first(name, wait), self._file_lock(self._locks / name, wait, discard):
+        with self._queues.hold_front(name, wait), self._file_lock(self._locks / name, wait, discard):
             yield
 
     @contextmanager
@@ -132,7 +138,7 @@ class SqliteDatabase:
                 wait.until(acquired)
             except OSError as error:
                 raise StoreError(
-                    f"Cannot write in {self._locks} ({error.strerror}). Check its free space and permissions."
+                    storage.LOCKS_UNWRITABLE(path=str(self._locks), detail=str(error.strerror))
                 ) from error
             yield
             if discard:
@@ -149,16 +155,14 @@ class SqliteDatabase:
         except sqlite3.DatabaseError as error:
             name = getattr(error, "sqlite_errorname", "")
             if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-                raise self._damaged(str(error)) from error
+                raise self._damaged_error(str(error)) from error
             if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-                raise self._full(str(error)) from error
+                raise self._disk_full_error(str(error)) from error
             if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-                step = "Close the other program that is using it"
+                next_step = storage.CLOSE_OTHER_PROGRAM()
             else:
-                step = "Check the file and its permissions"
-            raise StoreError(
-                f"Cannot use {self._path} ({error}). {step}, then try again. {TURNS_KEPT_MESSAGE}"
-            ) from error
+                next_step = storage.CHECK_FILE()
+            raise StoreError(self._unusable_notice(str(error), next_step)) from error
 
     def checkpoint_tables(self, sql: Transaction) -> list[str]:
         rows = sql.run("SELECT name FROM sqlite_master WHERE name IN ('checkpoints', 'writes')")
@@ -175,23 +179,23 @@ class SqliteDatabase:
     def scrub(self) -> None:
         # secure_delete zeroes a deleted row, but not the copies that earlier page splits left in
         # unused space, nor old pages in the WAL. Rewriting the file and emptying the WAL does.
-        with self.translate_errors(), self._mutex, self._room.on_the_reserve():
+        with self.translate_errors(), self._mutex, self._disk.use_reserve():
             self._connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
             self._connection.execute("VACUUM")
             try:
-                LockWait(_SCRUB_WAIT_SECONDS).until(self._room.try_checkpoint_log)
+                LockWait(_SCRUB_WAIT_SECONDS).until(self._disk.try_checkpoint_log)
             except StoreError:
-                raise StoreError(f"Another program is still reading {self._path}. Close it.") from None
+                raise StoreError(storage.STILL_BEING_READ(path=str(self._path))) from None
 
     def close(self) -> None:
-        self._savers_link.hang_up(for_good=True)
+        self._saver_handle.disconnect(permanently=True)
         with self._mutex:
             self._closed = True
-            self._link.hang_up(for_good=True)
+            self._handle.disconnect(permanently=True)
 
     @property
     def _connection(self) -> sqlite3.Connection:
-        return self._link.connection
+        return self._handle.connection
 
     def _open(self) -> None:
         # Switching a new file to WAL ignores the busy timeout, so processes take turns to open it.
@@ -209,7 +213,7 @@ class SqliteDatabase:
     def _transaction(self, begin: str) -> Iterator[Transaction]:
         try:
             self._connection.execute(begin)
-            yield _Sql(self._connection)
+            yield _SqliteTransaction(self._connection)
             self._connection.commit()
         finally:
             if self._connection.in_transaction:
@@ -229,29 +233,31 @@ class SqliteDatabase:
         return sqlite3.connect(f"{sqlite_uri(self._path)}?mode=ro", uri=True, timeout=_BUSY_SECONDS)
 
     def _refuse_if_unusable(self) -> None:
-        """Looks through a read-only connection, so that a store that is refused is not touched."""
+        """Refuses a file that is damaged, too new or another program's, without writing to it."""
         if not self._path.exists():
             return
         # A kill during the very first opening leaves a journal, which only a writer can roll back.
         if self._path.stat().st_size <= _PAGE_BYTES and Path(f"{self._path}-journal").exists():
             return
         with closing(self._connect_read_only()) as connection:
-            sql = _Sql(connection)
+            sql = _SqliteTransaction(connection)
             tables = {name for (name,) in sql.run("SELECT name FROM sqlite_master")}
             if not tables:
                 return
             if "tf_migrations" not in tables:
                 raise StoreError(f"{self._path} is another program's database. Choose another home.")
             stored_version(sql)
-            if self._path.stat().st_size <= _CHECKED_BYTES and sql.run("PRAGMA quick_check(1)") != [("ok",)]:
-                raise self._damaged("its integrity check failed")
+            if self._path.stat().st_size <= _MAX_CHECKED_BYTES and sql.run("PRAGMA quick_check(1)") != [
+                ("ok",)
+            ]:
+                raise self._damaged_error(storage.INTEGRITY_CHECK_FAILED())
 
-    def _full(self, cause: str) -> DiskFull:
-        step = "Free some disk space, or erase a thread"
-        return DiskFull(f"Cannot use {self._path} ({cause}). {step}, then try again. {TURNS_KEPT_MESSAGE}")
+    def _unusable_notice(self, detail: str | Notice, next_step: Notice) -> Notice:
+        cause = storage.SQLITE_UNUSABLE(path=str(self._path), detail=detail, next_step=next_step)
+        return storage.TURNS_KEPT.around(cause)
 
-    def _damaged(self, cause: str) -> StoreError:
-        return StoreError(
-            f"{self._path} is damaged ({cause}), and was left as it is. "
-            "Restore it from a backup, or move it away to start afresh."
-        )
+    def _disk_full_error(self, detail: str | Notice) -> DiskFull:
+        return DiskFull(self._unusable_notice(detail, storage.FREE_DISK_SPACE()))
+
+    def _damaged_error(self, detail: str | Notice) -> StoreError:
+        return StoreError(storage.STORE_DAMAGED(path=str(self._path), detail=detail))
