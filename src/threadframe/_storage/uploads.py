@@ -79,10 +79,9 @@ class Uploads:
             if data is None:
                 (self._folder(key) / _CHOICE_FILE).unlink(missing_ok=True)
                 return
+            path = self._create_folder(key) / _CHOICE_FILE
             # With this prefix, `release` and `sweep` also remove a file that a crash left unfinished.
-            with atomic_file(
-                self._create_folder(key) / _CHOICE_FILE, mode=0o666, prefix=_CHOICE_FILE
-            ) as file:
+            with atomic_file(path, mode=0o666, prefix=_CHOICE_FILE) as file:
                 file.write(json.dumps(data).encode("ascii"))
 
     def release(self, owner: str, digest: str = "*") -> None:
