@@ -5,10 +5,11 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from langchain_core.tools import StructuredTool
 from PIL import Image
 from scripted import call, cell, scripted, tokens_of
 
-from threadframe import sample_data
+from threadframe import AnalystError, sample_data
 
 POLICY = "# 발주\n재주문 기준의 두 배까지 채우고, 75개 단위로 올린다."
 
@@ -133,19 +134,19 @@ def test_a_long_document_is_read_by_page_or_by_words(open_analyst, shop):
     assert (turn.untraced, [source.name for source in turn.sources]) == ([], ["manual.md"])
 
 
-def test_the_reader_is_offered_only_with_documents_and_yields_to_a_developers_tool(open_analyst, shop):
-    def read_document(page: int) -> str:
-        """The developer's own."""
-        return "theirs"
-
-    model = scripted("Hello.")
+def test_the_reader_is_offered_only_with_documents(open_analyst, shop):
+    model = scripted("Hello.", "Hello.")
     open_analyst(model).ask("Hi", "t")
     assert [tool.name for tool in model.tools] == ["run_pandas", "recall", "remember"]
-    for data in (None, shop):
-        model.say(call("read_document", page=1), "Done.")
-        open_analyst(model, data, tools=[read_document]).ask("Read", "t")
-        assert "theirs" in told(model)
-        assert [tool.name for tool in model.tools].count("read_document") == 1
+    open_analyst(model, shop).ask("Hi", "u")
+    assert [tool.name for tool in model.tools] == ["run_pandas", "recall", "remember", "read_document"]
+
+
+@pytest.mark.parametrize("name", ["run_pandas", "recall", "remember", "read_document"])
+def test_a_tool_cannot_take_the_name_of_a_built_in_one(open_analyst, name):
+    own = StructuredTool.from_function(lambda: "theirs", name=name, description="The developer's own.")
+    with pytest.raises(AnalystError, match=f"The tool name '{name}' is threadframe's own. Rename your tool."):
+        open_analyst(scripted(), tools=[own])
 
 
 def test_the_rules_name_what_a_cell_has_and_stay_small(open_analyst):

@@ -49,12 +49,11 @@ def tools(state: State, runtime: Runtime[Context]) -> State:
 
 def offered_tools(developer: ToolNode, budget_tokens: int) -> list[BaseTool]:
     """Built-in ones are schemas only: the node runs them in its own thread, where Ctrl-C lands."""
-    # A developer's tool may have had this name before we did.
-    if taken := sorted(set(developer.tools_by_name) & set(_BUILT_IN) - {request.DOCUMENT_TOOL}):
+    if taken := sorted(set(developer.tools_by_name) & set(_BUILT_IN)):
         raise SettingsError(f"The tool name {taken[0]!r} is threadframe's own. Rename your tool.")
     offered: list[BaseTool] = []
     for name, tool in _BUILT_IN.items():
-        if budget_tokens >= tool.least_budget_tokens and name not in developer.tools_by_name:
+        if budget_tokens >= tool.least_budget_tokens:
             fields: dict[str, Any] = dict.fromkeys(tool.needs, (str, ...)) | dict.fromkeys(
                 tool.takes, (str, "")
             )

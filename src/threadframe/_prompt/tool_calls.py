@@ -54,8 +54,7 @@ class ToolCalls(PromptStyle):
     def __init__(self, tools: Sequence[BaseTool], count: Callable[[str], int]) -> None:
         self.tools = tools
         self.tool_text = _schemas(tools)
-        # Only our own reader is a bare schema, with no function behind it.
-        fewer = [tool for tool in tools if tool.name != DOCUMENT_TOOL or getattr(tool, "func", True)]
+        fewer = [tool for tool in tools if tool.name != DOCUMENT_TOOL]
         self._offers = {True: (tools, count(self.tool_text)), False: (fewer, count(_schemas(fewer)))}
 
     def build_prompt(self, situation: PromptInputs) -> Prompt:
