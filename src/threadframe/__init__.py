@@ -69,7 +69,8 @@ __all__ = [
     "sql_over",
 ]
 
-_OUTSIDE_RECORDS = {
+# Every other public name is in `_records`.
+_MODULE_OF = {
     "Analyst": "_api.analyst",
     "AnalystError": "_errors",
     "ModelError": "_errors",
@@ -84,7 +85,8 @@ _OUTSIDE_RECORDS = {
 def __getattr__(name: str) -> _typing.Any:
     if name not in __all__:
         raise AttributeError(f"module 'threadframe' has no attribute {name!r}")
-    return getattr(_importlib.import_module(f"threadframe.{_OUTSIDE_RECORDS.get(name, '_records')}"), name)
+    module = _MODULE_OF.get(name, "_records")
+    return getattr(_importlib.import_module(f"threadframe.{module}"), name)
 
 
 def __dir__() -> list[str]:
@@ -92,5 +94,5 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: _typing.Any) -> None:
-    """Called by `%load_ext threadframe`."""
+    """Registers the `%%ask` magic. IPython calls this for `%load_ext threadframe`."""
     _importlib.import_module("threadframe._frontends.notebook.magic").register(shell)

@@ -1,4 +1,4 @@
-"""Failures that the user can fix. Each message names the cause and the next step, on one line."""
+"""The errors that a user can fix. Each message names the cause and the next step, on one line."""
 
 from __future__ import annotations
 
@@ -6,14 +6,18 @@ from threadframe._notices.notice import Language, Notice
 
 
 class AnalystError(Exception):
-    """The base of every error that threadframe raises on purpose. `str(error)` is in English."""
+    """The base class of every error that threadframe raises on purpose.
+
+    `str(error)` names the cause and the next step in English, and `error.text("ko")` does so in Korean.
+    `error.notice` holds the same as a `Notice`.
+    """
 
     def __init__(self, cause: str | Notice = "") -> None:
         self.notice = cause if isinstance(cause, Notice) else Notice("error", cause)
         super().__init__(self.notice.message)
 
     def text(self, language: Language = "en") -> str:
-        """The message in English ("en") or Korean ("ko"). A rare error has only English."""
+        """Returns the message in English ("en") or Korean ("ko"). A rare error has only English."""
         return self.notice.text(language)
 
 
@@ -26,7 +30,10 @@ class DataError(AnalystError):
 
 
 class ModelError(AnalystError):
-    """The model could not be reached, or gave no usable reply."""
+    """The model could not be reached, or gave no usable reply.
+
+    The turn is not stored, so the same question can be asked again.
+    """
 
 
 class StoreError(AnalystError):

@@ -1,4 +1,4 @@
-"""Turn callers' ids, whatever they hold, into keys that are safe in SQL and in paths."""
+"""Turns callers' ids, whatever they hold, into keys that are safe in SQL and in paths."""
 
 from __future__ import annotations
 
@@ -10,17 +10,20 @@ from uuid import UUID
 
 from threadframe._errors import AnalystError
 
-_HASHED = "threadframe:"
-_LONGEST_PLAIN_ID = 300
+_HASHED_PREFIX = "threadframe:"
+_MAX_PLAIN_ID_CHARS = 300
 
 
 @dataclass(frozen=True)
 class ThreadKey:
+    """Identifies a thread by its name and its user. Two users' threads may have the same name."""
+
     thread_id: str
     user_id: str | None
 
     @classmethod
     def of(cls, thread_id: object, user_id: object) -> ThreadKey:
+        """Checks the ids that a caller passed, and makes a key of them."""
         name = _text_id("thread_id", thread_id)
         if not name:
             raise AnalystError("thread_id is empty. Give the conversation a name, such as 'monday'.")
@@ -28,25 +31,34 @@ class ThreadKey:
 
     @cached_property
     def digest(self) -> str:
+        """A hash that identifies the thread in the store and in folder names."""
         return _digest([self.user_id, self.thread_id])
 
     @property
     def owner(self) -> str:
+        """A hash that identifies the thread's user."""
         return owner_digest(self.user_id)
 
     @property
     def checkpoint_id(self) -> str:
-        """The saver's `thread_id`: the caller's own where it can be, so that `graph.get_state` finds it."""
+        """The `thread_id` that LangGraph's checkpointer knows the thread by.
+
+        It is the caller's own id where that is safe, so that `graph.get_state` finds it.
+        """
         name = self.thread_id
-        plain = name.isprintable() and len(name) <= _LONGEST_PLAIN_ID and not name.startswith(_HASHED)
-        return name if plain and self.user_id is None else _HASHED + self.digest
+        is_plain = (
+            name.isprintable() and len(name) <= _MAX_PLAIN_ID_CHARS and not name.startswith(_HASHED_PREFIX)
+        )
+        return name if is_plain and self.user_id is None else _HASHED_PREFIX + self.digest
 
 
 def normalize_user_id(user_id: object) -> str | None:
+    """Checks a caller's user id, and returns it as text."""
     return None if user_id is None else _text_id("user_id", user_id)
 
 
 def owner_digest(user_id: str | None) -> str:
+    """Returns the hash that identifies a user in the store."""
     return _digest([user_id])
 
 

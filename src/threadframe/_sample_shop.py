@@ -10,7 +10,10 @@ from threadframe._errors import DataError
 
 
 def sample_data() -> Path:
-    """The folder of the sample shop: products, inventory, orders, reviews and a policy note."""
+    """Returns the folder of the sample shop, which `Analyst` takes as its `data`.
+
+    It holds products, inventory, orders, reviews and a policy note.
+    """
     package = Path(__file__).resolve().parent
     # A wheel carries the folder inside the package; a checkout has it beside src/.
     for folder in (package / "_sample", package.parent.parent / "data"):
@@ -20,7 +23,7 @@ def sample_data() -> Path:
 
 
 def sample_today() -> date:
-    """The day after the sample shop's last order."""
+    """Returns the day after the sample shop's last order."""
     with (sample_data() / "orders.csv").open(encoding="utf-8", newline="") as file:
         last = max(date.fromisoformat(order["order_date"]) for order in csv.DictReader(file))
     return last + timedelta(days=1)

@@ -1,4 +1,4 @@
-"""Settings, read once: arguments, then THREADFRAME_* variables, then defaults."""
+"""The settings, which are read once: from arguments, then THREADFRAME_* variables, then defaults."""
 
 from __future__ import annotations
 
@@ -14,17 +14,22 @@ import platformdirs
 
 from threadframe._errors import SettingsError
 from threadframe._locations import DatabaseAddress, parse_address
+from threadframe._notices import turns
 
 T = TypeVar("T")
 
 POLICIES = ("trim", "summarize", "rotate")
 DEFAULT_BUDGET_TOKENS = 8_000
 MIN_BUDGET_TOKENS = 800
+_DEFAULT_CELL_TIMEOUT_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Each field is set by the variable of its name: THREADFRAME_MAX_COLUMNS for `max_columns`."""
+    """The limits on sizes, counts and waits.
+
+    Each field is set by the variable of its name: THREADFRAME_MAX_COLUMNS for `max_columns`.
+    """
 
     max_question_chars: int = 100_000
     max_model_calls: int = 12
@@ -43,10 +48,14 @@ class Limits:
 
     @classmethod
     def from_environment(cls) -> Limits:
-        given = {f.name: _whole(f.name, text) for f in fields(cls) if (text := read_env_setting(f.name))}
+        """Reads each limit from its variable, and leaves the others at their defaults."""
+        values = {}
+        for limit in fields(cls):
+            if text := read_env_setting(limit.name):
+                values[limit.name] = _parse_positive_int(limit.name, text)
         # Whoever raised the limit for files did so to have them loaded.
-        given.setdefault("in_memory_mb", max(cls.in_memory_mb, given.get("max_file_mb", 0)))
-        return cls(**given)
+        values.setdefault("in_memory_mb", max(cls.in_memory_mb, values.get("max_file_mb", 0)))
+        return cls(**values)
 
 
 @dataclass(frozen=True)
@@ -69,23 +78,26 @@ class PrivacySettings:
         return bool(self.private_columns) or self.is_strict
 
     def joined(self, thread: PrivacySettings) -> PrivacySettings:
-        """These guards, with those of a thread added."""
+        """Returns these guards with those of a thread added."""
         columns = tuple(dict.fromkeys([*self.private_columns, *thread.private_columns]))
         if not (self.redact or thread.redact):
-            return PrivacySettings(columns, False, self.by_default)
-        return PrivacySettings(columns, True, not (self.is_strict or thread.is_strict))
+            return PrivacySettings(columns, redact=False, by_default=self.by_default)
+        return PrivacySettings(columns, redact=True, by_default=not (self.is_strict or thread.is_strict))
 
     def covers(self, other: PrivacySettings) -> bool:
         """Whether these guards hide all that the others do."""
-        return self.has_columns_of(other) and self.redact >= other.redact
+        return self.has_columns_of(other) and (self.redact or not other.redact)
 
     def has_columns_of(self, other: PrivacySettings) -> bool:
+        """Whether each of the other's private columns is private here. "name" covers "customers.name"."""
         own = set(self.private_columns)
-        return all(not own.isdisjoint([entry, entry.partition(".")[2]]) for entry in other.private_columns)
+        return all(column in own or column.partition(".")[2] in own for column in other.private_columns)
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The checked settings of one analyst. `read_settings` makes them."""
+
     home: Path
     cache: Path
     store: str | None = field(repr=False)  # It may hold a password.
@@ -95,7 +107,7 @@ class Settings:
     today: date | None
     private_columns: tuple[str, ...]
     redact: bool | None
-    """None leaves it to `privacy`."""
+    """None if it was not set. `privacy` then decides by where the model runs."""
     extract_notes: bool
     cell_timeout_seconds: float
     offline: bool
@@ -105,11 +117,12 @@ class Settings:
 
     @property
     def table_copies(self) -> Path:
+        """The folder for the cached copies of large source files."""
         return self.home / "tables"
 
     @property
     def asks_for_a_guard(self) -> bool:
-        """Whether the user switched one on."""
+        """Whether the user named private columns or switched redaction on."""
         return bool(self.private_columns or self.redact)
 
     @property
@@ -118,9 +131,9 @@ class Settings:
         return None if self.asks_for_a_guard else self.table_copies
 
     def privacy(self, *, remote: bool) -> PrivacySettings:
-        """The guards for a new thread. `remote` says whether requests to its model may leave the machine."""
+        """Returns the guards for a new thread. `remote` says whether its requests may leave the machine."""
         if self.redact is None:
-            return PrivacySettings(self.private_columns, remote, by_default=True)
+            return PrivacySettings(self.private_columns, redact=remote, by_default=True)
         return PrivacySettings(self.private_columns, self.redact)
 
 
@@ -137,6 +150,7 @@ def read_settings(
     extract_notes: bool | None = None,
     cell_timeout_seconds: float | None = None,
 ) -> Settings:
+    """Reads and checks the settings. An argument that is None comes from its variable or its default."""
     policy = policy or read_env_setting("policy")
     if policy and policy not in POLICIES:
         raise SettingsError(f"Unknown policy {policy!r}. Choose one of: {', '.join(POLICIES)}.")
@@ -144,58 +158,57 @@ def read_settings(
         private_columns = [name.strip() for name in (read_env_setting("private_columns") or "").split(",")]
     elif isinstance(private_columns, str):
         private_columns = [private_columns]
+    timeout = (
+        read_env_setting("cell_timeout_seconds") if cell_timeout_seconds is None else cell_timeout_seconds
+    )
     return Settings(
         home=full_path(home or read_env_setting("home") or platformdirs.user_data_dir("threadframe")),
         cache=full_path(read_env_setting("cache") or platformdirs.user_cache_dir("threadframe")),
-        store=_store(store or read_env_setting("store")),
-        budget_tokens=_budget(read_env_setting("budget_tokens") if budget_tokens is None else budget_tokens),
+        store=_check_store_url(store or read_env_setting("store")),
+        budget_tokens=_parse_budget(
+            read_env_setting("budget_tokens") if budget_tokens is None else budget_tokens
+        ),
         policy=policy,
         instructions=(read_env_setting("instructions") or "") if instructions is None else instructions,
-        today=_date(today or read_env_setting("today")),
+        today=_parse_date(today or read_env_setting("today")),
         private_columns=tuple(name for name in private_columns if name),
-        redact=_switch("redact", None) if redact is None else redact,
-        extract_notes=_switch("extract_notes", True) if extract_notes is None else extract_notes,
-        cell_timeout_seconds=_seconds(
-            read_env_setting("cell_timeout_seconds") or 60
-            if cell_timeout_seconds is None
-            else cell_timeout_seconds
-        ),
-        offline=_switch("offline", False),
+        redact=_read_env_switch("redact", None) if redact is None else redact,
+        extract_notes=_read_env_switch("extract_notes", True) if extract_notes is None else extract_notes,
+        cell_timeout_seconds=_parse_timeout(_DEFAULT_CELL_TIMEOUT_SECONDS if timeout is None else timeout),
+        offline=_read_env_switch("offline", False),
         thinking=read_env_setting("thinking"),
         limits=Limits.from_environment(),
     )
 
 
 def default_data() -> list[Path | DatabaseAddress]:
-    """THREADFRAME_DATA, which may list several paths as PATH does, or else ./data."""
-    if listed := _listed_data():
+    """Returns the data in THREADFRAME_DATA, which may list several paths as PATH does, or else ./data."""
+    if listed := _read_env_data():
         return listed
     if Path("data").is_dir():
         return [Path("data")]
-    raise SettingsError(
-        "No data was named. Give a file or folder (data=... in Python), set THREADFRAME_DATA, put files "
-        "in ./data, or try the sample shop (--sample, or data=sample_data())."
-    )
+    raise SettingsError(turns.NO_DATA())
 
 
 def read_env_setting(name: str) -> str | None:
-    """The THREADFRAME_* variable for a setting, with blank meaning unset."""
+    """Returns a setting's THREADFRAME_* variable, or None if it is unset or blank."""
     return os.environ.get(f"THREADFRAME_{name.upper()}", "").strip() or None
 
 
 def full_path(path: str | os.PathLike[str]) -> Path:
+    """Returns the path made absolute, with `~` expanded."""
     # Path.expanduser would raise on a name such as "~$stock.xlsx", which is no user's home.
     return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
-def _store(url: str | None) -> str | None:
+def _check_store_url(url: str | None) -> str | None:
     if url and not url.startswith(("postgresql://", "postgres://")):
         # The value is not quoted: it may hold a password.
         raise SettingsError("store must be a postgresql:// URL. Leave it out to use SQLite in home.")
     return url
 
 
-def _whole(name: str, value: int | str) -> int:
+def _parse_positive_int(name: str, value: int | str) -> int:
     digits = str(value).replace("_", "").replace(",", "")
     if not digits.isdecimal() or int(digits) < 1:
         raise SettingsError(
@@ -204,10 +217,10 @@ def _whole(name: str, value: int | str) -> int:
     return int(digits)
 
 
-def _budget(value: int | str | None) -> int | None:
+def _parse_budget(value: int | str | None) -> int | None:
     if value is None:
         return None
-    budget = _whole("budget_tokens", value)
+    budget = _parse_positive_int("budget_tokens", value)
     if budget < MIN_BUDGET_TOKENS:
         raise SettingsError(
             f"budget_tokens={budget} cannot hold the instructions and a question. "
@@ -216,7 +229,7 @@ def _budget(value: int | str | None) -> int | None:
     return budget
 
 
-def _seconds(value: float | str) -> float:
+def _parse_timeout(value: float | str) -> float:
     try:
         seconds = float(value)
     except (TypeError, ValueError):
@@ -226,7 +239,7 @@ def _seconds(value: float | str) -> float:
     return seconds
 
 
-def _date(value: date | str | None) -> date | None:
+def _parse_date(value: date | str | None) -> date | None:
     if isinstance(value, datetime):
         return value.date()
     if value is None or isinstance(value, date):
@@ -234,10 +247,10 @@ def _date(value: date | str | None) -> date | None:
     try:
         return date.fromisoformat(value)
     except (TypeError, ValueError):
-        raise SettingsError(f"today must be a date such as 2026-11-16, not {value!r}.") from None
+        raise SettingsError(turns.INVALID_TODAY(value=repr(value))) from None
 
 
-def _switch(name: str, default: T) -> bool | T:
+def _read_env_switch(name: str, default: T) -> bool | T:
     text = read_env_setting(name)
     if text is None:
         return default
@@ -248,23 +261,25 @@ def _switch(name: str, default: T) -> bool | T:
     raise SettingsError(f"THREADFRAME_{name.upper()} must be 1 or 0, not {text!r}.")
 
 
-def resolve_location(given: Any) -> Path | DatabaseAddress:
-    """A path made absolute, or a database's address."""
-    return parse_address(given) or full_path(given)
+def resolve_location(location: Any) -> Path | DatabaseAddress:
+    """Returns a database's URL as its address, and any other location as an absolute path."""
+    return parse_address(location) or full_path(location)
 
 
 def restore_password(stored: Path | DatabaseAddress) -> Path | DatabaseAddress:
-    """A stored address has none, but THREADFRAME_DATA may name the same one. Otherwise its driver looks."""
-    same = (
-        given for given in _listed_data() if isinstance(given, DatabaseAddress) and str(given) == str(stored)
-    )
-    return next(same, stored)
+    """Returns a stored database address with its password, if THREADFRAME_DATA names the same database.
+
+    An address is stored without its password. If none is found here, the database's driver looks for one.
+    """
+    for location in _read_env_data():
+        if isinstance(location, DatabaseAddress) and str(location) == str(stored):
+            return location
+    return stored
 
 
-def _listed_data() -> list[Path | DatabaseAddress]:
-    listed = read_env_setting("data") or ""
-    # A URL has colons of its own, so it stands on a line by itself.
-    items = (
-        item for line in listed.splitlines() for item in ([line] if "://" in line else line.split(os.pathsep))
-    )
-    return [parse_address(item) or Path(item) for item in items if item]
+def _read_env_data() -> list[Path | DatabaseAddress]:
+    locations: list[str] = []
+    for line in (read_env_setting("data") or "").splitlines():
+        # A URL has colons of its own, so it stands on a line by itself.
+        locations += [line] if "://" in line else line.split(os.pathsep)
+    return [parse_address(location) or Path(location) for location in locations if location]

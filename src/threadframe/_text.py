@@ -1,4 +1,4 @@
-"""Small changes to text that every layer needs."""
+"""Small text functions that every layer needs."""
 
 from __future__ import annotations
 
@@ -7,39 +7,45 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 PSEUDONYM_PATTERN = "anon_[a-z2-7]{12}"
-"""The pattern of what stands in for a private value."""
+"""The pattern of a pseudonym, which stands in for a private value."""
 # PostgreSQL cannot hold a NUL, and UTF-8 cannot hold half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-# Control codes, line separators, the marks that reorder a line, and halves of surrogate pairs.
 FORMULA_START = r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
-"""A text that starts so is written to a CSV after an apostrophe, and loses one when it is read."""
+"""The pattern of a text that a spreadsheet would take for a formula.
+
+Such a text is written to a CSV after an apostrophe, and loses one when it is read.
+"""
 UNSAFE_CHARS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""Control codes, line separators, the marks that reorder a line, and halves of surrogate pairs."""
 
 
 def replace_unstorable(text: str) -> str:
+    """Replaces each character that a store cannot hold with U+FFFD."""
     return _UNSTORABLE.sub("\ufffd", text)
 
 
 def escape_surrogates(text: str) -> str:
-    """With half of a surrogate pair written as its escape."""
+    """Writes each half of a surrogate pair as its escape, so that the text can be encoded."""
     return text.encode(errors="backslashreplace").decode()
 
 
 def escape_controls(text: object) -> str:
-    """The text with whatever a terminal would act on spelled out, as in `\\x1b`."""
+    """Spells out each character that a terminal would act on, as in `\\x1b`."""
     return UNSAFE_CHARS.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
 def format_count(number: int, noun: str) -> str:
+    """Writes a count with its English noun, as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def join_lines(*parts: str) -> str:
+    """Joins the parts with line breaks, leaving out the empty ones."""
     return "\n".join(part for part in parts if part)
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """A JSON value with each of its strings changed."""
+    """Returns a JSON value with `change` applied to each of its strings, but not to its keys."""
     if isinstance(value, dict):
         return {key: map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):
@@ -48,18 +54,19 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def redact_passwords(text: str) -> str:
-    """For a message that quotes what the user gave, which may be a database's address."""
+    """Masks passwords in a message that quotes the user's input, which may be a database's address."""
     return re.sub(r"(?is)(?<=\w:/)\S.*@|(?:password|pwd) ?=.*", "***", text)
 
 
-def format_names(names: Iterable[object], most: int = 5) -> str:
-    """Names for a message: the first few, and how many more."""
+def format_names(names: Iterable[object], limit: int = 5) -> str:
+    """Lists the first few names for a message, and says how many more there are."""
     texts = [clip_line(name) for name in names]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
+    rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest
 
 
-def clip_line(value: object, most: int = 40) -> str:
-    """`value` on one printable line of at most `most` characters."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)[: most * 4]).split())
-    return text if len(text) <= most else text[: most - 1] + "…"
+def clip_line(value: object, limit: int = 40) -> str:
+    """Returns `value` as one printable line of at most `limit` characters."""
+    printable = "".join(char if char.isprintable() else " " for char in str(value)[: limit * 4])
+    text = " ".join(printable.split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,7 +1,7 @@
-"""A turn as typed records, and the state that it hands to the next.
+"""The records of a turn, and of the state that it hands to the next.
 
-All text for a model is made from these, and is never read back. They are also the stored format: to
-rename or remove a field takes a migration, and a new field needs a default.
+All text for a model is made from these, and is never read back. They are also the stored format: to rename or
+remove a field takes a migration, and a new field needs a default.
 """
 
 from __future__ import annotations
@@ -19,10 +19,13 @@ from threadframe._records import Focus, Quote, Source, Usage, parse_read_time, s
 TableVersions = Mapping[str, str]
 """For each table, the version of its content."""
 CACHED_TURNS = 1_024
+"""The size of each cache of what is made from a finished turn."""
 
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A model's request to run one tool."""
+
     id: str
     tool: str
     args: dict[str, Any]
@@ -31,7 +34,10 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Reply:
-    """What a model said: an answer, or calls. A signature stands for thoughts, which only Gemini reads."""
+    """One message from a model: an answer, or tool calls.
+
+    A signature, here or on a call, stands for the model's reasoning. Only Gemini reads it.
+    """
 
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
@@ -39,14 +45,14 @@ class Reply:
     provider: str = ""
     model: str = ""
     tokens: tuple[int, int, int, int] | None = None
-    """As the provider counted them: input, output, and of those the cached and the thought."""
+    """The provider's counts of input, output, cached input and reasoning tokens."""
     stopped: bool = False
-    """The text is our own, and names the limit that ended the turn."""
+    """Whether the text is our own, and names the limit that ended the turn."""
     original: Any = field(default=None, repr=False, compare=False)
     """The provider's own message, with whatever reasoning it wants back before the turn ends."""
 
     def strip_reasoning(self) -> Reply:
-        """Without what stands for the model's thoughts."""
+        """Returns the reply without its signatures and the provider's own message."""
         calls = tuple(replace(call, signature="") for call in self.calls)
         return replace(self, signature="", calls=calls, original=None)
 
@@ -61,7 +67,7 @@ class Condition:
     """One of =, !=, <, <=, >, >= and like. With several values, = means any of them."""
     values: tuple[str, ...]
     sql: str = ""
-    """Blank for a selection in pandas."""
+    """The condition as SQL. It is blank for a selection in pandas."""
 
     @property
     def is_one_value(self) -> bool:
@@ -70,7 +76,7 @@ class Condition:
 
 
 UNKNOWN_CONDITION = Condition("", "", "", ())
-"""Rows were selected in a way that cannot be told in a few words."""
+"""Stands for a selection of rows that cannot be described in a few words."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +92,9 @@ class OutputColumn:
     """The aggregate, such as sum."""
     operator: str = ""
     operands: tuple[int | str, ...] = ()
-    """Of a comparison or a difference: each the place of another output, or a constant."""
+    """The sides of a comparison or a difference. Each is the position of another column, or a constant."""
     sorts: bool = False
-    """The rows are in its order."""
+    """Whether the rows are sorted by it."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,7 @@ class QuerySummary:
     outputs: tuple[OutputColumn, ...]
     rows: tuple[tuple[str, ...], ...]
     picks_rows: bool
-    """It ranks its rows, or compares them with others."""
+    """Whether the query ranks its rows, or compares them with others."""
 
 
 @dataclass(frozen=True)
@@ -125,23 +131,25 @@ class JoinInflation:
 
 @dataclass(frozen=True)
 class CellReport:
-    """What is known of a cell that the worker ran, beside its output."""
+    """What is known of a cell that the worker ran, apart from its output."""
 
     kept_as: str = ""
     """The name of its result, if it gave one."""
     summary: str = ""
     rows: int = 1
     versions: dict[str, str] = field(default_factory=dict)
-    """Of the tables behind it."""
+    """The version of each table that it read, itself or through variables."""
     drew: bool = False
+    """Whether it drew a chart."""
     clipped: str = ""
     """How much of the output the model was shown, unless that was all of it."""
     advice: str = ""
+    """The warnings and hints that the model is sent after the output."""
     missed: bool = False
-    """A filter matched nothing, and the advice says what is near."""
+    """Whether a filter matched nothing. The advice then names the nearest values."""
     inflated: tuple[JoinInflation, ...] = ()
     unkept: bool = False
-    """Its result could not be kept. It has a name all the same, so that no older one is taken for it."""
+    """Whether its result could not be kept. It is still named, so that no older one is taken for it."""
     keys: tuple[str, ...] = ()
     """If its result holds several tables, the key of each, or a blank."""
     delivered: tuple[str, ...] = ()
@@ -149,23 +157,25 @@ class CellReport:
     lost: tuple[str, ...] = ()
     """The names that it would have bound, had it not failed."""
     supporting: bool = False
-    """Its result is not shown: a rerun only needed what it makes, or a later cell corrected it."""
+    """Whether its result is hidden: a rerun only needed what it makes, or a later cell corrected it."""
     queries: tuple[str, ...] = ()
     """Its calls of `sql`, as the host wrote them out."""
     first_rows: tuple[str, ...] = ()
     """If its result is short, each row as its labels and values."""
     found_nothing: bool = False
-    """Its result is one row of blanks, as the sum of no rows is."""
+    """Whether its result is one row of blanks, as the sum of no rows is."""
     conditions: tuple[Condition, ...] = ()
-    """Those by which it selected rows. This field and the next two last only until the turn is stored."""
+    """The conditions that it selected rows by. This field and the next two are not stored."""
     absent: tuple[Condition, ...] = ()
     """The conditions that ask for a value which their column does not hold."""
     query: QuerySummary | None = None
-    """Set if the cell is one call of `sql` and no more."""
+    """The query's summary, if the cell is one call of `sql` and no more."""
 
 
 @dataclass(frozen=True)
 class FileName:
+    """The name of a file that a turn delivered."""
+
     stem: str
     kind: str
     """The suffix, kept apart so that no privacy guard can change it."""
@@ -177,43 +187,44 @@ class FileName:
 
 @dataclass(frozen=True)
 class ToolOutcome:
-    """What one call gave."""
+    """The result of one tool call."""
 
     output: str
     failed: bool = False
     cell: CellReport | None = None
     evidence: str | None = None
-    """Set where less than the whole output can support a number."""
+    """The part of the output that can support a number, or None if all of it can."""
     recalled: tuple[int, ...] = ()
     """The turns that it quotes."""
     headed: bool = False
-    """It is sent under a heading, as a developer's tool's result is."""
+    """Whether the output is sent under a heading, as that of a developer's tool is."""
     passing: str = ""
     """Quotes from other threads. They are sent in this turn and never stored, so erasing those is enough."""
 
 
 @dataclass(frozen=True)
 class Step:
-    """A reply, and what came back: an outcome for each call, or for a draft its untraced numbers."""
+    """One reply of the model, and the outcome of each of its calls that has run."""
 
     reply: Reply
     outcomes: tuple[ToolOutcome, ...] = ()
     doubted: tuple[str, ...] = ()
+    """The claims that no result supports, if the reply is a draft that the model is asked to correct."""
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """A turn as the model sees it, finished or not."""
+    """A question and the steps taken to answer it: a turn as the model sees it, finished or not."""
 
     number: int
     question: str
     hint: str = ""
-    """Written beside the question, to tie its words to the data."""
+    """Text that is sent beside the question, to tie its words to the data."""
     steps: tuple[Step, ...] = ()
     untraced: tuple[str, ...] = ()
     quoted: tuple[Quote, ...] = ()
     shrunk: bool = False
-    """Its large results are now sent as their names alone. Never stored."""
+    """Whether its large results are now sent as their names alone. This is never stored."""
 
     @property
     def answer(self) -> str:
@@ -226,14 +237,17 @@ class Exchange:
 
     @property
     def pending(self) -> tuple[ToolCall, ...]:
+        """The calls of the last reply that have not run yet."""
         return self.steps[-1].reply.calls[len(self.steps[-1].outcomes) :]
 
     def completed_calls(self) -> Iterator[tuple[ToolCall, ToolOutcome]]:
+        """Yields each call that has run, with its outcome, in order."""
         for step in self.steps:
             yield from zip(step.reply.calls, step.outcomes, strict=False)
 
     @property
     def cells(self) -> list[Cell]:
+        """The cells that have run, including those that failed."""
         return [
             Cell(call.args["code"], outcome.failed, outcome.cell.kept_as or None, outcome.cell.queries)
             for call, outcome in self.completed_calls()
@@ -242,7 +256,7 @@ class Exchange:
 
     @property
     def tables_used(self) -> set[tuple[str, str]]:
-        """Each with its version."""
+        """The name and version of each table that its cells read."""
         return {
             pair
             for _, outcome in self.completed_calls()
@@ -259,6 +273,8 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Cell:
+    """One run of code: whether it failed, the name of its result, and the queries that it made."""
+
     code: str
     failed: bool
     result: str | None
@@ -267,9 +283,10 @@ class Cell:
 
 @dataclass(frozen=True)
 class ModelCall:
-    """`purpose` is "answer", "summary" or "notes"."""
+    """One request to a model, and the tokens that it used."""
 
     purpose: str
+    """One of answer, summary and notes."""
     model: str
     usage: Usage
 
@@ -279,7 +296,7 @@ class JournalEntry(Exchange):
     """A finished turn, as the journal keeps it."""
 
     id: str
-    """Tells this turn from one that takes the same number after an undo."""
+    """A random id, which tells this turn from one that takes the same number after an undo."""
     at: float
     today: str
     calls: tuple[ModelCall, ...] = ()
@@ -290,12 +307,12 @@ class JournalEntry(Exchange):
     subject: str = ""
     """What its results are about, in a few words."""
     again: bool = False
-    """A rerun made it, so its question and its comments were written for an earlier day."""
+    """Whether a rerun made it. Its question and its comments were then written for an earlier day."""
     anonymous: bool = False
-    """A program asked it with no `user_id`, so nothing of it is shared with another thread."""
+    """Whether a program asked it with no `user_id`. Nothing of it is then shared with another thread."""
 
     def __hash__(self) -> int:
-        """Every turn of a thread reads the same window again, so what is made from an entry is cached."""
+        """Lets what is made from an entry be cached, since every turn reads the same window again."""
         return hash((self.id, self.shrunk))
 
     @property
@@ -310,14 +327,17 @@ class JournalEntry(Exchange):
 
 @dataclass(frozen=True)
 class Window:
-    """Which turns are sent whole."""
+    """The turns that are sent to the model: those from number `first` on."""
 
     first: int = 1
     shrunk_through: int = 0
+    """The last turn whose large results are sent as their names alone."""
 
 
 @dataclass(frozen=True)
 class Summary:
+    """The running summary of the turns that have left the window."""
+
     text: str = ""
     through: int = 0
     """The last turn that it covers."""
@@ -336,7 +356,7 @@ class ThreadOrigin:
 
 
 class ThreadState(TypedDict, total=False):
-    """What one turn hands to the next. The journal keeps each part for each turn that changes it."""
+    """The state that one turn hands to the next. The journal stores a part whenever a turn changes it."""
 
     window: Window
     summary: Summary
@@ -344,16 +364,17 @@ class ThreadState(TypedDict, total=False):
     subject: Subject
     tool_state: dict[str, Any]
     scale: dict[str, float]
-    """How the provider counts tokens, by model."""
+    """For each model, how many of the provider's tokens one of ours is taken to be."""
     versions: dict[str, str]
     unlisted: list[str]
     """The tables whose rows the model is shown in other tables."""
     cautioned: list[str]
-    """The notices about files that this thread has been given."""
+    """A hash of each warning that a thread is given only once, and that this one has had."""
     origin: ThreadOrigin
 
 
 def initial_thread_state() -> ThreadState:
+    """Returns the state of a thread that has no turn yet."""
     return ThreadState(
         window=Window(),
         summary=Summary(),
@@ -369,9 +390,10 @@ def initial_thread_state() -> ThreadState:
 
 
 def earliest_read_time(used: TableVersions) -> datetime | None:
-    """When the oldest of these rows were read from a server. None if all are from files."""
+    """Returns when the first of these tables was read from a server, or None if all are files."""
     return min(filter(None, map(parse_read_time, used.values())), default=None)
 
 
 def is_stale(used: TableVersions, current: TableVersions) -> bool:
+    """Whether any of the tables that were used has changed or gone since."""
     return any(current.get(table) != strip_read_time(version) for table, version in used.items())

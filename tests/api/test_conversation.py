@@ -1,3 +1,7 @@
+"""A conversation through `Analyst.ask`, and the public interface as a whole."""
+
+import subprocess
+import sys
 from datetime import date
 
 import pandas as pd
@@ -194,3 +198,14 @@ class TestWithoutAStoreChoice:
         assert all(
             getattr(threadframe, name).__name__ == name for name in set(threadframe.__all__) - {"Event"}
         )
+
+    def test_every_public_member_of_the_analyst_has_a_docstring(self):
+        members = [member for name, member in vars(Analyst).items() if not name.startswith("_")]
+        assert [member for member in (Analyst, ask_analyst, *members) if not member.__doc__] == []
+
+    def test_what_only_own_tools_or_the_local_model_need_is_not_imported(self):
+        code = "import sys; from threadframe import Analyst; print(*sys.modules)"
+        loaded = subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        ).stdout
+        assert {"langgraph.prebuilt", "threadframe._prompt.code_blocks"}.isdisjoint(loaded.split())

@@ -46,15 +46,17 @@ async def gathered(stream):
     return [chunk async for chunk in stream]
 
 
-WAYS = {
-    "invoke": lambda graph, given: graph.invoke(given, CONFIG),
-    "ainvoke": lambda graph, given: asyncio.run(graph.ainvoke(given, CONFIG)),
-    "stream": lambda graph, given: list(graph.stream(given, CONFIG, stream_mode="values"))[-1],
-    "astream": lambda graph, given: asyncio.run(gathered(graph.astream(given, CONFIG, stream_mode="values")))[
-        -1
-    ],
+def last_async_value(graph, graph_input):
+    return asyncio.run(gathered(graph.astream(graph_input, CONFIG, stream_mode="values")))[-1]
+
+
+RUN_METHODS = {
+    "invoke": lambda graph, graph_input: graph.invoke(graph_input, CONFIG),
+    "ainvoke": lambda graph, graph_input: asyncio.run(graph.ainvoke(graph_input, CONFIG)),
+    "stream": lambda graph, graph_input: list(graph.stream(graph_input, CONFIG, stream_mode="values"))[-1],
+    "astream": last_async_value,
 }
-every_way = pytest.mark.parametrize("run", WAYS.values(), ids=WAYS)
+with_each_run_method = pytest.mark.parametrize("run", RUN_METHODS.values(), ids=RUN_METHODS)
 
 
 @pytest.fixture
@@ -67,7 +69,7 @@ def analyst(open_analyst, model):
     return open_analyst(model)
 
 
-@every_way
+@with_each_run_method
 @pytest.mark.usefixtures("both_stores")
 def test_a_run_is_a_whole_turn_of_the_thread(analyst, model, run):
     analyst.ask("first", "a")
@@ -83,7 +85,7 @@ def test_a_run_is_a_whole_turn_of_the_thread(analyst, model, run):
     assert analyst.undo("a").question == "합계는?"
 
 
-@every_way
+@with_each_run_method
 def test_bad_input_and_errors_change_nothing_and_free_the_thread(analyst, model, run):
     analyst.ask("first", "a")
     before = analyst.graph.get_state(CONFIG)
@@ -117,10 +119,10 @@ def test_what_a_turn_cannot_do_is_refused_by_name(analyst):
 
 
 @pytest.mark.parametrize(
-    "given", ["합계는?", [("user", "합계는?")], [{"role": "user", "content": "합계는?"}]]
+    "graph_input", ["합계는?", [("user", "합계는?")], [{"role": "user", "content": "합계는?"}]]
 )
-def test_a_question_may_be_written_in_any_of_langchains_ways(analyst, given):
-    assert analyst.graph.invoke({"messages": given}, CONFIG)["messages"][0].text == "합계는?"
+def test_a_question_may_be_written_in_any_of_langchains_ways(analyst, graph_input):
+    assert analyst.graph.invoke({"messages": graph_input}, CONFIG)["messages"][0].text == "합계는?"
 
 
 def test_the_config_names_the_user_and_may_be_bound(analyst):
@@ -133,10 +135,10 @@ def test_the_config_names_the_user_and_may_be_bound(analyst):
 
 def test_runs_and_asks_on_one_thread_take_turns(analyst, model):
     with ThreadPoolExecutor(6) as pool:
-        runs = [pool.submit(WAYS[way], analyst.graph, asking(way)) for way in WAYS]
+        runs = [pool.submit(run, analyst.graph, asking(name)) for name, run in RUN_METHODS.items()]
         runs += [pool.submit(analyst.ask, question, "a") for question in ("one", "two")]
         assert all(run.result() for run in runs)
-    assert sorted(turn.question for turn in analyst.history("a")) == sorted([*WAYS, "one", "two"])
+    assert sorted(turn.question for turn in analyst.history("a")) == sorted([*RUN_METHODS, "one", "two"])
     assert_well_formed(model.requests[-1])
 
 
@@ -193,13 +195,13 @@ def test_abandoning_does_not_wait_for_a_silent_model(analyst, model):
     never.set()
 
 
-@every_way
+@with_each_run_method
 @pytest.mark.parametrize("remembers", [False, True])
 def test_a_parent_gets_each_turns_messages_once(analyst, model, run, remembers):
     parent = inside_a_parent(analyst.graph, InMemorySaver() if remembers else None)
     run(parent, asking("first"))
     messages = run(parent, asking("second"))["messages"]
-    assert kinds(messages) == TURN * (1 + remembers)
+    assert kinds(messages) == (TURN * 2 if remembers else TURN)
     assert (messages[-4].text, messages[-1].text) == ("second", ANSWER)
     assert model.last_prompt.count("first") == 1
     assert [turn.question for turn in analyst.history("a")] == ["first", "second"]
@@ -333,7 +335,7 @@ def test_a_snapshots_config_leads_back_to_its_thread(analyst, named):
     graph.invoke(asking(), graph.get_state({"configurable": named}).config)
     (snapshot,) = asyncio.run(gathered(graph.with_config(configurable=named).aget_state_history({})))
     assert kinds(snapshot.values["messages"]) == TURN * 2
-    assert len(analyst.threads()) == ("user_id" not in named)
+    assert len(analyst.threads()) == (0 if "user_id" in named else 1)
 
 
 def test_a_tool_finds_its_thread_in_the_config_and_any_json_state_is_kept(open_analyst):

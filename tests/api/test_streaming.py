@@ -139,14 +139,14 @@ def test_astream_gives_the_same_events_and_leaves_the_loop_free(open_analyst):
     assert len(analyst.history("a", user_id="민지")) == 1
 
 
-@pytest.mark.parametrize("way", ["break", "cancel"])
-def test_leaving_astream_drops_the_turn(open_analyst, way):
+@pytest.mark.parametrize("how", ["break", "cancel"])
+def test_leaving_astream_drops_the_turn(open_analyst, how):
     analyst = open_analyst(streaming("Hello.", "Again."))
 
     async def read():
         async for event in analyst.astream("Hi", "a"):
             if isinstance(event, TextDelta):
-                if way == "break":
+                if how == "break":
                     break
                 asyncio.current_task().cancel()
                 await asyncio.sleep(PATIENCE_SECONDS)

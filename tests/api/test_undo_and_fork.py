@@ -1,3 +1,5 @@
+"""Undoing a thread's last turn, and copying a thread."""
+
 import pytest
 from langchain_core.tools import tool
 from langgraph.prebuilt import ToolRuntime

@@ -227,7 +227,7 @@ def test_so_is_one_whose_request_was_tried_again(open_analyst, monkeypatch):
         gc.disable()
         try:
             analyst.ask("보여 줘", "t")
-            assert not any(type(each) is Workspace for each in gc.get_objects())
+            assert not any(type(value) is Workspace for value in gc.get_objects())
         finally:
             gc.enable()
 

@@ -1,3 +1,5 @@
+"""What a turn can draw on from before it: variables, the focus, summaries, recall and notes."""
+
 import threading
 
 import pandas as pd
@@ -7,6 +9,7 @@ from langgraph.prebuilt import ToolRuntime
 from scripted import call, cell, one_cell, scripted, text_of
 
 from threadframe import AnalystError, ThreadContext
+from threadframe._keys import ThreadKey
 
 pytestmark = pytest.mark.usefixtures("both_stores")
 
@@ -154,6 +157,18 @@ def test_old_results_shrink_to_a_handle_before_any_turn_is_evicted(open_analyst)
     assert text_of(state[0]["messages"]) == text_of(state[1]["messages"])
 
 
+def test_an_old_turn_is_rebuilt_only_once_the_guard_would_change_it(open_analyst):
+    analyst = open_analyst(chatty(), private_columns=["name"])
+    analyst.ask("탁햇솔 고객은 어때?", "a")
+    archive = analyst._service.archive
+    thread, (stored,) = archive.entries(ThreadKey("a", None))
+    journal = archive.journal
+    assert journal.turns(thread, 1, 1)[0] is stored
+    journal.guard.learn(["탁햇솔"])
+    (protected,) = journal.turns(thread, 1, 1)
+    assert protected.question.startswith("anon_")
+
+
 def test_recall_finds_word_forms_and_treats_the_query_as_text(open_analyst):
     analyst = open_analyst(model := chatty(), budget_tokens=1_500, policy="trim")
     said = ["배송비가 삼만 원부터는 무료야", "We are shipping refunds on Fridays", "컵은 깨지기 쉬워"]
@@ -188,8 +203,10 @@ def test_a_passage_is_sent_with_its_source_for_that_question_only(open_analyst, 
 
 def test_only_a_corrected_note_reaches_a_new_thread_and_only_its_users(open_analyst):
     model = chatty().say(
-        *(call("remember", key="low stock", text="low stock means under 10"), "Kept."),
-        *(call("remember", key="Low_Stock", text="low stock means under 5"), "Kept."),
+        call("remember", key="low stock", text="low stock means under 10"),
+        "Kept.",
+        call("remember", key="Low_Stock", text="low stock means under 5"),
+        "Kept.",
     )
     analyst = open_analyst(model)
     analyst.ask("Low stock means under 10.", "a", user_id="kim")

@@ -1,4 +1,4 @@
-"""The `Analyst`: the one object that a developer holds."""
+"""The `Analyst` class, which is the entry point of the library."""
 
 from __future__ import annotations
 
@@ -26,10 +26,42 @@ _log = logging.getLogger("threadframe")
 
 
 class Analyst:
-    """Answers questions about `data`, and keeps each conversation. Safe to share between threads.
+    """Answers questions about your tables, and keeps each conversation.
 
-    `data` is a file, a folder, a list of them, or {name: DataFrame or path}. An argument that is left
-    out comes from its THREADFRAME_* variable, and then from its default: see docs/python.md.
+    A conversation is a *thread*, named by a `thread_id` of your choice. A question and its answer are a
+    *turn*. Threads are stored, so a later process can go on with one. Pass a `user_id` to keep each user's
+    threads and notes apart. Without one, a thread shares nothing with other threads.
+
+    An analyst is safe to share between Python threads. Use it in a `with` block, or call `close`.
+
+    Example:
+        with Analyst("sales/") as analyst:
+            analyst.ask("Which products are low on stock?", "monday")
+            turn = analyst.ask("How many of the second one should we order?", "monday")
+            print(turn.answer, turn.df)
+
+    Every argument but `data` and `tools` that is left out comes from the variable of its name, such as
+    THREADFRAME_HOME, and then from its default.
+
+    Args:
+        data: A file, folder or database URL, a list of them, or `{name: DataFrame, path or URL}`.
+            A DataFrame is copied once, so later edits are not seen. A file is read again when it changes.
+        model: A model's name, such as "local" or "provider:name", or a LangChain chat model. The default
+            is Gemini if there is a key for it, and otherwise the local model.
+        home: The folder for threads, notes, charts and files. The default is the user's data folder.
+        store: A postgresql:// URL to keep threads in. The default is SQLite, in `home`.
+        budget_tokens: The cap on each request to the model, at least 800. The default depends on the model.
+        policy: What happens to turns that no longer fit the budget: "summarize", "trim" or "rotate".
+        instructions: Standing instructions, which the model is sent with every question.
+        tools: Your own LangChain tools. They run in this process, and the local model cannot use them.
+        today: The date that "last month" counts from. The default is the local date.
+        private_columns: Columns, as "column" or "table.column", whose values the model sees as pseudonyms.
+        redact: Whether to hide contact details from the model. It is on by default for a remote model.
+        extract_notes: Whether the model reads questions for facts worth keeping. It is on by default.
+        cell_timeout_seconds: How long one piece of the model's code may run. The default is 60.
+
+    Raises:
+        AnalystError: A setting is unusable, or the data or the store cannot be opened.
     """
 
     def __init__(
@@ -62,12 +94,10 @@ class Analyst:
             cell_timeout_seconds=cell_timeout_seconds,
         )
         self._service = Service(data, model, tools, settings)
-        self._graph = AnalystGraph.of(self._service)
-        named = model is not None or read_env_setting("model")
-        hidden = MaskingInfo(tuple(self._service.datasets.hidden_columns()), contact_details=False)
-        beside = f" ({hidden.line})" if hidden.line else ""
-        said = f"threadframe answers with {self.model_name}{beside}. {self._service.model.terms}"
-        _log.log(logging.INFO if named else logging.WARNING, said.strip())
+        self._graph = AnalystGraph.from_service(self._service)
+        # A model that nobody chose may be a remote one, so the user is warned of it.
+        was_chosen = model is not None or read_env_setting("model")
+        self._log_model(logging.INFO if was_chosen else logging.WARNING)
 
     def __enter__(self) -> Self:
         return self
@@ -76,68 +106,130 @@ class Analyst:
         self.close()
 
     def close(self) -> None:
-        """Cancels turns under way, finishes background work, and ends the workers."""
+        """Cancels the turns under way, waits for background work, and ends the worker processes.
+
+        The analyst cannot be used afterwards. Closing it again does nothing.
+        """
         self._service.close()
 
     @property
     def model_name(self) -> str:
+        """The name of the model that answers."""
         return self._service.model.name
 
     @property
     def graph(self) -> AnalystGraph:
-        """A LangGraph graph whose every run is one turn. It can be a node of another graph."""
+        """The analyst as a compiled LangGraph graph, which can also be a node of another graph.
+
+        Each run is one whole turn. Its input is `{"messages": [question]}`, and its config names the thread,
+        as in `{"configurable": {"thread_id": "monday"}}`, with a `user_id` beside it if there is one.
+        """
         self._service.check_open()
         return self._graph
 
     def ask(self, q: str, thread_id: str, *, user_id: str | None = None) -> Turn:
-        """Answers `q` in its thread. The turn is stored before this returns; if this raises, it is not."""
+        """Answers a question in a thread, and returns the `Turn` with its results, charts and warnings.
+
+        The turn is stored before this returns. If this raises, the thread is as it was. Questions in one
+        thread are answered one at a time, even across processes.
+
+        Args:
+            q: The question, in Korean or English. It may refer to anything earlier in the thread.
+            thread_id: The conversation's name. A new name starts a new conversation.
+            user_id: Whose conversation it is. Two users' threads may have the same name.
+
+        Raises:
+            ModelError: The model could not be reached, or gave no usable reply.
+            AnalystError: The question is empty or too long, or the data or the store cannot be used.
+        """
         return self._service.ask(q, ThreadKey.of(thread_id, user_id))
 
     async def aask(self, q: str, thread_id: str, *, user_id: str | None = None) -> Turn:
-        """`ask`, without blocking the event loop. Cancelling it stops the cell and drops the turn."""
+        """Answers a question as `ask` does, without blocking the event loop.
+
+        Cancelling the task stops any running code and drops the turn.
+        """
         return await await_in_thread(partial(self._service.ask, q, ThreadKey.of(thread_id, user_id)))
 
     def stream(self, q: str, thread_id: str, *, user_id: str | None = None) -> Iterator[Event]:
-        """`ask`, as events. The last is `TurnFinished`; leaving before it cancels the turn."""
+        """Answers a question as `ask` does, and yields events as the work goes on.
+
+        `TextDelta` events carry the answer as it is written, and `DraftDiscarded` says to clear it. The last
+        event is `TurnFinished`, which holds the `Turn`. Leaving the loop before it drops the turn.
+        """
         return self._service.events(q, ThreadKey.of(thread_id, user_id))
 
     def astream(self, q: str, thread_id: str, *, user_id: str | None = None) -> AsyncIterator[Event]:
-        """`stream`, without blocking the event loop."""
+        """Yields the same events as `stream`, for `async for`, without blocking the event loop."""
         return astream_in_thread(partial(self._service.feed, q, ThreadKey.of(thread_id, user_id)))
 
     def history(self, thread_id: str, *, user_id: str | None = None, limit: int | None = None) -> list[Turn]:
-        """The thread's turns, or its last `limit`, oldest first, evicted ones too."""
+        """Returns all of a thread's turns, or its last `limit`, oldest first.
+
+        This includes turns that the model no longer sees. A thread that does not exist has none.
+        """
         return self._archive.history(ThreadKey.of(thread_id, user_id), limit)
 
     def recall(self, query: str, thread_id: str, *, user_id: str | None = None, limit: int = 5) -> list[Turn]:
-        """Searches every turn of the thread. Best first."""
+        """Searches all of a thread's turns by keywords, and returns at most `limit`, best first.
+
+        No model is called.
+        """
         return self._archive.recall(query, ThreadKey.of(thread_id, user_id), limit)
 
     def threads(self, *, user_id: str | None = None) -> list[ThreadInfo]:
-        """The user's threads, most recently used first."""
+        """Returns a `ThreadInfo` for each of the user's threads, most recently used first."""
         return self._archive.threads(normalize_user_id(user_id))
 
     def remember(self, key: str, text: str, *, user_id: str | None = None) -> None:
-        """Keeps a note for all of the user's threads, in place of any with the same key."""
+        """Keeps a note that the model can use in all of the user's threads.
+
+        It replaces any note with the same key.
+
+        Args:
+            key: A short name, such as "low stock", of at most 120 characters.
+            text: The fact, such as "under 10 units", of at most 2,000 characters.
+            user_id: Whose note it is.
+        """
         self._archive.remember(key, text, normalize_user_id(user_id), personal=False)
 
     def notes(self, *, user_id: str | None = None) -> list[Note]:
+        """Returns the user's notes: those set with `remember`, and those that the model kept."""
         return self._archive.notes(normalize_user_id(user_id))
 
     def forget_note(self, key: str, *, user_id: str | None = None) -> bool:
-        """Erases a note, and returns whether there was one."""
+        """Erases the note with this key, and returns whether there was one."""
         return self._archive.forget_note(key, normalize_user_id(user_id))
 
     def undo(self, thread_id: str, *, user_id: str | None = None) -> Turn:
-        """Removes the last turn from all that the model can see, and returns its question and answer."""
+        """Removes a thread's last turn, with the variables, files and notes that it made.
+
+        The `Turn` that is returned has the question and the answer, but no results.
+
+        Raises:
+            AnalystError: The thread has no turn.
+        """
         return self._archive.undo(ThreadKey.of(thread_id, user_id))
 
     def fork(self, thread_id: str, new_thread_id: str, *, user_id: str | None = None) -> None:
-        """Copies a thread. The copy is independent, and outlives the original."""
+        """Copies a thread, with its variables, under a new name.
+
+        The copy is independent, and outlives the original.
+
+        Raises:
+            AnalystError: There is no such thread, or the new name is taken.
+        """
         self._archive.fork(ThreadKey.of(thread_id, user_id), ThreadKey.of(new_thread_id, user_id))
 
     def export(self, thread_id: str, path: str | os.PathLike[str], *, user_id: str | None = None) -> Path:
-        """Writes the thread as .md, .html, .json or .ipynb, or its last results as .csv or .xlsx."""
+        """Writes a thread to a file, and returns the file's path.
+
+        The suffix chooses the format. `.md`, `.html`, `.json` and `.ipynb` hold the whole thread, and `.csv`
+        and `.xlsx` hold its last results.
+
+        Raises:
+            AnalystError: There is no such thread, the suffix is unknown, or no whole result is kept.
+        """
         from threadframe._api.exports import export_thread
 
         return export_thread(self._archive, ThreadKey.of(thread_id, user_id), Path(path))
@@ -151,7 +243,15 @@ class Analyst:
         title: str | None = None,
         user_id: str | None = None,
     ) -> Path:
-        """Writes the turns with these numbers, or all, as a report to send on: .html or .xlsx."""
+        """Writes a thread's answers as a report to send on, and returns the file's path.
+
+        Args:
+            thread_id: The thread to report on.
+            path: The file to write, which ends in `.html` or `.xlsx`.
+            turns: The numbers of the turns to include, counted from 1. The default is all.
+            title: The report's title.
+            user_id: Whose thread it is.
+        """
         from threadframe._api.exports import write_report
 
         return write_report(self._archive, ThreadKey.of(thread_id, user_id), Path(path), turns, title)
@@ -164,34 +264,61 @@ class Analyst:
         turns: Iterable[int] | None = None,
         user_id: str | None = None,
     ) -> list[Turn]:
-        """Stores those turns, or all, as a new thread, computed on today's files and date with no model."""
+        """Runs a thread's code again on today's data and date, and returns the new turns.
+
+        No model is called, so each answer is a short caption. The turns are stored as a new thread, in which
+        you can go on asking. A turn's warnings say if its code failed, or has old dates or numbers typed in.
+
+        Args:
+            thread_id: The thread to run again. It is not changed.
+            new_thread_id: The new thread's name, which must be unused.
+            turns: The numbers of the turns to run, counted from 1. The default is all. Earlier code that
+                they depend on runs too.
+            user_id: Whose threads they are.
+        """
         return self._service.rerun(
             ThreadKey.of(thread_id, user_id), ThreadKey.of(new_thread_id, user_id), turns
         )
 
     def export_user(self, user_id: str | None, path: str | os.PathLike[str]) -> Path:
-        """Writes all that is stored about a user to one JSON file."""
+        """Writes all that is stored about a user to one JSON file, and returns the file's path."""
         from threadframe._api.exports import export_user
 
         return export_user(self._archive, normalize_user_id(user_id), Path(path))
 
     def erase(self, thread_id: str, *, user_id: str | None = None) -> bool:
-        """Erases a thread and the notes drawn from it, and returns whether there was one."""
+        """Erases a thread and the notes drawn from it for good, and returns whether there was one.
+
+        Raises:
+            AnalystError: Some of the text may remain in the store. Call it again to finish.
+        """
         return self._archive.erase(ThreadKey.of(thread_id, user_id))
 
     def erase_user(self, user_id: str | None) -> int:
-        """Erases a user's threads and notes, and returns the number of threads."""
+        """Erases all of a user's threads and notes for good, and returns the number of threads.
+
+        None stands for what was stored with no `user_id`.
+        """
         return self._archive.erase_user(normalize_user_id(user_id))
 
     def expire(self, idle_days: float) -> int:
-        """Erases every user's threads that have been idle this long, and returns their number."""
+        """Erases every user's threads that have been idle for `idle_days`, and returns their number."""
         return self._archive.expire(idle_days)
 
     def clear_cache(self) -> int:
-        """Removes the cached copies of large source files, and returns their number."""
+        """Removes the cached copies of large source files, and returns their number.
+
+        They are made again when they are needed. Threads and notes are not touched.
+        """
         return self._archive.clear_cache()
 
     @property
     def _archive(self) -> Archive:
         self._service.check_open()
         return self._service.archive
+
+    def _log_model(self, level: int) -> None:
+        masking = MaskingInfo(tuple(self._service.datasets.hidden_columns()), contact_details=False)
+        hidden = f" ({masking.line})" if masking.line else ""
+        message = f"threadframe answers with {self.model_name}{hidden}. {self._service.model.terms}"
+        _log.log(level, message.strip())

@@ -1,4 +1,4 @@
-"""Erasure, down to the bytes."""
+"""Erases threads, users and notes, so that their text is gone from the store's files too."""
 
 from __future__ import annotations
 
@@ -11,16 +11,22 @@ from dataclasses import dataclass
 from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey
 from threadframe._language.words import extract_terms
+from threadframe._notices import turns
+from threadframe._notices.notice import Notice
 from threadframe._storage import notes, threads
 from threadframe._storage.attachment_cache import AttachmentCache
 from threadframe._storage.backend import TURNS_KEPT_MESSAGE, StoreBackend, Transaction, run_deletion
 from threadframe._storage.uploads import Uploads
 
-_SECONDS_A_DAY = 86_400
+_SECONDS_PER_DAY = 86_400
+_MIN_SHARED_TERMS = 1 / 3
+"""A question that shares this much of its wording with a note is taken to have stated it."""
 
 
 @dataclass(frozen=True)
 class Eraser:
+    """Deletes rows, cached copies and uploads, and then has the store scrub what they left behind."""
+
     database: StoreBackend
     copies: AttachmentCache
     uploads: Uploads
@@ -28,11 +34,13 @@ class Eraser:
     locked: Callable[[ThreadKey], AbstractContextManager[None]]
 
     def thread(self, key: ThreadKey) -> bool:
+        """Erases a thread, and returns whether there was one."""
         # It scrubs even if nothing was found: this may be a second try at an erasure that could not finish.
         with self._erasing():
-            return self._delete(key)
+            return self._delete_thread(key)
 
     def user(self, owner: str) -> int:
+        """Erases a user's threads, uploads and notes, and returns the number of threads."""
         erased = 0
         with self._erasing():
             run_deletion(self.database, lambda sql: threads.mark_erasure(sql, owner))
@@ -40,30 +48,38 @@ class Eraser:
             for _ in range(2):
                 with self.database.read() as sql:
                     owned = threads.owned_by(sql, owner)
-                erased += sum(self._delete(thread.key) for thread in owned)
+                for thread in owned:
+                    if self._delete_thread(thread.key):
+                        erased += 1
             self.uploads.release(owner)
             run_deletion(self.database, lambda sql: notes.forget_user(sql, owner))
         return erased
 
     def idle(self, days: float) -> int:
+        """Erases the threads that have been idle for this many days, and returns their number."""
         if isinstance(days, bool) or not isinstance(days, int | float) or not 0 <= days < math.inf:
             raise AnalystError(f"idle_days must be a number of days, 0 or more, not {days!r}.")
-        cutoff = time.time() - days * _SECONDS_A_DAY
-        with self._erasing(only_if_owed=True):
+        cutoff = time.time() - days * _SECONDS_PER_DAY
+        with self._erasing(only_if_pending=True):
             with self.database.read() as sql:
                 idle = threads.idle_since(sql, cutoff)
-            return sum(self._delete(thread.key, unless_used_after=cutoff) for thread in idle)
+            erased = 0
+            for thread in idle:
+                if self._delete_thread(thread.key, unless_used_after=cutoff):
+                    erased += 1
+            return erased
 
     def note(self, owner: str, spellings: set[str]) -> bool:
+        """Erases the note that has any of these spellings of a key, and returns whether there was one."""
         found = run_deletion(
-            self.database, lambda sql: sum(erase_note(sql, owner, spelling) for spelling in spellings)
+            self.database, lambda sql: [key for key in spellings if _delete_note(sql, owner, key)]
         )
         if found:
             with self._erasing():
                 run_deletion(self.database, threads.mark_scrub_pending)
         return bool(found)
 
-    def _delete(self, key: ThreadKey, unless_used_after: float = math.inf) -> bool:
+    def _delete_thread(self, key: ThreadKey, unless_used_after: float = math.inf) -> bool:
         with self.locked(key):
             with self.database.read() as sql:
                 thread = threads.find(sql, key)
@@ -83,8 +99,8 @@ class Eraser:
             return bool(thread.head)
 
     @contextmanager
-    def _erasing(self, *, only_if_owed: bool = False) -> Iterator[None]:
-        """Afterwards, removes what the deleted rows have left behind."""
+    def _erasing(self, *, only_if_pending: bool = False) -> Iterator[None]:
+        """Runs a block that deletes rows, and then removes what those rows have left behind."""
         try:
             yield
             run_deletion(
@@ -94,26 +110,21 @@ class Eraser:
             self.copies.sweep()
             self.sweep_uploads()
             with self.database.read() as sql:
-                owed = threads.pending_scrub(sql)
-            if owed or not only_if_owed:
+                pending = threads.pending_scrub(sql)
+            if pending or not only_if_pending:
                 self.database.scrub()
-                run_deletion(self.database, lambda sql: threads.clear_pending_scrub(sql, owed))
+                run_deletion(self.database, lambda sql: threads.clear_pending_scrub(sql, pending))
         except StoreError as error:
             cause = str(error).removesuffix(TURNS_KEPT_MESSAGE).strip()
-            raise StoreError(
-                f"Erasure did not finish, so some of the text may remain. {cause} Erase again."
-            ) from error
+            raise StoreError(turns.ERASURE_UNFINISHED(cause=Notice("error", cause))) from error
 
 
-_SHARED_WORDS = 1 / 3
-
-
-def erase_note(sql: Transaction, owner: str, key: str) -> bool:
+def _delete_note(sql: Transaction, owner: str, key: str) -> bool:
     """Deletes every wording of a note, and returns whether there was one. Later turns may state it anew."""
     wordings = [note for _, note in notes.on_topic(sql, owner, key)]
     if not wordings:
         return False
-    words = {term for note in wordings for term in extract_terms(f"{note.key} {note.text}")}
+    note_terms = {term for note in wordings for term in extract_terms(f"{note.key} {note.text}")}
     owned = threads.owned_by(sql, owner)
     sources = [
         entry
@@ -126,9 +137,10 @@ def erase_note(sql: Transaction, owner: str, key: str) -> bool:
         # A fork holds the same turns.
         marks = [(entry.number, notes.ANY_TOPIC) for entry in sources if threads.has_turn(sql, thread, entry)]
         # Extraction chooses its own key, so a turn that has much of the note's wording gives no note at all.
-        for entry in threads.load_turns(sql, thread, thread.noted + 1) if thread.noted < thread.head else ():
-            said = set(extract_terms(entry.question))
-            stated = len(words & said) >= _SHARED_WORDS * min(len(words), len(said))
+        for entry in threads.load_turns(sql, thread, thread.noted + 1):
+            question_terms = set(extract_terms(entry.question))
+            shorter = min(len(note_terms), len(question_terms))
+            stated = len(note_terms & question_terms) >= _MIN_SHARED_TERMS * shorter
             marks.append((entry.number, notes.ANY_TOPIC if stated else notes.topic_hash(key)))
         notes.block_topics(sql, thread, marks)
     notes.forget(sql, owner, key)

@@ -1,4 +1,4 @@
-"""The model alone, so that it can be named and fetched before there is any data."""
+"""Opens the model alone, so that it can be named and downloaded before there is any data."""
 
 from __future__ import annotations
 
@@ -12,19 +12,23 @@ from threadframe._settings import Settings
 
 
 class ModelPreloader:
-    """While it is open, a local model stays loaded for every Service in the process."""
+    """Holds a model open. A local one then stays loaded for every `Service` in the process."""
 
     def __init__(self, name: str | None, settings: Settings) -> None:
-        self._model, self._settings = choose_model(name, settings), settings
+        self._model = choose_model(name, settings)
+        self._settings = settings
 
     @property
     def model(self) -> ModelInfo:
+        """What a front end may say of the model."""
         model = self._model
         budget = self._settings.budget_tokens or model.default_budget_tokens
         return ModelInfo(model.name, model.on_this_machine, model.notices, budget, "", model.terms)
 
     def load(self, progress: Callable[[Progress], None], cancel: threading.Event) -> None:
+        """Downloads and loads the model, if it is a local one."""
         self._model.load(progress, cancel)
 
     def close(self) -> None:
+        """Releases the model."""
         self._model.close()

@@ -1,4 +1,4 @@
-"""Takes turns, and answers the queries that need the model or the files, both of which it owns."""
+"""The service that takes turns, for `Analyst` and for the front ends."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextvars
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from datetime import date
@@ -16,7 +16,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph.prebuilt import ToolNode
+from langchain_core.tools import BaseTool
 
 from threadframe._api.archive import Archive
 from threadframe._api.info import MaskingInfo, ModelInfo, VariableInfo
@@ -33,9 +33,9 @@ from threadframe._memory.note_extraction import ExtractionScope, NoteExtractor
 from threadframe._models.model import Model
 from threadframe._models.selection import choose_model
 from threadframe._models.tokens import TokenCounter
-from threadframe._prompt.code_blocks.style import CodeBlocks
+from threadframe._notices import turns
 from threadframe._prompt.gateway import ModelGateway
-from threadframe._prompt.request import ModelRequest, PromptStyle
+from threadframe._prompt.request import PromptStyle
 from threadframe._prompt.tool_calls import ToolCalls
 from threadframe._prompt.turn_messages import Messages
 from threadframe._records import Event, Progress, Turn, TurnFinished
@@ -53,11 +53,17 @@ from threadframe._turns import ModelCall, Window, is_stale
 _log = logging.getLogger("threadframe")
 
 # Extraction after an eviction waits for this many unread turns, since a free key allows few requests.
-_TURNS_A_BATCH = 12
+_MIN_TURNS_TO_EXTRACT = 12
 _LISTED_VARIABLES = {VariableKind.NAMED: 100, VariableKind.LIST: 10, VariableKind.VALUE: 10}
 
 
 class Service:
+    """Owns the model, the tables, the sandbox and the store, and takes turns with them.
+
+    Queries that need neither the model nor the files go to its `archive`. With `one_person`, as in the
+    terminal, threads that have no `user_id` share notes and recall.
+    """
+
     def __init__(
         self,
         data: Data,
@@ -68,91 +74,106 @@ class Service:
         *,
         one_person: bool = False,
     ) -> None:
-        """With `one_person`, as in the terminal, threads that have no `user_id` share notes and recall."""
-        self.settings, self._one_person = settings, one_person
+        self.settings = settings
+        self._one_person = one_person
         self.data = resolve_data_paths(data)
-        developer_tools = build_developer_tool_node(tools)
+        tool_node = build_developer_tool_node(tools)
+        developer_tools = {} if tool_node is None else tool_node.tools_by_name
         with ExitStack() as opened:
             sources = opened.enter_context(closing(SourceManager(settings)))
             catalog = sources.catalog(self.data, progress)
-            chosen = opened.enter_context(closing(choose_model(model, settings)))
+            chosen_model = opened.enter_context(closing(choose_model(model, settings)))
             counter = TokenCounter(settings.cache, offline=settings.offline)
-            budget = settings.budget_tokens or chosen.default_budget_tokens
-            way = _way_of_talking(chosen, developer_tools, budget, counter)
+            budget = settings.budget_tokens or chosen_model.default_budget_tokens
+            style = _choose_prompt_style(chosen_model, developer_tools, budget, counter)
             self.archive = Archive(settings)
             opened.callback(self.archive.close)
-            privacy = settings.privacy(remote=not chosen.on_this_machine)
+            privacy = settings.privacy(remote=not chosen_model.on_this_machine)
             self.datasets = DatasetManager(self.data, sources, catalog, settings, privacy, self.archive.vault)
             self.archive.datasets = self.datasets
             sandbox = Sandbox(
                 timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
             )
             opened.callback(sandbox.close)
-            self.engine = AnalystResources(settings, chosen, way, budget, counter, sandbox, developer_tools)
+            self.engine = AnalystResources(settings, chosen_model, style, budget, counter, sandbox, tool_node)
             # A turn starts from the journal and ends in it, so no checkpointer takes part, nor a parent's.
-            self.runner = build_graph().compile(checkpointer=False, name="threadframe")
+            self.compiled_graph = build_graph().compile(checkpointer=False, name="threadframe")
             self._opened = opened.pop_all()
         self._stopping = threading.Event()
         self._scale = 1.0
-        self._notes = NoteExtractor(
+        self._note_extractor = NoteExtractor(
             lambda: self.archive.journal,
             self._ask_for_notes,
-            lambda: replace(self._notes_gate().meter, scale=self._scale),
-            remote=not chosen.on_this_machine,
+            lambda: replace(self._notes_gateway().meter, scale=self._scale),
+            remote=not chosen_model.on_this_machine,
         )
         self._activity = threading.Condition()
-        self._under_way: list[threading.Event] = []
-        self._answered: Counter[ExtractionScope] = Counter()
+        self._running_turns: list[threading.Event] = []
+        self._turns_answered: Counter[ExtractionScope] = Counter()
         self._closed = False
 
     def check_open(self) -> None:
+        """Raises `AnalystError` if the service is closed."""
         if self._closed:
             raise AnalystError("This Analyst is closed. Make a new one.")
 
     @property
     def model(self) -> ModelInfo:
-        engine, model = self.engine, self.engine.model
+        """What a front end may say of the model."""
+        model = self.engine.model
         return ModelInfo(
             model.name,
             model.on_this_machine,
             model.notices,
-            engine.budget_tokens,
-            engine.prompt_style.tool_text,
+            self.engine.budget_tokens,
+            self.engine.prompt_style.tool_text,
             model.terms,
         )
 
     def counts_are_estimates(self) -> bool:
+        """Whether token counts are estimated, for lack of a tokenizer."""
         return self.engine.counter.estimated
 
     def isolation(self) -> str:
+        """Describes the protection that cells really run under."""
         return self.engine.sandbox.isolation().description
 
     def catalog(self, *, refresh: bool = False) -> Catalog:
+        """Returns the tables and documents. With `refresh`, changed files are first read again."""
         if refresh:
             self.datasets.refresh()
         return self.datasets.catalog
 
     def masking_info(self, key: ThreadKey) -> MaskingInfo:
-        """What the model is not shown in this thread."""
-        dataset = self._dataset(key)
+        """Says what the model is not shown in this thread."""
+        dataset = self._dataset_for(key)
         return MaskingInfo(
             tuple(map(dataset.guard.reveal, dataset.hidden_columns)), dataset.guard.privacy.redact
         )
 
     def variables(self, key: ThreadKey) -> tuple[list[VariableInfo], bool]:
-        """The newest, oldest first, and whether there are more."""
+        """Returns the thread's newest variables, oldest first, and whether it has more."""
         self.datasets.refresh()
-        dataset, thread = self._dataset(key), self.archive.thread(key)
+        dataset = self._dataset_for(key)
+        thread = self.archive.thread(key)
+        newest = []
+        has_more = False
         with self.archive.database.read() as sql:
-            found = {k: variables.newest(sql, thread, k, most + 1) for k, most in _LISTED_VARIABLES.items()}
+            for kind, limit in _LISTED_VARIABLES.items():
+                found = variables.newest(sql, thread, kind, limit + 1)
+                newest += found[:limit]
+                has_more = has_more or len(found) > limit
+        newest.sort(key=lambda stored: (stored.turn, stored.name))
         listed = [
             VariableInfo(
-                v.name, v.turn, dataset.guard.reveal(v.value.summary), is_stale(v.versions, dataset.versions)
+                stored.name,
+                stored.turn,
+                dataset.guard.reveal(stored.value.summary),
+                is_stale(stored.versions, dataset.versions),
             )
-            for kind, most in _LISTED_VARIABLES.items()
-            for v in found[kind][:most]
+            for stored in newest
         ]
-        return sorted(listed, key=lambda v: (v.turn, v.name)), sum(map(len, found.values())) > len(listed)
+        return listed, has_more
 
     def warm(
         self,
@@ -160,10 +181,10 @@ class Service:
         cancel: threading.Event | None = None,
         key: ThreadKey | None = None,
     ) -> None:
-        """Starts a worker, and downloads and loads a local model. Quick after the first time."""
+        """Starts a worker, and downloads and loads a local model. It is quick after the first time."""
         self.engine.sandbox.start()
         try:
-            dataset = self._dataset(key) if key else self.datasets.latest
+            dataset = self._dataset_for(key) if key else self.datasets.latest
         except SettingsError:
             # The thread's private columns are missing. Its turn says so, once the files are read again.
             dataset = self.datasets.latest
@@ -187,15 +208,17 @@ class Service:
         *,
         today: date | None = None,
     ) -> Turn:
+        """Takes one turn. Its events go to `emit`, and setting `cancel` drops it."""
         listener = Listener(emit or log_progress, follows=emit is not None)
-        return self.take_turn(question, key, cancel or threading.Event(), listener, self._run_alone, today)
+        return self.take_turn(question, key, cancel or threading.Event(), listener, self._run_detached, today)
 
     def feed(self, question: str, key: ThreadKey, feed: StreamFeed) -> None:
-        """`ask`, as events."""
+        """Takes one turn, and puts its events on a stream, ending with `TurnFinished`."""
         listener = Listener(feed.put, follows=True, catch_up=feed.catch_up)
-        feed.put(TurnFinished(self.take_turn(question, key, feed.cancel, listener, self._run_alone)))
+        feed.put(TurnFinished(self.take_turn(question, key, feed.cancel, listener, self._run_detached)))
 
     def events(self, question: str, key: ThreadKey) -> Generator[Event]:
+        """Takes one turn in the background, and yields its events."""
         return stream_in_thread(partial(self.feed, question, key))
 
     def take_turn(
@@ -207,20 +230,25 @@ class Service:
         run: Callable[[Context], object],
         today: date | None = None,
     ) -> Turn:
-        """The one way into the graph: lock the thread, `run` the graph, and read back what it stored."""
+        """Locks the thread, has `run` run the graph, and reads back the turn that it stored.
+
+        Every turn comes through here.
+        """
         self._check_question(question)
-        archive, engine = self.archive, self.engine
+        archive = self.archive
         with self._turn_under_way(cancel):
-            arrived = archive.thread(key)
+            on_arrival = archive.thread(key)
             self.warm(listener.emit, cancel, key)
             with archive.locked(key, cancel):
                 self.datasets.refresh(progress=listener.emit)
-                dataset = self._dataset(key)
-                before, window = archive.thread(key), archive.thread_state(key)["window"]
-                # The user may have been erased while the model loaded.
-                before = before if before.row or arrived.row else arrived
+                dataset = self._dataset_for(key)
+                window = archive.thread_state(key)["window"]
+                before = archive.thread(key)
+                if not (before.row or on_arrival.row):
+                    # The user may have been erased while the model loaded. The older row lets that be seen.
+                    before = on_arrival
                 context = Context(
-                    engine=engine,
+                    engine=self.engine,
                     question=dataset.admit_question(question),
                     thread=before,
                     anonymous=self._is_anonymous(key),
@@ -229,7 +257,7 @@ class Service:
                         self.data, self.settings, dataset.guard.privacy, dataset.hidden_columns
                     ),
                     dataset=dataset,
-                    gate=engine.gate(dataset.guard, cancel, listener),
+                    gateway=self.engine.make_gateway(dataset.guard, cancel, listener),
                     journal=Journal(archive.database, archive.vault, dataset.guard),
                     listener=listener,
                     cancel=cancel,
@@ -241,34 +269,40 @@ class Service:
                 if not stored:
                     raise AnalystError("The turn was interrupted, and is dropped: it cannot be resumed.")
                 turn = archive.turn(thread, stored[0], hold_result=True)
-                self._after(thread, window)
+                self._after_turn(thread, window)
             return turn
 
-    def rerun(self, key: ThreadKey, new_key: ThreadKey, turns: Iterable[int] | None) -> list[Turn]:
+    def rerun(self, key: ThreadKey, new_key: ThreadKey, turn_numbers: Iterable[int] | None) -> list[Turn]:
+        """Runs a thread's cells again with no model, and stores the turns as a new thread."""
         from threadframe._api.rerun.runner import Rerunner
 
-        with self._turn_under_way(cancel := threading.Event()):
+        cancel = threading.Event()
+        with self._turn_under_way(cancel):
             self.datasets.refresh()
             rerunner = Rerunner(
                 self.archive, self.data, self.settings, self.datasets, self.engine.sandbox, cancel
             )
-            return rerunner.store(key, new_key, turns)
+            return rerunner.store(key, new_key, turn_numbers)
 
     def close(self, *, chat_ended: bool | None = None) -> None:
-        """A user who asked twice or more has had a chat, unless `chat_ended` says otherwise."""
+        """Cancels the turns under way, extracts notes from the chats that end here, and closes everything.
+
+        A user who asked twice or more has had a chat, unless `chat_ended` says otherwise.
+        """
         with self._activity:
             if self._closed:
                 return
             self._closed = True
-            for cancel in self._under_way:
+            for cancel in self._running_turns:
                 cancel.set()
-            self._activity.wait_for(lambda: not self._under_way)
+            self._activity.wait_for(lambda: not self._running_turns)
         with self._opened:
             try:
-                for speaker, turns in self._answered.items():
-                    if self.settings.extract_notes and (turns > 1 if chat_ended is None else chat_ended):
-                        self._notes.start(speaker)
-                self._notes.finish()
+                for scope, answered in self._turns_answered.items():
+                    had_a_chat = answered > 1 if chat_ended is None else chat_ended
+                    if had_a_chat and self.settings.extract_notes:
+                        self._note_extractor.start(scope)
+                self._note_extractor.finish()
             finally:
                 # After Ctrl-C, this stops the extraction, whose turns then stay pending.
                 self._stopping.set()
@@ -277,15 +311,15 @@ class Service:
     def _turn_under_way(self, cancel: threading.Event) -> Iterator[None]:
         with self._activity:
             self.check_open()
-            self._under_way.append(cancel)
+            self._running_turns.append(cancel)
         try:
             yield
         finally:
             with self._activity:
-                self._under_way.remove(cancel)
+                self._running_turns.remove(cancel)
                 self._activity.notify_all()
 
-    def _dataset(self, key: ThreadKey) -> Dataset:
+    def _dataset_for(self, key: ThreadKey) -> Dataset:
         return self.datasets.for_thread(self.archive.privacy(key))
 
     def _is_anonymous(self, key: ThreadKey) -> bool:
@@ -293,61 +327,59 @@ class Service:
 
     def _check_question(self, question: object) -> None:
         if not isinstance(question, str) or not question.strip():
-            raise AnalystError("The question is empty or not text. Ask something about your tables.")
-        most = self.settings.limits.max_question_chars
-        if len(question) > most:
-            raise AnalystError(
-                f"The question has {len(question):,} characters, over the limit of {most:,} "
-                "(THREADFRAME_MAX_QUESTION_CHARS). Put long text or data in a file beside your tables."
-            )
+            raise AnalystError(turns.EMPTY_QUESTION())
+        limit = self.settings.limits.max_question_chars
+        if len(question) > limit:
+            raise AnalystError(turns.QUESTION_TOO_LONG(count=len(question), limit=limit))
 
-    def _run_alone(self, context: Context) -> None:
-        """Inside another graph's node or tool, ours would otherwise become its subgraph."""
-        alone = contextvars.copy_context()
-        alone.run(var_child_runnable_config.set, None)
+    def _run_detached(self, context: Context) -> None:
+        """Runs the graph apart from any other. In a parent's node or tool, it would become a subgraph."""
+        detached = contextvars.copy_context()
+        detached.run(var_child_runnable_config.set, None)
         config: RunnableConfig = {
             "recursion_limit": STEP_LIMIT,
             "configurable": {"thread_id": context.thread.key.checkpoint_id},
         }
-        alone.run(lambda: self.runner.invoke({"messages": []}, config, context=context))
+        detached.run(lambda: self.compiled_graph.invoke({"messages": []}, config, context=context))
 
-    def _after(self, thread: ThreadRow, window_before: Window) -> None:
-        key, model = thread.key, self.engine.model
+    def _after_turn(self, thread: ThreadRow, window_before: Window) -> None:
+        """Counts a finished turn, and starts note extraction if that is due."""
+        key = thread.key
+        model = self.engine.model
         state = self.archive.thread_state(key)
-        speaker = ExtractionScope(key.owner, key if self._is_anonymous(key) else None)
+        scope = ExtractionScope(key.owner, key if self._is_anonymous(key) else None)
         self._scale = state["scale"].get(model.name, 1.0)
         with self._activity:
-            self._answered[speaker] += 1
-        due = state["window"].first > window_before.first and thread.head - thread.noted >= _TURNS_A_BATCH
+            self._turns_answered[scope] += 1
+        has_evicted = state["window"].first > window_before.first
+        is_due = has_evicted and thread.head - thread.noted >= _MIN_TURNS_TO_EXTRACT
         # With a model that does one thing at a time, extraction would delay the next answer.
-        if due and self.settings.extract_notes and model.supports_concurrent_requests:
-            self._notes.start(speaker)
+        if is_due and self.settings.extract_notes and model.supports_concurrent_requests:
+            self._note_extractor.start(scope)
 
-    def _notes_gate(self) -> ModelGateway:
-        return self.engine.gate(self.datasets.latest.guard, self._stopping, Listener(log_progress))
+    def _notes_gateway(self) -> ModelGateway:
+        return self.engine.make_gateway(self.datasets.latest.guard, self._stopping, Listener(log_progress))
 
     def _ask_for_notes(self, messages: Messages) -> tuple[str, Sequence[ModelCall]]:
-        gate = self._notes_gate()
-        request = ModelRequest(
-            messages, {"notes": gate.meter.count_messages(messages)}, no_secret=[messages[0].text]
-        )
-        reply, calls, _ = gate.ask("notes", request)
+        reply, calls = self._notes_gateway().run_task("notes", messages)
         return reply.text, calls
 
 
-def _way_of_talking(
-    model: Model, developer_tools: ToolNode, budget_tokens: int, counter: TokenCounter
+def _choose_prompt_style(
+    model: Model, developer_tools: Mapping[str, BaseTool], budget_tokens: int, counter: TokenCounter
 ) -> PromptStyle:
     if model.calls_tools:
         return ToolCalls(offered_tools(developer_tools, budget_tokens), counter.count)
-    if developer_tools.tools_by_name:
+    if developer_tools:
         raise AnalystError(
             "The local model can only run cells. For your own tools, use Gemini or provider:name."
         )
+    from threadframe._prompt.code_blocks.style import CodeBlocks  # Only the local model needs this.
+
     return CodeBlocks()
 
 
 def log_progress(event: Event) -> None:
-    """A caller who takes no events still learns, through logging, why a first answer is slow."""
+    """Logs the start of a slow step, so that a caller who takes no events learns why an answer is slow."""
     if isinstance(event, Progress) and not event.done:
         _log.warning("%s", event.message)

@@ -1,4 +1,4 @@
-"""Run the one synchronous turn in a thread of its own, for a caller who awaits it or reads it as it comes."""
+"""Runs a turn, which is synchronous, in a thread of its own, for a caller who awaits or streams it."""
 
 from __future__ import annotations
 
@@ -18,44 +18,48 @@ from threadframe._background import POLL_SECONDS, start_in_background
 T = TypeVar("T")
 
 # A reader who keeps a stream open and never reads it must not hold the thread for ever.
-_PATIENCE_SECONDS = 5
+_READER_TIMEOUT_SECONDS = 5
 _END = object()
 
 
-class _Mark(threading.Event):
-    """Set when the reader comes to it."""
+class _CatchUpMarker(threading.Event):
+    """An item in a stream that is set when the reader reaches it."""
 
 
 @dataclass
 class StreamFeed:
-    """The turn's end of a stream."""
+    """The end of a stream that a turn writes to. `cancel` is set when the reader leaves."""
 
     put: Callable[[Any], None]
     cancel: threading.Event
     read_at: float = 0
 
     def catch_up(self) -> None:
-        mark, self.read_at = _Mark(), time.monotonic()
-        self.put(mark)
-        while not (mark.wait(POLL_SECONDS) or self.cancel.is_set()):
-            if time.monotonic() - self.read_at > _PATIENCE_SECONDS:
+        """Waits until the reader has taken everything so far, has left, or has stopped reading."""
+        marker = _CatchUpMarker()
+        self.read_at = time.monotonic()
+        self.put(marker)
+        while not (marker.wait(POLL_SECONDS) or self.cancel.is_set()):
+            if time.monotonic() - self.read_at > _READER_TIMEOUT_SECONDS:
                 return
 
-    def is_for_the_reader(self, item: Any) -> bool:
+    def receive(self, item: Any) -> bool:
+        """Notes that the reader has reached an item, and returns whether it is one to yield."""
         self.read_at = time.monotonic()
-        if isinstance(item, _Mark):
+        if isinstance(item, _CatchUpMarker):
             item.set()
-        return not isinstance(item, _Mark)
+            return False
+        return True
 
 
 def stream_in_thread(work: Callable[[StreamFeed], None]) -> Generator[Any]:
-    """Leaving the loop early, by `break` or Ctrl-C, cancels the turn."""
+    """Runs `work` in a thread, and yields what it puts. Leaving early, by `break` or Ctrl-C, cancels it."""
     items: queue.SimpleQueue[Any] = queue.SimpleQueue()
     feed = StreamFeed(items.put, threading.Event())
-    done = _begin(work, feed)
+    done = _start(work, feed)
     try:
         while (item := items.get()) is not _END:
-            if feed.is_for_the_reader(item):
+            if feed.receive(item):
                 yield item
     finally:
         feed.cancel.set()
@@ -64,20 +68,23 @@ def stream_in_thread(work: Callable[[StreamFeed], None]) -> Generator[Any]:
 
 
 def astream_in_thread(work: Callable[[StreamFeed], None]) -> AsyncGenerator[Any]:
+    """Does what `stream_in_thread` does, for `async for`."""
     cancel = threading.Event()
 
     async def read() -> AsyncGenerator[Any]:
-        loop, items = asyncio.get_running_loop(), asyncio.Queue[Any]()
+        loop = asyncio.get_running_loop()
+        items: asyncio.Queue[Any] = asyncio.Queue()
 
         def put(item: Any) -> None:
             with suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(items.put_nowait, item)
 
         feed = StreamFeed(put, cancel)
-        done, item = _begin(work, feed), None
+        done = _start(work, feed)
+        item = None
         try:
             while (item := await items.get()) is not _END:
-                if feed.is_for_the_reader(item):
+                if feed.receive(item):
                     yield item
         finally:
             cancel.set()
@@ -92,6 +99,7 @@ def astream_in_thread(work: Callable[[StreamFeed], None]) -> AsyncGenerator[Any]
 
 
 async def await_in_thread(work: Callable[[threading.Event], T]) -> T:
+    """Runs `work` in a thread, and awaits its result. Cancelling the task sets the event that it is given."""
     cancel = threading.Event()
     try:
         return await asyncio.wrap_future(start_in_background("turn", lambda: work(cancel)))
@@ -99,7 +107,7 @@ async def await_in_thread(work: Callable[[threading.Event], T]) -> T:
         cancel.set()
 
 
-def _begin(work: Callable[[StreamFeed], None], feed: StreamFeed) -> Future[None]:
+def _start(work: Callable[[StreamFeed], None], feed: StreamFeed) -> Future[None]:
     done = start_in_background("turn", lambda: work(feed))
     done.add_done_callback(lambda _: feed.put(_END))
     return done

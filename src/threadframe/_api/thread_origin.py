@@ -1,4 +1,4 @@
-"""The data that a thread is about, as it is remembered."""
+"""Records which files and databases a thread is about, and adds uploaded files to them."""
 
 from __future__ import annotations
 
@@ -9,11 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pandas import DataFrame
-
 from threadframe._api.info import read_catalog
 from threadframe._errors import AnalystError, DataError
 from threadframe._locations import DatabaseAddress
+from threadframe._notices import turns
 from threadframe._readers.archives import ZIP_SUFFIX
 from threadframe._readers.files import READABLE_SUFFIXES, is_ignored, split_file_name
 from threadframe._sandbox.codec.cell_files import sanitize_file_name
@@ -21,107 +20,131 @@ from threadframe._settings import PrivacySettings, Settings, resolve_location
 from threadframe._sources.files.discovery import find_files
 from threadframe._turns import ThreadOrigin
 
+Location = Path | DatabaseAddress
+Locations = list[Location] | dict[str, Location]
+
 
 def build_thread_origin(
-    data: Any, settings: Settings, privacy: PrivacySettings, hidden: Iterable[str]
+    data: Any, settings: Settings, privacy: PrivacySettings, hidden_columns: Iterable[str]
 ) -> ThreadOrigin:
-    if isinstance(data, Mapping):
-        paths: Any = {
-            str(name): str(path) for name, path in data.items() if isinstance(path, Path | DatabaseAddress)
-        }
-        paths = paths if len(paths) == len(data) else None
-    else:
-        paths = [str(path) for path in data] if isinstance(data, list) else None
-    today = settings.today.isoformat() if settings.today else None
+    """Records the data, date and guards of a turn, so that its thread can be opened again."""
     return ThreadOrigin(
-        paths, today, privacy.private_columns, privacy.redact, privacy.by_default, tuple(hidden)
+        data=_locations_as_text(data),
+        today=settings.today.isoformat() if settings.today else None,
+        private_columns=privacy.private_columns,
+        redact=privacy.redact,
+        by_default=privacy.by_default,
+        hidden_columns=tuple(hidden_columns),
     )
 
 
-def resolve_data_paths(data: Any) -> Any:
-    """Paths made absolute, so that the files stay the same ones if the program changes folder.
+def _locations_as_text(data: Any) -> list[str] | dict[str, str] | None:
+    if isinstance(data, list):
+        return [str(location) for location in data]
+    if isinstance(data, Mapping) and all(isinstance(item, Location) for item in data.values()):
+        return {str(name): str(location) for name, location in data.items()}
+    return None
 
-    A URL becomes an Address, which is stored without its password.
+
+def resolve_data_paths(data: Any) -> Any:
+    """Makes the data's paths absolute, so that the files stay the same ones if the program changes folder.
+
+    A URL becomes a `DatabaseAddress`, which is stored without its password.
     """
 
-    def anchor(item: Any) -> Any:
-        return resolve_location(item) if item != "" and isinstance(item, str | os.PathLike) else item
+    def resolve(item: Any) -> Any:
+        return resolve_location(item) if isinstance(item, str | os.PathLike) and item != "" else item
 
-    if isinstance(data, DataFrame):
-        return data
     if isinstance(data, Mapping):
-        return {name: item if isinstance(item, DataFrame) else anchor(item) for name, item in data.items()}
+        return {name: resolve(item) for name, item in data.items()}
     if isinstance(data, str | os.PathLike | DatabaseAddress):
-        return [anchor(data)]
+        return [resolve(data)]
     if isinstance(data, list | tuple):
-        return [item if isinstance(item, DataFrame) else anchor(item) for item in data]
+        return [resolve(item) for item in data]
     return data
 
 
-Item = Path | DatabaseAddress
-Paths = list[Item] | dict[str, Item]
+def sanitize_upload_name(sent_name: str) -> str:
+    """Returns the last part of the name that a browser sent, as a name that every system allows.
 
-
-def sanitize_upload_name(given: str) -> str:
-    """Only the last part of what a browser sent, as a name that every system allows."""
-    name = given.replace("\\", "/").rpartition("/")[2]
+    It raises `AnalystError` for a kind of file that cannot be read.
+    """
+    name = sent_name.replace("\\", "/").rpartition("/")[2]
     suffix = split_file_name(Path(name))[1]
-    if (
-        is_ignored(name)
-        or suffix not in {*READABLE_SUFFIXES, ZIP_SUFFIX}
-        or not Path(name).suffix[1:].isalnum()
-    ):
-        raise AnalystError(
-            f"{name!r} is not a kind of file that can be read. Drop CSV, Excel, Parquet, JSON, SQLite or zip "
-            "files, or notes in Markdown."
-        )
+    is_readable = suffix in {*READABLE_SUFFIXES, ZIP_SUFFIX} and Path(name).suffix[1:].isalnum()
+    if is_ignored(name) or not is_readable:
+        raise AnalystError(turns.UNSUPPORTED_UPLOAD(source=name))
     return sanitize_file_name(name)
 
 
-def merge_data_files(old: Paths, new: Sequence[Path], settings: Settings, *, renew: bool) -> Paths:
-    """A file takes the place of one with its name, and otherwise joins the rest.
+def merge_data_files(old: Locations, new: Sequence[Path], settings: Settings, *, renew: bool) -> Locations:
+    """Adds new files to a thread's data. A file replaces the one with its name, or else joins the rest.
 
-    To `renew`, it also replaces the only file with its columns, and takes that one's name in code.
+    With `renew`, it also replaces the only file that has its columns, and takes that one's name in code.
     """
 
     @cache
-    def shape(item: Item) -> frozenset[tuple[str, ...]]:
-        if isinstance(item, Path):
+    def schema_of(location: Location) -> frozenset[tuple[str, ...]]:
+        if isinstance(location, Path):
             with suppress(DataError):
-                tables = read_catalog([item], settings, lambda _: None).tables
+                tables = read_catalog([location], settings, lambda _: None).tables
                 return frozenset(tuple(table.schema) for table in tables.values())
         return frozenset()
 
-    files = list(old.items()) if isinstance(old, Mapping) else [(_stem(f), f) for i in old for f in _files(i)]
-    shapes = [shape(item) for _, item in files] if renew else []
+    if isinstance(old, Mapping):
+        files = list(old.items())
+    else:
+        files = [(_stem(file), file) for location in old for file in _list_files(location)]
+    old_schemas = [schema_of(file) for _, file in files] if renew else []
     # Files that are given names form no combined table, so where there is one, no name is carried over.
-    piled = any(each and shapes.count(each) > 1 for each in shapes)
-    added, named, replaced = [], isinstance(old, Mapping), False
+    has_combined_table = any(schema and old_schemas.count(schema) > 1 for schema in old_schemas)
+
+    def find_same_columns(file: Path) -> list[int]:
+        schema = schema_of(file)
+        if not schema or [schema_of(other) for other in new].count(schema) > 1:
+            return []
+        return [position for position, old_schema in enumerate(old_schemas) if old_schema == schema]
+
+    needs_names = isinstance(old, Mapping)
+    has_replaced = False
+    added = []
     for file in new:
-        places = [
-            at for at, (_, item) in enumerate(files) if isinstance(item, Path) and item.name == file.name
+        positions = [
+            position
+            for position, (_, other) in enumerate(files)
+            if isinstance(other, Path) and other.name == file.name
         ]
-        if renew and not places and not piled and shape(file) and [*map(shape, new)].count(shape(file)) == 1:
-            places = [at for at, each in enumerate(shapes) if each == shape(file)]
+        if renew and not positions and not has_combined_table:
+            positions = find_same_columns(file)
             # The tables in an archive are named after its files.
-            named |= bool(places) and file.suffix.lower() != ZIP_SUFFIX
-        if len(places) == 1:
-            files[places[0]], replaced = (files[places[0]][0], file), True
+            if positions and file.suffix.lower() != ZIP_SUFFIX:
+                needs_names = True
+        if len(positions) == 1:
+            name, _ = files[positions[0]]
+            files[positions[0]] = (name, file)
+            has_replaced = True
         else:
             added.append((_stem(file), file))
-    if not named:
+    files += added
+
+    if needs_names:
+        if len(dict(files)) < len(files):
+            raise AnalystError(turns.UPLOAD_NAME_CLASH())
+        return dict(files)
+    if isinstance(old, list) and not has_replaced:
         # A folder stays a folder if it can, so that files which are put there later are seen.
-        return [*old, *new] if isinstance(old, list) and not replaced else [i for _, i in files + added]
-    if len(dict(files + added)) < len(files + added):
-        raise AnalystError("Two of these files would give their tables one name. Rename one, and try again.")
-    return dict(files + added)
+        return [*old, *new]
+    return [file for _, file in files]
 
 
-def _files(item: Item) -> list[Item]:
-    with suppress(DataError):
-        return [file.path for file in find_files(item)] if isinstance(item, Path) else [item]
-    return []
+def _list_files(location: Location) -> list[Location]:
+    if not isinstance(location, Path):
+        return [location]
+    try:
+        return [file.path for file in find_files(location)]
+    except DataError:
+        return []
 
 
-def _stem(item: Item) -> str:
-    return split_file_name(item)[0] if isinstance(item, Path) else item.name
+def _stem(location: Location) -> str:
+    return split_file_name(location)[0] if isinstance(location, Path) else location.name

@@ -1,4 +1,4 @@
-"""The graph's nodes and edges."""
+"""Connects the graph's nodes."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ STEP_LIMIT = 100_000
 
 
 def build_graph() -> Builder:
+    """Builds the graph that takes one turn. It is not yet compiled."""
     graph: Builder = StateGraph(State, Context, input_schema=MessagesState, output_schema=MessagesState)
     for node in (fetch, prepare, call_model, tools, check_numbers, record):
         graph.add_node(node)

@@ -1,4 +1,4 @@
-"""Run one cell, and work out what its result may be trusted for."""
+"""Runs one cell, and works out what its result may be trusted for."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from threadframe._graph.cell_warnings import (
 from threadframe._graph.state import Context, State
 from threadframe._memory.variable_masking import redact_cell_result
 from threadframe._memory.workspace import Workspace
+from threadframe._notices import turns
 from threadframe._notices.notice import Notice
 from threadframe._prompt.token_meter import TokenMeter
 from threadframe._prompt.turn_text import serialize_cell_events, thread_events
@@ -43,24 +44,27 @@ if TYPE_CHECKING:
     from threadframe._sources.query.cell_queries import CellQueryHandler
 
 _ALWAYS_GROUNDED = ("today", "tables")
-_IMPORTS = ("module ", "function ", "class ", "ufunc ", "builtin_function_or_method ")
-_MOST_LOST = 8
+_IMPORTED_SUMMARIES = ("module ", "function ", "class ", "ufunc ", "builtin_function_or_method ")
+_MAX_LOST_NAMES = 8
 _SHORT_ROWS = 3
 _SHORT_BYTES = 8_000
 
 
 def run_cell(state: State, context: Context, tokens: int, code: str) -> tuple[ToolOutcome, State]:
+    """Runs the `run_pandas` tool, and returns its outcome and the changes to the state."""
     code = repair_cell_code(code)
     context.emit_revealed(CellStarted(code))
-    bench = CellRunner(context.engine.sandbox, context.dataset, context.meter(state["scale"]), context.cancel)
+    runner = CellRunner(
+        context.engine.sandbox, context.dataset, context.meter(state["scale"]), context.cancel
+    )
     thread = {
         "focus": [asdict(item) for item in state["focus"]],
         "events": serialize_cell_events(thread_events([*state["history"], state["turn"]])),
         "today": context.today.isoformat(),
     }
-    cell = bench.run(code, state["workspace"], thread)
+    cell = runner.run(code, state["workspace"], thread)
     context.emit_revealed(CellFinished(cell.output, cell.failed))
-    outcome, workspace, sources, notices = bench.process_result(
+    outcome, workspace, sources, notices = runner.process_result(
         code,
         cell,
         state["workspace"],
@@ -71,7 +75,9 @@ def run_cell(state: State, context: Context, tokens: int, code: str) -> tuple[To
     return outcome, {"workspace": workspace, "sources": sources, "warnings": notices}
 
 
-class Settled(NamedTuple):
+class ProcessedCell(NamedTuple):
+    """A cell's outcome, with the workspace after it, the sources that it read and its warnings."""
+
     outcome: ToolOutcome
     workspace: Workspace
     sources: list[Source]
@@ -80,7 +86,7 @@ class Settled(NamedTuple):
 
 @dataclass(frozen=True)
 class CellRunner:
-    """Where cells run, in a turn or in a rerun. It needs no model."""
+    """Runs cells on a dataset, for a turn or for a rerun. It needs no model."""
 
     sandbox: Sandbox
     dataset: Dataset
@@ -88,14 +94,18 @@ class CellRunner:
     cancel: threading.Event
 
     def run(self, code: str, workspace: Workspace, thread: Mapping[str, Any]) -> CellResult:
-        queries = _Asked(self.dataset)
-        wanted: list[str] = []
+        """Runs code in the sandbox, and returns its result with private values hidden.
+
+        `thread` is what the code may know of the conversation: its focus, its events and today's date.
+        """
+        queries = _LazyQueryHandler(self.dataset)
+        requested: list[str] = []
 
         def load(name: str) -> Variable | None:
-            wanted.append(name)
+            requested.append(name)
             return workspace.load(name)
 
-        ran = self.sandbox.run(
+        cell = self.sandbox.run(
             code,
             tables=self.dataset.frames,
             version=self.dataset.version,
@@ -108,26 +118,27 @@ class CellRunner:
             cancel=self.cancel,
             answer=queries,
             real_texts=self.dataset.guard.real_texts,
-            on_masked_text=_on_masked_text(self.dataset),
+            on_masked_text=_masked_text_policy(self.dataset),
         )
-        ran = replace(ran, notices=(*workspace.eviction_notices(wanted), *ran.notices))
-        if record := queries.record:
-            ran = replace(
-                ran,
-                notices=(*ran.notices, *record.notices),
-                hints=(*ran.hints, *record.hints),
-                queried=record.summary(),
+        cell = replace(cell, notices=(*workspace.eviction_notices(requested), *cell.notices))
+        if handler := queries.handler:
+            cell = replace(
+                cell,
+                notices=(*cell.notices, *handler.notices),
+                hints=(*cell.hints, *handler.hints),
+                queried=handler.summary(),
             )
-        ran = reject_unreliable_cell(code, ran, self.dataset)
-        if ran.failed:
-            ran = replace(ran, hints=(*ran.hints, *failure_hints(code, ran.output, self.dataset)))
+        cell = reject_unreliable_cell(code, cell, self.dataset)
+        if cell.failed:
+            cell = replace(cell, hints=(*cell.hints, *failure_hints(code, cell.output, self.dataset)))
         if self.dataset.guard.privacy.is_strict:
-            ran = redact_cell_result(ran, self.dataset.frames)
-        # Before it is clipped: half of a private value would pass the gates.
-        cell = self.dataset.guard.protect_record(ran)
-        # Two addresses are both [email] now.
+            cell = redact_cell_result(cell, self.dataset.frames)
+        # This comes before any clipping, since half of a private value would not be recognised.
+        cell = self.dataset.guard.protect_record(cell)
+        # Two file names may have become one, as two addresses both become [email].
         names = distinct_names(file.name for file in cell.files)
-        return replace(cell, files=tuple(map(CellFile.named, names, (file.data for file in cell.files))))
+        files = tuple(CellFile.named(name, file.data) for name, file in zip(names, cell.files, strict=True))
+        return replace(cell, files=files)
 
     def process_result(
         self,
@@ -135,58 +146,67 @@ class CellRunner:
         cell: CellResult,
         workspace: Workspace,
         tokens: int,
-        known: Callable[[], Iterable[Evidence]],
-        told: Collection[Notice],
-    ) -> Settled:
-        dataset, meter = self.dataset, self.meter
+        known_evidence: Callable[[], Iterable[Evidence]],
+        earlier_warnings: Collection[Notice],
+    ) -> ProcessedCell:
+        """Works out a cell's sources and warnings, clips its output to `tokens`, and keeps its variables.
+
+        `known_evidence` gives what can support a number that is typed into the code. A warning about a
+        table is not repeated if it is among the turn's `earlier_warnings`.
+        """
+        dataset = self.dataset
         versions = {} if cell.failed else _versions_behind(cell, workspace, dataset)
         sources = [
-            source for table, version in versions.items() for source in _sources(table, version, dataset)
+            source
+            for table, version in versions.items()
+            for source in _table_sources(table, version, dataset)
         ]
+        about_tables = table_warnings(code, cell, versions, dataset)
         notices = [
             *cell.notices,
             *_stale_notices(sources, dataset),
             *stale_read_warnings(sources),
             *cell_warnings(code, cell.output, versions, dataset),
-            *(doubt for doubt in table_warnings(code, cell, versions, dataset) if doubt not in told),
+            *(notice for notice in about_tables if notice not in earlier_warnings),
         ]
         notices = list(dict.fromkeys(notices))
-        again = {file.name for file in workspace.files} & {file.name for file in cell.files}
-        replaced = [f"{name} replaces the file that an earlier cell wrote." for name in sorted(again)]
-        warnings = [*(each.message for each in cell.inflated), *(notice.message for notice in notices)]
-        advice = meter.clip(
-            join_lines(*(f"Warning: {text}" for text in warnings), *replaced, *cell.hints), tokens // 2
-        )
-        output, clipped = meter.clip_with_note(cell.output, tokens - meter.count_text(advice))
+        advice = self.meter.clip(_write_advice(cell, notices, workspace), tokens // 2)
+        output, clipped = self.meter.clip_with_note(cell.output, tokens - self.meter.count_text(advice))
         if cell.failed:
-            lost = tuple(bound_names(code)[:_MOST_LOST])
+            lost = tuple(bound_names(code)[:_MAX_LOST_NAMES])
             report = CellReport(clipped=clipped, advice=advice, lost=lost)
-            return Settled(ToolOutcome(output, True, report), workspace, [], notices)
+            return ProcessedCell(ToolOutcome(output, failed=True, cell=report), workspace, [], notices)
 
-        def grounded(name: str) -> bool:
-            stored = None if name in dataset.frames else workspace.get(name)
-            return stored.grounded if stored else name in dataset.frames or name in _ALWAYS_GROUNDED
+        def is_grounded(name: str) -> bool:
+            if name in dataset.frames:
+                return True
+            stored = workspace.get(name)
+            return stored.grounded if stored else name in _ALWAYS_GROUNDED
 
-        def imported(name: str) -> bool:
+        def is_imported(name: str) -> bool:
             stored = None if name in dataset.frames else workspace.get(name)
             # A cell's own function that returns data needs the names that it reads.
-            return bool(stored and stored.value.summary.startswith(_IMPORTS) and not stored.value.needs)
+            return bool(
+                stored and stored.value.summary.startswith(_IMPORTED_SUMMARIES) and not stored.value.needs
+            )
 
         shown = join_lines(output, clipped)
-        sql = query_provenance(cell.queried.gave_data, cell.queried.result_literals) if cell.queried else None
-        verdict = judge_cell(code, shown, grounded, known, imported, sql)
+        queried = cell.queried
+        provenance = query_provenance(queried.gave_data, queried.result_literals) if queried else None
+        verdict = judge_cell(code, shown, is_grounded, known_evidence, is_imported, provenance)
         rows = result_row_count(cell.result) if cell.result else 1
         tables = result_tables(cell.result) if cell.result else []
-        after, name = workspace.keep(
+        updated, result_name = workspace.with_cell(
             cell,
             max([rows, *(len(table) for _, table in tables)]),
             versions,
             lambda name: verdict.result_grounded if name is None else name in verdict.grounded,
         )
-        is_short = cell.result and not tables and rows <= _SHORT_ROWS and len(cell.result.data) < _SHORT_BYTES
-        short = result_frame(cell.result) if cell.result and is_short else None
+        short_result = None
+        if cell.result and not tables and rows <= _SHORT_ROWS and len(cell.result.data) < _SHORT_BYTES:
+            short_result = result_frame(cell.result)
         report = CellReport(
-            kept_as=name,
+            kept_as=result_name,
             summary=cell.result.summary if cell.result else "",
             rows=rows,
             versions=versions,
@@ -198,26 +218,38 @@ class CellRunner:
             unkept=cell.unkept,
             keys=tuple(key for key, _ in tables),
             delivered=tuple(file.name for file in cell.files),
-            queries=cell.queried.texts if cell.queried else (),
-            first_rows=format_labelled_rows(short) if short is not None else (),
-            found_nothing=short is not None and bool(short.isna().all(axis=None)),
-            conditions=_conditions(cell, versions, dataset),
-            absent=cell.queried.absent if cell.queried else (),
-            query=cell.queried.last if cell.queried and is_one_query(code) else None,
+            queries=queried.texts if queried else (),
+            first_rows=format_labelled_rows(short_result) if short_result is not None else (),
+            found_nothing=short_result is not None and bool(short_result.isna().all(axis=None)),
+            conditions=_selection_conditions(cell, versions, dataset),
+            absent=queried.absent if queried else (),
+            query=queried.last if queried and is_one_query(code) else None,
         )
-        evident = None if verdict.evidence == shown else verdict.evidence
-        return Settled(ToolOutcome(output, cell=report, evidence=evident), after, sources, notices)
+        evidence = None if verdict.evidence == shown else verdict.evidence
+        return ProcessedCell(ToolOutcome(output, cell=report, evidence=evidence), updated, sources, notices)
 
 
-def _on_masked_text(dataset: Dataset) -> MaskedTextPolicy:
-    """A user who asked for no guard has no reason to doubt the figure, so there must be none."""
+def _write_advice(cell: CellResult, notices: Sequence[Notice], workspace: Workspace) -> str:
+    """Writes the warnings and hints that the model is sent after a cell's output."""
+    lines = [f"Warning: {inflation.message}" for inflation in cell.inflated]
+    lines += [f"Warning: {notice.message}" for notice in notices]
+    rewritten = {file.name for file in workspace.files} & {file.name for file in cell.files}
+    lines += [f"{name} replaces the file that an earlier cell wrote." for name in sorted(rewritten)]
+    return join_lines(*lines, *cell.hints)
+
+
+def _masked_text_policy(dataset: Dataset) -> MaskedTextPolicy:
+    """Decides what happens when a cell takes a pseudonym apart as if it were the real text.
+
+    A user who asked for no guard has no reason to doubt the figure, so the cell must give none.
+    """
     if not dataset.hidden_columns:
         return "ignore"
     return "warn" if dataset.guard.privacy.was_asked_for else "refuse"
 
 
-def _conditions(cell: CellResult, used: Iterable[str], dataset: Dataset) -> tuple[Condition, ...]:
-    """Those of its queries, and of its selections in pandas. A column that it made itself is unknown."""
+def _selection_conditions(cell: CellResult, used: Iterable[str], dataset: Dataset) -> tuple[Condition, ...]:
+    """Collects the conditions of a cell's queries and pandas selections. One on its own column is unknown."""
     found = list(cell.queried.conditions if cell.queried else ())
     tables = [dataset.tables[name] for name in used if name in dataset.tables]
     for condition in cell.conditions:
@@ -227,42 +259,43 @@ def _conditions(cell: CellResult, used: Iterable[str], dataset: Dataset) -> tupl
 
 
 def _versions_behind(cell: CellResult, workspace: Workspace, dataset: Dataset) -> dict[str, str]:
-    """The table versions that the cell read, itself or through variables. A stale or an older one wins."""
+    """Finds the table versions that a cell read, itself or through variables. A stale or older one wins."""
     current = dataset.versions
     versions = {table: current[table] for table in cell.tables_read if table in current}
-    versions |= cell.queried.versions if cell.queried else {}
+    if cell.queried:
+        versions |= cell.queried.versions
     for stored in filter(None, map(workspace.get, cell.variables_read)):
         for table, version in stored.versions.items():
-            both = (version, versions.get(table, version))
-            versions[table] = min(both, key=lambda each: (strip_read_time(each) == current.get(table), each))
+            candidates = [version, versions.get(table, version)]
+            stale = [other for other in candidates if strip_read_time(other) != current.get(table)]
+            versions[table] = min(stale or candidates)
     return versions
 
 
 def _stale_notices(sources: list[Source], dataset: Dataset) -> list[Notice]:
-    stale = [
-        source
+    return [
+        turns.STALE_RESULT(source=source.name, table=source.table or "")
         for source in sources
         if strip_read_time(source.version) != dataset.versions.get(source.table or "")
     ]
-    return [Notice("stale", f"This uses a result computed before {source.name} changed.") for source in stale]
 
 
-def _sources(table: str, version: str, dataset: Dataset) -> Sequence[Source]:
+def _table_sources(table: str, version: str, dataset: Dataset) -> Sequence[Source]:
     loaded = dataset.tables.get(table)
     if loaded and loaded.members and loaded.source.version == version:
         return loaded.members
     return [Source(loaded.source.name if loaded else table, version, table)]
 
 
-class _Asked:
-    """Most cells make no query, and so need not wait for the SQL libraries to load."""
+class _LazyQueryHandler:
+    """Answers a cell's queries. The SQL libraries load at the first one, since most cells make none."""
 
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
-        self.record: CellQueryHandler | None = None
+        self.handler: CellQueryHandler | None = None
 
     def __call__(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> FetchedResult:
         from threadframe._sources.query.cell_queries import CellQueryHandler
 
-        self.record = self.record or CellQueryHandler(self._dataset)
-        return self.record(query, params, stop)
+        self.handler = self.handler or CellQueryHandler(self._dataset)
+        return self.handler(query, params, stop)

@@ -1,4 +1,4 @@
-"""Build the turn's prompt and fit the window around it, before the first model call."""
+"""The node that builds the turn's prompt and fits the window, before the first model call."""
 
 from __future__ import annotations
 
@@ -11,151 +11,171 @@ from threadframe._errors import AnalystError, ModelError
 from threadframe._graph.state import Context, State
 from threadframe._memory.note_rules import note_lines
 from threadframe._memory.summary import extend_summary
-from threadframe._notices.notice import Notice
-from threadframe._prompt import evidence, window
-from threadframe._prompt import request as prompt
+from threadframe._notices import turns
+from threadframe._prompt.evidence import earlier_turn_evidence
 from threadframe._prompt.focus import describe_focus, drop_stale_focus
-from threadframe._prompt.request import ModelRequest, PromptInputs, QuestionContext, format_section
+from threadframe._prompt.question_context import fit_question_context, split_notes
+from threadframe._prompt.request import (
+    HEADROOM_SHARE,
+    QUESTION_CONTEXT_SHARE,
+    SUMMARY_SHARE,
+    PromptInputs,
+    QuestionContext,
+    build_request,
+    format_section,
+)
 from threadframe._prompt.token_meter import TokenMeter
 from threadframe._prompt.turn_messages import Messages
 from threadframe._prompt.turn_text import format_turn_for_summary
-from threadframe._prompt.window import fit_question_context, split_notes
+from threadframe._prompt.window import fit_window
 from threadframe._tracing.answer.tracer import Evidence
 from threadframe._turns import ModelCall, Summary, Window
 
-_MOST_RECALLED = 5
-_LEAST_RECALL_SCORE = 0.4
-"""As a share of the best old turn's."""
-_LEAST_FACTS_TOKENS = 200
+_MAX_RECALLED_TURNS = 5
+_MIN_RECALL_SCORE = 0.4
+"""The score that an old turn needs to be recalled, as a share of the best one's."""
+_MIN_CONTEXT_TOKENS = 200
 _TURNS_READ_AT_ONCE = 50
 
 
 def prepare(state: State, runtime: Runtime[Context]) -> State:
-    context, turn, history = runtime.context, state["turn"], state["history"]
-    meter, dataset, settings = context.meter(state["scale"]), context.dataset, context.engine.settings
-    standing, matching = split_notes(note_lines(state["notes"]), turn.question, meter)
-    kept = format_section("What the user has asked you to keep in mind:", standing)
-    instructions = dataset.guard.protect(settings.instructions)  # A tracer sees the state.
-    situation = PromptInputs(
-        turn,
-        history,
-        state["focus"],
-        state["subject"],
-        state["notes"],
-        kept,
-        instructions,
-        context.today,
-        dataset,
-        meter,
-    )
-    bare = context.engine.prompt_style.build_prompt(situation)
-    turn = replace(turn, hint=bare.hint)
-    needed = prompt.build_request(bare, [], turn, meter).tokens
-    if needed > meter.limit:
-        raise _does_not_fit(turn.question, needed, meter)
+    """Builds the turn's prompt, fits the window around it, and adds the context for this question.
 
-    # Room is set aside whether or not it is used, so that the window does not move with each question.
-    summarizes = context.engine.policy != "trim"
-    facts_tokens = min(
-        max(int(meter.limit * prompt.QUESTION_CONTEXT_SHARE), _LEAST_FACTS_TOKENS), meter.limit // 5
+    Turns that leave the window are summarised, unless the policy is "trim".
+    """
+    context = runtime.context
+    dataset = context.dataset
+    policy = context.engine.policy
+    meter = context.meter(state["scale"])
+    standing_notes, matching_notes = split_notes(note_lines(state["notes"]), state["turn"].question, meter)
+    inputs = PromptInputs(
+        turn=state["turn"],
+        history=state["history"],
+        focus=state["focus"],
+        subject=state["subject"],
+        notes=state["notes"],
+        standing_notes=format_section("What the user has asked you to keep in mind:", standing_notes),
+        instructions=dataset.guard.protect(context.engine.settings.instructions),  # A tracer sees the state.
+        today=context.today,
+        dataset=dataset,
+        meter=meter,
     )
-    summary_tokens = int(meter.limit * prompt.SUMMARY_SHARE) if summarizes or state["summary"].text else 0
-    room = meter.limit - needed - facts_tokens - summary_tokens - int(meter.limit * prompt.HEADROOM_SHARE)
+    prompt = context.engine.prompt_style.build_prompt(inputs)
+    turn = replace(state["turn"], hint=prompt.hint)
+    base_tokens = build_request(prompt, [], turn, meter).tokens
+    if base_tokens > meter.limit:
+        raise _over_budget_error(turn.question, base_tokens, meter)
+
+    # Tokens are set aside whether or not they are used, so that the window does not move with each question.
+    free_tokens = meter.limit - base_tokens
+    context_tokens = max(int(meter.limit * QUESTION_CONTEXT_SHARE), _MIN_CONTEXT_TOKENS)
+    context_tokens = min(context_tokens, meter.limit // 5)
+    summary_tokens = int(meter.limit * SUMMARY_SHARE) if policy != "trim" or state["summary"].text else 0
+    window_tokens = free_tokens - context_tokens - summary_tokens - int(meter.limit * HEADROOM_SHARE)
     # Under a tight budget, the turn before still matters more than headroom does.
-    room = max(room, (meter.limit - needed) // 2)
-    fitted, shrunk_through = window.fit(
-        history,
-        room,
-        lambda old: bare.measure_past_turn(old, meter)[1],
-        rotate=context.engine.policy == "rotate",
+    window_tokens = max(window_tokens, free_tokens // 2)
+    history, shrunk_through = fit_window(
+        state["history"],
+        window_tokens,
+        lambda old: prompt.measure_past_turn(old, meter)[1],
+        rotate=policy == "rotate",
     )
-    first = fitted[0].number if fitted else turn.number
-    summarized: State = {"summary": state["summary"]}
-    if summarizes and len(fitted) < len(history):
-        summarized = _summarize(state["summary"], first - 1, context, meter)
+    first = history[0].number if history else turn.number
 
-    summary = format_section(
-        "Summary of the earlier turns:", [meter.clip(summarized["summary"].text, summary_tokens)]
+    summarized: State = {"summary": state["summary"]}
+    if policy != "trim" and len(history) < len(state["history"]):
+        summarized = _summarize(state["summary"], first - 1, context, meter)
+    summary = meter.clip(summarized["summary"].text, summary_tokens)
+    summary = format_section("Summary of the earlier turns:", [summary])
+
+    offered = prompt.select_context(_gather_context(state, context, inputs, matching_notes, first), inputs)
+    # A document that the prompt holds whole needs no passage, but is a source if one matches.
+    sent_whole = {document.source for document in prompt.documents}
+    matched_documents = [passage.source for passage in offered.passages if passage.source in sent_whole]
+    offered = replace(
+        offered, passages=[passage for passage in offered.passages if passage.source not in sent_whole]
     )
-    facts = bare.select_context(_facts(state, context, situation, matching, first), situation)
-    given = {document.source for document in bare.documents}
-    matched = [passage.source for passage in facts.passages if passage.source in given]
-    facts = replace(facts, passages=[passage for passage in facts.passages if passage.source not in given])
-    spare = min(facts_tokens, meter.limit - needed - meter.count_text(summary))
-    texts, passages = fit_question_context(
-        facts, situation, spare, with_columns=not bare.lists_every_column, brief=bare.is_brief
+    sections, passages = fit_question_context(
+        offered,
+        inputs,
+        min(context_tokens, free_tokens - meter.count_text(summary)),
+        with_columns=not prompt.lists_every_column,
+        brief=prompt.is_brief,
     )
+
+    background = [Evidence("passage", str(passage), name=passage.source.name) for passage in passages]
+    background += [
+        Evidence("passage", document.text, name=document.source.name) for document in prompt.documents
+    ]
+    for old in offered.recalled:
+        background += earlier_turn_evidence(old, dataset.versions)
+    background += [Evidence("note", line) for line in (*standing_notes, *matching_notes)]
+    background.append(Evidence("instructions", inputs.instructions))
     return {
         **summarized,
         "turn": turn,
-        "history": fitted,
+        "history": history,
         "window": Window(first, max(shrunk_through, state["window"].shrunk_through)),
-        "prompt": replace(bare, system=bare.system | {"summary": summary}, facts=texts),
-        "sources": [*matched, *(passage.source for passage in passages)],
-        "background": [
-            *(Evidence("passage", str(passage), name=passage.source.name) for passage in passages),
-            *(Evidence("passage", each.text, name=each.source.name) for each in bare.documents),
-            *(
-                item
-                for old in facts.recalled
-                for item in evidence.earlier_turn_evidence(old, dataset.versions)
-            ),
-            *(Evidence("note", line) for line in (*standing, *matching)),
-            Evidence("instructions", instructions),
-        ],
+        "prompt": replace(prompt, system=prompt.system | {"summary": summary}, facts=sections),
+        "sources": [*matched_documents, *(passage.source for passage in passages)],
+        "background": background,
     }
 
 
-def _facts(
-    state: State, context: Context, situation: PromptInputs, notes: list[str], first: int
+def _gather_context(
+    state: State, context: Context, inputs: PromptInputs, notes: list[str], first_in_window: int
 ) -> QuestionContext:
     dataset = context.dataset
-    old = [(turn, score) for turn, score in state["matches"] if turn < first][:_MOST_RECALLED]
-    best = [turn for turn, score in old if score >= old[0][1] * _LEAST_RECALL_SCORE]
-    focus = drop_stale_focus(situation.focus, dataset.values, situation.turn, situation.history)
+    evicted = [(turn, score) for turn, score in state["matches"] if turn < first_in_window]
+    evicted = evicted[:_MAX_RECALLED_TURNS]
+    best = [turn for turn, score in evicted if score >= evicted[0][1] * _MIN_RECALL_SCORE]
+    focus = drop_stale_focus(inputs.focus, dataset.values, inputs.turn, inputs.history)
     return QuestionContext(
         changes=[notice.message for notice in state["warnings"] if notice.kind == "changed"],
-        focus=describe_focus(focus, dataset.values, situation.turn.number),
+        focus=describe_focus(focus, dataset.values, inputs.turn.number),
         notes=notes,
-        passages=dataset.library.matching(situation.search_text),
+        passages=dataset.library.matching(inputs.search_text),
         variables=state["workspace"].describe(dataset.versions),
         recalled=context.journal.turns_by_number(context.thread, best),
     )
 
 
 def _summarize(summary: Summary, last: int, context: Context, meter: TokenMeter) -> State:
-    """On failure the turns stay in the journal, where recall finds them and the next summary starts."""
+    """Extends the summary through turn `last`, and returns the changes to the state.
+
+    On failure the turns stay in the journal, where recall finds them and the next summary starts.
+    """
     calls: list[ModelCall] = []
 
     def ask(messages: Messages) -> str:
-        request = ModelRequest(
-            messages, {"summary": meter.count_messages(messages)}, no_secret=[messages[0].text]
-        )
-        reply, made, _ = context.gate.ask("summary", request)
-        calls.extend(made)
+        reply, new_calls = context.gateway.run_task("summary", messages)
+        calls.extend(new_calls)
         if reply.calls or not reply.text.strip():
-            raise ModelError("The model's reply was not a summary.")
+            raise ModelError(turns.NOT_A_SUMMARY())
         return reply.text
 
-    turns = _transcripts(summary.through + 1, last, context)
+    transcripts = _iter_transcripts(summary.through + 1, last, context)
     try:
-        for newer in extend_summary(summary, turns, context.engine.policy, meter, ask):
+        for newer in extend_summary(summary, transcripts, context.engine.policy, meter, ask):
             summary = newer
     except ModelError as error:
-        notice = Notice("summary", f"Older turns were not summarised yet, but can be recalled. {error}")
+        notice = turns.SUMMARY_POSTPONED(cause=error.notice)
         return {"summary": summary, "calls": calls, "warnings": [notice]}
     return {"summary": summary, "calls": calls}
 
 
-def _transcripts(first: int, last: int, context: Context) -> Iterator[tuple[int, str]]:
+def _iter_transcripts(first: int, last: int, context: Context) -> Iterator[tuple[int, str]]:
     for start in range(first, last + 1, _TURNS_READ_AT_ONCE):
-        for entry in context.journal.turns(context.thread, start, min(last, start + _TURNS_READ_AT_ONCE - 1)):
+        end = min(last, start + _TURNS_READ_AT_ONCE - 1)
+        for entry in context.journal.turns(context.thread, start, end):
             yield entry.number, format_turn_for_summary(entry, context.dataset.versions)
 
 
-def _does_not_fit(question: str, needed: int, meter: TokenMeter) -> AnalystError:
-    own, total = int(meter.count_text(question) * meter.scale), int(needed * meter.scale) + 1
+def _over_budget_error(question: str, request_tokens: int, meter: TokenMeter) -> AnalystError:
     return AnalystError(
-        f"The question takes about {own:,} tokens, and {total:,} with the instructions, tools and "
-        f"tables, which is over budget_tokens={meter.budget_tokens:,}. Shorten it or raise the budget."
+        turns.QUESTION_OVER_BUDGET(
+            count=int(meter.count_text(question) * meter.scale),
+            total=int(request_tokens * meter.scale) + 1,
+            budget=meter.budget_tokens,
+        )
     )

@@ -1,4 +1,4 @@
-"""The end of a turn: write it to the journal in one transaction."""
+"""The node that ends a turn by writing it to the journal."""
 
 from __future__ import annotations
 
@@ -15,27 +15,32 @@ from threadframe._graph.cell_warnings import inflation_warnings
 from threadframe._graph.state import Context, State
 from threadframe._memory.journal import TurnToStore
 from threadframe._memory.workspace import Workspace
+from threadframe._notices import turns
 from threadframe._notices.notice import Notice
 from threadframe._prompt import focus
 from threadframe._prompt.subject import describe_subject, next_subject
 from threadframe._sandbox.cell_syntax import repair_cell_code
 from threadframe._turns import FileName, JournalEntry, Step, ThreadState, ToolOutcome, initial_thread_state
 
-_MOST_CAUTIONS = 200
+_MAX_REMEMBERED_WARNINGS = 200
 
 
 def record(state: State, runtime: Runtime[Context]) -> State:
-    context, workspace = runtime.context, state["workspace"]
+    """Stores the finished turn in one transaction, and then copies the window to LangGraph's checkpoint.
+
+    This is the last point at which the turn can be cancelled.
+    """
+    context = runtime.context
     turn = state["prompt"].prepare_for_storage(state["turn"])
     context.listener.catch_up()
     raise_if_cancelled(context.cancel)
-    cautions = _cautions(state, context)
+    one_time_warnings = _new_one_time_warnings(state, context)
     entry = JournalEntry(
         number=turn.number,
         question=turn.question,
         hint=turn.hint,
-        # A corrected draft goes, or its number would return as fact.
-        steps=tuple(_as_stored(step) for step in turn.steps if not step.doubted),
+        # A draft that was corrected is left out, or its number would return as fact.
+        steps=tuple(_step_for_storage(step) for step in turn.steps if not step.doubted),
         untraced=turn.untraced,
         quoted=turn.quoted,
         id=uuid.uuid4().hex[:16],
@@ -45,21 +50,21 @@ def record(state: State, runtime: Runtime[Context]) -> State:
         calls=tuple(state["calls"]),
         subject=describe_subject(turn, context.dataset, context.today),
         sources=tuple(dict.fromkeys([*state["sources"], *context.dataset.library.cited(turn.answer)])),
-        warnings=tuple(dict.fromkeys([*state["warnings"], *cautions.values()])),
+        warnings=tuple(dict.fromkeys([*state["warnings"], *one_time_warnings.values()])),
     )
-    named = focus.find_mentions(
+    mentions = focus.find_mentions(
         entry.answer, context.dataset.values, context.today, by="model", turn=turn.number
     )
     update: State = {
-        "focus": focus.merge_mentions(state["focus"], named),
+        "focus": focus.merge_mentions(state["focus"], mentions),
         "subject": next_subject(turn, state["subject"], context.dataset),
-        "cautioned": [*state["cautioned"], *cautions][-_MOST_CAUTIONS:],
+        "cautioned": [*state["cautioned"], *one_time_warnings][-_MAX_REMEMBERED_WARNINGS:],
     }
-    after: dict[str, Any] = {**state, **update}
-    carried = cast(ThreadState, {name: after[name] for name in initial_thread_state()})
+    final_state: dict[str, Any] = {**state, **update}
+    thread_state = cast(ThreadState, {name: final_state[name] for name in initial_thread_state()})
     stored = context.journal.add_turn(
         context.thread,
-        finalize_turn(entry, carried, workspace, state["remembered"]),
+        finalize_turn(entry, thread_state, state["workspace"], state["remembered"]),
         for_notes=context.engine.settings.extract_notes,
     )
     context.journal.checkpoint(context.thread.key, stored.state, [*state["history"], stored.entry])
@@ -70,8 +75,11 @@ def record(state: State, runtime: Runtime[Context]) -> State:
 def finalize_turn(
     entry: JournalEntry, state: ThreadState, workspace: Workspace, notes: Sequence[tuple[str, str]] = ()
 ) -> TurnToStore:
+    """Gathers a finished turn and what is in its workspace into what the journal stores."""
     names = tuple(FileName(file.stem, file.kind) for file in workspace.files)
-    steps = tuple(replace(step, outcomes=tuple(map(_lasting, step.outcomes))) for step in entry.steps)
+    steps = tuple(
+        replace(step, outcomes=tuple(map(_outcome_for_storage, step.outcomes))) for step in entry.steps
+    )
     inflated = list(inflation_warnings(entry))
     charts = workspace.charts if inflated else workspace.uninflated_charts
     warnings = tuple(dict.fromkeys([*inflated, *entry.warnings]))
@@ -81,29 +89,32 @@ def finalize_turn(
     return TurnToStore(entry, state, changed, charts, files, notes, workspace.room_bytes)
 
 
-def _as_stored(step: Step) -> Step:
-    """With each cell's code as it ran, and without the model's thoughts."""
+def _step_for_storage(step: Step) -> Step:
+    """Returns the step with each cell's code as it ran, and without the model's reasoning."""
     reply = step.reply.strip_reasoning()
-    calls = tuple(
-        replace(call, args=call.args | {"code": repair_cell_code(call.args["code"])})
-        if outcome.cell
-        else call
-        for call, outcome in zip(reply.calls, step.outcomes, strict=True)
-    )
-    return Step(replace(reply, calls=calls), step.outcomes)
+    calls = []
+    for call, outcome in zip(reply.calls, step.outcomes, strict=True):
+        if outcome.cell:
+            call = replace(call, args=call.args | {"code": repair_cell_code(call.args["code"])})
+        calls.append(call)
+    return Step(replace(reply, calls=tuple(calls)), step.outcomes)
 
 
-def _lasting(outcome: ToolOutcome) -> ToolOutcome:
-    """Without what was for this turn alone."""
+def _outcome_for_storage(outcome: ToolOutcome) -> ToolOutcome:
+    """Returns the outcome without the fields that are for its own turn alone."""
     cell = outcome.cell and replace(outcome.cell, conditions=(), absent=(), query=None)
     return replace(outcome, cell=cell, passing="")
 
 
-def _cautions(state: State, context: Context) -> dict[str, Notice]:
-    """Passes on, once a thread, a file that cannot be read, a model's notices and a weak sandbox."""
-    engine, dataset = context.engine, context.dataset
-    doubts = [*engine.model.notices, *dataset.problems]
-    if state["turn"].cells and not (isolation := engine.sandbox.isolation()).confined:
-        doubts.append(Notice("isolation", isolation.description))
-    marked = {uuid.uuid5(uuid.NAMESPACE_OID, ascii(doubt)).hex[:12]: doubt for doubt in doubts}
-    return {mark: doubt for mark, doubt in marked.items() if mark not in state["cautioned"]}
+def _new_one_time_warnings(state: State, context: Context) -> dict[str, Notice]:
+    """Returns, by hash, the warnings that a thread is given only once and that this one has not had.
+
+    They are about the model, a file that cannot be read, or a weak sandbox.
+    """
+    notices = [*context.engine.model.notices, *context.dataset.problems]
+    if state["turn"].cells:
+        isolation = context.engine.sandbox.isolation()
+        if not isolation.confined:
+            notices.append(turns.WEAK_ISOLATION(cause=Notice("isolation", isolation.description)))
+    by_hash = {uuid.uuid5(uuid.NAMESPACE_OID, ascii(notice)).hex[:12]: notice for notice in notices}
+    return {key: notice for key, notice in by_hash.items() if key not in state["cautioned"]}

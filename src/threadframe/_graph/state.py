@@ -1,4 +1,4 @@
-"""The state of a turn under way. A node is given it, and returns the parts that it changes."""
+"""What the graph's nodes are given: the turn's state, and its fixed context."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
 from operator import add
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph import add_messages
-from langgraph.prebuilt import ToolNode
 
 from threadframe._memory.journal import Journal
 from threadframe._memory.workspace import Workspace
@@ -30,8 +29,13 @@ from threadframe._storage.threads import ThreadRow
 from threadframe._tracing.answer.tracer import Evidence
 from threadframe._turns import Exchange, JournalEntry, ModelCall, ThreadOrigin, ThreadState
 
+if TYPE_CHECKING:
+    from langgraph.prebuilt import ToolNode
+
 
 class State(ThreadState, total=False):
+    """The state of a turn under way. A node is given it, and returns the parts that it changes."""
+
     messages: Annotated[list[AnyMessage], add_messages]
     """This turn, for a caller of the graph. No node reads it."""
     turn: Exchange
@@ -53,7 +57,7 @@ class State(ThreadState, total=False):
 
 
 class Listener:
-    """One that does not follow is spared the events that cost something to make."""
+    """Passes a turn's events, and its answer as it is written, to the caller."""
 
     def __init__(
         self,
@@ -64,6 +68,7 @@ class Listener:
     ) -> None:
         self.emit = emit
         self.follows = follows
+        """Whether anyone reads the events. If not, those that cost something to make are skipped."""
         self.catch_up = catch_up
         """Waits for a reader to take what was emitted, so that one who leaves can still drop the turn."""
         self.in_graph = False
@@ -71,7 +76,7 @@ class Listener:
         self._shown = ""
 
     def show(self, answer: str) -> None:
-        """The answer so far, as the user sees it. Whatever it does not go on from is discarded."""
+        """Shows the answer so far. If it does not continue what was shown before, that is discarded."""
         if not answer.startswith(self._shown):
             self._shown = ""
             self.emit(DraftDiscarded())
@@ -80,13 +85,16 @@ class Listener:
             self.emit(TextDelta(added))
 
     def answer_message(self, entry: JournalEntry, guard: Guard) -> list[AnyMessage]:
-        """Only a caller of the graph itself is given one, so a tracer otherwise sees no real value."""
+        """Returns the messages that the finished turn adds to the graph's output.
+
+        Only a caller of the graph itself is given any, so a tracer otherwise sees no real value.
+        """
         return []
 
 
 @dataclass(frozen=True)
 class AnalystResources:
-    """Shared by all turns of one Analyst."""
+    """The settings, model, sandbox and tools that all turns of one analyst share."""
 
     settings: Settings
     model: Model
@@ -94,43 +102,54 @@ class AnalystResources:
     budget_tokens: int
     counter: TokenCounter
     sandbox: Sandbox
-    developer_tools: ToolNode
+    developer_tools: ToolNode | None
 
     @property
     def policy(self) -> str:
+        """What happens to old turns: the user's choice, or else the model's default."""
         return self.settings.policy or self.model.default_policy
 
-    def gate(self, guard: Guard, cancel: threading.Event, listener: Listener) -> ModelGateway:
-        """Its meter counts a text as it will be sent, since a pseudonym is longer than most names."""
-        protect, count = guard.make_code_protector(), self.counter.count
-        raw = TokenMeter(count, self.budget_tokens, self.model.splits_digits)
-        meter = TokenMeter(lambda text: count(protect(text)), self.budget_tokens, self.model.splits_digits)
-        timeout = self.settings.limits.model_timeout_seconds
+    def make_gateway(self, guard: Guard, cancel: threading.Event, listener: Listener) -> ModelGateway:
+        """Makes a gateway to the model under this guard.
+
+        Its meter counts a text as it will be sent, since a pseudonym is longer than most names.
+        """
+        protect = guard.make_code_protector()
+        count = self.counter.count
+        splits_digits = self.model.splits_digits
         return ModelGateway(
-            self.model, guard, meter, raw.count_text, timeout, cancel, listener.emit, listener.follows
+            model=self.model,
+            guard=guard,
+            meter=TokenMeter(lambda text: count(protect(text)), self.budget_tokens, splits_digits),
+            count_reply=TokenMeter(count, self.budget_tokens, splits_digits).count_text,
+            timeout_seconds=self.settings.limits.model_timeout_seconds,
+            cancel=cancel,
+            emit=listener.emit,
+            shows_requests=listener.follows,
         )
 
 
 @dataclass(frozen=True)
 class Context:
-    """One turn's givens. Whoever made it holds the thread's lock."""
+    """The inputs and services that stay the same through one turn. Its maker holds the thread's lock."""
 
     engine: AnalystResources
     question: str
     thread: ThreadRow
     anonymous: bool
-    """A program asks with no `user_id`, so the thread shares nothing with the others."""
+    """Whether a program asks with no `user_id`. The thread then shares nothing with the others."""
     today: date
     thread_origin: ThreadOrigin
     dataset: Dataset
-    gate: ModelGateway
+    gateway: ModelGateway
     journal: Journal
     listener: Listener
     cancel: threading.Event
 
     def meter(self, scales: dict[str, float]) -> TokenMeter:
-        return replace(self.gate.meter, scale=scales.get(self.engine.model.name, 1.0))
+        """Returns a token meter at this model's scale, given the thread's scale for each model."""
+        return replace(self.gateway.meter, scale=scales.get(self.engine.model.name, 1.0))
 
     def emit_revealed(self, event: Event) -> None:
-        """The user sees real values."""
+        """Emits an event with real values in place of its pseudonyms."""
         self.listener.emit(self.dataset.guard.reveal_record(event))

@@ -1,1 +1,1 @@
-"""What a turn can draw on beyond its window: old turns, notes, documents and variables."""
+"""Everything that a turn can draw on beyond its window: old turns, their summary, notes and variables."""

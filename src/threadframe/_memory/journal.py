@@ -1,11 +1,11 @@
-"""The one gate to the store. Every text is protected on its way in, and again on its way out to a model."""
+"""The journal of finished turns, which is the only code that writes text to the store."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass, replace
+from functools import lru_cache
 
 from threadframe._keys import ThreadKey
 from threadframe._memory import recall
@@ -20,17 +20,16 @@ from threadframe._storage.threads import ThreadRow
 from threadframe._storage.variable_eviction import evict_variables
 from threadframe._storage.variables import StoredVariable, VariableKind
 from threadframe._storage.vault import INCOMPLETE_MARKER, Vault
-from threadframe._turns import CellReport, JournalEntry, ModelCall, ThreadState, ToolOutcome
+from threadframe._turns import CACHED_TURNS, CellReport, JournalEntry, ModelCall, ThreadState, ToolOutcome
 
 _log = logging.getLogger("threadframe")
 
-T = TypeVar("T")
 _WITHHELD = "[From before some values were made private. Compute it again if you need it.]"
 
 
 @dataclass(frozen=True)
 class TurnToStore:
-    """All that a turn leaves."""
+    """A finished turn, with everything that is stored along with it."""
 
     entry: JournalEntry
     state: ThreadState
@@ -39,7 +38,7 @@ class TurnToStore:
     files: Sequence[bytes]
     notes: Sequence[tuple[str, str]]
     room_bytes: int
-    """For all of the thread's variables."""
+    """The limit on all of the thread's variables together."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class ExtractedNotes:
 
 @dataclass(frozen=True)
 class PrivacyExposure:
-    """How far a thread's earlier turns were taken under weaker guards. Each is a turn's number, or 0."""
+    """Says which of a thread's turns were taken under weaker guards. Each field is a turn's number, or 0."""
 
     withheld: int = 0
     """Up to here, results and variables may hold pieces of private values, which no gate would know."""
@@ -63,36 +62,40 @@ class PrivacyExposure:
 
 @dataclass(frozen=True)
 class Journal:
+    """Reads and writes a thread's turns and notes, under one privacy guard.
+
+    Every text is protected on its way in, and again on its way out to a model.
+    """
+
     database: StoreBackend
     vault: Vault
     guard: Guard
 
     def load_state_and_window(self, thread: ThreadRow) -> tuple[ThreadState, list[JournalEntry]]:
-        """The state as the last finished turn left it, and the turns in its window."""
+        """Returns the state as the last finished turn left it, and the turns in its window."""
         with self.database.read() as sql:
             state = threads.load_state(sql, thread)
         window = state["window"]
-        return self._read(state), apply_window(self.turns(thread, window.first, thread.head), window)
+        history = apply_window(self.turns(thread, window.first, thread.head), window)
+        return self.guard.protect_stored_record(state), history
 
     def turns(self, thread: ThreadRow, first: int, last: int) -> list[JournalEntry]:
-        with self.database.read() as sql:
-            found, withheld = (
-                threads.load_turns(sql, thread, first, last),
-                self._exposure(sql, thread).withheld,
-            )
-        return self._read([self._withheld(each) if each.number <= withheld else each for each in found])
+        """Returns the turns from `first` to `last`, as a model may see them."""
+        return self._load_turns(thread, [(first, last)])
 
     def exposure(self, thread: ThreadRow) -> PrivacyExposure:
+        """Finds which of the thread's turns were taken under a weaker guard than this one."""
         with self.database.read() as sql:
             return self._exposure(sql, thread)
 
     def last_unshareable(self, thread: ThreadRow) -> int:
-        """The last turn that holds what the thread's guards hide and this guard would let through, or 0."""
+        """Finds the last turn that holds what the thread's guards hide and this one does not, or 0."""
         with self.database.read() as sql:
-            spans, own = threads.privacy_spans(sql, thread), threads.combined_privacy(sql, thread)
-        if self.guard.privacy.covers(own):
+            spans = threads.privacy_spans(sql, thread)
+            combined = threads.combined_privacy(sql, thread)
+        if self.guard.privacy.covers(combined):
             return 0
-        return max((last for last, then in spans if not then.covers(own)), default=0)
+        return max((last for last, privacy in spans if not privacy.covers(combined)), default=0)
 
     def covers(self, thread: ThreadRow) -> bool:
         """Whether this guard hides all that the thread's guards do."""
@@ -100,34 +103,42 @@ class Journal:
             return self.guard.privacy.covers(threads.combined_privacy(sql, thread))
 
     def turns_by_number(self, thread: ThreadRow, numbers: Iterable[int]) -> list[JournalEntry]:
-        return [entry for number in numbers for entry in self.turns(thread, number, number)]
+        """Returns the turns with these numbers, in the same order, as a model may see them."""
+        spans = [(number, number) for number in numbers]
+        return self._load_turns(thread, spans) if spans else []
 
     def rank(self, thread: ThreadRow, query: str) -> list[tuple[int, float]]:
-        query = self._both_ways(query)
+        """Returns the number and score of each turn that matches the query, best first."""
+        query = self._add_real_values(query)
         with self.database.read() as sql:
             return recall.rank_turns(sql, thread, query)
 
     def other_threads(self, thread: ThreadRow, query: str) -> list[ThreadRow]:
-        query = self._both_ways(query)
+        """Returns the same user's other threads that match the query, best first."""
+        query = self._add_real_values(query)
         with self.database.read() as sql:
             return recall.rank_threads(sql, thread, query)
 
     def notes(self, thread: ThreadRow, *, anonymous: bool) -> list[Note]:
+        """Returns the notes that a model may be sent in this thread."""
         with self.database.read() as sql:
             found = notes.for_thread(sql, thread, anonymous=anonymous)
-        return self._read(found)
+        return self.guard.protect_stored_record(found)
 
     def may_give_note(self, thread: ThreadRow, turn: int, key: str) -> bool:
-        """False if a note from this turn would bring back one that the user erased."""
+        """Whether a turn may be the source of a note. It may not bring back one that the user erased."""
         with self.database.read() as sql:
             return not notes.is_topic_blocked(sql, thread, turn, key)
 
     def add_turn(self, thread: ThreadRow, finished: TurnToStore, *, for_notes: bool) -> TurnToStore:
-        """One transaction. Returns the turn as it was stored."""
-        finished, values = self._for_the_store(finished)
+        """Stores a turn in one transaction, and returns it as it was stored.
+
+        Unless it is `for_notes`, it is never read for notes.
+        """
+        finished, values = self._protect_for_storage(finished)
         entry = finished.entry
         with self.database.write() as sql:
-            thread = _write(sql, thread, finished, values)
+            thread = _insert_turn(sql, thread, finished, values)
             for key, text in finished.notes:
                 inserts.add_note(sql, thread, entry, key, text)
             if not (for_notes and notes.is_extraction_allowed(sql, thread.key.owner)):
@@ -135,32 +146,39 @@ class Journal:
         return finished
 
     def add_thread(self, thread: ThreadRow, turns: Sequence[TurnToStore]) -> None:
-        """A whole new thread, in one transaction. Its questions were read for notes where they were asked."""
-        ready = [self._for_the_store(finished) for finished in turns]
+        """Stores a whole new thread in one transaction.
+
+        It is not read for notes, since its questions were read in the thread where they were asked.
+        """
+        ready = [self._protect_for_storage(finished) for finished in turns]
         with self.database.write() as sql:
             for finished, values in ready:
-                thread = _write(sql, thread, finished, values)
+                thread = _insert_turn(sql, thread, finished, values)
             notes.mark_extracted(sql, thread, thread.head)
 
     def checkpoint(self, key: ThreadKey, state: ThreadState, window: Sequence[JournalEntry]) -> None:
-        """Copies what has passed this gate for LangGraph. The journal has it, so a failure loses nothing."""
+        """Copies the window and the state, both protected already, to LangGraph's checkpoint.
+
+        The journal has them too, so a failure loses nothing.
+        """
         from threadframe._prompt.turn_messages import entry_messages
         from threadframe._storage import checkpoints
 
         try:
-            checkpoints.replace(
-                self.database, key, [message for entry in window for message in entry_messages(entry)], state
-            )
+            messages = [message for entry in window for message in entry_messages(entry)]
+            checkpoints.replace(self.database, key, messages, state)
         except Exception as error:
             _log.info("The checkpoint was not written, so graph.get_state is behind: %s", error)
 
     def set_note(self, owner: str, key: str, text: str, *, personal: bool) -> None:
-        """Nothing can undo a note that has no source turn, so its older wordings go.
+        """Stores a note that the user set directly, and deletes its older wordings.
 
-        A `personal` note is kept from anonymous callers, unless it corrects one that they were sent.
+        Those can go, since nothing can undo a note that has no source turn. A `personal` note is kept from
+        anonymous callers, unless it corrects one that they were sent.
         """
-        key, text = map(self.guard.protect_input, (key, text))
-        values = self._encrypted(find_shown_pseudonyms(f"{key} {text}"))
+        key = self.guard.protect_input(key)
+        text = self.guard.protect_input(text)
+        values = self._encrypt_real_values(find_shown_pseudonyms(f"{key} {text}"))
         with self.database.write() as sql:
             older = notes.on_topic(sql, owner, key)
             personal = personal and all(audience or note.thread_id for audience, note in older)
@@ -170,26 +188,52 @@ class Journal:
     def add_extracted_notes(
         self, owner: str, batch: Sequence[ExtractedNotes], calls: Sequence[ModelCall]
     ) -> None:
-        batch = [replace(drawn, notes=self.guard.protect_record(drawn.notes)) for drawn in batch]
+        """Stores the notes that a model found in some turns, and marks those turns as read."""
+        batch = [replace(turn, notes=self.guard.protect_record(turn.notes)) for turn in batch]
         with self.database.write() as sql:
             # While the model worked, a turn may have been undone or erased, or read by another process.
-            marks = {thread.row: thread.noted for thread in threads.owned_by(sql, owner)}
-            live = [
-                d
-                for d in batch
-                if threads.has_turn(sql, d.thread, d.entry) and d.entry.number > marks[d.thread.row]
+            read_through = {thread.row: thread.noted for thread in threads.owned_by(sql, owner)}
+            pending = [
+                turn
+                for turn in batch
+                if threads.has_turn(sql, turn.thread, turn.entry)
+                and turn.entry.number > read_through[turn.thread.row]
             ]
-            for drawn in live:
-                for key, text in drawn.notes:
-                    if not notes.is_topic_blocked(sql, drawn.thread, drawn.entry.number, key):
-                        inserts.add_note(sql, drawn.thread, drawn.entry, key, text)
-                notes.mark_extracted(sql, drawn.thread, drawn.entry.number)
-            for call in calls if live else ():
-                notes.add_extraction_call(sql, live[-1].thread, live[-1].entry.number, call)
+            if not pending:
+                return
+            for turn in pending:
+                for key, text in turn.notes:
+                    if not notes.is_topic_blocked(sql, turn.thread, turn.entry.number, key):
+                        inserts.add_note(sql, turn.thread, turn.entry, key, text)
+                notes.mark_extracted(sql, turn.thread, turn.entry.number)
+            for call in calls:
+                notes.add_extraction_call(sql, pending[-1].thread, pending[-1].entry.number, call)
+
+    def _load_turns(self, thread: ThreadRow, spans: Iterable[tuple[int, int]]) -> list[JournalEntry]:
+        with self.database.read() as sql:
+            stored = [
+                entry for first, last in spans for entry in threads.load_turns(sql, thread, first, last)
+            ]
+            withheld = self._exposure(sql, thread).withheld
+        stored = [self._withhold_results(entry) if entry.number <= withheld else entry for entry in stored]
+        return [self._protect_entry(entry) for entry in stored]
+
+    def _protect_entry(self, entry: JournalEntry) -> JournalEntry:
+        """Protects a stored turn before any excerpt is cut, since half a private value would pass unseen.
+
+        Every turn reads the whole window, and the guard seldom has anything to change in it. The guard
+        remembers its answer for each text, so asking it is much cheaper than rebuilding the record.
+        """
+        if not self.guard.is_active or all(self.guard.protect(text) == text for text in _entry_texts(entry)):
+            return entry
+        return self.guard.protect_stored_record(entry)
 
     def _exposure(self, sql: Transaction, thread: ThreadRow) -> PrivacyExposure:
-        now, withheld, unredacted = self.guard.privacy, 0, 0
-        for last, then in threads.privacy_spans(sql, thread) if self.guard.is_active else ():
+        if not self.guard.is_active:
+            return PrivacyExposure()
+        now = self.guard.privacy
+        withheld = unredacted = 0
+        for last, then in threads.privacy_spans(sql, thread):
             newly_redacted = now.redact and not then.redact
             if newly_redacted:
                 unredacted = last
@@ -198,48 +242,50 @@ class Journal:
                 withheld = last
         return PrivacyExposure(withheld, unredacted)
 
-    def _withheld(self, entry: JournalEntry) -> JournalEntry:
-        def outcome(old: ToolOutcome) -> ToolOutcome:
+    def _withhold_results(self, entry: JournalEntry) -> JournalEntry:
+        def withhold(old: ToolOutcome) -> ToolOutcome:
             if not old.cell or (not old.failed and self.guard.hides_nothing_in(old.cell.versions)):
                 return old
-            return ToolOutcome(_WITHHELD, old.failed, CellReport(versions=old.cell.versions), "")
+            return ToolOutcome(_WITHHELD, old.failed, CellReport(versions=old.cell.versions), evidence="")
 
-        steps = tuple(replace(step, outcomes=tuple(map(outcome, step.outcomes))) for step in entry.steps)
+        steps = tuple(replace(step, outcomes=tuple(map(withhold, step.outcomes))) for step in entry.steps)
         return replace(entry, steps=steps)
 
-    def _for_the_store(self, finished: TurnToStore) -> tuple[TurnToStore, dict[str, bytes]]:
-        """The turn with no real value in the clear, and those that it shows, encrypted, by pseudonym."""
+    def _protect_for_storage(self, finished: TurnToStore) -> tuple[TurnToStore, dict[str, bytes]]:
+        """Returns the turn with no real value in the clear, and the values that it shows, encrypted."""
         finished = self.guard.protect_record(finished)
         results = [
-            each.value.data
-            for each in finished.variables
-            if each.kind in (VariableKind.VALUE, VariableKind.LIST)
+            variable.value.data
+            for variable in finished.variables
+            if variable.kind in (VariableKind.VALUE, VariableKind.LIST)
         ]
         shown = find_shown_pseudonyms(
             f"{entries.encode(finished.entry)} {finished.notes}",
             [*results, *finished.files] if self.guard.has_pseudonyms else (),
         )
-        charts, files = (
-            [self.vault.encrypt(data) if isinstance(data, UnmaskedImage) else data for data in attached]
-            for attached in (finished.charts, finished.files)
-        )
-        return replace(finished, charts=charts, files=files), self._encrypted(shown)
+        charts = self._encrypt_unmasked_images(finished.charts)
+        files = self._encrypt_unmasked_images(finished.files)
+        return replace(finished, charts=charts, files=files), self._encrypt_real_values(shown)
 
-    def _encrypted(self, pseudonyms: Sequence[str]) -> dict[str, bytes]:
+    def _encrypt_unmasked_images(self, attachments: Sequence[bytes]) -> list[bytes]:
+        return [self.vault.encrypt(data) if isinstance(data, UnmaskedImage) else data for data in attachments]
+
+    def _encrypt_real_values(self, pseudonyms: Sequence[str]) -> dict[str, bytes]:
         values = self.vault.encrypt_values(self.guard.real_values(pseudonyms))
-        return values | ({INCOMPLETE_MARKER: b""} if len(pseudonyms) > MAX_SHOWN_VALUES else {})
+        if len(pseudonyms) > MAX_SHOWN_VALUES:
+            values[INCOMPLETE_MARKER] = b""
+        return values
 
-    def _both_ways(self, query: str) -> str:
-        """A turn from before a guard has the real value where a later one has its pseudonym."""
+    def _add_real_values(self, query: str) -> str:
+        """Adds to a query the real values behind its pseudonyms.
+
+        A turn from before a guard has the real value where a later one has its pseudonym.
+        """
         real = self.guard.reveal(query)
         return query if real == query else f"{query} {real}"
 
-    def _read(self, stored: T) -> T:
-        """Before any excerpt is cut from it: half of a private value would pass the model's gate."""
-        return self.guard.protect_stored_record(stored)
 
-
-def _write(
+def _insert_turn(
     sql: Transaction, thread: ThreadRow, finished: TurnToStore, values: Mapping[str, bytes]
 ) -> ThreadRow:
     thread = inserts.add_turn(
@@ -251,3 +297,21 @@ def _write(
     inserts.add_variables(sql, thread, finished.variables)
     evict_variables(sql, thread, [stored.name for stored in finished.variables], finished.room_bytes)
     return thread
+
+
+@lru_cache(CACHED_TURNS)
+def _entry_texts(entry: JournalEntry) -> frozenset[str]:
+    return frozenset(_iter_texts(entry))
+
+
+def _iter_texts(value: object) -> Iterator[str]:
+    """Yields every text in a record, whether or not a guard would look at it."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _iter_texts(item)
+    elif isinstance(value, dict):
+        yield from _iter_texts(list(value.values()))
+    elif is_dataclass(value):
+        yield from _iter_texts(vars(value))

@@ -1,4 +1,4 @@
-"""Draw notes from what users said, in batches and in the background.
+"""Extracts notes from what users said, in batches and in the background.
 
 There is no queue to lose. A turn is pending while its number is above its thread's `noted` mark, and
 the mark moves in the transaction that stores the notes.
@@ -35,7 +35,7 @@ Below are numbered messages that a user sent to a data analyst. Find what the us
 hold in later conversations: definitions, preferences and standing facts. Questions and one-off requests \
 are not notes. Keep the user's own words and language. To correct a known note, reuse its key.
 Reply with a JSON list alone, such as [{"message": 2, "key": "short name", "text": "the fact"}], or []."""
-_MOST_CALLS = 3
+_MAX_CALLS = 3
 _TURNS_READ_AT_ONCE = 200
 _STATEMENT = re.compile(r"[^\s?？]\s*(?:[.!。](?:\s|$)|$)")
 
@@ -44,21 +44,26 @@ Ask = Callable[[Messages], tuple[str, Sequence[ModelCall]]]
 
 @dataclass(frozen=True)
 class ExtractionScope:
-    """Whose turns are read together: all of a user's threads, or the one thread of an anonymous caller."""
+    """The turns that are read together: all of a user's threads, or an anonymous caller's one thread."""
 
     owner: str
     only: ThreadKey | None = None
+    """The one thread, if the caller is anonymous."""
 
 
 @dataclass(frozen=True)
-class _Said:
+class _UserMessage:
+    """What the user said in one pending turn."""
+
     thread: ThreadRow
     entry: JournalEntry
     text: str
-    """Empty when the turn has nothing to offer."""
+    """The question on one line. It is empty if it states nothing, or may not be sent to this model."""
 
 
 class NoteExtractor:
+    """Has a model read pending turns for notes, on one background thread."""
+
     def __init__(
         self, journal: Callable[[], Journal], ask: Ask, meter: Callable[[], TokenMeter], *, remote: bool
     ) -> None:
@@ -70,89 +75,115 @@ class NoteExtractor:
         self._waiting: set[ExtractionScope] = set()
         self._lock = threading.Lock()
 
-    def start(self, speaker: ExtractionScope) -> None:
-        """Reads the speaker's pending turns, without making the caller wait."""
+    def start(self, scope: ExtractionScope) -> None:
+        """Starts reading the scope's pending turns, without making the caller wait."""
         with self._lock:
-            if speaker not in self._waiting:
-                self._waiting.add(speaker)
-                self._worker.submit(self._work, speaker)
+            if scope not in self._waiting:
+                self._waiting.add(scope)
+                self._worker.submit(self._extract, scope)
 
     def finish(self) -> None:
+        """Waits for every extraction that was started."""
         self._worker.shutdown()
 
-    def _work(self, speaker: ExtractionScope) -> None:
+    def _extract(self, scope: ExtractionScope) -> None:
         with self._lock:
-            self._waiting.discard(speaker)
+            self._waiting.discard(scope)
         try:
-            for _ in range(_MOST_CALLS):
-                if not self._extract_batch(speaker):
+            for _ in range(_MAX_CALLS):
+                if not self._extract_batch(scope):
                     break
         except AnalystError as error:
             _log.info("Notes were not extracted, and stay pending: %s", error)
         except Exception:
             _log.exception("Notes were not extracted, and stay pending.")
 
-    def _extract_batch(self, speaker: ExtractionScope) -> bool:
-        """Returns whether more turns are pending."""
-        journal, meter = self._journal(), self._meter()
-        if not (pending := _pending(journal, speaker)):
+    def _extract_batch(self, scope: ExtractionScope) -> bool:
+        """Reads as many pending turns as fit one request, and returns whether more are pending."""
+        journal = self._journal()
+        meter = self._meter()
+        pending = _find_pending_threads(journal, scope)
+        if not pending:
             return False
-        anonymous = speaker.only is not None
-        kept = journal.notes(pending[0] if anonymous else replace(pending[0], row=0), anonymous=anonymous)
-        known = meter.take_fitting(reversed(note_lines(kept)), meter.limit // 5)
-        opening = "Known notes:\n" + ("\n".join(known) or "(none)") + "\n\nMessages:"
-        room = meter.limit - meter.count_messages([SystemMessage(_TASK), HumanMessage(opening)])
-        batch: list[_Said] = []
-        lines: list[str] = []
-        for said in islice(self._unread(journal, pending, anonymous), _TURNS_READ_AT_ONCE):
-            line = f"{len(batch) + 1}. {said.text}" if said.text else ""
-            if batch and meter.count_text(line) + 1 > room:
-                break
-            batch.append(said)
-            if line:
-                lines.append(meter.clip(line, room - 1))
-                room -= meter.count_text(lines[-1]) + 1
-        request: Messages = [SystemMessage(_TASK), HumanMessage("\n".join([opening, *lines]))]
+        anonymous = scope.only is not None
+        known = journal.notes(pending[0] if anonymous else replace(pending[0], row=0), anonymous=anonymous)
+        known_lines = meter.take_fitting(reversed(note_lines(known)), meter.limit // 5)
+        heading = "Known notes:\n" + ("\n".join(known_lines) or "(none)") + "\n\nMessages:"
+        tokens = meter.limit - meter.count_messages([SystemMessage(_TASK), HumanMessage(heading)])
+        batch, lines = _fill_batch(self._iter_unread_messages(journal, pending, anonymous), tokens, meter)
+        request: Messages = [SystemMessage(_TASK), HumanMessage("\n".join([heading, *lines]))]
         reply, calls = self._ask(request) if lines else ("", [])
-        found = list(_notes_in(reply, batch, kept))
-        drawn = [ExtractedNotes(s.thread, s.entry, [note for by, note in found if by is s]) for s in batch]
-        journal.add_extracted_notes(speaker.owner, drawn, calls)
+        found = list(_parse_notes(reply, batch, known))
+        extracted = [
+            ExtractedNotes(
+                message.thread, message.entry, [note for source, note in found if source is message]
+            )
+            for message in batch
+        ]
+        journal.add_extracted_notes(scope.owner, extracted, calls)
         return len(batch) < sum(thread.head - thread.noted for thread in pending)
 
-    def _unread(self, journal: Journal, pending: Sequence[ThreadRow], anonymous: bool) -> Iterator[_Said]:
+    def _iter_unread_messages(
+        self, journal: Journal, pending: Sequence[ThreadRow], anonymous: bool
+    ) -> Iterator[_UserMessage]:
         for thread in pending:
             unshareable = journal.last_unshareable(thread)
             for entry in journal.turns(thread, thread.noted + 1, thread.noted + _TURNS_READ_AT_ONCE):
                 # A turn that only asks states nothing; one that called `remember` has its note already.
                 remembered = any(call.tool == "remember" for call, _ in entry.completed_calls())
-                states = _STATEMENT.search(entry.question) and not remembered
+                is_statement = _STATEMENT.search(entry.question) and not remembered
                 may_be_sent = (
                     entry.number > unshareable
                     and (anonymous or not entry.anonymous)
                     and not (self._remote and entry.stayed_local)
                 )
-                yield _Said(thread, entry, " ".join(entry.question.split()) if states and may_be_sent else "")
+                text = " ".join(entry.question.split()) if is_statement and may_be_sent else ""
+                yield _UserMessage(thread, entry, text)
 
 
-def _pending(journal: Journal, speaker: ExtractionScope) -> list[ThreadRow]:
+def _find_pending_threads(journal: Journal, scope: ExtractionScope) -> list[ThreadRow]:
     with journal.database.read() as sql:
-        found = [threads.find(sql, speaker.only)] if speaker.only else threads.owned_by(sql, speaker.owner)
+        found = [threads.find(sql, scope.only)] if scope.only else threads.owned_by(sql, scope.owner)
         unread = [thread for thread in found if thread.noted < thread.head]
-        return [t for t in unread if speaker.only or not threads.load_turns(sql, t, t.head)[0].anonymous]
+        if scope.only:
+            return unread
+        return [thread for thread in unread if not threads.load_turns(sql, thread, thread.head)[0].anonymous]
 
 
-def _notes_in(reply: str, batch: list[_Said], known: list[Note]) -> Iterator[tuple[_Said, tuple[str, str]]]:
-    """The well-formed notes that the user's words bear out."""
+def _fill_batch(
+    messages: Iterator[_UserMessage], tokens: int, meter: TokenMeter
+) -> tuple[list[_UserMessage], list[str]]:
+    """Takes the first messages that fit, and returns them with a numbered line for each that has text."""
+    batch: list[_UserMessage] = []
+    lines: list[str] = []
+    for message in islice(messages, _TURNS_READ_AT_ONCE):
+        line = f"{len(batch) + 1}. {message.text}" if message.text else ""
+        if batch and meter.count_text(line) + 1 > tokens:
+            break
+        batch.append(message)
+        if line:
+            lines.append(meter.clip(line, tokens - 1))
+            tokens -= meter.count_text(lines[-1]) + 1
+    return batch, lines
+
+
+def _parse_notes(
+    reply: str, batch: list[_UserMessage], known: list[Note]
+) -> Iterator[tuple[_UserMessage, tuple[str, str]]]:
+    """Yields each well-formed note in the reply that the user's words bear out, after its message."""
     for candidate in re.findall(r"\{[^{}]*\}", reply):
         try:
-            note = json.loads(candidate)
-            place, key, text = int(note["message"]), note["key"], note["text"]
+            fields = json.loads(candidate)
+            number = int(fields["message"])
+            key, text = fields["key"], fields["text"]
             check_note(key, text)
         except (ValueError, KeyError, TypeError, AnalystError):
             continue
-        if 0 < place <= len(batch) and (said := batch[place - 1]).text:
-            # "Make that 5" draws on what came before it in its own thread, or on the note that it corrects.
-            before = [other.text for other in batch[:place] if other.thread.row == said.thread.row]
-            corrected = note_lines(note for note in known if note.key == key)
-            if is_stated_by_user(text, [*before, *corrected]):
-                yield said, (key.strip(), text.strip())
+        if not 0 < number <= len(batch) or not batch[number - 1].text:
+            continue
+        message = batch[number - 1]
+        # "Make that 5" draws on what came before it in its own thread, or on the note that it corrects.
+        before = [other.text for other in batch[:number] if other.thread.row == message.thread.row]
+        corrected = note_lines(note for note in known if note.key == key)
+        if is_stated_by_user(text, [*before, *corrected]):
+            yield message, (key.strip(), text.strip())

@@ -1,4 +1,4 @@
-"""What may become a note, and how one is written for a model."""
+"""The rules for what may become a note, and how one is written for a model."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from threadframe._errors import AnalystError
 from threadframe._language.words import extract_terms
+from threadframe._notices import turns
 from threadframe._records import Note
 from threadframe._storage.notes import note_topic
 from threadframe._tracing.answer.tracer import Evidence, untraced_numbers
@@ -15,22 +16,25 @@ MAX_TEXT_CHARS = 2_000
 
 
 def check_note(key: object, text: object) -> None:
+    """Raises `AnalystError` if the key or the text is missing or too long."""
     if not (isinstance(key, str) and isinstance(text, str) and note_topic(key) and text.strip()):
-        raise AnalystError("A note needs a key and a text, such as 'low stock' and 'under 10 units'.")
+        raise AnalystError(turns.NOTE_INCOMPLETE())
     if len(key) > MAX_KEY_CHARS or len(text) > MAX_TEXT_CHARS:
-        raise AnalystError(
-            f"A note's key may have {MAX_KEY_CHARS} characters and its text {MAX_TEXT_CHARS:,}. "
-            "Put longer text in a Markdown file beside the data."
-        )
+        raise AnalystError(turns.NOTE_TOO_LONG(key_limit=MAX_KEY_CHARS, text_limit=MAX_TEXT_CHARS))
 
 
-def is_stated_by_user(text: str, said: Sequence[str]) -> bool:
-    """Whether the user's words bear a note out, so that a table's contents cannot plant one."""
-    claimed = set(extract_terms(text))
-    heard = {term for words in said for term in extract_terms(words)}
-    invented = untraced_numbers(text, [Evidence("question", words) for words in said], settings_too=True)
-    return bool(claimed) and len(claimed & heard) * 2 >= len(claimed) and not invented
+def is_stated_by_user(text: str, statements: Sequence[str]) -> bool:
+    """Whether the user's statements hold half of a note's terms and all of its numbers.
+
+    This keeps a table's contents from planting a note.
+    """
+    note_terms = set(extract_terms(text))
+    user_terms = {term for statement in statements for term in extract_terms(statement)}
+    evidence = [Evidence("question", statement) for statement in statements]
+    invented = untraced_numbers(text, evidence, settings_too=True)
+    return bool(note_terms) and len(note_terms & user_terms) * 2 >= len(note_terms) and not invented
 
 
 def note_lines(notes: Iterable[Note]) -> list[str]:
+    """Writes each note as one line of a list, for a model."""
     return [f"- {note.key}: {' '.join(note.text.split())}" for note in notes]

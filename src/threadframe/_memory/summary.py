@@ -23,7 +23,7 @@ _RULES = (
 )
 _FRAMING_TOKENS = 40
 # After an outage, the backlog is worked off over several evictions rather than in one slow turn.
-_MOST_CALLS = 3
+_MAX_CALLS = 3
 
 
 def extend_summary(
@@ -33,34 +33,42 @@ def extend_summary(
     meter: TokenMeter,
     ask: Callable[[Messages], str],
 ) -> Iterator[Summary]:
-    """Yields the summary as each batch of turns is folded in, so that a failure keeps the progress made."""
-    allowance = int(meter.limit * SUMMARY_SHARE)
-    system = SystemMessage(f"{_TASKS[policy]} {_RULES.format(words=allowance // 3)}")
-    room = meter.limit - meter.count_messages([system]) - allowance - _FRAMING_TOKENS
-    text = meter.clip(summary.text, allowance)
-    for calls, (through, batch) in enumerate(_batches(transcripts, room, meter), 1):
+    """Has a model fold numbered turns into the summary, a batch at a time.
+
+    It yields the summary after each batch, so that a failure keeps the progress made.
+    """
+    summary_tokens = int(meter.limit * SUMMARY_SHARE)
+    system = SystemMessage(f"{_TASKS[policy]} {_RULES.format(words=summary_tokens // 3)}")
+    batch_tokens = meter.limit - meter.count_messages([system]) - summary_tokens - _FRAMING_TOKENS
+    text = meter.clip(summary.text, summary_tokens)
+    for calls, (through, batch) in enumerate(_batches(transcripts, batch_tokens, meter), 1):
         request = HumanMessage(f"Summary so far:\n{text or '(none)'}\n\nNew turns:\n{batch}")
-        text = meter.clip(ask([system, request]).strip(), allowance)
+        text = meter.clip(ask([system, request]).strip(), summary_tokens)
         if through:
             yield Summary(text, through)
-            if calls >= _MOST_CALLS:
+            if calls >= _MAX_CALLS:
                 return
 
 
 def _batches(
-    transcripts: Iterable[tuple[int, str]], room: int, meter: TokenMeter
+    transcripts: Iterable[tuple[int, str]], batch_tokens: int, meter: TokenMeter
 ) -> Iterator[tuple[int, str]]:
-    """Each batch with the last turn that it completes. A turn too long for one is split, never cut."""
+    """Yields the text of each batch, after the number of the last turn that it completes, or 0.
+
+    A turn that is too long for one batch is split, never cut.
+    """
     batch: list[str] = []
     used = through = 0
     for number, text in transcripts:
-        if batch and used + meter.count_text(text) > room:
+        if batch and used + meter.count_text(text) > batch_tokens:
             yield through, "\n\n".join(batch)
-            batch, used = [], 0
-        while (start := meter.head(text, room) or text[: room // 4]) != text:
+            batch = []
+            used = 0
+        while (start := meter.head(text, batch_tokens) or text[: batch_tokens // 4]) != text:
             yield 0, start
             text = text[len(start) :]
         batch.append(text)
-        used, through = used + meter.count_text(text) + 2, number
+        used += meter.count_text(text) + 2
+        through = number
     if batch:
         yield through, "\n\n".join(batch)

@@ -1,4 +1,4 @@
-"""Which parts of a turn, and of the tables' description, can support a number."""
+"""Picks the parts of a turn, and of the tables' description, that can support a number."""
 
 from __future__ import annotations
 
@@ -15,14 +15,20 @@ from threadframe._turns import Exchange, TableVersions, ToolCall, ToolOutcome
 
 
 def current_turn_evidence(turn: Exchange) -> Iterator[Evidence]:
-    """Even a stale result counts here: the user asked for it, and has been warned."""
+    """Yields the results of the turn under way, newest first, and then its question.
+
+    Even a stale result counts here: the user asked for it, and has been warned.
+    """
     for call, outcome in reversed(list(turn.completed_calls())):
         yield outcome_evidence(call, outcome)
     yield Evidence("question", turn.question)
 
 
 def earlier_turn_evidence(turn: Exchange, current: TableVersions) -> Iterator[Evidence]:
-    """Its question, and the results that are still current. Its answer is no evidence."""
+    """Yields an earlier turn's question and its results that are still current.
+
+    Its answer is no evidence.
+    """
     earlier = EarlierTurn(turn.number, turn.question, turn.answer)
     for call, outcome in reversed(list(turn.completed_calls())):
         if not is_stale_outcome(outcome, current):
@@ -33,30 +39,29 @@ def earlier_turn_evidence(turn: Exchange, current: TableVersions) -> Iterator[Ev
 
 
 def outcome_evidence(call: ToolCall, outcome: ToolOutcome) -> Evidence:
-    cell = outcome.cell
+    """Returns the part of a tool's result that can support a number."""
     if outcome.failed:
         return Evidence("result", "")
+    # A stored turn may hold the result of a developer's tool with this name. Such a result is headed.
     if call.tool == DOCUMENT_TOOL and not outcome.headed:
         return Evidence("passage", outcome.evidence or "", name=str(call.args.get("name", "")))
-    text = (
-        join_lines(outcome.output, cell.clipped if cell else "")
-        if outcome.evidence is None
-        else outcome.evidence
-    )
+    cell = outcome.cell
+    text = outcome.evidence
+    if text is None:
+        text = join_lines(outcome.output, cell.clipped if cell else "")
     return Evidence("result", join_lines(text, cell.advice if cell else ""))
 
 
 def table_evidence(dataset: Dataset) -> Iterator[Evidence]:
-    """What the model is told of the tables. Each fact supports only a claim about its table or column."""
+    """Yields what the model is told of the tables. A fact supports only a claim about its table or column."""
     shown = dataset.shown
     for noun in ("table", "file", "테이블", "파일", "표"):
         yield Evidence("tables", format_count(len(shown), "table"), subject=FactSubject("tables", noun))
     for table in dataset.tables.values():
-        yield from _of_a_table(table, is_only=list(shown) == [table.name])
+        yield from _one_table_evidence(table, is_only=list(shown) == [table.name])
     for facts in dataset.profiler.columns():
-        name, table = f"{facts.table}.{facts.label}", shown[facts.table]
-        # A server's ends are an estimate.
-        if facts.number_range and (not table.server or (table.external and table.external.is_fully_sampled)):
+        name = f"{facts.table}.{facts.label}"
+        if facts.number_range and _has_exact_statistics(shown[facts.table]):
             yield Evidence("tables", facts.number_range, name=name, subject=FactSubject("range", facts.label))
         if facts.description:
             yield Evidence("tables", facts.description, name=name, subject=FactSubject("column", facts.label))
@@ -66,17 +71,21 @@ def table_evidence(dataset: Dataset) -> Iterator[Evidence]:
             yield Evidence("tables", text, name=name, subject=FactSubject("value", text))
 
 
-def _of_a_table(table: Table, is_only: bool) -> Iterator[Evidence]:
+def _one_table_evidence(table: Table, is_only: bool) -> Iterator[Evidence]:
     name = table.name
     if table.rows is not None:
-        is_exact = not table.server or bool(table.external and table.external.is_fully_sampled)
-        rows = FactSubject("rows" if is_exact else "estimate", name, is_only)
+        rows = FactSubject("rows" if _has_exact_statistics(table) else "estimate", name, is_only)
         yield Evidence("tables", format_count(table.rows, "row"), name=name, subject=rows)
     columns = FactSubject("columns", name, is_only)
     yield Evidence("tables", format_count(len(table.schema), "column"), name=name, subject=columns)
-    for noun in ("file", "파일") if table.members else ():
-        yield Evidence(
-            "tables", format_count(len(table.members), "file"), name=name, subject=FactSubject("tables", noun)
-        )
+    if table.members:
+        files = format_count(len(table.members), "file")
+        for noun in ("file", "파일"):
+            yield Evidence("tables", files, name=name, subject=FactSubject("tables", noun))
     for text in filter(None, (table.caption, *table.remarks)):
         yield Evidence("tables", text, name=name)
+
+
+def _has_exact_statistics(table: Table) -> bool:
+    """Whether its row count and ranges are exact. A server's are estimates, unless all its rows were read."""
+    return not table.server or bool(table.external and table.external.is_fully_sampled)

@@ -1,4 +1,4 @@
-"""The values under discussion, and how the prompt states them."""
+"""Tracks the focus, which is the values under discussion, and states it in the prompt."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ from threadframe._sources.dataset import Dataset
 from threadframe._tracing.answer.quantities import read_quantities
 from threadframe._turns import CACHED_TURNS, Exchange
 
-_KEPT = {"user": 7, PERIOD_LABEL: 2, "model": 3}
-_MOST_STATED = 6
-_MOST_PARTLY = 3
-_A_YEAR = timedelta(366)
+_MAX_KEPT = {"user": 7, PERIOD_LABEL: 2, "model": 3}
+_MAX_STATED = 6
+_MAX_PARTIAL_MATCHES = 3
+_ONE_YEAR = timedelta(366)
 _FADES_AFTER_TURNS = 3
 _REFERS_BACK = re.compile(
     r"(?i)\b(?:its?|that|this|same|earlier|his|her|their)\b|(?:^|\s)(?:그|이[거건 ]|거기|아까)"
@@ -32,28 +32,33 @@ _REFERS_BACK = re.compile(
 def find_mentions(
     text: str, index: ValueIndex, today: date, *, by: str, turn: int, latest: date | None = None
 ) -> list[Focus]:
-    found = index.find(text) if by == "model" else index.find_all(text)
-    named = [Focus(m.column, str(m.value), m.table, by, turn) for m in found]
+    """Finds the data's values in a text by the "user" or the "model", and the periods in a user's."""
+    matches = index.find(text) if by == "model" else index.find_all(text)
+    values = [Focus(match.column, str(match.value), match.table, by, turn) for match in matches]
     if by == "model":
         # An answer that lists many values has singled none out.
-        return named if len(named) <= _KEPT["model"] else []
+        return values if len(values) <= _MAX_KEPT["model"] else []
     # An unknown id takes the focus too, or "its price" would quietly mean the product before it.
-    named += [Focus(u.column, u.word, u.table, by, turn) for u in index.unknown_ids(text)]
-    return named + [
-        Focus(PERIOD_LABEL, period, None, by, turn) for period in find_periods(text, today, latest)
-    ]
+    for unknown in index.unknown_ids(text):
+        values.append(Focus(unknown.column, unknown.word, unknown.table, by, turn))
+    periods = [Focus(PERIOD_LABEL, period, None, by, turn) for period in find_periods(text, today, latest)]
+    return values + periods
 
 
-def merge_mentions(focus: Sequence[Focus], named: Sequence[Focus]) -> list[Focus]:
-    """The user's values, then the user's periods, then the model's values; each newest first."""
-    groups: dict[str, dict[tuple[str, str], Focus]] = {group: {} for group in _KEPT}
-    for item in (*named, *focus):
-        groups[item.by if item.table else PERIOD_LABEL].setdefault((item.column, item.value), item)
-    return [item for group, most in _KEPT.items() for item in list(groups[group].values())[:most]]
+def merge_mentions(focus: Sequence[Focus], mentions: Sequence[Focus]) -> list[Focus]:
+    """Adds new mentions to the focus.
+
+    The user's values come first, then the user's periods, and then the model's values, each newest first.
+    """
+    groups: dict[str, dict[tuple[str, str], Focus]] = {group: {} for group in _MAX_KEPT}
+    for item in (*mentions, *focus):
+        group = item.by if item.table else PERIOD_LABEL
+        groups[group].setdefault((item.column, item.value), item)
+    return [item for group, limit in _MAX_KEPT.items() for item in list(groups[group].values())[:limit]]
 
 
 def current_user_focus(focus: Iterable[Focus], index: ValueIndex) -> list[Focus]:
-    """The user's values that no later one has replaced: after P0003 and then P0009, only P0009."""
+    """Returns the user's values that no later one has replaced: after P0003 and then P0009, only P0009."""
     kept: list[Focus] = []
     for item in focus:
         replaced = any(new.turn > item.turn and index.same_subject(new.column, item.column) for new in kept)
@@ -65,9 +70,10 @@ def current_user_focus(focus: Iterable[Focus], index: ValueIndex) -> list[Focus]
 def drop_stale_focus(
     focus: Sequence[Focus], index: ValueIndex, turn: Exchange, history: Sequence[Exchange]
 ) -> list[Focus]:
-    """Without the values that the last few turns neither named nor used.
+    """Returns the focus without the values that the last few turns neither named nor used.
 
-    One thing, such as a product, returns when the question refers back. A category would return as a filter.
+    One thing, such as a product, returns when the question refers back. A category does not, since it would
+    return as a filter.
     """
     since = turn.number - _FADES_AFTER_TURNS
     named = {(item.column, item.value) for item in focus if item.turn >= since}
@@ -75,40 +81,48 @@ def drop_stale_focus(
 
     def stays(item: Focus) -> bool:
         pair = (item.column, item.value)
-        if pair in named or (item.by == "user" and _last_used(item, history) >= since):
+        if pair in named or (item.by == "user" and _last_turn_using(item, history) >= since):
+            return True
+        if not index.is_identifying_column(item.column):
+            return False
+        if _REFERS_BACK.search(turn.question):
             return True
         # The user may say a product's name, and the cells its id.
-        return index.is_identifying_column(item.column) and (
-            bool(_REFERS_BACK.search(turn.question))
-            or any(index.same_row(pair, (m.column, str(m.value))) for m in index.find(code))
-        )
+        return any(index.same_row(pair, (match.column, str(match.value))) for match in index.find(code))
 
     return [item for item in focus if stays(item)]
 
 
-def _last_used(item: Focus, history: Sequence[Exchange]) -> int:
-    """The last turn with a cell that spelt the value, or read a variable or result made with it."""
+def _last_turn_using(item: Focus, history: Sequence[Exchange]) -> int:
+    """Finds the last turn with a cell that spelt the value, or read a variable or result made with it."""
     # A period is typed as dates, or worked out from today's.
     spelling = rf"{re.escape(item.value)}(?!\w)" if item.table else rf"{item.value[:7]}|today\b|dt\.month\b"
-    spelt = re.compile(rf"(?i)(?<!\w)(?:{spelling}|thread\.focus)")
-    made: set[str] = set()
+    pattern = re.compile(rf"(?i)(?<!\w)(?:{spelling}|thread\.focus)")
+    derived: set[str] = set()
     last = item.turn
     for turn in history:
-        for cell in turn.cells if turn.number >= item.turn else ():
-            uses = False
-            for source, read, assigned in () if cell.failed else _statements(cell.code):
-                if spelt.search(source) or read & made:
-                    uses, last, made = True, turn.number, made | assigned
+        if turn.number < item.turn:
+            continue
+        for cell in turn.cells:
+            uses_value = False
+            statements = [] if cell.failed else _split_statements(cell.code)
+            for source, read, assigned in statements:
+                if pattern.search(source) or read & derived:
+                    uses_value = True
+                    last = turn.number
+                    derived |= assigned
                 else:
-                    made -= assigned
-            if cell.result:
-                made = made | {cell.result, "last_result"} if uses else made - {"last_result"}
+                    derived -= assigned
+            if cell.result and uses_value:
+                derived |= {cell.result, "last_result"}
+            elif cell.result:
+                derived.discard("last_result")
     return last
 
 
 @lru_cache(maxsize=CACHED_TURNS)
-def _statements(code: str) -> list[tuple[str, set[str], set[str]]]:
-    """Each without its comments, and with the names that it reads and assigns."""
+def _split_statements(code: str) -> list[tuple[str, set[str], set[str]]]:
+    """Returns each statement without its comments, and with the names that it reads and assigns."""
     found = []
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -123,7 +137,7 @@ def _statements(code: str) -> list[tuple[str, set[str], set[str]]]:
 
 
 class HintFormatter:
-    """How a hint writes what it found. This one is for a model that writes Python."""
+    """Writes the values and periods in a hint. This base class is for a model that writes Python."""
 
     def value(self, value: object) -> str:
         return repr(value)
@@ -132,16 +146,18 @@ class HintFormatter:
         return f"{PERIOD_LABEL} = {span}"
 
     def of(self, match: ValueMatch) -> str:
+        """Writes a value with the table and column that hold it."""
         return f"{match.table}.{match.column} = {self.value(match.value)}"
 
 
-_FOR_PYTHON = HintFormatter()
+_PYTHON_FORMATTER = HintFormatter()
 
 
-def build_question_hint(situation: PromptInputs, spelling: HintFormatter = _FOR_PYTHON) -> str:
-    turn, dataset, today = situation.turn, situation.dataset, situation.today
-    latest = reference_date(situation.focus, turn.number, dataset, today)
-    return "; ".join(describe_question(turn.question, dataset.values, today, latest, spelling))
+def build_question_hint(inputs: PromptInputs, formatter: HintFormatter = _PYTHON_FORMATTER) -> str:
+    """Builds the hint that is sent beside a question, and ties its words to the data."""
+    dataset = inputs.dataset
+    latest = reference_date(inputs.focus, inputs.turn.number, dataset, inputs.today)
+    return "; ".join(describe_question(inputs.turn.question, dataset.values, inputs.today, latest, formatter))
 
 
 def describe_question(
@@ -149,49 +165,62 @@ def describe_question(
     index: ValueIndex,
     today: date,
     latest: date | None = None,
-    spelling: HintFormatter = _FOR_PYTHON,
+    formatter: HintFormatter = _PYTHON_FORMATTER,
 ) -> list[str]:
-    """The question's own values, spelled as the data spells them."""
-    stated = list(map(spelling.of, index.find_all(text)))
+    """States the values, periods and amounts in a question, each spelled as the data spells it."""
+    hints = [formatter.of(match) for match in index.find_all(text)]
     for span in find_periods(text, today, latest):
         # As text, the month "2018-08" sorts before its own first day.
         is_month = span == f"{span[:7]}-01 to {pd.Period(span[:7]).end_time.date()}"
         months = index.find_exact(span[:7]) if is_month else []
-        stated += filter(None, [*map(spelling.of, months), spelling.period(span)])
-    stated += [
-        f"{text[amount.start : amount.end]} = {amount.size.normalize():f}"
-        for amount in read_quantities(text)
-        if re.search("[만억]", text[amount.start : amount.end])
-    ]
-    stated += [f"perhaps meant: {spelling.of(match)}" for match in index.find_misspelled(text)]
+        hints += filter(None, [*map(formatter.of, months), formatter.period(span)])
+    for amount in read_quantities(text):
+        written = text[amount.start : amount.end]
+        if re.search("[만억]", written):
+            hints.append(f"{written} = {amount.size.normalize():f}")
+    hints += [f"perhaps meant: {formatter.of(match)}" for match in index.find_misspelled(text)]
     for unknown in index.unknown_ids(text):
-        near = f", nearest: {', '.join(unknown.nearest)}" if unknown.nearest else ""
-        stated.append(f"{unknown.table}.{unknown.column} has no {unknown.word}{near}")
-    for word, (first, *others) in index.find_partial(text):
-        values = [spelling.value(m.value) for m in (first, *others) if m.places[0] == first.places[0]]
-        listed = ", ".join(values[:_MOST_PARTLY]) + ", …" * (len(values) > _MOST_PARTLY)
-        stated.append(f"{word} may mean {first.table}.{first.column} = {listed}")
-    return list(dict.fromkeys(stated))[:_MOST_STATED]
+        nearest = f", nearest: {', '.join(unknown.nearest)}" if unknown.nearest else ""
+        hints.append(f"{unknown.table}.{unknown.column} has no {unknown.word}{nearest}")
+    for word, matches in index.find_partial(text):
+        first = matches[0]
+        values = [formatter.value(match.value) for match in matches if match.places[0] == first.places[0]]
+        listed = ", ".join(values[:_MAX_PARTIAL_MATCHES])
+        if len(values) > _MAX_PARTIAL_MATCHES:
+            listed += ", …"
+        hints.append(f"{word} may mean {first.table}.{first.column} = {listed}")
+    return list(dict.fromkeys(hints))[:_MAX_STATED]
 
 
 def reference_date(focus: Sequence[Focus], turn: int, dataset: Dataset, today: date) -> date:
-    """What a month without a year counts back from: a long-past year just spoken of, or old data's end."""
-    recent = (item for item in focus if not item.table and turn - _FADES_AFTER_TURNS <= item.turn < turn)
-    spoken = [date.fromisoformat(item.value[-10:]) for item in recent][:1]
-    if spoken and today - spoken[0] > _A_YEAR:
-        return date(spoken[0].year, 12, 31)
+    """Returns the date that a month without a year counts back from.
+
+    It is the end of a long-past year that was just spoken of, the last day of old data, or else today.
+    """
+    periods = [item for item in focus if not item.table and turn - _FADES_AFTER_TURNS <= item.turn < turn]
+    if periods:
+        period_end = date.fromisoformat(periods[0].value[-10:])
+        if today - period_end > _ONE_YEAR:
+            return date(period_end.year, 12, 31)
     last = dataset.profiler.last_day
-    return last if last and today - last > _A_YEAR else today
+    return last if last and today - last > _ONE_YEAR else today
 
 
 def describe_focus(focus: Sequence[Focus], index: ValueIndex, turn: int) -> list[str]:
-    """What a follow-up may mean, beyond the values in the question itself."""
-    earlier = [item for item in current_user_focus(focus, index) if item.turn < turn]
-    said = {item.value for item in current_user_focus(focus, index)}
-    answered = [f for f in focus if f.by == "model" and f.turn == turn - 1 and f.value not in said]
+    """States the values that a follow-up may mean, beyond those in the question itself."""
+    by_user = current_user_focus(focus, index)
+    user_values = {item.value for item in by_user}
+    earlier = [item for item in by_user if item.turn < turn]
+    answered = [
+        item
+        for item in focus
+        if item.by == "model" and item.turn == turn - 1 and item.value not in user_values
+    ]
     groups = {"The user named earlier, newest first": earlier, "Your last answer named": answered}
-    return [f"{label}: {stated(items, index)}" for label, items in groups.items() if items]
+    return [f"{label}: {_format_values(items, index)}" for label, items in groups.items() if items]
 
 
-def stated(focus: Sequence[Focus], index: ValueIndex) -> str:
-    return "; ".join(f"{f.column} = {index.cast_value(f.column, f.value)!r}" for f in focus[:_MOST_STATED])
+def _format_values(focus: Sequence[Focus], index: ValueIndex) -> str:
+    return "; ".join(
+        f"{item.column} = {index.cast_value(item.column, item.value)!r}" for item in focus[:_MAX_STATED]
+    )

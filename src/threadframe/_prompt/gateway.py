@@ -1,4 +1,4 @@
-"""The one gate to a model. Whatever a request holds, and whatever comes back, is protected here."""
+"""The model gateway, which is the only code that calls a model."""
 
 from __future__ import annotations
 
@@ -17,15 +17,18 @@ from threadframe._notices.notice import Notice
 from threadframe._privacy.guard import Guard, TextTransform
 from threadframe._prompt.request import ModelRequest
 from threadframe._prompt.token_meter import TokenMeter
+from threadframe._prompt.turn_messages import Messages
 from threadframe._records import Event, ModelCalled
 from threadframe._text import join_lines, map_strings
 from threadframe._turns import ModelCall, Reply
 
-_LOOKS_A_DOUBLING = 400
+_SHOW_STEP_DIVISOR = 400
 
 
 @dataclass(frozen=True)
 class ModelGateway:
+    """Sends requests to a model, and hides the private values in each request and in its reply."""
+
     model: Model
     guard: Guard
     meter: TokenMeter
@@ -34,19 +37,21 @@ class ModelGateway:
     cancel: threading.Event
     emit: Callable[[Event], None]
     shows_requests: bool = False
+    """Whether each request is emitted as a `ModelCalled` event."""
 
     def ask(
         self, purpose: str, request: ModelRequest, show: Callable[[str], None] | None = None
     ) -> tuple[Reply, list[ModelCall], list[Notice]]:
-        """The reply, each call that it took, and what the user should know of it.
+        """Sends a request, and returns the reply, each model call that it took, and any warnings.
 
-        `show` is given the reply as it comes, as far as it is settled, with real values in it.
+        `show` is given the reply as it streams, with real values in it, as far as no more text could change
+        it.
         """
         raise_if_cancelled(self.cancel)
-        protect = self.guard.make_code_protector(request.no_secret)
-        messages = [_protected(message, protect) for message in request.messages]
+        protect = self.guard.make_code_protector(request.public_texts)
+        messages = [_protect_message(message, protect) for message in request.messages]
         if self.shows_requests:
-            self.emit(ModelCalled(purpose, list(map(_readable, messages)), request.tokens_by_part))
+            self.emit(ModelCalled(purpose, list(map(_role_and_text, messages)), request.tokens_by_part))
         response = call_model(
             self.model,
             messages,
@@ -56,38 +61,50 @@ class ModelGateway:
             timeout_seconds=self.timeout_seconds,
             cancel=self.cancel,
             progress=self.emit,
-            on_text=_settling(self.guard, show) if show else None,
+            on_text=_show_stable_text(self.guard, show) if show else None,
             **request.options,
         )
         calls = [ModelCall(purpose, self.model.name, usage) for usage in response.calls]
         return self.guard.protect_record(response.reply), calls, list(response.notices)
 
+    def run_task(self, purpose: str, messages: Messages) -> tuple[Reply, list[ModelCall]]:
+        """Sends a request with no tools, such as for a summary. The first message is our own fixed text."""
+        request = ModelRequest(
+            messages, {purpose: self.meter.count_messages(messages)}, public_texts=[messages[0].text]
+        )
+        reply, calls, _ = self.ask(purpose, request)
+        return reply, calls
 
-def _settling(guard: Guard, show: Callable[[str], None]) -> Callable[[str], None]:
-    seen = 0
+
+def _show_stable_text(guard: Guard, show: Callable[[str], None]) -> Callable[[str], None]:
+    shown_length = 0
 
     def on_text(text: str) -> None:
-        nonlocal seen
-        # Each look reads the whole text, so a long one is looked at in ever larger steps.
-        if abs(len(text) - seen) > len(text) // _LOOKS_A_DOUBLING:
-            seen = len(text)
+        nonlocal shown_length
+        # Each showing reads the whole text, so a long one is shown in ever larger steps.
+        if abs(len(text) - shown_length) > len(text) // _SHOW_STEP_DIVISOR:
+            shown_length = len(text)
             show(guard.reveal(guard.stable_prefix(text).strip()))
 
     return on_text
 
 
-def _protected(message: BaseMessage, protect: TextTransform) -> BaseMessage:
-    """An innocent message is left alone, with its thoughts. They are signed, so they stay or go whole."""
+def _protect_message(message: BaseMessage, protect: TextTransform) -> BaseMessage:
+    """Returns the message with its private values hidden.
+
+    One that has none is left alone, with its reasoning. That is signed, so it stays or goes whole.
+    """
     text = message.content if isinstance(message.content, str) else str(message.text)
+    protected = protect(text)
     if not isinstance(message, AIMessage):
-        return message if protect(text) == text else message.model_copy(update={"content": protect(text)})
+        return message if protected == text else message.model_copy(update={"content": protected})
     calls = [call | {"args": map_strings(call["args"], protect)} for call in message.tool_calls]
-    words = readable_strings([text, message.content, message.additional_kwargs])
-    same = calls == message.tool_calls and all(protect(each) == each for each in words)
-    return message if same else AIMessage(protect(text), tool_calls=calls)
+    strings = readable_strings([text, message.content, message.additional_kwargs])
+    is_clean = calls == message.tool_calls and all(protect(string) == string for string in strings)
+    return message if is_clean else AIMessage(protected, tool_calls=calls)
 
 
-def _readable(message: BaseMessage) -> tuple[str, str]:
+def _role_and_text(message: BaseMessage) -> tuple[str, str]:
     calls = message.tool_calls if isinstance(message, AIMessage) else []
     written = (f"{call['name']}({json.dumps(call['args'], ensure_ascii=False)})" for call in calls)
     return message.type, join_lines(message.text, *written)

@@ -1,4 +1,4 @@
-"""What a way of talking to a model must provide, and how one request is fitted to the budget."""
+"""The interface of a prompt style, and the functions that fit one request to the budget."""
 
 from __future__ import annotations
 
@@ -31,12 +31,12 @@ HEADROOM_SHARE = 1 / 10
 RESULT_SHARE = 1 / 4
 
 DOCUMENT_TOOL = "read_document"
-_SHORTEST_RESULT_TOKENS = 70
+_MIN_RESULT_TOKENS = 70
 
 
 @dataclass(frozen=True)
 class PromptInputs:
-    """All that is known when a turn's prompt is begun."""
+    """Everything that a prompt style builds a turn's prompt from."""
 
     turn: Exchange
     history: Sequence[JournalEntry]
@@ -44,7 +44,7 @@ class PromptInputs:
     subject: Subject
     notes: Sequence[Note]
     standing_notes: str
-    """Those that go with every question, under their heading."""
+    """The notes that go with every question, under their heading."""
     instructions: str
     today: date
     dataset: Dataset
@@ -52,12 +52,15 @@ class PromptInputs:
 
     @property
     def search_text(self) -> str:
-        """A bare "How many?" has no words of its own to match, so the question before it stands in."""
-        asked = self.turn.question
-        return asked if extract_terms(asked) or not self.history else self.history[-1].question
+        """The text to search the documents for, which is usually the question.
+
+        A bare "How many?" has no words of its own to match, so the question before it stands in.
+        """
+        question = self.turn.question
+        return question if extract_terms(question) or not self.history else self.history[-1].question
 
     def tables(self, *, brief: bool) -> tuple[str, bool]:
-        """Their description, and whether it lists every column."""
+        """Returns the description of the tables, and whether it lists every column."""
         text, whole = self.dataset.overview(
             int(self.meter.limit * TABLES_SHARE), self.meter.count_text, brief=brief
         )
@@ -66,7 +69,7 @@ class PromptInputs:
 
 @dataclass(frozen=True)
 class QuestionContext:
-    """What could be sent with this question only, if there is room."""
+    """The context that is sent with this question only, as far as it fits."""
 
     changes: Sequence[str]
     focus: Sequence[str]
@@ -78,12 +81,14 @@ class QuestionContext:
 
 @dataclass(frozen=True)
 class ModelRequest:
+    """One request to a model, with the tokens that each part of it takes."""
+
     messages: Messages
     tokens_by_part: dict[str, int]
     tools: Sequence[BaseTool] = ()
     options: dict[str, Any] = field(default_factory=dict)
-    no_secret: Sequence[str] = ()
-    """What the gate may leave as it is: our own fixed words, and code that the model has just written."""
+    public_texts: Sequence[str] = ()
+    """Texts that the gateway need not protect: our fixed words, and code that the model has just written."""
 
     @property
     def tokens(self) -> int:
@@ -92,17 +97,21 @@ class ModelRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt(ABC):
-    """All that stays the same through a turn. Parts are named, so that their tokens can be shown."""
+    """The parts of a request that stay the same through a turn, and how turns are written as messages.
+
+    The parts are named, so that their tokens can be shown.
+    """
 
     system: dict[str, str]
-    """Stable text, most stable first, so that a provider can cache it."""
+    """The sections of the system text, most stable first, so that a provider can cache it."""
     versions: TableVersions
     hint: str = ""
-    """Stays beside the question in later turns too."""
+    """Text that goes beside the question, and stays there in later turns."""
     lists_every_column: bool = True
     documents: Sequence[Document] = ()
-    """Those that it holds whole."""
+    """The documents that it holds whole."""
     facts: dict[str, str] = field(default_factory=dict)
+    """The sections of context that go with this question only."""
     tools: Sequence[BaseTool] = ()
     tool_tokens: int = 0
     streams_reply: bool = True
@@ -110,119 +119,143 @@ class Prompt(ABC):
     is_brief: bool = False
     """Whether tables are described for SQL, with sample values."""
     needs_model: bool = True
-    """If not, the reply is the caption."""
-    _pasts: dict[tuple[int, bool], tuple[Messages, int]] = field(default_factory=dict, repr=False)
+    """Whether the model is to be called. If not, `templated_answer` is the reply."""
+    _past_turns: dict[tuple[int, bool], tuple[Messages, int]] = field(default_factory=dict, repr=False)
 
     @abstractmethod
-    def leading_messages(self) -> Messages: ...
+    def leading_messages(self) -> Messages:
+        """Returns the messages that come before the conversation."""
 
     @abstractmethod
-    def past(self, turn: JournalEntry) -> Messages: ...
+    def past(self, turn: JournalEntry) -> Messages:
+        """Returns the messages of an earlier turn."""
 
     @abstractmethod
     def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
-        """`clip` shortens a result's text, where the request would not fit otherwise."""
+        """Returns the messages of the turn under way.
+
+        `clip` shortens a result's text, where the request would not fit otherwise.
+        """
 
     def for_next_call(self, turn: Exchange) -> Prompt:
-        """The prompt for the turn's next model call."""
+        """Returns the prompt for the turn's next model call."""
         return self
 
-    def select_context(self, facts: QuestionContext, situation: PromptInputs) -> QuestionContext:
-        """Those that this model has use for."""
+    def select_context(self, facts: QuestionContext, inputs: PromptInputs) -> QuestionContext:
+        """Returns the parts of the question's context that this model has use for."""
         return facts
 
     def options(self) -> dict[str, Any]:
-        """Further arguments for the model."""
+        """Returns further arguments for the model."""
         return {}
 
     def templated_answer(self) -> str:
-        """Our own plain words for the result, if they are to replace a reply that cannot be trusted."""
+        """Returns our own plain words for the result, to replace a reply that cannot be trusted, or ""."""
         return ""
 
     def prepare_for_storage(self, turn: Exchange) -> Exchange:
-        """The finished turn, as it is to be stored."""
+        """Returns the finished turn as it is to be stored."""
         return turn
 
     def own_words(self) -> list[str]:
+        """Returns the prompt's fixed texts, which hold nothing of the user's."""
         return [self.system["rules"], self.system.get("date", "")]
 
     def read(self, reply: Reply) -> Reply:
-        """The model's reply as the turn's next step."""
+        """Converts the model's reply into the turn's next step."""
         return reply
 
     def measure_past_turn(self, turn: JournalEntry, meter: TokenMeter) -> tuple[Messages, int]:
-        """An earlier turn as it is sent, and its tokens. A turn asks for these many times."""
-        if (key := (turn.number, turn.shrunk)) not in self._pasts:
+        """Returns an earlier turn's messages and their tokens. They are cached, being needed many times."""
+        key = (turn.number, turn.shrunk)
+        if key not in self._past_turns:
             messages = self.past(turn)
-            self._pasts[key] = messages, meter.count_messages(messages)
-        return self._pasts[key]
+            self._past_turns[key] = messages, meter.count_messages(messages)
+        return self._past_turns[key]
 
 
 class PromptStyle(ABC):
-    """A way of talking to a model. One is chosen when the analyst opens, by what the model can do."""
+    """Builds the prompts for one kind of model: one that calls tools, or one that writes code blocks.
+
+    A style is chosen when the analyst opens, by what the model can do.
+    """
 
     tools: Sequence[BaseTool] = ()
     tool_text = ""
     """The tools' schemas, as they are counted."""
 
     @abstractmethod
-    def build_prompt(self, situation: PromptInputs) -> Prompt: ...
+    def build_prompt(self, inputs: PromptInputs) -> Prompt:
+        """Builds a turn's prompt, as yet without the summary and the question's context."""
 
 
 def join_sections(parts: dict[str, str]) -> str:
+    """Joins the sections that are not empty, with a blank line between them."""
     return "\n\n".join(text for text in parts.values() if text)
 
 
 def format_section(heading: str, items: Sequence[str]) -> str:
+    """Writes lines under a heading, or nothing if there are none."""
     return join_lines(heading, *items) if any(items) else ""
 
 
 def build_request(
     prompt: Prompt, history: Sequence[JournalEntry], turn: Exchange, meter: TokenMeter, result_tokens: int = 0
 ) -> ModelRequest:
-    """The request as it stands, whether or not it fits."""
-    opening = prompt.leading_messages()
+    """Builds the request, whether or not it fits.
+
+    `result_tokens`, unless it is 0, caps each of this turn's results.
+    """
+
+    def clip(text: str) -> str:
+        return join_lines(*meter.clip_with_note(text, result_tokens)) if result_tokens else text
+
+    leading = prompt.leading_messages()
     past = [prompt.measure_past_turn(old, meter) for old in history]
-    present = prompt.present(
-        turn, lambda text: join_lines(*meter.clip_with_note(text, result_tokens)) if result_tokens else text
-    )
+    present = prompt.present(turn, clip)
     system = {name: meter.count_text(text) for name, text in prompt.system.items() if text}
     facts = {name: meter.count_text(text) for name, text in prompt.facts.items() if text}
     parts = {
         **system,
-        "rules": meter.count_messages(opening) - sum(system.values()) + system.get("rules", 0),
+        "rules": meter.count_messages(leading) - sum(system.values()) + system.get("rules", 0),
         "tools": prompt.tool_tokens,
         "history": sum(tokens for _, tokens in past),
         **facts,
         "this turn": meter.count_messages(present) - sum(facts.values()),
     }
-    messages = [*opening, *(message for messages, _ in past for message in messages), *present]
-    no_secret = [*prompt.own_words(), *(cell.code for cell in turn.cells)]
-    return ModelRequest(messages, parts, prompt.tools, prompt.options(), no_secret)
+    messages = [*leading, *(message for messages, _ in past for message in messages), *present]
+    public_texts = [*prompt.own_words(), *(cell.code for cell in turn.cells)]
+    return ModelRequest(messages, parts, prompt.tools, prompt.options(), public_texts)
 
 
 def fit_request(
     prompt: Prompt, history: Sequence[JournalEntry], turn: Exchange, meter: TokenMeter
 ) -> ModelRequest | None:
-    """The fullest request that fits, or None if even the barest does not. The question is never cut."""
-    forms = _ever_smaller(prompt, history, int(meter.limit * RESULT_SHARE))
-    requests = (build_request(form, past, turn, meter, tokens) for form, past, tokens in forms)
+    """Builds the fullest request that fits, or returns None if none does. The question is never cut."""
+    requests = _iter_smaller_requests(prompt, history, turn, meter)
     return next((request for request in requests if request.tokens <= meter.limit), None)
 
 
-def _ever_smaller(
-    prompt: Prompt, history: Sequence[JournalEntry], tokens: int
-) -> Iterator[tuple[Prompt, Sequence[JournalEntry], int]]:
-    yield prompt, history, 0
-    history = [shrink_turn(turn) for turn in history]
-    yield prompt, history, 0
+def _iter_smaller_requests(
+    prompt: Prompt, history: Sequence[JournalEntry], turn: Exchange, meter: TokenMeter
+) -> Iterator[ModelRequest]:
+    """Yields the whole request, and then ever smaller ones.
+
+    In order, it shrinks old results, drops old turns, clips this turn's results, and then drops the last old
+    turn, the question's context and the summary.
+    """
+    yield build_request(prompt, history, turn, meter)
+    history = [shrink_turn(old) for old in history]
+    yield build_request(prompt, history, turn, meter)
     while len(history) > 1:
         history = history[max(1, len(history) // 4) :]
-        yield prompt, history, 0
-    while tokens > _SHORTEST_RESULT_TOKENS:
-        tokens = max(_SHORTEST_RESULT_TOKENS, tokens * 2 // 3)
-        yield prompt, history, tokens
-    yield prompt, [], tokens
+        yield build_request(prompt, history, turn, meter)
+    result_tokens = int(meter.limit * RESULT_SHARE)
+    while result_tokens > _MIN_RESULT_TOKENS:
+        result_tokens = max(_MIN_RESULT_TOKENS, result_tokens * 2 // 3)
+        yield build_request(prompt, history, turn, meter, result_tokens)
+    yield build_request(prompt, [], turn, meter, result_tokens)
     prompt = replace(prompt, facts={})
-    yield prompt, [], tokens
-    yield replace(prompt, system=prompt.system | {"summary": ""}), [], tokens
+    yield build_request(prompt, [], turn, meter, result_tokens)
+    prompt = replace(prompt, system=prompt.system | {"summary": ""})
+    yield build_request(prompt, [], turn, meter, result_tokens)

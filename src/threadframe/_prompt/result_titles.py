@@ -1,4 +1,4 @@
-"""What a cell's tables are called where the user sees them."""
+"""Finds the titles that a cell's tables are shown under."""
 
 from __future__ import annotations
 
@@ -17,33 +17,35 @@ _TITLE_CHARS = 80
 
 
 def result_titles(turn: JournalEntry) -> Iterator[tuple[str, str, CellReport, int | None]]:
-    """Each table's name and title, its cell, and its place if the cell gave several."""
+    """Yields each shown table's name and title, its cell, and its position if the cell gave several."""
     for call, outcome in turn.completed_calls():
         cell = outcome.cell
         if not cell or not cell.kept_as or cell.supporting or cell.unkept:
             continue
         code = call.args["code"]
-        comment, names = _comment(code), _closing_names(code)
+        comment = _opening_comment(code)
+        names = _closing_names(code)
         keys = list(cell.keys)
         if turn.again:
             # What the model typed was written for other dates and other numbers.
-            comment, *names = ("" if _DATED.search(text) else text for text in (comment, *names))
+            comment = "" if _DATED.search(comment) else comment
+            names = ["" if _DATED.search(name) else name for name in names]
             keys = ["" if _DATED.search(key) and repr(key)[1:-1] in code else key for key in keys]
         if not cell.keys:
             yield cell.kept_as, comment or next(iter(names), "") or cell.kept_as, cell, None
-        for place, key in enumerate(keys):
-            name = f"{cell.kept_as}.{place + 1}"
-            variable = names[place] if len(names) == len(cell.keys) else ""
-            yield name, _short(key) or variable or comment or name, cell, place
+        for position, key in enumerate(keys):
+            name = f"{cell.kept_as}.{position + 1}"
+            variable = names[position] if len(names) == len(cell.keys) else ""
+            yield name, _shorten(key) or variable or comment or name, cell, position
 
 
-def _comment(code: str) -> str:
+def _opening_comment(code: str) -> str:
     found = _OPENING_COMMENT.match(code)
-    return _short(found[1]) if found else ""
+    return _shorten(found[1]) if found else ""
 
 
 def _closing_names(code: str) -> list[str]:
-    """The variables that the cell ends in, with a blank for any other expression."""
+    """Returns the variables that the cell ends in, with a blank for any other expression."""
     try:
         closing = ast.parse(code).body[-1:]
     except SyntaxError:
@@ -56,6 +58,6 @@ def _closing_names(code: str) -> list[str]:
     return []
 
 
-def _short(text: str) -> str:
+def _shorten(text: str) -> str:
     text = " ".join(text.split())
     return text if len(text) <= _TITLE_CHARS else text[:_TITLE_CHARS].rpartition(" ")[0] + " …"

@@ -1,4 +1,4 @@
-"""Whether two results say the same."""
+"""Compares a cell's stored result with the one from running it again."""
 
 from __future__ import annotations
 
@@ -11,34 +11,38 @@ from pandas import DataFrame
 from threadframe._display.table_text import flatten_table, has_row_numbers, iter_plain_rows
 
 # Adding the same fractions in another order moves only the last digits.
-_ROUNDING = 1e-13
+_RELATIVE_TOLERANCE = 1e-13
 
 
 def is_same_table(before: DataFrame | None, after: DataFrame | None) -> bool:
-    """Compares labels, values and their order. Row numbers and storage types do not count."""
+    """Whether two tables have the same labels and values in the same order.
+
+    Row numbers and storage types do not count.
+    """
     if before is None or after is None:
         return before is after
-    old, new = (
-        flatten_table(t.reset_index(drop=True) if has_row_numbers(t, likely=True) else t)
-        for t in (before, after)
-    )
+    old, new = _flatten(before), _flatten(after)
     if old.shape != new.shape or list(old.columns) != list(new.columns):
         return False
-    return old.equals(new) or all(map(_same_value, iter_plain_rows(old), iter_plain_rows(new)))
+    return old.equals(new) or all(map(_is_same_value, iter_plain_rows(old), iter_plain_rows(new)))
 
 
-def _same_value(old: Any, new: Any) -> bool:
+def _flatten(table: DataFrame) -> DataFrame:
+    return flatten_table(table.reset_index(drop=True) if has_row_numbers(table, likely=True) else table)
+
+
+def _is_same_value(old: Any, new: Any) -> bool:
     if isinstance(old, float) and isinstance(new, float):
-        return math.isclose(old, new, rel_tol=_ROUNDING) or (math.isnan(old) and math.isnan(new))
+        return math.isclose(old, new, rel_tol=_RELATIVE_TOLERANCE) or (math.isnan(old) and math.isnan(new))
     if isinstance(old, tuple | list) and isinstance(new, tuple | list):
-        return len(old) == len(new) and all(map(_same_value, old, new))
+        return len(old) == len(new) and all(map(_is_same_value, old, new))
     if isinstance(old, dict) and isinstance(new, dict):
-        return _same_value(list(old.items()), list(new.items()))
+        return _is_same_value(list(old.items()), list(new.items()))
     # A tuple or dict that a cell gives may hold whole tables and arrays.
     if isinstance(old, DataFrame) and isinstance(new, DataFrame):
         return is_same_table(old, new)
     if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
-        return _same_value(old.tolist(), new.tolist())
+        return _is_same_value(old.tolist(), new.tolist())
     if hasattr(old, "equals"):
         return bool(old.equals(new))
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 import uuid
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -23,7 +24,8 @@ from threadframe._language.words import is_korean
 from threadframe._memory.journal import TurnToStore
 from threadframe._memory.workspace import LAST_RESULT, RESULT_NAME, Workspace
 from threadframe._models.messages import new_call_id
-from threadframe._notices.notice import Notice
+from threadframe._notices import turns
+from threadframe._notices.notice import Language, Notice
 from threadframe._prompt.evidence import current_turn_evidence
 from threadframe._prompt.request import RESULT_SHARE
 from threadframe._prompt.subject import describe_subject, next_subject
@@ -42,54 +44,57 @@ from threadframe._turns import (
     initial_thread_state,
 )
 
-_RESULT = re.compile(r"""(?<![\w.'"])result_\d+(?:_\d+)?\b""")
+_RESULT_REFERENCE = re.compile(r"""(?<![\w.'"])result_\d+(?:_\d+)?\b""")
 _TURNS_IN_THE_WINDOW = 20
-# The old answer is never shown: its numbers, and whatever it made of them, were about other data.
-_CAPTIONS = {
-    "unchanged": (
-        "{} has not changed since the first run. Its dates: {}.",
-        "{} 파일은 처음 계산할 때와 같습니다. 날짜 범위: {}.",
-    ),
-    "ran": ("Computed again for {today}, with no model.", "{today} 기준으로 모델 없이 다시 계산했습니다."),
-    "failed": ("Not all of this could be computed again.", "다시 계산하지 못한 부분이 있습니다."),
-    "empty": (
-        "This turn ran no code, so there is nothing to compute again.",
-        "다시 계산할 코드가 없는 턴입니다.",
-    ),
-}
 
 
 @dataclass(frozen=True)
 class ReplayedCell:
-    """One of a chosen turn's own cells."""
+    """A cell that was run again."""
 
-    step: CellRun
-    cell: CellResult
+    original: CellRun
+    result: CellResult
     rerun_warnings: Sequence[Notice]
+    """The warnings about dates and numbers that are typed into it."""
 
 
 class ThreadReplayer:
+    """Runs the cells of one stored thread again, starting from an empty workspace."""
+
     def __init__(
-        self, transcript: Transcript, bench: CellRunner, empty: Workspace, today: date, opening: ThreadOrigin
+        self,
+        transcript: Transcript,
+        runner: CellRunner,
+        workspace: Workspace,
+        today: date,
+        origin: ThreadOrigin,
     ) -> None:
-        self._transcript, self._bench, self._today, self._opening = transcript, bench, today, opening
-        self._workspace = empty
+        self._transcript = transcript
+        self._runner = runner
+        self._workspace = workspace
+        self._today = today
+        self._origin = origin
         # A column may have been made private since. Its values in the code then become their pseudonyms.
-        self._entries = bench.dataset.guard.protect_stored_record(transcript.entries)
-        self._renamed: dict[str, str] = {}
-        self._lost_in: dict[str, int] = {}
-        self._leftovers = RerunChecks(self._entries, today)
+        self._entries = runner.dataset.guard.protect_stored_record(transcript.entries)
+        self._new_result_names: dict[str, str] = {}
+        self._lost_in_turn: dict[str, int] = {}
+        """For each variable that could not be computed again, the number of the old turn that made it."""
+        self._checks = RerunChecks(self._entries, today)
         self._subject = Subject()
 
-    def turns(self, chosen: Collection[int]) -> Iterator[tuple[TurnToStore, list[ReplayedCell]]]:
-        """A cell that only an earlier turn showed runs in the first chosen turn after it."""
-        steps = list(iter_cell_runs(self._entries, self._transcript.history))
-        shown = [step.entry.number in chosen and not step.supporting for step in steps]
+    def replay(self, chosen: Collection[int]) -> Iterator[tuple[TurnToStore, list[ReplayedCell]]]:
+        """Yields a new turn for each chosen turn number, with the cells that the turn shows.
+
+        A cell of another turn that they depend on runs unseen, in the first chosen turn after it.
+        """
+        runs = list(iter_cell_runs(self._entries, self._transcript.history))
+        shown = [run.entry.number in chosen and not run.supporting for run in runs]
         changed = self._transcript.names_changed()
         variables = {name for names in changed.values() for name in names}
-        made = [names_written_by_cell(step, changed, variables) for step in steps]
-        waiting = required_cell_indexes(steps, shown, made)[::-1]
-        for number, old in enumerate((entry for entry in self._entries if entry.number in chosen), 1):
+        written = [names_written_by_cell(run, changed, variables) for run in runs]
+        waiting = deque(required_cell_indexes(runs, shown, written))
+        old_entries = [entry for entry in self._entries if entry.number in chosen]
+        for number, old in enumerate(old_entries, 1):
             self._workspace = self._workspace.next_turn(number, old.question)
             entry = JournalEntry(
                 number=number,
@@ -101,105 +106,146 @@ class ThreadReplayer:
                 anonymous=old.anonymous,
             )
             cells = []
-            while waiting and steps[waiting[-1]].entry.number <= old.number:
-                place = waiting.pop()
-                entry, cell = self._run(entry, steps[place], made[place], shown[place])
-                cells += [cell] * shown[place]
-            if not any(notice.kind == FIXED_DATES for each in cells for notice in each.rerun_warnings):
-                more = self._leftovers.of_turn(old)
-                cells = [replace(each, rerun_warnings=[*each.rerun_warnings, *more]) for each in cells]
-            yield self._finish(entry, old, cells), cells
+            while waiting and runs[waiting[0]].entry.number <= old.number:
+                index = waiting.popleft()
+                entry, cell = self._replay_cell(entry, runs[index], written[index], shown[index])
+                if shown[index]:
+                    cells.append(cell)
+            if not any(notice.kind == FIXED_DATES for cell in cells for notice in cell.rerun_warnings):
+                about_turn = self._checks.check_turn(old)
+                cells = [replace(cell, rerun_warnings=[*cell.rerun_warnings, *about_turn]) for cell in cells]
+            yield self._finish_turn(entry, old, cells), cells
 
-    def _run(
-        self, entry: JournalEntry, step: CellRun, made: set[str], shown: bool
+    def _replay_cell(
+        self, entry: JournalEntry, run: CellRun, written: set[str], is_shown: bool
     ) -> tuple[JournalEntry, ReplayedCell]:
-        bench, uses = self._bench, free_names(step.code)
-        code = _RESULT.sub(
-            lambda found: self._renamed.get(found[0], found[0]) if found[0] in uses else found[0], step.code
-        )
-        # A result's name may now stand for another result, so a lost one must not even be looked up.
-        missing = next((name for name in uses if name in self._lost_in and RESULT_NAME.fullmatch(name)), None)
-        cell = CellResult("", failed=True)
-        if not missing:
-            cell = bench.run(code, self._workspace, (step.thread or {}) | {"today": entry.today})
-            missing = undefined_name(cell.output) if cell.failed else None
-        if missing in self._lost_in:
-            cause = f"It needs {missing}, which turn {self._lost_in[missing]} could not compute again."
-            cell = replace(cell, output=cause)
-        tokens = int(bench.meter.limit * RESULT_SHARE)
-        kept = cell if shown else replace(cell, charts=(), files=())
-        outcome, workspace, sources, notices = bench.process_result(
-            code, kept, self._workspace, tokens, lambda: current_turn_evidence(entry), entry.warnings
+        """Runs one cell again, and returns the new turn with that step added."""
+        code = self._rename_results(run.code)
+        result, failure = self._run_code(code, run)
+        outcome, workspace, sources, notices = self._runner.process_result(
+            code,
+            result if is_shown else replace(result, charts=(), files=()),
+            self._workspace,
+            int(self._runner.meter.limit * RESULT_SHARE),
+            lambda: current_turn_evidence(entry),
+            entry.warnings,
         )
         assert outcome.cell
+        if failure:
+            notices.append(failure)
+
         # What a failed cell would have changed must go, or later cells would quietly use its older value.
-        lost = made if cell.failed else made & {step.result, LAST_RESULT} if not cell.result else set()
+        lost: set[str] = set()
+        if result.failed:
+            lost = written
+        elif not result.result:
+            lost = written & {run.result, LAST_RESULT}
         self._workspace = workspace.without(lost)
-        self._lost_in = {n: t for n, t in self._lost_in.items() if n not in made} | dict.fromkeys(
-            lost, step.entry.number
-        )
-        if step.result and outcome.cell.kept_as:
-            self._renamed[step.result] = outcome.cell.kept_as
-        if cell.failed:
-            cause = cell.output.partition("\n")[0]
-            notices.append(
-                Notice("rerun", f"A cell of turn {step.entry.number} failed when it was run again. {cause}")
-            )
+        for name in written:
+            self._lost_in_turn.pop(name, None)
+        self._lost_in_turn |= dict.fromkeys(lost, run.entry.number)
+        if run.result and outcome.cell.kept_as:
+            self._new_result_names[run.result] = outcome.cell.kept_as
+
         call = ToolCall(new_call_id(), "run_pandas", {"code": code})
-        ran = Step(
-            Reply(calls=(call,)), (replace(outcome, cell=replace(outcome.cell, supporting=not shown)),)
-        )
-        entry = replace(
+        outcome = replace(outcome, cell=replace(outcome.cell, supporting=not is_shown))
+        updated = replace(
             entry,
-            steps=(*entry.steps, ran),
+            steps=(*entry.steps, Step(Reply(calls=(call,)), (outcome,))),
             sources=(*entry.sources, *sources),
             warnings=(*entry.warnings, *notices),
         )
-        return entry, ReplayedCell(step, cell, self._leftovers.of_cell(step, made))
+        return updated, ReplayedCell(run, result, self._checks.check_cell(run, written))
 
-    def _finish(self, entry: JournalEntry, old: JournalEntry, cells: Sequence[ReplayedCell]) -> TurnToStore:
-        dataset = self._bench.dataset
-        state = "failed" if any(each.cell.failed for each in cells) else "ran" if cells else "empty"
-        caption = _CAPTIONS[state][is_korean(entry.question)].format(today=entry.today)
-        caption = "\n\n".join([caption, *self._not_renewed(entry, old)])
-        doubts = dataset.catalog.problems if entry.number == 1 else ()
+    def _rename_results(self, code: str) -> str:
+        """Rewrites each `result_N` that the code reads to the name that the result has in the new thread."""
+        read = free_names(code)
+
+        def rename(match: re.Match[str]) -> str:
+            name = match[0]
+            return self._new_result_names.get(name, name) if name in read else name
+
+        return _RESULT_REFERENCE.sub(rename, code)
+
+    def _run_code(self, code: str, run: CellRun) -> tuple[CellResult, Notice | None]:
+        """Runs a cell's code, and returns its result and, if it failed, a warning that says why."""
+        # A result's name may now stand for another result, so a lost one must not even be looked up.
+        lost_results = [
+            name
+            for name in free_names(run.code)
+            if name in self._lost_in_turn and RESULT_NAME.fullmatch(name)
+        ]
+        missing: str | None
+        if lost_results:
+            result = CellResult("", failed=True)
+            missing = lost_results[0]
+        else:
+            thread = (run.thread or {}) | {"today": self._today.isoformat()}
+            result = self._runner.run(code, self._workspace, thread)
+            if not result.failed:
+                return result, None
+            missing = undefined_name(result.output)
+        turn = str(run.entry.number)
+        if missing and missing in self._lost_in_turn:
+            cause = turns.RERUN_NEEDS_LOST_VALUE(name=missing, turn=str(self._lost_in_turn[missing]))
+            return replace(result, output=cause.message), turns.RERUN_CELL_FAILED(turn=turn, cause=cause)
+        return result, turns.RERUN_CELL_FAILED(turn=turn, cause=result.output.partition("\n")[0])
+
+    def _finish_turn(
+        self, entry: JournalEntry, old: JournalEntry, cells: Sequence[ReplayedCell]
+    ) -> TurnToStore:
+        dataset = self._runner.dataset
+        warnings = [*entry.warnings, *(notice for cell in cells for notice in cell.rerun_warnings)]
+        if entry.number == 1:
+            warnings += dataset.catalog.problems
         entry = replace(
             entry,
-            steps=(*entry.steps, Step(Reply(caption))),
+            steps=(*entry.steps, Step(Reply(self._write_caption(entry, old, cells)))),
             sources=tuple(dict.fromkeys(entry.sources)),
             subject=describe_subject(entry, dataset, self._today),
-            warnings=tuple(
-                dict.fromkeys(
-                    [*entry.warnings, *(notice for each in cells for notice in each.rerun_warnings), *doubts]
-                )
-            ),
+            warnings=tuple(dict.fromkeys(warnings)),
         )
-        named = self._transcript.history.after(old.number)["focus"]
-        carried = initial_thread_state()
+        self._subject = next_subject(entry, self._subject, dataset)
         first = max(1, entry.number - _TURNS_IN_THE_WINDOW + 1)
-        carried["window"], carried["summary"] = Window(first), Summary(through=first - 1)
-        carried["focus"] = [
-            replace(f, turn=entry.number)
-            for f in named
-            if f.table and f.by == "user" and f.turn == old.number
+        state = initial_thread_state()
+        state["window"] = Window(first)
+        state["summary"] = Summary(through=first - 1)
+        state["focus"] = [
+            replace(item, turn=entry.number)
+            for item in self._transcript.history.after(old.number)["focus"]
+            if item.table and item.by == "user" and item.turn == old.number
         ]
-        self._subject = carried["subject"] = next_subject(entry, self._subject, dataset)
-        carried["versions"], carried["origin"] = dataset.versions, self._opening
-        carried["unlisted"] = dataset.unlisted
-        return finalize_turn(entry, carried, self._workspace)
+        state["subject"] = self._subject
+        state["versions"] = dataset.versions
+        state["unlisted"] = dataset.unlisted
+        state["origin"] = self._origin
+        return finalize_turn(entry, state, self._workspace)
 
-    def _not_renewed(self, entry: JournalEntry, old: JournalEntry) -> Iterator[str]:
-        """Without the new export, a period that has moved would seem to have collapsed."""
+    def _write_caption(self, entry: JournalEntry, old: JournalEntry, cells: Sequence[ReplayedCell]) -> str:
+        """Writes the new turn's answer, in the question's language.
+
+        The old answer is never shown: its numbers, and whatever it made of them, were about other data.
+        """
+        if not cells:
+            status = turns.RERUN_HAS_NO_CODE()
+        elif any(cell.result.failed for cell in cells):
+            status = turns.RERUN_INCOMPLETE()
+        else:
+            status = turns.RERUN_DONE(today=entry.today)
+        language: Language = "ko" if is_korean(entry.question) else "en"
+        return "\n\n".join(notice.text(language) for notice in (status, *self._unchanged_files(entry, old)))
+
+    def _unchanged_files(self, entry: JournalEntry, old: JournalEntry) -> Iterator[Notice]:
+        """Names each dated file that is the same as before, although the turn's period has moved.
+
+        Without a new export of that file, the period's figures would seem to have collapsed.
+        """
         if old.today == entry.today or not any("today" in free_names(cell.code) for cell in entry.cells):
             return
-        for table in self._bench.dataset.tables.values():
-            files = set(table.members or [table.source])
-            if (
-                table.date_columns
-                and not table.external
-                and files <= set(old.sources)
-                and (table.name, table.source.version) in entry.tables_used
-            ):
+        for table in self._runner.dataset.tables.values():
+            is_unchanged = set(table.members or [table.source]) <= set(old.sources)
+            was_read = (table.name, table.source.version) in entry.tables_used
+            if table.date_columns and not table.external and is_unchanged and was_read:
                 span = column_facts(table, table.date_columns[0], ()).span.replace(" to ", " – ")
                 if span:
-                    yield _CAPTIONS["unchanged"][is_korean(entry.question)].format(table.source.name, span)
+                    yield turns.RERUN_FILE_UNCHANGED(source=table.source.name, table=table.name, span=span)

@@ -1,4 +1,4 @@
-"""A thread on today's files and date, with no model: what has changed, or a new thread to go on in."""
+"""Reruns a thread on today's files and date, to report what has changed or to store a new thread."""
 
 from __future__ import annotations
 
@@ -24,8 +24,11 @@ from threadframe._keys import ThreadKey
 from threadframe._memory.journal import Journal, PrivacyExposure
 from threadframe._memory.workspace import Workspace
 from threadframe._models.tokens import estimate_tokens
+from threadframe._notices import turns
+from threadframe._notices.notice import Notice
 from threadframe._prompt.token_meter import TokenMeter
 from threadframe._records import Turn
+from threadframe._sandbox.cell_records import Variable
 from threadframe._sandbox.codec.cell_files import FIGURE_SIGNATURES
 from threadframe._sandbox.codec.results import result_frame, result_tables
 from threadframe._sandbox.host.sandbox import Sandbox
@@ -36,24 +39,34 @@ from threadframe._sources.dataset_manager import DatasetManager
 from threadframe._sources.source_manager import SourceManager
 from threadframe._storage import variables
 from threadframe._storage.threads import ThreadRow
+from threadframe._storage.variables import StoredVariable
+
+Status = Literal["same", "changed", "fixed_dates", "failed"]
 
 
 @dataclass(frozen=True)
 class CellComparison:
-    """One cell, then and now. Where only its printed text changed, the tables hold that text's lines."""
+    """One cell's result when it first ran and now.
+
+    Where only its printed text changed, `before` and `after` hold that text's lines.
+    """
 
     turn: int
     question: str
     code: str
-    status: Literal["same", "changed", "fixed_dates", "failed"]
+    status: Status
     before: DataFrame | None
     after: DataFrame | None
     error: str = ""
     warning: str = ""
+    """The messages of `notices`, joined."""
+    notices: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True)
 class Rerunner:
+    """Runs stored threads again on the given data, with no model."""
+
     archive: Archive
     data: Data
     settings: Settings
@@ -61,48 +74,49 @@ class Rerunner:
     sandbox: Sandbox
     cancel: threading.Event
 
-    def compare(self, key: ThreadKey, turns: Iterable[int] | None) -> list[CellComparison]:
-        """Stores nothing."""
+    def compare(self, key: ThreadKey, turn_numbers: Iterable[int] | None) -> list[CellComparison]:
+        """Runs these turns again, or all, and compares each cell's result with the old. It stores nothing."""
         transcript = read_transcript(self.archive, self.archive.require_existing(key))
-        replay, dataset = self._replay(transcript, key)
+        replayer, dataset = self._make_replayer(transcript, key)
         return [
-            _compared(each, self.archive, transcript, dataset)
-            for _, cells in replay.turns(select_turn_numbers(transcript, turns))
-            for each in cells
+            _compare_cell(cell, self.archive, transcript, dataset)
+            for _, cells in replayer.replay(select_turn_numbers(transcript, turn_numbers))
+            for cell in cells
         ]
 
-    def store(self, key: ThreadKey, new_key: ThreadKey, turns: Iterable[int] | None) -> list[Turn]:
-        """The new thread is stored whole or not at all."""
+    def store(self, key: ThreadKey, new_key: ThreadKey, turn_numbers: Iterable[int] | None) -> list[Turn]:
+        """Runs these turns again, or all, and stores them as a new thread, whole or not at all."""
         archive = self.archive
         with archive.both_locked(key, new_key, self.cancel):
             transcript = read_transcript(archive, archive.require_existing(key))
             new = archive.thread(archive.require_unused(new_key))
-            replay, dataset = self._replay(transcript, new_key)
-            finished = [turn for turn, _ in replay.turns(select_turn_numbers(transcript, turns))]
+            replayer, dataset = self._make_replayer(transcript, new_key)
+            finished = [turn for turn, _ in replayer.replay(select_turn_numbers(transcript, turn_numbers))]
             Journal(archive.database, archive.vault, dataset.guard).add_thread(new, finished)
             archive.checkpoint(new_key)
             return archive.history(new_key)
 
-    def _replay(self, transcript: Transcript, key: ThreadKey) -> tuple[ThreadReplayer, Dataset]:
+    def _make_replayer(self, transcript: Transcript, key: ThreadKey) -> tuple[ThreadReplayer, Dataset]:
         # The cells were written for the thread's pseudonyms, so they need the same ones again.
-        settings, before = self.settings, self.archive.privacy(transcript.thread.key)
-        dataset = self.datasets.for_thread(before, for_a_model=False)
-        bench = CellRunner(
+        privacy = self.archive.privacy(transcript.thread.key)
+        dataset = self.datasets.for_thread(privacy, for_a_model=False)
+        runner = CellRunner(
             self.sandbox, dataset, TokenMeter(estimate_tokens, DEFAULT_BUDGET_TOKENS), self.cancel
         )
-        empty = Workspace(
-            self.archive.database, ThreadRow(key), "", settings.limits, dataset, PrivacyExposure()
+        workspace = Workspace(
+            self.archive.database, ThreadRow(key), "", self.settings.limits, dataset, PrivacyExposure()
         )
         # With no model to follow, the new thread is as private as the old one.
-        opening = build_thread_origin(
-            self.data, settings, before.joined(dataset.guard.privacy), dataset.hidden_columns
+        origin = build_thread_origin(
+            self.data, self.settings, privacy.joined(dataset.guard.privacy), dataset.hidden_columns
         )
-        return ThreadReplayer(transcript, bench, empty, settings.today or date.today(), opening), dataset
+        today = self.settings.today or date.today()
+        return ThreadReplayer(transcript, runner, workspace, today, origin), dataset
 
 
 @contextmanager
 def open_rerunner(archive: Archive, data: Data, settings: Settings) -> Iterator[Rerunner]:
-    """For a caller who has no Service, and needs no model."""
+    """Opens a `Rerunner` with a sandbox of its own, for a caller who has no `Service`."""
     sandbox = Sandbox(
         timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
     )
@@ -111,57 +125,89 @@ def open_rerunner(archive: Archive, data: Data, settings: Settings) -> Iterator[
         yield Rerunner(archive, data, settings, datasets, sandbox, threading.Event())
 
 
-def _compared(
+def _compare_cell(
     replayed: ReplayedCell, archive: Archive, transcript: Transcript, dataset: Dataset
 ) -> CellComparison:
-    step, cell, names = replayed.step, replayed.cell, dataset.guard
+    original = replayed.original
+    cell = replayed.result
     with archive.database.read() as sql:
-        stored = variables.load(sql, transcript.thread, step.result) if step.result else None
-    before = result_frame(stored.value) if stored else None
-    after = result_frame(cell.result) if cell.result else None
-    same = is_same_table(before, after)
-    if stored and stored.cut:
-        before, same = None, cell.result is not None and variables.digest_of(cell.result.data) == stored.cut
-    elif stored and cell.result and not same:
-        pairs = zip(result_tables(stored.value), result_tables(cell.result), strict=False)
-        differing = ((old, new) for (_, old), (_, new) in pairs if not is_same_table(old, new))
-        before, after = next(differing, (before, after))
-    if same and not cell.failed:
-        if printed := _changed_text(replayed):
+        stored = variables.load(sql, transcript.thread, original.result) if original.result else None
+    before, after, is_same = _compare_results(stored, cell.result)
+    if is_same and not cell.failed:
+        if printed := _compare_printed_text(replayed):
             before, after = printed
-        # A turn stored in format 1 has no files to compare.
-        made = [
-            *cell.charts,
-            *(file.data for file in cell.files if step.entry.files and file.kind not in FIGURE_SIGNATURES),
-        ]
-        same = not printed and (
-            not made or set(made) <= {*transcript.charts(step.entry), *transcript.files(step.entry)}
-        )
-    notices = [notice.message for notice in replayed.rerun_warnings]
-    if stored and stored.cut and not same:
-        notices.append(f"The whole of {stored.name} is no longer kept, so its rows were not compared.")
-    dated = any(notice.kind == FIXED_DATES for notice in replayed.rerun_warnings)
-    unchanged: Literal["fixed_dates", "same"] = "fixed_dates" if dated else "same"
+        is_same = not printed and _has_same_attachments(replayed, transcript)
+
+    status: Status = "same"
+    if cell.failed:
+        status = "failed"
+    elif not is_same:
+        status = "changed"
+    elif any(notice.kind == FIXED_DATES for notice in replayed.rerun_warnings):
+        status = "fixed_dates"
+    notices = list(replayed.rerun_warnings)
+    if stored and stored.cut and not is_same:
+        notices.append(turns.ROWS_NOT_COMPARED(name=stored.name))
+    guard = dataset.guard
+    notices = guard.reveal_record(notices)
     return CellComparison(
-        turn=step.entry.number,
-        question=names.reveal(step.entry.question),
-        code=names.reveal(step.code),
-        status="failed" if cell.failed else unchanged if same else "changed",
-        before=None if before is None else names.reveal_frame(before),
-        after=None if after is None else names.reveal_frame(after),
-        error=names.reveal(cell.output) if cell.failed else "",
-        warning=names.reveal(" ".join(notices)),
+        turn=original.entry.number,
+        question=guard.reveal(original.entry.question),
+        code=guard.reveal(original.code),
+        status=status,
+        before=None if before is None else guard.reveal_frame(before),
+        after=None if after is None else guard.reveal_frame(after),
+        error=guard.reveal(cell.output) if cell.failed else "",
+        warning=" ".join(notice.message for notice in notices),
+        notices=tuple(notices),
     )
 
 
-def _changed_text(replayed: ReplayedCell) -> tuple[DataFrame, DataFrame] | None:
-    """Only as much of a cell's output as the model saw is stored, so only that much can be compared."""
-    step, cell = replayed.step, replayed.cell
-    calls = (node.func for node in ast.walk(ast.parse(step.code)) if isinstance(node, ast.Call))
-    prints = any(isinstance(name, ast.Name) and name.id in ("print", "display") for name in calls)
+def _compare_results(
+    stored: StoredVariable | None, result: Variable | None
+) -> tuple[DataFrame | None, DataFrame | None, bool]:
+    """Returns the old and the new table to show, and whether the results are the same.
+
+    Of a result with several tables, the first that differs is shown. A result that is no longer kept whole
+    is compared by its hash.
+    """
+    after = result_frame(result) if result else None
+    if stored and stored.cut:
+        return None, after, result is not None and variables.digest_of(result.data) == stored.cut
+    before = result_frame(stored.value) if stored else None
+    if is_same_table(before, after):
+        return before, after, True
+    if stored and result:
+        for (_, old), (_, new) in zip(result_tables(stored.value), result_tables(result), strict=False):
+            if not is_same_table(old, new):
+                return old, new, False
+    return before, after, False
+
+
+def _compare_printed_text(replayed: ReplayedCell) -> tuple[DataFrame, DataFrame] | None:
+    """Returns the old and the new lines that a cell printed, if they differ.
+
+    Only as much of the output as the model saw is stored, so only that much can be compared.
+    """
+    cell = replayed.result
+    nodes = ast.walk(ast.parse(replayed.original.code))
+    functions = (node.func for node in nodes if isinstance(node, ast.Call))
+    prints = any(
+        isinstance(function, ast.Name) and function.id in ("print", "display") for function in functions
+    )
     if (cell.result or cell.files) and not prints:
         return None
-    seen, output = step.outcome.output, cell.output
-    if output.startswith(seen) if step.outcome.cell and step.outcome.cell.clipped else output == seen:
+    old = replayed.original.outcome
+    was_clipped = old.cell and old.cell.clipped
+    if cell.output == old.output or (was_clipped and cell.output.startswith(old.output)):
         return None
-    return DataFrame({"printed": seen.splitlines()}), DataFrame({"printed": output.splitlines()})
+    return DataFrame({"printed": old.output.splitlines()}), DataFrame({"printed": cell.output.splitlines()})
+
+
+def _has_same_attachments(replayed: ReplayedCell, transcript: Transcript) -> bool:
+    """Whether each chart and file that the cell made is among those that its turn stored."""
+    entry = replayed.original.entry
+    made = set(replayed.result.charts)
+    if entry.files:  # A turn stored in format 1 has no files to compare.
+        made.update(file.data for file in replayed.result.files if file.kind not in FIGURE_SIGNATURES)
+    return not made or made <= {*transcript.charts(entry), *transcript.files(entry)}
