@@ -78,7 +78,7 @@ class AnalystGraph(CompiledStateGraph[State, Context, MessagesState, MessagesSta
 
     def get_state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
         """Returns the messages in the thread's window, and the state that its last turn left."""
-        if self._is_nested(config):  # A parent is asking, through its overrides saver.
+        if self._is_nested(config):  # A parent is asking, through its own saver.
             return super().get_state(config, subgraphs=subgraphs)
         self._service.check_open()
         key = self._thread_key(config)
