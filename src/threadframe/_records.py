@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from threadframe._language.words import is_korean
 from threadframe._notices.notice import Notice
 from threadframe._text import escape_controls
 
@@ -18,7 +16,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 TRUNCATED_KEY = "cut"
-"""Of an old result that made way for newer ones: the kind of its notice, and a key in its table's `attrs`."""
+"""Marks a result that was cut to make room. It is a notice's kind, and a key in the table's `attrs`."""
 
 
 @dataclass(frozen=True)
@@ -37,25 +35,19 @@ class Source:
 
 
 def version_with_read_time(version: str, moment: datetime) -> str:
-    """A server's rows change unseen, so their version is the table's shape and the time of reading."""
+    """Adds the time of reading to the version of a server's table, whose rows change unseen."""
     return f"{version}@{moment.isoformat(timespec='seconds')}"
 
 
 def parse_read_time(version: str) -> datetime | None:
+    """Returns the time of reading in a version, or None for a file's version."""
     moment = version.partition("@")[2]
     return datetime.fromisoformat(moment) if moment else None
 
 
 def strip_read_time(version: str) -> str:
+    """Returns a version without its time of reading. For a server, what is left is the table's shape."""
     return version.partition("@")[0]
-
-
-def format_citations(sources: Iterable[Source]) -> list[str]:
-    """Each name once. A server's comes with the oldest of its readings."""
-    times: dict[str, list[datetime]] = {}
-    for source in sources:
-        times.setdefault(source.name, []).extend(filter(None, [source.read_at]))
-    return [f"{name} (read {min(at):%Y-%m-%d %H:%M})" if at else name for name, at in times.items()]
 
 
 @dataclass(frozen=True)
@@ -63,7 +55,7 @@ class Quote:
     """A number in an answer that was not computed, but taken from somewhere."""
 
     number: str
-    """As it is written."""
+    """The number as the answer writes it."""
     kind: str
     """One of question, note, document, instructions and tables."""
     title: str = ""
@@ -74,7 +66,10 @@ class Quote:
 
 @dataclass(frozen=True)
 class Usage:
-    """Tokens and cost. `cached_tokens` are part of `input_tokens`; an unknown price is None."""
+    """The tokens and the cost of some model calls.
+
+    `cached_tokens` are part of `input_tokens`. `cost_usd` is None if a price is unknown.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -87,12 +82,12 @@ class Usage:
         costs = [usage.cost_usd for usage in (self, other) if usage.model_calls]
         known = [cost for cost in costs if cost is not None]
         return Usage(
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            self.cached_tokens + other.cached_tokens,
-            self.model_calls + other.model_calls,
-            sum(known) if known and len(known) == len(costs) else None,
-            self.estimated or other.estimated,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            model_calls=self.model_calls + other.model_calls,
+            cost_usd=sum(known) if known and len(known) == len(costs) else None,
+            estimated=self.estimated or other.estimated,
         )
 
 
@@ -127,7 +122,7 @@ class Turn:
     untraced: list[str] = field(default_factory=list)
     usage: Usage = Usage()
     number: int = 0
-    """The turn's place in its thread, from 1."""
+    """The turn's position in its thread, from 1."""
     subject: str = ""
     """The rows that its results are about, in a few words taken from the code that ran."""
     quoted: list[Quote] = field(default_factory=list)
@@ -156,70 +151,9 @@ class Turn:
         return escape_controls(self.answer)
 
     def _repr_html_(self) -> str:
-        from threadframe._display.answer_html import AnswerView, notebook_html
+        from threadframe._display.answer_html import notebook_html
 
-        charts = []
-        for path in self.charts:
-            with suppress(OSError):  # The turn may have been undone or erased since.
-                charts.append(path.read_bytes())
-        files = [str(path) for path in self.files]
-        return notebook_html(
-            AnswerView(
-                self.answer,
-                warning_messages(self),
-                titled_tables(self),
-                charts,
-                files,
-                self.code,
-                footer_line(self),
-                subject_line(self),
-            )
-        )
-
-
-def subject_line(turn: Turn) -> str:
-    """What the answer is about, under a label in the question's language. Blank if it computed nothing."""
-    return turn.subject and f"{'대상' if is_korean(turn.question) else 'About'}: {turn.subject}"
-
-
-def titled_tables(turn: Turn, *, keep_names: bool = True) -> list[tuple[str, DataFrame]]:
-    """A title that is only the result's own name tells several tables apart, and is otherwise left out."""
-    named = keep_names and len(turn.results) > 1
-    return [
-        (with_cut(result.title if named or result.title != result.name else "", result.df), result.df)
-        for result in turn.results
-        if result.df is not None
-    ]
-
-
-def with_cut(title: str, frame: DataFrame) -> str:
-    return f"{title} ({frame.attrs[TRUNCATED_KEY]})".lstrip() if TRUNCATED_KEY in frame.attrs else title
-
-
-def warning_messages(turn: Turn, without: Collection[str] = ()) -> list[str]:
-    untraced = [f"No computation supports: {'; '.join(turn.untraced)}"] if turn.untraced else []
-    said = {*without, *["untraced"] * len(untraced)}
-    return [*untraced, *(notice.message for notice in turn.warnings if notice.kind not in said)]
-
-
-def footer_line(turn: Turn) -> str:
-    sources = ", ".join(format_citations(turn.sources))
-    return " · ".join(filter(None, [sources, quoted_line(turn), usage_line(turn.usage)]))
-
-
-def quoted_line(turn: Turn) -> str:
-    """Where the numbers that were not computed are from. The user knows those of their own question."""
-    places = {"note": "a note", "instructions": "the instructions", "tables": "the tables' description"}
-    quotes = (quote for quote in turn.quoted if quote.kind != "question")
-    said = "; ".join(f"{quote.number} is from {places.get(quote.kind, quote.title)}" for quote in quotes)
-    return said and f"Not computed: {said}"
-
-
-def usage_line(usage: Usage) -> str:
-    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
-    line = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
-    line += " (estimated)" if usage.estimated else ""
-    return line + (f" · ${usage.cost_usd:.4f}" if usage.cost_usd else "")
+        return notebook_html(self)
 
 
 @dataclass(frozen=True)
@@ -300,11 +234,15 @@ class Progress:
 
 @dataclass(frozen=True)
 class CellStarted:
+    """A cell is about to run this code."""
+
     code: str
 
 
 @dataclass(frozen=True)
 class CellFinished:
+    """A cell has ended. `output` is what it printed or gave, or its error."""
+
     output: str
     failed: bool
 
@@ -319,6 +257,8 @@ class ToolStarted:
 
 @dataclass(frozen=True)
 class ToolFinished:
+    """A tool other than a cell has ended."""
+
     name: str
     output: str
     failed: bool

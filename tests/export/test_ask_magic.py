@@ -102,3 +102,10 @@ def test_a_turn_is_plain_text_in_a_terminal(shell):
     turn = Turn("q", "27개\x1b[31m", untraced=["27"])
     shown, _ = shell.display_formatter.format(turn)
     assert shown["text/plain"] == "27개\\x1b[31m\nWarning: No computation supports: 27"
+
+
+def test_a_korean_question_gets_korean_warnings_and_errors(shell):
+    shown, _ = shell.display_formatter.format(Turn("몇 개?", "27개", untraced=["27"]))
+    assert shown["text/plain"] == "27개\n주의: 계산으로 확인되지 않은 숫자: 27"
+    with pytest.raises(UsageError, match="노트북에 아직 DataFrame이 없습니다"):
+        shell.run_cell_magic("ask", "", "몇 개?")

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 
 from threadframe import AnalystError, Turn
 from threadframe._display.spreadsheets import EXCEL_COLUMNS, WorkbookWriter, render_table_csv
+from threadframe._display.turn_view import TurnView
 from threadframe._export import thread_markdown
 
 READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -21,7 +22,7 @@ PIECES += ["<img src=x>", "![a](x)", "![a]", "[a]: x", "|-|", "&lt;", "!", "[", 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
 def test_no_answer_becomes_an_image_a_link_or_html_in_markdown(answer):
-    tokens = READER.parse(thread_markdown.render_answer(Turn("q", answer)) + "\n\n## next")
+    tokens = READER.parse(thread_markdown.render_answer(TurnView(Turn("q", answer))) + "\n\n## next")
     kinds = {each.type for token in tokens for each in [token, *(token.children or [])]}
     assert not kinds & {"image", "link_open", "html_inline", "html_block"}
     assert tokens[-2].content == "next"

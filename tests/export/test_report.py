@@ -2,14 +2,20 @@
 
 import re
 import zipfile
+from dataclasses import replace
 
 import openpyxl
 import pandas as pd
 import pytest
 from talking import run
 
-from threadframe import AnalystError
+from threadframe import AnalystError, Notice
+from threadframe._api.exports import read_transcript
+from threadframe._export.report import Report
+from threadframe._keys import ThreadKey
+from threadframe._notices.notice import Template
 
+MISREAD = Template("test.misread", "ambiguous", en="Check {source}.", ko="{source} 파일을 확인해 주세요.")
 SALES = pd.DataFrame(
     {
         "코드": ["00003", "00009"],
@@ -52,7 +58,7 @@ def test_the_page_has_the_chosen_turns_with_sources_and_warnings_last(analyst, t
         "2. 내년은? &lt;script&gt;",
         "출처",
         "<li>매출.csv",
-        "[2] No computation",
+        "[2] 계산으로 확인되지 않은 숫자: 88,888",
     ]
     places = [page.index(text) for text in order]
     assert places == sorted(places)
@@ -79,7 +85,7 @@ def test_the_workbook_has_a_formatted_sheet_for_each_table(analyst, tmp_path):
     assert book.sheetnames == ["요약", "상품 별", "상품 별 (2)"]
     summary = [text for (text,) in book["요약"].values if text]
     assert summary[:4] == ["=마감", "2026-11-16 기준", "1. 매출은?", "1. 시계가 47,719,200원"]
-    assert summary[-4:] == ["출처", "매출.csv", "주의 사항", "[2] No computation supports: 88,888"]
+    assert summary[-4:] == ["출처", "매출.csv", "주의 사항", "[2] 계산으로 확인되지 않은 숫자: 88,888"]
     sheet = book["상품 별"]
     assert [list(row) for row in sheet.values] == [list(SALES.columns), *SALES.to_numpy().tolist()]
     assert [cell.number_format for cell in sheet[2]] == ["@", "@", "0", "#,##0", "#,##0.0000"]
@@ -119,3 +125,20 @@ def test_bad_input_writes_nothing(analyst, tmp_path, name, options, cause):
     with pytest.raises(AnalystError, match=cause):
         analyst.report("secret-id", tmp_path / name, **options)
     assert not (tmp_path / name).exists()
+
+
+def test_a_warning_about_a_file_comes_from_a_turn_that_is_left_out(analyst):
+    transcript = read_transcript(analyst._service.archive, ThreadKey.of("secret-id", None))
+    first, *rest = transcript.entries
+    warnings = (
+        MISREAD(source="매출.csv"),
+        MISREAD(source="다른.csv"),
+        MISREAD(source="매출.csv", kind="changed"),
+        Notice("ambiguous", "Stored by an earlier release."),
+        Notice("join", "About that turn alone."),
+    )
+    transcript = replace(transcript, entries=[replace(first, warnings=warnings), *rest])
+    assert [warnings for _, warnings in Report(transcript, {2, 3}, None).turns()] == [
+        ["매출.csv 파일을 확인해 주세요.", "Stored by an earlier release."],
+        ["계산으로 확인되지 않은 숫자: 88,888"],
+    ]

@@ -227,3 +227,14 @@ def test_a_user_gets_all_that_is_stored_about_them_and_nothing_else(open_analyst
 
     nobody = strict_json(analyst.export_user("nobody", tmp_path / "nobody.json"))
     assert nobody["threads"] == nobody["notes"] == []
+
+
+def test_each_turn_is_exported_in_the_language_of_its_question(open_analyst, tmp_path, model):
+    analyst = open_analyst(model)
+    for question in ("부족한 것은?", "And now?", "지금은?"):
+        run(analyst, model, "stock[stock.qty < 10]", question=question, answer="777.")
+    for name in ("r.md", "r.html", "r.ipynb"):
+        written = analyst.export("t", tmp_path / name).read_text("utf-8")
+        assert "질문 3개, " in written
+        assert written.count("계산으로 확인되지 않은 숫자: 777") == 2
+        assert written.count("No computation supports: 777") == 1

@@ -1,9 +1,12 @@
 import pandas as pd
 import pytest
 
-from threadframe import Notice, Result, Source, Turn, Usage
+from threadframe import Notice, Quote, Result, Source, Turn, Usage
+from threadframe._display.turn_view import TurnView
+from threadframe._notices.notice import Template
 
 MARKUP = "<b>굵게</b>"
+REPEATED = Template("test.repeated", "join", en="Rows were repeated.", ko="행이 반복되었습니다.")
 
 
 def html(answer="Done.", frame=None, **fields):
@@ -79,3 +82,41 @@ def test_numbers_are_shown_in_full():
     page = html(frame=pd.DataFrame({"n": [12345678901.25, 1 / 3, 0.1 + 0.2, 1e-9, 2e15]}))
     for text in ("12,345,678,901.25", "0.333333", "0.3", "0.000000001", "2,000,000,000,000,000"):
         assert f">{text}<" in page
+
+
+def test_a_korean_question_gets_korean_captions_but_english_json():
+    frame = pd.DataFrame({"n": range(1000)})
+    frame.attrs["cut"] = "only the first 1,000 of 5,000 rows are kept"
+    turn = Turn(
+        "몇 개?",
+        "27개",
+        code=["stock"],
+        subject="시계",
+        untraced=["27"],
+        warnings=[REPEATED(), Notice("old", "Only English.")],
+        quoted=[Quote("500", "note"), Quote("14", "document", "정책.md"), Quote("3", "question")],
+        sources=[Source("shop", "v1@2026-11-16T09:30:00")],
+        usage=Usage(1200, 34, estimated=True),
+        _load_results=lambda: [Result("result_1", "result_1", lambda: frame)],
+    )
+    page = turn._repr_html_()
+    for part in (
+        ">대상: 시계<",
+        ">⚠ 계산으로 확인되지 않은 숫자: 27<",
+        ">⚠ 행이 반복되었습니다.<",
+        ">⚠ Only English.<",
+        ">(처음 1,000행만 보관되어 있습니다)<",
+        ">전체 1,000행 중 10행 표시<",
+        "<summary>코드<",
+        ">shop (2026-11-16 09:30 조회) · 계산하지 않고 인용한 숫자: 500(출처: 메모); 14(출처: 정책.md) · ",
+        " · 입력 1,200토큰, 출력 34토큰 (추정치)<",
+    ):
+        assert part in page
+    assert TurnView(turn).to_json()["warnings"][0] == {"kind": "join", "message": "Rows were repeated."}
+    english = TurnView(turn, "en")
+    assert english.tables()[0][0] == "(only the first 1,000 of 5,000 rows are kept)"
+    assert english.quoted == "Not computed: 500 is from a note; 14 is from 정책.md"
+
+
+def test_a_table_right_under_a_list_is_a_table():
+    assert "</ul>\n<table>" in html("- 하나\n| 가 | 나 |\n|---|---|\n| 1 | 2 |")

@@ -27,6 +27,7 @@ class Result:
 class Shell:
     def __init__(self, server, folder, monkeypatch, capsys):
         self.server, self._monkeypatch, self._capsys = server, monkeypatch, capsys
+        monkeypatch.setenv("LANGUAGE", "en")
         self.folder = folder
         self.stock = folder / "shop" / "stock.csv"
         self.stock.parent.mkdir()

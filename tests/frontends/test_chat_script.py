@@ -38,9 +38,9 @@ def test_commands_that_look_behind_an_answer(shell):
     ]
     out = shell.chat(lines, shell.stock).out
     assert re.search(r"시계와 컵입니다.\n\n.*code.*\n.*\n.*007 +시계 +3", out)
-    assert Path(re.search(r"Chart: (.+)", out)[1]).read_bytes().startswith(b"\x89PNG")
+    assert Path(re.search(r"그래프: (.+)", out)[1]).read_bytes().startswith(b"\x89PNG")
     version = shell("tables", shell.stock, "--json").json["tables"][0]["version"]
-    assert f"Source: stock.csv as stock, version {version}\n" in out
+    assert f"출처: stock.csv의 stock 표, 버전 {version}\n" in out
     assert "│ low = stock[stock.qty < 10]" in out
     assert re.search(r"\nlow +1 +DataFrame", out)
 
@@ -80,7 +80,7 @@ def test_commands_that_move_between_threads(shell):
     )
     sent = [re.findall(r"(\w+째)\?", request.text) for request in shell.server.requests]
     assert sent[2:] == [["첫째", "셋째"], ["넷째"], ["첫째", "둘째", "다섯째"]]
-    assert re.search(r"Where you were.*\n> 첫째\?\n  하나\n> 둘째\?\n  둘\n", result.err)
+    assert re.search(r"지난 대화.*\n> 첫째\?\n  하나\n> 둘째\?\n  둘\n", result.err)
     assert re.search(r"원본 \* +3 .*\n사본 +2 .*\n$", result.out)
     assert "넷째".encode() not in shell.stored_bytes
 
@@ -98,9 +98,10 @@ def test_load_adds_or_replaces_and_switch_brings_back_a_threads_own_settings(she
     assert "sales" in replaced
     assert "sales" not in switched
     assert "김철수" not in switched
-    assert re.fullmatch(r".*nope.csv.*", "\n".join(re.findall("Error: .*", result.err)))
-    standings = re.findall(r"(?m)^(?:New t|T)hread .*", result.err)
-    assert ["today is" in line for line in standings] == [True, True, True, False, False]
+    assert re.fullmatch(r".*nope.csv.*", "\n".join(re.findall("(?:Error|오류): .*", result.err)))
+    standings = re.findall(r"(?m)^(?:New thread|새 대화|대화) .*", result.err)
+    assert ["today is" in line for line in standings] == [True, True, False, False, False]
+    assert ["오늘 날짜" in line for line in standings] == [False, False, True, False, False]
 
 
 def test_notes_are_kept_by_command_and_drawn_when_the_chat_ends(shell):

@@ -30,9 +30,9 @@ def test_ask_puts_the_answer_on_stdout_and_resumes_with_its_own_data_and_date(sh
     shell.script("inventory[inventory.product_id == 'P0003'].stock.item()", "P0003은 3개 남았습니다.")
     first = shell("ask", "P0003 몇 개 남았어?", "--sample")
     assert first.out == "P0003은 3개 남았습니다.\n"
-    thread = re.search(r"New thread (\S+) · gemini-", first.err)[1]
+    thread = re.search(r"새 대화 (\S+) · gemini-", first.err)[1]
     assert "inventory[inventory.product_id" in first.err
-    assert re.search(r"^[\d,]+ tokens in, \d+ out · 2 calls", first.err, re.MULTILINE)
+    assert re.search(r"^입력 [\d,]+토큰, 출력 \d+토큰 · 호출 2회", first.err, re.MULTILINE)
 
     shell.script("inventory[inventory.product_id == 'P0003'].reorder_point.item()", "30입니다.")
     second = shell("ask", "--resume", "--json", stdin="그건 재주문 기준이 얼마야?\n").json
@@ -61,7 +61,7 @@ def test_a_thread_keeps_its_privacy_settings_and_exports_the_real_values(shell):
 
     shell.server.add(text("보낼 수 없습니다."))
     again = shell("ask", "박영희 것은 x@example.com으로 보내줘", "--data", shell.stock, "--thread", "t")
-    assert "hidden from the model: stock.owner · today is 2031-02-03" in again.err
+    assert "모델에게 개인정보를 가리는 열: stock.owner · 오늘 날짜 2031-02-03" in again.err
     for secret in ("김철수", "박영희", "x@example.com"):
         assert not any(secret in request.text for request in shell.server.requests)
         assert secret.encode() not in shell.stored_bytes
@@ -74,12 +74,12 @@ def test_a_thread_keeps_its_privacy_settings_and_exports_the_real_values(shell):
 
 def test_an_untraced_number_is_flagged(shell):
     shell.server.add(text("합계는 98,765개입니다."), text("합계는 98,765개입니다."))
-    assert "! Untraced: 98,765" in shell("ask", "합계는?", "--data", shell.stock).err
+    assert "! Untraced: 98,765" in shell("ask", "The total?", "--data", shell.stock).err
 
 
 def test_a_failed_model_call_is_one_line_and_stores_nothing(shell):
     shell.server.add(daily_quota())
-    result = shell("ask", "합계는?", "--data", shell.stock, status=1)
+    result = shell("ask", "The total?", "--data", shell.stock, status=1)
     assert result.out == ""
     assert re.fullmatch(r"New thread .*\n.*Google may train.*\nError: .*quota.*\n", result.err)
     assert shell("threads", "--json").json == []

@@ -54,7 +54,7 @@ def test_listing_what_is_stored_imports_neither_pandas_nor_langchain(open_analys
 
 @posix_only
 def test_ctrl_c_and_a_closed_pipe_leave_no_traceback(server):
-    command = [*PROGRAM, "ask", "재고는?", "--sample", "--thread", "t"]
+    command = [*PROGRAM, "ask", "The stock?", "--sample", "--thread", "t"]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     asked = threading.Event()
     server.add(lambda _: asked.set() or HANG, text("넉넉합니다."))
@@ -96,14 +96,14 @@ def test_the_chat_in_a_terminal(server, monkeypatch, home):
         chat.send("스마트워치 몇 개 남았오\x7f어?\r")
         chat.expect_exact("P0003       스마트워치      3")
         chat.expect_exact("\x1b[1m스마트워치\x1b[0m가 3개 남았습니다.")
-        chat.expect(r"tokens in, \d+ out")
+        chat.expect(r"토큰, 출력 \d+토큰")
         assert "스마트워치 몇 개 남았어?" in server.requests[0].text
 
         prompt()
         chat.send("끝없는 계산은?\r")
-        chat.expect_exact("Running")
+        chat.expect_exact("계산하는 중")
         chat.sendintr()
-        chat.expect_exact("Cancelled.")
+        chat.expect_exact("취소했습니다.")
 
         # Ctrl-C at the prompt drops the line. The up arrow then passes the cancelled question.
         prompt()
@@ -124,7 +124,7 @@ def test_the_chat_in_a_terminal(server, monkeypatch, home):
         chat.send("/erase\r")
         chat.expect_exact("(2 turns)")
         chat.sendline("y")
-        chat.expect_exact("New thread")
+        chat.expect_exact("새 대화")
         prompt()
         chat.send("\x1b[A/threads\r")
         chat.expect_exact("There are no threads yet.")

@@ -20,3 +20,7 @@ def test_show_rerun_and_undo_pass_off_no_part_as_the_whole(tmp_path, monkeypatch
         shell.stock.write_text("code\n007\n")
         assert [cell["status"] for cell in shell("rerun", "t", "--json").json] == ["changed"] * 3
         assert "df is no longer kept" in shell("undo", "t").err
+
+        monkeypatch.setenv("LANGUAGE", "ko")
+        shown = shell.chat(["/show result_1"], "--thread", "t")
+        assert "result_1 결과는 처음 1,000행만 보관되어 있습니다." in shown.out

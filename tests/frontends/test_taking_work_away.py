@@ -30,7 +30,7 @@ def test_a_turn_prints_each_table_and_file(shell):
     shell.server.add(call(code=first), call(code=second), text("Done."))
     out = shell("ask", "표 두 개", "--data", shell.stock).out
     assert re.search(
-        r"담당자별  result_1\n.*김철수 +11,000.*result_1_2\n.*007.*\nFile: .*재고.csv\n", out, re.DOTALL
+        r"담당자별  result_1\n.*김철수 +11,000.*result_1_2\n.*007.*\n파일: .*재고.csv\n", out, re.DOTALL
     )
 
 
@@ -38,7 +38,7 @@ def test_show_pages_through_all_rows_and_columns(shell, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
     code = "big = pd.DataFrame({f'열{c}': range(c * 10**6, c * 10**6 + 90) for c in range(9)})"
     shell.script(code + "\n{'긴 표': big, 'b': stock}", "Done.")
-    assert "/show result_1.1 has it all" in shell.chat(["크게"], shell.stock, "--thread", "t").out
+    assert "전체 보기: /show result_1.1" in shell.chat(["크게"], shell.stock, "--thread", "t").out
 
     out = shell.chat(["/show big", "/show", "/show"], "--thread", "t").out
     assert {f"{c * 10**6 + row:,}" for c in range(9) for row in range(90)} <= set(out.split())
@@ -78,7 +78,7 @@ def test_open_hands_the_path_to_the_systems_viewer(shell, monkeypatch, tmp_path)
     monkeypatch.setenv("PATH", f"{viewer.parent}{os.pathsep}{os.environ['PATH']}")
     shell.script("stock.to_csv('a $(b).csv'); stock.to_csv('bad.csv')", "Done.")
     shell.script("stock.plot()", "Done.")
-    lines = ["/open", "파일", "그림", "/open", "/open a $(b).csv", "/open bad.csv"]
+    lines = ["/open", "Files", "A chart", "/open", "/open a $(b).csv", "/open bad.csv"]
     err = shell.chat(lines, shell.stock, status=1).err
     chart, named, _ = (tmp_path / "opened").read_text().splitlines()
     assert (chart[-6:], named.rpartition("/")[2]) == ("-1.png", "a $(b).csv")
@@ -129,7 +129,9 @@ def test_next_month_is_one_command(month_end):
     ]
     assert [*summary[1:3], summary[4]] == ["2026-12-16 기준", "1. 지난달 매출", "지난달 합계: 24,536,200"]
     assert "exists already" in month_end("rerun", "oct", "--into", "nov", status=1).err
-    assert "dates typed into it ('2026-11-01')" in month_end("rerun", "oct", *december, "--into", "all").err
+    stored = month_end("rerun", "oct", *december, "--into", "all", "--json").json
+    assert "dates typed into it ('2026-11-01')" in stored[2]["warnings"][0]["message"]
+    assert re.search("! .*'2026-11-01'", month_end("rerun", "oct", *december, "--into", "shown").err)
 
 
 def test_an_answers_tables_and_lists_are_drawn(capsys, monkeypatch):
@@ -163,3 +165,28 @@ def test_an_answers_tables_and_lists_are_drawn(capsys, monkeypatch):
         "다른 머리글     47,719,200",
         "",
     ]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "3. 셋\n7. 일곱\n\n7. 또 일곱",
+        "42.",
+        "2026. 11. 16. 기준",
+        "<b>굵게</b> [규정](https://example.com/a) <https://example.com>",
+        "홍*동 님과 김*수 님, 김**님과 이**님",
+        "010-****-1234, 010-****-5678",
+        "`a*b` 열과 __init__",
+        "```python\n# 주석\n- x ** 2\n```\n\n---",
+        "> 인용",
+        "| 가 | 나 |\n|---|---|\n| 1 | 2 | 넘친 칸 |",
+    ],
+)
+def test_nothing_in_an_answer_is_swallowed_or_renumbered(answer, capsys):
+    show_markdown(Pane(stderr=False), answer, [])
+    assert capsys.readouterr().out == answer + "\n"
+
+
+def test_bold_before_a_particle_loses_only_its_stars(capsys):
+    show_markdown(Pane(stderr=False), "평균은 **3.8%**입니다. **시계**가 **-5%** 줄었습니다.", [])
+    assert capsys.readouterr().out == "평균은 3.8%입니다. 시계가 -5% 줄었습니다.\n"

@@ -1,23 +1,28 @@
-"""Every query and change that needs no model and no source file. It imports neither pandas nor LangChain."""
+"""`Archive`: every query and change of the store that needs no model and no source file.
+
+Importing it imports neither pandas nor LangChain.
+"""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
 from threadframe._api.erasure import Eraser
-from threadframe._api.info import ThreadUsage, TurnDetails
-from threadframe._api.turn_outputs import TurnOutputs
+from threadframe._api.info import ThreadUsage
+from threadframe._api.turn_outputs import TurnOutputs, evicted_notice
+from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError, SettingsError, StoreError
 from threadframe._keys import ThreadKey, owner_digest
 from threadframe._language.words import fold_text
 from threadframe._memory.journal import Journal
 from threadframe._memory.note_rules import check_note
-from threadframe._notices.notice import Notice
+from threadframe._notices import interface
+from threadframe._notices.notice import Language
 from threadframe._privacy.guard import Guard
 from threadframe._privacy.pseudonym_format import pseudonym_of
 from threadframe._privacy.redaction import find_sensitive
@@ -34,48 +39,80 @@ from threadframe._text import replace_unstorable
 from threadframe._turns import JournalEntry, ModelCall, ThreadOrigin, ThreadState
 
 if TYPE_CHECKING:
+    from threadframe._sources.catalog import Catalog, Data
     from threadframe._sources.dataset_manager import DatasetManager
+    from threadframe._sources.source_manager import SourceManager
 
-_MOST_FOUND = 30
-_OTHER_KEY = Notice(
-    "privacy",
-    f"A chart with private values is left out, since this home lacks the {KEY_FILE} that it was stored with. "
-    "Copy that file here, or ask again.",
-)
+_MAX_THREADS_FOUND = 30
 
 
 class Archive:
+    """The stored threads, notes and uploads of one home. What it returns has the real values in it."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = open_database(settings)
         self.vault = Vault(settings.home, self.database)
         self.datasets: DatasetManager | None = None
-        """Set when the files are at hand, for the values that the vault lacks."""
-        self._copies = AttachmentCache(settings.home, self.database, self.vault)
+        """The data that `attach_datasets` loaded, for the real values that the vault lacks."""
+        self._attachments = AttachmentCache(settings.home, self.database, self.vault)
         self.uploads = Uploads(settings.home, self.database)
         self._eraser = Eraser(
-            self.database, self._copies, self.uploads, self.sweep_uploads, partial(self.locked, discard=True)
+            self.database,
+            self._attachments,
+            self.uploads,
+            self.sweep_uploads,
+            partial(self.locked, discard=True),
         )
         if settings.store:
             # Another machine may have erased a thread whose charts and files were copied here.
             with suppress(StoreError):
-                self._copies.sweep()
+                self._attachments.sweep()
+
+    def attach_datasets(
+        self,
+        data: Data,
+        sources: SourceManager,
+        settings: Settings,
+        catalog: Catalog | None = None,
+        *,
+        remote: bool = False,
+    ) -> DatasetManager:
+        """Loads the data, and from then on takes its guards from there, so that they know every real value.
+
+        `catalog` is the data's, if that has been read already. `remote` says that a remote model will see it.
+        """
+        from threadframe._sources.dataset_manager import DatasetManager
+
+        if catalog is None:
+            catalog = sources.catalog(data)
+        privacy = settings.privacy(remote=remote)
+        self.datasets = DatasetManager(data, sources, catalog, settings, privacy, self.vault)
+        return self.datasets
+
+    def open_datasets(self, data: Data, settings: Settings) -> DatasetManager:
+        """Does `attach_datasets` for a caller who runs no query, and so needs no open connection."""
+        from threadframe._sources.source_manager import SourceManager
+
+        with closing(SourceManager(settings)) as sources:
+            return self.attach_datasets(data, sources, settings)
 
     @property
     def journal(self) -> Journal:
+        """A journal under the guard for what belongs to no thread."""
         return Journal(self.database, self.vault, self.guard())
 
     def guard(self, key: ThreadKey | None = None) -> Guard:
-        """The guard for a thread, or for what belongs to none."""
-        thread = self.privacy(key) if key else PrivacySettings()
+        """Returns the guard for a thread, or with no key for what belongs to none."""
+        thread_privacy = self.privacy(key) if key else PrivacySettings()
         if self.datasets:
             # These may be other files than the thread's, and lack its private columns.
             with suppress(SettingsError):
-                return self.datasets.for_thread(thread).guard
-        return Guard(self.settings.privacy(remote=False).joined(thread), self.vault)
+                return self.datasets.for_thread(thread_privacy).guard
+        return Guard(self.settings.privacy(remote=False).joined(thread_privacy), self.vault)
 
     def privacy(self, key: ThreadKey) -> PrivacySettings:
-        """The guards that a thread has had, all of which still hold."""
+        """Returns every privacy setting that a thread has had, since all of them still hold."""
         with self.database.read() as sql:
             return threads.combined_privacy(sql, threads.find(sql, key))
 
@@ -90,6 +127,7 @@ class Archive:
     def locked(
         self, key: ThreadKey, cancel: threading.Event | None = None, *, discard: bool = False
     ) -> AbstractContextManager[None]:
+        """Holds a thread's lock, so that nothing else changes the thread meanwhile."""
         wait = LockWait(self.settings.limits.lock_timeout_seconds, cancel or threading.Event())
         return self.database.lock(key.digest, wait, discard=discard)
 
@@ -97,13 +135,15 @@ class Archive:
     def both_locked(
         self, one: ThreadKey, other: ThreadKey, cancel: threading.Event | None = None
     ) -> Iterator[None]:
+        """Holds the locks of two threads."""
         with ExitStack() as locks:
             # A fixed order, so that two forks in opposite directions cannot wait for each other.
-            for each in sorted({one, other}, key=lambda each: each.digest):
-                locks.enter_context(self.locked(each, cancel))
+            for key in sorted({one, other}, key=lambda key: key.digest):
+                locks.enter_context(self.locked(key, cancel))
             yield
 
     def thread(self, key: ThreadKey) -> ThreadRow:
+        """Returns a thread's row, which has no turns if there is no such thread."""
         with self.database.read() as sql:
             return threads.find(sql, key)
 
@@ -111,109 +151,118 @@ class Archive:
         return self.thread(key).head
 
     def head(self, key: ThreadKey) -> tuple[int, str]:
-        """The last turn's number and id."""
+        """Returns the last turn's number and id."""
         thread = self.thread(key)
         return thread.head, thread.head_id
 
     def require_existing(self, key: ThreadKey) -> ThreadKey:
+        """Returns the key, or raises if there is no such thread."""
         if not self.turn_count(key):
-            raise AnalystError(f"There is no thread {key.thread_id!r}. `threadframe threads` lists them.")
+            raise AnalystError(interface.NO_SUCH_THREAD(thread=key.thread_id))
         return key
 
     def require_unused(self, key: ThreadKey) -> ThreadKey:
+        """Returns the key, or raises if a thread has it already."""
         if self.turn_count(key):
-            raise AnalystError(f"The thread {key.thread_id!r} exists already. Choose another name.")
+            raise AnalystError(interface.THREAD_EXISTS(thread=key.thread_id))
         return key
 
     def threads(self, user_id: str | None) -> list[ThreadInfo]:
+        """Returns a user's threads, the last used first."""
         with self.database.read() as sql:
             owned = threads.owned_by(sql, owner_digest(user_id))
         found = [
-            ThreadInfo(t.key.thread_id, t.title, t.head, _time(t.created_at), _time(t.updated_at))
+            ThreadInfo(
+                t.key.thread_id, t.title, t.head, _to_datetime(t.created_at), _to_datetime(t.updated_at)
+            )
             for t in owned
         ]
         return self.guard().reveal_record(found)
 
     def history(self, key: ThreadKey, limit: int | None = None) -> list[Turn]:
+        """Returns a thread's turns, or its last `limit`, oldest first."""
         thread, entries = self.entries(key, limit)
-        return self._turns(thread, entries)
+        return self._to_turns(thread, entries)
 
     def questions(self, key: ThreadKey, limit: int) -> list[str]:
+        """Returns a thread's last questions, oldest first."""
         return self.guard(key).reveal_record([entry.question for entry in self.entries(key, limit)[1]])
 
-    def details(self, key: ThreadKey, limit: int, last: int | None = None) -> list[TurnDetails]:
+    def details(
+        self, key: ThreadKey, limit: int, last: int | None = None, language: Language | None = None
+    ) -> list[TurnView]:
+        """Returns the views of the newest turns, or of those up to `last`."""
         thread, entries = self.entries(key, limit, last)
-        return [
-            TurnDetails(
-                turn,
-                entry.id,
-                _time(entry.at),
-                entry.today,
-                entry.cells,
-                [call.model for call in entry.calls],
-                max((call.usage.input_tokens for call in entry.calls), default=0),
-            )
-            for entry, turn in zip(entries, self._turns(thread, entries), strict=True)
-        ]
+        guard = self.guard(key)
+        return [TurnView(self.turn(thread, entry, guard=guard), language, entry=entry) for entry in entries]
 
     def search(self, query: str, user_id: str | None) -> list[tuple[ThreadInfo, int | None]]:
-        """The threads that match, best first, each with its best turn."""
-        listed = {each.thread_id: each for each in self.threads(user_id)}
-        journal, asked = self.journal, self._searchable(query)
-        ranked = journal.other_threads(ThreadRow(ThreadKey("", user_id)), asked)[:_MOST_FOUND]
-        best = {t.key.thread_id: next((turn for turn, _ in journal.rank(t, asked)), None) for t in ranked}
-        titled = {
-            name: None
-            for name, t in listed.items()
-            if fold_text(query.strip()) in fold_text(f"{name} {t.title}")
-        }
-        return [(listed[name], turn) for name, turn in (titled | best).items() if name in listed]
+        """Returns the threads that match, each with its best turn. Those that match by title come first."""
+        infos = {info.thread_id: info for info in self.threads(user_id)}
+        best_turns: dict[str, int | None] = {}
+        for name, info in infos.items():
+            if fold_text(query.strip()) in fold_text(f"{name} {info.title}"):
+                best_turns[name] = None
+        journal = self.journal
+        terms = self._search_terms(query)
+        for thread in journal.other_threads(ThreadRow(ThreadKey("", user_id)), terms)[:_MAX_THREADS_FOUND]:
+            ranked = journal.rank(thread, terms)
+            best_turns[thread.key.thread_id] = next((turn for turn, _ in ranked), None)
+        return [(infos[name], turn) for name, turn in best_turns.items() if name in infos]
 
     def recall(self, query: str, key: ThreadKey, limit: int) -> list[Turn]:
+        """Returns the turns of a thread that match, best first."""
         if not isinstance(query, str):
             raise AnalystError(f"The query must be text, not {type(query).__name__}.")
         thread = self.thread(key)
-        found = [turn for turn, _ in self.journal.rank(thread, self._searchable(query, key))[: _count(limit)]]
+        ranked = self.journal.rank(thread, self._search_terms(query, key))[: _check_limit(limit)]
         with self.database.read() as sql:
-            entries = [entry for turn in found for entry in threads.load_turns(sql, thread, turn, turn)]
-        return self._turns(thread, entries)
+            entries = [entry for turn, _ in ranked for entry in threads.load_turns(sql, thread, turn, turn)]
+        return self._to_turns(thread, entries)
 
     def thread_state(self, key: ThreadKey) -> ThreadState:
+        """Returns what the thread's last turn handed to the next."""
         with self.database.read() as sql:
             return threads.load_state(sql, threads.find(sql, key))
 
     def thread_origin(self, key: ThreadKey) -> ThreadOrigin:
+        """Returns the data, date and privacy settings of the thread's last turn."""
         return self.thread_state(key)["origin"]
 
     def hidden_columns(self, key: ThreadKey) -> list[str]:
-        """Those that the model saw pseudonyms in, in the thread's last turn."""
-        return list(map(Guard(PrivacySettings(), self.vault).reveal, self.thread_origin(key).hidden_columns))
+        """Returns the columns in which the model saw pseudonyms, in the thread's last turn."""
+        guard = Guard(PrivacySettings(), self.vault)
+        return [guard.reveal(column) for column in self.thread_origin(key).hidden_columns]
 
     def note_calls(self, key: ThreadKey) -> list[ModelCall]:
+        """Returns the model calls that read the thread for notes."""
         with self.database.read() as sql:
             return notes.extraction_calls(sql, threads.find(sql, key))
 
     def usage(self, key: ThreadKey) -> ThreadUsage:
+        """Returns what each turn used, and what reading the thread for notes did."""
         turns = [entry.usage for entry in self.entries(key)[1]]
         return ThreadUsage(turns, sum((call.usage for call in self.note_calls(key)), Usage()))
 
     def turn(
         self, thread: ThreadRow, entry: JournalEntry, *, guard: Guard | None = None, hold_result: bool = False
     ) -> Turn:
-        """The entry as a caller sees it. A result that is held outlasts the turn's undoing or erasure."""
+        """Makes a `Turn` of a stored entry. A result that is held outlasts the turn's undoing or erasure."""
         guard = guard or self.guard(thread.key)
-        outputs = TurnOutputs(self.database, self._copies, guard, thread, entry)
+        outputs = TurnOutputs(self.database, self._attachments, guard, thread, entry)
         if hold_result:
             outputs.hold()
-        charts = self._copies.charts(thread, entry)
-        locked = [_OTHER_KEY] if len(charts) < entry.charts and self._has_locked_chart(thread, entry) else []
+        charts = self._attachments.charts(thread, entry)
+        warnings = list(entry.warnings)
+        if len(charts) < entry.charts and self._has_locked_chart(thread, entry):
+            warnings.append(interface.CHART_NEEDS_KEY(key_file=KEY_FILE))
         turn = Turn(
             question=entry.question,
             answer=entry.answer,
             code=[cell.code for cell in entry.cells],
             charts=charts,
             sources=[guard.real_source(source) for source in entry.sources],
-            warnings=[*entry.warnings, *locked],
+            warnings=warnings,
             untraced=list(entry.untraced),
             usage=entry.usage,
             number=entry.number,
@@ -226,25 +275,30 @@ class Archive:
         return guard.reveal_record(turn)
 
     def notes(self, user_id: str | None) -> list[Note]:
+        """Returns a user's notes."""
         with self.database.read() as sql:
             found = notes.for_user(sql, owner_digest(user_id))
         return self.guard().reveal_record(found)
 
     def remember(self, key: str, text: str, user_id: str | None, *, personal: bool = True) -> None:
-        """A note that is not `personal` was set by a program, and goes to its anonymous callers too."""
+        """Stores a note. One that is not `personal` was set by a program, and reaches anonymous callers."""
         check_note(key, text)
         self.journal.set_note(owner_digest(user_id), key, text, personal=personal and user_id is None)
 
     def forget_note(self, key: str, user_id: str | None) -> bool:
-        owner, guard, topic = owner_digest(user_id), self.guard(), notes.note_topic(str(key))
+        """Erases a note, however its key was stored, and returns whether there was one."""
+        key = str(key)
+        owner = owner_digest(user_id)
+        guard = self.guard()
+        spellings = {replace_unstorable(key), guard.protect_input(key)}
         with self.database.read() as sql:
-            stored = [note.key for note in notes.for_user(sql, owner)]
-        shown_so = (each for each in stored if notes.note_topic(guard.reveal(each)) == topic)
-        return self._eraser.note(
-            owner, {replace_unstorable(str(key)), guard.protect_input(str(key)), *shown_so}
-        )
+            stored_keys = [note.key for note in notes.for_user(sql, owner)]
+        topic = notes.note_topic(key)
+        spellings.update(stored for stored in stored_keys if notes.note_topic(guard.reveal(stored)) == topic)
+        return self._eraser.note(owner, spellings)
 
     def extraction_allowed(self, user_id: str | None) -> bool:
+        """Whether the model may draw notes from this user's chats."""
         with self.database.read() as sql:
             return notes.is_extraction_allowed(sql, owner_digest(user_id))
 
@@ -253,33 +307,35 @@ class Archive:
             notes.set_extraction_allowed(sql, owner_digest(user_id), allowed)
 
     def undo(self, key: ThreadKey) -> Turn:
+        """Deletes the last turn, and returns its question and answer with any warning about the undoing."""
         with self.locked(key):
             thread, entries = self.entries(key, 1)
             if not entries:
-                raise AnalystError(f"The thread {key.thread_id!r} has no turn to undo.")
+                raise AnalystError(interface.NOTHING_TO_UNDO(thread=key.thread_id))
 
             with self.database.read() as sql:
-                lost = [
-                    Notice("variable", variables.eviction_message(n))
-                    for n in variables.lost_by_undo(sql, thread)
-                ]
+                lost = [evicted_notice(name) for name in variables.lost_by_undo(sql, thread)]
 
-            # Its real values go with it.
+            # Its real values are deleted with it, so they are looked up first.
             (last,) = entries
             undone = Turn(last.question, last.answer, warnings=lost, usage=last.usage, number=last.number)
             undone = self.guard(key).reveal_record(undone)
 
             def drop(sql: Transaction) -> None:
-                (threads.delete_last_turn if thread.head > 1 else threads.delete)(sql, thread)
+                if thread.head > 1:
+                    threads.delete_last_turn(sql, thread)
+                else:
+                    threads.delete(sql, thread)
                 threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
 
             run_deletion(self.database, drop)
-            self._copies.sweep(key)
+            self._attachments.sweep(key)
             self.sweep_uploads()
             self.checkpoint(key)
         return undone
 
     def fork(self, key: ThreadKey, new_key: ThreadKey) -> None:
+        """Copies a thread to an unused key."""
         with self.both_locked(key, new_key):
             thread = self.thread(self.require_existing(key))
             self.require_unused(new_key)
@@ -288,12 +344,15 @@ class Archive:
             self.checkpoint(new_key)
 
     def erase(self, key: ThreadKey) -> bool:
+        """Erases a thread, and returns whether there was one."""
         return self._eraser.thread(key)
 
     def erase_user(self, user_id: str | None) -> int:
+        """Erases a user's threads and notes, and returns the number of threads."""
         return self._eraser.user(owner_digest(user_id))
 
     def expire(self, idle_days: float) -> int:
+        """Erases every thread that has been idle this long, and returns their number."""
         return self._eraser.idle(idle_days)
 
     def sweep_uploads(self) -> None:
@@ -304,6 +363,7 @@ class Archive:
             table_cache.remove_stale_entries(self.settings.table_copies)
 
     def clear_cache(self) -> int:
+        """Removes the cached copies of large source files, and returns their number."""
         from threadframe._sources.files import table_cache
 
         return table_cache.clear(self.settings.table_copies)
@@ -311,24 +371,26 @@ class Archive:
     def entries(
         self, key: ThreadKey, limit: int | None = None, last: int | None = None
     ) -> tuple[ThreadRow, list[JournalEntry]]:
-        """The newest turns, or those up to `last`."""
+        """Returns the thread's row and its newest turns as they are stored, or those up to `last`."""
         with self.database.read() as sql:
             thread = threads.find(sql, key)
             last = thread.head if last is None else min(last, thread.head)
-            first = 1 if limit is None else max(1, last - _count(limit) + 1)
+            first = 1 if limit is None else max(1, last - _check_limit(limit) + 1)
             return thread, threads.load_turns(sql, thread, first, last)
 
     def checkpoint(self, key: ThreadKey) -> None:
-        if (thread := self.thread(key)).head:
+        """Writes the thread's LangGraph checkpoint afresh from the journal."""
+        thread = self.thread(key)
+        if thread.head:
             journal = Journal(self.database, self.vault, self.guard(key))
             journal.checkpoint(key, *journal.load_state_and_window(thread))
 
-    def _turns(self, thread: ThreadRow, entries: list[JournalEntry]) -> list[Turn]:
+    def _to_turns(self, thread: ThreadRow, entries: list[JournalEntry]) -> list[Turn]:
         guard = self.guard(thread.key)
         return [self.turn(thread, entry, guard=guard) for entry in entries]
 
-    def _searchable(self, query: str, key: ThreadKey | None = None) -> str:
-        """The query as typed, and as a guarded turn would have stored it."""
+    def _search_terms(self, query: str, key: ThreadKey | None = None) -> str:
+        """Returns the query as it was typed, and as a guarded turn would have stored it."""
         details = (query[span.start : span.end] for span in find_sensitive(query))
         spellings = [replace_unstorable(query), self.guard(key).protect_input(query)]
         spellings += [pseudonym_of(self.vault.pseudonym_key, detail) for detail in details]
@@ -340,11 +402,11 @@ class Archive:
         return any(self.vault.decrypt(chart) is None for chart in stored)
 
 
-def _count(limit: object) -> int:
+def _check_limit(limit: object) -> int:
     if isinstance(limit, bool) or not isinstance(limit, int) or limit < 0:
         raise AnalystError(f"limit must be a whole number, 0 or more, not {limit!r}.")
     return limit
 
 
-def _time(seconds: float) -> datetime:
+def _to_datetime(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)

@@ -1,44 +1,32 @@
-"""What the front ends are told, beyond the public records."""
+"""Records that the front ends are given, beyond the public ones."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import datetime
 from typing import TYPE_CHECKING
 
-from threadframe._notices.notice import Notice
-from threadframe._records import Progress, Turn, Usage
+from threadframe._notices import interface
+from threadframe._notices.notice import Language, Notice
+from threadframe._records import Progress, Usage
 from threadframe._settings import Settings
-from threadframe._turns import Cell
 
 if TYPE_CHECKING:
     from threadframe._sources.catalog import Catalog as Catalog
     from threadframe._sources.catalog import Data
     from threadframe._sources.tables import Table as Table
 
-_MOST_NAMED = 8
-
-
-@dataclass(frozen=True)
-class TurnDetails:
-    turn: Turn
-    id: str
-    at: datetime
-    today: str
-    cells: list[Cell]
-    models: list[str]
-    """Those that were called, in order."""
-    largest_request: int
-    """In tokens."""
+_MAX_NAMED_COLUMNS = 8
 
 
 @dataclass(frozen=True)
 class ThreadUsage:
+    """The tokens and the cost of a thread, turn by turn."""
+
     turns: list[Usage]
     notes: Usage
-    """Of reading the thread for notes."""
+    """What it took to read the thread for notes."""
 
     @property
     def total(self) -> Usage:
@@ -47,6 +35,8 @@ class ThreadUsage:
 
 @dataclass(frozen=True)
 class VariableInfo:
+    """One of a thread's variables. It is `stale` if a table behind it has changed since."""
+
     name: str
     turn: int
     summary: str
@@ -55,6 +45,8 @@ class VariableInfo:
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """The model that answers, and what the user should know about it."""
+
     name: str
     on_this_machine: bool
     notices: tuple[Notice, ...]
@@ -66,24 +58,30 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class MaskingInfo:
-    """What a model is not shown."""
+    """The values that a model is not shown."""
 
     columns: tuple[str, ...]
     contact_details: bool
-    """Whether those are hidden wherever they stand, as in a question."""
+    """Whether contact details are hidden wherever they appear, as in a question."""
 
     @property
     def line(self) -> str:
-        """A few words to stand beside the model's name. Blank if nothing is hidden."""
-        more = len(self.columns) - _MOST_NAMED
-        named = ", ".join(self.columns[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-        if named:
-            return f"personal values hidden from the model: {named}"
-        return "contact details hidden from the model" if self.contact_details else ""
+        """`text`, in English."""
+        return self.text("en")
+
+    def text(self, language: Language) -> str:
+        """Says what is hidden, in a few words to stand beside the model's name. It is blank if nothing is."""
+        if not self.columns:
+            return interface.CONTACTS_HIDDEN().text(language) if self.contact_details else ""
+        names = ", ".join(self.columns[:_MAX_NAMED_COLUMNS])
+        unnamed = len(self.columns) - _MAX_NAMED_COLUMNS
+        if unnamed > 0:
+            names = interface.AND_MORE(names=names, count=unnamed).text(language)
+        return interface.COLUMNS_HIDDEN(names=names).text(language)
 
 
 def read_catalog(data: Data, settings: Settings, progress: Callable[[Progress], None]) -> Catalog:
-    """The tables in some files and databases, with no model and no store."""
+    """Reads the tables in some files and databases, with no model and no store."""
     from threadframe._sources.source_manager import SourceManager
 
     with closing(SourceManager(settings)) as sources:

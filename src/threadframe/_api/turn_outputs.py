@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadframe._errors import AnalystError
+from threadframe._notices.notice import Notice
 from threadframe._privacy.guard import Guard
 from threadframe._prompt.result_titles import result_titles
 from threadframe._records import TRUNCATED_KEY, Result
@@ -25,25 +26,32 @@ _log = logging.getLogger("threadframe")
 
 
 class TurnOutputs:
-    """Nothing is read until it is asked for. It is no dataclass, so that no gate looks inside it."""
+    """Loads one turn's results and files when they are asked for.
+
+    It is not a dataclass, so that a guard that rewrites a record's texts does not look inside it.
+    """
 
     def __init__(
         self,
         database: StoreBackend,
-        copies: AttachmentCache,
+        attachments: AttachmentCache,
         guard: Guard,
         thread: ThreadRow,
         entry: JournalEntry,
     ) -> None:
-        self._database, self._copies, self._guard = database, copies, guard
-        self._thread, self._entry = thread, entry
+        self._database = database
+        self._attachments = attachments
+        self._guard = guard
+        self._thread = thread
+        self._entry = entry
         self._held: dict[str, Variable | None] = {}
 
     def hold(self) -> None:
-        """The results then outlast the turn's undoing or erasure."""
+        """Loads the results now, so that they outlast the turn's undoing or erasure."""
         self._held = {cell.result: self._value(cell.result) for cell in self._entry.cells if cell.result}
 
     def last(self) -> DataFrame | None:
+        """Returns the turn's last result, and logs a warning if only its first rows are kept."""
         frame = self._frame(self._entry.result, None) if self._entry.result else None
         if frame is not None and TRUNCATED_KEY in frame.attrs:
             _log.warning(
@@ -52,12 +60,14 @@ class TurnOutputs:
         return frame
 
     def results(self) -> list[Result]:
+        """Returns every table that the turn's cells gave, not yet loaded."""
         return [
-            Result(name, self._guard.reveal(title), partial(self._frame, cell.kept_as, place))
-            for name, title, cell, place in result_titles(self._entry)
+            Result(name, self._guard.reveal(title), partial(self._frame, cell.kept_as, index))
+            for name, title, cell, index in result_titles(self._entry)
         ]
 
     def files(self) -> list[Path]:
+        """Writes the turn's files to disk, unless they are there, and returns their paths."""
         if not self._entry.files:
             return []
         from threadframe._sandbox.codec.cell_files import distinct_names, render_cell_file
@@ -67,39 +77,53 @@ class TurnOutputs:
         write = partial(render_cell_file, reveal=guard.reveal, reveal_frame=guard.reveal_frame)
         # A copy that was written without the files at hand may lack some values.
         form = "real" if guard.has_pseudonyms else "files"
-        return self._copies.files(self._thread, self._entry, form, names, write)
+        return self._attachments.files(self._thread, self._entry, form, names, write)
 
-    def _frame(self, name: str, place: int | None) -> DataFrame | None:
+    def _frame(self, name: str, index: int | None) -> DataFrame | None:
         value = self._held.get(name) or self._value(name)
-        return frame_of(value, place, self._guard) if value else None
+        return _load_frame(value, index, self._guard) if value else None
 
     def _value(self, name: str) -> Variable | None:
         with self._database.read() as sql:
-            held = threads.has_turn(sql, self._thread, self._entry)
-            stored = variables.load(sql, self._thread, name) if held else None
+            if not threads.has_turn(sql, self._thread, self._entry):
+                return None
+            stored = variables.load(sql, self._thread, name)
         return stored.value if stored else None
 
 
 def variable_results(name: str, value: Variable, guard: Guard) -> list[Result]:
-    """A variable's tables."""
+    """Returns a variable as a table, or as each of the tables that it holds."""
     from threadframe._sandbox.codec.results import result_tables
 
     if not value.data:
-        raise AnalystError(variables.eviction_message(name))
+        raise AnalystError(evicted_notice(name))
+    tables = result_tables(value)
+    if not tables:
+        return [Result(name, name, partial(_load_frame, value, None, guard))]
     return [
-        Result(f"{name}.{place + 1}", guard.reveal(key) or name, partial(_revealed, table, guard))
-        for place, (key, table) in enumerate(result_tables(value))
-    ] or [Result(name, name, partial(frame_of, value, None, guard))]
+        Result(f"{name}.{number}", guard.reveal(key) or name, partial(_reveal_frame, table, guard))
+        for number, (key, table) in enumerate(tables, 1)
+    ]
 
 
-def frame_of(value: Variable, place: int | None, guard: Guard) -> DataFrame | None:
+def evicted_notice(name: str) -> Notice:
+    """Says that a variable was dropped to make room for newer ones."""
+    return Notice("variable", variables.eviction_message(name))
+
+
+def _load_frame(value: Variable, index: int | None, guard: Guard) -> DataFrame | None:
+    """Returns the whole value as a table, or with an index one of the tables that it holds."""
     from threadframe._sandbox.codec.results import result_frame, result_tables
 
-    frames = [result_frame(value)] if place is None else [frame for _, frame in result_tables(value)[place:]]
-    return _revealed(frames[0], guard) if frames and frames[0] is not None else None
+    if index is None:
+        frame = result_frame(value)
+    else:
+        tables = result_tables(value)
+        frame = tables[index][1] if index < len(tables) else None
+    return None if frame is None else _reveal_frame(frame, guard)
 
 
-def _revealed(frame: DataFrame, guard: Guard) -> DataFrame:
+def _reveal_frame(frame: DataFrame, guard: Guard) -> DataFrame:
     real = guard.reveal_frame(frame)
     real.attrs = frame.attrs
     return real

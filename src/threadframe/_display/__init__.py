@@ -1,1 +1,1 @@
-"""Tables and answers as text and as HTML. It knows nothing of the records that it shows."""
+"""Turns, tables and numbers as people see them. Front ends and exports share these writers."""

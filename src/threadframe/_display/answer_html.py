@@ -1,20 +1,19 @@
-"""An answer as HTML, for a notebook or a page. Every text is escaped; nothing is loaded from elsewhere."""
+"""Renders a turn as HTML. Every text is escaped, and nothing is loaded from elsewhere."""
 
 from __future__ import annotations
 
 import base64
-import re
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from html import escape
-from itertools import repeat
-from typing import NamedTuple
 
 import pandas as pd
-from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 
+from threadframe._display.markdown import markdown_parser
 from threadframe._display.table_text import format_table, multiline_text
+from threadframe._display.turn_view import TurnView
+from threadframe._notices import interface
+from threadframe._notices.notice import Language
+from threadframe._records import Turn
 from threadframe._text import escape_surrogates
 
 # Text takes the page's own colour and every tint is translucent, so one style suits light and dark themes.
@@ -38,99 +37,103 @@ ANSWER_CSS = """
 .tf-turn summary { cursor: pointer; }
 .tf-turn summary, .tf-turn .tf-quiet { font-size: .85em; opacity: .7; }
 """
-_SHORT_CHARS = 20
-NUMBER_MARK = "\ue000"
-"""Put before a number, to find it again once the Markdown has been read."""
-_PRODUCT = re.compile(r"(?<=[0-9A-Za-z)\]])\*(?=\ue000?[0-9A-Za-z(])|(?<=[0-9)])\*\*(?=\ue000?[0-9(])")
-_BOLD_BEFORE_PARTICLE = re.compile(r"(?<![^\s(])\*\*([^*`\s][^*`\n]*[^\w\s*`])\*\*(?=[가-힣])")
+_MAX_UNWRAPPED_CHARS = 20
 
 
-class AnswerView(NamedTuple):
-    text: str
-    cautions: Sequence[str] = ()
-    tables: Sequence[tuple[str, pd.DataFrame]] = ()
-    """Each under its title, which may be blank."""
-    charts: Iterable[bytes] = ()
-    files: Sequence[str] = ()
-    code: Sequence[str] = ()
-    footer: str = ""
-    subject: str = ""
-
-
-def notebook_html(answer: AnswerView) -> str:
-    """The table is cut where pandas' display options would cut it."""
-    rows, columns, cut = (
-        pd.get_option(f"display.{name}") for name in ("max_rows", "max_columns", "min_rows")
+def notebook_html(turn: Turn) -> str:
+    """Renders a turn for Jupyter. Its tables are cut where pandas' display options would cut them."""
+    body = render_turn_html(
+        TurnView(turn),
+        max_rows=pd.get_option("display.max_rows"),
+        max_columns=pd.get_option("display.max_columns"),
+        rows_when_cut=pd.get_option("display.min_rows"),
     )
-    return f"<style>{ANSWER_CSS}</style>" + answer_html(answer, rows, columns, cut)
+    return f"<style>{ANSWER_CSS}</style>{body}"
 
 
-def answer_html(answer: AnswerView, rows: int | None, columns: int | None, cut_to: int | None = None) -> str:
-    parts = [f'<div class="tf-quiet">{escape(answer.subject)}</div>'] if answer.subject else []
-    parts.append(markdown_parser().render(answer.text))
-    parts += [f'<div class="tf-warning">⚠ {escape(text)}</div>' for text in answer.cautions]
-    for title, table in answer.tables:
-        parts += [f'<div class="tf-title">{escape(title)}</div>'] if title else []
-        parts.append(
-            _table_html(table, min(cut_to or rows, rows) if rows and len(table) > rows else rows, columns)
-        )
-    parts += [f'<img alt="Chart" src="{png_data_uri(chart)}">' for chart in answer.charts]
-    parts += [f'<div class="tf-file">File: <code>{escape(name)}</code></div>' for name in answer.files]
-    if answer.code:
-        cells = "".join(f"<pre><code>{escape(code)}</code></pre>" for code in answer.code)
-        parts.append(f"<details><summary>Code</summary>{cells}</details>")
-    parts.append(f'<div class="tf-quiet">{escape(answer.footer)}</div>')
-    # MathJax would read "$5 to $10" as a formula.
-    return escape_surrogates(f'<div class="tf-turn tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>')
+def notebook_draft_html(draft: str) -> str:
+    """Renders the answer so far for Jupyter."""
+    return f"<style>{ANSWER_CSS}</style>{_wrap_turn(markdown_parser().render(draft))}"
 
 
-@cache
-def markdown_parser() -> MarkdownIt:
-    """Reads an answer. A model can be talked into writing links, images and HTML, so those stay text."""
-    parser = MarkdownIt("zero", {"breaks": True})
-    parser.enable(["heading", "list", "blockquote", "fence", "table", "hr"])
-    parser.enable(["newline", "escape", "backticks", "emphasis"])
-    parser.inline.ruler.before("emphasis", "stars", _stars)
-    return parser
+def render_turn_html(
+    view: TurnView, max_rows: int | None, max_columns: int | None, rows_when_cut: int | None = None
+) -> str:
+    """Renders all of a turn but its question. A table of over `max_rows` shows at most `rows_when_cut`."""
+    language = view.language
+    parts = []
+    if view.subject:
+        parts.append(f'<div class="tf-quiet">{escape(view.subject)}</div>')
+    parts.append(markdown_parser().render(view.turn.answer))
+    parts += [f'<div class="tf-warning">⚠ {escape(text)}</div>' for text in view.warnings()]
+    for title, table in view.tables():
+        if title:
+            parts.append(f'<div class="tf-title">{escape(title)}</div>')
+        rows = max_rows
+        if max_rows and rows_when_cut and len(table) > max_rows:
+            rows = min(rows_when_cut, max_rows)
+        parts.append(_table_html(table, rows, max_columns, language))
+    parts += [chart_html(png, language) for png in view.chart_images()]
+    for name in view.file_labels():
+        label = interface.FILE().text(language)
+        parts.append(f'<div class="tf-file">{label}: <code>{escape(name)}</code></div>')
+    if view.turn.code:
+        parts.append(code_html(view.turn.code, language))
+    parts.append(f'<div class="tf-quiet">{escape(view.footer)}</div>')
+    return _wrap_turn("".join(parts))
 
 
 def png_data_uri(png: bytes) -> str:
+    """Returns an address that holds the image itself."""
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
+def chart_html(png: bytes, language: Language) -> str:
+    """Renders a chart as an embedded image."""
+    return f'<img alt="{interface.CHART().text(language)}" src="{png_data_uri(png)}">'
+
+
+def code_html(cells: Sequence[str], language: Language) -> str:
+    """Renders the code of some cells, folded away."""
+    blocks = "".join(f"<pre><code>{escape(code)}</code></pre>" for code in cells)
+    return f"<details><summary>{interface.CODE().text(language)}</summary>{blocks}</details>"
+
+
 def grid_html(lines: Sequence[Sequence[str]], numeric: Sequence[bool], *, wraps: bool = False) -> str:
-    """The first line is the headings. With `wraps`, a text says whether it is long enough to be broken."""
+    """Renders lines of text as a table, with the first line as its headings.
+
+    With `wraps`, each text has a class that says whether it is long enough to be broken.
+    """
 
     def cell(tag: str, text: str, is_number: bool) -> str:
-        kind = "number" if is_number else "" if not wraps else "long" if len(text) > _SHORT_CHARS else "short"
-        return (f'<{tag} class="tf-{kind}">' if kind else f"<{tag}>") + f"{escape(text)}</{tag}>"
+        if is_number:
+            attribute = ' class="tf-number"'
+        elif not wraps:
+            attribute = ""
+        elif len(text) > _MAX_UNWRAPPED_CHARS:
+            attribute = ' class="tf-long"'
+        else:
+            attribute = ' class="tf-short"'
+        return f"<{tag}{attribute}>{escape(text)}</{tag}>"
 
-    head, *body = (
-        f"<tr>{''.join(map(cell, repeat('td' if place else 'th'), line, numeric))}</tr>"
-        for place, line in enumerate(lines)
-    )
-    return f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
+    def row(tag: str, line: Sequence[str]) -> str:
+        cells = (cell(tag, text, is_number) for text, is_number in zip(line, numeric, strict=True))
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(row("td", line) for line in lines[1:])
+    return f"<table><thead>{row('th', lines[0])}</thead><tbody>{body}</tbody></table>"
 
 
-def _table_html(frame: pd.DataFrame, rows: int | None, columns: int | None) -> str:
+def _table_html(frame: pd.DataFrame, rows: int | None, columns: int | None, language: Language) -> str:
     if text := multiline_text(frame):
         return f"<pre>{escape(text)}</pre>"
-    lines, numeric, left_out = format_table(frame, rows, columns)
-    note = f'<div class="tf-quiet">{left_out}</div>' if left_out else ""
-    return f'<div class="tf-table">{grid_html(lines, numeric)}</div>{note}'
+    table = format_table(frame, rows, columns)
+    html = f'<div class="tf-table">{grid_html(table.lines, table.numeric)}</div>'
+    if table.remarks:
+        html += f'<div class="tf-quiet">{table.remark_line(language)}</div>'
+    return html
 
 
-def _stars(state: StateInline, silent: bool) -> bool:
-    """Mends two of CommonMark's readings: `2*3*4` would lose its signs, and `**5%**입니다` its bold."""
-    if match := _PRODUCT.match(state.src, state.pos, state.posMax):
-        if not silent:
-            state.pending += match[0]
-    elif match := _BOLD_BEFORE_PARTICLE.match(state.src, state.pos, state.posMax):
-        if not silent:
-            state.push("strong_open", "strong", 1)
-            state.push("text", "", 0).content = match[1]
-            state.push("strong_close", "strong", -1)
-    else:
-        return False
-    state.pos = match.end()
-    return True
+def _wrap_turn(html: str) -> str:
+    # MathJax would read "$5 to $10" as a formula.
+    return escape_surrogates(f'<div class="tf-turn tex2jax_ignore mathjax_ignore">{html}</div>')

@@ -20,27 +20,31 @@ from threadframe._language.column_labels import (
 YEAR_RANGE = (1900, 2100)
 NO_EXPONENT_RANGE = (1e-9, 1e21)
 """Beyond these, a number is mostly zeros, and is written with an exponent."""
-_LONGEST_AMOUNT = 10**15
+_MAX_AMOUNT = 10**15
 _YEAR_OR_DAY = re.compile(r"[12]\d{3}|(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")
 _WHOLE_PART = re.compile(r"^-?\d{4,}(?=$|\.)")
-_MOST_EXACT_PLACES = 4
+_MAX_EXACT_PLACES = 4
 _SMALLEST_FRACTION = 1e-4
 
 
 def is_number(value: Any) -> bool:
+    """Whether a value is a number, which a boolean is not."""
     return isinstance(value, Real | Decimal) and not isinstance(value, bool)
 
 
 def needs_thousands_separators(label: str, values: Iterable[Any], *, labels_rows: bool = False) -> bool:
-    """`values` has None for a gap. Numbers among text, or that label rows, may be anything, so they stay."""
+    """Whether a column holds amounts, rather than years or codes. `values` has None for a gap.
+
+    Numbers among text, or that label rows, may be anything, so they get no separators.
+    """
     present = [value for value in values if value is not None]
     if is_code_label(label) or not all(map(is_number, present)):
         return False
-    sized = [value for value in present if isinstance(value, int) or math.isfinite(value)]
-    if any(value != int(value) for value in sized):
+    finite = [value for value in present if isinstance(value, int) or math.isfinite(value)]
+    if any(value != int(value) for value in finite):
         return True
-    large = [int(value) for value in sized if abs(value) >= 1_000]
-    if any(abs(value) >= _LONGEST_AMOUNT for value in large):
+    large = [int(value) for value in finite if abs(value) >= 1_000]
+    if any(abs(value) >= _MAX_AMOUNT for value in large):
         return False
     if is_period_label(label) and large and all(_YEAR_OR_DAY.fullmatch(str(value)) for value in large):
         return False
@@ -49,46 +53,49 @@ def needs_thousands_separators(label: str, values: Iterable[Any], *, labels_rows
 
 
 def add_thousands_separators(text: str) -> str:
-    """A number's text, with a comma between the thousands."""
+    """Puts a comma between the thousands in a number's text."""
     return _WHOLE_PART.sub(lambda whole: f"{Decimal(whole[0]):,}", text)
 
 
 @dataclass(frozen=True)
 class NumberFormat:
-    """One number of decimal places for a whole column, the same on a page as in a workbook."""
+    """How all of a column's numbers are written, the same on a page as in a workbook."""
 
     separators: bool
     places: int
 
     @classmethod
     def of(cls, label: str, values: Iterable[Any], *, labels_rows: bool = False) -> NumberFormat:
+        """Chooses a column's format: the fewest decimal places that are exact, or else it rounds."""
         values = list(values)
         fractions = [float(v) for v in values if isinstance(v, float | Decimal) and math.isfinite(v)]
-        exact = (
-            places
-            for places in range(_MOST_EXACT_PLACES + 1)
-            if all(math.isclose(round(value, places), value, rel_tol=1e-12) for value in fractions)
-        )
-        rounded = 2 if any(abs(value) >= 10 for value in fractions) else _MOST_EXACT_PLACES
-        return cls(needs_thousands_separators(label, values, labels_rows=labels_rows), next(exact, rounded))
+        separators = needs_thousands_separators(label, values, labels_rows=labels_rows)
+        for places in range(_MAX_EXACT_PLACES + 1):
+            if all(math.isclose(round(value, places), value, rel_tol=1e-12) for value in fractions):
+                return cls(separators, places)
+        return cls(separators, 2 if any(abs(value) >= 10 for value in fractions) else _MAX_EXACT_PLACES)
 
     def text(self, value: Any) -> str:
+        """Writes a number in this format."""
         places = self._places(value)
         if places is None:
             return f"{value:.2e}"
-        return (
-            f"{Decimal(str(value) if isinstance(value, float) else value):{',' * self.separators}.{places}f}"
-        )
+        exact = Decimal(str(value) if isinstance(value, float) else value)
+        return f"{exact:,.{places}f}" if self.separators else f"{exact:.{places}f}"
 
     def excel_pattern(self, value: Any) -> str:
-        """Excel's general format would show a twelve-digit amount as 1.23457E+11."""
+        """Returns Excel's pattern for a number. Its general one shows twelve digits as 1.23457E+11."""
         places = self._places(value)
         if places is None:
             return "0.00E+00"
-        return ("#,##0" if self.separators else "0") + ("." + "0" * places if places else "")
+        whole = "#,##0" if self.separators else "0"
+        return f"{whole}.{'0' * places}" if places else whole
 
     def _places(self, value: Any) -> int | None:
-        """A small value among large ones must not be rounded away. None asks for an exponent."""
+        """Returns the decimal places for one value, or None if it needs an exponent.
+
+        A small value among large ones gets more, so that it is not rounded away.
+        """
         size = abs(value)
         if 0 < size < _SMALLEST_FRACTION or (isinstance(value, float) and size >= NO_EXPONENT_RANGE[1]):
             return None

@@ -1,4 +1,4 @@
-"""Tables as CSV or xlsx: whole, and with no text that a spreadsheet would run."""
+"""Writes tables as CSV or xlsx: whole, and with no text that a spreadsheet would run as a formula."""
 
 from __future__ import annotations
 
@@ -12,17 +12,20 @@ from decimal import Decimal
 from itertools import chain, count, islice
 from typing import Any
 
-from pandas import DataFrame
+from pandas import DataFrame, Series
 from rich.cells import cell_len
 
+from threadframe._display.number_format import NumberFormat
 from threadframe._display.table_text import (
     column_number_formats,
     flatten_table,
     format_exact,
     format_rounded,
     iter_plain_rows,
+    plain_value,
 )
 from threadframe._errors import AnalystError
+from threadframe._notices import interface
 from threadframe._text import FORMULA_START, UNSAFE_CHARS, escape_surrogates
 
 EXCEL_ROWS = 1_048_576
@@ -35,21 +38,24 @@ _SHEET_NAME_CHARS = 31
 _EXCEL_FIRST_DAY = (1900, 3)
 _FORMULA = re.compile(FORMULA_START)
 _HARMLESS = re.compile(r"-+|-\d[\d,]*(\.\d+)?(e[-+]\d+|%)?")
-_CSV_ROWS_A_PIECE = 10_000
+_CSV_ROWS_PER_PIECE = 10_000
 _ROWS_MEASURED = 200
-_WIDTHS = (8, 60)
+_MIN_COLUMN_WIDTH = 8
+_MAX_COLUMN_WIDTH = 60
 _HEADING = {"bold": True, "bg_color": "#EEF1F5", "bottom": 1}
 
 
 def render_table_csv(frame: DataFrame, delimiter: str = ",") -> Iterator[str]:
+    """Yields a table as CSV, in pieces."""
     table = flatten_table(frame)
     return render_rows_csv(chain([tuple(table.columns)], iter_plain_rows(table)), delimiter)
 
 
 def render_rows_csv(rows: Iterable[Iterable[Any]], delimiter: str = ",") -> Iterator[str]:
+    """Yields rows of plain values as CSV, in pieces."""
     rest = iter(rows)
     yield "\ufeff"  # Without this mark, Excel reads UTF-8 Hangul in the local code page.
-    while batch := list(islice(rest, _CSV_ROWS_A_PIECE)):
+    while batch := list(islice(rest, _CSV_ROWS_PER_PIECE)):
         piece = io.StringIO()
         csv.writer(piece, delimiter=delimiter).writerows(map(_csv_field, row) for row in batch)
         yield piece.getvalue()
@@ -63,6 +69,8 @@ def _csv_field(value: Any) -> str:
 
 
 class WorkbookWriter:
+    """Builds an xlsx workbook in memory."""
+
     def __init__(self) -> None:
         import xlsxwriter
 
@@ -70,96 +78,100 @@ class WorkbookWriter:
         # In memory, so that no copy of a table is left in a shared temporary folder.
         self._book = xlsxwriter.Workbook(self._content, {"in_memory": True, "use_zip64": True})
         self._formats: dict[object, Any] = {}
-        self._taken = {"history"}  # Excel keeps that name for itself.
+        self._sheet_names = {"history"}  # Excel keeps that name for itself.
 
     def add_sheet(self, name: str) -> SheetWriter:
-        """Under the nearest name that Excel allows."""
-        allowed = (
-            " ".join(re.sub(r"[\[\]:*?/\\]", " ", UNSAFE_CHARS.sub(" ", name)).split()).strip("' ") or "Sheet"
-        )
-        endings = (f" ({number})" if number > 1 else "" for number in count(1))
-        names = (_start(allowed, _SHEET_NAME_CHARS - len(ending)).rstrip("' ") + ending for ending in endings)
-        name = next(name for name in names if name.lower() not in self._taken)
-        self._taken.add(name.lower())
+        """Adds a sheet, under the nearest name that Excel allows and no other sheet has."""
+        words = re.sub(r"[\[\]:*?/\\]", " ", UNSAFE_CHARS.sub(" ", name)).split()
+        allowed = " ".join(words).strip("' ") or "Sheet"
+        for number in count(1):
+            ending = f" ({number})" if number > 1 else ""
+            name = _clip_utf16(allowed, _SHEET_NAME_CHARS - len(ending)).rstrip("' ") + ending
+            if name.lower() not in self._sheet_names:
+                break
+        self._sheet_names.add(name.lower())
         return SheetWriter(self, self._book.add_worksheet(name))
 
-    def format(self, pattern: str, **look: Any) -> Any:
-        if (key := (pattern, *look.items())) not in self._formats:
-            self._formats[key] = self._book.add_format({"num_format": pattern, **look})
+    def format(self, pattern: str, **style: Any) -> Any:
+        """Returns the workbook's one cell format with this number pattern and style."""
+        key = (pattern, *style.items())
+        if key not in self._formats:
+            self._formats[key] = self._book.add_format({"num_format": pattern, **style})
         return self._formats[key]
 
     def content(self) -> bytes:
+        """Closes the workbook, and returns its bytes."""
         self._book.close()
         return self._content.getvalue()
 
 
 class SheetWriter:
-    def __init__(self, book: WorkbookWriter, cells: Any) -> None:
-        self.worksheet = cells
-        cells.set_paper(9)  # A4
-        cells.fit_to_pages(1, 0)
+    """Writes tables and text to one sheet, and sizes its columns to fit."""
+
+    def __init__(self, book: WorkbookWriter, worksheet: Any) -> None:
+        self.worksheet = worksheet
+        worksheet.set_paper(9)  # A4
+        worksheet.fit_to_pages(1, 0)
         self._book = book
         self._widths: dict[int, int] = {}
 
     def add_table(self, frame: DataFrame, top: int = 0, left: int = 0, *, header: bool = True) -> None:
+        """Writes a table whole, or refuses one that Excel cannot hold."""
         table = flatten_table(frame)
         height, width = table.shape
-        for size, most, what in (
-            (top + height, EXCEL_ROWS - header, "rows"),
-            (left + width, EXCEL_COLUMNS, "columns"),
-        ):
-            if size > most:
-                raise AnalystError(
-                    f"The result has {size:,} {what}, and Excel holds {most:,}. Export to .csv."
-                )
-        columns = column_number_formats(table, width - frame.shape[1])
-        for place, (heading, column) in enumerate(table.items()):
-            values = column.iloc[:_ROWS_MEASURED]
-            if is_numeric := column.dtype.kind in "iuf":
-                values = column.iloc[
-                    [*range(len(values)), *column.abs().reset_index(drop=True).nlargest(1).index]
-                ]
+        heading_rows = 1 if header else 0
+        max_rows = EXCEL_ROWS - heading_rows
+        if top + height > max_rows:
+            raise AnalystError(interface.TOO_MANY_ROWS_FOR_EXCEL(count=top + height, limit=max_rows))
+        if left + width > EXCEL_COLUMNS:
+            raise AnalystError(interface.TOO_MANY_COLUMNS_FOR_EXCEL(count=left + width, limit=EXCEL_COLUMNS))
+        formats = column_number_formats(table, width - frame.shape[1])
+        for index, (heading, column) in enumerate(table.items()):
+            texts = _sample_texts(column, formats[index])
             if header:
-                self.write_text(
-                    top, left + place, str(heading), **_HEADING, align="right" if is_numeric else "left"
-                )
-            texts = (format_rounded(value, columns[place]) for (value,) in iter_plain_rows(values.to_frame()))
-            self._widen(left + place, [str(heading) if header else "", *texts])
+                align = "right" if column.dtype.kind in "iuf" else "left"
+                self.write_text(top, left + index, str(heading), **_HEADING, align=align)
+                texts.append(str(heading))
+            self._widen(left + index, texts)
         if header and not top:
             self.worksheet.freeze_panes(1, 0)
             self.worksheet.repeat_rows(0)
-        for number, row in enumerate(iter_plain_rows(table), top + header):
-            for place, value in enumerate(row):
-                self._write(number, left + place, value, columns[place])
+        for row, values in enumerate(iter_plain_rows(table), top + heading_rows):
+            for index, value in enumerate(values):
+                self._write(row, left + index, value, formats[index])
 
-    def write_text(self, row: int, column: int, text: str, **look: Any) -> None:
+    def write_text(self, row: int, column: int, text: str, **style: Any) -> None:
+        """Writes a text that Excel will never read as a number or a formula."""
         # The text format keeps a code as text even after someone edits its cell.
-        text, style = escape_surrogates(text), self._book.format("@", **look)
-        if (length := len(text.encode("utf-16-le")) // 2) > EXCEL_CELL_CHARS:
+        cell_format = self._book.format("@", **style)
+        text = escape_surrogates(text)
+        length = len(text.encode("utf-16-le")) // 2
+        if length > EXCEL_CELL_CHARS:
             raise AnalystError(
-                f"Row {row + 1:,}, column {column + 1:,} has {length:,} characters, and a cell in Excel "
-                f"holds {EXCEL_CELL_CHARS:,}. Export to .csv."
+                interface.TEXT_TOO_LONG_FOR_EXCEL(
+                    rows=[row + 1], column_number=column + 1, count=length, limit=EXCEL_CELL_CHARS
+                )
             )
         if text.startswith("<r>") and text.endswith("</r>"):
             # XlsxWriter would take such a text for its own markup, and write it unescaped.
-            self.worksheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+            self.worksheet.write_rich_string(row, column, text[0], text[1], text[2:], cell_format)
         else:
-            self.worksheet.write_string(row, column, text, style)
+            self.worksheet.write_string(row, column, text, cell_format)
 
-    def _write(self, row: int, column: int, value: Any, style: Any) -> None:
+    def _write(self, row: int, column: int, value: Any, number_format: NumberFormat) -> None:
         if value is None:
             return
         if isinstance(value, bool):
             self.worksheet.write_boolean(row, column, value)
         elif _is_excel_number(value):
-            self.worksheet.write_number(row, column, value, self._book.format(style.excel_pattern(value)))
+            pattern = number_format.excel_pattern(value)
+            self.worksheet.write_number(row, column, value, self._book.format(pattern))
         elif _is_excel_date(value):
-            timed = isinstance(value, dt.datetime) and value.time() != dt.time()
+            has_time = isinstance(value, dt.datetime) and value.time() != dt.time()
+            pattern = "yyyy-mm-dd hh:mm:ss" if has_time else "yyyy-mm-dd"
             # Excel has no zones, so a time is written as its own clock showed it.
             moment = value.replace(tzinfo=None) if isinstance(value, dt.datetime) else value
-            self.worksheet.write_datetime(
-                row, column, moment, self._book.format("yyyy-mm-dd" + " hh:mm:ss" * timed)
-            )
+            self.worksheet.write_datetime(row, column, moment, self._book.format(pattern))
         elif isinstance(value, dt.timedelta):
             # Excel shows a negative time as ####.
             pattern = "[h]:mm:ss" if value >= dt.timedelta() else '0.000 "days"'
@@ -172,18 +184,27 @@ class SheetWriter:
             self.write_text(row, column, format_exact(value))
 
     def _widen(self, column: int, texts: Iterable[str]) -> None:
-        widest = max(cell_len(text[: _WIDTHS[1]]) for text in texts) + 2
-        self._widths[column] = min(max(widest, self._widths.get(column, _WIDTHS[0])), _WIDTHS[1])
-        self.worksheet.set_column(column, column, self._widths[column])
+        widest = max((cell_len(text[:_MAX_COLUMN_WIDTH]) for text in texts), default=0) + 2
+        width = min(max(widest, self._widths.get(column, _MIN_COLUMN_WIDTH)), _MAX_COLUMN_WIDTH)
+        self._widths[column] = width
+        self.worksheet.set_column(column, column, width)
 
 
-def _start(text: str, units: int) -> str:
-    """Excel counts UTF-16 units."""
+def _sample_texts(column: Series, number_format: NumberFormat) -> list[str]:
+    """Returns the texts that decide a column's width: its first values, and its largest number."""
+    positions = list(range(min(len(column), _ROWS_MEASURED)))
+    if column.dtype.kind in "iuf":
+        positions += list(column.abs().reset_index(drop=True).nlargest(1).index)
+    return [format_rounded(plain_value(value), number_format) for value in column.iloc[positions].array]
+
+
+def _clip_utf16(text: str, units: int) -> str:
+    """Cuts a text to a length in UTF-16 units, which is how Excel counts."""
     return text.encode("utf-16-le")[: 2 * units].decode("utf-16-le", "ignore")
 
 
 def _is_excel_number(value: Any) -> bool:
-    """A number with more digits than Excel keeps is written as text, unless they are a quotient's tail."""
+    """Whether Excel can hold a number. It may lose digits only from the tail of a quotient."""
     if isinstance(value, Decimal):
         if not (value.is_finite() and math.isfinite(value)):
             return False

@@ -1,4 +1,4 @@
-"""A thread's successful cells, each with what it could see when it ran."""
+"""Lists a thread's successful cells, and works out which of them build on which."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from threadframe._turns import JournalEntry, ToolCall, ToolOutcome
 
 @dataclass(frozen=True)
 class CellRun:
+    """A cell that succeeded, with what it could see when it ran."""
+
     entry: JournalEntry
     code: str
     result: str | None
@@ -27,36 +29,47 @@ class CellRun:
 
     @property
     def supporting(self) -> bool:
+        """Whether the cell's result was kept from the user, as one that a later cell corrected is."""
         return bool(self.outcome.cell and self.outcome.cell.supporting)
 
 
 def iter_cell_runs(entries: Sequence[JournalEntry], history: StateHistory) -> Iterator[CellRun]:
-    in_function = False
+    """Yields each cell that succeeded, in order."""
+    # A function that reads `thread` may be called by any later cell.
+    function_reads_thread = False
     for entry in entries:
-        for so_far, call, outcome in _calls_of(entry):
-            if outcome.cell and not outcome.failed:
-                code = call.args["code"]
-                named = "thread" in free_names(code)
-                thread = _thread_at(entries, so_far, history) if named or in_function else None
-                yield CellRun(entry, code, outcome.cell.kept_as or None, outcome, thread)
-                in_function |= named and any(
-                    isinstance(node, ast.FunctionDef | ast.Lambda) for node in ast.walk(ast.parse(code))
-                )
+        for so_far, call, outcome in _iter_calls(entry):
+            if not outcome.cell or outcome.failed:
+                continue
+            code = call.args["code"]
+            reads_thread = "thread" in free_names(code)
+            thread = None
+            if reads_thread or function_reads_thread:
+                thread = _thread_variable(entries, so_far, history)
+            yield CellRun(entry, code, outcome.cell.kept_as or None, outcome, thread)
+            if reads_thread and _defines_function(code):
+                function_reads_thread = True
 
 
-def _calls_of(entry: JournalEntry) -> Iterator[tuple[JournalEntry, ToolCall, ToolOutcome]]:
-    """Each with the turn as it stood before that call."""
-    for place, step in enumerate(entry.steps):
+def _defines_function(code: str) -> bool:
+    return any(isinstance(node, ast.FunctionDef | ast.Lambda) for node in ast.walk(ast.parse(code)))
+
+
+def _iter_calls(entry: JournalEntry) -> Iterator[tuple[JournalEntry, ToolCall, ToolOutcome]]:
+    """Yields each call and its outcome, after the turn as it stood before that call."""
+    for index, step in enumerate(entry.steps):
         for done, outcome in enumerate(step.outcomes):
-            steps = (*entry.steps[:place], replace(step, outcomes=step.outcomes[:done]))
+            steps = (*entry.steps[:index], replace(step, outcomes=step.outcomes[:done]))
             yield replace(entry, steps=steps), step.reply.calls[done], outcome
 
 
-def _thread_at(
+def _thread_variable(
     entries: Sequence[JournalEntry], so_far: JournalEntry, history: StateHistory
 ) -> dict[str, Any]:
+    """Rebuilds the `thread` variable that a cell saw at this point in its turn."""
     number = so_far.number
-    before, after = history.after(number - 1), history.after(number)
+    before = history.after(number - 1)
+    after = history.after(number)
     window = apply_window(entries[max(1, number - MAX_CELL_EVENTS) - 1 : number - 1], after["window"])
     # The question had moved the focus by then, and the answer had not.
     focus = [f for f in after["focus"] if f.by == "user"] + [f for f in before["focus"] if f.by != "user"]
@@ -69,44 +82,50 @@ def _thread_at(
 def names_written_by_cell(
     step: CellRun, changed: Mapping[int, set[str]], variables: Collection[str]
 ) -> set[str]:
-    """`changed` has the variables that each turn changed, which shows some of what the syntax cannot."""
-    used = set(free_names(step.code))
-    unseen = (
-        used if _may_change_unseen(step.code, variables) else used & changed.get(step.entry.number, set())
-    )
-    named = {
-        name
-        for name in modified_names(step.code) | unseen
-        if name in variables and not RESULT_NAME.fullmatch(name)
-    }
-    return named | ({step.result, LAST_RESULT} if step.result else set())
+    """Returns the variables that a cell may assign or change, with the names of its result.
+
+    `changed` has the variables that each turn changed, which shows some of what the syntax cannot.
+    """
+    maybe_changed = set(free_names(step.code))
+    if not _may_change_indirectly(step.code, variables):
+        maybe_changed &= changed.get(step.entry.number, set())
+    written = modified_names(step.code) | maybe_changed
+    named = {name for name in written if name in variables and not RESULT_NAME.fullmatch(name)}
+    return named | _result_names(step)
 
 
 def required_cell_indexes(
     steps: Sequence[CellRun], shown: Sequence[bool], made: Sequence[set[str]]
 ) -> list[int]:
-    """The places of the cells that are shown, and of those that they build on."""
-    at_any_time: set[str] = set()
+    """Returns the indexes of the cells that are shown, and of those that they build on."""
+    always_needed: set[str] = set()
     while True:
-        wanted: set[str] = set()
-        kept: list[int] = []
-        for place in reversed(range(len(steps))):
-            step = steps[place]
-            if shown[place] or (kept and made[place] & (wanted | at_any_time)):
-                kept.append(place)
-                settled = {*bound_names(step.code), *([step.result, LAST_RESULT] if step.result else [])}
-                wanted = (wanted - settled).union(free_names(step.code))
+        needed: set[str] = set()
+        required: list[int] = []
+        for index in reversed(range(len(steps))):
+            step = steps[index]
+            if shown[index] or (required and made[index] & (needed | always_needed)):
+                required.append(index)
+                needed -= _result_names(step).union(bound_names(step.code))
+                needed.update(free_names(step.code))
         # A function reads its globals when it is called, so a cell after its own may matter too.
-        late = {name for place in kept for name in _read_by_functions(steps[place].code)}
-        if late <= at_any_time:
-            return kept[::-1]
-        at_any_time |= late
+        read_later = {name for index in required for name in _names_read_by_functions(steps[index].code)}
+        if read_later <= always_needed:
+            return required[::-1]
+        always_needed |= read_later
 
 
-def _may_change_unseen(code: str, variables: Collection[str]) -> bool:
-    """Through a function or another name. A cleaning step that found nothing to do last month may now."""
-    nodes, written = list(ast.walk(ast.parse(code))), modified_names(code, in_place=True)
-    for node in nodes:
+def _result_names(step: CellRun) -> set[str]:
+    return {step.result, LAST_RESULT} if step.result else set()
+
+
+def _may_change_indirectly(code: str, variables: Collection[str]) -> bool:
+    """Whether the code may change a variable through a function, a method or another name.
+
+    A cleaning step that found nothing to do last month may change something now.
+    """
+    written = modified_names(code, in_place=True)
+    for node in ast.walk(ast.parse(code)):
         match node:
             case ast.Expr(ast.Call(ast.Name(name))) if name in variables:
                 return True
@@ -119,16 +138,18 @@ def _may_change_unseen(code: str, variables: Collection[str]) -> bool:
     return False
 
 
-def _read_by_functions(code: str) -> list[str]:
-    """Of those that may outlive the cell, as a lambda that is handed straight to a call does not."""
+def _names_read_by_functions(code: str) -> list[str]:
+    """Returns the globals that a cell's functions read.
+
+    A lambda that is passed straight to a call does not outlive the cell, so it does not count.
+    """
     nodes = list(ast.walk(ast.parse(code)))
-    handed = {
-        arg
-        for call in nodes
-        if isinstance(call, ast.Call)
-        for arg in (*call.args, *(k.value for k in call.keywords))
-    }
-    functions = (
-        n for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef | ast.Lambda) and n not in handed
-    )
-    return [name for node in functions for name in free_names(ast.unparse(node))]
+    arguments: set[ast.AST] = set()
+    for node in nodes:
+        if isinstance(node, ast.Call):
+            arguments.update(node.args, (keyword.value for keyword in node.keywords))
+    names: list[str] = []
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Lambda) and node not in arguments:
+            names += free_names(ast.unparse(node))
+    return names

@@ -1,4 +1,4 @@
-"""A report as one HTML file that needs nothing else, and prints on A4."""
+"""Writes a report as one HTML file that needs nothing else, and prints on A4."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ from itertools import count
 from pandas import DataFrame
 from rich.cells import cell_len
 
-from threadframe._display.answer_html import grid_html, markdown_parser, png_data_uri
+from threadframe._display.answer_html import chart_html, code_html, grid_html
+from threadframe._display.markdown import markdown_parser
 from threadframe._display.table_text import format_table, multiline_text
-from threadframe._export.report import Finding, Report
+from threadframe._display.turn_view import TurnView
+from threadframe._export.report import Report, report_answer, report_tables, report_values
 from threadframe._export.thread_html import html_page_head
+from threadframe._notices import interface
 
 MAX_ROWS = 200
 MAX_COLUMNS = 60
@@ -54,64 +57,78 @@ _ROWS_KEPT_TOGETHER = 15
 
 
 def render_report_html(report: Report) -> Iterator[str]:
-    yield html_page_head(report.title, _STYLE, "ko" if report.korean else "en")
-    yield f"<header><h1>{escape(report.title)}</h1><p>{report.dated}</p></header>\n"
-    warnings, numbers = [], count(1)
-    for finding in report.findings():
-        yield f"<section>{''.join(_finding(report, finding, numbers))}</section>\n"
-        warnings += [f"[{finding.number}] {text}" for text in finding.warnings]
+    """Yields the page in pieces: a section for each turn, and then the sources and the warnings."""
+    yield html_page_head(report.title, _STYLE, report.language)
+    yield f"<header><h1>{escape(report.title)}</h1><p>{report.date_line}</p></header>\n"
+    all_warnings = []
+    table_numbers = count(1)
+    for number, (view, warnings) in enumerate(report.turns(), 1):
+        yield f"<section><h2>{number}. {escape(view.turn.question)}</h2>"
+        yield f'<div class="answer">{markdown_parser().render(report_answer(view))}</div>'
+        if warnings:
+            yield f'<p class="warned">⚠ {report.text(interface.SEE_WARNINGS())}</p>'
+        yield from _render_outputs(report, view, table_numbers)
+        yield "</section>\n"
+        all_warnings += [f"[{number}] {text}" for text in warnings]
     yield "<footer>"
-    for name, items in (("sources", report.sources), ("warnings", warnings)):
+    for heading, items in ((interface.SOURCES(), report.sources), (interface.WARNINGS(), all_warnings)):
         if items:
             listed = "".join(f"<li>{escape(item)}</li>" for item in items)
-            yield f"<h2>{report.localize(name)}</h2><ul>{listed}</ul>"
+            yield f"<h2>{report.text(heading)}</h2><ul>{listed}</ul>"
     yield "</footer>\n</body>\n</html>\n"
 
 
-def _finding(report: Report, finding: Finding, numbers: Iterator[int]) -> Iterator[str]:
-    yield f"<h2>{finding.number}. {escape(finding.question)}</h2>"
-    yield f'<div class="answer">{markdown_parser().render(finding.answer)}</div>'
-    if finding.warnings:
-        yield f'<p class="warned">⚠ {report.localize("warned")}</p>'
-    for label, value in finding.values:
+def _render_outputs(report: Report, view: TurnView, table_numbers: Iterator[int]) -> Iterator[str]:
+    for label, value in report_values(view):
         yield f"<p>{escape(label)}<strong>{escape(value)}</strong></p>"
-    for title, frame in finding.tables:
-        heading = ". ".join(filter(None, [report.localize("table", next(numbers)), title]))
+    for title, frame in report_tables(view):
+        label = report.text(interface.TABLE_NUMBER(number=next(table_numbers)))
+        heading = f"{label}. {title}" if title else label
         together = ' class="whole"' if len(frame) <= _ROWS_KEPT_TOGETHER else ""
-        yield f"<div{together}><h3>{escape(heading)}</h3>{''.join(_table(report, frame))}</div>"
-    yield from (f'<img alt="Chart" src="{png_data_uri(chart)}">' for chart in finding.charts)
-    if finding.code:
-        cells = "".join(f"<pre><code>{escape(code)}</code></pre>" for code in finding.code)
-        yield f"<details><summary>{report.localize('code')}</summary>{cells}</details>"
+        yield f"<div{together}><h3>{escape(heading)}</h3>{''.join(_render_table(report, frame))}</div>"
+    for png in view.chart_images():
+        yield chart_html(png, report.language)
+    if code := [cell.code for cell in view.cells if not cell.failed]:
+        yield code_html(code, report.language)
 
 
-def _table(report: Report, frame: DataFrame) -> Iterator[str]:
+def _render_table(report: Report, frame: DataFrame) -> Iterator[str]:
     if text := multiline_text(frame):
         yield f"<pre>{escape(text)}</pre>"
         return
     height, width = frame.shape
     lines, numeric, _ = format_table(frame.iloc[:MAX_ROWS, :MAX_COLUMNS], None, None, rounded=True)
-    for places in _across_the_page(lines, numeric):
-        part = grid_html(
-            [[line[place] for place in places] for line in lines], [numeric[p] for p in places], wraps=True
-        )
-        yield f'<div class="wide">{part}</div>'
-    notes = [report.localize("first rows", MAX_ROWS, height)] * (height > MAX_ROWS)
-    notes += [report.localize("first columns", MAX_COLUMNS, width)] * (width > MAX_COLUMNS)
-    if notes or not height:
-        yield f'<p class="quiet">{"; ".join(notes) or report.localize("no rows")}</p>'
+    for group in _group_columns(lines, numeric):
+        group_lines = [[line[index] for index in group] for line in lines]
+        group_numeric = [numeric[index] for index in group]
+        yield f'<div class="wide">{grid_html(group_lines, group_numeric, wraps=True)}</div>'
+    remarks = []
+    if height > MAX_ROWS:
+        remarks.append(interface.FIRST_ROWS(count=MAX_ROWS, total=height))
+    if width > MAX_COLUMNS:
+        remarks.append(interface.FIRST_COLUMNS(count=MAX_COLUMNS, total=width))
+    if not height and not remarks:
+        remarks.append(interface.NO_ROWS())
+    if remarks:
+        yield f'<p class="quiet">{"; ".join(map(report.text, remarks))}</p>'
 
 
-def _across_the_page(lines: list[list[str]], numeric: list[bool]) -> list[list[int]]:
-    """Paper cannot scroll, so a wide table goes on below, with its first column again."""
+def _group_columns(lines: list[list[str]], numeric: list[bool]) -> list[list[int]]:
+    """Splits the columns into groups that fit across the page, each with the first column again.
+
+    Paper cannot scroll, so a wide table goes on below.
+    """
     widths = []
     for (heading, *texts), is_number in zip(zip(*lines, strict=True), numeric, strict=True):
         widest = max(map(cell_len, texts), default=0)
-        word = max(map(cell_len, heading.split()), default=0)
-        widths.append(max(word, widest if is_number else min(widest, _WRAPPED_CELLS)) + 3)
+        if not is_number:
+            widest = min(widest, _WRAPPED_CELLS)
+        longest_word = max(map(cell_len, heading.split()), default=0)
+        widths.append(max(longest_word, widest) + 3)
     groups = [[0]] if widths else []
-    for place in range(1, len(widths)):
-        if groups[-1][1:] and sum(widths[each] for each in (*groups[-1], place)) > _PAGE_CELLS:
+    for index in range(1, len(widths)):
+        group_width = sum(widths[member] for member in groups[-1])
+        if len(groups[-1]) > 1 and group_width + widths[index] > _PAGE_CELLS:
             groups.append([0])
-        groups[-1].append(place)
+        groups[-1].append(index)
     return groups

@@ -1,13 +1,12 @@
-"""A thread as one HTML file that needs nothing else."""
+"""Writes a thread as one HTML file that needs nothing else."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from html import escape
 
-from threadframe._display.answer_html import ANSWER_CSS, AnswerView, answer_html
+from threadframe._display.answer_html import ANSWER_CSS, render_turn_html
 from threadframe._export.transcript import Transcript
-from threadframe._records import footer_line, subject_line, titled_tables, usage_line, warning_messages
 
 MAX_ROWS = 1_000
 MAX_COLUMNS = 100
@@ -27,10 +26,10 @@ section > h2 { font-size: 1.1rem; white-space: pre-wrap; word-break: keep-all; }
 
 
 def html_page_head(title: str, style: str, language: str = "") -> str:
+    """Returns a page up to its `<body>`, with a policy that lets it load and run nothing."""
+    root = f'<html lang="{language}">' if language else "<html>"
     return (
-        "<!doctype html>\n"
-        + (f'<html lang="{language}">' if language else "<html>")
-        + '\n<head>\n<meta charset="utf-8">\n'
+        f'<!doctype html>\n{root}\n<head>\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{escape(title)}</title>\n<style>{style}</style>\n</head>\n<body>\n"
@@ -38,22 +37,13 @@ def html_page_head(title: str, style: str, language: str = "") -> str:
 
 
 def render_thread_html(transcript: Transcript) -> Iterator[str]:
+    """Yields the page in pieces, a turn at a time."""
     yield html_page_head(transcript.title, ANSWER_CSS + _PAGE_STYLE)
-    about = f"{transcript.period_text} · {usage_line(transcript.usage)}"
-    yield f"<header><h1>{escape(transcript.title)}</h1><p>{about}</p></header>\n"
+    yield f"<header><h1>{escape(transcript.title)}</h1><p>{transcript.subtitle}</p></header>\n"
     for entry in transcript.entries:
-        turn = transcript.turn(entry)
-        answer = AnswerView(
-            turn.answer,
-            warning_messages(turn),
-            titled_tables(turn),
-            transcript.charts(entry),
-            transcript.file_names(entry),
-            turn.code,
-            footer_line(turn),
-            subject_line(turn),
-        )
-        body = answer_html(answer, MAX_ROWS, MAX_COLUMNS)
+        view = transcript.view(entry)
+        turn = view.turn
+        body = render_turn_html(view, MAX_ROWS, MAX_COLUMNS)
         heading = f"<h2><span>{turn.number}.</span> {escape(turn.question)}</h2>"
         yield f'<section id="turn-{turn.number}">{heading}{body}</section>\n'
     yield "</body>\n</html>\n"

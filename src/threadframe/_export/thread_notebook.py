@@ -1,4 +1,4 @@
-"""A thread as a Jupyter notebook that gives its results again, with no model."""
+"""Writes a thread as a Jupyter notebook that gives its results again, with no model."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from threadframe._export.thread_markdown import escape_markdown
 from threadframe._export.transcript import Transcript
 from threadframe._locations import parse_address
 from threadframe._memory.workspace import LAST_RESULT
+from threadframe._notices import interface
 from threadframe._privacy.guard import Guard
 from threadframe._records import Source, strip_read_time
 from threadframe._sandbox.cell_syntax import (
@@ -28,19 +29,6 @@ from threadframe._sandbox.cell_syntax import (
 from threadframe._text import PSEUDONYM_PATTERN, map_strings
 from threadframe._turns import JournalEntry
 
-_WARNING = (
-    "> ⚠ **A language model wrote the code below, and here it runs outside threadframe's sandbox**, with "
-    "your files, network and keys in reach. Read it before you run it. `threadframe rerun` runs the same "
-    "cells in the sandbox."
-)
-_PRIVATE = (
-    "> ⚠ This thread ran on pseudonyms of its private values, and this notebook reads the real ones. "
-    "A cell that sorts by them or takes them apart can give another result."
-)
-_PASSWORD = (
-    "A database's password is not stored. Put it where its driver looks: `PGPASSWORD` or `~/.pgpass`, "
-    "`MYSQL_PWD` or `~/.my.cnf`, or `SPARK_CONNECT_AUTHENTICATE_TOKEN`."
-)
 # The cells share this namespace, and may well assign to `copy`, `range` or `start`.
 _SETUP = '''\
 from collections.abc import Iterator
@@ -132,117 +120,137 @@ os.chdir(_scratch.name)"""
 
 
 def render_thread_notebook(transcript: Transcript) -> Iterator[str]:
-    cells: list[dict[str, Any]] = [
-        {"cell_type": kind, "id": f"cell-{place}", "metadata": {}, "source": text.splitlines(keepends=True)}
-        | ({"execution_count": None, "outputs": []} if kind == "code" else {})
-        for place, (kind, text) in enumerate(_cells(transcript))
-    ]
+    """Yields the notebook's JSON."""
+    cells = []
+    for index, (kind, text) in enumerate(_notebook_cells(transcript)):
+        source = text.splitlines(keepends=True)
+        cell: dict[str, Any] = {"cell_type": kind, "id": f"cell-{index}", "metadata": {}, "source": source}
+        if kind == "code":
+            cell |= {"execution_count": None, "outputs": []}
+        cells.append(cell)
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     metadata = {"kernelspec": kernel, "language_info": {"name": "python"}}
     notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
     yield json.dumps(notebook, ensure_ascii=False, indent=1) + "\n"
 
 
-def _cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
-    history = transcript.history
-    steps = defaultdict(list)
-    for step in iter_cell_runs(transcript.entries, history):
-        steps[step.entry.number].append(step)
-    outputs = (outcome.output for entry in transcript.entries for _, outcome in entry.completed_calls())
-    privacy = transcript.guard.privacy
-    private = privacy.was_asked_for or any(re.search(PSEUDONYM_PATTERN, out) for out in outputs)
-    about = (
-        f"{transcript.period_text}. The answers are as they were given. "
-        "The cells work on the files as they are now."
-    )
-    opening = [f"# {escape_markdown(transcript.title)}", about, _WARNING, *([_PRIVATE] if private else [])]
-    yield "markdown", "\n\n".join(opening)
+def _notebook_cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
+    """Yields each cell's type and text."""
+    runs_by_turn = defaultdict(list)
+    for run in iter_cell_runs(transcript.entries, transcript.history):
+        runs_by_turn[run.entry.number].append(run)
+    yield "markdown", _introduction(transcript)
     yield "code", _SETUP
-    all_code = "\n".join(step.code for listed in steps.values() for step in listed)
+    all_code = "\n".join(run.code for runs in runs_by_turn.values() for run in runs)
     if may_draw(all_code):
         yield "code", _KOREAN_FONT
     if "to_markdown" in all_code:
         yield "code", _TO_MARKDOWN
     if _WRITES_FILES.search(all_code):
         yield "code", _SCRATCH
-    queries = any(cell.queries for entry in transcript.entries for cell in entry.cells)
-    loaded = None
+    uses_sql = any(cell.queries for entry in transcript.entries for cell in entry.cells)
+    last_loading = None
     variables = {LAST_RESULT}
     for entry in transcript.entries:
-        if (loading := _loading(transcript, entry.number, queries)) != loaded:
-            yield from (loaded := loading)
-        turn = transcript.turn(entry)
-        blocks = [
-            thread_markdown.render_question(turn),
-            thread_markdown.render_answer(turn),
-            *_changed_since(transcript, entry),
-        ]
+        loading = _loading_cells(transcript, entry.number, uses_sql)
+        if loading != last_loading:
+            yield from loading
+            last_loading = loading
+        view = transcript.view(entry)
+        blocks = [thread_markdown.render_question(view), thread_markdown.render_answer(view)]
+        for name in _sources_changed_since(transcript, entry):
+            changed = interface.NOTEBOOK_SOURCE_CHANGED(source=escape_markdown(name))
+            blocks.append(f"> {changed.text(view.language)}")
         yield "markdown", "\n\n".join(blocks)
-        for step in steps[entry.number]:
-            yield "code", _code(step, variables, transcript.guard)
-            variables |= modified_names(step.code) | {step.result or LAST_RESULT}
+        for run in runs_by_turn[entry.number]:
+            yield "code", _replayed_code(run, variables, transcript.guard)
+            variables |= modified_names(run.code) | {run.result or LAST_RESULT}
 
 
-def _loading(transcript: Transcript, turn: int, queries: bool) -> list[tuple[str, str]]:
+def _introduction(transcript: Transcript) -> str:
+    language = transcript.language
+    blocks = [
+        f"# {escape_markdown(transcript.title)}",
+        interface.NOTEBOOK_INTRO(period=transcript.period).text(language),
+        f"> ⚠ {interface.NOTEBOOK_HAS_NO_SANDBOX().text(language)}",
+    ]
+    outputs = (outcome.output for entry in transcript.entries for _, outcome in entry.completed_calls())
+    if transcript.guard.privacy.was_asked_for or any(re.search(PSEUDONYM_PATTERN, out) for out in outputs):
+        blocks.append(f"> ⚠ {interface.NOTEBOOK_READS_REAL_VALUES().text(language)}")
+    return "\n\n".join(blocks)
+
+
+def _loading_cells(transcript: Transcript, turn: int, uses_sql: bool) -> list[tuple[str, str]]:
+    """Returns the cells that load the data which this turn had."""
     state = transcript.history.after(turn)
-    if data := state["origin"].data:
-        paths = pprint.pformat(data, width=200, sort_dicts=False)
-        if any(map(parse_address, data.values() if isinstance(data, dict) else data)):
-            return [("markdown", _PASSWORD), ("code", _with_sql(paths, state["unlisted"]))]
-        if queries:
-            return [("code", _with_sql(paths, state["unlisted"]))]
-        if not (unlisted := state["unlisted"]):
-            return [("code", f"_replay.tables = read_tables({paths})")]
-        return [
-            ("code", f"_replay.tables = read_tables({paths}, combined=True)\n_replay.unlisted = {unlisted}")
-        ]
-    read = [source for entry in transcript.entries for source in entry.sources if source.read_at]
-    servers = {source.table: source.name for source in read}
-    names = [name for name in state["versions"] if name not in servers]
-    advice = (
-        "This thread ran on DataFrames in memory, which are not stored. Before the next cell, assign a "
-        f"DataFrame or a file's path to each of: {', '.join(f'`{name}`' for name in names)}."
-    )
+    data = state["origin"].data
+    if not data:
+        return _dataframe_loading_cells(transcript, list(state["versions"]), uses_sql)
+    paths = pprint.pformat(data, width=200, sort_dicts=False)
+    unlisted = state["unlisted"]
+    if any(map(parse_address, data.values() if isinstance(data, dict) else data)):
+        advice = interface.NOTEBOOK_NEEDS_PASSWORD().text(transcript.language)
+        return [("markdown", advice), ("code", _sql_loading_code(paths, unlisted))]
+    if uses_sql:
+        code = _sql_loading_code(paths, unlisted)
+    elif unlisted:
+        code = f"_replay.tables = read_tables({paths}, combined=True)\n_replay.unlisted = {unlisted}"
+    else:
+        code = f"_replay.tables = read_tables({paths})"
+    return [("code", code)]
+
+
+def _dataframe_loading_cells(
+    transcript: Transcript, tables: list[str], uses_sql: bool
+) -> list[tuple[str, str]]:
+    """Returns cells that ask the reader for the tables, since DataFrames are not stored."""
+    sources = [source for entry in transcript.entries for source in entry.sources]
+    servers = {source.table: source.name for source in sources if source.read_at}
+    names = [name for name in tables if name not in servers]
+    advice = interface.NOTEBOOK_NEEDS_FRAMES(names=", ".join(f"`{name}`" for name in names))
     supplied = ", ".join(f"{name!r}: {name}" for name in names)
-    if queries:
+    if uses_sql:
         urls = "".join(f", {name!r}: {name!r}" for name in dict.fromkeys(servers.values()))
-        return [("markdown", advice), ("code", _with_sql(f"{{{supplied}{urls}}}", []))]
-    return [("markdown", advice), ("code", f"_replay.tables = read_tables({{{supplied}}})")]
+        code = _sql_loading_code(f"{{{supplied}{urls}}}", [])
+    else:
+        code = f"_replay.tables = read_tables({{{supplied}}})"
+    return [("markdown", advice.text(transcript.language)), ("code", code)]
 
 
-def _with_sql(data: str, unlisted: list[str]) -> str:
+def _sql_loading_code(data: str, unlisted: list[str]) -> str:
     return (
         f"_replay.sql = sql_over({data})\n_replay.tables, _replay.unlisted = _replay.sql.tables, {unlisted}"
     )
 
 
-def _changed_since(transcript: Transcript, entry: JournalEntry) -> list[str]:
+def _sources_changed_since(transcript: Transcript, entry: JournalEntry) -> Iterator[str]:
     newest = transcript.history.after(transcript.thread.head)["versions"]
-    changed = [
-        s.name
-        for s in entry.sources
-        if s.table and s.table in newest and newest[s.table] != strip_read_time(s.version)
-    ]
-    return [
-        f"> {escape_markdown(name)} changed later, so the cell may give another result." for name in changed
-    ]
+    for source in entry.sources:
+        if (
+            source.table
+            and source.table in newest
+            and newest[source.table] != strip_read_time(source.version)
+        ):
+            yield source.name
 
 
-def _code(step: CellRun, variables: set[str], guard: Guard) -> str:
-    code = _revealed(re.sub(r"\r\n?", "\n", step.code), guard).strip("\n")
-    arguments = [repr(step.entry.today)]
+def _replayed_code(run: CellRun, variables: set[str], guard: Guard) -> str:
+    """Returns a cell's code, between the lines that set up its variables and keep its result."""
+    code = _reveal_code(re.sub(r"\r\n?", "\n", run.code), guard).strip("\n")
+    arguments = [repr(run.entry.today)]
     if uses := [name for name in free_names(code) if name in variables]:
         arguments.append(f"uses={uses}")
-    arguments += [f"{key}={map_strings(value, guard.reveal)!r}" for key, value in (step.thread or {}).items()]
+    arguments += [f"{key}={map_strings(value, guard.reveal)!r}" for key, value in (run.thread or {}).items()]
     begin = f"_replay.begin({', '.join(arguments)})"
-    if not step.result:
+    if not run.result:
         return f"{begin}\n{code}"
-    return f"{begin}\n{_naming_result(code, step.result)}\n_replay.keep({step.result!r})"
+    return f"{begin}\n{_assign_result(code, run.result)}\n_replay.keep({run.result!r})"
 
 
-def _revealed(code: str, guard: Guard) -> str:
-    """Through the syntax tree, since a real value may hold a quote or a backslash."""
-    if (reveal := guard.reveal)(code) == code:
+def _reveal_code(code: str, guard: Guard) -> str:
+    """Puts the real values into code. It uses the syntax tree, as one may hold a quote or a backslash."""
+    reveal = guard.reveal
+    if reveal(code) == code:
         return code
     tree = ast.parse(code)
     for node in ast.walk(tree):
@@ -255,14 +263,12 @@ def _revealed(code: str, guard: Guard) -> str:
     return ast.unparse(tree)
 
 
-def _naming_result(code: str, name: str) -> str:
-    """The code, with its closing value assigned to `name`. Its comments and layout stay."""
+def _assign_result(code: str, name: str) -> str:
+    """Returns the code with its closing value assigned to `name`. Its comments and layout stay."""
     lines = code.encode().split(b"\n")  # The parser counts columns in bytes.
-    closing: Any
-    for closing in sorted(
-        (block[-1] for block in closing_blocks(ast.parse(code).body)), key=lambda node: -node.lineno
-    ):
-        statements = _assigning(closing, ast.get_source_segment(code, closing) or "", name)
+    last_statements: list[Any] = [block[-1] for block in closing_blocks(ast.parse(code).body)]
+    for closing in sorted(last_statements, key=lambda node: -node.lineno):
+        statements = _assignments(closing, ast.get_source_segment(code, closing) or "", name)
         before = lines[closing.lineno - 1][: closing.col_offset]
         after = lines[closing.end_lineno - 1][closing.end_col_offset :]
         between = "; " if before.strip() else f"\n{before.decode()}"
@@ -270,10 +276,11 @@ def _naming_result(code: str, name: str) -> str:
     return b"\n".join(lines).decode()
 
 
-def _assigning(statement: ast.stmt, source: str, name: str) -> list[str]:
+def _assignments(statement: ast.stmt, source: str, name: str) -> list[str]:
+    """Returns the statements that replace a closing statement, and assign its value to `name`."""
     match statement:
         case ast.Expr(ast.Call(ast.Name("print" | "display"), [_, *_]) as call):
-            return _assigning_printed(call, name)
+            return _assignments_for_print(call, name)
         case ast.Expr(value):
             table = strip_formatting_call(value)
             return [f"{name} = {source if table is value else ast.unparse(table)}"]
@@ -286,15 +293,23 @@ def _assigning(statement: ast.stmt, source: str, name: str) -> list[str]:
     return [source]
 
 
-def _assigning_printed(call: ast.Call, name: str) -> list[str]:
-    """Each argument is still evaluated once. Words that label a value are printed, but are not part of it."""
+def _assignments_for_print(call: ast.Call, name: str) -> list[str]:
+    """Returns the statements that replace a closing `print`. Each argument is still evaluated once.
+
+    Words that label a value are printed, but are not part of it.
+    """
     call.args = list(map(strip_formatting_call, call.args))
     data = [arg for arg in call.args if not isinstance(getattr(arg, "value", None), str)] or call.args
     values = ast.unparse(ast.Tuple(data))
     if any(isinstance(arg, ast.Starred) for arg in data):
         return [f"{name} = {values}", f"{name} = {name} if {name}[1:] else {name}[0]"]
-    assignment = f"{name} = {values if data[1:] else ast.unparse(data[0])}"
+    if len(data) == 1:
+        assignment = f"{name} = {ast.unparse(data[0])}"
+        stand_ins = {data[0]: ast.Name(name)}
+    else:
+        assignment = f"{name} = {values}"
+        stand_ins = {arg: ast.Name(f"{name}[{index}]") for index, arg in enumerate(data)}
     if data == call.args:
         return [assignment]
-    kept = {arg: ast.Name(f"{name}[{place}]" if data[1:] else name) for place, arg in enumerate(data)}
-    return [assignment, ast.unparse(ast.Call(call.func, [kept.get(a, a) for a in call.args], call.keywords))]
+    printing = ast.Call(call.func, [stand_ins.get(arg, arg) for arg in call.args], call.keywords)
+    return [assignment, ast.unparse(printing)]

@@ -1,1 +1,1 @@
-"""The command line, the chat and the notebook magic: the only code that prints."""
+"""The command line, the chat, the page and the notebook magic: the only code that prints."""

@@ -20,6 +20,7 @@ from threadframe._frontends.terminal.screen import PipedInput, Screen
 from threadframe._frontends.terminal.session import LOADER_THREAD_NAME
 from threadframe._frontends.thread_plan import CliOptions
 from threadframe._keys import ThreadKey
+from threadframe._notices import interface
 
 FAILED = 1
 MISUSED = 2
@@ -130,15 +131,14 @@ def web(
 ) -> None:
     """Talk about your tables in a browser."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise AnalystError(
-            'The page is not installed. Run `pip install ".[web]"` in a checkout of threadframe.'
-        )
+        raise AnalystError(interface.PAGE_NOT_INSTALLED())
     from threadframe._frontends.web.server import serve
 
     flags = CliOptions(
         paths or (), sample, thread, resume, user, model, budget, policy, private or (), redact, today
     )
-    serve(flags, host, port, browser=not no_browser)
+    screen = Screen()
+    serve(flags, host, port, browser=not no_browser, tell=screen.tell, warn=screen.warn)
 
 
 @app.command()
@@ -161,7 +161,8 @@ def ask(
     flags = CliOptions(
         data or (), sample, thread, resume, user, model, budget, policy, private or (), redact, today
     )
-    commands.ask(question, flags, as_json)
+    if not commands.ask(question, flags, as_json):
+        raise typer.Exit(FAILED)
 
 
 @app.command()
@@ -216,9 +217,10 @@ def export(
     if len(names) != (1 if everything else 2) or (everything and name):
         raise AnalystError("Write `threadframe export THREAD FILE`, or `threadframe export --all FILE`.")
     with commands.open_thread_archive() as archive:
-        if not everything:
-            commands.look_up_pseudonyms(Screen(), archive, ThreadKey.of(names[0], user))
-        commands.export(Screen(), archive, user, None if everything else names[0], Path(names[-1]), name)
+        thread = None if everything else names[0]
+        if thread is not None:
+            commands.look_up_pseudonyms(Screen(), archive, ThreadKey.of(thread, user))
+        commands.export(Screen(), archive, user, thread, Path(names[-1]), name)
 
 
 @app.command()
@@ -255,10 +257,8 @@ def rerun(
     """Run a thread's cells on today's files, with no model."""
     from threadframe._frontends.terminal import reruns
 
-    flags, chosen = (
-        CliOptions(data or (), thread=thread, resume=True, user=user, today=today),
-        parse_turn_numbers(turns),
-    )
+    flags = CliOptions(data or (), thread=thread, resume=True, user=user, today=today)
+    chosen = parse_turn_numbers(turns)
     if title is not None and report is None:
         raise AnalystError("--title is the report's. Add --report FILE.")
     if into is None and report is None:
@@ -278,7 +278,7 @@ def erase(
     yes: Yes = False,
 ) -> None:
     """Erase a thread, all about a user, or cached files."""
-    if everything + cache + (thread is not None) != 1:
+    if [everything, cache, thread is not None].count(True) != 1:
         raise AnalystError(
             "Name one thread to erase, or give --all for a user's threads and notes, or --cache."
         )
@@ -333,7 +333,7 @@ def notes(context: typer.Context, user: User = None, as_json: Json = False) -> N
 def list_notes(context: typer.Context, user: User = None, as_json: Json = False) -> None:
     """List the notes."""
     assert context.parent
-    commands.list_notes(_whose(context, user), as_json or context.parent.params["as_json"])
+    commands.list_notes(_chosen_user(context, user), as_json or context.parent.params["as_json"])
 
 
 @notes_app.command("set")
@@ -345,14 +345,14 @@ def set_note(
 ) -> None:
     """Add a note, or replace the one with this key."""
     with commands.open_thread_archive() as archive:
-        commands.set_note(Screen(), archive, _whose(context, user), key, text)
+        commands.set_note(Screen(), archive, _chosen_user(context, user), key, text)
 
 
 @notes_app.command("delete")
 def delete_note(context: typer.Context, key: NoteKey, user: User = None) -> None:
     """Erase a note."""
     with commands.open_thread_archive() as archive:
-        commands.delete_note(Screen(), archive, _whose(context, user), key)
+        commands.delete_note(Screen(), archive, _chosen_user(context, user), key)
 
 
 @notes_app.command()
@@ -363,11 +363,11 @@ def extraction(
 ) -> None:
     """Let the model draw notes from chats, or stop it."""
     with commands.open_thread_archive() as archive:
-        commands.switch_extraction(Screen().out, archive, _whose(context, user), state)
+        commands.switch_extraction(Screen().out, archive, _chosen_user(context, user), state)
 
 
-def _whose(context: typer.Context, user: str | None) -> str | None:
-    """`--user` may stand before the action as well as after it."""
+def _chosen_user(context: typer.Context, user: str | None) -> str | None:
+    """Returns the `--user` of a notes command, which may stand before the action or after it."""
     assert context.parent
     return context.parent.params["user"] if user is None else user
 
@@ -387,6 +387,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    """The program's entry point: sets up the standard streams, runs the command, and exits."""
     for stream, errors in ((sys.stdin, "surrogateescape"), (sys.stdout, "backslashreplace")):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=errors)

@@ -1,4 +1,4 @@
-"""Which thread to open, on which data and with which settings."""
+"""Decides which thread a command opens, on which data and with which settings."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from threadframe._api.archive import Archive
 from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
 from threadframe._locations import DatabaseAddress
+from threadframe._notices import interface
 from threadframe._sample_shop import sample_data, sample_today
 from threadframe._settings import Settings, default_data, read_settings, resolve_location, restore_password
 
@@ -20,7 +21,7 @@ DataLocations = list[Path | DatabaseAddress] | dict[str, Path | DatabaseAddress]
 
 @dataclass(frozen=True)
 class CliOptions:
-    """What was given on the command line."""
+    """The options that were given on the command line."""
 
     paths: Sequence[str] = ()
     sample: bool = False
@@ -35,43 +36,47 @@ class CliOptions:
     today: str | None = None
 
     def settings(self) -> Settings:
+        """Reads the settings, with these options in place of their variables."""
         return read_settings(
             budget_tokens=self.budget, policy=self.policy, today=self.today, redact=self.redact
         )
 
     def named_data(self) -> list[Path | DatabaseAddress]:
-        named = [*([sample_data()] if self.sample else []), *self.paths]
-        return list(dict.fromkeys(resolve_location(path) for path in named))
+        """Returns the files and databases that were named, each once."""
+        paths = [sample_data(), *self.paths] if self.sample else self.paths
+        return list(dict.fromkeys(resolve_location(path) for path in paths))
 
 
 @dataclass(frozen=True)
 class ThreadPlan:
+    """A thread to open, with its data and its settings."""
+
     key: ThreadKey
     data: DataLocations
     settings: Settings
 
 
 def make_plan(flags: CliOptions, archive: Archive) -> ThreadPlan:
-    """An existing thread keeps its data unless other data is named."""
+    """Plans the thread that the options ask for. One that exists keeps its data unless other is named."""
     key = choose_thread_key(flags, archive)
     data: DataLocations = flags.named_data() or resolve_stored_data(archive.thread_origin(key).data or [])
     if not data and archive.turn_count(key):
-        raise AnalystError(
-            f"The thread {key.thread_id!r} was about DataFrames in Python, which are not stored. "
-            "Name the files to go on with."
-        )
-    return make_plan_for_data(
-        data or [resolve_location(path) for path in default_data()], key, flags, archive
-    )
+        raise AnalystError(interface.THREAD_DATA_NOT_STORED(thread=key.thread_id))
+    if not data:
+        data = [resolve_location(path) for path in default_data()]
+    return make_plan_for_data(data, key, flags, archive)
 
 
 def make_plan_for_data(
     data: DataLocations, key: ThreadKey, flags: CliOptions, archive: Archive
 ) -> ThreadPlan:
-    """A thread keeps its date for as long as it keeps its data, and its privacy in any case."""
-    opening, base = archive.thread_origin(key), flags.settings()
-    is_own = list(map(str, data)) == list(map(str, resolve_stored_data(opening.data or [])))
-    today = flags.today or (opening.today if is_own else None)
+    """Plans a thread on this data. It keeps its date while it keeps its data, and its privacy always."""
+    origin = archive.thread_origin(key)
+    base = flags.settings()
+    today = flags.today
+    has_same_data = list(map(str, data)) == list(map(str, resolve_stored_data(origin.data or [])))
+    if not today and has_same_data:
+        today = origin.today
     privacy = archive.privacy(key)
     private = [*privacy.private_columns, *base.private_columns, *flags.private]
     settings = read_settings(
@@ -85,7 +90,7 @@ def make_plan_for_data(
 
 
 def new_thread_key(archive: Archive, user: str | None) -> ThreadKey:
-    """An id that is short enough to type, and tells the day: 1116-k7qm."""
+    """Makes an unused id that is short enough to type, and tells the day: 1116-k7qm."""
     while True:
         letters = "".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(4))
         key = ThreadKey.of(f"{date.today():%m%d}-{letters}", user)
@@ -94,19 +99,26 @@ def new_thread_key(archive: Archive, user: str | None) -> ThreadKey:
 
 
 def resolve_stored_data(
-    stored: list[str] | dict[str, str], given: Sequence[DatabaseAddress] = ()
+    stored: list[str] | dict[str, str], known: Sequence[DatabaseAddress] = ()
 ) -> DataLocations:
-    """A stored address has no password, but one that was `given` may."""
+    """Turns the locations that a thread stored back into paths and addresses.
 
-    def again(item: str) -> Path | DatabaseAddress:
-        return next((each for each in given if str(each) == item), None) or restore_password(
-            resolve_location(item)
-        )
+    A stored address has no password, but the same one among `known` may.
+    """
 
-    return {n: again(p) for n, p in stored.items()} if isinstance(stored, dict) else list(map(again, stored))
+    def resolve(location: str) -> Path | DatabaseAddress:
+        for address in known:
+            if str(address) == location:
+                return address
+        return restore_password(resolve_location(location))
+
+    if isinstance(stored, dict):
+        return {name: resolve(location) for name, location in stored.items()}
+    return [resolve(location) for location in stored]
 
 
 def choose_thread_key(flags: CliOptions, archive: Archive) -> ThreadKey:
+    """Returns the thread that was named, or with --resume the last used, or else a new one."""
     if flags.thread is not None:
         key = ThreadKey.of(flags.thread, flags.user)
         return archive.require_existing(key) if flags.resume else key
@@ -114,4 +126,4 @@ def choose_thread_key(flags: CliOptions, archive: Archive) -> ThreadKey:
         return new_thread_key(archive, flags.user)
     if threads := archive.threads(flags.user):
         return ThreadKey.of(threads[0].thread_id, flags.user)
-    raise AnalystError("There is no thread to resume. Start one: threadframe chat PATH, or --sample.")
+    raise AnalystError(interface.NO_THREAD_TO_RESUME())

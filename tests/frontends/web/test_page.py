@@ -75,7 +75,13 @@ def test_the_first_minute_on_the_sample_shop(serve, visit, gemini):
 def test_dropped_files_are_shown_as_read_and_a_bad_one_changes_nothing(serve, visit, home):
     page = visit(serve().link, locale="ko-KR", viewport={"width": 375, "height": 700})
     choose(page, "깨진.xlsx", b"PK\x03\x04 not a workbook")
+    expect(page.locator("#alert")).to_contain_text("깨진.xlsx")
+    press(page, "대화 목록")
+    press(page, "English")
     expect(page.locator("#alert")).to_contain_text("깨진.xlsx cannot be read")
+    press(page, "Threads")
+    press(page, "한국어")
+    expect(page.get_by_role("heading", level=1)).to_have_text("내 표에 대해 물어보세요")
     assert not [path for path in (home / "uploads").rglob("*") if path.is_file()]
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
@@ -112,9 +118,28 @@ def test_a_number_leads_to_its_cell_and_an_untraced_one_stands_out(serve, visit,
 def test_an_answer_says_which_rows_it_is_about_and_that_stays_text(serve, visit, gemini, stock_file):
     page = visit(serve(stock_file).link)
     turn = ask(page, gemini, "열 개 안 되는 건?", "stock[stock.qty < 10]")
-    expect(turn.locator(".subject")).to_have_text("대상: qty < 10")
+    expect(turn.locator(".subject")).to_have_text("About: qty < 10")
     turn = ask(page, gemini, "And the others?", f"stock[stock['name'] != {TRAP!r}]")
     expect(turn.locator(".subject")).to_have_text(f"About: name ≠ {TRAP}")
+    press(page, "한국어")
+    expect(turns(page).locator(".subject")).to_have_text(["대상: qty < 10", f"대상: name ≠ {TRAP}"])
+
+
+def test_the_language_switch_redraws_an_error(serve, visit, gemini):
+    page = visit(serve().link)
+    send(page, "Total?")
+    expect(page.locator("#live .fault")).to_contain_text("This thread has no data yet.")
+    page.evaluate(
+        """() => {
+            const dataTransfer = new DataTransfer();
+            for (const content of ["a", "b"]) dataTransfer.items.add(new File([content], "a.csv"));
+            document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+        }"""
+    )
+    expect(page.locator("#alert")).to_contain_text("Two of the files are called a.csv.")
+    press(page, "한국어")
+    expect(page.locator("#alert")).to_contain_text("이름이 a.csv인 파일이 두 개입니다.")
+    expect(page.locator("#live .fault")).to_contain_text("이 대화에는 아직 데이터가 없습니다.")
 
 
 def test_a_million_rows_are_paged_and_sorted_and_a_table_is_copied_and_saved(

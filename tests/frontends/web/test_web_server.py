@@ -181,9 +181,11 @@ NEWER = "이름,금액\n이구름,7000\n최노을,500\n".encode()
             "11,720",
         ),
     ],
-    ids=["archive", "pile"],
+    ids=["archive", "combined"],
 )
-def test_a_rerun_takes_a_newer_archive_or_one_more_of_a_pile(serve, gemini, old, new, table, total):
+def test_a_rerun_takes_a_newer_archive_or_one_more_of_the_combined_files(
+    serve, gemini, old, new, table, total
+):
     served = serve()
     client = served.client()
     for name, content in old.items():

@@ -1,1 +1,1 @@
-"""Jupyter and IPython."""
+"""The front end for Jupyter and IPython."""

@@ -1,1 +1,1 @@
-"""The commands and the chat."""
+"""The front end for a terminal: the commands and the chat."""

@@ -1,4 +1,4 @@
-"""What is shown while the user waits."""
+"""Shows a spinner or a progress bar while the user waits."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from threadframe._frontends.terminal.screen import Screen, escape_line
+from threadframe._notices.notice import Notice
 from threadframe._records import Progress
 
 _BAR_CELLS = 16
@@ -19,8 +20,10 @@ _MEGABYTE = 1_000_000
 
 
 def progress_text(progress: Progress) -> str:
-    """The figures come first, since a narrow terminal cuts the end."""
-    message, done, total = escape_line(progress.message), progress.done, progress.total
+    """Writes progress on one line. The figures come first, since a narrow terminal cuts the end."""
+    message = escape_line(progress.message)
+    done = progress.done
+    total = progress.total
     if done is None:
         return message
     if not total:
@@ -32,7 +35,7 @@ def progress_text(progress: Progress) -> str:
 
 
 class Activity:
-    """A spinner on a terminal, under the answer so far. In a log, a line for each slow step."""
+    """The status of slow work: on a terminal a spinner under the draft, and in a log a line a step."""
 
     def __init__(self, screen: Screen, live: Live | None) -> None:
         self._screen = screen
@@ -41,12 +44,14 @@ class Activity:
         self._logged: tuple[str, int] | None = None
         self.draft = Text()
 
-    def set_status(self, text: str) -> None:
+    def set_status(self, text: str | Notice) -> None:
+        """Changes the words beside the spinner. A log gets none of these."""
         if self._live:
-            self._spinner.update(text=Text(escape_line(text), "dim"))
+            self._spinner.update(text=Text(escape_line(self._screen.err.text(text)), "dim"))
             self._live.update(self)
 
     def report(self, progress: Progress) -> None:
+        """Shows progress. A log gets one line for each tenth."""
         step = (progress.done or 0) * _LOGGED_STEPS // progress.total if progress.total else 0
         if self._live:
             self.set_status(progress_text(progress))
@@ -65,7 +70,8 @@ class Activity:
 
 
 @contextmanager
-def show_spinner(screen: Screen, text: str) -> Iterator[Activity]:
+def show_spinner(screen: Screen, text: str | Notice) -> Iterator[Activity]:
+    """Shows a spinner for as long as the block runs, and then erases it."""
     console = screen.err.console
     with ExitStack() as stack:
         live = None
@@ -80,12 +86,13 @@ def show_spinner(screen: Screen, text: str) -> Iterator[Activity]:
 
 @contextmanager
 def _no_echo() -> Iterator[None]:
-    """What is typed meanwhile waits for the next prompt, and does not run into the spinner."""
+    """Turns off the echo, so that what is typed waits for the next prompt and spares the spinner."""
     if sys.platform == "win32" or not sys.stdin.isatty():
         yield
         return
     import os
     import termios
+    import tty
 
     terminal = sys.stdin.fileno()
     try:
@@ -94,7 +101,9 @@ def _no_echo() -> Iterator[None]:
     except (OSError, termios.error):
         before = None
     if before:
-        termios.tcsetattr(terminal, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHO, *before[4:]])
+        silent = list(before)
+        silent[tty.LFLAG] &= ~termios.ECHO
+        termios.tcsetattr(terminal, termios.TCSANOW, silent)
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""Reads what follows a command."""
+"""Parses the arguments of a command."""
 
 from __future__ import annotations
 
@@ -7,31 +7,36 @@ import re
 import shlex
 
 from threadframe._errors import AnalystError
+from threadframe._notices import interface
 from threadframe._settings import full_path
 
 TURN_LIST_PATTERN = re.compile(r"\d{1,6}(-\d{1,6})?(, ?\d{1,6}(-\d{1,6})?)*")
 
 
 def parse_turn_numbers(text: str | None) -> list[int] | None:
+    """Reads a list such as "2,5-7". None stays None, which means every turn."""
     if text is None:
         return None
-    spans = (
-        [[int(end) for end in part.split("-")] for part in text.split(",")]
-        if TURN_LIST_PATTERN.fullmatch(text.strip())
-        else []
-    )
-    if not spans or any(span[0] > span[-1] for span in spans):
-        raise AnalystError(f"Cannot read the turns {text!r}. Write them as 2,5-7.")
-    return [number for span in spans for number in range(span[0], span[-1] + 1)]
+    if not TURN_LIST_PATTERN.fullmatch(text.strip()):
+        raise AnalystError(interface.UNREADABLE_TURN_LIST(text=text))
+    numbers: list[int] = []
+    for span in text.split(","):
+        first, _, last = span.partition("-")
+        in_span = range(int(first), int(last or first) + 1)
+        if not in_span:
+            raise AnalystError(interface.UNREADABLE_TURN_LIST(text=text))
+        numbers += in_span
+    return numbers
 
 
 def extract_flag(argument: str, flag: str) -> tuple[bool, str]:
+    """Returns whether the argument has this flag, and the argument without it."""
     rest, found = re.subn(rf"(?<!\S){flag}(?!\S)", "", argument)
     return bool(found), rest.strip()
 
 
 def split_file_names(argument: str) -> list[str]:
-    """One existing path may have spaces as it is. Otherwise quotes work as in a shell."""
+    """Splits an argument into paths, with quotes as in a shell. One path that exists may have spaces."""
     if argument and os.path.lexists(full_path(argument)):
         return [argument]
     try:

@@ -1,4 +1,4 @@
-"""`threadframe chat`: read a line, and answer it or run its command."""
+"""`threadframe chat`: reads a line, and answers it or runs its command."""
 
 from __future__ import annotations
 
@@ -17,41 +17,52 @@ from threadframe._frontends.terminal.screen import Screen, capture_log_warnings,
 from threadframe._frontends.terminal.session import TerminalSession
 from threadframe._frontends.terminal.slash_commands import find_command, show_help, show_thread_intro
 from threadframe._frontends.thread_plan import CliOptions
+from threadframe._language.words import language_of
+from threadframe._notices import interface
 from threadframe._text import redact_passwords
 
-_LEAVING = ("/quit", "/exit", "/q", "quit", "exit")
+_QUIT_WORDS = ("/quit", "/exit", "/q", "quit", "exit")
 
 
 class Chat:
+    """One run of the chat. It speaks the system's language at first, and then that of the last question."""
+
     def __init__(self, flags: CliOptions, as_json: bool) -> None:
         self._screen = Screen()
         self._as_json = as_json
         # With --json, stdout holds turns and nothing else.
         self._pane = self._screen.err if as_json else self._screen.out
         self._session = TerminalSession(flags, self._screen)
-        self._editor = LineEditor(self._session, self._news) if sys.stdin.isatty() else None
+        self._editor = LineEditor(self._session, self._pending_announcement) if sys.stdin.isatty() else None
         self._introduced = False
-        self._asked = False
-        self._logged: deque[str] = deque()
+        self._has_asked = False
+        self._logged_warnings: deque[str] = deque()
 
     def run(self) -> bool:
-        """Returns False if a piped line failed, which a script must learn from the exit status."""
+        """Runs until the user leaves. Returns False if the chat or a piped line failed."""
         session = self._session
-        with capture_log_warnings(self._logged.append):
+        with capture_log_warnings(self._logged_warnings.append):
             try:
-                succeeded = self._converse(self._editor) if self._editor else self._follow_script()
+                succeeded = True
+                if self._editor:
+                    self._read_typed_lines(self._editor)
+                else:
+                    succeeded = self._read_piped_lines()
                 if session.failure:
                     raise session.failure
                 self._say_goodbye()
-                if self._asked:
+                if self._has_asked:
                     self._take_notes()
+            except AnalystError as error:
+                self._screen.fail(error)
+                return False
             finally:
                 session.close(chat_ended=False)
-        self._show_logged()
+        self._show_logged_warnings()
         return succeeded
 
-    def _converse(self, editor: LineEditor) -> bool:
-        self._screen.tell("Ask in Korean or English. /help lists the commands, and Ctrl-D leaves.")
+    def _read_typed_lines(self, editor: LineEditor) -> None:
+        self._screen.tell(interface.CHAT_GREETING())
         while not self._session.failure:
             try:
                 line = editor.read()
@@ -59,27 +70,28 @@ class Chat:
                 continue
             except EOFError:
                 break
-            if line.strip().lower() in _LEAVING:
+            if line.strip().lower() in _QUIT_WORDS:
                 break
             if line.strip():
                 try:
                     self._handle(line)
                 except KeyboardInterrupt:
-                    self._screen.tell("Cancelled.")
+                    self._screen.tell(interface.CANCELLED())
                 self._screen.err.line()
-        return True
 
-    def _follow_script(self) -> bool:
+    def _read_piped_lines(self) -> bool:
         self._introduce()
         succeeded = True
-        while (line := sys.stdin.readline()) and line.strip().lower() not in _LEAVING:
+        while (line := sys.stdin.readline()) and line.strip().lower() not in _QUIT_WORDS:
             if line.strip():
                 self._screen.err.line()
                 self._echo(line.strip())
-                succeeded &= self._handle(line)
+                if not self._handle(line):
+                    succeeded = False
         return succeeded
 
     def _handle(self, line: str) -> bool:
+        """Answers a line or runs its command, and returns whether that succeeded."""
         try:
             line = unicodedata.normalize("NFC", clean_input(line))
             if line.startswith("/"):
@@ -92,7 +104,7 @@ class Chat:
             self._screen.fail(error)
             return False
         finally:
-            self._show_logged()
+            self._show_logged_warnings()
         return True
 
     def _run_command(self, line: str) -> None:
@@ -108,6 +120,7 @@ class Chat:
                 self._editor.history.forget()
 
     def _ask(self, question: str) -> None:
+        self._screen.set_language(language_of(question))
         typed_ahead = not self._introduced
         self._introduce()
         if typed_ahead:
@@ -118,9 +131,9 @@ class Chat:
             ask_and_show(session, question, as_json=self._as_json, in_chat=True)
         except KeyboardInterrupt:
             if session.archive.turn_count(session.key) > before:
-                self._screen.warn("The turn had already finished, and is kept. /undo takes it back.")
+                self._screen.warn(interface.FINISHED_BEFORE_CANCEL())
             raise
-        self._asked = True
+        self._has_asked = True
 
     def _introduce(self) -> None:
         self._session.wait(self._session.opened)
@@ -130,7 +143,8 @@ class Chat:
             if self._editor:
                 self._screen.err.line()
 
-    def _news(self) -> Callable[[], None] | None:
+    def _pending_announcement(self) -> Callable[[], None] | None:
+        """Returns a function that prints what the loading has come to, if that is not yet said."""
         session = self._session
         if not session.opened.is_set():
             return None
@@ -139,14 +153,14 @@ class Chat:
         return session.warn_of_fallback if session.model_changed else None
 
     def _echo(self, line: str) -> None:
-        self._screen.err.say(redact_passwords(line) if line[:1] == "/" else line, "bold", lead="> ")
+        self._screen.err.say(redact_passwords(line) if line.startswith("/") else line, "bold", lead="> ")
 
-    def _show_logged(self) -> None:
-        while self._logged:
-            self._screen.warn(self._logged.popleft())
+    def _show_logged_warnings(self) -> None:
+        while self._logged_warnings:
+            self._screen.warn(self._logged_warnings.popleft())
 
     def _take_notes(self) -> None:
-        """The user is told what was drawn from the chat. After Ctrl-C, its turns stay pending."""
+        """Draws notes from the chat, and shows the new ones. After Ctrl-C, its turns stay pending."""
         user = self._session.key.user_id
         with open_thread_archive() as archive:
             known = archive.notes(user)
@@ -160,4 +174,4 @@ class Chat:
     def _say_goodbye(self) -> None:
         session = self._session
         if self._editor and session.opened.is_set() and session.archive.turn_count(session.key):
-            self._screen.err.line(f"To go on: threadframe chat {session.reopening_flags()}", "dim")
+            self._screen.err.line(interface.HOW_TO_RESUME(flags=session.reopening_flags()), "dim")

@@ -1,4 +1,4 @@
-"""Completion of commands, their arguments, tables and columns."""
+"""Completes commands, their arguments, tables and columns at the chat's prompt."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from threadframe._frontends.terminal.screen import escape_line
 from threadframe._frontends.terminal.session import TerminalSession
 from threadframe._frontends.terminal.slash_commands import COMMANDS
 
-_MOST = 200
-_NAME_WORDS = 4
+_MAX_COMPLETIONS = 200
+_MAX_WORDS_IN_NAME = 4
 _WORD_START = re.compile(r"(?<!\w)\w")
 
 
 class ChatCompleter(Completer):
-    """A command is offered as it is typed. All else waits for Tab, so that a question is not interrupted."""
+    """Offers a command as it is typed. All else waits for Tab, so that a question is not interrupted."""
 
     def __init__(self, session: TerminalSession) -> None:
         self._session = session
@@ -27,18 +27,18 @@ class ChatCompleter(Completer):
         text = document.text_before_cursor
         name, space, argument = text.partition(" ")
         if text.startswith("/") and not space:
-            return _matches(text, {command.name: command.help for command in COMMANDS.values()})
+            return _complete(text, {command.name: command.help for command in COMMANDS.values()})
         if not complete_event.completion_requested:
             return []
         if name in ("/load", "/export", "/report"):
-            return _paths(argument, complete_event)
+            return _complete_path(argument, complete_event)
         if not self._session.opened.is_set():
             return []
         if name in COMMANDS and name != "/remember":
-            return _matches(argument.lstrip(), self._arguments(name))
-        return self._names(text)
+            return _complete(argument.lstrip(), self._argument_choices(name))
+        return self._complete_name(text)
 
-    def _arguments(self, command: str) -> dict[str, str]:
+    def _argument_choices(self, command: str) -> dict[str, str]:
         session = self._session
         if command == "/tables":
             return {name: table.source.name for name, table in session.catalog.tables.items()}
@@ -51,36 +51,39 @@ class ChatCompleter(Completer):
             return {"extraction on": "", "extraction off": "", **deletions}
         return {}
 
-    def _names(self, text: str) -> list[Completion]:
+    def _complete_name(self, text: str) -> list[Completion]:
         tables = self._session.catalog.tables
         qualified = re.search(r"(\w+)\.(\w*)$", text)
         if qualified and qualified[1] in tables:
-            return _matches(qualified[2], dict.fromkeys(tables[qualified[1]].schema, ""))
+            return _complete(qualified[2], dict.fromkeys(tables[qualified[1]].schema, ""))
         names = dict.fromkeys(tables, "table")
         for table in tables.values():
             for column in table.schema:
                 names.setdefault(column, f"column of {table.name}")
         # A column's name may have spaces, so the longest ending that begins a name wins.
-        starts = [word.start() for word in _WORD_START.finditer(text)][-_NAME_WORDS:]
+        starts = [word.start() for word in _WORD_START.finditer(text)][-_MAX_WORDS_IN_NAME:]
         if not text[-1:].strip():
             starts.append(len(text))
-        return next(filter(None, (_matches(text[start:], names) for start in starts)), [])
+        for start in starts:
+            if completions := _complete(text[start:], names):
+                return completions
+        return []
 
 
-def _matches(begun: str, choices: Mapping[str, str]) -> list[Completion]:
-    found = [choice for choice in choices if choice.casefold().startswith(begun.casefold())]
+def _complete(prefix: str, choices: Mapping[str, str]) -> list[Completion]:
+    found = [choice for choice in choices if choice.casefold().startswith(prefix.casefold())]
     return [
         Completion(
-            choice, -len(begun), display=escape_line(choice), display_meta=escape_line(choices[choice])
+            choice, -len(prefix), display=escape_line(choice), display_meta=escape_line(choices[choice])
         )
-        for choice in found[:_MOST]
+        for choice in found[:_MAX_COMPLETIONS]
     ]
 
 
-def _paths(argument: str, event: CompleteEvent) -> Iterator[Completion]:
+def _complete_path(argument: str, event: CompleteEvent) -> Iterator[Completion]:
     completer = PathCompleter(expanduser=True)
-    for begun in (argument, argument.rpartition(" ")[2]):
-        found = list(completer.get_completions(Document(begun), event))
+    for prefix in (argument, argument.rpartition(" ")[2]):
+        found = list(completer.get_completions(Document(prefix), event))
         for path in found:
             slash = "/" if path.display_text.endswith("/") else ""
             yield Completion(path.text + slash, path.start_position, display=escape_line(path.display_text))

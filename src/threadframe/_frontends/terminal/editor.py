@@ -26,7 +26,7 @@ _MENU_LINES = 6
 
 
 class JournalHistory(History):
-    """Earlier questions come from the journal. A file of its own would escape erasure and redaction."""
+    """The prompt's history, read from the journal. A file of its own would escape erasure and redaction."""
 
     def __init__(self, session: TerminalSession) -> None:
         super().__init__()
@@ -35,7 +35,9 @@ class JournalHistory(History):
         self._stored: list[str] | None = None
 
     def forget(self) -> None:
-        self._typed, self._stored = [], None
+        """Drops what has been typed and read, so that an erased question does not come back."""
+        self._typed = []
+        self._stored = None
 
     async def load(self) -> AsyncGenerator[str, None]:
         typed = self.get_strings()[::-1]
@@ -50,7 +52,7 @@ class JournalHistory(History):
                 yield question
 
     def load_history_strings(self) -> Iterable[str]:
-        """Newest first, beginning with the open thread."""
+        """Returns the stored questions, newest first, beginning with the open thread's."""
         session = self._session
         user = session.key.user_id
         questions: list[str] = []
@@ -76,10 +78,16 @@ class JournalHistory(History):
 
 
 class LineEditor:
-    def __init__(self, session: TerminalSession, news: Callable[[], Callable[[], None] | None]) -> None:
-        """`news` gives a function that prints, whenever the loading has come to something to be said."""
+    """The prompt, which can be typed at while the data and the model load.
+
+    `announcement` is asked now and then, and returns a function that prints if there is something to say.
+    """
+
+    def __init__(
+        self, session: TerminalSession, announcement: Callable[[], Callable[[], None] | None]
+    ) -> None:
         self._session = session
-        self._news = news
+        self._announcement = announcement
         self.history = JournalHistory(session)
         keys = KeyBindings()
 
@@ -99,21 +107,25 @@ class LineEditor:
         )
 
     def read(self) -> str:
+        """Returns the next line. Ctrl-D, or a failure of the loading, raises EOFError."""
+
         def watch() -> None:
-            self._prompt.app.create_background_task(self._watch())
+            self._prompt.app.create_background_task(self._watch_loading())
 
         return self._prompt.prompt(pre_run=watch)
 
     def _message(self) -> StyleAndTextTuples:
-        app, status = self._prompt.app, self._session.status
+        app = self._prompt.app
+        status = self._session.status
         prompt: StyleAndTextTuples = [("bold ansicyan", "> ")]
         if status is None or app.is_done:
             return prompt
         line = clip_to_width(progress_text(status), app.output.get_size().columns - 1)
         return [("ansibrightblack", line + "\n"), *prompt]
 
-    async def _watch(self) -> None:
-        session, app = self._session, self._prompt.app
+    async def _watch_loading(self) -> None:
+        session = self._session
+        app = self._prompt.app
         shown = None
         while True:
             status = session.status
@@ -121,7 +133,7 @@ class LineEditor:
                 app.erase_when_done = True
                 app.exit(exception=EOFError())
                 return
-            if show := self._news():
+            if show := self._announcement():
                 await run_in_terminal(show)
             if status != shown:
                 shown = status

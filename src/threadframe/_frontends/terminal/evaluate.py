@@ -1,4 +1,4 @@
-"""`threadframe eval`: progress on stderr, the report on stdout."""
+"""`threadframe eval`: prints progress on stderr, and the scores on stdout."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ _GROUPS = {"first_questions": "First questions", "follow_ups": "Follow-ups", "al
 def run_eval(
     dialogues: Path | None, *, model: str | None, out: Path | None, restart: bool, as_json: bool
 ) -> None:
+    """Plays the dialogues that the log does not have yet, and prints the scores of all."""
     path = dialogues or BUILT_IN_DIALOGUES
     to_play = read_dialogues(path)
     outcomes: list[ScoredTurn] = []
@@ -35,14 +36,17 @@ def run_eval(
         name = service.model.name
         log = EvaluationLog(out or Path(f"{path.stem}.eval.jsonl"), name, restart=restart)
         resumed = sum(log.outcomes(dialogue) is not None for dialogue in to_play)
-        _say(f"{name}: {len(to_play)} dialogues, {resumed} of them already in {log.path}")
-        for place, dialogue in enumerate(to_play, 1):
-            if (played := log.outcomes(dialogue)) is None:
+        _print_status(f"{name}: {len(to_play)} dialogues, {resumed} of them already in {log.path}")
+        for number, dialogue in enumerate(to_play, 1):
+            played = log.outcomes(dialogue)
+            if played is None:
                 played = []
                 try:
                     for outcome in play_dialogue(service, dialogue, _show_progress):
                         played.append(outcome)
-                        _say(f"[{place}/{len(to_play)}] {_MARKS[outcome.right]}: {outcome.question}")
+                        _print_status(
+                            f"[{number}/{len(to_play)}] {_MARKS[outcome.right]}: {outcome.question}"
+                        )
                 except ModelError as error:
                     raise ModelError(f"{error} Run the same command again to carry on from here.") from error
                 log.add(dialogue, played)
@@ -54,10 +58,10 @@ def run_eval(
             json.dumps(report | {"failures": [asdict(failure) for failure in failures]}, ensure_ascii=False)
         )
     else:
-        print(escape_controls("\n".join([*map(_failure, failures), _summary(report)])))
+        print(escape_controls("\n".join([*map(_format_failure, failures), _format_summary(report)])))
 
 
-def _failure(outcome: ScoredTurn) -> str:
+def _format_failure(outcome: ScoredTurn) -> str:
     code = "".join(f"    {line}\n" for cell in outcome.code for line in cell.splitlines())
     return (
         f"{outcome.dialogue}, turn {outcome.turn}: {outcome.question}\n{code}"
@@ -65,29 +69,31 @@ def _failure(outcome: ScoredTurn) -> str:
     )
 
 
-def _summary(report: dict[str, Any]) -> str:
+def _format_summary(report: dict[str, Any]) -> str:
     lines = [f"{'Model':<17}{report['model']}"]
     for group, label in _GROUPS.items():
-        right, of = report[group]["right"], report[group]["of"]
-        lines.append(f"{label:<17}{right} of {of}" + (f" ({right / of:.0%})" if of else ""))
+        right = report[group]["right"]
+        total = report[group]["of"]
+        share = f" ({right / total:.0%})" if total else ""
+        lines.append(f"{label:<17}{right} of {total}{share}")
     if report["not_scored"]:
         lines.append(f"{'Not scored':<17}{report['not_scored']} marked suspect")
-    each = report["per_turn"]
-    cost = "cost unknown" if each["cost_usd"] is None else f"${each['cost_usd']:.4f}"
+    average = report["per_turn"]
+    cost = "cost unknown" if average["cost_usd"] is None else f"${average['cost_usd']:.4f}"
     lines.append(
-        f"{'Per turn':<17}{each['input_tokens']:,.0f} tokens in ({each['cached_tokens']:,.0f} cached), "
-        f"{each['output_tokens']:,.0f} out{' (estimated)' if each['estimated'] else ''}, "
-        f"{each['model_calls']:.1f} model calls, {each['median_seconds']:.1f} s (median), {cost}"
+        f"{'Per turn':<17}{average['input_tokens']:,.0f} tokens in ({average['cached_tokens']:,.0f} cached), "
+        f"{average['output_tokens']:,.0f} out{' (estimated)' if average['estimated'] else ''}, "
+        f"{average['model_calls']:.1f} model calls, {average['median_seconds']:.1f} s (median), {cost}"
     )
     return "\n".join(lines)
 
 
 def _show_progress(event: Event) -> None:
     if isinstance(event, Progress) and not event.done:
-        _say(event.message)
+        _print_status(event.message)
     elif isinstance(event, Progress) and event.done and event.total and sys.stderr.isatty():
         print(f"{event.done / event.total:.0%}", end="\r", file=sys.stderr)
 
 
-def _say(text: str) -> None:
+def _print_status(text: str) -> None:
     print(escape_controls(text), file=sys.stderr)

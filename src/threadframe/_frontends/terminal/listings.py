@@ -1,19 +1,18 @@
-"""Lists of tables, threads and notes, for the commands and the chat alike."""
+"""Prints lists of tables, threads and notes, for the commands and the chat alike."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from threadframe._frontends.terminal.screen import Pane, escape_line
 from threadframe._frontends.terminal.text_grid import GridColumn, draw_grid
+from threadframe._notices import interface
 from threadframe._notices.notice import Notice
 from threadframe._records import Note, ThreadInfo
-from threadframe._text import format_count
 
 if TYPE_CHECKING:
     from threadframe._api.info import Catalog, Table
@@ -23,64 +22,51 @@ _NAMED_COLUMNS = 40
 
 
 def show_catalog(pane: Pane, catalog: Catalog, *, brief: bool = False) -> None:
-    """Each table, and what was done to its file. `brief` leaves out the columns, but never a doubt."""
+    """Prints each table, and what was done to its file.
+
+    `brief` leaves out the columns and some of the tables, but never a warning.
+    """
+    tables = list(catalog.tables.values())
+    combined = {member.table for table in tables if table.replaces_members for member in table.members}
+    if brief:
+        tables = [table for table in tables if table.name not in combined]
     unlisted = 0
-    folded = {m.table for table in catalog.tables.values() if table.replaces_members for m in table.members}
-    for place, table in enumerate(t for t in catalog.tables.values() if not (brief and t.name in folded)):
-        if brief and place >= _BRIEF_TABLES and all(notice.kind == "read" for notice in table.notices):
+    for index, table in enumerate(tables):
+        if brief and index >= _BRIEF_TABLES and all(notice.kind == "read" for notice in table.notices):
             unlisted += 1
             continue
         _show_heading(pane, table)
-        if not brief and table.name not in folded:
+        if not brief and table.name not in combined:
             _show_columns(pane, table)
         _show_notices(pane, table.notices, brief=brief)
     if unlisted:
-        pane.say(f"… and {format_count(unlisted, 'more table')}, which /tables lists", "dim")
+        pane.say(interface.MORE_TABLES(count=unlisted), "dim")
     if catalog.documents:
         names = ", ".join(escape_line(document.source.name) for document in catalog.documents)
-        pane.say(Text.assemble(("Documents: ", "dim"), names))
+        pane.say(Text.assemble((f"{pane.text(interface.DOCUMENTS())}: ", "dim"), names))
     for problem in catalog.problems:
-        pane.say(problem.message, "yellow", lead="! ")
+        pane.say(problem, "yellow", lead="! ")
 
 
 def show_table(pane: Pane, table: Table) -> None:
+    """Prints one table's notices, and a line for each of its columns."""
     _show_heading(pane, table)
     _show_notices(pane, table.notices)
     columns = [
-        GridColumn("column", list(table.schema), never_clip=True),
-        GridColumn("type", list(table.schema.values())),
+        GridColumn(pane.text(interface.COLUMN_HEADING()), list(table.schema), never_clip=True),
+        GridColumn(pane.text(interface.TYPE_HEADING()), list(table.schema.values())),
     ]
     if not table.external:
-        columns.append(GridColumn("missing", [f"{count:,}" for count in table.null_counts()], right=True))
+        counts = [f"{count:,}" for count in table.null_counts()]
+        columns.append(GridColumn(pane.text(interface.MISSING_HEADING()), counts, right=True))
     if table.descriptions:
-        columns.append(GridColumn("description", [table.descriptions.get(name, "") for name in table.schema]))
+        descriptions = [table.descriptions.get(name, "") for name in table.schema]
+        columns.append(GridColumn(pane.text(interface.DESCRIPTION_HEADING()), descriptions))
     draw_grid(pane, columns)
 
 
-def catalog_json(catalog: Catalog) -> dict[str, Any]:
-    return {
-        "tables": [
-            {
-                "name": table.name,
-                "source": table.source.name,
-                "version": table.source.version,
-                "engine": table.engine or None,
-                "rows": table.rows,
-                "members": [member.table for member in table.members],
-                "columns": [
-                    {"name": name, "type": kind, "description": table.descriptions.get(name)}
-                    for name, kind in table.schema.items()
-                ],
-                "notices": [{"kind": n.kind, "message": n.message} for n in table.notices],
-            }
-            for table in catalog.tables.values()
-        ],
-        "documents": [{"source": d.source.name, "version": d.source.version} for d in catalog.documents],
-        "problems": [{"kind": each.kind, "message": each.message} for each in catalog.problems],
-    }
-
-
 def show_threads(pane: Pane, threads: Sequence[ThreadInfo], current: str | None = None) -> None:
+    """Prints a table of threads, with a star on the `current` one."""
     if not threads:
         pane.say("There are no threads yet.", "dim")
         return
@@ -98,6 +84,7 @@ def show_threads(pane: Pane, threads: Sequence[ThreadInfo], current: str | None 
 
 
 def show_notes(pane: Pane, notes: Sequence[Note]) -> None:
+    """Prints each note, with the turn that it was drawn from."""
     if not notes:
         pane.say("There are no notes yet.", "dim")
     for note in notes:
@@ -108,20 +95,22 @@ def show_notes(pane: Pane, notes: Sequence[Note]) -> None:
         pane.say(Text.assemble((escape_line(note.key), "bold"), text, (source, "dim")), lead="- ")
 
 
-def record_json(record: Note | ThreadInfo) -> dict[str, Any]:
-    return {name: v.isoformat() if isinstance(v, datetime) else v for name, v in asdict(record).items()}
-
-
 def format_local_time(moment: datetime) -> str:
+    """Writes a time in the local zone, to the minute."""
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
 def _show_heading(pane: Pane, table: Table) -> None:
-    rows = "" if table.rows is None else f"{'about ' * bool(table.server)}{format_count(table.rows, 'row')}, "
-    about = f"  {rows}{format_count(len(table.schema), 'column')} · {escape_line(table.source.name)}"
-    about += " · queried in place" if table.external and not table.server else ""
-    about += f" · {escape_line(table.caption)}" if table.server and table.caption else ""
-    pane.say(Text.assemble((escape_line(table.name), "bold cyan"), (about, "dim")))
+    size = pane.text(interface.COLUMN_COUNT(count=len(table.schema)))
+    if table.rows is not None:
+        row_count = interface.ESTIMATED_ROW_COUNT if table.server else interface.ROW_COUNT
+        size = f"{pane.text(row_count(count=table.rows))}, {size}"
+    facts = [size, escape_line(table.source.name)]
+    if table.external and not table.server:
+        facts.append(pane.text(interface.QUERIED_IN_PLACE()))
+    if table.server and table.caption:
+        facts.append(escape_line(table.caption))
+    pane.say(Text.assemble((escape_line(table.name), "bold cyan"), (f"  {' · '.join(facts)}", "dim")))
 
 
 def _show_columns(pane: Pane, table: Table) -> None:
@@ -131,14 +120,17 @@ def _show_columns(pane: Pane, table: Table) -> None:
         for name, dtype in types[:_NAMED_COLUMNS]
     ]
     if len(types) > len(named):
-        named.append(Text(f"and {len(types) - len(named):,} more", "dim"))
+        named.append(Text(pane.text(interface.MORE_COLUMNS(count=len(types) - len(named))), "dim"))
     pane.say(Text(", ").join(named), lead="  ")
 
 
 def _show_notices(pane: Pane, notices: Sequence[Notice], *, brief: bool = False) -> None:
-    routine = [escape_line(notice.message) for notice in notices if notice.kind == "read"]
-    for message in [" ".join(routine)] if brief and routine else routine:
-        pane.say(message, "dim", lead="  " if brief else "  - ")
+    routine = [escape_line(pane.text(notice)) for notice in notices if notice.kind == "read"]
+    if brief and routine:
+        pane.say(" ".join(routine), "dim", lead="  ")
+    else:
+        for message in routine:
+            pane.say(message, "dim", lead="  - ")
     for notice in notices:
         if notice.kind != "read":
-            pane.say(escape_line(notice.message), "yellow", lead="  ! ")
+            pane.say(escape_line(pane.text(notice)), "yellow", lead="  ! ")

@@ -1,4 +1,4 @@
-"""`threadframe rerun`: how a thread's results differ on today's files, or a new thread of them."""
+"""`threadframe rerun`: shows how a thread's results differ on today's files, or stores them anew."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from pathlib import Path
 
 from rich.text import Text
 
-from threadframe._api.exports import report_writer, table_json, turn_json
+from threadframe._api.exports import report_writer
 from threadframe._api.rerun.runner import CellComparison, open_rerunner
+from threadframe._display.json_values import table_json
+from threadframe._display.turn_view import TurnView
 from threadframe._frontends.terminal import commands
 from threadframe._frontends.terminal.activity import show_spinner
 from threadframe._frontends.terminal.frames import show_frame
@@ -19,6 +21,7 @@ from threadframe._frontends.terminal.live_turn import show_answer, show_code, sh
 from threadframe._frontends.terminal.screen import Pane, Screen, escape_line
 from threadframe._frontends.thread_plan import CliOptions, make_plan, new_thread_key
 from threadframe._keys import ThreadKey
+from threadframe._notices import interface
 from threadframe._sample_shop import sample_data
 from threadframe._text import format_count
 
@@ -27,25 +30,25 @@ _RUNNING = "Running the thread's cells"
 
 
 def compare(flags: CliOptions, turns: Sequence[int] | None, as_json: bool) -> bool:
-    """Returns whether every cell ran."""
+    """Prints how each cell's result has changed, and returns whether every cell ran."""
     screen = Screen()
     with commands.open_thread_archive() as archive, show_spinner(screen, _RUNNING):
         plan = make_plan(flags, archive)
-        fixed = archive.thread_origin(plan.key).today
-        settings = replace(
-            plan.settings, today=flags.settings().today or replace(flags, today=fixed).settings().today
-        )
-        with open_rerunner(archive, plan.data, settings) as rerunner:
+        thread_today = archive.thread_origin(plan.key).today
+        today = flags.settings().today or replace(flags, today=thread_today).settings().today
+        with open_rerunner(archive, plan.data, replace(plan.settings, today=today)) as rerunner:
             cells = rerunner.compare(plan.key, turns)
     if as_json:
         screen.out.json(
             [vars(c) | {"before": table_json(c.before), "after": table_json(c.after)} for c in cells]
         )
-    for cell in () if as_json else cells:
-        _show_cell(screen.out, cell)
+    else:
+        for cell in cells:
+            _show_cell(screen.out, cell)
     counts: Counter[str] = Counter(cell.status for cell in cells)
     outcome = ", ".join(f"{counts[status]:,} {status}" for status in _STYLES if status != "fixed_dates")
-    outcome += f", {counts['fixed_dates']:,} with fixed dates" if counts["fixed_dates"] else ""
+    if counts["fixed_dates"]:
+        outcome += f", {counts['fixed_dates']:,} with fixed dates"
     screen.tell(f"{format_count(len(cells), 'cell')}: {outcome}. No model was called.")
     return not counts["failed"]
 
@@ -58,7 +61,7 @@ def store(
     title: str | None,
     as_json: bool,
 ) -> bool:
-    """Returns whether every cell ran."""
+    """Stores the new results as a new thread and prints them, and returns whether every cell ran."""
     screen = Screen()
     if report:
         report_writer(report)  # A wrong name is refused before a thread is made.
@@ -69,21 +72,22 @@ def store(
             # Last month's fixed date would give last month again. Only the sample shop's files never move on.
             today = flags.settings().today or (plan.settings.today if plan.data == [sample_data()] else None)
             with open_rerunner(archive, plan.data, replace(plan.settings, today=today)) as rerunner:
-                new = rerunner.store(plan.key, key, turns)
+                views = [TurnView(turn) for turn in rerunner.store(plan.key, key, turns)]
         if as_json:
-            screen.out.json([{"thread_id": key.thread_id} | turn_json(turn) for turn in new])
-        for turn in new:
+            screen.out.json([{"thread_id": key.thread_id} | view.to_json() for view in views])
+        for view in views:
+            screen.set_language(view.language)
             if not as_json:
-                screen.out.say(escape_line(turn.question), "bold", lead="> ")
-                show_answer(screen, turn)
-            show_warnings(screen, turn)
+                screen.out.say(escape_line(view.turn.question), "bold", lead="> ")
+                show_answer(screen, view)
+            show_warnings(screen, view)
             screen.err.line()
         user = ["--user", flags.user] if flags.user is not None else []
-        screen.tell(f"Stored {format_count(len(new), 'turn')}. No model was called.")
-        screen.err.line(f"To go on: threadframe chat {shlex.join(['--thread', key.thread_id, *user])}", "dim")
+        screen.tell(f"Stored {format_count(len(views), 'turn')}. No model was called.")
+        screen.err.line(interface.HOW_TO_RESUME(flags=shlex.join(["--thread", key.thread_id, *user])), "dim")
         if report:
             commands.save_report(screen, archive, key, report, None, title)
-    return not any(notice.kind == "rerun" for turn in new for notice in turn.warnings)
+    return not any(notice.kind == "rerun" for view in views for notice in view.turn.warnings)
 
 
 def _show_cell(out: Pane, cell: CellComparison) -> None:

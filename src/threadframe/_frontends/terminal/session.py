@@ -15,6 +15,8 @@ from threadframe._frontends.terminal.activity import show_spinner
 from threadframe._frontends.terminal.screen import Screen
 from threadframe._frontends.thread_plan import CliOptions, ThreadPlan, make_plan
 from threadframe._keys import ThreadKey
+from threadframe._notices import interface
+from threadframe._notices.notice import Notice
 from threadframe._records import ModelCalled, Progress
 
 if TYPE_CHECKING:
@@ -26,7 +28,11 @@ _STOP_SECONDS = 2
 
 
 class TerminalSession:
-    """The loader never prints. It leaves word here, for the main thread to show."""
+    """The open thread and its service.
+
+    These load in another thread, which never prints. It leaves its progress or failure here, for the main
+    thread to show.
+    """
 
     service: Service
     plan: ThreadPlan
@@ -42,7 +48,9 @@ class TerminalSession:
         self.next_page: tuple[str, int] | None = None
         """Where a bare /show goes on."""
         self.opened = threading.Event()
+        """Set once the data is read."""
         self.ready = threading.Event()
+        """Set once the model can answer too."""
         self.progress: Progress | None = None
         self.failure: BaseException | None = None
         self._named_model = ""
@@ -59,34 +67,41 @@ class TerminalSession:
 
     @property
     def status(self) -> Progress | None:
+        """What the loading is doing, or None once it is done."""
         if self.ready.is_set():
             return None
-        return self.progress or Progress("Starting the model" if self.opened.is_set() else "Reading the data")
+        stage = interface.STARTING_MODEL() if self.opened.is_set() else interface.READING_DATA()
+        return self.progress or Progress(self.screen.err.text(stage))
 
     def name_model(self) -> str:
+        """Returns the model's name, and remembers that the user has been told it."""
         self._named_model = self.service.model.name
         return self._named_model
 
     @property
     def model_changed(self) -> bool:
-        """A local model may turn out, once loaded, to be another than the one that was named."""
+        """Whether the model is not the one that was named, as a local one may turn out once loaded."""
         return self._named_model not in ("", self.service.model.name)
 
     def warn_of_fallback(self) -> None:
+        """Tells the user, once, if another model answers than the one that was named."""
         if self.model_changed:
             wanted = self._named_model
-            self.screen.warn(f"{wanted} could not be fetched. Answers come from {self.name_model()}.")
+            self.screen.warn(interface.MODEL_NOT_FETCHED(wanted=wanted, model=self.name_model()))
 
     def reopening_flags(self) -> str:
-        given = {"--thread": self.key.thread_id, "--user": self.key.user_id, "--model": self.flags.model}
-        return shlex.join(
-            word for flag, value in given.items() if value is not None for word in (flag, value)
-        )
+        """Returns the flags with which `threadframe chat` opens this thread again."""
+        options = {"--thread": self.key.thread_id, "--user": self.key.user_id, "--model": self.flags.model}
+        words = []
+        for flag, value in options.items():
+            if value is not None:
+                words += [flag, value]
+        return shlex.join(words)
 
     def wait(self, stage: threading.Event) -> None:
         """Waits for `opened` or `ready`. Ctrl-C ends the wait, and the loading goes on."""
         if not stage.is_set():
-            with show_spinner(self.screen, "Starting") as activity:
+            with show_spinner(self.screen, interface.STARTING()) as activity:
                 while not stage.wait(POLL_SECONDS) and not self._loader.done():
                     if progress := self.progress:
                         activity.report(progress)
@@ -101,7 +116,7 @@ class TerminalSession:
 
         if plan.settings != self.plan.settings:
             self.wait(self.ready)
-            with show_spinner(self.screen, "Reading the data") as activity:
+            with show_spinner(self.screen, interface.READING_DATA()) as activity:
                 service = Service(
                     plan.data, self.flags.model, (), plan.settings, activity.report, one_person=True
                 )
@@ -110,25 +125,31 @@ class TerminalSession:
                 except BaseException:
                     service.close()
                     raise
-                previous, self.service, self.plan = self.service, service, plan
+                previous = self.service
+                self.service = service
+                self.plan = plan
                 self.switch_thread(plan.key)
                 previous.close(chat_ended=True)
         else:
-            with show_spinner(self.screen, "Reading the data") as activity:
+            with show_spinner(self.screen, interface.READING_DATA()) as activity:
                 self.service.use(plan.data, activity.report)
                 self.plan = plan
                 self.switch_thread(plan.key)
 
-    def require_turn(self, verb: str) -> None:
+    def require_turn(self, error: Notice) -> None:
+        """Raises `error` if the thread has no turn yet."""
         if not self.archive.turn_count(self.key):
-            raise AnalystError(f"This thread has nothing to {verb} yet.")
+            raise AnalystError(error)
 
     def switch_thread(self, key: ThreadKey) -> None:
+        """Goes to another thread on the same data."""
         if key != self.key:
-            self.key, self.requests, self.next_page = key, [], None
+            self.key = key
+            self.requests = []
+            self.next_page = None
 
     def close(self, *, chat_ended: bool) -> None:
-        """What is still loading is closed by the loader, or goes with the process."""
+        """Closes the service. One that is still loading is closed by the loader, or ends with the process."""
         self._stopping.set()
         if self.opened.is_set() and wait([self._loader], _STOP_SECONDS).done:
             noting = show_spinner(self.screen, "Looking for notes to keep (Ctrl-C skips)")

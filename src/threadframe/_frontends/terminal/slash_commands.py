@@ -25,16 +25,19 @@ from threadframe._frontends.terminal.session import TerminalSession
 from threadframe._frontends.terminal.usage import show_thread_usage
 from threadframe._frontends.thread_plan import make_plan, new_thread_key
 from threadframe._keys import ThreadKey
+from threadframe._notices import interface
 from threadframe._settings import resolve_location
 
 _PREVIEW_ROWS = 5
 _HELP_COLUMN = 30
-_WIDE_ENOUGH = 78
+_MIN_WIDTH_FOR_COLUMNS = 78
 _KEY_AND_TEXT = re.compile(r"(.+?)(?::\s|\s=\s)(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Command:
+    """One of the chat's commands. In `arguments`, what is optional stands in brackets."""
+
     name: str
     arguments: str
     help: str
@@ -42,28 +45,32 @@ class Command:
     """None for the commands that the chat itself handles, which need nothing loaded."""
 
     def erases(self, argument: str) -> bool:
+        """Whether the command erases something, which the prompt's history must then forget too."""
         return self.name == "/erase" or (self.name == "/notes" and argument.startswith("delete"))
 
 
 def find_command(line: str) -> tuple[Command, str]:
+    """Returns a line's command and its argument, or raises if they do not fit."""
     name, *rest = line.split(maxsplit=1)
     argument = rest[0] if rest else ""
     command = COMMANDS.get(name.lower())
     if command is None:
-        close = difflib.get_close_matches(name.lower(), COMMANDS, n=1)
-        hint = f"Did you mean {close[0]}?" if close else "/help lists the commands."
-        raise AnalystError(f"There is no command {name}. {hint}")
+        if close := difflib.get_close_matches(name.lower(), COMMANDS, n=1):
+            raise AnalystError(interface.MISTYPED_COMMAND(name=name, suggestion=close[0]))
+        raise AnalystError(interface.UNKNOWN_COMMAND(name=name))
     if argument and not command.arguments:
-        raise AnalystError(f"{command.name} takes nothing after it.")
-    if not argument and re.sub(r"\[.*?\]+", "", command.arguments).strip():
-        raise AnalystError(f"Write it as: {command.name} {command.arguments}")
+        raise AnalystError(interface.COMMAND_TAKES_NOTHING(name=command.name))
+    required_arguments = re.sub(r"\[.*?\]+", "", command.arguments).strip()
+    if required_arguments and not argument:
+        raise AnalystError(interface.COMMAND_USAGE(usage=f"{command.name} {command.arguments}"))
     return command, argument
 
 
 def show_help(pane: Pane) -> None:
+    """Prints every command."""
     for command in COMMANDS.values():
         usage = f"{command.name} {command.arguments}".strip()
-        if pane.width >= _WIDE_ENOUGH:
+        if pane.width >= _MIN_WIDTH_FOR_COLUMNS:
             pane.line(Text.assemble((usage.ljust(_HELP_COLUMN), "cyan"), command.help))
         else:
             pane.line(usage, "cyan")
@@ -72,35 +79,37 @@ def show_help(pane: Pane) -> None:
 
 
 def show_thread_intro(session: TerminalSession, *, tables: bool = True) -> None:
+    """Prints what a user sees on entering a thread: the tables, the status and the last turns."""
     if tables:
         listings.show_catalog(session.screen.err, session.catalog, brief=True)
     show_thread_status(session)
     show_recap(session)
 
 
-def _tables(session: TerminalSession, pane: Pane, name: str) -> None:
+def _show_tables(session: TerminalSession, pane: Pane, name: str) -> None:
     from threadframe._frontends.terminal.frames import show_frame
 
     catalog = session.service.catalog(refresh=True)
     if not name:
         listings.show_catalog(pane, catalog)
     elif name in catalog.tables:
-        listings.show_table(pane, catalog.tables[name])
-        pane.line()
         table = catalog.tables[name]
-        if not (table.external and table.frame.empty):
-            show_frame(
-                pane, table.frame.head(_PREVIEW_ROWS) if table.external else table.frame, _PREVIEW_ROWS
-            )
+        listings.show_table(pane, table)
+        pane.line()
+        if not table.external:
+            show_frame(pane, table.frame, _PREVIEW_ROWS)
+        elif not table.frame.empty:
+            # Its frame is only a sample, whose count of rows would mislead.
+            show_frame(pane, table.frame.head(_PREVIEW_ROWS), _PREVIEW_ROWS)
     else:
-        raise AnalystError(f"There is no table {name!r}. /tables lists them.")
+        raise AnalystError(interface.NO_SUCH_TABLE(table=name))
 
 
-def _load(session: TerminalSession, pane: Pane, argument: str) -> None:
+def _load_data(session: TerminalSession, pane: Pane, argument: str) -> None:
     only, argument = extract_flag(argument, "--only")
     paths = [resolve_location(word) for word in split_file_names(argument)]
     if not paths:
-        raise AnalystError("Name a file, a folder or a database's URL to load.")
+        raise AnalystError(interface.NOTHING_TO_LOAD())
     plan = replace(session.plan, key=session.key)
     if only:
         # The date that came with the sample or the thread belongs to the old data.
@@ -119,24 +128,24 @@ def _load(session: TerminalSession, pane: Pane, argument: str) -> None:
     show_thread_status(session)
 
 
-def _usage(session: TerminalSession, pane: Pane, _: str) -> None:
+def _show_usage(session: TerminalSession, pane: Pane, _: str) -> None:
     show_thread_usage(pane, session.archive.usage(session.key))
 
 
-def _threads(session: TerminalSession, pane: Pane, _: str) -> None:
+def _list_threads(session: TerminalSession, pane: Pane, _: str) -> None:
     listings.show_threads(pane, session.archive.threads(session.key.user_id), session.key.thread_id)
 
 
-def _new(session: TerminalSession, _: Pane, name: str) -> None:
+def _start_thread(session: TerminalSession, _: Pane, name: str) -> None:
     user = session.key.user_id
     key = ThreadKey.of(name, user) if name else new_thread_key(session.archive, user)
     if session.archive.turn_count(key):
-        raise AnalystError(f"The thread {name!r} exists already. /switch goes to it.")
+        raise AnalystError(interface.SWITCH_TO_EXISTING_THREAD(thread=name))
     session.switch_thread(key)
     show_thread_intro(session, tables=False)
 
 
-def _switch(session: TerminalSession, _: Pane, name: str) -> None:
+def _switch_thread(session: TerminalSession, _: Pane, name: str) -> None:
     flags = replace(session.flags, paths=(), sample=False, thread=name, resume=True)
     before = session.catalog.version
     session.switch_plan(make_plan(flags, session.archive))
@@ -149,14 +158,14 @@ def _undo(session: TerminalSession, _: Pane, __: str) -> None:
 
 
 def _fork(session: TerminalSession, _: Pane, name: str) -> None:
-    session.require_turn("fork")
+    session.require_turn(interface.NOTHING_TO_FORK())
     parent = session.key.thread_id
     session.switch_thread(commands.fork(session.archive, session.key, name or None))
     copy = escape_line(session.key.thread_id)
     session.screen.tell(f"You are now in {copy}, a copy. /switch {escape_line(parent)} goes back.")
 
 
-def _notes(session: TerminalSession, pane: Pane, argument: str) -> None:
+def _manage_notes(session: TerminalSession, pane: Pane, argument: str) -> None:
     action, _, rest = argument.partition(" ")
     user = session.key.user_id
     if not argument:
@@ -178,30 +187,30 @@ def _remember(session: TerminalSession, _: Pane, argument: str) -> None:
 def _erase(session: TerminalSession, pane: Pane, argument: str) -> None:
     yes, name = extract_flag(argument, "--yes")
     if not name:
-        session.require_turn("erase")
+        session.require_turn(interface.NOTHING_TO_ERASE())
     key = ThreadKey.of(name, session.key.user_id) if name else session.key
     commands.erase_thread(session.screen, session.archive, key, yes)
     if key == session.key:
-        _new(session, pane, "")
+        _start_thread(session, pane, "")
 
 
 COMMANDS = {
     command.name: command
     for command in (
-        Command("/tables", "[NAME]", "List the tables, or look at one", _tables),
-        Command("/load", "PATH... [--only]", "Add files, or with --only use just these", _load),
+        Command("/tables", "[NAME]", "List the tables, or look at one", _show_tables),
+        Command("/load", "PATH... [--only]", "Add files, or with --only use just these", _load_data),
         Command("/vars", "", "List the thread's variables and results", show_variables),
         Command("/show", "[NAME [PAGE]]", "Page through a result, variable or table", outputs.show_next_page),
         Command("/open", "[NAME]", "Open the last chart or file, or one by name", outputs.open_file),
         Command("/why", "", "Show the code and sources behind the last answer", show_why),
         Command("/prompt", "", "Show what the last question sent to the model", show_prompt),
-        Command("/usage", "", "Show tokens and cost, turn by turn", _usage),
-        Command("/threads", "", "List your threads", _threads),
-        Command("/new", "[NAME]", "Start a new thread on the same data", _new),
-        Command("/switch", "THREAD", "Go to another thread, with its own data", _switch),
+        Command("/usage", "", "Show tokens and cost, turn by turn", _show_usage),
+        Command("/threads", "", "List your threads", _list_threads),
+        Command("/new", "[NAME]", "Start a new thread on the same data", _start_thread),
+        Command("/switch", "THREAD", "Go to another thread, with its own data", _switch_thread),
         Command("/undo", "", "Take back the last turn", _undo),
         Command("/fork", "[NAME]", "Go on in a copy of this thread", _fork),
-        Command("/notes", "[ACTION]", "List notes; or delete KEY; or extraction on|off", _notes),
+        Command("/notes", "[ACTION]", "List notes; or delete KEY; or extraction on|off", _manage_notes),
         Command("/remember", "KEY: TEXT", "Keep a note for all of your threads", _remember),
         Command("/export", "[NAME] FILE", "Write the thread, or one result or file", outputs.export),
         Command("/report", "FILE [2,5-7] [TITLE]", "Write a report to send: .html or .xlsx", outputs.report),

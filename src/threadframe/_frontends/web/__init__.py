@@ -1,1 +1,1 @@
-"""The page in a browser. Its routes are private to it."""
+"""The front end for a browser: the page and its server. The routes are private to the page."""

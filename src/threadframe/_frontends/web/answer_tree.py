@@ -1,4 +1,4 @@
-"""An answer as a tree, from which the page builds elements. So no HTML is ever parsed there."""
+"""Turns an answer into a tree from which the page builds elements, so that it never parses HTML."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 from markdown_it.tree import SyntaxTreeNode
 
-from threadframe._display.answer_html import NUMBER_MARK, markdown_parser
+from threadframe._display.markdown import NUMBER_MARK, parse_markdown
 from threadframe._records import Quote
 
 
@@ -17,24 +17,29 @@ def answer_tree(
     untraced: Collection[str] = (),
     quoted: Sequence[Quote] = (),
 ) -> list[Any]:
-    """A node is a text, or a tag with its attributes and children. Each of `numbers` becomes a node."""
+    """Returns an answer's nodes. Each is a text, or a list of a tag, its attributes and its children.
+
+    Each of `numbers`, a position with the text there, becomes a node that the user can click.
+    """
     kinds = {quote.number: quote.kind for quote in quoted}
     text = text.replace(NUMBER_MARK, "\ufffd")
     for start, _ in reversed(numbers):
         text = f"{text[:start]}{NUMBER_MARK}{text[start:]}"
-    tokens = markdown_parser().parse(text)
-    marked = iter(enumerate(written for _, written in numbers))
+    remaining = enumerate(number for _, number in numbers)
 
     def words(content: str) -> Iterator[Any]:
         first, *rest = content.split(NUMBER_MARK)
         yield first
         for piece in rest:
-            # Markdown drops a table's surplus cells, and their numbers with them.
-            place, written = next(((p, w) for p, w in marked if piece[:1] == w[:1]), (None, ""))
-            if place is not None:
-                about = {"place": place, "untraced": written in untraced, "quoted": kinds.get(written)}
-                yield ["number", about, piece[: len(written)]]
-            yield piece[len(written) :]
+            # Markdown drops a table's surplus cells, so the numbers in them are skipped here.
+            for index, number in remaining:
+                if piece[:1] == number[:1]:
+                    attributes = {"place": index, "untraced": number in untraced, "quoted": kinds.get(number)}
+                    yield ["number", attributes, piece[: len(number)]]
+                    yield piece[len(number) :]
+                    break
+            else:
+                yield piece
 
     def nodes(parent: SyntaxTreeNode) -> Iterator[Any]:
         for node in parent.children:
@@ -48,4 +53,4 @@ def answer_tree(
                 start = {"start": node.attrs["start"]} if "start" in node.attrs else {}
                 yield [node.tag, start, *nodes(node)]
 
-    return list(nodes(SyntaxTreeNode(tokens)))
+    return list(nodes(parse_markdown(text)))

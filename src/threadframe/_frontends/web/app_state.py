@@ -33,6 +33,8 @@ from threadframe._frontends.web.service_pool import ServicePool
 from threadframe._frontends.web.table_pages import TablePagerCache
 from threadframe._keys import ThreadKey
 from threadframe._locations import DatabaseAddress
+from threadframe._notices import interface
+from threadframe._notices.notice import Language, Notice
 from threadframe._records import (
     CellFinished,
     CellStarted,
@@ -51,52 +53,68 @@ _REMEMBERED_TICKETS = 1_000
 
 
 class AppState:
+    """The server's state. Routes share it, and may run in several threads at once."""
+
     def __init__(self, flags: CliOptions) -> None:
-        self.flags, self.settings = flags, flags.settings()
+        self.flags = flags
+        self.settings = flags.settings()
         self.archive = Archive(self.settings)
         self.is_closing: Callable[[], bool] = lambda: False
-        self.named = flags.named_data() or _unnamed_data()
-        self.initial_key = (
-            choose_thread_key(flags, self.archive) if flags.resume or flags.thread is not None else None
-        )
-        self.readiness: ModelPreloader | None = None
-        self.model_error = ""
+        self.default_data = flags.named_data() or _default_data()
+        self.initial_key: ThreadKey | None = None
+        if flags.resume or flags.thread is not None:
+            self.initial_key = choose_thread_key(flags, self.archive)
+        self.preloader: ModelPreloader | None = None
+        self.model_error: Notice | None = None
         self.model_progress: Progress | None = None
         self.model_settled = threading.Event()
+        """Set once the model has loaded, or failed to."""
         try:
-            self.readiness = ModelPreloader(flags.model, self.settings)
+            self.preloader = ModelPreloader(flags.model, self.settings)
         except AnalystError as error:
-            self.model_error = str(error)
-        self.services = ServicePool(flags.model, lambda: self.readiness is not None)
+            self.model_error = error.notice
+        self.services = ServicePool(flags.model, lambda: self.preloader is not None)
         self.pagers = TablePagerCache()
         self.jobs: dict[ThreadKey, TurnJob] = {}
         self._tickets: deque[str] = deque(maxlen=_REMEMBERED_TICKETS)
-        self._lock, self._stopping = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
         self.archive.sweep_uploads()
         if self.initial_key and flags.named_data():
-            self.set_thread_data(self.initial_key, self.named)
+            self.set_thread_data(self.initial_key, self.default_data)
         start_in_background("loader", self._load_model)
 
     def data(self, key: ThreadKey) -> DataLocations:
-        """The page names only a thread. Its data is what the command line, or the thread itself, named."""
+        """Returns a thread's data: what was chosen for it, or what it used last, or else the default.
+
+        The page names only a thread, and never a path.
+        """
         stored = self.archive.uploads.choice(key)
-        if stored is None and not (stored := self.archive.thread_origin(key).data):
-            return list(self.named)
-        given = [item for item in self.named if isinstance(item, DatabaseAddress)]
-        return resolve_stored_data(stored, given)
+        if stored is None:
+            stored = self.archive.thread_origin(key).data
+            if not stored:
+                return list(self.default_data)
+        addresses = [item for item in self.default_data if isinstance(item, DatabaseAddress)]
+        return resolve_stored_data(stored, addresses)
 
     def plan(self, key: ThreadKey, data: DataLocations | None = None) -> ThreadPlan:
-        if not (data := self.data(key) if data is None else data):
-            raise AnalystError("This thread has no data yet. Add some files first.")
+        """Plans a thread on its own data, or on `data`."""
+        if data is None:
+            data = self.data(key)
+        if not data:
+            raise AnalystError(interface.NO_DATA_YET())
         return make_plan_for_data(data, key, replace(self.flags, sample=sample_data() in data), self.archive)
 
     def set_thread_data(self, key: ThreadKey, data: DataLocations) -> None:
-        stored = {n: str(p) for n, p in data.items()} if isinstance(data, Mapping) else list(map(str, data))
-        self.archive.uploads.choose(key, stored)
+        """Stores the data that the thread's next turn is to use."""
+        if isinstance(data, Mapping):
+            self.archive.uploads.choose(key, {name: str(location) for name, location in data.items()})
+        else:
+            self.archive.uploads.choose(key, [str(location) for location in data])
 
     @contextmanager
     def revealing_archive(self, key: ThreadKey) -> Iterator[Archive]:
-        """An archive that can show the thread's real values. Most threads need not wait for their files."""
+        """Gives an archive that can show the thread's real values. Most threads need no files for that."""
         with ExitStack() as entered:
             archive = self.archive
             if archive.needs_files(key):
@@ -106,34 +124,39 @@ class AppState:
 
     @contextmanager
     def guarded_archive(self, key: ThreadKey) -> Iterator[Archive]:
-        """For text that is to be stored, which must pass the guard that the thread's questions would."""
+        """Gives an archive for storing text, which must pass the guard that the thread's questions do."""
         plan = make_plan_for_data(self.data(key), key, self.flags, self.archive)
         if plan.settings.private_columns and plan.data:
-            with self.services.acquire(self.plan(key)) as room:
-                yield room.archive
+            with self.services.acquire(self.plan(key)) as pooled:
+                yield pooled.archive
         else:
             with closing(Archive(plan.settings)) as archive:
                 yield archive
 
     def ask(self, key: ThreadKey, ticket: str, question: str) -> None:
-        """A ticket is good once, so a request that is sent twice asks once."""
+        """Starts a turn in the background. A ticket is good once, so a repeated request asks once."""
         with self._lock:
             if ticket in self._tickets:
                 return
             self.require_idle(key)
             self._tickets.append(ticket)
-            self.jobs[key] = job = TurnJob(ticket, question)
-        start_in_background("turn", lambda: self._run(key, job))
+            job = TurnJob(ticket, question)
+            self.jobs[key] = job
+        start_in_background("turn", lambda: self._run_turn(key, job))
 
     def require_idle(self, key: ThreadKey) -> None:
-        if (job := self.jobs.get(key)) and not job.ended.is_set():
-            raise AnalystError("This thread is still answering. Wait for that, or stop it.")
+        """Raises if the thread has a turn under way."""
+        job = self.jobs.get(key)
+        if job and not job.ended.is_set():
+            raise AnalystError(interface.STILL_ANSWERING())
 
     def stop(self, key: ThreadKey) -> None:
+        """Cancels the thread's turn, if one is under way."""
         if job := self.jobs.get(key):
             job.cancel.set()
 
     def erase(self, key: ThreadKey) -> None:
+        """Stops and erases a thread, and drops the tables that were held in memory."""
         if job := self.jobs.pop(key, None):
             job.cancel.set()
             job.ended.wait()
@@ -142,47 +165,54 @@ class AppState:
         self.services.close_idle(keep=0)
 
     def close(self) -> None:
+        """Cancels every turn, and closes the services, the model and the store."""
         self._stopping.set()
         for job in list(self.jobs.values()):
             job.cancel.set()
         self.services.close()
-        if self.readiness and self.model_settled.is_set():
-            self.readiness.close()
+        if self.preloader and self.model_settled.is_set():
+            self.preloader.close()
         self.archive.close()
 
     def _load_model(self) -> None:
         try:
-            if self.readiness:
-                self.readiness.load(lambda now: setattr(self, "model_progress", now), self._stopping)
+            if self.preloader:
+                self.preloader.load(self._set_model_progress, self._stopping)
         except AnalystError as error:
-            self.model_error = str(error)
+            self.model_error = error.notice
         finally:
             self.model_progress = None
             self.model_settled.set()
 
-    def _run(self, key: ThreadKey, job: TurnJob) -> None:
+    def _set_model_progress(self, progress: Progress) -> None:
+        self.model_progress = progress
+
+    def _run_turn(self, key: ThreadKey, job: TurnJob) -> None:
         try:
             while not self.model_settled.wait(POLL_SECONDS):
                 raise_if_cancelled(job.cancel)
-            with self.services.acquire(self.plan(key), job.handle_event, job.cancel) as room:
-                if room.service is None:
-                    raise AnalystError(self.model_error)
-                room.service.ask(job.question, key, job.cancel, job.handle_event)
-            self.model_error = ""
+            with self.services.acquire(self.plan(key), job.handle_event, job.cancel) as pooled:
+                if pooled.service is None:
+                    raise AnalystError(self.model_error or "")
+                pooled.service.ask(job.question, key, job.cancel, job.handle_event)
+            self.model_error = None
             with suppress(AnalystError):  # The thread now names the same data itself.
                 self.archive.uploads.choose(key, None)
             job.end("done")
         except Cancelled:
             job.end("stopped")
         except AnalystError as error:
-            job.end("failed", str(error))
+            job.end("failed", error.notice)
         except Exception as error:
             _log.exception("A turn failed.")
-            job.end("failed", f"threadframe failed ({type(error).__name__}). The terminal has the details.")
+            job.end("failed", interface.UNEXPECTED_FAILURE(cause=type(error).__name__))
 
 
-def _unnamed_data() -> list[Path | DatabaseAddress]:
-    """In a checkout, ./data is the sample shop, which the page offers rather than assumes."""
+def _default_data() -> list[Path | DatabaseAddress]:
+    """Returns the default data, except the sample shop, which the page offers rather than assumes.
+
+    In a checkout, ./data is the sample shop.
+    """
     with suppress(SettingsError):
         return [item for item in map(resolve_location, default_data()) if item != sample_data()]
     return []
@@ -190,16 +220,19 @@ def _unnamed_data() -> list[Path | DatabaseAddress]:
 
 @dataclass
 class TurnJob:
+    """A turn that is under way or has just ended, as the page shows it."""
+
     ticket: str
     question: str
     cancel: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
     version: int = 0
+    """Grows with each change, so that a page can tell whether it has seen the latest."""
     stage: str = "starting"
     progress: Progress | None = None
     cells: list[dict[str, Any]] = field(default_factory=list)
     draft: str = ""
-    error: str = ""
+    error: Notice | None = None
 
     def handle_event(self, event: Event) -> None:
         self.progress = event if isinstance(event, Progress) else None
@@ -207,7 +240,8 @@ class TurnJob:
             case ModelCalled(purpose):
                 self.stage = "summarising" if purpose == "summary" else "thinking"
             case CellStarted(code):
-                self.stage, self.cells = "computing", [*self.cells, {"code": code, "failed": False}]
+                self.stage = "computing"
+                self.cells = [*self.cells, {"code": code, "failed": False}]
             case CellFinished(_, failed):
                 self.cells = [*self.cells[:-1], self.cells[-1] | {"failed": failed}]
             case ToolStarted():
@@ -218,14 +252,19 @@ class TurnJob:
                 self.draft = ""
         self.version += 1
 
-    def end(self, stage: str, error: str = "") -> None:
-        self.stage, self.error, self.draft, self.progress = stage, error, "", None
+    def end(self, stage: str, error: Notice | None = None) -> None:
+        """Ends the job as "done", "stopped" or "failed"."""
+        self.stage = stage
+        self.error = error
+        self.draft = ""
+        self.progress = None
         if stage == "done":  # The store has it now, and may be told to erase it.
-            self.question, self.cells = "", []
+            self.question = ""
+            self.cells = []
         self.ended.set()
         self.version += 1
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, language: Language = "en") -> dict[str, Any]:
         return {
             "ticket": self.ticket,
             "question": self.question,
@@ -233,34 +272,40 @@ class TurnJob:
             "progress": self.progress and asdict(self.progress),
             "cells": self.cells,
             "draft": answer_tree(self.draft),
-            "error": self.error,
+            "error": self.error.text(language) if self.error else "",
             "ended": self.ended.is_set(),
         }
 
 
 class AsciiJsonResponse(JSONResponse):
+    """A JSON response in ASCII, since a file's name may hold half of a surrogate pair."""
+
     def render(self, content: Any) -> bytes:
-        # As ASCII, since a file's name may hold half of a surrogate pair.
         return json.dumps(content, allow_nan=False).encode()
 
 
-async def _desk(request: Request) -> AppState:
-    desk: AppState = request.app.state.desk
-    return desk
+async def _get_state(request: Request) -> AppState:
+    state: AppState = request.app.state.app_state
+    return state
 
 
-AppStateDep = Annotated[AppState, Depends(_desk)]
+AppStateDep = Annotated[AppState, Depends(_get_state)]
 
 
-async def _key(desk: AppStateDep, thread: str) -> ThreadKey:
-    return ThreadKey.of(thread, desk.flags.user)
+async def _get_thread_key(state: AppStateDep, thread: str) -> ThreadKey:
+    return ThreadKey.of(thread, state.flags.user)
 
 
-ThreadKeyDep = Annotated[ThreadKey, Depends(_key)]
+ThreadKeyDep = Annotated[ThreadKey, Depends(_get_thread_key)]
+
+
+def both_languages(notice: Notice) -> dict[str, str]:
+    """Words a notice that the page cannot ask for again, so that its language switch can still redraw it."""
+    return {"en": notice.text("en"), "ko": notice.text("ko")}
 
 
 def download_response(name: str, pieces: Iterable[str | bytes]) -> Response:
-    """Never shown in place: a chart's SVG or a report would run as part of the page."""
+    """Returns a file to be saved. Shown in place, an SVG or a report would run as part of the page."""
     content = b"".join(p if isinstance(p, bytes) else p.encode(errors="backslashreplace") for p in pieces)
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}"
     return Response(content, 200, {"Content-Disposition": disposition}, "application/octet-stream")

@@ -1,4 +1,4 @@
-"""Every request passes here: its host, its origin and its sign-in are checked, and its reply is hardened."""
+"""Checks every request's host, origin and sign-in, and adds security headers to its reply."""
 
 from __future__ import annotations
 
@@ -32,34 +32,40 @@ _FOREIGN = "This request did not come from threadframe's own page.\n"
 
 
 class AuthMiddleware:
+    """Lets in only the browser that has opened the link with `token`, which then gets a cookie."""
+
     def __init__(
         self, app: ASGIApp, token: str, port: int, names: Collection[str], *, any_address: bool
     ) -> None:
-        self._app, self._token, self._any_address = app, token, any_address
+        self._app = app
+        self._token = token
+        self._any_address = any_address
         self._names = {"localhost", *map(str.lower, names)}
         # A browser shares cookies between ports.
-        self._cookie, self._session = f"threadframe-{port}", secrets.token_urlsafe(32)
+        self._cookie = f"threadframe-{port}"
+        self._session = secrets.token_urlsafe(32)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        headers, app = dict(_HEADERS), self._app
+        headers = dict(_HEADERS)
+        app = self._app
         is_the_page = scope["path"] == "/" and request.method == "GET"
-        if not self._is_our_name(request.headers.get("host", "")) or _is_foreign(request, is_the_page):
+        if not self._is_allowed_host(request.headers.get("host", "")) or _is_foreign(request, is_the_page):
             app = PlainTextResponse(_FOREIGN, 403)
-        elif is_the_page and _same(request.query_params.get("token", ""), self._token):
+        elif is_the_page and _matches_secret(request.query_params.get("token", ""), self._token):
             headers["Set-Cookie"] = f"{self._cookie}={self._session}; Path=/; HttpOnly; SameSite=Strict"
-        elif not _same(request.cookies.get(self._cookie, ""), self._session):
+        elif not _matches_secret(request.cookies.get(self._cookie, ""), self._session):
             app = PlainTextResponse(_SIGN_IN, 401)
 
-        async def hardened(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(headers)
             await send(message)
 
-        await app(scope, receive, hardened)
+        await app(scope, receive, send_with_headers)
 
-    def _is_our_name(self, host: str) -> bool:
-        """Another site can point a name of its own at this machine, but not an address."""
+    def _is_allowed_host(self, host: str) -> bool:
+        """Whether the Host header is ours. Another site can point a name here, but not an address."""
         try:
             name = urlsplit(f"//{host}").hostname or ""
             return name in self._names or ipaddress.ip_address(name).is_loopback or self._any_address
@@ -68,12 +74,16 @@ class AuthMiddleware:
 
 
 def _is_foreign(request: Request, is_the_page: bool) -> bool:
-    """The link may be followed from anywhere. Whatever changes something must say where it comes from."""
-    origin, own = request.headers.get("origin"), f"http://{request.headers['host']}"
+    """Whether a request comes from another site.
+
+    The link may be followed from anywhere. Whatever changes something must say where it comes from.
+    """
+    origin = request.headers.get("origin")
+    own = f"http://{request.headers['host']}"
     if origin != own and (origin or request.method not in ("GET", "HEAD")):
         return True
     return not is_the_page and request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
 
 
-def _same(given: str, secret: str) -> bool:
-    return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
+def _matches_secret(offered: str, secret: str) -> bool:
+    return secrets.compare_digest(offered.encode(errors="replace"), secret.encode())

@@ -1,4 +1,4 @@
-"""A thread's data: what was read, dropped files, and the same turns again on newer ones."""
+"""The routes for a thread's data: how it was read, uploads, and the same turns again on newer files."""
 
 from __future__ import annotations
 
@@ -16,42 +16,47 @@ from threadframe._api.archive import Archive
 from threadframe._api.rerun.runner import open_rerunner
 from threadframe._api.thread_origin import merge_data_files, sanitize_upload_name
 from threadframe._errors import AnalystError
-from threadframe._frontends.terminal.listings import catalog_json
+from threadframe._frontends.listing_json import catalog_json
 from threadframe._frontends.thread_plan import DataLocations, new_thread_key
 from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep
 from threadframe._frontends.web.starter_questions import suggest_starter_questions
 from threadframe._keys import ThreadKey
+from threadframe._notices import interface
+from threadframe._notices.notice import Language
 from threadframe._sample_shop import sample_data
 
 router = APIRouter()
 Text = Annotated[str, Body(embed=True)]
 Reply = dict[str, Any]
 
-_MOST_FILES = 200
+_MAX_FILES = 200
 _MEGABYTE = 2**20
 
 
 @router.get("/data")
-def data(desk: AppStateDep, key: ThreadKeyDep) -> Reply:
-    items = _items(desk.data(key))
+def describe_data(state: AppStateDep, key: ThreadKeyDep, language: Language = "en") -> Reply:
+    """Returns the thread's files, each table as it was read, and questions to begin with."""
+    items = _locations(state.data(key))
     reply: Reply = {
         "given": [{"name": item.name, "sample": item == sample_data()} for item in items],
-        "most_mb": desk.settings.limits.max_file_mb,
+        "most_mb": state.settings.limits.max_file_mb,
     }
     if not items:
         return reply
-    plan = desk.plan(key)
+    plan = state.plan(key)
     try:
-        with desk.services.acquire(plan) as room:
-            catalog = room.catalog()
-            hidden = room.service.masking_info(key).columns if room.service else plan.settings.private_columns
+        with state.services.acquire(plan) as pooled:
+            catalog = pooled.catalog()
+            hidden = plan.settings.private_columns
+            if pooled.service:
+                hidden = pooled.service.masking_info(key).columns
     except AnalystError as error:
-        return reply | {"error": str(error)}
-    folded = {member.table for t in catalog.tables.values() if t.replaces_members for member in t.members}
+        return reply | {"error": error.text(language)}
+    combined = {member.table for t in catalog.tables.values() if t.replaces_members for member in t.members}
     return reply | {
-        **catalog_json(catalog),
+        **catalog_json(catalog, language),
         "starters": suggest_starter_questions(
-            table for table in catalog.tables.values() if table.name not in folded
+            table for table in catalog.tables.values() if table.name not in combined
         ),
         "today": plan.settings.today and str(plan.settings.today),
         "private": hidden,
@@ -59,104 +64,110 @@ def data(desk: AppStateDep, key: ThreadKeyDep) -> Reply:
 
 
 @router.post("/data/sample")
-def use_sample(desk: AppStateDep, key: ThreadKeyDep) -> None:
-    _change(desk, key, [sample_data()])
+def use_sample(state: AppStateDep, key: ThreadKeyDep) -> None:
+    _change_data(state, key, [sample_data()])
 
 
 @router.post("/data/remove")
-def remove(desk: AppStateDep, key: ThreadKeyDep, place: Annotated[int, Body()], name: Text) -> None:
-    old = desk.data(key)
-    gone = [item for at, item in enumerate(_items(old)) if (at, item.name) == (place, name)]
+def remove_file(state: AppStateDep, key: ThreadKeyDep, place: Annotated[int, Body()], name: Text) -> None:
+    """Stops using the file at this index, if it still has this name."""
+    old = state.data(key)
+    removed = [item for index, item in enumerate(_locations(old)) if index == place and item.name == name]
+    state.require_idle(key)
+    # What is left is not checked, so that unreadable files can be removed one at a time.
     if isinstance(old, Mapping):
-        _change(desk, key, {label: item for label, item in old.items() if item not in gone}, check=False)
+        state.set_thread_data(key, {label: item for label, item in old.items() if item not in removed})
     else:
-        _change(desk, key, [item for item in old if item not in gone], check=False)
-    desk.archive.sweep_uploads()
+        state.set_thread_data(key, [item for item in old if item not in removed])
+    state.archive.sweep_uploads()
 
 
 @router.post("/uploads")
-def begin(desk: AppStateDep, key: ThreadKeyDep) -> Reply:
-    return {"batch": desk.archive.uploads.begin(key)}
+def begin_upload(state: AppStateDep, key: ThreadKeyDep) -> Reply:
+    """Starts a batch of files, which are then uploaded one by one."""
+    return {"batch": state.archive.uploads.begin(key)}
 
 
 @router.put("/uploads")
-async def upload(desk: AppStateDep, key: ThreadKeyDep, batch: str, name: str, request: Request) -> None:
-    uploads, most_mb = desk.archive.uploads, desk.settings.limits.max_file_mb
+async def upload(state: AppStateDep, key: ThreadKeyDep, batch: str, name: str, request: Request) -> None:
+    """Stores one file of a batch. Any failure discards the whole batch."""
+    uploads = state.archive.uploads
+    max_mb = state.settings.limits.max_file_mb
     try:
-        path, others = (
-            uploads.open_batch_folder(key, batch) / sanitize_upload_name(name),
-            uploads.files(key, batch),
-        )
-        if len(others) >= _MOST_FILES:
-            raise AnalystError(f"That is over {_MOST_FILES} files. Put them in a zip.")
+        path = uploads.open_batch_folder(key, batch) / sanitize_upload_name(name)
+        others = uploads.files(key, batch)
+        if len(others) >= _MAX_FILES:
+            raise AnalystError(interface.TOO_MANY_UPLOADS(count=_MAX_FILES))
         if path.exists():
-            raise AnalystError(f"Two of the files are called {path.name}. Rename one, and drop them again.")
-        room = most_mb * _MEGABYTE - sum(other.stat().st_size for other in others)
+            raise AnalystError(interface.DUPLICATE_UPLOAD(source=path.name))
+        bytes_left = max_mb * _MEGABYTE - sum(other.stat().st_size for other in others)
         with uploads.writing(), path.open("xb") as file:
             async for piece in request.stream():
-                if (room := room - len(piece)) < 0:
-                    raise AnalystError(
-                        f"These files are over the limit of {most_mb:,} MB (THREADFRAME_MAX_FILE_MB). "
-                        "Give their path to `threadframe web` instead."
-                    )
+                bytes_left -= len(piece)
+                if bytes_left < 0:
+                    raise AnalystError(interface.UPLOAD_TOO_LARGE(limit=max_mb))
                 await run_in_threadpool(file.write, piece)
     except (AnalystError, ClientDisconnect) as error:
-        await run_in_threadpool(_end, desk, key, batch)
-        raise AnalystError(str(error) or "The upload broke off. Drop the files again.") from error
+        await run_in_threadpool(_end_batch, state, key, batch)
+        cause = error.notice if isinstance(error, AnalystError) else interface.UPLOAD_BROKE_OFF()
+        raise AnalystError(cause) from error
 
 
 @router.post("/data/add")
-def add(desk: AppStateDep, key: ThreadKeyDep, batch: Text) -> None:
-    with _arrived(desk, key, batch) as files:
-        old = desk.data(key)
-        if old == [sample_data()] and not desk.archive.turn_count(key):
+def add_uploaded_files(state: AppStateDep, key: ThreadKeyDep, batch: Text) -> None:
+    """Adds a batch to the thread's data. It replaces the sample shop, if nothing was asked of that."""
+    with _uploaded_files(state, key, batch) as files:
+        old = state.data(key)
+        if old == [sample_data()] and not state.archive.turn_count(key):
             old = []
-        _change(desk, key, merge_data_files(old, files, desk.plan(key, list(files)).settings, renew=False))
+        _change_data(
+            state, key, merge_data_files(old, files, state.plan(key, list(files)).settings, renew=False)
+        )
 
 
 @router.post("/rerun")
 def rerun(
-    desk: AppStateDep,
+    state: AppStateDep,
     key: ThreadKeyDep,
     turns: Annotated[list[int], Body()],
     batch: Annotated[str | None, Body()] = None,
 ) -> Reply:
-    desk.require_idle(key)
-    with _arrived(desk, key, batch) as files:
-        old = desk.data(key)
-        plan = desk.plan(key, old or list(files))
+    """Stores these turns as a new thread, computed on the newest files and any in `batch`."""
+    state.require_idle(key)
+    with _uploaded_files(state, key, batch) as files:
+        old = state.data(key)
+        plan = state.plan(key, old or list(files))
         new = merge_data_files(old, files, plan.settings, renew=True) if files else old
         # Last month's fixed date would give last month again. Only the sample shop's files never move on.
-        today = desk.settings.today or (plan.settings.today if new == [sample_data()] else None)
-        settings, into = replace(plan.settings, today=today), new_thread_key(desk.archive, key.user_id)
+        today = state.settings.today or (plan.settings.today if new == [sample_data()] else None)
+        settings = replace(plan.settings, today=today)
+        into = new_thread_key(state.archive, key.user_id)
         with closing(Archive(settings)) as archive, open_rerunner(archive, new, settings) as rerunner:
             rerunner.store(key, into, turns)
-    return {"thread": into.thread_id, "data": [item.name for item in _items(new)]}
+    return {"thread": into.thread_id, "data": [item.name for item in _locations(new)]}
 
 
-def _items(data: DataLocations) -> list[Any]:
+def _locations(data: DataLocations) -> list[Any]:
     return list(data.values() if isinstance(data, Mapping) else data)
 
 
-def _change(desk: AppState, key: ThreadKey, data: DataLocations, *, check: bool = True) -> None:
-    """If the new data cannot be read, the old stays."""
-    desk.require_idle(key)
-    if not check:
-        desk.set_thread_data(key, data)
-        return
-    with desk.services.acquire(desk.plan(key, data)):
-        desk.set_thread_data(key, data)
+def _change_data(state: AppState, key: ThreadKey, data: DataLocations) -> None:
+    """Gives the thread other data. If that cannot be read, the old stays."""
+    state.require_idle(key)
+    with state.services.acquire(state.plan(key, data)):
+        state.set_thread_data(key, data)
 
 
 @contextmanager
-def _arrived(desk: AppState, key: ThreadKey, batch: str | None) -> Iterator[list[Path]]:
+def _uploaded_files(state: AppState, key: ThreadKey, batch: str | None) -> Iterator[list[Path]]:
+    """Gives a batch's files, and afterwards removes those that no thread has taken."""
     try:
-        yield desk.archive.uploads.files(key, batch) if batch else []
+        yield state.archive.uploads.files(key, batch) if batch else []
     finally:
         if batch:
-            _end(desk, key, batch)
+            _end_batch(state, key, batch)
 
 
-def _end(desk: AppState, key: ThreadKey, batch: str) -> None:
-    desk.archive.uploads.end(key, batch)
-    desk.archive.sweep_uploads()
+def _end_batch(state: AppState, key: ThreadKey, batch: str) -> None:
+    state.archive.uploads.end(key, batch)
+    state.archive.sweep_uploads()

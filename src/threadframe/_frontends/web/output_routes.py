@@ -1,4 +1,4 @@
-"""What a thread has made: tables, charts, files, the origin of a number, and the report."""
+"""The routes for what a thread has made: tables, charts, files, the origin of a number, and the report."""
 
 from __future__ import annotations
 
@@ -10,123 +10,127 @@ from fastapi import APIRouter, Body, Depends, Query, Response
 from pandas import DataFrame
 
 from threadframe._api.exports import report_content, sheet_content
-from threadframe._api.info import TurnDetails
 from threadframe._api.number_origins import find_number_origin
 from threadframe._display.spreadsheets import render_table_csv
+from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError
 from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep, download_response
 from threadframe._frontends.web.table_pages import TablePager
 from threadframe._keys import ThreadKey
+from threadframe._notices import interface
+from threadframe._notices.notice import Language
 from threadframe._records import Result
 
 router = APIRouter()
-Place = Annotated[int, Query(ge=0, lt=2**31)]
+Index = Annotated[int, Query(ge=0, lt=2**31)]
 Sort = Annotated[int | None, Query(ge=0)]
 
-_MOST_COPIED_ROWS = 20_000
-_GONE = "That is no longer in the thread. Reload the page."
+_MAX_COPIED_ROWS = 20_000
 
 
-def _details(desk: AppState, key: ThreadKey, turn: int, turn_id: str) -> TurnDetails:
-    """An undone turn's number is used again, but never its id."""
-    with desk.revealing_archive(key) as archive:
+def _find_turn(state: AppState, key: ThreadKey, turn: int, turn_id: str) -> TurnView:
+    """Returns a turn, if it is still the one with this id. An undone turn's number is used again."""
+    with state.revealing_archive(key) as archive:
         found = archive.details(key, 1, turn)
-    if [each.id for each in found] != [turn_id]:
-        raise AnalystError(_GONE)
+    if [view.entry.id for view in found] != [turn_id]:
+        raise AnalystError(interface.NO_LONGER_IN_THREAD())
     return found[0]
 
 
-def _grid(desk: AppStateDep, key: ThreadKeyDep, name: str, turn: Place = 0, turn_id: str = "") -> TablePager:
-    """A turn's result, or with no turn one of the user's tables."""
+def _get_pager(
+    state: AppStateDep, key: ThreadKeyDep, name: str, turn: Index = 0, turn_id: str = ""
+) -> TablePager:
+    """Returns the pager of a turn's result, or with no turn that of one of the user's tables."""
     if not turn:
-        with desk.services.acquire(desk.plan(key)) as room:
-            table = room.catalog().tables.get(name)
+        with state.services.acquire(state.plan(key)) as pooled:
+            table = pooled.catalog().tables.get(name)
         if table is None:
-            raise AnalystError(_GONE)
-        return desk.pagers.get((table.source, id(table.frame)), lambda: table.frame)
+            raise AnalystError(interface.NO_LONGER_IN_THREAD())
+        return state.pagers.get((table.source, id(table.frame)), lambda: table.frame)
 
     def load() -> DataFrame:
-        with desk.revealing_archive(key):
+        with state.revealing_archive(key):
             frame = next((r.df for r in results if r.name == name), None)
         if frame is None:
-            raise AnalystError(_GONE)
+            raise AnalystError(interface.NO_LONGER_IN_THREAD())
         return frame
 
-    results = _details(desk, key, turn, turn_id).turn.results
-    return desk.pagers.get((key, turn_id, name), load)
+    results = _find_turn(state, key, turn, turn_id).turn.results
+    return state.pagers.get((key, turn_id, name), load)
 
 
-TheGrid = Annotated[TablePager, Depends(_grid)]
+PagerDep = Annotated[TablePager, Depends(_get_pager)]
 
 
 @router.get("/table")
-def page(
-    grid: TheGrid,
-    first: Place = 0,
+def table_page(
+    pager: PagerDep,
+    first: Index = 0,
     count: Annotated[int, Query(ge=1, le=100)] = 10,
     sort: Sort = None,
     descending: bool = False,
+    language: Language = "en",
 ) -> dict[str, Any]:
-    return grid.page(first, count, sort, descending)
+    return pager.page(first, count, sort, descending, language)
 
 
 @router.get("/table/text")
-def copy(grid: TheGrid, sort: Sort = None, descending: bool = False) -> dict[str, Any]:
-    if len(grid.frame) > _MOST_COPIED_ROWS:
-        raise AnalystError(f"Only {_MOST_COPIED_ROWS:,} rows can be copied. Download the table instead.")
-    return {
-        "text": "".join(render_table_csv(grid.rows(slice(None), sort, descending), "\t")).removeprefix(
-            "\ufeff"
-        )
-    }
+def table_text(pager: PagerDep, sort: Sort = None, descending: bool = False) -> dict[str, Any]:
+    """Returns the whole table with tabs between its values, for the clipboard."""
+    if len(pager.frame) > _MAX_COPIED_ROWS:
+        raise AnalystError(interface.TOO_MANY_ROWS_TO_COPY(count=_MAX_COPIED_ROWS))
+    text = "".join(render_table_csv(pager.rows(slice(None), sort, descending), "\t"))
+    return {"text": text.removeprefix("\ufeff")}
 
 
 @router.get("/table/file")
 def table_file(
-    grid: TheGrid, title: str, kind: Literal["csv", "xlsx"], sort: Sort = None, descending: bool = False
+    pager: PagerDep, title: str, kind: Literal["csv", "xlsx"], sort: Sort = None, descending: bool = False
 ) -> Response:
-    frame = grid.frame if sort is None else grid.rows(slice(None), sort, descending).reset_index(drop=True)
-    frame.attrs = grid.frame.attrs
+    frame = pager.frame if sort is None else pager.rows(slice(None), sort, descending).reset_index(drop=True)
+    frame.attrs = pager.frame.attrs
     return download_response(
         f"{title}.{kind}", sheet_content([Result(title, title, lambda: frame)], f".{kind}")
     )
 
 
 @router.get("/chart")
-def chart(desk: AppStateDep, key: ThreadKeyDep, turn: Place, turn_id: str, place: Place) -> Response:
-    path = _at(_details(desk, key, turn, turn_id).turn.charts, place)
+def chart(state: AppStateDep, key: ThreadKeyDep, turn: Index, turn_id: str, place: Index) -> Response:
+    path = _path_at(_find_turn(state, key, turn, turn_id).turn.charts, place)
     return Response(path.read_bytes(), media_type="image/png")
 
 
 @router.get("/file")
-def file(desk: AppStateDep, key: ThreadKeyDep, turn: Place, turn_id: str, place: Place) -> Response:
-    with desk.revealing_archive(key):
-        path = _at(_details(desk, key, turn, turn_id).turn.files, place)
+def turn_file(state: AppStateDep, key: ThreadKeyDep, turn: Index, turn_id: str, place: Index) -> Response:
+    with state.revealing_archive(key):
+        path = _path_at(_find_turn(state, key, turn, turn_id).turn.files, place)
     return download_response(path.name, [path.read_bytes()])
 
 
 @router.get("/origin")
-def origin(desk: AppStateDep, key: ThreadKeyDep, turn: Place, turn_id: str, place: Place) -> dict[str, Any]:
-    _details(desk, key, turn, turn_id)
-    with desk.revealing_archive(key) as archive:
+def number_origin(
+    state: AppStateDep, key: ThreadKeyDep, turn: Index, turn_id: str, place: Index
+) -> dict[str, Any]:
+    _find_turn(state, key, turn, turn_id)
+    with state.revealing_archive(key) as archive:
         found = find_number_origin(archive, key, turn, place)
-        return asdict(found) | {"turn_id": found.turn and archive.details(key, 1, found.turn)[0].id}
+        return asdict(found) | {"turn_id": found.turn and archive.details(key, 1, found.turn)[0].entry.id}
 
 
 @router.post("/report")
 def report(
-    desk: AppStateDep,
+    state: AppStateDep,
     key: ThreadKeyDep,
     turns: Annotated[list[int], Body()],
     kind: Annotated[Literal["html", "xlsx"], Body()],
     title: Annotated[str, Body()] = "",
 ) -> Response:
-    with desk.revealing_archive(key) as archive:
+    with state.revealing_archive(key) as archive:
         content = report_content(archive, key, f".{kind}", turns, title.strip() or None)
         return download_response(f"{title.strip() or 'report'}.{kind}", content)
 
 
-def _at(paths: list[Path], place: int) -> Path:
-    if place >= len(paths):
-        raise AnalystError(_GONE)
-    return paths[place]
+def _path_at(paths: list[Path], index: int) -> Path:
+    if index >= len(paths):
+        raise AnalystError(interface.NO_LONGER_IN_THREAD())
+    return paths[index]

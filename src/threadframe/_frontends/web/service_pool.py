@@ -1,4 +1,4 @@
-"""The data that is open. Threads with the same files and settings share one Service."""
+"""Keeps the page's data open. Threads with the same files and settings share one service."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from threadframe._api.archive import Archive
-from threadframe._api.exports import open_datasets
 from threadframe._api.service import Service
 from threadframe._background import hold_lock, start_in_background
 from threadframe._frontends.thread_plan import ThreadPlan
@@ -17,11 +16,11 @@ from threadframe._records import Progress
 if TYPE_CHECKING:
     from threadframe._api.info import Catalog
 
-_MOST_IDLE = 2
+_MAX_IDLE = 2
 
 
 class PooledService:
-    """Without a model it has no Service, but its tables can still be read."""
+    """The open tables and, if a model is set up, the service for one set of files."""
 
     archive: Archive
     catalog: Callable[[], Catalog]
@@ -33,6 +32,10 @@ class PooledService:
         self.is_open = False
         self._opening = threading.Lock()
 
+    def serves(self, plan: ThreadPlan) -> bool:
+        """Whether the plan has this service's data and settings."""
+        return self.plan.data == plan.data and self.plan.settings == plan.settings
+
     def open(
         self,
         model: str | None,
@@ -40,17 +43,21 @@ class PooledService:
         progress: Callable[[Progress], None],
         cancel: threading.Event,
     ) -> None:
+        """Reads the data, unless that is done. A second caller waits for the first."""
         with hold_lock(self._opening, cancel):
             if self.is_open:
                 return
-            data, settings = self.plan.data, self.plan.settings
+            data = self.plan.data
+            settings = self.plan.settings
             if has_model:
-                self.service = service = Service(data, model, (), settings, progress, one_person=True)
-                self.archive, self.catalog = service.archive, lambda: service.catalog(refresh=True)
+                service = Service(data, model, (), settings, progress, one_person=True)
+                self.service = service
+                self.archive = service.archive
+                self.catalog = lambda: service.catalog(refresh=True)
             else:
                 self.archive = Archive(settings)
                 try:
-                    datasets = open_datasets(self.archive, data, settings)
+                    datasets = self.archive.open_datasets(data, settings)
                 except BaseException:
                     self.archive.close()
                     raise
@@ -65,11 +72,14 @@ class PooledService:
 
 
 class ServicePool:
+    """Opens services as they are needed, and keeps the last few that nobody is using."""
+
     def __init__(self, model: str | None, has_model: Callable[[], bool]) -> None:
-        self._model, self._has_model = model, has_model
+        self._model = model
+        self._has_model = has_model
         self._lock = threading.Lock()
-        self._rooms: list[PooledService] = []
-        """The last used last."""
+        self._services: list[PooledService] = []
+        """In the order of their last use."""
 
     @contextmanager
     def acquire(
@@ -78,29 +88,34 @@ class ServicePool:
         progress: Callable[[Progress], None] = lambda _: None,
         cancel: threading.Event | None = None,
     ) -> Iterator[PooledService]:
+        """Gives the open service for a plan, which stays open for as long as the block runs."""
         with self._lock:
-            same = (r for r in self._rooms if (r.plan.data, r.plan.settings) == (plan.data, plan.settings))
-            room = next(same, None) or PooledService(plan)
-            self._rooms = [*(other for other in self._rooms if other is not room), room]
-            room.users += 1
+            pooled = next((other for other in self._services if other.serves(plan)), None) or PooledService(
+                plan
+            )
+            self._services = [*(other for other in self._services if other is not pooled), pooled]
+            pooled.users += 1
         try:
-            room.open(self._model, self._has_model(), progress, cancel or threading.Event())
-            yield room
+            pooled.open(self._model, self._has_model(), progress, cancel or threading.Event())
+            yield pooled
         finally:
             with self._lock:
-                room.users -= 1
-            self.close_idle(keep=_MOST_IDLE)
+                pooled.users -= 1
+            self.close_idle(keep=_MAX_IDLE)
 
     def close_idle(self, keep: int) -> None:
-        """Closing may have the model read a chat for notes, so nobody waits for it."""
+        """Closes all but the last `keep` of the unused services.
+
+        Closing may have the model read a chat for notes, so nobody waits for it.
+        """
         with self._lock:
-            idle = [room for room in self._rooms if not room.users]
-            kept = [room for room in idle if room.is_open][-keep:] if keep else []
-            closing = [room for room in idle if room not in kept]
-            self._rooms = [room for room in self._rooms if room not in closing]
-        for room in closing:
-            start_in_background("closing", room.close)
+            idle = [pooled for pooled in self._services if not pooled.users]
+            kept = [pooled for pooled in idle if pooled.is_open][-keep:] if keep else []
+            closing = [pooled for pooled in idle if pooled not in kept]
+            self._services = [pooled for pooled in self._services if pooled not in closing]
+        for pooled in closing:
+            start_in_background("closing", pooled.close)
 
     def close(self) -> None:
-        for room in self._rooms:
-            room.close()
+        for pooled in self._services:
+            pooled.close()

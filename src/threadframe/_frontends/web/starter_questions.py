@@ -1,9 +1,9 @@
-"""Questions to begin with, made from the columns. The page puts them into words."""
+"""Suggests questions to begin with, from the columns. The page puts them into words."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
 
 from threadframe._language.column_labels import (
@@ -17,28 +17,36 @@ from threadframe._language.column_labels import (
 if TYPE_CHECKING:
     from threadframe._api.info import Table
 
-_MOST = 4
-_ROWS_SEEN = 2_000
-_GROUPS = range(2, 21)
+_MAX_QUESTIONS = 4
+_SAMPLED_ROWS = 2_000
+_GROUP_COUNTS = range(2, 21)
 
 
 def suggest_starter_questions(tables: Iterable[Table]) -> list[dict[str, str]]:
-    """The largest tables take turns."""
+    """Returns a few questions, about each of the two largest tables in turn."""
     largest = sorted(tables, key=lambda table: -(table.rows or 0))[:2]
-    return list(islice(filter(None, chain.from_iterable(zip_longest(*map(_of, largest)))), _MOST))
+    rounds = zip_longest(*map(_questions_about, largest))
+    questions = [question for question in chain.from_iterable(rounds) if question]
+    return questions[:_MAX_QUESTIONS]
 
 
-def _of(table: Table) -> Iterator[dict[str, str]]:
-    frame = table.frame.head(_ROWS_SEEN)
-    plain = {str(n): c for n, c in frame.items() if not (is_id_label(str(n)) or is_code_label(str(n)))}
-    numbers = [n for n, column in plain.items() if column.dtype.kind in "iuf" and not is_period_label(n)]
-    numbers.sort(key=lambda name: (not is_amount_label(name), -plain[name].astype(float).abs().mean()))
-    groups = [
-        name
-        for name, column in plain.items()
-        if column.dtype == "str" and name != table.file_column
-        if column.nunique() in _GROUPS and column.nunique() <= len(frame) / 2
-    ]
+def _questions_about(table: Table) -> Iterator[dict[str, str]]:
+    frame = table.frame.head(_SAMPLED_ROWS)
+    columns = {
+        str(label): column
+        for label, column in frame.items()
+        if not (is_id_label(str(label)) or is_code_label(str(label)))
+    }
+    numbers = []
+    groups = []
+    for name, column in columns.items():
+        if column.dtype.kind in "iuf" and not is_period_label(name):
+            numbers.append(name)
+        elif column.dtype == "str" and name != table.file_column:
+            distinct = column.nunique()
+            if distinct in _GROUP_COUNTS and distinct <= len(frame) / 2:
+                groups.append(name)
+    numbers.sort(key=lambda name: (not is_amount_label(name), -columns[name].astype(float).abs().mean()))
     names = {"table": table.name, "number": next(iter(numbers), ""), "group": next(iter(groups), "")}
     adds_up = bool(numbers) and is_amount_label(numbers[0]) and not is_measure_label(numbers[0])
     if numbers and groups:

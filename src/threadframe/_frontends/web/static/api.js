@@ -1,15 +1,15 @@
 import { el } from "./dom.js";
-import { t } from "./words.js";
+import { language, t } from "./words.js";
 
-/** The server, as seen from one thread. */
+/** Calls the server about one thread. Every request says which language the page is in. */
 export class Api {
   constructor(thread) {
     this.thread = thread;
   }
 
   url(route, query = {}) {
-    const given = Object.entries({ thread: this.thread, ...query }).filter(([, value]) => value != null);
-    return `/api/${route}?${new URLSearchParams(given)}`;
+    const parameters = Object.entries({ thread: this.thread, language, ...query }).filter(([, value]) => value != null);
+    return `/api/${route}?${new URLSearchParams(parameters)}`;
   }
 
   async get(route, query, signal) {
@@ -17,25 +17,26 @@ export class Api {
   }
 
   async post(route, body = {}) {
-    return (await send(this.url(route), posting(body))).json();
+    return (await send(this.url(route), postOptions(body))).json();
   }
 
-  /** Fetched first, so that a failure is a message and not a broken file. */
+  /** Saves a file. It is fetched first, so that a failure is a message and not a broken file. */
   async download(route, query, body) {
-    const response = await send(this.url(route, query), body && posting(body));
+    const response = await send(this.url(route, query), body && postOptions(body));
     const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
     const href = URL.createObjectURL(await response.blob());
     el("a", { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
 
-  async upload(files, mostMb, tell) {
-    if (files.reduce((sum, file) => sum + file.size, 0) > mostMb * 2 ** 20) {
-      throw new Error(t("tooLarge", { mb: mostMb }));
+  /** Uploads files one by one, and returns the id of their batch. */
+  async upload(files, maxMb, showStatus) {
+    if (files.reduce((sum, file) => sum + file.size, 0) > maxMb * 2 ** 20) {
+      throw new Error(t("tooLarge", { mb: maxMb }));
     }
     const { batch } = await this.post("uploads");
     for (const file of files) {
-      tell(t("uploading", { name: file.name }));
+      showStatus(t("uploading", { name: file.name }));
       const isReadable = await file.slice(0, 1).arrayBuffer().then(() => true, () => false);
       if (!isReadable) throw new Error(t("notAFile", { name: file.name }));
       await send(this.url("uploads", { batch, name: file.name }), { method: "PUT", body: file });
@@ -44,7 +45,7 @@ export class Api {
   }
 }
 
-function posting(body) {
+function postOptions(body) {
   return { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
 }
 
@@ -54,5 +55,6 @@ async function send(url, options) {
   });
   if (response.ok) return response;
   if (response.status === 401) throw new Error(t("signedOut"));
-  throw new Error((await response.json().catch(() => ({}))).error ?? t("serverFault"));
+  const { error, wording } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(error ?? t("serverFault")), { wording });
 }

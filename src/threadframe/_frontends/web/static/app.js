@@ -1,6 +1,6 @@
-// The frame: the list of threads, the buttons and the box to type in.
+// Sets up what surrounds the open thread: the list of threads, the buttons and the box to type in.
 import { Api } from "./api.js";
-import { $, caution, complain, confirmed, el, fill, guarded } from "./dom.js";
+import { $, clearError, confirmed, currentAlerts, el, fill, guarded, showAlerts, warningBox } from "./dom.js";
 import { showNotes } from "./notes.js";
 import { showReport, showRerun } from "./reports.js";
 import { Thread } from "./thread.js";
@@ -13,7 +13,7 @@ const server = new Api();
 const on = (target, event, action) => target.addEventListener(event, guarded(action));
 const addressOf = (thread, turn) => `#${new URLSearchParams(turn ? { thread, turn } : { thread })}`;
 let thread;
-let listings = 0;
+let latestListing = 0;
 
 function translate() {
   root.lang = language;
@@ -22,25 +22,26 @@ function translate() {
   for (const node of document.querySelectorAll("[data-placeholder]")) node.placeholder = t(node.dataset.placeholder);
 }
 
-async function open() {
-  const named = new URLSearchParams(location.hash.slice(1));
-  const id = named.get("thread") || (await server.get("start")).thread;
+/** Opens the thread that the address names, and draws all of it afresh. */
+async function openThread() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const id = address.get("thread") || (await server.get("start")).thread;
   history.replaceState(null, "", `/${addressOf(id)}`);
   thread?.leave();
-  thread = new Thread(id, Number(named.get("turn")), guarded(listThreads));
+  thread = new Thread(id, Number(address.get("turn")), guarded(listThreads));
   $("question").value = sessionStorage.getItem(`typed:${id}`) ?? "";
   showMenu(false);
 }
 
-async function go(id, status) {
+async function goToThread(id, status) {
   history.pushState(null, "", addressOf(id));
-  await open();
+  await openThread();
   fill($("status"), status);
   $("question").focus();
 }
 
 async function listThreads() {
-  const mine = ++listings;
+  const listing = ++latestListing;
   const query = $("search").value;
   const { threads, more } = await server.get("threads", { query });
   const item = ({ thread_id, title, turns, updated_at, turn }) => {
@@ -48,8 +49,11 @@ async function listThreads() {
     const link = { href: addressOf(thread_id, turn), "aria-current": thread_id === thread.id && "page" };
     return el("li", {}, el("a", link, el("span", {}, title), el("span", { class: "quiet" }, about)));
   };
-  const remark = more ? t("moreThreads", { n: more }) : !threads.length && t(query ? "noMatch" : "noThreads");
-  if (mine === listings) fill($("threads"), threads.map(item), remark && el("li", { class: "quiet" }, remark));
+  if (listing !== latestListing) return;
+  let remark = "";
+  if (more) remark = t("moreThreads", { n: more });
+  else if (!threads.length) remark = t(query ? "noMatch" : "noThreads");
+  fill($("threads"), threads.map(item), remark && el("li", { class: "quiet" }, remark));
 }
 
 function showMenu(shown) {
@@ -58,7 +62,7 @@ function showMenu(shown) {
   if (shown) $("new").focus();
 }
 
-function type(text) {
+function setQuestion(text) {
   $("question").value = text;
   sessionStorage.setItem(`typed:${thread.id}`, text);
 }
@@ -66,65 +70,80 @@ function type(text) {
 async function send() {
   const question = $("question").value;
   if (thread.isBusy) return;
-  type("");
+  setQuestion("");
   await thread.ask(question);
 }
 
-const clicks = {
+const actions = {
   skip: () => $("question").focus(),
   menu: () => showMenu(true),
   shade: () => showMenu(false),
-  new: async () => go((await server.post("new")).thread),
+  new: async () => goToThread((await server.post("new")).thread),
   notes: () => showNotes(thread.api),
   data: () => thread.showData(),
   report: () => showReport(thread),
-  rerun: () => showRerun(thread, go),
+  rerun: () => showRerun(thread, goToThread),
   usage: () => showUsage(thread.api),
   earlier: () => thread.showEarlier(),
   later: () => thread.showLater(),
   stop: () => thread.api.post("stop"),
-  fork: async () => go((await thread.api.post("fork")).thread, t("forked")),
+  fork: async () => goToThread((await thread.api.post("fork")).thread, t("forked")),
   async undo() {
     // After a search, the last turn may not be on the page.
     const last = (await thread.api.get("turns", { count: 1 })).turns.at(-1);
     if (!last || !(await confirmed(t("undo"), t("sureUndo", { question: last.question })))) return;
     const { question, warnings } = await thread.api.post("undo", { turn: last.id });
     $("question").value ||= question;
-    fill($("alert"), warnings.map(caution));
+    showAlerts(warnings.map((wording) => ({ view: warningBox, wording })));
   },
   async erase() {
     if (!(await confirmed(t("erase"), t("sureErase")))) return;
     await thread.api.post("erase");
-    for (const kept of ["typed", "asked"]) sessionStorage.removeItem(`${kept}:${thread.id}`);
-    await go((await server.post("new")).thread, t("erased"));
+    for (const kind of ["typed", "asked"]) sessionStorage.removeItem(`${kind}:${thread.id}`);
+    await goToThread((await server.post("new")).thread, t("erased"));
   },
   theme() {
     const now = root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
-    localStorage.setItem("theme", (root.dataset.theme = now === "dark" ? "light" : "dark"));
-  },
-  async language() {
-    switchLanguage();
-    translate();
-    await open();
+    root.dataset.theme = now === "dark" ? "light" : "dark";
+    localStorage.setItem("theme", root.dataset.theme);
   },
 };
-for (const [id, action] of Object.entries(clicks)) on($(id), "click", () => (complain(""), action()));
+for (const [id, action] of Object.entries(actions)) {
+  on($(id), "click", () => {
+    clearError();
+    return action();
+  });
+}
 
-on($("composer"), "submit", (event) => (event.preventDefault(), send()));
-on($("question"), "input", ({ target }) => type(target.value));
+on($("language"), "click", async () => {
+  const alerts = currentAlerts();
+  switchLanguage();
+  translate();
+  await openThread();
+  showAlerts(alerts);
+});
+on($("composer"), "submit", (event) => {
+  event.preventDefault();
+  return send();
+});
+on($("question"), "input", ({ target }) => setQuestion(target.value));
 on($("question"), "keydown", (event) => {
   // Enter also ends a Hangul syllable. Safari has left composition by then, but still reports key 229.
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
   event.preventDefault();
   return send();
 });
-on($("side"), "keydown", ({ key }) => key === "Escape" && (showMenu(false), $("menu").focus()));
+on($("side"), "keydown", ({ key }) => {
+  if (key !== "Escape") return;
+  showMenu(false);
+  $("menu").focus();
+});
 on($("threads"), "click", () => showMenu(false));
 
-let searching;
+let searchTimer;
 on($("search"), "input", () => {
-  clearTimeout(searching);
-  searching = setTimeout(guarded(listThreads), SEARCH_DELAY_MS);
+  clearTimeout(searchTimer);
+  searchTimer = setTimeout(guarded(listThreads), SEARCH_DELAY_MS);
 });
 
 for (const name of ["dragover", "dragleave", "drop"]) {
@@ -132,13 +151,14 @@ for (const name of ["dragover", "dragleave", "drop"]) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dragging", name === "dragover");
-    const take = document.querySelector("dialog[open]")?.takeFiles ?? ((files) => thread.addFiles(files));
-    return name === "drop" && take([...event.dataTransfer.files]);
+    if (name !== "drop") return;
+    const takeFiles = document.querySelector("dialog[open]")?.takeFiles ?? ((files) => thread.addFiles(files));
+    return takeFiles([...event.dataTransfer.files]);
   });
 }
 
-on(window, "hashchange", open);
+on(window, "hashchange", openThread);
 on(window, "focus", () => thread && listThreads());
 if (localStorage.getItem("theme")) root.dataset.theme = localStorage.getItem("theme");
 translate();
-await guarded(open)();
+await guarded(openThread)();

@@ -1,16 +1,17 @@
-// A thread's files, and each table as it was read.
-import { button, caution, el, fault, quiet } from "./dom.js";
+// Draws a thread's files, and each table as it was read.
+import { button, el, errorBox, quiet, warningBox } from "./dom.js";
 import { grid } from "./grid.js";
 import { t } from "./words.js";
 
 const OPEN_TABLES = 4;
 const NAMED_COLUMNS = 60;
-const KINDS = [
+const COLUMN_TYPES = [
   [/date|time/i, "date"],
   [/bool/i, "yesNo"],
   [/int|float|double|dec|num|real/i, "number"],
 ];
 
+/** Makes a button that opens the browser's file chooser. */
 export function filePicker(label, onFiles, attributes) {
   const onchange = async ({ target }) => {
     const files = [...target.files];
@@ -21,13 +22,13 @@ export function filePicker(label, onFiles, attributes) {
   return [input, button(label, () => input.click(), attributes)];
 }
 
-/** `actions` has `add`, `sample` and `remove`, and `ask` where starter questions are wanted. */
+/** Draws the data. `actions` has `add`, `sample` and `remove`, and `ask` where starter questions are wanted. */
 export function dataView(api, data, actions) {
-  if (!data.given.length) return invitation(actions);
-  const chip = ({ name, sample }, place) => {
+  if (!data.given.length) return welcomeView(actions);
+  const chip = ({ name, sample }, index) => {
     const shown = sample ? t("sampleShop") : name;
     const label = t("remove", { name: shown });
-    const remove = button("×", () => actions.remove(place, name), { class: "plain", "aria-label": label });
+    const remove = button("×", () => actions.remove(index, name), { class: "plain", "aria-label": label });
     return el("span", { class: "chip" }, shown, remove);
   };
   const starter = (parts) => {
@@ -38,16 +39,16 @@ export function dataView(api, data, actions) {
   return [
     actions.ask && el("h1", {}, t("readAs")),
     el("div", { class: "row" }, data.given.map(chip), filePicker(t("addFiles"), actions.add)),
-    data.error && fault(data.error),
-    data.problems?.map(({ message }) => fault(message)),
+    data.error && errorBox(data.error),
+    data.problems?.map(({ message }) => errorBox(message)),
     data.today && quiet(t("today", { day: data.today })),
     actions.ask && el("div", { class: "row starters" }, data.starters?.map(starter)),
-    tables.map((table, place) => tableView(api, table, place < OPEN_TABLES)),
+    tables.map((table, index) => tableView(api, table, index < OPEN_TABLES)),
     data.documents?.length > 0 && quiet(t("documents", { names: data.documents.map((d) => d.source).join(", ") })),
   ];
 }
 
-function invitation({ add, sample }) {
+function welcomeView({ add, sample }) {
   return [
     el("h1", {}, t("welcome")),
     el("p", {}, t("promise")),
@@ -63,8 +64,8 @@ function invitation({ add, sample }) {
 
 function tableView(api, table, open) {
   const size = [table.rows !== null && t("rows", { n: table.rows }), table.source].filter(Boolean).join(" · ");
-  const kindOf = (type) => t(`type.${KINDS.find(([pattern]) => pattern.test(type))?.[1] ?? "text"}`);
-  const columns = table.columns.slice(0, NAMED_COLUMNS).map(({ name, type }) => `${name} (${kindOf(type)})`);
+  const typeLabel = (type) => t(`type.${COLUMN_TYPES.find(([pattern]) => pattern.test(type))?.[1] ?? "text"}`);
+  const columns = table.columns.slice(0, NAMED_COLUMNS).map(({ name, type }) => `${name} (${typeLabel(type)})`);
   const ontoggle = () => {
     if (!details.open || details.querySelector(".grid")) return;
     details.append(grid(api, { name: table.name, partial: table.engine && true }, { count: 5 }));
@@ -77,6 +78,6 @@ function tableView(api, table, open) {
     table.notices.filter(({ kind }) => kind === "read").map(({ message }) => quiet("· ", message)),
     table.engine && quiet(t("inPlace", { engine: table.engine })),
   );
-  const doubts = table.notices.filter(({ kind }) => kind !== "read");
-  return el("section", { class: "card" }, details, doubts.map(({ message }) => caution(message)));
+  const warnings = table.notices.filter(({ kind }) => kind !== "read");
+  return el("section", { class: "card" }, details, warnings.map(({ message }) => warningBox(message)));
 }

@@ -1,11 +1,15 @@
-// Elements are only ever built from text nodes, so nothing that a user or a model wrote can become markup.
-import { t } from "./words.js";
+// Builds elements and dialogs. Only text nodes are used, so nothing that a user or a model wrote can become markup.
+import { language, t } from "./words.js";
+
+const SVG_TAGS = ["svg", "rect", "line", "text", "title"];
+let serverAlerts = [];
 
 export const $ = (id) => document.getElementById(id);
 
+/** Makes an element. An attribute that starts with "on" is a listener, and a false or null one is left out. */
 export function el(tag, attributes = {}, ...children) {
-  const drawn = ["svg", "rect", "line", "text", "title"].includes(tag);
-  const node = drawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const isSvg = SVG_TAGS.includes(tag);
+  const node = isSvg ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), guarded(value));
     else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
@@ -13,6 +17,7 @@ export function el(tag, attributes = {}, ...children) {
   return fill(node, ...children);
 }
 
+/** Replaces a node's children. They may be nested in arrays, and falsy ones are left out. */
 export function fill(node, ...children) {
   node.replaceChildren(...children.flat(Infinity).filter(Boolean));
   return node;
@@ -21,26 +26,46 @@ export function fill(node, ...children) {
 export const button = (text, onclick, attributes = {}) =>
   el("button", { type: "button", onclick, ...attributes }, text);
 export const quiet = (...text) => el("p", { class: "quiet" }, text);
-export const caution = (text) => el("div", { class: "caution" }, el("b", {}, t("check")), " ", text);
-export const fault = (text) => el("div", { class: "fault" }, el("b", {}, t("problem")), " ", text);
+export const warningBox = (text) => el("div", { class: "caution" }, el("b", {}, t("check")), " ", text);
+export const errorBox = (text) => el("div", { class: "fault" }, el("b", {}, t("problem")), " ", text);
 
-/** A failure is shown where the user is looking. */
+/** Wraps an action so that its failure is shown to the user. */
 export function guarded(action) {
-  return async (...given) => {
+  return async (...args) => {
     try {
-      return await action(...given);
+      return await action(...args);
     } catch (error) {
-      if (error.name !== "AbortError") complain(error.message);
+      if (error.name !== "AbortError") showError(error);
     }
   };
 }
 
-export function complain(message) {
-  const place = [...document.querySelectorAll("dialog[open] [role=alert]")].at(-1) ?? $("alert");
-  fill(place, message && fault(message));
-  if (message) place.scrollIntoView({ block: "nearest" });
+/** Shows an error where the user is looking: in the open dialog, or else above the question box. */
+export function showError({ message, wording }) {
+  const area = alertArea();
+  if (area === $("alert")) serverAlerts = wording ? [{ view: errorBox, wording }] : [];
+  fill(area, errorBox(message));
+  area.scrollIntoView({ block: "nearest" });
 }
 
+export function clearError() {
+  if (alertArea() === $("alert")) serverAlerts = [];
+  fill(alertArea());
+}
+
+/** Shows the server's messages above the question box. Each has a `view`, and a `wording` in each language. */
+export function showAlerts(alerts) {
+  serverAlerts = alerts;
+  fill($("alert"), alerts.map(({ view, wording }) => view(wording[language])));
+}
+
+export const currentAlerts = () => serverAlerts;
+
+function alertArea() {
+  return [...document.querySelectorAll("dialog[open] [role=alert]")].at(-1) ?? $("alert");
+}
+
+/** Opens a modal dialog, which removes itself when it is closed. */
 export function dialog(title, ...content) {
   const close = button(t("close"), () => box.close());
   const heading = el("header", { class: "row spread" }, el("h2", {}, title), close);
@@ -51,6 +76,7 @@ export function dialog(title, ...content) {
   return box;
 }
 
+/** Asks in a dialog, and resolves to whether the user agreed. */
 export function confirmed(title, text) {
   return new Promise((resolve) => {
     const yes = button(title, () => box.close("yes"), { class: "danger" });
@@ -59,7 +85,7 @@ export function confirmed(title, text) {
   });
 }
 
-export function progressOf({ message, done, total }) {
+export function progressView({ message, done, total }) {
   const share = total ? ` ${Math.floor((100 * done) / total)}%` : "";
   return [quiet(message + share), total && el("progress", { value: done, max: total, "aria-label": message })];
 }

@@ -1,44 +1,47 @@
-// A table of any size. The server sorts and pages it.
-import { button, caution, el, fault, fill, quiet } from "./dom.js";
+// Draws a table of any size. The server sorts and pages it.
+import { button, el, errorBox, fill, quiet, warningBox } from "./dom.js";
 import { t } from "./words.js";
 
 const LONG_TEXT = 40;
 
-/** `source` names the table to the server. `found` is a row and a column to point out. */
+/** Makes a table's element. `source` names the table to the server, and `found` is a row and a column to point out. */
 export function grid(api, source, { title = "", found = null, count = 10 } = {}) {
   const view = { first: found ? found.row - (found.row % count) : 0, sort: null, descending: false };
   const root = el("div", { class: "grid" }, quiet(t("loading")));
   const query = () => ({ ...source, ...view });
-  let asked = 0;
+  let latestRequest = 0;
 
   async function show(change = {}, focus = null) {
     Object.assign(view, change);
-    const mine = ++asked;
+    const request = ++latestRequest;
     const page = await api.get("table", { ...query(), count }).catch((error) => ({ error: error.message }));
-    if (mine !== asked) return;
-    if (page.error) return void fill(root, fault(page.error));
+    if (request !== latestRequest) return;
+    if (page.error) {
+      fill(root, errorBox(page.error));
+      return;
+    }
     const name = title || source.name;
     fill(
       root,
       title && el("b", {}, title),
       page.text ? el("pre", {}, page.text) : el("div", { class: "sheet" }, table(page, name)),
-      page.cut && caution(page.cut),
-      bar(page, name),
+      page.cut && warningBox(page.cut),
+      toolbar(page, name),
     );
     root.querySelector(`[data-key="${focus}"]`)?.focus();
     root.querySelector(".found")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   function table(page, name) {
-    const heading = ({ name, numeric }, place) => {
-      const direction = view.sort === place && (view.descending ? "descending" : "ascending");
-      const next = { first: 0, sort: direction === "descending" ? null : place, descending: direction === "ascending" };
-      const sort = button(name, () => show(next, place), { "data-key": place, title: t("sort") });
+    const heading = ({ name, numeric }, index) => {
+      const direction = view.sort === index && (view.descending ? "descending" : "ascending");
+      const next = { first: 0, sort: direction === "descending" ? null : index, descending: direction === "ascending" };
+      const sort = button(name, () => show(next, index), { "data-key": index, title: t("sort") });
       return el("th", { scope: "col", class: numeric && "numeric", "aria-sort": direction }, sort);
     };
-    const cell = (row) => (text, place) => {
-      const isFound = view.sort === null && found?.row === view.first + row && found.column === place;
-      const kinds = [page.columns[place].numeric && "numeric", text.length > LONG_TEXT && "long", isFound && "found"];
+    const cell = (row) => (text, index) => {
+      const isFound = view.sort === null && found?.row === view.first + row && found.column === index;
+      const kinds = [page.columns[index].numeric && "numeric", text.length > LONG_TEXT && "long", isFound && "found"];
       return el("td", { class: kinds.filter(Boolean).join(" ") }, text);
     };
     return el(
@@ -49,7 +52,7 @@ export function grid(api, source, { title = "", found = null, count = 10 } = {})
     );
   }
 
-  function bar({ total, rows, unshown }, name) {
+  function toolbar({ total, rows, unshown }, name) {
     const last = Math.max(0, total - 1 - ((total - 1) % count));
     const step = (key, sign, first) =>
       button(sign, () => first !== view.first && show({ first }, key), {

@@ -1,10 +1,11 @@
-import { button, complain, dialog, el, fill, quiet } from "./dom.js";
+// The dialog in which notes are added, edited and erased.
+import { button, clearError, dialog, el, fill, quiet } from "./dom.js";
 import { t } from "./words.js";
 
 export async function showNotes(api) {
   const list = el("div");
   const change = async (route, body) => {
-    complain("");
+    clearError();
     await api.post(route, body);
     await refresh();
     fill(status, t("saved"));

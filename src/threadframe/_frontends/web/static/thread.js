@@ -1,68 +1,69 @@
-// The open thread. The server holds its state; this follows it, so a reload or a second tab shows the same.
+// Draws the open thread. The server holds its state and this follows it, so a reload or a second tab shows the same.
 import { Api } from "./api.js";
 import { dataView } from "./data.js";
-import { $, caution, complain, dialog, el, fault, fill, guarded, progressOf, quiet } from "./dom.js";
+import { $, clearError, dialog, el, errorBox, fill, guarded, progressView, quiet, showAlerts, showError, warningBox } from "./dom.js";
 import { jobView, turnView } from "./turns.js";
 import { t } from "./words.js";
 
-const PAGE = 20;
+const TURNS_PER_PAGE = 20;
 const RETRY_MS = 2000;
-const NEAR_THE_END = 80;
+const NEAR_END_PIXELS = 80;
 
 export class Thread {
   head = 0;
   ticked = new Map();
   #headId = null;
   #job = null;
-  #left = new AbortController();
+  #requests = new AbortController();
   #dataBox = null;
 
   constructor(id, turn, onChange) {
     this.id = id;
     this.api = new Api(id);
     this.onChange = onChange;
-    for (const part of ["welcome", "turns", "live", "alert", "status"]) fill($(part));
-    $("tools").hidden = $("earlier").hidden = $("later").hidden = true;
+    for (const part of ["welcome", "turns", "live", "status"]) fill($(part));
+    showAlerts([]);
+    for (const part of ["tools", "earlier", "later"]) $(part).hidden = true;
     this.#follow(turn);
   }
 
   leave() {
-    this.#left.abort();
+    this.#requests.abort();
   }
 
   get isBusy() {
     return Boolean(this.#job && !this.#job.ended);
   }
 
-  /** The question is kept in the tab until its turn is stored, in case the server goes away. */
+  /** Sends a question. It is kept in the tab until its turn is stored, in case the server goes away. */
   async ask(question) {
     if (!question.trim() || this.isBusy) return;
-    complain("");
+    clearError();
     fill($("status"));
     const ticket = crypto.getRandomValues(new Uint32Array(4)).join("-");
     sessionStorage.setItem(`asked:${this.id}`, JSON.stringify({ ticket, question, after: this.head }));
     this.#showJob({ ticket, question, stage: "starting", cells: [], draft: [] });
-    this.#toTheEnd();
+    this.#scrollToEnd();
     try {
       await this.api.post("ask", { ticket, question });
     } catch (error) {
       this.#showJob(null);
-      this.#giveBack(question);
+      this.#restoreQuestion(question);
       throw error;
     }
   }
 
   async addFiles(files) {
-    const tell = (text) => fill($("status"), el("span", { class: "working" }, text));
+    const showStatus = (text) => fill($("status"), el("span", { class: "working" }, text));
     await this.#changeData(async () => {
-      const batch = await this.api.upload(files, (await this.api.get("data")).most_mb, tell);
-      tell(t("reading"));
+      const batch = await this.api.upload(files, (await this.api.get("data")).most_mb, showStatus);
+      showStatus(t("reading"));
       await this.api.post("data/add", { batch });
     });
   }
 
   async showData() {
-    const data = await this.api.get("data", {}, this.#left.signal);
+    const data = await this.api.get("data", {}, this.#requests.signal);
     showHidden(data.private ?? []);
     const actions = {
       add: (files) => this.addFiles(files),
@@ -71,32 +72,36 @@ export class Thread {
     };
     if (!this.head) {
       const view = dataView(this.api, data, { ...actions, ask: (question) => this.ask(question) });
-      return void fill($("welcome"), view);
+      fill($("welcome"), view);
+      return;
     }
-    if (!this.#dataBox?.isConnected) dialog(t("data"), (this.#dataBox = el("div")));
+    if (!this.#dataBox?.isConnected) {
+      this.#dataBox = el("div");
+      dialog(t("data"), this.#dataBox);
+    }
     fill(this.#dataBox, dataView(this.api, data, actions));
   }
 
   async showEarlier() {
     const first = $("turns").firstElementChild;
-    const views = await this.#page(Number(first.dataset.number) - 1);
+    const views = await this.#loadTurns(Number(first.dataset.number) - 1);
     if (first !== $("turns").firstElementChild) return;
     $("turns").prepend(...views);
-    this.#showEnds();
-    await settled(views);
+    this.#showPagingButtons();
+    await whenLoaded(views);
     first.scrollIntoView({ block: "center" });
   }
 
   async showLater() {
     const last = $("turns").lastElementChild;
-    const views = await this.#page(Number(last.dataset.number) + PAGE);
+    const views = await this.#loadTurns(Number(last.dataset.number) + TURNS_PER_PAGE);
     if (last !== $("turns").lastElementChild) return;
     $("turns").append(...views.filter((view) => Number(view.dataset.number) > Number(last.dataset.number)));
-    this.#showEnds();
+    this.#showPagingButtons();
   }
 
   async #changeData(change) {
-    complain("");
+    clearError();
     fill($("status"), el("span", { class: "working" }, t("reading")));
     try {
       await change();
@@ -106,51 +111,58 @@ export class Thread {
     }
   }
 
+  /** Asks the server for each change, until the thread is left. `turn` is one to scroll to at first. */
   async #follow(turn) {
-    const { signal } = this.#left;
-    for (let seen = "", failed = ""; !signal.aborted; ) {
+    const { signal } = this.#requests;
+    let seen = "";
+    let failed = "";
+    while (!signal.aborted) {
       try {
         await whenVisible(this.isBusy || !seen);
         const pulse = await this.api.get("pulse", { seen }, signal);
-        if (failed) complain("");
-        await this.#take(pulse, turn, !seen);
-        [seen, failed, turn] = [pulse.mark, "", null];
+        if (failed) clearError();
+        await this.#applyPulse(pulse, turn, !seen);
+        seen = pulse.mark;
+        failed = "";
+        turn = null;
       } catch (error) {
         if (signal.aborted) return;
-        if (failed !== error.message) complain(error.message);
-        [seen, failed] = ["", error.message];
+        if (failed !== error.message) showError(error);
+        seen = "";
+        failed = error.message;
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
       }
     }
   }
 
-  async #take({ head, head_id, job, model, hidden }, turn, isFirst) {
+  async #applyPulse({ head, head_id, job, model, hidden }, turn, isFirst) {
     showModel(model, head);
     if (head || isFirst) showHidden(hidden);
     const scroller = $("scroll");
-    const follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
+    const follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PIXELS;
     const moved = head_id !== this.#headId;
-    const views = moved && head ? await this.#page(turn ? turn + PAGE / 2 : head) : [];
+    const views = moved && head ? await this.#loadTurns(turn ? turn + TURNS_PER_PAGE / 2 : head) : [];
     const asked = JSON.parse(sessionStorage.getItem(`asked:${this.id}`));
     const isMine = asked && job?.ticket === asked.ticket;
     if (asked && (isMine ? job.ended : isFirst)) {
       sessionStorage.removeItem(`asked:${this.id}`);
-      if (!isMine && head <= asked.after) this.#giveBack(asked.question);
+      if (!isMine && head <= asked.after) this.#restoreQuestion(asked.question);
     }
     // A pulse from before the question arrived must not take it off the page.
     const isOnItsWay = asked && !isMine && !isFirst;
     if (!isOnItsWay) this.#showJob(job?.stage === "done" ? null : job);
     if (moved) this.#showTurns(views, head, head_id);
-    await settled(views);
+    await whenLoaded(views);
     if (turn) $("turns").querySelector(`[data-number="${turn}"]`)?.scrollIntoView();
     else if (follows && moved && head) $("turns").lastElementChild.scrollIntoView();
-    else if (follows && this.#job) this.#toTheEnd();
+    else if (follows && this.#job) this.#scrollToEnd();
   }
 
-  /** Turns that are on the page already stay as they are, sorted and paged. */
+  /** Shows the turns. Those that are on the page already stay as they are, sorted and paged. */
   #showTurns(views, head, headId) {
     const isNew = this.#headId !== null && head > this.head;
-    [this.head, this.#headId] = [head, headId];
+    this.head = head;
+    this.#headId = headId;
     const shown = [...$("turns").children];
     const joinsUp = views.length && shown.some((old) => old.dataset.id === views[0].dataset.id);
     const earlier = joinsUp ? shown.filter((old) => Number(old.dataset.number) < Number(views[0].dataset.number)) : [];
@@ -163,7 +175,7 @@ export class Thread {
     if (!head) guarded(() => this.showData())();
     if (isNew) fill($("announce"), views.at(-1).querySelector(".answer").textContent);
     $("tools").hidden = !head;
-    this.#showEnds();
+    this.#showPagingButtons();
     this.onChange();
   }
 
@@ -172,37 +184,39 @@ export class Thread {
     fill($("live"), job && jobView(job, (question) => this.ask(question)));
     $("welcome").hidden = this.isBusy;
     if (document.activeElement === $(this.isBusy ? "send" : "stop")) $("question").focus();
-    $("stop").hidden = !($("send").hidden = this.isBusy);
+    $("send").hidden = this.isBusy;
+    $("stop").hidden = !this.isBusy;
   }
 
-  async #page(last) {
-    const { turns } = await this.api.get("turns", { last }, this.#left.signal);
+  async #loadTurns(last) {
+    const { turns } = await this.api.get("turns", { last }, this.#requests.signal);
     const onTick = (turn, on) => (on ? this.ticked.set(turn.number, turn) : this.ticked.delete(turn.number));
     const shown = (turn) => [...$("turns").children].find((old) => old.dataset.id === turn.id);
     return turns.map((turn) => shown(turn) ?? turnView(this.api, turn, this.ticked.has(turn.number), onTick));
   }
 
-  #showEnds() {
+  #showPagingButtons() {
     $("earlier").hidden = !(Number($("turns").firstElementChild?.dataset.number) > 1);
     $("later").hidden = !(Number($("turns").lastElementChild?.dataset.number) < this.head);
   }
 
-  #giveBack(question) {
+  #restoreQuestion(question) {
     sessionStorage.removeItem(`asked:${this.id}`);
     $("question").value ||= question;
   }
 
-  #toTheEnd() {
+  #scrollToEnd() {
     $("scroll").scrollTop = $("scroll").scrollHeight;
   }
 }
 
-function settled(views) {
+/** Resolves once the tables and charts in these views have their size. */
+function whenLoaded(views) {
   const parts = views.flatMap((view) => [...view.querySelectorAll(".grid, img")]);
   return Promise.allSettled(parts.map((part) => part.loaded ?? part.decode()));
 }
 
-/** A browser allows few connections to one server, so a hidden tab holds none. */
+/** Waits until the tab is visible. A browser allows few connections to one server, so a hidden tab holds none. */
 function whenVisible(anyway) {
   if (anyway || !document.hidden) return null;
   return new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
@@ -213,12 +227,12 @@ function showHidden(columns) {
 }
 
 function showModel({ name, local, may_train, notices, error, progress }, head) {
-  const place = el("b", { class: !local && "away" }, t(local ? "staysHere" : "leaves"));
-  fill($("model"), name ? [place, " ", el("span", {}, name.replace(/^local:/, ""))] : t("noModel"));
+  const destination = el("b", { class: !local && "away" }, t(local ? "staysHere" : "leaves"));
+  fill($("model"), name ? [destination, " ", el("span", {}, name.replace(/^local:/, ""))] : t("noModel"));
   fill(
     $("readiness"),
-    error && [fault(error), quiet(t("setUpModel"))],
-    progress && el("div", { class: "card" }, el("b", {}, t("preparingModel")), progressOf(progress)),
-    !head && [may_train && caution(t("mayTrain")), local && quiet(t("smallModel")), notices.map((text) => quiet(text))],
+    error && [errorBox(error), quiet(t("setUpModel"))],
+    progress && el("div", { class: "card" }, el("b", {}, t("preparingModel")), progressView(progress)),
+    !head && [may_train && warningBox(t("mayTrain")), local && quiet(t("smallModel")), notices.map((text) => quiet(text))],
   );
 }

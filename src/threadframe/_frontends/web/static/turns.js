@@ -1,25 +1,26 @@
-// A finished turn, the one under way, and where a number came from.
-import { button, caution, dialog, el, fault, progressOf, quiet } from "./dom.js";
+// Draws a finished turn, the one under way, and where a number came from.
+import { button, dialog, el, errorBox, progressView, quiet, warningBox } from "./dom.js";
 import { grid } from "./grid.js";
 import { t } from "./words.js";
 
+/** Draws a stored turn. `turn` comes from `TurnView.to_page_json`, with the answer's tree added. */
 export function turnView(api, turn, ticked, onTick) {
-  const of = { turn: turn.number, turn_id: turn.id };
+  const turnQuery = { turn: turn.number, turn_id: turn.id };
   const label = t("tick", { n: turn.number });
   const onchange = ({ target }) => onTick(turn, target.checked);
   const tick = el("input", { type: "checkbox", checked: ticked, "aria-label": label, onchange });
-  const charts = Array.from({ length: turn.charts }, (_, place) => api.url("chart", { ...of, place }));
-  const files = turn.files.map((name, place) => button(`↓ ${name}`, () => api.download("file", { ...of, place })));
+  const charts = Array.from({ length: turn.charts }, (_, place) => api.url("chart", { ...turnQuery, place }));
+  const files = turn.files.map((name, place) => button(`↓ ${name}`, () => api.download("file", { ...turnQuery, place })));
   return el(
     "article",
     { class: "turn", "data-number": turn.number, "data-id": turn.id },
     el("header", {}, el("h2", {}, turn.question), el("label", { class: "quiet", title: label }, tick, ` ${turn.number}`)),
     turn.subject && el("p", { class: "quiet subject" }, turn.subject),
-    answerView(turn.answer, (place, text) => showOrigin(api, { ...of, place }, text)),
-    turn.untraced.length > 0 && fault(t("untraced", { numbers: turn.untraced.join("; ") })),
-    turn.warnings.map(caution),
+    answerView(turn.answer, (place, text) => showOrigin(api, { ...turnQuery, place }, text)),
+    turn.untraced.length > 0 && errorBox(t("untraced", { numbers: turn.untraced.join("; ") })),
+    turn.warnings.map(warningBox),
     charts.map((src) => el("img", { src, alt: t("chartFor", { question: turn.question }) })),
-    turn.results.map(({ name, title }) => grid(api, { ...of, name }, { title })),
+    turn.results.map(({ name, title }) => grid(api, { ...turnQuery, name }, { title })),
     files.length > 0 && el("div", { class: "row" }, files),
     turn.cells.length > 0 &&
       el(
@@ -38,12 +39,12 @@ export function jobView(job, askAgain) {
     { class: "turn", "aria-busy": String(!job.ended) },
     el("header", {}, el("h2", {}, job.question)),
     job.ended
-      ? [job.error ? fault(job.error) : quiet(t("stopped")), again]
+      ? [job.error ? errorBox(job.error) : quiet(t("stopped")), again]
       : [
           job.cells.map(cellView),
           answerView(job.draft),
           el("p", { class: "quiet working" }, t(job.stage)),
-          job.progress && progressOf(job.progress),
+          job.progress && progressView(job.progress),
         ],
   );
 }
@@ -56,13 +57,15 @@ function answerView(tree, onNumber) {
     const [tag, attributes, ...children] = node;
     if (tag !== "number") return el(tag, attributes, children.map(build));
     const [text] = children;
-    const { place, untraced, quoted } = attributes;
-    return button(text, () => onNumber(place, text), {
-      class: untraced ? "number untraced" : quoted ? "number quoted" : "number",
-      title: t(untraced ? "origin.untraced" : quoted ? "quoted" : "whence"),
-    });
+    return button(text, () => onNumber(attributes.place, text), numberAttributes(attributes));
   };
   return el("div", { class: "answer" }, tree.map(build));
+}
+
+function numberAttributes({ untraced, quoted }) {
+  if (untraced) return { class: "number untraced", title: t("origin.untraced") };
+  if (quoted) return { class: "number quoted", title: t("quoted") };
+  return { class: "number", title: t("findOrigin") };
 }
 
 async function showOrigin(api, query, text) {
@@ -70,8 +73,8 @@ async function showOrigin(api, query, text) {
   const { kind, turn, turn_id, result, row, column, value } = origin;
   const sentence = t(`origin.${kind}`, { turn, n: value });
   dialog(
-    t("whenceOf", { number: text }),
-    kind === "untraced" ? fault(sentence) : el("p", {}, sentence),
+    t("originOf", { number: text }),
+    kind === "untraced" ? errorBox(sentence) : el("p", {}, sentence),
     kind === "value" && [el("p", { class: "figure" }, value), quiet(origin.label)],
     !["value", "rows"].includes(kind) && value && [origin.label && el("b", {}, origin.label), el("pre", {}, value)],
     result && grid(api, { turn, turn_id, name: result }, { found: row === null ? null : { row, column }, count: 5 }),

@@ -1,3 +1,4 @@
+// The dialog that charts a thread's tokens and cost.
 import { dialog, el, quiet } from "./dom.js";
 import { t } from "./words.js";
 
@@ -34,13 +35,13 @@ function bars(turns, values, { height, label, budget, kind }) {
   const step = Math.min(WIDEST_BAR, WIDTH / turns.length);
   const top = Math.max(budget ?? 0, ...values) || 1;
   const y = (value) => height - MARGIN - (value / top) * (height - 2 * MARGIN);
-  const bar = (value, place) => [
+  const bar = (value, index) => [
     el(
       "rect",
-      { class: kind, x: place * step, y: y(value), width: step * 0.8, height: y(0) - y(value) },
+      { class: kind, x: index * step, y: y(value), width: step * 0.8, height: y(0) - y(value) },
       el("title", {}, value.toLocaleString(undefined, { maximumFractionDigits: 4 })),
     ),
-    place % Math.ceil(turns.length / 12) === 0 && el("text", { x: place * step, y: height - 4 }, `${turns[place].number}`),
+    index % Math.ceil(turns.length / 12) === 0 && el("text", { x: index * step, y: height - 4 }, `${turns[index].number}`),
   ];
   return el(
     "svg",

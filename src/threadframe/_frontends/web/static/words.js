@@ -110,9 +110,9 @@ const WORDS = {
   chartFor: ["Chart for: {question}", "그래프: {question}"],
   untraced: ["No computation supports {numbers}. Do not rely on it.", "계산으로 확인되지 않은 숫자입니다: {numbers}. 그대로 믿지 마세요."],
 
-  whence: ["Where did this come from?", "어디서 나온 숫자인가요?"],
+  findOrigin: ["Where did this come from?", "어디서 나온 숫자인가요?"],
   quoted: ["Quoted, not computed. Where from?", "계산한 값이 아니라 인용한 숫자입니다. 출처 보기"],
-  whenceOf: ["Where {number} came from", "{number}의 출처"],
+  originOf: ["Where {number} came from", "{number}의 출처"],
   "origin.value": ["It is this value in the result of question {turn}.", "{turn}번 질문의 결과에 있는 이 값입니다."],
   "origin.rows": ["It is the number of rows in the result of question {turn}.", "{turn}번 질문의 결과에 있는 행의 개수입니다."],
   "origin.output": ["The code of question {turn} gave it here.", "{turn}번 질문의 코드가 출력한 내용입니다."],
@@ -209,10 +209,14 @@ const preferred = navigator.languages.map((tag) => tag.slice(0, 2)).find((tag) =
 export let language = localStorage.getItem("language") ?? preferred ?? "en";
 
 export function switchLanguage() {
-  localStorage.setItem("language", (language = language === "ko" ? "en" : "ko"));
+  language = language === "ko" ? "en" : "ko";
+  localStorage.setItem("language", language);
 }
 
+/** Returns a label in the page's language, with `values` filled in. `n` picks the singular or the plural. */
 export function t(key, values = {}) {
-  const forms = WORDS[key][Number(language === "ko")].split("|");
-  return forms.at(values.n === 1 ? 0 : -1).replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(language));
+  const [english, korean] = WORDS[key];
+  const [singular, plural = singular] = (language === "ko" ? korean : english).split("|");
+  const label = values.n === 1 ? singular : plural;
+  return label.replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(language));
 }
