@@ -55,7 +55,7 @@ def test_the_notebook_runs_in_jupyter_and_gives_the_threads_values(
     assert rows(turns[8].df)[:2] == [["A3"], ["A3 질문 1"]]
     notebook = nbformat.read(analyst.export("t", tmp_path / "t.ipynb"), as_version=4)
     nbformat.validate(notebook)
-    assert "outside threadframe's sandbox" in notebook.cells[0].source
+    assert "threadframe 샌드박스 밖에서 실행됩니다" in notebook.cells[0].source
     analyst.close()
 
     # Each turn opens with a heading, and the last result that it names is its `df`.

@@ -34,7 +34,7 @@ class Chat:
 
     def run(self, *codes, thread="t"):
         self.model.say(cell(*codes), "Done.")
-        return self.analyst.ask("보여 줘", thread)
+        return self.analyst.ask("Show it", thread)
 
     def has(self, name):
         """Asked in a turn that stores nothing."""

@@ -144,7 +144,7 @@ def test_a_number_that_was_not_computed_says_where_it_is_from(office):
         Quote("14", "document", "정책.md", "환불은 14일 안에 한다."),
         Quote("250", "question"),
     ]
-    assert "Not computed: 500 is from a note; 14 is from 정책.md" in turn._repr_html_()
+    assert "계산하지 않고 인용한 숫자: 500(출처: 메모); 14(출처: 정책.md)" in turn._repr_html_()
 
 
 @pytest.mark.parametrize(
