@@ -60,7 +60,7 @@ def test_three_turns_give_the_same_numbers_and_run_again_next_month(talk, source
     assert again[0].df.to_numpy().tolist() == [["C003", 18430], ["C002", 5215]]
     page = later.report("december", tmp_path / "report.html").read_text(encoding="utf-8")
     assert "18,430" in page
-    assert ("(read 20" in page) == (source.kind in SERVERS)
+    assert (" 조회)" in page) == (source.kind in SERVERS)
     assert later.undo("december").number == 3
 
 

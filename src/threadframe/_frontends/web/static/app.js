@@ -76,8 +76,6 @@ async function send() {
 
 const actions = {
   skip: () => $("question").focus(),
-  menu: () => showMenu(true),
-  shade: () => showMenu(false),
   new: async () => goToThread((await server.post("new")).thread),
   notes: () => showNotes(thread.api),
   data: () => thread.showData(),
@@ -115,6 +113,9 @@ for (const [id, action] of Object.entries(actions)) {
   });
 }
 
+// These leave an error where it is. On a narrow screen, the language switch is in the menu.
+on($("menu"), "click", () => showMenu(true));
+on($("shade"), "click", () => showMenu(false));
 on($("language"), "click", async () => {
   const alerts = currentAlerts();
   switchLanguage();
