@@ -42,12 +42,13 @@ def _servers_needed(item):
 
 @pytest.fixture(autouse=True)
 def isolated_environment(request, monkeypatch, tmp_path, tmp_path_factory):
-    """No test sees the developer's keys or home, and only the real-model ones may download."""
+    """No test sees the developer's keys, home or locale, and only the real-model ones may download."""
     real_model = request.node.get_closest_marker("real_model")
     for name in list(os.environ):
         if name.startswith(OUTSIDE_SETTINGS) and not (real_model and name == "THREADFRAME_CACHE"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("THREADFRAME_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("LANGUAGE", "en")
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(VOCABULARY))
     if not real_model:
         monkeypatch.setenv("THREADFRAME_OFFLINE", "1")

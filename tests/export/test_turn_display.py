@@ -58,6 +58,8 @@ def test_every_text_is_escaped():
         ("2*3*4 = 24", "2*3*4 = 24"),
         ("2**3 and 3**2", "2**3 and 3**2"),
         ("3~5개, 7~9개", "3~5개, 7~9개"),
+        ("홍*동, 김*수 고객", "홍*동, 김*수 고객"),
+        ("*강조*입니다: 홍*동, **김*수**", "<em>강조</em>입니다: 홍*동, <strong>김*수</strong>"),
         ("평균은 **3.8%**입니다", "평균은 <strong>3.8%</strong>입니다"),
         ("**시계(A1)**와 **컵(A3)**은", "<strong>시계(A1)</strong>와 <strong>컵(A3)</strong>은"),
         ("order_date and product_id", "order_date and product_id"),

@@ -53,6 +53,17 @@ def test_a_store_in_format_1_carries_on(open_analyst, home):
     assert analyst.undo("재고", **user).question == "A1은 몇 개야?"
 
 
+def test_a_turn_in_format_1_that_was_left_in_a_later_store_is_migrated(open_analyst, home):
+    home.mkdir()
+    shutil.copy(FIXTURES / "store-1-cells" / "threadframe.sqlite", home)
+    _, number, _, _, body = rows(home, None)["tf_turns"][0]
+    shutil.copy(FIXTURES / "store-4" / "threadframe.sqlite", home)
+    with connected(home, None) as connection:
+        connection.execute("UPDATE tf_turns SET body = ? WHERE turn = ?", [body, number])
+    turn = open_analyst(scripted()).history("cells")[number - 1]
+    assert turn.question == json.loads(body)["messages"][0]["content"]
+
+
 @pytest.fixture(params=["store-1-cells", "store-2", "store-3", "store-4", "store-5"])
 def released(request, home, store, open_analyst):
     """An analyst on a store that holds each kind of result. For PostgreSQL its rows are copied."""

@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING
 
 from threadframe._api.erasure import Eraser
 from threadframe._api.info import ThreadUsage
-from threadframe._api.turn_outputs import TurnOutputs, evicted_notice
+from threadframe._api.turn_outputs import TurnOutputs
 from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError, SettingsError, StoreError
 from threadframe._keys import ThreadKey, owner_digest
 from threadframe._language.words import fold_text
 from threadframe._memory.journal import Journal
 from threadframe._memory.note_rules import check_note
-from threadframe._notices import interface
+from threadframe._notices import interface, storage
 from threadframe._notices.notice import Language
 from threadframe._privacy.guard import Guard
 from threadframe._privacy.pseudonym_format import pseudonym_of
@@ -53,7 +53,7 @@ class Archive:
         self.settings = settings
         self.database = open_database(settings)
         self.vault = Vault(settings.home, self.database)
-        self.datasets: DatasetManager | None = None
+        self._datasets: DatasetManager | None = None
         """The data that `attach_datasets` loaded, for the real values that the vault lacks."""
         self._attachments = AttachmentCache(settings.home, self.database, self.vault)
         self.uploads = Uploads(settings.home, self.database)
@@ -87,8 +87,8 @@ class Archive:
         if catalog is None:
             catalog = sources.catalog(data)
         privacy = settings.privacy(remote=remote)
-        self.datasets = DatasetManager(data, sources, catalog, settings, privacy, self.vault)
-        return self.datasets
+        self._datasets = DatasetManager(data, sources, catalog, settings, privacy, self.vault)
+        return self._datasets
 
     def open_datasets(self, data: Data, settings: Settings) -> DatasetManager:
         """Does `attach_datasets` for a caller who runs no query, and so needs no open connection."""
@@ -105,10 +105,10 @@ class Archive:
     def guard(self, key: ThreadKey | None = None) -> Guard:
         """Returns the guard for a thread, or with no key for what belongs to none."""
         thread_privacy = self.privacy(key) if key else PrivacySettings()
-        if self.datasets:
+        if self._datasets:
             # These may be other files than the thread's, and lack its private columns.
             with suppress(SettingsError):
-                return self.datasets.for_thread(thread_privacy).guard
+                return self._datasets.for_thread(thread_privacy).guard
         return Guard(self.settings.privacy(remote=False).joined(thread_privacy), self.vault)
 
     def privacy(self, key: ThreadKey) -> PrivacySettings:
@@ -314,7 +314,7 @@ class Archive:
                 raise AnalystError(interface.NOTHING_TO_UNDO(thread=key.thread_id))
 
             with self.database.read() as sql:
-                lost = [evicted_notice(name) for name in variables.lost_by_undo(sql, thread)]
+                lost = [storage.VARIABLE_EVICTED(name=name) for name in variables.lost_by_undo(sql, thread)]
 
             # Its real values are deleted with it, so they are looked up first.
             (last,) = entries

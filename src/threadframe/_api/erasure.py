@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey
 from threadframe._language.words import extract_terms
-from threadframe._notices import turns
-from threadframe._notices.notice import Notice
+from threadframe._notices import storage, turns
 from threadframe._storage import notes, threads
 from threadframe._storage.attachment_cache import AttachmentCache
-from threadframe._storage.backend import TURNS_KEPT_MESSAGE, StoreBackend, Transaction, run_deletion
+from threadframe._storage.backend import StoreBackend, Transaction, run_deletion
 from threadframe._storage.uploads import Uploads
 
 _SECONDS_PER_DAY = 86_400
@@ -115,8 +114,9 @@ class Eraser:
                 self.database.scrub()
                 run_deletion(self.database, lambda sql: threads.clear_pending_scrub(sql, pending))
         except StoreError as error:
-            cause = str(error).removesuffix(TURNS_KEPT_MESSAGE).strip()
-            raise StoreError(turns.ERASURE_UNFINISHED(cause=Notice("error", cause))) from error
+            # "Finished turns are kept" is no comfort to somebody who is erasing them.
+            cause = error.notice.details["cause"] if storage.TURNS_KEPT.made(error.notice) else error.notice
+            raise StoreError(turns.ERASURE_UNFINISHED(cause=cause)) from error
 
 
 def _delete_note(sql: Transaction, owner: str, key: str) -> bool:

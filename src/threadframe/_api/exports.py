@@ -30,11 +30,8 @@ from threadframe._locations import parse_address
 from threadframe._notices import interface
 from threadframe._readers.own_reports import EXPORT_MARKER_BYTES, is_own_report
 from threadframe._records import Result
-from threadframe._settings import Settings, full_path
-from threadframe._sources.catalog import Data
-from threadframe._sources.dataset_manager import DatasetManager
+from threadframe._settings import full_path
 from threadframe._sources.files.discovery import find_files
-from threadframe._sources.source_manager import SourceManager
 from threadframe._storage import threads
 from threadframe._storage.history import StateHistory, changed_variables_by_turn, variable_versions
 from threadframe._storage.threads import ThreadRow
@@ -150,13 +147,6 @@ def export_user(archive: Archive, user_id: str | None, path: Path) -> Path:
     about = {"user_id": user_id} | map_strings(stored, archive.guard().reveal)
     write_file_atomically(path, thread_json.render_user_json(about, _full_threads_json(archive, owned, path)))
     return path
-
-
-def attach_datasets(
-    archive: Archive, data: Data, settings: Settings, sources: SourceManager
-) -> DatasetManager:
-    """Loads the data for work that needs no model."""
-    return archive.attach_datasets(data, sources, settings)
 
 
 def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:

@@ -43,7 +43,6 @@ from threadframe._sandbox.host.sandbox import Sandbox
 from threadframe._settings import Settings
 from threadframe._sources.catalog import Catalog, Data
 from threadframe._sources.dataset import Dataset
-from threadframe._sources.dataset_manager import DatasetManager
 from threadframe._sources.source_manager import SourceManager
 from threadframe._storage import threads, variables
 from threadframe._storage.threads import ThreadRow
@@ -88,9 +87,9 @@ class Service:
             style = _choose_prompt_style(chosen_model, developer_tools, budget, counter)
             self.archive = Archive(settings)
             opened.callback(self.archive.close)
-            privacy = settings.privacy(remote=not chosen_model.on_this_machine)
-            self.datasets = DatasetManager(self.data, sources, catalog, settings, privacy, self.archive.vault)
-            self.archive.datasets = self.datasets
+            self.datasets = self.archive.attach_datasets(
+                self.data, sources, settings, catalog, remote=not chosen_model.on_this_machine
+            )
             sandbox = Sandbox(
                 timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
             )

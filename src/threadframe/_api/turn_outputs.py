@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadframe._errors import AnalystError
-from threadframe._notices.notice import Notice
+from threadframe._notices import storage
 from threadframe._privacy.guard import Guard
 from threadframe._prompt.result_titles import result_titles
 from threadframe._records import TRUNCATED_KEY, Result
@@ -96,7 +96,7 @@ def variable_results(name: str, value: Variable, guard: Guard) -> list[Result]:
     from threadframe._sandbox.codec.results import result_tables
 
     if not value.data:
-        raise AnalystError(evicted_notice(name))
+        raise AnalystError(storage.VARIABLE_EVICTED(name=name))
     tables = result_tables(value)
     if not tables:
         return [Result(name, name, partial(_load_frame, value, None, guard))]
@@ -104,11 +104,6 @@ def variable_results(name: str, value: Variable, guard: Guard) -> list[Result]:
         Result(f"{name}.{number}", guard.reveal(key) or name, partial(_reveal_frame, table, guard))
         for number, (key, table) in enumerate(tables, 1)
     ]
-
-
-def evicted_notice(name: str) -> Notice:
-    """Says that a variable was dropped to make room for newer ones."""
-    return Notice("variable", variables.eviction_message(name))
 
 
 def _load_frame(value: Variable, index: int | None, guard: Guard) -> DataFrame | None:

@@ -13,6 +13,7 @@ from markdown_it.tree import SyntaxTreeNode
 NUMBER_MARK = "\ue000"
 """A character that is put before a number, to find the number again once the Markdown has been parsed."""
 _PRODUCT = re.compile(r"(?<=[0-9A-Za-z)\]])\*(?=\ue000?[0-9A-Za-z(])|(?<=[0-9)])\*\*(?=\ue000?[0-9(])")
+_MASKED_NAME = re.compile(r"(?<=[가-힣])\*(?=[가-힣])")
 _BOLD_BEFORE_PARTICLE = re.compile(r"(?<![^\s(])\*\*([^*`\s][^*`\n]*[^\w\s*`])\*\*(?=[가-힣])")
 
 
@@ -33,11 +34,12 @@ def parse_markdown(text: str) -> SyntaxTreeNode:
 
 
 def _read_stars(state: StateInline, silent: bool) -> bool:
-    """Mends two of CommonMark's readings: `2*3*4` would lose its signs, and `**5%**입니다` its bold."""
-    if match := _PRODUCT.match(state.src, state.pos, state.posMax):
+    """Mends CommonMark, in which `2*3*4` and `홍*동, 김*수` lose their stars, and `**5%**입니다` its bold."""
+    here = state.src, state.pos, state.posMax
+    if match := _PRODUCT.match(*here) or _match_masked_name(state):
         if not silent:
             state.pending += match[0]
-    elif match := _BOLD_BEFORE_PARTICLE.match(state.src, state.pos, state.posMax):
+    elif match := _BOLD_BEFORE_PARTICLE.match(*here):
         if not silent:
             state.push("strong_open", "strong", 1).markup = "**"
             state.push("text", "", 0).content = match[1]
@@ -46,6 +48,12 @@ def _read_stars(state: StateInline, silent: bool) -> bool:
         return False
     state.pos = match.end()
     return True
+
+
+def _match_masked_name(state: StateInline) -> re.Match[str] | None:
+    """Matches a star inside a Korean word, unless it closes the emphasis of `*강조*입니다`."""
+    open_stars = sum(1 for each in state.delimiters if each.marker == ord("*") and each.length == 1)
+    return None if open_stars % 2 else _MASKED_NAME.match(state.src, state.pos, state.posMax)
 
 
 def _starts_table_under_list(state: StateBlock, line: int, end: int, silent: bool) -> bool:

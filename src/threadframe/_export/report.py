@@ -24,7 +24,7 @@ _NOT_FOR_READERS = {
     "discarded",
     "changed",
 }
-# Of the kinds that were stored before a notice had a `source`, these are not about how a table was read.
+# These kinds are not about how a table was read, so they do not carry over to later turns.
 _ABOUT_ONE_TURN = {
     "answer_cut",
     "blank",
@@ -123,6 +123,6 @@ def report_values(view: TurnView) -> Iterator[tuple[str, str]]:
 
 def _may_be_about(notice: Notice, source_names: Collection[str]) -> bool:
     """Whether a notice may be about one of these files. One from an earlier release does not name its own."""
-    if notice.source or notice.template:
-        return notice.source in source_names
-    return notice.kind not in _ABOUT_ONE_TURN
+    if notice.kind in _ABOUT_ONE_TURN:
+        return False
+    return notice.source in source_names if notice.source or notice.template else True

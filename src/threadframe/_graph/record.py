@@ -15,7 +15,6 @@ from threadframe._graph.cell_warnings import inflation_warnings
 from threadframe._graph.state import Context, State
 from threadframe._memory.journal import TurnToStore
 from threadframe._memory.workspace import Workspace
-from threadframe._notices import turns
 from threadframe._notices.notice import Notice
 from threadframe._prompt import focus
 from threadframe._prompt.subject import describe_subject, next_subject
@@ -115,6 +114,6 @@ def _new_one_time_warnings(state: State, context: Context) -> dict[str, Notice]:
     if state["turn"].cells:
         isolation = context.engine.sandbox.isolation()
         if not isolation.confined:
-            notices.append(turns.WEAK_ISOLATION(cause=Notice("isolation", isolation.description)))
+            notices.append(isolation.notice)
     by_hash = {uuid.uuid5(uuid.NAMESPACE_OID, ascii(notice)).hex[:12]: notice for notice in notices}
     return {key: notice for key, notice in by_hash.items() if key not in state["cautioned"]}

@@ -6,8 +6,6 @@ import re
 import unicodedata
 from functools import lru_cache
 
-import snowballstemmer
-
 from threadframe._language.column_labels import split_words
 from threadframe._notices.notice import Language
 
@@ -114,5 +112,7 @@ def _syllable_pairs(word: str) -> list[str]:
 @lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
     """The English stem of a word: "ship" for "shipping". A word with digits stays as it is."""
+    import snowballstemmer
+
     # A stemmer keeps its work in its own fields, so threads cannot share one.
     return str(snowballstemmer.stemmer("english").stemWord(word)) if word.isalpha() else word

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from threadframe._memory.journal import PrivacyExposure
 from threadframe._memory.variable_masking import pseudonymize_variable
+from threadframe._notices import storage
 from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import MAX_FILES, CellFile, CellResult, Variable
 from threadframe._settings import Limits
@@ -99,7 +100,7 @@ class Workspace:
     def eviction_notices(self, names: Iterable[str]) -> list[Notice]:
         """Returns a warning for each of these variables that was evicted for newer values."""
         found = filter(None, map(self._find, names))
-        return [Notice("variable", variables.eviction_message(stored.name)) for stored in found if stored.cut]
+        return [storage.VARIABLE_EVICTED(name=stored.name) for stored in found if stored.cut]
 
     def load(self, name: str) -> Variable | None:
         """Returns a variable's value alone, as the sandbox asks for it."""

@@ -135,7 +135,7 @@ LAST_RESULT_NOT_KEPT = _error(
     "parts, or raise THREADFRAME_MAX_VARIABLES_MB.",
     "마지막 결과({name})는 너무 크거나 저장할 수 없어 보관하지 못했습니다. 파일로 또는 나누어서 "
     "요청하거나, THREADFRAME_MAX_VARIABLES_MB 값을 올려 주세요.",
-    setting="THREADFRAME_MAX_VARIABLES_MB",
+    setting="max_variables_mb",
 )
 NO_RESULT_TO_EXPORT = _error(
     "no_result_to_export",
@@ -550,7 +550,7 @@ UPLOAD_TOO_LARGE = _error(
     "Give their path to `threadframe web` instead.",
     "파일이 한도 {limit}MB(THREADFRAME_MAX_FILE_MB)를 넘습니다. "
     "`threadframe web` 명령에 파일 경로를 직접 지정해 주세요.",
-    setting="THREADFRAME_MAX_FILE_MB",
+    setting="max_file_mb",
 )
 UPLOAD_BROKE_OFF = _error(
     "upload_broke_off",

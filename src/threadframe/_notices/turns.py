@@ -48,12 +48,6 @@ SUMMARY_POSTPONED = Template(
     en="Older turns were not summarised yet, but can be recalled. {cause}",
     ko="이전 대화를 아직 요약하지 못했지만, 검색해서 찾을 수는 있습니다. {cause}",
 )
-WEAK_ISOLATION = Template(
-    "turns.weak_isolation",
-    "isolation",
-    en="{cause}",
-    ko="코드가 완전히 격리되지 않은 상태로 실행되었습니다. {cause}",
-)
 TOOL_STATE_NOT_JSON = Template(
     "turns.tool_state_not_json",
     "tool_state",

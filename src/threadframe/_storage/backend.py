@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-TURNS_KEPT_MESSAGE = storage.TURNS_KEPT(cause="").message.strip()
 _POLL_SECONDS = 0.02
 
 

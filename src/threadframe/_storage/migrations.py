@@ -70,9 +70,12 @@ def _first_schema(sql: Transaction, types: ColumnTypes) -> None:
 
 def _typed_turns(sql: Transaction, types: ColumnTypes) -> None:
     """Rewrites each turn in format 2. A damaged turn stays as it is, and is reported when it is read."""
-    unread = "SELECT thread, turn, body FROM tf_turns WHERE (thread, turn) > (?, ?) ORDER BY 1, 2 LIMIT 500"
+    unread = (
+        "SELECT thread, turn, body FROM tf_turns WHERE body LIKE ? AND (thread, turn) > (?, ?) "
+        "ORDER BY 1, 2 LIMIT 500"
+    )
     thread = turn = 0
-    while rows := sql.run(unread, thread, turn):
+    while rows := sql.run(unread, '%"messages":%', thread, turn):
         for thread, turn, body in rows:
             with suppress(ValueError, LookupError, TypeError, AttributeError):
                 new = to_json(upgrade_turn(json.loads(body)))
@@ -104,6 +107,8 @@ def _privacy(sql: Transaction, types: ColumnTypes) -> None:
             PRIMARY KEY (thread, turn, topic))""",
     ):
         sql.run(statement)
+    # A process of format 1 could go on writing turns after another had upgraded the store.
+    _typed_turns(sql, types)
 
 
 MIGRATION_STEPS: list[Callable[[Transaction, ColumnTypes], None]] = [

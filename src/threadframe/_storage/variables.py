@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from threadframe._notices import storage
 from threadframe._sandbox.cell_records import Variable
 from threadframe._storage.backend import Transaction
 from threadframe._storage.entries import to_json
@@ -127,11 +126,6 @@ def lost_by_undo(sql: Transaction, thread: ThreadRow) -> list[str]:
 def digest_of(data: bytes) -> str:
     """Returns the hash by which a value can be recognised after it has been evicted."""
     return hashlib.sha256(data).hexdigest()[:32]
-
-
-def eviction_message(name: str) -> str:
-    """Says in English that a variable was evicted."""
-    return storage.VARIABLE_EVICTED(name=name).message
 
 
 def newest(sql: Transaction, thread: ThreadRow, kind: VariableKind, limit: int) -> list[StoredVariable]:

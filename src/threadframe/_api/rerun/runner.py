@@ -13,7 +13,7 @@ from typing import Literal
 from pandas import DataFrame
 
 from threadframe._api.archive import Archive
-from threadframe._api.exports import attach_datasets, read_transcript, select_turn_numbers
+from threadframe._api.exports import read_transcript, select_turn_numbers
 from threadframe._api.rerun.checks import FIXED_DATES
 from threadframe._api.rerun.comparison import is_same_table
 from threadframe._api.rerun.replay import ReplayedCell, ThreadReplayer
@@ -121,7 +121,7 @@ def open_rerunner(archive: Archive, data: Data, settings: Settings) -> Iterator[
         timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
     )
     with closing(sandbox), closing(SourceManager(settings)) as sources:
-        datasets = attach_datasets(archive, data, settings, sources)
+        datasets = archive.attach_datasets(data, sources, settings)
         yield Rerunner(archive, data, settings, datasets, sandbox, threading.Event())
 
 

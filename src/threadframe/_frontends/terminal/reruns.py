@@ -21,6 +21,7 @@ from threadframe._frontends.terminal.live_turn import show_answer, show_code, sh
 from threadframe._frontends.terminal.screen import Pane, Screen, escape_line
 from threadframe._frontends.thread_plan import CliOptions, make_plan, new_thread_key
 from threadframe._keys import ThreadKey
+from threadframe._language.words import language_of
 from threadframe._notices import interface
 from threadframe._sample_shop import sample_data
 from threadframe._text import format_count
@@ -39,9 +40,7 @@ def compare(flags: CliOptions, turns: Sequence[int] | None, as_json: bool) -> bo
         with open_rerunner(archive, plan.data, replace(plan.settings, today=today)) as rerunner:
             cells = rerunner.compare(plan.key, turns)
     if as_json:
-        screen.out.json(
-            [vars(c) | {"before": table_json(c.before), "after": table_json(c.after)} for c in cells]
-        )
+        screen.out.json([_cell_json(cell) for cell in cells])
     else:
         for cell in cells:
             _show_cell(screen.out, cell)
@@ -90,11 +89,16 @@ def store(
     return not any(notice.kind == "rerun" for view in views for notice in view.turn.warnings)
 
 
+def _cell_json(cell: CellComparison) -> dict[str, object]:
+    fields = {name: value for name, value in vars(cell).items() if name != "notices"}
+    return fields | {"before": table_json(cell.before), "after": table_json(cell.after)}
+
+
 def _show_cell(out: Pane, cell: CellComparison) -> None:
     status = (cell.status.replace("_", " ").ljust(len("changed")), _STYLES[cell.status])
     out.say(Text.assemble(status, (f"  turn {cell.turn}  ", "dim"), escape_line(cell.question)))
-    if cell.warning:
-        out.say(cell.warning, "yellow", lead="! ")
+    for notice in cell.notices:
+        out.say(notice.text(language_of(cell.question)), "yellow", lead="! ")
     if cell.status == "failed":
         show_code(out, cell.code)
         out.say(cell.error.strip(), "red", lead="  ")
