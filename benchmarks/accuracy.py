@@ -99,9 +99,11 @@ def baseline(service: Service, dialogue: Dialogue) -> Iterator[Played]:
     ]
 
     def attempt():
-        reply = service.engine.model.chat.invoke([*messages, AIMessage(FENCE)], stop=["```"], max_tokens=200)
+        reply = service.resources.model.chat.invoke(
+            [*messages, AIMessage(FENCE)], stop=["```"], max_tokens=200
+        )
         messages.append(AIMessage(f"{FENCE}{reply.text.strip()}\n```"))
-        return service.engine.sandbox.run(
+        return service.resources.sandbox.run(
             reply.text.strip(),
             tables=dataset.frames,
             version=dataset.catalog.version,

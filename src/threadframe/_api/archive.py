@@ -205,8 +205,10 @@ class Archive:
                 best_turns[name] = None
         journal = self.journal
         terms = self._search_terms(query)
-        for thread in journal.other_threads(ThreadRow(ThreadKey("", user_id)), terms)[:_MAX_THREADS_FOUND]:
-            ranked = journal.rank(thread, terms)
+        for thread in journal.rank_other_threads(ThreadRow(ThreadKey("", user_id)), terms)[
+            :_MAX_THREADS_FOUND
+        ]:
+            ranked = journal.rank_turns(thread, terms)
             best_turns[thread.key.thread_id] = next((turn for turn, _ in ranked), None)
         return [(infos[name], turn) for name, turn in best_turns.items() if name in infos]
 
@@ -215,7 +217,7 @@ class Archive:
         if not isinstance(query, str):
             raise AnalystError(f"The query must be text, not {type(query).__name__}.")
         thread = self.thread(key)
-        ranked = self.journal.rank(thread, self._search_terms(query, key))[: _check_limit(limit)]
+        ranked = self.journal.rank_turns(thread, self._search_terms(query, key))[: _check_limit(limit)]
         with self.database.read() as sql:
             entries = [entry for turn, _ in ranked for entry in threads.load_turns(sql, thread, turn, turn)]
         return self._to_turns(thread, entries)
@@ -295,7 +297,7 @@ class Archive:
             stored_keys = [note.key for note in notes.for_user(sql, owner)]
         topic = notes.note_topic(key)
         spellings.update(stored for stored in stored_keys if notes.note_topic(guard.reveal(stored)) == topic)
-        return self._eraser.note(owner, spellings)
+        return self._eraser.erase_note(owner, spellings)
 
     def extraction_allowed(self, user_id: str | None) -> bool:
         """Whether the model may draw notes from this user's chats."""
@@ -345,15 +347,15 @@ class Archive:
 
     def erase(self, key: ThreadKey) -> bool:
         """Erases a thread, and returns whether there was one."""
-        return self._eraser.thread(key)
+        return self._eraser.erase_thread(key)
 
     def erase_user(self, user_id: str | None) -> int:
         """Erases a user's threads and notes, and returns the number of threads."""
-        return self._eraser.user(owner_digest(user_id))
+        return self._eraser.erase_user(owner_digest(user_id))
 
     def expire(self, idle_days: float) -> int:
         """Erases every thread that has been idle this long, and returns their number."""
-        return self._eraser.idle(idle_days)
+        return self._eraser.erase_idle_threads(idle_days)
 
     def sweep_uploads(self) -> None:
         """Removes the uploads that no thread uses, and the typed copies that were made of them."""

@@ -32,13 +32,13 @@ class Eraser:
     sweep_uploads: Callable[[], None]
     locked: Callable[[ThreadKey], AbstractContextManager[None]]
 
-    def thread(self, key: ThreadKey) -> bool:
+    def erase_thread(self, key: ThreadKey) -> bool:
         """Erases a thread, and returns whether there was one."""
         # It scrubs even if nothing was found: this may be a second try at an erasure that could not finish.
         with self._erasing():
             return self._delete_thread(key)
 
-    def user(self, owner: str) -> int:
+    def erase_user(self, owner: str) -> int:
         """Erases a user's threads, uploads and notes, and returns the number of threads."""
         erased = 0
         with self._erasing():
@@ -54,7 +54,7 @@ class Eraser:
             run_deletion(self.database, lambda sql: notes.forget_user(sql, owner))
         return erased
 
-    def idle(self, days: float) -> int:
+    def erase_idle_threads(self, days: float) -> int:
         """Erases the threads that have been idle for this many days, and returns their number."""
         if isinstance(days, bool) or not isinstance(days, int | float) or not 0 <= days < math.inf:
             raise AnalystError(f"idle_days must be a number of days, 0 or more, not {days!r}.")
@@ -68,7 +68,7 @@ class Eraser:
                     erased += 1
             return erased
 
-    def note(self, owner: str, spellings: set[str]) -> bool:
+    def erase_note(self, owner: str, spellings: set[str]) -> bool:
         """Erases the note that has any of these spellings of a key, and returns whether there was one."""
         found = run_deletion(
             self.database, lambda sql: [key for key in spellings if _delete_note(sql, owner, key)]
@@ -137,7 +137,7 @@ def _delete_note(sql: Transaction, owner: str, key: str) -> bool:
         # A fork holds the same turns.
         marks = [(entry.number, notes.ANY_TOPIC) for entry in sources if threads.has_turn(sql, thread, entry)]
         # Extraction chooses its own key, so a turn that has much of the note's wording gives no note at all.
-        for entry in threads.load_turns(sql, thread, thread.noted + 1):
+        for entry in threads.load_turns(sql, thread, thread.extracted_through + 1):
             question_terms = set(extract_terms(entry.question))
             shorter = min(len(note_terms), len(question_terms))
             stated = len(note_terms & question_terms) >= _MIN_SHARED_TERMS * shorter

@@ -248,7 +248,7 @@ def _refuse_to_overwrite_source(path: Path, transcript: Transcript) -> None:
 
 
 def _is_source(path: Path, transcript: Transcript) -> bool:
-    for origin in transcript.history.openings or [ThreadOrigin()]:
+    for origin in transcript.history.origins or [ThreadOrigin()]:
         if origin.data:
             locations = origin.data.values() if isinstance(origin.data, dict) else origin.data
             if any(_includes_file(location, path) for location in locations):

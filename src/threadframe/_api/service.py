@@ -94,7 +94,9 @@ class Service:
                 timeout_seconds=settings.cell_timeout_seconds, limits=settings.limits, cache=settings.cache
             )
             opened.callback(sandbox.close)
-            self.engine = AnalystResources(settings, chosen_model, style, budget, counter, sandbox, tool_node)
+            self.resources = AnalystResources(
+                settings, chosen_model, style, budget, counter, sandbox, tool_node
+            )
             # A turn starts from the journal and ends in it, so no checkpointer takes part, nor a parent's.
             self.compiled_graph = build_graph().compile(checkpointer=False, name="threadframe")
             self._opened = opened.pop_all()
@@ -119,23 +121,23 @@ class Service:
     @property
     def model(self) -> ModelInfo:
         """What a front end may say of the model."""
-        model = self.engine.model
+        model = self.resources.model
         return ModelInfo(
             model.name,
             model.on_this_machine,
             model.notices,
-            self.engine.budget_tokens,
-            self.engine.prompt_style.tool_text,
+            self.resources.budget_tokens,
+            self.resources.prompt_style.tool_text,
             model.terms,
         )
 
     def counts_are_estimates(self) -> bool:
         """Whether token counts are estimated, for lack of a tokenizer."""
-        return self.engine.counter.estimated
+        return self.resources.counter.estimated
 
     def isolation(self) -> str:
         """Describes the protection that cells really run under."""
-        return self.engine.sandbox.isolation().description
+        return self.resources.sandbox.isolation().description
 
     def catalog(self, *, refresh: bool = False) -> Catalog:
         """Returns the tables and documents. With `refresh`, changed files are first read again."""
@@ -181,16 +183,16 @@ class Service:
         key: ThreadKey | None = None,
     ) -> None:
         """Starts a worker, and downloads and loads a local model. It is quick after the first time."""
-        self.engine.sandbox.start()
+        self.resources.sandbox.start()
         try:
             dataset = self._dataset_for(key) if key else self.datasets.latest
         except SettingsError:
             # The thread's private columns are missing. Its turn says so, once the files are read again.
             dataset = self.datasets.latest
-        self.engine.sandbox.warm(dataset.frames, dataset.version)
+        self.resources.sandbox.warm(dataset.frames, dataset.version)
         if any(table.external and not table.server for table in dataset.tables.values()):
             dataset.duck.warm()
-        self.engine.model.load(progress, cancel)
+        self.resources.model.load(progress, cancel)
 
     def use(self, data: Data, progress: Callable[[Progress], None] | None = None) -> None:
         """Switches to other data. If that cannot be loaded, the old data stays."""
@@ -247,7 +249,7 @@ class Service:
                     # The user may have been erased while the model loaded. The older row lets that be seen.
                     before = on_arrival
                 context = Context(
-                    engine=self.engine,
+                    resources=self.resources,
                     question=dataset.admit_question(question),
                     thread=before,
                     anonymous=self._is_anonymous(key),
@@ -256,7 +258,7 @@ class Service:
                         self.data, self.settings, dataset.guard.privacy, dataset.hidden_columns
                     ),
                     dataset=dataset,
-                    gateway=self.engine.make_gateway(dataset.guard, cancel, listener),
+                    gateway=self.resources.make_gateway(dataset.guard, cancel, listener),
                     journal=Journal(archive.database, archive.vault, dataset.guard),
                     listener=listener,
                     cancel=cancel,
@@ -279,7 +281,7 @@ class Service:
         with self._turn_under_way(cancel):
             self.datasets.refresh()
             rerunner = Rerunner(
-                self.archive, self.data, self.settings, self.datasets, self.engine.sandbox, cancel
+                self.archive, self.data, self.settings, self.datasets, self.resources.sandbox, cancel
             )
             return rerunner.store(key, new_key, turn_numbers)
 
@@ -344,20 +346,20 @@ class Service:
     def _after_turn(self, thread: ThreadRow, window_before: Window) -> None:
         """Counts a finished turn, and starts note extraction if that is due."""
         key = thread.key
-        model = self.engine.model
+        model = self.resources.model
         state = self.archive.thread_state(key)
         scope = ExtractionScope(key.owner, key if self._is_anonymous(key) else None)
         self._scale = state["scale"].get(model.name, 1.0)
         with self._activity:
             self._turns_answered[scope] += 1
         has_evicted = state["window"].first > window_before.first
-        is_due = has_evicted and thread.head - thread.noted >= _MIN_TURNS_TO_EXTRACT
+        is_due = has_evicted and thread.head - thread.extracted_through >= _MIN_TURNS_TO_EXTRACT
         # With a model that does one thing at a time, extraction would delay the next answer.
         if is_due and self.settings.extract_notes and model.supports_concurrent_requests:
             self._note_extractor.start(scope)
 
     def _notes_gateway(self) -> ModelGateway:
-        return self.engine.make_gateway(self.datasets.latest.guard, self._stopping, Listener(log_progress))
+        return self.resources.make_gateway(self.datasets.latest.guard, self._stopping, Listener(log_progress))
 
     def _ask_for_notes(self, messages: Messages) -> tuple[str, Sequence[ModelCall]]:
         reply, calls = self._notes_gateway().run_task("notes", messages)

@@ -127,12 +127,12 @@ def _next_reply(state: State, context: Context) -> tuple[Reply, State]:
         if turn.draft is None:
             raise
         return turn.draft, {}
-    reply = prompt.read(reply)
+    reply = prompt.parse_reply(reply)
     if prompt.templated_answer() and any(notice.kind == "answer_cut" for notice in notices):
         reply = Reply(prompt.templated_answer())
         notices = []
     if reply.calls and len(calls) >= _calls_left(state, context):
-        max_calls = context.engine.settings.limits.max_model_calls
+        max_calls = context.resources.settings.limits.max_model_calls
         reply, limit_notices = _stop_at_limit(turn, turns.MODEL_CALL_LIMIT(calls=str(max_calls)))
         notices += limit_notices
 
@@ -145,7 +145,7 @@ def _next_reply(state: State, context: Context) -> tuple[Reply, State]:
 
 def _calls_left(state: State, context: Context) -> int:
     made = [call for call in state["calls"] if call.purpose == "answer"]
-    return context.engine.settings.limits.max_model_calls - len(made)
+    return context.resources.settings.limits.max_model_calls - len(made)
 
 
 def _stop_at_limit(turn: Exchange, limit: Notice) -> tuple[Reply, list[Notice]]:
@@ -169,7 +169,7 @@ def _trace_answer(answer: str, state: State, context: Context) -> TracedClaims:
     matching = {
         turn
         for number in in_summary
-        for turn, _ in context.journal.rank(context.thread, number)[:_TURNS_SEARCHED_PER_NUMBER]
+        for turn, _ in context.journal.rank_turns(context.thread, number)[:_TURNS_SEARCHED_PER_NUMBER]
     }
     origins = context.journal.turns_by_number(context.thread, matching)
     return trace_numbers(

@@ -55,7 +55,7 @@ def run_cell(state: State, context: Context, tokens: int, code: str) -> tuple[To
     code = repair_cell_code(code)
     context.emit_revealed(CellStarted(code))
     runner = CellRunner(
-        context.engine.sandbox, context.dataset, context.meter(state["scale"]), context.cancel
+        context.resources.sandbox, context.dataset, context.meter(state["scale"]), context.cancel
     )
     thread = {
         "focus": [asdict(item) for item in state["focus"]],

@@ -26,13 +26,13 @@ def fetch(state: State, runtime: Runtime[Context]) -> State:
     named = focus.find_mentions(
         turn.question, dataset.values, context.today, by="user", turn=turn.number, latest=latest
     )
-    limits = context.engine.settings.limits
+    limits = context.resources.settings.limits
     return {
         **cast(State, carried),
         "turn": turn,
         "history": history,
         "notes": journal.notes(thread, anonymous=context.anonymous),
-        "matches": journal.rank(thread, turn.question),
+        "matches": journal.rank_turns(thread, turn.question),
         "workspace": Workspace(
             journal.database, thread, turn.question, limits, dataset, journal.exposure(thread)
         ),

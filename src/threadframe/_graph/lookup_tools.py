@@ -28,7 +28,9 @@ _OTHER_THREADS_HEADING = (
 def recall(state: State, context: Context, tokens: int, query: str) -> tuple[ToolOutcome, State]:
     """Runs the `recall` tool, which quotes the turns that match from this thread and then from others."""
     meter = context.meter(state["scale"])
-    numbers = tuple(turn for turn, _ in context.journal.rank(context.thread, query)[:_MAX_RECALLED_TURNS])
+    numbers = tuple(
+        turn for turn, _ in context.journal.rank_turns(context.thread, query)[:_MAX_RECALLED_TURNS]
+    )
     turn_tokens = max(tokens // _MAX_RECALLED_TURNS - _FRAMING_TOKENS, _MIN_EXCERPT_TOKENS)
     terms = extract_terms(query)
     lines = [
@@ -82,7 +84,7 @@ def _quote_other_threads(context: Context, query: str, tokens: int, meter: Token
     if context.anonymous:
         return ""
     found: list[tuple[ThreadRow, list[JournalEntry]]] = []
-    for thread in context.journal.other_threads(context.thread, query):
+    for thread in context.journal.rank_other_threads(context.thread, query):
         if entries := _turns_to_quote(context, thread, query):
             found.append((thread, entries))
         if len(found) == _MAX_OTHER_THREADS:
@@ -119,12 +121,12 @@ def _turns_to_quote(context: Context, thread: ThreadRow, query: str) -> list[Jou
     journal = context.journal
     if not journal.covers(thread):
         return []
-    matches = [turn for turn, _ in journal.rank(thread, query)[:_MAX_RECALLED_TURNS]]
+    matches = [turn for turn, _ in journal.rank_turns(thread, query)[:_MAX_RECALLED_TURNS]]
     start = matches[0] - 2 if matches else 1
     first = max(1, min(start, thread.head - _TURNS_AROUND_A_MATCH + 1))
     around = range(first, min(first + _TURNS_AROUND_A_MATCH, thread.head + 1))
     entries = journal.turns_by_number(thread, dict.fromkeys([*matches, *around]))
-    remote = not context.engine.model.on_this_machine
+    remote = not context.resources.model.on_this_machine
     return [entry for entry in entries if not (entry.anonymous or (remote and entry.stayed_local))]
 
 

@@ -45,7 +45,7 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
     """
     context = runtime.context
     dataset = context.dataset
-    policy = context.engine.policy
+    policy = context.resources.policy
     meter = context.meter(state["scale"])
     standing_notes, matching_notes = split_notes(note_lines(state["notes"]), state["turn"].question, meter)
     inputs = PromptInputs(
@@ -55,12 +55,14 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
         subject=state["subject"],
         notes=state["notes"],
         standing_notes=format_section("What the user has asked you to keep in mind:", standing_notes),
-        instructions=dataset.guard.protect(context.engine.settings.instructions),  # A tracer sees the state.
+        instructions=dataset.guard.protect(
+            context.resources.settings.instructions
+        ),  # A tracer sees the state.
         today=context.today,
         dataset=dataset,
         meter=meter,
     )
-    prompt = context.engine.prompt_style.build_prompt(inputs)
+    prompt = context.resources.prompt_style.build_prompt(inputs)
     turn = replace(state["turn"], hint=prompt.hint)
     base_tokens = build_request(prompt, [], turn, meter).tokens
     if base_tokens > meter.limit:
@@ -156,7 +158,7 @@ def _summarize(summary: Summary, last: int, context: Context, meter: TokenMeter)
 
     transcripts = _iter_transcripts(summary.through + 1, last, context)
     try:
-        for newer in extend_summary(summary, transcripts, context.engine.policy, meter, ask):
+        for newer in extend_summary(summary, transcripts, context.resources.policy, meter, ask):
             summary = newer
     except ModelError as error:
         notice = turns.SUMMARY_POSTPONED(cause=error.notice)

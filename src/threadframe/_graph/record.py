@@ -64,7 +64,7 @@ def record(state: State, runtime: Runtime[Context]) -> State:
     stored = context.journal.add_turn(
         context.thread,
         finalize_turn(entry, thread_state, state["workspace"], state["remembered"]),
-        for_notes=context.engine.settings.extract_notes,
+        for_notes=context.resources.settings.extract_notes,
     )
     context.journal.checkpoint(context.thread.key, stored.state, [*state["history"], stored.entry])
     update["messages"] = context.listener.answer_message(stored.entry, context.dataset.guard)
@@ -110,9 +110,9 @@ def _new_one_time_warnings(state: State, context: Context) -> dict[str, Notice]:
 
     They are about the model, a file that cannot be read, or a weak sandbox.
     """
-    notices = [*context.engine.model.notices, *context.dataset.problems]
+    notices = [*context.resources.model.notices, *context.dataset.problems]
     if state["turn"].cells:
-        isolation = context.engine.sandbox.isolation()
+        isolation = context.resources.sandbox.isolation()
         if not isolation.confined:
             notices.append(isolation.notice)
     by_hash = {uuid.uuid5(uuid.NAMESPACE_OID, ascii(notice)).hex[:12]: notice for notice in notices}

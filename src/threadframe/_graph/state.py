@@ -133,7 +133,7 @@ class AnalystResources:
 class Context:
     """The inputs and services that stay the same through one turn. Its maker holds the thread's lock."""
 
-    engine: AnalystResources
+    resources: AnalystResources
     question: str
     thread: ThreadRow
     anonymous: bool
@@ -148,7 +148,7 @@ class Context:
 
     def meter(self, scales: dict[str, float]) -> TokenMeter:
         """Returns a token meter at this model's scale, given the thread's scale for each model."""
-        return replace(self.gateway.meter, scale=scales.get(self.engine.model.name, 1.0))
+        return replace(self.gateway.meter, scale=scales.get(self.resources.model.name, 1.0))
 
     def emit_revealed(self, event: Event) -> None:
         """Emits an event with real values in place of its pseudonyms."""

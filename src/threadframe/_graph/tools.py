@@ -81,7 +81,7 @@ def _tokens_per_result(state: State, context: Context) -> int:
 
 
 def _run_call(call: ToolCall, state: State, context: Context, tokens: int) -> tuple[ToolOutcome, State]:
-    node = context.engine.developer_tools
+    node = context.resources.developer_tools
     if node is not None and call.tool in node.tools_by_name:
         return run_developer_tool(node, call, state, context, tokens)
     if call.tool not in _BUILT_IN_TOOLS:

@@ -107,13 +107,13 @@ class Journal:
         spans = [(number, number) for number in numbers]
         return self._load_turns(thread, spans) if spans else []
 
-    def rank(self, thread: ThreadRow, query: str) -> list[tuple[int, float]]:
+    def rank_turns(self, thread: ThreadRow, query: str) -> list[tuple[int, float]]:
         """Returns the number and score of each turn that matches the query, best first."""
         query = self._add_real_values(query)
         with self.database.read() as sql:
             return recall.rank_turns(sql, thread, query)
 
-    def other_threads(self, thread: ThreadRow, query: str) -> list[ThreadRow]:
+    def rank_other_threads(self, thread: ThreadRow, query: str) -> list[ThreadRow]:
         """Returns the same user's other threads that match the query, best first."""
         query = self._add_real_values(query)
         with self.database.read() as sql:
@@ -192,7 +192,7 @@ class Journal:
         batch = [replace(turn, notes=self.guard.protect_record(turn.notes)) for turn in batch]
         with self.database.write() as sql:
             # While the model worked, a turn may have been undone or erased, or read by another process.
-            read_through = {thread.row: thread.noted for thread in threads.owned_by(sql, owner)}
+            read_through = {thread.row: thread.extracted_through for thread in threads.owned_by(sql, owner)}
             pending = [
                 turn
                 for turn in batch

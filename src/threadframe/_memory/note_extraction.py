@@ -121,14 +121,16 @@ class NoteExtractor:
             for message in batch
         ]
         journal.add_extracted_notes(scope.owner, extracted, calls)
-        return len(batch) < sum(thread.head - thread.noted for thread in pending)
+        return len(batch) < sum(thread.head - thread.extracted_through for thread in pending)
 
     def _iter_unread_messages(
         self, journal: Journal, pending: Sequence[ThreadRow], anonymous: bool
     ) -> Iterator[_UserMessage]:
         for thread in pending:
             unshareable = journal.last_unshareable(thread)
-            for entry in journal.turns(thread, thread.noted + 1, thread.noted + _TURNS_READ_AT_ONCE):
+            for entry in journal.turns(
+                thread, thread.extracted_through + 1, thread.extracted_through + _TURNS_READ_AT_ONCE
+            ):
                 # A turn that only asks states nothing; one that called `remember` has its note already.
                 remembered = any(call.tool == "remember" for call, _ in entry.completed_calls())
                 is_statement = _STATEMENT.search(entry.question) and not remembered
@@ -144,7 +146,7 @@ class NoteExtractor:
 def _find_pending_threads(journal: Journal, scope: ExtractionScope) -> list[ThreadRow]:
     with journal.database.read() as sql:
         found = [threads.find(sql, scope.only)] if scope.only else threads.owned_by(sql, scope.owner)
-        unread = [thread for thread in found if thread.noted < thread.head]
+        unread = [thread for thread in found if thread.extracted_through < thread.head]
         if scope.only:
             return unread
         return [thread for thread in unread if not threads.load_turns(sql, thread, thread.head)[0].anonymous]

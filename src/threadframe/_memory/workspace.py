@@ -118,7 +118,7 @@ class Workspace:
         )
         newest.sort(key=lambda stored: stored.turn)
         names = dict.fromkeys([*(stored.name for stored in newest if not stored.cut), *self.changed])
-        deleted = {name for name, stored in self.changed.items() if not stored.has_a_value}
+        deleted = {name for name, stored in self.changed.items() if not stored.has_value}
         return [name for name in names if name not in deleted]
 
     def describe(self, current: TableVersions) -> list[str]:
@@ -186,7 +186,7 @@ class Workspace:
         if name == LAST_RESULT:
             name = self._last_result_name()
         if name in self.changed:
-            return self.changed[name] if self.changed[name].has_a_value else None
+            return self.changed[name] if self.changed[name].has_value else None
         if name not in self._loaded:
             with self._database.read() as sql:
                 stored = variables.load(sql, self._thread, name)

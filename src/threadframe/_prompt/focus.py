@@ -145,7 +145,7 @@ class HintFormatter:
     def period(self, span: str) -> str:
         return f"{PERIOD_LABEL} = {span}"
 
-    def of(self, match: ValueMatch) -> str:
+    def format_match(self, match: ValueMatch) -> str:
         """Writes a value with the table and column that hold it."""
         return f"{match.table}.{match.column} = {self.value(match.value)}"
 
@@ -168,17 +168,17 @@ def describe_question(
     formatter: HintFormatter = _PYTHON_FORMATTER,
 ) -> list[str]:
     """States the values, periods and amounts in a question, each spelled as the data spells it."""
-    hints = [formatter.of(match) for match in index.find_all(text)]
+    hints = [formatter.format_match(match) for match in index.find_all(text)]
     for span in find_periods(text, today, latest):
         # As text, the month "2018-08" sorts before its own first day.
         is_month = span == f"{span[:7]}-01 to {pd.Period(span[:7]).end_time.date()}"
         months = index.find_exact(span[:7]) if is_month else []
-        hints += filter(None, [*map(formatter.of, months), formatter.period(span)])
+        hints += filter(None, [*map(formatter.format_match, months), formatter.period(span)])
     for amount in read_quantities(text):
         written = text[amount.start : amount.end]
         if re.search("[만억]", written):
             hints.append(f"{written} = {amount.size.normalize():f}")
-    hints += [f"perhaps meant: {formatter.of(match)}" for match in index.find_misspelled(text)]
+    hints += [f"perhaps meant: {formatter.format_match(match)}" for match in index.find_misspelled(text)]
     for unknown in index.unknown_ids(text):
         nearest = f", nearest: {', '.join(unknown.nearest)}" if unknown.nearest else ""
         hints.append(f"{unknown.table}.{unknown.column} has no {unknown.word}{nearest}")

@@ -59,7 +59,7 @@ class PromptInputs:
         question = self.turn.question
         return question if extract_terms(question) or not self.history else self.history[-1].question
 
-    def tables(self, *, brief: bool) -> tuple[str, bool]:
+    def describe_tables(self, *, brief: bool) -> tuple[str, bool]:
         """Returns the description of the tables, and whether it lists every column."""
         text, whole = self.dataset.overview(
             int(self.meter.limit * TABLES_SHARE), self.meter.count_text, brief=brief
@@ -127,11 +127,11 @@ class Prompt(ABC):
         """Returns the messages that come before the conversation."""
 
     @abstractmethod
-    def past(self, turn: JournalEntry) -> Messages:
+    def past_turn_messages(self, turn: JournalEntry) -> Messages:
         """Returns the messages of an earlier turn."""
 
     @abstractmethod
-    def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
+    def current_turn_messages(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
         """Returns the messages of the turn under way.
 
         `clip` shortens a result's text, where the request would not fit otherwise.
@@ -157,11 +157,11 @@ class Prompt(ABC):
         """Returns the finished turn as it is to be stored."""
         return turn
 
-    def own_words(self) -> list[str]:
+    def fixed_texts(self) -> list[str]:
         """Returns the prompt's fixed texts, which hold nothing of the user's."""
         return [self.system["rules"], self.system.get("date", "")]
 
-    def read(self, reply: Reply) -> Reply:
+    def parse_reply(self, reply: Reply) -> Reply:
         """Converts the model's reply into the turn's next step."""
         return reply
 
@@ -169,7 +169,7 @@ class Prompt(ABC):
         """Returns an earlier turn's messages and their tokens. They are cached, being needed many times."""
         key = (turn.number, turn.shrunk)
         if key not in self._past_turns:
-            messages = self.past(turn)
+            messages = self.past_turn_messages(turn)
             self._past_turns[key] = messages, meter.count_messages(messages)
         return self._past_turns[key]
 
@@ -212,7 +212,7 @@ def build_request(
 
     leading = prompt.leading_messages()
     past = [prompt.measure_past_turn(old, meter) for old in history]
-    present = prompt.present(turn, clip)
+    present = prompt.current_turn_messages(turn, clip)
     system = {name: meter.count_text(text) for name, text in prompt.system.items() if text}
     facts = {name: meter.count_text(text) for name, text in prompt.facts.items() if text}
     parts = {
@@ -224,7 +224,7 @@ def build_request(
         "this turn": meter.count_messages(present) - sum(facts.values()),
     }
     messages = [*leading, *(message for messages, _ in past for message in messages), *present]
-    public_texts = [*prompt.own_words(), *(cell.code for cell in turn.cells)]
+    public_texts = [*prompt.fixed_texts(), *(cell.code for cell in turn.cells)]
     return ModelRequest(messages, parts, prompt.tools, prompt.options(), public_texts)
 
 

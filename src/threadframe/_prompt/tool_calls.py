@@ -62,7 +62,7 @@ class ToolCalls(PromptStyle):
         self._tool_tokens_without_reader = count(_format_schemas(self._tools_without_reader))
 
     def build_prompt(self, inputs: PromptInputs) -> Prompt:
-        tables, lists_every_column = inputs.tables(brief=False)
+        tables, lists_every_column = inputs.describe_tables(brief=False)
         dataset, meter = inputs.dataset, inputs.meter
         listed, documents = dataset.library.overview(int(meter.limit * DOCUMENTS_SHARE), meter.count_text)
         rules = _RULES
@@ -93,7 +93,7 @@ class ToolCallPrompt(Prompt):
     def leading_messages(self) -> Messages:
         return [SystemMessage(join_sections(self.system))]
 
-    def past(self, turn: JournalEntry) -> Messages:
+    def past_turn_messages(self, turn: JournalEntry) -> Messages:
         if not is_stale_turn(turn, self.versions):
             return _unmarked_messages(turn)
 
@@ -103,7 +103,7 @@ class ToolCallPrompt(Prompt):
 
         return [HumanMessage(_with_hint(turn)), *step_messages(turn, mark_if_stale)]
 
-    def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
+    def current_turn_messages(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
         question = _with_hint(turn)
         if facts := join_sections(self.facts):
             question = f"<context>\n{facts}\n</context>\n\n{question}"

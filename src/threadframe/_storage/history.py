@@ -34,7 +34,7 @@ class StateHistory:
         return initial_thread_state() | load_record(ThreadState, stored)
 
     @property
-    def openings(self) -> list[ThreadOrigin]:
+    def origins(self) -> list[ThreadOrigin]:
         """Every origin that the thread has had, oldest first."""
         return [load_record(ThreadOrigin, stored) for _, stored in self.changes.get("origin", ())]
 

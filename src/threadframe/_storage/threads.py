@@ -45,7 +45,7 @@ class ThreadRow:
     head: int = 0
     """The number of the newest turn."""
     head_id: str = "empty"
-    noted: int = 0
+    extracted_through: int = 0
     """Turns up to this one have been read for notes."""
     term_count: int = 0
     variable_bytes: int = 0

@@ -60,7 +60,7 @@ class StoredVariable:
     """The digest of the value, if it was evicted. Only a result's first rows are then left."""
 
     @property
-    def has_a_value(self) -> bool:
+    def has_value(self) -> bool:
         return self.kind not in (VariableKind.UNKEPT, VariableKind.DELETED)
 
 
@@ -77,7 +77,7 @@ def load(sql: Transaction, thread: ThreadRow, name: str) -> StoredVariable | Non
     turn, kind, body, own_data = rows[0]
     data = resolve_variable_data(sql, thread, json.loads(body), own_data)
     stored = _from_row(name, turn, kind, body, data)
-    return stored if stored.has_a_value else None
+    return stored if stored.has_value else None
 
 
 def resolve_variable_data(

@@ -79,13 +79,13 @@ class _SqlHintFormatter(HintFormatter):
         test = f"{first} >= '{span[:10]}' AND {first} < '{day_after}'"
         return f"{test}, or the same on {others[0]}" if others else test
 
-    def of(self, match: ValueMatch) -> str:
+    def format_match(self, match: ValueMatch) -> str:
         """Writes a thing by its id alone. Told which table has its name, the model would join that table."""
         dataset = self._inputs.dataset
         value = str(match.value)
         key = dataset.entities.join_key(match.table, match.column, value)
         if key is None:
-            return super().of(match)
+            return super().format_match(match)
         key_column, key_value = key
         test = equality_condition(match.table, key_column, [key_value], dataset).sql
         return test if key_value == value else f"{value} is {test}"

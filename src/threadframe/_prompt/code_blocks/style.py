@@ -55,7 +55,7 @@ class CodeBlocks(PromptStyle):
 
     def build_prompt(self, inputs: PromptInputs) -> Prompt:
         dataset = inputs.dataset
-        tables, whole = inputs.tables(brief=True)
+        tables, whole = inputs.describe_tables(brief=True)
         engines = ", ".join(dict.fromkeys(table.engine or "DuckDB" for table in dataset.shown.values()))
         inherited = resolve_follow_up(inputs)
         has_room_for_examples = inputs.meter.budget_tokens >= _BUDGET_FOR_EXAMPLES
@@ -125,7 +125,7 @@ class _CodePrompt(Prompt):
         ]
         return replace(facts, focus=(), variables=(), passages=brief)
 
-    def own_words(self) -> list[str]:
+    def fixed_texts(self) -> list[str]:
         return [
             RULES,
             self.system["engines"],
@@ -141,7 +141,7 @@ class _CodePrompt(Prompt):
         sections = {name: text for name, text in self.system.items() if name != "rules"}
         return [*messages, HumanMessage(join_sections(sections))]
 
-    def past(self, turn: Exchange) -> Messages:
+    def past_turn_messages(self, turn: Exchange) -> Messages:
         succeeded = [
             (call, outcome) for call, outcome in turn.completed_calls() if outcome.cell and not outcome.failed
         ]
@@ -151,7 +151,7 @@ class _CodePrompt(Prompt):
         shown = "(out of date)" if is_stale_turn(turn, self.versions) else _describe_result(outcome)
         return [_question_message(turn), _code_message(call.args["code"]), HumanMessage(f"Result: {shown}")]
 
-    def present(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
+    def current_turn_messages(self, turn: Exchange, clip: Callable[[str], str]) -> Messages:
         # Shown its failed code, the model copies it.
         errors = [f"(Avoid this error: {_describe_error(outcome)})" for _, outcome in turn.completed_calls()]
         question = join_lines(_question_message(turn).text, *errors)
@@ -161,7 +161,7 @@ class _CodePrompt(Prompt):
         # `fixed` counts the messages that are the same for every user: the rules and the examples.
         return {"max_tokens": _CODE_TOKENS, "grammar": self.grammar, "fixed": 1 + 2 * self.example_count}
 
-    def read(self, reply: Reply) -> Reply:
+    def parse_reply(self, reply: Reply) -> Reply:
         """Turns the model's block into a call of `run_pandas`, or else ends the turn with an answer."""
         block = _BLOCK.fullmatch(reply.text.strip())
         kind, text = block.groups() if block else ("text", reply.text)
