@@ -1,4 +1,4 @@
-"""What has been worked out about each table, kept for as long as that table stays as it is."""
+"""A cache of what has been computed about each table, kept for as long as that table is unchanged."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 StatsCache = Mapping[str, dict[str, Any]]
-"""By table, and then by subject."""
+"""The cached statistics, by table and then by the statistic's name."""
 
 
-def cached_stat(studies: StatsCache | None, table: str, subject: str, study: Callable[[], T]) -> T:
-    known: dict[str, T] = studies[table] if studies else {}
-    if subject not in known:
-        known[subject] = study()
-    return known[subject]
+def cached_stat(cache: StatsCache | None, table: str, name: str, compute: Callable[[], T]) -> T:
+    """Returns one statistic of a table, and computes it first if the cache lacks it or there is no cache."""
+    stats: dict[str, T] = cache[table] if cache else {}
+    if name not in stats:
+        stats[name] = compute()
+    return stats[name]

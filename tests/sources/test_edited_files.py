@@ -27,10 +27,12 @@ def spy(monkeypatch, owner, name, seen):
     real = getattr(owner, name)
 
     def noting(*arguments, **options):
-        for each in arguments:
-            frame = getattr(each, "frame", each)
-            if isinstance(each, str) or isinstance(frame, pd.DataFrame):
-                seen.add((name, each == "orders" if isinstance(each, str) else "메모" in frame))
+        for argument in arguments:
+            frame = getattr(argument, "frame", argument)
+            if isinstance(argument, str):
+                seen.add((name, argument == "orders"))
+            elif isinstance(frame, pd.DataFrame):
+                seen.add((name, "메모" in frame))
         return real(*arguments, **options)
 
     monkeypatch.setattr(owner, name, noting)
@@ -44,13 +46,14 @@ def test_only_the_edited_table_is_redone(open_analyst, shop, monkeypatch, guard)
     analyst.ask("A2는?", "before")
     seen = set()
     steps = [
-        (profiler, "_facts_of"),
-        (join_keys, "_keys"),
+        (profiler, "_table_facts"),
+        (join_keys, "_candidate_keys"),
         (ValueIndex, "_part_for"),
         (worker_process, "_plain"),
+        (catalog_masks, "find_masks"),
     ]
-    steps += [(pseudonyms, "rewrite_frame")] * ("private_columns" in guard)
-    steps += [(catalog_masks, "find_masks")]
+    if "private_columns" in guard:
+        steps.append((pseudonyms, "rewrite_frame"))
     for owner, name in steps:
         spy(monkeypatch, owner, name, seen)
     (shop / "goals.csv").write_text("code,지역\nA2,부산광역시\n", "utf-8")

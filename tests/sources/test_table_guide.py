@@ -1,3 +1,5 @@
+"""The description of the tables that the model reads."""
+
 import re
 
 import pandas as pd

@@ -1,4 +1,4 @@
-"""What the model is told about the tables, within a budget."""
+"""Writes the description of the tables that the model reads, within a budget of tokens."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import date
 from enum import IntEnum
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from pandas import DataFrame
 
@@ -23,14 +24,14 @@ from threadframe._sources.profile.column_facts import (
 from threadframe._sources.profile.join_keys import MANY_TO_ONE, JoinCandidate, declared_joins, find_joins
 from threadframe._sources.tables import Table, tables_shown_to_model
 from threadframe._stats_cache import StatsCache, cached_stat
-from threadframe._text import clip_line, format_count, format_names
+from threadframe._text import clip_line, format_count, format_names, join_lines
 
-Count = Callable[[str], int]
+CountTokens = Callable[[str], int]
 MAX_LABEL_CHARS = 120
-FEW_COLUMNS = 5
+MAX_NAMED_COLUMNS = 5
 FEW_JOINS = 8
 MIN_COLUMNS_SHOWN = 3
-MAX_CHARS_A_TOKEN = 12
+MAX_CHARS_PER_TOKEN = 12
 MAX_QUESTION_CHARS = 2_000
 MAX_RELEVANT_TABLES = 5
 ASK_ABOUT_OVERLAP = (
@@ -39,6 +40,8 @@ ASK_ABOUT_OVERLAP = (
 
 
 class Detail(IntEnum):
+    """How much is said about each column. A level includes those below it."""
+
     NAMES = 0
     TYPES = 1
     MEANINGS = 2
@@ -46,183 +49,218 @@ class Detail(IntEnum):
     RANGES = 4
 
 
-_LEFT_OUT = {
-    Detail.RANGES: "",
-    Detail.VALUES: "",
+_OMISSION_NOTES = {
     Detail.MEANINGS: "(Category values left out.)",
     Detail.TYPES: "(Values, ranges and descriptions left out.)",
     Detail.NAMES: "(Types and values left out.)",
 }
 
 
+class _Terms(NamedTuple):
+    """The search terms of a table or a column."""
+
+    in_name: set[str]
+    elsewhere: set[str]
+    """Those of its caption, or of its description and categories."""
+
+
 class TableProfiler:
-    """Describes tables without quoting their rows."""
+    """Describes tables without quoting their rows.
+
+    The `brief` form is for the local model. It writes names as SQL does, and has less prose.
+    """
 
     def __init__(
         self,
         tables: Mapping[str, Table],
         private_columns: Collection[str] = (),
-        studies: StatsCache | None = None,
+        stats: StatsCache | None = None,
     ) -> None:
-        self._all = tables
-        self._private = private = {normalize_label(name) for name in private_columns}
+        self._all_tables = tables
+        self._private = {normalize_label(name) for name in private_columns}
         self._tables = tables_shown_to_model(tables)
-        self._also = [table for table in tables.values() if table.members and not table.replaces_members]
+        self._extra_combined = [
+            table for table in tables.values() if table.members and not table.replaces_members
+        ]
         """Combined tables whose members are described in their own right."""
         self._facts = {
-            name: cached_stat(studies, name, "facts", partial(_facts_of, table, private))
+            name: cached_stat(stats, name, "facts", partial(_table_facts, table, self._private))
             for name, table in self._tables.items()
         }
         loaded = {name: table for name, table in self._tables.items() if not table.external}
-        self.joins = [*find_joins(loaded, self._facts, studies), *declared_joins(self._tables, self._facts)]
+        self.joins = [*find_joins(loaded, self._facts, stats), *declared_joins(self._tables, self._facts)]
         self._engines = sql_guide.engine_labels(self._tables.values())
-        self._preface = sql_guide.preface(self._tables.values())
+        self._sql_preface = sql_guide.preface(self._tables.values())
 
-    def overview(self, budget_tokens: int, count: Count, *, brief: bool = False) -> tuple[str, bool]:
-        """The fullest description that fits, and whether it lists every column of every table."""
-        preface = "" if brief else self._preface
-        left = budget_tokens - count(preface) if preface else budget_tokens
-        text, is_whole = self._overview(max(left, budget_tokens // 4), count, brief)
-        return "\n".join(filter(None, [preface, text])), is_whole
+    def overview(self, budget_tokens: int, count: CountTokens, *, brief: bool = False) -> tuple[str, bool]:
+        """Returns the fullest description that fits, and whether it lists every column of every table."""
+        preface = "" if brief else self._sql_preface
+        if preface:
+            budget_tokens = max(budget_tokens - count(preface), budget_tokens // 4)
+        text, is_complete = self._fit_overview(budget_tokens, count, brief)
+        return join_lines(preface, text), is_complete
 
-    @cached_property
-    def last_day(self) -> date | None:
-        """The latest date in the data. A server's may be older than its rows, and so is not trusted."""
-        spans = (facts.span for columns in self._facts.values() for facts in columns)
-        ends = [span[-10:] for span in spans if re.search(r" to \d{4}-\d\d-\d\d$", span)]
-        live = any(table.server for table in self._tables.values())
-        return date.fromisoformat(max(ends)) if ends and not live else None
+    def relevant(self, question: str, budget_tokens: int, count: CountTokens, *, brief: bool = False) -> str:
+        """Describes as many as fit of the columns that the question seems to be about, best first."""
+        ranked, matching_count = self._rank_columns(question)
 
-    @cached_property
-    def quoted_names(self) -> list[str]:
-        """Every table and column, in its engine's quotes."""
-        named = ((name, t) for t in self._tables.values() for name in (t.name, *t.schema))
-        return list(dict.fromkeys(sql_guide.quote_identifier(name, table) for name, table in named))
-
-    def columns(self) -> Iterator[ColumnFacts]:
-        """Those of every table that the model is shown."""
-        return (facts for each in self._facts.values() for facts in each)
-
-    def named_columns(self, question: str) -> list[str]:
-        """Those that the question spells out, as SQL writes them."""
-        asked = fold_text(question[:MAX_QUESTION_CHARS])
-        columns = {_written(facts, brief=True): facts for each in self._facts.values() for facts in each}
-        found: dict[str, tuple[int, int]] = {}
-        for name, facts in columns.items():
-            parts = re.findall(r"[^\W_]+", fold_text(re.sub(r"(?<=.)\(.*", "", facts.label)))
-            spelt = r"(?<![a-z0-9])" + r"[\W_]*".join(parts) + r"s?(?![a-z0-9])"
-            if sum(map(len, parts)) > 1 and parts[0] in asked and (at := re.search(spelt, asked)):
-                found[name] = at.span()
-        spans = set(found.values())
-        whole = {a for a in spans if not any(b != a and b[0] <= a[0] and a[1] <= b[1] for b in spans)}
-        return sorted((name for name in found if found[name] in whole), key=found.__getitem__)[:FEW_COLUMNS]
-
-    def ranked_columns(self, question: str) -> list[tuple[str, str]]:
-        """The tables and columns that the question seems to be about, best first."""
-        return [(facts.table, facts.label) for facts, _ in self._ranked(question[:MAX_QUESTION_CHARS])]
-
-    def columns_of(self, name: str) -> DataFrame:
-        """For a model that looks up what the overview had no room for."""
-        joined = {join.left: join.right for join in self.joins}
-        rows = [
-            (
-                facts.label,
-                facts.type,
-                f"joins {other.table}.{other.label}"
-                if (other := joined.get(facts))
-                else "key" * facts.is_key,
-                facts.description,
-                "private"
-                if facts.private
-                else ", ".join(facts.categories) or facts.span or facts.code_pattern,
-            )
-            for facts in self._facts.get(name) or _facts_of(self._all[name], self._private)
-        ]
-        return DataFrame(rows, columns=["column", "type", "key", "comment", "some_values"])
-
-    def _overview(self, budget_tokens: int, count: Count, brief: bool) -> tuple[str, bool]:
-        def fits(text: str) -> bool:
-            return len(text) <= budget_tokens * MAX_CHARS_A_TOKEN and count(text) <= budget_tokens
-
-        everything = len(self.joins)
-        steps = [
-            (Detail.RANGES, everything),
-            (Detail.VALUES, everything),
-            (Detail.MEANINGS, everything),
-            (Detail.TYPES, everything),
-            (Detail.TYPES, FEW_JOINS),
-            (Detail.NAMES, FEW_JOINS),
-            (Detail.NAMES, 0),
-        ]
-        for detail, joins in steps:
-            if fits(text := self._whole(detail, joins, brief)):
-                return text, True
-        widest = max(map(len, self._facts.values()), default=0)
-        text = (
-            _longest(self._first_columns, MIN_COLUMNS_SHOWN, widest - 1, fits)
-            or _longest(self._first_tables, 1, len(self._tables), fits)
-            or _longest(lambda _: f"{format_count(len(self._tables), 'table')}, not listed.", 0, 0, fits)
-        )
-        return text, False
-
-    def relevant(self, question: str, budget_tokens: int, count: Count, *, brief: bool = False) -> str:
-        """The tables and columns that the question seems to be about, best first."""
-        ranked = self._ranked(question[:MAX_QUESTION_CHARS])
-
-        def render(size: int, detail: Detail) -> str:
-            chosen: dict[str, list[ColumnFacts]] = {}
-            for facts, _ in ranked[:size]:
-                chosen.setdefault(facts.table, []).append(facts)
-            shown = {facts for facts, _ in ranked[:size]}
+        def describe(size: int, detail: Detail) -> str:
+            by_table: dict[str, list[ColumnFacts]] = {}
+            for facts in ranked[:size]:
+                by_table.setdefault(facts.table, []).append(facts)
+            shown = set(ranked[:size])
             joins = [join for join in self.joins if join.left in shown and join.right in shown]
-            lines = [self._line(name, columns, detail, brief) for name, columns in chosen.items()]
-            return "\n".join(lines + _join_lines(joins[:FEW_JOINS], brief))
+            lines = [self._table_line(name, columns, detail, brief) for name, columns in by_table.items()]
+            return join_lines(*lines, _joins_line(joins[:FEW_JOINS], brief))
 
         def fits(text: str) -> bool:
             return count(text) <= budget_tokens
 
         # Every column costs at least a token, so more than the budget need not be tried.
-        most = min(len(ranked), budget_tokens)
-        best = max(1, min(MIN_COLUMNS_SHOWN, sum(matched for _, matched in ranked)))
-        return _longest(lambda size: render(size, Detail.RANGES), best, most, fits) or _longest(
-            lambda size: render(size, Detail.TYPES), 1, most, fits
+        max_size = min(len(ranked), budget_tokens)
+        min_detailed_size = max(1, min(MIN_COLUMNS_SHOWN, matching_count))
+        detailed = _longest_fitting(
+            partial(describe, detail=Detail.RANGES), min_detailed_size, max_size, fits
         )
+        return detailed or _longest_fitting(partial(describe, detail=Detail.TYPES), 1, max_size, fits)
 
-    def _whole(self, detail: Detail, joins: int, brief: bool) -> str:
+    @cached_property
+    def last_day(self) -> date | None:
+        """The latest date in the data. With a server there is none: its statistics may be out of date."""
+        if any(table.server for table in self._tables.values()):
+            return None
+        days = [
+            facts.span[-10:] for facts in self.columns() if re.search(r" to \d{4}-\d\d-\d\d$", facts.span)
+        ]
+        return date.fromisoformat(max(days)) if days else None
+
+    @cached_property
+    def quoted_names(self) -> list[str]:
+        """The name of every table and column, in its engine's quotes."""
+        names = (
+            sql_guide.quote_identifier(name, table)
+            for table in self._tables.values()
+            for name in (table.name, *table.schema)
+        )
+        return list(dict.fromkeys(names))
+
+    def columns(self) -> Iterator[ColumnFacts]:
+        """Yields the facts of each column of every table that the model is shown."""
+        for columns in self._facts.values():
+            yield from columns
+
+    def named_columns(self, question: str) -> list[str]:
+        """Returns the first few columns that the question spells out, as SQL writes them."""
+        text = fold_text(question[:MAX_QUESTION_CHARS])
+        labels = {_column_name(facts, brief=True): facts.label for facts in self.columns()}
+        spans = {name: span for name, label in labels.items() if (span := _find_label(label, text))}
+        distinct_spans = set(spans.values())
+
+        def is_inside_another(span: tuple[int, int]) -> bool:
+            start, end = span
+            return any(first <= start and end <= last for first, last in distinct_spans - {span})
+
+        names = [name for name, span in spans.items() if not is_inside_another(span)]
+        return sorted(names, key=spans.__getitem__)[:MAX_NAMED_COLUMNS]
+
+    def ranked_columns(self, question: str) -> list[tuple[str, str]]:
+        """Returns the tables and columns that the question seems to be about, best first."""
+        ranked, _ = self._rank_columns(question)
+        return [(facts.table, facts.label) for facts in ranked]
+
+    def columns_of(self, name: str) -> DataFrame:
+        """Describes each column of one table, for a model that looks up what the overview had no room for."""
+        join_targets = {join.left: join.right for join in self.joins}
+        rows = []
+        for facts in self._facts.get(name) or _table_facts(self._all_tables[name], self._private):
+            key = "key" if facts.is_key else ""
+            if target := join_targets.get(facts):
+                key = f"joins {target.table}.{target.label}"
+            values = ", ".join(facts.categories) or facts.span or facts.code_pattern
+            rows.append(
+                (facts.label, facts.type, key, facts.description, "private" if facts.private else values)
+            )
+        return DataFrame(rows, columns=["column", "type", "key", "comment", "some_values"])
+
+    def _fit_overview(self, budget_tokens: int, count: CountTokens, brief: bool) -> tuple[str, bool]:
+        """Leaves out detail, then joins, then columns and at last tables, until the description fits."""
+
+        def fits(text: str) -> bool:
+            return len(text) <= budget_tokens * MAX_CHARS_PER_TOKEN and count(text) <= budget_tokens
+
+        all_joins = len(self.joins)
+        attempts = [
+            (Detail.RANGES, [all_joins]),
+            (Detail.VALUES, [all_joins]),
+            (Detail.MEANINGS, [all_joins]),
+            (Detail.TYPES, [all_joins, FEW_JOINS]),
+            (Detail.NAMES, [FEW_JOINS, 0]),
+        ]
+        for detail, join_counts in attempts:
+            tables = self._describe_all_tables(detail, brief)
+            note = "" if brief else _OMISSION_NOTES.get(detail, "")
+            for join_count in join_counts:
+                text = join_lines(tables, self._describe_first_joins(join_count, brief), note)
+                if fits(text):
+                    return text, True
+        widest = max(map(len, self._facts.values()), default=0)
+        text = _longest_fitting(self._list_first_columns, MIN_COLUMNS_SHOWN, widest - 1, fits)
+        text = text or _longest_fitting(self._list_first_tables, 1, len(self._tables), fits)
+        if text:
+            return text, False
+        last_resort = f"{format_count(len(self._tables), 'table')}, not listed."
+        return last_resort if fits(last_resort) else "", False
+
+    def _describe_all_tables(self, detail: Detail, brief: bool) -> str:
         lines = []
-        layouts: dict[tuple[tuple[str, str], ...], str] = {}
+        first_with_schema: dict[tuple[tuple[str, str], ...], str] = {}
         for name, columns in self._facts.items():
-            twin = layouts.setdefault(tuple((facts.label, facts.type) for facts in columns), name)
-            if twin != name and detail <= Detail.TYPES and len(columns) > MIN_COLUMNS_SHOWN:
-                lines.append(f"{self._heading(name)}: same columns as {twin}")
+            first = first_with_schema.setdefault(tuple((facts.label, facts.type) for facts in columns), name)
+            if first != name and detail <= Detail.TYPES and len(columns) > MIN_COLUMNS_SHOWN:
+                lines.append(f"{self._headings[name]}: same columns as {first}")
             else:
-                lines.append(self._line(name, columns, detail, brief))
-        lines += [] if brief else map(_stacked, self._also)
-        lines += _join_lines(self.joins[:joins], brief)
-        if joins < len(self.joins):
-            lines.append(f"({format_count(len(self.joins) - joins, 'join key')} left out.)")
-        if _LEFT_OUT[detail] and not brief:
-            lines.append(_LEFT_OUT[detail])
+                lines.append(self._table_line(name, columns, detail, brief))
+        if not brief:
+            lines += map(_combined_table_line, self._extra_combined)
         return "\n".join(lines)
 
-    def _first_columns(self, size: int) -> str:
-        lines = [self._line(name, columns[:size], Detail.NAMES) for name, columns in self._facts.items()]
-        return "\n".join([*lines, f"(Some columns left out{'.' if self._preface else ': see .columns'})"])
+    def _describe_first_joins(self, size: int, brief: bool) -> str:
+        omitted = len(self.joins) - size
+        note = f"({format_count(omitted, 'join key')} left out.)" if omitted > 0 else ""
+        return join_lines(_joins_line(self.joins[:size], brief), note)
 
-    def _first_tables(self, size: int) -> str:
-        names = [
-            f"{name} ({self._engines[name]})"
-            if table.external
-            else f"{name} ({table.rows}x{table.frame.shape[1]})"
-            for name, table in self._tables.items()
+    def _list_first_columns(self, size: int) -> str:
+        lines = [
+            self._table_line(name, columns[:size], Detail.NAMES) for name, columns in self._facts.items()
         ]
-        rest = f" and {len(names) - size} more" if size < len(names) else ""
-        if self._preface:
-            return f"Tables: {', '.join(names[:size])}{rest}. Columns left out."
-        return f"Tables (rows x columns): {', '.join(names[:size])}{rest}. Columns left out: see .columns"
+        note = "(Some columns left out.)" if self._sql_preface else "(Some columns left out: see .columns)"
+        return "\n".join([*lines, note])
 
-    def _heading(self, name: str) -> str:
-        table = self._tables[name]
+    def _list_first_tables(self, size: int) -> str:
+        entries = []
+        for name, table in list(self._tables.items())[:size]:
+            about = self._engines[name] if table.external else f"{table.rows}x{table.frame.shape[1]}"
+            entries.append(f"{name} ({about})")
+        listed = ", ".join(entries)
+        if size < len(self._tables):
+            listed += f" and {len(self._tables) - size} more"
+        if self._sql_preface:
+            return f"Tables: {listed}. Columns left out."
+        return f"Tables (rows x columns): {listed}. Columns left out: see .columns"
+
+    def _table_line(
+        self, name: str, columns: Sequence[ColumnFacts], detail: Detail, brief: bool = False
+    ) -> str:
+        parts = [_describe_column(facts, detail, brief) for facts in columns]
+        if omitted := len(self._facts[name]) - len(columns):
+            parts.append(f"+{omitted} more")
+        return f"{self._headings[name]}: {', '.join(parts)}"
+
+    @cached_property
+    def _headings(self) -> dict[str, str]:
+        return {name: self._heading(name, table) for name, table in self._tables.items()}
+
+    def _heading(self, name: str, table: Table) -> str:
         if table.external:
             about = [
                 self._engines[name],
@@ -230,148 +268,172 @@ class TableProfiler:
                 clip_line(table.caption, MAX_LABEL_CHARS),
             ]
         else:
-            about = [
-                f"{len(table.frame)} row{'' if len(table.frame) == 1 else 's'}",
-                clip_line(table.caption),
-            ]
+            about = ["1 row" if table.rows == 1 else f"{table.rows} rows", clip_line(table.caption)]
             private = {facts.label for facts in self._facts[name] if facts.private}
             if masked := [label for label in table.masked if label not in private]:
-                about.append(f"stand-ins mask the personal details in {', '.join(map(_quoted, masked))}")
+                about.append(f"stand-ins mask the personal details in {', '.join(map(_quote, masked))}")
         if table.file_column:
-            combines = f"combines {_files(table)}, named in {_quoted(table.file_column)}."
+            combines = f"combines {_count_members(table)}, named in {_quote(table.file_column)}."
             about.append(" ".join([combines, *table.remarks]))
         return f"{name} ({'; '.join(filter(None, about))})"
 
-    def _line(self, name: str, columns: Sequence[ColumnFacts], detail: Detail, brief: bool = False) -> str:
-        parts = [_column(facts, detail, brief) for facts in columns]
-        if rest := len(self._facts[name]) - len(columns):
-            parts.append(f"+{rest} more")
-        return f"{self._heading(name)}: {', '.join(parts)}"
-
     @cached_property
-    def _terms(self) -> dict[ColumnFacts | str, tuple[set[str], set[str]]]:
-        """For each table and column, the terms of its name and those of what else is known of it."""
-        terms: dict[ColumnFacts | str, tuple[set[str], set[str]]] = {}
+    def _terms(self) -> dict[ColumnFacts | str, _Terms]:
+        """The search terms of each column, and of each table under its name."""
+        terms: dict[ColumnFacts | str, _Terms] = {}
         for name, columns in self._facts.items():
             table = self._tables[name]
-            terms[name] = (
-                set(extract_name_terms(name)),
-                set(extract_name_terms(table.caption if table.external else "")),
-            )
+            caption = table.caption if table.external else ""
+            terms[name] = _Terms(set(extract_name_terms(name)), set(extract_name_terms(caption)))
             for facts in columns:
                 known = " ".join([facts.description, *facts.categories])
-                terms[facts] = set(extract_name_terms(facts.label)), set(extract_name_terms(known))
+                terms[facts] = _Terms(set(extract_name_terms(facts.label)), set(extract_name_terms(known)))
         return terms
 
-    def _ranked(self, question: str) -> list[tuple[ColumnFacts, bool]]:
-        """Columns that match the question, then the other columns of their tables."""
-        asked = set(extract_name_terms(question))
-        frequency = Counter(term for own, other in self._terms.values() for term in (own | other) & asked)
-        weight = {term: math.log(1 + len(self._terms) / count) for term, count in frequency.items()}
+    def _match_scores(self, question: str) -> dict[ColumnFacts | str, float]:
+        """Scores each table and column by the question's terms. Rare ones and those in names count more."""
+        asked = set(extract_name_terms(question[:MAX_QUESTION_CHARS]))
+        frequency = Counter(
+            term for in_name, elsewhere in self._terms.values() for term in (in_name | elsewhere) & asked
+        )
+        weights = {term: math.log(1 + len(self._terms) / count) for term, count in frequency.items()}
+        scores = {}
+        for item, (in_name, elsewhere) in self._terms.items():
+            name_coverage = len(in_name & asked) / max(len(in_name), 1)
+            name_score = math.fsum(weights[term] for term in in_name & asked) * (1 + name_coverage)
+            scores[item] = name_score + math.fsum(weights[term] for term in (elsewhere - in_name) & asked)
+        return scores
 
-        def score(item: ColumnFacts | str) -> float:
-            own, other = self._terms[item]
-            named = math.fsum(weight[term] for term in own & asked) * (
-                1 + len(own & asked) / max(len(own), 1)
-            )
-            return named + math.fsum(weight[term] for term in (other - own) & asked)
+    def _rank_columns(self, question: str) -> tuple[list[ColumnFacts], int]:
+        """Returns the columns that match a question, then the rest of their tables; and how many match."""
+        scores = self._match_scores(question)
+        table_scores = {}
+        for name, columns in self._facts.items():
+            best_column_scores = sorted(scores[facts] for facts in columns)[-MIN_COLUMNS_SHOWN:]
+            table_scores[name] = 2 * scores[name] + sum(best_column_scores)
+        best_tables = sorted(
+            filter(table_scores.__getitem__, table_scores), key=lambda name: -table_scores[name]
+        )
+        join_keys = {facts for join in self.joins for facts in (join.left, join.right)}
 
-        scores = {item: score(item) for item in self._terms}
-        totals = {
-            name: 2 * scores[name] + sum(sorted(scores[facts] for facts in columns)[-MIN_COLUMNS_SHOWN:])
-            for name, columns in self._facts.items()
-        }
-        names = sorted((name for name in totals if totals[name]), key=lambda name: -totals[name])
-        keys = {facts for join in self.joins for facts in (join.left, join.right)}
-
-        def order(entry: tuple[int, int, ColumnFacts]) -> tuple[bool, float, int]:
-            rank, position, facts = entry
-            # The best table's first columns lead, even when it matched by its own name alone.
-            early = bool(scores[facts]) or (rank == 0 and (position < MIN_COLUMNS_SHOWN or facts in keys))
-            return not early, -(scores[facts] + totals[facts.table] * 2) if early else rank, position
-
-        entries = [
-            (rank, position, facts)
-            for rank, name in enumerate(names[:MAX_RELEVANT_TABLES])
-            for position, facts in enumerate(self._facts[name])
-        ]
-        return [(facts, bool(scores[facts])) for _, _, facts in sorted(entries, key=order)]
+        leading = []
+        trailing = []
+        for rank, name in enumerate(best_tables[:MAX_RELEVANT_TABLES]):
+            for position, facts in enumerate(self._facts[name]):
+                # The best table's first columns lead, even when it matched by its own name alone.
+                if scores[facts] or (rank == 0 and (position < MIN_COLUMNS_SHOWN or facts in join_keys)):
+                    leading.append((scores[facts] + 2 * table_scores[name], position, facts))
+                else:
+                    trailing.append(facts)
+        leading.sort(key=lambda entry: (-entry[0], entry[1]))
+        ranked = [facts for _, _, facts in leading] + trailing
+        return ranked, len([facts for facts in ranked if scores[facts]])
 
 
-def _facts_of(table: Table, private: Collection[str]) -> list[ColumnFacts]:
+def _table_facts(table: Table, private: Collection[str]) -> list[ColumnFacts]:
     if table.external:
         return [external_column_facts(table, column) for column in table.external.relation.columns]
-    return [column_facts(table, label, private) for label in table.frame.columns]
+    return [column_facts(table, label, private) for label in table.frame.columns.tolist()]
 
 
-def _longest(render: Callable[[int], str], least: int, most: int, fits: Callable[[str], bool]) -> str:
-    """The text of the largest size in the range that fits, or "" if none does."""
+def _longest_fitting(describe: Callable[[int], str], low: int, high: int, fits: Callable[[str], bool]) -> str:
+    """Returns the text of the largest size from `low` to `high` that fits, or "" if none does."""
     best = ""
-    while least <= most:
-        middle = (least + most) // 2
-        if fits(text := render(middle)):
-            best, least = text, middle + 1
+    while low <= high:
+        middle = (low + high) // 2
+        text = describe(middle)
+        if fits(text):
+            best = text
+            low = middle + 1
         else:
-            most = middle - 1
+            high = middle - 1
     return best
 
 
-def _quoted(text: str, brief: bool = False) -> str:
-    """A literal: exact for use in code, on one line, and with Hangul as it is."""
-    text = text if len(text) <= MAX_LABEL_CHARS else text[:MAX_LABEL_CHARS] + "…"
+def _find_label(label: str, text: str) -> tuple[int, int] | None:
+    """Finds a label in a folded text, with any separators, in the plural, or without its bracketed unit."""
+    words = re.findall(r"[^\W_]+", fold_text(re.sub(r"(?<=.)\(.*", "", label)))
+    if sum(map(len, words)) < 2 or words[0] not in text:
+        return None
+    match = re.search(r"(?<![a-z0-9])" + r"[\W_]*".join(words) + r"s?(?![a-z0-9])", text)
+    return match.span() if match else None
+
+
+def _quote(text: str, brief: bool = False) -> str:
+    """Writes a literal that is exact for use in code, on one line, and with Hangul as it is."""
+    if len(text) > MAX_LABEL_CHARS:
+        text = text[:MAX_LABEL_CHARS] + "…"
     return sql_guide.sql_literal(text) if brief else repr(text)
 
 
-def _files(pile: Table) -> str:
-    one_each = len({member.name for member in pile.members}) == len(pile.members)
-    return format_count(len(pile.members), "file" if one_each else "sheet")
+def _count_members(table: Table) -> str:
+    is_one_per_file = len({member.name for member in table.members}) == len(table.members)
+    return format_count(len(table.members), "file" if is_one_per_file else "sheet")
 
 
-def _stacked(pile: Table) -> str:
-    names = format_names(member.table for member in pile.members)
-    if pile.unresolved_overlap:
-        return f"{names}: {pile.unresolved_overlap} {ASK_ABOUT_OVERLAP}"
-    about = f"{names} stacked, with their source in {_quoted(pile.file_column)}."
-    return " ".join([f"{pile.name} ({pile.rows} rows):", about, *pile.remarks])
+def _combined_table_line(table: Table) -> str:
+    members = format_names(member.table for member in table.members)
+    if table.unresolved_overlap:
+        return f"{members}: {table.unresolved_overlap} {ASK_ABOUT_OVERLAP}"
+    about = f"{members} stacked, with their source in {_quote(table.file_column)}."
+    return " ".join([f"{table.name} ({table.rows} rows):", about, *table.remarks])
 
 
-def _written(facts: ColumnFacts, brief: bool) -> str:
-    return facts.in_sql or (sql_guide.sql_name(facts.label) if brief else _quoted(facts.label))
+def _column_name(facts: ColumnFacts, brief: bool) -> str:
+    if facts.sql_identifier:
+        return facts.sql_identifier
+    return sql_guide.sql_name(facts.label) if brief else _quote(facts.label)
 
 
-def _column(facts: ColumnFacts, detail: Detail, brief: bool) -> str:
-    parts, quoted = [_written(facts, brief)], partial(_quoted, brief=brief)
+def _describe_column(facts: ColumnFacts, detail: Detail, brief: bool) -> str:
+    parts = [_column_name(facts, brief)]
     if detail >= Detail.TYPES:
-        parts.append(("text" if brief and facts.type == "str" else facts.type) + " key" * facts.is_key)
+        parts.append("text" if brief and facts.type == "str" else facts.type)
+        if facts.is_key:
+            parts.append("key")
     if detail >= Detail.VALUES and facts.categories:
-        parts.append(f"[{', '.join(map(quoted, facts.categories))}{', …' * bool(facts.in_sql)}]")
+        values = [_quote(value, brief) for value in facts.categories]
+        if facts.sql_identifier:
+            values.append("…")
+        parts.append(f"[{', '.join(values)}]")
     if detail >= Detail.MEANINGS:
-        is_sampled = brief and detail >= Detail.RANGES and not facts.categories
-        like = ", ".join(map(quoted, facts.samples)) if is_sampled else facts.code_pattern
-        remarks = [
-            facts.span,
-            (detail >= Detail.RANGES and facts.number_range) or facts.sign,
-            f"like {like}" if like else "",
-            f"has {'NULL' if facts.in_sql else 'NaN'}" if facts.has_gaps and not brief else "",
-            "private" if facts.private else "",
-            facts.description,
-        ]
-        if any(remarks):
-            parts.append(f"({'; '.join(filter(None, remarks))})")
+        if notes := _column_notes(facts, detail, brief):
+            parts.append(f"({'; '.join(notes)})")
     elif detail == Detail.TYPES and facts.sign and not brief:
         parts.append(f"({facts.sign})")
     return " ".join(parts)
 
 
-def _join_lines(joins: Sequence[JoinCandidate], brief: bool) -> list[str]:
+def _column_notes(facts: ColumnFacts, detail: Detail, brief: bool) -> list[str]:
+    shows_ranges = detail >= Detail.RANGES
+    notes = [facts.span, facts.number_range if shows_ranges and facts.number_range else facts.sign]
+    examples = facts.code_pattern
+    if brief and shows_ranges and not facts.categories:
+        examples = ", ".join(_quote(sample, brief) for sample in facts.samples)
+    if examples:
+        notes.append(f"like {examples}")
+    if facts.has_nulls and not brief:
+        notes.append("has NULL" if facts.sql_identifier else "has NaN")
+    if facts.private:
+        notes.append("private")
+    notes.append(facts.description)
+    return [note for note in notes if note]
+
+
+def _joins_line(joins: Sequence[JoinCandidate], brief: bool) -> str:
+    if not joins:
+        return ""
     texts = []
     for join in joins:
-        left, right = (
-            f"{facts.table}.{_written(facts, brief)}"
-            if facts.in_sql or brief
-            else f"{facts.table}[{_quoted(facts.label)}]"
-            for facts in (join.left, join.right)
-        )
-        remark = "" if brief and join.remark == MANY_TO_ONE else join.remark
-        texts.append(f"{left} = {right}" + (f" ({remark})" if remark else ""))
-    return [f"{'Join' if brief else 'Likely join keys'}: {'; '.join(texts)}"] if texts else []
+        text = f"{_qualified_name(join.left, brief)} = {_qualified_name(join.right, brief)}"
+        if join.remark and not (brief and join.remark == MANY_TO_ONE):
+            text += f" ({join.remark})"
+        texts.append(text)
+    title = "Join" if brief else "Likely join keys"
+    return f"{title}: {'; '.join(texts)}"
+
+
+def _qualified_name(facts: ColumnFacts, brief: bool) -> str:
+    if facts.sql_identifier or brief:
+        return f"{facts.table}.{_column_name(facts, brief)}"
+    return f"{facts.table}[{_quote(facts.label)}]"
