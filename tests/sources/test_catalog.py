@@ -1,3 +1,5 @@
+"""Finding the user's files, naming their tables, and reading again only what has changed."""
+
 import os
 import sqlite3
 import unicodedata
@@ -175,7 +177,11 @@ def test_lists_and_mappings_of_paths(folder):
     [
         (unicodedata.normalize("NFD", "재고 현황 (1)"), "재고_현황_1"),
         ("2026-sales", "t_2026_sales"),
-        *((word, f"{word}_table") for word in ("class", "pd", "sum", "result_3", "last_result")),
+        ("class", "class_table"),
+        ("pd", "pd_table"),
+        ("sum", "sum_table"),
+        ("result_3", "result_3_table"),
+        ("last_result", "last_result_table"),
     ],
 )
 def test_table_names(stock, label, name):

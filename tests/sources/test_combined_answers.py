@@ -1,3 +1,5 @@
+"""What the model and the user are told when exports are combined into one table."""
+
 import pytest
 from scripted import cell, one_cell, scripted
 from stored import home_bytes
@@ -24,8 +26,8 @@ def test_the_model_sees_one_table_and_the_old_names_still_work(folder, open_anal
     (folder / "상품.csv").write_text("상품코드,상품명\nC0,컵\nC1,잔\nC2,병\n", "utf-8")
     model = scripted(cell("sales_all['금액'].sum() + sales_03['금액'].sum()"), "1,560입니다.")
     turn = open_analyst(model, folder).ask("A0013 말고도 전부 더하면?", "t")
-    pile, _, joins = described(model).splitlines()
-    assert pile.startswith("sales_all (150 rows; combines 25 files, named in '파일'.)")
+    combined, _, joins = described(model).splitlines()
+    assert combined.startswith("sales_all (150 rows; combines 25 files, named in '파일'.)")
     assert joins == "Likely join keys: sales_all['상품코드'] = 상품['상품코드'] (many to one)"
     assert "sales_all.주문번호 = 'A0013'" in model.requests[0][-1].text
     assert not turn.untraced
@@ -49,10 +51,10 @@ def test_a_new_file_and_its_overlap_are_announced(folder, open_analyst):
     analyst = open_analyst(model, folder)
     turn = analyst.ask("지금은?", "t")
     assert not turn.untraced
-    for said in (" ".join(notice.message for notice in turn.warnings), model.last_prompt):
-        assert "New since the last turn: 주문내역 (1).csv." in said
-        assert "Results from 주문내역 cover only part of it." in said
-        assert said.count("287 주문번호 values") == 1
+    for text in (" ".join(notice.message for notice in turn.warnings), model.last_prompt):
+        assert "New since the last turn: 주문내역 (1).csv." in text
+        assert "Results from 주문내역 cover only part of it." in text
+        assert text.count("287 주문번호 values") == 1
 
     model.say(cell("len(주문내역)"), "500")
     later = analyst.ask("첫 파일은 몇 건?", "t")
@@ -64,7 +66,7 @@ def test_a_new_file_and_its_overlap_are_announced(folder, open_analyst):
     assert "overlap" in [notice.kind for notice in analyst.ask("몇 건?", "another").warnings]
 
 
-def test_results_go_stale_when_the_pile_grows(folder, open_analyst):
+def test_results_go_stale_when_the_combined_table_grows(folder, open_analyst):
     export(folder / "a1.csv", range(5))
     export(folder / "a2.csv", range(5, 9))
     model = scripted(cell("total = a_all['금액'].sum()"), "Done.", cell("total"), "Done.")
@@ -75,7 +77,7 @@ def test_results_go_stale_when_the_pile_grows(folder, open_analyst):
 
 
 @pytest.mark.parametrize("table", ["a1", "a_all"])
-def test_a_private_column_is_private_in_the_whole_pile(table, folder, home, open_analyst):
+def test_a_private_column_is_private_in_the_whole_combined_table(table, folder, home, open_analyst):
     export(folder / "a1.csv", range(5))
     export(folder / "a2.csv", range(3, 12))
     model = scripted(script=one_cell("print(a1, a2, a_all.to_string())"))

@@ -16,7 +16,7 @@ from threadframe._sources.files import loader
 
 
 @pytest.fixture(params=["loaded", "in place"])
-def place(request, monkeypatch):
+def storage(request, monkeypatch):
     """Every file counts as too large to load, if so asked."""
     if request.param == "in place":
         monkeypatch.setattr(loader, "is_larger_than", lambda files, megabytes: True)
@@ -24,22 +24,24 @@ def place(request, monkeypatch):
 
 
 @pytest.fixture
-def total(folder, place):
-    """Writes files, and gives the combined table's sum of its last column and its doubts."""
+def total(folder, storage):
+    """Writes files, and gives the combined table's sum of its last column and its warnings."""
 
     def write_and_add(files, settings=""):
         for name, frame in files.items():
             frame.to_csv(folder / f"{name}.csv", index=False)
         (folder / "threadframe.toml").write_text(settings, "utf-8")
-        (pile,) = (table for table in load_catalog(folder, Limits()).tables.values() if table.members)
-        assert bool(pile.external) == (place == "in place")
-        said = " ".join(notice.message for notice in pile.notices if notice.kind != "read")
-        if pile.unresolved_overlap:
-            return None, said
+        (combined,) = (table for table in load_catalog(folder, Limits()).tables.values() if table.members)
+        assert bool(combined.external) == (storage == "in place")
+        warned = " ".join(notice.message for notice in combined.notices if notice.kind != "read")
+        if combined.unresolved_overlap:
+            return None, warned
         label = next(iter(files.values())).columns[-1]
-        ((rows, amount),) = sql_over(folder)(f'SELECT count(*), sum("{label}") FROM {pile.name}').to_numpy()
-        assert rows == pile.rows
-        return amount, said
+        ((rows, amount),) = sql_over(folder)(
+            f'SELECT count(*), sum("{label}") FROM {combined.name}'
+        ).to_numpy()
+        assert rows == combined.rows
+        return amount, warned
 
     return write_and_add
 
@@ -72,9 +74,9 @@ def till(amounts):
     ],
 )
 def test_an_unchanged_payroll_counts_each_month(total, names, hired):
-    amount, said = total(dict.fromkeys(names, payroll(range(10), hired)))
+    amount, warned = total(dict.fromkeys(names, payroll(range(10), hired)))
     assert amount == 180_570
-    assert "the same 10 employee_id values" in said
+    assert "the same 10 employee_id values" in warned
 
 
 @pytest.mark.parametrize("hired", ["hire_date", "start"])
@@ -111,9 +113,9 @@ def test_branches_that_count_their_stock_on_one_day_combine(total):
 
 @pytest.mark.parametrize("key", ["invoice", "order_id", "전표"])
 def test_a_week_in_both_exports_counts_once_whatever_the_key_is_called(total, key):
-    amount, said = total({"sales_2026-01": sales(0, 38, key), "sales_2026-02": sales(31, 59, key)})
+    amount, warned = total({"sales_2026-01": sales(0, 38, key), "sales_2026-02": sales(31, 59, key)})
     assert amount == sales(0, 59)["amount"].sum()
-    assert f"14 {key} values. 14 older rows (all identical)" in said
+    assert f"14 {key} values. 14 older rows (all identical)" in warned
 
 
 def test_exports_of_the_year_so_far_count_once_as_they_last_stood(total):
@@ -123,7 +125,7 @@ def test_exports_of_the_year_so_far_count_once_as_they_last_stood(total):
     assert total(files)[0] == latest["amount"].sum()
 
 
-UNSETTLED = {
+UNRESOLVED = {
     "two tills": {"store_1": till([500] * 20), "store_2": till([500] * 35)},
     "two tills, other amounts": {"store_1": till([500] * 20), "store_2": till([700] * 20)},
     "no key": {f"bank_{n}": sales(a, b).drop(columns="invoice") for n, a, b in [(1, 0, 38), (2, 31, 59)]},
@@ -133,21 +135,21 @@ UNSETTLED = {
 }
 
 
-@pytest.mark.parametrize("case", UNSETTLED)
+@pytest.mark.parametrize("case", UNRESOLVED)
 def test_no_total_is_given_on_a_guess_until_a_key_settles_it(total, case):
-    files = UNSETTLED[case]
-    amount, said = total(files)
+    files = UNRESOLVED[case]
+    amount, warned = total(files)
     assert amount is None
-    assert all(f"{name}.csv" in said for name in files)
-    assert "key = []" in said
+    assert all(f"{name}.csv" in warned for name in files)
+    assert "key = []" in warned
     assert total(files, "key = []") == (sum(frame.iloc[:, -1].sum() for frame in files.values()), "")
 
 
 def test_a_key_takes_the_later_files_rows(total):
     files = {"재고": payroll(range(10)), "재고 (1)": payroll(range(5, 12)).assign(pay=1)}
-    amount, said = total(files, '[files."재고*"]\nkey = ["employee_id"]')
+    amount, warned = total(files, '[files."재고*"]\nkey = ["employee_id"]')
     assert amount == 5 * 6_019 + 7
-    assert "5 older rows had to be left out" in said
+    assert "5 older rows had to be left out" in warned
     assert total(files, 'key = ["employee_id", "branch"]')[0] is None
 
 
@@ -158,9 +160,9 @@ def test_tills_that_meet_by_chance_keep_every_row_without_a_word(total):
 
 def test_a_column_that_one_file_lacks_is_blank_there(total):
     later = sales(31, 59).assign(coupon=5)[["coupon", "day", "invoice", "amount"]]
-    amount, said = total({"sales_1": sales(0, 38), "sales_2": later})
+    amount, warned = total({"sales_1": sales(0, 38), "sales_2": later})
     assert amount == sales(0, 59)["amount"].sum()
-    assert "Column coupon is not in sales_1.csv, so a figure from it covers only 1 of the 2 files" in said
+    assert "Column coupon is not in sales_1.csv, so a figure from it covers only 1 of the 2 files" in warned
 
 
 def test_a_large_file_combines_with_loaded_ones(folder):
@@ -183,13 +185,13 @@ def test_exports_cut_anywhere_give_each_record_once(folder, seed):
     for number, (first, last) in enumerate(zip([0, *cuts], [*cuts, 130], strict=True)):
         part = sales(max(0, first - rng.randint(0, 8)), last).sample(frac=1, random_state=seed)
         part.to_csv(folder / f"export_{rng.random()}_{number}.csv", index=False)
-    pile = load_catalog(folder, Limits()).tables["export_all"]
-    assert not pile.unresolved_overlap
-    assert sorted(pile.frame["invoice"]) == sales(0, 130)["invoice"].tolist()
+    combined = load_catalog(folder, Limits()).tables["export_all"]
+    assert not combined.unresolved_overlap
+    assert sorted(combined.frame["invoice"]) == sales(0, 130)["invoice"].tolist()
 
 
-def test_the_model_is_told_to_ask_and_can_go_on_with_the_answer(folder, open_analyst, place):
-    for name, frame in UNSETTLED["two tills"].items():
+def test_the_model_is_told_to_ask_and_can_go_on_with_the_answer(folder, open_analyst, storage):
+    for name, frame in UNRESOLVED["two tills"].items():
         frame.to_csv(folder / f"{name}.csv", index=False)
     asking = "두 파일에 같은 receipt 번호가 20개 있습니다. 서로 다른 거래인가요?"
     model = scripted(cell("sql('SELECT sum(amount) FROM store_all')"), asking)
@@ -207,7 +209,7 @@ def test_the_model_is_told_to_ask_and_can_go_on_with_the_answer(folder, open_ana
         sql_over(folder)("SELECT sum(amount) FROM store_all")
 
 
-def test_a_doubt_goes_with_every_answer_report_and_rerun_that_it_bears_on(folder, open_analyst, tmp_path):
+def test_a_warning_goes_with_every_answer_report_and_rerun_that_it_bears_on(folder, open_analyst, tmp_path):
     sales(0, 38).to_csv(folder / "sales_1.csv", index=False)
     sales(31, 59).assign(쿠폰=5).to_csv(folder / "sales_2.csv", index=False)
     (folder / "staff.csv").write_text("team,heads\nA,3\n", "utf-8")
@@ -235,5 +237,5 @@ def test_a_month_that_cannot_be_read_is_missed_aloud(folder):
     sales(0, 31).to_csv(folder / "sales_1.csv", index=False)
     sales(31, 59).to_csv(folder / "sales_2.csv", index=False)
     (folder / "sales_3.xlsx").write_bytes(b"PK\x03\x04 cut short")
-    (remark,) = load_catalog(folder, Limits()).tables["sales_all"].remarks
-    assert "an error in reading: sales_3.xlsx" in remark
+    (remark,) = load_catalog(folder, Limits()).tables["sales_all"].remark_notices
+    assert "an error in reading: sales_3.xlsx" in remark.message

@@ -106,7 +106,7 @@ def test_a_large_parquet_file_is_described_and_not_loaded(folder, ask):
 def test_odd_columns_have_the_relations_names(folder):
     columns = [range(ROWS * 3), [{"a": [1]}] * ROWS * 3, [pd.Timedelta("1h")] * ROWS * 3]
     pq.write_table(
-        pa.table([pa.array(each) for each in columns], ["id", "ID", " 소요 "]), folder / "a.parquet"
+        pa.table([pa.array(values) for values in columns], ["id", "ID", " 소요 "]), folder / "a.parquet"
     )
     table = load_catalog(folder, SMALL).tables["a"]
     assert list(table.frame) == [column.name for column in table.external.relation.columns]
@@ -148,11 +148,11 @@ def test_a_duckdb_file_gives_its_keys_comments_and_views(folder, ask, name):
     assert set(tables) == {"고객", "main_주문", "old_주문", "endless"}
     relation = tables["main_주문"].external.relation
     assert (relation.path, relation.rows, relation.comment) == (("main", "주문"), 2_000, "취소 제외")
-    assert [(each.refers_to, each.comment) for each in relation.columns] == [
+    assert [(column.refers_to, column.comment) for column in relation.columns] == [
         (("main", "고객", "id"), ""),
         ((), "원"),
     ]
-    assert [(each.primary, each.unique) for each in tables["고객"].external.relation.columns] == [
+    assert [(column.primary, column.unique) for column in tables["고객"].external.relation.columns] == [
         (1, 1),
         (0, 1),
     ]
@@ -186,8 +186,8 @@ def test_a_held_database_is_tried_again(folder):
 @pytest.mark.parametrize("limits", [SMALL, Limits()], ids=["in place", "loaded"])
 def test_a_partitioned_folder_is_one_table(tmp_path, cache, ask, conversions_made, suffix, limits):
     root = tmp_path / "수량=9" / "판매.2026"
-    for place in ("year=2025/store=007", "year=2026/store=12", "year=2026/store=%EC%84%9C%EC%9A%B8"):
-        save(root / place / f"part-0.{suffix}", orders(20_000))
+    for partition in ("year=2025/store=007", "year=2026/store=12", "year=2026/store=%EC%84%9C%EC%9A%B8"):
+        save(root / partition / f"part-0.{suffix}", orders(20_000))
     save(root / "_temporary" / f"part-0.{suffix}", orders(2))
     (root / "_SUCCESS").touch()
 

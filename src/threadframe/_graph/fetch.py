@@ -1,4 +1,4 @@
-"""The start of a turn: read where the thread stands, and what bears on the question."""
+"""The first node of a turn, which loads the thread's state and says how the data has changed."""
 
 from __future__ import annotations
 
@@ -9,26 +9,29 @@ from langgraph.runtime import Runtime
 from threadframe._graph.cell_warnings import prefix_with_source
 from threadframe._graph.state import Context, State
 from threadframe._memory.workspace import Workspace
+from threadframe._notices import tables as table_notices
 from threadframe._notices.notice import Notice
 from threadframe._prompt import focus
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.tables import Table
-from threadframe._text import format_names
 from threadframe._turns import Exchange, TableVersions
 
 
 def fetch(state: State, runtime: Runtime[Context]) -> State:
+    """Loads the thread's state and recent turns, and the notes, turns and values that match the question."""
     context = runtime.context
-    dataset, journal, thread = context.dataset, context.journal, context.thread
-    carried, history = journal.load_state_and_window(thread)
+    dataset = context.dataset
+    journal = context.journal
+    thread = context.thread
+    thread_state, history = journal.load_state_and_window(thread)
     turn = Exchange(thread.head + 1, context.question)
-    latest = focus.reference_date(carried["focus"], turn.number, dataset, context.today)
-    named = focus.find_mentions(
+    latest = focus.reference_date(thread_state["focus"], turn.number, dataset, context.today)
+    mentions = focus.find_mentions(
         turn.question, dataset.values, context.today, by="user", turn=turn.number, latest=latest
     )
     limits = context.resources.settings.limits
     return {
-        **cast(State, carried),
+        **cast(State, thread_state),
         "turn": turn,
         "history": history,
         "notes": journal.notes(thread, anonymous=context.anonymous),
@@ -36,48 +39,59 @@ def fetch(state: State, runtime: Runtime[Context]) -> State:
         "workspace": Workspace(
             journal.database, thread, turn.question, limits, dataset, journal.exposure(thread)
         ),
-        "focus": focus.merge_mentions(carried["focus"], named),
+        "focus": focus.merge_mentions(thread_state["focus"], mentions),
         "versions": dataset.versions,
         "unlisted": dataset.unlisted,
         "origin": context.thread_origin,
-        "warnings": _changes(carried["versions"], dataset),
+        "warnings": _change_notices(thread_state["versions"], dataset),
     }
 
 
-def _changes(seen: TableVersions, dataset: Dataset) -> list[Notice]:
+def _change_notices(seen: TableVersions, dataset: Dataset) -> list[Notice]:
+    """Says how the tables differ from the versions that the thread's last turn saw."""
     if not seen:
         return []
-    tables = dataset.tables
-    moved = [table for name, table in tables.items() if seen.get(name) != table.source.version]
-    files = [table for table in moved if not table.members]
-    # A thread from before its files were combined has nothing to learn until one of them moves.
-    sources = {table.source for table in files}
-    piles = [t for t in moved if t.members and (t.name in seen or sources.intersection(t.members))]
-    new = dict.fromkeys(t.name if t.server else t.source.name for t in files if t.name not in seen)
-    causes = [
-        f"The columns of {table.name} have changed since the last turn."
-        if table.server
-        else f"{table.source.name} has changed since the last turn, and was reloaded."
-        for table in files
-        if table.name in seen
+    changed = [table for name, table in dataset.tables.items() if seen.get(name) != table.source.version]
+    plain_tables = [table for table in changed if not table.members]
+    # A thread from before its files were combined has nothing to learn until one of them changes.
+    changed_sources = {table.source for table in plain_tables}
+    combined_tables = [
+        table
+        for table in changed
+        if table.members and (table.name in seen or changed_sources.intersection(table.members))
     ]
-    causes += [f"The table {name} is no longer among the data." for name in seen if name not in tables]
-    said = [f"New since the last turn: {format_names(new, 10)}."] if new else []
-    said += [_grown(pile, seen) for pile in piles]
-    said += [f"{cause} Older results from it are stale." for cause in dict.fromkeys(causes)]
+
+    notices = []
+    new = [
+        table.name if table.server else table.source.name for table in plain_tables if table.name not in seen
+    ]
+    if new:
+        notices.append(table_notices.NEW_SOURCES(sources=tuple(dict.fromkeys(new))))
+    notices += [_combined_table_notice(table, seen) for table in combined_tables]
+    # The sheets of one workbook give the same notice.
+    notices += dict.fromkeys(_changed_table_notice(table) for table in plain_tables if table.name in seen)
+    notices += [table_notices.TABLE_GONE(table=name) for name in seen if name not in dataset.tables]
     # The model has these in the table's description. They are worded as a used table's are, to be said once.
-    doubts = [
-        prefix_with_source(pile, notice)
-        for pile in piles
-        for notice in pile.notices
-        if notice.kind != "read" and notice.message in pile.remarks
-    ]
-    return [*(Notice("changed", text) for text in said), *doubts]
+    for table in combined_tables:
+        notices += [
+            prefix_with_source(table, notice)
+            for notice in table.notices
+            if notice.kind != "read" and notice in table.remark_notices
+        ]
+    return notices
 
 
-def _grown(pile: Table, seen: TableVersions) -> str:
-    combines = f"The table {pile.name} now combines {pile.source.name}."
-    if pile.name in seen:
-        return f"{combines} Older results from it are stale."
-    known = [member.table for member in pile.members if member.table in seen]
-    return f"{combines} Results from {format_names(known, 3)} cover only part of it." if known else combines
+def _changed_table_notice(table: Table) -> Notice:
+    if table.server:
+        return table_notices.COLUMNS_CHANGED(table=table.name)
+    return table_notices.FILE_CHANGED(source=table.source.name)
+
+
+def _combined_table_notice(table: Table, seen: TableVersions) -> Notice:
+    source = table.source.name
+    if table.name in seen:
+        return table_notices.COMBINED_TABLE_CHANGED(table=table.name, source=source)
+    known = tuple(str(member.table) for member in table.members if member.table in seen)
+    if known:
+        return table_notices.COMBINED_TABLE_EXTENDS(table=table.name, source=source, members=known)
+    return table_notices.COMBINED_TABLE_NEW(table=table.name, source=source)

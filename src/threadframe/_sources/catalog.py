@@ -1,4 +1,4 @@
-"""The tables and documents that an analyst works on, kept in step with their files."""
+"""Loads the catalog: the tables and documents that an analyst works on, kept in step with their files."""
 
 from __future__ import annotations
 
@@ -6,49 +6,56 @@ import os
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 
 from pandas import DataFrame
 
 from threadframe._errors import DataError
+from threadframe._notices import tables as table_notices
 from threadframe._notices.notice import Notice
+from threadframe._notices.tables import COMBINED_NOTICE, OVERLAP_NOTICE, UNREADABLE_NOTICE
 from threadframe._readers.files import READABLE_SUFFIXES, split_file_name
 from threadframe._readers.grid import ParsedTable
 from threadframe._readers.names import GENERIC_SHEET, make_table_name
+from threadframe._readers.settings_file import SettingsFile
 from threadframe._records import Progress, Source
 from threadframe._settings import Limits, Settings, read_settings
 from threadframe._sources.combine.combined_tables import CombineCandidate, add_combined_tables
 from threadframe._sources.files.discovery import Data as Data
 from threadframe._sources.files.discovery import DataFile, InputSpec, list_inputs
 from threadframe._sources.files.loader import LoadedInput, Loader
-from threadframe._sources.files.stacking import COMBINED_NOTICE, OVERLAP_NOTICE
 from threadframe._sources.files.table_cache import remove_stale_entries
 from threadframe._sources.tables import Document, Table, version_hash
 from threadframe._sql.backends.duck.inputs import DatabaseFileInput
-from threadframe._text import clip_line
 
-MAX_CAUSES = 10
+MAX_LISTED_PROBLEMS = 10
 
 
 @dataclass(frozen=True)
 class Catalog:
+    """One version of the user's tables and documents, with a notice for each file that could not be read."""
+
     tables: Mapping[str, Table]
     documents: tuple[Document, ...]
     problems: tuple[Notice, ...]
     version: str
     _inputs: tuple[InputSpec, ...] = field(default=(), repr=False, compare=False)
     _loaded: tuple[LoadedInput, ...] = field(default=(), repr=False, compare=False)
-    """The inputs, with each archive's files in its place."""
+    """The inputs as they were read, with each archive replaced by its files."""
     _limits: Limits | None = field(default=None, repr=False, compare=False)
 
     def file_of(self, table: Table) -> DataFile | None:
-        """The file that a table was read from. For a combined table, the newest."""
-        name = table.members[-1].table if table.members else table.name
-        return next((each.input.file for each in self._loaded if name in each.names.values()), None)
+        """Returns the file that a table was read from. For a combined table, that is the newest."""
+        return self._files_by_table.get(table.members[-1].table if table.members else table.name)
+
+    @cached_property
+    def _files_by_table(self) -> dict[str | None, DataFile | None]:
+        return {name: loaded.input.file for loaded in self._loaded for name in loaded.names.values()}
 
 
 def load_catalog(
@@ -62,7 +69,7 @@ def load_catalog(
     in_place: bool = True,
     may_be_empty: bool = False,
 ) -> Catalog:
-    """Read `data`. With `previous`, only what changed is read again; if nothing did, it is returned.
+    """Reads `data`. With `previous`, only what changed is read again; if nothing did, it is returned.
 
     Large files are copied to the folder `cache`, and their reading is reported to `progress`.
     Without `in_place`, a table that would not be loaded is among the problems.
@@ -70,37 +77,34 @@ def load_catalog(
     if cache:
         remove_stale_entries(cache)
     inputs = list_inputs(data)
-    before = previous if previous and previous._limits == limits else Catalog({}, (), (), "")
-    same = (
-        bool(inputs)
-        and len(before._inputs) == len(inputs)
-        and all(map(InputSpec.same_as, inputs, before._inputs))
-    )
-    same = same and all(each.is_whole() for each in before._loaded)
-    if same and not any(each.is_transient for each in before._loaded):
-        return before
-    with closing(Loader(before._loaded, limits, cache, progress, in_place)) as loader:
-        loaded = loader.load(inputs)
-        tables, parts = _tables(loaded)
+    if previous is None or previous._limits != limits:
+        previous = Catalog({}, (), (), "")
+    is_unchanged = _has_same_files(previous, inputs)
+    if is_unchanged and not any(loaded.is_transient for loaded in previous._loaded):
+        return previous
+
+    with closing(Loader(previous._loaded, limits, cache, progress, in_place)) as loader:
+        loaded_inputs = loader.load(inputs)
+        tables, candidates = _build_tables(loaded_inputs)
         if combined:
-            unreadable = [each.input.name for each in loaded if each.problem]
-            tables = add_combined_tables(tables, parts, unreadable, before.tables, loader.duck, limits)
-    problems = [f"{clip_line(e.input.name, 200)} cannot be read: {e.problem}" for e in loaded if e.problem]
-    problems += [problem for path, file in loader.settings.items() for problem in file.missing_files(path)]
+            unreadable = [loaded.input.name for loaded in loaded_inputs if loaded.problem]
+            tables = add_combined_tables(tables, candidates, unreadable, previous.tables, loader.duck, limits)
+    problems = tuple(_load_problems(loaded_inputs, loader.settings))
     if not (tables or may_be_empty):
-        raise DataError(_no_tables(data, problems))
+        raise DataError(_no_tables_notice(data, problems))
     documents = tuple(
-        Document(Source(each.input.name, each.version), each.contents.prose)
-        for each in loaded
-        if each.contents.prose
+        Document(Source(loaded.input.name, loaded.version), loaded.contents.prose)
+        for loaded in loaded_inputs
+        if loaded.contents.prose
     )
     version = version_hash(
-        [table.source for table in tables.values()], [d.source for d in documents], problems
+        [table.source for table in tables.values()],
+        [document.source for document in documents],
+        [problem.message for problem in problems],
     )
-    if same and version == before.version:
-        return before
-    notices = tuple(Notice("unreadable", problem) for problem in problems)
-    return Catalog(tables, documents, notices, version, tuple(inputs), tuple(loaded), limits)
+    if is_unchanged and version == previous.version:
+        return previous
+    return Catalog(tables, documents, problems, version, tuple(inputs), tuple(loaded_inputs), limits)
 
 
 def open_catalog(
@@ -113,7 +117,7 @@ def open_catalog(
     in_place: bool = True,
     may_be_empty: bool = False,
 ) -> Catalog:
-    """`load_catalog` under the user's settings."""
+    """Calls `load_catalog` with the limits and the cache folder of the user's settings."""
     return load_catalog(
         data,
         settings.limits,
@@ -127,7 +131,7 @@ def open_catalog(
 
 
 def read_tables(path: Data, *, combined: bool = False) -> dict[str, DataFrame]:
-    """The tables in a file or folder, exactly as the analyst sees them.
+    """Reads the tables in a file or folder, exactly as the analyst sees them.
 
     `combined` adds the tables that it makes from files with the same columns. A reading that could change an
     answer gives a warning. So does a file that cannot be read, or is too large to load; it is a DataError
@@ -138,63 +142,116 @@ def read_tables(path: Data, *, combined: bool = False) -> dict[str, DataFrame]:
         warnings.warn(problem.message, stacklevel=2)
     for table in catalog.tables.values():
         for notice in table.notices:
-            if notice.kind in (COMBINED_NOTICE, OVERLAP_NOTICE) if table.members else notice.kind != "read":
-                warnings.warn(
-                    f"{table.name if table.members else table.source.name}: {notice.message}", stacklevel=2
-                )
+            if table.members:
+                # Its members give their own warnings about how they were read.
+                if notice.kind in (COMBINED_NOTICE, OVERLAP_NOTICE):
+                    warnings.warn(f"{table.name}: {notice.message}", stacklevel=2)
+            elif notice.kind != "read":
+                warnings.warn(f"{table.source.name}: {notice.message}", stacklevel=2)
     return {name: table.frame for name, table in catalog.tables.items()}
 
 
-def _tables(loaded: list[LoadedInput]) -> tuple[dict[str, Table], list[CombineCandidate]]:
-    """Names the sheets that have no name yet, and records those names in `loaded`.
+def _has_same_files(catalog: Catalog, inputs: Sequence[InputSpec]) -> bool:
+    """Whether a catalog was loaded from exactly these inputs, and its Parquet copies are still there."""
+    return (
+        bool(inputs)
+        and len(catalog._inputs) == len(inputs)
+        and all(map(InputSpec.same_as, inputs, catalog._inputs))
+        and all(loaded.has_intact_copies() for loaded in catalog._loaded)
+    )
+
+
+def _load_problems(
+    loaded_inputs: Sequence[LoadedInput], settings_files: Mapping[Path, SettingsFile]
+) -> Iterator[Notice]:
+    for loaded in loaded_inputs:
+        if loaded.problem:
+            yield table_notices.UNREADABLE.around(
+                loaded.problem, kind=UNREADABLE_NOTICE, source=loaded.input.name
+            )
+    for path, settings_file in settings_files.items():
+        for message in settings_file.missing_files(path):
+            yield Notice(UNREADABLE_NOTICE, message)
+
+
+def _no_tables_notice(data: Data, problems: tuple[Notice, ...]) -> Notice:
+    if problems:
+        listed = problems[:MAX_LISTED_PROBLEMS]
+        if len(problems) > len(listed):
+            listed += (table_notices.MORE_UNREADABLE(count=len(problems) - len(listed)),)
+        return table_notices.NOTHING_READABLE(problems=listed)
+    if isinstance(data, str | os.PathLike):
+        return table_notices.NO_TABLE_AT_PATH(source=os.fspath(data))
+    return table_notices.NO_TABLE_IN_DATA()
+
+
+def _build_tables(loaded_inputs: list[LoadedInput]) -> tuple[dict[str, Table], list[CombineCandidate]]:
+    """Makes a table of each sheet, and records the names that it gives them in `loaded_inputs`.
 
     Also returns the tables that may be combined: those that the caller did not name.
     """
-    taken = {name for each in loaded for name in each.names.values()}
-    wanted = Counter(
-        (_labels(each, sheet)[0], each.rank) for each in loaded for sheet in each.contents.sheets
-    )
-    tables, unnamed = {}, []
+    namer = _TableNamer(loaded_inputs)
+    tables = {}
+    candidates = []
     sources: dict[object, Source] = {}
-    for position, each in sorted(enumerate(loaded), key=lambda item: item[1].rank):
-        names = dict(each.names)
-        parts = _parts(each.contents.sheets)
-        if len(names) == len(parts) == 1:
-            # A new export often renames its only sheet.
-            names = dict(zip(parts, names.values(), strict=True))
-        for part, sheet, place in zip_longest(parts, each.contents.sheets, each.externals):
-            if part not in names:
-                plain, qualified = _labels(each, sheet)
-                clash = wanted[plain, each.rank] > 1 or make_table_name(plain) in taken
-                names[part] = make_table_name(qualified if clash else plain, taken)
-                taken.add(names[part])
-            name = names[part]
-            sources[each.input.identity] = source = Source(each.input.name, each.version, name)
+    for position, loaded in sorted(enumerate(loaded_inputs), key=lambda item: item[1].naming_rank):
+        spec = loaded.input
+        sheets = loaded.contents.sheets
+        names = namer.name_sheets(loaded)
+        loaded_inputs[position] = replace(loaded, names=names)
+        for sheet_key, sheet, external in zip_longest(_sheet_keys(sheets), sheets, loaded.externals):
+            name = names[sheet_key]
+            sources[spec.identity] = Source(spec.name, loaded.version, name)
             tables[name] = Table(
                 name,
                 sheet.frame,
-                source,
+                sources[spec.identity],
                 tuple(sheet.notices),
                 sheet.descriptions,
                 sheet.caption,
-                named_after="" if each.input.key else f"{each.input.name} {sheet.name}".strip(),
-                external=place,
+                named_after="" if spec.key else f"{spec.name} {sheet.name}".strip(),
+                external=external,
                 sheet=sheet.name,
                 sqlite_view=sheet.view,
-                members=tuple(sources[member.identity] for member in each.members),
-                replaces_members=bool(each.members),
+                members=tuple(sources[member.identity] for member in loaded.members),
+                replaces_members=bool(loaded.members),
             )
-            if not (each.input.key or each.folder or sheet.view):
-                key = each.overrides.for_sheet(sheet.name).key
-                unnamed.append(
-                    CombineCandidate(tables[name], (sheet.name or name) if len(parts) > 1 else "", key)
-                )
-        loaded[position] = replace(each, names=names)
-    return tables, unnamed
+            if not (spec.key or loaded.in_folder_table or sheet.view):
+                sheet_name = (sheet.name or name) if len(sheets) > 1 else ""
+                record_key = loaded.overrides.for_sheet(sheet.name).key
+                candidates.append(CombineCandidate(tables[name], sheet_name, record_key))
+    return tables, candidates
 
 
-def _parts(sheets: list[ParsedTable]) -> list[str]:
-    """A key for each sheet; JSON can give two the same name."""
+class _TableNamer:
+    """Gives each sheet a table name that no other has. A sheet that has a name from before keeps it."""
+
+    def __init__(self, loaded_inputs: Sequence[LoadedInput]) -> None:
+        self._taken = {name for loaded in loaded_inputs for name in loaded.names.values()}
+        self._claims = Counter(
+            (_name_choices(loaded, sheet)[0], loaded.naming_rank)
+            for loaded in loaded_inputs
+            for sheet in loaded.contents.sheets
+        )
+
+    def name_sheets(self, loaded: LoadedInput) -> dict[str, str]:
+        """Returns the table names of an input, by sheet key."""
+        sheet_keys = _sheet_keys(loaded.contents.sheets)
+        if len(loaded.names) == len(sheet_keys) == 1:
+            # A new export often renames its only sheet.
+            return dict(zip(sheet_keys, loaded.names.values(), strict=True))
+        names = dict(loaded.names)
+        for sheet_key, sheet in zip(sheet_keys, loaded.contents.sheets, strict=True):
+            if sheet_key not in names:
+                plain, qualified = _name_choices(loaded, sheet)
+                clashes = self._claims[plain, loaded.naming_rank] > 1 or make_table_name(plain) in self._taken
+                names[sheet_key] = make_table_name(qualified if clashes else plain, self._taken)
+                self._taken.add(names[sheet_key])
+        return names
+
+
+def _sheet_keys(sheets: list[ParsedTable]) -> list[str]:
+    """Makes a distinct key for each sheet, since JSON can give two the same name."""
     seen: Counter[str] = Counter()
     keys = []
     for sheet in sheets:
@@ -203,31 +260,22 @@ def _parts(sheets: list[ParsedTable]) -> list[str]:
     return keys
 
 
-def _labels(loaded: LoadedInput, sheet: ParsedTable) -> tuple[str, str]:
-    """What to call a table, and what to call it when another wants the same."""
-    key, path = loaded.input.key, Path(loaded.input.name)
-    stem, suffix = split_file_name(path) if loaded.input.file else (key, "")
-    if loaded.input.parts and suffix not in READABLE_SUFFIXES:
-        stem, suffix = path.name, "all"
-    stem = key or stem
-    is_database = any(isinstance(place.location, DatabaseFileInput) for place in loaded.externals)
-    stored = [each for each in loaded.contents.sheets if not each.view]
-    if (len(stored) > 1 or is_database or sheet.view) and sheet.name:
-        full = f"{stem}_{sheet.name}"
-        return full if GENERIC_SHEET.fullmatch(sheet.name) else unicodedata.normalize(
-            "NFKC", sheet.name
-        ), full
-    if key or (suffix == ".csv" and not path.parent.name):
+def _name_choices(loaded: LoadedInput, sheet: ParsedTable) -> tuple[str, str]:
+    """Returns what to call a table, and what to call it when another wants the same name."""
+    spec = loaded.input
+    path = Path(spec.name)
+    stem, suffix = split_file_name(path) if spec.file else (spec.key, "")
+    if spec.parts and suffix not in READABLE_SUFFIXES:
+        stem = path.name
+        suffix = "all"
+    stem = spec.key or stem
+    is_database = any(isinstance(external.location, DatabaseFileInput) for external in loaded.externals)
+    stored_sheets = [other for other in loaded.contents.sheets if not other.view]
+    if sheet.name and (len(stored_sheets) > 1 or is_database or sheet.view):
+        qualified = f"{stem}_{sheet.name}"
+        if GENERIC_SHEET.fullmatch(sheet.name):
+            return qualified, qualified
+        return unicodedata.normalize("NFKC", sheet.name), qualified
+    if spec.key or (suffix == ".csv" and not path.parent.name):
         return stem, stem
     return stem, f"{stem}_{path.parent.name or suffix.lstrip('.')}"
-
-
-def _no_tables(data: Data, problems: list[str]) -> str:
-    if problems:
-        rest = len(problems) - MAX_CAUSES
-        return " ".join(problems[:MAX_CAUSES]) + (f" {rest:,} more files cannot be read." if rest > 0 else "")
-    place = repr(os.fspath(data)) if isinstance(data, str | os.PathLike) else "the data given"
-    return (
-        f"There is no table in {place}. "
-        "Give CSV, Excel, Parquet, JSON, SQLite or DuckDB files, or a folder of them."
-    )

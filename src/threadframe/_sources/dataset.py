@@ -33,11 +33,14 @@ if TYPE_CHECKING:
     from threadframe._sources.masking.private_columns import PrivateColumnResolver
     from threadframe._sources.profile.value_search import ExternalValueSearch
 
-_MOST_PHRASES = 2_000
+_MAX_PHRASES = 2_000
 
 
 class Dataset:
-    """One version of the files, with no private value in it. It never changes, so turns can share it."""
+    """One version of the user's data, with its private values masked. Turns can share it: it never changes.
+
+    What `previous`, a dataset under the same guards, computed about a table that is unchanged is kept.
+    """
 
     def __init__(
         self,
@@ -48,80 +51,72 @@ class Dataset:
         duck: DuckDBPool,
         previous: Dataset | None = None,
     ) -> None:
-        """`previous` had the same guards. What it worked out about a table that is unchanged is kept."""
-        self.settings, self.duck = settings, duck
+        self.settings = settings
+        self.duck = duck
         self.cache_key = uuid.uuid4().hex
-        """Tells its frames from any other's."""
+        """A key that identifies this dataset's frames in a cache."""
         self.catalog = catalog
-        """As it was read, for the user alone."""
+        """The data as it was read, unmasked. It is for the user alone."""
         self.version = version_hash(catalog.version, privacy)
-        """Tells a worker whether it holds these frames already."""
-        frames = {name: table.frame for name, table in catalog.tables.items()}
-        piles = [[t.name, *(str(m.table) for m in t.members)] for t in catalog.tables.values() if t.members]
-        is_loaded = not any(table.external for table in catalog.tables.values())
-        has_views = any(table.sqlite_view for table in catalog.tables.values())
-        self._far = far = _far_private_columns(duck, catalog, privacy) if has_views or not is_loaded else None
+        """The version of the data and its guards, by which a worker knows whether it has these frames."""
+
+        real_tables = catalog.tables.values()
+        is_all_loaded = not any(table.external for table in real_tables)
+        has_views = any(table.sqlite_view for table in real_tables)
+        self._resolver: PrivateColumnResolver | None = None
+        """Finds the private columns of views and external tables, and their values."""
+        if privacy.private_columns and (has_views or not is_all_loaded):
+            self._resolver = _make_resolver(duck, catalog, privacy)
         self._masks = self._find_masks(secrets.pseudonym_key, previous) if privacy.redact else {}
-        before: Pseudonyms | None = previous._pseudonyms if previous else None
-        pseudonyms = Pseudonyms(
-            frames,
-            privacy,
-            secrets.pseudonym_key,
-            alike=piles,
-            also={*(far.labels if far else ()), *(self._pieces_of_details() if has_views else ())},
-            values=far.values if far else (),
-            masks=self._masks,
-            previous=before,
-        )
-        self.problems = (*catalog.problems, *(far.notices if far else ()))
-        given = [table.name for table in catalog.tables.values() if not (table.named_after or table.members)]
-        self.guard = Guard(
-            privacy, secrets, pseudonyms, names=[*given, *_words_of_code()], sees_all=is_loaded
-        )
-        self._pseudonyms: Pseudonyms = pseudonyms
-        self.private_columns = pseudonyms.columns
-        self.tables, self._documents = mask_catalog(catalog, pseudonyms, self.guard)
+        self._pseudonyms: Pseudonyms = self._make_pseudonyms(privacy, secrets.pseudonym_key, previous)
+        self.private_columns = self._pseudonyms.columns
+        self.problems = (*catalog.problems, *(self._resolver.notices if self._resolver else ()))
+
+        callers_names = [table.name for table in real_tables if not (table.named_after or table.members)]
+        code_names = [*callers_names, *_python_and_pandas_names()]
+        self.guard = Guard(privacy, secrets, self._pseudonyms, names=code_names, sees_all=is_all_loaded)
+        self.tables, self._documents = mask_catalog(catalog, self._pseudonyms, self.guard)
         self.guard.untouched = {
             name: table.source.version
             for name, table in self.tables.items()
-            if not table.external and table.frame is self._real(table).frame
+            if not table.external and table.frame is self._unmasked(table).frame
         }
+
         self.frames = {name: table.frame for name, table in self.tables.items() if not table.external}
-        """What cells run on."""
+        """The masked rows of the loaded tables, which cells run on."""
+        self.shown = tables_shown_to_model(self.tables)
+        """The tables that are described to the model."""
+        self.unlisted = [name for name in self.tables if name not in self.shown]
+        """The names of the other tables, which a cell can still use."""
+        self.versions = {name: table.source.version for name, table in self.tables.items()}
         self.clean_columns: set[tuple[str, str]] = set()
         """The text columns of big files that have been read to their end, and hold nothing private."""
-        self._guarded: dict[str, dict[str, bool]] = {}
-        self.shown = tables_shown_to_model(self.tables)
-        self.unlisted = [name for name in self.tables if name not in self.shown]
-        self.versions = {name: table.source.version for name, table in self.tables.items()}
+        self._guarded_columns: dict[str, dict[str, bool]] = {}
         self._overviews: dict[tuple[int, bool], tuple[str, bool]] = {}
-        self._studies: StatsCache = {
-            name: previous._studies[name] if previous and self._has_as_it_was(name, previous) else {}
+        self._stats: StatsCache = {
+            name: previous._stats[name] if previous and self._is_unchanged(name, previous) else {}
             for name in self.tables
         }
 
     def admit_question(self, question: str) -> str:
-        """Begins a turn, and protects its question."""
-        if self._lookups:
-            self._lookups.begin()
+        """Begins a turn, and returns its question with the private values hidden."""
+        if self._external_search:
+            self._external_search.begin()
         self.learn_private_values_in([question])
         return self.guard.protect_input(question)
 
     @property
     def hidden_columns(self) -> list[str]:
-        """Each column that the model sees pseudonyms in, as table.column."""
+        """The columns in which the model sees pseudonyms, as table.column."""
         return [f"{name}.{label}" for name, table in self.shown.items() for label in table.masked]
 
     def masked_throughout(self, name: str) -> list[str]:
-        """The masked columns that hold mostly pseudonyms, and not free text with one here and there."""
+        """Returns a table's columns that hold mostly pseudonyms, not free text with one here and there."""
         table = self.tables[name]
-        columns = (
-            (str(label), column) for label, column in table.frame.items() if str(label) in table.masked
-        )
         return [
-            label
-            for label, column in columns
-            if column.dropna().head(SAMPLE_ROWS).astype("str").str.fullmatch(PSEUDONYM_PATTERN).mean() > 0.5
+            str(label)
+            for label, column in table.frame.items()
+            if str(label) in table.masked and _is_mostly_pseudonyms(column)
         ]
 
     def learn_private_values_in(self, texts: Iterable[str]) -> bool:
@@ -129,72 +124,74 @@ class Dataset:
 
         Returns False if some values are unread and the texts are too many to ask about.
         """
-        if not self._far:
+        if not self._resolver:
             return True
         phrases: set[str] = set()
         for text in texts:
             phrases.update(candidate_phrases(unicodedata.normalize("NFC", text)))
-            if len(phrases) > _MOST_PHRASES:
-                return self._far.is_read_whole
-        self.guard.learn(list(self._far.among(phrases)))
+            if len(phrases) > _MAX_PHRASES:
+                return self._resolver.is_read_whole
+        self.guard.learn(list(self._resolver.among(phrases)))
         return True
 
     def with_real_rows(self, table: Table) -> Table:
-        return replace(table, frame=self._real(table).frame)
+        """Returns the table under its masked names, but with its unmasked rows."""
+        return replace(table, frame=self._unmasked(table).frame)
 
     def guarded_columns(self, name: str) -> dict[str, bool]:
-        """True for a private one, and False for one whose text has been seen to hold private values."""
-        if self.guard.is_active and name not in self._guarded:
-            table, real = self.tables[name], self._real(self.tables[name])
-            pairs = zip(real.frame.items(), table.frame.items(), strict=True)
-            mentioning = [str(label) for (label, seen), (_, shown) in pairs if not seen.equals(shown)]
-            private = [label for owner, label in self._pseudonyms.private if owner == real.name]
-            private += self._pseudonyms.known_by_column(real.name)
-            if self.guard.privacy.redact:
-                # First rows that are blank tell nothing, so the name decides.
-                blank = (
-                    str(label) for label, column in real.frame.items() if real.external and not column.count()
-                )
-                private += [label for label in blank if is_personal_number_label(label)]
-            self._guarded[name] = dict.fromkeys(mentioning, False) | dict.fromkeys(private, True)
-        return self._guarded.get(name, {})
+        """Returns the columns of a table that hold private values.
+
+        A private column maps to True, and one whose text has only been seen to mention such values to False.
+        """
+        if self.guard.is_active and name not in self._guarded_columns:
+            self._guarded_columns[name] = self._find_guarded_columns(self.tables[name])
+        return self._guarded_columns.get(name, {})
 
     def overview(self, tokens: int, count: Callable[[str], int], *, brief: bool) -> tuple[str, bool]:
+        """Returns the profiler's overview of the tables, which is computed once for each budget."""
         if (tokens, brief) not in self._overviews:
             self._overviews[tokens, brief] = self.profiler.overview(tokens, count, brief=brief)
         return self._overviews[tokens, brief]
 
     @cached_property
     def entities(self) -> EntityResolver:
+        """Finds the columns and values that name the same thing, such as one product."""
         return EntityResolver(self.shown, self.profiler.joins, self.values)
 
     @cached_property
     def profiler(self) -> TableProfiler:
-        return TableProfiler(self.tables, self.private_columns, self._studies)
+        """Describes the tables for the model."""
+        return TableProfiler(self.tables, self.private_columns, self._stats)
 
     @cached_property
     def values(self) -> ValueIndex:
+        """Finds the tables' own values in a question or an answer."""
         return ValueIndex(
             {name: table.frame for name, table in self.shown.items()},
             {name: table.file_column for name, table in self.shown.items() if table.file_column},
-            self._studies,
-            self._lookups,
+            self._stats,
+            self._external_search,
         )
 
     @cached_property
     def library(self) -> DocumentIndex:
+        """Searches the documents beside the data."""
         return DocumentIndex(self._documents)
 
     @cached_property
-    def _lookups(self) -> ExternalValueSearch | None:
-        if not (placed := [table for table in self.shown.values() if table.external]):
+    def _external_search(self) -> ExternalValueSearch | None:
+        external_tables = [table for table in self.shown.values() if table.external]
+        if not external_tables:
             return None
         from threadframe._sources.profile.value_search import ExternalValueSearch
 
         private = {
-            (t.name, label) for t in placed for label, whole in self.guarded_columns(t.name).items() if whole
+            (table.name, label)
+            for table in external_tables
+            for label, is_private in self.guarded_columns(table.name).items()
+            if is_private
         }
-        return ExternalValueSearch(self.duck, placed, private)
+        return ExternalValueSearch(self.duck, external_tables, private)
 
     def _find_masks(self, key: bytes, previous: Dataset | None) -> dict[str, Masks]:
         masks = {}
@@ -204,52 +201,85 @@ class Dataset:
             if previous and old and old.source == table.source and not table.external:
                 masks[name] = previous._masks[name]
             else:
-                masks[name] = load_or_find_masks(
-                    table, self.catalog.file_of(table), key, self.settings.usable_copies
-                )
+                file = self.catalog.file_of(table)
+                masks[name] = load_or_find_masks(table, file, key, self.settings.usable_copies)
         return masks
 
-    def _pieces_of_details(self) -> set[tuple[str, str]]:
-        """The columns of SQLite's views that are cut from contact details, as an email's first half is."""
+    def _make_pseudonyms(self, privacy: PrivacySettings, key: bytes, previous: Dataset | None) -> Pseudonyms:
+        tables = self.catalog.tables
+        # A column that is private in one file of a combined table is private in all of them.
+        combined_groups = [
+            [table.name, *(str(member.table) for member in table.members)]
+            for table in tables.values()
+            if table.members
+        ]
+        resolved_columns = self._resolver.labels if self._resolver else ()
+        return Pseudonyms(
+            {name: table.frame for name, table in tables.items()},
+            privacy,
+            key,
+            alike=combined_groups,
+            also={*resolved_columns, *self._view_columns_from_contacts()},
+            values=self._resolver.values if self._resolver else (),
+            masks=self._masks,
+            previous=previous._pseudonyms if previous else None,
+        )
+
+    def _view_columns_from_contacts(self) -> set[tuple[str, str]]:
+        """Finds the columns of SQLite views that are cut from contact details, as half of an email is."""
+        tables = self.catalog.tables
+        if not any(table.sqlite_view for table in tables.values()):
+            return set()
         from threadframe._sources.masking.view_lineage import columns_cut_from
 
-        tables = self.catalog.tables
         masked = [
-            (name, tables[name].frame.columns[at])
+            (name, tables[name].frame.columns[position])
             for name, masks in self._masks.items()
-            for at in masks.columns
+            for position in masks.columns
         ]
         return columns_cut_from(tables, masked)
 
-    def _has_as_it_was(self, name: str, previous: Dataset) -> bool:
-        old, new = previous.tables.get(name), self.tables[name]
+    def _find_guarded_columns(self, table: Table) -> dict[str, bool]:
+        real = self._unmasked(table)
+        pairs = zip(real.frame.items(), table.frame.items(), strict=True)
+        mentioning = [str(label) for (label, column), (_, masked) in pairs if not column.equals(masked)]
+        private = [label for owner, label in self._pseudonyms.private if owner == real.name]
+        private += self._pseudonyms.known_by_column(real.name)
+        if self.guard.privacy.redact and real.external:
+            # First rows that are blank tell nothing, so the name decides.
+            blank = [str(label) for label, column in real.frame.items() if not column.count()]
+            private += filter(is_personal_number_label, blank)
+        return dict.fromkeys(mentioning, False) | dict.fromkeys(private, True)
+
+    def _is_unchanged(self, name: str, previous: Dataset) -> bool:
+        old = previous.tables.get(name)
+        new = self.tables[name]
         return (
             old is not None
             and old.frame is new.frame
-            and (old.source, old.descriptions, old.external) == (new.source, new.descriptions, new.external)
-            and (previous.private_columns, old.masked) == (self.private_columns, new.masked)
+            and old.source == new.source
+            and old.descriptions == new.descriptions
+            and old.external == new.external
+            and old.masked == new.masked
+            and previous.private_columns == self.private_columns
         )
 
-    def _real(self, table: Table) -> Table:
+    def _unmasked(self, table: Table) -> Table:
         return self.catalog.tables[str(self.guard.real_source(table.source).table)]
 
 
-def _far_private_columns(
-    duck: DuckDBPool, catalog: Catalog, privacy: PrivacySettings
-) -> PrivateColumnResolver | None:
-    if not privacy.private_columns:
-        return None
+def _make_resolver(duck: DuckDBPool, catalog: Catalog, privacy: PrivacySettings) -> PrivateColumnResolver:
     from threadframe._sources.masking.private_columns import PrivateColumnResolver
 
     return PrivateColumnResolver(duck, catalog.tables, privacy.private_columns)
 
 
-def _words_of_code() -> set[str]:
-    return {
-        *keyword.kwlist,
-        *dir(builtins),
-        *dir(pd),
-        *dir(pd.DataFrame),
-        *dir(pd.Series),
-        *dir(pd.Timestamp),
-    }
+def _is_mostly_pseudonyms(column: pd.Series) -> bool:
+    sample = column.dropna().head(SAMPLE_ROWS).astype("str")
+    return bool(sample.str.fullmatch(PSEUDONYM_PATTERN).mean() > 0.5)
+
+
+def _python_and_pandas_names() -> set[str]:
+    """Returns the words that must stay as they are in code, even if a private value is spelled the same."""
+    namespaces = (builtins, pd, pd.DataFrame, pd.Series, pd.Timestamp)
+    return {*keyword.kwlist, *(name for namespace in namespaces for name in dir(namespace))}

@@ -1,4 +1,4 @@
-"""Policies and data dictionaries beside the data, split into passages that a question can match."""
+"""Searches the policies and data dictionaries beside the data, in passages that a question can match."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from threadframe._records import Source
 from threadframe._sources.tables import Document
 
 _PASSAGE_CHARS = 420
-_MOST_PASSAGES = 3
-_MOST_CHARS_A_TOKEN = 12
+_MAX_PASSAGES = 3
+_MAX_CHARS_PER_TOKEN = 12
 # In a question this long, one shared term is more often an accident than a match.
 _LONG_QUESTION_TERMS = 8
 _HEADING = re.compile(r"^#{1,6}[ \t]+(.*)$", re.MULTILINE)
@@ -23,58 +23,77 @@ _HEADING = re.compile(r"^#{1,6}[ \t]+(.*)$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Passage:
+    """A few lines of a document, with the heading that they are under."""
+
     source: Source
     heading: str
     text: str
 
     def __str__(self) -> str:
-        place = f"{self.source.name}, {self.heading}" if self.heading else self.source.name
-        return f"[{place}] {self.text}"
+        citation = f"{self.source.name}, {self.heading}" if self.heading else self.source.name
+        return f"[{citation}] {self.text}"
 
 
 class DocumentIndex:
+    """Finds documents by name, and their passages by the words of a question."""
+
     def __init__(self, documents: Sequence[Document]) -> None:
         self.documents = documents
-        self._passages = [passage for document in documents for passage in _split(document)]
-        self._index = TextIndex(
-            [f"{p.source.name.rpartition('.')[0]} {p.heading} {p.text}" for p in self._passages]
-        )
+        self._passages = [passage for document in documents for passage in _split_into_passages(document)]
+        self._index = TextIndex([_searchable_text(passage) for passage in self._passages])
 
     def matching(self, question: str) -> list[Passage]:
-        wanted = set(extract_terms(question))
-        found = self._index.search(wanted, least_terms=1 if len(wanted) < _LONG_QUESTION_TERMS else 2)
-        return [self._passages[position] for position in found[:_MOST_PASSAGES]]
+        """Returns the few passages that match a question, best first."""
+        terms = set(extract_terms(question))
+        positions = self._index.search(terms, least_terms=1 if len(terms) < _LONG_QUESTION_TERMS else 2)
+        return [self._passages[position] for position in positions[:_MAX_PASSAGES]]
 
     def named(self, name: str) -> Document | None:
-        """With or without its folder and its suffix."""
+        """Returns the document of this name, which may lack the folder and the suffix."""
         wanted = fold_text(name).strip()
         for spell in (str, lambda path: PurePosixPath(path).name, lambda path: PurePosixPath(path).stem):
-            if found := [each for each in self.documents if fold_text(spell(each.source.name)) == wanted]:
-                return found[0]
+            for document in self.documents:
+                if fold_text(spell(document.source.name)) == wanted:
+                    return document
         return None
 
     def cited(self, answer: str) -> list[Source]:
-        return [each.source for each in self.documents if PurePosixPath(each.source.name).name in answer]
+        """Returns the sources of the documents whose file names an answer mentions."""
+        sources = (document.source for document in self.documents)
+        return [source for source in sources if PurePosixPath(source.name).name in answer]
 
     def overview(self, tokens: int, count: Callable[[str], int]) -> tuple[list[str], list[Document]]:
-        """A line for each document that there is room for, and those that it gives whole: the smallest."""
-        named = {each: f"{each.source.name} ({len(each.text):,} characters)" for each in self.documents}
-        listed: dict[Document, str] = {}
-        for document, line in named.items():
-            if (tokens := tokens - count(line) - 1) < 0:
-                return [*listed.values(), f"and {len(named) - len(listed):,} more"], []
-            listed[document] = line
-        whole = []
-        for document in sorted(named, key=lambda each: len(each.text)):
+        """Lists the documents within a budget, and returns the lines and the documents that they quote whole.
+
+        What is left of the budget once every document is named goes to the text of the smallest.
+        """
+        documents = list(dict.fromkeys(self.documents))
+        lines: dict[Document, str] = {}
+        for document in documents:
+            line = f"{document.source.name} ({len(document.text):,} characters)"
+            tokens -= count(line) + 1
+            if tokens < 0:
+                return [*lines.values(), f"and {len(documents) - len(lines):,} more"], []
+            lines[document] = line
+        quoted = []
+        for document in sorted(documents, key=lambda document: len(document.text)):
             text = f"[{document.source.name}] {document.text.strip()}"
-            if len(text) > tokens * _MOST_CHARS_A_TOKEN or (tokens := tokens - count(text)) < 0:
+            if len(text) > tokens * _MAX_CHARS_PER_TOKEN:
                 break
-            listed[document] = text
-            whole.append(document)
-        return list(listed.values()), whole
+            tokens -= count(text)
+            if tokens < 0:
+                break
+            lines[document] = text
+            quoted.append(document)
+        return list(lines.values()), quoted
 
 
-def _split(document: Document) -> Iterator[Passage]:
+def _searchable_text(passage: Passage) -> str:
+    stem = passage.source.name.rpartition(".")[0]
+    return f"{stem} {passage.heading} {passage.text}"
+
+
+def _split_into_passages(document: Document) -> Iterator[Passage]:
     parts = ["", *_HEADING.split(document.text)]
     for heading, section in zip(parts[::2], parts[1::2], strict=True):
         lines = [piece for line in section.splitlines() for piece in textwrap.wrap(line, _PASSAGE_CHARS)]

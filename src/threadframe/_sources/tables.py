@@ -1,4 +1,4 @@
-"""A table and a document. Outside this package, only the sandbox is handed a table's rows."""
+"""The records for a table and a document. Outside this package, only the sandbox is handed a table's rows."""
 
 from __future__ import annotations
 
@@ -22,26 +22,29 @@ SAMPLE_ROWS = 1_000
 
 
 def version_hash(*parts: object) -> str:
+    """Hashes the reprs of `parts` into a version. Threads store versions, so those reprs must not change."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:VERSION_CHARS]
 
 
 @dataclass(frozen=True)
 class ExternalTable:
-    """Where a table is that is not loaded, and that only `sql` reaches."""
+    """The location and schema of a table that is not loaded, and that only `sql` reaches."""
 
     relation: Relation
     location: DatabaseServer | DuckInput
     is_fully_sampled: bool = False
-    """Its first rows were all of its rows."""
-    keeper: object = field(default=None, compare=False)
-    """Keeps the temporary files of `holder` for as long as the table is in use."""
+    """Whether the sample of its first rows holds all of its rows."""
+    temp_folder: object = field(default=None, compare=False)
+    """Keeps the temporary files of `location` from being deleted while the table is in use."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """One of the user's tables: its rows, where it came from, and what is known of how it was read."""
+
     name: str
     frame: DataFrame
-    """For a table with a `place`, only its first rows, or none."""
+    """Its rows. An external table has only its first rows here, or none."""
     source: Source
     notices: tuple[Notice, ...]
     """What was done to the file. The kind "read" is routine; any other deserves a warning."""
@@ -51,66 +54,77 @@ class Table:
     named_after: str = ""
     """The names of its file and sheet, unless the caller named it."""
     masked: tuple[str, ...] = ()
-    """The columns in which a cell finds stand-ins."""
+    """The columns in which a cell finds pseudonyms."""
     external: ExternalTable | None = None
     sheet: str = ""
     """Its own name in its file, if it has one."""
     sqlite_view: str = ""
     """Its definition, if it holds the rows of a view in a SQLite file."""
     members: tuple[Source, ...] = ()
-    """For a combined table, the tables that it stacks, oldest first. The fields below are for one too."""
+    """The tables that a combined table stacks, oldest first. The fields below also apply only to one."""
     file_column: str = ""
+    """The column that names each row's file."""
     replaces_members: bool = False
     """Whether the model is shown this table in place of its members."""
-    remarks: tuple[str, ...] = ()
-    """What the model must know of how they were combined."""
-    unresolved_overlap: str = ""
+    remark_notices: tuple[Notice, ...] = ()
+    """Those of its notices that the model reads in the table's description."""
+    overlap_notice: Notice | None = None
     """Why it cannot be used, if its files may or may not hold the same records."""
 
     @property
+    def remarks(self) -> tuple[str, ...]:
+        """The English sentences of `remark_notices`, as the model reads them."""
+        return tuple(notice.message for notice in self.remark_notices)
+
+    @property
+    def unresolved_overlap(self) -> str:
+        """The English sentence of `overlap_notice`, or "" if there is none."""
+        return self.overlap_notice.message if self.overlap_notice else ""
+
+    @property
     def server(self) -> DatabaseServer | None:
-        return (
-            self.external.location
-            if self.external and isinstance(self.external.location, DatabaseServer)
-            else None
-        )
+        """The database server that holds the table, if one does."""
+        if self.external and isinstance(self.external.location, DatabaseServer):
+            return self.external.location
+        return None
 
     @property
     def is_view(self) -> bool:
+        """Whether the table is a view in its database."""
         return bool(self.sqlite_view or (self.external and self.external.relation.is_view))
 
     @property
     def engine(self) -> str:
-        """What answers for it, or a blank if it is loaded."""
-        return self.server.title if self.server else "DuckDB" if self.external else ""
+        """The name of the engine that runs queries on the table, or "" if the table is loaded."""
+        if self.server:
+            return self.server.title
+        return "DuckDB" if self.external else ""
 
     @property
     def rows(self) -> int | None:
-        """On a server, an estimate, or unknown."""
-        return (
-            self.external.relation.rows
-            if self.external and not self.external.is_fully_sampled
-            else len(self.frame)
-        )
+        """The number of rows. On a server it is an estimate, and it is None if unknown."""
+        if self.external and not self.external.is_fully_sampled:
+            return self.external.relation.rows
+        return len(self.frame)
 
     @property
     def schema(self) -> dict[str, str]:
-        """Each column's type."""
+        """The type of each column, as its engine or pandas names it."""
         if self.external:
             return {column.name: column.type for column in self.external.relation.columns}
-        return {str(label): str(kind) for label, kind in self.frame.dtypes.items()}
+        return {str(label): str(dtype) for label, dtype in self.frame.dtypes.items()}
 
     @property
     def date_columns(self) -> list[str]:
+        """The columns that hold dates or timestamps."""
         if self.external:
-            return [
-                label for label, kind in self.schema.items() if kind.lower().startswith(("date", "timestamp"))
-            ]
-        return [str(label) for label, kind in self.frame.dtypes.items() if kind.kind == "M"]
+            prefixes = ("date", "timestamp")
+            return [label for label, sql_type in self.schema.items() if sql_type.lower().startswith(prefixes)]
+        return [str(label) for label, dtype in self.frame.dtypes.items() if dtype.kind == "M"]
 
     @cached_property
     def time_columns(self) -> frozenset[str]:
-        """The names, in lower case, of those that have times of day, or may have in rows that are unseen."""
+        """The date columns, in lower case, that have times of day, or may have in rows that are unseen."""
 
         def has_times(label: str) -> bool:
             if self.external and not self.external.is_fully_sampled:
@@ -122,7 +136,7 @@ class Table:
 
     @cached_property
     def month_columns(self) -> tuple[tuple[str, str], ...]:
-        """Those whose first rows hold labels such as 1월 or Jan: each name in lower case, and one label."""
+        """The columns, in lower case, whose first rows hold labels like 1월 or Jan, each with one label."""
         found = []
         for label, column in self.frame.head(SAMPLE_ROWS).items():
             texts = column.dropna().unique().tolist() if column.dtype == "str" else []
@@ -131,12 +145,12 @@ class Table:
         return tuple(found)
 
     def null_counts(self) -> list[int]:
-        """How many values each column lacks."""
+        """Counts the missing values in each column."""
         return list(self.frame.isna().sum())
 
 
 def tables_shown_to_model(tables: Mapping[str, Table]) -> dict[str, Table]:
-    """Each row once: either in a combined table, or in its own."""
+    """Chooses tables so that the model sees each row once: in a combined table, or in its own."""
     hidden = {member.table for table in tables.values() if table.replaces_members for member in table.members}
     return {
         name: table
@@ -147,5 +161,7 @@ def tables_shown_to_model(tables: Mapping[str, Table]) -> dict[str, Table]:
 
 @dataclass(frozen=True)
 class Document:
+    """A file of prose beside the data, such as a policy or a data dictionary."""
+
     source: Source
     text: str

@@ -1,4 +1,4 @@
-"""Exports that pile up: which tables are of one kind, and the combined table that they make."""
+"""Finds the tables that are exports of one kind, and makes a combined table of each such group."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from pathlib import Path
 from threadframe._errors import DataError
 from threadframe._language.column_labels import is_amount_label, is_date_label, is_measure_label
 from threadframe._language.words import is_korean
+from threadframe._notices import tables as table_notices
 from threadframe._notices.notice import Notice
 from threadframe._readers.files import split_file_name
 from threadframe._readers.names import GENERIC_SHEET, MAX_NAME_CHARS, make_table_name
@@ -19,22 +20,23 @@ from threadframe._records import Source
 from threadframe._settings import Limits
 from threadframe._sources.combine import union
 from threadframe._sources.combine.file_names import export_series_key
-from threadframe._sources.files.stacking import COMBINED_NOTICE, OVERLAP_NOTICE, missing_column_notices
+from threadframe._sources.files.stacking import merge_file_warnings, missing_column_notices
 from threadframe._sources.profile.column_facts import is_generic_label
 from threadframe._sources.tables import Table, version_hash
 from threadframe._sql.backends.duck.duck_pool import DuckDBPool
 from threadframe._sql.engine import QueryError
-from threadframe._text import clip_line, format_names
+from threadframe._text import format_names
 
-MOST_ALIKE_BY_CHANCE = 4
-MAX_MEMBER_DOUBTS = 5
+MAX_ALIKE_BY_CHANCE = 4
+"""More tables than this with the same distinctive columns are of one kind, whatever their names."""
+MAX_NOTICES_OF_A_SORT = 5
 _UNIT = re.compile(r"(?:^|; |\()in ([^;:)]+)")
-_SCALED = re.compile("[%천만억]|thousand|illion|000")
+_SCALED_UNIT = re.compile("[%천만억]|thousand|illion|000")
 
 
 @dataclass(frozen=True, eq=False)
 class CombineCandidate:
-    """A table that may belong to a pile."""
+    """A table that may become a member of a combined table."""
 
     table: Table
     sheet: str
@@ -43,7 +45,8 @@ class CombineCandidate:
     """The columns that identify a record, if threadframe.toml gives them."""
 
     @property
-    def place(self) -> str:
+    def origin(self) -> str:
+        """Its file and sheet, as the combined table's file column names them."""
         return "/".join(filter(None, [self.table.source.name, self.sheet]))
 
     @cached_property
@@ -66,229 +69,291 @@ class CombineCandidate:
 
     @cached_property
     def units(self) -> dict[str, str]:
-        """By column, with the whole table's under ""."""
-        found = {label: _UNIT.search(text) for label, text in self.table.descriptions.items()}
-        units = {label: unit[1] for label, unit in found.items() if unit}
+        """The unit that each column states. The whole table's is under ""."""
+        matches = {label: _UNIT.search(text) for label, text in self.table.descriptions.items()}
+        units = {label: match[1] for label, match in matches.items() if match}
         units[""] = self.table.caption.rpartition(":")[2]
         return {label: "".join(unit.lower().split()) for label, unit in units.items() if unit}
 
 
+Group = list[CombineCandidate]
+
+
 def add_combined_tables(
     tables: Mapping[str, Table],
-    parts: Sequence[CombineCandidate],
+    candidates: Sequence[CombineCandidate],
     unreadable: Sequence[str],
-    before: Mapping[str, Table],
+    previous: Mapping[str, Table],
     duck: DuckDBPool,
     limits: Limits,
 ) -> dict[str, Table]:
-    """`tables`, with each combined table ahead of its members. An unchanged one is taken from `before`.
+    """Returns `tables` with the combined tables added, each ahead of its members.
 
-    `unreadable` has the names of the files that gave no table.
+    One that is unchanged is taken from `previous`. `unreadable` names the files that gave no table.
     """
-    # By name and not by arrival, so that a restart names the piles alike.
-    parts = sorted(parts, key=lambda part: (_natural(part.stem), _natural(part.table.source.name)))
+    # By name and not by arrival, so that a restart gives the combined tables the same names.
+    candidates = sorted(candidates, key=_name_order)
+    tables = dict(tables)
     taken = set(tables)
-    piles: dict[str, Table] = {}
-    for members in _kinds([part for part in parts if part.can_be_stacked]):
-        name = make_table_name(_label(members), taken)
+    combined_by_member: dict[str, Table] = {}
+    for members in _find_groups([candidate for candidate in candidates if candidate.can_be_stacked]):
+        name = make_table_name(_suggest_name(members), taken)
         taken.add(name)
-        left_out = _left_out(members, parts, unreadable)
-        version = version_hash([(part.table.source, part.sheet) for part in members], left_out)
-        pile = before.get(name)
-        # A large file's copy may have been made again, somewhere else.
-        has_moved = any(before.get(m.table.name, m.table).external != m.table.external for m in members)
-        if pile is None or pile.source.version != version or has_moved:
+        left_out = _left_out_notices(members, candidates, unreadable)
+        version = version_hash(
+            [(member.table.source, member.sheet) for member in members],
+            [notice.message for notice in left_out],
+        )
+        combined = previous.get(name)
+        if combined is None or combined.source.version != version or _has_a_copy_moved(members, previous):
             try:
-                pile = _combined(name, version, members, left_out, duck, limits)
+                combined = _combine(name, version, members, left_out, duck, limits)
             except (DataError, QueryError, OSError) as error:
-                cause = f"It could not be combined with the files that are like it ({clip_line(error, 160)})."
-                tables = {**tables, **{m.table.name: _with_doubt(m.table, cause) for m in members}}
+                cause = error.notice if isinstance(error, DataError) else str(error)
+                notice = table_notices.NOT_COMBINED(cause=cause)
+                for member in members:
+                    tables[member.table.name] = replace(member.table, notices=(*member.table.notices, notice))
                 continue
-        piles |= {part.table.name: pile for part in members}
-    return {each.name: each for name, table in tables.items() for each in (piles.get(name, table), table)}
+        combined_by_member |= {member.table.name: combined for member in members}
+
+    result = {}
+    for name, table in tables.items():
+        if combined := combined_by_member.get(name):
+            result[combined.name] = combined
+        result[name] = table
+    return result
 
 
-def _with_doubt(table: Table, message: str) -> Table:
-    return replace(table, notices=(*table.notices, Notice(COMBINED_NOTICE, message)))
+def _name_order(candidate: CombineCandidate) -> tuple[list[str], list[str]]:
+    return _natural_sort_key(candidate.stem), _natural_sort_key(candidate.table.source.name)
 
 
-def _natural(text: str) -> list[str]:
+def _natural_sort_key(text: str) -> list[str]:
     return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", text)]
 
 
-def _grouped(
-    parts: Iterable[CombineCandidate], key: Callable[[CombineCandidate], Hashable]
-) -> list[list[CombineCandidate]]:
+def _has_a_copy_moved(members: Group, previous: Mapping[str, Table]) -> bool:
+    """Whether the Parquet copy of a large member has been made again, somewhere else."""
+    tables = (member.table for member in members)
+    return any(previous.get(table.name, table).external != table.external for table in tables)
+
+
+def _group_by(
+    candidates: Iterable[CombineCandidate], key: Callable[[CombineCandidate], Hashable]
+) -> list[Group]:
     groups = defaultdict(list)
-    for part in parts:
-        groups[key(part)].append(part)
+    for candidate in candidates:
+        groups[key(candidate)].append(candidate)
     return list(groups.values())
 
 
-def _kinds(parts: Sequence[CombineCandidate]) -> Iterator[list[CombineCandidate]]:
-    kinds: list[list[CombineCandidate]] = []
-    for alike in _grouped(parts, lambda part: part.labels):
-        # Where any two tables might have these columns, the names must agree as well.
-        for kin in [alike] if _is_distinctive(alike[0].labels) else _grouped(alike, lambda part: part.series):
-            if earlier := next((kind for kind in kinds if _is_one_export(kind, kin)), None):
-                earlier += kin
-            else:
-                kinds.append(kin)
-    order = {part: position for position, part in enumerate(parts)}
-    for kind in kinds:
-        yield from (group for group in _by_units(sorted(kind, key=order.__getitem__)) if len(group) > 1)
+def _find_groups(candidates: Sequence[CombineCandidate]) -> Iterator[Group]:
+    """Yields each group of two or more tables that are exports of one kind, in the same units."""
+    groups: list[Group] = []
+    positions_by_series: dict[tuple[str, ...], set[int]] = defaultdict(set)
+    for alike in _group_by_columns(candidates):
+        # Only a group of the same series can be the same export, so no other is compared.
+        series = {candidate.series for candidate in alike}
+        related = sorted({position for words in series for position in positions_by_series[words]})
+        position = next((position for position in related if _is_same_export(groups[position], alike)), None)
+        if position is None:
+            position = len(groups)
+            groups.append([])
+        groups[position] += alike
+        for words in series:
+            positions_by_series[words].add(position)
+
+    order = {candidate: position for position, candidate in enumerate(candidates)}
+    for group in groups:
+        for same_units in _split_by_units(sorted(group, key=order.__getitem__)):
+            if len(same_units) > 1:
+                yield same_units
 
 
-def _is_one_export(kind: list[CombineCandidate], other: list[CombineCandidate]) -> bool:
-    """Whether two kinds of table are one export that has gained, lost or renamed a column."""
-    if not {part.series for part in kind} & {part.series for part in other}:
-        return False
-    first, second = kind[-1], other[0]
+def _group_by_columns(candidates: Sequence[CombineCandidate]) -> Iterator[Group]:
+    """Groups the tables with the same columns. Where any two might have those, the names must agree too."""
+    for alike in _group_by(candidates, lambda candidate: candidate.labels):
+        if len(alike) == 1 or _are_distinctive(alike[0].labels):
+            yield alike
+        else:
+            yield from _group_by(alike, lambda candidate: candidate.series)
+
+
+def _is_same_export(group: Group, other: Group) -> bool:
+    """Whether two groups that share a series are one export that has gained, lost or renamed a column."""
+    first = group[-1]
+    second = other[0]
     # Sheet1 and Sheet2 are of one series only because neither has a name.
     if first.table.source.name == second.table.source.name and GENERIC_SHEET.fullmatch(second.sheet):
         return False
-    common, widest = first.labels & second.labels, max(len(first.labels), len(second.labels))
-    is_nested = common in (first.labels, second.labels) and bool(first.series and _telling(common))
-    return 2 * len(common) >= widest and (is_nested or _is_distinctive(common))
+    common = first.labels & second.labels
+    if 2 * len(common) < max(len(first.labels), len(second.labels)):
+        return False
+    is_subset = common in (first.labels, second.labels)
+    return bool(is_subset and first.series and _specific_labels(common)) or _are_distinctive(common)
 
 
-def _telling(labels: Iterable[str]) -> list[str]:
+def _specific_labels(labels: Iterable[str]) -> list[str]:
     return [label for label in labels if not is_generic_label(label) and not is_date_label(label)]
 
 
-def _is_distinctive(labels: Iterable[str]) -> bool:
-    telling = _telling(labels)
-    return len(telling) > 1 or any(is_amount_label(label) or is_measure_label(label) for label in telling)
+def _are_distinctive(labels: Iterable[str]) -> bool:
+    """Whether two unrelated tables are unlikely to have these columns."""
+    specific = _specific_labels(labels)
+    return len(specific) > 1 or any(is_amount_label(label) or is_measure_label(label) for label in specific)
 
 
-def _by_units(parts: list[CombineCandidate]) -> list[list[CombineCandidate]]:
-    """A file that states no unit goes with those in 원, but not with those in 천원 or %."""
+def _split_by_units(group: Group) -> list[Group]:
+    """Splits a group by unit. A file that states none goes with those in 원, but not those in 천원 or %."""
     disputed = []
-    for label in {label for part in parts for label in part.units}:
-        stated = {part.units[label] for part in parts if label in part.units}
-        if len(stated) > 1 or _SCALED.search(min(stated)):
+    for label in {label for candidate in group for label in candidate.units}:
+        stated = {candidate.units[label] for candidate in group if label in candidate.units}
+        if len(stated) > 1 or _SCALED_UNIT.search(min(stated)):
             disputed.append(label)
-    return _grouped(parts, lambda part: tuple(part.units.get(label) for label in disputed))
+    return _group_by(group, lambda candidate: tuple(candidate.units.get(label) for label in disputed))
 
 
-def _in_korean(members: list[CombineCandidate]) -> bool:
+def _has_korean_labels(members: Group) -> bool:
     return any(map(is_korean, members[0].labels))
 
 
-def _label(members: list[CombineCandidate]) -> str:
-    """It always has an ending, so that a later sales.csv cannot take over the name of the pile."""
-    commonest, count = Counter(part.series for part in members).most_common(1)[0]
-    shared = [word for word in commonest if all(word in part.series for part in members)]
-    words = shared or (commonest if 2 * count > len(members) else ())
-    stem = "_".join(words)[: MAX_NAME_CHARS // 2] or ("자료" if _in_korean(members) else "data")
-    return f"{stem}_{'전체' if is_korean(stem) else 'all'}"
+def _suggest_name(members: Group) -> str:
+    """Names a combined table. The name has an ending, so that a later sales.csv cannot take it over."""
+    commonest, count = Counter(member.series for member in members).most_common(1)[0]
+    words = [word for word in commonest if all(word in member.series for member in members)]
+    if not words and 2 * count > len(members):
+        words = list(commonest)
+    stem = "_".join(words)[: MAX_NAME_CHARS // 2]
+    if not stem:
+        stem = "자료" if _has_korean_labels(members) else "data"
+    return f"{stem}_전체" if is_korean(stem) else f"{stem}_all"
 
 
-def _left_out(
-    members: list[CombineCandidate], parts: Sequence[CombineCandidate], unreadable: Sequence[str]
-) -> list[str]:
-    """A total would silently miss the month in which the export was damaged or changed its unit."""
-    labels, series, inside = members[0].labels, {part.series for part in members}, set(members)
-    strays: dict[str, list[str]] = defaultdict(list)
-    for part in parts:
-        is_alike = part.labels == labels and (part.series in series or _is_distinctive(labels))
-        is_akin = part.series in series and 2 * len(part.labels & labels) >= len(labels)
-        if part in inside or not (is_alike or is_akin):
+def _left_out_notices(
+    members: Group, candidates: Sequence[CombineCandidate], unreadable: Sequence[str]
+) -> list[Notice]:
+    """Warns of the files that seem to belong with `members`, but are not among them.
+
+    A total would otherwise silently miss the month in which the export was damaged or changed its unit.
+    """
+    labels = members[0].labels
+    series = {member.series for member in members}
+    included = set(members)
+    files_by_cause: dict[Notice, list[str]] = defaultdict(list)
+    for candidate in candidates:
+        if candidate in included:
             continue
-        if not part.can_be_stacked:
-            strays["its format"].append(part.place)
-        elif is_alike or _is_one_export(members, [part]):
-            strays["other units"].append(part.place)
+        is_in_series = candidate.series in series
+        has_same_columns = candidate.labels == labels and (is_in_series or _are_distinctive(labels))
+        has_similar_columns = is_in_series and 2 * len(candidate.labels & labels) >= len(labels)
+        if not (has_same_columns or has_similar_columns):
+            continue
+        if not candidate.can_be_stacked:
+            cause = table_notices.BECAUSE_OF_FORMAT()
+        elif has_same_columns or _is_same_export(members, [candidate]):
+            cause = table_notices.BECAUSE_OF_UNITS()
         else:
-            strays[f"other columns ({format_names(sorted(part.labels ^ labels), 3)})"].append(part.place)
+            cause = table_notices.BECAUSE_OF_COLUMNS(columns=tuple(sorted(candidate.labels ^ labels)))
+        files_by_cause[cause].append(candidate.origin)
     for name in unreadable:
         if export_series_key(split_file_name(Path(name))[0]) in series:
-            strays["an error in reading"].append(name)
-    return [
-        f"Not included, because of {cause}: {format_names(places, 3)}. A total may need those rows too."
-        for cause, places in strays.items()
-    ][:MAX_MEMBER_DOUBTS]
+            files_by_cause[table_notices.BECAUSE_OF_ERROR()].append(name)
+    notices = [
+        table_notices.FILES_NOT_INCLUDED(cause=cause, files=tuple(files))
+        for cause, files in files_by_cause.items()
+    ]
+    return notices[:MAX_NOTICES_OF_A_SORT]
 
 
-def _combined(
-    name: str,
-    version: str,
-    members: list[CombineCandidate],
-    left_out: list[str],
-    duck: DuckDBPool,
-    limits: Limits,
+def _combine(
+    name: str, version: str, members: Group, left_out: list[Notice], duck: DuckDBPool, limits: Limits
 ) -> Table:
-    by_place, column = {part.place: part.table for part in members}, _file_column(members)
-    if any(part.table.external for part in members):
-        combined = union.combine_external(name, by_place, column, _key(members), duck, limits)
+    by_origin = {member.origin: member.table for member in members}
+    file_column = _name_file_column(members)
+    key = _record_key(members)
+    if any(member.table.external for member in members):
+        combined = union.combine_external(name, by_origin, file_column, key, duck, limits)
     else:
-        combined = union.combine_in_memory(by_place, column, _key(members))
+        combined = union.combine_in_memory(by_origin, file_column, key)
     overlap = combined.overlap
     members = [members[file] for file in overlap.order]
-    tables, labels = [part.table for part in members], members[0].labels
+    tables = [member.table for member in members]
+    is_one_kind = _is_surely_one_kind(members)
 
-    one_series = len({part.series for part in members}) == 1 and bool(_telling(labels))
-    stands_in = one_series or (len(members) > MOST_ALIKE_BY_CHANCE and _is_distinctive(labels))
-    notices = [
-        Notice(OVERLAP_NOTICE, text) for text in (overlap.unresolved_overlap, *overlap.remarks) if text
-    ]
-    if overlap.lists:
+    remarks = [overlap.unresolved] if overlap.unresolved else []
+    remarks += overlap.remarks
+    if overlap.snapshots:
         # That two warehouses list the same products is no surprise.
-        notices.append(Notice(OVERLAP_NOTICE if stands_in else "read", overlap.lists))
-    notices += [Notice(COMBINED_NOTICE, text) for text in (*left_out, *combined.remarks)]
-    absent = missing_column_notices({part.place: part.table.frame.columns for part in members})
-    about = (
-        f"Combines {format_names(table.name for table in tables)}. "
-        f"Column {column} says where each row is from."
+        remarks.append(overlap.snapshots if is_one_kind else replace(overlap.snapshots, kind="read"))
+    remarks += [*left_out, *combined.type_notices]
+    missing_columns = missing_column_notices(
+        {member.origin: member.table.frame.columns for member in members}
     )
+    summary = table_notices.COMBINES_TABLES(
+        tables=tuple(table.name for table in tables), file_column=file_column
+    )
+    file_names = dict.fromkeys(table.source.name for table in tables)
     return Table(
         name,
         combined.frame,
-        Source(format_names(dict.fromkeys(table.source.name for table in tables), 2), version, name),
-        (Notice("read", about), *notices, *absent, *_member_doubts(members)),
-        _descriptions(tables),
+        Source(format_names(file_names, 2), version, name),
+        (summary, *remarks, *missing_columns, *_member_warnings(members)),
+        _merge_descriptions(tables),
         next((table.caption for table in tables if table.caption), ""),
         external=combined.external,
         members=tuple(table.source for table in tables),
-        file_column=column,
-        replaces_members=stands_in and not overlap.unresolved_overlap,
-        remarks=tuple(notice.message for notice in (*notices, *absent[:MAX_MEMBER_DOUBTS])),
-        unresolved_overlap=overlap.unresolved_overlap,
+        file_column=file_column,
+        replaces_members=is_one_kind and not overlap.unresolved,
+        remark_notices=(*remarks, *missing_columns[:MAX_NOTICES_OF_A_SORT]),
+        overlap_notice=overlap.unresolved,
     )
 
 
-def _key(members: list[CombineCandidate]) -> Sequence[str] | None:
-    """The last that was given. One that was set for all files does not apply to those with other columns."""
-    keys = [part.key for part in members if part.key is not None]
-    labels = {label for part in members for label in part.labels}
-    return keys[-1] if keys and (not keys[-1] or labels.intersection(keys[-1])) else None
+def _is_surely_one_kind(members: Group) -> bool:
+    """Whether the tables are so plainly one export that the model need not be shown each of them."""
+    labels = members[0].labels
+    if len({member.series for member in members}) == 1 and _specific_labels(labels):
+        return True
+    return len(members) > MAX_ALIKE_BY_CHANCE and _are_distinctive(labels)
 
 
-def _file_column(members: list[CombineCandidate]) -> str:
-    is_loaded = not any(part.table.external for part in members)
-    label, prefix = ("파일", "원본_") if is_loaded and _in_korean(members) else ("file", "source_")
-    while label in {each.casefold() for part in members for each in part.labels}:
-        label = prefix + label
-    return label
+def _record_key(members: Group) -> Sequence[str] | None:
+    """Returns the last key that threadframe.toml gives for any of the members.
+
+    A key that was set for all files does not apply to those with other columns.
+    """
+    keys = [member.key for member in members if member.key is not None]
+    if not keys:
+        return None
+    key = keys[-1]
+    if key and not any(member.labels.intersection(key) for member in members):
+        return None
+    return key
 
 
-def _descriptions(tables: list[Table]) -> dict[str, str]:
-    hints: dict[str, dict[str, None]] = defaultdict(dict)
+def _name_file_column(members: Group) -> str:
+    is_loaded = not any(member.table.external for member in members)
+    in_korean = is_loaded and _has_korean_labels(members)
+    name = "파일" if in_korean else "file"
+    prefix = "원본_" if in_korean else "source_"
+    taken = {label.casefold() for member in members for label in member.labels}
+    while name in taken:
+        name = prefix + name
+    return name
+
+
+def _merge_descriptions(tables: list[Table]) -> dict[str, str]:
+    phrases: dict[str, dict[str, None]] = defaultdict(dict)
     for table in tables:
         for label, text in table.descriptions.items():
-            hints[label] |= dict.fromkeys(text.split("; "))
-    return {label: "; ".join(texts) for label, texts in hints.items()}
+            phrases[label] |= dict.fromkeys(text.split("; "))
+    return {label: "; ".join(texts) for label, texts in phrases.items()}
 
 
-def _member_doubts(members: list[CombineCandidate]) -> list[Notice]:
-    """A doubt about how one file was read is a doubt about the pile."""
-    places = defaultdict(list)
-    for part in members:
-        for notice in part.table.notices:
-            if notice.kind != "read":
-                places[notice].append(part.place)
-    doubts = [replace(n, message=f"In {format_names(where, 3)}: {n.message}") for n, where in places.items()]
-    if rest := doubts[MAX_MEMBER_DOUBTS:]:
-        more = f"Its files have {len(rest):,} more warnings, which `threadframe tables` lists."
-        doubts[MAX_MEMBER_DOUBTS:] = [Notice(rest[0].kind, more)]
-    return doubts
+def _member_warnings(members: Group) -> list[Notice]:
+    """Passes on the first few warnings about how the members were read, which hold for the whole too."""
+    warnings = merge_file_warnings((member.origin, member.table.notices) for member in members)
+    listed = warnings[:MAX_NOTICES_OF_A_SORT]
+    if rest := warnings[MAX_NOTICES_OF_A_SORT:]:
+        listed.append(table_notices.MORE_FILE_WARNINGS(kind=rest[0].kind, count=len(rest)))
+    return listed

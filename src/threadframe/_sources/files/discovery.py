@@ -1,4 +1,4 @@
-"""Finding the files under the paths that the user gave, using only directory listings and stat."""
+"""Finds the files under the paths that the user gave, using only directory listings and stat."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from pandas import DataFrame
 
 from threadframe._errors import DataError
 from threadframe._locations import DatabaseAddress
+from threadframe._notices import tables as table_notices
+from threadframe._notices.notice import Notice
 from threadframe._readers.archives import ZIP_SUFFIX
 from threadframe._readers.files import DATABASE_SUFFIXES, READABLE_SUFFIXES, is_ignored, split_file_name
 from threadframe._readers.formats.databases import wal_path
@@ -33,19 +35,28 @@ MAX_ENTRIES = 50_000
 MAX_FILES = 2_000
 MAX_PARTS = 100_000
 # Not readable, but so likely to be data that passing over them in silence would mislead.
-_REPORTED = {".numbers"}
+_UNSUPPORTED_DATA_SUFFIXES = {".numbers"}
+
+PathName = str | os.PathLike[str] | DatabaseAddress
+Data = PathName | Sequence[PathName] | Mapping[str, DataFrame | PathName] | DataFrame
+"""What a caller may give as data."""
 FileStamp = tuple[int, ...]
+"""A file's size, mtime, ctime and inode. For a database, the size and mtime of its log follow."""
+SettingsFiles = tuple[tuple[Path, FileStamp], ...]
 
 
 @dataclass(frozen=True)
 class DataFile:
+    """A file that was found, or a folder that holds one table. It differs once the file has changed."""
+
     path: Path
     name: str
     """The path from the folder that was given, or the bare name of a file that was given."""
     stamp: FileStamp
-    settings: tuple[tuple[Path, FileStamp], ...]
+    settings: SettingsFiles
     """The settings files above it, outermost first."""
-    problem: str = ""
+    problem: Notice | None = None
+    """Why it cannot be read, if that is known without opening it."""
     member: str = ""
     """Its name inside the archive at `path`, if it is in one."""
     parts: tuple[DataFile, ...] = ()
@@ -53,194 +64,49 @@ class DataFile:
     in_oversized_group: bool = False
     """Whether it is one of many like exports, which are too large together to be loaded."""
 
-
-def file_stamp(path: Path) -> FileStamp:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return ()
-    stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-    if path.suffix.lower() in DATABASE_SUFFIXES:
-        # New rows may be only in the log. Its ctime is left out: reading the database can touch it.
-        return stamp + file_stamp(wal_path(path))[:2] + file_stamp(Path(f"{path}.wal"))[:2]
-    return stamp
-
-
-def find_files(given: str | os.PathLike[str]) -> list[DataFile]:
-    text = os.fspath(given)
-    path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's raises on an unknown user)
-    if not text or not file_stamp(path):
-        # As a path, a URL has lost one of its slashes, and may have gained a folder before it.
-        if re.search(r"\w\w:[/\\]", text):
-            raise DataError(
-                "A URL can name a database (postgresql://, mysql:// or sc://), given as text to the analyst. "
-                "Other data must be local files: download it, and give the file's path."
-            )
-        raise DataError(f"{redact_passwords(text)!r} does not exist or cannot be reached. Check the path.")
-    if not path.is_dir():
-        return [DataFile(path, _readable(path.name), file_stamp(path), _settings_in(path.parent))]
-    walk = _Walk(path)
-    walk.enter(path, ())
-    return walk.found
-
-
-def _readable(name: str) -> str:
-    """Archives from Korean Windows unpack to names in CP949, which Python holds as lone surrogates."""
-    raw = os.fsencode(name)
-    for encoding in ("utf-8", "cp949"):
-        try:
-            return unicodedata.normalize("NFC", raw.decode(encoding))
-        except UnicodeDecodeError:
-            continue
-    return raw.decode("latin-1")
-
-
-def _settings_in(folder: Path) -> tuple[tuple[Path, FileStamp], ...]:
-    stamp = file_stamp(folder / SETTINGS_FILE)
-    return ((folder / SETTINGS_FILE, stamp),) if stamp else ()
-
-
-class _Walk:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.found: list[DataFile] = []
-        self.entries = 0
-        self.visited: set[Path] = set()
-
-    def enter(self, folder: Path, settings: tuple[tuple[Path, FileStamp], ...]) -> None:
-        if (real := folder.resolve()) in self.visited:
-            return
-        self.visited.add(real)
-        if len(folder.relative_to(self.root).parts) > MAX_DEPTH:
-            self._add(folder, (), f"it lies more than {MAX_DEPTH} folders deep. Give its path directly.")
-            return
-        try:
-            files, folders = self._list(folder)
-            parts = self._parts(folder, files, folders, settings + _settings_in(folder))
-        except OSError as error:
-            self._add(folder, (), f"it cannot be listed ({error.strerror}). Check its permissions.")
-            return
-        settings += _settings_in(folder)
-        if parts:
-            name = folder.relative_to(self.root).as_posix() if folder != self.root else real.name
-            self.found.append(DataFile(folder, _readable(name), (), settings, parts=parts))
-            taken = {part.path.relative_to(folder).parts[0] for part in parts}
-            files = [path for path in files if path.name not in taken]
-            folders = [path for path in folders if not (path.name in taken or is_writer_metadata(path.name))]
-        self.entries += len(files) + len(folders)
-        self._check_bounds()
-        for path in files:
-            suffix = split_file_name(path)[1]
-            if suffix in READABLE_SUFFIXES or suffix == ZIP_SUFFIX:
-                self._add(path, settings)
-            elif suffix in _REPORTED:
-                self._add(path, settings, f"{suffix} files are not opened. Export it as CSV or xlsx.")
-        for path in folders:
-            if not file_stamp(path / "pyvenv.cfg"):
-                self.enter(path, settings)
-
-    def _parts(
-        self,
-        folder: Path,
-        files: list[Path],
-        folders: list[Path],
-        settings: tuple[tuple[Path, FileStamp], ...],
-    ) -> tuple[DataFile, ...]:
-        """The files that their names show to be parts of one table."""
-        parts = [(path, settings) for path in part_files(files)]
-        waiting = [(path, settings) for path in folders if is_partition(path.name)]
-        if waiting:
-            parts.clear()
-        for path, above in waiting:
-            above += _settings_in(path)
-            inner_files, inner = self._list(path)
-            parts += [(file, above) for file in inner_files if is_data_file(file)]
-            waiting += [(each, above) for each in inner if not is_writer_metadata(each.name)]
-            deep = len(path.relative_to(folder).parts) > 2 * MAX_DEPTH
-            if deep or not is_partition(path.name):
-                return ()
-            if len(parts) + len(waiting) > MAX_PARTS:
-                raise DataError(f"{folder} holds more than {MAX_PARTS:,} parts. Give one of its folders.")
-        if not is_single_table([path.relative_to(folder) for path, _ in parts]):
-            return ()
-        return tuple(self._found(path, above) for path, above in parts)
-
-    def _list(self, folder: Path) -> tuple[list[Path], list[Path]]:
-        files: list[Path] = []
-        folders: list[Path] = []
-        with os.scandir(folder) as entries:
-            for entry in islice(entries, MAX_PARTS + 1):
-                if not is_ignored(entry.name):
-                    # A link that loops makes is_dir() raise; os.path answers False.
-                    is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
-                    (folders if is_folder else files).append(Path(entry.path))
-            if next(entries, None):
-                raise self._too_many()
-        return sorted(files, key=lambda path: _readable(path.name)), sorted(folders)
-
-    def _found(self, path: Path, settings: tuple[tuple[Path, FileStamp], ...], problem: str = "") -> DataFile:
-        name = _readable(path.relative_to(self.root).as_posix())
-        return DataFile(path, name, file_stamp(path), settings, problem)
-
-    def _add(self, path: Path, settings: tuple[tuple[Path, FileStamp], ...], problem: str = "") -> None:
-        self.found.append(self._found(path, settings, problem))
-        self._check_bounds()
-
-    def _check_bounds(self) -> None:
-        if self.entries > MAX_ENTRIES or len(self.found) > MAX_FILES:
-            raise self._too_many()
-
-    def _too_many(self) -> DataError:
-        return DataError(
-            f"{self.root} holds more than {MAX_FILES:,} data files or {MAX_ENTRIES:,} entries in all. "
-            "Give a smaller folder, or the files themselves."
-        )
-
-
-PathName = str | os.PathLike[str] | DatabaseAddress
-Data = PathName | Sequence[PathName] | Mapping[str, DataFrame | PathName] | DataFrame
+    @property
+    def size(self) -> int | None:
+        """Its size in bytes, if it is a file that could be reached."""
+        return self.stamp[0] if self.stamp else None
 
 
 @dataclass(frozen=True, eq=False)
 class InputSpec:
-    """`key` is the name that the caller gave it, if any."""
+    """One file or DataFrame to be loaded."""
 
     key: str
+    """The name that the caller gave it, if any."""
     file: DataFile | None = None
     frame: DataFrame | None = None
 
     @property
-    def identity(self) -> tuple[str, Path | None, str]:
-        return self.key, self.file.path if self.file else None, self.member
+    def path(self) -> Path | None:
+        return self.file.path if self.file else None
 
     @property
-    def member(self) -> str:
-        return self.file.member if self.file else ""
+    def identity(self) -> tuple[str, Path | None, str]:
+        """What identifies the input from one load to the next, though its contents change."""
+        return self.key, self.path, self.file.member if self.file else ""
 
     @property
     def name(self) -> str:
+        """The name by which an answer cites it."""
         return self.file.name if self.file else self.key
 
     @property
     def parts(self) -> tuple[DataFile, ...]:
+        """Its files, if it is a folder that holds one table."""
         return self.file.parts if self.file else ()
 
     def same_as(self, other: InputSpec) -> bool:
+        """Whether both are the same unchanged file, or the same DataFrame object, under one name."""
         return self.key == other.key and self.file == other.file and self.frame is other.frame
 
 
 def list_inputs(data: Data) -> list[InputSpec]:
-    if isinstance(data, DataFrame):
-        data = {"df": data}
-    given: list[tuple[str, object]]
-    if isinstance(data, Mapping):
-        given = [(str(key), value) for key, value in data.items()]
-    elif isinstance(data, Sequence) and not isinstance(data, str | bytes):
-        given = [("", each) for each in data]
-    else:
-        given = [("", data)]
+    """Lists each file and DataFrame in `data` once, with each folder replaced by its files."""
     inputs: dict[object, InputSpec] = {}
-    for key, value in given:
+    for key, value in _named_items(data):
         if isinstance(value, DataFrame) and key:
             inputs[key] = InputSpec(key, frame=value)
         elif isinstance(value, str | os.PathLike):
@@ -257,11 +123,174 @@ def list_inputs(data: Data) -> list[InputSpec]:
     return _with_distinct_names(list(inputs.values()))
 
 
+def find_files(file_or_folder: str | os.PathLike[str]) -> list[DataFile]:
+    """Returns the file at a path, or the data files under a folder. Raises DataError if it is not there."""
+    text = os.fspath(file_or_folder)
+    path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's raises on an unknown user)
+    if not text or not file_stamp(path):
+        # As a path, a URL has lost one of its slashes, and may have gained a folder before it.
+        if re.search(r"\w\w:[/\\]", text):
+            raise DataError(table_notices.URL_AS_PATH())
+        raise DataError(table_notices.PATH_NOT_FOUND(source=redact_passwords(text)))
+    if not path.is_dir():
+        return [DataFile(path, _decode_name(path.name), file_stamp(path), _settings_in(path.parent))]
+    walker = _FolderWalker(path)
+    walker.walk(path, ())
+    return walker.found
+
+
+def file_stamp(path: Path) -> FileStamp:
+    """Returns numbers that change whenever the file does, or () if it cannot be reached."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return ()
+    stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    if path.suffix.lower() in DATABASE_SUFFIXES:
+        # New rows may be only in the log. Its ctime is left out: reading the database can touch it.
+        return stamp + size_and_mtime(wal_path(path)) + size_and_mtime(Path(f"{path}.wal"))
+    return stamp
+
+
+def size_and_mtime(path: Path) -> FileStamp:
+    """Returns the part of a file's stamp that a move or a backup leaves as it is."""
+    return file_stamp(path)[:2]
+
+
+def _named_items(data: Data) -> list[tuple[str, object]]:
+    if isinstance(data, DataFrame):
+        return [("df", data)]
+    if isinstance(data, Mapping):
+        return [(str(key), value) for key, value in data.items()]
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        return [("", item) for item in data]
+    return [("", data)]
+
+
 def _with_distinct_names(inputs: list[InputSpec]) -> list[InputSpec]:
-    """2025/sales.csv and 2026/sales.csv must not both be cited as sales.csv."""
-    counts = Counter(name for name, _ in {(each.name, each.identity[1]) for each in inputs})
-    for position, each in enumerate(inputs):
-        if each.file and counts[each.name] > 1:
-            folder = each.file.path.parents[each.name.count("/")].name
-            inputs[position] = replace(each, file=replace(each.file, name=f"{folder}/{each.name}"))
+    """Adds a folder to names that clash, so that 2025/sales.csv and 2026/sales.csv are cited apart."""
+    name_counts = Counter(name for name, _ in {(spec.name, spec.path) for spec in inputs})
+    for position, spec in enumerate(inputs):
+        if spec.file and name_counts[spec.name] > 1:
+            folder = spec.file.path.parents[spec.name.count("/")].name
+            inputs[position] = replace(spec, file=replace(spec.file, name=f"{folder}/{spec.name}"))
     return inputs
+
+
+def _decode_name(name: str) -> str:
+    """Makes a file name readable. Archives from Korean Windows unpack to CP949, held as lone surrogates."""
+    raw = os.fsencode(name)
+    for encoding in ("utf-8", "cp949"):
+        try:
+            return unicodedata.normalize("NFC", raw.decode(encoding))
+        except UnicodeDecodeError:
+            continue
+    return raw.decode("latin-1")
+
+
+def _settings_in(folder: Path) -> SettingsFiles:
+    stamp = file_stamp(folder / SETTINGS_FILE)
+    return ((folder / SETTINGS_FILE, stamp),) if stamp else ()
+
+
+class _FolderWalker:
+    """Collects the data files under one folder, within the limits on depth and number."""
+
+    def __init__(self, root: Path) -> None:
+        self.found: list[DataFile] = []
+        self._root = root
+        self._entry_count = 0
+        self._visited: set[Path] = set()
+
+    def walk(self, folder: Path, settings: SettingsFiles) -> None:
+        """Adds the files in a folder and below it. `settings` are those of the folders above."""
+        real_path = folder.resolve()
+        if real_path in self._visited:
+            return
+        self._visited.add(real_path)
+        if len(folder.relative_to(self._root).parts) > MAX_DEPTH:
+            self._add(folder, (), table_notices.FOLDER_TOO_DEEP(count=MAX_DEPTH))
+            return
+        settings += _settings_in(folder)
+        try:
+            files, folders = self._list(folder)
+            parts = self._find_parts(folder, files, folders, settings)
+        except OSError as error:
+            self._add(folder, (), table_notices.FOLDER_NOT_LISTED(reason=str(error.strerror)))
+            return
+        if parts:
+            name = folder.relative_to(self._root).as_posix() if folder != self._root else real_path.name
+            self.found.append(DataFile(folder, _decode_name(name), (), settings, parts=parts))
+            taken = {part.path.relative_to(folder).parts[0] for part in parts}
+            files = [path for path in files if path.name not in taken]
+            folders = [path for path in folders if not (path.name in taken or is_writer_metadata(path.name))]
+        self._entry_count += len(files) + len(folders)
+        self._check_limits()
+        for path in files:
+            suffix = split_file_name(path)[1]
+            if suffix in READABLE_SUFFIXES or suffix == ZIP_SUFFIX:
+                self._add(path, settings)
+            elif suffix in _UNSUPPORTED_DATA_SUFFIXES:
+                self._add(path, settings, table_notices.FORMAT_NOT_OPENED(suffix=suffix))
+        for path in folders:
+            is_virtual_environment = bool(file_stamp(path / "pyvenv.cfg"))
+            if not is_virtual_environment:
+                self.walk(path, settings)
+
+    def _find_parts(
+        self, folder: Path, files: list[Path], folders: list[Path], settings: SettingsFiles
+    ) -> tuple[DataFile, ...]:
+        """Finds the files that their names show to be parts of one table."""
+        partitions = [(path, settings) for path in folders if is_partition(path.name)]
+        parts = [] if partitions else [(path, settings) for path in part_files(files)]
+        # The list grows as partitions are found inside others.
+        for partition, inherited in partitions:
+            own_settings = inherited + _settings_in(partition)
+            inner_files, inner_folders = self._list(partition)
+            parts += [(path, own_settings) for path in inner_files if is_data_file(path)]
+            partitions += [
+                (path, own_settings) for path in inner_folders if not is_writer_metadata(path.name)
+            ]
+            is_too_deep = len(partition.relative_to(folder).parts) > 2 * MAX_DEPTH
+            if is_too_deep or not is_partition(partition.name):
+                return ()
+            if len(parts) + len(partitions) > MAX_PARTS:
+                raise DataError(table_notices.TOO_MANY_PARTS(source=str(folder), count=MAX_PARTS))
+        if not is_single_table([path.relative_to(folder) for path, _ in parts]):
+            return ()
+        return tuple(self._data_file(path, own_settings) for path, own_settings in parts)
+
+    def _list(self, folder: Path) -> tuple[list[Path], list[Path]]:
+        """Returns a folder's files and its subfolders, each sorted."""
+        files = []
+        folders = []
+        with os.scandir(folder) as entries:
+            for entry in islice(entries, MAX_PARTS + 1):
+                if is_ignored(entry.name):
+                    continue
+                # A link that loops makes is_dir() raise; os.path answers False.
+                is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+                if is_folder:
+                    folders.append(Path(entry.path))
+                else:
+                    files.append(Path(entry.path))
+            if next(entries, None):
+                raise self._too_many_files()
+        return sorted(files, key=lambda path: _decode_name(path.name)), sorted(folders)
+
+    def _data_file(self, path: Path, settings: SettingsFiles, problem: Notice | None = None) -> DataFile:
+        name = _decode_name(path.relative_to(self._root).as_posix())
+        return DataFile(path, name, file_stamp(path), settings, problem)
+
+    def _add(self, path: Path, settings: SettingsFiles, problem: Notice | None = None) -> None:
+        self.found.append(self._data_file(path, settings, problem))
+        self._check_limits()
+
+    def _check_limits(self) -> None:
+        if self._entry_count > MAX_ENTRIES or len(self.found) > MAX_FILES:
+            raise self._too_many_files()
+
+    def _too_many_files(self) -> DataError:
+        return DataError(
+            table_notices.TOO_MANY_FILES(source=str(self._root), count=MAX_FILES, entries=MAX_ENTRIES)
+        )

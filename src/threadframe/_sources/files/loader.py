@@ -1,4 +1,4 @@
-"""Reads what was given: into memory, or for a large table only as far as to describe it."""
+"""Reads each input: into memory, or for a large table only far enough to describe it."""
 
 from __future__ import annotations
 
@@ -10,15 +10,10 @@ from pathlib import Path
 from pandas import DataFrame
 
 from threadframe._errors import DataError
+from threadframe._notices import tables as table_notices
 from threadframe._notices.notice import Notice
 from threadframe._readers.archives import ZIP_SUFFIX, ArchiveMember, open_archive
-from threadframe._readers.files import (
-    DUCKDB_SUFFIX,
-    add_descriptions,
-    is_worth_caching,
-    read_file,
-    read_raw_file,
-)
+from threadframe._readers.files import add_descriptions, is_worth_caching, read_file, read_raw_file
 from threadframe._readers.formats.dataframes import snapshot_dataframe
 from threadframe._readers.grid import FileContents, ParsedTable, SizeLimitError
 from threadframe._readers.progress import LARGE_FILE_BYTES, ProgressCallback, ReadingProgress, scale_progress
@@ -27,6 +22,7 @@ from threadframe._records import Progress
 from threadframe._settings import Limits
 from threadframe._sources.files.discovery import MAX_FILES, DataFile, InputSpec
 from threadframe._sources.files.external_tables import (
+    DescribedTable,
     PendingParquetTable,
     describe_duckdb_tables,
     describe_parquet_tables,
@@ -37,6 +33,7 @@ from threadframe._sources.files.parquet_copies import ParquetCopy, ensure_parque
 from threadframe._sources.files.parquet_footers import read_footers
 from threadframe._sources.files.partitions import partitions_of
 from threadframe._sources.files.sizing import (
+    DUCKDB_FORMAT,
     SQLITE_FORMAT,
     TEXT_FORMAT,
     external_format,
@@ -49,304 +46,328 @@ from threadframe._sources.files.table_cache import CachedCopy
 from threadframe._sources.tables import ExternalTable, version_hash
 from threadframe._sql.backends.duck.duck_pool import DuckDBPool
 from threadframe._sql.engine import QueryError
-from threadframe._text import clip_line, format_names
 
 
 @dataclass(frozen=True)
 class LoadedInput:
+    """What was read from one input, or why nothing could be."""
+
     input: InputSpec
     version: str = ""
     contents: FileContents = field(default_factory=FileContents)
-    problem: str = ""
+    problem: Notice | None = None
     is_transient: bool = False
     """Whether the problem can end with no change to the file, as another program's lock does."""
     names: dict[str, str] = field(default_factory=dict)
     """Table names by sheet. They outlast a failed read, so a half-saved file gets its names back."""
     archive: InputSpec | None = None
-    folder: bool = False
-    """Whether it is a loaded table of parts, or one of those parts."""
+    """The zip file that it is in, if any."""
+    in_folder_table: bool = False
+    """Whether it is a loaded table of part files, or one of those parts."""
     members: tuple[InputSpec, ...] = ()
     """For such a table, the parts that also have names of their own."""
     externals: tuple[ExternalTable, ...] = ()
-    """One for each sheet, if they are not loaded."""
+    """The location of each sheet, if they are not loaded."""
     copies: tuple[ParquetCopy, ...] = ()
     overrides: Overrides = field(default_factory=Overrides)
-    unseen: tuple[PendingParquetTable, ...] = ()
+    pending: tuple[PendingParquetTable, ...] = ()
     """Its tables, until DuckDB has read their first rows."""
 
     @property
-    def rank(self) -> int:
-        """The order of naming. A file has the same name with any of the later kinds beside it as without."""
-        return 3 if self.externals else 2 if self.input.parts else 1 if self.archive else 0
+    def naming_rank(self) -> int:
+        """Its turn when tables are named. An input of a later rank never changes an earlier one's name."""
+        if self.externals:
+            return 3
+        if self.input.parts:
+            return 2
+        return 1 if self.archive else 0
 
-    def is_whole(self) -> bool:
-        return all(copy.is_whole() for copy in self.copies)
+    def has_intact_copies(self) -> bool:
+        """Whether each of its Parquet copies, if it has any, is still as it was written."""
+        return all(copy.is_intact() for copy in self.copies)
 
 
 class Loader:
-    """For one look at the data. What has not changed is taken from `before`."""
+    """Loads the inputs once. What has not changed is taken from `previous`."""
 
     def __init__(
         self,
-        before: Sequence[LoadedInput],
+        previous: Sequence[LoadedInput],
         limits: Limits,
         cache: Path | None,
         progress: Callable[[Progress], None] | None,
         in_place: bool,
     ) -> None:
-        self._before = before
-        self._known = {each.input.identity: each for each in before}
+        self._previous = previous
+        self._previous_by_identity = {loaded.input.identity: loaded for loaded in previous}
         self._limits = limits
         self._cache = cache
         self._progress = progress
         self._in_place = in_place
         self.duck = DuckDBPool(limits)
         self.settings: dict[Path, SettingsFile] = {}
+        """The settings files that apply to the inputs, once `load` has read them."""
 
     def close(self) -> None:
+        """Ends the DuckDB processes that loading started."""
         self.duck.close()
 
     def load(self, inputs: Sequence[InputSpec]) -> list[LoadedInput]:
-        files = [file for each in inputs if each.file for file in (each.file, *each.parts)]
-        paths = dict.fromkeys(path for file in files for path, _ in file.settings)
-        self.settings = {path: read_settings_file(path) for path in paths}
-        loaded = []
-        for each in regroup_inputs(list(filter(None, map(self._wanted, inputs))), self._limits):
-            if each.file and each.file.path.suffix.lower() == ZIP_SUFFIX and not each.parts:
-                unchanged = [old for old in self._before if old.archive and old.archive.same_as(each)]
-                loaded += unchanged or self._archive(each, each.file)
-            elif each.file and each.parts and not self._stays(each.file):
-                loaded += self._folder(each, each.file)
+        """Reads every input. One that cannot be read comes back with a `problem`, and stops no other."""
+        files = [file for spec in inputs if spec.file for file in (spec.file, *spec.parts)]
+        settings_paths = dict.fromkeys(path for file in files for path, _ in file.settings)
+        self.settings = {path: read_settings_file(path) for path in settings_paths}
+        wanted = list(filter(None, map(self._without_skipped_files, inputs)))
+        loaded_inputs = []
+        for spec in regroup_inputs(wanted, self._limits):
+            if spec.file and spec.file.path.suffix.lower() == ZIP_SUFFIX and not spec.parts:
+                loaded_inputs += self._load_archive(spec, spec.file)
+            elif spec.file and spec.parts and not self._stays_in_place(spec.file):
+                loaded_inputs += self._load_folder_table(spec, spec.file)
             else:
-                loaded.append(replace(self._one(each), folder=False))
-        return self._with_first_rows(loaded)
+                loaded_inputs.append(replace(self._load_input(spec), in_folder_table=False))
+        return self._describe_pending_tables(loaded_inputs)
 
-    def _with_first_rows(self, loaded: list[LoadedInput]) -> list[LoadedInput]:
+    def _describe_pending_tables(self, loaded_inputs: list[LoadedInput]) -> list[LoadedInput]:
+        """Has DuckDB read the first rows of all the inputs' Parquet tables together."""
+        pending = [table for loaded in loaded_inputs for table in loaded.pending]
         try:
-            seen = iter(
-                describe_parquet_tables(self.duck, [table for each in loaded for table in each.unseen])
-            )
+            results = iter(describe_parquet_tables(self.duck, pending))
         except QueryError as error:
-            return [
-                LoadedInput(each.input, problem=str(error), is_transient=True, names=each.names)
-                if each.unseen
-                else each
-                for each in loaded
-            ]
-        for position, each in enumerate(loaded):
-            found = list(islice(seen, len(each.unseen)))
-            placed = [table for table in found if not isinstance(table, DataError)]
-            if errors := [table for table in found if isinstance(table, DataError)]:
-                loaded[position] = LoadedInput(each.input, problem=str(errors[0]), names=each.names)
-            elif placed:
-                loaded[position] = _with_places(replace(each, unseen=()), placed)
-        return loaded
+            return [_failed(loaded, error) if loaded.pending else loaded for loaded in loaded_inputs]
+        for position, loaded in enumerate(loaded_inputs):
+            own_results = list(islice(results, len(loaded.pending)))
+            errors = [result for result in own_results if isinstance(result, DataError)]
+            tables = [result for result in own_results if not isinstance(result, DataError)]
+            if errors:
+                loaded_inputs[position] = _failed(loaded, errors[0])
+            elif tables:
+                loaded_inputs[position] = _with_external_tables(replace(loaded, pending=()), tables)
+        return loaded_inputs
 
-    def _wanted(self, given: InputSpec) -> InputSpec | None:
-        if not given.file:
-            return given
-        if not given.parts:
-            return None if self._overrides(given.file).skip else given
-        if problem := transaction_log_problem(given.file):
-            return replace(given, file=replace(given.file, parts=(), problem=problem))
+    def _without_skipped_files(self, spec: InputSpec) -> InputSpec | None:
+        """Returns the input less the files that are not to be read, or None if that leaves nothing."""
+        if not spec.file:
+            return spec
+        if not spec.parts:
+            return None if self._overrides_for(spec.file).skip else spec
+        if problem := transaction_log_problem(spec.file):
+            return replace(spec, file=replace(spec.file, parts=(), problem=problem))
         # Spark leaves empty files for tasks that had no rows.
-        parts = [part for part in given.parts if part.stamp[:1] != (0,) and not self._overrides(part).skip]
-        return replace(given, file=replace(given.file, parts=tuple(parts))) if parts else None
+        parts = tuple(part for part in spec.parts if part.size != 0 and not self._overrides_for(part).skip)
+        return replace(spec, file=replace(spec.file, parts=parts)) if parts else None
 
-    def _overrides(self, file: DataFile) -> Overrides:
+    def _overrides_for(self, file: DataFile) -> Overrides:
         overrides = Overrides()
         for path, _ in file.settings:
             name = (file.path / file.member).relative_to(path.parent).as_posix()
             overrides = self.settings[path].apply(overrides, name)
         return overrides
 
-    def _stays(self, file: DataFile) -> bool:
+    def _stays_in_place(self, file: DataFile) -> bool:
         is_large = file.in_oversized_group or is_larger_than(file.parts or [file], self._limits.in_memory_mb)
-        return is_large or external_format(file) == DUCKDB_SUFFIX
+        return is_large or external_format(file) == DUCKDB_FORMAT
 
-    def _archive(self, given: InputSpec, file: DataFile) -> list[LoadedInput]:
+    def _load_archive(self, spec: InputSpec, archive: DataFile) -> list[LoadedInput]:
+        if unchanged := [old for old in self._previous if old.archive and old.archive.same_as(spec)]:
+            return unchanged
+        loaded_inputs = []
         try:
-            with open_archive(file.path, self._limits) as members:
+            with open_archive(archive.path, self._limits) as members:
                 # As in a folder, the files keep their own names, unless there is just the one.
-                key = given.key if len(members) == 1 else ""
-                loaded = [
-                    self._one(InputSpec(key, replace(file, name=f"{file.name}/{m.name}", member=m.name)), m)
-                    for m in members
-                ]
+                key = spec.key if len(members) == 1 else ""
+                for member in members:
+                    file = replace(archive, name=f"{archive.name}/{member.name}", member=member.name)
+                    loaded_inputs.append(self._load_input(InputSpec(key, file), member))
         except DataError as error:
-            loaded = [LoadedInput(given, problem=str(error))]
-        return [replace(each, archive=given) for each in loaded]
+            loaded_inputs = [LoadedInput(spec, problem=error.notice)]
+        return [replace(loaded, archive=spec) for loaded in loaded_inputs]
 
-    def _folder(self, given: InputSpec, folder: DataFile) -> list[LoadedInput]:
-        """The whole, and its parts under their own names, unless they are too many."""
-        named, old = len(folder.parts) <= MAX_FILES, self._known.get(given.identity)
-        if old and old.input.same_as(given) and not named:
+    def _load_folder_table(self, spec: InputSpec, folder: DataFile) -> list[LoadedInput]:
+        """Loads a folder as one table, and its parts under their own names unless they are too many."""
+        names_parts = len(folder.parts) <= MAX_FILES
+        old = self._previous_by_identity.get(spec.identity)
+        if old and old.input.same_as(spec) and not names_parts:
             return [old]
-        parts = [self._one(InputSpec("", part)) for part in folder.parts]
-        whole = LoadedInput(given, names=old.names if old else {}, folder=True)
-        sheets = [sheet for part in parts for sheet in part.contents.sheets]
-        if any(part.externals or part.unseen for part in parts):
-            return [self._one(given)]  # It is larger than it seemed.
-        if failed := [part for part in parts if part.problem]:
-            whole = replace(
-                whole,
-                problem=f"it would lack the rows of {clip_line(failed[0].input.name, 80)}. Mend that file.",
-            )
-            return [*(parts if named else failed[:1]), whole]
-        one_each = all(len(part.contents.sheets) == 1 for part in parts)
-        if not (one_each and has_compatible_columns(frozenset(sheet.frame.columns) for sheet in sheets)):
-            return [replace(part, folder=False) for part in parts]
-        version = version_hash([(part.input.name, part.version) for part in parts])
-        same = old and old.version == version
-        contents = old.contents if old and same else FileContents([stack_parts(folder, folder.parts, sheets)])
-        members = [replace(part, folder=True) for part in parts if named]
-        whole = replace(whole, version=version, contents=contents, members=tuple(m.input for m in members))
-        return [*members, whole]
+        parts = [self._load_input(InputSpec("", part)) for part in folder.parts]
+        if any(part.externals or part.pending for part in parts):
+            return [self._load_input(spec)]  # It is larger than it seemed.
 
-    def _one(self, given: InputSpec, member: ArchiveMember | None = None) -> LoadedInput:
-        old = self._known.get(given.identity)
-        if old and old.input.same_as(given) and old.is_whole() and not old.is_transient:
+        whole = LoadedInput(spec, names=old.names if old else {}, in_folder_table=True)
+        if failed := next((part for part in parts if part.problem), None):
+            whole = replace(whole, problem=table_notices.PART_UNREADABLE(part=failed.input.name))
+            return [*parts, whole] if names_parts else [failed, whole]
+        sheets = [sheet for part in parts for sheet in part.contents.sheets]
+        has_one_sheet_each = all(len(part.contents.sheets) == 1 for part in parts)
+        if not (has_one_sheet_each and has_compatible_columns(frozenset(sheet.frame) for sheet in sheets)):
+            return [replace(part, in_folder_table=False) for part in parts]
+
+        version = version_hash([(part.input.name, part.version) for part in parts])
+        contents = (
+            old.contents if old and old.version == version else FileContents([stack_parts(folder, sheets)])
+        )
+        members = [replace(part, in_folder_table=True) for part in parts] if names_parts else []
+        member_specs = tuple(member.input for member in members)
+        return [*members, replace(whole, version=version, contents=contents, members=member_specs)]
+
+    def _load_input(self, spec: InputSpec, member: ArchiveMember | None = None) -> LoadedInput:
+        """Reads one input, unless it is unchanged, and turns any failure into its `problem`."""
+        old = self._previous_by_identity.get(spec.identity)
+        if old and old.input.same_as(spec) and old.has_intact_copies() and not old.is_transient:
             return old
-        blank, file = LoadedInput(given, names=old.names if old else {}), given.file
-        size = sum(each.stamp[0] for each in given.parts or [file] if each and each.stamp)
-        size = member.entry.file_size if member else size
-        reading = ReadingProgress(given.name, size, self._progress)
+        blank = LoadedInput(spec, names=old.names if old else {})
+        progress = ReadingProgress(spec.name, _size_in_bytes(spec, member), self._progress)
         try:
-            if file is None:
-                assert given.frame is not None
-                sheet, digest = snapshot_dataframe(given.frame, self._limits)
-                return replace(blank, version=version_hash(digest), contents=FileContents([sheet]))
-            if (overrides := self._overrides(file)).skip:
-                return blank
-            blank = replace(blank, overrides=overrides)
-            if file.problem:
-                return replace(blank, problem=file.problem)
-            if not (file.parts or self._stays(file)):
-                try:
-                    return self._loaded(blank, old, file, member, overrides, size, reading.advance)
-                except SizeLimitError:
-                    # Its size was only an estimate.
-                    if not external_format(file) or self._limits.max_file_mb < self._limits.in_memory_mb:
-                        raise
-            return self._placed(blank, old, file, overrides, reading.advance)
-        except DataError as error:
-            return replace(blank, problem=str(error))
-        except QueryError as error:
-            return replace(blank, problem=str(error), is_transient=True)
-        except MemoryError:
-            return replace(
-                blank, problem="it does not fit in memory. Split it, or save fewer columns as Parquet."
-            )
+            if spec.file:
+                return self._read_file(blank, old, spec.file, member, progress.advance)
+            assert spec.frame is not None
+            sheet, digest = snapshot_dataframe(spec.frame, self._limits)
+            return replace(blank, version=version_hash(digest), contents=FileContents([sheet]))
         except Exception as error:
             # Files are endlessly varied, and one that trips a reader must not take the others with it.
-            cause = f"{type(error).__name__}: {clip_line(error, 100)}"
-            return replace(
-                blank, problem=f"the reader failed on it ({cause}). Save it again as plain CSV or xlsx."
-            )
+            return _failed(blank, error)
         finally:
-            reading.finish()
+            progress.finish()
 
-    def _loaded(
+    def _read_file(
         self,
         blank: LoadedInput,
         old: LoadedInput | None,
         file: DataFile,
         member: ArchiveMember | None,
-        overrides: Overrides,
-        size: int,
         advance: ProgressCallback,
     ) -> LoadedInput:
-        cache, limits = self._cache, self._limits
-        copy = CachedCopy(cache, file, overrides, limits) if cache and size >= LARGE_FILE_BYTES else None
-        if copy and (kept := copy.read()):
-            return replace(blank, version=kept[0], contents=kept[1])
-        advance(0)
-        raw = member.fetch() if member else read_raw_file(file.path, limits)
-        version = version_hash(raw.digest, overrides.non_defaults())
-        if old and old.version == version:
-            return replace(old, input=blank.input)
-        contents = read_file(raw, overrides, limits, scale_progress(advance, 0.1, 0.9))
-        if copy and is_worth_caching(raw):
-            copy.write(version, contents)
-        return replace(blank, version=version, contents=contents)
+        overrides = self._overrides_for(file)
+        if overrides.skip:
+            return blank
+        blank = replace(blank, overrides=overrides)
+        if file.problem:
+            return replace(blank, problem=file.problem)
+        if not (file.parts or self._stays_in_place(file)):
+            try:
+                return self._read_into_memory(blank, old, file, member, advance)
+            except SizeLimitError:
+                # Its size was only an estimate.
+                if not external_format(file) or self._limits.max_file_mb < self._limits.in_memory_mb:
+                    raise
+        return self._open_in_place(blank, old, file, advance)
 
-    def _placed(
+    def _read_into_memory(
         self,
         blank: LoadedInput,
         old: LoadedInput | None,
         file: DataFile,
-        overrides: Overrides,
+        member: ArchiveMember | None,
         advance: ProgressCallback,
     ) -> LoadedInput:
+        copy = None
+        if self._cache and _size_in_bytes(blank.input, member) >= LARGE_FILE_BYTES:
+            copy = CachedCopy(self._cache, file, blank.overrides, self._limits)
+            if cached := copy.read():
+                version, contents = cached
+                return replace(blank, version=version, contents=contents)
+        advance(0)
+        raw = member.fetch() if member else read_raw_file(file.path, self._limits)
+        version = version_hash(raw.digest, blank.overrides.non_defaults())
+        if old and old.version == version:
+            return replace(old, input=blank.input)
+        contents = read_file(raw, blank.overrides, self._limits, scale_progress(advance, 0.1, 0.9))
+        if copy and is_worth_caching(raw):
+            copy.write(version, contents)
+        return replace(blank, version=version, contents=contents)
+
+    def _open_in_place(
+        self, blank: LoadedInput, old: LoadedInput | None, file: DataFile, advance: ProgressCallback
+    ) -> LoadedInput:
+        """Prepares a file or a folder of parts for DuckDB. Text and SQLite are first copied to Parquet."""
         if not self._in_place:
-            raise DataError(
-                f"it is not loaded, as no DuckDB file is, nor a table over {self._limits.in_memory_mb:,} MB "
-                "(THREADFRAME_IN_MEMORY_MB). Ask the analyst, which queries it in place, or raise the limit."
-            )
+            raise DataError(table_notices.NOT_LOADED(megabytes=self._limits.in_memory_mb))
         self.duck.warm()
         parts = file.parts or (file,)
-        settings = [self._overrides(part) for part in parts]
+        part_overrides = [self._overrides_for(part) for part in parts]
         copies: list[ParquetCopy] = []
-        for number, (part, own) in enumerate(zip(parts, settings, strict=True)):
-            if external_format(part) in (TEXT_FORMAT, SQLITE_FORMAT):
-                step = scale_progress(advance, number / len(parts), (number + 1) / len(parts))
-                copies += self._copies(part, own, old, step, named=bool(file.parts))
+        for number, (part, overrides) in enumerate(zip(parts, part_overrides, strict=True)):
+            if external_format(part) not in (TEXT_FORMAT, SQLITE_FORMAT):
+                continue
+            advance_part = scale_progress(advance, number / len(parts), (number + 1) / len(parts))
+            try:
+                copies += self._copy_to_parquet(part, overrides, old, advance_part)
+            except DataError as error:
+                if not file.parts:
+                    raise
+                raise DataError(table_notices.IN_PART.around(error.notice, part=part.name)) from None
         # Without the inode and the ctime, which a move or a backup changes.
         stamps = [(part.path.relative_to(file.path), part.stamp[:2], part.stamp[4:]) for part in parts]
-        version = version_hash(stamps, [each.non_defaults() for each in settings])
-        read = replace(blank, version=version, copies=tuple(copies), overrides=settings[0])
-        if external_format(file) == DUCKDB_SUFFIX:
-            return _with_places(read, describe_duckdb_tables(self.duck, file.path, overrides))
-        return replace(read, unseen=tuple(self._parquet(file, copies)))
+        version = version_hash(stamps, [overrides.non_defaults() for overrides in part_overrides])
+        loaded = replace(blank, version=version, copies=tuple(copies), overrides=part_overrides[0])
+        if external_format(file) == DUCKDB_FORMAT:
+            return _with_external_tables(
+                loaded, describe_duckdb_tables(self.duck, file.path, blank.overrides)
+            )
+        return replace(loaded, pending=tuple(self._pending_tables(file, copies)))
 
-    def _copies(
-        self,
-        file: DataFile,
-        overrides: Overrides,
-        old: LoadedInput | None,
-        advance: ProgressCallback,
-        named: bool,
+    def _copy_to_parquet(
+        self, file: DataFile, overrides: Overrides, old: LoadedInput | None, advance: ProgressCallback
     ) -> list[ParquetCopy]:
-        # Temporary ones are found only here, so that a new part does not have all the others made again.
-        kept = [copy for copy in (old.copies if old else ()) if copy.source == file]
-        if kept and all(copy.is_whole() for copy in kept):
-            return kept
-        try:
-            return ensure_parquet_copies(file, overrides, self._limits, self._cache, advance)
-        except DataError as error:
-            raise DataError(f"in its part {clip_line(file.name, 80)}, {error}") if named else error from None
+        # Temporary copies are found only here, so that a new part does not have all the others made again.
+        existing = [copy for copy in old.copies if copy.source == file] if old else []
+        if existing and all(copy.is_intact() for copy in existing):
+            return existing
+        return ensure_parquet_copies(file, overrides, self._limits, self._cache, advance)
 
-    def _parquet(self, file: DataFile, copies: Sequence[ParquetCopy]) -> list[PendingParquetTable]:
+    def _pending_tables(self, file: DataFile, copies: Sequence[ParquetCopy]) -> list[PendingParquetTable]:
+        """Reads the footers of each table that a file or a folder holds, in Parquet or in its `copies`."""
+        part_paths = [part.path for part in file.parts]
         if file.parts:
             whole = merge_part_metadata(file.parts, [copy.sheet for copy in copies])
-            tables = [(whole, [copy.file for copy in copies] or [part.path for part in file.parts])]
+            tables = [(whole, [copy.file for copy in copies] or part_paths)]
+        elif copies:
+            tables = [(copy.sheet, [copy.file]) for copy in copies]
         else:
-            tables = [(copy.sheet, [copy.file]) for copy in copies] or [
-                (ParsedTable("", DataFrame()), [file.path])
-            ]
-        described, names = [], [part.name for part in file.parts]
+            tables = [(ParsedTable("", DataFrame()), [file.path])]
+
         stem = Path(file.name).name.partition(".")[0]
+        part_names = [part.name for part in file.parts]
+        pending = []
         for sheet, paths in tables:
             footers = read_footers(paths, self._limits)
             if not has_compatible_columns(frozenset(schema.names) for schema in footers.schemas):
-                raise DataError(
-                    "its files do not have the same columns. Give each table's files by themselves."
-                )
+                raise DataError(table_notices.PARTS_DIFFER())
             columns = [name for schema in footers.schemas for name in schema.names]
-            added = partitions_of(file.path, [part.path for part in file.parts], columns)
-            sheet.notices += missing_column_notices(dict(zip(names, footers.labels, strict=False)))
-            described.append((stem, sheet, parquet_files(paths, footers, added), footers))
-        return described
+            files = parquet_files(paths, footers, partitions_of(file.path, part_paths, columns))
+            sheet.notices += missing_column_notices(dict(zip(part_names, footers.labels, strict=False)))
+            pending.append(PendingParquetTable(stem, sheet, files, footers))
+        return pending
 
 
-def _with_places(read: LoadedInput, placed: Sequence[tuple[ParsedTable, ExternalTable]]) -> LoadedInput:
-    contents, overrides = FileContents([sheet for sheet, _ in placed]), read.overrides
-    # A copy was made by the usual rules, with these settings.
-    if not read.copies:
-        add_descriptions(contents, replace(overrides, types={}))
-        if types := overrides.types.keys() & {*contents.sheets[0].frame.columns}:
-            message = (
-                f"It is not loaded, so threadframe.toml cannot set the type of {format_names(sorted(types))}."
-            )
-            contents.sheets[0].notices.append(Notice("settings", message))
-    return replace(read, contents=contents, externals=tuple(place for _, place in placed))
+def _size_in_bytes(spec: InputSpec, member: ArchiveMember | None) -> int:
+    if member:
+        return member.entry.file_size
+    if not spec.file:
+        return 0
+    return sum(file.size or 0 for file in spec.parts or [spec.file])
+
+
+def _failed(loaded: LoadedInput, error: Exception) -> LoadedInput:
+    """Returns the input with no contents, and the error as its problem."""
+    if isinstance(error, DataError):
+        problem = error.notice
+    elif isinstance(error, QueryError):
+        problem = Notice("error", str(error))
+    elif isinstance(error, MemoryError):
+        problem = table_notices.OUT_OF_MEMORY()
+    else:
+        problem = table_notices.READER_FAILED(exception=type(error).__name__, reason=str(error))
+    is_transient = isinstance(error, QueryError)
+    return LoadedInput(loaded.input, problem=problem, is_transient=is_transient, names=loaded.names)
+
+
+def _with_external_tables(loaded: LoadedInput, tables: Sequence[DescribedTable]) -> LoadedInput:
+    contents = FileContents([sheet for sheet, _ in tables])
+    # A copy was made by the usual rules, so the settings have been applied to it already.
+    if not loaded.copies:
+        add_descriptions(contents, replace(loaded.overrides, types={}))
+        first_sheet = contents.sheets[0]
+        if typed := loaded.overrides.types.keys() & set(first_sheet.frame.columns):
+            first_sheet.notices.append(table_notices.TYPES_NOT_APPLIED(columns=tuple(sorted(typed))))
+    return replace(loaded, contents=contents, externals=tuple(external for _, external in tables))

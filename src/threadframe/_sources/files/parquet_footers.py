@@ -11,68 +11,84 @@ from typing import Any
 import pyarrow as pa
 
 from threadframe._errors import DataError
+from threadframe._notices import tables as table_notices
 from threadframe._readers.grid import check_shape
 from threadframe._settings import Limits
-from threadframe._text import clip_line
+
+_RANGED_TYPES = (
+    pa.types.is_integer,
+    pa.types.is_float32,
+    pa.types.is_float64,
+    pa.types.is_decimal,
+    pa.types.is_date,
+    pa.types.is_timestamp,
+)
 
 
 @dataclass
 class Footers:
+    """What the footers of one table's Parquet files say, taken together."""
+
     rows: int = 0
     schemas: list[pa.Schema] = field(default_factory=list)
-    """Each different one."""
+    """The distinct schemas."""
     labels: list[list[str]] = field(default_factory=list)
     """Each file's columns."""
-    ends: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """For numbers and times. Those of a text would be two of its values, which may be private."""
+    ranges: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The least and greatest of numbers and times. A text's would be two values, which may be private."""
 
 
 def read_footers(paths: Sequence[Path], limits: Limits) -> Footers:
+    """Reads the footers of one table's files. Raises DataError if one is damaged or has too many columns."""
     from pyarrow import parquet
 
     footers = Footers()
-    seen: dict[str, list[Any]] = {}
+    extremes: dict[str, list[Any]] = {}
     for path in paths:
         try:
             with parquet.ParquetFile(path) as file:
-                about, schema = file.metadata, file.schema_arrow
+                metadata = file.metadata
+                schema = file.schema_arrow
         except (pa.ArrowException, OSError) as error:
-            subject = "it" if len(paths) == 1 else f"its part {clip_line(path.name, 80)}"
-            cause = clip_line(str(error).replace(str(path), path.name), 80)
-            raise DataError(f"{subject} is not a whole Parquet file ({cause}). Export it again.") from None
-        check_shape(0, about.num_columns, limits)
-        footers.rows += about.num_rows
+            reason = str(error).replace(str(path), path.name)
+            if len(paths) == 1:
+                raise DataError(table_notices.DAMAGED_PARQUET(reason=reason)) from None
+            raise DataError(table_notices.DAMAGED_PARQUET_PART(part=path.name, reason=reason)) from None
+        check_shape(0, metadata.num_columns, limits)
+        footers.rows += metadata.num_rows
         footers.labels.append(schema.names)
         if schema not in footers.schemas:
             footers.schemas.append(schema)
-        kinds = {each.name: each.type for each in schema if _is_ordered(each.type)}
-        for position in range(about.num_columns):
-            if (name := about.schema.column(position).path) in kinds:
-                seen.setdefault(name, []).extend(_ends(about, position, kinds[name]))
-    for name, values in seen.items():
+        types = {column.name: column.type for column in schema if _has_range(column.type)}
+        for position in range(metadata.num_columns):
+            name = metadata.schema.column(position).path
+            if name in types:
+                extremes.setdefault(name, []).extend(_min_and_max(metadata, position, types[name]))
+    for name, values in extremes.items():
         with suppress(TypeError, ValueError):  # Some are unknown, or the files disagree on the type.
             if None not in values:
-                footers.ends[name] = str(min(values)), str(max(values))
+                footers.ranges[name] = (str(min(values)), str(max(values)))
     return footers
 
 
-def _is_ordered(kind: pa.DataType) -> bool:
-    checks = ("integer", "float32", "float64", "decimal", "date", "timestamp")
-    return any(getattr(pa.types, f"is_{check}")(kind) for check in checks)
+def _has_range(data_type: pa.DataType) -> bool:
+    return any(is_type(data_type) for is_type in _RANGED_TYPES)
 
 
-def _ends(about: Any, position: int, kind: pa.DataType) -> list[Any]:
-    """With None for rows whose values are not known."""
+def _min_and_max(metadata: Any, position: int, data_type: pa.DataType) -> list[Any]:
+    """Returns a column's extremes in one file: [] if it has no values, and [None] if some are unknown."""
     values = []
     try:
-        for group in map(about.row_group, range(about.num_row_groups)):
-            known = group.column(position).statistics
-            if known and known.has_min_max:
-                values += [known.min, known.max]
-            elif group.num_rows and not (known and known.null_count == group.num_rows):
+        for group in map(metadata.row_group, range(metadata.num_row_groups)):
+            statistics = group.column(position).statistics
+            if statistics and statistics.has_min_max:
+                values += [statistics.min, statistics.max]
+            elif group.num_rows and not (statistics and statistics.null_count == group.num_rows):
                 return [None]
-        ends = [min(values), max(values)] if values else []
-        # They are recorded in UTC.
-        return list(pa.array(ends, kind).to_pylist()) if pa.types.is_timestamp(kind) else ends
+        extremes = [min(values), max(values)] if values else []
+        if pa.types.is_timestamp(data_type):
+            # They are recorded in UTC.
+            return list(pa.array(extremes, data_type).to_pylist())
+        return extremes
     except (pa.ArrowException, ValueError, OverflowError):
         return [None]
