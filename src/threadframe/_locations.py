@@ -1,4 +1,4 @@
-"""A database's URL, held so that its password is not shown by accident."""
+"""Parses and writes the addresses of data: a database's URL, and a file's path as SQLite takes it."""
 
 from __future__ import annotations
 
@@ -7,30 +7,28 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from urllib.parse import unquote
 
-_KINDS = {
-    "postgresql": "postgresql",
-    "postgres": "postgresql",
-    "mysql": "mysql",
-    "mariadb": "mysql",
-    "sc": "sc",
-}
+from threadframe._dialects import DIALECTS_BY_SCHEME, SqlDialect
+
 # SQLAlchemy's users write the driver after a plus.
-_SCHEME = re.compile(rf"(?i)({'|'.join(_KINDS)})(?:\+\w+)?://")
+_SCHEME = re.compile(rf"(?i)({'|'.join(DIALECTS_BY_SCHEME)})(?:\+\w+)?://")
 _SECRET_NAME = re.compile(r"(?i)pass|pwd|token|secret|auth(?!_)|api.?key|credential|cookie")
-_SHOWN_PARAMETER = re.compile(r"(?i)passfile|channel_binding|require_auth")
+_PUBLIC_OPTION = re.compile(r"(?i)passfile|channel_binding|require_auth")
 
 
 @dataclass(frozen=True)
 class DatabaseAddress:
-    """`str` gives the URL without its secrets, which is all that is stored or shown."""
+    """A database's URL, held so that its password is not shown by accident.
 
-    kind: str
-    """One of "postgresql", "mysql" and "sc"."""
+    `str` gives the URL without its secrets, which is all that is stored or shown.
+    """
+
+    scheme: str
+    """The first of its dialect's schemes, whichever one was written."""
     user: str
     location: str
-    """Host, port and path, as they were written."""
+    """The host, port and path, as they were written."""
     options: tuple[tuple[str, str], ...]
-    """Names and values, still percent-encoded."""
+    """The options' names and values, still percent-encoded."""
     password: str = field(default="", repr=False)
     secret_options: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
@@ -38,49 +36,84 @@ class DatabaseAddress:
         return self.url(with_secrets=False)
 
     def url(self, *, with_secrets: bool) -> str:
-        """Never with `password`, which a driver is given apart, so that none can quote it."""
-        pairs = [f"{name}={value}" for name, value in (*self.options, *self.secret_options * with_secrets)]
-        tail = "".join(f";{pair}" for pair in pairs) if self.kind == "sc" else f"?{'&'.join(pairs)}"
-        return f"{self.kind}://{f'{self.user}@' if self.user else ''}{self.location}{tail if pairs else ''}"
+        """Writes the URL, with or without its secret options.
+
+        It never holds `password`, which a driver is given separately, so that no error can quote it.
+        """
+        login = f"{self.user}@" if self.user else ""
+        url = f"{self.scheme}://{login}{self.location}"
+        options = self.options + self.secret_options if with_secrets else self.options
+        if options:
+            pairs = [f"{name}={value}" for name, value in options]
+            url += self.dialect.options_start + self.dialect.options_separator.join(pairs)
+        return url
+
+    @property
+    def dialect(self) -> SqlDialect:
+        """The kind of database that the address leads to."""
+        return DIALECTS_BY_SCHEME[self.scheme]
 
     @property
     def name(self) -> str:
-        """How an answer cites it."""
-        return f"{self.kind}://{unquote(self.location).rstrip('/')}"
+        """The name by which an answer cites the database. It has no user and no options."""
+        return f"{self.scheme}://{unquote(self.location).rstrip('/')}"
 
     @property
     def secrets(self) -> list[str]:
-        written = [value for _, value in self.secret_options]
-        return [text for text in (self.password, *written, *map(unquote, written)) if text]
+        """The texts that must never be shown: the password, and each secret option encoded and decoded."""
+        encoded = [value for _, value in self.secret_options]
+        return [text for text in (self.password, *encoded, *map(unquote, encoded)) if text]
 
 
-def parse_address(given: object) -> DatabaseAddress | None:
-    if isinstance(given, DatabaseAddress):
-        return given
-    if not isinstance(given, str) or not (scheme := _SCHEME.match(given.strip())):
+def parse_address(value: object) -> DatabaseAddress | None:
+    """Parses a database's URL. Returns None for anything else, such as a file's path or a DataFrame."""
+    if isinstance(value, DatabaseAddress):
+        return value
+    if not isinstance(value, str):
         return None
-    kind, rest = _KINDS[scheme[1].lower()], given.strip()[scheme.end() :]
-    # People paste passwords with @, / and ? in them, so the last @ before the options ends the password.
-    start = r";(?=[\w.-]+=)" if kind == "sc" else r"\?(?=[\w.%-]+=)"
-    has_login = re.match(
-        rf"(?s)([^:/?;\[]*:(?!\d+(?:/[^@?;]*)?{start})(?:.*?@)+?|[^/?;]*@)(?=[^@]*(?:{start}|$))", rest
+    url = value.strip()
+    scheme = _SCHEME.match(url)
+    if not scheme:
+        return None
+    dialect = DIALECTS_BY_SCHEME[scheme[1].lower()]
+    login, location, written_options = _split_url(url[scheme.end() :], dialect)
+    user, _, password = login.partition(":")
+
+    options, secret_options, password_option = [], [], ""
+    for option in filter(None, re.split(rf"{dialect.options_separator}(?=[\w.%-]+=)", written_options)):
+        name, _, setting = option.partition("=")
+        if dialect.has_password_option and unquote(name) == "password":
+            password_option = setting
+        elif _SECRET_NAME.search(unquote(name)) and not _PUBLIC_OPTION.fullmatch(name):
+            secret_options.append((name, setting))
+        else:
+            options.append((name, setting))
+    password = unquote(password or password_option)
+    return DatabaseAddress(
+        dialect.schemes[0], user, location, tuple(options), password, tuple(secret_options)
     )
-    user, _, password = (has_login[0][:-1] if has_login else "").partition(":")
-    place, *tail = re.split(start, rest[has_login.end() if has_login else 0 :], maxsplit=1)
-    between = ";" if kind == "sc" else "&"
-    pairs = [pair.partition("=")[::2] for pair in re.split(rf"{between}(?=[\w.%-]+=)", "".join(tail)) if pair]
-    secret = [p for p in pairs if _SECRET_NAME.search(unquote(p[0])) and not _SHOWN_PARAMETER.fullmatch(p[0])]
-    options = tuple(pair for pair in pairs if pair not in secret)
-    given_apart = [value for name, value in secret if unquote(name) == "password" and kind != "sc"]
-    others = tuple(pair for pair in secret if unquote(pair[0]) != "password" or kind == "sc")
-    return DatabaseAddress(kind, user, place, options, unquote(password or "".join(given_apart[-1:])), others)
+
+
+def _split_url(rest: str, dialect: SqlDialect) -> tuple[str, str, str]:
+    """Splits what follows a URL's scheme into its login, its location and its options."""
+    start = rf"{re.escape(dialect.options_start)}(?=[\w.%-]+=)"
+    # People paste passwords with @, / and ? in them, so the last @ before the options ends the password.
+    port_then_options = rf"\d+(?:/[^@?;]*)?{start}"
+    user_and_password = rf"[^:/?;\[]*:(?!{port_then_options})(?:.*?@)+?"
+    user_alone = r"[^/?;]*@"
+    login = ""
+    if found := re.match(rf"(?s)({user_and_password}|{user_alone})(?=[^@]*(?:{start}|$))", rest):
+        login = found[0].removesuffix("@")
+        rest = rest[found.end() :]
+    location, *options = re.split(start, rest, maxsplit=1)
+    return login, location, "".join(options)
 
 
 def is_network_path(path: PurePath) -> bool:
-    r"""Whether it is written as `\\server\share`. `\\?\C:` is a long way to write a local drive."""
+    r"""Tells whether a path is written as `\\server\share`. `\\?\C:` is only a long form of a local drive."""
     return path.drive.startswith("\\\\") and not re.match(r"\\\\[?.]\\(?!UNC\b)", path.drive, re.IGNORECASE)
 
 
 def sqlite_uri(path: PurePath) -> str:
-    """SQLite refuses a URI that names a host, so a share's server goes in the path."""
+    """Writes a path as a URI for SQLite. SQLite refuses a host, so a share's server goes in the path."""
     return re.sub("^file://(?!/)", "file:////", path.as_uri())

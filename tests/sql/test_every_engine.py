@@ -194,7 +194,7 @@ def test_a_loaded_table_joins_one_in_place(talk, source):
 
 @on("duckdb", "postgresql", "mysql")
 def test_a_named_value_is_looked_up_and_absence_is_said_only_when_known(talk, source, monkeypatch):
-    monkeypatch.setattr("threadframe._sources.profile.value_search.SECONDS_A_TURN", 120)
+    monkeypatch.setattr("threadframe._sources.profile.value_search.SECONDS_PER_TURN", 120)
     parts = pd.DataFrame(
         {"sku": [f"P{n:04}" for n in range(3000)], "label": [f"부품 {n}" for n in range(3000)]}
     )

@@ -118,7 +118,9 @@ def test_a_declared_key_needs_no_probe_and_a_probe_that_runs_out_says_so(chat, s
     chat = talk(source.url)
     assert is_caught(chat, f"sql('SELECT sum(fee) {JOINED}')")
     monkeypatch.setattr(
-        cell_queries, "check_join_fanout", lambda *given: join_fanout.check_join_fanout(*given[:-1], 0)
+        cell_queries,
+        "check_join_fanout",
+        lambda *arguments: join_fanout.check_join_fanout(*arguments[:-1], 0),
     )
     assert not is_caught(chat, f"sql('SELECT sum(s.wait) {JOINED}')")
     assert "could not be checked" in chat.query(f"SELECT sum(fee) {JOINED}")

@@ -98,6 +98,14 @@ def test_a_server_that_is_down_gets_one_line(scheme):
     assert "127.0.0.1" in said
 
 
+@on("postgresql", "mysql")
+def test_a_wrong_password_is_explained_in_korean(talk, source):
+    with pytest.raises(AnalystError) as caught:
+        talk(source.url.replace(source.password, "틀린SECRET"))
+    assert "올바른 비밀번호를" in caught.value.text("ko")
+    assert "SECRET" not in caught.value.text("ko") + repr(vars(caught.value.notice))
+
+
 @on("postgresql")
 def test_the_thread_carries_on_after_the_server_was_away(talk, source):
     chat = talk(source.url)
@@ -106,6 +114,7 @@ def test_the_thread_carries_on_after_the_server_was_away(talk, source):
     source.disconnect()
     assert "tell the user" in chat.query("SELECT count(*) FROM orders")
     assert [notice.kind for notice in chat.turn.warnings] == ["unreachable"]
+    assert "데이터베이스를 읽을 수 없습니다" in chat.turn.warnings[0].text("ko")
     source.execute(f"ALTER ROLE {source.name} LOGIN")
     chat.run("n.n[0] + sql('SELECT count(*) AS n FROM customers').n[0]")
     assert (chat.turn.df.iloc[0, 0], chat.turn.warnings) == (8, [])

@@ -52,7 +52,7 @@ ATTEMPTS = [
 
 @pytest.fixture(autouse=True)
 def on_a_busy_machine_too(monkeypatch):
-    monkeypatch.setattr("threadframe._sources.masking.private_columns._SECONDS_A_QUESTION", 120)
+    monkeypatch.setattr("threadframe._sources.masking.private_columns._SECONDS_PER_QUESTION", 120)
     monkeypatch.setattr("threadframe._sources.server_catalog._SAMPLING_SECONDS", 120)
 
 

@@ -17,6 +17,7 @@ from scripted import scripted
 from sqlglot import exp
 
 from threadframe._locations import parse_address
+from threadframe._notices.notice import notice_to_json
 from threadframe._sql.backends import pooled_server
 from threadframe._sql.backends.registry import open_server
 from threadframe._sql.engine import (
@@ -90,6 +91,8 @@ def failure(work, *secrets):
         work()
     error = caught.value
     shown = "".join(traceback.format_exception(error, limit=0)) + repr(error)
+    shown += error.notice.text("ko") + repr(notice_to_json(error.notice))
+    assert "읽을 수 없습니다" in error.notice.text("ko") and error.notice.text("ko").count("주십시오") == 1
     assert error.__context__ is None and "\n" not in str(error)
     assert not any(secret in shown for secret in secrets)
     return str(error)
@@ -119,7 +122,7 @@ def test_text_passes_as_sqlglot_wrote_it(server, connect):
         server.execute(f"ALTER ROLE {server.name} SET standard_conforming_strings = off")
     engine = connect(server.url)
     texts = ("100% %s %(a)s", ":name ? $1 {} {a} ${env:HOME}", "back\\slash\\", 'it\'s "so"\n', "한글 😀", "")
-    assert rows(engine, exp.select(*map(exp.Literal.string, texts)).sql(engine.dialect)) == [texts]
+    assert rows(engine, exp.select(*map(exp.Literal.string, texts)).sql(engine.dialect.name)) == [texts]
 
 
 def test_nothing_is_written_under_an_account_that_may_write(server, engine, tmp_path):
@@ -281,8 +284,9 @@ def test_a_bad_url_says_what_is_wrong(connect, url, cause):
 def test_a_missing_extra_gives_its_command(monkeypatch, scheme, driver, extra):
     monkeypatch.setitem(sys.modules, driver, None)
     monkeypatch.delitem(sys.modules, f"threadframe._sql.backends.{extra}", raising=False)
-    with pytest.raises(SourceUnreachable, match=rf'pip install "\.\[{extra}\]"'):
+    with pytest.raises(SourceUnreachable, match=rf'pip install "\.\[{extra}\]"') as caught:
         open_server(parse_address(f"{scheme}://127.0.0.1/"))
+    assert f"{extra} 추가 패키지가 필요합니다" in caught.value.notice.text("ko")
 
 
 @databases
@@ -351,7 +355,8 @@ def test_a_read_only_account_is_told_keys_and_comments_of_what_it_may_read(serve
     keys = [(c.primary, c.unique, c.indexed) for table in ("고객", "sales") for c in found[table].columns]
     assert keys == [(1, 1, 1), (0, 1, 1), (0, 0, 0), (1, 0, 1), (1, 0, 0), (0, 0, 1)]
     assert found["sales"].columns[0].refers_to == (name, "고객", "id")
-    assert [notice.kind for notice in connect(server.admin_url).describe().notices] == ["privileged"]
+    (notice,) = connect(server.admin_url).describe().notices
+    assert notice.kind == "privileged" and "더 안전합니다" in notice.text("ko")
 
 
 @on("postgresql")

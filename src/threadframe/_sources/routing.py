@@ -1,56 +1,69 @@
-"""Which engine answers for a table, and how that table is written there."""
+"""Sends a query to the engine that holds its tables, and names a table as that engine knows it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from threadframe._dialects import DUCKDB, SqlDialect
 from threadframe._sources.tables import Table
 from threadframe._sql.backends.duck.duck_pool import DuckDBPool
 from threadframe._sql.backends.duck.inputs import DuckInput, FrameInput
-from threadframe._sql.engine import DatabaseServer, QueryLimits
+from threadframe._sql.engine import DatabaseServer, QueryLimits, RelationColumn
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from pandas import DataFrame
     from sqlglot import exp
 
-_OWN_BYTES = 256 << 20
+_MAX_FETCH_BYTES = 256 << 20
 
 
 def path_of(table: Table) -> tuple[str, ...]:
+    """Returns the name under which a table is sent to its engine, with its schema on a server."""
     return table.external.relation.path if table.external and table.server else (table.name,)
 
 
+def sql_dialect(table: Table) -> SqlDialect:
+    """Returns the dialect in which a table is queried. Files and loaded tables use DuckDB's."""
+    return table.server.dialect if table.server else DUCKDB
+
+
 def dialect_of(table: Table) -> str:
-    return table.server.dialect if table.server else "duckdb"
+    """Returns sqlglot's name for a table's dialect."""
+    return sql_dialect(table).name
+
+
+def engine_columns(table: Table) -> tuple[RelationColumn, ...]:
+    """Returns a table's columns as its engine describes them. A loaded table has none."""
+    return table.external.relation.columns if table.external else ()
 
 
 def run(
-    duck: DuckDBPool, query: str, tables: Sequence[Table], bounds: QueryLimits, version: str = ""
+    duck: DuckDBPool, query: str, tables: Sequence[Table], limits: QueryLimits, version: str = ""
 ) -> pa.Table:
-    """On the one engine that holds these tables. `version` is that of the loaded ones' frames."""
+    """Runs a query on the engine that holds these tables. `version` is that of the loaded ones' frames."""
     inputs: dict[str, DuckInput] = {}
     for table in tables:
-        holder = table.external.location if table.external else FrameInput(version, table.frame)
-        if isinstance(holder, DatabaseServer):
-            return holder.run(query, bounds)
-        inputs[table.name] = holder
-    return duck.run(query, inputs, bounds)
+        location = table.external.location if table.external else FrameInput(version, table.frame)
+        if isinstance(location, DatabaseServer):
+            return location.run(query, limits)
+        inputs[table.name] = location
+    return duck.run(query, inputs, limits)
 
 
-def build_select(labels: Sequence[str], path: tuple[str, ...]) -> exp.Select:
-    from sqlglot import exp
+def select_from(table: Table, columns: Sequence[str] = ()) -> exp.Select:
+    """Builds a SELECT of these columns from a table, for `fetch`."""
+    from threadframe._sql.syntax import build_select
 
-    names: Mapping[str, Any] = dict(zip(("this", "db", "catalog"), reversed(path), strict=False))
-    table = exp.Table(**{part: exp.to_identifier(name, quoted=True) for part, name in names.items()})
-    return exp.select(*(exp.column(label, quoted=True) for label in labels)).from_(table)
+    return build_select(columns, path_of(table))
 
 
 def fetch(duck: DuckDBPool, table: Table, query: exp.Select, rows: int, seconds: float) -> DataFrame:
-    """The first rows of a query of our own. Raises QueryError."""
+    """Returns the first rows of a query that threadframe itself built. Raises QueryError."""
     from threadframe._sql.result_frames import arrow_to_frame
     from threadframe._sql.rewrite.writer import write_sql
 
     text = write_sql(query.limit(rows), dialect_of(table))
-    return arrow_to_frame(run(duck, text, [table], QueryLimits(rows, _OWN_BYTES, seconds)))[0]
+    frame, _ = arrow_to_frame(run(duck, text, [table], QueryLimits(rows, _MAX_FETCH_BYTES, seconds)))
+    return frame

@@ -1,4 +1,4 @@
-"""A database server's tables, as the catalog lists them."""
+"""Lists a database server's tables for the catalog, each with a sample of its rows."""
 
 from __future__ import annotations
 
@@ -11,65 +11,74 @@ import pandas as pd
 
 from threadframe._errors import DataError
 from threadframe._locations import DatabaseAddress
+from threadframe._notices import queries
 from threadframe._readers.names import make_table_name
 from threadframe._records import Source
-from threadframe._sources.routing import build_select
 from threadframe._sources.tables import SAMPLE_ROWS, ExternalTable, Table, version_hash
 from threadframe._sql.backends.registry import open_server
 from threadframe._sql.engine import QueryError, QueryLimits, Relation, ServerSchema
 from threadframe._sql.result_frames import arrow_to_frame
+from threadframe._sql.syntax import build_select
 
 _SAMPLING_SECONDS = 3
-_SAMPLED_ROWS = 100_000
-_LEAST_SAMPLE_ROWS = 50
-_SAMPLE_BYTES = 16 << 20
-_IDLE_SHARE = 50
+_MAX_TOTAL_SAMPLE_ROWS = 100_000
+_MIN_SAMPLE_ROWS = 50
+_MAX_SAMPLE_BYTES = 16 << 20
+_REFRESH_FACTOR = 50
 """A schema is read again once this many times as long has passed as its reading took."""
-_MOST_IDLE_SECONDS = 300
+_MAX_REFRESH_SECONDS = 300
 
 
 class ServerCatalog:
-    """`guarded` means that a privacy guard needs to see some rows of every table, views too."""
+    """One database server, with its schema and the first rows of its tables.
+
+    `guarded` means that a privacy guard needs to see some rows of every table, views too. The constructor
+    connects, and raises DataError if the server cannot be read.
+    """
 
     def __init__(self, address: DatabaseAddress, *, guarded: bool) -> None:
-        self.address, self._guarded = address, guarded
+        self.address = address
+        self._guarded = guarded
         self._samples: dict[Relation, tuple[pd.DataFrame, bool]] = {}
         try:
             self.server = open_server(address)
         except QueryError as error:
-            raise DataError(str(error)) from None
+            raise DataError(error.notice) from None
         try:
             self.schema = self._describe()
             if not self.schema.relations:
-                raise QueryError(
-                    f"{address.name} has no table that this account may read. Check the database's name, "
-                    "and the account's privileges."
-                )
+                raise QueryError(queries.NO_READABLE_TABLE(source=address.name))
         except QueryError as error:
             self.server.close()
-            raise DataError(str(error)) from None
+            raise DataError(error.notice) from None
 
     def refresh(self) -> None:
-        """While the server is away, its tables stay as they were, and a query says what is wrong."""
-        if time.monotonic() >= self._due:
-            with suppress(QueryError):
-                if (schema := self._describe()) != self.schema:
-                    self.schema = schema
+        """Reads the schema again, if that is due. An unchanged schema stays the same object.
+
+        While the server is away, its tables stay as they were, and a query says what is wrong.
+        """
+        if time.monotonic() < self._next_refresh:
+            return
+        with suppress(QueryError):
+            schema = self._describe()
+            if schema != self.schema:
+                self.schema = schema
 
     def tables(self, taken: Collection[str]) -> Iterator[Table]:
-        self._sample()
+        """Yields the server's tables. A name that is taken, or is in two schemas, gets its schema's too."""
+        self._take_samples()
         names = set(taken)
-        holders = Counter(relation.path[-1].casefold() for relation in self.schema.relations)
+        name_counts = Counter(relation.path[-1].casefold() for relation in self.schema.relations)
         for relation in self.schema.relations:
-            plain, qualified = make_table_name(relation.path[-1]), "_".join(relation.path[-2:])
-            is_shared = plain in names or holders[relation.path[-1].casefold()] > 1
+            plain = make_table_name(relation.path[-1])
+            qualified = "_".join(relation.path[-2:])
+            is_shared = plain in names or name_counts[relation.path[-1].casefold()] > 1
             name = make_table_name(qualified if is_shared else plain, names)
             names.add(name)
             labels = [column.name for column in relation.columns]
-            frame, whole = self._samples.get(relation, (pd.DataFrame(columns=labels), False))
-            version = version_hash(
-                self.address.name, relation.path, [(c.name, c.type) for c in relation.columns]
-            )
+            frame, is_fully_sampled = self._samples.get(relation, (pd.DataFrame(columns=labels), False))
+            column_types = [(column.name, column.type) for column in relation.columns]
+            version = version_hash(self.address.name, relation.path, column_types)
             yield Table(
                 name,
                 frame,
@@ -78,7 +87,7 @@ class ServerCatalog:
                 {column.name: column.comment for column in relation.columns if column.comment},
                 relation.comment,
                 named_after=relation.path[-1],
-                external=ExternalTable(relation, self.server, whole),
+                external=ExternalTable(relation, self.server, is_fully_sampled),
             )
 
     def _describe(self) -> ServerSchema:
@@ -87,20 +96,25 @@ class ServerCatalog:
             return self.server.describe()
         finally:
             now = time.monotonic()
-            self._due = now + min(_IDLE_SHARE * (now - start), _MOST_IDLE_SECONDS)
+            self._next_refresh = now + min(_REFRESH_FACTOR * (now - start), _MAX_REFRESH_SECONDS)
 
-    def _sample(self) -> None:
-        """The first rows show what values look like. Even those of a view may cost a scan."""
+    def _take_samples(self) -> None:
+        """Reads the first rows of each new table, for a bounded time, to show what its values look like.
+
+        Even the first rows of a view may cost a scan, so views are read last, and only for a guard.
+        """
         relations = self.schema.relations
-        self._samples = {each: self._samples[each] for each in relations if each in self._samples}
-        rows = max(_LEAST_SAMPLE_ROWS, min(SAMPLE_ROWS, _SAMPLED_ROWS // max(len(relations), 1)))
+        self._samples = {
+            relation: self._samples[relation] for relation in relations if relation in self._samples
+        }
+        rows = max(_MIN_SAMPLE_ROWS, min(SAMPLE_ROWS, _MAX_TOTAL_SAMPLE_ROWS // max(len(relations), 1)))
         deadline = time.monotonic() + _SAMPLING_SECONDS * (5 if self._guarded else 1)
-        for relation in sorted(relations, key=lambda each: each.is_view):
-            left = min(deadline - time.monotonic(), _SAMPLING_SECONDS)
-            if left <= 0 or relation in self._samples or (relation.is_view and not self._guarded):
+        for relation in sorted(relations, key=lambda relation: relation.is_view):
+            seconds = min(deadline - time.monotonic(), _SAMPLING_SECONDS)
+            if seconds <= 0 or relation in self._samples or (relation.is_view and not self._guarded):
                 continue
             labels = [column.name for column in relation.columns]
-            query = build_select(labels, relation.path).limit(rows).sql(self.server.dialect)
+            query = build_select(labels, relation.path).limit(rows).sql(self.server.dialect.name)
             with suppress(QueryError):
-                found = self.server.run(query, QueryLimits(rows, _SAMPLE_BYTES, left))
+                found = self.server.run(query, QueryLimits(rows, _MAX_SAMPLE_BYTES, seconds))
                 self._samples[relation] = arrow_to_frame(found, labels)[0], found.num_rows < rows

@@ -1,4 +1,4 @@
-"""All of the user's data, in files and on servers, with the engines that reach it."""
+"""Opens all of the user's data, in files and on servers, and owns the engines that query it."""
 
 from __future__ import annotations
 
@@ -21,41 +21,54 @@ _NO_FILES = Catalog({}, (), (), "")
 
 
 class SourceManager:
-    """Whoever calls `catalog` from several threads holds a lock."""
+    """Builds one catalog from files and servers, and keeps their connections open between calls.
+
+    It is not thread-safe: whoever calls `catalog` from several threads holds a lock.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.duck = DuckDBPool(settings.limits)
         self._databases: dict[DatabaseAddress, ServerCatalog] = {}
         self._files: Catalog | None = None
-        self._merged: tuple[list[object], Catalog] = [], _NO_FILES
+        self._merged = _NO_FILES
+        self._merged_from: list[object] = []
 
     def catalog(
         self, data: Data, progress: Callable[[Progress], None] | None = None, *, afresh: bool = False
     ) -> Catalog:
-        """The very same one, if nothing has changed. After an error, all is as it was."""
-        paths, addresses = _parted(data)
-        files, previous = _NO_FILES, None if afresh else self._files
+        """Returns the catalog of `data`, which is the very same object if nothing has changed.
+
+        With `afresh`, no table of the previous catalog is reused. After an error, all is as it was.
+        """
+        paths, addresses = _split_files_and_servers(data)
+        files = _NO_FILES
         if not addresses or paths:
+            previous = None if afresh else self._files
             files = open_catalog(paths, self._settings, previous, progress, may_be_empty=bool(addresses))
-        databases = self._opened(addresses, progress)
+        databases = self._open_servers(addresses, progress)
         self._files = files
         if not databases:
             return files
         parts: list[object] = [files, *(database.schema for database in databases)]
-        if list(map(id, parts)) != list(map(id, self._merged[0])):
-            self._merged = parts, _merged(files, databases)
-        return self._merged[1]
+        if list(map(id, parts)) != list(map(id, self._merged_from)):
+            self._merged = _merge_catalogs(files, databases)
+            self._merged_from = parts
+        return self._merged
 
     def close(self) -> None:
+        """Stops DuckDB's processes and closes every server's connections."""
         self.duck.close()
         for database in self._databases.values():
             database.server.close()
 
-    def _opened(
+    def _open_servers(
         self, addresses: list[DatabaseAddress], progress: Callable[[Progress], None] | None
     ) -> list[ServerCatalog]:
-        """One that is no longer named stays open, since a turn may still be using it."""
+        """Connects to the new servers and refreshes the others.
+
+        One that is no longer named stays open, since a turn may still be using it.
+        """
         if addresses:
             from threadframe._sources.server_catalog import ServerCatalog
 
@@ -74,12 +87,16 @@ class SourceManager:
         return [self._databases[address] for address in addresses]
 
 
-def _parted(data: Any) -> tuple[Any, list[DatabaseAddress]]:
-    """The files, as they were given, and the servers. A server's tables keep their own names."""
+def _split_files_and_servers(data: Any) -> tuple[Any, list[DatabaseAddress]]:
+    """Separates the files, in the form that they were given, from the servers' addresses.
+
+    A name that a mapping gives to a server is dropped, since its tables keep their own names.
+    """
     if address := parse_address(data):
         return [], [address]
-    is_list = isinstance(data, Sequence) and not isinstance(data, str | bytes)
-    items = data.values() if isinstance(data, Mapping) else data if is_list else ()
+    if isinstance(data, str | bytes) or not isinstance(data, Mapping | Sequence):
+        return data, []
+    items = data.values() if isinstance(data, Mapping) else data
     # Of two ways to write one server, the last is the newer.
     found = {str(address): address for item in items if (address := parse_address(item))}
     if not found:
@@ -89,7 +106,7 @@ def _parted(data: Any) -> tuple[Any, list[DatabaseAddress]]:
     return [item for item in data if not parse_address(item)], list(found.values())
 
 
-def _merged(files: Catalog, databases: Sequence[ServerCatalog]) -> Catalog:
+def _merge_catalogs(files: Catalog, databases: Sequence[ServerCatalog]) -> Catalog:
     tables = dict(files.tables)
     for database in databases:
         tables |= {table.name: table for table in database.tables(tables)}

@@ -1,4 +1,4 @@
-"""A cell's `sql` outside a cell, for an exported notebook."""
+"""Provides a cell's `sql` function outside a cell, for an exported notebook."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from threadframe._sources.source_manager import SourceManager
 
 
 class _NoSecrets:
-    """There is no store here, and no guard to need one."""
+    """An empty store of pseudonyms. A notebook runs on real values, so no guard needs one."""
 
     pseudonym_key = b""
 
@@ -29,6 +29,8 @@ class _NoSecrets:
 
 
 class _Sql:
+    """The callable that `sql_over` returns. It closes its engines when it is collected."""
+
     def __init__(self, data: Data) -> None:
         settings = read_settings()
         sources = SourceManager(settings)
@@ -37,28 +39,27 @@ class _Sql:
             sources.catalog(data), settings, PrivacySettings(), _NoSecrets(), sources.duck
         )
         self.tables: dict[str, DataFrame] = {
-            n: frame.copy(deep=False) for n, frame in self._dataset.frames.items()
+            name: frame.copy(deep=False) for name, frame in self._dataset.frames.items()
         }
 
     def __call__(self, query: str, /, **params: Any) -> DataFrame:
-        asked = CellQueryHandler(self._dataset)
+        handler = CellQueryHandler(self._dataset)
         try:
-            fetched = asked(*sql_calls.unpack(sql_calls.pack(query, params)), lambda: False)
+            fetched = handler(*sql_calls.unpack(sql_calls.pack(query, params)), lambda: False)
         except QueryRefused as refusal:
-            raise DataError(asked.notices[0].message if asked.notices else str(refusal)) from None
-        for name in asked.summary().versions:
+            raise DataError(handler.notices[0] if handler.notices else str(refusal)) from None
+        for name in handler.summary().versions:
             if cause := self._dataset.tables[name].unresolved_overlap:
                 raise DataError(f"{name} cannot be used. {cause}")
-        for message in (
-            *(each.message for each in asked.notices),
-            *(each.message for each in fetched.inflated),
-        ):
-            warnings.warn(message, stacklevel=2)
+        for notice in handler.notices:
+            warnings.warn(notice.message, stacklevel=2)
+        for inflation in fetched.inflated:
+            warnings.warn(inflation.message, stacklevel=2)
         return fetched.frame
 
 
 def sql_over(data: Data) -> _Sql:
-    """The function `sql(query, **params)` as a cell has it, over these files and databases, with real values.
+    """Returns a cell's function `sql(query, **params)`, over these files and databases, with real values.
 
     Its attribute `tables` holds the tables that were loaded.
     """

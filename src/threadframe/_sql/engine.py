@@ -1,4 +1,4 @@
-"""What every engine takes and gives."""
+"""The records, limits and errors that every SQL engine shares, and the interface of a database server."""
 
 from __future__ import annotations
 
@@ -8,28 +8,37 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from threadframe._dialects import SqlDialect
 from threadframe._notices.notice import Notice
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_TEXT = re.compile(r"(?i)(?!.*[\[<])(?:\w*text|string|(?:n?var|bp|n)?char(?:acter)?)\b")
-_NO_TEXT = re.compile(
+_TEXT_TYPE = re.compile(r"(?i)(?!.*[\[<])(?:\w*text|string|(?:n?var|bp|n)?char(?:acter)?)\b")
+_NEVER_TEXT_TYPE = re.compile(
     r"(?i)(?!.*\[)(?:u?(?:tiny|small|medium|big|huge)?int(?:eger|\d+)?|long|short|byte|numeric|decimal|real|double"
     r"|float\d*|money|bit|bool(?:ean)?|date\w*|time\w*|interval|year|uuid)\b"
 )
 
 
 class QueryError(Exception):
-    """In a line or two, for whoever wrote the query. It never holds a password."""
+    """A query could not be run. The message is a line or two, and never holds a password.
+
+    `str(error)` is in English, for the model that wrote the query. An error that can reach the user is made
+    from a template, so that its `notice` has Korean too.
+    """
+
+    def __init__(self, cause: str | Notice) -> None:
+        self.notice = cause if isinstance(cause, Notice) else Notice("error", cause)
+        super().__init__(self.notice.message)
 
 
 class QueryRejected(QueryError):
-    """In the engine's own words, which may quote values."""
+    """The engine refused the query. The message is in the engine's own words, which may quote values."""
 
 
 class SourceUnreachable(QueryError):
-    """The user must act: the server is down, the password is wrong or a library is missing."""
+    """A source cannot be read until the user acts, as when a server is down or a password is wrong."""
 
 
 class QueryStopped(QueryError):
@@ -37,46 +46,51 @@ class QueryStopped(QueryError):
 
 
 class ResultTooLarge(QueryError):
-    """The result is over a bound."""
+    """The result has more rows or bytes than the limits allow."""
 
 
 @dataclass(frozen=True)
 class QueryLimits:
+    """The most rows, bytes and time that one query may take."""
+
     rows: int
     bytes: int
     seconds: float
     stop: Callable[[], bool] = lambda: False
-    """Polled while the query runs."""
+    """Tells whether the caller has given up. It is polled while the query runs."""
 
     def check(self, rows: int, size: int) -> None:
-        """For the result so far. One that is over a bound is refused, and never cut."""
-        if rows > self.rows or size > self.bytes:
-            over = (
-                f"{self.rows:,} rows (THREADFRAME_MAX_QUERY_ROWS)"
-                if rows > self.rows
-                else f"{self.bytes >> 20:,} MB (THREADFRAME_MAX_QUERY_MB)"
-            )
-            raise ResultTooLarge(
-                f"The result is over the limit of {over}, so none of it was fetched. "
-                "Narrow it: aggregate with GROUP BY, filter with WHERE, select fewer columns, or add a LIMIT."
-            )
+        """Raises ResultTooLarge if the result so far is over a limit. A result is refused, and never cut."""
+        if rows > self.rows:
+            limit = f"{self.rows:,} rows (THREADFRAME_MAX_QUERY_ROWS)"
+        elif size > self.bytes:
+            limit = f"{self.bytes >> 20:,} MB (THREADFRAME_MAX_QUERY_MB)"
+        else:
+            return
+        raise ResultTooLarge(
+            f"The result is over the limit of {limit}, so none of it was fetched. "
+            "Narrow it: aggregate with GROUP BY, filter with WHERE, select fewer columns, or add a LIMIT."
+        )
 
 
 @dataclass(frozen=True)
 class RelationColumn:
-    """Statistics are left out of comparisons, so that new rows do not make a new schema."""
+    """A column of a table or view, as its engine describes it.
+
+    Its statistics are left out of comparisons, so that new rows do not make a new schema.
+    """
 
     name: str
     type: str
-    """As the engine writes it."""
+    """The type, as the engine writes it."""
     comment: str = ""
     primary: bool = False
     unique: bool = False
-    """By itself, and by a constraint."""
+    """Whether a constraint makes this column unique by itself."""
     required: bool = False
-    """It cannot be NULL."""
+    """Whether it is declared NOT NULL."""
     indexed: bool = False
-    """An index begins with it."""
+    """Whether an index begins with it."""
     refers_to: tuple[str, ...] = ()
     """For a foreign key, the other relation's path and then its column."""
     common_values: tuple[str, ...] = field(default=(), compare=False)
@@ -86,12 +100,13 @@ class RelationColumn:
 
     @property
     def is_text(self) -> bool:
-        return bool(_TEXT.match(self.type))
+        """Whether its type is plain text."""
+        return bool(_TEXT_TYPE.match(self.type))
 
     @property
     def may_be_text(self) -> bool:
-        """As an enum, a list or a JSON value is."""
-        return not _NO_TEXT.match(self.type)
+        """Whether its values can hold text, as those of an enum, a list or JSON also can."""
+        return not _NEVER_TEXT_TYPE.match(self.type)
 
 
 @dataclass(frozen=True)
@@ -111,28 +126,33 @@ class Relation:
 
 @dataclass(frozen=True)
 class ServerSchema:
+    """The tables and views that an account may read, and any warnings about that account."""
+
     relations: tuple[Relation, ...]
-    """Those that a bare name would find come first."""
+    """The relations, beginning with those that a name without a schema would find."""
     notices: tuple[Notice, ...] = ()
 
 
 class DatabaseServer(ABC):
-    """Safe to share between threads and across a fork. It connects on first use, and again after a loss."""
+    """A database server that runs read-only queries.
+
+    It is safe to share between threads and across a fork. It connects on first use, and again after a loss.
+    """
 
     title: str
-    """Such as "PostgreSQL" or "MariaDB"."""
-    dialect: str
-    """sqlglot's name for it."""
+    """The product's name, such as "PostgreSQL" or "MariaDB"."""
+    dialect: SqlDialect
     has_named_time_zones: bool = True
-    """Otherwise it gives its TIMESTAMP columns at the zone's present offset, whatever their dates."""
+    """Whether it knows zones by name. If not, it gives every TIMESTAMP at the zone's present offset."""
 
     @abstractmethod
     def describe(self) -> ServerSchema:
-        """From the server's catalogue alone. Raises QueryError."""
+        """Reads the schema from the server's catalog, without scanning a table. Raises QueryError."""
 
     @abstractmethod
-    def run(self, query: str, bounds: QueryLimits) -> pa.Table:
+    def run(self, query: str, limits: QueryLimits) -> pa.Table:
         """Runs one checked query, read-only. Raises QueryError."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Closes the open connections."""

@@ -1,15 +1,16 @@
-"""The private values of tables that are not loaded, of which only some can be known beforehand."""
+"""Finds the private columns and values of tables that are not loaded. Only some can be read beforehand."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
 from typing import Any
 
 from sqlglot import exp
 
+from threadframe._notices import queries
 from threadframe._notices.notice import Notice
 from threadframe._privacy.frame_text import distinct_values, may_hold_text
 from threadframe._privacy.pseudonym_format import canonical_text
@@ -29,189 +30,201 @@ from threadframe._sql.backends.duck.duck_pool import DuckDBPool
 from threadframe._sql.engine import QueryError
 
 MOST_ROWS_READ = 200_000
+MAX_DISTINCT_TEXTS = 200_000
 _READING_SECONDS = 20
-_SECONDS_A_QUESTION = 2
-_MOST_FOUND = 200
+_SECONDS_PER_QUESTION = 2
+_MAX_MATCHES = 200
 
 
 class PrivateColumnResolver:
-    """Those that were named, the keys tied to them, and the columns that repeat or derive from them."""
+    """Works out which columns are private, and reads their values.
+
+    They are those that the user named, the keys tied to them, and the columns that repeat or derive from
+    them.
+    """
 
     def __init__(self, duck: DuckDBPool, tables: Mapping[str, Table], entries: Collection[str]) -> None:
-        self._duck, self._tables = duck, tables
+        self._duck = duck
+        self._tables = tables
         self._unread: list[QualifiedColumn] = []
         named = resolve_private_columns({name: table.frame for name, table in tables.items()}, entries)
-        # DuckDB numbers the second of two columns whose names differ only in case.
-        named |= {
-            (name, other)
-            for name, label in named
-            for other in tables[name].schema
-            if tables[name].external and other != f"{label}_1" and other.lower() == f"{label.lower()}_1"
-        }
-        self.labels = self._with_keys(named)
-        held = {label: self._values(label) for label in sorted(self.labels)}
-        self.values = [value for values in held.values() for value in values]
-        for label, values in held.items():
-            self.labels |= set(self._copies(label, set(map(canonical_text, values))))
+        self.labels = self._with_linked_keys(named | set(self._find_case_twins(named)))
+        by_column = {column: self._read_values(column) for column in sorted(self.labels)}
+        self.values = [value for values in by_column.values() for value in values]
+        for column, values in by_column.items():
+            self.labels |= set(self._find_copies(column, set(map(canonical_text, values))))
         self._unclear_views: set[str] = set()
         self._mentions: dict[QualifiedColumn, bool] = {}
         self._add_derived_columns()
 
     @property
     def is_read_whole(self) -> bool:
+        """Whether every value of every private column was read."""
         return not self._unread
 
     @property
     def notices(self) -> list[Notice]:
-        unclear = [
-            Notice(
-                "privacy",
-                f"It is not clear what the view {name} is made from, so columns of it are kept private. "
-                "If this account cannot read the view's definition, grant that (SHOW VIEW in MySQL).",
-            )
-            for name in sorted(self._unclear_views)
-        ]
-        return unclear + [
-            Notice(
-                "privacy",
-                f"Not all values of the private column {table}.{label} could be read beforehand. The "
-                "column itself stays private, but one of the other values may be missed in a document, or in "
-                "the text of a long result.",
-            )
-            for table, label in self._unread
-        ]
+        """The warnings about views that could not be traced, and about columns that were not read whole."""
+        unclear = [queries.UNCLEAR_VIEW(table=name) for name in sorted(self._unclear_views)]
+        unread = [queries.PRIVATE_VALUES_UNREAD(table=table, column=label) for table, label in self._unread]
+        return unclear + unread
 
     def among(self, phrases: Collection[str]) -> Iterator[Any]:
-        """Those that are private values, but came too late or lie too far down to have been read."""
-        deadline = time.monotonic() + _SECONDS_A_QUESTION
+        """Yields the private values in the rows that hold one of a question's phrases in a private column.
+
+        It finds those that were added too late, or lie too far down, to have been read beforehand.
+        """
+        if not phrases:
+            return
+        deadline = time.monotonic() + _SECONDS_PER_QUESTION
         spellings = sorted({form for text in phrases for form in (text, text.lower(), text.title())})
-        for table in sorted({name for name, _ in self.labels}) if spellings else ():
-            place = self._tables[table].external
+        for name in sorted({name for name, _ in self.labels}):
+            table = self._tables[name]
             columns = [
                 column
-                for column in (place.relation.columns if place else ())
-                if (table, column.name) in self.labels
-                and (self._tables[table].server or (table, column.name) in self._unread)
+                for column in routing.engine_columns(table)
+                if (name, column.name) in self.labels
+                and (table.server or (name, column.name) in self._unread)
             ]
-            if columns and (left := deadline - time.monotonic()) > 0:
-                tests = [
-                    in_list_condition(column.name, spellings, cast=not column.is_text) for column in columns
-                ]
-                query = self._selecting(table, [c.name for c in columns]).where(reduce(exp.or_, tests))
-                with suppress(QueryError):
-                    found = routing.fetch(
-                        self._duck, self._tables[table], query.distinct(), _MOST_FOUND, left
-                    )
-                    yield from (value for _, column in found.items() for value in distinct_values(column))
+            seconds = deadline - time.monotonic()
+            if not columns or seconds <= 0:
+                continue
+            tests = [in_list_condition(column.name, spellings, cast=not column.is_text) for column in columns]
+            query = routing.select_from(table, [column.name for column in columns]).where(
+                reduce(exp.or_, tests)
+            )
+            with suppress(QueryError):
+                found = routing.fetch(self._duck, table, query.distinct(), _MAX_MATCHES, seconds)
+                for _, values in found.items():
+                    yield from distinct_values(values)
+
+    def _find_case_twins(self, columns: set[QualifiedColumn]) -> Iterator[QualifiedColumn]:
+        """Yields the columns whose names differ from these only in case, which DuckDB gives a number."""
+        for name, label in columns:
+            table = self._tables[name]
+            for other in routing.engine_columns(table):
+                if other.name != f"{label}_1" and other.name.lower() == f"{label.lower()}_1":
+                    yield name, other.name
 
     def _add_derived_columns(self) -> None:
-        """A view's column that is made from a private one is private, since it may be a piece of it."""
+        """Makes private each view's column that is made from a private one, since it may be a piece of it."""
         views = [table for table in self._tables.values() if table.is_view]
         made_from = {
-            (view.name, label): found
+            (view.name, label): sources
             for view in views
-            for label, found in view_lineage(view, self._tables).items()
+            for label, sources in view_lineage(view, self._tables).items()
         }
         # A view may be made from another.
-        while more := {
-            label
-            for label, found in made_from.items()
-            if label not in self.labels and self._is_derived(label, found)
-        }:
-            self.labels |= more
+        while True:
+            candidates = [column for column in made_from if column not in self.labels]
+            derived = {column for column in candidates if self._is_derived(column, made_from[column])}
+            if not derived:
+                return
+            self.labels |= derived
 
-    def _is_derived(self, label: QualifiedColumn, found: list[ViewColumnSource] | None) -> bool:
-        if found is None:
+    def _is_derived(self, column: QualifiedColumn, sources: Sequence[ViewColumnSource] | None) -> bool:
+        """Tells whether a view's column may come from a private one. It notes an untraceable view."""
+        if sources is None:
             # A number can be made from a name too, but says little of it.
-            if is_at_risk := self._is_text(label) or not all(map(self._is_text, self.labels)):
-                self._unclear_views.add(label[0])
+            is_at_risk = self._is_text(column) or not all(map(self._is_text, self.labels))
+            if is_at_risk:
+                self._unclear_views.add(column[0])
             return is_at_risk
-        names = {column.casefold() for _, column in self.labels}
-        if any((t, column) in self.labels if t else column.casefold() in names for t, column, _ in found):
+        if any(map(self._is_private_source, sources)):
             return True
-        cut = ((table, column) for table, column, is_cut in found if table and is_cut)
-        return self._is_text(label) and any(map(self._may_mention_a_value, filter(self._is_text, cut)))
+        cut = [(source.table, source.column) for source in sources if source.table and source.is_cut]
+        return self._is_text(column) and any(map(self._may_mention_private_value, filter(self._is_text, cut)))
 
-    def _is_text(self, label: QualifiedColumn) -> bool:
-        table = self._tables[label[0]]
+    def _is_private_source(self, source: ViewColumnSource) -> bool:
+        if source.table:
+            return (source.table, source.column) in self.labels
+        # The account cannot read its table, so only its name can tell.
+        return any(label.casefold() == source.column.casefold() for _, label in self.labels)
+
+    def _is_text(self, column: QualifiedColumn) -> bool:
+        name, label = column
+        table = self._tables[name]
         if not table.external:
-            return label[1] in table.frame and may_hold_text(table.frame[label[1]])
-        return any(
-            column.may_be_text for column in table.external.relation.columns if column.name == label[1]
-        )
+            return label in table.frame and may_hold_text(table.frame[label])
+        return any(other.may_be_text for other in routing.engine_columns(table) if other.name == label)
 
-    def _may_mention_a_value(self, label: QualifiedColumn) -> bool:
-        if label not in self._mentions:
+    def _may_mention_private_value(self, column: QualifiedColumn) -> bool:
+        if column not in self._mentions:
+            name, label = column
             texts = fetch_distinct_texts(
-                self._duck, self._tables[label[0]], label[1], _READING_SECONDS, contacts_only=False
+                self._duck, self._tables[name], label, _READING_SECONDS, contacts_only=False
             )
-            self._mentions[label] = texts is None or any(
-                self._matcher.spans(canonical_text(t)) for t in texts
+            self._mentions[column] = texts is None or any(
+                map(self._matcher.spans, map(canonical_text, texts))
             )
-        return self._mentions[label]
+        return self._mentions[column]
 
     @cached_property
     def _matcher(self) -> PrivateValueMatcher:
         return PrivateValueMatcher(dict.fromkeys(map(canonical_text, self.values), "private"))
 
-    def _with_keys(self, labels: set[QualifiedColumn]) -> set[QualifiedColumn]:
-        names = {(t.server, t.external.relation.path): t.name for t in self._tables.values() if t.external}
-        links = [
-            {(table.name, column.name), (other, column.refers_to[-1])}
-            for table in self._tables.values()
-            for column in (table.external.relation.columns if table.external else ())
-            if (other := names.get((table.server, column.refers_to[:-1])))
-        ]
-        while more := {label for link in links if link & labels for label in link} - labels:
-            labels = labels | more
-        return labels
+    def _with_linked_keys(self, columns: set[QualifiedColumn]) -> set[QualifiedColumn]:
+        """Adds the columns that foreign keys tie to these, in either direction and at any distance."""
+        tables = self._tables.values()
+        names = {
+            (table.server, table.external.relation.path): table.name for table in tables if table.external
+        }
+        links = []
+        for table in tables:
+            for column in routing.engine_columns(table):
+                if other := names.get((table.server, column.refers_to[:-1])):
+                    links.append({(table.name, column.name), (other, column.refers_to[-1])})
+        while linked := {column for link in links if link & columns for column in link} - columns:
+            columns = columns | linked
+        return columns
 
-    def _values(self, label: QualifiedColumn) -> list[Any]:
-        table = self._tables[label[0]]
-        if label[1] not in table.frame:
+    def _read_values(self, column: QualifiedColumn) -> list[Any]:
+        """Reads a column's distinct values, and notes it as unread if some may be missing."""
+        name, label = column
+        table = self._tables[name]
+        if label not in table.frame:
             return []
         if not table.external or table.external.is_fully_sampled:
-            return distinct_values(table.frame[label[1]])
-        with suppress(QueryError):
-            query = self._selecting(table.name, [label[1]])
+            return distinct_values(table.frame[label])
+        query = routing.select_from(table, [label])
+        try:
             found = routing.fetch(self._duck, table, query, MOST_ROWS_READ + 1, _READING_SECONDS)
-            self._unread += [label] * (len(found) > MOST_ROWS_READ)
-            return distinct_values(found.iloc[:, 0])
-        self._unread.append(label)
-        return distinct_values(table.frame[label[1]])
+        except QueryError:
+            self._unread.append(column)
+            return distinct_values(table.frame[label])
+        if len(found) > MOST_ROWS_READ:
+            self._unread.append(column)
+        return distinct_values(found.iloc[:, 0])
 
-    def _copies(self, private: QualifiedColumn, known: set[str]) -> Iterator[QualifiedColumn]:
-        """Such as a view's column under another name, or a key that nobody declared."""
+    def _find_copies(self, private: QualifiedColumn, private_texts: set[str]) -> Iterator[QualifiedColumn]:
+        """Yields the columns of other tables that repeat a private one, such as an undeclared key."""
+        private_table, private_label = private
         for name, table in self._tables.items():
-            if name == private[0] or not (table.external or self._tables[private[0]].external):
+            if name == private_table or not (table.external or self._tables[private_table].external):
                 continue
             for label, column in table.frame.head(SAMPLE_ROWS).items():
-                alike = is_same_key(label, private[1])
-                texts = (
-                    list(map(canonical_text, distinct_values(column)))
-                    if alike or column.dtype.kind in "OU"
-                    else []
-                )
-                shared = sum(text in known and (alike or not is_too_common(text)) for text in texts)
-                if shared and shared >= MIN_SHARED_KEYS * len(texts):
+                is_named_alike = is_same_key(label, private_label)
+                if not is_named_alike and column.dtype.kind not in "OU":
+                    continue
+                texts = list(map(canonical_text, distinct_values(column)))
+                shared = [
+                    text
+                    for text in texts
+                    if text in private_texts and (is_named_alike or not is_too_common(text))
+                ]
+                if shared and len(shared) >= MIN_SHARED_KEYS * len(texts):
                     yield name, str(label)
-
-    def _selecting(self, table: str, labels: list[str]) -> exp.Select:
-        return routing.build_select(labels, routing.path_of(self._tables[table]))
-
-
-MAX_DISTINCT_TEXTS = 200_000
 
 
 def fetch_distinct_texts(
     duck: DuckDBPool, table: Table, label: str, seconds: float, *, contacts_only: bool
 ) -> list[str] | None:
-    """The column's distinct texts, or None if they are too many or take too long to read.
+    """Returns a column's distinct texts, or None if they are too many or take too long to read.
 
     With `contacts_only`, the engine leaves out those that cannot hold a contact detail, which is most.
     """
     text = cast_to_text(label)
-    query = routing.build_select([], routing.path_of(table)).select(text.as_("c")).distinct()
+    query = routing.select_from(table).select(text.as_("c")).distinct()
     if contacts_only:
         query = query.where(
             exp.RegexpLike(this=text.copy(), expression=exp.Literal.string(MAYBE_SENSITIVE_PATTERN))
@@ -220,4 +233,4 @@ def fetch_distinct_texts(
         found = routing.fetch(duck, table, query, MAX_DISTINCT_TEXTS + 1, seconds)
     except QueryError:
         return None
-    return None if len(found) > MAX_DISTINCT_TEXTS else [str(each) for each in found.iloc[:, 0].dropna()]
+    return None if len(found) > MAX_DISTINCT_TEXTS else [str(value) for value in found.iloc[:, 0].dropna()]

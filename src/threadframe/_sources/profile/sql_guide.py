@@ -1,4 +1,7 @@
-"""What the model is told of the tables that only `sql` reaches."""
+"""Writes what the model is told about the tables that only `sql` reaches, and their names as SQL.
+
+sqlglot is slow to import and most conversations need no SQL, so it is imported where it is used.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cache
 
+from threadframe._dialects import DIALECTS, DUCKDB
+from threadframe._sources import routing
 from threadframe._sources.tables import Table
 
 _RULES = (
@@ -16,52 +21,68 @@ _RULES = (
     "pandas. A query is one SELECT over one source. Values, ranges and sizes below are only samples. "
     "sql(\"SHOW TABLES LIKE '%word%'\") and sql('DESCRIBE t') give what is not listed."
 )
-_DIALECTS = {
-    "postgres": "here 7 / 2 is 3.5, so use div or floor for a whole number",
-    "mysql": "quote names with backticks",
-    "spark": "quote names with backticks",
-    "duckdb": "it can also join the loaded tables",
-}
-_PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
+_PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 
 
 def preface(tables: Iterable[Table]) -> str:
-    dialects = {t.engine: t.server.dialect if t.server else "duckdb" for t in tables if t.external}
-    notes = "; ".join(f"{engine}'s SQL ({_DIALECTS[dialect]})" for engine, dialect in dialects.items())
-    return f"{_RULES} Write {notes}." if dialects else ""
+    """Writes the rules for using `sql`, with advice for each dialect. It is blank if all are loaded."""
+    dialects = {table.engine: routing.sql_dialect(table) for table in tables if table.external}
+    advice = "; ".join(f"{engine}'s SQL ({dialect.advice})" for engine, dialect in dialects.items())
+    return f"{_RULES} Write {advice}." if dialects else ""
 
 
 def engine_labels(tables: Collection[Table]) -> dict[str, str]:
-    """For each table. Two databases of one kind are told apart by their names."""
-    sources = Counter(engine for engine, _ in {(t.engine, t.source.name) for t in tables if t.server})
-    return {t.name: f"{t.engine} at {t.source.name}" if sources[t.engine] > 1 else t.engine for t in tables}
+    """Returns the engine to show beside each table. Two databases of one kind are told apart by name."""
+    servers = {(table.engine, table.source.name) for table in tables if table.server}
+    counts = Counter(engine for engine, _ in servers)
+    return {
+        table.name: f"{table.engine} at {table.source.name}" if counts[table.engine] > 1 else table.engine
+        for table in tables
+    }
 
 
 def sql_name(label: str, table: Table | None = None) -> str:
-    return label if _PLAIN.fullmatch(label) and label not in _reserved() else quote_identifier(label, table)
+    """Writes a name as a query must: bare if it can be, and otherwise quoted for the table's dialect."""
+    if _PLAIN_NAME.fullmatch(label) and label not in _reserved_words():
+        return label
+    return quote_identifier(label, table)
 
 
 def quote_identifier(label: str, table: Table | None) -> str:
-    mark = "`" if table and table.server and table.server.dialect in ("mysql", "spark") else '"'
-    return f"{mark}{label.replace(mark, mark * 2)}{mark}"
+    """Quotes a name for the table's dialect, or for DuckDB if there is no table."""
+    from threadframe._sql.syntax import quote_name
+
+    return quote_name(routing.sql_dialect(table) if table else DUCKDB, label)
 
 
 def sql_literal(value: object) -> str:
-    """Python would put a text with an apostrophe in double quotes, which SQL takes for a name."""
-    is_plain = isinstance(value, str) and value.isprintable()
-    return "'" + str(value).replace("'", "''") + "'" if is_plain else repr(value)
+    """Writes a value for the model to copy into a query.
+
+    Python would put a text with an apostrophe in double quotes, which SQL takes for a name.
+    """
+    from threadframe._sql.syntax import quote_string
+
+    if isinstance(value, str) and value.isprintable():
+        return quote_string(DUCKDB, value)
+    return repr(value)
 
 
 def describe_size(table: Table) -> str:
-    """A server's estimate is rounded, so that nobody takes it for a count."""
+    """Says how many rows a table has. A server's estimate is rounded, so that nobody takes it for a count."""
     if table.rows is None:
         return "a view" if table.external and table.external.relation.is_view else ""
-    return f"about {float(f'{table.rows:.2g}'):.0f} rows" if table.server else f"{table.rows} rows"
+    if not table.server:
+        return f"{table.rows} rows"
+    rounded = float(f"{table.rows:.2g}")
+    return f"about {rounded:.0f} rows"
 
 
 @cache
-def _reserved() -> frozenset[str]:
+def _reserved_words() -> frozenset[str]:
+    """Returns the words that some dialect reserves, so that a bare name is safe in all of them."""
     from sqlglot import Dialect
 
-    dialects = map(Dialect.get_or_raise, ("mysql", "duckdb"))
-    return frozenset({"user"}.union(*(each.generator_class.RESERVED_KEYWORDS for each in dialects)))
+    words = {"user"}
+    for name in DIALECTS:
+        words.update(Dialect.get_or_raise(name).generator_class.RESERVED_KEYWORDS)
+    return frozenset(words)

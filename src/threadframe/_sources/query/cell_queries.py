@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from pandas import DataFrame
 
 from threadframe._language.words import fold_text
-from threadframe._notices.notice import Notice
+from threadframe._notices.notice import Notice, map_notice_text
 from threadframe._records import version_with_read_time
 from threadframe._sandbox.cell_records import MAX_CONDITIONS, CellQueries, FetchedResult, QueryRefused
 from threadframe._sources import routing
@@ -38,9 +38,9 @@ from threadframe._turns import Condition, QuerySummary
 if TYPE_CHECKING:
     from threadframe._sources.dataset import Dataset
 
-_LEAST_PROBE_SECONDS = 10
-_MOST_RECORDED = 20
-_RECORDED_CHARS = 2_000
+_MIN_PROBE_SECONDS = 10
+_MAX_RECORDED_QUERIES = 20
+_MAX_RECORDED_CHARS = 2_000
 _DESCRIBE = re.compile(
     r"(?is)\s*(?:desc(?:ribe)?(?:\s+table)?|show\s+columns\s+from)\s+(?!select\b)([^;]+);?\s*"
 )
@@ -48,7 +48,10 @@ _SHOW_TABLES = re.compile(r"(?is)\s*show\s+(?:all\s+)?tables(?:\s+i?like\s+'([^'
 
 
 class CellQueryHandler:
-    """The host's own record of what was read, so that a cell's word need not be taken for it."""
+    """Runs one cell's queries, and records what they read.
+
+    The record is the host's own, so that a cell's word need not be taken for it.
+    """
 
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
@@ -56,140 +59,156 @@ class CellQueryHandler:
         self._versions: dict[str, str] = {}
         self.notices: list[Notice] = []
         self.hints: list[str] = []
-        self._typed: dict[result_literals.LiteralGroup, None] = {}
+        self._literals: dict[result_literals.LiteralGroup, None] = {}
         self._gave_data = False
         self._conditions: list[Condition] = []
         self._absent: list[Condition] = []
-        self._last: QuerySummary | None = None
+        self._last_summary: QuerySummary | None = None
 
     def __call__(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> FetchedResult:
+        """Answers one call of `sql`. Raises QueryRefused, whose message hides any private value."""
         try:
             return self._answer(query, params, stop)
         except QueryError as error:
-            message = self._dataset.guard.protect(str(error))
+            protect = self._dataset.guard.protect
+            message = protect(str(error))
             if isinstance(error, SourceUnreachable):
-                self.notices.append(Notice("unreachable", message))
+                self.notices.append(replace(map_notice_text(error.notice, protect), kind="unreachable"))
                 message += " Do not try again: tell the user."
+        # Outside the handler, so that the error with the real values is not chained to this one.
         raise QueryRefused(message)
 
     def summary(self) -> CellQueries:
+        """Returns the record of the cell's successful queries."""
         return CellQueries(
             tuple(self._texts),
             self._versions,
             self._gave_data,
-            tuple(self._typed),
+            tuple(self._literals),
             tuple(self._conditions[:MAX_CONDITIONS]),
             tuple(self._absent[:MAX_CONDITIONS]),
-            self._last,
+            self._last_summary,
         )
 
     def _answer(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> FetchedResult:
-        dataset, settings = self._dataset, self._dataset.settings
-        tables = sorted(dataset.tables.values(), key=lambda table: not table.server)
-        known = list(map(_known, tables))
-        if (about := self._about_the_tables(query, known)) is not None:
+        dataset = self._dataset
+        servers_first = sorted(dataset.tables.values(), key=lambda table: not table.server)
+        queryable = list(map(_as_queryable, servers_first))
+        listing = self._answer_from_catalog(query, queryable)
+        if listing is not None:
             self._gave_data = True
-            return FetchedResult(dataset.guard.protect_frame(about))
-        checked = check_query(query, params, known)
+            return FetchedResult(dataset.guard.protect_frame(listing))
+
+        checked = check_query(query, params, queryable)
         column_owners.qualify_join_keys(checked)
         used = [dataset.tables[table.name] for table in checked.tables]
-        anywhere = [table for table in tables if table.server and _source_of(table) == checked.source][:1]
-        limits, began = settings.limits, datetime.now().astimezone()
-        bounds = QueryLimits(
-            limits.max_query_rows, limits.max_query_mb << 20, settings.cell_timeout_seconds, stop
+        settings = dataset.settings
+        limits = QueryLimits(
+            settings.limits.max_query_rows,
+            settings.limits.max_query_mb << 20,
+            settings.cell_timeout_seconds,
+            stop,
         )
+        started = datetime.now().astimezone()
         text = checked.text()
         try:
-            ran = self._run(checked, used, used or anywhere, bounds)
+            executed = self._run(checked, used, limits)
         except QueryRejected as error:
-            raise QueryRejected(
-                " ".join([*column_owners.misplaced_column_hints(checked, known), str(error)])
-            ) from None
-        frame, took = ran.frame, (datetime.now().astimezone() - began).total_seconds()
-        fetched, unchecked = check_join_fanout(
-            frame,
-            ran.query,
+            hints = column_owners.misplaced_column_hints(checked, queryable)
+            raise QueryRejected(" ".join([*hints, str(error)])) from None
+
+        elapsed = (datetime.now().astimezone() - started).total_seconds()
+        probe_seconds = min(max(_MIN_PROBE_SECONDS, 3 * elapsed), (limits.seconds - elapsed) / 3)
+        fetched, join_notices = check_join_fanout(
+            executed.frame,
+            executed.query,
             dataset.tables,
-            lambda probe, seconds: ran.run(probe, bounds=replace(bounds, seconds=seconds)),
-            min(max(_LEAST_PROBE_SECONDS, 3 * took), (bounds.seconds - took) / 3),
+            lambda probe, seconds: executed.run(probe, limits=replace(limits, seconds=seconds)),
+            probe_seconds,
         )
-        notices = [*ran.notices, *unchecked]
-        self._texts += [text[:_RECORDED_CHARS]] * (len(self._texts) < _MOST_RECORDED)
+        self._record_query(text, used, started, [*executed.notices, *join_notices])
+        self._record_result(checked, used, executed.frame)
+        return fetched
+
+    def _record_query(self, text: str, used: list[Table], started: datetime, notices: list[Notice]) -> None:
+        if len(self._texts) < _MAX_RECORDED_QUERIES:
+            self._texts.append(text[:_MAX_RECORDED_CHARS])
         for table in used:
             version = table.source.version
-            self._versions.setdefault(
-                table.name, version_with_read_time(version, began) if table.server else version
-            )
+            if table.server:
+                version = version_with_read_time(version, started)
+            self._versions.setdefault(table.name, version)
         self.notices += [notice for notice in notices if notice not in self.notices]
-        absent = absent_values(checked.tree, used, frame, dataset)
-        hints = empty_match_hints(checked.tree, used, absent, dataset.values)
+
+    def _record_result(self, checked: CheckedQuery, used: list[Table], frame: DataFrame) -> None:
+        absent = absent_values(checked.tree, used, frame, self._dataset)
+        hints = empty_match_hints(checked.tree, used, absent, self._dataset.values)
         self.hints += [hint for hint in hints if hint not in self.hints]
         self._absent += [condition for condition in absent if condition.operator != "!="]
         self._conditions += conditions_of(checked)
-        self._last = summarize_query(checked, frame)
-        self._typed |= dict.fromkeys(result_literals.find_result_literals(checked.tree))
-        self._gave_data |= bool(used) and result_literals.has_data_in_result(checked.tree)
-        return fetched
+        self._last_summary = summarize_query(checked, frame)
+        self._literals |= dict.fromkeys(result_literals.find_result_literals(checked.tree))
+        if used and result_literals.has_data_in_result(checked.tree):
+            self._gave_data = True
 
-    def _run(
-        self, checked: CheckedQuery, used: list[Table], holders: list[Table], bounds: QueryLimits
-    ) -> ExecutedQuery:
-        """`holders` choose the engine, which matters for a query that names no table."""
+    def _run(self, checked: CheckedQuery, used: list[Table], limits: QueryLimits) -> ExecutedQuery:
         dataset = self._dataset
         if dataset.guard.is_active and needs_real_values(dataset, checked, used):
-            return run_on_real_values(dataset, checked, used, bounds)
-        misread = pseudonym_misuse_notices(dataset, checked, used)
-        if misread and not dataset.guard.privacy.was_asked_for:
-            raise QueryError(f"{misread[0].message} Select it whole, or search it with LIKE.")
-        run = partial(routing.run, dataset.duck, tables=holders, version=dataset.cache_key)
-        frame, notices = arrow_to_frame(run(checked.text(), bounds=bounds))
-        return ExecutedQuery(frame, [*notices, *misread], checked, run)
+            return run_on_real_values(dataset, checked, used, limits)
+        misuses = pseudonym_misuse_notices(dataset, checked, used)
+        if misuses and not dataset.guard.privacy.was_asked_for:
+            raise QueryError(f"{misuses[0].message} Select it whole, or search it with LIKE.")
+        # A query that names no table goes to the server that the check chose, by way of any table there.
+        on_server = [
+            table for table in dataset.tables.values() if table.server and table.source.name == checked.source
+        ]
+        run = partial(routing.run, dataset.duck, tables=used or on_server[:1], version=dataset.cache_key)
+        frame, notices = arrow_to_frame(run(checked.text(), limits=limits))
+        return ExecutedQuery(frame, [*notices, *misuses], checked, run)
 
-    def _about_the_tables(self, query: str, known: list[QueryableTable]) -> DataFrame | None:
-        """Answered from the catalog, in the same way for every engine."""
+    def _answer_from_catalog(self, query: str, tables: list[QueryableTable]) -> DataFrame | None:
+        """Answers DESCRIBE and SHOW TABLES alike for every engine. Returns None for any other query."""
         if found := _DESCRIBE.fullmatch(query):
-            written = tuple(part.strip().strip("\"`'") for part in found[1].split("."))
-            return self._dataset.profiler.columns_of(resolve_table(written, known).name)
+            parts = tuple(part.strip().strip("\"`'") for part in found[1].split("."))
+            return self._dataset.profiler.columns_of(resolve_table(parts, tables).name)
         if found := _SHOW_TABLES.fullmatch(query):
-            pattern = fold_text(found[1] or "%").replace("[", "[[]").replace("%", "*")
-            rows = [
-                (table.name, table.engine, table.rows, table.caption, ", ".join(labels) if found[1] else "")
-                for table in self._dataset.shown.values()
-                for labels in [
-                    [c for c in table.schema if _is_like(pattern, c, table.descriptions.get(c, ""))]
-                ]
-                if labels or _is_like(pattern, table.name, table.caption)
-            ]
-            return DataFrame(rows, columns=["table", "engine", "about_rows", "comment", "matching_columns"])
+            return self._show_tables(found[1])
         return None
 
+    def _show_tables(self, like: str | None) -> DataFrame:
+        """Lists the tables whose name, caption, columns or descriptions match a LIKE pattern."""
+        pattern = fold_text(like or "%").replace("[", "[[]").replace("%", "*")
+        rows = []
+        for table in self._dataset.shown.values():
+            labels = [
+                label
+                for label in table.schema
+                if _matches_any(pattern, label, table.descriptions.get(label, ""))
+            ]
+            if labels or _matches_any(pattern, table.name, table.caption):
+                matching_columns = ", ".join(labels) if like else ""
+                rows.append((table.name, table.engine, table.rows, table.caption, matching_columns))
+        return DataFrame(rows, columns=["table", "engine", "about_rows", "comment", "matching_columns"])
 
-def _known(table: Table) -> QueryableTable:
-    dialect, path = routing.dialect_of(table), routing.path_of(table)
-    own = table.external.relation.path if table.external else ()
-    columns = table.external.relation.columns if table.external else ()
-    is_an_hour_out = (
-        table.server and not table.server.has_named_time_zones and has_offset_changes(local_zone())
-    )
+
+def _as_queryable(table: Table) -> QueryableTable:
+    columns = routing.engine_columns(table)
+    fixed_offset = []
+    if table.server and not table.server.has_named_time_zones and has_offset_changes(local_zone()):
+        fixed_offset = [column.name.casefold() for column in columns if column.type.startswith("timestamp")]
     return QueryableTable(
-        table.name,
-        _source_of(table),
-        dialect,
-        path,
-        tuple(table.schema),
-        own,
+        name=table.name,
+        source=table.source.name if table.server else "the files",
+        dialect=routing.sql_dialect(table),
+        path=routing.path_of(table),
+        columns=tuple(table.schema),
+        database_path=table.external.relation.path if table.external else (),
         timestamp_columns=table.time_columns,
         month_label_examples=table.month_columns,
         not_null_columns=frozenset(column.name.casefold() for column in columns if column.required),
-        fixed_offset_columns=frozenset(
-            c.name.casefold() for c in columns if is_an_hour_out and c.type.startswith("timestamp")
-        ),
+        fixed_offset_columns=frozenset(fixed_offset),
     )
 
 
-def _source_of(table: Table) -> str:
-    return table.source.name if table.server else "the files"
-
-
-def _is_like(pattern: str, *texts: str) -> bool:
+def _matches_any(pattern: str, *texts: str) -> bool:
     return any(fnmatch.fnmatchcase(fold_text(text), pattern) for text in texts)

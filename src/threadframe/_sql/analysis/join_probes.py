@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from threadframe._dialects import SqlDialect
 from threadframe._sql.analysis.sum_terms import (
     AliasPath,
     SumTerm,
@@ -16,109 +17,123 @@ from threadframe._sql.analysis.sum_terms import (
     is_grouped,
     sources_by_alias,
 )
-from threadframe._sql.syntax import conjuncts
+from threadframe._sql.syntax import conjuncts, identifier, joins_of
 
-PrimaryKey = Callable[[exp.Expr], Sequence[str]]
-"""Gives a source's declared key, if it has one."""
-_ROW = "threadframe row"
+PrimaryKeyGetter = Callable[[exp.Expr], Sequence[str]]
+"""Gives the columns of a source's declared primary key, if it has one."""
+_ROW_ID = "threadframe row"
 
 
 @dataclass(frozen=True)
 class JoinLookup:
-    """A source that a join matches on these columns. It repeats no row if they are unique in it."""
+    """A source that a join matches on these columns. The join repeats no row if they are unique in it."""
 
     source: exp.Expr
     columns: frozenset[str]
 
     @property
     def is_unique_by_grouping(self) -> bool:
+        """Whether the source is a subquery whose GROUP BY or DISTINCT makes the columns unique."""
         inner = inner_select(self.source)
         if not inner or not (is_grouped(inner) or inner.args.get("distinct")):
             return False
-        matched = [each.unalias() for each in inner.selects if each.alias_or_name in self.columns]
-        keys = group_by_keys(inner) if is_grouped(inner) else [each.unalias() for each in inner.selects]
+        matched = [output.unalias() for output in inner.selects if output.alias_or_name in self.columns]
+        keys = group_by_keys(inner) if is_grouped(inner) else [output.unalias() for output in inner.selects]
         return all(key in matched for key in keys) and bool(keys or not inner.args.get("group"))
 
     def build_duplicate_probe(self) -> exp.Select:
-        """Gives a row if they are not unique."""
+        """Builds a query that gives a row only if the columns are not unique."""
         keys = [exp.column(name, self.source.alias_or_name, quoted=True) for name in sorted(self.columns)]
         query = exp.select("1 AS found").from_(self.source.copy()).having("count(*) > 1").limit(1)
         return query.where(*(key.is_(exp.null()).not_() for key in keys)).group_by(*keys)
 
 
 def find_join_lookups(
-    select: exp.Select, paths: Collection[AliasPath], fixed: Sequence[exp.Expr] = ()
+    select: exp.Select, paths: Collection[AliasPath], group_keys: Sequence[exp.Expr] = ()
 ) -> Iterator[JoinLookup]:
-    """The sources that could repeat the rows at `paths`. `fixed` are alike throughout one sum."""
-    sources, reached = sources_by_alias(select), {path[0] for path in paths}
-    matches = list(find_column_equalities(select))
+    """Yields the sources that could repeat the rows at `paths`, with the columns that they are matched on.
+
+    `group_keys` have one value throughout a sum, so they count as matched too.
+    """
+    sources = sources_by_alias(select)
+    reached = {path[0] for path in paths}
+    equalities = list(find_column_equalities(select))
     while len(reached) < len(sources):
-        keys: dict[str, set[str]] = defaultdict(set)
-        for column, other in matches:
-            if {each.table for each in other.find_all(exp.Column)} & sources.keys() <= reached:
-                keys[column.table].add(column.name)
+        matched: dict[str, set[str]] = defaultdict(set)
+        for column, other in equalities:
+            other_sources = {operand.table for operand in other.find_all(exp.Column)} & sources.keys()
+            if other_sources <= reached:
+                matched[column.table].add(column.name)
         waiting = [alias for alias in sources if alias not in reached]
-        alias = next((each for each in waiting if keys[each]), waiting[0])
-        grouped = (key.name for key in fixed if isinstance(key, exp.Column) and key.table == alias)
-        yield JoinLookup(sources[alias], frozenset([*keys[alias], *grouped]))
+        alias = next((candidate for candidate in waiting if matched[candidate]), waiting[0])
+        grouped = (key.name for key in group_keys if isinstance(key, exp.Column) and key.table == alias)
+        yield JoinLookup(sources[alias], frozenset([*matched[alias], *grouped]))
         reached.add(alias)
     for alias in {path[0] for path in paths}:
-        inner, deeper = inner_select(sources[alias]), [path[1:] for path in paths if path[0] == alias]
-        if inner and all(deeper):
-            yield from find_join_lookups(inner, deeper)
+        inner = inner_select(sources[alias])
+        inner_paths = [path[1:] for path in paths if path[0] == alias]
+        if inner and all(inner_paths):
+            yield from find_join_lookups(inner, inner_paths)
 
 
 def find_column_equalities(select: exp.Select) -> Iterator[tuple[exp.Column, exp.Expr]]:
-    """Each column that its joins or its WHERE set equal to something, and that thing."""
-    for clause in (select.args.get("where"), *(j.args.get("on") for j in select.args.get("joins") or [])):
+    """Yields each column that a SELECT's joins or WHERE set equal to something, with that thing."""
+    for clause in (select.args.get("where"), *(join.args.get("on") for join in joins_of(select))):
         for test in conjuncts(clause):
-            if isinstance(test, exp.EQ):
-                sides = test.this.unnest(), test.expression.unnest()
-                yield from ((a, b) for a, b in (sides, sides[::-1]) if isinstance(a, exp.Column))
+            if not isinstance(test, exp.EQ):
+                continue
+            left, right = test.this.unnest(), test.expression.unnest()
+            if isinstance(left, exp.Column):
+                yield left, right
+            if isinstance(right, exp.Column):
+                yield right, left
 
 
-def build_row_count_probe(total: SumTerm, primary_key: PrimaryKey, dialect: str) -> exp.Select:
-    """Gives how many rows went into the total's groups, and how many different ones."""
+def build_row_count_probe(total: SumTerm, primary_key: PrimaryKeyGetter, dialect: SqlDialect) -> exp.Select:
+    """Builds a query that counts the rows that went into a total's groups, and the distinct ones."""
     rows = total.select.copy()
-    identity = [key for path in sorted(total.term) for key in _identity(rows, path, primary_key, dialect)]
-    keys = [key.copy() for key in (*total.groups, *_detach(rows))]
+    identity = [
+        key for path in sorted(total.term) for key in _add_row_identity(rows, path, primary_key, dialect)
+    ]
+    keys = [key.copy() for key in (*total.groups, *_decorrelate(rows))]
     counted = [*keys, *identity]
-    shown = [*counted, *(key.copy() for key in total.merged_by or ())]
+    outputs = [*counted, *(key.copy() for key in total.merged_by or ())]
     for clause in ("group", "having", "order", "limit", "offset", "qualify", "windows", "distinct"):
         rows.set(clause, None)
-    rows.set("expressions", [exp.alias_(each, f"c{place}") for place, each in enumerate(shown)])
-    # Zero, for a number or a duration. A row that adds nothing may repeat.
+    rows.set("expressions", [exp.alias_(key, f"c{position}") for position, key in enumerate(outputs)])
+    # A row that adds nothing may repeat. `value - value` is zero for a number and for a duration alike.
     value = exp.paren(total.value)
     rows.where(value.neq(exp.paren(value - value)), identity[0].is_(exp.null()).not_(), copy=False)
     rows.distinct(distinct=total.merged_by is not None, copy=False)
-    each_row = exp.select("count(*) AS n").from_(rows.subquery("joined"))
-    each_row = each_row.group_by(*(f"c{place}" for place in range(len(counted))))
-    probe = exp.select("sum(n) AS joined", "count(*) AS own").from_(each_row.subquery("counted"))
+    per_source_row = exp.select("count(*) AS n").from_(rows.subquery("joined"))
+    per_source_row = per_source_row.group_by(*(f"c{position}" for position in range(len(counted))))
+    probe = exp.select("sum(n) AS joined", "count(*) AS own").from_(per_source_row.subquery("counted"))
     if recursive := total.select.root().args.get("with_"):
         probe.set("with_", recursive.copy())
     return probe
 
 
-def _identity(select: exp.Select, path: AliasPath, primary_key: PrimaryKey, dialect: str) -> list[exp.Expr]:
-    """Changes `select` so that these columns tell apart the rows of the source at `path`."""
-    alias, source = path[0], sources_by_alias(select)[path[0]]
-    if path[1:] and (inner := inner_select(source)):
+def _add_row_identity(
+    select: exp.Select, path: AliasPath, primary_key: PrimaryKeyGetter, dialect: SqlDialect
+) -> list[exp.Expr]:
+    """Returns columns that tell apart the rows of the source at `path`. It changes `select` to give them."""
+    alias = path[0]
+    source = sources_by_alias(select)[alias]
+    inner = inner_select(source)
+    if inner and len(path) > 1:
         names = []
-        for key in _identity(inner, path[1:], primary_key, dialect):
-            names.append(f"{_ROW} {len(inner.selects)}")
+        for key in _add_row_identity(inner, path[1:], primary_key, dialect):
+            names.append(f"{_ROW_ID} {len(inner.selects)}")
             inner.select(exp.alias_(key, names[-1], quoted=True), copy=False)
     elif not (names := list(primary_key(source))):
-        names = [_ROW]
-        numbering = "monotonically_increasing_id()" if dialect == "spark" else "row_number() OVER ()"
-        number = exp.alias_(numbering, _ROW, quoted=True)
-        numbered = exp.select(
-            exp.Column(this=exp.Star(), table=exp.to_identifier(alias, quoted=True)), number
-        )
-        source.replace(numbered.from_(source.copy()).subquery(exp.to_identifier(alias, quoted=True)))
+        names = [_ROW_ID]
+        all_columns = exp.Column(this=exp.Star(), table=identifier(alias))
+        numbered = exp.select(all_columns, exp.alias_(dialect.row_number, _ROW_ID, quoted=True))
+        source.replace(numbered.from_(source.copy()).subquery(identifier(alias)))
     return [exp.column(name, alias, quoted=True) for name in names]
 
 
-def _detach(select: exp.Select) -> list[exp.Expr]:
+def _decorrelate(select: exp.Select) -> list[exp.Expr]:
     """Makes a correlated subquery stand alone. Returns what it was matched on, which groups its sums."""
     own = {node.alias_or_name for node in select.find_all(exp.Table, exp.Subquery, exp.Unnest, exp.Lateral)}
 

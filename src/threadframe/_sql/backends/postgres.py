@@ -1,11 +1,11 @@
-"""PostgreSQL, through psycopg."""
+"""The PostgreSQL backend, which connects through psycopg."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import psycopg
@@ -18,18 +18,18 @@ from psycopg.pq.abc import PGresult
 from psycopg.sql import quote
 
 from threadframe._locations import DatabaseAddress
+from threadframe._notices import queries
 from threadframe._sql.backends import arrow_columns, postgres_catalog
 from threadframe._sql.backends.pooled_server import (
     CONNECT_SECONDS,
     PooledServer,
     ServerSession,
-    privileged_account_notice,
 )
 from threadframe._sql.engine import QueryError, QueryLimits, QueryRejected, QueryStopped, ServerSchema
 from threadframe._timezone import local_zone
 
 # The URL overrides these. They bound the wait for a server that has vanished without a word.
-_DEFAULTS = {
+_DEFAULT_PARAMETERS = {
     "connect_timeout": CONNECT_SECONDS,
     "keepalives_idle": 30,
     "keepalives_interval": 10,
@@ -43,9 +43,14 @@ _BEGIN = """
     SET LOCAL standard_conforming_strings = on; SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;
     SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex
 """
-# libpq holds this many before any is measured.
+# SQLSTATE codes, or the beginnings of them.
+_CONNECTION_EXCEPTION = "08"
+_PROTOCOL_VIOLATION = "08P01"
+_QUERY_CANCELED = "57014"
+_SERVER_SHUTDOWN = "57P"
+# libpq holds this many rows before any is measured.
 _CHUNK_ROWS = 32
-_READERS: dict[str, arrow_columns.ColumnParser] = {
+_PARSERS: dict[str, arrow_columns.ColumnParser] = {
     **dict.fromkeys(("int2", "int4", "int8", "oid"), arrow_columns.integers),
     **dict.fromkeys(("float4", "float8"), arrow_columns.floats),
     **dict.fromkeys(("time", "interval"), arrow_columns.durations),
@@ -57,71 +62,72 @@ _READERS: dict[str, arrow_columns.ColumnParser] = {
 
 
 class Postgres(PooledServer):
-    title = "PostgreSQL"
-    dialect = "postgres"
-    password_variable = "PGPASSWORD"
-    password_step = "Check the user, and put the right password in the URL, PGPASSWORD or ~/.pgpass."
+    """A PostgreSQL server."""
 
     def _connect(self) -> ServerSession:
         try:
-            given = conninfo_to_dict(self._address.url(with_secrets=True))
+            parameters = conninfo_to_dict(self._address.url(with_secrets=True))
         except (psycopg.Error, ValueError) as error:
-            raise self._unreachable(str(error), "Write postgresql://user:password@host/database.") from None
+            step = queries.WRITE_URL_WITH_PASSWORD(scheme=self._address.scheme)
+            raise self._unreachable(str(error), step) from None
         if self._address.password:
-            given["password"] = self._address.password
-        return _Session(self._address, {**_DEFAULTS, **given, "client_encoding": "utf8"})
+            parameters["password"] = self._address.password
+        return _Session(self._address, {**_DEFAULT_PARAMETERS, **parameters, "client_encoding": "utf8"})
 
-    def _explain(self, error: BaseException) -> QueryError | None:
+    def _translate_error(self, error: BaseException) -> QueryError | None:
         if not isinstance(error, psycopg.Error):
             return None
-        said, state = error.diag, error.sqlstate or "08"
-        if state == "57014":
-            return QueryStopped(f"The server stopped the query: {said.message_primary}.")
-        if not state.startswith(("08", "57P")) or state == "08P01":
-            return QueryRejected(". ".join(filter(None, (said.message_primary, said.message_hint))))
+        diagnostic = error.diag
         # An error in connecting has no code.
+        state = error.sqlstate or _CONNECTION_EXCEPTION
+        if state == _QUERY_CANCELED:
+            return QueryStopped(f"The server stopped the query: {diagnostic.message_primary}.")
+        if not state.startswith((_CONNECTION_EXCEPTION, _SERVER_SHUTDOWN)) or state == _PROTOCOL_VIOLATION:
+            return QueryRejected(
+                ". ".join(filter(None, (diagnostic.message_primary, diagnostic.message_hint)))
+            )
         reason = re.sub(r".*(failed|FATAL): +", "", str(error).partition("\n")[0])
         if "password" in reason:
-            return self._refused(reason.removeprefix("fe_sendauth: "))
+            return self._wrong_password(reason.removeprefix("fe_sendauth: "))
         if reason.startswith("database "):
-            return self._no_database(reason)
+            return self._unknown_database(reason)
         return self._unreachable(reason)
 
 
 class _Session(ServerSession):
+    """One connection to PostgreSQL."""
+
     def __init__(self, address: DatabaseAddress, parameters: dict[str, Any]) -> None:
         self._address = address
         self._on_path_only = "search_path" in parameters.get("options", "").lower()
-        self._url_has_a_zone = "timezone" in parameters.get("options", "").lower()
+        self._url_sets_time_zone = "timezone" in parameters.get("options", "").lower()
         self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **parameters)
 
     def begin(self, seconds: float) -> None:
-        zone = "" if self._url_has_a_zone else f"; SET LOCAL TimeZone = {quote(local_zone().key)}"
+        zone = "" if self._url_sets_time_zone else f"; SET LOCAL TimeZone = {quote(local_zone().key)}"
         self._connection.execute(_BEGIN.format(int(seconds * 1000)) + zone)
 
     def describe(self) -> ServerSchema:
         # Compiling would take longer than these queries do.
         self._connection.execute("SET LOCAL jit = off")
-        relations = postgres_catalog.read_relations(self._records, on_path_only=self._on_path_only)
-        is_superuser = self._connection.info.parameter_status("is_superuser") == "on"
-        return ServerSchema(
-            relations, (privileged_account_notice(self._address, "is a superuser"),) * is_superuser
-        )
+        relations = postgres_catalog.read_relations(self._fetch_records, on_path_only=self._on_path_only)
+        if self._connection.info.parameter_status("is_superuser") == "on":
+            return ServerSchema(relations, (queries.SUPERUSER_ACCOUNT(source=self._address.name),))
+        return ServerSchema(relations)
 
-    def fetch(self, query: str, bounds: QueryLimits) -> pa.Table:
-        results = self._results(query)
+    def fetch(self, query: str, limits: QueryLimits) -> pa.Table:
+        results = self._stream_results(query)
         first = next(results)
-        fields = [((first.fname(i) or b"").decode(), self._reader(first, i)) for i in range(first.nfields)]
+        positions = range(first.nfields)
+        fields = [((first.fname(i) or b"").decode(), self._column_parser(first, i)) for i in positions]
 
         def rows() -> Iterator[arrow_columns.RawRow]:
-            result: PGresult | None = first
-            while result is not None:
-                value, places = result.get_value, range(len(fields))
+            for result in chain([first], results):
+                get_value = result.get_value
                 for row in range(result.ntuples):
-                    yield [value(row, place) for place in places]
-                result = next(results, None)
+                    yield [get_value(row, position) for position in positions]
 
-        return arrow_columns.rows_to_arrow(fields, rows(), bounds)
+        return arrow_columns.rows_to_arrow(fields, rows(), limits)
 
     def rollback(self) -> None:
         self._connection.execute("ROLLBACK")
@@ -132,34 +138,35 @@ class _Session(ServerSession):
     def close(self) -> None:
         self._connection.close()
 
-    def _results(self, query: str) -> Iterator[PGresult]:
-        """As `Cursor.stream` does it, but that forgets an empty result's columns, and drains what is left.
+    def _stream_results(self, query: str) -> Iterator[PGresult]:
+        """Sends a query and yields its rows in chunks, as they arrive.
 
-        This protocol takes one statement only, and unlike a server's cursor it keeps parallel plans.
+        `Cursor.stream` does the same, but forgets an empty result's columns and drains what is left. This
+        protocol takes one statement only, and unlike a server's cursor it keeps parallel plans.
         """
-        link = self._connection.pgconn
-        link.send_query_params(query.encode(), None)
+        connection = self._connection.pgconn
+        connection.send_query_params(query.encode(), None)
         if psycopg.capabilities.has_stream_chunked():
-            link.set_chunked_rows_mode(_CHUNK_ROWS)
+            connection.set_chunked_rows_mode(_CHUNK_ROWS)
         else:
-            link.set_single_row_mode()
-        self._connection.wait(send(link))
-        while (result := self._connection.wait(fetch(link))) is not None:
+            connection.set_single_row_mode()
+        self._connection.wait(send(connection))
+        while (result := self._connection.wait(fetch(connection))) is not None:
             if result.status == ExecStatus.FATAL_ERROR:
                 raise psycopg.errors.error_from_result(result)
             yield result
 
-    def _records(self, query: str) -> list[dict[str, Any]]:
-        results = self._results(f"SELECT row_to_json(found) FROM ({query}) found")
+    def _fetch_records(self, query: str) -> list[dict[str, Any]]:
+        results = self._stream_results(f"SELECT row_to_json(found) FROM ({query}) found")
         return [json.loads(r.get_value(row, 0) or b"") for r in results for row in range(r.ntuples)]
 
-    def _reader(self, result: PGresult, place: int) -> arrow_columns.ColumnParser:
-        oid, name = result.ftype(place), ""
-        with suppress(KeyError):
-            # An array's number finds its element's type.
-            name = kind.name if (kind := psycopg.postgres.types[oid]).oid == oid else ""
+    def _column_parser(self, result: PGresult, position: int) -> arrow_columns.ColumnParser:
+        oid = result.ftype(position)
+        type_info = psycopg.postgres.types.get(oid)
+        # An array's oid finds its element's type.
+        name = type_info.name if type_info and type_info.oid == oid else ""
         if name == "numeric":
-            return arrow_columns.decimals(declared=result.fmod(place) >= 0)
+            return arrow_columns.decimals(declared=result.fmod(position) >= 0)
         if name == "timestamptz":
             return arrow_columns.zoned_timestamps(self._connection.info.parameter_status("TimeZone") or "UTC")
-        return _READERS.get(name, arrow_columns.text)
+        return _PARSERS.get(name, arrow_columns.text)

@@ -1,4 +1,7 @@
-"""What PostgreSQL's own catalogue says of its tables. information_schema hides keys from a read-only role."""
+"""Reads tables, columns, keys and statistics from PostgreSQL's own catalog.
+
+information_schema is not used, since it hides keys from a read-only role.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from threadframe._sql.engine import Relation, RelationColumn
 
 Record = dict[str, Any]
 
-_FEW_VALUES = 30
+_MAX_COMMON_VALUES = 30
 # A threadframe store holds other users' turns. Reading a view's query would wait for a table's ALTER to end.
 _RELATIONS = """
     WITH stores AS MATERIALIZED (
@@ -34,7 +37,7 @@ _RELATIONS = """
     ORDER BY NOT pg_table_is_visible(c.oid), n.nspname, c.relname
 """
 _COLUMNS = """
-    SELECT attrelid AS oid, attnum AS place, attname AS name, format_type(atttypid, atttypmod) AS type,
+    SELECT attrelid AS oid, attnum AS number, attname AS name, format_type(atttypid, atttypmod) AS type,
         d.description AS comment, CASE WHEN attlen > 0 THEN attlen ELSE 16 END AS bytes,
         t.typcategory = 'N' AND t.typname <> 'money' AND t.typname !~ '^reg' AND t.typtype = 'b' AS is_number,
         t.typcategory = 'D' AS is_date, attnotnull AS is_required
@@ -46,19 +49,19 @@ _COLUMNS = """
     ORDER BY attrelid, attnum
 """
 _INDEXES = """
-    SELECT indrelid AS oid, (indkey::int2[])[:indnkeyatts - 1] AS places, indisprimary AS is_primary,
+    SELECT indrelid AS oid, (indkey::int2[])[:indnkeyatts - 1] AS columns, indisprimary AS is_primary,
         indisunique AND indpred IS NULL AS is_unique
     FROM pg_index WHERE indrelid = ANY({oids}) AND indisvalid
 """
 _FOREIGN_KEYS = """
-    SELECT conrelid AS oid, pair.own AS place, confrelid AS other, pair.other AS other_place
+    SELECT conrelid AS oid, pair.own AS number, confrelid AS other, pair.other AS other_number
     FROM pg_constraint, unnest(conkey, confkey) pair(own, other)
     WHERE contype = 'f' AND conrelid = ANY({oids}) ORDER BY cardinality(conkey) DESC, conname
 """
 # Asking for the size of a table that is being altered would wait for that to end.
 _SIZES = """
     SELECT coalesce(pg_partition_root(oid)::oid, oid) AS oid, reltuples AS rows,
-        relpages * current_setting('block_size')::int8 AS bytes_then,
+        relpages * current_setting('block_size')::int8 AS analyzed_bytes,
         CASE WHEN oid NOT IN (
             SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND relation IS NOT NULL
         ) THEN pg_relation_size(oid) END AS bytes
@@ -67,8 +70,8 @@ _SIZES = """
 # The view leaves out what the role may not read, and tables whose rows are filtered for it.
 _STATISTICS = """
     SELECT c.oid, s.attname AS name,
-        CASE WHEN n_distinct < 0 THEN -n_distinct * c.reltuples ELSE n_distinct END AS different,
-        most_common_vals::text::text[] AS common, histogram_bounds::text::text[] AS spread
+        CASE WHEN n_distinct < 0 THEN -n_distinct * c.reltuples ELSE n_distinct END AS distinct_count,
+        most_common_vals::text::text[] AS common, histogram_bounds::text::text[] AS histogram
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (
         SELECT * FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname OFFSET 0) s
     WHERE c.oid = ANY({oids}) AND NOT c.relrowsecurity AND s.inherited = c.relhassubclass
@@ -77,81 +80,88 @@ _STATISTICS = """
 _ROW_HEADER_BYTES = 28
 
 
-def read_relations(ask: Callable[[str], list[Record]], *, on_path_only: bool) -> tuple[Relation, ...]:
-    found = {r["oid"]: r for r in ask(_RELATIONS.format(everywhere=not on_path_only))}
+def read_relations(fetch: Callable[[str], list[Record]], *, on_path_only: bool) -> tuple[Relation, ...]:
+    """Lists the tables and views that the role may read, on its search path or in every schema."""
+    found = {record["oid"]: record for record in fetch(_RELATIONS.format(everywhere=not on_path_only))}
+    oids = "'{" + ",".join(found) + "}'::oid[]"
 
     def by_relation(query: str) -> dict[str, list[Record]]:
         grouped = defaultdict(list)
-        for record in ask(query.format(oids=f"'{{{','.join(found)}}}'::oid[]")):
+        for record in fetch(query.format(oids=oids)):
             grouped[record["oid"]].append(record)
         return grouped
 
-    fields, indexes, keys, sizes, statistics = map(
-        by_relation, (_COLUMNS, _INDEXES, _FOREIGN_KEYS, _SIZES, _STATISTICS)
-    )
-    paths = {
-        (oid, field["place"]): (r["schema"], r["name"], field["name"])
-        for oid, r in found.items()
+    fields = by_relation(_COLUMNS)
+    indexes = by_relation(_INDEXES)
+    foreign_keys = by_relation(_FOREIGN_KEYS)
+    sizes = by_relation(_SIZES)
+    statistics = by_relation(_STATISTICS)
+    column_paths = {
+        (oid, field["number"]): (relation["schema"], relation["name"], field["name"])
+        for oid, relation in found.items()
         for field in fields[oid]
     }
-    described = []
+    relations = []
     for oid, relation in found.items():
-        targets = {k["place"]: to for k in keys[oid] if (to := paths.get((k["other"], k["other_place"])))}
-        known = {record["name"]: record for record in statistics[oid]}
+        targets = {}
+        for key in foreign_keys[oid]:
+            if target := column_paths.get((key["other"], key["other_number"])):
+                targets[key["number"]] = target
+        by_name = {record["name"]: record for record in statistics[oid]}
         columns = tuple(
-            _column(field, indexes[oid], targets.get(field["place"], ()), known.get(field["name"]))
+            _build_column(field, indexes[oid], targets.get(field["number"], ()), by_name.get(field["name"]))
             for field in fields[oid]
         )
         row_bytes = _ROW_HEADER_BYTES + sum(field["bytes"] for field in fields[oid])
-        described.append(
+        relations.append(
             Relation(
                 (relation["schema"], relation["name"]),
                 columns,
                 relation["comment"] or "",
-                is_view=relation["kind"] in "vm",
-                rows=_rows(sizes[oid], row_bytes),
+                is_view=relation["kind"] in ("v", "m"),
+                rows=_estimate_rows(sizes[oid], row_bytes),
                 definition=relation["definition"] or "",
             )
         )
-    return tuple(relation for relation in described if relation.columns)
+    return tuple(relation for relation in relations if relation.columns)
 
 
-def _column(
-    field: Record, indexes: list[Record], target: tuple[str, ...], known: Record | None
+def _build_column(
+    field: Record, indexes: list[Record], target: tuple[str, ...], statistics: Record | None
 ) -> RelationColumn:
-    place = field["place"]
+    number = field["number"]
     common: list[str] = []
-    ends: tuple[str, ...] = ()
-    if known:
+    value_range: tuple[str, ...] = ()
+    if statistics:
         # The histogram leaves out the commonest values, and those that occur once are only there.
-        values = [*(known["common"] or ()), *(known["spread"] or ())]
-        if 0 < known["different"] <= _FEW_VALUES:
+        values = [*(statistics["common"] or ()), *(statistics["histogram"] or ())]
+        if 0 < statistics["distinct_count"] <= _MAX_COMMON_VALUES:
             common = [value for value in values if isinstance(value, str)]
         ordered = [value for value in values if isinstance(value, str) and value != "NaN"]
         if len(ordered) > 1 and (field["is_number"] or field["is_date"]):
             key: Callable[[str], Any] = float if field["is_number"] else str
-            ends = (min(ordered, key=key), max(ordered, key=key))
+            value_range = (min(ordered, key=key), max(ordered, key=key))
     return RelationColumn(
         field["name"],
         field["type"],
         field["comment"] or "",
-        primary=any(index["is_primary"] and place in index["places"] for index in indexes),
-        unique=any(index["is_unique"] and index["places"] == [place] for index in indexes),
+        primary=any(index["is_primary"] and number in index["columns"] for index in indexes),
+        unique=any(index["is_unique"] and index["columns"] == [number] for index in indexes),
         required=field["is_required"],
-        indexed=any(index["places"][0] == place for index in indexes),
+        indexed=any(index["columns"][0] == number for index in indexes),
         refers_to=target,
         common_values=tuple(dict.fromkeys(common)),
-        value_range=ends,
+        value_range=value_range,
     )
 
 
-def _rows(parts: list[Record], row_bytes: int) -> int | None:
-    """As the planner reckons: the rows to a byte when they were last counted, times the size now."""
+def _estimate_rows(parts: list[Record], row_bytes: int) -> int | None:
+    """Estimates rows as the planner does: the rows per byte when last counted, times the size now."""
     total = 0.0
     for part in parts:
-        size = part["bytes_then"] if part["bytes"] is None else part["bytes"]
-        if part["rows"] > 0 and part["bytes_then"]:
-            total += size * part["rows"] / part["bytes_then"]
+        size = part["analyzed_bytes"] if part["bytes"] is None else part["bytes"]
+        if part["rows"] > 0 and part["analyzed_bytes"]:
+            total += size * part["rows"] / part["analyzed_bytes"]
         elif part["bytes"] is None:
             return None
         else:

@@ -1,4 +1,7 @@
-"""The functions that a query may call: those that only compute. A name that an engine lacks is its error."""
+"""The functions that a query may call, which are those that only compute.
+
+The list is the same for every dialect. An engine that lacks one of them reports that itself.
+"""
 
 _GROUPS = {
     "aggregate": """

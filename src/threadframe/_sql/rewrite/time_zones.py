@@ -1,4 +1,7 @@
-"""Summer time, for a MySQL server that knows no zone by name and so has one offset for the whole year."""
+"""Corrects times for summer time, on a server that knows no zone by name and has one offset all year.
+
+Only MySQL can be set up so, and the functions used here are its own.
+"""
 
 from __future__ import annotations
 
@@ -11,45 +14,48 @@ from sqlglot import exp
 
 from threadframe._timezone import local_zone
 
-_DAY = 86_400
+_DAY_SECONDS = 86_400
 _LAST_TIMESTAMP = 2**31
 
 
-def localize_timestamps(table: exp.Table, columns: Sequence[str], instants: Collection[str]) -> exp.Expr:
-    """The table with each TIMESTAMP moved from today's offset to that of its own day."""
-    now = _offset(local_zone(), datetime.now().timestamp())
-    starts, offsets = zip(*_offsets(local_zone()), strict=True)
-    values = []
+def localize_timestamps(table: exp.Table, columns: Sequence[str], timestamps: Collection[str]) -> exp.Expr:
+    """Builds a subquery of the table, with each TIMESTAMP moved from today's offset to its own day's."""
+    present_offset = _offset_seconds(local_zone(), datetime.now().timestamp())
+    starts, offsets = zip(*_offset_history(local_zone()), strict=True)
+    outputs: list[exp.Expr] = []
     for label in columns:
         column = exp.column(label, quoted=True)
+        if label.casefold() not in timestamps:
+            outputs.append(column)
+            continue
         period = _call("INTERVAL", _call("UNIX_TIMESTAMP", column), *starts)
-        shift = _call("ELT", period, *(offset - now for offset in offsets))
+        shift = _call("ELT", period, *(offset - present_offset for offset in offsets))
         moved = _call("TIMESTAMPADD", exp.var("SECOND"), shift, column.copy())
-        values.append(
-            exp.alias_(moved, label, quoted=True) if label.casefold() in instants else column.copy()
-        )
-    return exp.Subquery(this=exp.select(*values).from_(table.copy()), alias=table.args["alias"].copy())
+        outputs.append(exp.alias_(moved, label, quoted=True))
+    return exp.Subquery(this=exp.select(*outputs).from_(table.copy()), alias=table.args["alias"].copy())
 
 
 def _call(name: str, *arguments: exp.Expr | int) -> exp.Expr:
     return exp.Anonymous(this=name, expressions=list(map(exp.convert, arguments)))
 
 
-def _offset(zone: ZoneInfo, moment: float) -> int:
+def _offset_seconds(zone: ZoneInfo, moment: float) -> int:
     return int((datetime.fromtimestamp(moment, zone).utcoffset() or timedelta()).total_seconds())
 
 
 @cache
-def _offsets(zone: ZoneInfo) -> list[tuple[int, int]]:
-    """Each offset that the zone has had since 1970, after the second at which it began."""
-    found = [(0, _offset(zone, _DAY))]
-    for day in range(2 * _DAY, _LAST_TIMESTAMP, _DAY):
-        if (offset := _offset(zone, day)) != found[-1][1]:
-            quarter_hours = range(day - _DAY, day + 1, 900)
-            found.append((next(each for each in quarter_hours if _offset(zone, each) == offset), offset))
-    return found
+def _offset_history(zone: ZoneInfo) -> list[tuple[int, int]]:
+    """Lists each offset that the zone has had since 1970, as the second at which it began and the offset."""
+    history = [(0, _offset_seconds(zone, _DAY_SECONDS))]
+    for day in range(2 * _DAY_SECONDS, _LAST_TIMESTAMP, _DAY_SECONDS):
+        offset = _offset_seconds(zone, day)
+        if offset != history[-1][1]:
+            quarter_hours = range(day - _DAY_SECONDS, day + 1, 900)
+            start = next(moment for moment in quarter_hours if _offset_seconds(zone, moment) == offset)
+            history.append((start, offset))
+    return history
 
 
 def has_offset_changes(zone: ZoneInfo) -> bool:
-    """Whether it has done so in this century, or will."""
-    return _offsets(zone)[-1][0] > datetime(2000, 1, 1, tzinfo=zone).timestamp()
+    """Tells whether a zone has changed its offset from UTC in this century, or will."""
+    return _offset_history(zone)[-1][0] > datetime(2000, 1, 1, tzinfo=zone).timestamp()

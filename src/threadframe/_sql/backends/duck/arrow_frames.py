@@ -1,4 +1,4 @@
-"""A loaded table as Arrow data that means in DuckDB what the frame means in pandas."""
+"""Converts a loaded table to Arrow data that means in DuckDB what the frame means in pandas."""
 
 from __future__ import annotations
 
@@ -8,19 +8,31 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_PLAIN = {
-    *("string", "bytes", "boolean", "decimal", "date", "time", "datetime", "timedelta"),
-    *("integer", "floating", "mixed-integer-float"),
+_UNIFORM_TYPES = {
+    "string",
+    "bytes",
+    "boolean",
+    "decimal",
+    "date",
+    "time",
+    "datetime",
+    "timedelta",
+    "integer",
+    "floating",
+    "mixed-integer-float",
 }
 
 
 def frame_to_arrow(frame: pd.DataFrame) -> pa.Table:
-    return pa.table([_array(column) for _, column in frame.items()], names=list(map(str, frame.columns)))
+    """Converts a frame to Arrow. A column of mixed types, or of one that Arrow lacks, becomes text."""
+    return pa.table(
+        [_column_to_arrow(column) for _, column in frame.items()], names=list(map(str, frame.columns))
+    )
 
 
-def _array(column: pd.Series[Any]) -> Any:
+def _column_to_arrow(column: pd.Series[Any]) -> Any:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        values = _array(pd.Series(column.cat.categories))
+        values = _column_to_arrow(pd.Series(column.cat.categories))
         codes = column.cat.codes.to_numpy()
         return values.take(pa.array(codes, mask=codes < 0))
     if isinstance(column.dtype, pd.SparseDtype):
@@ -28,24 +40,25 @@ def _array(column: pd.Series[Any]) -> Any:
     try:
         array = pa.array(column, from_pandas=True)
         # Among objects, Arrow goes by the first: a date would cut the times off those after it.
-        if column.dtype == object and not (pa.types.is_nested(array.type) or _is_of_one_kind(column)):
+        if column.dtype == object and not (pa.types.is_nested(array.type) or _has_one_type(column)):
             return _as_text(column)
     except (pa.ArrowException, TypeError, ValueError, OverflowError):
         return _as_text(column)
-    kind = array.type
-    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_null(kind):
+    arrow_type = array.type
+    if isinstance(arrow_type, pa.BaseExtensionType) or pa.types.is_null(arrow_type):
         return _as_text(column)
-    if pa.types.is_floating(kind):
+    if pa.types.is_floating(arrow_type):
         array = array.cast(pa.float64())
-        return pc.if_else(missing, None, array) if pc.any(missing := pc.is_nan(array)).as_py() else array
+        is_nan = pc.is_nan(array)
+        return pc.if_else(is_nan, None, array) if pc.any(is_nan).as_py() else array
     # DuckDB refuses `price * quantity` if the product outgrows a narrow type.
-    return array.cast(pa.int64()) if pa.types.is_integer(kind) and kind.bit_width < 64 else array
+    return array.cast(pa.int64()) if pa.types.is_integer(arrow_type) and arrow_type.bit_width < 64 else array
 
 
-def _is_of_one_kind(column: pd.Series[Any]) -> bool:
+def _has_one_type(column: pd.Series[Any]) -> bool:
     values = column.dropna()
-    kind = pd.api.types.infer_dtype(values)
-    return kind in _PLAIN and (kind != "date" or len(set(map(type, values))) == 1)
+    inferred = pd.api.types.infer_dtype(values)
+    return inferred in _UNIFORM_TYPES and (inferred != "date" or len(set(map(type, values))) == 1)
 
 
 def _as_text(column: pd.Series[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""What a table's name can stand for in DuckDB."""
+"""The kinds of data that a table's name can stand for in a DuckDB query."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 LINE_BITS = 40
-"""A row of several files is numbered with its file's position, shifted so far, plus its line in that file."""
+"""A row's number among several files is its file's position, shifted by this many bits, plus its line."""
 
 
 @dataclass(frozen=True)
 class FrameInput:
+    """A loaded table, which is sent to DuckDB's process."""
+
     version: str
-    """Differs whenever the frame does, so that a process is sent each frame once."""
+    """A key that changes whenever the frame does, so that a process is sent each frame once."""
     frame: DataFrame = field(compare=False)
 
 
@@ -31,6 +33,8 @@ class PartitionColumn:
 
 @dataclass(frozen=True)
 class ParquetFiles:
+    """Parquet files that are read where they are, as one table."""
+
     paths: tuple[Path, ...]
     partitions: tuple[PartitionColumn, ...] = ()
     uneven: bool = False
@@ -47,6 +51,8 @@ class ParquetFiles:
 
 @dataclass(frozen=True)
 class DatabaseFileInput:
+    """A table in a DuckDB file, or the whole file."""
+
     file: Path
     path: tuple[str, ...]
     """A schema and a table. If it is empty, the input's name stands for the whole database."""
