@@ -25,7 +25,7 @@ _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 
 
 def preface(tables: Iterable[Table]) -> str:
-    """Writes the rules for using `sql`, with advice for each dialect. It is blank if all are loaded."""
+    """Writes the rules for using `sql`, with advice for each dialect, unless every table is loaded."""
     dialects = {table.engine: routing.sql_dialect(table) for table in tables if table.external}
     advice = "; ".join(f"{engine}'s SQL ({dialect.advice})" for engine, dialect in dialects.items())
     return f"{_RULES} Write {advice}." if dialects else ""

@@ -30,7 +30,7 @@ _DURATION = re.compile(r"(?:([+-]?\d+) days? ?)?(?:([+-]?)(\d+):(\d\d):([\d.]+))
 def rows_to_arrow(
     fields: Sequence[tuple[str, ColumnParser]], rows: Iterable[RawRow], limits: QueryLimits
 ) -> pa.Table:
-    """Reads rows into a table, and stops as soon as it is over the limits. `fields` has a parser for each."""
+    """Reads rows into a table, and stops once it is over the limits. `fields` are names and parsers."""
     chunks: list[list[pa.Array]] = [[] for _ in fields]
     batch: list[RawRow] = []
     count = size = batch_bytes = 0
@@ -107,16 +107,13 @@ def decimals(*, declared: bool, scale: int = 0) -> ColumnParser:
         whole_digits = _max_length(pc.replace_substring_regex(written, r"^-|\..*", ""))
         decimal_digits = max(scale, _max_length(pc.replace_substring_regex(written, r"^[^.]*\.?", "")))
         not_finite = pc.any(pc.match_substring_regex(written, "NaN|Inf")).as_py()
-        if (decimal_digits > EXACT_DECIMALS and not declared) or (
-            not_finite and whole_digits + decimal_digits <= 15
-        ):
-            return written.cast(pa.float64())
         digits = whole_digits + decimal_digits
-        return written.cast(
-            pa.decimal128(38, decimal_digits)
-            if digits <= 38
-            else pa.decimal256(max(digits, 76), decimal_digits)
-        )
+        is_quotient = decimal_digits > EXACT_DECIMALS and not declared
+        if is_quotient or (not_finite and digits <= 15):
+            return written.cast(pa.float64())
+        if digits <= 38:
+            return written.cast(pa.decimal128(38, decimal_digits))
+        return written.cast(pa.decimal256(max(digits, 76), decimal_digits))
 
     return parse
 

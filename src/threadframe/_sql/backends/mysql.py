@@ -158,7 +158,7 @@ def _read_saved_login() -> dict[str, str]:
     """
     saved = Parser(strict=False)
     with suppress(configparser.Error, UnicodeError):
-        saved.parse(Path(MYSQL.password_file).expanduser(), encoding="utf-8")
+        saved.read(Path(MYSQL.password_file).expanduser(), encoding="utf-8")
     return {
         name: saved.get(group, name)
         for group in ("client", "mysql")
