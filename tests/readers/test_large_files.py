@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 from threadframe._errors import DataError, StoreError
 from threadframe._readers import progress
 from threadframe._readers.formats import delimited
-from threadframe._readers.grid import ARROW_TEXT
+from threadframe._readers.text_arrays import ARROW_TEXT
 from threadframe._readers.values.numbers import _PLAIN, parse_plain_numbers
 from threadframe._settings import Limits
 from threadframe._sources.catalog import load_catalog, read_tables

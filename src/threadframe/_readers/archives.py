@@ -22,8 +22,8 @@ from threadframe._readers.files import (
     is_ignored,
     split_file_name,
 )
-from threadframe._readers.grid import check_size
 from threadframe._readers.settings_file import SETTINGS_FILE
+from threadframe._readers.size_limits import check_size
 from threadframe._settings import Limits
 from threadframe._text import clip_line
 

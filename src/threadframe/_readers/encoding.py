@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from threadframe._errors import DataError
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import buffer_as_array
 from threadframe._readers.spelling import encoding_cost_bits
+from threadframe._readers.text_arrays import buffer_as_array
 
 SAMPLE_BYTES = 200_000
 MAX_WORDS = 200

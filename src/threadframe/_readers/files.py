@@ -25,12 +25,13 @@ from threadframe._readers.formats.html_tables import read_html, read_web_archive
 from threadframe._readers.formats.json_tables import read_json
 from threadframe._readers.formats.spreadsheet_xml import read_spreadsheet_xml
 from threadframe._readers.formats.workbooks import read_workbook
-from threadframe._readers.grid import MEGABYTE, FileContents, check_size
+from threadframe._readers.grid import FileContents
 from threadframe._readers.layout.assemble import tables_from_grid
 from threadframe._readers.names import tidy_label
 from threadframe._readers.own_reports import is_own_report
 from threadframe._readers.progress import ProgressCallback, ignore_progress, scale_progress
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.size_limits import MEGABYTE, check_size
 from threadframe._settings import Limits
 from threadframe._text import clip_line, format_names
 

@@ -18,10 +18,11 @@ import pyarrow.compute as pc
 from threadframe._errors import DataError
 from threadframe._locations import sqlite_uri
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import FileContents, ParsedTable, check_shape, check_size
+from threadframe._readers.grid import FileContents, ParsedTable
 from threadframe._readers.layout.assemble import table_from_columns
 from threadframe._readers.names import tidy_label, unique_labels
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.size_limits import check_shape, check_size
 from threadframe._readers.values.numbers import MAX_EXACT_DIGITS
 from threadframe._settings import Limits
 from threadframe._text import clip_line, format_names

@@ -7,8 +7,9 @@ import hashlib
 import pandas as pd
 
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import ParsedTable, check_shape
+from threadframe._readers.grid import ParsedTable
 from threadframe._readers.names import unique_labels
+from threadframe._readers.size_limits import check_shape
 from threadframe._settings import Limits
 from threadframe._text import format_names
 from threadframe._timezone import is_utc, local_zone

@@ -15,15 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import (
-    ARROW_TEXT,
-    GrowingColumn,
-    TextGrid,
-    buffer_as_array,
-    check_shape,
-    find_bytes_present,
-    grid_from_rows,
-)
+from threadframe._readers.grid import TextGrid, grid_from_rows
 from threadframe._readers.progress import (
     LONG_COLUMN_ROWS,
     ProgressCallback,
@@ -32,6 +24,8 @@ from threadframe._readers.progress import (
     map_with_progress,
     scale_progress,
 )
+from threadframe._readers.size_limits import check_shape
+from threadframe._readers.text_arrays import ARROW_TEXT, GrowingColumn, buffer_as_array, find_bytes_present
 from threadframe._settings import Limits
 from threadframe._text import FORMULA_START, format_count
 
@@ -306,7 +300,7 @@ def parse_with_arrow(
         return None
     long = height >= LONG_COLUMN_ROWS
     grid = TextGrid(
-        map_with_progress(GrowingColumn.texts, columns, scale_progress(advance, 0.9, 1), threads=long)
+        map_with_progress(GrowingColumn.finish, columns, scale_progress(advance, 0.9, 1), threads=long)
     )
     return _without_apostrophes(_with_ragged_rows(grid, ragged, limits) if ragged else grid)
 

@@ -9,9 +9,10 @@ from html.parser import HTMLParser
 
 from threadframe._errors import DataError
 from threadframe._readers.encoding import decode_text
-from threadframe._readers.grid import FileContents, MergedRange, check_shape, grid_from_rows
+from threadframe._readers.grid import FileContents, MergedRange, grid_from_rows
 from threadframe._readers.layout.assemble import tables_from_grid
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.size_limits import check_shape
 from threadframe._settings import Limits
 
 

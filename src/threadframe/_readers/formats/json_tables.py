@@ -12,9 +12,10 @@ import numpy as np
 
 from threadframe._errors import DataError
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import FileContents, ParsedTable, check_shape, grid_from_rows
+from threadframe._readers.grid import FileContents, ParsedTable, grid_from_rows
 from threadframe._readers.layout.assemble import table_from_columns, tables_from_grid
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.size_limits import check_shape
 from threadframe._settings import Limits
 from threadframe._text import format_names
 

@@ -9,9 +9,10 @@ from xml.etree.ElementTree import Element
 
 from threadframe._errors import DataError
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import FileContents, MergedRange, check_shape, grid_from_rows
+from threadframe._readers.grid import FileContents, MergedRange, grid_from_rows
 from threadframe._readers.layout.assemble import tables_from_grid
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.size_limits import check_shape
 from threadframe._settings import Limits
 from threadframe._text import clip_line, format_count
 

@@ -21,10 +21,11 @@ from python_calamine import (
 from threadframe._errors import DataError
 from threadframe._notices.notice import Notice
 from threadframe._readers.formats.xlsx import SheetDetails, inspect_zipped_workbook
-from threadframe._readers.grid import FileContents, MergedRange, TextGrid, check_shape, grid_from_rows
+from threadframe._readers.grid import FileContents, MergedRange, TextGrid, grid_from_rows
 from threadframe._readers.layout.assemble import find_unit_remark, tables_from_grid
 from threadframe._readers.layout.header import WORD_KIND, classify_cell
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.size_limits import check_shape
 from threadframe._settings import Limits
 from threadframe._text import clip_line, format_count, format_names
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import unescape
 
-from threadframe._readers.grid import check_shape, check_size
+from threadframe._readers.size_limits import check_shape, check_size
 from threadframe._settings import Limits
 
 CHUNK_BYTES = 4 * 1024 * 1024

@@ -14,15 +14,7 @@ import pyarrow.compute as pc
 from threadframe._errors import DataError
 from threadframe._language.column_labels import is_code_label
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import (
-    ParsedTable,
-    RowIndices,
-    TextArray,
-    TextGrid,
-    as_mask,
-    grid_from_columns,
-    nonblank_mask,
-)
+from threadframe._readers.grid import ParsedTable, TextGrid, grid_from_columns
 from threadframe._readers.layout.header import HeaderLayout, TextRow, find_header, join_labels
 from threadframe._readers.layout.kept_totals import report_kept_totals
 from threadframe._readers.layout.merged_cells import columns_in_use, fill_merged_cells
@@ -43,6 +35,7 @@ from threadframe._readers.progress import (
     scale_progress,
 )
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.text_arrays import RowIndices, as_mask, nonblank_mask, take_rows
 from threadframe._readers.values.cells import TypedColumn
 from threadframe._readers.values.columns import read_column
 from threadframe._readers.values.conventions import RawTable
@@ -177,11 +170,6 @@ def _sheet(name: str, block: TableRegion, overrides: Overrides, advance: Progres
     )
     report_kept_totals(sheet, totals)
     return sheet
-
-
-def take_rows(column: TextArray, rows: RowIndices) -> TextArray:
-    unbroken = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
-    return column.slice(int(rows[0]), len(rows)) if unbroken else column.take(rows)
 
 
 def resolve_header(grid: TextGrid, rows: RowIndices, overrides: Overrides) -> HeaderLayout:

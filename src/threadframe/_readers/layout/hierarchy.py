@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from threadframe._language.column_labels import is_code_label
-from threadframe._readers.grid import (
+from threadframe._readers.layout.sums import LIKELY_BITS, Floats, SumRow, find_sums
+from threadframe._readers.text_arrays import (
     Mask,
     RowIndices,
     TextArray,
@@ -18,7 +19,6 @@ from threadframe._readers.grid import (
     nonblank_mask,
     sample_evenly,
 )
-from threadframe._readers.layout.sums import LIKELY_BITS, Floats, SumRow, find_sums
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.numbers import is_number, parse_plain_integers, read_numbers
 from threadframe._readers.values.placeholders import PLACEHOLDERS

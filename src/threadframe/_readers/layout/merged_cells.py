@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from threadframe._language.column_labels import is_code_label, is_period_label
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import MergedRange, RowIndices, TextArray, factorize_texts, nonblank_mask
+from threadframe._readers.grid import MergedRange
 from threadframe._readers.layout.totals import is_total_label
+from threadframe._readers.text_arrays import RowIndices, TextArray, factorize_texts, nonblank_mask
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.numbers import is_number
 from threadframe._text import clip_line, format_names

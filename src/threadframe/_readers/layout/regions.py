@@ -10,7 +10,7 @@ from operator import not_
 import numpy as np
 
 from threadframe._language.column_labels import is_id_label, is_period_label
-from threadframe._readers.grid import RowIndices, TextGrid, nonblank_mask
+from threadframe._readers.grid import TextGrid
 from threadframe._readers.layout.header import (
     WORD_KIND,
     BodyShape,
@@ -22,6 +22,7 @@ from threadframe._readers.layout.header import (
 from threadframe._readers.layout.sections import TAIL_ROWS, split_tables
 from threadframe._readers.layout.subheaders import extend_header_with_units
 from threadframe._readers.layout.totals import is_total_label
+from threadframe._readers.text_arrays import RowIndices, nonblank_mask
 
 MAX_STRIPS = 100
 SAME_HEIGHT = 0.9

@@ -8,7 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from threadframe._language.column_labels import is_amount_label
-from threadframe._readers.grid import RowIndices, TextGrid, are_rows_adjacent
+from threadframe._readers.grid import TextGrid, are_rows_adjacent
 from threadframe._readers.layout.header import (
     MAX_HEADER_ROWS,
     WORD_KIND,
@@ -18,6 +18,7 @@ from threadframe._readers.layout.header import (
     count_filled_cells,
 )
 from threadframe._readers.layout.totals import is_total_label
+from threadframe._readers.text_arrays import RowIndices
 
 MAX_GAPS = 200
 LOOK_ROWS = 6

@@ -12,7 +12,7 @@ from math import comb, log2
 import numpy as np
 from numpy.typing import NDArray
 
-from threadframe._readers.grid import Mask, RowIndices
+from threadframe._readers.text_arrays import Mask, RowIndices
 
 Floats = NDArray[np.float64]
 Units = NDArray[np.int64]

@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import (
+from threadframe._readers.layout.hierarchy import (
+    FOOTER_ROWS,
+    LABEL_COLUMNS,
+    SumHierarchy,
+    find_sum_hierarchy,
+    parse_amounts,
+)
+from threadframe._readers.text_arrays import (
     Mask,
     RowIndices,
     TextArray,
@@ -19,13 +26,6 @@ from threadframe._readers.grid import (
     nonblank_mask,
     regex_mask,
     sample_evenly,
-)
-from threadframe._readers.layout.hierarchy import (
-    FOOTER_ROWS,
-    LABEL_COLUMNS,
-    SumHierarchy,
-    find_sum_hierarchy,
-    parse_amounts,
 )
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.dates import is_date

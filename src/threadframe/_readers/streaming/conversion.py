@@ -16,10 +16,11 @@ from threadframe._language.column_labels import is_code_label
 from threadframe._readers import files
 from threadframe._readers.formats.databases import read_sqlite, select_all, wal_path
 from threadframe._readers.formats.delimited import is_delimited_table
-from threadframe._readers.grid import MEGABYTE, FileContents, ParsedTable, grid_from_columns
+from threadframe._readers.grid import FileContents, ParsedTable, grid_from_columns
 from threadframe._readers.names import tidy_label, unique_labels
 from threadframe._readers.progress import ProgressCallback
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.size_limits import MEGABYTE
 from threadframe._readers.streaming.incremental_types import IncrementalTyper, inconsistent_column_error
 from threadframe._readers.streaming.parquet_output import ParquetOutput
 from threadframe._readers.streaming.passes import EMPTY_FILE_MESSAGE, ConversionPass, PassFindings

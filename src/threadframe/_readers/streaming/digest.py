@@ -16,16 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import (
-    ARROW_TEXT,
-    Mask,
-    ParsedTable,
-    RowIndices,
-    TextArray,
-    as_mask,
-    factorize_texts,
-    sample_evenly,
-)
+from threadframe._readers.grid import ParsedTable
 from threadframe._readers.layout import totals
 from threadframe._readers.layout.hierarchy import (
     END_ROWS,
@@ -37,6 +28,15 @@ from threadframe._readers.layout.hierarchy import (
 )
 from threadframe._readers.layout.kept_totals import report_kept_totals
 from threadframe._readers.layout.totals import TotalRows, is_total_label
+from threadframe._readers.text_arrays import (
+    ARROW_TEXT,
+    Mask,
+    RowIndices,
+    TextArray,
+    as_mask,
+    factorize_texts,
+    sample_evenly,
+)
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.numbers import is_number, read_numbers
 from threadframe._text import clip_line, format_count, format_names

@@ -16,19 +16,19 @@ import pyarrow.compute as pc
 
 from threadframe._errors import DataError
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import (
+from threadframe._readers.grid import ParsedTable
+from threadframe._readers.layout.assemble import condense_notices
+from threadframe._readers.progress import LONG_COLUMN_ROWS, ignore_progress, map_with_progress
+from threadframe._readers.settings_file import Overrides
+from threadframe._readers.streaming.tally import notice_key
+from threadframe._readers.text_arrays import (
     ARROW_TEXT,
-    ParsedTable,
     RowIndices,
     TextArray,
     as_mask,
     factorize_texts,
     nonblank_mask,
 )
-from threadframe._readers.layout.assemble import condense_notices
-from threadframe._readers.progress import LONG_COLUMN_ROWS, ignore_progress, map_with_progress
-from threadframe._readers.settings_file import Overrides
-from threadframe._readers.streaming.tally import notice_key
 from threadframe._readers.values.cells import TypedColumn
 from threadframe._readers.values.columns import MAX_CATEGORIES, read_column
 from threadframe._readers.values.conventions import CONVENTION_SAMPLE_CELLS, RawTable

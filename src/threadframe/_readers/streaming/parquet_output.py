@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from threadframe._errors import DataError
-from threadframe._readers.grid import MEGABYTE
+from threadframe._readers.size_limits import MEGABYTE
 from threadframe._text import clip_line
 
 FRAME_ROWS = 1_000

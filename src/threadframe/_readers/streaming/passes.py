@@ -13,16 +13,7 @@ import pyarrow as pa
 
 from threadframe._errors import DataError
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import (
-    ARROW_TEXT,
-    MEGABYTE,
-    Mask,
-    ParsedTable,
-    RowIndices,
-    TextArray,
-    TextGrid,
-    nonblank_mask,
-)
+from threadframe._readers.grid import ParsedTable, TextGrid
 from threadframe._readers.layout import assemble
 from threadframe._readers.layout.hierarchy import END_ROWS
 from threadframe._readers.layout.merged_cells import fill_merged_cells, forward_fill
@@ -32,11 +23,13 @@ from threadframe._readers.layout.subheaders import column_hint
 from threadframe._readers.names import unique_labels
 from threadframe._readers.progress import ProgressCallback
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.size_limits import MEGABYTE
 from threadframe._readers.streaming.digest import TotalsDigest
 from threadframe._readers.streaming.incremental_types import IncrementalTyper
 from threadframe._readers.streaming.parquet_output import ParquetOutput
 from threadframe._readers.streaming.row_blocks import GridExcerpt, RowBlock, RowBlockReader
 from threadframe._readers.streaming.tally import NoticeTally
+from threadframe._readers.text_arrays import ARROW_TEXT, Mask, RowIndices, TextArray, nonblank_mask
 from threadframe._readers.values.conventions import RawTable
 from threadframe._text import format_names
 

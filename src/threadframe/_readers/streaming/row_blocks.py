@@ -20,11 +20,11 @@ from threadframe._readers.formats.delimited import (
     parse_with_arrow,
     parse_with_regex,
 )
-from threadframe._readers.grid import ARROW_TEXT, RowIndices, TextArray, TextGrid
-from threadframe._readers.layout.assemble import take_rows
+from threadframe._readers.grid import TextGrid
 from threadframe._readers.progress import ignore_progress
 from threadframe._readers.streaming.tally import NoticeTally
 from threadframe._readers.streaming.text_stream import MAX_LINE_BYTES, TextFileStream, last_line_end
+from threadframe._readers.text_arrays import ARROW_TEXT, RowIndices, TextArray, take_rows
 from threadframe._settings import Limits
 
 MAX_CELL_LINES = 200

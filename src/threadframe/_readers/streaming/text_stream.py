@@ -25,7 +25,7 @@ from threadframe._readers.encoding import (
     sample_non_ascii_lines,
 )
 from threadframe._readers.files import DECOMPRESSORS
-from threadframe._readers.grid import MEGABYTE
+from threadframe._readers.size_limits import MEGABYTE
 from threadframe._readers.streaming.tally import NoticeTally
 from threadframe._text import clip_line
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from threadframe._language import column_labels
 from threadframe._notices.notice import Notice
-from threadframe._readers.grid import Mask, RowIndices, TextArray, nonblank_mask
+from threadframe._readers.text_arrays import Mask, RowIndices, TextArray, nonblank_mask
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.placeholders import SPREADSHEET_ERRORS, placeholder_mask
 from threadframe._text import clip_line, format_count, format_names

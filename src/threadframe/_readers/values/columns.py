@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from threadframe._language import column_labels
-from threadframe._readers.grid import RowIndices, TextArray, as_mask, regex_mask, sample_evenly
+from threadframe._readers.text_arrays import RowIndices, TextArray, as_mask, regex_mask, sample_evenly
 from threadframe._readers.values.cells import SAMPLE_CELLS, RawColumn, TypedColumn
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.date_columns import COMPACT_DATE, convert_to_dates, expand_compact_dates

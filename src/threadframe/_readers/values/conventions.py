@@ -9,8 +9,8 @@ from functools import cached_property
 import pyarrow as pa
 
 from threadframe._language.column_labels import is_code_label
-from threadframe._readers.grid import TextArray, regex_mask, sample_evenly
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.text_arrays import TextArray, regex_mask, sample_evenly
 from threadframe._readers.values.dates import DATE_ORDERS, read_dates
 from threadframe._readers.values.numbers import decimal_evidence, is_number
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from threadframe._language import column_labels
-from threadframe._readers.grid import TextArray, regex_mask
+from threadframe._readers.text_arrays import TextArray, regex_mask
 from threadframe._readers.values.cells import IN_SETTINGS_FILE, RawColumn
 from threadframe._readers.values.dates import ParsedDates, dates_from_serials, read_dates, read_iso_dates
 from threadframe._readers.values.numbers import cast_numbers

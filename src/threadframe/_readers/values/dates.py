@@ -21,7 +21,7 @@ from threadframe._language.column_labels import (
     is_date_label,
     is_measure_label,
 )
-from threadframe._readers.grid import Mask, TextArray, factorize_texts, regex_mask
+from threadframe._readers.text_arrays import Mask, TextArray, factorize_texts, regex_mask
 from threadframe._timezone import is_utc, local_zone
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")

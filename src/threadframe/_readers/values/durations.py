@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from threadframe._language import column_labels
-from threadframe._readers.grid import TextArray, as_mask
+from threadframe._readers.text_arrays import TextArray, as_mask
 
 CLOCK_PATTERN = r"^(?P<sign>-?)(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?$"
 Durations = NDArray[np.timedelta64]

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from threadframe._language import column_labels
-from threadframe._readers.grid import (
+from threadframe._readers.grid import HOURS_UNIT
+from threadframe._readers.text_arrays import (
     ARROW_TEXT,
-    HOURS_UNIT,
     Mask,
     TextArray,
     as_mask,

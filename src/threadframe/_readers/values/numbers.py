@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from threadframe._readers.grid import (
+from threadframe._readers.text_arrays import (
     ARROW_TEXT,
     Mask,
     TextArray,

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from threadframe._readers.grid import ARROW_TEXT, Mask, TextArray, as_mask, byte_in_mask, first_bytes
+from threadframe._readers.text_arrays import ARROW_TEXT, Mask, TextArray, as_mask, byte_in_mask, first_bytes
 
 DASHES = ("-", "–", "—", "－", "ㅡ")
 SPREADSHEET_ERRORS = (
