@@ -18,14 +18,14 @@ def folder(tmp_path):
 
 @pytest.fixture
 def listing(tmp_path_factory, monkeypatch, capsys):
-    """What `threadframe tables --json` says of a file or folder."""
+    """Runs `threadframe tables --json` on a file or folder, and returns its output."""
     command = bare_shell(tmp_path_factory, monkeypatch, capsys)
     return lambda path: command("tables", path, "--json").json
 
 
 @pytest.fixture
 def sent(open_analyst):
-    """The messages that a model gets for a first question about some data."""
+    """Asks a first question about some data, and returns the messages that the model got."""
 
     def ask(data, question="Hello", **options):
         model = scripted("Done.")

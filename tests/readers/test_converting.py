@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 from pyarrow import parquet
 
 from threadframe._errors import DataError
+from threadframe._readers import compression
 from threadframe._readers.files import read_file, read_raw_file
 from threadframe._readers.formats import delimited
 from threadframe._readers.layout import totals
@@ -237,9 +238,6 @@ TOP = "id,name,qty\n"
 ODD_FILES = {
     "cp949 after much ascii": (TOP + PLAIN + "1,서울 강남구 매장,2\n" + PLAIN).encode("cp949"),
     "cp1252 after much ascii": (TOP + PLAIN + "1,Café Müller,2\n" + PLAIN).encode("cp1252"),
-    "cp949 lines in utf-8": (TOP + "1,서울,2\n" * 99 + (PLAIN + "1,@,2\n") * 2)
-    .encode()
-    .replace(b"@", "부산".encode("cp949")),
     "utf-16 without a mark": (TOP + PLAIN + "1,서울 😀,2\n").encode("utf-16-le"),
     "xz": lzma.compress((TOP + PLAIN).encode()),
     "carriage returns": (TOP + PLAIN).replace("\n", "\r"),
@@ -270,6 +268,19 @@ def test_an_odd_file_is_read_as_in_memory(tmp_path, data):
     same_as_in_memory(saved(tmp_path, data))
 
 
+@pytest.mark.parametrize(("encoding", "name"), [("cp949", "서울 강남구 매장"), ("cp1252", "Café Müller")])
+def test_the_only_line_that_tells_the_encoding_may_come_late(tmp_path, encoding, name):
+    path = saved(tmp_path, (TOP + PLAIN + f"1,{name},2\n" + PLAIN).encode(encoding))
+    assert same_as_in_memory(path)["name"][ROWS] == name
+
+
+def test_the_notices_of_all_blocks_add_up_in_their_fields(tmp_path):
+    (table,) = converted(saved(tmp_path, TOP + (PLAIN + "1,짧은 행\n" + PLAIN + "1,긴 행,2,3\n") * 2))
+    long, short = (notice for notice in table.sheet.notices if notice.kind == "ragged")
+    assert (long.count, long.rows, short.count, short.rows) == (2, (3_003,), 2, (1_502,))
+    assert short.text("ko").startswith("2개 행은") and "1,502행" in short.text("ko")
+
+
 @pytest.mark.parametrize(
     "settings",
     [
@@ -297,6 +308,12 @@ KOREAN = written([HEADER, *sales(30_000)]).encode("cp949")
     ("name", "data", "message"),
     [
         ("a.csv", KOREAN + b"1,\xff\xff,2,3\n", "line 30,002 is not valid CP949"),
+        (
+            "a.csv",
+            (TOP + "1,서울,2\n" * 30_000).encode() + "1,부산,2\n".encode("cp949"),
+            "line 30,002 is not valid UTF-8. Set the right encoding",
+        ),
+        ("a.csv", (TOP + PLAIN + "1,東京都,2\n").encode("cp932"), "Set encoding in threadframe.toml"),
         ("a.csv.gz", gzip.compress((TOP + PLAIN * 20).encode())[:-99], "cannot be unpacked"),
         (
             "a.csv",
@@ -370,6 +387,6 @@ def test_unpacked_size(tmp_path, pack):
 
 
 def test_a_long_packed_file_is_measured_by_its_beginning(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_stream, "PROBE_BYTES", 100_000)
+    monkeypatch.setattr(compression, "PROBE_BYTES", 100_000)
     data = random.Random(1).randbytes(3_000_000).hex().encode()
     assert unpacked_size(saved(tmp_path, gzip.compress(data, 1))) == pytest.approx(len(data), rel=0.15)

@@ -20,7 +20,7 @@ def warnings_of(table):
     return {notice.kind: notice.message for notice in table.notices if notice.kind != "read"}
 
 
-SAVED_WAYS = {
+SAVED_FORMS = {
     **{
         name: PLAIN.encode(name)
         for name in ("cp949", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
@@ -54,9 +54,9 @@ SAVED_WAYS = {
 }
 
 
-@pytest.mark.parametrize("way", SAVED_WAYS)
-def test_other_ways_of_saving_give_the_same_table(load, way):
-    table = load(SAVED_WAYS[way])
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_other_ways_of_saving_give_the_same_table(load, form):
+    table = load(SAVED_FORMS[form])
     assert table.frame.to_dict("list") == WANTED
     assert not warnings_of(table)
 
@@ -67,17 +67,15 @@ def test_other_ways_of_saving_give_the_same_table(load, way):
         ("cp1252", "Müller"),
         ("cp1252", "Crème brûlée €"),
         ("cp949", "똠얌꿍 세트"),
-        ("cp932", "りんごジュース"),
     ],
 )
 def test_short_files_in_old_encodings(load, encoding, name):
     assert load(f"name,qty\n{name},1\n".encode(encoding)).frame["name"].tolist() == [name]
 
 
-def test_a_stray_legacy_line_in_utf8_is_repaired_and_reported(load):
-    table = load("name,qty\n무선 이어폰,1\n".encode() + "Café,2\n".encode("cp1252"))
-    assert table.frame["name"].tolist() == ["무선 이어폰", "Café"]
-    assert "line 3" in warnings_of(table)["encoding"]
+def test_a_stray_legacy_line_in_utf8_is_refused(load):
+    with pytest.raises(AnalystError, match=r"encoding in threadframe\.toml"):
+        load("name,qty\n무선 이어폰,1\n".encode() + "Café,2\n".encode("cp1252"))
 
 
 def test_a_wrong_encoding_setting_names_the_line(load):

@@ -1,1 +1,1 @@
-"""Reading the files that people have into typed tables: formats, then layout, then values."""
+"""Reads the files that people have into typed tables, in three stages: formats, layout and values."""

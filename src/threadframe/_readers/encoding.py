@@ -1,47 +1,53 @@
-"""Bytes to text. Most old encodings decode most bytes, so the text that each gives is weighed."""
+"""Finds the encoding of a file's bytes, and converts them to UTF-8."""
 
 from __future__ import annotations
 
 import codecs
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
+import charset_normalizer
 import pyarrow as pa
 
 from threadframe._errors import DataError
+from threadframe._notices import reading
 from threadframe._notices.notice import Notice
-from threadframe._readers.spelling import encoding_cost_bits
 from threadframe._readers.text_arrays import buffer_as_array
 
+UTF8 = "utf-8"
 SAMPLE_BYTES = 200_000
-MAX_WORDS = 200
-MAX_WORD_BYTES = 60
-SURE_BITS = 3
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_USUAL = {"cp949": 0, "cp1252": 0, "cp932": 5}
-# The bits that each encoding's text must make up for, so that a word or two cannot unseat a usual one.
-_HANDICAPS = {
-    **_USUAL,
-    **dict.fromkeys(("gb18030", "cp1250", "cp1254"), 9),
-    **dict.fromkeys(("cp950", "cp1251", "cp1257"), 11),
-    **dict.fromkeys(("cp1253", "cp1255", "cp1256", "cp1258", "cp874", "euc_jp"), 14),
-    **dict.fromkeys(("koi8_r", "mac_roman", "cp850"), 16),
-}
-_WORD = re.compile(rb"[0-9@-~\x80-\xff]+")
-_NON_ASCII_LINE = re.compile(rb"[^\r\n\x80-\xff]{0,80}[\x80-\xff][^\r\n]*")
-_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
-_C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
-_BAD_BYTE = re.compile("[\udc80-\udcff]")
-_HINT = "If the text looks wrong, set encoding in threadframe.toml."
+_SCAN_BYTES = 64 * 1024
+# Chosen by measuring real files and small samples of them. Each further candidate costs Korean or Western
+# files: CP932 takes "m³" and "DESCRIÇÃO" for Japanese, cp1250 turns £ into Ł, and GB18030 fits nearly every
+# Korean file as well. The library's default threshold did best: a lower one refuses Western files, and a
+# higher one lets more files in other encodings pass for cp1252.
+_CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp949", "cp1252"]
+_OPENING_LINES = re.compile(rb"(?:[^\r\n]*[\r\n]+){0,10}")
+_NON_ASCII_BYTE = re.compile(rb"[\x80-\xff]")
+_NON_ASCII_LINE = re.compile(rb"[^\r\n\x80-\xff]{0,80}[\x80-\xff][^\r\n]*[\r\n]?")
+# A multiple of four bytes that ends in two ASCII bytes cuts no character of any candidate in half.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4}){1,4096}(?<=[\0-\x7f]{2})")
 
 
 @dataclass(frozen=True)
-class Decoded:
+class Encoding:
+    """A file's encoding, with the notices that tell the user of it."""
+
+    name: str
+    notices: tuple[Notice, ...] = ()
+
+    @classmethod
+    def named(cls, name: str) -> Encoding:
+        """Returns an encoding that is known for sure, such as the one in the settings."""
+        return cls(name, (reading.ENCODING(encoding=name.upper()),))
+
+
+@dataclass(frozen=True)
+class DecodedText:
+    """A whole file as UTF-8, with the notices about the encoding that it had."""
+
     utf8: bytes
     notices: tuple[Notice, ...] = ()
 
@@ -50,126 +56,94 @@ class Decoded:
         return self.utf8.decode()
 
 
-def decode_text(data: bytes, encoding: str | None = None) -> Decoded:
-    """Never drops or replaces a byte: what cannot be decoded is an error or a warning."""
-    encoding = encoding or detect_wide_encoding(data)
-    if encoding:
-        return _decoded(data, encoding, Notice("read", f"Read as {encoding.upper()}."))
-    data = data.removeprefix(codecs.BOM_UTF8)
-    head = data[:SAMPLE_BYTES]
-    if len(_CONTROL.findall(head)) > max(2, len(head) // 50):
-        raise DataError("it is not text or a known table format. Save it as CSV or xlsx.")
-    if data.isascii():
-        return Decoded(data)
-    if is_valid_utf8(data):
-        return repair_windows_punctuation(data)
-    sample = sample_non_ascii_lines(data)
-    if _mostly_utf8(sample):
-        return repair_mixed_encoding(data)
-    name, sure = _likeliest(sample)
-    if sure:
-        return _decoded(data, name, Notice("read", f"Read as {name.upper()}."))
-    return _decoded(
-        data, name, Notice("ambiguous", f"The encoding was guessed to be {name.upper()}. {_HINT}")
-    )
+def decode_text(data: bytes, encoding_name: str | None = None) -> DecodedText:
+    """Converts a whole file to UTF-8, detecting its encoding unless one is named."""
+    encoding = Encoding.named(encoding_name) if encoding_name else detect_encoding([data])
+    utf8 = b"".join(convert_to_utf8([data], encoding.name))
+    return DecodedText(utf8.removeprefix(codecs.BOM_UTF8), encoding.notices)
 
 
-def _decoded(data: bytes, encoding: str, notice: Notice) -> Decoded:
+def detect_encoding(pieces: Iterable[bytes]) -> Encoding:
+    """Detects the encoding of a file that comes in pieces of whole lines. It takes only those that it needs.
+
+    If several encodings fit, the notice is a warning. If none does, the file is refused.
+    """
+    sample = _sample(iter(pieces))
+    # The library is not asked about valid UTF-8: given a few odd signs, it prefers CP949 or cp1252 whatever
+    # its arguments. UTF-16 without a byte order mark can be valid UTF-8 too, but it is full of NULs.
+    if _is_valid_utf8(sample) and sample.count(0) <= len(sample) / 16:
+        return Encoding(UTF8)
+    # A charset that the text declares is ignored, since exporters copy it from a template.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_CANDIDATES, preemptive_behaviour=False)
+    best = matches.best()
+    if best is None:
+        raise DataError(reading.UNKNOWN_ENCODING())
+    name = codecs.lookup(best.encoding).name
+    if len(matches) > 1:
+        return Encoding(name, (reading.GUESSED_ENCODING(encoding=name.upper()),))
+    return Encoding(UTF8) if name == UTF8 else Encoding.named(name)
+
+
+def convert_to_utf8(pieces: Iterable[bytes], encoding_name: str, first_line: int = 1) -> Iterator[bytes]:
+    """Converts each piece of a file to UTF-8. A byte that does not fit is an error, and is never replaced."""
+    decoder = codecs.getincrementaldecoder(encoding_name)()
+    line = first_line
+    previous = b""
     try:
-        return Decoded(data.decode(encoding).removeprefix("\ufeff").encode(), (notice,))
+        for piece in pieces:
+            line += previous.count(b"\n")
+            has_pending_bytes = bool(decoder.getstate()[0])
+            if encoding_name != UTF8 or has_pending_bytes or not _is_valid_utf8(piece):
+                piece = decoder.decode(piece).encode()
+            yield piece
+            previous = piece
+        line += previous.count(b"\n")
+        if rest := decoder.decode(b"", final=True):
+            yield rest.encode()
     except UnicodeError as error:
-        line = data.count(b"\n", 0, error.start if isinstance(error, UnicodeDecodeError) else 0) + 1
-        raise DataError(
-            f"line {line:,} is not valid {encoding.upper()}. "
-            "Set the right encoding in threadframe.toml, or save the file as UTF-8."
-        ) from None
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object.count(b"\n", 0, error.start)
+        raise DataError(reading.WRONG_ENCODING(rows=[line], encoding=encoding_name.upper())) from None
 
 
-def repair_windows_punctuation(data: bytes) -> Decoded:
-    """Converting cp1252 as if it were Latin-1 turns its quotes, dashes and € into control codes."""
-    if b"\xc2" not in data or not _C1_CONTROL.search(data):
-        return Decoded(data)
-    data = _C1_CONTROL.sub(lambda found: (_try(found[1], "cp1252") or found[0].decode()).encode(), data)
-    return Decoded(
-        data, (Notice("read", "Control codes were read as the CP1252 signs that they stand for."),)
-    )
+def _sample(pieces: Iterator[bytes]) -> bytes:
+    """Returns a file's first lines, and those further on that are not ASCII.
+
+    The library looks at a few short stretches only, and the lines that tell encodings apart may lie anywhere.
+    It needs the first lines too, as it misjudges a word or two with nothing around them.
+    """
+    first = next(pieces, b"")
+    # UTF-16 and UTF-32 are full of NULs, and cannot be cut into lines as bytes.
+    if (start := _WHOLE_CHARACTERS.match(first)) and b"\0" in start[0]:
+        return start[0]
+    opening = _OPENING_LINES.match(first, 0, SAMPLE_BYTES)
+    assert opening is not None
+    sample = bytearray(opening[0])
+    later_lines = chain.from_iterable(map(_non_ascii_lines, pieces))
+    for line in chain(_non_ascii_lines(first, opening.end()), later_lines):
+        sample += line
+        if len(sample) >= SAMPLE_BYTES:
+            break
+    return bytes(sample)
 
 
-def is_valid_utf8(data: bytes) -> bool:
-    """Arrow checks the bytes where they lie; decoding them would take up to four times their room."""
+def _non_ascii_lines(data: bytes, position: int = 0) -> Iterator[bytes]:
+    for start in range(position, len(data), _SCAN_BYTES):
+        end = start + _SCAN_BYTES
+        # This test is many times quicker than the search.
+        if data[start:end].isascii():
+            continue
+        while found := _NON_ASCII_BYTE.search(data, max(position, start), end):
+            line = _NON_ASCII_LINE.search(data, max(position, found.start() - 80))
+            assert line is not None
+            yield line[0]
+            position = line.end()
+
+
+def _is_valid_utf8(data: bytes) -> bool:
+    # Arrow checks the bytes where they lie. Decoding them would take up to four times their size.
     try:
         buffer_as_array(pa.py_buffer(data)).cast(pa.large_string())
     except pa.ArrowInvalid:
         return False
     return True
-
-
-def _try(data: bytes, encoding: str) -> str | None:
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return None
-
-
-def detect_wide_encoding(data: bytes) -> str | None:
-    for bom, name in _BOMS:
-        if data.startswith(bom):
-            return name
-    head = data[:4096]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 16 and min(even, odd) < max(even, odd) / 4:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def sample_non_ascii_lines(data: bytes) -> bytes:
-    """Only these tell encodings apart, and the first of them may be far into the file."""
-    lines: list[bytes] = []
-    size = position = 0
-    high = re.compile(rb"[\x80-\xff]")
-    while size < SAMPLE_BYTES and (found := high.search(data, position)):
-        line = _NON_ASCII_LINE.search(data, max(position, found.start() - 80))
-        assert line is not None
-        lines.append(line[0])
-        size += len(line[0])
-        position = line.end()
-    return b"\n".join(lines)
-
-
-def _mostly_utf8(sample: bytes) -> bool:
-    text = sample.decode("utf-8", "surrogateescape")
-    bad = len(_BAD_BYTE.findall(text))
-    good = len(text) - len(text.encode("ascii", "ignore")) - bad
-    return good >= 2 * bad
-
-
-def repair_mixed_encoding(data: bytes) -> Decoded:
-    """Rows from an older program were appended to a UTF-8 file, or the file was cut mid-letter."""
-    lines = data.splitlines(keepends=True)
-    odd = [number for number, line in enumerate(lines) if _try(line, "utf-8") is None]
-    for number in odd:
-        text = _try(lines[number], "cp949")
-        if not text or encoding_cost_bits([lines[number]], "cp949") > encoding_cost_bits(
-            [lines[number]], "cp1252"
-        ):
-            escaped = lines[number].decode("utf-8", "surrogateescape")
-            text = _BAD_BYTE.sub(lambda m: _try(bytes([ord(m[0]) - 0xDC00]), "cp1252") or "\ufffd", escaped)
-        lines[number] = text.encode()
-    message = (
-        f"The file is UTF-8 except for {len(odd):,} of its lines, first line {odd[0] + 1:,}. "
-        "Their letters were guessed; check them."
-    )
-    return Decoded(b"".join(lines), (Notice("encoding", message),))
-
-
-def _likeliest(sample: bytes) -> tuple[str, bool]:
-    """The encoding whose text is the most like writing, and whether that is more than a guess."""
-    # A word that repeats is no new evidence.
-    distinct = dict.fromkeys(word[:MAX_WORD_BYTES] for word in _WORD.findall(sample) if not word.isascii())
-    words = list(distinct)[:: 1 + len(distinct) // MAX_WORDS]
-    readings: dict[str, tuple[float, str]] = {}
-    for name, handicap in _HANDICAPS.items():
-        if (text := _try(sample, name)) and text not in readings:
-            readings[text] = (handicap + encoding_cost_bits(words, name), name)
-    (least, name), *others = sorted(readings.values())
-    return name, name in _USUAL and all(bits >= least + SURE_BITS for bits, _ in others)

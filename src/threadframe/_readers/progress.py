@@ -1,4 +1,4 @@
-"""Sharing a large file's work among the cores, and saying how far it has come."""
+"""Shares the work on a large file among threads, and reports how far it has come."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ LONG_COLUMN_ROWS = 20_000
 MAX_THREADS = 8
 
 ProgressCallback = Callable[[float], None]
-"""Is told what share of a job is done, from 0 to 1."""
+"""A function that is told what share of a job is done, from 0 to 1."""
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
 def ignore_progress(share: float) -> None:
-    """The Advance of a job that nobody follows."""
+    """Does nothing. It is the callback for a job that nobody follows."""
 
 
 def scale_progress(advance: ProgressCallback, start: float, end: float) -> ProgressCallback:
-    """For the part of a job that lies between two shares of it."""
+    """Returns the callback for the part of a job that lies between the shares `start` and `end`."""
     return lambda share: advance(start + share * (end - start))
 
 
@@ -38,21 +38,22 @@ def map_with_progress(
     *,
     threads: bool = True,
 ) -> list[_Result]:
-    """The results in order. Only `work` runs in other threads; `advance` is called from this one."""
+    """Returns the results of `work` in order. Only `work` runs in other threads, never `advance`."""
     return list(iter_with_progress(work, items, advance, len(items) if threads else 0))
 
 
 def iter_with_progress(
     work: Callable[[_Item], _Result], items: Sequence[_Item], advance: ProgressCallback, ahead: int
 ) -> Iterator[_Result]:
-    """`map_steps` for results that are used up as they come. At most `ahead` of them wait in memory."""
+    """Yields the results of `work` in order, with up to `ahead` of them being made in other threads."""
+    use_threads = ahead > 0 and len(items) > 1
     pool = ThreadPoolExecutor(min(MAX_THREADS, pa.cpu_count()))
     try:
-        begun = deque(pool.submit(work, item) for item in items[:ahead] if len(items) > 1)
+        futures = deque(pool.submit(work, item) for item in items[:ahead] if use_threads)
         for position, item in enumerate(items):
-            if begun and position + ahead < len(items):
-                begun.append(pool.submit(work, items[position + ahead]))
-            yield begun.popleft().result() if begun else work(item)
+            if use_threads and position + ahead < len(items):
+                futures.append(pool.submit(work, items[position + ahead]))
+            yield futures.popleft().result() if use_threads else work(item)
             advance((position + 1) / len(items))
     finally:
         pool.shutdown(cancel_futures=True)
@@ -62,16 +63,22 @@ class ReadingProgress:
     """Reports the reading of one file in bytes, never backwards, and at most once a percent."""
 
     def __init__(self, name: str, size_bytes: int, progress: Callable[[Progress], None] | None) -> None:
-        self._message, self._total = f"Reading {name}", size_bytes
+        self._message = f"Reading {name}"
+        self._total = size_bytes
         self._progress = progress if size_bytes >= LARGE_FILE_BYTES else None
         self._percent = -1
         self._failure: Exception | None = None
 
     def advance(self, share: float) -> None:
+        """Reports that a share of the file is read, stopping short of 100%."""
         self._report(min(99, int(share * 100)))
 
     def finish(self) -> None:
-        """A listener's own error is raised again here, so that it is not taken for a fault of the file."""
+        """Reports the end of the reading.
+
+        An error that the listener raised is raised again here, so that it is not taken for a fault of the
+        file.
+        """
         if self._failure:
             raise self._failure
         if self._percent >= 0:

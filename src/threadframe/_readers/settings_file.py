@@ -1,4 +1,4 @@
-"""threadframe.toml: what the user says about files, where guessing is not enough."""
+"""Reads threadframe.toml, in which the user says how to read files where guessing is not enough."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from threadframe._errors import DataError
+from threadframe._notices import reading
+from threadframe._notices.notice import Notice
 from threadframe._readers.encoding import decode_text
 from threadframe._readers.names import tidy_label
 from threadframe._text import clip_line
@@ -46,65 +48,77 @@ class Overrides:
     """Columns named for many files at once, which any one of them may lack."""
 
     def non_defaults(self) -> list[tuple[str, Any]]:
-        """What differs from the defaults, so that a new setting does not change every file's version."""
+        """Returns the settings that differ from their defaults.
+
+        A file's version is made from these, so that a new setting does not change every version.
+        """
         defaults = vars(Overrides())
-        return [(k, v) for k, v in vars(self).items() if v != defaults[k] and k != "shared_columns"]
+        return [
+            (name, value)
+            for name, value in vars(self).items()
+            if value != defaults[name] and name != "shared_columns"
+        ]
 
     @property
     def named_columns(self) -> frozenset[str]:
+        """The columns that any of the settings name."""
         return frozenset([*self.types, *self.descriptions, *(self.fill_down or ()), *(self.key or ())])
 
     def updated(self, entry: Mapping[str, Any]) -> Overrides:
+        """Returns these settings with a section of the settings file laid over them."""
         changes = dict(entry)
         if "key" in entry:
-            changes["key"] = list(
-                map(tidy_label, [entry["key"]] if isinstance(entry["key"], str) else entry["key"])
-            )
-        for key, known in (
-            ("types", self.types),
-            ("descriptions", self.descriptions),
-            ("sheets", self.sheets),
-        ):
-            changes[key] = {**known, **{tidy_label(name): v for name, v in entry.get(key, {}).items()}}
+            labels = [entry["key"]] if isinstance(entry["key"], str) else entry["key"]
+            changes["key"] = [tidy_label(label) for label in labels]
+        mappings = {"types": self.types, "descriptions": self.descriptions, "sheets": self.sheets}
+        for setting, current in mappings.items():
+            added = {tidy_label(name): value for name, value in entry.get(setting, {}).items()}
+            changes[setting] = {**current, **added}
         return replace(self, **changes)
 
     def for_sheet(self, name: str) -> Overrides:
+        """Returns the settings for one sheet or table of the file."""
         return self.updated(self.sheets.get(tidy_label(name), {}))
 
 
 @dataclass(frozen=True)
 class SettingsFile:
+    """One threadframe.toml: its settings for all files, and its sections by file name or pattern."""
+
     defaults: Mapping[str, Any]
     files: Mapping[str, Mapping[str, Any]]
 
     def apply(self, overrides: Overrides, relative_name: str) -> Overrides:
-        """Defaults first, then patterns in the order written, then the file's own entry."""
+        """Lays over `overrides` the defaults, then the patterns in order, then the file's own entry."""
         name = unicodedata.normalize("NFC", relative_name)
         overrides = overrides.updated(self.defaults)
         for pattern, entry in self.files.items():
             if pattern != name and "*" in pattern and fnmatchcase(name, pattern):
                 overrides = overrides.updated(entry)
-        if (archive := _on_disk(name)) != name:
+        if (archive := _name_on_disk(name)) != name:
             overrides = overrides.updated(self.files.get(archive, {}))
         return replace(overrides, shared_columns=overrides.named_columns).updated(self.files.get(name, {}))
 
     def missing_files(self, path: Path) -> list[str]:
-        """A misspelt file name would otherwise leave its settings without effect, in silence."""
+        """Returns a message for each file that has settings in the file at `path` but does not exist.
+
+        A misspelt name would otherwise leave its settings without effect, in silence.
+        """
         return [
             f"{path.name} has settings for {clip_line(name, 100)}, "
             "which is not there. Correct or remove them."
             for name in self.files
-            if "*" not in name
-            and not any(
-                os.path.lexists(path.parent / unicodedata.normalize(form, _on_disk(name)))
-                for form in ("NFC", "NFD")
-            )
+            if "*" not in name and not _exists(path.parent, _name_on_disk(name))
         ]
 
 
-def _on_disk(name: str) -> str:
-    """The file itself, or the archive that it is in."""
+def _name_on_disk(name: str) -> str:
+    """Returns the name of the file itself, or of the archive that it is in."""
     return re.sub(r"(?i)(?<=\.zip)/.*", "", name)
+
+
+def _exists(folder: Path, name: str) -> bool:
+    return any(os.path.lexists(folder / unicodedata.normalize(form, name)) for form in ("NFC", "NFD"))
 
 
 def _is_encoding(value: Any) -> bool:
@@ -115,57 +129,76 @@ def _is_encoding(value: Any) -> bool:
     return True
 
 
-def _texts(values: Iterable[Any]) -> bool:
+def _are_strings(values: Iterable[Any]) -> bool:
     return all(isinstance(value, str) for value in values)
 
 
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "encoding": (_is_encoding, 'the name of an encoding, such as "cp949"'),
     "separator": (
-        lambda v: isinstance(v, str) and len(v) == 1 and v not in '"\r\n',
+        lambda value: isinstance(value, str) and len(value) == 1 and value not in '"\r\n',
         'one character, such as ";" or "\\t"',
     ),
-    "header_row": (lambda v: type(v) is int and v >= 0, "a row number from 1, or 0 for no header"),
-    "header_rows": (lambda v: type(v) is int and v >= 1, "a whole number above 0"),
-    "day_first": (lambda v: isinstance(v, bool), "true or false"),
-    "year_first": (lambda v: isinstance(v, bool), "true or false"),
-    "decimal": (lambda v: v in (".", ","), '"." or ","'),
-    "dash": (lambda v: v in ("zero", "missing"), '"zero" or "missing"'),
-    "totals": (lambda v: v in ("keep", "drop"), '"keep" or "drop"'),
-    "footnotes": (lambda v: v == "keep", '"keep"'),
-    "fill_down": (lambda v: isinstance(v, list) and _texts(v), "a list of column names"),
-    "key": (lambda v: isinstance(v, list | str) and _texts(v), 'a list of columns, such as ["order_id"]'),
-    "skip": (lambda v: isinstance(v, bool), "true or false"),
+    "header_row": (
+        lambda value: type(value) is int and value >= 0,
+        "a row number from 1, or 0 for no header",
+    ),
+    "header_rows": (lambda value: type(value) is int and value >= 1, "a whole number above 0"),
+    "day_first": (lambda value: isinstance(value, bool), "true or false"),
+    "year_first": (lambda value: isinstance(value, bool), "true or false"),
+    "decimal": (lambda value: value in (".", ","), '"." or ","'),
+    "dash": (lambda value: value in ("zero", "missing"), '"zero" or "missing"'),
+    "totals": (lambda value: value in ("keep", "drop"), '"keep" or "drop"'),
+    "footnotes": (lambda value: value == "keep", '"keep"'),
+    "fill_down": (lambda value: isinstance(value, list) and _are_strings(value), "a list of column names"),
+    "key": (
+        lambda value: isinstance(value, list | str) and _are_strings(value),
+        'a list of columns, such as ["order_id"]',
+    ),
+    "skip": (lambda value: isinstance(value, bool), "true or false"),
     "types": (
-        lambda v: isinstance(v, dict) and all(kind in COLUMN_TYPES for kind in v.values()),
+        lambda value: isinstance(value, dict) and all(kind in COLUMN_TYPES for kind in value.values()),
         'a table of column = "text", "number" or "date"',
     ),
-    "descriptions": (lambda v: isinstance(v, dict) and _texts(v.values()), 'a table of column = "text"'),
+    "descriptions": (
+        lambda value: isinstance(value, dict) and _are_strings(value.values()),
+        'a table of column = "text"',
+    ),
 }
 
 
 def read_settings_file(path: Path) -> SettingsFile:
+    """Reads a threadframe.toml, and refuses one with an unknown key or an unusable value."""
     try:
         content = tomllib.loads(decode_text(path.read_bytes()).text)
     except (OSError, ValueError, RecursionError, DataError) as error:
-        raise DataError(f"{path} cannot be read: {clip_line(error, 200)}. Correct or remove it.") from None
-    _check(content, str(path), ("files", "sheets"))
-    files = content.pop("files", {})
-    return SettingsFile(content, {unicodedata.normalize("NFC", name): e for name, e in files.items()})
+        cause = error.notice if isinstance(error, DataError) else str(error)
+        raise DataError(reading.UNREADABLE_SETTINGS(source=str(path), cause=cause)) from None
+    _check_section(content, str(path), ("files", "sheets"))
+    files = {unicodedata.normalize("NFC", name): entry for name, entry in content.pop("files", {}).items()}
+    return SettingsFile(content, files)
 
 
-def _check(entry: Any, place: str, sections: tuple[str, ...]) -> None:
+def _check_section(entry: Any, section: str, subsections: tuple[str, ...]) -> None:
+    """`subsections` are the keys under which further sections may nest, outermost first."""
     if not isinstance(entry, dict):
-        raise DataError(f'{place} must be a section, such as [files."orders.csv"].')
+        raise DataError(f'{section} must be a section, such as [files."orders.csv"].')
     for key, value in entry.items():
-        if sections and key == sections[0] and isinstance(value, dict):
+        if subsections and key == subsections[0] and isinstance(value, dict):
             for name, inner in value.items():
-                _check(inner, f'{place}, {key}."{clip_line(name)}"', sections[1:])
-        elif key not in _RULES:
-            close = difflib.get_close_matches(key, [*_RULES, *sections[:1]], 1)
-            advice = f"Did you mean {close[0]}?" if close else f"The keys are: {', '.join(_RULES)}."
-            if isinstance(value, dict) and not close:
-                advice = 'A file\'s section is written [files."orders.csv"], with the quotes.'
-            raise DataError(f"{place}: unknown key {clip_line(key)!r}. {advice}")
-        elif not _RULES[key][0](value):
-            raise DataError(f"{place}: {key} must be {_RULES[key][1]}, not {clip_line(repr(value))}.")
+                _check_section(inner, f'{section}, {key}."{clip_line(name)}"', subsections[1:])
+            continue
+        if key not in _RULES:
+            advice = _advice_for_unknown_key(key, value, subsections)
+            raise DataError(reading.UNKNOWN_SETTING(section=section, key=key, advice=advice))
+        is_valid, expected = _RULES[key]
+        if not is_valid(value):
+            raise DataError(f"{section}: {key} must be {expected}, not {clip_line(repr(value))}.")
+
+
+def _advice_for_unknown_key(key: str, value: Any, subsections: tuple[str, ...]) -> Notice:
+    if similar := difflib.get_close_matches(key, [*_RULES, *subsections[:1]], 1):
+        return reading.CLOSEST_SETTING(key=similar[0])
+    if isinstance(value, dict):
+        return reading.FILE_SECTION_SYNTAX()
+    return reading.KNOWN_SETTINGS(keys=", ".join(_RULES))

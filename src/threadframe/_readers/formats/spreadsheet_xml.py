@@ -1,4 +1,4 @@
-"""Excel 2003's XML workbooks, which business systems still hand out under the name .xls."""
+"""Reads Excel 2003's XML workbooks, which business systems still hand out under the name .xls."""
 
 from __future__ import annotations
 
@@ -8,81 +8,92 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from threadframe._errors import DataError
+from threadframe._notices import reading
 from threadframe._notices.notice import Notice
 from threadframe._readers.grid import FileContents, MergedRange, grid_from_rows
 from threadframe._readers.layout.assemble import tables_from_grid
 from threadframe._readers.settings_file import Overrides
 from threadframe._readers.size_limits import check_shape
 from threadframe._settings import Limits
-from threadframe._text import clip_line, format_count
 
 NAMESPACE = "urn:schemas-microsoft-com:office:spreadsheet"
 _SS = f"{{{NAMESPACE}}}"
-_RESAVE = "Open it in a spreadsheet and save it as xlsx."
 
 
 def read_spreadsheet_xml(text: str, overrides: Overrides, limits: Limits) -> FileContents:
+    """Reads the tables on each sheet that the settings do not skip."""
     if "<!ENTITY" in text:
-        raise DataError(f"it defines XML entities, which can unpack without limit. {_RESAVE}")
+        raise DataError(
+            "it defines XML entities, which can unpack without limit. "
+            "Open it in a spreadsheet and save it as xlsx."
+        )
     contents = FileContents()
     try:
         for worksheet in ElementTree.fromstring(text.lstrip()).iterfind(f"{_SS}Worksheet"):
             name = _attribute(worksheet, "Name")
             if not overrides.for_sheet(name).skip:
-                rows, merges, notices = _cells(worksheet, limits)
+                rows, merges, notices = _read_cells(worksheet, limits)
                 grid = grid_from_rows(rows, limits)
                 grid.merges = merges
                 for sheet in tables_from_grid(name, grid, overrides.for_sheet(name)):
                     sheet.notices[:0] = notices
                     contents.sheets.append(sheet)
     except (ElementTree.ParseError, ValueError) as error:
-        raise DataError(f"it is a damaged XML workbook ({clip_line(error, 80)}). {_RESAVE}") from None
+        raise DataError(reading.DAMAGED_XML_WORKBOOK(cause=str(error))) from None
     return contents
 
 
-def _cells(worksheet: Element, limits: Limits) -> tuple[list[list[Any]], list[MergedRange], list[Notice]]:
+def _read_cells(
+    worksheet: Element, limits: Limits
+) -> tuple[list[list[Any]], list[MergedRange], list[Notice]]:
     rows: list[list[Any]] = []
     merges = []
-    width = hidden = uncalculated = 0
-    for top, row in _placed(worksheet.findall(f"{_SS}Table/{_SS}Row"), "Span"):
-        hidden += _attribute(row, "Hidden") == "1"
-        for left, cell in _placed(row.findall(f"{_SS}Cell"), "MergeAcross"):
-            down, across = (int(_attribute(cell, key) or 0) for key in ("MergeDown", "MergeAcross"))
+    width = 0
+    hidden_rows = 0
+    uncalculated = 0
+    for top, row in _with_positions(worksheet.findall(f"{_SS}Table/{_SS}Row"), "Span"):
+        if _attribute(row, "Hidden") == "1":
+            hidden_rows += 1
+        for left, cell in _with_positions(row.findall(f"{_SS}Cell"), "MergeAcross"):
+            down = int(_attribute(cell, "MergeDown") or 0)
+            across = int(_attribute(cell, "MergeAcross") or 0)
             if down or across:
                 merges.append(MergedRange(top, left, top + down, left + across))
-            if (data := cell.find(f"{_SS}Data")) is None:
-                uncalculated += bool(_attribute(cell, "Formula"))
+            data = cell.find(f"{_SS}Data")
+            if data is None:
+                if _attribute(cell, "Formula"):
+                    uncalculated += 1
                 continue
             width = max(width, left + 1)
             check_shape(top + 1, width, limits)
-            rows += ([] for _ in range(top + 1 - len(rows)))
-            rows[top] += [""] * (left - len(rows[top])) + [_value(data)]
-    remarks = (
-        (
-            "hidden",
-            hidden,
-            f"{format_count(hidden, 'row')} that the sheet hides or filters out were read too.",
-        ),
-        ("missing", uncalculated, f"{format_count(uncalculated, 'formula')} had no saved result. {_RESAVE}"),
-    )
-    return rows, merges, [Notice(kind, message) for kind, count, message in remarks if count]
+            while len(rows) <= top:
+                rows.append([])
+            rows[top] += [""] * (left - len(rows[top]))
+            rows[top].append(_cell_value(data))
+    notices = []
+    if hidden_rows:
+        notices.append(reading.HIDDEN_ROWS(count=hidden_rows))
+    if uncalculated:
+        notices.append(reading.UNCALCULATED_XML_FORMULAS(count=uncalculated))
+    return rows, merges, notices
 
 
-def _placed(elements: list[Element], span: str) -> Iterator[tuple[int, Element]]:
-    """Blank rows and cells are left out, and the next one gives its own place."""
-    place = 0
+def _with_positions(elements: list[Element], span_attribute: str) -> Iterator[tuple[int, Element]]:
+    """Numbers rows or cells from 0. The file leaves blank ones out, and the next one states its index."""
+    position = 0
     for element in elements:
-        place = max(place, int(_attribute(element, "Index") or 0) - 1)
-        yield place, element
-        place += 1 + max(0, int(_attribute(element, span) or 0))
+        position = max(position, int(_attribute(element, "Index") or 0) - 1)
+        yield position, element
+        position += 1 + max(0, int(_attribute(element, span_attribute) or 0))
 
 
 def _attribute(element: Element, name: str) -> str:
     return element.get(_SS + name) or element.get(name, "")
 
 
-def _value(data: Element) -> str | float | bool:
-    text, kind = "".join(data.itertext()).strip(), _attribute(data, "Type")
+def _cell_value(data: Element) -> str | float | bool:
+    text = "".join(data.itertext()).strip()
+    kind = _attribute(data, "Type")
     if kind == "DateTime":
         # A time of day is stored with the day before the calendar starts.
         return text.removeprefix("1899-12-31T").removesuffix(".000").replace("T", " ")

@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Reads Excel and OpenDocument workbooks."""
 
 from __future__ import annotations
 
@@ -19,52 +19,51 @@ from python_calamine import (
 )
 
 from threadframe._errors import DataError
+from threadframe._notices import reading
 from threadframe._notices.notice import Notice
 from threadframe._readers.formats.xlsx import SheetDetails, inspect_zipped_workbook
 from threadframe._readers.grid import FileContents, MergedRange, TextGrid, grid_from_rows
-from threadframe._readers.layout.assemble import find_unit_remark, tables_from_grid
+from threadframe._readers.layout.assemble import tables_from_grid
 from threadframe._readers.layout.header import WORD_KIND, classify_cell
+from threadframe._readers.layout.trimming import find_unit_remark
 from threadframe._readers.settings_file import Overrides
 from threadframe._readers.size_limits import check_shape
 from threadframe._settings import Limits
-from threadframe._text import clip_line, format_count, format_names
 
 MAX_NOTE_ROWS = 200
 SENTENCE_CHARS = 30
 _NOTES_SHEET = re.compile(r"(?i)notes?|read ?me|cover|about|info|instructions|안내|표지|설명|메모|참고")
-_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
-_CALCULATE = "Open the workbook in a spreadsheet, have it calculate them, and save it."
-_LOCKED = "it is password-protected. Save a copy without the password and load that."
+_ENCRYPTED_MARKER = "EncryptedPackage".encode("utf-16-le")
 
 
 def read_workbook(data: bytes, overrides: Overrides, limits: Limits) -> FileContents:
-    grids: dict[str, tuple[TextGrid, list[Notice]]] = {}
+    """Reads the tables and notes on each worksheet that the settings do not skip."""
+    grids: dict[str, TextGrid] = {}
+    notices: dict[str, list[Notice]] = {}
     try:
-        details = inspect_zipped_workbook(data, limits) if data.startswith(b"PK") else {}
+        details_by_sheet = inspect_zipped_workbook(data, limits) if data.startswith(b"PK") else {}
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             for entry in book.sheets_metadata:
                 if entry.typ == SheetTypeEnum.WorkSheet and not overrides.for_sheet(entry.name).skip:
-                    extra = details.get(entry.name, SheetDetails())
-                    grid = _grid(book.get_sheet_by_name(entry.name), extra, limits)
-                    grids[entry.name] = grid, _remarks(extra, entry.visible != SheetVisibleEnum.Visible)
+                    details = details_by_sheet.get(entry.name, SheetDetails())
+                    is_hidden = entry.visible != SheetVisibleEnum.Visible
+                    grids[entry.name] = _read_grid(book.get_sheet_by_name(entry.name), details, limits)
+                    notices[entry.name] = _sheet_notices(details, is_hidden)
     except PasswordError:
-        raise DataError(_LOCKED) from None
+        raise DataError(reading.LOCKED_WORKBOOK()) from None
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        if _ENCRYPTED in data:
-            raise DataError(_LOCKED) from None
-        raise DataError(
-            f"it is damaged or not a workbook ({clip_line(error, 80)}). Save it again as xlsx or CSV; "
-            "if it is an archive, unpack it first."
-        ) from None
+        if _ENCRYPTED_MARKER in data:
+            raise DataError(reading.LOCKED_WORKBOOK()) from None
+        raise DataError(reading.NOT_A_WORKBOOK(cause=str(error))) from None
     except BaseException as error:
         # A panic in calamine's Rust code arrives as a class that cannot be imported and is no Exception.
         if type(error).__name__ != "PanicException":
             raise
-        raise DataError("it is a damaged workbook. Save it again as xlsx or CSV.") from None
-    return _contents(grids, overrides)
+        raise DataError(reading.DAMAGED_WORKBOOK()) from None
+    return _read_sheets(grids, notices, overrides)
 
 
-def _grid(sheet: CalamineSheet, details: SheetDetails, limits: Limits) -> TextGrid:
+def _read_grid(sheet: CalamineSheet, details: SheetDetails, limits: Limits) -> TextGrid:
     if sheet.end is None:
         return TextGrid([])
     check_shape(sheet.end[0] + 1, sheet.end[1] + 1, limits)
@@ -81,62 +80,55 @@ def _grid(sheet: CalamineSheet, details: SheetDetails, limits: Limits) -> TextGr
     return grid
 
 
-def _remarks(details: SheetDetails, hidden: bool) -> list[Notice]:
-    notices = [Notice("read", "This sheet is hidden in the workbook.")] if hidden else []
+def _sheet_notices(details: SheetDetails, is_hidden: bool) -> list[Notice]:
+    notices = []
+    if is_hidden:
+        notices.append(reading.HIDDEN_SHEET())
     if details.hidden_rows:
-        message = (
-            f"{format_count(details.hidden_rows, 'row')} that the sheet hides or filters out were read too."
-        )
-        notices.append(Notice("hidden", message))
+        notices.append(reading.HIDDEN_ROWS(count=details.hidden_rows))
     if details.unread_errors:
-        message = (
-            f"{format_count(details.unread_errors, 'cell')} held an error "
-            "such as #DIV/0! in place of a value. "
-            "Correct the formulas, or save the workbook as xlsx to see which columns have them."
-        )
-        notices.append(Notice("missing", message))
+        notices.append(reading.ERROR_CELLS(count=details.unread_errors))
     if uncalculated := details.uncalculated + len(details.dummies):
-        message = f"{format_count(uncalculated, 'formula')} had no saved result, which reads as missing."
-        notices.append(Notice("missing", f"{message} {_CALCULATE}"))
+        notices.append(reading.UNCALCULATED_FORMULAS(count=uncalculated))
     if len(details.zeros) > 1:
-        message = (
-            f"{len(details.zeros):,} formulas all gave 0, first in row {details.zeros[0][0] + 1:,}. "
-            "They may never have been calculated."
-        )
-        notices.append(Notice("ambiguous", f"{message} {_CALCULATE}"))
+        first_row, _ = details.zeros[0]
+        notices.append(reading.ZERO_FORMULAS(count=len(details.zeros), rows=[first_row + 1]))
     return notices
 
 
-def _contents(grids: dict[str, tuple[TextGrid, list[Notice]]], overrides: Overrides) -> FileContents:
-    used = {name: grid for name, (grid, _) in grids.items() if grid.filled_counts.any()}
-    notes = {
-        name: text
-        for name, grid in used.items()
-        if overrides.for_sheet(name).header_row is None and (text := _prose(name, grid))
-    }
+def _read_sheets(
+    grids: dict[str, TextGrid], notices: dict[str, list[Notice]], overrides: Overrides
+) -> FileContents:
+    """Reads each sheet as tables or as notes. If all look like notes, all are read as tables."""
+    used = {name: grid for name, grid in grids.items() if grid.filled_counts.any()}
+    notes = {}
+    for name, grid in used.items():
+        if overrides.for_sheet(name).header_row is None and (text := _notes_text(name, grid)):
+            notes[name] = text
     if len(notes) == len(used):
         notes = {}
     contents = FileContents(prose="\n\n".join(f"# {name}\n\n{text}" for name, text in notes.items()))
     for name, grid in used.items():
-        for sheet in tables_from_grid(name, grid, overrides.for_sheet(name)) if name not in notes else ():
-            sheet.notices[:0] = grids[name][1]
+        if name in notes:
+            continue
+        for sheet in tables_from_grid(name, grid, overrides.for_sheet(name)):
+            sheet.notices[:0] = notices[name]
             sheet.caption = sheet.caption or find_unit_remark(contents.prose)
             contents.sheets.append(sheet)
     if notes:
-        contents.sheets[0].notices.append(
-            Notice("read", f"Read as notes, not as a table: sheet {format_names(notes)}.")
-        )
+        contents.sheets[0].notices.append(reading.NOTES_SHEETS(sheets=tuple(notes)))
     return contents
 
 
-def _prose(name: str, grid: TextGrid) -> str:
-    """The text of a cover or notes sheet; "" for a sheet of data, even of one column."""
+def _notes_text(name: str, grid: TextGrid) -> str:
+    """Returns the text of a cover or notes sheet, or "" for a sheet of data, even of one column."""
     rows = np.flatnonzero(grid.filled_counts)
     if len(rows) > MAX_NOTE_ROWS or grid.filled_counts.max() > 1:
         return ""
     lines = ["".join(row) for row in grid.rows(rows)]
     sentences = sum(len(line) > SENTENCE_CHARS or line.endswith(".") or ": " in line for line in lines)
-    values = sum(classify_cell(line) != WORD_KIND for line in lines)
-    named = _NOTES_SHEET.fullmatch(name.strip())
-    is_prose = named or len(lines) == 1 or (not values and sentences * 2 >= len(lines) and len(lines) < 10)
-    return "\n".join(lines) if is_prose else ""
+    has_only_words = all(classify_cell(line) == WORD_KIND for line in lines)
+    is_prose = has_only_words and sentences * 2 >= len(lines) and len(lines) < 10
+    if _NOTES_SHEET.fullmatch(name.strip()) or len(lines) == 1 or is_prose:
+        return "\n".join(lines)
+    return ""

@@ -1,1 +1,1 @@
-"""The second stage: where in a grid the tables, their headers and their totals are."""
+"""The second stage of reading: finding where in a grid the tables, their headers and their totals are."""

@@ -1,4 +1,4 @@
-"""Labels that are written once for several rows: merged cells, and what a CSV export leaves of them."""
+"""Fills in labels that are written once for several rows: merged cells, and what a CSV leaves of them."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from threadframe._language.column_labels import is_code_label, is_period_label
+from threadframe._notices import reading
 from threadframe._notices.notice import Notice
 from threadframe._readers.grid import MergedRange
 from threadframe._readers.layout.totals import is_total_label
 from threadframe._readers.text_arrays import RowIndices, TextArray, factorize_texts, nonblank_mask
 from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.numbers import is_number
-from threadframe._text import clip_line, format_names
 
 MAX_LABELLED_SHARE = 0.6
 
@@ -25,86 +25,89 @@ def columns_in_use(
     header_rows: RowIndices,
     merges: Sequence[MergedRange],
 ) -> list[int]:
-    """An empty column stays if it has a name, unless a merged cell only lends it that of its neighbour."""
+    """Returns the positions of the columns to keep.
+
+    An empty column stays if it has a label, unless a merged cell only lends it that of its neighbour.
+    """
     used = [bool(nonblank_mask(column).any()) for column in columns]
-    lent = set()
-    tops = set(header_rows.tolist())
+    borrowed = set()
+    header_row_set = set(header_rows.tolist())
     for merge in merges:
-        if merge.top in tops:
+        if merge.top in header_row_set:
             span = range(merge.left, min(merge.right + 1, len(columns)))
             owners = {labels[i]: i for i in sorted(span, key=lambda i: (used[i], -i))}
-            lent |= set(span) - set(owners.values())
-    return [i for i, label in enumerate(labels) if used[i] or (label and i not in lent)]
+            borrowed |= set(span) - set(owners.values())
+    return [i for i, label in enumerate(labels) if used[i] or (label and i not in borrowed)]
 
 
 def fill_merged_cells(
     table: RawTable,
-    places: Sequence[int],
+    positions: Sequence[int],
     rows: RowIndices,
     merges: Sequence[MergedRange],
     *,
     stacked_header: bool,
 ) -> list[Notice]:
-    """Changes `table.columns`. `places` and `rows` say where its columns and rows lie in the sheet."""
+    """Repeats such labels on each of their rows, changing `table.columns`.
+
+    `positions` and `rows` say where the table's columns and rows lie in the sheet.
+    """
     notices = []
-    repeated, once = _fill_ranges(table, places, rows, merges)
-    wanted = table.overrides.fill_down
-    if wanted is None and not merges and _looks_grouped(table):
+    repeated, numeric = _fill_ranges(table, positions, rows, merges)
+    fill_down = table.overrides.fill_down
+    if fill_down is None and not merges and _looks_grouped(table):
         label = table.labels[0]
         if stacked_header or _has_repeating_members(table):
-            wanted = [label]
-            message = "blank cells were filled from the label above. To leave them, set fill_down = []"
+            fill_down = [label]
+            notices.append(reading.FILLED_DOWN(column=label))
         else:
-            message = f'most cells are blank. If they mean "as above", set fill_down = ["{clip_line(label)}"]'
-        notices.append(Notice("ambiguous", f"Column {clip_line(label)}: {message} in threadframe.toml."))
+            notices.append(reading.MOSTLY_BLANK(column=label))
     for position, label in enumerate(table.labels):
-        if label in (wanted or ()):
+        if label in (fill_down or ()):
             table.columns[position] = forward_fill(table.columns[position])
     if repeated:
-        notices.append(
-            Notice("read", f"Repeated merged cells on each of their rows: {format_names(repeated)}.")
-        )
-    if once:
-        message = (
-            "Merged numbers stay on their first row only, "
-            f"so that sums count them once: {format_names(once)}."
-        )
-        notices.append(Notice("read", message))
+        notices.append(reading.REPEATED_MERGED_CELLS(columns=tuple(repeated)))
+    if numeric:
+        notices.append(reading.MERGED_NUMBERS(columns=tuple(numeric)))
     return notices
 
 
 def _fill_ranges(
-    table: RawTable, places: Sequence[int], rows: RowIndices, merges: Sequence[MergedRange]
+    table: RawTable, positions: Sequence[int], rows: RowIndices, merges: Sequence[MergedRange]
 ) -> tuple[list[str], list[str]]:
+    """Fills merged ranges. Returns the labels of the filled columns, and of those left as amounts."""
     by_column: dict[int, list[MergedRange]] = {}
     for merge in merges:
         if merge.bottom > merge.top and len(rows) and rows[0] <= merge.top <= rows[-1]:
             by_column.setdefault(merge.left, []).append(merge)
-    repeated, once = [], []
-    for position, (place, label) in enumerate(zip(places, table.labels, strict=True)):
-        if place not in by_column:
+    repeated = []
+    numeric = []
+    for index, (position, label) in enumerate(zip(positions, table.labels, strict=True)):
+        if position not in by_column:
             continue
-        cells = table.columns[position]
-        spans = [np.searchsorted(rows, [merge.top, merge.bottom + 1]) for merge in by_column[place]]
+        cells = table.columns[index]
+        spans = [np.searchsorted(rows, [merge.top, merge.bottom + 1]) for merge in by_column[position]]
         spans = [span for span in spans if span[0] < span[1]]
-        amounts = all(is_number(cell) or not cell for cell in (cells[int(top)].as_py() for top, _ in spans))
-        if amounts and position > 0 and not (is_code_label(label) or is_period_label(label)):
-            once.append(label)
+        merged_values = (cells[int(top)].as_py() for top, _ in spans)
+        are_amounts = all(is_number(value) or not value for value in merged_values)
+        if are_amounts and index > 0 and not (is_code_label(label) or is_period_label(label)):
+            numeric.append(label)
             continue
         sources = np.arange(len(rows))
         for top, end in spans:
             sources[top:end] = top
-        table.columns[position] = cells.take(sources)
+        table.columns[index] = cells.take(sources)
         repeated.append(label)
-    return repeated, once
+    return repeated, numeric
 
 
 def forward_fill(cells: TextArray) -> TextArray:
+    """Fills each blank cell from the nearest filled one above it."""
     return cells.take(np.maximum.accumulate(np.where(nonblank_mask(cells), np.arange(len(cells)), 0)))
 
 
 def _looks_grouped(table: RawTable) -> bool:
-    """The first column names a few groups, once each, beside a column that is always filled."""
+    """Whether the first column names a few groups, once each, beside a column that is always filled."""
     if len(table.columns) < 2:
         return False
     labelled = nonblank_mask(table.columns[0])
@@ -116,7 +119,8 @@ def _looks_grouped(table: RawTable) -> bool:
 
 
 def _has_repeating_members(table: RawTable) -> bool:
-    """The second column lists the same members under each group, and none twice in one."""
+    """Whether the second column lists the same members under each group, and none twice in one."""
     members, codes = factorize_texts(table.columns[1])
     groups = np.cumsum(nonblank_mask(table.columns[0]))
-    return len(members) * 1.5 <= len(codes) == len(np.unique(groups * len(members) + codes))
+    distinct_pairs = len(np.unique(groups * len(members) + codes))
+    return len(codes) >= 1.5 * len(members) and distinct_pairs == len(codes)

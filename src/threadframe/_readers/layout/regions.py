@@ -1,15 +1,17 @@
-"""The tables of a sheet, whether they lie one below another or side by side."""
+"""Finds the tables on a sheet, whether they lie one below another or side by side."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, takewhile, zip_longest
 from operator import not_
 
 import numpy as np
 
 from threadframe._language.column_labels import is_id_label, is_period_label
+from threadframe._notices import reading
+from threadframe._notices.notice import Notice
 from threadframe._readers.grid import TextGrid
 from threadframe._readers.layout.header import (
     WORD_KIND,
@@ -22,6 +24,7 @@ from threadframe._readers.layout.header import (
 from threadframe._readers.layout.sections import TAIL_ROWS, split_tables
 from threadframe._readers.layout.subheaders import extend_header_with_units
 from threadframe._readers.layout.totals import is_total_label
+from threadframe._readers.settings_file import Overrides
 from threadframe._readers.text_arrays import RowIndices, nonblank_mask
 
 MAX_STRIPS = 100
@@ -33,22 +36,32 @@ class TableRegion:
     """One table's part of a sheet. `grid` has all the sheet's rows, and its columns from `left` on."""
 
     grid: TextGrid
-    titles: int
+    title_start: int
+    """The row at which its titles may begin."""
     rows: RowIndices
     left: int = 0
-    doubtful_gap: int | None = None
+    uncertain_gap: int | None = None
     """A blank column that may part two tables, though nothing proves it."""
 
     @property
     def cell_range(self) -> str:
+        """The region's cells as a spreadsheet names them, such as B3:F20."""
         used = [
-            self.left + i
-            for i, cells in enumerate(self.grid.columns)
+            self.left + position
+            for position, cells in enumerate(self.grid.columns)
             if nonblank_mask(cells)[self.rows].any()
         ]
-        return f"{column_letters(used[0])}{self.rows[0] + 1}:{column_letters(used[-1])}{self.rows[-1] + 1}"
+        return f"{_column_letters(used[0])}{self.rows[0] + 1}:{_column_letters(used[-1])}{self.rows[-1] + 1}"
 
-    def strip(self, left: int, right: int) -> TableRegion:
+    @property
+    def notices(self) -> list[Notice]:
+        """The warning of a blank column that may part two tables, if there is one."""
+        if self.uncertain_gap is None:
+            return []
+        return [reading.BLANK_COLUMN_INSIDE(letters=_column_letters(self.uncertain_gap))]
+
+    def slice_columns(self, left: int, right: int) -> TableRegion:
+        """Returns the part of the region from column `left` up to `right`."""
         grid = TextGrid(
             self.grid.columns[left:right],
             self.grid.separator,
@@ -57,18 +70,19 @@ class TableRegion:
                 for merge in self.grid.merges
                 if left <= merge.left < right
             ],
-            fractional={i - left for i in self.grid.fractional if left <= i < right},
+            fractional={position - left for position in self.grid.fractional if left <= position < right},
         )
-        return TableRegion(grid, self.titles, self.rows[grid.filled_counts[self.rows] > 0], left)
+        return TableRegion(grid, self.title_start, self.rows[grid.filled_counts[self.rows] > 0], left)
 
     @cached_property
     def stacked(self) -> list[TableRegion]:
-        tables = split_tables(self.grid, self.rows, self.titles, by_title=True)
-        return [TableRegion(self.grid, titles, rows, self.left) for titles, rows in tables]
+        """The tables that lie one below another in the region."""
+        tables = split_tables(self.grid, self.rows, self.title_start, by_title=True)
+        return [TableRegion(self.grid, title_start, rows, self.left) for title_start, rows in tables]
 
     @cached_property
-    def outline(self) -> _Outline | None:
-        """None unless the block opens with a header over two columns of data."""
+    def outline(self) -> RegionOutline | None:
+        """A summary of its first table, or None unless it opens with a header over two columns of data."""
         rows = self.stacked[0].rows
         head = self.grid.rows(rows[:TAIL_ROWS])
         header = extend_header_with_units(
@@ -82,75 +96,94 @@ class TableRegion:
         if header.first == header.end or not data:
             return None
         shape = BodyShape(data)
-        labels = [head[header.end - 1 - bool(header.units)][i] for i in shape.used]
+        label_row = head[header.end - 2] if header.units else head[header.end - 1]
+        labels = [label_row[position] for position in shape.used]
+
         body = rows[header.end :]
+        data_rows = body[self.grid.filled_counts[body] > 1]
+        if len(rows) <= TAIL_ROWS:
+            data_rows = data_rows[: len(data)]
+
         keys = [row[shape.used[0]] for row in data]
-        named = all(classify_cell(key) in (WORD_KIND, "date") for key in keys)
-        return _Outline(
-            title=" ".join(takewhile(bool, dropwhile(not_, head[header.first - 1] if header.first else []))),
+        are_names = all(classify_cell(key) in (WORD_KIND, "date") for key in keys)
+        are_codes = all(keys) and (is_id_label(labels[0]) or is_period_label(labels[0]))
+        row_above = head[header.first - 1] if header.first else []
+        first_run_of_cells = takewhile(bool, dropwhile(not_, row_above))
+        return RegionOutline(
+            title=" ".join(first_run_of_cells),
             top=int(rows[header.first]),
             labels=labels,
-            rows=body[self.grid.filled_counts[body] > 1][: len(data) if len(rows) <= TAIL_ROWS else None],
-            keys=keys
-            if named or (all(keys) and (is_id_label(labels[0]) or is_period_label(labels[0])))
-            else [],
-            measured=any(shape.kinds.get(i) == "number" for i in shape.used[1:]),
+            rows=data_rows,
+            keys=keys if are_names or are_codes else [],
+            has_numbers=any(shape.kinds.get(position) == "number" for position in shape.used[1:]),
         )
 
 
 @dataclass(frozen=True)
-class _Outline:
+class RegionOutline:
+    """What is compared to tell whether the two sides of a blank column are separate tables."""
+
     title: str
     top: int
     labels: TextRow
     rows: RowIndices
     keys: list[str]
     """The first cells of its first rows, if they say what each row is about."""
-    measured: bool
+    has_numbers: bool
 
 
-def find_table_regions(grid: TextGrid) -> list[TableRegion]:
-    """In reading order."""
-    blocks = []
-    for titles, rows in split_tables(grid, np.flatnonzero(grid.filled_counts)):
-        blocks += _side_by_side(TableRegion(grid, titles, rows))
-    return blocks
+def find_table_regions(grid: TextGrid, overrides: Overrides) -> list[TableRegion]:
+    """Returns the regions of a sheet's tables in reading order. With `header_row` set, it is one table."""
+    rows = np.flatnonzero(grid.filled_counts)
+    if not len(rows):
+        return []
+    if overrides.header_row is not None:
+        return [TableRegion(grid, 0, rows)]
+    regions = []
+    for title_start, table_rows in split_tables(grid, rows):
+        regions += _split_side_by_side(TableRegion(grid, title_start, table_rows))
+    return regions
 
 
-def column_letters(position: int) -> str:
-    return (column_letters(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)
+def _column_letters(position: int) -> str:
+    prefix = _column_letters(position // 26 - 1) if position >= 26 else ""
+    return prefix + chr(ord("A") + position % 26)
 
 
-def _side_by_side(band: TableRegion) -> list[TableRegion]:
+def _split_side_by_side(region: TableRegion) -> list[TableRegion]:
     # A title or a footnote, alone in its row, may lie in the gap.
-    shared = np.zeros(band.grid.height, bool)
-    shared[band.rows] = band.grid.filled_counts[band.rows] > 1
-    used = np.flatnonzero([(nonblank_mask(column) & shared).any() for column in band.grid.columns])
+    is_wide_row = np.zeros(region.grid.height, bool)
+    is_wide_row[region.rows] = region.grid.filled_counts[region.rows] > 1
+    used = np.flatnonzero([(nonblank_mask(column) & is_wide_row).any() for column in region.grid.columns])
     starts = [int(start) for start in used[1:][np.diff(used) > 1]]
     if not 0 < len(starts) < MAX_STRIPS:
-        return [band]
-    width = len(band.grid.columns)
-    cuts, doubtful_gap = [0], None
+        return [region]
+    width = len(region.grid.columns)
+    cuts = [0]
+    uncertain_gap = None
     for start, end in zip(starts, [*starts[1:], width], strict=True):
-        left, right = band.strip(cuts[-1], start).outline, band.strip(start, end).outline
+        left = region.slice_columns(cuts[-1], start).outline
+        right = region.slice_columns(start, end).outline
         if not (left and right):
             continue
-        alone = _each_stands_alone(left, right)
-        if _are_apart(left, right) or (alone and ((left.title and right.title) or start - 2 not in used)):
+        stand_alone = _both_stand_alone(left, right)
+        have_titles = left.title and right.title
+        is_wide_gap = start - 2 not in used
+        if _are_unrelated(left, right) or (stand_alone and (have_titles or is_wide_gap)):
             cuts.append(start)
-        elif alone:
-            doubtful_gap = start - 1
+        elif stand_alone:
+            uncertain_gap = start - 1
     if len(cuts) == 1:
-        return [replace(band, doubtful_gap=doubtful_gap)]
-    strips = [band.strip(start, end) for start, end in zip(cuts, [*cuts[1:], width], strict=True)]
-    if doubtful_gap is not None:
-        holder = int(np.searchsorted(cuts, doubtful_gap)) - 1
-        strips[holder].stacked[0] = replace(strips[holder].stacked[0], doubtful_gap=doubtful_gap)
-    tiers = [(tier, block) for strip in strips for tier, block in enumerate(strip.stacked)]
-    return [block for _, block in sorted(tiers, key=lambda each: each[0])]
+        return [replace(region, uncertain_gap=uncertain_gap)]
+    strips = [region.slice_columns(start, end) for start, end in zip(cuts, [*cuts[1:], width], strict=True)]
+    if uncertain_gap is not None:
+        holder = int(np.searchsorted(cuts, uncertain_gap)) - 1
+        strips[holder].stacked[0] = replace(strips[holder].stacked[0], uncertain_gap=uncertain_gap)
+    tiers = zip_longest(*(strip.stacked for strip in strips))
+    return [table for tier in tiers for table in tier if table is not None]
 
 
-def _are_apart(left: _Outline, right: _Outline) -> bool:
+def _are_unrelated(left: RegionOutline, right: RegionOutline) -> bool:
     """Whether the rows on the right are about other things than those on the left."""
     if not right.keys:
         return left.labels == right.labels and not left.keys
@@ -161,12 +194,16 @@ def _are_apart(left: _Outline, right: _Outline) -> bool:
     if left.labels[0] == right.labels[0] or right.rows[-1] > left.rows[-1]:
         return True
     # Optional columns are filled here and there, while a shorter table has no holes.
-    unbroken = np.array_equal(right.rows, left.rows[: len(right.rows)])
-    shorter = unbroken and 1 < len(right.rows) <= SAME_HEIGHT * len(left.rows)
-    return shorter and (right.measured or len(set(right.keys)) == len(right.keys))
+    has_no_holes = np.array_equal(right.rows, left.rows[: len(right.rows)])
+    is_shorter = has_no_holes and 1 < len(right.rows) <= SAME_HEIGHT * len(left.rows)
+    return is_shorter and (right.has_numbers or len(set(right.keys)) == len(right.keys))
 
 
-def _each_stands_alone(left: _Outline, right: _Outline) -> bool:
-    """Each has numbers, and its own name for every one of its rows."""
-    whole = all(each.measured and len(set(each.keys)) == len(each.keys) > 1 for each in (left, right))
-    return whole and left.keys != right.keys and np.array_equal(right.rows, left.rows[: len(right.rows)])
+def _both_stand_alone(left: RegionOutline, right: RegionOutline) -> bool:
+    """Whether each side has numbers, and a name of its own for every one of its rows."""
+    are_complete = all(
+        side.has_numbers and len(set(side.keys)) == len(side.keys) > 1 for side in (left, right)
+    )
+    return (
+        are_complete and left.keys != right.keys and np.array_equal(right.rows, left.rows[: len(right.rows)])
+    )

@@ -1,4 +1,4 @@
-"""Rows that are the sum of their neighbours, at any depth, told from those that are so by chance.
+"""Finds rows that are the sum of their neighbours, at any depth, and tells them from coincidences.
 
 Evidence is counted in bits: a sum that would come out right once in a thousand tries is worth ten.
 """
@@ -24,13 +24,13 @@ LONE_BITS = 24
 MAX_ROUNDS = 24
 MAX_DECIMALS = 6
 MAX_CANCELLING_ROWS = 200
-MIN_ROUNDED = 20
+MIN_TOTAL_TO_ERROR_RATIO = 20
 """A total that is fewer times its rounding error than this proves nothing by being near."""
 
 
 @dataclass(frozen=True)
 class SumRow:
-    """`row` is the total of the rows from `start` up to `end`, not counting the totals among them."""
+    """A `row` that is the total of the rows from `start` up to `end`, not counting the totals among them."""
 
     row: int
     start: int
@@ -40,41 +40,48 @@ class SumRow:
     columns: Mask
     independent_columns: int
     """How many of `columns` are not just another in proportion."""
-    certain: bool = False
+    is_certain: bool = False
 
 
 @dataclass(frozen=True)
 class _Figures:
+    """A table's numbers as whole units, with what is needed to weigh a sum of them. Indexing takes rows."""
+
     units: Units
     known: Mask
     rarity: Floats
-    signs: Floats
+    appearance_bits: Floats
 
     def __getitem__(self, rows: RowIndices | slice) -> _Figures:
-        return _Figures(self.units[rows], self.known[rows], self.rarity[rows], self.signs[rows])
+        return _Figures(self.units[rows], self.known[rows], self.rarity[rows], self.appearance_bits[rows])
 
 
-def find_sums(values: Floats, signs: Floats) -> list[SumRow]:
-    """`values` has NaN for a gap. `signs` gives the bits that each row's looks are worth, if it adds up."""
+def find_sums(values: Floats, appearance_bits: Floats) -> list[SumRow]:
+    """Finds the sums in a matrix of rows by columns, which has NaN for a gap.
+
+    `appearance_bits` is the evidence that each row's looks are worth, if it also adds up.
+    """
     known = np.isfinite(values)
-    units = np.column_stack([_units(column) for column in np.where(known, values, 0).T])
-    table = _Figures(units, known, np.column_stack([_rarity(column) for column in units.T]), signs)
-    readings = []
-    for above in (False, True):
-        first = _matches(table, table, above, voting=True)
-        best = max((each.bits for each in first), default=0)
+    units = np.column_stack([_to_whole_units(column) for column in np.where(known, values, 0).T])
+    table = _Figures(units, known, np.column_stack([_rarity(column) for column in units.T]), appearance_bits)
+    alternatives = []
+    for totals_above in (False, True):
+        votes = _find_matches(table, table, totals_above, voting=True)
+        best = max((match.bits for match in votes), default=0)
         if not best:
             continue
         # Rates, years and averages do not add. The most convincing sums show which columns do.
-        adding = np.mean([each.columns for each in first if each.bits >= 0.7 * best], axis=0) >= 0.5
-        if adding.any():
-            sums, freedom = _nested(replace(table, units=units * adding, known=known & adding), above)
-            readings.append(_believed(sums, values, freedom + _choice_bits(adding.tolist())))
-    return max(readings, key=lambda sums: sum(each.bits for each in sums), default=[])
+        additive = np.mean([match.columns for match in votes if match.bits >= 0.7 * best], axis=0) >= 0.5
+        if additive.any():
+            sums, choice_bits = _find_nested_sums(
+                replace(table, units=units * additive, known=known & additive), totals_above
+            )
+            alternatives.append(_credible_sums(sums, values, choice_bits + _choice_bits(additive.tolist())))
+    return max(alternatives, key=lambda sums: sum(match.bits for match in sums), default=[])
 
 
-def _units(column: Floats) -> Units:
-    """The column as whole multiples of its smallest step, so that sums are exact."""
+def _to_whole_units(column: Floats) -> Units:
+    """Returns the column as whole multiples of its smallest step, so that sums are exact."""
     column = column / max(1.0, np.abs(column).max() / 1e18 * len(column))
     for _ in range(MAX_DECIMALS):
         if np.abs(column).sum() > 1e17 or np.allclose(column, column.round(), rtol=1e-14, atol=1e-7):
@@ -85,60 +92,69 @@ def _units(column: Floats) -> Units:
 
 
 def _choice_bits(chosen: list[bool]) -> float:
-    """What it costs that any others might have been chosen instead."""
+    """Returns the evidence that is lost because any others might have been chosen instead."""
     return log2(comb(len(chosen), sum(chosen)))
 
 
-def _nested(table: _Figures, above: bool) -> tuple[list[SumRow], float]:
-    """Folds members into their totals, a level at a time. Also gives the cost of where the totals lie."""
+def _find_nested_sums(table: _Figures, totals_above: bool) -> tuple[list[SumRow], float]:
+    """Folds members into their totals, a level at a time. Also returns the choice bits of where they lie."""
     units = table.units
     roots = np.arange(len(units))
     sums: dict[int, SumRow] = {}
-    freedom = 0.0
+    choice_bits = 0.0
     # Groups that open with their totals often have the grand total at the foot, and the other way round.
-    for side in (above, not above):
-        # A total's farthest member may have members of its own, further on. Its line leads down to it.
-        lines: dict[int, list[int]] = {}
+    for side in (totals_above, not totals_above):
+        # A total's farthest member may have members of its own, further on. Its chain leads down to it.
+        chains: dict[int, list[int]] = {}
         for _ in range(MAX_ROUNDS):
             stated = roots
-            found = _matches(table[roots], table[stated], side)
-            found = [each for each in found if roots[each.row] not in sums and (each.bits or side == above)]
-            if not found and lines:
-                stated = np.array([lines.get(root, [root])[-1] for root in roots.tolist()])
-                found = _matches(table[roots], table[stated], side)
-                found = [each for each in found if roots[each.row] in lines and stated[each.row] not in sums]
+            found = _find_matches(table[roots], table[stated], side)
+            found = [
+                match
+                for match in found
+                if roots[match.row] not in sums and (match.bits or side == totals_above)
+            ]
+            if not found and chains:
+                stated = np.array([chains.get(root, [root])[-1] for root in roots.tolist()])
+                found = _find_matches(table[roots], table[stated], side)
+                found = [
+                    match for match in found if roots[match.row] in chains and stated[match.row] not in sums
+                ]
             if not found:
                 break
-            left = np.ones(len(roots), bool)
-            for each in _disjoint(found, len(roots)):
-                root, row = int(roots[each.row]), int(stated[each.row])
-                members = roots[each.start : each.end].tolist()
-                freedom += _choice_bits([member in sums for member in members])
-                farthest = [member for member in members if units[member].any()][-1 if side else 0]
+            remaining = np.ones(len(roots), bool)
+            for match in _best_disjoint_sums(found, len(roots)):
+                root = int(roots[match.row])
+                row = int(stated[match.row])
+                members = roots[match.start : match.end].tolist()
+                choice_bits += _choice_bits([member in sums for member in members])
+                nonzero = [member for member in members if units[member].any()]
+                farthest = nonzero[-1] if side else nonzero[0]
                 inner = [sums[member] for member in members if member in sums]
-                start = min(members[0], *(s.start for s in inner), len(units))
-                end = max(members[-1] + 1, *(s.end for s in inner), 0)
-                sums[row] = replace(each, row=row, start=start, end=end)
-                line = lines.get(root, [root])
-                for total in map(sums.__getitem__, line):
+                start = min([members[0], *(subtotal.start for subtotal in inner)])
+                end = max([members[-1] + 1, *(subtotal.end for subtotal in inner)])
+                sums[row] = replace(match, row=row, start=start, end=end)
+                chain = chains.get(root, [root])
+                for total in map(sums.__getitem__, chain):
                     sums[total.row] = replace(total, start=min(start, total.start), end=max(end, total.end))
-                lines[root] = line + lines.get(farthest, [farthest])
-                left[each.start : each.end] = False
-            roots = roots[left]
-    return list(sums.values()), freedom + _choice_bits([root in sums for root in roots.tolist()])
+                chains[root] = chain + chains.get(farthest, [farthest])
+                remaining[match.start : match.end] = False
+            roots = roots[remaining]
+    return list(sums.values()), choice_bits + _choice_bits([root in sums for root in roots.tolist()])
 
 
-def _disjoint(found: list[SumRow], height: int) -> list[SumRow]:
-    """The best set of sums that share no row. A member that adds up by chance loses to its own total."""
-    if whole := [each for each in found if each.bits and each.end - each.start > 0.9 * height]:
-        return [max(whole, key=lambda each: each.bits)]
-    found = sorted(found, key=lambda each: max(each.row, each.end - 1))
-    lasts = [max(each.row, each.end - 1) for each in found]
-    before = [bisect_left(lasts, min(each.row, each.start)) for each in found]
+def _best_disjoint_sums(found: list[SumRow], height: int) -> list[SumRow]:
+    """Returns the best set of sums that share no row. A member that adds up by chance loses to its total."""
+    if whole := [match for match in found if match.bits and match.end - match.start > 0.9 * height]:
+        return [max(whole, key=lambda match: match.bits)]
+    found = sorted(found, key=lambda match: max(match.row, match.end - 1))
+    lasts = [max(match.row, match.end - 1) for match in found]
+    before = [bisect_left(lasts, min(match.row, match.start)) for match in found]
     best = [0.0]
-    for each, earlier in zip(found, before, strict=True):
-        best.append(max(best[-1], best[earlier] + each.bits + (each.end - each.start) / 4))
-    chosen, count = [], len(found)
+    for match, earlier in zip(found, before, strict=True):
+        best.append(max(best[-1], best[earlier] + match.bits + (match.end - match.start) / 4))
+    chosen = []
+    count = len(found)
     while count:
         if best[count] > best[count - 1]:
             chosen.append(found[count - 1])
@@ -148,89 +164,129 @@ def _disjoint(found: list[SumRow], height: int) -> list[SumRow]:
     return chosen
 
 
-def _believed(sums: list[SumRow], values: Floats, freedom: float) -> list[SumRow]:
-    """Chance makes a sum here and there. Real totals account for most of their table."""
+def _credible_sums(sums: list[SumRow], values: Floats, choice_bits: float) -> list[SumRow]:
+    """Returns the sums that are no coincidence.
+
+    Chance makes a sum here and there, while real totals account for most of their table.
+    """
     height = len(values)
     covered = np.zeros(height, bool)
-    for each in sums:
-        if each.bits:
-            covered[each.row] = covered[each.start : each.end] = True
+    for match in sums:
+        if match.bits:
+            covered[match.row] = covered[match.start : match.end] = True
     if covered.mean() > 0.5:
-        whole = len(sums) == 1 and covered.all() and height > 3
-        # That one row outweighs all the others together is unlikely in itself.
+        is_grand_total = len(sums) == 1 and covered.all() and height > 3
         # The same figures over and over, as in a column that counts 1, 2, 3, are one coincidence.
-        distinct = {values[min(s.row, s.start) : max(s.row + 1, s.end), s.columns].tobytes(): s for s in sums}
-        bits = sum(each.bits - 1 for each in distinct.values()) - freedom + (2 * log2(height) if whole else 0)
+        distinct = {}
+        for match in sums:
+            figures = values[min(match.row, match.start) : max(match.row + 1, match.end), match.columns]
+            distinct[figures.tobytes()] = match
+        bits = sum(match.bits - 1 for match in distinct.values()) - choice_bits
+        if is_grand_total:
+            # That one row outweighs all the others together is unlikely in itself.
+            bits += 2 * log2(height)
         if bits >= LIKELY_BITS:
-            return [replace(each, certain=bits >= CERTAIN_BITS) for each in sums]
+            return [replace(match, is_certain=bits >= CERTAIN_BITS) for match in sums]
         # Round thousands prove little, but a missed total of the whole table doubles every answer.
-        if whole and sums[0].columns.mean() >= 0.5:
+        if is_grand_total and sums[0].columns.mean() >= 0.5:
             stated = values[sums[0].row]
             if ((stated >= 1000) & (stated * 2 == np.nansum(values, axis=0))).any():
                 return sums
-    return [each for each in sums if each.independent_columns > 1 and each.bits >= LONE_BITS + log2(height)]
+    return [
+        match for match in sums if match.independent_columns > 1 and match.bits >= LONE_BITS + log2(height)
+    ]
 
 
-def _matches(table: _Figures, totals: _Figures, above: bool, voting: bool = False) -> list[SumRow]:
-    """The rows of `totals` that sum those of `table` beside them, in most columns or, to vote, in any."""
-    units, height = table.units, len(table.units)
-    if above:
-        flipped = _matches(table[::-1], totals[::-1], False, voting)
+def _find_matches(
+    table: _Figures, totals: _Figures, totals_above: bool, voting: bool = False
+) -> list[SumRow]:
+    """Returns the rows of `totals` that sum the rows of `table` beside them in most columns.
+
+    With `voting`, it returns the most convincing ones, in however few columns they add up.
+    """
+    units = table.units
+    height = len(units)
+    if totals_above:
         return [
-            replace(s, row=height - 1 - s.row, start=height - s.end, end=height - s.start) for s in flipped
+            replace(match, row=height - 1 - match.row, start=height - match.end, end=height - match.start)
+            for match in _find_matches(table[::-1], totals[::-1], False, voting)
         ]
-    rows, starts, serial = _stretches(units, totals.units)
+    rows, starts, in_series = _candidate_spans(units, totals.units)
     if not len(rows):
         return []
+
+    # The members of all spans lie end to end in `members`, and each span's begin at its entry in `firsts`.
     sizes = rows - starts
     firsts = np.cumsum(sizes) - sizes
-    places = np.arange(sizes.sum()) + np.repeat(starts - firsts, sizes)
-    members, stated = units[places], totals.units[rows]
-    size, slack = np.abs(stated), np.sqrt(sizes).astype(int)[:, None]
-    parts = np.add.reduceat(members.any(axis=1), firsts, dtype=int)
-    error = np.abs(np.add.reduceat(members, firsts) - stated)
-    near = (error <= slack) & (parts > 1)[:, None]
-    agrees = (size > 0) & ~serial[rows] & ((error == 0) | (near & (size >= MIN_ROUNDED * slack)))
-    differs = (error > 0) & ~near & totals.known[rows] & np.logical_and.reduceat(table.known[places], firsts)
+    member_rows = np.arange(sizes.sum()) + np.repeat(starts - firsts, sizes)
+    members = units[member_rows]
+    member_counts = np.add.reduceat(members.any(axis=1), firsts, dtype=int)
 
-    # A stretch that ends among small numbers can be cut to fit any total.
+    # Compare each span's sum with its stated total, column by column.
+    stated = totals.units[rows]
+    magnitude = np.abs(stated)
+    tolerance = np.sqrt(sizes).astype(int)[:, None]
+    error = np.abs(np.add.reduceat(members, firsts) - stated)
+    near = (error <= tolerance) & (member_counts > 1)[:, None]
+    is_rounded = near & (magnitude >= MIN_TOTAL_TO_ERROR_RATIO * tolerance)
+    agrees = (magnitude > 0) & ~in_series[rows] & ((error == 0) | is_rounded)
+    all_known = totals.known[rows] & np.logical_and.reduceat(table.known[member_rows], firsts)
+    differs = (error > 0) & ~near & all_known
+
+    # Weigh each agreement by the odds against it. A span that ends among small numbers can be cut to fit
+    # any total.
     ends = np.maximum(np.abs(units[starts]), np.abs(units[starts - 1]))
-    reach = np.where((starts > 0)[:, None], np.minimum(size, 2 * ends), size)
-    step = np.gcd.reduceat(members, firsts) * np.where(error > 0, 2 * slack + 1, 1)
-    cancelling = np.add.reduceat(np.abs(members), firsts) / np.maximum(size, 1)
+    reach = np.where((starts > 0)[:, None], np.minimum(magnitude, 2 * ends), magnitude)
+    step = np.gcd.reduceat(members, firsts) * np.where(error > 0, 2 * tolerance + 1, 1)
+    cancelling = np.add.reduceat(np.abs(members), firsts) / np.maximum(magnitude, 1)
     odds = reach / np.maximum(np.abs(step), 1) / np.maximum(cancelling, 1)
     odds = np.minimum(odds, totals.rarity[rows])
-    repeats = np.logical_or.reduceat(members == np.repeat(stated, sizes, axis=0), firsts)
-    bits = np.log2(np.maximum(odds, 1)) * (agrees & ~repeats)
-    # An amount, its tax and its quantity add up together or not at all.
-    share = np.maximum.reduceat(np.abs(members), firsts) / np.maximum(size, 1)
+    repeats_a_member = np.logical_or.reduceat(members == np.repeat(stated, sizes, axis=0), firsts)
+    bits = np.where(agrees & ~repeats_a_member, np.log2(np.maximum(odds, 1)), 0)
+
+    # An amount, its tax and its quantity add up together or not at all, so they count once.
+    largest_share = np.maximum.reduceat(np.abs(members), firsts) / np.maximum(magnitude, 1)
     for column in range(bits.shape[1]):
-        alike = np.isclose(share, share[:, [column]], rtol=0.005) & (bits >= bits[:, [column]])
+        alike = np.isclose(largest_share, largest_share[:, [column]], rtol=0.005) & (
+            bits >= bits[:, [column]]
+        )
         bits[alike.sum(axis=1) > 1, column] = 0
-    total = np.where(bits.any(axis=1), bits.sum(axis=1) + totals.signs[rows], 0)
-    enough = np.where(parts > 1, agrees.sum(axis=1) > differs.sum(axis=1), ~differs.any(axis=1))
+    row_bits = np.where(bits.any(axis=1), bits.sum(axis=1) + totals.appearance_bits[rows], 0)
+
+    if voting:
+        chosen = row_bits >= 0.7 * row_bits.max()
+    else:
+        mostly_agrees = np.where(
+            member_counts > 1, agrees.sum(axis=1) > differs.sum(axis=1), ~differs.any(axis=1)
+        )
+        chosen = mostly_agrees & agrees.any(axis=1)
     return [
-        SumRow(int(rows[i]), int(starts[i]), int(rows[i]), total[i], agrees[i], int((bits[i] > 0).sum()))
-        for i in np.flatnonzero(total >= 0.7 * total.max() if voting else enough & agrees.any(axis=1))
+        SumRow(int(rows[i]), int(starts[i]), int(rows[i]), row_bits[i], agrees[i], int((bits[i] > 0).sum()))
+        for i in np.flatnonzero(chosen)
     ]
 
 
 def _rarity(column: Units) -> Floats:
-    """Among a few prices that keep recurring, one is the sum of two others as often as it turns up."""
+    """Returns the odds against each figure turning up, which are infinite unless figures recur.
+
+    Among a few prices that keep recurring, one is the sum of two others as often as it turns up.
+    """
     _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
     recurring = len(counts) <= 0.6 * np.count_nonzero(column)
     return np.where(recurring & (counts[codes] > 1), len(column) / counts[codes], np.inf)
 
 
-def _stretches(units: Units, totals: Units) -> tuple[RowIndices, RowIndices, Mask]:
-    """Rows that some column shows as the sum of the rows before, where those start, and cells in a series."""
+def _candidate_spans(units: Units, totals: Units) -> tuple[RowIndices, RowIndices, Mask]:
+    """Returns the rows that sum those before them in some column, their starts, and the cells in a series."""
     height = len(units)
     rows = np.arange(height)
-    serial = np.zeros(units.shape, bool)
+    in_series = np.zeros(units.shape, bool)
     pairs = [rows[:0]]
     for position in np.flatnonzero(units.any(axis=0)):
-        column, members = totals[:, position], units[:, position]
-        running, bulk = (np.r_[0, np.cumsum(each)] for each in (members, np.abs(members)))
+        column = totals[:, position]
+        running = np.r_[0, np.cumsum(units[:, position])]
+        running_absolute = np.r_[0, np.cumsum(np.abs(units[:, position]))]
+        # A row sums those from the start at which the running sum had this value, or the nearest one.
         wanted = running[:-1] - column
         order = np.argsort(running, kind="stable")
         after = np.searchsorted(running[order], wanted)
@@ -240,19 +296,21 @@ def _stretches(units: Units, totals: Units) -> tuple[RowIndices, RowIndices, Mas
             order[np.maximum(after - 1, 0)],
             np.zeros_like(rows),
         ):
-            sizes, error = rows - starts, np.abs(running[starts] - wanted)
+            sizes = rows - starts
+            error = np.abs(running[starts] - wanted)
             near = (sizes > 0) & (column != 0) & (error <= np.sqrt(np.abs(sizes)))
             adds |= near & (sizes > 1) & (np.abs(column) > np.abs(np.roll(column, 1)))
             # Amounts of both signs come to any figure, somewhere in a long table.
-            wanders = (
-                (sizes > MAX_CANCELLING_ROWS) & (starts > 0) & (bulk[:-1] - bulk[starts] > 4 * np.abs(column))
-            )
-            near &= ~wanders & (error * MIN_ROUNDED <= np.abs(column))
+            mostly_cancels = running_absolute[:-1] - running_absolute[starts] > 4 * np.abs(column)
+            wanders = (sizes > MAX_CANCELLING_ROWS) & (starts > 0) & mostly_cancels
+            near &= ~wanders & (error * MIN_TOTAL_TO_ERROR_RATIO <= np.abs(column))
             pairs.append(rows[near] * height + starts[near])
         # In a series that doubles, or grows as Fibonacci's does, one row after another is a sum.
         third = adds & np.roll(adds, 1) & np.roll(adds, 2)
         pair = (column != 0) & (column == np.roll(column, 1) + np.roll(column, 2))
         second = pair & np.roll(pair, 1)
-        serial[:, position] = third | np.roll(third, -1) | np.roll(third, -2) | second | np.roll(second, -1)
+        in_series[:, position] = (
+            third | np.roll(third, -1) | np.roll(third, -2) | second | np.roll(second, -1)
+        )
     rows, starts = np.divmod(np.unique(np.concatenate(pairs)), height)
-    return rows, starts, serial
+    return rows, starts, in_series

@@ -1,13 +1,14 @@
-"""Total rows: set aside so that sums are not doubled, and used to check the rows that were read."""
+"""Finds total rows. They are set aside so that sums are not doubled, and used to check the other rows."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
+from threadframe._notices import reading
 from threadframe._notices.notice import Notice
 from threadframe._readers.layout.hierarchy import (
     FOOTER_ROWS,
@@ -16,6 +17,7 @@ from threadframe._readers.layout.hierarchy import (
     find_sum_hierarchy,
     parse_amounts,
 )
+from threadframe._readers.layout.sums import Floats
 from threadframe._readers.text_arrays import (
     Mask,
     RowIndices,
@@ -31,191 +33,269 @@ from threadframe._readers.values.conventions import RawTable
 from threadframe._readers.values.dates import is_date
 from threadframe._readers.values.numbers import is_number
 from threadframe._readers.values.placeholders import PLACEHOLDERS
-from threadframe._text import clip_line, format_count, format_names
 
 FULL_SEARCH_CELLS = 200_000
 EDGE_ROWS = 20
 MAX_CANDIDATES = 5_000
+MAX_WRONG_TOTALS = 3
 NEARLY = 0.75
-_CERTAIN = (
+_CERTAIN_WORDS = (
     r"(총 *)?합 *계|총 *계|소 *계|총 *합|전체 *합계|[合总總小] *[計计]|grand *totals?|sub[- ]?totals?|"
     r"gesamt(summe|ergebnis)?|(zwischen)?summe|итого"
 )
-_LIKELY = r"totals?|totaa?le?|sum|계"
+_LIKELY_WORDS = r"totals?|totaa?le?|sum|계"
 _SUBTOTAL = r"(?i)소 *계|sub"
-_AVERAGE = r"평 *균|average|mean|avg"
+_AVERAGE_WORDS = r"평 *균|average|mean|avg"
 # These count only when the arithmetic agrees: "Total Recall" is a film.
-_POSSIBLE = (
-    rf"전 *체|전 *국|all|overall|{_AVERAGE}|(sub)?total .{{1,40}}|"
+_POSSIBLE_WORDS = (
+    rf"전 *체|전 *국|all|overall|{_AVERAGE_WORDS}|(sub)?total .{{1,40}}|"
     r".{1,40}( (sub)?total| 계| 요약|[합소총]계)"
 )
 
 
-def _label(words: str) -> str:
+def _label_pattern(words: str) -> str:
     return rf"(?i)^[\[(<* ]*({words}) *(\(.*\))?[\])>*: ]*$"
 
 
-_ANY_LABEL = _label(f"{_CERTAIN}|{_LIKELY}|{_POSSIBLE}")
+_ANY_LABEL = _label_pattern(f"{_CERTAIN_WORDS}|{_LIKELY_WORDS}|{_POSSIBLE_WORDS}")
+_TOTAL_LABEL = _label_pattern(f"{_CERTAIN_WORDS}|{_LIKELY_WORDS}")
+_CERTAIN_LABEL = _label_pattern(_CERTAIN_WORDS)
+_AVERAGE_LABEL = _label_pattern(_AVERAGE_WORDS)
 _OPEN_ENDED_LEADS = b"[(<* sStT"
 
 
 def is_total_label(cell: str) -> bool:
-    return bool(re.match(_label(f"{_CERTAIN}|{_LIKELY}"), cell))
+    """Whether a cell is plainly the label of a total or a subtotal."""
+    return bool(re.match(_TOTAL_LABEL, cell))
 
 
 @dataclass
 class TotalRows:
-    aside: list[int] = field(default_factory=list)
-    """Positions among the table's rows."""
+    """The total rows that were found in a table. Rows are indices among the table's rows."""
+
+    set_aside: list[int] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     kept: list[int] = field(default_factory=list)
-    """Totals that stay, as people ask for a city as well as its districts. Positions as in `aside`."""
+    """Totals that stay, because people ask for a city as well as its districts."""
     column: int = 0
-    """A column in which they add up."""
-    partial: bool = False
+    """A column in which the kept totals add up."""
+    is_partial: bool = False
     """Whether some rows belong to no total."""
+
+    @property
+    def kept_indices(self) -> list[int]:
+        """The indices that the kept totals have once the others are set aside."""
+        return [int(row) for row in self.kept - np.searchsorted(self.set_aside, self.kept)]
 
 
 @dataclass
-class _Sums:
-    """A column of numbers, ready to be summed over any stretch of its ordinary rows."""
+class _ColumnSums:
+    """A column of numbers, ready to be summed over any span of its ordinary rows."""
 
-    values: NDArray[np.float64]
-    running: NDArray[np.float64]
-    counts: RowIndices
+    values: Floats
+    running_sums: Floats
+    running_counts: RowIndices
     smallest: float
     largest: float
 
+    @classmethod
+    def over(cls, values: Floats, counted: Mask, weights: RowIndices | None) -> _ColumnSums:
+        """Sums the `counted` cells. `weights` says how many figures each cell is the sum of."""
+        counts = counted.astype(np.intp) if weights is None else counted * weights
+        largest = values[counted].max()
+        if weights is not None and counts.any():
+            largest = (values[counts > 0] / counts[counts > 0]).max()
+        running_sums = np.r_[0, np.cumsum(np.where(counted, values, 0), dtype=np.longdouble)]
+        return cls(values, running_sums, np.r_[0, np.cumsum(counts)], values[counted].min(), largest)
+
     def total(self, start: int, end: int) -> float:
-        return float(self.running[end] - self.running[start])
+        return float(self.running_sums[end] - self.running_sums[start])
 
     def agrees(self, row: int, start: int, end: int, *, average: bool = False) -> bool:
-        stated, count = float(self.values[row]), int(self.counts[end] - self.counts[start])
-        computed = self.total(start, end) / (max(count, 1) if average else 1)
+        """Whether the figure in `row` is the sum, or the average, of the rows from `start` up to `end`."""
+        stated = float(self.values[row])
+        count = int(self.running_counts[end] - self.running_counts[start])
+        computed = self.total(start, end)
         decimals = len(f"{stated:.6f}".rstrip("0").partition(".")[2])
-        # Rounded parts need not add up to their rounded total exactly; whole numbers must.
-        slack = 0.5 * 10.0**-decimals if average else 0.0
-        if not average and (decimals or computed % 1):
-            slack = 0.5 * 10.0 ** -max(decimals, 1) * count**0.5
-        return abs(stated - computed) <= slack + 1e-14 * abs(float(self.running[end])) + 1e-9
+        if average:
+            computed /= max(count, 1)
+            tolerance = 0.5 * 10.0**-decimals
+        elif decimals or computed % 1:
+            # Rounded parts need not add up to their rounded total exactly; whole numbers must.
+            tolerance = 0.5 * 10.0 ** -max(decimals, 1) * count**0.5
+        else:
+            tolerance = 0.0
+        return abs(stated - computed) <= tolerance + 1e-14 * abs(float(self.running_sums[end])) + 1e-9
 
 
 @dataclass
-class _Candidate:
+class TotalCandidate:
+    """A row that is named like a total, with its label and the label's column."""
+
     row: int
     column: int
     label: str
     start: int = 0
     end: int = 0
+    """The rows from `start` up to here are those that it sums best."""
     agreeing: list[int] = field(default_factory=list)
+    """The columns in which it is their sum."""
 
 
 def find_totals(table: RawTable, rows: RowIndices) -> TotalRows:
-    """`rows` gives the table's row numbers in the sheet."""
+    """Finds a table's total rows. `rows` has the index in the sheet of each of the table's rows."""
     if table.overrides.totals == "keep" or len(rows) < 2:
         return TotalRows()
     candidates = find_total_candidates(table, len(rows))
-    hierarchy = find_sum_hierarchy(table, (c.row for c in candidates))
-    return (
-        TotalsAudit(table, rows, candidates, hierarchy).run() if candidates or hierarchy.sums else TotalRows()
-    )
+    hierarchy = find_sum_hierarchy(table, (candidate.row for candidate in candidates))
+    return audit_totals(table, rows, candidates, hierarchy)
 
 
-def find_total_candidates(table: RawTable, height: int) -> list[_Candidate]:
-    found: dict[int, _Candidate] = {}
-    small = height * len(table.columns) <= FULL_SEARCH_CELLS
+def audit_totals(
+    table: RawTable,
+    rows: RowIndices,
+    candidates: list[TotalCandidate],
+    hierarchy: SumHierarchy,
+    weights: RowIndices | None = None,
+) -> TotalRows:
+    """Decides which of the rows that are named like totals, or add up like them, are totals.
+
+    Where a cell stands for a run of rows, `weights[column, row]` says how many figures it is the sum of.
+    An average and a rounded sum depend on that.
+    """
+    if not candidates and not hierarchy.sums:
+        return TotalRows()
+    return _TotalsAudit(table, rows, candidates, hierarchy, weights).run()
+
+
+def find_total_candidates(table: RawTable, height: int) -> list[TotalCandidate]:
+    """Returns the rows that are named like totals, and a last row of numbers with no name."""
+    found: dict[int, TotalCandidate] = {}
+    is_small = height * len(table.columns) <= FULL_SEARCH_CELLS
+    edge_rows = np.union1d(np.arange(min(height, EDGE_ROWS)), np.arange(max(0, height - EDGE_ROWS), height))
     for position, cells in enumerate(table.columns):
-        if small or position < LABEL_COLUMNS:
+        if is_small or position < LABEL_COLUMNS:
             searched = np.flatnonzero(possible_total_label_mask(cells))
         else:
-            searched = np.union1d(
-                np.arange(min(height, EDGE_ROWS)), np.arange(max(0, height - EDGE_ROWS), height)
-            )
-        part = cells if len(searched) == height else cells.take(searched)
-        for row in map(int, searched[total_label_mask(part)][: MAX_CANDIDATES + 1]):
-            found.setdefault(row, _Candidate(row, position, cells[row].as_py()))
+            searched = edge_rows
+        searched_cells = cells if len(searched) == height else cells.take(searched)
+        for row in map(int, searched[total_label_mask(searched_cells)][: MAX_CANDIDATES + 1]):
+            found.setdefault(row, TotalCandidate(row, position, cells[row].as_py()))
     if len(found) > MAX_CANDIDATES:
-        # So many are a category of the data; only the very last can still be its total.
-        found = {row: each for row, each in found.items() if row == height - 1 and is_total_label(each.label)}
+        found = {candidate.row: candidate for candidate in only_closing_total(found.values(), height)}
     last = [cells[height - 1].as_py() for cells in table.columns]
-    unlabelled = height > 2 and not last[0] and any(last) and all(is_number(cell) for cell in last if cell)
-    if unlabelled and nonblank_mask(table.columns[0])[:-1].mean() > NEARLY:
-        found.setdefault(height - 1, _Candidate(height - 1, 0, ""))
+    is_unlabelled = height > 2 and not last[0] and any(last) and all(is_number(cell) for cell in last if cell)
+    if is_unlabelled and nonblank_mask(table.columns[0])[:-1].mean() > NEARLY:
+        found.setdefault(height - 1, TotalCandidate(height - 1, 0, ""))
     return [found[row] for row in sorted(found)]
 
 
+def only_closing_total(candidates: Iterable[TotalCandidate], height: int) -> list[TotalCandidate]:
+    """Narrows too many candidates: they are a category of the data, and only the last row can be a total."""
+    return [
+        candidate
+        for candidate in candidates
+        if candidate.row == height - 1 and is_total_label(candidate.label)
+    ]
+
+
 def possible_total_label_mask(cells: TextArray) -> Mask:
-    """Rules out numbers, dates and codes: the only label that ends in a digit is like "Total 2026"."""
+    """Marks the cells that could be a total's label, which quickly rules out numbers, dates and codes.
+
+    The only label that ends in a digit is like "Total 2026".
+    """
     last = last_bytes(cells)
     return (last < ord("0")) | (last > ord("9")) | byte_in_mask(first_bytes(cells), _OPEN_ENDED_LEADS)
 
 
 def total_label_mask(cells: TextArray) -> Mask:
+    """Marks the cells that are named like a total or an average, even loosely."""
     # Arrow is quicker per cell, but compiles the pattern anew for each column.
     if len(cells) > 2 * EDGE_ROWS:
         return regex_mask(cells, _ANY_LABEL)
     return np.array([bool(re.match(_ANY_LABEL, cell)) for cell in cells.to_pylist()], bool)
 
 
-class TotalsAudit:
+class _TotalsAudit:
+    """Weighs each candidate's label against the arithmetic. The rows that are no totals are "ordinary"."""
+
     def __init__(
-        self, table: RawTable, rows: RowIndices, candidates: list[_Candidate], hierarchy: SumHierarchy
+        self,
+        table: RawTable,
+        rows: RowIndices,
+        candidates: list[TotalCandidate],
+        hierarchy: SumHierarchy,
+        weights: RowIndices | None,
     ) -> None:
-        self.table, self.rows, self.height, self.hierarchy = table, rows, len(rows), hierarchy
-        self.numbers = {
+        self.table = table
+        self.rows = rows
+        self.height = len(rows)
+        self.hierarchy = hierarchy
+        self.weights = weights
+        self.amounts = {
             position: values
             for position, cells in enumerate(table.columns)
             if (values := parse_amounts(table, position, cells)) is not None
         }
-        self.named = {c.row: c for c in candidates}
-        self.candidates = candidates = [c for c in candidates if c.row not in hierarchy.interleaved]
-        self._match()
+        self.candidates_by_row = {candidate.row: candidate for candidate in candidates}
+        self.candidates = [
+            candidate for candidate in candidates if candidate.row not in hierarchy.interleaved
+        ]
+        self._assign_spans()
         # A row that is only named like a total is ordinary, and counts towards the true total after it.
-        self.doubtful = [c for c in candidates[:-1] if not self._is_total(c)]
-        self.doubtful = self.doubtful or [c for c in candidates[-1:] if not self._is_total(c)]
-        if self.doubtful:
-            ordinary = {c.row for c in self.doubtful}
-            self.candidates = [c for c in candidates if c.row not in ordinary]
-            self._match()
+        self.rejected = [candidate for candidate in self.candidates[:-1] if not self._is_total(candidate)]
+        if not self.rejected:
+            self.rejected = [candidate for candidate in self.candidates[-1:] if not self._is_total(candidate)]
+        if self.rejected:
+            rejected_rows = _rows_of(self.rejected)
+            self.candidates = [
+                candidate for candidate in self.candidates if candidate.row not in rejected_rows
+            ]
+            self._assign_spans()
 
-    def _match(self) -> None:
-        """Give each candidate the stretch of rows that it sums best."""
+    def _assign_spans(self) -> None:
+        """Gives each candidate the span of rows that it sums best."""
         self.ordinary: Mask = np.ones(self.height, bool)
-        self.ordinary[[*self.hierarchy.sums, *(c.row for c in self.candidates)]] = False
-        self.sums: dict[int, _Sums] = {}
-        for position, values in self.numbers.items():
-            counts = self.ordinary & np.isfinite(values)
-            if counts.any():
-                running = np.r_[0, np.cumsum(np.where(counts, values, 0), dtype=np.longdouble)]
-                low, high = values[counts].min(), values[counts].max()
-                self.sums[position] = _Sums(values, running, np.r_[0, np.cumsum(counts)], low, high)
-        edges = [-1, *(c.row for c in self.candidates), self.height]
+        self.ordinary[[*self.hierarchy.sums, *_rows_of(self.candidates)]] = False
+        self.sums: dict[int, _ColumnSums] = {}
+        for position, values in self.amounts.items():
+            counted = self.ordinary & np.isfinite(values)
+            if counted.any():
+                weights = None if self.weights is None else self.weights[position]
+                self.sums[position] = _ColumnSums.over(values, counted, weights)
+        edges = [-1, *(candidate.row for candidate in self.candidates), self.height]
         outer_start = 0
         for index, candidate in enumerate(self.candidates):
             row = candidate.row
-            near, whole = (edges[index] + 1, row), (0, self.height)
-            spans = [near, whole] if re.search(_SUBTOTAL, candidate.label) else [whole, near]
-            spans += [(outer_start, row), (row + 1, edges[index + 2])]
+            above = (edges[index] + 1, row)
+            below = (row + 1, edges[index + 2])
+            whole = (0, self.height)
+            # On a tie the earlier span wins.
+            spans = [above, whole] if re.search(_SUBTOTAL, candidate.label) else [whole, above]
+            spans += [(outer_start, row), below]
             # A plain "Total" that skips some rows has a fault, which the user should hear of.
             found = self.hierarchy.sums.get(row)
             if found and not (
                 is_total_label(candidate.label) and self.ordinary[found.start : found.end].all()
             ):
                 spans.append((found.start, found.end))
-            average = bool(re.match(_label(_AVERAGE), candidate.label))
-            options = [(self._agreeing(row, *span, average), span) for span in spans]
-            candidate.agreeing, (candidate.start, candidate.end) = max(options, key=lambda o: len(o[0]))
-            if near[0] == row:
+            is_average = bool(re.match(_AVERAGE_LABEL, candidate.label))
+            agreeing = {span: self._agreeing_columns(row, *span, is_average) for span in spans}
+            best = max(agreeing, key=lambda span: len(agreeing[span]))
+            candidate.start, candidate.end = best
+            candidate.agreeing = agreeing[best]
+            # A total right below another closes an outer group.
+            if above[0] == row:
                 outer_start = row + 1
 
-    def _agreeing(self, row: int, start: int, end: int, average: bool) -> list[int]:
+    def _agreeing_columns(self, row: int, start: int, end: int, average: bool) -> list[int]:
         return [
             position
             for position, sums in self.sums.items()
             if sums.values[row] and start < end and sums.agrees(row, start, end, average=average)
         ]
 
-    def _described(self, candidate: _Candidate) -> bool:
+    def _has_own_details(self, candidate: TotalCandidate) -> bool:
         """Whether the row has a name, date or code of its own, as a record does and a total does not."""
         for position, cells in enumerate(self.table.columns):
             cell = cells[candidate.row].as_py()
@@ -226,19 +306,19 @@ class TotalsAudit:
                 or position in candidate.agreeing
             ):
                 continue
-            if (position in self.sums and position > candidate.column) or re.fullmatch(
-                r"[\d,]+ ?(건|개|명)", cell
-            ):
+            is_figure = position in self.sums and position > candidate.column
+            is_row_count = re.fullmatch(r"[\d,]+ ?(건|개|명)", cell)
+            if is_figure or is_row_count:
                 continue
-            stretch = sample_evenly(cells[candidate.start : candidate.end], 50).to_pylist()
+            members = sample_evenly(cells[candidate.start : candidate.end], 50).to_pylist()
             # Where a label was merged over two columns, its figure can slip into a column of words.
-            if is_number(cell) and sum(map(is_number, stretch)) * 2 < len(stretch):
+            if is_number(cell) and sum(map(is_number, members)) * 2 < len(members):
                 continue
-            if set(stretch) - {cell, ""}:
+            if set(members) - {cell, ""}:
                 return True
         return False
 
-    def _has_gaps(self, candidate: _Candidate) -> bool:
+    def _has_blanks(self, candidate: TotalCandidate) -> bool:
         """Whether the row leaves blank what nearly all others fill."""
         return any(
             cells[candidate.row].as_py() in ("", "-")
@@ -247,184 +327,221 @@ class TotalsAudit:
             if position not in self.sums or position <= candidate.column
         )
 
-    def _is_out_of_place(self, candidate: _Candidate) -> bool:
+    def _is_label_among_values(self, candidate: TotalCandidate) -> bool:
         """Whether its label stands among dates or numbers, where no record has a word."""
         cells = sample_evenly(self.table.columns[candidate.column].filter(self.ordinary), 50).to_pylist()
         return bool(cells) and all(is_date(cell) or is_number(cell) for cell in cells)
 
-    def _is_a_groups_own_figure(self, candidate: _Candidate) -> bool:
+    def _is_a_groups_own_figure(self, candidate: TotalCandidate) -> bool:
         """Whether it opens a group, alone has the group's name, and is far from its sum, as a rate is."""
         row = candidate.row
-        end = next((each.row for each in self.candidates if each.row > row), self.height)
+        end = next((other.row for other in self.candidates if other.row > row), self.height)
         names = (nonblank_mask(cells[row:end]) for cells in self.table.columns[: candidate.column])
         if end - row < 3 or not any(named[0] and not named[1:].any() for named in names):
             return False
         stated = [(sums.values[row], sums.total(row + 1, end)) for sums in self.sums.values()]
         return all(not abs(own) >= NEARLY * abs(total) for own, total in stated)
 
-    def _is_total(self, candidate: _Candidate) -> bool:
-        row, agreeing = candidate.row, len(candidate.agreeing)
-        certain = bool(re.match(_label(_CERTAIN), candidate.label))
-        at_end = not self.ordinary[row:].any()
-        parts = int(self.ordinary[candidate.start : candidate.end].sum())
-        if self._described(candidate):
-            return agreeing > 1 and parts > 1
+    def _is_total(self, candidate: TotalCandidate) -> bool:
+        """Judges a candidate. The weaker its label, the more evidence it needs."""
+        row = candidate.row
+        agreeing = len(candidate.agreeing)
+        is_at_end = not self.ordinary[row:].any()
+        members = int(self.ordinary[candidate.start : candidate.end].sum())
+        if self._has_own_details(candidate):
+            return agreeing > 1 and members > 1
         if not agreeing and self._is_a_groups_own_figure(candidate):
             return False
-        if certain or self._is_out_of_place(candidate):
+        if re.match(_CERTAIN_LABEL, candidate.label) or self._is_label_among_values(candidate):
             return True
-        if not is_total_label(candidate.label):
-            if not agreeing or parts < 2:
-                return bool(agreeing) and self._has_gaps(candidate)
-            return agreeing > 1 or at_end or row == 0 or self._has_gaps(candidate)
         if agreeing:
-            repeated = len(self.candidates) > 1
-            return (parts > 1 and (at_end or row == 0 or agreeing > 1 or repeated)) or self._has_gaps(
-                candidate
-            )
+            is_repeated = is_total_label(candidate.label) and len(self.candidates) > 1
+            is_convincing = members > 1 and (is_at_end or row == 0 or agreeing > 1 or is_repeated)
+            return is_convincing or self._has_blanks(candidate)
+        if not is_total_label(candidate.label):
+            return False
         could_be_sum = any(
             sums.values[row] > sums.largest and sums.values[row] >= NEARLY * sums.total(0, self.height)
             for sums in self.sums.values()
         )
-        return at_end and (self._has_gaps(candidate) or could_be_sum)
+        return is_at_end and (self._has_blanks(candidate) or could_be_sum)
 
     def run(self) -> TotalRows:
-        result = TotalRows()
-        forced = self.table.overrides.totals == "drop"
-        totals = [c for c in self.candidates if self._is_total(c) or (forced and is_total_label(c.label))]
-        totals += [c for c in self.doubtful if forced and is_total_label(c.label)]
+        must_drop = self.table.overrides.totals == "drop"
+        totals = [
+            candidate
+            for candidate in self.candidates
+            if self._is_total(candidate) or (must_drop and is_total_label(candidate.label))
+        ]
+        if must_drop:
+            totals += [candidate for candidate in self.rejected if is_total_label(candidate.label)]
+
         # Where each group opens with its own total (계, 남자, 여자), that row is a category that people
         # ask for, and often the only one to carry the group's name.
-        leading = [c for c in totals if c.agreeing and c.start > c.row and c.column > 0]
-        labels = {c.label for c in leading} if len(leading) > 1 and not forced else set()
-        kept = {c.row for c in totals if c.label in labels}
-        totals = [c for c in totals if c.row not in kept]
-        found = self.hierarchy.sums.keys() - kept - {c.row for c in totals}
-        proved = {row for row in found if forced or self._is_only_total(row, labels)}
-        aside = proved | {c.row for c in totals}
-        result.kept = sorted(kept | (found - proved))
-        result.column = leading[0].agreeing[0] if kept else self.hierarchy.column
-        footer = next(filter(None, (self._footer(total, aside) for total in totals[-FOOTER_ROWS:])), [])
-        result.kept = [row for row in result.kept if row not in footer]
-        if aside:
-            result.notices += self._report(totals, sorted(aside))
-            result.notices += [self._report_footer(footer)] if footer else self._overlaps(totals)
-        result.aside = sorted(aside.union(footer))
-        loose = self.ordinary.copy()
-        loose[footer] = False
-        spans = [(each.start, each.end) for each in self.hierarchy.sums.values()]
-        for start, end in spans + [(c.start, c.end) for c in self.candidates if c.agreeing]:
-            loose[start:end] = False
-        result.partial = bool(loose.any())
-        unsure = [c for c in self.doubtful if c.agreeing or not self._described(c)] + self.candidates
-        unsure = [c for c in unsure if c.row not in result.aside and is_total_label(c.label)]
-        if unsure and not result.kept:
-            message = (
-                f"Row {self.rows[unsure[0].row] + 1:,} is called {clip_line(unsure[0].label)!r} but does not "
-                "look like a total, so it was kept. "
-                'If it is one, set totals = "drop" in threadframe.toml.'
-            )
-            result.notices.append(Notice("ambiguous", message))
+        leading = [
+            total for total in totals if total.agreeing and total.start > total.row and total.column > 0
+        ]
+        categories = {total.label for total in leading} if len(leading) > 1 and not must_drop else set()
+        category_rows = {total.row for total in totals if total.label in categories}
+        totals = [total for total in totals if total.row not in category_rows]
+
+        other_sums = self.hierarchy.sums.keys() - category_rows - _rows_of(totals)
+        nameless = {row for row in other_sums if must_drop or self._is_nameless_total(row, categories)}
+        total_rows = nameless | _rows_of(totals)
+        footers = (self._find_footer(total, total_rows) for total in totals[-FOOTER_ROWS:])
+        footer = next(filter(None, footers), [])
+
+        result = TotalRows(
+            set_aside=sorted(total_rows.union(footer)),
+            kept=sorted((category_rows | (other_sums - nameless)).difference(footer)),
+            column=leading[0].agreeing[0] if category_rows else self.hierarchy.column,
+            is_partial=self._has_rows_outside_totals(footer),
+        )
+        if total_rows:
+            result.notices += self._total_notices(totals, sorted(total_rows))
+            result.notices += [self._footer_notice(footer)] if footer else self._breakdown_notices(totals)
+        if not result.kept:
+            result.notices += self._lookalike_notices(total_rows.union(footer))
         return result
 
-    def _is_only_total(self, row: int, categories: set[str]) -> bool:
-        """Whether a row that adds up is nothing that people would ask for by its name."""
-        found, named = self.hierarchy.sums[row], self.named.get(row)
-        if row in self.hierarchy.interleaved and named and is_total_label(named.label):
-            return named.label not in categories and not named.column
-        if found.start > row or not found.bits:
-            return False
-        if row in self.hierarchy.odd:
-            return True
-        closing = found.certain and found.start == 0 and row == self.height - 1
-        # With both a date and a name of its own, it may be a record: the payment of all the bills above.
-        words = {cells[row].as_py() for i, cells in enumerate(self.table.columns) if i not in self.numbers}
-        return closing and len(words - {"", *PLACEHOLDERS}) <= 1
+    def _has_rows_outside_totals(self, footer: list[int]) -> bool:
+        outside = self.ordinary.copy()
+        outside[footer] = False
+        for found in self.hierarchy.sums.values():
+            outside[found.start : found.end] = False
+        for candidate in self.candidates:
+            if candidate.agreeing:
+                outside[candidate.start : candidate.end] = False
+        return bool(outside.any())
 
-    def _footer(self, total: _Candidate, aside: set[int]) -> list[int]:
-        """The few rows below the sum of all records that are shaped like it: a tax, last year's figure."""
-        below = range(total.row + 1, min(self.height, total.row + 2 * FOOTER_ROWS + 2))
-        after = [row for row in below if row not in aside]
-        is_last = len(after) == len(below)
-        if (
-            self.table.overrides.footnotes == "keep"
-            or not is_total_label(total.label)
-            or (is_last and re.search(_SUBTOTAL, total.label))
-            or len(after) > min(FOOTER_ROWS, self.ordinary[: total.row].sum() - is_last)
-            or any(each.row in after for each in self.candidates)
-            or any(each.agreeing and each.start == total.row + 1 < each.row for each in self.candidates)
-        ):
-            return []
-        if not total.agreeing or total.start or total.end > total.row:
-            return [] if self._has_amounts(after) or not is_last else after
-        # Before a further total they may be another section's records, unless they lack what records have.
-        columns = [each for at, each in enumerate(self.table.columns) if not (is_last and at in self.numbers)]
-        blank = [cells for cells in columns if not cells[total.row].as_py()]
-        if any(nonblank_mask(cells.take(after)).any() for cells in blank if after):
-            return []
-        return (
-            after
-            if is_last or any(nonblank_mask(cells[: total.row]).mean() >= 0.5 for cells in blank)
-            else []
-        )
-
-    def _has_amounts(self, rows: list[int]) -> bool:
-        return not self.numbers or any(np.isfinite(values[rows]).any() for values in self.numbers.values())
-
-    def _report_footer(self, footer: list[int]) -> Notice:
-        message = (
-            f"Set aside {format_count(len(footer), 'row')} below the total, "
-            f"from row {self.rows[footer[0]] + 1:,}. "
-            'To read them as data, set footnotes = "keep" in threadframe.toml.'
-        )
-        return Notice("totals" if self._has_amounts(footer) else "read", message)
-
-    def _report(self, totals: list[_Candidate], aside: list[int]) -> list[Notice]:
-        wrong = [
-            (c, position)
-            for c in totals
-            for position, sums in self.sums.items()
-            if position not in c.agreeing and self._contradicts(c, sums)
+    def _lookalike_notices(self, set_aside: set[int]) -> list[Notice]:
+        """Warns of the first row that is called a total but was kept as a record."""
+        uncertain = [
+            candidate
+            for candidate in self.rejected
+            if candidate.agreeing or not self._has_own_details(candidate)
         ]
-        agreeing = (
-            {position for c in totals for position in c.agreeing} if totals else {self.hierarchy.column}
-        )
-        checked = sorted(agreeing - {position for _, position in wrong})
-        places = format_names(f"{self.rows[row] + 1}" for row in aside)
-        message = f"Set aside {format_count(len(aside), 'total row')} (row {places})."
-        if checked:
-            message += f" The rows add up to it in {format_names(self.table.labels[p] for p in checked)}."
-        notices = [Notice("read", message)]
-        for candidate, position in wrong[:3]:
-            sums = self.sums[position]
-            message = (
-                f"The total in row {self.rows[candidate.row] + 1:,} gives "
-                f"{sums.values[candidate.row]:,.15g} for {clip_line(self.table.labels[position])}, "
-                "but the rows add up to "
-                f"{sums.total(candidate.start, candidate.end):,.15g}. Rows may be missing or misread."
-            )
-            notices.append(Notice("checksum", message))
-        return notices
-
-    def _overlaps(self, totals: list[_Candidate]) -> list[Notice]:
-        """Rows below the grand total, such as "of which", usually break it down once more."""
-        for total in totals:
-            is_grand = total.agreeing and total.start == 0 and not re.search(_SUBTOTAL, total.label)
-            later = [c for c in totals if c.row > total.row and c.agreeing]
-            values = self.sums[total.agreeing[0]].values if is_grand else None
-            if values is None or total.end > total.row or not self.ordinary[total.row :].any():
-                continue
-            if not later or (later[-1].start > total.row and values[later[-1].row] == values[total.row]):
-                message = (
-                    f"More rows follow the total in row {self.rows[total.row] + 1:,}. They were kept; "
-                    "if they break that total down again, a sum of all rows counts it twice."
-                )
-                return [Notice("totals", message)]
+        for candidate in uncertain + self.candidates:
+            if candidate.row not in set_aside and is_total_label(candidate.label):
+                return [
+                    reading.NAMED_LIKE_TOTAL(rows=[self._row_number(candidate.row)], label=candidate.label)
+                ]
         return []
 
-    def _contradicts(self, candidate: _Candidate, sums: _Sums) -> bool:
+    def _row_number(self, row: int) -> int:
+        return int(self.rows[row]) + 1
+
+    def _is_nameless_total(self, row: int, categories: set[str]) -> bool:
+        """Whether a row that adds up is nothing that people would ask for by its name."""
+        found = self.hierarchy.sums[row]
+        candidate = self.candidates_by_row.get(row)
+        if row in self.hierarchy.interleaved and candidate and is_total_label(candidate.label):
+            return candidate.label not in categories and candidate.column == 0
+        if found.start > row or not found.bits:
+            return False
+        if row in self.hierarchy.atypical:
+            return True
+        closes_table = found.is_certain and found.start == 0 and row == self.height - 1
+        # With both a date and a name of its own, it may be a record: the payment of all the bills above.
+        words = {
+            cells[row].as_py()
+            for position, cells in enumerate(self.table.columns)
+            if position not in self.amounts
+        }
+        return closes_table and len(words - {"", *PLACEHOLDERS}) <= 1
+
+    def _find_footer(self, total: TotalCandidate, total_rows: set[int]) -> list[int]:
+        """Returns the few rows below the sum of all records that are shaped like it, such as a tax."""
+        below = range(total.row + 1, min(self.height, total.row + 2 * FOOTER_ROWS + 2))
+        footer = [row for row in below if row not in total_rows]
+        is_last_total = len(footer) == len(below)
+        records_above = int(self.ordinary[: total.row].sum())
+        max_rows = min(FOOTER_ROWS, records_above - 1 if is_last_total else records_above)
+        if (
+            not footer
+            or self.table.overrides.footnotes == "keep"
+            or not is_total_label(total.label)
+            or (is_last_total and re.search(_SUBTOTAL, total.label))
+            or len(footer) > max_rows
+            or any(other.row in footer for other in self.candidates)
+            or any(other.agreeing and other.start == total.row + 1 < other.row for other in self.candidates)
+        ):
+            return []
+        sums_all_above = total.agreeing and total.start == 0 and total.end <= total.row
+        if not sums_all_above:
+            return footer if is_last_total and not self._has_amounts(footer) else []
+        # Before a further total they may be another section's records, unless they lack what records have.
+        blank_in_total = [
+            cells
+            for position, cells in enumerate(self.table.columns)
+            if not cells[total.row].as_py() and not (is_last_total and position in self.amounts)
+        ]
+        if any(nonblank_mask(cells.take(footer)).any() for cells in blank_in_total):
+            return []
+        if is_last_total or any(nonblank_mask(cells[: total.row]).mean() >= 0.5 for cells in blank_in_total):
+            return footer
+        return []
+
+    def _has_amounts(self, rows: list[int]) -> bool:
+        return not self.amounts or any(np.isfinite(values[rows]).any() for values in self.amounts.values())
+
+    def _footer_notice(self, footer: list[int]) -> Notice:
+        kind = "totals" if self._has_amounts(footer) else "read"
+        return reading.FOOTER_SET_ASIDE(kind=kind, count=len(footer), rows=[self._row_number(footer[0])])
+
+    def _total_notices(self, totals: list[TotalCandidate], total_rows: list[int]) -> list[Notice]:
+        """Says which rows were set aside, and warns of totals that the other rows do not add up to."""
+        wrong = [
+            (total, position)
+            for total in totals
+            for position, sums in self.sums.items()
+            if position not in total.agreeing and self._contradicts(total, sums)
+        ]
+        agreeing = {position for total in totals for position in total.agreeing}
+        if not totals:
+            agreeing = {self.hierarchy.column}
+        checked = sorted(agreeing - {position for _, position in wrong})
+        numbers = [self._row_number(row) for row in total_rows]
+        template = reading.CHECKED_TOTALS_SET_ASIDE if checked else reading.TOTALS_SET_ASIDE
+        notices = [
+            template(
+                count=len(numbers),
+                rows=numbers,
+                numbers=tuple(map(str, numbers)),
+                columns=tuple(self.table.labels[position] for position in checked),
+            )
+        ]
+        for total, position in wrong[:MAX_WRONG_TOTALS]:
+            sums = self.sums[position]
+            notices.append(
+                reading.WRONG_TOTAL(
+                    rows=[self._row_number(total.row)],
+                    columns=(self.table.labels[position],),
+                    stated=f"{sums.values[total.row]:,.15g}",
+                    computed=f"{sums.total(total.start, total.end):,.15g}",
+                )
+            )
+        return notices
+
+    def _breakdown_notices(self, totals: list[TotalCandidate]) -> list[Notice]:
+        """Warns of rows below the grand total, such as "of which", which usually break it down once more."""
+        for total in totals:
+            is_grand = total.agreeing and total.start == 0 and not re.search(_SUBTOTAL, total.label)
+            if not is_grand or total.end > total.row or not self.ordinary[total.row :].any():
+                continue
+            values = self.sums[total.agreeing[0]].values
+            later = [other for other in totals if other.row > total.row and other.agreeing]
+            if not later or (later[-1].start > total.row and values[later[-1].row] == values[total.row]):
+                return [reading.ROWS_AFTER_TOTAL(rows=[self._row_number(total.row)])]
+        return []
+
+    def _contradicts(self, candidate: TotalCandidate, sums: _ColumnSums) -> bool:
         stated = sums.values[candidate.row]
         if np.isnan(stated) or sums.agrees(candidate.row, candidate.start, candidate.end):
             return False
         # Beside sums that agree, a figure within the column's range is an average, a rate or a balance.
         return not (candidate.agreeing and sums.smallest <= stated <= sums.largest)
+
+
+def _rows_of(candidates: Iterable[TotalCandidate]) -> set[int]:
+    return {candidate.row for candidate in candidates}

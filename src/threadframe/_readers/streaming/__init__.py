@@ -1,1 +1,1 @@
-"""Files too large for memory, read a block at a time by the same rules and written as Parquet."""
+"""Converts files that are too large for memory to Parquet, a block at a time and by the same rules."""

@@ -1,6 +1,6 @@
-"""Typing a column a block at a time, as if it were read whole.
+"""Types a column a block at a time, with the same result as if it were read whole.
 
-A few cells, the witnesses, stand for all that came so far, and each block is read in their company. If that
+A few representative cells stand for all that came so far, and each block is typed together with them. If that
 changes how they are read, the cell that did it joins them, and the earlier blocks must be read again.
 """
 
@@ -15,9 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from threadframe._errors import DataError
-from threadframe._notices.notice import Notice
+from threadframe._notices import reading
 from threadframe._readers.grid import ParsedTable
-from threadframe._readers.layout.assemble import condense_notices
 from threadframe._readers.progress import LONG_COLUMN_ROWS, ignore_progress, map_with_progress
 from threadframe._readers.settings_file import Overrides
 from threadframe._readers.streaming.tally import notice_key
@@ -26,6 +25,7 @@ from threadframe._readers.text_arrays import (
     RowIndices,
     TextArray,
     as_mask,
+    blank_cells,
     factorize_texts,
     nonblank_mask,
 )
@@ -33,16 +33,18 @@ from threadframe._readers.values.cells import TypedColumn
 from threadframe._readers.values.columns import MAX_CATEGORIES, read_column
 from threadframe._readers.values.conventions import CONVENTION_SAMPLE_CELLS, RawTable
 from threadframe._readers.values.placeholders import PLACEHOLDERS, placeholder_mask
-from threadframe._text import clip_line, format_names
+from threadframe._readers.values.table_types import report_column_types
 
-FIRST_CELLS = MAX_CATEGORIES + len(PLACEHOLDERS) + 2
+MAX_DISTINCT_CELLS = MAX_CATEGORIES + len(PLACEHOLDERS) + 2
 """Enough to show that a column has too many values to be a category."""
 MAX_SEARCHES = 40
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass
-class _Reading:
+class _TypedCells:
+    """Some cells of a column, and how they were typed."""
+
     cells: TextArray
     typed: TypedColumn
     values: pa.Array
@@ -52,197 +54,216 @@ class _Reading:
         return bool(self.values.type == ARROW_TEXT)
 
     @property
-    def manner(self) -> tuple[object, ...]:
-        return self.typed.step, self.typed.hints, list(map(notice_key, self.typed.notices))
+    def description(self) -> tuple[object, ...]:
+        """What is said of the column, whatever the counts and row numbers."""
+        return self.typed.conversion, self.typed.hints, list(map(notice_key, self.typed.notices))
 
-    def keeps(self, other: _Reading, places: pa.Array | None = None) -> bool:
-        """Whether `other`'s cells, which lie here at `places` or else first, have the same values."""
-        values = self.values[: len(other.cells)] if places is None else self.values.take(places)
+    def has_same_values(self, other: _TypedCells, indices: pa.Array | None = None) -> bool:
+        """Whether `other`'s cells, which lie here at `indices` or else first, have the same values."""
+        values = self.values[: len(other.cells)] if indices is None else self.values.take(indices)
         return bool(self.typed.values.dtype == other.typed.values.dtype and values.equals(other.values))
 
 
-class _Column:
+class _ColumnSample:
+    """The representative cells of one column, each a distinct value, in the order of their rows."""
+
     def __init__(self, label: str) -> None:
-        self.label, self.fractional = label, False
-        self.cells: TextArray = pa.array([], ARROW_TEXT)
-        self.rows, self.weights = np.zeros(0, np.intp), np.zeros(0, np.intp)
-        self.complete = True
-        """Whether every value so far is a witness."""
+        self.label = label
+        self.fractional = False
+        self.cells = blank_cells(0)
+        self.rows = np.zeros(0, np.intp)
+        self.weights = np.zeros(0, np.intp)
+        """How many of the column's cells each one stands for."""
+        self.is_complete = True
+        """Whether it has every distinct value so far."""
         self.searches = 0
-        self.used: _Reading | None = None
+        self.last_used: _TypedCells | None = None
 
-    def admit(self, cells: TextArray, rows: RowIndices, most: int | None = None) -> None:
-        """The first `most` values that are not witnesses yet."""
+    def read_block(self, table: RawTable, cells: TextArray, rows: RowIndices) -> tuple[_TypedCells, pa.Array]:
+        """Takes in a block. Returns the representatives as they are now read, and the block's values."""
+        indices = self._count_cells(cells, rows)
+        if indices is not None:
+            alone = self.read(table)
+            return alone, alone.values.take(indices)
+        while True:
+            alone = self.read(table)
+            together = self.read(table, cells, rows)
+            if not self._admit_deciding_cell(table, cells, rows, alone, together):
+                break
+        self._count_by_validity(cells, rows, together)
+        return alone, together.values[len(alone.cells) :]
+
+    def _admit(self, cells: TextArray, rows: RowIndices, limit: int | None = None) -> None:
+        """Makes representatives of the first `limit` values that are none yet."""
         new = np.flatnonzero(~as_mask(pc.is_in(cells, self.cells)))
-        if len(new):
-            new = new[np.unique(factorize_texts(cells.take(new))[1], return_index=True)[1][:most]]
-            order = np.argsort(joined := np.r_[self.rows, rows[new]], kind="stable")
-            self.cells = pa.concat_arrays([self.cells, cells.take(new)]).take(order)
-            self.rows, self.weights = joined[order], np.r_[self.weights, np.zeros_like(new)][order]
+        if not len(new):
+            return
+        _, codes = factorize_texts(cells.take(new))
+        _, first_occurrences = np.unique(codes, return_index=True)
+        new = new[first_occurrences[:limit]]
+        all_rows = np.r_[self.rows, rows[new]]
+        order = np.argsort(all_rows, kind="stable")
+        self.cells = pa.concat_arrays([self.cells, cells.take(new)]).take(order)
+        self.rows = all_rows[order]
+        self.weights = np.r_[self.weights, np.zeros_like(new)][order]
 
-    def meet(self, cells: TextArray, rows: RowIndices) -> pa.Array | None:
-        """Each cell's place among the witnesses, if they all have one."""
-        if self.complete:
-            places = pc.index_in(cells, self.cells)
-            if places.null_count:
-                self.admit(cells, rows, max(0, FIRST_CELLS - len(self.cells)))
-                places = pc.index_in(cells, self.cells)
-            self.complete = not places.null_count
-            if self.complete:
-                self.weights += np.bincount(places.to_numpy(), minlength=len(self.cells))
-                return places
+    def _count_cells(self, cells: TextArray, rows: RowIndices) -> pa.Array | None:
+        """Adds a block to the weights, and returns each cell's index among the representatives.
+
+        If the column has too many distinct values for that, it counts only the gaps and returns None.
+        """
+        if self.is_complete:
+            indices = pc.index_in(cells, self.cells)
+            if indices.null_count:
+                self._admit(cells, rows, max(0, MAX_DISTINCT_CELLS - len(self.cells)))
+                indices = pc.index_in(cells, self.cells)
+            self.is_complete = not indices.null_count
+            if self.is_complete:
+                self.weights += np.bincount(indices.to_numpy(), minlength=len(self.cells))
+                return indices
         gaps = np.flatnonzero(~nonblank_mask(cells) | placeholder_mask(cells))
-        self.admit(marks := cells.take(gaps), rows[gaps])
-        self.weights += np.bincount(pc.index_in(marks, self.cells).to_numpy(), minlength=len(self.cells))
+        gap_cells = cells.take(gaps)
+        self._admit(gap_cells, rows[gaps])
+        self.weights += np.bincount(pc.index_in(gap_cells, self.cells).to_numpy(), minlength=len(self.cells))
         return None
 
     def read(
         self, table: RawTable, cells: TextArray | None = None, rows: RowIndices | None = None
-    ) -> _Reading:
-        """The witnesses, and then `cells`."""
+    ) -> _TypedCells:
+        """Types the representatives, followed by `cells` if there are any."""
         if cells is None or rows is None:
-            cells, rows, weights = self.cells, self.rows, self.weights
+            weights = self.weights
+            cells = self.cells
+            rows = self.rows
         else:
             weights = np.r_[self.weights, np.ones_like(rows)]
-            cells, rows = pa.concat_arrays([self.cells, cells]), np.r_[self.rows, rows]
+            cells = pa.concat_arrays([self.cells, cells])
+            rows = np.r_[self.rows, rows]
         typed = read_column(self.label, cells, rows, table, self.fractional, weights)
-        return _Reading(cells, typed, pa.array(typed.values, from_pandas=True))
+        return _TypedCells(cells, typed, pa.array(typed.values, from_pandas=True))
 
-    def learn(
-        self, table: RawTable, cells: TextArray, rows: RowIndices, alone: _Reading, together: _Reading
+    def _admit_deciding_cell(
+        self, table: RawTable, cells: TextArray, rows: RowIndices, alone: _TypedCells, together: _TypedCells
     ) -> bool:
-        """Finds the first cell that changes the reading, if one does."""
-        same_values = together.keeps(alone)
-        if same_values and (together.manner == alone.manner or self.searches >= MAX_SEARCHES // 2):
+        """Admits the first cell that changes how the column is read, and returns whether one did."""
+        same_values = together.has_same_values(alone)
+        if same_values and (together.description == alone.description or self.searches >= MAX_SEARCHES // 2):
             return False
 
         def changes(position: int) -> bool:
-            reading = self.read(table, cells[: position + 1], rows[: position + 1])
-            return not reading.keeps(alone) or (same_values and reading.manner != alone.manner)
+            result = self.read(table, cells[: position + 1], rows[: position + 1])
+            return not result.has_same_values(alone) or (
+                same_values and result.description != alone.description
+            )
 
         self.searches += 1
         if self.searches > MAX_SEARCHES:
-            raise inconsistent_column_error(self.label)
+            raise DataError(reading.INCONSISTENT_COLUMN(column=self.label))
         first = bisect_left(range(len(cells) - 1), True, key=changes)
-        self.admit(cells[first:], rows[first:], 1)
+        self._admit(cells[first:], rows[first:], 1)
         return True
 
-    def weigh(self, cells: TextArray, rows: RowIndices, together: _Reading) -> None:
-        """One of the block's misfits stands for them all, and one of its other values for the rest."""
-        odd = np.zeros(len(together.cells), bool)
-        if together.typed.misfits is not None:
-            odd[together.typed.misfits] = True
-        odd = odd[len(odd) - len(cells) :]
-        for group in (odd, nonblank_mask(cells) & ~placeholder_mask(cells) & ~odd):
+    def _count_by_validity(self, cells: TextArray, rows: RowIndices, together: _TypedCells) -> None:
+        """Lets one of the block's invalid cells stand for them all, and one valid cell for the rest."""
+        invalid = np.zeros(len(together.cells), bool)
+        if together.typed.invalid_cells is not None:
+            invalid[together.typed.invalid_cells] = True
+        invalid = invalid[len(invalid) - len(cells) :]
+        for group in (invalid, nonblank_mask(cells) & ~placeholder_mask(cells) & ~invalid):
             if group.any():
                 first = int(group.argmax())
-                self.admit(cells[first : first + 1], rows[first : first + 1])
+                self._admit(cells[first : first + 1], rows[first : first + 1])
                 self.weights[pc.index(self.cells, cells[first]).as_py()] += group.sum()
 
-    def use(self, reading: _Reading) -> bool:
-        """Whether the blocks that were read before would still have the same values."""
-        before, self.used = self.used, reading
-        if before is None or (before.is_text and reading.is_text):
+    def record_use(self, result: _TypedCells) -> bool:
+        """Remembers how a block was read, and returns whether the earlier ones would be the same."""
+        before = self.last_used
+        self.last_used = result
+        if before is None or (before.is_text and result.is_text):
             return True
-        same = reading.keeps(before, pc.index_in(before.cells, reading.cells))
-        return same and (self.complete or reading.manner == before.manner)
-
-
-def inconsistent_column_error(label: str) -> DataError:
-    return DataError(
-        f"the parts of column {clip_line(label)} disagree on how it is written. Set its type to "
-        '"text" in threadframe.toml, or set decimal or day_first.'
-    )
+        same = result.has_same_values(before, pc.index_in(before.cells, result.cells))
+        return same and (self.is_complete or result.description == before.description)
 
 
 class IncrementalTyper:
-    """Types a table's blocks. The witnesses stay from one pass over the file to the next."""
+    """Types a table's blocks. Its representative cells stay from one pass over the file to the next."""
 
     def __init__(self, labels: Sequence[str], separator: str | None, overrides: Overrides) -> None:
-        self.labels, self.separator, self.overrides = list(labels), separator, overrides
-        self._columns = [_Column(label) for label in labels]
-        self._sample: list[TextArray] = [pa.array([], ARROW_TEXT) for _ in labels]
-        self._lots, self._last_row = np.zeros(0), -1
-        self.changed: str | None = None
-        """A column that earlier blocks of this pass had read otherwise."""
+        self.labels = list(labels)
+        self.overrides = overrides
+        self.changed_column: str | None = None
+        """A column that the earlier blocks of this pass had read differently."""
+        self._separator = separator
+        self._columns = [_ColumnSample(label) for label in labels]
+        self._sample = [blank_cells(0) for _ in labels]
+        self._priorities = np.zeros(0)
+        self._last_row = -1
 
     def restart(self) -> None:
-        self.changed = None
+        """Begins a new pass."""
+        self.changed_column = None
         for column in self._columns:
-            column.weights[:], column.used, column.searches = 0, None, 0
+            column.weights[:] = 0
+            column.last_used = None
+            column.searches = 0
 
     def read(
         self, block: Sequence[TextArray], rows: RowIndices, fractional: Collection[int] = ()
     ) -> list[pa.Array]:
-        columns, positions = self._columns, range(len(self._columns))
+        """Returns a block's typed columns. `fractional` has the positions of those that stored fractions."""
+        columns = self._columns
+        positions = range(len(columns))
         threads = len(rows) >= LONG_COLUMN_ROWS
         for position in fractional:
             columns[position].fractional = True
-        places = map_with_progress(
-            lambda i: columns[i].meet(block[i], rows), positions, ignore_progress, threads=threads
-        )
+        self._update_sample(block, rows)
+        table = self.sample_table()
 
-        self._draw(block, rows)
-        table = self.conventions()
+        def read_one(position: int) -> tuple[_TypedCells, pa.Array]:
+            return columns[position].read_block(table, block[position], rows)
 
-        def read(i: int) -> tuple[_Reading, _Reading]:
-            while True:
-                alone = columns[i].read(table)
-                together = alone if places[i] is not None else columns[i].read(table, block[i], rows)
-                if together is alone or not columns[i].learn(table, block[i], rows, alone, together):
-                    return alone, together
-
-        readings = map_with_progress(read, positions, ignore_progress, threads=threads)
         values = []
-        for column, cells, known, (alone, together) in zip(columns, block, places, readings, strict=True):
-            self._use(column, alone)
-            if known is None:
-                column.weigh(cells, rows, together)
-            values.append(together.values[len(alone.cells) :] if known is None else alone.values.take(known))
+        results = map_with_progress(read_one, positions, ignore_progress, threads=threads)
+        for column, (representatives, block_values) in zip(columns, results, strict=True):
+            self._record_use(column, representatives)
+            values.append(block_values)
         return values
 
     def finish(self, sheet: ParsedTable) -> None:
         """Adds the notices and hints of the whole table, and gives `sheet.frame` its dtypes."""
-        table = self.conventions()
-        steps: dict[str, list[str]] = {}
-        remarks: list[tuple[str, Notice]] = []
-        dtypes = {}
+        table = self.sample_table()
+        typed = {}
         for column in self._columns:
-            self._use(column, reading := column.read(table))
-            label, typed = column.label, reading.typed
-            dtypes[label] = typed.values.dtype
-            remarks += [(label, notice) for notice in typed.notices]
-            if typed.step:
-                steps.setdefault(typed.step, []).append(label)
-            if hints := [hint for hint in (sheet.descriptions.get(label), *typed.hints) if hint]:
-                sheet.descriptions[label] = "; ".join(dict.fromkeys(hints))
-        sheet.notices += [
-            Notice("read", f"{step}: {format_names(labels, 8)}.") for step, labels in steps.items()
-        ]
-        sheet.notices += condense_notices(remarks)
-        if not self.changed:
-            sheet.frame = sheet.frame.astype(dtypes)
-        if not len(sheet.frame):
-            sheet.notices.append(Notice("empty", "The table has column names but no rows."))
+            result = column.read(table)
+            self._record_use(column, result)
+            typed[column.label] = result.typed
+        report_column_types(sheet, typed)
+        if not self.changed_column:
+            sheet.frame = sheet.frame.astype({label: column.values.dtype for label, column in typed.items()})
 
-    def conventions(self) -> RawTable:
-        return RawTable(self.labels, self._sample, self.separator, self.overrides)
+    def sample_table(self) -> RawTable:
+        """Returns rows from all over the table, which show its decimal mark and date order."""
+        return RawTable(self.labels, self._sample, self._separator, self.overrides)
 
-    def _draw(self, block: Sequence[TextArray], rows: RowIndices) -> None:
-        """Rows from all over the table. Among the witnesses, one odd cell would sway the other columns."""
+    def _update_sample(self, block: Sequence[TextArray], rows: RowIndices) -> None:
+        """Keeps an even sample of rows. Among the representatives, one odd cell would sway other columns."""
         new = np.flatnonzero(rows > self._last_row)
         if not len(new):
             return
         # Multiples of an irrational number spread evenly, and fall in step with no cycle in the rows.
-        lots = np.r_[self._lots, rows[new] * GOLDEN_RATIO % 1]
-        drawn = np.sort(
-            np.argpartition(lots, min(CONVENTION_SAMPLE_CELLS, len(lots)) - 1)[:CONVENTION_SAMPLE_CELLS]
-        )
-        old, new = drawn[drawn < len(self._lots)], new[drawn[drawn >= len(self._lots)] - len(self._lots)]
-        pairs = zip(self._sample, block, strict=True)
-        self._sample = [pa.concat_arrays([sample.take(old), cells.take(new)]) for sample, cells in pairs]
-        self._lots, self._last_row = lots[drawn], int(rows[-1])
+        priorities = np.r_[self._priorities, rows[new] * GOLDEN_RATIO % 1]
+        size = min(CONVENTION_SAMPLE_CELLS, len(priorities))
+        chosen = np.sort(np.argpartition(priorities, size - 1)[:size])
+        old_size = len(self._priorities)
+        from_sample = chosen[chosen < old_size]
+        from_block = new[chosen[chosen >= old_size] - old_size]
+        self._sample = [
+            pa.concat_arrays([sample.take(from_sample), cells.take(from_block)])
+            for sample, cells in zip(self._sample, block, strict=True)
+        ]
+        self._priorities = priorities[chosen]
+        self._last_row = int(rows[-1])
 
-    def _use(self, column: _Column, reading: _Reading) -> None:
-        if not column.use(reading):
-            self.changed = column.label
+    def _record_use(self, column: _ColumnSample, result: _TypedCells) -> None:
+        if not column.record_use(result):
+            self.changed_column = column.label

@@ -1,4 +1,7 @@
-"""Going through a delimited file until what was learnt on the way changes nothing."""
+"""One pass over a large delimited file. It is repeated until what it finds out changes nothing.
+
+A pass calls the same steps as layout/assemble.py does for a whole sheet, a block at a time.
+"""
 
 from __future__ import annotations
 
@@ -12,15 +15,24 @@ import pandas as pd
 import pyarrow as pa
 
 from threadframe._errors import DataError
+from threadframe._notices import reading
 from threadframe._notices.notice import Notice
 from threadframe._readers.grid import ParsedTable, TextGrid
-from threadframe._readers.layout import assemble
 from threadframe._readers.layout.hierarchy import END_ROWS
 from threadframe._readers.layout.merged_cells import fill_merged_cells, forward_fill
-from threadframe._readers.layout.regions import TableRegion, column_letters, find_table_regions
+from threadframe._readers.layout.regions import find_table_regions
 from threadframe._readers.layout.sections import MAX_GAPS, TAIL_ROWS, count_footnotes, split_tables
-from threadframe._readers.layout.subheaders import column_hint
-from threadframe._readers.names import unique_labels
+from threadframe._readers.layout.trimming import (
+    HEAD_ROWS,
+    TableHeader,
+    drop_closing_labels,
+    drop_footnotes,
+    drop_repeated_headers,
+    name_columns,
+    ragged_row_notices,
+    read_header,
+    shift_header_past_row_names,
+)
 from threadframe._readers.progress import ProgressCallback
 from threadframe._readers.settings_file import Overrides
 from threadframe._readers.size_limits import MEGABYTE
@@ -29,9 +41,8 @@ from threadframe._readers.streaming.incremental_types import IncrementalTyper
 from threadframe._readers.streaming.parquet_output import ParquetOutput
 from threadframe._readers.streaming.row_blocks import GridExcerpt, RowBlock, RowBlockReader
 from threadframe._readers.streaming.tally import NoticeTally
-from threadframe._readers.text_arrays import ARROW_TEXT, Mask, RowIndices, TextArray, nonblank_mask
+from threadframe._readers.text_arrays import Mask, RowIndices, TextArray, blank_cells, nonblank_mask
 from threadframe._readers.values.conventions import RawTable
-from threadframe._text import format_names
 
 HELD_ROWS = END_ROWS
 """The last rows so far wait, as they may turn out to be footnotes or totals."""
@@ -39,255 +50,254 @@ BLOCK_ROWS = 20_000
 BLOCK_BYTES = 48 * MEGABYTE
 """Each column of each block costs some Python, so a wide file's pieces are gathered up to either size."""
 EARLY_SHARE = 0.1
-EMPTY_FILE_MESSAGE = "it is empty, or holds no table. Export it again."
 
 
 @dataclass
 class PassFindings:
-    """What earlier passes found out."""
+    """What the earlier passes over a file found out."""
 
-    used: set[int] = field(default_factory=set)
-    """The columns that hold something."""
-    aside: RowIndices | None = None
-    crowded: bool = False
-    typist: IncrementalTyper | None = None
+    used_columns: set[int] = field(default_factory=set)
+    """The positions of the columns that hold something."""
+    total_rows: RowIndices | None = None
+    """The rows to set aside, once the sums have been checked."""
+    has_too_many_totals: bool = False
+    typer: IncrementalTyper | None = None
 
 
 class ConversionPass:
+    """Reads a delimited file once and writes its typed rows, unless it finds that it began wrongly."""
+
+    # These are set when the top of the file is read.
+    typer: IncrementalTyper
+    _header: TableHeader
+    _positions: list[int]
+    _digest: TotalsDigest
+    _first_rows: RowBlock
+
     def __init__(
-        self, records: RowBlockReader, overrides: Overrides, lessons: PassFindings, output: ParquetOutput
+        self, reader: RowBlockReader, overrides: Overrides, findings: PassFindings, output: ParquetOutput
     ) -> None:
-        self.records, self.overrides, self.lessons, self.output = records, overrides, lessons, output
-        self.sheet = ParsedTable("", pd.DataFrame())
-        self._repeats, self._ragged = NoticeTally(), NoticeTally()
-        self._left_out: list[RowIndices] = []
-        self._outdated = False
-        self._gaps = 0
-        self._next_table: int | None = None
+        self._reader = reader
+        self._overrides = overrides
+        self._findings = findings
+        self._output = output
+        self._sheet = ParsedTable("", pd.DataFrame())
+        self._skipped_rows = NoticeTally()
+        self._ragged_rows = NoticeTally()
+        self._column_notices: list[Notice] = []
+        self._region_notices: list[Notice] = []
+        self._last_labels: dict[int, TextArray] = {}
+        """For each column that is filled down, the label that carries over into the next block."""
+        self._rows_set_aside: list[RowIndices] = []
+        self._is_outdated = False
+        self._gap_count = 0
+        self._last_row_seen = 0
+        self._second_table_row: int | None = None
 
-    def run(self, advance: ProgressCallback, *, impatient: bool) -> ParsedTable | None:
-        """None if another pass is needed. An `impatient` one gives up if it learns that early on."""
-        with closing(_one_ahead(self.records.blocks())) as blocks:
-            held = self._open(blocks)
+    def run(self, advance: ProgressCallback, *, stop_early: bool) -> ParsedTable | None:
+        """Returns the table, or None if another pass is needed.
+
+        With `stop_early`, it gives up at once if it learns that near the start of the file.
+        """
+        with closing(_prefetch(self._reader.blocks())) as blocks:
+            held = self._read_top(blocks)
             for block in blocks:
-                held += block.take(np.flatnonzero(TextGrid(block.columns).filled_counts))
+                held += block.without_blank_rows()
                 if len(held) >= BLOCK_ROWS or sum(cells.nbytes for cells in held.columns) >= BLOCK_BYTES:
-                    held = self._release(held)
-                advance(share := self.records.text.share)
-                if impatient and share < EARLY_SHARE and self._is_wasted:
+                    held = self._flush(held)
+                share = self._reader.text.share_read
+                advance(share)
+                if stop_early and share < EARLY_SHARE and self._must_repeat:
                     return None
-        return self._close(self._release(held))
-
-    def _release(self, held: RowBlock) -> RowBlock:
-        """Writes all but the last rows."""
-        self._look_for_tables(held)
-        ready = max(0, len(held) - HELD_ROWS)
-        if ready:
-            self._write(*self._body(held.take(np.arange(ready))))
-        return held.take(np.arange(ready, len(held)))
+        return self._finish(self._flush(held))
 
     @property
-    def _is_wasted(self) -> bool:
-        return self._outdated or self.typist.changed is not None
+    def _must_repeat(self) -> bool:
+        return self._is_outdated or self.typer.changed_column is not None
 
-    def _open(self, blocks: Iterator[RowBlock]) -> RowBlock:
-        """Reads the titles and the header. Gives the rows that came with them."""
-        overrides, sheet = self.overrides, self.sheet
-        head = RowBlock([], np.zeros(0, np.intp), np.zeros(0, np.intp))
-        for piece in blocks:
-            head += piece
-            if (
-                np.count_nonzero(TextGrid(head.columns).filled_counts[overrides.header_row :])
-                > 2 * assemble.HEAD_ROWS
-            ):
+    def _read_top(self, blocks: Iterator[RowBlock]) -> RowBlock:
+        """Reads the titles and the header, and returns the rows of data that came with them."""
+        top = RowBlock([], np.zeros(0, np.intp), np.zeros(0, np.intp))
+        for block in blocks:
+            top += block
+            filled_counts = TextGrid(top.columns).filled_counts[self._overrides.header_row :]
+            if np.count_nonzero(filled_counts) > 2 * HEAD_ROWS:
                 break
-        grid = TextGrid(head.columns, self.records.dialect.separator, head.widths)
-        if not len(rows := np.flatnonzero(grid.filled_counts)):
-            raise DataError(EMPTY_FILE_MESSAGE)
-        block, *others = (
-            find_table_regions(grid) if overrides.header_row is None else [TableRegion(grid, 0, rows)]
-        )
-        if others:
-            raise _several_tables(others[0].cell_range)
-        rows, self._doubtful_gap = block.rows, block.doubtful_gap
-        found = assemble.resolve_header(grid, rows, overrides)
-        header_rows, body = rows[found.first : found.end - bool(found.units)], rows[found.end :]
-        start = int(header_rows[0] if len(header_rows) else body[0])
-        assemble.report_skipped_rows(sheet, grid, np.flatnonzero(grid.filled_counts[:start]), "above")
-        self.header = grid.rows(header_rows)
-        self.names = assemble.build_column_labels(self.header, header_rows, found, grid)
-        assemble.report_header(sheet, header_rows, found, overrides)
-        if self.header and len(body) > 1 and not overrides.header_rows and assemble.is_unit_line(grid, body):
-            assemble.report_skipped_rows(sheet, grid, body[:1], "below the header of")
-            body = body[1:]
-        sure = body[: max(1, len(body) - count_footnotes(grid, body))]
-        if self.header:
-            scratch = ParsedTable("", pd.DataFrame())
-            sure = assemble.drop_repeated_headers(scratch, grid, sure, self.header)
-            names = assemble.check_row_widths(scratch, grid, sure, int(header_rows[-1]), self.names)
-            self._width = int(head.widths[header_rows[-1]]) + (names != self.names)
-            self._ragged.add(scratch.notices[-1:] if names != self.names else [])
-            self.names = names
-        self._choose_columns(head.take(sure))
-        for place, label in zip(self.kept, self.typist.labels, strict=True):
-            if place < len(grid.columns) and (hint := column_hint(found, self.header, place)):
-                sheet.descriptions[label] = hint
-        self._first_rows = head.take(np.r_[header_rows, body[:TAIL_ROWS]])
-        self._seen = int(rows[-1])
-        self._gaps = int((np.diff(rows) > 1).sum())
-        return head.take(body)
+        grid = TextGrid(top.columns, self._reader.dialect.separator, top.widths)
+        regions = find_table_regions(grid, self._overrides)
+        if not regions:
+            raise DataError(reading.EMPTY_FILE())
+        if len(regions) > 1:
+            raise DataError(reading.CANNOT_STREAM_TWO_TABLES(location=regions[1].cell_range))
+        (region,) = regions
+        self._region_notices = region.notices
+        self._header, body = read_header(self._sheet, region, self._overrides)
 
-    def _choose_columns(self, head: RowBlock) -> None:
-        lessons, separator = self.lessons, self.records.dialect.separator
-        lessons.used |= _used(head) | {i for i, name in enumerate(self.names) if name}
-        self.kept = sorted(lessons.used)
-        names = [self.names[i] if i < len(self.names) else "" for i in self.kept]
-        labels = unique_labels(names)
-        if lessons.typist is None or lessons.typist.labels != labels:
-            lessons.typist = IncrementalTyper(labels, separator, self.overrides)
-        self.typist, self.digest = lessons.typist, TotalsDigest(labels, lessons.crowded)
-        self.typist.restart()
-        self._on_columns = []
-        if self.header and (renamed := [new for old, new in zip(names, labels, strict=True) if old != new]):
-            message = f"Columns with a blank or repeated name became {format_names(renamed)}."
-            self._on_columns.append(Notice("read", message))
-        before = [head.column(i) for i in self.kept]
-        table = RawTable(labels, list(before), separator, self.overrides)
-        self._on_columns += fill_merged_cells(
-            table, self.kept, head.numbers, (), stacked_header=len(self.header) > 1
-        )
-        self._above = {
-            i: pa.array([""], ARROW_TEXT) for i, cells in enumerate(before) if table.columns[i] is not cells
-        }
+        # The columns are judged by the rows that are data even if the file ends here.
+        sure_rows = body[: max(1, len(body) - count_footnotes(grid, body))]
+        sure_rows, _ = drop_repeated_headers(grid, sure_rows, self._header)
+        self._ragged_rows.add(shift_header_past_row_names(grid, sure_rows, self._header))
+        self._choose_columns(top.take(sure_rows))
 
-    def _look_for_tables(self, held: RowBlock) -> None:
-        """A gap is judged by the table's first rows and those around it."""
-        gaps = np.flatnonzero(np.diff(held.numbers) > 1) + 1
-        self._gaps += int((held.numbers[gaps] > self._seen).sum())
-        self._seen = int(held.numbers[-1]) if len(held) else self._seen
-        if self.overrides.header_row is not None or self._gaps > MAX_GAPS or self._next_table:
+        self._first_rows = top.take(np.r_[self._header.row_indices, body[:TAIL_ROWS]])
+        self._last_row_seen = int(region.rows[-1])
+        self._gap_count = int((np.diff(region.rows) > 1).sum())
+        return top.take(body)
+
+    def _choose_columns(self, top: RowBlock) -> None:
+        findings = self._findings
+        separator = self._reader.dialect.separator
+        findings.used_columns |= _used_columns(top)
+        findings.used_columns |= {position for position, label in enumerate(self._header.labels) if label}
+        self._positions = sorted(findings.used_columns)
+        labels, self._column_notices = name_columns(self._sheet, self._header, self._positions)
+
+        if findings.typer is None or findings.typer.labels != labels:
+            findings.typer = IncrementalTyper(labels, separator, self._overrides)
+        self.typer = findings.typer
+        self.typer.restart()
+        self._digest = TotalsDigest(labels, findings.has_too_many_totals)
+
+        columns = [top.column(position) for position in self._positions]
+        table = RawTable(labels, list(columns), separator, self._overrides)
+        self._column_notices += fill_merged_cells(
+            table, self._positions, top.row_indices, (), stacked_header=len(self._header.rows) > 1
+        )
+        for index, cells in enumerate(columns):
+            if table.columns[index] is not cells:
+                self._last_labels[index] = blank_cells(1)
+
+    def _flush(self, held: RowBlock) -> RowBlock:
+        """Writes all but the last rows, and returns those."""
+        self._look_for_second_table(held)
+        ready = max(0, len(held) - HELD_ROWS)
+        if ready:
+            self._write(*self._extract_data(held.take(np.arange(ready))))
+        return held.take(np.arange(ready, len(held)))
+
+    def _look_for_second_table(self, held: RowBlock) -> None:
+        """Judges each gap by the table's first rows and the rows after the gap."""
+        gaps = np.flatnonzero(np.diff(held.row_indices) > 1) + 1
+        self._gap_count += int((held.row_indices[gaps] > self._last_row_seen).sum())
+        if len(held):
+            self._last_row_seen = int(held.row_indices[-1])
+        if self._overrides.header_row is not None or self._gap_count > MAX_GAPS or self._second_table_row:
             return
         first = self._first_rows
-        for gap in gaps[held.numbers[gaps] > first.numbers[-1]]:
+        for gap in gaps[held.row_indices[gaps] > first.row_indices[-1]]:
             both = first + held.take(np.arange(gap, min(len(held), gap + TAIL_ROWS)))
-            places = np.r_[: len(first), len(first) + 1 : len(both) + 1]
-            spaced = TextGrid(
-                [
-                    pa.concat_arrays([c[: len(first)], pa.array([""], ARROW_TEXT), c[len(first) :]])
-                    for c in both.columns
-                ]
-            )
-            if len(split_tables(spaced, places)) > 1:
-                self._next_table = int(held.numbers[gap])
+            with_gap = [
+                pa.concat_arrays([cells[: len(first)], blank_cells(1), cells[len(first) :]])
+                for cells in both.columns
+            ]
+            filled_rows = np.delete(np.arange(len(both) + 1), len(first))
+            if len(split_tables(TextGrid(with_gap), filled_rows)) > 1:
+                self._second_table_row = int(held.row_indices[gap])
                 return
 
-    def _body(self, block: RowBlock, *, last: bool = False) -> tuple[list[TextArray], RowIndices]:
-        """The table's columns, without the rows that repeat its header."""
-        if self.header and len(block):
-            width = max(len(self.names), len(block.columns))
-            more = [""] * (width - len(self.names))
-            header = [row + more for row in self.header]
-            # Whether the rows have names was settled at the top. The header's own width goes last.
-            grid = TextGrid([block.column(i) for i in range(width)], ",", np.r_[block.widths, self._width])
-            repeats, ragged = ParsedTable("", pd.DataFrame()), ParsedTable("", pd.DataFrame())
-            body = assemble.drop_repeated_headers(repeats, grid, np.arange(len(block)), header)
-            if last and self.overrides.footnotes != "keep":
-                excerpt = GridExcerpt(grid.columns, numbers=block.numbers)
-                body = body[
-                    : len(assemble.drop_closing_labels(repeats, excerpt, block.numbers[body], header[0]))
-                ]
-            assemble.check_row_widths(ragged, grid, body, -1, self.names + more)
-            self._repeats.add(repeats.notices)
-            self._ragged.add(ragged.notices, block.numbers.item)
-            block = block.take(body)
-        self.lessons.used |= _used(block)
-        self._outdated |= len(self.lessons.used) > len(self.kept)
-        columns = [block.column(i) for i in self.kept]
-        for position, above in self._above.items():
-            cells = forward_fill(pa.concat_arrays([above, columns[position]]))
-            columns[position], self._above[position] = cells[1:], cells[-1:]
-        return columns, block.numbers
+    def _extract_data(self, block: RowBlock, *, is_last: bool = False) -> tuple[list[TextArray], RowIndices]:
+        """Returns the table's columns in a block, filled down, and the indices of their rows in the file."""
+        if self._header.rows and len(block):
+            block = self._drop_header_rows(block, is_last)
+        self._findings.used_columns |= _used_columns(block)
+        if len(self._findings.used_columns) > len(self._positions):
+            self._is_outdated = True
+        columns = [block.column(position) for position in self._positions]
+        for index, last_label in self._last_labels.items():
+            cells = forward_fill(pa.concat_arrays([last_label, columns[index]]))
+            columns[index] = cells[1:]
+            self._last_labels[index] = cells[-1:]
+        return columns, block.row_indices
+
+    def _drop_header_rows(self, block: RowBlock, is_last: bool) -> RowBlock:
+        """Drops the rows that name the columns again, and notes the ragged ones among the rest."""
+        width = max(len(self._header.labels), len(block.columns))
+        grid = TextGrid([block.column(position) for position in range(width)], widths=block.widths)
+        body, notices = drop_repeated_headers(grid, np.arange(len(block)), self._header)
+        self._skipped_rows.add(notices)
+        if is_last:
+            body, notices = drop_closing_labels(grid, body, self._header, self._overrides)
+            self._skipped_rows.add(notices, block.row_indices)
+        self._ragged_rows.add(ragged_row_notices(grid, body, self._header), block.row_indices)
+        return block.take(body)
 
     def _write(self, columns: list[TextArray], rows: RowIndices) -> None:
         if not len(rows):
             return
-        if self.overrides.totals == "keep":
-            self._type(columns, rows, np.ones(len(rows), bool))
+        if self._overrides.totals == "keep":
+            self._type_and_write(columns, rows, np.ones(len(rows), bool))
             return
-        columns, rows, suspects, marked = self._screened(columns, rows)
+        columns, rows, suspected, labelled = self._screen_for_totals(columns, rows)
         # Until the sums are known, a row is taken at its word.
-        aside = marked & suspects if self.lessons.aside is None else np.isin(rows, self.lessons.aside)
-        self._left_out.append(rows[aside])
+        total_rows = self._findings.total_rows
+        is_total = labelled & suspected if total_rows is None else np.isin(rows, total_rows)
+        self._rows_set_aside.append(rows[is_total])
         if len(rows):
-            values = self._type(columns, rows, ~aside)
-            self.digest.add(columns, rows, suspects, ~aside, values, self.typist.conventions())
+            values = self._type_and_write(columns, rows, ~is_total)
+            self._digest.add(columns, rows, suspected, ~is_total, values, self.typer.sample_table())
 
-    def _screened(
+    def _screen_for_totals(
         self, columns: list[TextArray], rows: RowIndices
     ) -> tuple[list[TextArray], RowIndices, Mask, Mask]:
-        """With `Digest.suspects`, and without totals that go unchecked because the user says so."""
-        suspects, marked = self.digest.suspects(columns, rows)
-        if self.digest.crowded and self.overrides.totals == "drop":
-            return (
-                [cells.filter(~marked) for cells in columns],
-                rows[~marked],
-                suspects[~marked],
-                marked[~marked],
-            )
-        return columns, rows, suspects, marked
+        """Returns the rows, and their masks from `TotalsDigest.screen`.
 
-    def _type(self, columns: list[TextArray], rows: RowIndices, kept: Mask) -> list[pa.Array]:
+        Totals that are too many to check are left out here, if the settings say to drop them.
+        """
+        suspected, labelled = self._digest.screen(columns, rows)
+        if self._digest.has_too_many_totals and self._overrides.totals == "drop":
+            kept = ~labelled
+            return [cells.filter(kept) for cells in columns], rows[kept], suspected[kept], labelled[kept]
+        return columns, rows, suspected, labelled
+
+    def _type_and_write(self, columns: list[TextArray], rows: RowIndices, kept: Mask) -> list[pa.Array]:
         if not kept.all():
-            columns, rows = [cells.filter(kept) for cells in columns], rows[kept]
-        values = self.typist.read(columns, rows)
-        if not self._is_wasted:
-            self.output.add(self.typist.labels, values)
+            columns = [cells.filter(kept) for cells in columns]
+            rows = rows[kept]
+        values = self.typer.read(columns, rows)
+        if not self._must_repeat:
+            self._output.add(self.typer.labels, values)
         return values
 
-    def _close(self, tail: RowBlock) -> ParsedTable | None:
-        sheet = self.sheet
-        if self._next_table and self._gaps <= MAX_GAPS:
-            raise _several_tables(f"row {self._next_table + 1:,}")
-        excerpt = GridExcerpt(tail.columns, numbers=tail.numbers)
-        if self.overrides.footnotes != "keep" and (notes := count_footnotes(excerpt, tail.numbers)):
-            assemble.report_skipped_rows(sheet, excerpt, tail.numbers[-notes:], "below")
-            tail = tail.take(np.arange(len(tail) - notes))
-        columns, rows = self._body(tail, last=True)
-        ragged = sorted(self._ragged.notices, key=lambda notice: "fewer" in notice.message)
-        sheet.notices += self._repeats.notices + ragged + self._on_columns
-        self._type(*self._without_totals(columns, rows))
-        if not self._is_wasted:
-            sheet.frame = self.output.close()
-            self.typist.finish(sheet)
-        if self._is_wasted:
+    def _finish(self, tail: RowBlock) -> ParsedTable | None:
+        sheet = self._sheet
+        if self._second_table_row and self._gap_count <= MAX_GAPS:
+            location = reading.ROW_NUMBER(rows=[self._second_table_row + 1])
+            raise DataError(reading.CANNOT_STREAM_TWO_TABLES(location=location, rows=location.rows))
+        excerpt = GridExcerpt(tail.columns, row_indices=tail.row_indices)
+        body = drop_footnotes(sheet, excerpt, tail.row_indices, self._overrides)
+        columns, rows = self._extract_data(tail.take(np.arange(len(body))), is_last=True)
+        sheet.notices += self._skipped_rows.notices
+        # Long rows are reported before short ones, whichever block came first.
+        sheet.notices += sorted(self._ragged_rows.notices, key=reading.SHORT_ROWS.made)
+        sheet.notices += self._column_notices
+        self._type_and_write(*self._audit_totals(columns, rows))
+        if self._must_repeat:
             return None
-        if self._doubtful_gap is not None:
-            message = (
-                f"Both sides of the blank column {column_letters(self._doubtful_gap)} were read as one "
-                "table. If they are two, its rows join unrelated records: move one to a sheet of its own."
-            )
-            sheet.notices.append(Notice("layout", message))
-        return replace(
-            sheet, notices=self.records.text.tally.notices + self.records.tally.notices + sheet.notices
-        )
+        sheet.frame = self._output.close()
+        self.typer.finish(sheet)
+        if self._must_repeat:
+            return None
+        return replace(sheet, notices=self._reader.notices + sheet.notices + self._region_notices)
 
-    def _without_totals(
+    def _audit_totals(
         self, columns: list[TextArray], rows: RowIndices
     ) -> tuple[list[TextArray], RowIndices, Mask]:
-        """The last rows, and which of them stay."""
-        if self.overrides.totals == "keep":
+        """Checks the totals of the whole file, given its last rows. Returns those, and which of them stay."""
+        if self._overrides.totals == "keep":
             return columns, rows, np.ones(len(rows), bool)
-        columns, rows, _, _ = self._screened(columns, rows)
-        aside = self.digest.audit(self.sheet, columns, rows, self.typist.conventions())
-        earlier = aside[~np.isin(aside, rows)]
-        if not np.array_equal(earlier, np.concatenate([rows[:0], *self._left_out])):
+        columns, rows, _, _ = self._screen_for_totals(columns, rows)
+        total_rows = self._digest.audit(self._sheet, columns, rows, self.typer.sample_table())
+        earlier_totals = total_rows[~np.isin(total_rows, rows)]
+        if not np.array_equal(earlier_totals, np.concatenate([rows[:0], *self._rows_set_aside])):
+            self._is_outdated = True
             # A total that was taken for a record may be what made a column text.
-            self._outdated, self.lessons.typist = True, None
-        self.lessons.aside, self.lessons.crowded = earlier, self.digest.crowded
-        return columns, rows, ~np.isin(rows, aside)
+            self._findings.typer = None
+        self._findings.total_rows = earlier_totals
+        self._findings.has_too_many_totals = self._digest.has_too_many_totals
+        return columns, rows, ~np.isin(rows, total_rows)
 
 
-def _one_ahead(blocks: Generator[RowBlock]) -> Generator[RowBlock]:
+def _prefetch(blocks: Generator[RowBlock]) -> Generator[RowBlock]:
     """Parses the next block while this one is typed."""
     with closing(blocks), ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, blocks, None)
@@ -296,12 +306,5 @@ def _one_ahead(blocks: Generator[RowBlock]) -> Generator[RowBlock]:
             yield block
 
 
-def _used(block: RowBlock) -> set[int]:
-    return {i for i, cells in enumerate(block.columns) if nonblank_mask(cells).any()}
-
-
-def _several_tables(place: str) -> DataError:
-    return DataError(
-        f"it is too large for memory, and holds a second table at {place}. Save each as a file of its own, "
-        "or set header_row in threadframe.toml to read them as one."
-    )
+def _used_columns(block: RowBlock) -> set[int]:
+    return {position for position, cells in enumerate(block.columns) if nonblank_mask(cells).any()}

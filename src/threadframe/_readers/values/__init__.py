@@ -1,1 +1,1 @@
-"""The last stage: from a column of text to numbers, dates and gaps."""
+"""The last stage of reading: from a column of text to numbers, dates and gaps."""

@@ -1,4 +1,4 @@
-"""Giving a column its type. Every cell must fit, or the column stays text and the user is told."""
+"""Gives a column its type. Every cell must fit, or the column stays text and the user is told."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from threadframe._language import column_labels
+from threadframe._notices import reading
 from threadframe._readers.text_arrays import RowIndices, TextArray, as_mask, regex_mask, sample_evenly
 from threadframe._readers.values.cells import SAMPLE_CELLS, RawColumn, TypedColumn
 from threadframe._readers.values.conventions import RawTable
@@ -33,8 +34,9 @@ def read_column(
     fractional: bool,
     weights: RowIndices | None = None,
 ) -> TypedColumn:
-    """`rows` are the cells' places in the sheet; `fractional` says that the file stored real fractions.
+    """Types one column of `table`.
 
+    `rows` are the cells' indices in the sheet, and `fractional` says that the file stored real fractions.
     Where the cells are a sample, `weights` says how many each stands for.
     """
     if label not in table.overrides.types:
@@ -43,36 +45,38 @@ def read_column(
             column_labels.is_date_label(label) or is_possible_serial_date_column(integers, label)
         ):
             return TypedColumn(integers)
-    return _read(RawColumn(label, cells, rows, table, fractional, weights))
+    return _convert(RawColumn(label, cells, rows, table, fractional, weights))
 
 
-def _read(column: RawColumn) -> TypedColumn:
+def _convert(column: RawColumn) -> TypedColumn:
     values = None
     if column.forced_type == "number":
         values = convert_to_numbers(column)
     elif column.forced_type == "date":
         values = convert_to_dates(column, expand_compact_dates(column))
     elif column.forced_type is None:
-        values = _inferred(column)
-    column.result.values = _text(column) if values is None else values
+        values = _convert_to_inferred_type(column)
+    column.result.values = _convert_to_text(column) if values is None else values
     return column.result
 
 
-def _inferred(column: RawColumn) -> Any:
-    sample = _sample(column).to_pylist()
+def _convert_to_inferred_type(column: RawColumn) -> Any:
+    """Returns the column's values in the type that they seem to have, or None if it stays text."""
+    sample = _sample_texts(column).to_pylist()
     if not sample:
-        has_dashes = set(pc.unique(column.cells).to_pylist()) - {""} in [{dash} for dash in DASHES]
+        placeholders = set(pc.unique(column.cells).to_pylist()) - {""}
+        has_dashes = len(placeholders) == 1 and placeholders.issubset(DASHES)
         return convert_to_numbers(column) if has_dashes and is_dash_zero(column, set()) else None
     if sample[0].lower() in ("true", "false"):
-        return _booleans(column)
+        return _convert_to_booleans(column)
     if re.match(CLOCK_PATTERN, sample[0]) and (hours := read_hours(column.texts, column.label)) is not None:
         return convert_to_durations(column, hours)
     may_be_compact = column_labels.is_date_label(column.label) and sample[0].isdecimal()
     if may_be_compact and regex_mask(column.texts, COMPACT_DATE).all():
-        spelled = expand_compact_dates(column)
-        if read_iso_dates(spelled) is not None:
-            column.result.step = "Read as dates"
-            return convert_to_dates(column, spelled)
+        expanded = expand_compact_dates(column)
+        if read_iso_dates(expanded) is not None:
+            column.result.conversion = reading.AS_DATES()
+            return convert_to_dates(column, expanded)
     # The sample only chooses what to try; whether it holds is decided by every cell.
     numbers = sum(is_number(cell) or cell.lower().lstrip("-") in ("inf", "infinity") for cell in sample)
     if numbers or column_labels.is_amount_label(column.label):
@@ -83,28 +87,26 @@ def _inferred(column: RawColumn) -> Any:
     return convert_to_numbers(column) if numbers * 3 >= len(sample) else None
 
 
-def _sample(column: RawColumn) -> TextArray:
+def _sample_texts(column: RawColumn) -> TextArray:
     if column.weights is None or not len(column.texts):
         return sample_evenly(column.texts, SAMPLE_CELLS)
     ends = np.cumsum(np.maximum(column.weights[column.present], 1))
-    places = np.linspace(0, ends[-1] - 1, min(SAMPLE_CELLS, ends[-1]))
-    return column.texts.take(np.searchsorted(ends, places, "right"))
+    picks = np.linspace(0, ends[-1] - 1, min(SAMPLE_CELLS, ends[-1]))
+    return column.texts.take(np.searchsorted(ends, picks, "right"))
 
 
-def _booleans(column: RawColumn) -> Any:
+def _convert_to_booleans(column: RawColumn) -> Any:
     lowered = pc.ascii_lower(column.texts)
-    true = as_mask(pc.equal(lowered, "true"))
-    if not (true | as_mask(pc.equal(lowered, "false"))).all():
+    is_true = as_mask(pc.equal(lowered, "true"))
+    if not (is_true | as_mask(pc.equal(lowered, "false"))).all():
         return None
     column.report_placeholders()
-    return (
-        true
-        if column.present.all()
-        else pd.arrays.BooleanArray(column.expand_to_all_rows(true, False), ~column.present)
-    )
+    if column.present.all():
+        return is_true
+    return pd.arrays.BooleanArray(column.expand_to_all_rows(is_true, False), ~column.present)
 
 
-def _text(column: RawColumn) -> Any:
+def _convert_to_text(column: RawColumn) -> Any:
     if len(column.cells):
         _report_spellings(column)
     cells = column.cells if column.filled.all() else pc.if_else(column.filled, column.cells, None)
@@ -112,7 +114,7 @@ def _text(column: RawColumn) -> Any:
 
 
 def _report_spellings(column: RawColumn) -> None:
-    """Seoul and seoul would be two groups, and a filter would miss one of them."""
+    """Warns of values such as Seoul and seoul: they would be two groups, and a filter would miss one."""
     if len(pc.unique(column.texts[: MAX_CATEGORIES * 2])) > MAX_CATEGORIES:
         return
     distinct = pc.unique(column.texts)
@@ -124,11 +126,7 @@ def _report_spellings(column: RawColumn) -> None:
     }
     for key, count in Counter(keys.values()).items():
         if count > 1 and len(key) > 1:
-            first, second, *_ = (column.row_of(text) for text in keys if keys[text] == key)
-            column.add_notice(
-                "spelling",
-                f"the values in rows {first} and {second} differ only in case, width or punctuation, "
-                "and were kept apart.",
-            )
+            first, second, *_ = (column.first_row_number(text) for text in keys if keys[text] == key)
+            column.add_notice(reading.INCONSISTENT_SPELLING, rows=[first, second], first=first, second=second)
             column.result.hints.append("spelled inconsistently: ignore case")
             return

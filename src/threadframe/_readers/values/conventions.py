@@ -1,4 +1,4 @@
-"""The decimal mark and date order of a table as a whole, for columns that fit more than one."""
+"""Finds the decimal mark and date order of a table as a whole, for columns that fit more than one."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ CONVENTION_SAMPLE_CELLS = 500
 
 @dataclass
 class RawTable:
+    """A table's columns of text before they are typed, and the conventions that they show."""
+
     labels: list[str]
     columns: list[TextArray]
     separator: str | None
@@ -35,6 +37,7 @@ class RawTable:
 
     @cached_property
     def is_korean(self) -> bool:
+        """Whether any column's label has Hangul in it."""
         return bool(re.search("[가-힣]", "".join(self.labels)))
 
     @cached_property
@@ -49,32 +52,37 @@ class RawTable:
         return marks.pop() if len(marks) == 1 else None
 
     def decimal_for(self, digits: TextArray) -> str:
-        """The likelier mark for a column such as 1,250 or 1.250."""
+        """Returns the likelier decimal mark for a column of numbers such as 1,250 or 1.250."""
         if self.detected_decimal:
             return self.detected_decimal
         # Those who write 1.250 for a thousand part their columns with semicolons, and write 50 beside it.
         points = regex_mask(digits, r"\.")
-        comma = regex_mask(digits, ",").any() or not points.all()
-        return "," if self.separator == ";" and comma else "."
+        suggests_comma = regex_mask(digits, ",").any() or not points.all()
+        return "," if self.separator == ";" and suggests_comma else "."
 
     @cached_property
     def detected_date_order(self) -> str | None:
         """The date order that the table's columns prove, if they agree."""
         dated = [sample for sample in self._samples if regex_mask(sample, r"^\d\d?[-./]\d\d?[-./]\d\d").any()]
         readings = [read_dates(sample, DATE_ORDERS) for sample in dated]
-        orders = {dates.order for dates in readings if dates.order and not dates.open_question}
+        orders = {dates.order for dates in readings if dates.order and not dates.is_ambiguous}
         return orders.pop() if len(orders) == 1 else None
 
     def date_orders(self, example: str) -> list[str]:
-        """The orders allowed for a column, likeliest first."""
-        day_first, year_first = self.overrides.day_first, self.overrides.year_first
+        """Returns the date orders allowed for a column with this example, likeliest first."""
+        day_first = self.overrides.day_first
+        year_first = self.overrides.year_first
         if year_first:
             return ["ymd"]
         if day_first is not None:
             return ["dmy" if day_first else "mdy"]
-        european = "." in example[:6] or self.separator == ";" or self.detected_decimal == ","
-        european = european or any(regex_mask(sample, "[£€]").any() for sample in self._samples)
-        orders = ["dmy", "mdy"] if european else ["mdy", "dmy"]
+        is_european = (
+            "." in example[:6]
+            or self.separator == ";"
+            or self.detected_decimal == ","
+            or any(regex_mask(sample, "[£€]").any() for sample in self._samples)
+        )
+        orders = ["dmy", "mdy"] if is_european else ["mdy", "dmy"]
         if year_first is None:
             orders.insert(0 if self.is_korean else 2, "ymd")
         return sorted(orders, key=lambda order: order != self.detected_date_order)

@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,200원, 1.234,5, △300, (45), 12%, 3만."""
+"""Parses numbers as people write them: 1,200원, 1.234,5, △300, (45), 12%, 3만."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ from threadframe._readers.text_arrays import (
 )
 
 MAX_EXACT_DIGITS = 15
+DOWNWARD_TRIANGLES = {"▽", "▼"}
 _PLAIN = r"^-?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]\d{1,3})?|(?i:inf|infinity))$"
 _CURRENCY = r"(?:US|A|C|NZ|HK|R)?\$|[₩€£¥₹₽₫฿\\]|KRW|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|INR"
 _CURRENCY_WORD = r"원|달러|엔|유로|위안|円|元|won|zł|kr|Kč"
@@ -60,7 +61,7 @@ _COMPATIBLE = r"[\x{ff01}-\x{ff5e}\x{ffe0}-\x{ffe6}\x{a0}\x{2009}\x{202f}\x{2103
 
 @dataclass(frozen=True)
 class Affixes:
-    """What stands around the digits."""
+    """What stands around a number's digits: its sign, its unit, and a scale as a power of ten."""
 
     sign: str
     unit: str
@@ -69,13 +70,13 @@ class Affixes:
 
 @dataclass
 class ParsedNumbers:
-    """A reading of some cells. `values` holds zero where `valid` is false."""
+    """Cells that were parsed as numbers. `values` holds zero where `valid` is false."""
 
     values: NDArray[Any]
     valid: Mask
     digits: TextArray
     decimal: str = "."
-    open_question: bool = False
+    is_ambiguous: bool = False
     """True when the other decimal mark would read the same cells as other numbers."""
     units: set[str] = field(default_factory=set)
     signs: set[str] = field(default_factory=set)
@@ -83,12 +84,13 @@ class ParsedNumbers:
 
 
 def is_currency_unit(unit: str) -> bool:
+    """Whether a unit is a currency's sign, code or name."""
     return bool(re.fullmatch(f"{_CURRENCY}|{_CURRENCY_WORD}", unit))
 
 
 @lru_cache(maxsize=4096)
-def _affixes(shape: str) -> Affixes | None:
-    """`shape` is a cell with # in place of its digits."""
+def _parse_affixes(shape: str) -> Affixes | None:
+    """Parses a cell that has # in place of its digits. It returns None if no number is written so."""
     found = _AFFIXES.fullmatch(shape.replace(" ", ""))
     if not found:
         return None
@@ -96,18 +98,20 @@ def _affixes(shape: str) -> Affixes | None:
     units = {_SAME_UNIT.get(unit, unit) for unit in (found["currency"], found["unit"]) if unit}
     if len(units) > 1 or not re.fullmatch(rf"{_SIGN}?|\(\)", marks):
         return None
-    unit, scale = "".join(units), found["scale"]
+    unit = "".join(units)
+    scale = found["scale"]
     if scale in _MONEY_SCALES and not is_currency_unit(unit):
         return None
     return Affixes(marks, unit, (_SCALES | _MONEY_SCALES).get(scale, 0))
 
 
 def is_age_band(cell: str) -> bool:
-    """20대 is people in their twenties, unless it stands among counts of machines such as 3대."""
+    """Whether a cell is like 20대: people in their twenties, unless it is among counts like 3대."""
     return bool(_AGE_BAND.fullmatch(cell))
 
 
 def is_number(cell: str) -> bool:
+    """Whether one cell can be read as a number, with either decimal mark."""
     if cell.isascii() and cell.isdecimal():
         return True
     if is_age_band(cell):
@@ -115,53 +119,91 @@ def is_number(cell: str) -> bool:
     if cell.endswith("."):
         cell = re.sub(_BARE_POINT, r"\1", cell)
     found = _PARTS_PATTERN.fullmatch(cell if cell.isascii() else unicodedata.normalize("NFKC", cell))
-    if not found or not _affixes(f"{found['before']}#{found['after']}"):
+    if not found or not _parse_affixes(f"{found['before']}#{found['after']}"):
         return False
     return any(re.match(spelling, found["digits"]) for spelling in _SPELLINGS.values())
 
 
 def decimal_evidence(texts: TextArray) -> set[str]:
-    """The decimal marks that some cell can only be read with."""
-    digits, shapes, codes = _parts(texts)
-    framed = np.array([shape is not None for shape in shapes], bool)[codes]
-    point, comma = (framed & regex_mask(digits, _SPELLINGS[mark]) for mark in ".,")
-    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+    """Returns the decimal marks that some cell can only be read with."""
+    fits = _fitting_cells(*_split_cells(texts))
+    marks = set()
+    if (fits["."] & ~fits[","]).any():
+        marks.add(".")
+    if (fits[","] & ~fits["."]).any():
+        marks.add(",")
+    return marks
+
+
+def negative_signs(signs: set[str]) -> set[str]:
+    """Returns the signs that mean minus in a column that uses `signs`.
+
+    Beside ▽ or ▼, an upward triangle means a rise. Alone, △ is the accountant's minus.
+    """
+    negative = {"-", "−", "–", "()", *DOWNWARD_TRIANGLES}
+    if not signs & DOWNWARD_TRIANGLES:
+        negative.add("△")
+    return negative
 
 
 def read_numbers(
     texts: TextArray, choose_decimal: Callable[[TextArray], str], decimal: str | None = None
 ) -> ParsedNumbers:
-    """`choose_decimal` is asked only when the cells themselves fit both marks equally well."""
-    digits, shapes, codes = _parts(texts)
-    framed = np.array([shape is not None for shape in shapes], bool)[codes]
-    fits = {mark: framed & regex_mask(digits, spelling) for mark, spelling in _SPELLINGS.items()}
-    open_question = False
+    """Parses cells as numbers, with the decimal mark that fits most of them unless `decimal` says which.
+
+    `choose_decimal` is asked only when the cells themselves fit both marks equally well.
+    """
+    digits, affixes, codes = _split_cells(texts)
+    fits = _fitting_cells(digits, affixes, codes)
+    is_ambiguous = False
     if decimal is None:
-        lead = int(fits["."].sum() - fits[","].sum())
-        open_question = lead == 0 and bool((fits["."] & regex_mask(digits, "[.,]")).any())
-        decimal = choose_decimal(digits.filter(fits["."])) if open_question else "," if lead < 0 else "."
+        point_lead = int(fits["."].sum() - fits[","].sum())
+        is_ambiguous = point_lead == 0 and bool((fits["."] & regex_mask(digits, "[.,]")).any())
+        if is_ambiguous:
+            decimal = choose_decimal(digits.filter(fits["."]))
+        elif point_lead < 0:
+            decimal = ","
+        else:
+            decimal = "."
     valid = fits[decimal]
-    plain = pc.if_else(valid, digits, pa.scalar("0", ARROW_TEXT))
-    for mark in "'’ " + ("," if decimal == "." else "."):
-        if find_bytes_present(plain, {mark.encode()[0]}):
-            plain = pc.replace_substring(plain, mark, "")
-    if decimal == ",":
-        plain = pc.replace_substring(plain, ",", ".")
-    used = [shape for code in np.unique(codes[valid]) if (shape := shapes[code])]
-    signs = {shape.sign for shape in used} - {""}
-    # Beside ▽ or ▼, an upward triangle means a rise. Alone, △ is the accountant's minus.
-    negative = {"-", "−", "–", "()", "▽", "▼"} | (set() if signs & {"▽", "▼"} else {"△"})
-    factors = np.array([-1 if shape and shape.sign in negative else 1 for shape in shapes], np.int64)
-    powers = np.array([shape.power if shape else 0 for shape in shapes], np.int64)[codes] * valid
-    values = _scaled(plain, powers) if powers.any() else cast_numbers(plain)
-    units = {shape.unit for shape in used} - {""}
+    plain = _normalize_marks(pc.if_else(valid, digits, pa.scalar("0", ARROW_TEXT)), decimal)
+
+    used = [affix for code in np.unique(codes[valid]) if (affix := affixes[code])]
+    signs = {affix.sign for affix in used} - {""}
+    units = {affix.unit for affix in used} - {""}
+    negative = negative_signs(signs)
+    factors = np.array([-1 if affix and affix.sign in negative else 1 for affix in affixes], np.int64)
+    powers = np.array([affix.power if affix else 0 for affix in affixes], np.int64)
+    cell_powers = np.where(valid, powers[codes], 0)
+    is_scaled = bool(cell_powers.any())
+    values = _apply_scales(plain, cell_powers) if is_scaled else cast_numbers(plain)
     return ParsedNumbers(
-        values * factors[codes], valid, digits, decimal, open_question, units, signs, powers.any()
+        values * factors[codes], valid, digits, decimal, is_ambiguous, units, signs, is_scaled
     )
 
 
+def _fitting_cells(
+    digits: TextArray, affixes: list[Affixes | None], codes: NDArray[np.intp]
+) -> dict[str, Mask]:
+    """Marks, for each decimal mark, the cells that can be read as numbers with it."""
+    has_known_affixes = np.array([affix is not None for affix in affixes], bool)[codes]
+    return {mark: has_known_affixes & regex_mask(digits, pattern) for mark, pattern in _SPELLINGS.items()}
+
+
+def _normalize_marks(digits: TextArray, decimal: str) -> TextArray:
+    """Removes the marks between thousands, and makes the decimal mark a point."""
+    grouping_marks = "'’ ," if decimal == "." else "'’ ."
+    for mark in grouping_marks:
+        if find_bytes_present(digits, {mark.encode()[0]}):
+            digits = pc.replace_substring(digits, mark, "")
+    return pc.replace_substring(digits, ",", ".") if decimal == "," else digits
+
+
 def parse_plain_integers(texts: TextArray) -> NDArray[np.int64] | None:
-    """The commonest column of all, read without patterns: digits only, no leading zero, not too long."""
+    """Returns the values if all cells are digits, with no leading zero and not too long, or else None.
+
+    This is the commonest column of all, so it is read without patterns.
+    """
     if not len(texts) or not texts[0].as_py().isdecimal():
         return None
     data = all_bytes(texts)
@@ -177,7 +219,7 @@ def parse_plain_integers(texts: TextArray) -> NDArray[np.int64] | None:
 
 
 def parse_plain_numbers(texts: TextArray) -> NDArray[Any] | None:
-    """The values, if every cell is a number as a program writes it. No cell may be blank."""
+    """Returns the values if every cell is a number as a program writes it. No cell may be blank."""
     if not regex_mask(texts[:100], _PLAIN).all():
         return None
     data = all_bytes(texts)
@@ -193,7 +235,7 @@ def parse_plain_numbers(texts: TextArray) -> NDArray[Any] | None:
 
 
 def cast_numbers(plain: TextArray) -> NDArray[Any]:
-    """Whole numbers where every cell is one, else floats."""
+    """Casts plain numbers to integers if every cell is one, and otherwise to floats."""
     values: NDArray[Any]
     try:
         # A failing cast reads the whole column first, so a few cells are tried before the rest.
@@ -204,7 +246,7 @@ def cast_numbers(plain: TextArray) -> NDArray[Any]:
     return values
 
 
-def _scaled(plain: TextArray, powers: NDArray[np.int64]) -> NDArray[Any]:
+def _apply_scales(plain: TextArray, powers: NDArray[np.int64]) -> NDArray[Any]:
     # Rounded, because 1.1 * 10**8 is 110000000.00000001.
     values: NDArray[Any] = pc.cast(plain, pa.float64()).to_numpy() * 10.0**powers
     values = np.where(powers > 0, values.round(4), values)
@@ -223,10 +265,10 @@ def _are_bare(texts: TextArray) -> bool:
     return bool(min(first_bytes(texts).min(), last_bytes(texts).min()) >= ord("0"))
 
 
-def _parts(texts: TextArray) -> tuple[TextArray, list[Affixes | None], NDArray[np.intp]]:
-    """Each cell's digits, and its place in a list of the few distinct things that surround them."""
+def _split_cells(texts: TextArray) -> tuple[TextArray, list[Affixes | None], NDArray[np.intp]]:
+    """Returns each cell's digits, the few distinct affixes around them, and each cell's index among those."""
     if _are_bare(texts):
-        return texts, [_affixes("#")], np.zeros(len(texts), np.intp)
+        return texts, [_parse_affixes("#")], np.zeros(len(texts), np.intp)
     if regex_mask(texts, _COMPATIBLE).any():
         texts = map_distinct(texts, lambda text: unicodedata.normalize("NFKC", text))
     if (last_bytes(texts) == ord(".")).any():
@@ -235,4 +277,4 @@ def _parts(texts: TextArray) -> tuple[TextArray, list[Affixes | None], NDArray[n
     before, digits, after = (part.fill_null("") for part in parts.flatten())
     joined = pc.binary_join_element_wise(before, after, pa.scalar("#", ARROW_TEXT))
     shapes, codes = factorize_texts(pc.if_else(parts.is_valid(), joined, pa.scalar("", ARROW_TEXT)))
-    return digits, [_affixes(shape) for shape in shapes.to_pylist()], codes
+    return digits, [_parse_affixes(shape) for shape in shapes.to_pylist()], codes

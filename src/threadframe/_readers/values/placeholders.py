@@ -1,4 +1,4 @@
-"""What people and programs write in a cell that has no value."""
+"""Recognises what people and programs write in a cell that has no value."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ SPREADSHEET_ERRORS = (
     "#CALC!",
     "#ERROR!",
 )
-_NOTHING = (
+_WORDS = (
     "n/a",
     "na",
     "n.a.",
@@ -42,16 +42,18 @@ PLACEHOLDERS = frozenset(
         *DASHES,
         *SPREADSHEET_ERRORS,
         *_MARKS,
-        *(form(word) for word in _NOTHING for form in (str, str.upper, str.title)),
+        *(form(word) for word in _WORDS for form in (str, str.upper, str.title)),
     ]
 )
 """These mean "no value" among numbers or dates. Among text they stay: NA is also Namibia."""
 _PLACEHOLDER_SET = pa.array(sorted(PLACEHOLDERS), ARROW_TEXT)
-_LEADS = bytes({text.encode()[0] for text in PLACEHOLDERS})
+_FIRST_BYTES = bytes({text.encode()[0] for text in PLACEHOLDERS})
 
 
 def placeholder_mask(cells: TextArray) -> Mask:
-    found = byte_in_mask(first_bytes(cells), _LEADS)
-    if (rows := np.flatnonzero(found)).size:
+    """Marks the cells that are placeholders."""
+    found = byte_in_mask(first_bytes(cells), _FIRST_BYTES)
+    rows = np.flatnonzero(found)
+    if len(rows):
         found[rows] = as_mask(pc.is_in(cells.take(rows), _PLACEHOLDER_SET))
     return found
