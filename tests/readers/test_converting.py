@@ -313,7 +313,7 @@ KOREAN = written([HEADER, *sales(30_000)]).encode("cp949")
             (TOP + "1,서울,2\n" * 30_000).encode() + "1,부산,2\n".encode("cp949"),
             "line 30,002 is not valid UTF-8. Set the right encoding",
         ),
-        ("a.csv", (TOP + PLAIN + "1,東京都,2\n").encode("cp932"), "Set encoding in threadframe.toml"),
+        ("a.csv", (TOP + PLAIN).encode() + b"1,\x81\xff\xdc\xdc\xdc,2\n", "Set encoding in threadframe.toml"),
         ("a.csv.gz", gzip.compress((TOP + PLAIN * 20).encode())[:-99], "cannot be unpacked"),
         (
             "a.csv",

@@ -59,8 +59,11 @@ def test_the_setting_reads_any_encoding(load, encoding, names):
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
-        *(("cp949", [name]) for name in ("깻잎", "T셔츠", "온도 ℃", "小計 합계")),
-        *(("cp1252", [name]) for name in ("Preis in €", "Nº 5", "Größe", "DESCRIÇÃO", "d’été", "Škoda")),
+        *(("cp949", [name]) for name in ("케첩", "깻잎", "㈜한빛", "T셔츠", "온도 ℃", "小計 합계")),
+        *(
+            ("cp1252", [name])
+            for name in ("Preis in €", "m³", "Nº 5", "Größe", "DESCRIÇÃO", "d’été", "Škoda")
+        ),
         ("cp1252", ["Søren", "Hélène", "José", "Muñoz", "João", "Müller", "Åsa", "Niccolò", "Þóra"]),
     ],
 )
@@ -69,13 +72,11 @@ def test_short_korean_and_western_files_need_no_warning(load, encoding, names):
     assert (found, notice.kind, notice.message) == (names, "read", f"Read as {encoding.upper()}.")
 
 
-@pytest.mark.parametrize(
-    ("encoding", "name"), [*(("cp949", name) for name in ("쌀", "값", "케첩", "㈜한빛")), ("cp1252", "m³")]
-)
-def test_one_word_that_fits_several_encodings_is_read_rightly_and_called_a_guess(load, encoding, name):
-    found, notice = read(load, [name], encoding)
+@pytest.mark.parametrize("name", ["쌀", "값"])
+def test_one_syllable_that_fits_two_encodings_is_read_rightly_and_called_a_guess(load, name):
+    found, notice = read(load, [name], "cp949")
     assert (found, notice.kind) == ([name], "ambiguous")
-    assert f"guessed to be {encoding.upper()}" in notice.message and "set encoding" in notice.message
+    assert "guessed to be CP949" in notice.message and "set encoding" in notice.message
 
 
 def test_a_guess_that_may_be_wrong_is_a_warning(load):

@@ -26,7 +26,7 @@ def test_a_notice_about_a_column_has_its_whole_label_its_row_and_korean():
 
 
 def test_a_quotation_that_is_cut_short_holds_no_half_of_an_address(folder, open_analyst, home):
-    title = f"단위: 천원, 문의는 담당자에게 보내 주십시오 {ADDRESS}"
+    title = f'"단위: 천원, 문의는 담당자에게 보내 주십시오 {ADDRESS}"'
     total = f"Total (as checked by {ADDRESS})"
     (folder / "t.csv").write_text(f"{title}\n\nname,qty\nShell,10\n{total},7\nBP,20\n", "utf-8")
     model = scripted(cell("t['qty'].sum()"), "Done.")

@@ -1,6 +1,6 @@
 """Templates for what is said while a file is read: its encoding, layout, totals and column types.
 
-A template with no kind is a phrase that is nested in another notice.
+A template of the kind "phrase" is only ever nested in another notice.
 """
 
 from threadframe._notices.notice import Template
@@ -168,13 +168,13 @@ INVALID_JSON = Template(
 )
 JSON_COMMENT = Template(
     "reading.json_comment",
-    "",
+    "phrase",
     en="JSON allows no comments",
     ko="JSON에는 주석을 쓸 수 없음",
 )
 JSON_TRAILING_COMMA = Template(
     "reading.json_trailing_comma",
-    "",
+    "phrase",
     en="a comma follows the last item",
     ko="마지막 항목 뒤에 쉼표가 있음",
 )
@@ -258,7 +258,7 @@ CANNOT_STREAM_TWO_TABLES = Template(
     ),
     setting="header_row",
 )
-ROW_NUMBER = Template("reading.row_number", "", en="row {rows}", ko="{rows}행")
+ROW_NUMBER = Template("reading.row_number", "phrase", en="row {rows}", ko="{rows}행")
 INCONSISTENT_COLUMN = Template(
     "reading.inconsistent_column",
     "error",
@@ -302,19 +302,19 @@ UNKNOWN_SETTING = Template(
 )
 CLOSEST_SETTING = Template(
     "reading.closest_setting",
-    "",
+    "phrase",
     en="Did you mean {key}?",
     ko="{key} 키를 쓰려고 하셨습니까?",
 )
 KNOWN_SETTINGS = Template(
     "reading.known_settings",
-    "",
+    "phrase",
     en="The keys are: {keys:whole}.",
     ko="쓸 수 있는 키는 다음과 같습니다: {keys:whole}.",
 )
 FILE_SECTION_SYNTAX = Template(
     "reading.file_section_syntax",
-    "",
+    "phrase",
     en='A file\'s section is written [files."orders.csv"], with the quotes.',
     ko='파일별 섹션은 [files."orders.csv"]처럼 따옴표를 넣어 씁니다.',
 )
@@ -354,14 +354,14 @@ SEPARATOR = Template(
     ko="열을 나누는 문자는 {separator}입니다.",
     setting="separator",
 )
-TABS = Template("reading.tabs", "", en="tabs", ko="탭")
-SEMICOLONS = Template("reading.semicolons", "", en="semicolons", ko="세미콜론")
-BARS = Template("reading.bars", "", en="bars", ko="세로 막대")
-COMMAS = Template("reading.commas", "", en="commas", ko="쉼표")
-UNIT_SEPARATORS = Template("reading.unit_separators", "", en="unit separators", ko="단위 구분 문자")
-CARETS = Template("reading.carets", "", en="carets", ko="캐럿")
-RUNS_OF_SPACES = Template("reading.runs_of_spaces", "", en="runs of spaces", ko="연속된 공백")
-SPACES = Template("reading.spaces", "", en="spaces", ko="공백")
+TABS = Template("reading.tabs", "phrase", en="tabs", ko="탭")
+SEMICOLONS = Template("reading.semicolons", "phrase", en="semicolons", ko="세미콜론")
+BARS = Template("reading.bars", "phrase", en="bars", ko="세로 막대")
+COMMAS = Template("reading.commas", "phrase", en="commas", ko="쉼표")
+UNIT_SEPARATORS = Template("reading.unit_separators", "phrase", en="unit separators", ko="단위 구분 문자")
+CARETS = Template("reading.carets", "phrase", en="carets", ko="캐럿")
+RUNS_OF_SPACES = Template("reading.runs_of_spaces", "phrase", en="runs of spaces", ko="연속된 공백")
+SPACES = Template("reading.spaces", "phrase", en="spaces", ko="공백")
 UNCLOSED_QUOTES = Template(
     "reading.unclosed_quotes",
     "quotes",
@@ -763,19 +763,19 @@ MORE_TOTALS_POSSIBLE = Template(
 )
 EXCLUDE_BY_VALUE = Template(
     "reading.exclude_by_value",
-    "",
+    "phrase",
     en="leave out the rows whose {label:whole} is in {values:whole}",
     ko="{label:whole} 열의 값이 {values:whole} 중 하나인 행을 제외",
 )
 EXCLUDE_BY_INDEX = Template(
     "reading.exclude_by_index",
-    "",
+    "phrase",
     en="use .drop(index={indices:whole}) on the file's own table",
     ko="파일의 원래 표에 .drop(index={indices:whole}) 코드를 적용",
 )
 EXCLUDE_BY_FLAG = Template(
     "reading.exclude_by_flag",
-    "",
+    "phrase",
     en="leave out the rows where the added column {label:whole} is True",
     ko="추가된 {label:whole} 열이 True인 행을 제외",
 )
@@ -838,45 +838,45 @@ CONVERTED_COLUMNS = Template(
 )
 AS_NUMBERS = Template(
     "reading.as_numbers",
-    "",
+    "phrase",
     en="Read as numbers, without their marks and units",
     ko="기호와 단위를 떼고 숫자로 읽은 열",
 )
 AS_DECIMAL_COMMA_NUMBERS = Template(
     "reading.as_decimal_comma_numbers",
-    "",
+    "phrase",
     en="Read as numbers with a decimal comma, without their marks and units",
     ko="쉼표를 소수점으로 보아, 기호와 단위를 떼고 숫자로 읽은 열",
 )
-AS_DURATIONS = Template("reading.as_durations", "", en="Read as durations", ko="시간의 길이로 읽은 열")
-AS_DATES = Template("reading.as_dates", "", en="Read as dates", ko="날짜로 읽은 열")
+AS_DURATIONS = Template("reading.as_durations", "phrase", en="Read as durations", ko="시간의 길이로 읽은 열")
+AS_DATES = Template("reading.as_dates", "phrase", en="Read as dates", ko="날짜로 읽은 열")
 AS_ORDERED_DATES = Template(
     "reading.as_ordered_dates",
-    "",
+    "phrase",
     en="Read as dates, {order}",
     ko="{order} 순서의 날짜로 읽은 열",
 )
 WITH_SHORT_YEARS = Template(
     "reading.with_short_years",
-    "",
+    "phrase",
     en="{conversion}, with two-digit years",
     ko="{conversion}(두 자리 연도)",
 )
 AS_PADDED_CODES = Template(
     "reading.as_padded_codes",
-    "",
+    "phrase",
     en="Kept as text, to keep leading zeros and signs",
     ko="앞자리의 0과 부호를 지키려고 텍스트로 둔 열",
 )
 AS_LONG_CODES = Template(
     "reading.as_long_codes",
-    "",
+    "phrase",
     en="Kept as text, to keep every digit",
     ko="모든 자릿수를 지키려고 텍스트로 둔 열",
 )
 AS_CODES_WITH_E = Template(
     "reading.as_codes_with_e",
-    "",
+    "phrase",
     en="Kept as text, as codes rather than exponents",
     ko="지수가 아닌 코드로 보아 텍스트로 둔 열",
 )
@@ -911,8 +911,8 @@ DROPPED_VALUES = Template(
     ),
     setting="types",
 )
-NUMBER = Template("reading.number", "", en="number", ko="숫자")
-DATE = Template("reading.date", "", en="date", ko="날짜")
+NUMBER = Template("reading.number", "phrase", en="number", ko="숫자")
+DATE = Template("reading.date", "phrase", en="date", ko="날짜")
 PLACEHOLDER_CELLS = Template(
     "reading.placeholder_cells",
     "read",
@@ -966,17 +966,17 @@ MIXED_UNITS_DROPPED = Template(
 )
 PERCENTAGES_AND_NUMBERS = Template(
     "reading.percentages_and_numbers",
-    "",
+    "phrase",
     en="percentages and plain numbers",
     ko="백분율과 일반 숫자",
 )
 DURATIONS_AND_NUMBERS = Template(
     "reading.durations_and_numbers",
-    "",
+    "phrase",
     en="durations and plain numbers",
     ko="시간의 길이와 일반 숫자",
 )
-SEVERAL_UNITS = Template("reading.several_units", "", en="units ({units})", ko="여러 단위({units})")
+SEVERAL_UNITS = Template("reading.several_units", "phrase", en="units ({units})", ko="여러 단위({units})")
 MINUS_SIGN = Template(
     "reading.minus_sign",
     "read",
@@ -1063,13 +1063,28 @@ AMBIGUOUS_DATE_ORDER = Template(
     ),
     setting="day_first",
 )
-EITHER_SETTING = Template("reading.either_setting", "", en="{first} or {second}", ko="{first} 또는 {second}")
-DAY_FIRST = Template("reading.day_first", "", en="day first", ko="일-월-연")
-MONTH_FIRST = Template("reading.month_first", "", en="month first", ko="월-일-연")
-YEAR_FIRST = Template("reading.year_first", "", en="year first", ko="연-월-일")
-DAY_FIRST_EXAMPLE = Template("reading.day_first_example", "", en="1 February 2003", ko="2003년 2월 1일")
-MONTH_FIRST_EXAMPLE = Template("reading.month_first_example", "", en="2 January 2003", ko="2003년 1월 2일")
-YEAR_FIRST_EXAMPLE = Template("reading.year_first_example", "", en="3 February 2001", ko="2001년 2월 3일")
+EITHER_SETTING = Template(
+    "reading.either_setting",
+    "phrase",
+    en="{first} or {second}",
+    ko="{first} 또는 {second}",
+)
+DAY_FIRST = Template("reading.day_first", "phrase", en="day first", ko="일-월-연")
+MONTH_FIRST = Template("reading.month_first", "phrase", en="month first", ko="월-일-연")
+YEAR_FIRST = Template("reading.year_first", "phrase", en="year first", ko="연-월-일")
+DAY_FIRST_EXAMPLE = Template("reading.day_first_example", "phrase", en="1 February 2003", ko="2003년 2월 1일")
+MONTH_FIRST_EXAMPLE = Template(
+    "reading.month_first_example",
+    "phrase",
+    en="2 January 2003",
+    ko="2003년 1월 2일",
+)
+YEAR_FIRST_EXAMPLE = Template(
+    "reading.year_first_example",
+    "phrase",
+    en="3 February 2001",
+    ko="2001년 2월 3일",
+)
 SIMILAR_COLUMNS = Template(
     "reading.similar_columns",
     "read",

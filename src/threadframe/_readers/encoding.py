@@ -24,11 +24,15 @@ _SCAN_BYTES = 64 * 1024
 # Korean file as well. The library's default threshold did best: a lower one refuses Western files, and a
 # higher one lets more files in other encodings pass for cp1252.
 _CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp949", "cp1252"]
+# Whenever a Korean or Western sample was misread, either the best match had some "chaos", the library's share
+# of odd text, or the next had less than half of this.
+_CLOSE_RIVAL_CHAOS = 0.04
 _OPENING_LINES = re.compile(rb"(?:[^\r\n]*[\r\n]+){0,10}")
 _NON_ASCII_BYTE = re.compile(rb"[\x80-\xff]")
 _NON_ASCII_LINE = re.compile(rb"[^\r\n\x80-\xff]{0,80}[\x80-\xff][^\r\n]*[\r\n]?")
-# A multiple of four bytes that ends in two ASCII bytes cuts no character of any candidate in half.
-_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4}){1,4096}(?<=[\0-\x7f]{2})")
+# Up to 16 kB that cut no character of any candidate in half: all of a short file, or else a multiple of four
+# bytes that ends in two ASCII bytes.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:..){1,8192}\Z|(?:.{4}){1,4096}(?<=[\0-\x7f]{2})")
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ def decode_text(data: bytes, encoding_name: str | None = None) -> DecodedText:
 def detect_encoding(pieces: Iterable[bytes]) -> Encoding:
     """Detects the encoding of a file that comes in pieces of whole lines. It takes only those that it needs.
 
-    If several encodings fit, the notice is a warning. If none does, the file is refused.
+    If another encoding fits about as well, the notice is a warning. If none fits, the file is refused.
     """
     sample = _sample(iter(pieces))
     # The library is not asked about valid UTF-8: given a few odd signs, it prefers CP949 or cp1252 whatever
@@ -79,7 +83,7 @@ def detect_encoding(pieces: Iterable[bytes]) -> Encoding:
     if best is None:
         raise DataError(reading.UNKNOWN_ENCODING())
     name = codecs.lookup(best.encoding).name
-    if len(matches) > 1:
+    if len(matches) > 1 and (best.chaos > 0 or matches[1].chaos < _CLOSE_RIVAL_CHAOS):
         return Encoding(name, (reading.GUESSED_ENCODING(encoding=name.upper()),))
     return Encoding(UTF8) if name == UTF8 else Encoding.named(name)
 
