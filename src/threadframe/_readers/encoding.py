@@ -73,8 +73,8 @@ def detect_encoding(pieces: Iterable[bytes]) -> Encoding:
     If another encoding fits about as well, the notice is a warning. If none fits, the file is refused.
     """
     sample = _sample(iter(pieces))
-    # The library is not asked about valid UTF-8: given a few odd signs, it prefers CP949 or cp1252 whatever
-    # its arguments. UTF-16 without a byte order mark can be valid UTF-8 too, but it is full of NULs.
+    # The library is not asked about valid UTF-8, since a few odd signs make it prefer CP949 or cp1252.
+    # UTF-16 without a byte order mark can be valid UTF-8 too, but it is full of NULs.
     if _is_valid_utf8(sample) and sample.count(0) <= len(sample) / 16:
         return Encoding(UTF8)
     # A charset that the text declares is ignored, since exporters copy it from a template.
