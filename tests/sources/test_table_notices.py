@@ -5,6 +5,7 @@ from scripted import cell, scripted
 
 from threadframe import read_tables
 from threadframe._errors import DataError
+from threadframe._notices import reading
 from threadframe._notices import tables as table_notices
 from threadframe._settings import Limits
 from threadframe._sources.catalog import load_catalog
@@ -58,7 +59,7 @@ def test_a_readers_error_keeps_its_korean_when_it_is_wrapped(folder, monkeypatch
 
 def test_a_temporary_copy_that_cannot_be_written_names_the_setting_for_its_folder(folder, monkeypatch):
     def fail(*_):
-        raise DataError(table_notices.CACHED_COPY_NOT_WRITTEN(folder="/tmp", cause="No space left"))
+        raise DataError(reading.CANNOT_WRITE_COPY(folder="/tmp", cause="No space left"))
 
     monkeypatch.setattr(loader, "is_larger_than", lambda files, megabytes: True)
     monkeypatch.setattr(parquet_copies, "convert_to_parquet", fail)

@@ -168,7 +168,8 @@ def inflation_warnings(turn: Exchange) -> Iterator[Notice]:
     """Yields a warning for each sum that a join inflated, in the cells that the user is shown."""
     for _, outcome in turn.completed_calls():
         if outcome.cell and not outcome.cell.supporting:
-            yield from (Notice("join", inflation.message) for inflation in outcome.cell.inflated)
+            for inflation in outcome.cell.inflated:
+                yield inflation.notice or Notice("join", inflation.message)
 
 
 def _is_corrected(cell: CellReport, later_cells: list[tuple[str, CellReport]]) -> bool:

@@ -38,7 +38,7 @@ class Notice:
     """Row numbers, counted from 1 as a spreadsheet shows them."""
     count: int = field(default=0, compare=False, repr=False)
     setting: str = field(default="", compare=False, repr=False)
-    """The setting that would settle it."""
+    """The setting that would settle it, in lower case and without THREADFRAME_."""
     details: dict[str, Detail] = field(default_factory=dict, compare=False, repr=False)
     """Any other values in the sentence."""
 
@@ -161,7 +161,8 @@ def notice_from_json(stored: Mapping[str, Any]) -> Notice:
         return tuple(map(typed, value)) if isinstance(value, list) else value
 
     details = {name: typed(value) for name, value in stored.get("details", {}).items()}
-    return Notice(**{**stored, "rows": tuple(stored.get("rows", ())), "details": details})
+    fields = {"kind": "", "message": "", **stored, "rows": tuple(stored.get("rows", ())), "details": details}
+    return Notice(**fields)
 
 
 def all_templates() -> dict[str, Template]:

@@ -80,14 +80,14 @@ FILE_TOO_LARGE = Template(
         "압축을 푼 크기가 한도인 {limit} MB를 넘습니다. "
         "파일을 나누거나 THREADFRAME_MAX_FILE_MB 값을 높여 주십시오."
     ),
-    setting="THREADFRAME_MAX_FILE_MB",
+    setting="max_file_mb",
 )
 TOO_MANY_COLUMNS = Template(
     "reading.too_many_columns",
     "error",
     en="it has more than the limit of {limit} columns. Remove some, or raise THREADFRAME_MAX_COLUMNS.",
     ko="열이 한도인 {limit}개보다 많습니다. 일부를 지우거나 THREADFRAME_MAX_COLUMNS 값을 높여 주십시오.",
-    setting="THREADFRAME_MAX_COLUMNS",
+    setting="max_columns",
 )
 TOO_MANY_CELLS = Template(
     "reading.too_many_cells",
@@ -100,7 +100,7 @@ TOO_MANY_CELLS = Template(
         "{height}행 {width}열을 펼치면 한도인 {limit} MB를 넘습니다. "
         "동떨어진 셀을 지우거나 THREADFRAME_MAX_FILE_MB 값을 높여 주십시오."
     ),
-    setting="THREADFRAME_MAX_FILE_MB",
+    setting="max_file_mb",
 )
 EMPTY_HEADER_ROW = Template(
     "reading.empty_header_row",
@@ -243,7 +243,7 @@ CANNOT_STREAM_FORMAT = Template(
         "메모리에 올리기에는 너무 크고, 나누어 읽을 수 있는 형식은 CSV, Parquet, SQLite뿐입니다. "
         "이 중 하나로 내보내거나 THREADFRAME_IN_MEMORY_MB 값을 높여 주십시오."
     ),
-    setting="THREADFRAME_IN_MEMORY_MB",
+    setting="in_memory_mb",
 )
 CANNOT_STREAM_TWO_TABLES = Template(
     "reading.cannot_stream_two_tables",
@@ -283,7 +283,7 @@ CANNOT_WRITE_COPY = Template(
         "{folder:whole} 폴더에 사본을 쓸 수 없습니다({cause:80}). "
         "공간을 확보하거나 THREADFRAME_HOME을 다른 폴더로 지정해 주십시오."
     ),
-    setting="THREADFRAME_HOME",
+    setting="home",
 )
 
 # The settings file.

@@ -106,7 +106,7 @@ NOT_LOADED = Template(
     "Ask the analyst, which queries it in place, or raise the limit.",
     ko="DuckDB 파일과 {megabytes}MB(THREADFRAME_IN_MEMORY_MB)를 넘는 표는 메모리에 불러오지 않습니다. "
     "파일을 그대로 조회하는 분석가에게 질문하거나, 한도를 늘려 주세요.",
-    setting="THREADFRAME_IN_MEMORY_MB",
+    setting="in_memory_mb",
 )
 PART_UNREADABLE = Template(
     "tables.part_unreadable",
@@ -180,15 +180,6 @@ COPY_REMOVED = Template(
     en="its copy was removed as soon as it was made. Open it again.",
     ko="사본이 만들어지자마자 삭제되었습니다. 다시 열어 주세요.",
 )
-CACHED_COPY_NOT_WRITTEN = Template(
-    "tables.cached_copy_not_written",
-    "error",
-    en="its copy cannot be written in {folder:whole} ({cause:80}). "
-    "Make room there, or set THREADFRAME_HOME to another folder.",
-    ko="{folder:whole} 폴더에 사본을 쓸 수 없습니다({cause:80}). "
-    "공간을 확보하거나 THREADFRAME_HOME을 다른 폴더로 설정해 주세요.",
-    setting="THREADFRAME_HOME",
-)
 TEMPORARY_COPY_NOT_WRITTEN = Template(
     "tables.temporary_copy_not_written",
     "error",
@@ -196,7 +187,6 @@ TEMPORARY_COPY_NOT_WRITTEN = Template(
     "Make room there, or set TMPDIR to another folder.",
     ko="{folder:whole} 폴더에 사본을 쓸 수 없습니다({cause:80}). "
     "공간을 확보하거나 TMPDIR을 다른 폴더로 설정해 주세요.",
-    setting="TMPDIR",
 )
 
 # Tables that stay in their files

@@ -19,21 +19,16 @@ from threadframe._privacy.frame_text import (
 )
 from threadframe._privacy.masks import Masks, find_masks, propagate_masks
 from threadframe._privacy.private_fields import (
-    MIN_SHARED_KEYS,
     Field,
     QualifiedColumn,
     find_named_fields,
     find_referring_fields,
-    is_same_key,
-    resolve_private_columns,
     spread_within_groups,
 )
 from threadframe._privacy.pseudonym_format import canonical_text, pseudonym_array
 from threadframe._privacy.redaction import merge_spans, replace_spans
 from threadframe._privacy.value_matcher import PrivateValueMatcher
 from threadframe._settings import PrivacySettings
-
-__all__ = ["MIN_SHARED_KEYS", "Pseudonyms", "QualifiedColumn", "is_same_key", "resolve_private_columns"]
 
 
 class Pseudonyms:

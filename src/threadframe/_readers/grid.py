@@ -15,24 +15,9 @@ import pyarrow as pa
 from pandas import DataFrame
 
 from threadframe._notices.notice import Notice
-from threadframe._readers.size_limits import MEGABYTE, SizeLimitError, check_shape
+from threadframe._readers.size_limits import check_shape
 from threadframe._readers.text_arrays import ARROW_TEXT, RowIndices, TextArray, nonblank_mask, tidy_cells
 from threadframe._settings import Limits
-
-# The size limits are listed because other packages import them from here.
-__all__ = [
-    "HOURS_UNIT",
-    "MEGABYTE",
-    "FileContents",
-    "MergedRange",
-    "ParsedTable",
-    "SizeLimitError",
-    "TextGrid",
-    "are_rows_adjacent",
-    "check_shape",
-    "grid_from_columns",
-    "grid_from_rows",
-]
 
 HOURS_UNIT = "h"
 """The unit in which a workbook's durations are spelled, so that their totals are found like any other."""

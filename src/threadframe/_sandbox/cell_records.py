@@ -35,8 +35,8 @@ class RepeatedColumns(NamedTuple):
     columns: list[Any]
     origins: Any
     """For each row, the number of the row that they were copied from, or -1 for none."""
-    cause: Notice | str
-    """What the join did to the number of rows. A plain text has no Korean."""
+    cause: Notice
+    """What the join did to the number of rows."""
 
 
 class FetchedResult(NamedTuple):
@@ -48,15 +48,13 @@ class FetchedResult(NamedTuple):
     repeated: tuple[RepeatedColumns, ...] = ()
 
 
-def inflated_sum_warning(cause: Notice | str, column: str, table: str = "") -> JoinInflation:
+def inflated_sum_warning(cause: Notice, column: str, table: str = "") -> JoinInflation:
     """The warning for a sum, in SQL or in pandas, over rows that a join repeated. `table` ends with a dot."""
     return join_inflation(inflated_sum_notice(cause, column, table))
 
 
-def inflated_sum_notice(cause: Notice | str, column: str, table: str = "") -> Notice:
+def inflated_sum_notice(cause: Notice, column: str, table: str = "") -> Notice:
     """The notice of `inflated_sum_warning`."""
-    if isinstance(cause, str):
-        cause = cells.JOIN_TEXT(text=cause)
     return cells.INFLATED_SUM(
         cause=cause, summed=table + column, column=column, table=table.removesuffix(".")
     )

@@ -109,7 +109,7 @@ def add_combined_tables(
             try:
                 combined = _combine(name, version, members, left_out, duck, limits)
             except (DataError, QueryError, OSError) as error:
-                cause = error.notice if isinstance(error, DataError) else str(error)
+                cause = error.notice if isinstance(error, DataError | QueryError) else str(error)
                 notice = table_notices.NOT_COMBINED(cause=cause)
                 for member in members:
                     tables[member.table.name] = replace(member.table, notices=(*member.table.notices, notice))

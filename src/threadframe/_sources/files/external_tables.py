@@ -15,8 +15,9 @@ from threadframe._errors import DataError
 from threadframe._notices import tables as table_notices
 from threadframe._notices.notice import Notice
 from threadframe._readers.formats.databases import arrow_to_series
-from threadframe._readers.grid import MEGABYTE, ParsedTable
+from threadframe._readers.grid import ParsedTable
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.size_limits import MEGABYTE
 from threadframe._sources.files.parquet_footers import Footers
 from threadframe._sources.tables import SAMPLE_ROWS, ExternalTable
 from threadframe._sql.backends.duck.duck_pool import DuckDBPool

@@ -15,9 +15,10 @@ from threadframe._notices.notice import Notice
 from threadframe._readers.archives import ZIP_SUFFIX, ArchiveMember, open_archive
 from threadframe._readers.files import add_descriptions, is_worth_caching, read_file, read_raw_file
 from threadframe._readers.formats.dataframes import snapshot_dataframe
-from threadframe._readers.grid import FileContents, ParsedTable, SizeLimitError
+from threadframe._readers.grid import FileContents, ParsedTable
 from threadframe._readers.progress import LARGE_FILE_BYTES, ProgressCallback, ReadingProgress, scale_progress
 from threadframe._readers.settings_file import Overrides, SettingsFile, read_settings_file
+from threadframe._readers.size_limits import SizeLimitError
 from threadframe._records import Progress
 from threadframe._settings import Limits
 from threadframe._sources.files.discovery import MAX_FILES, DataFile, InputSpec
@@ -350,10 +351,8 @@ def _size_in_bytes(spec: InputSpec, member: ArchiveMember | None) -> int:
 
 def _failed(loaded: LoadedInput, error: Exception) -> LoadedInput:
     """Returns the input with no contents, and the error as its problem."""
-    if isinstance(error, DataError):
+    if isinstance(error, DataError | QueryError):
         problem = error.notice
-    elif isinstance(error, QueryError):
-        problem = Notice("error", str(error))
     elif isinstance(error, MemoryError):
         problem = table_notices.OUT_OF_MEMORY()
     else:

@@ -16,6 +16,7 @@ from pathlib import Path
 from pandas import DataFrame
 
 from threadframe._errors import DataError
+from threadframe._notices import reading
 from threadframe._notices import tables as table_notices
 from threadframe._process import scratch
 from threadframe._readers.grid import ParsedTable
@@ -85,13 +86,11 @@ def ensure_parquet_copies(
         make_private_folder(folder)
         return entry.read_or_convert(advance)
     except OSError as error:
-        template = (
-            table_notices.TEMPORARY_COPY_NOT_WRITTEN if temp_folder else table_notices.CACHED_COPY_NOT_WRITTEN
-        )
+        template = table_notices.TEMPORARY_COPY_NOT_WRITTEN if temp_folder else reading.CANNOT_WRITE_COPY
         raise DataError(template(folder=str(folder), cause=str(error.strerror))) from None
     except DataError as error:
         # The converter does not know that its folder is temporary, and so names the wrong setting.
-        if temp_folder and error.notice.setting == table_notices.CACHED_COPY_NOT_WRITTEN.setting:
+        if temp_folder and reading.CANNOT_WRITE_COPY.made(error.notice):
             cause = error.notice.details["cause"]
             raise DataError(
                 table_notices.TEMPORARY_COPY_NOT_WRITTEN(folder=str(folder), cause=cause)

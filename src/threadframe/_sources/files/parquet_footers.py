@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from threadframe._errors import DataError
 from threadframe._notices import tables as table_notices
-from threadframe._readers.grid import check_shape
+from threadframe._readers.size_limits import check_shape
 from threadframe._settings import Limits
 
 _RANGED_TYPES = (

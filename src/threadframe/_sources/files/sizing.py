@@ -22,7 +22,7 @@ from threadframe._readers.files import (
     SQLITE_MAGIC,
     split_file_name,
 )
-from threadframe._readers.grid import MEGABYTE
+from threadframe._readers.size_limits import MEGABYTE
 from threadframe._readers.streaming.conversion import unpacked_size
 from threadframe._readers.streaming.text_stream import TextFileStream
 from threadframe._settings import Limits

@@ -30,9 +30,10 @@ from pandas import DataFrame
 from threadframe._atomic_write import atomic_file
 from threadframe._errors import StoreError
 from threadframe._notices.notice import notice_from_json, notice_to_json
-from threadframe._readers.grid import MEGABYTE, FileContents, ParsedTable
+from threadframe._readers.grid import FileContents, ParsedTable
 from threadframe._readers.progress import ignore_progress, map_with_progress
 from threadframe._readers.settings_file import Overrides
+from threadframe._readers.size_limits import MEGABYTE
 from threadframe._settings import Limits
 from threadframe._sources.files.discovery import DataFile, file_stamp, size_and_mtime
 from threadframe._timezone import local_zone

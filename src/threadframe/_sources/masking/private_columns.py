@@ -13,13 +13,13 @@ from sqlglot import exp
 from threadframe._notices import queries
 from threadframe._notices.notice import Notice
 from threadframe._privacy.frame_text import distinct_values, may_hold_text
-from threadframe._privacy.pseudonym_format import canonical_text
-from threadframe._privacy.pseudonyms import (
+from threadframe._privacy.private_fields import (
     MIN_SHARED_KEYS,
     QualifiedColumn,
     is_same_key,
     resolve_private_columns,
 )
+from threadframe._privacy.pseudonym_format import canonical_text
 from threadframe._privacy.redaction import MAYBE_SENSITIVE_PATTERN
 from threadframe._privacy.value_matcher import PrivateValueMatcher, is_too_common
 from threadframe._sources import routing

@@ -16,7 +16,7 @@ from pandas import DataFrame
 from sqlglot import exp
 
 from threadframe._language.column_labels import is_code_label
-from threadframe._notices import queries
+from threadframe._notices import cells, queries
 from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import FetchedResult, RepeatedColumns, inflated_sum_warning
 from threadframe._sources import routing
@@ -55,8 +55,8 @@ class _Fanout:
     distinct: int
 
     @property
-    def cause(self) -> str:
-        return f"The query's joins turned {self.distinct:,} matching rows into {self.joined:,}"
+    def cause(self) -> Notice:
+        return cells.QUERY_REPEATED_ROWS(matched=self.distinct, after=self.joined)
 
 
 def check_join_fanout(

@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from threadframe._notices.notice import Notice
 from threadframe._privacy.frame_text import distinct_values, may_hold_text
-from threadframe._privacy.pseudonyms import QualifiedColumn
+from threadframe._privacy.private_fields import QualifiedColumn
 from threadframe._sandbox.cell_records import masked_notice
 from threadframe._sources import routing
 from threadframe._sources.masking.private_columns import MAX_DISTINCT_TEXTS, fetch_distinct_texts
