@@ -53,7 +53,7 @@ class Limits:
         for limit in fields(cls):
             if text := read_env_setting(limit.name):
                 values[limit.name] = _parse_positive_int(limit.name, text)
-        # Whoever raised the limit for files did so to have them loaded.
+        # Raising max_file_mb also raises in_memory_mb, unless that is set.
         values.setdefault("in_memory_mb", max(cls.in_memory_mb, values.get("max_file_mb", 0)))
         return cls(**values)
 

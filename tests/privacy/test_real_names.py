@@ -75,7 +75,7 @@ def test_an_old_report_keeps_its_names_after_the_file_changes(tmp_path, monkeypa
 
 
 def test_a_name_far_down_a_big_file_is_still_there_after_a_restart(open_analyst, tmp_path, monkeypatch):
-    monkeypatch.setattr("threadframe._sources.masking.private_columns.MOST_ROWS_READ", 1_200)
+    monkeypatch.setattr("threadframe._sources.masking.private_columns.MAX_ROWS_READ", 1_200)
     monkeypatch.setenv("THREADFRAME_IN_MEMORY_MB", "1")
     people = pd.DataFrame({"person": [f"Zed Quill {n:05}" for n in range(90_000)], "n": range(90_000)})
     people.to_csv(file := tmp_path / "people.csv", index=False)

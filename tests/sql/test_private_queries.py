@@ -158,7 +158,7 @@ def test_redact_holds_for_what_a_query_returns(talk, source, home):
 @on("duckdb")
 @pytest.mark.parametrize("question", ["Who is Zed Quill 01999?", "'Zed Quill 01999'님은 누구야?"])
 def test_a_column_too_long_to_read_is_still_private_and_says_so(talk, source, home, monkeypatch, question):
-    monkeypatch.setattr("threadframe._sources.masking.private_columns.MOST_ROWS_READ", 1200)
+    monkeypatch.setattr("threadframe._sources.masking.private_columns.MAX_ROWS_READ", 1200)
     source.put(
         "people", pd.DataFrame({"person": [f"Zed Quill {n:05}" for n in range(2000)], "n": range(2000)})
     )

@@ -155,7 +155,7 @@ class CellRunner:
         table is not repeated if it is among the turn's `earlier_warnings`.
         """
         dataset = self.dataset
-        versions = {} if cell.failed else _versions_behind(cell, workspace, dataset)
+        versions = {} if cell.failed else _table_versions_read(cell, workspace, dataset)
         sources = [
             source
             for table, version in versions.items()
@@ -258,7 +258,7 @@ def _selection_conditions(cell: CellResult, used: Iterable[str], dataset: Datase
     return tuple(found)
 
 
-def _versions_behind(cell: CellResult, workspace: Workspace, dataset: Dataset) -> dict[str, str]:
+def _table_versions_read(cell: CellResult, workspace: Workspace, dataset: Dataset) -> dict[str, str]:
     """Finds the table versions that a cell read, itself or through variables. A stale or older one wins."""
     current = dataset.versions
     versions = {table: current[table] for table in cell.tables_read if table in current}

@@ -36,8 +36,8 @@ class TextIndex:
             for term, frequency in counts.items():
                 self._postings.setdefault(term, []).append((position, frequency))
 
-    def search(self, wanted: Collection[str], *, least_terms: int = 1) -> list[int]:
-        """The positions of the texts that have at least `least_terms` of the wanted terms, best first."""
+    def search(self, wanted: Collection[str], *, min_terms: int = 1) -> list[int]:
+        """The positions of the texts that have at least `min_terms` of the wanted terms, best first."""
         mean_length = sum(self._lengths) / max(1, len(self._lengths))
         scores: dict[int, float] = {}
         matched: Counter[int] = Counter()
@@ -48,5 +48,5 @@ class TextIndex:
                 gain = weight * bm25_term_weight(frequency, self._lengths[position], mean_length)
                 scores[position] = scores.get(position, 0) + gain
                 matched[position] += 1
-        positions = [position for position in scores if matched[position] >= least_terms]
+        positions = [position for position in scores if matched[position] >= min_terms]
         return sorted(positions, key=lambda position: -scores[position])

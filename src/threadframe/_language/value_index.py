@@ -313,7 +313,7 @@ class ValueIndex:
         names = [phrase for phrase in phrases if _looks_like_a_name(phrase, text)]
         by_key: dict[str, list[ValueLocation]] = defaultdict(list)
         for table, column, value in self._external.equal_to(text, phrases, names):
-            if _is_meant(WORD_PATTERN.findall(value), value, text):
+            if _words_name_value(WORD_PATTERN.findall(value), value, text):
                 by_key[_key(value)].append((table, column, value))
         # Where two overlap, the longer wins.
         all_keys = {*by_key, *found_keys}
@@ -403,7 +403,7 @@ class ValueIndex:
                 written = [*leading, form]
                 candidates = self._texts.get(_key("".join(written)), [])
                 if locations := [
-                    location for location in candidates if _is_meant(written, location[2], text)
+                    location for location in candidates if _words_name_value(written, location[2], text)
                 ]:
                     yield length, self._match(locations, " ".join(written))
         if match := self._match_number_id(words, start):
@@ -506,7 +506,7 @@ def _one_letter_off(word: str) -> set[str]:
     return variants
 
 
-def _is_meant(written: list[str], value: str, text: str) -> bool:
+def _words_name_value(written: list[str], value: str, text: str) -> bool:
     """Whether words with a value's key really name that value.
 
     It rules out accidents: "in" is not Indiana's IN, "a 1" is not A1, and 15 is not the code 1.5.

@@ -1,6 +1,6 @@
 """Templates for what is said about a cell's run: its joins, limits, charts and files.
 
-These are the only templates that a cell's process may use. One without a kind is part of another's sentence.
+These are the only templates that a cell's process may use. One with an empty kind is a phrase for another.
 """
 
 from threadframe._notices.notice import Template
@@ -323,8 +323,8 @@ NETWORK_EXPOSED = Template(
     ko="네트워크 사용·프로그램 실행({cause})",
 )
 BOTH_EXPOSED = Template("cells.both_exposed", "", en="{first} and {second}", ko="{first} 및 {second}")
-GUARD_MISSING = Template("cells.guard_missing", "", en="no {guard}", ko="{guard} 없음")
-GUARD_FAILED = Template("cells.guard_failed", "", en="{guard} failed its check", ko="{guard} 점검 실패")
+PROTECTION_MISSING = Template("cells.guard_missing", "", en="no {guard}", ko="{guard} 없음")
+PROTECTION_FAILED = Template("cells.guard_failed", "", en="{guard} failed its check", ko="{guard} 점검 실패")
 
 # Errors
 

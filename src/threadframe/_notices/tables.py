@@ -20,9 +20,9 @@ PATH_NOT_FOUND = Template(
 URL_AS_PATH = Template(
     "tables.url_as_path",
     "error",
-    en="A URL can name a database (postgresql://, mysql:// or sc://), given as text to the analyst. "
+    en="A URL can name a database ({schemes}), given as text to the analyst. "
     "Other data must be local files: download it, and give the file's path.",
-    ko="URL로는 데이터베이스(postgresql://, mysql://, sc://)만 지정할 수 있으며, 문자열로 전달해야 합니다. "
+    ko="URL로는 데이터베이스({schemes})만 지정할 수 있으며, 문자열로 전달해야 합니다. "
     "그 밖의 자료는 이 컴퓨터에 내려받은 뒤 파일 경로를 지정해 주세요.",
 )
 TOO_MANY_FILES = Template(

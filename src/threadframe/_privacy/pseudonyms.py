@@ -35,8 +35,8 @@ class Pseudonyms:
     """The user's tables with their private values replaced, and the means to replace those in any text.
 
     A pseudonym depends on nothing but the key and the value, so it outlives restarts and changed files.
-    Each group of tables in `alike` holds the same rows, so a column that is private in one is private in all.
-    `also` and `values` are further private columns and values, which an external table's sample may not show.
+    The tables of each of `table_groups` hold the same rows, so a column private in one is private in all.
+    `extra_columns` and `values` are private too, though an external table's sample may not show them.
     `masks` are those of the tables whose contact details have been found already.
     `previous` had the same key and settings. What it learnt is kept, as is its work on unchanged tables.
     """
@@ -47,8 +47,8 @@ class Pseudonyms:
         privacy: PrivacySettings,
         key: bytes,
         *,
-        alike: Collection[Collection[str]] = (),
-        also: Collection[QualifiedColumn] = (),
+        table_groups: Collection[Collection[str]] = (),
+        extra_columns: Collection[QualifiedColumn] = (),
         values: Iterable[Any] = (),
         masks: Mapping[str, Masks] | None = None,
         previous: Pseudonyms | None = None,
@@ -61,15 +61,17 @@ class Pseudonyms:
         self._values: dict[str, Any] = {}
         self._matcher: PrivateValueMatcher | None = None
         self._queried_lookalikes: set[str] = set()
-        named = spread_within_groups(find_named_fields(tables, privacy.private_columns), tables, alike)
+        named = spread_within_groups(find_named_fields(tables, privacy.private_columns), tables, table_groups)
         self.columns = frozenset(named.values())
         """The labels of the columns that the user named."""
         added = {
             (name, list(tables[name].columns).index(label)): label
-            for name, label in also
+            for name, label in extra_columns
             if label in tables[name]
         }
-        private = spread_within_groups(named | added | find_referring_fields(tables, named), tables, alike)
+        private = spread_within_groups(
+            named | added | find_referring_fields(tables, named), tables, table_groups
+        )
         self.private: set[QualifiedColumn] = {(name, label) for (name, _), label in private.items()}
         """Every column that is replaced whole."""
         self.masked: dict[str, tuple[str, ...]] = dict.fromkeys(tables, ())

@@ -99,7 +99,7 @@ class Isolation:
         return cells.USE_WSL(cause=notice) if sys.platform == "win32" else notice
 
     def _gaps(self) -> Notice:
-        causes = {"missing": cells.GUARD_MISSING, "failed": cells.GUARD_FAILED}
+        causes = {"missing": cells.PROTECTION_MISSING, "failed": cells.PROTECTION_FAILED}
         gaps = []
         if self.landlock != "holds":
             gaps.append(cells.FILES_EXPOSED(cause=causes[self.landlock](guard="Landlock")))

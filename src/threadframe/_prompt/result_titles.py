@@ -24,7 +24,7 @@ def result_titles(turn: JournalEntry) -> Iterator[tuple[str, str, CellReport, in
             continue
         code = call.args["code"]
         comment = _opening_comment(code)
-        names = _closing_names(code)
+        names = _final_expression_names(code)
         keys = list(cell.keys)
         if turn.again:
             # What the model typed was written for other dates and other numbers.
@@ -44,7 +44,7 @@ def _opening_comment(code: str) -> str:
     return _shorten(found[1]) if found else ""
 
 
-def _closing_names(code: str) -> list[str]:
+def _final_expression_names(code: str) -> list[str]:
     """Returns the variables that the cell ends in, with a blank for any other expression."""
     try:
         closing = ast.parse(code).body[-1:]

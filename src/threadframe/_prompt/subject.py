@@ -34,7 +34,7 @@ def next_subject(turn: Exchange, before: Subject, dataset: Dataset) -> Subject:
         return before
     cell = cells[-1]
     conditions = tuple(condition for condition in cell.conditions if condition.sql)
-    # With no row found there is no "those", and the same conditions would empty every later answer.
+    # If no row matched, the conditions are dropped, or every follow-up would be empty too.
     is_about_an_entity = any(
         dataset.entities.kind(condition.table, condition.column) for condition in conditions
     )

@@ -25,7 +25,7 @@ MASKED_USE_SQL_HINT = (
 )
 
 
-class QueryRefused(Exception):
+class CellQueryFailed(Exception):
     """The host gives a cell no result for its query. The message tells the model why."""
 
 
@@ -66,7 +66,7 @@ def join_inflation(notice: Notice) -> JoinInflation:
 
 
 QueryCallback = Callable[[str, Mapping[str, object], Callable[[], bool]], FetchedResult]
-"""Takes a query, its parameters, and a test for whether to give up. Raises QueryRefused."""
+"""Takes a query, its parameters, and a test for whether to give up. Raises CellQueryFailed."""
 MaskedTextPolicy = Literal["ignore", "warn", "refuse"]
 """What to do when a cell looks inside a column of pseudonyms."""
 PseudonymResolver = Callable[[Sequence[str]], Mapping[str, str]]

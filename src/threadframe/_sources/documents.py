@@ -45,7 +45,7 @@ class DocumentIndex:
     def matching(self, question: str) -> list[Passage]:
         """Returns the few passages that match a question, best first."""
         terms = set(extract_terms(question))
-        positions = self._index.search(terms, least_terms=1 if len(terms) < _LONG_QUESTION_TERMS else 2)
+        positions = self._index.search(terms, min_terms=1 if len(terms) < _LONG_QUESTION_TERMS else 2)
         return [self._passages[position] for position in positions[:_MAX_PASSAGES]]
 
     def named(self, name: str) -> Document | None:

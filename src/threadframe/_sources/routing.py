@@ -29,7 +29,7 @@ def sql_dialect(table: Table) -> SqlDialect:
     return table.server.dialect if table.server else DUCKDB
 
 
-def dialect_of(table: Table) -> str:
+def dialect_name_of(table: Table) -> str:
     """Returns sqlglot's name for a table's dialect."""
     return sql_dialect(table).name
 
@@ -64,6 +64,6 @@ def fetch(duck: DuckDBPool, table: Table, query: exp.Select, rows: int, seconds:
     from threadframe._sql.result_frames import arrow_to_frame
     from threadframe._sql.rewrite.writer import write_sql
 
-    text = write_sql(query.limit(rows), dialect_of(table))
+    text = write_sql(query.limit(rows), dialect_name_of(table))
     frame, _ = arrow_to_frame(run(duck, text, [table], QueryLimits(rows, _MAX_FETCH_BYTES, seconds)))
     return frame

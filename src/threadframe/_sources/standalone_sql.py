@@ -10,7 +10,7 @@ from typing import Any
 from pandas import DataFrame
 
 from threadframe._errors import DataError
-from threadframe._sandbox.cell_records import QueryRefused
+from threadframe._sandbox.cell_records import CellQueryFailed
 from threadframe._sandbox.codec import sql_calls
 from threadframe._settings import PrivacySettings, read_settings
 from threadframe._sources.catalog import Data
@@ -46,7 +46,7 @@ class _Sql:
         handler = CellQueryHandler(self._dataset)
         try:
             fetched = handler(*sql_calls.unpack(sql_calls.pack(query, params)), lambda: False)
-        except QueryRefused as refusal:
+        except CellQueryFailed as refusal:
             raise DataError(handler.notices[0] if handler.notices else str(refusal)) from None
         for name in handler.summary().versions:
             if cause := self._dataset.tables[name].unresolved_overlap:

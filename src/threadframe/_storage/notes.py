@@ -1,4 +1,4 @@
-"""Reads and deletes a user's notes.
+"""Reads and deletes a user's notes, and keeps the record of their extraction.
 
 A correction is a newer row on the same topic, so that undo can bring the old version back.
 """
@@ -25,7 +25,7 @@ _NOT_FOR_ONE_THREAD = "coalesce(audience, '') <> 'thread'"
 
 
 class Audience(StrEnum):
-    """Who may be sent a note of the default user's. A note with none is for all of its user's threads.
+    """Which threads may see a note that was stored with no user_id. A note with no audience is for all.
 
     Anonymous callers are the exception: they get only the notes that a program set, and their thread's own.
     """

@@ -30,7 +30,7 @@ def show_thread_status(session: TerminalSession) -> None:
     service = session.service
     last = next(iter(session.archive.details(session.key, 1)), None)
     name = escape_line(session.key.thread_id)
-    model = session.name_model()
+    model = session.announce_model_name()
     thread = (
         interface.OPEN_THREAD(thread=name, count=last.turn.number)
         if last

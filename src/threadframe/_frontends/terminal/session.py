@@ -46,7 +46,7 @@ class TerminalSession:
         self.requests: list[ModelCalled] = []
         """What the last question sent. It is kept nowhere else."""
         self.next_page: tuple[str, int] | None = None
-        """Where a bare /show goes on."""
+        """The result and the position from which /show continues when it has no argument."""
         self.opened = threading.Event()
         """Set once the data is read."""
         self.ready = threading.Event()
@@ -73,7 +73,7 @@ class TerminalSession:
         stage = interface.STARTING_MODEL() if self.opened.is_set() else interface.READING_DATA()
         return self.progress or Progress(self.screen.err.text(stage))
 
-    def name_model(self) -> str:
+    def announce_model_name(self) -> str:
         """Returns the model's name, and remembers that the user has been told it."""
         self._named_model = self.service.model.name
         return self._named_model
@@ -87,7 +87,7 @@ class TerminalSession:
         """Tells the user, once, if another model answers than the one that was named."""
         if self.model_changed:
             wanted = self._named_model
-            self.screen.warn(interface.MODEL_NOT_FETCHED(wanted=wanted, model=self.name_model()))
+            self.screen.warn(interface.MODEL_NOT_FETCHED(wanted=wanted, model=self.announce_model_name()))
 
     def reopening_flags(self) -> str:
         """Returns the flags with which `threadframe chat` opens this thread again."""

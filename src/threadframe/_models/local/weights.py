@@ -117,7 +117,7 @@ def _locked(folder: Path, name: str, progress: Report) -> Iterator[None]:
         try:
             lock.acquire(timeout=LOCK_POLL_SECONDS)
         except filelock.Timeout:
-            # With no bytes to report, this is also where a cancelled wait ends.
+            # Reporting progress also lets the caller cancel the wait.
             progress(Progress(f"Waiting for another process to prepare {name}"))
     try:
         yield

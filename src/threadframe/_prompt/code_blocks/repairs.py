@@ -23,7 +23,7 @@ from threadframe._prompt.code_blocks.missing_joins import (
 )
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.query.query_summary import AGGREGATE_NAMES, OPERATOR_SYMBOLS, literal_text
-from threadframe._sources.routing import dialect_of
+from threadframe._sources.routing import dialect_name_of
 from threadframe._sources.tables import Table
 from threadframe._sql.engine import QueryError
 from threadframe._sql.rewrite.writer import write_sql
@@ -46,11 +46,11 @@ class _FixedColumn(NamedTuple):
 def repair_query(query: str, question: str, dataset: Dataset, inherited: InheritedConditions) -> str:
     """Returns the query with its faults repaired. One that has none, or cannot be read, is unchanged."""
     tables = {name.casefold(): table for name, table in dataset.tables.items()}
-    for dialect in dict.fromkeys(map(dialect_of, tables.values())):
+    for dialect in dict.fromkeys(map(dialect_name_of, tables.values())):
         try:
             tree, as_written = _parse(query, dialect)
             used = [tables[table.name.casefold()] for table in tree.find_all(exp.Table)]
-            if {*map(dialect_of, used)} != {dialect} or tree.find(exp.CTE, exp.Lambda, exp.Dot):
+            if {*map(dialect_name_of, used)} != {dialect} or tree.find(exp.CTE, exp.Lambda, exp.Dot):
                 continue
             before = tree.copy()
             if isinstance(tree, exp.Select) and _reads_a_subquery(tree):

@@ -64,7 +64,7 @@ def inspect_zipped_workbook(data: bytes, limits: Limits) -> dict[str, SheetDetai
         for name in archive.namelist():
             if name in sheets:
                 details[sheets[name]] = _inspect_sheet(_read_chunks(archive, name), padding, limits)
-                _judge_zeros(details[sheets[name]], archive)
+                _classify_zero_formulas(details[sheets[name]], archive)
             elif name == "content.xml":
                 details = _inspect_ods(_read_chunks(archive, name), limits)
             else:
@@ -75,7 +75,7 @@ def inspect_zipped_workbook(data: bytes, limits: Limits) -> dict[str, SheetDetai
         return details
 
 
-def _judge_zeros(sheet: SheetDetails, archive: zipfile.ZipFile) -> None:
+def _classify_zero_formulas(sheet: SheetDetails, archive: zipfile.ZipFile) -> None:
     """Decides whether the formulas that gave 0 are true results, dummies, or uncertain.
 
     A program that cannot calculate saves 0, and most such ask the spreadsheet to calculate on opening.

@@ -92,7 +92,7 @@ def find_sum_hierarchy(table: RawTable, labelled: Iterable[int]) -> SumHierarchy
         large = (
             position
             for position, values in amounts.items()
-            if _stands_out(np.where(is_labelled[ends], 0, values))
+            if _may_contain_total(np.where(is_labelled[ends], 0, values))
         )
         if (
             not any(_adds_up(table, position) for position in large)
@@ -112,7 +112,7 @@ def _amount_columns(table: RawTable, columns: list[TextArray]) -> dict[int, Floa
     return amounts
 
 
-def _stands_out(values: Floats) -> bool:
+def _may_contain_total(values: Floats) -> bool:
     """Whether a figure near either end is large enough to be the total of the rest."""
     values = np.where(np.isfinite(values), values, 0) / len(values)
     edge = np.abs(np.r_[values[:FOOTER_ROWS], values[-FOOTER_ROWS - 1 :]]).max()

@@ -77,7 +77,7 @@ def convert_to_numbers(column: RawColumn) -> Any:
         if dashes.any():
             known = known | dashes
             column.filled = column.filled & ~dashes
-            is_certain = column.table.overrides.dash or _is_tally(column, values, units)
+            is_certain = column.table.overrides.dash or _is_count_or_money(column, values, units)
             column.add_notice(
                 reading.DASHES_AS_ZERO, kind="read" if is_certain else "ambiguous", count=column.count(dashes)
             )
@@ -194,7 +194,7 @@ def is_dash_zero(column: RawColumn, units: set[str]) -> bool:
     return adds_up and not column_labels.is_measure_label(column.label)
 
 
-def _is_tally(column: RawColumn, values: NDArray[Any], units: set[str]) -> bool:
+def _is_count_or_money(column: RawColumn, values: NDArray[Any], units: set[str]) -> bool:
     """Whether the figures are counts, which are whole, or money, which has a currency or cents.
 
     Other figures may be measurements.

@@ -32,7 +32,7 @@ _WORDS = (
     "nil",
     "(null)",
     "<na>",
-    "\\n",
+    "\\n",  # In upper case, this is how MySQL exports NULL.
     "없음",
     "해당없음",
 )

@@ -1,4 +1,4 @@
-"""Packs a cell's result as a reply, and unpacks it in the host.
+"""Packs a cell's result or redrawn charts as a reply, and unpacks it in the host, even for a stopped cell.
 
 The host trusts nothing in a reply, since the cell's code could have written it.
 """

@@ -21,7 +21,7 @@ from threadframe._notices import cells
 from threadframe._process import scratch, wire
 from threadframe._process.confinement import Isolation
 from threadframe._process.launcher import ChildProcess
-from threadframe._sandbox.cell_records import PseudonymResolver, QueryCallback, QueryRefused
+from threadframe._sandbox.cell_records import CellQueryFailed, PseudonymResolver, QueryCallback
 from threadframe._sandbox.codec import sql_calls
 from threadframe._sandbox.codec.replies import figure_pseudonyms
 
@@ -338,10 +338,10 @@ def _exchange(job: CellJob, requests: Any, replies: Any) -> None:
 def _answer_query(job: CellJob, query: str, params: Mapping[str, object]) -> tuple[Any, list[wire.Part]]:
     try:
         if job.run_query is None:
-            raise QueryRefused("There is nothing to query here.")
+            raise CellQueryFailed("There is nothing to query here.")
         fetched = job.run_query(query, params, lambda: job.aborted)
         return {}, _pickle_parts(fetched._replace(frame=_plain(fetched.frame)))
-    except QueryRefused as refusal:
+    except CellQueryFailed as refusal:
         return {"refused": str(refusal)}, []
     except Exception as error:
         # Engines and their types are endlessly varied. The words may quote a value, so only the kind is told.

@@ -12,7 +12,14 @@ from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from threadframe._notices import cells
 from threadframe._notices.notice import Notice, Template
-from threadframe._sandbox.worker.patching import Call, caller, checking, is_cell_code, observe, wrap
+from threadframe._sandbox.worker.patching import (
+    Call,
+    caller,
+    is_cell_code,
+    observe,
+    suppress_watcher_errors,
+    wrap,
+)
 
 MAX_NOTICES = 3
 
@@ -35,7 +42,9 @@ class Blanks:
         if count := int(blank.sum()):
             names = _key_names(labels)
             keys = _list_keys(names)
-            notice = template(method=method, keys=keys, column=_only(names), count=count, total=len(blank))
+            notice = template(
+                method=method, keys=keys, column=_single_name_or_blank(names), count=count, total=len(blank)
+            )
             self._notices.setdefault((method, keys), notice)
 
     def record_join(self, template: Template, labels: Iterable[Any], affected: Any) -> None:
@@ -43,7 +52,9 @@ class Blanks:
         if count := int(affected.sum()):
             names = _key_names(labels)
             join = cells.JOIN_ON(keys=_list_keys(names))
-            notice = template(join=join, column=_only(names), count=count, total=len(affected))
+            notice = template(
+                join=join, column=_single_name_or_blank(names), count=count, total=len(affected)
+            )
             self._notices.setdefault((template, join), notice)
 
 
@@ -112,7 +123,7 @@ def _tabulate(method: str, original: Callable[..., Any], /, *args: Any, **option
         table = original(*args, **options)
     finally:
         _current.groupings = outer_groupings
-    with checking():
+    with suppress_watcher_errors():
         groups = groupings[0]  # It is of all the rows. Any others are for the margins.
         # `crosstab` groups under names of its own.
         labels = [*table.index.names, *table.columns.names] if method == "crosstab" else groups._grouper.names
@@ -166,7 +177,7 @@ def _key_names(labels: Iterable[Any]) -> list[str]:
     return [str(label) for label in labels if isinstance(label, str | int)]
 
 
-def _only(names: list[str]) -> str:
+def _single_name_or_blank(names: list[str]) -> str:
     return names[0] if len(names) == 1 else ""
 
 

@@ -30,7 +30,7 @@ _BRACKETS: dict[type, str] = {tuple: "()", set: "{}", frozenset: "{}"}
 _COLLECTIONS = (dict, list, *_BRACKETS, MappingView, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
 
 
-class Printed(io.TextIOBase):
+class CappedStdout(io.TextIOBase):
     """Standard output for a cell. It keeps the start, and counts the rest."""
 
     def __init__(self) -> None:

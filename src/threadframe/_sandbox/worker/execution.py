@@ -104,7 +104,7 @@ class _Cell:
         self._sql = sql
         self._code: str = request["code"]
         self._tables = tables
-        self._printed = display.Printed()
+        self._printed = display.CappedStdout()
         self._notices: list[Notice] = []
         self._value: Any = None
         self._value_is_printed = False

@@ -167,7 +167,7 @@ def _hint(miss: _Miss, tables: Mapping[str, pd.DataFrame]) -> str | None:
             return _word_hint(miss, title, source, tables)
     column = miss.column
     if sources:
-        is_reworked = _is_reworked(column, sources)
+        is_reworked = _has_changed_values(column, sources)
         is_selection = not is_reworked or len(column) < max(map(len, sources.values()))
         if is_selection and _is_in_sources(miss, sources, loosely=is_reworked):
             return None  # An earlier condition or a join removed its rows.
@@ -198,7 +198,7 @@ def _word_hint(miss: _Miss, title: str, column: Any, tables: Mapping[str, pd.Dat
     return " ".join(parts)
 
 
-def _is_reworked(column: Any, sources: Mapping[str, Any]) -> bool:
+def _has_changed_values(column: Any, sources: Mapping[str, Any]) -> bool:
     """Whether the cell changed the values, as `str.lower()` does, rather than picked some rows."""
     return not any(column.head(MAX_MISSES).isin(source).all() for source in sources.values())
 

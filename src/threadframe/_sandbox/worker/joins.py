@@ -27,7 +27,7 @@ from threadframe._notices.notice import Notice, notice_to_json
 from threadframe._sandbox.cell_records import FetchedResult, inflated_sum_notice
 from threadframe._sandbox.codec.untrusted import read_notice_part
 from threadframe._sandbox.worker import blanks
-from threadframe._sandbox.worker.patching import Call, checking, observe
+from threadframe._sandbox.worker.patching import Call, observe, suppress_watcher_errors
 
 MAX_RECORDS = 16
 MAX_NOTICES = 3
@@ -129,7 +129,7 @@ class Joins:
     def repeats_to_store(self, value: Any) -> list[list[Any]]:
         """What to store beside a variable, so that a sum in a later cell is checked too."""
         if isinstance(value, pd.DataFrame):
-            with checking():
+            with suppress_watcher_errors():
                 records = self._carried_by(value)
                 return [[record.columns, record.origins, notice_to_json(record.cause)] for record in records]
         return []
@@ -302,7 +302,7 @@ def record_query_result(result: FetchedResult) -> None:
 def builtin_sum(values: Any, /, *args: Any, **options: Any) -> Any:
     """Stands in for Python's `sum` in a cell, so that its sums are checked too."""
     if isinstance(values, pd.Series):
-        with checking():
+        with suppress_watcher_errors():
             _current.check_sum(values)
     return sum(values, *args, **options)
 
@@ -354,7 +354,7 @@ def _on_join(call: Call) -> None:
     left_rows, right_rows = (
         np.arange(len(call.result)) if rows is None else rows for rows in operation.paired_rows
     )
-    with checking():
+    with suppress_watcher_errors():
         blanks.check_join_keys(operation, left_rows, right_rows)
     _current.record_join(operation, left_rows, right_rows, call.result)
 

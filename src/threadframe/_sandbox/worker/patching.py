@@ -46,7 +46,7 @@ def observe(owner: Any, name: str, observer: Callable[[Call], object]) -> None:
     def call_then_observe(original: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         result = original(*args, **options)
         if args and not _is_checking.get():
-            with checking():
+            with suppress_watcher_errors():
                 observer(Call(args[0], args[1:], options, result))
         return result
 
@@ -55,7 +55,7 @@ def observe(owner: Any, name: str, observer: Callable[[Call], object]) -> None:
 
 
 @contextlib.contextmanager
-def checking() -> Iterator[None]:
+def suppress_watcher_errors() -> Iterator[None]:
     """Runs a watcher's check, and swallows its errors: an odd table must not fail a cell that works.
 
     The check's own calls of pandas are not observed, or one check would set off the next without end.

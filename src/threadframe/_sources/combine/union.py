@@ -1,4 +1,4 @@
-"""Builds one table from the tables of several files, in memory or in place."""
+"""Stacks several files' tables, in memory or over Parquet, and drops the rows that were exported twice."""
 
 from __future__ import annotations
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pandas import DataFrame
 
+from threadframe._dialects import DIALECTS
 from threadframe._errors import DataError
 from threadframe._locations import DatabaseAddress
 from threadframe._notices import tables as table_notices
@@ -130,7 +131,8 @@ def find_files(file_or_folder: str | os.PathLike[str]) -> list[DataFile]:
     if not text or not file_stamp(path):
         # As a path, a URL has lost one of its slashes, and may have gained a folder before it.
         if re.search(r"\w\w:[/\\]", text):
-            raise DataError(table_notices.URL_AS_PATH())
+            schemes = tuple(f"{dialect.schemes[0]}://" for dialect in DIALECTS.values() if dialect.schemes)
+            raise DataError(table_notices.URL_AS_PATH(schemes=schemes))
         raise DataError(table_notices.PATH_NOT_FOUND(source=redact_passwords(text)))
     if not path.is_dir():
         return [DataFile(path, _decode_name(path.name), file_stamp(path), _settings_in(path.parent))]

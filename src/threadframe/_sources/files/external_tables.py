@@ -236,7 +236,7 @@ def _query_previews(duck: DuckDBPool, requests: Sequence[_PreviewRequest], rows:
     for number, (location, is_view) in enumerate(requests):
         name = f"t{number}"
         inputs[name] = location
-        # A database counts from its metadata.
+        # A DuckDB file stores its row counts, so counting is cheap.
         is_counted = isinstance(location, DatabaseFileInput) and not is_view
         count = f"(SELECT count(*) FROM {name})" if is_counted else "NULL"
         limit = 0 if is_view else rows

@@ -62,7 +62,7 @@ class CachedCopy:
         self._header = cache_header(file, overrides, limits)
 
     @classmethod
-    def of_masks(cls, cache: Path, file: DataFile, table: str) -> CachedCopy:
+    def for_masks(cls, cache: Path, file: DataFile, table: str) -> CachedCopy:
         """Returns the copy that holds the masked columns of one of the file's tables."""
         table_in_file = replace(file, member=f"{file.member}/{table}")
         return cls(_masks_folder(cache), table_in_file, Overrides(), Limits())

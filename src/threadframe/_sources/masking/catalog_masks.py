@@ -116,7 +116,7 @@ def load_or_find_masks(table: Table, file: DataFile | None, key: bytes, cache: P
     """
     if not (file and cache) or len(table.frame) < _MIN_CACHED_ROWS:
         return find_masks(table.frame, key)
-    copy = CachedCopy.of_masks(cache, file, table.name)
+    copy = CachedCopy.for_masks(cache, file, table.name)
     version = version_hash(table.source.version, pseudonym_of(key, "this key"))
     if cached := copy.read():
         cached_version, contents = cached

@@ -29,7 +29,7 @@ from threadframe._sources.tables import SAMPLE_ROWS, Table
 from threadframe._sql.backends.duck.duck_pool import DuckDBPool
 from threadframe._sql.engine import QueryError
 
-MOST_ROWS_READ = 200_000
+MAX_ROWS_READ = 200_000
 MAX_DISTINCT_TEXTS = 200_000
 _READING_SECONDS = 20
 _SECONDS_PER_QUESTION = 2
@@ -188,11 +188,11 @@ class PrivateColumnResolver:
             return distinct_values(table.frame[label])
         query = routing.select_from(table, [label])
         try:
-            found = routing.fetch(self._duck, table, query, MOST_ROWS_READ + 1, _READING_SECONDS)
+            found = routing.fetch(self._duck, table, query, MAX_ROWS_READ + 1, _READING_SECONDS)
         except QueryError:
             self._unread.append(column)
             return distinct_values(table.frame[label])
-        if len(found) > MOST_ROWS_READ:
+        if len(found) > MAX_ROWS_READ:
             self._unread.append(column)
         return distinct_values(found.iloc[:, 0])
 

@@ -52,7 +52,7 @@ def view_lineage(view: Table, tables: Mapping[str, Table]) -> ViewLineage:
     if view.sqlite_view:
         return tracer.trace(view.sqlite_view, "sqlite", tuple(view.schema))
     definition = view.external.relation.definition if view.external else ""
-    return tracer.trace(definition, routing.dialect_of(view), tuple(view.schema))
+    return tracer.trace(definition, routing.dialect_name_of(view), tuple(view.schema))
 
 
 def columns_cut_from(

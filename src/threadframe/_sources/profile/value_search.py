@@ -101,7 +101,7 @@ class ExternalValueSearch:
             form for text in lookup.texts for form in (text, text.lower(), text.upper(), text.title())
         }
         tests = {label: in_list_condition(label, sorted(spellings)) for label in lookup.columns}
-        # A scan may stop at its first row only if it need not make sure of the others.
+        # A scan is slow, so it stops at its first match.
         return self._fetch_matches(lookup.table, tests, 1 if lookup.is_scan else _MAX_MATCHES) or []
 
     def _search_substring(self, key: str) -> list[ValueLocation] | None:

@@ -15,7 +15,7 @@ from pandas import DataFrame
 from threadframe._language.words import fold_text
 from threadframe._notices.notice import Notice, map_notice_text
 from threadframe._records import version_with_read_time
-from threadframe._sandbox.cell_records import MAX_CONDITIONS, CellQueries, FetchedResult, QueryRefused
+from threadframe._sandbox.cell_records import MAX_CONDITIONS, CellQueries, CellQueryFailed, FetchedResult
 from threadframe._sources import routing
 from threadframe._sources.query.empty_results import absent_values, empty_match_hints
 from threadframe._sources.query.join_fanout import check_join_fanout
@@ -66,7 +66,7 @@ class CellQueryHandler:
         self._last_summary: QuerySummary | None = None
 
     def __call__(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> FetchedResult:
-        """Answers one call of `sql`. Raises QueryRefused, whose message hides any private value."""
+        """Answers one call of `sql`. Raises CellQueryFailed, whose message hides any private value."""
         try:
             return self._answer(query, params, stop)
         except QueryError as error:
@@ -76,7 +76,7 @@ class CellQueryHandler:
                 self.notices.append(replace(map_notice_text(error.notice, protect), kind="unreachable"))
                 message += " Do not try again: tell the user."
         # Outside the handler, so that the error with the real values is not chained to this one.
-        raise QueryRefused(message)
+        raise CellQueryFailed(message)
 
     def summary(self) -> CellQueries:
         """Returns the record of the cell's successful queries."""

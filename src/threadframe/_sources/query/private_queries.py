@@ -159,7 +159,7 @@ def _trace(dataset: Dataset, checked: CheckedQuery, used: list[Table], seconds: 
             if not _holds_private_values(dataset, column, seconds):
                 del suspects[column]
         is_cut = not _is_safe(dataset, checked, suspects)
-    # With those that are left, this refuses a cut, or gives a pseudonym's real value to compare with.
+    # Trace again with the remaining columns, to refuse substrings of them and to resolve pseudonyms.
     if suspects and (is_cut or _has_pseudonym(checked)):
         return trace_private_columns(checked, levels | suspects, real_value)
     return traced

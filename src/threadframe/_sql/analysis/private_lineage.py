@@ -2,6 +2,8 @@
 
 A whole value can be swapped for its pseudonym. A piece of one cannot, and a test such as `LIKE 'K%'` would
 spell it out a letter at a time. So each use must be one of a few that are known to be safe.
+
+The same walk changes the tree: a pseudonym that is compared with a private column becomes its real value.
 """
 
 from __future__ import annotations

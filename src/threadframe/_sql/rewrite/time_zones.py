@@ -1,4 +1,4 @@
-"""Corrects times for summer time, on a server that knows no zone by name and has one offset all year.
+"""Corrects TIMESTAMPs for daylight saving, on a server that has no named time zones.
 
 Only MySQL can be set up so, and the functions used here are its own.
 """

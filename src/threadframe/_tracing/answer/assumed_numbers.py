@@ -76,7 +76,7 @@ _MAX_CONTEXT_CHARS = 120
 def find_assumed_numbers(text: str, quantities: Sequence[Quantity]) -> set[Quantity]:
     """Finds those of the quantities in `text` that claim nothing about the data."""
     sentences = {quantity: sentence_around(text, quantity) for quantity in quantities}
-    assumed = {quantity for quantity in quantities if _is_supposed(quantity, *sentences[quantity])}
+    assumed = {quantity for quantity in quantities if _is_hypothetical(quantity, *sentences[quantity])}
     assumed = _with_joined_rates(assumed, text, quantities)
     rates = {quantity.size for quantity in assumed if _is_rate(quantity)}
     for assumptions in re.finditer(_ASSUMPTION_LIST, text):
@@ -173,7 +173,7 @@ def _is_slope_step(quantity: Quantity, before: str, after: str) -> bool:
     return bool(re.match(rf" ?[가-힣p]{{0,3}} (?:더 )?(?:{_CHANGE})[가-힣]*(?: 때|면 |수록)", after))
 
 
-def _is_supposed(quantity: Quantity, before: str, after: str) -> bool:
+def _is_hypothetical(quantity: Quantity, before: str, after: str) -> bool:
     """Whether it stands next to a word of supposing. A number further off is what follows from it."""
     is_rate = _is_rate(quantity)
     is_observed = re.search(rf"(?:{_OBSERVED})\S* {_WORD}{{0,3}}$|= ?$", before)

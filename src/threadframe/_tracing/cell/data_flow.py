@@ -16,13 +16,13 @@ from threadframe._tracing.cell.provenance import (
     Provenance,
     arithmetic_provenance,
     as_label,
-    as_scenarios,
     as_table,
     collection_provenance,
     computed_provenance,
     item_provenance,
     literal_provenance,
     merged_provenance,
+    rate_table_provenance,
 )
 
 MAX_STEPS = 20_000
@@ -187,7 +187,7 @@ class DataFlowAnalyzer:
     def _assign_column(self, target: ast.expr, name: str, key: str, origin: Provenance) -> Provenance:
         """Follows `name["key"] = value`, for a table or a dict."""
         old = self._look_up(name)
-        if scenarios := as_scenarios(old, origin):
+        if scenarios := rate_table_provenance(old, origin):
             self._scope_of(name)[name] = scenarios
             return scenarios
         if old.has_data and origin.is_container and not old.is_container:
@@ -355,7 +355,7 @@ class DataFlowAnalyzer:
         mutates = name in library_calls.MUTATING_METHODS and (owner.is_container or name != "add")
         if mutates or (in_place and name in library_calls.VALUE_INSERTING_METHODS):
             return self._mutate(node.func, merged_provenance(*arguments))
-        if name == "assign" and (scenarios := as_scenarios(owner, merged_provenance(*arguments))):
+        if name == "assign" and (scenarios := rate_table_provenance(owner, merged_provenance(*arguments))):
             return scenarios
         if name == "assign" and owner.has_data:
             arguments = [as_table(origin) if origin.is_container else origin for origin in arguments]

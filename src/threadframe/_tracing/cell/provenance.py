@@ -142,7 +142,7 @@ def as_table(origin: Provenance) -> Provenance:
     return Provenance(hardcoded=numbers, is_container=True)
 
 
-def as_scenarios(table: Provenance, column: Provenance) -> Provenance | None:
+def rate_table_provenance(table: Provenance, column: Provenance) -> Provenance | None:
     """The provenance of a hardcoded table of rates, once a new column applies them to the data.
 
     Only the rates are still hardcoded. For any other table or column, the result is None.

@@ -279,7 +279,7 @@ def _input_to_json(source: DuckInput) -> dict[str, Any]:
             "partitions": [[column.name, column.type, column.values] for column in source.partitions],
             "uneven": source.uneven,
             "durations": dict(source.durations),
-            "left_out": str(source.excluded_rows_file or ""),
+            "excluded_rows_file": str(source.excluded_rows_file or ""),
             "numbered": source.numbered,
         }
     if isinstance(source, DatabaseFileInput):

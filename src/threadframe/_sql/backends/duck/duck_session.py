@@ -125,7 +125,7 @@ class DuckSession:
             run(f"CREATE VIEW {quote_name(DUCKDB, self._names.mark_name(name))} AS {select}")
 
     def _refuse_writes(self, query: str) -> None:
-        """Refuses all but one SELECT. DuckDB may write the paths that it may read, if no kernel stops it."""
+        """Allows one SELECT only, because DuckDB can write to any path that it may read."""
         kinds = [statement.type.name for statement in self._database.extract_statements(query)]
         if kinds == ["SELECT"] and "copy" not in query.lower():
             return
@@ -142,7 +142,7 @@ class DuckSession:
         partitions: list[Any],
         uneven: bool,
         durations: dict[str, str],
-        left_out: str,
+        excluded_rows_file: str,
         numbered: bool,
     ) -> str:
         """Writes the SELECT that reads Parquet files as one table. `ParquetFiles` explains the arguments."""
@@ -178,9 +178,9 @@ class DuckSession:
 
         outputs = ", ".join(f"{value} AS {quote_name(DUCKDB, name)}" for name, value in columns.items())
         select = f"SELECT {outputs} FROM {scan(paths, more_options)}"
-        if left_out:
+        if excluded_rows_file:
             row_number = f"(({file_number} - 1)::BIGINT << {LINE_BITS}) + file_row_number"
-            select += f" WHERE {row_number} NOT IN (FROM {scan([left_out])})"
+            select += f" WHERE {row_number} NOT IN (FROM {scan([excluded_rows_file])})"
         return select
 
     def _attach_once(self, file: str) -> str:
