@@ -7,6 +7,7 @@ folder, the three cases take turns, and times are medians.
 """
 
 import argparse
+import compileall
 import random
 import resource
 import statistics
@@ -14,6 +15,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import threadframe
 
 IMPORTS = "import pandas; from langgraph.graph import StateGraph"
 FIRST_ANSWER = """
@@ -54,6 +57,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--runs", type=int, default=7)
     runs = parser.parse_args().runs
+    # pip compiles an installed package, as it has pandas. A checkout may lack its bytecode.
+    compileall.compile_dir(Path(threadframe.__file__).parent, quiet=1)
     imports, few, many = [], [], []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

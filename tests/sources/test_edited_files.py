@@ -48,7 +48,7 @@ def test_only_the_edited_table_is_redone(open_analyst, shop, monkeypatch, guard)
     steps = [
         (profiler, "_table_facts"),
         (join_keys, "_candidate_keys"),
-        (ValueIndex, "_part_for"),
+        (ValueIndex, "_index_table"),
         (worker_process, "_plain"),
         (catalog_masks, "find_masks"),
     ]
