@@ -103,11 +103,11 @@ def test_every_budget_is_kept_and_the_question_finds_what_was_left_out(tables, c
             assert count(text) <= budget
             named = set(re.findall(r"\w+", text))
             assert complete == all(label in named for frame in frames.values() for label in frame)
-        assert count(described.relevant("재고가 얼마야?", budget, count)) <= budget
+        assert count(described.describe_relevant("재고가 얼마야?", budget, count)) <= budget
     assert "left out" in described.overview(60, count)[0]
-    assert "'재고수량'" in described.relevant("재고가 얼마야?", 30, count)
-    assert "'shipping_cost'" in described.relevant("What are the costs of shipping?", 30, count)
-    assert described.relevant("안녕하세요", 100, count) == ""
+    assert "'재고수량'" in described.describe_relevant("재고가 얼마야?", 30, count)
+    assert "'shipping_cost'" in described.describe_relevant("What are the costs of shipping?", 30, count)
+    assert described.describe_relevant("안녕하세요", 100, count) == ""
 
 
 def test_numbers_are_given_a_range_unless_they_are_ids_or_about_people(sent):

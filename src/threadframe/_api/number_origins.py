@@ -115,7 +115,7 @@ def _origin_in_cell(claim: Claim, results: list[Result], evidence: Evidence) -> 
     best = max(matches, key=lambda match: (match.mentions, -match.error), default=None)
     if claim.may_count_rows and not (best and best.mentions):
         for name, table in tables:
-            if len(table) == claim.targets[0].reading.size and (len(table) > 1 or not best):
+            if len(table) == claim.ranges[0].reading.size and (len(table) > 1 or not best):
                 return Origin("rows", result=name, value=f"{len(table):,}")
     if best:
         return best.origin
@@ -143,7 +143,7 @@ def _matching_values(claim: Claim, name: str, table: pd.DataFrame) -> Iterator[_
 
 def _mention_score(label: str, claim: Claim) -> float:
     """Scores how near the number a label is named: most in its own clause, then shortly before it."""
-    around = claim.around
+    around = claim.context
     if last_word_position(label, around.clause) >= 0:
         return 4
     if (position := last_word_position(label, around.before)) >= 0:
@@ -158,7 +158,7 @@ def _relative_errors(claim: Claim, values: np.ndarray) -> np.ndarray:
     """
     sizes = values * claim.sign if claim.sign else np.abs(values)
     errors = np.full(len(values), np.inf)
-    for target in claim.targets:
+    for target in claim.ranges:
         reading = target.reading
         for scaled in (sizes, sizes * (100 if reading.percent else 10**reading.scale)):
             fits = (float(target.low) <= scaled) & (scaled <= float(target.high))

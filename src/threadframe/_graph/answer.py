@@ -103,7 +103,7 @@ def gather_evidence(state: State, context: Context) -> Iterator[Evidence]:
     yield from _evidence_from_turns([*recalled, *reversed(state["history"])], context)
     yield from (evidence for evidence in state["background"] if evidence.kind != "result")
     for old in reversed(state["history"]):
-        for passage in context.dataset.library.matching(old.question):
+        for passage in context.dataset.document_index.search(old.question):
             yield Evidence("passage", str(passage), seen_as=old.answer, name=passage.source.name)
     yield from table_evidence(context.dataset)
 

@@ -50,9 +50,9 @@ def read_document(
     state: State, context: Context, tokens: int, name: str, find: str = ""
 ) -> tuple[ToolOutcome, State]:
     """Runs the `read_document` tool. `find` is a page's number, or words to look for."""
-    library = context.dataset.library
+    library = context.dataset.document_index
     meter = context.meter(state["scale"])
-    document = library.named(name)
+    document = library.find_by_name(name)
     if document is None:
         names = meter.clip(", ".join(other.source.name for other in library.documents), tokens // 2)
         error = f"Error: there is no document {name!r}. There are: {names or 'none'}."

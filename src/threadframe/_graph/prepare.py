@@ -136,7 +136,7 @@ def _gather_context(
         changes=[notice.message for notice in state["warnings"] if notice.kind == "changed"],
         focus=describe_focus(focus, dataset.values, inputs.turn.number),
         notes=notes,
-        passages=dataset.library.matching(inputs.search_text),
+        passages=dataset.document_index.search(inputs.search_text),
         variables=state["workspace"].describe(dataset.versions),
         recalled=context.journal.turns_by_number(context.thread, best),
     )

@@ -48,7 +48,9 @@ def record(state: State, runtime: Runtime[Context]) -> State:
         anonymous=context.anonymous,
         calls=tuple(state["calls"]),
         subject=describe_subject(turn, context.dataset, context.today),
-        sources=tuple(dict.fromkeys([*state["sources"], *context.dataset.library.cited(turn.answer)])),
+        sources=tuple(
+            dict.fromkeys([*state["sources"], *context.dataset.document_index.cited_sources(turn.answer)])
+        ),
         warnings=tuple(dict.fromkeys([*state["warnings"], *one_time_warnings.values()])),
     )
     mentions = focus.find_mentions(

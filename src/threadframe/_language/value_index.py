@@ -56,16 +56,16 @@ class ValueMatch:
     """A value that was named, and each (table, column) that holds it."""
 
     value: str | int
-    places: tuple[tuple[str, str], ...]
+    columns: tuple[tuple[str, str], ...]
     """Columns that have no value twice come first."""
 
     @property
     def table(self) -> str:
-        return self.places[0][0]
+        return self.columns[0][0]
 
     @property
     def column(self) -> str:
-        return self.places[0][1]
+        return self.columns[0][1]
 
 
 @dataclass(frozen=True)

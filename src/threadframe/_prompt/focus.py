@@ -184,7 +184,7 @@ def describe_question(
         hints.append(f"{unknown.table}.{unknown.column} has no {unknown.word}{nearest}")
     for word, matches in index.find_partial(text):
         first = matches[0]
-        values = [formatter.value(match.value) for match in matches if match.places[0] == first.places[0]]
+        values = [formatter.value(match.value) for match in matches if match.columns[0] == first.columns[0]]
         listed = ", ".join(values[:_MAX_PARTIAL_MATCHES])
         if len(values) > _MAX_PARTIAL_MATCHES:
             listed += ", …"

@@ -46,7 +46,7 @@ def fit_question_context(
     add_section("changes", "", context.changes, 1 / 3)
     add_section("focus", "", context.focus, 1 / 2)
     if with_columns:
-        sections["columns"] = dataset.profiler.relevant(
+        sections["columns"] = dataset.profiler.describe_relevant(
             question, tokens_left() // 2, meter.count_text, brief=brief
         )
     add_section("matching notes", "From the user's notes:", context.notes, 1 / 2)

@@ -36,7 +36,7 @@ def next_subject(turn: Exchange, before: Subject, dataset: Dataset) -> Subject:
     conditions = tuple(condition for condition in cell.conditions if condition.sql)
     # If no row matched, the conditions are dropped, or every follow-up would be empty too.
     is_about_an_entity = any(
-        dataset.entities.kind(condition.table, condition.column) for condition in conditions
+        dataset.entities.identifying_columns(condition.table, condition.column) for condition in conditions
     )
     if not cell.rows and (cell.absent or not is_about_an_entity):
         return Subject(turn=turn.number)
@@ -104,7 +104,7 @@ def _picked_rows(cell: CellReport, dataset: Dataset) -> Condition | None:
     if was_looked_up and not query.picks_rows:
         return None
     for position, output in enumerate(query.outputs):
-        is_entity = bool(dataset.entities.kind(output.table, output.column))
+        is_entity = bool(dataset.entities.identifying_columns(output.table, output.column))
         names_rows = is_entity or (query.picks_rows and output.kind in ("text", "date"))
         values = list(dict.fromkeys(row[position] for row in query.rows))
         if output.table and not output.function and names_rows and all(values):
@@ -133,7 +133,7 @@ def _describe_condition(condition: Condition, dataset: Dataset, korean: bool) ->
     if not condition.operator:
         return clip_line(condition.sql.replace('"', ""), _SQL_CHARS)
     values = [_shorten_value(value) for value in condition.values]
-    if condition.operator == "=" and dataset.entities.kind(condition.table, condition.column):
+    if condition.operator == "=" and dataset.entities.identifying_columns(condition.table, condition.column):
         titles = [
             dataset.entities.title(condition.table, condition.column, value, korean=korean)
             for value in condition.values[:_MAX_VALUES_SHOWN]

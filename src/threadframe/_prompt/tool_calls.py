@@ -64,7 +64,9 @@ class ToolCalls(PromptStyle):
     def build_prompt(self, inputs: PromptInputs) -> Prompt:
         tables, lists_every_column = inputs.describe_tables(brief=False)
         dataset, meter = inputs.dataset, inputs.meter
-        listed, documents = dataset.library.overview(int(meter.limit * DOCUMENTS_SHARE), meter.count_text)
+        listed, documents = dataset.document_index.overview(
+            int(meter.limit * DOCUMENTS_SHARE), meter.count_text
+        )
         rules = _RULES
         if meter.budget_tokens >= _MIN_BUDGET_FOR_ANALYSIS_RULES:
             rules += _ANALYSIS_RULES

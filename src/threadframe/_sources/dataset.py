@@ -101,7 +101,7 @@ class Dataset:
     def admit_question(self, question: str) -> str:
         """Begins a turn, and returns its question with the private values hidden."""
         if self._external_search:
-            self._external_search.begin()
+            self._external_search.begin_turn()
         self.learn_private_values_in([question])
         return self.guard.protect_input(question)
 
@@ -131,7 +131,7 @@ class Dataset:
             phrases.update(candidate_phrases(unicodedata.normalize("NFC", text)))
             if len(phrases) > _MAX_PHRASES:
                 return self._resolver.is_read_whole
-        self.guard.learn(list(self._resolver.among(phrases)))
+        self.guard.learn(list(self._resolver.find_late_values(phrases)))
         return True
 
     def with_real_rows(self, table: Table) -> Table:
@@ -174,7 +174,7 @@ class Dataset:
         )
 
     @cached_property
-    def library(self) -> DocumentIndex:
+    def document_index(self) -> DocumentIndex:
         """Searches the documents beside the data."""
         return DocumentIndex(self._documents)
 

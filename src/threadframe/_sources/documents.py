@@ -42,13 +42,13 @@ class DocumentIndex:
         self._passages = [passage for document in documents for passage in _split_into_passages(document)]
         self._index = TextIndex([_searchable_text(passage) for passage in self._passages])
 
-    def matching(self, question: str) -> list[Passage]:
+    def search(self, question: str) -> list[Passage]:
         """Returns the few passages that match a question, best first."""
         terms = set(extract_terms(question))
         positions = self._index.search(terms, min_terms=1 if len(terms) < _LONG_QUESTION_TERMS else 2)
         return [self._passages[position] for position in positions[:_MAX_PASSAGES]]
 
-    def named(self, name: str) -> Document | None:
+    def find_by_name(self, name: str) -> Document | None:
         """Returns the document of this name, which may lack the folder and the suffix."""
         wanted = fold_text(name).strip()
         for spell in (str, lambda path: PurePosixPath(path).name, lambda path: PurePosixPath(path).stem):
@@ -57,7 +57,7 @@ class DocumentIndex:
                     return document
         return None
 
-    def cited(self, answer: str) -> list[Source]:
+    def cited_sources(self, answer: str) -> list[Source]:
         """Returns the sources of the documents whose file names an answer mentions."""
         sources = (document.source for document in self.documents)
         return [source for source in sources if PurePosixPath(source.name).name in answer]

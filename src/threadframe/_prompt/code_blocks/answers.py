@@ -243,7 +243,7 @@ class _AnswerWriter:
         """The one thing that the query asked about, as the sentence names it: " for tea", "tea의 "."""
         entities = self.dataset.entities
         for condition in self.cell.conditions:
-            if condition.is_one_value and entities.kind(condition.table, condition.column):
+            if condition.is_one_value and entities.identifying_columns(condition.table, condition.column):
                 name, key = entities.title(
                     condition.table, condition.column, condition.values[0], korean=self.korean
                 )

@@ -106,7 +106,7 @@ class _FollowUp:
             table
             for condition in self.conditions
             if _is_one_thing(condition, self._dataset)
-            for table, _ in self._dataset.entities.kind(condition.table, condition.column)
+            for table, _ in self._dataset.entities.identifying_columns(condition.table, condition.column)
         }
         if self._names_a_value and not questions.is_continuation(self._question):
             tables |= self._dataset.shown.keys()
@@ -232,17 +232,19 @@ def _replaces(mention: Focus, condition: Condition, dataset: Dataset) -> bool:
     """Whether a value or a period in the question takes a condition's place, as P0009 takes P0003's."""
     if mention.table is None:
         return is_date_bound(condition)
-    kind = dataset.entities.kind(mention.table, mention.column)
+    kind = dataset.entities.identifying_columns(mention.table, mention.column)
     # One thing has one value in each of its columns, so no condition on those can still apply.
     return mention.column == condition.column or any(
         table == condition.table
-        or (table, column) in dataset.entities.kind(condition.table, condition.column)
+        or (table, column) in dataset.entities.identifying_columns(condition.table, condition.column)
         for table, column in kind
     )
 
 
 def _is_one_thing(condition: Condition, dataset: Dataset) -> bool:
-    return condition.is_one_value and bool(dataset.entities.kind(condition.table, condition.column))
+    return condition.is_one_value and bool(
+        dataset.entities.identifying_columns(condition.table, condition.column)
+    )
 
 
 def _by_join_key(condition: Condition, dataset: Dataset) -> Condition:

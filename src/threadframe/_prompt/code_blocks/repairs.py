@@ -121,7 +121,7 @@ class _SelectRepairer:
         [table] = self._sources.values()
         [match] = matches
         for (_, column), value in entities.other_names(match.table, match.column, str(match.value)).items():
-            if (match.table, match.column) in entities.kind(table.name, column):
+            if (match.table, match.column) in entities.identifying_columns(table.name, column):
                 typed = self._dataset.values.cast_value(column, value)
                 _set_where(tree, [exp.column(sql_identifier(column)).eq(typed)])
                 return
@@ -201,11 +201,13 @@ class _SelectRepairer:
             return False
         # The (table, column) pairs that name the same kind of thing as a fixed column does.
         naming = {
-            pair for fixed in self._fixed_columns() for pair in entities.kind(fixed.table.name, fixed.column)
+            pair
+            for fixed in self._fixed_columns()
+            for pair in entities.identifying_columns(fixed.table.name, fixed.column)
         }
         if group := tree.args.get("group"):
             for table, column in filter(None, map(self._source_of, group.find_all(exp.Column))):
-                if naming.intersection(entities.kind(table.name, column)):
+                if naming.intersection(entities.identifying_columns(table.name, column)):
                     return True
         return {table.name for table in self._sources.values()} <= {table for table, _ in naming}
 

@@ -69,7 +69,7 @@ class PrivateColumnResolver:
         unread = [queries.PRIVATE_VALUES_UNREAD(table=table, column=label) for table, label in self._unread]
         return unclear + unread
 
-    def among(self, phrases: Collection[str]) -> Iterator[Any]:
+    def find_late_values(self, phrases: Collection[str]) -> Iterator[Any]:
         """Yields the private values in the rows that hold one of a question's phrases in a private column.
 
         It finds those that were added too late, or lie too far down, to have been read beforehand.

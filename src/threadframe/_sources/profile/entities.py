@@ -44,7 +44,7 @@ class EntityResolver:
         columns = self._tables[table].schema if table in self._tables else ()
         return [column for column in columns if self.is_unique(table, column)]
 
-    def kind(self, table: str, column: str) -> list[ColumnRef]:
+    def identifying_columns(self, table: str, column: str) -> list[ColumnRef]:
         """Returns the unique columns that name the same things as this one. A category has none."""
         equal_columns = self._equal_columns((table, column))
         tables = dict.fromkeys(name for name, label in equal_columns if self.is_unique(name, label))

@@ -100,7 +100,9 @@ class TableProfiler:
         text, is_complete = self._fit_overview(budget_tokens, count, brief)
         return join_lines(preface, text), is_complete
 
-    def relevant(self, question: str, budget_tokens: int, count: CountTokens, *, brief: bool = False) -> str:
+    def describe_relevant(
+        self, question: str, budget_tokens: int, count: CountTokens, *, brief: bool = False
+    ) -> str:
         """Describes as many as fit of the columns that the question seems to be about, best first."""
         ranked, matching_count = self._rank_columns(question)
 

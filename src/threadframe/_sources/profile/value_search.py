@@ -42,9 +42,9 @@ class ExternalValueSearch:
         self._duck = duck
         self._tables = tables
         self._private = private
-        self.begin()
+        self.begin_turn()
 
-    def begin(self) -> None:
+    def begin_turn(self) -> None:
         """Starts a turn with a new time budget. It forgets what was found, since a server's rows change."""
         self._seconds_left = SECONDS_PER_TURN
         self._found: dict[str, list[ValueLocation] | None] = {}

@@ -96,7 +96,7 @@ class Claim:
     """A number in an answer, as it is written, with what would count as evidence for it."""
 
     text: str
-    targets: tuple[MatchRange, ...]
+    ranges: tuple[MatchRange, ...]
     sign: int = 0
     may_count_rows: bool = False
     """Whether the number of rows in a result can support it."""
@@ -106,7 +106,7 @@ class Claim:
     """Whether the year, month or day of a date can support it."""
     subject: str = ""
     """The word that the number is said of, where that is plain."""
-    around: NumberContext = field(default_factory=NumberContext)
+    context: NumberContext = field(default_factory=NumberContext)
     p_relation: PValueRelation | None = None
     """How a p-value is said to stand to it."""
     start: int = 0
@@ -115,14 +115,14 @@ class Claim:
     @property
     def size(self) -> Decimal:
         """The absolute value of the likeliest reading."""
-        return self.targets[0].reading.size
+        return self.ranges[0].reading.size
 
     @property
     def is_small_count(self) -> bool:
         """Whether it is a whole number of a digit or two in a sentence, and not a literal in code."""
-        reading = self.targets[0].reading
+        reading = self.ranges[0].reading
         is_small = reading.size < SMALL_NUMBER_LIMIT and reading.step == 1 and not reading.percent
-        return is_small and bool(self.around.line.strip())
+        return is_small and bool(self.context.line.strip())
 
 
 def read_claims(answer: str, *, settings_too: bool) -> list[Claim]:
@@ -170,7 +170,7 @@ def _read_claim(answer: str, quantity: Quantity) -> Claim:
         may_be_label=is_unitless and _may_be_label(text, quantity),
         may_be_date_part=is_unitless and _may_be_date_part(text, quantity),
         subject=subject[1].casefold() if subject else "",
-        around=NumberContext(before.casefold(), after.casefold()),
+        context=NumberContext(before.casefold(), after.casefold()),
         start=quantity.start,
     )
 

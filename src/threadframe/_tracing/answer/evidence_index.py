@@ -111,7 +111,7 @@ class EvidenceIndex:
         """Whether the text has the claim's number: as a value, a count of rows, an id or a part of a date."""
         if claim.p_relation and (verdict := self._judge_p_value(claim)) is not None:
             return verdict
-        values = (value for target in claim.targets for value in self._matching_values(target, claim.sign))
+        values = (value for target in claim.ranges for value in self._matching_values(target, claim.sign))
         return (
             any(self._is_in_the_right_cell(value, claim) for value in values)
             or (claim.size in self._layout.row_counts and self._may_count_these_rows(claim))
@@ -148,7 +148,7 @@ class EvidenceIndex:
         if claim.p_relation == ">":
             return any(p_value >= claim.size for p_value in self._p_values)
         # With one digit, as in "p = 0.03", some other number in a test's output would match by chance.
-        target = claim.targets[0]
+        target = claim.ranges[0]
         if target.reading.step < 1 and claim.size < 10 * target.reading.step:
             return any(target.low <= p_value <= target.high for p_value in self._p_values)
         return None
@@ -181,7 +181,7 @@ class EvidenceIndex:
         if claim.subject not in self._rows_per_word:
             return True
         return any(
-            _is_of_no_one_row(cell) or any(word in claim.around.line for word in cell.row_words)
+            _is_of_no_one_row(cell) or any(word in claim.context.line for word in cell.row_words)
             for cell in cells
         )
 
@@ -190,7 +190,7 @@ class EvidenceIndex:
 
         The count of cancellations does not support "5 returns", nor "A had 3 returns and B had 5".
         """
-        around = claim.around
+        around = claim.context
         if not cell.heading or around.is_the_whole:
             return True
         clause_terms = topic_terms(around.clause)
@@ -210,7 +210,7 @@ class EvidenceIndex:
 
     def _is_its_row(self, cell: _Cell, claim: Claim) -> bool:
         """Whether the claim may be about the cell's row."""
-        around = claim.around
+        around = claim.context
         if _is_of_no_one_row(cell):
             return True
         if self._rows_named(around.clause):
@@ -237,7 +237,7 @@ class EvidenceIndex:
 
     def _counts_something_else(self, claim: Claim) -> bool:
         """Whether its words are those of a column or a row of the result, or of no part of an old one."""
-        around = claim.around
+        around = claim.context
         if self._earlier:
             is_on_its_topic = topic_terms(around.clause) <= self._earlier_topics
             if not (is_on_its_topic or self._was_in_earlier_answer(claim)):

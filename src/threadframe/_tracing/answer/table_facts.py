@@ -39,7 +39,7 @@ class FactSubject:
 
 def is_about_subject(claim: Claim, subject: FactSubject, fact: str) -> bool:
     """Whether a claim speaks of the subject of a fact, so that the fact's numbers can support it."""
-    around = claim.around
+    around = claim.context
     line = f"{around.before}{claim.text}{around.after}"
     match subject.what:
         case "value":
@@ -70,7 +70,7 @@ def _states_both_ends(line: str, fact: str) -> bool:
 
 
 def _states_table_size(claim: Claim, subject: FactSubject) -> bool:
-    around = claim.around
+    around = claim.context
     units = [unit for unit, pattern in _UNITS.items() if re.match(pattern, around.after)]
     if (subject.what == "columns") != (units == ["columns"]):
         return False

@@ -120,25 +120,25 @@ def _may_be_about(claim: Claim, evidence: Evidence) -> bool:
         return True
     earlier = evidence.earlier
     source = f"{earlier.question} {earlier.answer} {evidence.text}" if earlier else evidence.text
-    if not topic_terms(claim.around.clause) or is_korean(claim.around.line) != is_korean(source):
+    if not topic_terms(claim.context.clause) or is_korean(claim.context.line) != is_korean(source):
         # There are no words to compare: "It was 7", or the answer is in another language.
         return True
-    shared = topic_terms(claim.around.line) & topic_terms(source)
+    shared = topic_terms(claim.context.line) & topic_terms(source)
     if earlier or len(shared) != 1:
         return bool(shared)
     # In prose about the same things, one word is shared by chance. The unit must agree too.
-    return not claim.around.unit or f"{claim.text}{claim.around.unit}" in source.casefold()
+    return not claim.context.unit or f"{claim.text}{claim.context.unit}" in source.casefold()
 
 
 def _counts_listed_items(claim: Claim, item_counts: set[int]) -> bool:
     """Whether it counts the answer's own list. A number inside an item or a table's row does not."""
     return (
-        claim.may_count_rows and claim.size in item_counts and not re.match(_LIST_ITEM, claim.around.before)
+        claim.may_count_rows and claim.size in item_counts and not re.match(_LIST_ITEM, claim.context.before)
     )
 
 
 def _without_context(claim: Claim) -> Claim:
-    return replace(claim, p_relation=None, subject="", around=NumberContext())
+    return replace(claim, p_relation=None, subject="", context=NumberContext())
 
 
 def find_quoted_numbers(traced: TracedClaims) -> tuple[Quote, ...]:
@@ -166,6 +166,6 @@ def _sentence_with(claim: Claim, text: str) -> str:
     supporting = [
         sentence for sentence in sentences if is_evidence_for(Evidence("question", sentence), claim)
     ]
-    claim_terms = topic_terms(claim.around.line)
+    claim_terms = topic_terms(claim.context.line)
     best = max(supporting, key=lambda sentence: len(topic_terms(sentence) & claim_terms), default=text)
     return textwrap.shorten(best, _EXCERPT_CHARS, placeholder=" …")
