@@ -17,6 +17,7 @@ web: $(VENV)/.has-$(CHAT_NEEDS) $(VENV)/.has-web
 
 test: $(VENV)/.has-dev
 	$(BIN)/python scripts/fetch_vocabulary.py
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto
 
 lint: $(VENV)/.has-dev
