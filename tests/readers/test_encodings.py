@@ -94,3 +94,8 @@ def test_utf8_is_never_taken_for_anything_else(load, name):
 def test_a_korean_line_appended_to_utf8_is_refused(load):
     with pytest.raises(AnalystError, match=r"encoding in threadframe\.toml"):
         load(b"name;qty\n" + saved(["무선 이어폰", "보조 배터리"], "utf-8") + saved(["냄비"], "cp949"))
+
+
+def test_windows_punctuation_that_was_saved_as_control_codes_is_restored(load):
+    table = load("\x91품목\x92,price\nMen\x92s \x96 셔츠,\x805\nsocks,\x807\n")
+    assert table.frame.to_dict("list") == {"‘품목’": ["Men’s – 셔츠", "socks"], "price": [5, 7]}

@@ -24,6 +24,10 @@ SPACES = " \t\r\n\x00\x1a\xa0\u3000\u200b\u202f\ufeff"
 # Combining accents, kana voicing marks and Hangul jamo: what macOS writes in place of whole letters.
 _DECOMPOSED = r"[\x{0300}-\x{036f}\x{1160}-\x{11ff}\x{3099}\x{309a}]"
 _DECOMPOSED_LEADS = frozenset(b"\xcc\xcd\xe1\xe3")
+# A program that took cp1252 for Latin-1 has left these control codes in place of its quotes, dashes and €.
+_CONTROL_CODES = r"[\x{80}-\x{9f}]"
+_CONTROL_CODE_LEAD = 0xC2
+_WINDOWS_PUNCTUATION = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 # Exports write ="00123" to stop Excel from dropping the zeros.
 _TEXT_FORMULA = r'^\s*="([^"]*)"\s*$'
 _ASCII_SPACES = SPACES.encode("ascii", "ignore")
@@ -72,9 +76,10 @@ def _ensure_capacity(array: NDArray[Any], used: int, more: int, share: float) ->
 
 
 def tidy_cells(texts: TextArray) -> TextArray:
-    """Trims the cells, unwraps ="..." formulas and composes decomposed letters."""
+    """Trims the cells, unwraps ="..." formulas, mends Windows punctuation and composes letters."""
     # Looking for single bytes is many times quicker than the work that their absence rules out.
-    found = find_bytes_present(texts, {*_ASCII_SPACES, *_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS, ord("=")})
+    leads = {*_WIDE_SPACE_LEADS, *_DECOMPOSED_LEADS, _CONTROL_CODE_LEAD}
+    found = find_bytes_present(texts, {*_ASCII_SPACES, *leads, ord("=")})
     if ord("=") in found:
         texts = pc.replace_substring_regex(texts, _TEXT_FORMULA, r"\1")
     if found & _WIDE_SPACE_LEADS:
@@ -83,6 +88,8 @@ def tidy_cells(texts: TextArray) -> TextArray:
         min(first_bytes(texts).min(), last_bytes(texts).min()) <= max(_ASCII_SPACES)
     ):
         texts = pc.ascii_trim(texts, _ASCII_SPACES)
+    if _CONTROL_CODE_LEAD in found and regex_mask(texts, _CONTROL_CODES).any():
+        texts = map_distinct(texts, lambda text: text.translate(_WINDOWS_PUNCTUATION))
     if found & _DECOMPOSED_LEADS and regex_mask(texts, _DECOMPOSED).any():
         return map_distinct(texts, lambda text: unicodedata.normalize("NFC", text))
     return texts

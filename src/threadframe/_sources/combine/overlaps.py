@@ -41,7 +41,7 @@ MIN_BUSY_DAY_SHARE = 0.3
 """Sales or payments come on at least this share of days. The days on which people joined do not."""
 
 
-class Verdict(Enum):
+class PairVerdict(Enum):
     """What it means that two files have some rows or keys in common."""
 
     SAME_RECORDS = auto()
@@ -118,26 +118,26 @@ class _OverlapClassifier:
     def overlap(self) -> Overlap:
         order = self._comparer.order
         pairs = self._pairs_by_verdict()
-        if unknown := pairs[Verdict.UNKNOWN]:
+        if unknown := pairs[PairVerdict.UNKNOWN]:
             return Overlap(order, unresolved=self._unresolved_notice(unknown))
         dropped = None
         remarks = []
         snapshots_notice = None
-        if same := pairs[Verdict.SAME_RECORDS]:
+        if same := pairs[PairVerdict.SAME_RECORDS]:
             dropped = self._comparer.repeated_rows(self._key, same)
             remarks.append(self._dropped_notice(same, dropped.num_rows))
-        if coincidences := pairs[Verdict.COINCIDENCE]:
+        if coincidences := pairs[PairVerdict.COINCIDENCE]:
             remarks.append(table_notices.SIMILAR_ROWS_KEPT(shared=self._shared_in_detail(coincidences)))
-        if snapshots := pairs[Verdict.SNAPSHOTS]:
+        if snapshots := pairs[PairVerdict.SNAPSHOTS]:
             snapshots_notice = table_notices.SNAPSHOTS_KEPT(shared=self._shared_in_detail(snapshots))
         return Overlap(order, dropped, remarks, snapshots_notice)
 
-    def _pairs_by_verdict(self) -> dict[Verdict, list[FilePair]]:
+    def _pairs_by_verdict(self) -> dict[PairVerdict, list[FilePair]]:
         has_date = bool(self._comparer.date_column)
         classify = self._classify_dated if has_date else self._classify_undated
         pairs = defaultdict(list)
         for pair in self.pairs:
-            verdict = Verdict.SAME_RECORDS if self._is_a_copy(pair) else classify(pair)
+            verdict = PairVerdict.SAME_RECORDS if self._is_a_copy(pair) else classify(pair)
             pairs[verdict].append(pair)
         if has_date and self._key and not pairs:
             for pair in self._comparer.find_pairs(self._key, by_day=False):
@@ -159,41 +159,43 @@ class _OverlapClassifier:
         has_same_base_name = older.rpartition("/")[2] == newer.rpartition("/")[2]
         return has_same_base_name or bool(periods and self._is_an_event_log(pair))
 
-    def _classify_dated(self, pair: FilePair) -> Verdict:
+    def _classify_dated(self, pair: FilePair) -> PairVerdict:
         smaller = min(pair.in_older, pair.in_newer)
         if not self._key:
-            return Verdict.UNKNOWN if pair.identical >= NEARLY_ALL * smaller else Verdict.COINCIDENCE
+            return PairVerdict.UNKNOWN if pair.identical >= NEARLY_ALL * smaller else PairVerdict.COINCIDENCE
         if self._are_exports_of_one_table(pair):
-            return Verdict.SAME_RECORDS
+            return PairVerdict.SAME_RECORDS
         is_unchanged = pair.identical >= HALF * pair.shared
         if not _share_most_records(pair):
             # Tills that number their receipts alike meet on a day now and then, with other amounts.
-            return Verdict.UNKNOWN if is_unchanged else Verdict.SEPARATE
+            return PairVerdict.UNKNOWN if is_unchanged else PairVerdict.SEPARATE
         if not self._comparer.dates_vary:
             return (
-                Verdict.UNKNOWN if is_unchanged or is_name_variant(*self._names(pair)) else Verdict.SNAPSHOTS
+                PairVerdict.UNKNOWN
+                if is_unchanged or is_name_variant(*self._names(pair))
+                else PairVerdict.SNAPSHOTS
             )
         if (
             self._are_named_for_two_months(pair)
             and not self._dates_fit_names()
             and not self._is_busy(pair.older)
         ):
-            return Verdict.SNAPSHOTS
-        return Verdict.UNKNOWN
+            return PairVerdict.SNAPSHOTS
+        return PairVerdict.UNKNOWN
 
-    def _classify_undated(self, pair: FilePair) -> Verdict:
+    def _classify_undated(self, pair: FilePair) -> PairVerdict:
         if _share_most_records(pair):
-            return Verdict.UNKNOWN if is_name_variant(*self._names(pair)) else Verdict.SNAPSHOTS
+            return PairVerdict.UNKNOWN if is_name_variant(*self._names(pair)) else PairVerdict.SNAPSHOTS
         if self._key and pair.identical >= max(MIN_IDENTICAL_ROWS, HALF * pair.shared):
-            return Verdict.UNKNOWN
-        return Verdict.COINCIDENCE if self._key or pair.identical else Verdict.SEPARATE
+            return PairVerdict.UNKNOWN
+        return PairVerdict.COINCIDENCE if self._key or pair.identical else PairVerdict.SEPARATE
 
-    def _classify_across_days(self, pair: FilePair) -> Verdict:
+    def _classify_across_days(self, pair: FilePair) -> PairVerdict:
         """Classifies two files that share keys, but on different days."""
         if not self._comparer.dates_vary:
-            return Verdict.SNAPSHOTS if _share_most_records(pair) else Verdict.SEPARATE
+            return PairVerdict.SNAPSHOTS if _share_most_records(pair) else PairVerdict.SEPARATE
         # Numbers that start again in each file are others' numbers. A few may be records that have moved.
-        return Verdict.SEPARATE if _share_most_records(pair) else Verdict.COINCIDENCE
+        return PairVerdict.SEPARATE if _share_most_records(pair) else PairVerdict.COINCIDENCE
 
     def _are_exports_of_one_table(self, pair: FilePair) -> bool:
         """Whether the newer file has nearly all that the older has of its period, most of it unchanged."""
