@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+MAX_CHARS_PER_TOKEN = 12
+"""A text with more characters than this for each token of a budget is taken not to fit, without counting."""
 PSEUDONYM_PATTERN = "anon_[a-z2-7]{12}"
 """The pattern of a pseudonym, which stands in for a private value."""
 # PostgreSQL cannot hold a NUL, and UTF-8 cannot hold half of a surrogate pair.

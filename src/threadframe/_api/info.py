@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from threadframe._notices import interface
+from threadframe._notices import cells, interface
 from threadframe._notices.notice import Language, Notice
 from threadframe._records import Progress, Usage
 from threadframe._settings import Settings
@@ -76,7 +76,7 @@ class MaskingInfo:
         names = ", ".join(self.columns[:_MAX_NAMED_COLUMNS])
         unnamed = len(self.columns) - _MAX_NAMED_COLUMNS
         if unnamed > 0:
-            names = interface.AND_MORE(names=names, count=unnamed).text(language)
+            names = cells.AND_MORE(names=names, count=unnamed).text(language)
         return interface.COLUMNS_HIDDEN(names=names).text(language)
 
 

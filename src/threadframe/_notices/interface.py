@@ -231,7 +231,6 @@ NO_SUCH_NOTE = _error(
     "There is no note {key!r:whole}. `threadframe notes` lists them.",
     "{key!r:whole} 메모가 없습니다. `threadframe notes` 명령으로 목록을 볼 수 있습니다.",
 )
-AND_MORE = _caption("and_more", "{names:whole} and {count} more", "{names:whole} 외 {count}개")
 COLUMNS_HIDDEN = _caption(
     "columns_hidden",
     "personal values hidden from the model: {names:whole}",
@@ -456,7 +455,6 @@ ANSWERED_BY = _caption(
 )
 ASKING_MODEL = _caption("asking_model", "Asking the model…", "모델에 묻는 중…")
 RUNNING_CELL = _caption("running_cell", "Running a cell…", "계산하는 중…")
-TURN_CANCELLED = _error("turn_cancelled", "The turn was cancelled.", "질문을 취소했습니다.")
 NO_SUCH_DATAFRAME = _error(
     "no_such_dataframe",
     "The notebook has no DataFrame named {table:whole}. Give --tables again.",

@@ -138,12 +138,6 @@ HAS_TRANSACTION_LOG = Template(
     en="the files of this {format} table may hold rows that were changed or deleted. Export it as Parquet.",
     ko="이 {format} 표의 파일에는 수정되거나 삭제된 행이 남아 있을 수 있습니다. Parquet으로 내보내 주세요.",
 )
-DAMAGED_PARQUET = Template(
-    "tables.damaged_parquet",
-    "error",
-    en="it is not a whole Parquet file ({reason:80}). Export it again.",
-    ko="온전한 Parquet 파일이 아닙니다({reason:80}). 다시 내보내 주세요.",
-)
 DAMAGED_PARQUET_PART = Template(
     "tables.damaged_parquet_part",
     "error",

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from langchain_core.messages import AIMessage, BaseMessage
 
 from threadframe._models.reasoning import thought_tokens
+from threadframe._text import MAX_CHARS_PER_TOKEN
 
 # What providers add around a message and around a tool call, on the cautious side.
 _MESSAGE_TOKENS = 5
@@ -18,7 +19,6 @@ _CALL_TOKENS = 12
 _MAX_SCALE = 4.0
 _SCALE_STEP = 0.05
 _DIGITS = re.compile(r"\d{2,}")
-_MAX_CHARS_PER_TOKEN = 12
 _CLIP_NOTE_TOKENS = 40
 
 
@@ -77,7 +77,7 @@ class TokenMeter:
 
     def head(self, text: str, tokens: int) -> str:
         """Returns the longest start of the text that fits. It ends on a whole line, or else a whole word."""
-        start = text[: max(0, tokens) * _MAX_CHARS_PER_TOKEN]
+        start = text[: max(0, tokens) * MAX_CHARS_PER_TOKEN]
         while start and (used := self.count_text(start)) > tokens:
             start = start[: min(len(start) - 1, len(start) * tokens // used)]
         if len(start) == len(text):

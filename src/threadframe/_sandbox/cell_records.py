@@ -48,16 +48,10 @@ class FetchedResult(NamedTuple):
     repeated: tuple[RepeatedColumns, ...] = ()
 
 
-def inflated_sum_warning(cause: Notice, column: str, table: str = "") -> JoinInflation:
-    """The warning for a sum, in SQL or in pandas, over rows that a join repeated. `table` ends with a dot."""
-    return join_inflation(inflated_sum_notice(cause, column, table))
-
-
 def inflated_sum_notice(cause: Notice, column: str, table: str = "") -> Notice:
-    """The notice of `inflated_sum_warning`."""
-    return cells.INFLATED_SUM(
-        cause=cause, summed=table + column, column=column, table=table.removesuffix(".")
-    )
+    """The warning for a sum, in SQL or in pandas, over rows that a join repeated."""
+    summed = f"{table}.{column}" if table else column
+    return cells.INFLATED_SUM(cause=cause, summed=summed, column=column, table=table)
 
 
 def join_inflation(notice: Notice) -> JoinInflation:

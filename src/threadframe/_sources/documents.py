@@ -12,10 +12,10 @@ from threadframe._language.bm25 import TextIndex
 from threadframe._language.words import extract_terms, fold_text
 from threadframe._records import Source
 from threadframe._sources.tables import Document
+from threadframe._text import MAX_CHARS_PER_TOKEN
 
 _PASSAGE_CHARS = 420
 _MAX_PASSAGES = 3
-_MAX_CHARS_PER_TOKEN = 12
 # In a question this long, one shared term is more often an accident than a match.
 _LONG_QUESTION_TERMS = 8
 _HEADING = re.compile(r"^#{1,6}[ \t]+(.*)$", re.MULTILINE)
@@ -78,7 +78,7 @@ class DocumentIndex:
         quoted = []
         for document in sorted(documents, key=lambda document: len(document.text)):
             text = f"[{document.source.name}] {document.text.strip()}"
-            if len(text) > tokens * _MAX_CHARS_PER_TOKEN:
+            if len(text) > tokens * MAX_CHARS_PER_TOKEN:
                 break
             tokens -= count(text)
             if tokens < 0:

@@ -21,7 +21,7 @@ from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
 from threadframe._language.words import language_of
-from threadframe._notices import interface
+from threadframe._notices import cells, interface
 from threadframe._notices.notice import Language
 from threadframe._records import (
     CellStarted,
@@ -82,7 +82,7 @@ class Conversation:
             raise UsageError(error.text(language)) from None
         except KeyboardInterrupt:
             status.show("")
-            raise UsageError(interface.TURN_CANCELLED().text(language)) from None
+            raise UsageError(cells.CANCELLED().text(language)) from None
         heading = interface.ANSWERED_BY(thread=self._key.thread_id, model=service.model.name)
         masking = service.masking_info(self._key)
         announcement = heading.text(language)

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from threadframe._errors import DataError
+from threadframe._notices import reading
 from threadframe._notices import tables as table_notices
 from threadframe._readers.size_limits import check_shape
 from threadframe._settings import Limits
@@ -52,7 +53,7 @@ def read_footers(paths: Sequence[Path], limits: Limits) -> Footers:
         except (pa.ArrowException, OSError) as error:
             reason = str(error).replace(str(path), path.name)
             if len(paths) == 1:
-                raise DataError(table_notices.DAMAGED_PARQUET(reason=reason)) from None
+                raise DataError(reading.DAMAGED_PARQUET(cause=reason)) from None
             raise DataError(table_notices.DAMAGED_PARQUET_PART(part=path.name, reason=reason)) from None
         check_shape(0, metadata.num_columns, limits)
         footers.rows += metadata.num_rows

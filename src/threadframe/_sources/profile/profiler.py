@@ -24,14 +24,13 @@ from threadframe._sources.profile.column_facts import (
 from threadframe._sources.profile.join_keys import MANY_TO_ONE, JoinCandidate, declared_joins, find_joins
 from threadframe._sources.tables import Table, tables_shown_to_model
 from threadframe._stats_cache import StatsCache, cached_stat
-from threadframe._text import clip_line, format_count, format_names, join_lines
+from threadframe._text import MAX_CHARS_PER_TOKEN, clip_line, format_count, format_names, join_lines
 
 CountTokens = Callable[[str], int]
 MAX_LABEL_CHARS = 120
 MAX_NAMED_COLUMNS = 5
 FEW_JOINS = 8
 MIN_COLUMNS_SHOWN = 3
-MAX_CHARS_PER_TOKEN = 12
 MAX_QUESTION_CHARS = 2_000
 MAX_RELEVANT_TABLES = 5
 ASK_ABOUT_OVERLAP = (

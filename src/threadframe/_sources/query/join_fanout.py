@@ -18,7 +18,12 @@ from sqlglot import exp
 from threadframe._language.column_labels import is_code_label
 from threadframe._notices import cells, queries
 from threadframe._notices.notice import Notice
-from threadframe._sandbox.cell_records import FetchedResult, RepeatedColumns, inflated_sum_warning
+from threadframe._sandbox.cell_records import (
+    FetchedResult,
+    RepeatedColumns,
+    inflated_sum_notice,
+    join_inflation,
+)
 from threadframe._sources import routing
 from threadframe._sources.tables import Table
 from threadframe._sql.analysis.join_probes import (
@@ -152,7 +157,7 @@ class _Prober:
         """Writes the warning for a total whose rows were repeated."""
         source, column = summed_source_column(total)
         table = self._table(source)
-        return inflated_sum_warning(fanout.cause, column, f"{table.name}." if table else "")
+        return join_inflation(inflated_sum_notice(fanout.cause, column, table.name if table else ""))
 
     def _is_known_unique(self, lookup: JoinLookup) -> bool:
         matched = {name.casefold() for name in lookup.columns}
