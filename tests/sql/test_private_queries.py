@@ -196,7 +196,8 @@ def notes(*last):
             "김민",
         ),
         ({}, "please write to ulf.brandt@example.com", "ulf."),
-        ({}, "부재 시 연락 바랍니다 010-4821-7735", "4821"),
+        # Not "4821" alone: one store in a hundred has any four digits, in a hash or a timestamp.
+        ({}, "부재 시 연락 바랍니다 010-4821-7735", "010-4821"),
     ],
 )
 def test_a_value_far_down_a_text_column_cannot_be_cut_out(talk, source, home, options, text, piece):
