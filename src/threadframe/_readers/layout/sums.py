@@ -246,10 +246,9 @@ def _find_matches(
 
     # An amount, its tax and its quantity add up together or not at all, so they count once.
     largest_share = np.maximum.reduceat(np.abs(members), firsts) / np.maximum(magnitude, 1)
-    for column in range(bits.shape[1]):
-        alike = np.isclose(largest_share, largest_share[:, [column]], rtol=0.005) & (
-            bits >= bits[:, [column]]
-        )
+    for column in np.flatnonzero(bits.any(axis=0)):
+        share = largest_share[:, [column]]
+        alike = (np.abs(largest_share - share) <= 1e-8 + 0.005 * share) & (bits >= bits[:, [column]])
         bits[alike.sum(axis=1) > 1, column] = 0
     row_bits = np.where(bits.any(axis=1), bits.sum(axis=1) + totals.appearance_bits[rows], 0)
 
@@ -278,39 +277,44 @@ def _rarity(column: Units) -> Floats:
 
 def _candidate_spans(units: Units, totals: Units) -> tuple[RowIndices, RowIndices, Mask]:
     """Returns the rows that sum those before them in some column, their starts, and the cells in a series."""
-    height = len(units)
+    height, width = units.shape
     rows = np.arange(height)
-    in_series = np.zeros(units.shape, bool)
+    above = rows - 1
+    running = np.zeros((2, height + 1, width), np.int64)
+    np.cumsum([units, np.abs(units)], axis=1, out=running[:, 1:])
+    has_figures = units.any(axis=0)
+    adds = np.zeros(units.shape, bool)
     pairs = [rows[:0]]
-    for position in np.flatnonzero(units.any(axis=0)):
+    for position in np.flatnonzero(has_figures):
         column = totals[:, position]
-        running = np.r_[0, np.cumsum(units[:, position])]
-        running_absolute = np.r_[0, np.cumsum(np.abs(units[:, position]))]
+        magnitude = np.abs(column)
+        signed, absolute = running[:, :, position]
         # A row sums those from the start at which the running sum had this value, or the nearest one.
-        wanted = running[:-1] - column
-        order = np.argsort(running, kind="stable")
-        after = np.searchsorted(running[order], wanted)
-        adds = np.zeros(height, bool)
-        for starts in (
-            order[np.minimum(after, height)],
-            order[np.maximum(after - 1, 0)],
-            np.zeros_like(rows),
-        ):
-            sizes = rows - starts
-            error = np.abs(running[starts] - wanted)
-            near = (sizes > 0) & (column != 0) & (error <= np.sqrt(np.abs(sizes)))
-            adds |= near & (sizes > 1) & (np.abs(column) > np.abs(np.roll(column, 1)))
-            # Amounts of both signs come to any figure, somewhere in a long table.
-            mostly_cancels = running_absolute[:-1] - running_absolute[starts] > 4 * np.abs(column)
-            wanders = (sizes > MAX_CANCELLING_ROWS) & (starts > 0) & mostly_cancels
-            near &= ~wanders & (error * MIN_TOTAL_TO_ERROR_RATIO <= np.abs(column))
-            pairs.append(rows[near] * height + starts[near])
-        # In a series that doubles, or grows as Fibonacci's does, one row after another is a sum.
-        third = adds & np.roll(adds, 1) & np.roll(adds, 2)
-        pair = (column != 0) & (column == np.roll(column, 1) + np.roll(column, 2))
-        second = pair & np.roll(pair, 1)
-        in_series[:, position] = (
-            third | np.roll(third, -1) | np.roll(third, -2) | second | np.roll(second, -1)
-        )
-    rows, starts = np.divmod(np.unique(np.concatenate(pairs)), height)
-    return rows, starts, in_series
+        wanted = signed[:-1] - column
+        order = signed.argsort(kind="stable")
+        after = signed[order].searchsorted(wanted)
+        starts = np.zeros((3, height), int)  # The third choice is the top of the table.
+        starts[0] = order[np.minimum(after, height)]
+        starts[1] = order[np.maximum(after - 1, 0)]
+        sizes = rows - starts
+        error = np.abs(signed[starts] - wanted)
+        near = (sizes > 0) & (column != 0) & (error <= np.sqrt(np.abs(sizes)))
+        adds[:, position] = (near & (sizes > 1)).any(axis=0) & (magnitude > magnitude[above])
+        # Amounts of both signs come to any figure, somewhere in a long table.
+        mostly_cancels = absolute[:-1] - absolute[starts] > 4 * magnitude
+        wanders = (sizes > MAX_CANCELLING_ROWS) & (starts > 0) & mostly_cancels
+        near &= ~wanders & (error * MIN_TOTAL_TO_ERROR_RATIO <= magnitude)
+        pairs.append((rows * height + starts)[near])
+    found_rows, starts = np.divmod(np.unique(np.concatenate(pairs)), height)
+    return found_rows, starts, _cells_in_series(totals, adds) & has_figures
+
+
+def _cells_in_series(totals: Units, adds: Mask) -> Mask:
+    """Returns the cells of a series that doubles, or grows as Fibonacci's does: row after row is a sum."""
+    rows = np.arange(len(totals))
+    above = rows - 1
+    below = (rows + 1) % len(rows)
+    third = adds & adds[above] & adds[above[above]]
+    sums_two = (totals != 0) & (totals == totals[above] + totals[above[above]])
+    second = sums_two & sums_two[above]
+    return third | third[below] | third[below[below]] | second | second[below]
