@@ -44,7 +44,7 @@ PRODUCTS = [
     Product("P0012", "가습기", "humidifier", "home", 67_000, 9, 28, "4444333321"),
 ]
 
-DESCRIPTIONS = """\
+SETTINGS = """\
 # What the columns mean, in the words that people ask with.
 
 [files."inventory.csv".descriptions]
@@ -62,6 +62,20 @@ price = "List price / 가격"
 
 [files."reviews.csv".descriptions]
 rating = "Stars, 1 to 5 / 평점, 별점"
+
+# The reordering policy, as definitions. Each is a column that every question can use.
+
+[[definitions]]
+name = "needs_reorder"
+table = "inventory"
+sql = "stock < reorder_point"
+meaning = "Low on stock / 재고 부족, 발주 필요"
+
+[[definitions]]
+name = "to_order"
+table = "inventory"
+sql = "greatest(reorder_point - stock, 0)"
+meaning = "Units to order / 발주 수량"
 """
 POLICY = """\
 # Shop policy / 운영 정책
@@ -123,7 +137,7 @@ def write_shop(folder: Path) -> None:
         "review_id review_date product_id rating",
         ((f"REV{number:04}", *review) for number, review in enumerate(sorted(reviews), 1)),
     )
-    (folder / "threadframe.toml").write_text(DESCRIPTIONS, encoding="utf-8", newline="\n")
+    (folder / "threadframe.toml").write_text(SETTINGS, encoding="utf-8", newline="\n")
     (folder / "policy.md").write_text(POLICY, encoding="utf-8", newline="\n")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -48,6 +49,60 @@ def parse_read_time(version: str) -> datetime | None:
 def strip_read_time(version: str) -> str:
     """Returns a version without its time of reading. For a server, what is left is the table's shape."""
     return version.partition("@")[0]
+
+
+def version_with_definitions(version: str, digest: str) -> str:
+    """Adds a hash of its definitions to a table's version, so that changing one makes its results stale."""
+    return f"{version}+{digest}"
+
+
+def without_definitions(version: str) -> str:
+    """Returns the version of the table as its source has it."""
+    return re.sub(r"^(\w*)\+\w+", r"\1", version)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A term that the user has taught, as SQL. It yields a column of `table`, or with no `table` a table.
+
+    One from `Analyst.define` has no source turn, and one from threadframe.toml has no time either.
+    """
+
+    name: str
+    table: str | None
+    sql: str = ""
+    """It is blank, as `meaning` is, in an old turn's record of a definition that has been erased."""
+    meaning: str = ""
+    updated_at: datetime | None = None
+    thread_id: str | None = None
+    turn: int | None = None
+    id: str = field(default="", repr=False)
+    """The id of this wording in the store. A definition from threadframe.toml has none."""
+
+    @property
+    def label(self) -> str:
+        """Its name, after its table's if it is a column."""
+        return f"{self.table}.{self.name}" if self.table else self.name
+
+    @property
+    def lineage(self) -> str:
+        """The part of `id` that all wordings of one definition share."""
+        return self.id.partition(".")[0]
+
+    def reference(self) -> Definition:
+        """Returns what a turn keeps of it. A user's own has no text there, so that it can be erased."""
+        return Definition(self.name, self.table, id=self.id) if self.id else self
+
+
+@dataclass(frozen=True)
+class OutdatedAnswer:
+    """A stored answer that used definitions which have since been changed or removed."""
+
+    thread_id: str
+    turn: int
+    question: str
+    definitions: tuple[str, ...]
+    """Their names."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +182,8 @@ class Turn:
     """The rows that its results are about, in a few words taken from the code that ran."""
     quoted: list[Quote] = field(default_factory=list)
     """The answer's numbers that no code computed, but that the question, a note or a document gave."""
+    definitions: list[Definition] = field(default_factory=list)
+    """The definitions that its cells read, as they were then."""
     _load_df: Callable[[], DataFrame | None] | None = field(default=None, repr=False, compare=False)
     _load_results: Callable[[], list[Result]] = field(default=list, repr=False, compare=False)
     _load_files: Callable[[], list[Path]] = field(default=list, repr=False, compare=False)

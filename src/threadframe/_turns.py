@@ -14,7 +14,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from threadframe._notices.notice import Notice
-from threadframe._records import Focus, Quote, Source, Usage, parse_read_time, strip_read_time
+from threadframe._records import Definition, Focus, Quote, Source, Usage, parse_read_time, strip_read_time
 
 TableVersions = Mapping[str, str]
 """For each table, the version of its content."""
@@ -164,6 +164,8 @@ class CellReport:
     """If its result is short, each row as its labels and values."""
     found_nothing: bool = False
     """Whether its result is one row of blanks, as the sum of no rows is."""
+    definitions: tuple[Definition, ...] = ()
+    """References to the definitions that it read, itself or through variables."""
     conditions: tuple[Condition, ...] = ()
     """The conditions that it selected rows by. This field and the next two are not stored."""
     absent: tuple[Condition, ...] = ()
@@ -263,6 +265,12 @@ class Exchange:
             if outcome.cell
             for pair in outcome.cell.versions.items()
         }
+
+    @property
+    def definitions(self) -> list[Definition]:
+        """References to the definitions that its cells read."""
+        cells = (outcome.cell for _, outcome in self.completed_calls() if outcome.cell)
+        return list(dict.fromkeys(definition for cell in cells for definition in cell.definitions))
 
     @property
     def result(self) -> str | None:
@@ -368,6 +376,8 @@ class ThreadState(TypedDict, total=False):
     versions: dict[str, str]
     unlisted: list[str]
     """The tables whose rows the model is shown in other tables."""
+    definitions: list[Definition]
+    """References to the definitions that the tables had."""
     cautioned: list[str]
     """A hash of each warning that a thread is given only once, and that this one has had."""
     origin: ThreadOrigin
@@ -384,6 +394,7 @@ def initial_thread_state() -> ThreadState:
         scale={},
         versions={},
         unlisted=[],
+        definitions=[],
         cautioned=[],
         origin=ThreadOrigin(),
     )

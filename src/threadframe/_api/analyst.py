@@ -14,11 +14,12 @@ from langchain_core.language_models import BaseChatModel
 
 from threadframe._api.analyst_graph import AnalystGraph
 from threadframe._api.archive import Archive
+from threadframe._api.definitions import DefinitionEditor
 from threadframe._api.info import MaskingInfo
 from threadframe._api.service import Service
 from threadframe._api.streams import astream_in_thread, await_in_thread
 from threadframe._keys import ThreadKey, normalize_user_id
-from threadframe._records import Event, Note, ThreadInfo, Turn
+from threadframe._records import Definition, Event, Note, OutdatedAnswer, ThreadInfo, Turn
 from threadframe._settings import read_env_setting, read_settings
 from threadframe._sources.catalog import Data
 
@@ -201,8 +202,53 @@ class Analyst:
         """Erases the note with this key, and returns whether there was one."""
         return self._archive.forget_note(key, normalize_user_id(user_id))
 
+    def define(
+        self, name: str, sql: str, *, table: str | None = None, meaning: str = "", user_id: str | None = None
+    ) -> Definition:
+        """Keeps a definition, which every later question and rerun of the user's finds in the data.
+
+        It replaces any with the same name and table.
+
+        Args:
+            name: The column or the table that it yields. With the name of a column that exists, it cleans
+                that column, and in `sql` the name means the source's own.
+            sql: With `table`, an expression for one row. Without, a whole SELECT.
+            table: The table that gains the column. It holds for that table's later exports too.
+            meaning: What the term means, in plain words. The model reads this.
+            user_id: Whose definition it is.
+
+        Raises:
+            AnalystError: The SQL does not run, it makes a circle, or the name is taken. Nothing has changed.
+        """
+        return self._editor(user_id).define(name, sql, table, meaning).definition
+
+    def definitions(self, *, user_id: str | None = None) -> list[Definition]:
+        """Returns the definitions in the data's threadframe.toml, and then the user's own, which win."""
+        return self._editor(user_id).all()
+
+    def forget_definition(self, name: str, *, table: str | None = None, user_id: str | None = None) -> bool:
+        """Erases one of the user's definitions, in all its wordings, and returns whether there was one."""
+        return self._editor(user_id).forget(name, table)
+
+    def outdated_answers(self, *, user_id: str | None = None) -> list[OutdatedAnswer]:
+        """Returns the user's answers that used a definition which has since been changed or removed."""
+        return self._editor(user_id).outdated_answers()
+
+    def export_definitions(
+        self, path: str | os.PathLike[str], *, user_id: str | None = None, with_private: bool = False
+    ) -> Path:
+        """Writes a threadframe.toml with the user's definitions and notes, and how the files are read.
+
+        It returns the file's path. Whatever holds a private value is left out, with a warning in the log,
+        unless `with_private` is set.
+        """
+        written, left_out = self._editor(user_id).export(Path(path), with_private=with_private)
+        if left_out:
+            _log.warning("%s", left_out.message)
+        return written
+
     def undo(self, thread_id: str, *, user_id: str | None = None) -> Turn:
-        """Removes a thread's last turn, with the variables, files and notes that it made.
+        """Removes a thread's last turn, with the variables, files, notes and definitions that it made.
 
         The `Turn` that is returned has the question and the answer, but no results.
 
@@ -287,7 +333,7 @@ class Analyst:
         return export_user(self._archive, normalize_user_id(user_id), Path(path))
 
     def erase(self, thread_id: str, *, user_id: str | None = None) -> bool:
-        """Erases a thread and the notes drawn from it for good, and returns whether there was one.
+        """Erases a thread for good, with the notes and definitions from it. Returns whether there was one.
 
         Raises:
             AnalystError: Some of the text may remain in the store. Call it again to finish.
@@ -295,7 +341,7 @@ class Analyst:
         return self._archive.erase(ThreadKey.of(thread_id, user_id))
 
     def erase_user(self, user_id: str | None) -> int:
-        """Erases all of a user's threads and notes for good, and returns the number of threads.
+        """Erases all of a user's threads, notes and definitions for good, and returns the number of threads.
 
         None stands for what was stored with no `user_id`.
         """
@@ -316,6 +362,9 @@ class Analyst:
     def _archive(self) -> Archive:
         self._service.check_open()
         return self._service.archive
+
+    def _editor(self, user_id: str | None) -> DefinitionEditor:
+        return DefinitionEditor(self._archive, normalize_user_id(user_id), personal=False)
 
     def _log_model(self, level: int) -> None:
         masking = MaskingInfo(tuple(self._service.datasets.hidden_columns()), contact_details=False)

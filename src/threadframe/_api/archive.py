@@ -19,14 +19,16 @@ from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError, SettingsError, StoreError
 from threadframe._keys import ThreadKey, owner_digest
 from threadframe._language.words import fold_text
+from threadframe._memory.definition_history import DefinitionHistory
 from threadframe._memory.journal import Journal
-from threadframe._memory.note_rules import check_note
+from threadframe._memory.note_rules import check_note, merge_notes
+from threadframe._notices import definitions as definition_notices
 from threadframe._notices import interface, storage
 from threadframe._notices.notice import Language
 from threadframe._privacy.guard import Guard
 from threadframe._privacy.pseudonym_format import pseudonym_of
 from threadframe._privacy.redaction import find_sensitive
-from threadframe._records import Note, ThreadInfo, Turn, Usage
+from threadframe._records import Definition, Note, ThreadInfo, Turn, Usage
 from threadframe._settings import PrivacySettings, Settings
 from threadframe._storage import notes, threads, variables
 from threadframe._storage.attachment_cache import AttachmentCache
@@ -96,6 +98,22 @@ class Archive:
 
         with closing(SourceManager(settings)) as sources:
             return self.attach_datasets(data, sources, settings)
+
+    @property
+    def datasets(self) -> DatasetManager:
+        """The data that was attached."""
+        assert self._datasets, "No data is attached"
+        return self._datasets
+
+    @property
+    def catalog(self) -> Catalog | None:
+        """The attached data as it was last read, if there is any."""
+        return self._datasets.catalog if self._datasets else None
+
+    @property
+    def data_definitions(self) -> list[Definition]:
+        """The definitions that come with the attached data."""
+        return self.catalog.definitions if self.catalog else []
 
     @property
     def journal(self) -> Journal:
@@ -258,6 +276,12 @@ class Archive:
         warnings = list(entry.warnings)
         if len(charts) < entry.charts and self._has_locked_chart(thread, entry):
             warnings.append(interface.CHART_NEEDS_KEY(key_file=KEY_FILE))
+        used = []
+        if entry.definitions:
+            history = DefinitionHistory(self.database, thread.key.owner, guard, self.data_definitions)
+            used = history.as_they_were(entry.definitions)
+            if changed := history.changed_names(used, thread, entry.anonymous):
+                warnings.append(definition_notices.ANSWER_OUTDATED(names=changed))
         turn = Turn(
             question=entry.question,
             answer=entry.answer,
@@ -270,6 +294,7 @@ class Archive:
             number=entry.number,
             subject=entry.subject,
             quoted=list(entry.quoted),
+            definitions=used,
             _load_df=outputs.last,
             _load_results=outputs.results,
             _load_files=outputs.files,
@@ -277,10 +302,14 @@ class Archive:
         return guard.reveal_record(turn)
 
     def notes(self, user_id: str | None) -> list[Note]:
-        """Returns a user's notes."""
+        """Returns a user's notes, and those that come with the attached data."""
+        return self.guard().reveal_record(self.stored_notes(user_id))
+
+    def stored_notes(self, user_id: str | None) -> list[Note]:
+        """Returns the same as `notes`, with pseudonyms where they were stored."""
         with self.database.read() as sql:
-            found = notes.for_user(sql, owner_digest(user_id))
-        return self.guard().reveal_record(found)
+            own = notes.for_user(sql, owner_digest(user_id))
+        return merge_notes(self.catalog.notes if self.catalog else [], own)
 
     def remember(self, key: str, text: str, user_id: str | None, *, personal: bool = True) -> None:
         """Stores a note. One that is not `personal` was set by a program, and reaches anonymous callers."""
@@ -298,6 +327,10 @@ class Archive:
         topic = notes.note_topic(key)
         spellings.update(stored for stored in stored_keys if notes.note_topic(guard.reveal(stored)) == topic)
         return self._eraser.erase_note(owner, spellings)
+
+    def erase_topics(self, owner: str, topics: set[str]) -> None:
+        """Erases the definitions that are stored under these topics."""
+        self._eraser.erase_topics(owner, topics)
 
     def extraction_allowed(self, user_id: str | None) -> bool:
         """Whether the model may draw notes from this user's chats."""

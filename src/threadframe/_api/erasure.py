@@ -78,6 +78,18 @@ class Eraser:
                 run_deletion(self.database, threads.mark_scrub_pending)
         return bool(found)
 
+    def erase_topics(self, owner: str, topics: set[str]) -> None:
+        """Erases every wording that is stored under these topics."""
+
+        def delete(sql: Transaction) -> None:
+            for topic in topics:
+                notes.forget_topic(sql, owner, topic)
+            threads.mark_scrub_pending(sql)
+
+        if topics:
+            with self._erasing():
+                run_deletion(self.database, delete)
+
     def _delete_thread(self, key: ThreadKey, unless_used_after: float = math.inf) -> bool:
         with self.locked(key):
             with self.database.read() as sql:

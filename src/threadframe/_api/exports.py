@@ -27,12 +27,13 @@ from threadframe._export.thread_notebook import render_thread_notebook
 from threadframe._export.transcript import Transcript
 from threadframe._keys import ThreadKey, owner_digest
 from threadframe._locations import parse_address
+from threadframe._memory.definition_history import DefinitionHistory
 from threadframe._notices import interface
 from threadframe._readers.own_reports import EXPORT_MARKER_BYTES, is_own_report
-from threadframe._records import Result
+from threadframe._records import Definition, Result
 from threadframe._settings import full_path
 from threadframe._sources.files.discovery import find_files
-from threadframe._storage import threads
+from threadframe._storage import definitions, threads
 from threadframe._storage.history import StateHistory, changed_variables_by_turn, variable_versions
 from threadframe._storage.threads import ThreadRow
 from threadframe._text import escape_controls, map_strings
@@ -144,7 +145,10 @@ def export_user(archive: Archive, user_id: str | None, path: Path) -> Path:
     with archive.database.read() as sql:
         owned = threads.owned_by(sql, owner)
         stored = thread_json.notes_json(sql, owner)
-    about = {"user_id": user_id} | map_strings(stored, archive.guard().reveal)
+        wordings = [wording for _, wording in definitions.wordings_of(sql, owner)]
+    guard = archive.guard()
+    about = {"user_id": user_id} | map_strings(stored, guard.reveal)
+    about["definitions"] = thread_json.definitions_json(guard.reveal_record(wordings))
     write_file_atomically(path, thread_json.render_user_json(about, _full_threads_json(archive, owned, path)))
     return path
 
@@ -170,6 +174,11 @@ def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:
     def load_charts(entry: JournalEntry) -> list[bytes]:
         return list(filter(None, load_attachments("charts", entry)))
 
+    def load_definitions(references: Sequence[Definition]) -> list[Definition]:
+        return guard.reveal_record(
+            DefinitionHistory(archive.database, key.owner, guard).as_they_were(references)
+        )
+
     guard = archive.guard(key)
     return Transcript(
         thread=thread,
@@ -179,6 +188,7 @@ def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:
         charts=load_charts,
         files=partial(load_attachments, "files"),
         names_changed=load_changed_names,
+        definitions=load_definitions,
         guard=guard,
     )
 

@@ -25,7 +25,7 @@ from threadframe._api.thread_origin import build_thread_origin, resolve_data_pat
 from threadframe._errors import AnalystError, SettingsError
 from threadframe._graph.build import STEP_LIMIT, build_graph
 from threadframe._graph.developer_tools import build_developer_tool_node
-from threadframe._graph.state import AnalystResources, Context, Listener
+from threadframe._graph.state import AnalystResources, Context, Listener, TurnData
 from threadframe._graph.tools import offered_tools
 from threadframe._keys import ThreadKey
 from threadframe._memory.journal import Journal
@@ -44,7 +44,7 @@ from threadframe._settings import Settings
 from threadframe._sources.catalog import Catalog, Data
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.source_manager import SourceManager
-from threadframe._storage import threads, variables
+from threadframe._storage import definitions, threads, variables
 from threadframe._storage.threads import ThreadRow
 from threadframe._storage.variables import VariableKind
 from threadframe._turns import ModelCall, Window, is_stale
@@ -155,8 +155,8 @@ class Service:
     def variables(self, key: ThreadKey) -> tuple[list[VariableInfo], bool]:
         """Returns the thread's newest variables, oldest first, and whether it has more."""
         self.datasets.refresh()
-        dataset = self._dataset_for(key)
         thread = self.archive.thread(key)
+        dataset = self._turn_data(thread, self._today(), threading.Event()).dataset
         newest = []
         has_more = False
         with self.archive.database.read() as sql:
@@ -181,11 +181,13 @@ class Service:
         progress: Callable[[Progress], None],
         cancel: threading.Event | None = None,
         key: ThreadKey | None = None,
+        today: date | None = None,
     ) -> None:
         """Starts a worker, and downloads and loads a local model. It is quick after the first time."""
         self.resources.sandbox.start()
         try:
-            dataset = self._dataset_for(key) if key else self.datasets.latest
+            thread = self.archive.thread(key or ThreadKey("", None))
+            dataset = self._turn_data(thread, self._today(today), cancel or threading.Event()).dataset
         except SettingsError:
             # The thread's private columns are missing. Its turn says so, once the files are read again.
             dataset = self.datasets.latest
@@ -239,25 +241,27 @@ class Service:
         archive = self.archive
         with self._turn_under_way(cancel):
             on_arrival = archive.thread(key)
-            self.warm(listener.emit, cancel, key)
+            self.warm(listener.emit, cancel, key, today)
             with archive.locked(key, cancel):
                 self.datasets.refresh(progress=listener.emit)
-                dataset = self._dataset_for(key)
                 window = archive.thread_state(key)["window"]
                 before = archive.thread(key)
                 if not (before.row or on_arrival.row):
                     # The user may have been erased while the model loaded. The older row lets that be seen.
                     before = on_arrival
+                today = self._today(today)
+                data = self._turn_data(before, today, cancel)
+                dataset = data.dataset
                 context = Context(
                     resources=self.resources,
                     question=dataset.admit_question(question),
                     thread=before,
                     anonymous=self._is_anonymous(key),
-                    today=today or self.settings.today or date.today(),
+                    today=today,
                     thread_origin=build_thread_origin(
                         self.data, self.settings, dataset.guard.privacy, dataset.hidden_columns
                     ),
-                    dataset=dataset,
+                    data=data,
                     gateway=self.resources.make_gateway(dataset.guard, cancel, listener),
                     journal=Journal(archive.database, archive.vault, dataset.guard),
                     listener=listener,
@@ -322,6 +326,16 @@ class Service:
 
     def _dataset_for(self, key: ThreadKey) -> Dataset:
         return self.datasets.for_thread(self.archive.privacy(key))
+
+    def _turn_data(self, thread: ThreadRow, today: date, cancel: threading.Event) -> TurnData:
+        data = TurnData(self.datasets, self._dataset_for(thread.key))
+        with self.archive.database.read() as sql:
+            own = definitions.in_force(sql, thread, anonymous=self._is_anonymous(thread.key))
+        data.use(own, today, cancel)
+        return data
+
+    def _today(self, chosen: date | None = None) -> date:
+        return chosen or self.settings.today or date.today()
 
     def _is_anonymous(self, key: ThreadKey) -> bool:
         return key.user_id is None and not self._one_person

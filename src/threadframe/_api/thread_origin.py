@@ -15,6 +15,7 @@ from threadframe._locations import DatabaseAddress
 from threadframe._notices import turns
 from threadframe._readers.archives import ZIP_SUFFIX
 from threadframe._readers.files import READABLE_SUFFIXES, is_ignored, split_file_name
+from threadframe._readers.settings_file import is_settings_file
 from threadframe._sandbox.codec.cell_files import sanitize_file_name
 from threadframe._settings import PrivacySettings, Settings, resolve_location
 from threadframe._sources.files.discovery import find_files
@@ -72,7 +73,7 @@ def sanitize_upload_name(sent_name: str) -> str:
     name = sent_name.replace("\\", "/").rpartition("/")[2]
     suffix = split_file_name(Path(name))[1]
     is_readable = suffix in {*READABLE_SUFFIXES, ZIP_SUFFIX} and Path(name).suffix[1:].isalnum()
-    if is_ignored(name) or not is_readable:
+    if is_ignored(name) or not (is_readable or is_settings_file(Path(name))):
         raise AnalystError(turns.UNSUPPORTED_UPLOAD(source=name))
     return sanitize_file_name(name)
 

@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from threadframe._language.words import language_of
-from threadframe._notices import interface
+from threadframe._notices import definitions, interface
 from threadframe._notices.notice import Language, Notice
-from threadframe._records import TRUNCATED_KEY, Source, Turn, Usage
+from threadframe._records import TRUNCATED_KEY, Definition, Source, Turn, Usage
 from threadframe._turns import Cell, JournalEntry
 
 if TYPE_CHECKING:
@@ -86,14 +86,25 @@ class TurnView:
         return interface.NOT_COMPUTED(quotes="; ".join(origins)).text(self.language)
 
     @property
+    def definitions(self) -> str:
+        """The line that names the definitions that the answer used. It is blank if there were none."""
+        names = tuple(dict.fromkeys(definition.name for definition in self.turn.definitions))
+        return definitions.USED(names=names).text(self.language) if names else ""
+
+    @property
     def sources(self) -> list[str]:
         """The files and databases that the answer drew on."""
         return format_citations(self.turn.sources, self.language)
 
     @property
     def footer(self) -> str:
-        """The sources, the quoted numbers and the usage, on one line."""
-        parts = [", ".join(self.sources), self.quoted, format_usage(self.turn.usage, self.language)]
+        """The sources, the definitions, the quoted numbers and the usage, on one line."""
+        parts = [
+            ", ".join(self.sources),
+            self.definitions,
+            self.quoted,
+            format_usage(self.turn.usage, self.language),
+        ]
         return " · ".join(filter(None, parts))
 
     def tables(self, *, keep_names: bool = True) -> list[tuple[str, DataFrame]]:
@@ -173,6 +184,7 @@ class TurnView:
             "warnings": [{"kind": notice.kind, "message": notice.message} for notice in turn.warnings],
             "untraced": list(turn.untraced),
             "quoted": [asdict(quote) for quote in turn.quoted],
+            "definitions": list(map(definition_json, turn.definitions)),
             "usage": asdict(turn.usage),
         }
 
@@ -186,7 +198,9 @@ class TurnView:
             "subject": self.subject,
             "untraced": turn.untraced,
             # The page shows a fallback beside the model's name.
-            "warnings": self.notices(without={"model_fallback"}),
+            "warnings": self.notices(without={"model_fallback", "defined"}),
+            "defined": [notice.text(self.language) for notice in turn.warnings if notice.kind == "defined"],
+            "definitions": list(map(definition_json, turn.definitions)),
             "cells": [{"code": cell.code, "failed": cell.failed} for cell in self.cells],
             "results": [
                 {"name": r.name, "title": "" if r.title in (r.name, "df") else r.title} for r in turn.results
@@ -196,6 +210,12 @@ class TurnView:
             "sources": self.sources,
             "model": self.models[-1] if self.models else None,
         }
+
+
+def definition_json(definition: Definition) -> dict[str, Any]:
+    """Returns the documented JSON of a definition."""
+    fields = {name: value for name, value in asdict(definition).items() if name != "id"}
+    return fields | {"updated_at": definition.updated_at and definition.updated_at.isoformat()}
 
 
 def cut_notice(frame: DataFrame) -> Notice | None:

@@ -10,8 +10,9 @@ from threadframe._display.table_text import format_table, is_single_value
 from threadframe._display.turn_view import TurnView, format_citations
 from threadframe._export.transcript import Transcript, majority_language
 from threadframe._language.words import is_korean
-from threadframe._notices import interface
+from threadframe._notices import definitions, interface
 from threadframe._notices.notice import Language, Notice
+from threadframe._records import Definition
 from threadframe._turns import JournalEntry
 
 # These kinds are about the program and not about the figures, so they mean nothing to the reader.
@@ -23,6 +24,7 @@ _NOT_FOR_READERS = {
     "variable",
     "discarded",
     "changed",
+    "defined",
 }
 # These kinds are not about how a table was read, so they do not carry over to later turns.
 _ABOUT_ONE_TURN = {
@@ -30,6 +32,7 @@ _ABOUT_ONE_TURN = {
     "blank",
     "cut",
     "decimal",
+    "definition",
     "fixed_dates",
     "fixed_numbers",
     "font",
@@ -64,6 +67,10 @@ class Report:
         days = sorted(entry.today for entry in self._entries)
         self.date_line = self.text(interface.AS_OF(days=" – ".join(dict.fromkeys([days[0], days[-1]]))))
         sources = [source for entry in self._entries for source in entry.sources]
+        used = transcript.definitions(
+            [reference for entry in self._entries for reference in entry.definitions]
+        )
+        self.definitions = list(dict.fromkeys(map(self._describe_definition, used)))
         self.sources = format_citations(map(transcript.guard.real_source, sources), self.language)
 
     def text(self, notice: Notice) -> str:
@@ -79,6 +86,16 @@ class Report:
             warnings += [text for text in self._earlier_warnings(entry) if text not in reported]
             reported.update(warnings)
             yield view, list(dict.fromkeys(warnings))
+
+    def _describe_definition(self, definition: Definition) -> str:
+        if not definition.sql:
+            return f"{definition.name} {self.text(definitions.ERASED())}"
+        sql = " ".join(definition.sql.split())
+        return (
+            f"{definition.name}: {definition.meaning} ({sql})"
+            if definition.meaning
+            else f"{definition.name}: {sql}"
+        )
 
     def _earlier_warnings(self, entry: JournalEntry) -> Iterator[str]:
         """Yields what earlier turns were told about the files that this turn uses.

@@ -15,7 +15,7 @@ from threadframe._display.table_text import format_table, multiline_text
 from threadframe._display.turn_view import TurnView
 from threadframe._export.report import Report, report_answer, report_tables, report_values
 from threadframe._export.thread_html import html_page_head
-from threadframe._notices import interface
+from threadframe._notices import definitions, interface
 
 MAX_ROWS = 200
 MAX_COLUMNS = 60
@@ -71,7 +71,11 @@ def render_report_html(report: Report) -> Iterator[str]:
         yield "</section>\n"
         all_warnings += [f"[{number}] {text}" for text in warnings]
     yield "<footer>"
-    for heading, items in ((interface.SOURCES(), report.sources), (interface.WARNINGS(), all_warnings)):
+    for heading, items in (
+        (definitions.HEADING(), report.definitions),
+        (interface.SOURCES(), report.sources),
+        (interface.WARNINGS(), all_warnings),
+    ):
         if items:
             listed = "".join(f"<li>{escape(item)}</li>" for item in items)
             yield f"<h2>{report.text(heading)}</h2><ul>{listed}</ul>"

@@ -17,7 +17,7 @@ from threadframe._display.markdown import parse_markdown
 from threadframe._display.spreadsheets import EXCEL_CELL_CHARS, SheetWriter, WorkbookWriter
 from threadframe._display.table_text import multiline_text
 from threadframe._export.report import Report, report_answer, report_tables, report_values
-from threadframe._notices import interface
+from threadframe._notices import definitions, interface
 
 _WIDTH_CELLS = 84
 _LINE_POINTS = 16
@@ -52,7 +52,11 @@ def render_report_workbook(report: Report) -> Iterator[bytes]:
         for png in view.chart_images():
             summary.draw(png)
         all_warnings += [f"[{number}] {text}" for text in warnings]
-    for heading, items in ((interface.SOURCES(), report.sources), (interface.WARNINGS(), all_warnings)):
+    for heading, items in (
+        (definitions.HEADING(), report.definitions),
+        (interface.SOURCES(), report.sources),
+        (interface.WARNINGS(), all_warnings),
+    ):
         if items:
             summary.skip()
             summary.write(report.text(heading), **_HEADING)

@@ -11,8 +11,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from threadframe._display.json_values import table_json, to_strict_json
+from threadframe._display.turn_view import definition_json
 from threadframe._export.transcript import Transcript
 from threadframe._prompt.turn_messages import conversation_messages
+from threadframe._records import Definition
 from threadframe._sandbox.cell_records import Variable
 from threadframe._sandbox.codec.results import result_frame
 from threadframe._storage import entries, history, notes
@@ -82,6 +84,14 @@ def notes_json(sql: Transaction, owner: str) -> dict[str, Any]:
         ]
         listed.append(versions[-1] | {"older_wordings": versions[:-1]})
     return {"extract_notes": notes.is_extraction_allowed(sql, owner), "notes": listed}
+
+
+def definitions_json(wordings: Iterable[Definition]) -> list[dict[str, Any]]:
+    """Returns a user's definitions, each with its older wordings."""
+    by_lineage: dict[str, list[dict[str, Any]]] = {}
+    for wording in wordings:
+        by_lineage.setdefault(wording.lineage, []).append(definition_json(wording))
+    return [versions[-1] | {"older_wordings": versions[:-1]} for versions in by_lineage.values()]
 
 
 def _thread_metadata(transcript: Transcript) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from threadframe._locations import parse_address
 from threadframe._memory.workspace import LAST_RESULT
 from threadframe._notices import interface
 from threadframe._privacy.guard import Guard
-from threadframe._records import Source, strip_read_time
+from threadframe._records import Source, strip_read_time, without_definitions
 from threadframe._sandbox.cell_syntax import (
     closing_blocks,
     free_names,
@@ -104,6 +104,10 @@ except ImportError:
 _installed = font_manager.get_font_names()
 plt.rcParams["font.family"] = ["DejaVu Sans", *(name for name in _wanted if name in _installed)]"""
 
+_USE_DEFINITIONS = """\
+_definitions = {definitions}
+_replay.sql.use_definitions(_definitions, today={today!r})
+_replay.tables = _replay.sql.tables"""
 _TO_MARKDOWN = """\
 # As in the sandbox, so that no further library is needed.
 pd.DataFrame.to_markdown = pd.Series.to_markdown = lambda self, **options: self.to_string()"""
@@ -149,13 +153,20 @@ def _notebook_cells(transcript: Transcript) -> Iterator[tuple[str, str]]:
     if _WRITES_FILES.search(all_code):
         yield "code", _SCRATCH
     uses_sql = any(cell.queries for entry in transcript.entries for cell in entry.cells)
+    uses_sql = uses_sql or any(entry.definitions for entry in transcript.entries)
     last_loading = None
+    last_definitions = ""
     variables = {LAST_RESULT}
     for entry in transcript.entries:
         loading = _loading_cells(transcript, entry.number, uses_sql)
         if loading != last_loading:
             yield from loading
             last_loading = loading
+            last_definitions = ""
+        definitions = _definitions_code(transcript, entry) if uses_sql else ""
+        if definitions != last_definitions:
+            yield "code", definitions or _USE_DEFINITIONS.format(definitions=[], today=entry.today)
+            last_definitions = definitions
         view = transcript.view(entry)
         blocks = [thread_markdown.render_question(view), thread_markdown.render_answer(view)]
         for name in _sources_changed_since(transcript, entry):
@@ -223,13 +234,24 @@ def _sql_loading_code(data: str, unlisted: list[str]) -> str:
     )
 
 
+def _definitions_code(transcript: Transcript, entry: JournalEntry) -> str:
+    """Returns the cell that applies the definitions as this turn had them, or "" if it had none."""
+    wordings = transcript.definitions(transcript.history.after(entry.number)["definitions"])
+    fields = [{"name": one.name, "table": one.table, "sql": one.sql} for one in wordings if one.sql]
+    if not fields:
+        return ""
+    return _USE_DEFINITIONS.format(
+        definitions=pprint.pformat(fields, width=200, sort_dicts=False), today=entry.today
+    )
+
+
 def _sources_changed_since(transcript: Transcript, entry: JournalEntry) -> Iterator[str]:
     newest = transcript.history.after(transcript.thread.head)["versions"]
     for source in entry.sources:
         if (
             source.table
             and source.table in newest
-            and newest[source.table] != strip_read_time(source.version)
+            and without_definitions(newest[source.table]) != strip_read_time(source.version)
         ):
             yield source.name
 

@@ -12,7 +12,7 @@ from threadframe._language.words import is_korean
 from threadframe._notices import interface
 from threadframe._notices.notice import Language, Notice
 from threadframe._privacy.guard import Guard
-from threadframe._records import Turn, Usage
+from threadframe._records import Definition, Turn, Usage
 from threadframe._storage.history import StateHistory
 from threadframe._storage.threads import ThreadRow
 from threadframe._turns import JournalEntry
@@ -32,6 +32,8 @@ class Transcript:
     """Loads a turn's files as they are stored."""
     names_changed: Callable[[], Mapping[int, set[str]]]
     """Loads the names of the variables that each turn changed."""
+    definitions: Callable[[Sequence[Definition]], list[Definition]]
+    """Loads the wordings that a turn's references stand for, with their real values."""
     guard: Guard
     """Puts private values back in place of their pseudonyms, when the files are at hand."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,14 +15,25 @@ from threadframe._graph.cell_warnings import (
     stale_read_warnings,
     table_warnings,
 )
+from threadframe._graph.definition_use import definitions_read
 from threadframe._graph.state import Context, State
 from threadframe._memory.variable_masking import redact_cell_result
 from threadframe._memory.workspace import Workspace
+from threadframe._notices import definitions as definition_notices
 from threadframe._notices import turns
 from threadframe._notices.notice import Notice
 from threadframe._prompt.token_meter import TokenMeter
 from threadframe._prompt.turn_text import serialize_cell_events, thread_events
-from threadframe._records import CellFinished, CellStarted, Source, strip_read_time
+from threadframe._records import (
+    CellFinished,
+    CellStarted,
+    Definition,
+    Source,
+    parse_read_time,
+    strip_read_time,
+    version_with_read_time,
+    without_definitions,
+)
 from threadframe._sandbox.cell_records import CellFile, CellResult, FetchedResult, MaskedTextPolicy, Variable
 from threadframe._sandbox.cell_syntax import bound_names, is_one_query, repair_cell_code
 from threadframe._sandbox.codec.cell_files import distinct_names
@@ -34,6 +45,7 @@ from threadframe._sandbox.codec.results import (
 )
 from threadframe._sandbox.host.sandbox import Sandbox
 from threadframe._sources.dataset import Dataset
+from threadframe._sources.tables import AppliedDefinition
 from threadframe._text import join_lines
 from threadframe._tracing.answer.tracer import Evidence
 from threadframe._tracing.cell.provenance import query_provenance
@@ -156,15 +168,22 @@ class CellRunner:
         """
         dataset = self.dataset
         versions = {} if cell.failed else _table_versions_read(cell, workspace, dataset)
+        applied = definitions_read(code, cell, versions, dataset)
+        versions = _versions_behind(applied, versions, dataset) | versions
+        definitions = () if cell.failed else _definitions_used(applied, cell, workspace)
         sources = [
             source
             for table, version in versions.items()
             for source in _table_sources(table, version, dataset)
         ]
-        about_tables = table_warnings(code, cell, versions, dataset)
+        # A doubt about a column bears on a cell that reads it through a definition.
+        all_code = join_lines(
+            code, *(known.sql for one in applied for known in (one.definition, *one.builds_on))
+        )
+        about_tables = table_warnings(all_code, cell, versions, dataset)
         notices = [
             *cell.notices,
-            *_stale_notices(sources, dataset),
+            *_stale_notices(versions, dataset),
             *stale_read_warnings(sources),
             *cell_warnings(code, cell.output, versions, dataset),
             *(notice for notice in about_tables if notice not in earlier_warnings),
@@ -201,6 +220,7 @@ class CellRunner:
             max([rows, *(len(table) for _, table in tables)]),
             versions,
             lambda name: verdict.result_grounded if name is None else name in verdict.grounded,
+            definitions,
         )
         short_result = None
         if cell.result and not tables and rows <= _SHORT_ROWS and len(cell.result.data) < _SHORT_BYTES:
@@ -221,6 +241,7 @@ class CellRunner:
             queries=queried.texts if queried else (),
             first_rows=format_labelled_rows(short_result) if short_result is not None else (),
             found_nothing=short_result is not None and bool(short_result.isna().all(axis=None)),
+            definitions=definitions,
             conditions=_selection_conditions(cell, versions, dataset),
             absent=queried.absent if queried else (),
             query=queried.last if queried and is_one_query(code) else None,
@@ -272,16 +293,51 @@ def _table_versions_read(cell: CellResult, workspace: Workspace, dataset: Datase
     return versions
 
 
-def _stale_notices(sources: list[Source], dataset: Dataset) -> list[Notice]:
-    return [
-        turns.STALE_RESULT(source=source.name, table=source.table or "")
-        for source in sources
-        if strip_read_time(source.version) != dataset.versions.get(source.table or "")
-    ]
+def _versions_behind(
+    applied: Sequence[AppliedDefinition], read: Mapping[str, str], dataset: Dataset
+) -> dict[str, str]:
+    """Returns the versions of the tables that these definitions read. A server's were read with the cell."""
+    read_at = min(filter(None, map(parse_read_time, read.values())), default=None)
+    versions = {}
+    for name in (name for one in applied for name in one.reads):
+        version = dataset.versions[name]
+        versions[name] = (
+            version_with_read_time(version, read_at) if read_at and dataset.tables[name].server else version
+        )
+    return versions
+
+
+def _definitions_used(
+    applied: Sequence[AppliedDefinition], cell: CellResult, workspace: Workspace
+) -> tuple[Definition, ...]:
+    """Returns references to the definitions that a cell read, itself or through variables."""
+    own = [known.reference() for one in applied for known in (*one.builds_on, one.definition)]
+    stored = filter(None, map(workspace.get, cell.variables_read))
+    inherited = [reference for variable in stored for reference in variable.definitions]
+    if not (cell.tables_read or cell.queried):
+        # What a variable holds was computed with the wording of its own time.
+        names = {reference.name for reference in inherited}
+        own = [reference for reference in own if reference.name not in names]
+    return tuple(dict.fromkeys([*inherited, *own]))
+
+
+def _stale_notices(versions: Mapping[str, str], dataset: Dataset) -> Iterator[Notice]:
+    for table, version in versions.items():
+        used = strip_read_time(version)
+        current = dataset.versions.get(table, "")
+        if without_definitions(used) != without_definitions(current):
+            for source in _table_sources(table, version, dataset):
+                yield turns.STALE_RESULT(source=source.name, table=table)
+        elif used != current:
+            yield definition_notices.STALE_RESULT(table=table)
 
 
 def _table_sources(table: str, version: str, dataset: Dataset) -> Sequence[Source]:
-    loaded = dataset.tables.get(table)
+    """Returns the files or the database behind a table. For a defined table, those that it read are cited."""
+    version = without_definitions(version)
+    loaded = dataset.base.tables.get(table)
+    if not loaded and table in dataset.tables:
+        return []
     if loaded and loaded.members and loaded.source.version == version:
         return loaded.members
     return [Source(loaded.source.name if loaded else table, version, table)]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from threadframe._graph.definition_use import mentions
 from threadframe._notices import tables as table_notices
 from threadframe._notices.notice import Notice
 from threadframe._notices.tables import OVERLAP_NOTICE
@@ -38,13 +39,13 @@ def table_warnings(code: str, cell: CellResult, used: TableVersions, dataset: Da
         table = dataset.tables.get(name)
         if not table or table.source.version != strip_read_time(version):
             continue
-        names_a_column = any(_mentions(code, label) for label in table.schema)
+        names_a_column = any(mentions(code, label) for label in table.schema)
         # Which columns a variable or a file was made from is not known.
         may_use_any_column = cell.variables_read or cell.files or not names_a_column
         for notice in table.notices:
             if notice.kind == "read":
                 continue
-            if may_use_any_column or not notice.column or _mentions(f"{code} {cell.output}", notice.column):
+            if may_use_any_column or not notice.column or mentions(f"{code} {cell.output}", notice.column):
                 yield prefix_with_source(table, notice)
     for table in dataset.tables.values():
         # Put together by a cell, the files' own tables hold every row that the combined one left out.
@@ -53,10 +54,6 @@ def table_warnings(code: str, cell: CellResult, used: TableVersions, dataset: Da
             for notice in table.notices:
                 if notice.kind == OVERLAP_NOTICE:
                     yield prefix_with_source(table, notice)
-
-
-def _mentions(text: str, label: str) -> bool:
-    return bool(re.search(rf"(?i)(?<!\w){re.escape(label)}(?!\w)", text))
 
 
 def prefix_with_source(table: Table, notice: Notice) -> Notice:

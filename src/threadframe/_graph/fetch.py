@@ -8,10 +8,13 @@ from langgraph.runtime import Runtime
 
 from threadframe._graph.cell_warnings import prefix_with_source
 from threadframe._graph.state import Context, State
+from threadframe._memory.note_rules import merge_notes
 from threadframe._memory.workspace import Workspace
+from threadframe._notices import definitions as definition_notices
 from threadframe._notices import tables as table_notices
 from threadframe._notices.notice import Notice
 from threadframe._prompt import focus
+from threadframe._records import Definition, without_definitions
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.tables import Table
 from threadframe._turns import Exchange, TableVersions
@@ -30,11 +33,22 @@ def fetch(state: State, runtime: Runtime[Context]) -> State:
         turn.question, dataset.values, context.today, by="user", turn=turn.number, latest=latest
     )
     limits = context.resources.settings.limits
+    definitions = [definition.reference() for definition in dataset.definitions]
+    defined_tables = {one.name for one in thread_state["definitions"] if not one.table}
+    seen = {
+        name: without_definitions(version)
+        for name, version in thread_state["versions"].items()
+        if name not in defined_tables
+    }
+    changes = _change_notices(seen, dataset.base)
+    if thread.head:
+        changes += _definition_notices(thread_state["definitions"], dataset.guard.protect_record(definitions))
+    data_notes = dataset.guard.protect_record(dataset.catalog.notes)
     return {
         **cast(State, thread_state),
         "turn": turn,
         "history": history,
-        "notes": journal.notes(thread, anonymous=context.anonymous),
+        "notes": merge_notes(data_notes, journal.notes(thread, anonymous=context.anonymous)),
         "matches": journal.rank_turns(thread, turn.question),
         "workspace": Workspace(
             journal.database, thread, turn.question, limits, dataset, journal.exposure(thread)
@@ -43,12 +57,19 @@ def fetch(state: State, runtime: Runtime[Context]) -> State:
         "versions": dataset.versions,
         "unlisted": dataset.unlisted,
         "origin": context.thread_origin,
-        "warnings": _change_notices(thread_state["versions"], dataset),
+        "definitions": definitions,
+        "warnings": changes,
     }
 
 
+def _definition_notices(seen: list[Definition], current: list[Definition]) -> list[Notice]:
+    """Names the definitions that differ from those that the thread's last turn had."""
+    differing = [one.name for one in (*current, *seen) if (one in current) != (one in seen)]
+    return [definition_notices.NOW_DIFFERS(names=tuple(dict.fromkeys(differing)))] if differing else []
+
+
 def _change_notices(seen: TableVersions, dataset: Dataset) -> list[Notice]:
-    """Says how the tables differ from the versions that the thread's last turn saw."""
+    """Says how the sources' tables differ from the versions that the thread's last turn saw."""
     if not seen:
         return []
     changed = [table for name, table in dataset.tables.items() if seen.get(name) != table.source.version]

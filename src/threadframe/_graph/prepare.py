@@ -12,6 +12,7 @@ from threadframe._graph.state import Context, State
 from threadframe._memory.note_rules import note_lines
 from threadframe._memory.summary import extend_summary
 from threadframe._notices import turns
+from threadframe._prompt.definition_text import definition_lines
 from threadframe._prompt.evidence import earlier_turn_evidence
 from threadframe._prompt.focus import describe_focus, drop_stale_focus
 from threadframe._prompt.question_context import fit_question_context, split_notes
@@ -135,6 +136,7 @@ def _gather_context(
     return QuestionContext(
         changes=[notice.message for notice in state["warnings"] if notice.kind == "changed"],
         focus=describe_focus(focus, dataset.values, inputs.turn.number),
+        definitions=definition_lines(inputs.search_text, dataset),
         notes=notes,
         passages=dataset.document_index.search(inputs.search_text),
         variables=state["workspace"].describe(dataset.versions),

@@ -18,6 +18,7 @@ from threadframe._memory.workspace import Workspace
 from threadframe._notices.notice import Notice
 from threadframe._prompt import focus
 from threadframe._prompt.subject import describe_subject, next_subject
+from threadframe._records import Definition
 from threadframe._sandbox.cell_syntax import repair_cell_code
 from threadframe._turns import FileName, JournalEntry, Step, ThreadState, ToolOutcome, initial_thread_state
 
@@ -65,7 +66,7 @@ def record(state: State, runtime: Runtime[Context]) -> State:
     thread_state = cast(ThreadState, {name: final_state[name] for name in initial_thread_state()})
     stored = context.journal.add_turn(
         context.thread,
-        finalize_turn(entry, thread_state, state["workspace"], state["remembered"]),
+        finalize_turn(entry, thread_state, state["workspace"], state["remembered"], state["defined"]),
         for_notes=context.resources.settings.extract_notes,
     )
     context.journal.checkpoint(context.thread.key, stored.state, [*state["history"], stored.entry])
@@ -74,7 +75,11 @@ def record(state: State, runtime: Runtime[Context]) -> State:
 
 
 def finalize_turn(
-    entry: JournalEntry, state: ThreadState, workspace: Workspace, notes: Sequence[tuple[str, str]] = ()
+    entry: JournalEntry,
+    state: ThreadState,
+    workspace: Workspace,
+    notes: Sequence[tuple[str, str]] = (),
+    definitions: Sequence[Definition] = (),
 ) -> TurnToStore:
     """Gathers a finished turn and what is in its workspace into what the journal stores."""
     names = tuple(FileName(file.stem, file.kind) for file in workspace.files)
@@ -87,7 +92,7 @@ def finalize_turn(
     entry = replace(entry, steps=steps, charts=len(charts), files=names, warnings=warnings)
     files = [file.data for file in workspace.files]
     changed = list(workspace.changed.values())
-    return TurnToStore(entry, state, changed, charts, files, notes, workspace.room_bytes)
+    return TurnToStore(entry, state, changed, charts, files, notes, workspace.room_bytes, definitions)
 
 
 def _step_for_storage(step: Step) -> Step:

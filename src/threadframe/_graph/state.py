@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from operator import add
@@ -21,10 +21,11 @@ from threadframe._privacy.guard import Guard
 from threadframe._prompt.gateway import ModelGateway
 from threadframe._prompt.request import Prompt, PromptStyle
 from threadframe._prompt.token_meter import TokenMeter
-from threadframe._records import DraftDiscarded, Event, Note, Source, TextDelta
+from threadframe._records import Definition, DraftDiscarded, Event, Note, Source, TextDelta
 from threadframe._sandbox.host.sandbox import Sandbox
 from threadframe._settings import Settings
 from threadframe._sources.dataset import Dataset
+from threadframe._sources.dataset_manager import DatasetManager
 from threadframe._storage.threads import ThreadRow
 from threadframe._tracing.answer.tracer import Evidence
 from threadframe._turns import Exchange, JournalEntry, ModelCall, ThreadOrigin, ThreadState
@@ -54,6 +55,7 @@ class State(ThreadState, total=False):
     sources: Annotated[list[Source], add]
     warnings: Annotated[list[Notice], add]
     remembered: Annotated[list[tuple[str, str]], add]
+    defined: Annotated[list[Definition], add]
 
 
 class Listener:
@@ -129,9 +131,24 @@ class AnalystResources:
         )
 
 
+class TurnData:
+    """The tables that a turn works on. They change within the turn if the model keeps a definition."""
+
+    def __init__(self, manager: DatasetManager, dataset: Dataset) -> None:
+        self.manager = manager
+        self.dataset = dataset
+        self.own: Sequence[Definition] = ()
+        """The user's definitions, whether or not they are about these tables."""
+
+    def use(self, own: Sequence[Definition], today: date, cancel: threading.Event) -> None:
+        """Applies these definitions, in place of the user's earlier ones."""
+        self.own = own
+        self.dataset = self.manager.with_definitions(self.dataset, own, today, cancel.is_set)
+
+
 @dataclass(frozen=True)
 class Context:
-    """The inputs and services that stay the same through one turn. Its maker holds the thread's lock."""
+    """The inputs and services of one turn. Its maker holds the thread's lock."""
 
     resources: AnalystResources
     question: str
@@ -140,11 +157,16 @@ class Context:
     """Whether a program asks with no `user_id`. The thread then shares nothing with the others."""
     today: date
     thread_origin: ThreadOrigin
-    dataset: Dataset
+    data: TurnData
     gateway: ModelGateway
     journal: Journal
     listener: Listener
     cancel: threading.Event
+
+    @property
+    def dataset(self) -> Dataset:
+        """The tables, with the definitions as they now stand."""
+        return self.data.dataset
 
     def meter(self, scales: dict[str, float]) -> TokenMeter:
         """Returns a token meter at this model's scale, given the thread's scale for each model."""

@@ -14,6 +14,7 @@ from pydantic import create_model
 from threadframe._background import raise_if_cancelled
 from threadframe._errors import AnalystError, SettingsError
 from threadframe._graph.cell_runner import run_cell
+from threadframe._graph.definition_tools import define, read_definition
 from threadframe._graph.developer_tools import run_developer_tool
 from threadframe._graph.lookup_tools import read_document, recall
 from threadframe._graph.state import Context, State
@@ -136,10 +137,27 @@ _BUILT_IN_TOOLS = {
     "recall": _BuiltInTool(
         recall, "Search all earlier turns, and the user's other conversations, by keywords.", ("query",)
     ),
+    "define": _BuiltInTool(
+        define,
+        "Keep what the user says a term means, or how to clean a column, for all conversations. With "
+        "`table`, `sql` is an expression for one row, and gives a column; to clean a column, use its name. "
+        "With none, it is a SELECT, and gives a table. `meaning` quotes the user. Reuse a name to change it; "
+        "blank `sql` removes it.",
+        ("name", "sql", "meaning"),
+        ("table",),
+        min_budget_tokens=2_500,
+    ),
+    request.DEFINITION_TOOL: _BuiltInTool(
+        read_definition,
+        "Show a definition's SQL, or all, and the stored answers that used an older wording.",
+        (),
+        ("name",),
+        min_budget_tokens=2_500,
+    ),
     "remember": _BuiltInTool(
         _remember,
-        "Keep a definition, preference or standing fact that the user stated, in their words, for later "
-        "conversations. Reuse a key to correct it.",
+        "Keep a preference or standing fact that the user stated and that SQL cannot express, in their "
+        "words, for later conversations. Reuse a key to correct it.",
         ("key", "text"),
     ),
     request.DOCUMENT_TOOL: _BuiltInTool(

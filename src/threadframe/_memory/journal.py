@@ -12,9 +12,9 @@ from threadframe._memory import recall
 from threadframe._memory.shown_values import MAX_SHOWN_VALUES, find_shown_pseudonyms
 from threadframe._privacy.guard import Guard
 from threadframe._prompt.turn_text import apply_window
-from threadframe._records import Note
+from threadframe._records import Definition, Note
 from threadframe._sandbox.cell_records import UnmaskedImage
-from threadframe._storage import entries, inserts, notes, threads
+from threadframe._storage import definitions, entries, inserts, notes, threads
 from threadframe._storage.backend import StoreBackend, Transaction
 from threadframe._storage.threads import ThreadRow
 from threadframe._storage.variable_eviction import evict_variables
@@ -39,6 +39,8 @@ class TurnToStore:
     notes: Sequence[tuple[str, str]]
     room_bytes: int
     """The limit on all of the thread's variables together."""
+    definitions: Sequence[Definition] = ()
+    """The definitions that it made, changed or removed."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,11 @@ class Journal:
             found = notes.for_thread(sql, thread, anonymous=anonymous)
         return self.guard.protect_stored_record(found)
 
+    def definitions(self, thread: ThreadRow, *, anonymous: bool) -> list[Definition]:
+        """Returns the user's definitions that hold in this thread, as they are stored."""
+        with self.database.read() as sql:
+            return definitions.in_force(sql, thread, anonymous=anonymous)
+
     def may_give_note(self, thread: ThreadRow, turn: int, key: str) -> bool:
         """Whether a turn may be the source of a note. It may not bring back one that the user erased."""
         with self.database.read() as sql:
@@ -184,6 +191,17 @@ class Journal:
             personal = personal and all(audience or note.thread_id for audience, note in older)
             notes.forget(sql, owner, key, shared_only=personal)
             inserts.set_note(sql, owner, key, text, notes.Audience.PERSON.value if personal else None, values)
+
+    def set_definition(self, owner: str, definition: Definition, *, personal: bool) -> None:
+        """Stores a definition that the user set directly. `personal` means what it does for a note."""
+        definition = self.guard.protect_record(self.guard.protect_stored_record(definition))
+        values = self._encrypt_real_values(find_shown_pseudonyms(str(definition)))
+        with self.database.write() as sql:
+            wordings = definitions.wordings_of(sql, owner)
+            older = [(audience, old) for audience, old in wordings if old.lineage == definition.lineage]
+            personal = personal and all(audience or old.thread_id for audience, old in older)
+            audience = notes.Audience.PERSON.value if personal else None
+            inserts.set_definition(sql, owner, definition, audience, values)
 
     def add_extracted_notes(
         self, owner: str, batch: Sequence[ExtractedNotes], calls: Sequence[ModelCall]
@@ -260,7 +278,7 @@ class Journal:
             if variable.kind in (VariableKind.VALUE, VariableKind.LIST)
         ]
         shown = find_shown_pseudonyms(
-            f"{entries.encode(finished.entry)} {finished.notes}",
+            f"{entries.encode(finished.entry)} {finished.notes} {finished.definitions}",
             [*results, *finished.files] if self.guard.has_pseudonyms else (),
         )
         charts = self._encrypt_unmasked_images(finished.charts)
@@ -294,6 +312,8 @@ def _insert_turn(
     inserts.add_attachments(sql, "charts", thread, finished.charts)
     inserts.add_attachments(sql, "files", thread, finished.files)
     inserts.add_vault_values(sql, thread, values)
+    for definition in finished.definitions:
+        inserts.add_definition(sql, thread, finished.entry, definition)
     inserts.add_variables(sql, thread, finished.variables)
     evict_variables(sql, thread, [stored.name for stored in finished.variables], finished.room_bytes)
     return thread

@@ -131,8 +131,8 @@ class NoteExtractor:
             for entry in journal.turns(
                 thread, thread.extracted_through + 1, thread.extracted_through + _TURNS_READ_AT_ONCE
             ):
-                # A turn that only asks states nothing; one that called `remember` has its note already.
-                remembered = any(call.tool == "remember" for call, _ in entry.completed_calls())
+                # A turn that only asks states nothing; what one taught is kept already.
+                remembered = any(call.tool in ("remember", "define") for call, _ in entry.completed_calls())
                 is_statement = _STATEMENT.search(entry.question) and not remembered
                 may_be_sent = (
                     entry.number > unshareable

@@ -35,6 +35,13 @@ def is_stated_by_user(text: str, statements: Sequence[str]) -> bool:
     return bool(note_terms) and len(note_terms & user_terms) * 2 >= len(note_terms) and not invented
 
 
+def merge_notes(from_data: Sequence[Note], own: Sequence[Note]) -> list[Note]:
+    """Returns the notes from threadframe.toml and the user's own, oldest first. On one topic, theirs wins."""
+    taken = {note_topic(note.key) for note in own}
+    kept = [note for note in from_data if note_topic(note.key) not in taken]
+    return sorted([*kept, *own], key=lambda note: note.updated_at)
+
+
 def note_lines(notes: Iterable[Note]) -> list[str]:
     """Writes each note as one line of a list, for a model."""
     return [f"- {note.key}: {' '.join(note.text.split())}" for note in notes]

@@ -11,6 +11,7 @@ from threadframe._memory.journal import PrivacyExposure
 from threadframe._memory.variable_masking import pseudonymize_variable
 from threadframe._notices import storage
 from threadframe._notices.notice import Notice
+from threadframe._records import Definition
 from threadframe._sandbox.cell_records import MAX_FILES, CellFile, CellResult, Variable
 from threadframe._settings import Limits
 from threadframe._sources.dataset import Dataset
@@ -133,7 +134,12 @@ class Workspace:
         return [self._describe_variable(stored, current) for stored in listed if self._may_use(stored)]
 
     def with_cell(
-        self, cell: CellResult, rows: int, versions: TableVersions, is_grounded: Callable[[str | None], bool]
+        self,
+        cell: CellResult,
+        rows: int,
+        versions: TableVersions,
+        is_grounded: Callable[[str | None], bool],
+        definitions: tuple[Definition, ...] = (),
     ) -> tuple[Workspace, str]:
         """Returns a workspace that also has what a cell made, and the name of the cell's result, if any.
 
@@ -153,6 +159,7 @@ class Workspace:
             Variable(b"", ""),
             versions=dict(versions),
             private=self._private_columns,
+            definitions=definitions,
         )
         # A result stays as it was shown, whatever later cells do to their copy of it.
         for name in cell.deleted:

@@ -15,7 +15,18 @@ Detail: TypeAlias = "str | int | Notice | tuple[str | int | Notice, ...]"
 LISTED_ITEMS = 5
 
 _templates: dict[str, Template] = {}
-_CATALOGS = ("reading", "tables", "queries", "cells", "models", "storage", "turns", "interface", "privacy")
+_CATALOGS = (
+    "reading",
+    "tables",
+    "queries",
+    "cells",
+    "models",
+    "storage",
+    "turns",
+    "interface",
+    "privacy",
+    "definitions",
+)
 
 
 @dataclass(frozen=True)

@@ -1100,3 +1100,11 @@ PRIVATE_COLUMN = Template(
         "자세한 내용은 `threadframe tables` 명령으로 확인해 주십시오."
     ),
 )
+BAD_SETTINGS_ENTRY = Template(
+    "reading.bad_settings_entry",
+    "error",
+    en="{source:whole}: entry {number} of [[{section}]] must have {required}, and may have {optional}. "
+    "Write each as text in quotes, and a date as 2026-11-16.",
+    ko="{source:whole}: [[{section}]]의 {number}번째 항목에는 {required} 값이 있어야 하고, {optional} 값만 "
+    "더할 수 있습니다. 값은 따옴표 안에, 날짜는 2026-11-16처럼 적어 주십시오.",
+)

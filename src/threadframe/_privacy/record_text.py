@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import is_dataclass, replace
 from typing import Any, TypeVar, cast
 
 from threadframe._notices.notice import Notice, map_notice_text
+from threadframe._records import Definition
 from threadframe._turns import Reply, ToolCall
 
 T = TypeVar("T")
@@ -18,6 +20,10 @@ _VERBATIM_FIELDS = frozenset(
     external operator function""".split()  # noqa: SIM905
 )
 _CODE_FIELD = "args"
+_SQL_PIECE = re.compile(
+    r"""'(?P<text>(?:[^']|'')*)'|(?P<comment>--[^\n]*|/\*.*?\*/)|(?:"[^"]*"|`[^`]*`|(?!--|/\*)[^'])+""",
+    re.DOTALL,
+)
 
 
 def rewrite_record(record: T, *, prose: Callable[[str], str], code: Callable[[str], str]) -> T:
@@ -40,6 +46,8 @@ def _rewrite(
         return prose(value)
     if isinstance(value, Notice):
         return map_notice_text(value, prose)
+    if isinstance(value, Definition):
+        return replace(value, sql=_rewrite_sql(value.sql, prose, code), meaning=prose(value.meaning))
     if isinstance(value, list | tuple):
         return type(value)(_rewrite(item, prose, code) for item in value)
     if isinstance(value, dict):
@@ -55,3 +63,14 @@ def _rewrite(
         # A signature stands for thoughts about the words that it came with.
         return changed.strip_reasoning()
     return changed
+
+
+def _rewrite_sql(sql: str, prose: Callable[[str], str], code: Callable[[str], str]) -> str:
+    """Rewrites each text in SQL as the value that it stands for, since O'Marrick is spelt otherwise there."""
+
+    def rewrite(piece: re.Match[str]) -> str:
+        if piece["text"] is not None:
+            return "'" + prose(piece["text"].replace("''", "'")).replace("'", "''") + "'"
+        return prose(piece[0]) if piece["comment"] else code(piece[0])
+
+    return _SQL_PIECE.sub(rewrite, sql)

@@ -59,6 +59,8 @@ def table_evidence(dataset: Dataset) -> Iterator[Evidence]:
         yield Evidence("tables", format_count(len(shown), "table"), subject=FactSubject("tables", noun))
     for table in dataset.tables.values():
         yield from _one_table_evidence(table, is_only=list(shown) == [table.name])
+    for definition in dataset.definitions:
+        yield Evidence("tables", definition.meaning, name=definition.label)
     for facts in dataset.profiler.columns():
         name = f"{facts.table}.{facts.label}"
         if facts.number_range and _has_exact_statistics(shown[facts.table]):

@@ -49,6 +49,9 @@ def fit_question_context(
         sections["columns"] = dataset.profiler.describe_relevant(
             question, tokens_left() // 2, meter.count_text, brief=brief
         )
+    add_section(
+        "definitions", "The user's definitions, which the tables already have:", context.definitions, 1 / 2
+    )
     add_section("matching notes", "From the user's notes:", context.notes, 1 / 2)
     passages = {str(passage): passage for passage in context.passages}
     taken = add_section(

@@ -31,6 +31,7 @@ HEADROOM_SHARE = 1 / 10
 RESULT_SHARE = 1 / 4
 
 DOCUMENT_TOOL = "read_document"
+DEFINITION_TOOL = "read_definition"
 _MIN_RESULT_TOKENS = 70
 
 
@@ -73,6 +74,7 @@ class QuestionContext:
 
     changes: Sequence[str]
     focus: Sequence[str]
+    definitions: Sequence[str]
     notes: Sequence[str]
     passages: Sequence[Passage]
     variables: Sequence[str]

@@ -13,6 +13,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from threadframe._prompt.focus import build_question_hint
 from threadframe._prompt.request import (
+    DEFINITION_TOOL,
     DOCUMENT_TOOL,
     DOCUMENTS_SHARE,
     Prompt,
@@ -46,20 +47,21 @@ any label or file name that shows it too. End a period with < the day after it.
 formatted for you. No other file is kept.
 - For an open question such as "why did it fall?", investigate in several steps: confirm it, break \
 it down, test the likely causes, and say what the data cannot show.
-- When a term has two readings that matter, say which you took."""
+- When the user says what a term means or how to clean a column, call define, and from then on use its \
+column or table. When a question turns on a business term that has no definition and whose readings give \
+different figures, ask once which is meant, and define the answer. For a smaller doubt, say what you took."""
 # Below this, the further rules would crowd out the conversation itself.
 _MIN_BUDGET_FOR_ANALYSIS_RULES = 3_000
 
 
 class ToolCalls(PromptStyle):
-    """Builds prompts that offer tools. The document reader is offered only when there are documents."""
+    """Builds prompts that offer tools. A tool that reads something is offered only when there is any."""
 
     def __init__(self, tools: Sequence[BaseTool], count: Callable[[str], int]) -> None:
         self.tools = tools
         self.tool_text = _format_schemas(tools)
-        self._tool_tokens = count(self.tool_text)
-        self._tools_without_reader = [tool for tool in tools if tool.name != DOCUMENT_TOOL]
-        self._tool_tokens_without_reader = count(_format_schemas(self._tools_without_reader))
+        self._count = count
+        self._schemas: dict[tuple[str, ...], str] = {}
 
     def build_prompt(self, inputs: PromptInputs) -> Prompt:
         tables, lists_every_column = inputs.describe_tables(brief=False)
@@ -70,6 +72,8 @@ class ToolCalls(PromptStyle):
         rules = _RULES
         if meter.budget_tokens >= _MIN_BUDGET_FOR_ANALYSIS_RULES:
             rules += _ANALYSIS_RULES
+        has_use = {DOCUMENT_TOOL: listed, DEFINITION_TOOL: dataset.definitions or dataset.left_out}
+        tools = [tool for tool in self.tools if has_use.get(tool.name, True)]
         return ToolCallPrompt(
             system={
                 "rules": rules,
@@ -83,9 +87,15 @@ class ToolCalls(PromptStyle):
             hint=build_question_hint(inputs),
             lists_every_column=lists_every_column,
             documents=documents,
-            tools=self.tools if listed else self._tools_without_reader,
-            tool_tokens=self._tool_tokens if listed else self._tool_tokens_without_reader,
+            tools=tools,
+            tool_tokens=self._count_schemas(tools),
         )
+
+    def _count_schemas(self, tools: Sequence[BaseTool]) -> int:
+        names = tuple(tool.name for tool in tools)
+        if names not in self._schemas:
+            self._schemas[names] = _format_schemas(tools)
+        return self._count(self._schemas[names])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 T = TypeVar("T", bound=Exchange)
 
 MAX_CELL_EVENTS = 40
-STALE_MARKER = "[stale: the file has changed since this was computed]"
+STALE_MARKER = "[stale: the file or a definition has changed since this was computed]"
 _EVENT_CHARS = 2_000
 _SMALL_RESULT_CHARS = 200
 _SHORT_CODE_CHARS = 160

@@ -1,4 +1,4 @@
-"""Reads threadframe.toml, in which the user says how to read files where guessing is not enough."""
+"""Reads threadframe.toml, which says how to read files, and holds their definitions and notes."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, time
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,16 @@ from threadframe._notices import reading
 from threadframe._notices.notice import Notice
 from threadframe._readers.encoding import decode_text
 from threadframe._readers.names import tidy_label
+from threadframe._records import Definition, Note
 from threadframe._text import clip_line
 
 SETTINGS_FILE = "threadframe.toml"
 COLUMN_TYPES = ("text", "number", "date")
+# The required and the optional fields of each entry.
+_ENTRY_FIELDS = {
+    "definitions": (("name", "sql"), ("table", "meaning")),
+    "notes": (("key", "text"), ("date",)),
+}
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,8 @@ class SettingsFile:
 
     defaults: Mapping[str, Any]
     files: Mapping[str, Mapping[str, Any]]
+    definitions: tuple[Definition, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     def apply(self, overrides: Overrides, relative_name: str) -> Overrides:
         """Lays over `overrides` the defaults, then the patterns in order, then the file's own entry."""
@@ -99,16 +108,17 @@ class SettingsFile:
             overrides = overrides.updated(self.files.get(archive, {}))
         return replace(overrides, shared_columns=overrides.named_columns).updated(self.files.get(name, {}))
 
-    def missing_files(self, path: Path) -> list[str]:
+    def missing_files(self, path: Path, loaded: Collection[str]) -> list[str]:
         """Returns a message for each file that has settings in the file at `path` but does not exist.
 
-        A misspelt name would otherwise leave its settings without effect, in silence.
+        `loaded` names the files that were found, wherever they are. A misspelt name would otherwise leave its
+        settings without effect, in silence.
         """
         return [
             f"{path.name} has settings for {clip_line(name, 100)}, "
             "which is not there. Correct or remove them."
             for name in self.files
-            if "*" not in name and not _exists(path.parent, _name_on_disk(name))
+            if "*" not in name and name not in loaded and not _exists(path.parent, _name_on_disk(name))
         ]
 
 
@@ -171,12 +181,51 @@ def read_settings_file(path: Path) -> SettingsFile:
     """Reads a threadframe.toml, and refuses one with an unknown key or an unusable value."""
     try:
         content = tomllib.loads(decode_text(path.read_bytes()).text)
+        saved_on = date.fromtimestamp(path.stat().st_mtime)
     except (OSError, ValueError, RecursionError, DataError) as error:
         cause = error.notice if isinstance(error, DataError) else str(error)
         raise DataError(reading.UNREADABLE_SETTINGS(source=str(path), cause=cause)) from None
+    definitions = tuple(
+        Definition(tidy_label(entry["name"]), entry.get("table"), entry["sql"], entry.get("meaning", ""))
+        for entry in _pop_entries(content, "definitions", path)
+    )
+    notes = tuple(
+        Note(
+            entry["key"],
+            entry["text"],
+            datetime.combine(entry.get("date", saved_on), time(12)).astimezone(UTC),
+        )
+        for entry in _pop_entries(content, "notes", path)
+    )
     _check_section(content, str(path), ("files", "sheets"))
     files = {unicodedata.normalize("NFC", name): entry for name, entry in content.pop("files", {}).items()}
-    return SettingsFile(content, files)
+    return SettingsFile(content, files, definitions, notes)
+
+
+def is_settings_file(path: Path) -> bool:
+    """Whether a file is a settings file. A browser may have saved it as "threadframe (1).toml"."""
+    return path.suffix.lower() == ".toml"
+
+
+def _pop_entries(content: dict[str, Any], name: str, path: Path) -> list[dict[str, Any]]:
+    """Takes the [[definitions]] or the [[notes]] out of a file's content, and checks their fields."""
+    required, optional = _ENTRY_FIELDS[name]
+
+    def is_valid(entry: Any) -> bool:
+        if not (isinstance(entry, dict) and set(required) <= entry.keys() <= {*required, *optional}):
+            return False
+        has_types = all(isinstance(value, date if key == "date" else str) for key, value in entry.items())
+        return has_types and all(entry[key].strip() for key in required)
+
+    entries = content.pop(name, [])
+    for number, entry in enumerate(entries if isinstance(entries, list) else [None], 1):
+        if not is_valid(entry):
+            raise DataError(
+                reading.BAD_SETTINGS_ENTRY(
+                    source=str(path), section=name, number=number, required=required, optional=optional
+                )
+            )
+    return list(entries)
 
 
 def _check_section(entry: Any, section: str, subsections: tuple[str, ...]) -> None:
@@ -197,7 +246,7 @@ def _check_section(entry: Any, section: str, subsections: tuple[str, ...]) -> No
 
 
 def _advice_for_unknown_key(key: str, value: Any, subsections: tuple[str, ...]) -> Notice:
-    if similar := difflib.get_close_matches(key, [*_RULES, *subsections[:1]], 1):
+    if similar := difflib.get_close_matches(key, [*_RULES, *_ENTRY_FIELDS, *subsections[:1]], 1):
         return reading.CLOSEST_SETTING(key=similar[0])
     if isinstance(value, dict):
         return reading.FILE_SECTION_SYNTAX()

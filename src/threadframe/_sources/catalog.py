@@ -23,7 +23,7 @@ from threadframe._readers.files import READABLE_SUFFIXES, split_file_name
 from threadframe._readers.grid import ParsedTable
 from threadframe._readers.names import GENERIC_SHEET, make_table_name
 from threadframe._readers.settings_file import SettingsFile
-from threadframe._records import Progress, Source
+from threadframe._records import Definition, Note, Progress, Source
 from threadframe._settings import Limits, Settings, read_settings
 from threadframe._sources.combine.combined_tables import CombineCandidate, add_combined_tables
 from threadframe._sources.files.discovery import Data as Data
@@ -48,6 +48,18 @@ class Catalog:
     _loaded: tuple[LoadedInput, ...] = field(default=(), repr=False, compare=False)
     """The inputs as they were read, with each archive replaced by its files."""
     _limits: Limits | None = field(default=None, repr=False, compare=False)
+    settings_files: Mapping[Path, SettingsFile] = field(default_factory=dict, repr=False, compare=False)
+    """The threadframe.toml files that apply to the data, outermost first."""
+
+    @property
+    def definitions(self) -> list[Definition]:
+        """The definitions that come with the data."""
+        return [definition for file in self.settings_files.values() for definition in file.definitions]
+
+    @property
+    def notes(self) -> list[Note]:
+        """The notes that come with the data."""
+        return [note for file in self.settings_files.values() for note in file.notes]
 
     def file_of(self, table: Table) -> DataFile | None:
         """Returns the file that a table was read from. For a combined table, that is the newest."""
@@ -101,10 +113,13 @@ def load_catalog(
         [table.source for table in tables.values()],
         [document.source for document in documents],
         [problem.message for problem in problems],
+        [(file.definitions, file.notes) for file in loader.settings.values()],
     )
     if is_unchanged and version == previous.version:
         return previous
-    return Catalog(tables, documents, problems, version, tuple(inputs), tuple(loaded_inputs), limits)
+    return Catalog(
+        tables, documents, problems, version, tuple(inputs), tuple(loaded_inputs), limits, loader.settings
+    )
 
 
 def open_catalog(
@@ -131,7 +146,7 @@ def open_catalog(
 
 
 def read_tables(path: Data, *, combined: bool = False) -> dict[str, DataFrame]:
-    """Reads the tables in a file or folder, exactly as the analyst sees them.
+    """Reads the tables in a file or folder as the analyst does, before any definition is applied.
 
     `combined` adds the tables that it makes from files with the same columns. A reading that could change an
     answer gives a warning. So does a file that cannot be read, or is too large to load; it is a DataError
@@ -169,8 +184,9 @@ def _load_problems(
             yield table_notices.UNREADABLE.around(
                 loaded.problem, kind=UNREADABLE_NOTICE, source=loaded.input.name
             )
+    names = {loaded.input.name for loaded in loaded_inputs}
     for path, settings_file in settings_files.items():
-        for message in settings_file.missing_files(path):
+        for message in settings_file.missing_files(path, names):
             yield Notice(UNREADABLE_NOTICE, message)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import keyword
 import unicodedata
 import uuid
@@ -15,9 +16,11 @@ import pandas as pd
 
 from threadframe._language.column_labels import is_personal_number_label
 from threadframe._language.value_index import ValueIndex, candidate_phrases
+from threadframe._notices.notice import Notice
 from threadframe._privacy.guard import Guard, Secrets
 from threadframe._privacy.masks import Masks
 from threadframe._privacy.pseudonyms import Pseudonyms
+from threadframe._records import Definition
 from threadframe._settings import PrivacySettings, Settings
 from threadframe._sources.catalog import Catalog
 from threadframe._sources.documents import DocumentIndex
@@ -51,6 +54,7 @@ class Dataset:
         duck: DuckDBPool,
         previous: Dataset | None = None,
     ) -> None:
+        self._base: Dataset | None = None
         self.settings = settings
         self.duck = duck
         self.cache_key = uuid.uuid4().hex
@@ -82,13 +86,9 @@ class Dataset:
             if not table.external and table.frame is self._unmasked(table).frame
         }
 
-        self.frames = {name: table.frame for name, table in self.tables.items() if not table.external}
-        """The masked rows of the loaded tables, which cells run on."""
-        self.shown = tables_shown_to_model(self.tables)
-        """The tables that are described to the model."""
-        self.unlisted = [name for name in self.tables if name not in self.shown]
-        """The names of the other tables, which a cell can still use."""
-        self.versions = {name: table.source.version for name, table in self.tables.items()}
+        self._index_tables()
+        self.left_out: tuple[tuple[Definition, Notice], ...] = ()
+        """The definitions that are about these tables but cannot run, each with the reason."""
         self.clean_columns: set[tuple[str, str]] = set()
         """The text columns of big files that have been read to their end, and hold nothing private."""
         self._guarded_columns: dict[str, dict[str, bool]] = {}
@@ -97,6 +97,34 @@ class Dataset:
             name: previous._stats[name] if previous and self._is_unchanged(name, previous) else {}
             for name in self.tables
         }
+
+    @property
+    def base(self) -> Dataset:
+        """The same data with no definitions."""
+        return self._base or self
+
+    @property
+    def definitions(self) -> list[Definition]:
+        """The definitions that the tables have."""
+        applied = (one.definition for table in self.tables.values() for one in table.definitions)
+        return list(dict.fromkeys(applied))
+
+    def with_table(self, table: Table) -> Dataset:
+        """Returns a dataset in which a table that definitions made or changed takes its name's place."""
+        other = self._copy()
+        other.tables = self.tables | {table.name: table}
+        other._index_tables()
+        other._stats = {**self._stats, table.name: {}}
+        other.cache_key = uuid.uuid4().hex
+        other.version = version_hash(self.version, table.source)
+        return other
+
+    def with_left_out(self, definition: Definition, notice: Notice) -> Dataset:
+        """Returns a dataset that also says why a definition is left out."""
+        other = self._copy()
+        other.left_out = (*self.left_out, (definition, notice))
+        other.problems = (*self.problems, notice)
+        return other
 
     def admit_question(self, question: str) -> str:
         """Begins a turn, and returns its question with the private values hidden."""
@@ -188,10 +216,29 @@ class Dataset:
         private = {
             (table.name, label)
             for table in external_tables
-            for label, is_private in self.guarded_columns(table.name).items()
+            if not table.made_by
+            for label, is_private in self.base.guarded_columns(table.name).items()
             if is_private
         }
         return ExternalValueSearch(self.duck, external_tables, private)
+
+    def _index_tables(self) -> None:
+        self.frames = {name: table.frame for name, table in self.tables.items() if not table.external}
+        """The masked rows of the loaded tables, which cells run on."""
+        self.shown = tables_shown_to_model(self.tables)
+        """The tables that are described to the model."""
+        self.unlisted = [name for name in self.tables if name not in self.shown]
+        """The names of the other tables, which a cell can still use."""
+        self.versions = {name: table.source.version for name, table in self.tables.items()}
+
+    def _copy(self) -> Dataset:
+        """Copies the dataset, without what has been worked out about its tables as a whole."""
+        other = copy.copy(self)
+        other._base = self.base
+        other._overviews = {}
+        for cached in ("entities", "profiler", "values", "_external_search"):
+            vars(other).pop(cached, None)
+        return other
 
     def _find_masks(self, key: bytes, previous: Dataset | None) -> dict[str, Masks]:
         masks = {}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from datetime import date
 
 from threadframe._errors import SettingsError
 from threadframe._notices import tables as table_notices
 from threadframe._privacy.guard import Secrets
 from threadframe._privacy.masks import find_masks
-from threadframe._records import Progress
+from threadframe._records import Definition, Progress
 from threadframe._settings import PrivacySettings, Settings
 from threadframe._sources.catalog import Catalog, Data
 from threadframe._sources.dataset import Dataset
@@ -17,6 +18,7 @@ from threadframe._sources.source_manager import SourceManager
 from threadframe._sources.tables import SAMPLE_ROWS, tables_shown_to_model
 
 _MAX_THREAD_DATASETS = 3
+_MAX_DEFINED_DATASETS = 4
 _MAX_ROWS_MASKED_AT_ONCE = 100_000
 
 
@@ -44,6 +46,8 @@ class DatasetManager:
         self._lock = threading.Lock()
         self._thread_datasets: dict[PrivacySettings, Dataset] = {}
         """The datasets under other guards, least recently used first."""
+        self._defined_datasets: dict[object, Dataset] = {}
+        """The datasets with definitions, least recently used first."""
         self._latest: Dataset | None = None
         # Masking a large table takes seconds, so it waits until a worker can start meanwhile.
         rows = sum(len(table.frame) for table in catalog.tables.values())
@@ -80,6 +84,8 @@ class DatasetManager:
             catalog = self._sources.catalog(data, progress, afresh=afresh)
             if self._latest and catalog is not self.catalog:
                 self._latest = self._make_dataset(catalog, self._privacy, self._latest)
+            if catalog is not self.catalog:
+                self._defined_datasets = {}
             self._data = data
             self.catalog = catalog
 
@@ -105,5 +111,41 @@ class DatasetManager:
                 del self._thread_datasets[next(iter(self._thread_datasets))]
             return dataset
 
+    def with_definitions(
+        self,
+        dataset: Dataset,
+        own: Sequence[Definition],
+        today: date,
+        stop: Callable[[], bool] = lambda: False,
+    ) -> Dataset:
+        """Returns the data with the definitions from threadframe.toml, and then a user's `own`, which win."""
+        base = dataset.base
+        if not (own or base.catalog.definitions):
+            return base
+        with self._lock:
+            defined = self._defined_datasets.get(_defined_key(base, own, today))
+        if defined is None:
+            from threadframe._sources.definitions.evaluation import Evaluator
+
+            evaluator = Evaluator(base, own, today, stop)
+            defined = evaluator.run()
+            if not evaluator.is_complete:
+                return defined
+        self.keep_defined(defined, own, today)
+        return defined
+
+    def keep_defined(self, defined: Dataset, own: Sequence[Definition], today: date) -> None:
+        """Keeps a dataset that has these definitions, so that the next turn need not run them again."""
+        key = _defined_key(defined.base, own, today)
+        with self._lock:
+            self._defined_datasets.pop(key, None)
+            self._defined_datasets[key] = defined
+            if len(self._defined_datasets) > _MAX_DEFINED_DATASETS:
+                del self._defined_datasets[next(iter(self._defined_datasets))]
+
     def _make_dataset(self, catalog: Catalog, privacy: PrivacySettings, previous: Dataset | None) -> Dataset:
         return Dataset(catalog, self._settings, privacy, self._secrets, self._sources.duck, previous)
+
+
+def _defined_key(base: Dataset, own: Sequence[Definition], today: date) -> object:
+    return base.cache_key, tuple(definition.id for definition in own), today

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING
 
 from threadframe._language.calendar_order import calendar_sort_keys
 from threadframe._notices.notice import Notice
-from threadframe._records import Source
+from threadframe._records import Definition, Source
 from threadframe._sql.backends.duck.inputs import DuckInput
 from threadframe._sql.engine import DatabaseServer, Relation
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from threadframe._sql.check.query_check import CheckedQuery
 
 VERSION_CHARS = 12
 SAMPLE_ROWS = 1_000
@@ -36,6 +38,16 @@ class ExternalTable:
     """Whether the sample of its first rows holds all of its rows."""
     temp_folder: object = field(default=None, compare=False)
     """Keeps the temporary files of `location` from being deleted while the table is in use."""
+
+
+@dataclass(frozen=True)
+class AppliedDefinition:
+    """A definition that has run, with all that it drew on, directly or not."""
+
+    definition: Definition
+    builds_on: tuple[Definition, ...]
+    reads: tuple[str, ...]
+    """The tables of the user's files and databases."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +72,34 @@ class Table:
     """Its own name in its file, if it has one."""
     sqlite_view: str = ""
     """Its definition, if it holds the rows of a view in a SQLite file."""
+    definitions: tuple[AppliedDefinition, ...] = ()
+    """The definition that made it, if one did, and those of its columns."""
+    view: CheckedQuery | None = None
+    """If it has definitions, the query that yields it from the tables as they were before the last."""
+    adds_columns: bool = False
+    """Whether that query only adds columns to a table, and so leaves its rows as they are."""
     members: tuple[Source, ...] = ()
     """The tables that a combined table stacks, oldest first. The fields below also apply only to one."""
     file_column: str = ""
     """The column that names each row's file."""
     replaces_members: bool = False
     """Whether the model is shown this table in place of its members."""
+    holds_snapshots: bool = False
+    """Whether its members list the same things at different times, so that the newest replaces the rest."""
     remark_notices: tuple[Notice, ...] = ()
     """Those of its notices that the model reads in the table's description."""
     overlap_notice: Notice | None = None
     """Why it cannot be used, if its files may or may not hold the same records."""
+
+    @property
+    def made_by(self) -> Definition | None:
+        """The definition that yields the whole table, if one does."""
+        return next((one.definition for one in self.definitions if not one.definition.table), None)
+
+    def is_defined(self, label: str) -> bool:
+        """Whether a definition yields this column, which its engine therefore does not have as it is."""
+        names = (one.definition.name.casefold() for one in self.definitions)
+        return bool(self.made_by) or label.casefold() in names
 
     @property
     def remarks(self) -> tuple[str, ...]:

@@ -56,7 +56,7 @@ def note_versions(sql: Transaction, owner: str) -> list[list[tuple[str, str, flo
     """Returns the versions of each of a user's notes, oldest first: key, text, time, thread id and turn."""
     rows = sql.run(
         "SELECT topic, label, body, said_at, ids, turn FROM tf_notes n LEFT JOIN tf_threads t "
-        "ON t.thread = n.thread WHERE n.owner = ? ORDER BY said_at, note",
+        "ON t.thread = n.thread WHERE n.owner = ? AND definition IS NULL ORDER BY said_at, note",
         owner,
     )
     topics = defaultdict(list)

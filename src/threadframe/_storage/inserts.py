@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from threadframe._storage import entries, notes, search_index, threads, variables, vault
+from threadframe._records import Definition
+from threadframe._storage import definitions, entries, notes, search_index, threads, variables, vault
 from threadframe._storage.backend import Transaction
 from threadframe._storage.entries import to_json
 from threadframe._storage.threads import ThreadRow
@@ -42,6 +43,8 @@ def add_turn(
     term_rows = [
         (thread.row, search_index.index_key(term), turn, uses, term_count) for term, uses in indexed.items()
     ]
+    uses = [(thread.row, turn, definitions.encode_reference(used)) for used in entry.definitions]
+    sql.run_many("INSERT INTO tf_definition_uses VALUES (?, ?, ?)", uses)
     sql.run_many("INSERT INTO tf_terms VALUES (?, ?, ?, ?, ?)", term_rows)
     sql.run(
         "UPDATE tf_threads SET head = ?, head_id = ?, term_count = term_count + ?, updated_at = ? "
@@ -130,6 +133,49 @@ def set_note(
         time.time(),
         audience,
     )
+    _add_note_values(sql, owner, topic, encrypted)
+
+
+def add_definition(sql: Transaction, thread: ThreadRow, entry: JournalEntry, definition: Definition) -> None:
+    """Stores a definition that a turn made, changed or removed."""
+    audience = notes.Audience.THREAD.value if entry.anonymous else None
+    said_at = definition.updated_at.timestamp() if definition.updated_at else entry.at
+    _insert_definition(sql, thread.key.owner, definition, said_at, audience, thread.row, entry.number)
+
+
+def set_definition(
+    sql: Transaction, owner: str, definition: Definition, audience: str | None, encrypted: Mapping[str, bytes]
+) -> None:
+    """Stores a definition that was set by hand, with the real values behind its pseudonyms."""
+    _insert_definition(sql, owner, definition, time.time(), audience, None, None)
+    _add_note_values(sql, owner, definitions.topic_of(definition), encrypted)
+
+
+def _insert_definition(
+    sql: Transaction,
+    owner: str,
+    definition: Definition,
+    said_at: float,
+    audience: str | None,
+    thread: int | None,
+    turn: int | None,
+) -> None:
+    sql.run(
+        f"INSERT INTO tf_notes ({_NOTE_COLUMNS}, thread, turn, definition) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        owner,
+        definitions.topic_of(definition),
+        definition.name,
+        definition.meaning,
+        said_at,
+        audience,
+        thread,
+        turn,
+        to_json({"id": definition.id, "table": definition.table, "sql": definition.sql}),
+    )
+
+
+def _add_note_values(sql: Transaction, owner: str, topic: str, encrypted: Mapping[str, bytes]) -> None:
     ((note,),) = sql.run("SELECT max(note) FROM tf_notes WHERE owner = ? AND topic = ?", owner, topic)
     rows = [(note, name, data) for name, data in encrypted.items()]
     sql.run_many("INSERT INTO tf_values (note, pseudonym, data) VALUES (?, ?, ?)", rows)

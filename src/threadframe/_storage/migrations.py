@@ -111,12 +111,23 @@ def _privacy(sql: Transaction, types: ColumnTypes) -> None:
     _typed_turns(sql, types)
 
 
+def _definitions(sql: Transaction, types: ColumnTypes) -> None:
+    for statement in (
+        f"ALTER TABLE tf_notes ADD COLUMN {types.if_missing} definition TEXT",
+        """CREATE TABLE IF NOT EXISTS tf_definition_uses (
+            thread BIGINT NOT NULL, turn INTEGER NOT NULL, body TEXT NOT NULL)""",
+        "CREATE INDEX IF NOT EXISTS tf_definition_uses_by_turn ON tf_definition_uses (thread, turn)",
+    ):
+        sql.run(statement)
+
+
 MIGRATION_STEPS: list[Callable[[Transaction, ColumnTypes], None]] = [
     _first_schema,
     _typed_turns,
     _files,
     _shared_values,
     _privacy,
+    _definitions,
 ]
 
 

@@ -52,12 +52,15 @@ def for_user(sql: Transaction, owner: str) -> list[Note]:
 
 def for_thread(sql: Transaction, thread: ThreadRow, *, anonymous: bool) -> list[Note]:
     """Returns the notes that go with a question in this thread, oldest first."""
-    shared = "n.thread IS NULL AND audience IS NULL" if anonymous else _NOT_FOR_ONE_THREAD
-    versions = _load_versions(
-        sql, f"n.owner = ? AND (n.thread = ? OR {shared})", thread.key.owner, thread.row
-    )
+    versions = _load_versions(sql, visible_in_thread(anonymous), thread.key.owner, thread.row)
     newest = {topic: note for topic, _, note in versions}
     return sorted(newest.values(), key=lambda note: note.updated_at)
+
+
+def visible_in_thread(anonymous: bool) -> str:
+    """Returns the condition for the rows that a thread may see. It takes the owner and the thread's row."""
+    shared = "n.thread IS NULL AND audience IS NULL" if anonymous else _NOT_FOR_ONE_THREAD
+    return f"n.owner = ? AND (n.thread = ? OR {shared})"
 
 
 def on_topic(sql: Transaction, owner: str, key: str) -> list[tuple[str | None, Note]]:
@@ -68,26 +71,35 @@ def on_topic(sql: Transaction, owner: str, key: str) -> list[tuple[str | None, N
 
 def forget(sql: Transaction, owner: str, key: str, *, shared_only: bool = False) -> None:
     """Deletes every version of a note. `shared_only` spares those that are for one thread alone."""
+    forget_topic(sql, owner, note_topic(key), shared_only=shared_only)
+
+
+def forget_topic(sql: Transaction, owner: str, topic: str, *, shared_only: bool = False) -> None:
+    """Deletes every version of the note or the definition that is stored under this topic."""
     condition = "owner = ? AND topic = ?"
     if shared_only:
         condition += f" AND {_NOT_FOR_ONE_THREAD}"
-    _delete(sql, condition, owner, note_topic(key))
+    _delete(sql, condition, owner, topic)
 
 
 def forget_thread(sql: Transaction, thread: ThreadRow) -> None:
-    """Deletes the shared notes whose newest version came from this thread.
+    """Deletes the shared notes and definitions whose newest version came from this thread.
 
     Their older versions go too: erasing must not bring an outdated one back.
     """
-    versions = _load_versions(sql, f"n.owner = ? AND {_NOT_FOR_ONE_THREAD}", thread.key.owner)
-    newest = {topic: note for topic, _, note in versions}
-    for note in newest.values():
-        if note.thread_id == thread.key.thread_id:
-            forget(sql, thread.key.owner, note.key, shared_only=True)
+    owner = thread.key.owner
+    versions = sql.run(
+        f"SELECT topic, thread FROM tf_notes WHERE owner = ? AND {_NOT_FOR_ONE_THREAD} "
+        "ORDER BY said_at, note",
+        owner,
+    )
+    for topic, newest_source in dict(versions).items():
+        if newest_source == thread.row:
+            forget_topic(sql, owner, topic, shared_only=True)
 
 
 def forget_user(sql: Transaction, owner: str) -> None:
-    """Deletes all of a user's notes, and their choice about extraction."""
+    """Deletes all of a user's notes and definitions, and their choice about extraction."""
     _delete(sql, "owner = ?", owner)
     sql.run("DELETE FROM tf_users WHERE owner = ?", owner)
 
@@ -144,7 +156,7 @@ def _load_versions(
     """Returns the topic, audience and content of each version that meets the condition, oldest first."""
     rows = sql.run(
         "SELECT topic, audience, label, body, said_at, ids, turn FROM tf_notes n LEFT JOIN tf_threads t "
-        f"ON t.thread = n.thread WHERE {condition} ORDER BY said_at, note",
+        f"ON t.thread = n.thread WHERE definition IS NULL AND {condition} ORDER BY said_at, note",
         *parameters,
     )
     versions = []

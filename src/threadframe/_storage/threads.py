@@ -31,6 +31,7 @@ _TURN_TABLES = {
     "tf_terms": "term, uses, term_count",
     "tf_values": "pseudonym, data",
     "tf_forgotten": "topic",
+    "tf_definition_uses": "body",
 }
 
 
@@ -205,7 +206,7 @@ def copy(sql: Transaction, thread: ThreadRow, key: ThreadKey) -> None:
             fork.row,
             thread.row,
         )
-    columns = "owner, topic, label, body, turn, said_at, audience"
+    columns = "owner, topic, label, body, turn, said_at, audience, definition"
     sql.run(
         f"INSERT INTO tf_notes (thread, {columns}) "
         f"SELECT ?, {columns} FROM tf_notes WHERE thread = ? AND audience = 'thread' ORDER BY note",

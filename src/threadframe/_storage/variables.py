@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from threadframe._records import Definition
 from threadframe._sandbox.cell_records import Variable
 from threadframe._storage.backend import Transaction
-from threadframe._storage.entries import to_json
+from threadframe._storage.entries import dump_record, load_record, to_json
 from threadframe._storage.threads import ThreadRow
 
 # A smaller value costs less to store again than to look for.
@@ -56,6 +57,8 @@ class StoredVariable:
     question: str = ""
     private: tuple[str, ...] = ()
     """The columns that were pseudonyms when it was made."""
+    definitions: tuple[Definition, ...] = ()
+    """References to the definitions that it was computed with."""
     cut: str = ""
     """The digest of the value, if it was evicted. Only a result's first rows are then left."""
 
@@ -159,6 +162,8 @@ def encode_metadata(stored: StoredVariable, same_as: tuple[str, int] | None) -> 
     }
     if stored.private:
         metadata["private"] = stored.private
+    if stored.definitions:
+        metadata["definitions"] = [dump_record(Definition, one, brief=True) for one in stored.definitions]
     if same_as:
         metadata["same_as"] = same_as
     return to_json(metadata)
@@ -178,5 +183,6 @@ def _from_row(name: str, turn: int, kind: str, body: str, data: bytes) -> Stored
         versions=metadata["versions"],
         question=metadata["question"],
         private=tuple(metadata.get("private", ())),
+        definitions=tuple(load_record(Definition, one) for one in metadata.get("definitions", ())),
         cut=metadata.get("cut", ""),
     )

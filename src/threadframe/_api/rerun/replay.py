@@ -197,7 +197,7 @@ class ThreadReplayer:
         dataset = self._runner.dataset
         warnings = [*entry.warnings, *(notice for cell in cells for notice in cell.rerun_warnings)]
         if entry.number == 1:
-            warnings += dataset.catalog.problems
+            warnings += [*dataset.catalog.problems, *(notice for _, notice in dataset.left_out)]
         entry = replace(
             entry,
             steps=(*entry.steps, Step(Reply(self._write_caption(entry, old, cells)))),
@@ -218,6 +218,7 @@ class ThreadReplayer:
         state["subject"] = self._subject
         state["versions"] = dataset.versions
         state["unlisted"] = dataset.unlisted
+        state["definitions"] = [definition.reference() for definition in dataset.definitions]
         state["origin"] = self._origin
         return finalize_turn(entry, state, self._workspace)
 
@@ -242,8 +243,9 @@ class ThreadReplayer:
         """
         if old.today == entry.today or not any("today" in free_names(cell.code) for cell in entry.cells):
             return
-        for table in self._runner.dataset.tables.values():
-            is_unchanged = set(table.members or [table.source]) <= set(old.sources)
+        dataset = self._runner.dataset
+        for table in (dataset.tables[name] for name in dataset.base.tables):
+            is_unchanged = set(table.members or [dataset.base.tables[table.name].source]) <= set(old.sources)
             was_read = (table.name, table.source.version) in entry.tables_used
             if table.date_columns and not table.external and is_unchanged and was_read:
                 span = column_facts(table, table.date_columns[0], ()).span.replace(" to ", " – ")

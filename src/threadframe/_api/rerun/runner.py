@@ -6,7 +6,7 @@ import ast
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal
 
@@ -92,6 +92,10 @@ class Rerunner:
             new = archive.thread(archive.require_unused(new_key))
             replayer, dataset = self._make_replayer(transcript, new_key)
             finished = [turn for turn, _ in replayer.replay(select_turn_numbers(transcript, turn_numbers))]
+            if transcript.entries[-1].anonymous:
+                # What an anonymous caller taught holds for that thread alone, so the new one needs a copy.
+                own = archive.journal.definitions(transcript.thread, anonymous=True)
+                finished[0] = replace(finished[0], definitions=[one for one in own if one.thread_id])
             Journal(archive.database, archive.vault, dataset.guard).add_thread(new, finished)
             archive.checkpoint(new_key)
             return archive.history(new_key)
@@ -99,7 +103,10 @@ class Rerunner:
     def _make_replayer(self, transcript: Transcript, key: ThreadKey) -> tuple[ThreadReplayer, Dataset]:
         # The cells were written for the thread's pseudonyms, so they need the same ones again.
         privacy = self.archive.privacy(transcript.thread.key)
+        today = self.settings.today or date.today()
+        own = self.archive.journal.definitions(transcript.thread, anonymous=transcript.entries[-1].anonymous)
         dataset = self.datasets.for_thread(privacy, for_a_model=False)
+        dataset = self.datasets.with_definitions(dataset, own, today, self.cancel.is_set)
         runner = CellRunner(
             self.sandbox, dataset, TokenMeter(estimate_tokens, DEFAULT_BUDGET_TOKENS), self.cancel
         )
@@ -110,7 +117,6 @@ class Rerunner:
         origin = build_thread_origin(
             self.data, self.settings, privacy.joined(dataset.guard.privacy), dataset.hidden_columns
         )
-        today = self.settings.today or date.today()
         return ThreadReplayer(transcript, runner, workspace, today, origin), dataset
 
 

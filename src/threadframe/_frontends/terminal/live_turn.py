@@ -153,6 +153,8 @@ def show_answer(screen: Screen, view: TurnView, *, in_chat: bool = False) -> Non
         screen.tell(escape_line(view.subject))
     if out.on_terminal:
         show_markdown(out, turn.answer, turn.untraced)
+    if view.definitions:
+        screen.tell(escape_line(view.definitions))
     if view.quoted:
         screen.tell(escape_line(view.quoted))
     _show_files(screen, turn, in_chat=in_chat)

@@ -123,7 +123,7 @@ class _CodePrompt(Prompt):
             replace(passage, text=excerpt(passage.text, terms, _PASSAGE_TOKENS, inputs.meter))
             for passage in facts.passages[:1]
         ]
-        return replace(facts, focus=(), variables=(), passages=brief)
+        return replace(facts, focus=(), definitions=(), variables=(), passages=brief)
 
     def fixed_texts(self) -> list[str]:
         return [

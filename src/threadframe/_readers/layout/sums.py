@@ -317,4 +317,5 @@ def _cells_in_series(totals: Units, adds: Mask) -> Mask:
     third = adds & adds[above] & adds[above[above]]
     sums_two = (totals != 0) & (totals == totals[above] + totals[above[above]])
     second = sums_two & sums_two[above]
-    return third | third[below] | third[below[below]] | second | second[below]
+    in_series: Mask = third | third[below] | third[below[below]] | second | second[below]
+    return in_series

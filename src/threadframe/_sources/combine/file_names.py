@@ -30,6 +30,14 @@ def export_series_key(name: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_words(_SERIAL.sub(" ", _normalize(name)))))
 
 
+def table_series_key(table: str) -> tuple[str, ...]:
+    """Returns the words of a table's name that later exports, and their combined table, will have too."""
+    words = export_series_key(table)
+    # A name cannot begin with a digit, so such a table's has gained a "t".
+    words = words[1:] if re.match(r"t_\d", table) else words
+    return words[:-1] if words[-1:] in (("전체",), ("all",)) else words
+
+
 def period_in_name(name: str) -> tuple[int, int]:
     """Returns the year and the month that a name gives, with 0 for one that it does not."""
     text = _normalize(name)

@@ -21,7 +21,7 @@ from threadframe._notices.notice import Notice
 from threadframe._readers.archives import ZIP_SUFFIX
 from threadframe._readers.files import DATABASE_SUFFIXES, READABLE_SUFFIXES, is_ignored, split_file_name
 from threadframe._readers.formats.databases import wal_path
-from threadframe._readers.settings_file import SETTINGS_FILE
+from threadframe._readers.settings_file import SETTINGS_FILE, is_settings_file
 from threadframe._sources.files.partitions import (
     is_data_file,
     is_partition,
@@ -121,7 +121,7 @@ def list_inputs(data: Data) -> list[InputSpec]:
                 f"Data cannot be a {type(value).__name__} here. "
                 "Give a path, a list of paths, or {name: DataFrame or path}."
             )
-    return _with_distinct_names(list(inputs.values()))
+    return _with_distinct_names(_with_named_settings(list(inputs.values())))
 
 
 def find_files(file_or_folder: str | os.PathLike[str]) -> list[DataFile]:
@@ -167,6 +167,23 @@ def _named_items(data: Data) -> list[tuple[str, object]]:
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
         return [("", item) for item in data]
     return [("", data)]
+
+
+def _with_named_settings(inputs: list[InputSpec]) -> list[InputSpec]:
+    """Applies each settings file that was named among the data to every file, after any beside it."""
+    named = {
+        spec.file.path: spec.file.stamp for spec in inputs if spec.file and is_settings_file(spec.file.path)
+    }
+
+    def with_settings(file: DataFile) -> DataFile:
+        beside = {path: stamp for path, stamp in file.settings if path not in named}
+        return replace(
+            file, settings=tuple((beside | named).items()), parts=tuple(map(with_settings, file.parts))
+        )
+
+    if not named:
+        return inputs
+    return [replace(spec, file=with_settings(spec.file)) if spec.file else spec for spec in inputs]
 
 
 def _with_distinct_names(inputs: list[InputSpec]) -> list[InputSpec]:

@@ -17,7 +17,7 @@ from threadframe._readers.files import add_descriptions, is_worth_caching, read_
 from threadframe._readers.formats.dataframes import snapshot_dataframe
 from threadframe._readers.grid import FileContents, ParsedTable
 from threadframe._readers.progress import LARGE_FILE_BYTES, ProgressCallback, ReadingProgress, scale_progress
-from threadframe._readers.settings_file import Overrides, SettingsFile, read_settings_file
+from threadframe._readers.settings_file import Overrides, SettingsFile, is_settings_file, read_settings_file
 from threadframe._readers.size_limits import SizeLimitError
 from threadframe._records import Progress
 from threadframe._settings import Limits
@@ -151,7 +151,7 @@ class Loader:
         if not spec.file:
             return spec
         if not spec.parts:
-            return None if self._overrides_for(spec.file).skip else spec
+            return None if is_settings_file(spec.file.path) or self._overrides_for(spec.file).skip else spec
         if problem := transaction_log_problem(spec.file):
             return replace(spec, file=replace(spec.file, parts=(), problem=problem))
         # Spark leaves empty files for tasks that had no rows.
@@ -161,7 +161,8 @@ class Loader:
     def _overrides_for(self, file: DataFile) -> Overrides:
         overrides = Overrides()
         for path, _ in file.settings:
-            name = (file.path / file.member).relative_to(path.parent).as_posix()
+            folder = path.parent if file.path.is_relative_to(path.parent) else file.path.parent
+            name = (file.path / file.member).relative_to(folder).as_posix()
             overrides = self.settings[path].apply(overrides, name)
         return overrides
 

@@ -16,6 +16,7 @@ from pandas import DataFrame
 from threadframe._language.words import extract_name_terms, fold_text
 from threadframe._sources.profile import sql_guide
 from threadframe._sources.profile.column_facts import (
+    MAX_DESCRIPTION_CHARS,
     ColumnFacts,
     column_facts,
     external_column_facts,
@@ -273,6 +274,8 @@ class TableProfiler:
             private = {facts.label for facts in self._facts[name] if facts.private}
             if masked := [label for label in table.masked if label not in private]:
                 about.append(f"stand-ins mask the personal details in {', '.join(map(_quote, masked))}")
+        if table.made_by:
+            about.append(f"the user's definition: {clip_line(table.made_by.meaning, MAX_DESCRIPTION_CHARS)}")
         if table.file_column:
             combines = f"combines {_count_members(table)}, named in {_quote(table.file_column)}."
             about.append(" ".join([combines, *table.remarks]))
@@ -285,6 +288,8 @@ class TableProfiler:
         for name, columns in self._facts.items():
             table = self._tables[name]
             caption = table.caption if table.external else ""
+            if table.made_by:
+                caption = table.made_by.meaning
             terms[name] = _Terms(set(extract_name_terms(name)), set(extract_name_terms(caption)))
             for facts in columns:
                 known = " ".join([facts.description, *facts.categories])

@@ -85,7 +85,11 @@ class ExternalValueSearch:
     ) -> Iterator[_Lookup]:
         cheap, costly = [], []
         for column in routing.engine_columns(table):
-            if not column.is_text or (table.name, column.name) in self._private:
+            if (
+                not column.is_text
+                or table.is_defined(column.name)
+                or (table.name, column.name) in self._private
+            ):
                 continue
             if column.indexed or _row_count(table) <= SMALL_ROWS:
                 cheap.append(column.name)
@@ -110,7 +114,7 @@ class ExternalValueSearch:
             pattern = exp.Literal.string(separators.join(key))
             tests: dict[str, exp.Expr] = {}
             for column in routing.engine_columns(table):
-                if column.may_be_text:
+                if column.may_be_text and not table.is_defined(column.name):
                     text = exp.Lower(this=cast_to_text(column.name))
                     tests[column.name] = exp.RegexpLike(this=text, expression=pattern.copy())
             matches = self._fetch_matches(table, tests, 1) if tests else []
@@ -118,7 +122,7 @@ class ExternalValueSearch:
                 return None
             if matches:
                 return matches
-        return []
+        return None if any(table.definitions for table in self._tables) else []
 
     def _fetch_matches(
         self, table: Table, tests: dict[str, exp.Expr], rows: int

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from typing import TYPE_CHECKING
 
 from pandas import DataFrame
@@ -16,29 +15,18 @@ from threadframe._language.words import fold_text
 from threadframe._notices.notice import Notice, map_notice_text
 from threadframe._records import version_with_read_time
 from threadframe._sandbox.cell_records import MAX_CONDITIONS, CellQueries, CellQueryFailed, FetchedResult
-from threadframe._sources import routing
 from threadframe._sources.query.empty_results import absent_values, empty_match_hints
-from threadframe._sources.query.join_fanout import check_join_fanout
-from threadframe._sources.query.private_queries import (
-    ExecutedQuery,
-    needs_real_values,
-    pseudonym_misuse_notices,
-    run_on_real_values,
-)
+from threadframe._sources.query.execution import query_limits, queryable_tables, run_query
 from threadframe._sources.query.query_summary import conditions_of, summarize_query
 from threadframe._sources.tables import Table
 from threadframe._sql.analysis import column_owners, result_literals
 from threadframe._sql.check.query_check import CheckedQuery, QueryableTable, check_query, resolve_table
-from threadframe._sql.engine import QueryError, QueryLimits, QueryRejected, SourceUnreachable
-from threadframe._sql.result_frames import arrow_to_frame
-from threadframe._sql.rewrite.time_zones import has_offset_changes
-from threadframe._timezone import local_zone
+from threadframe._sql.engine import QueryError, QueryRejected, SourceUnreachable
 from threadframe._turns import Condition, QuerySummary
 
 if TYPE_CHECKING:
     from threadframe._sources.dataset import Dataset
 
-_MIN_PROBE_SECONDS = 10
 _MAX_RECORDED_QUERIES = 20
 _MAX_RECORDED_CHARS = 2_000
 _DESCRIBE = re.compile(
@@ -92,8 +80,7 @@ class CellQueryHandler:
 
     def _answer(self, query: str, params: Mapping[str, object], stop: Callable[[], bool]) -> FetchedResult:
         dataset = self._dataset
-        servers_first = sorted(dataset.tables.values(), key=lambda table: not table.server)
-        queryable = list(map(_as_queryable, servers_first))
+        queryable = queryable_tables(dataset)
         listing = self._answer_from_catalog(query, queryable)
         if listing is not None:
             self._gave_data = True
@@ -102,32 +89,15 @@ class CellQueryHandler:
         checked = check_query(query, params, queryable)
         column_owners.qualify_join_keys(checked)
         used = [dataset.tables[table.name] for table in checked.tables]
-        settings = dataset.settings
-        limits = QueryLimits(
-            settings.limits.max_query_rows,
-            settings.limits.max_query_mb << 20,
-            settings.cell_timeout_seconds,
-            stop,
-        )
         started = datetime.now().astimezone()
         text = checked.text()
         try:
-            executed = self._run(checked, used, limits)
+            fetched, notices = run_query(dataset, checked, query_limits(dataset, stop))
         except QueryRejected as error:
             hints = column_owners.misplaced_column_hints(checked, queryable)
             raise QueryRejected(" ".join([*hints, str(error)])) from None
-
-        elapsed = (datetime.now().astimezone() - started).total_seconds()
-        probe_seconds = min(max(_MIN_PROBE_SECONDS, 3 * elapsed), (limits.seconds - elapsed) / 3)
-        fetched, join_notices = check_join_fanout(
-            executed.frame,
-            executed.query,
-            dataset.tables,
-            lambda probe, seconds: executed.run(probe, limits=replace(limits, seconds=seconds)),
-            probe_seconds,
-        )
-        self._record_query(text, used, started, [*executed.notices, *join_notices])
-        self._record_result(checked, used, executed.frame)
+        self._record_query(text, used, started, notices)
+        self._record_result(checked, used, fetched.frame)
         return fetched
 
     def _record_query(self, text: str, used: list[Table], started: datetime, notices: list[Notice]) -> None:
@@ -150,21 +120,6 @@ class CellQueryHandler:
         self._literals |= dict.fromkeys(result_literals.find_result_literals(checked.tree))
         if used and result_literals.has_data_in_result(checked.tree):
             self._gave_data = True
-
-    def _run(self, checked: CheckedQuery, used: list[Table], limits: QueryLimits) -> ExecutedQuery:
-        dataset = self._dataset
-        if dataset.guard.is_active and needs_real_values(dataset, checked, used):
-            return run_on_real_values(dataset, checked, used, limits)
-        misuses = pseudonym_misuse_notices(dataset, checked, used)
-        if misuses and not dataset.guard.privacy.was_asked_for:
-            raise QueryError(f"{misuses[0].message} Select it whole, or search it with LIKE.")
-        # A query that names no table goes to the server that the check chose, by way of any table there.
-        on_server = [
-            table for table in dataset.tables.values() if table.server and table.source.name == checked.source
-        ]
-        run = partial(routing.run, dataset.duck, tables=used or on_server[:1], version=dataset.cache_key)
-        frame, notices = arrow_to_frame(run(checked.text(), limits=limits))
-        return ExecutedQuery(frame, [*notices, *misuses], checked, run)
 
     def _answer_from_catalog(self, query: str, tables: list[QueryableTable]) -> DataFrame | None:
         """Answers DESCRIBE and SHOW TABLES alike for every engine. Returns None for any other query."""
@@ -189,25 +144,6 @@ class CellQueryHandler:
                 matching_columns = ", ".join(labels) if like else ""
                 rows.append((table.name, table.engine, table.rows, table.caption, matching_columns))
         return DataFrame(rows, columns=["table", "engine", "about_rows", "comment", "matching_columns"])
-
-
-def _as_queryable(table: Table) -> QueryableTable:
-    columns = routing.engine_columns(table)
-    fixed_offset = []
-    if table.server and not table.server.has_named_time_zones and has_offset_changes(local_zone()):
-        fixed_offset = [column.name.casefold() for column in columns if column.type.startswith("timestamp")]
-    return QueryableTable(
-        name=table.name,
-        source=table.source.name if table.server else "the files",
-        dialect=routing.sql_dialect(table),
-        path=routing.path_of(table),
-        columns=tuple(table.schema),
-        database_path=table.external.relation.path if table.external else (),
-        timestamp_columns=table.time_columns,
-        month_label_examples=table.month_columns,
-        not_null_columns=frozenset(column.name.casefold() for column in columns if column.required),
-        fixed_offset_columns=frozenset(fixed_offset),
-    )
 
 
 def _matches_any(pattern: str, *texts: str) -> bool:

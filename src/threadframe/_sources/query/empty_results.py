@@ -141,9 +141,11 @@ def _loaded_column_lacks(column: Series, operator: str, value: exp.Literal) -> b
 
 
 def _external_column_lacks(table: Table, label: str, value: exp.Literal, dataset: Dataset) -> bool:
-    """Asks a table's engine, for a moment at most, whether a value is absent. A private column is skipped."""
+    """Asks the engine briefly whether a column lacks a value. A private or a defined column is skipped."""
     is_text = any(column.name == label and column.may_be_text for column in routing.engine_columns(table))
-    if not (is_text or is_id_label(label)) or label in dataset.guarded_columns(table.name):
+    if not (is_text or is_id_label(label)):
+        return False
+    if table.is_defined(label) or label in dataset.base.guarded_columns(table.name):
         return False
     probe = routing.select_from(table, [label]).where(exp.column(label, quoted=True).eq(value.copy()))
     try:

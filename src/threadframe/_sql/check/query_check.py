@@ -6,7 +6,7 @@ import difflib
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sqlglot
 from sqlglot import exp
@@ -73,6 +73,10 @@ class QueryableTable:
     """Its columns that the server gives at one offset from UTC, though the user's clocks change."""
     month_label_examples: tuple[tuple[str, str], ...] = ()
     """Its columns of labels such as 1월 or Jan, in lower case, each with one of them."""
+    view: CheckedQuery | None = field(default=None, compare=False)
+    """The query that yields it, if definitions have made or changed it."""
+    view_keeps_rows: bool = False
+    """Whether that query would give the same rows with any of its columns left out."""
 
     def has_column(self, column: str) -> bool:
         """Tells whether it has a column of this name, in any case."""
