@@ -299,6 +299,39 @@ class ModelCall:
     usage: Usage
 
 
+@dataclass(frozen=True)
+class RerunSource:
+    """The turn that a rerun's turn computed again. It may have been undone or erased since."""
+
+    thread_id: str
+    number: int
+    id: str
+    result_names: tuple[tuple[str, str], ...] = ()
+    """The name of each result in the new turn, with its name in the old."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """One part of a report: a turn, and what to show of it."""
+
+    turn: int
+    heading: str = ""
+    results: tuple[str, ...] | None = None
+    """The names of the results to show, in order. None shows all."""
+    charts: tuple[int, ...] | None = None
+    """The positions of the charts to show, from 0. None shows all."""
+    commentary: str = ""
+    """Text that a model wrote afresh about these results. It takes the place of the turn's answer."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The plan of a thread's report."""
+
+    sections: tuple[Section, ...]
+    title: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class JournalEntry(Exchange):
     """A finished turn, as the journal keeps it."""
@@ -316,6 +349,7 @@ class JournalEntry(Exchange):
     """What its results are about, in a few words."""
     again: bool = False
     """Whether a rerun made it. Its question and its comments were then written for an earlier day."""
+    rerun_of: RerunSource | None = None
     anonymous: bool = False
     """Whether a program asked it with no `user_id`. Nothing of it is then shared with another thread."""
 

@@ -15,7 +15,7 @@ from threadframe._privacy.guard import Guard
 from threadframe._records import Definition, Turn, Usage
 from threadframe._storage.history import StateHistory
 from threadframe._storage.threads import ThreadRow
-from threadframe._turns import JournalEntry
+from threadframe._turns import JournalEntry, Outline
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Transcript:
     """Loads the wordings that a turn's references stand for, with their real values."""
     guard: Guard
     """Puts private values back in place of their pseudonyms, when the files are at hand."""
+    outline: Outline | None = None
+    """The plan of its report, if it has one, with the real values in it."""
 
     def view(self, entry: JournalEntry, language: Language | None = None) -> TurnView:
         """Returns a turn as an export shows it: with charts from the store, and files by name alone."""
