@@ -64,7 +64,7 @@ def test_a_turn_in_format_1_that_was_left_in_a_later_store_is_migrated(open_anal
     assert turn.question == json.loads(body)["messages"][0]["content"]
 
 
-@pytest.fixture(params=["store-1-cells", "store-2", "store-3", "store-4", "store-5"])
+@pytest.fixture(params=["store-1-cells", "store-2", "store-3", "store-4", "store-5", "store-6"])
 def released(request, home, store, open_analyst):
     """An analyst on a store that holds each kind of result. For PostgreSQL its rows are copied."""
     home.mkdir()

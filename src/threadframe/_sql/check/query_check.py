@@ -180,6 +180,7 @@ def _parse(query: str, params: Mapping[str, object], dialect: SqlDialect) -> exp
     tree = statements[0] if len(statements) == 1 else None
     if not isinstance(tree, exp.Query):
         raise QueryError(f"{_ONLY_READING} {_HOW_TO_LOOK_UP}")
+    _join_doubled_quotes(tree, text)
     for literal in tree.find_all(exp.Literal):
         literal.meta["double_quoted"] = text.startswith('"', literal.meta.get("start", len(text)))
     if missing := tree.find(exp.Placeholder):
@@ -190,6 +191,19 @@ def _parse(query: str, params: Mapping[str, object], dialect: SqlDialect) -> exp
         if not any(test.args.get(part) for part in ("expressions", "query", "unnest", "field")):
             test.replace(exp.Boolean(this=bool(test.args.get("negate"))))
     return tree
+
+
+def _join_doubled_quotes(tree: exp.Query, text: str) -> None:
+    """Reads 'O''Neil' as one text. Spark's dialect would take it for two, and join them with no quote."""
+    for joined in list(tree.find_all(exp.Concat)):
+        pieces = joined.expressions
+        ends = [piece.meta.get("end", len(text)) for piece in pieces[:-1]]
+        if (
+            ends
+            and all(piece.is_string for piece in pieces)
+            and all(text.startswith("''", end) for end in ends)
+        ):
+            joined.replace(exp.Literal.string("'".join(piece.name for piece in pieces)))
 
 
 def _refuse_too_long(text: str) -> None:
