@@ -106,6 +106,16 @@ class OutdatedAnswer:
 
 
 @dataclass(frozen=True)
+class RerunFinding:
+    """A way in which today's files differ from those that a thread read. With no choices, it only informs."""
+
+    id: str
+    notice: Notice
+    choices: tuple[Notice, ...]
+    """The answers that would settle it, the likeliest first."""
+
+
+@dataclass(frozen=True)
 class Quote:
     """A number in an answer that was not computed, but taken from somewhere."""
 

@@ -121,6 +121,11 @@ class Settings:
         return self.home / "tables"
 
     @property
+    def kept_readings(self) -> Path:
+        """The settings file that holds the user's corrections of how files are read."""
+        return self.home / "readings.toml"
+
+    @property
     def asks_for_a_guard(self) -> bool:
         """Whether the user named private columns or switched redaction on."""
         return bool(self.private_columns or self.redact)

@@ -41,6 +41,11 @@ def format_count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def mentions(text: str, name: str) -> bool:
+    """Whether a text has a name, such as a column's, as a whole word."""
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text))
+
+
 def join_lines(*parts: str) -> str:
     """Joins the parts with line breaks, leaving out the empty ones."""
     return "\n".join(part for part in parts if part)

@@ -350,6 +350,8 @@ class JournalEntry(Exchange):
     again: bool = False
     """Whether a rerun made it. Its question and its comments were then written for an earlier day."""
     rerun_of: RerunSource | None = None
+    named_values: tuple[str, ...] = ()
+    """In a rerun, the values in its code that the user named, perhaps in a question that was left out."""
     anonymous: bool = False
     """Whether a program asked it with no `user_id`. Nothing of it is then shared with another thread."""
 
@@ -397,6 +399,31 @@ class ThreadOrigin:
     hidden_columns: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class JoinBaseline:
+    """A column that looks up rows in another table, and how many of its rows found none."""
+
+    column: str
+    other: str
+    other_column: str
+    unmatched: int = 0
+
+
+@dataclass(frozen=True)
+class TableBaseline:
+    """What a table was like when a thread's cells last read it. A rerun compares newer files with this."""
+
+    columns: tuple[str, ...]
+    used: tuple[str, ...]
+    """The columns that the cells named. The fields below are about these."""
+    values: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each column with few values, their hashes."""
+    date_column: str = ""
+    totals: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For each column of numbers, its total in each month."""
+    joins: tuple[JoinBaseline, ...] = ()
+
+
 class ThreadState(TypedDict, total=False):
     """The state that one turn hands to the next. The journal stores a part whenever a turn changes it."""
 
@@ -412,6 +439,7 @@ class ThreadState(TypedDict, total=False):
     """The tables whose rows the model is shown in other tables."""
     definitions: list[Definition]
     """References to the definitions that the tables had."""
+    baselines: dict[str, TableBaseline]
     cautioned: list[str]
     """A hash of each warning that a thread is given only once, and that this one has had."""
     origin: ThreadOrigin
@@ -429,6 +457,7 @@ def initial_thread_state() -> ThreadState:
         versions={},
         unlisted=[],
         definitions=[],
+        baselines={},
         cautioned=[],
         origin=ThreadOrigin(),
     )

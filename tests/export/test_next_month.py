@@ -106,42 +106,78 @@ def test_a_failed_cell_is_reported_and_nothing_goes_on_from_an_older_value(then,
     first, failed, *needing, last = now.rerun("t", "new")
     assert (rows(first.df), rows(last.df)) == ([[1]], [[4]])
     assert (failed.df, failed.answer) == (None, "Not all of this could be computed again.")
-    assert "AssertionError: grown" in failed.warnings[0].message
-    for turn, name in zip(needing, ["x", "result_2"], strict=True):
+    assert "does not work on the new data" in failed.warnings[0].message
+    for turn in needing:
         assert turn.results == []
-        assert f"It needs {name}, which turn 2 could not compute again" in turn.warnings[0].message
+        assert "It builds on question 2, which now has no result" in turn.warnings[0].message
+
+
+OCTOBER, NOVEMBER = 20003, 22003
 
 
 @pytest.mark.parametrize(
-    ("question", "code", "warned"),
+    ("question", "code", "expected"),
     [
-        ("Last month's sales", TYPED, True),
-        ("지난달 매출", "rows = orders[orders.day.dt.month == 10]", True),
-        ("최근 한 달 매출", "rows = orders[orders.day >= pd.Timestamp(2026, 10, 16)]", True),
-        ("지난달 매출", f"{LAST_MONTH}\nlabel = '10월 매출'", True),
-        ("지난달 매출", "year, month = 2026, 10\nrows = orders[orders.day.dt.month == month]", True),
-        ("지난달 매출", "orders.groupby(orders.day.dt.month).won.sum()[10]", True),
-        ("10월 매출", LAST_MONTH, True),
-        ("10월 매출", TYPED, False),
-        ("Sales in 2026", "rows = orders[orders.day.dt.year == 2026]", False),
-        ("This year's sales", "rows = orders[orders.day >= '2026-01-01']", False),
-        ("Last month's sales", LAST_MONTH, False),
-        ("Order A-2026-10", "rows = orders[orders.who == 'A-2026-10']", False),
+        ("Last month's sales", TYPED, NOVEMBER),
+        ("Last month's sales", LAST_MONTH, NOVEMBER),
+        ("지난달 매출", "rows = orders[orders.day.dt.month == 10]", NOVEMBER),
+        ("지난달 매출", "rows = orders[orders.day.dt.strftime('%Y-%m') == '2026-10']", NOVEMBER),
+        ("지난달 매출", "rows = orders[orders.day >= pd.Timestamp(2026, 10, 1)]", NOVEMBER),
+        (
+            "지난달 매출",
+            "rows = sql(\"SELECT * FROM orders WHERE day >= '2026-10-01' AND day < '2026-11-01'\")",
+            NOVEMBER,
+        ),
+        ("지난달 매출", f"{LAST_MONTH}\nlabel = '10월 매출'", NOVEMBER),
+        ("지난달 매출", "rows = sql('SELECT * FROM orders WHERE month(day) = 10')", None),
+        ("지난달 매출", "year, month = 2026, 10\nrows = orders[orders.day.dt.month == month]", None),
+        ("지난달 매출", "rows = orders", None),
+        ("10월 매출", LAST_MONTH, None),
+        (
+            "10월 매출",
+            "rows = orders[(orders.day.dt.year == today.year) & (orders.day.dt.month == 10)]",
+            OCTOBER,
+        ),
+        ("10월 매출", TYPED, OCTOBER),
+        ("9월 매출", "rows = orders[orders.day.dt.month == 9]", None),
+        ("가장 최근 달의 매출", TYPED, None),
+        ("Sales in 2026", "rows = orders[orders.day.dt.year == 2026]", OCTOBER + NOVEMBER),
+        (
+            "This year's sales",
+            "rows = orders[orders.day.between('2026-01-01', '2026-11-16')]",
+            OCTOBER + NOVEMBER,
+        ),
+        ("Order A-2026-10", "rows = orders[orders.who != 'A-2026-10']", OCTOBER + NOVEMBER),
     ],
 )
-def test_dates_that_were_typed_for_a_period_that_has_moved_are_named(
-    then, now, model, question, code, warned
+def test_a_period_moves_or_stays_as_it_was_asked_or_gives_no_figure(
+    then, now, model, question, code, expected
 ):
-    run(then, model, code, question=question)
-    assert [notice.kind for notice in now.rerun("t", "new")[0].warnings] == ["fixed_dates"] * warned
+    run(then, model, "len(orders)", question="10월 주문 건수")
+    run(then, model, f"{code}\nrows.won.sum()", question=question)
+    (turn,) = now.rerun("t", "new", turns=[2])
+    assert (None if turn.df is None else turn.df.iloc[0, 0]) == expected, turn.warnings
+    assert [notice.kind for notice in turn.warnings] == ([] if expected else ["rerun"])
 
 
-def test_typed_dates_are_named_in_a_turn_that_builds_on_them(then, now, model):
+def test_a_rerun_of_a_rerun_on_the_same_day_gives_the_same(then, now, model):
     run(then, model, TYPED, question="지난달 주문")
     run(then, model, "rows.won.sum()", question="합계는?")
     for old, new, turns in (("t", "new", [2]), ("new", "newer", None)):
-        (turn,) = now.rerun(old, new, turns=turns)
-        assert "'2026-10-01'" in turn.warnings[0].message
+        assert rows(now.rerun(old, new, turns=turns)[0].df) == [[NOVEMBER]]
+
+
+def test_the_latest_month_follows_the_result_that_found_it(then, now, model):
+    typed = "orders[orders.day.dt.strftime('%Y-%m') == '2026-10'].won.sum()"
+    run(
+        then,
+        model,
+        "orders.day.max().strftime('%Y-%m')",
+        f"# Sales, October\n{typed}",
+        question="The latest month?",
+    )
+    (turn,) = now.rerun("t", "new")
+    assert (turn.results[-1].title, rows(turn.df)) == ("Sales", [[NOVEMBER]])
 
 
 def test_a_private_thread_stays_private(open_analyst, model, home):
@@ -224,11 +260,9 @@ def test_exports_that_pile_up_are_cited_rerun_and_never_half_used_in_silence(ope
     export(11)
 
     assert rows(analyst.rerun("all", "all again")[0].df) == [[60009]]
-    (notice,) = analyst.rerun("t", "t again")[0].warnings
-    assert (notice.kind, "orders_9.csv alone, of the 3 exports in orders_all" in notice.message) == (
-        "part",
-        True,
-    )
+    (total,) = analyst.rerun("t", "t again")
+    assert rows(total.df) == [[60009]]
+    assert "orders_9 is now read together with orders_10.csv, orders_11.csv" in total.warnings[0].message
     notebook = json.loads(analyst.export("all again", tmp_path / "a.ipynb").read_text("utf-8"))
     names = {}
     for cell in notebook["cells"]:
@@ -240,8 +274,10 @@ def test_exports_that_pile_up_are_cited_rerun_and_never_half_used_in_silence(ope
 def test_a_forgotten_export_is_pointed_out(then, model, open_analyst, tmp_path):
     run(then, model, f"{LAST_MONTH}\nrows.won.sum()", question="Last month's sales")
     forgetful = open_analyst(scripted(), {"orders": orders(10)}, today="2026-12-16")
-    said = "orders has not changed since the first run. Its dates: 2026-10-01 – 2026-10-02."
-    assert forgetful.rerun("t", "new")[0].answer.endswith(said)
+    said = "orders has not been renewed: it ends on 2026-10-02"
+    (turn,) = forgetful.rerun("t", "new")
+    assert turn.df is None
+    assert said in turn.warnings[0].message
     assert said in forgetful.report("new", tmp_path / "r.html").read_text("utf-8")
 
 
@@ -262,14 +298,10 @@ def test_a_step_that_changed_nothing_last_month_is_still_needed(then, now, model
     assert rows(now.rerun("t", "new", turns=[4])[0].df) == [[20003]]
 
 
-def test_old_numbers_and_labels_in_the_code_are_not_passed_off_as_new(then, now, model):
-    run(
-        then,
-        model,
-        f"{LAST_MONTH}\noctober = rows.won.sum()",
-        "{'10월': rows, f'{today:%m}월에 본 것': rows}",
-    )
+def test_old_numbers_and_labels_in_the_code_move_with_their_results(then, now, model):
+    code = "{'10월 주문': rows, f'{today:%m}월에 본 것': rows}"
+    run(then, model, f"{LAST_MONTH}\noctober = rows.won.sum()", code, question="지난달 주문")
     run(then, model, "20003 / 2, len(orders[orders.won > 10001.5]), 12345", question="Over 10,001.5?")
     labelled, retyped = now.rerun("t", "new")
-    assert [result.title for result in labelled.results] == ["result_1", "result_1_2.1", "12월에 본 것"]
-    assert [(n.kind, "(20003)" in n.message) for n in retyped.warnings] == [("fixed_numbers", True)]
+    assert [result.title for result in labelled.results] == ["result_1", "11월 주문", "12월에 본 것"]
+    assert rows(retyped.df) == [[NOVEMBER / 2], [3], [12345]]

@@ -19,7 +19,7 @@ from threadframe._api.info import MaskingInfo
 from threadframe._api.service import Service
 from threadframe._api.streams import astream_in_thread, await_in_thread
 from threadframe._keys import ThreadKey, normalize_user_id
-from threadframe._records import Definition, Event, Note, OutdatedAnswer, ThreadInfo, Turn
+from threadframe._records import Definition, Event, Note, OutdatedAnswer, RerunFinding, ThreadInfo, Turn
 from threadframe._settings import read_env_setting, read_settings
 from threadframe._sources.catalog import Data
 
@@ -313,7 +313,7 @@ class Analyst:
         """Runs a thread's code again on today's data and date, and returns the new turns.
 
         No model is called, so each answer is a short caption. The turns are stored as a new thread, in which
-        you can go on asking. A turn's warnings say if its code failed, or has old dates or numbers typed in.
+        you can go on asking. A step that cannot be right has no result, and a warning of the kind "rerun".
 
         Args:
             thread_id: The thread to run again. It is not changed.
@@ -322,9 +322,22 @@ class Analyst:
                 they depend on runs too.
             user_id: Whose threads they are.
         """
-        return self._service.rerun(
-            ThreadKey.of(thread_id, user_id), ThreadKey.of(new_thread_id, user_id), turns
-        )
+        with self._service.rerunner() as rerunner:
+            return rerunner.store(
+                ThreadKey.of(thread_id, user_id), ThreadKey.of(new_thread_id, user_id), turns
+            )
+
+    def check_rerun(self, thread_id: str, *, user_id: str | None = None) -> list[RerunFinding]:
+        """Compares today's files with those that a thread read, and returns what differs. No code is run."""
+        with self._service.rerunner() as rerunner:
+            return rerunner.check(ThreadKey.of(thread_id, user_id))
+
+    def settle(
+        self, thread_id: str, finding: RerunFinding, choice: int, *, user_id: str | None = None
+    ) -> None:
+        """Keeps one of a finding's `choices`, by its position, so that no later rerun asks again."""
+        with self._service.rerunner() as rerunner:
+            rerunner.settle(ThreadKey.of(thread_id, user_id), finding.id, choice)
 
     def export_user(self, user_id: str | None, path: str | os.PathLike[str]) -> Path:
         """Writes all that is stored about a user to one JSON file, and returns the file's path."""

@@ -12,7 +12,7 @@ from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey
 from threadframe._language.words import extract_terms
 from threadframe._notices import storage, turns
-from threadframe._storage import notes, threads
+from threadframe._storage import accepted_findings, notes, threads
 from threadframe._storage.attachment_cache import AttachmentCache
 from threadframe._storage.backend import StoreBackend, Transaction, run_deletion
 from threadframe._storage.uploads import Uploads
@@ -52,6 +52,7 @@ class Eraser:
                         erased += 1
             self.uploads.release(owner)
             run_deletion(self.database, lambda sql: notes.forget_user(sql, owner))
+            run_deletion(self.database, lambda sql: accepted_findings.forget_user(sql, owner))
         return erased
 
     def erase_idle_threads(self, days: float) -> int:

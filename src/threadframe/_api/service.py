@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
@@ -48,6 +48,9 @@ from threadframe._storage import definitions, threads, variables
 from threadframe._storage.threads import ThreadRow
 from threadframe._storage.variables import VariableKind
 from threadframe._turns import ModelCall, Window, is_stale
+
+if TYPE_CHECKING:
+    from threadframe._api.rerun.runner import Rerunner
 
 _log = logging.getLogger("threadframe")
 
@@ -277,17 +280,17 @@ class Service:
                 self._after_turn(thread, window)
             return turn
 
-    def rerun(self, key: ThreadKey, new_key: ThreadKey, turn_numbers: Iterable[int] | None) -> list[Turn]:
-        """Runs a thread's cells again with no model, and stores the turns as a new thread."""
+    @contextmanager
+    def rerunner(self) -> Iterator[Rerunner]:
+        """Gives what runs stored threads again, on the data as it now is."""
         from threadframe._api.rerun.runner import Rerunner
 
         cancel = threading.Event()
         with self._turn_under_way(cancel):
             self.datasets.refresh()
-            rerunner = Rerunner(
+            yield Rerunner(
                 self.archive, self.data, self.settings, self.datasets, self.resources.sandbox, cancel
             )
-            return rerunner.store(key, new_key, turn_numbers)
 
     def close(self, *, chat_ended: bool | None = None) -> None:
         """Cancels the turns under way, extracts notes from the chats that end here, and closes everything.

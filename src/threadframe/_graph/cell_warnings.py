@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from threadframe._graph.definition_use import mentions
 from threadframe._notices import tables as table_notices
 from threadframe._notices.notice import Notice
 from threadframe._notices.tables import OVERLAP_NOTICE
@@ -17,7 +16,7 @@ from threadframe._sandbox.cell_syntax import undefined_name
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.profile.profiler import ASK_ABOUT_OVERLAP
 from threadframe._sources.tables import Table
-from threadframe._text import PSEUDONYM_PATTERN
+from threadframe._text import PSEUDONYM_PATTERN, mentions
 from threadframe._turns import CellReport, Exchange, JournalEntry, TableVersions, ToolOutcome
 
 # For how long rows that were read from a server need no warning.

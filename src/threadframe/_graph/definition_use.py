@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 from threadframe._sandbox.cell_records import CellResult
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.tables import AppliedDefinition
+from threadframe._text import mentions
 
 
 def definitions_read(
@@ -26,8 +26,3 @@ def definitions_read(
         for one in applied
         if writes_rows or not one.definition.table or mentions(text, one.definition.name)
     ]
-
-
-def mentions(text: str, label: str) -> bool:
-    """Whether a text has a column's name as a whole word."""
-    return bool(re.search(rf"(?i)(?<!\w){re.escape(label)}(?!\w)", text))

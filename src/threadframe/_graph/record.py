@@ -20,6 +20,7 @@ from threadframe._prompt import focus
 from threadframe._prompt.subject import describe_subject, next_subject
 from threadframe._records import Definition
 from threadframe._sandbox.cell_syntax import repair_cell_code
+from threadframe._sources.profile.baseline import update_baselines
 from threadframe._turns import FileName, JournalEntry, Step, ThreadState, ToolOutcome, initial_thread_state
 
 _MAX_REMEMBERED_WARNINGS = 200
@@ -60,6 +61,7 @@ def record(state: State, runtime: Runtime[Context]) -> State:
     update: State = {
         "focus": focus.merge_mentions(state["focus"], mentions),
         "subject": next_subject(turn, state["subject"], context.dataset),
+        "baselines": update_baselines(state["baselines"], turn, context.dataset),
         "cautioned": [*state["cautioned"], *one_time_warnings][-_MAX_REMEMBERED_WARNINGS:],
     }
     final_state: dict[str, Any] = {**state, **update}

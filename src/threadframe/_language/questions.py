@@ -72,9 +72,21 @@ _ASKS_WHETHER = re.compile(
     r"(?:[야어니냐까돼됨해네죠]|(?<!알)아|[있없했았었되하]나|[인한는은]가|[맞있없]지|거지|이에|예(?=요))요?\?\s*$"
     r"|야 (?:하나|되나|할까|될까)요?\W*$"
 )
+_ORDINAL = re.compile(r"\b(?:first|second|third|fourth|fifth|\d+(?:st|nd|rd|th))\b|번 ?째|\d ?[위등]")
+_LATEST = re.compile(r"\b(?:latest|newest|recent)\b|최근|최신|마지막")
 _HOW_MUCH = re.compile(r"\bhow (?:many|much|far)\b|몇|얼마")
 # The counter in "몇 명", but not in "몇 개월" or "몇 번호".
 _COUNTER = re.compile(r"몇 ?(개|명|건|곳|대|번|권|회|점)(?![월호])")
+
+
+def has_ordinal(question: str) -> bool:
+    """Whether the question points at a place in a list, as "the second one" and 두 번째 do."""
+    return bool(_ORDINAL.search(fold_text(question)))
+
+
+def is_asking_for_latest(question: str) -> bool:
+    """Whether the question is about the newest rows that there are, whatever their date."""
+    return bool(_LATEST.search(fold_text(question)))
 
 
 def has_back_reference(question: str) -> bool:

@@ -87,6 +87,13 @@ class Workspace:
         after, _ = self.with_cell(CellResult("", deleted=tuple(names)), 0, {}, lambda _: False)
         return after
 
+    def without_attachments(self) -> Workspace:
+        """Returns a workspace without the charts and files that the turn has made."""
+        after = copy.copy(self)
+        after.charts = after.uninflated_charts = ()
+        after.files = ()
+        return after
+
     @property
     def file_bytes(self) -> int:
         """How many more bytes of files this turn may deliver."""

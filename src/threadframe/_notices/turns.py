@@ -81,46 +81,6 @@ VARIABLE_WITH_CONTACTS = Template(
 
 # Warnings about a rerun.
 
-PERIOD_MOVED = Template(
-    "turns.period_moved",
-    "fixed_dates",
-    en="The period has moved, but the code does not work from today's date. "
-    "Check the period and its labels, or ask again.",
-    ko="기간이 바뀌었지만 코드는 오늘 날짜를 기준으로 계산하지 않습니다. "
-    "기간과 그 표기를 확인하거나 다시 질문해 주세요.",
-)
-NAMED_DATE_FOLLOWS_TODAY = Template(
-    "turns.named_date_follows_today",
-    "fixed_dates",
-    en="The question names a date, but the code works from today's. "
-    "Check the period and its labels, or ask again.",
-    ko="질문에는 날짜가 지정되어 있지만 코드는 오늘 날짜를 기준으로 계산합니다. "
-    "기간과 그 표기를 확인하거나 다시 질문해 주세요.",
-)
-TYPED_DATES = Template(
-    "turns.typed_dates",
-    "fixed_dates",
-    en="The code has dates typed into it ({dates:whole}). Check the period and its labels, or ask again.",
-    ko="코드에 날짜가 직접 적혀 있습니다({dates:whole}). 기간과 그 표기를 확인하거나 다시 질문해 주세요.",
-)
-TYPED_NUMBERS = Template(
-    "turns.typed_numbers",
-    "fixed_numbers",
-    en="The code has numbers from an old result typed into it ({numbers:whole}). Ask again.",
-    ko="코드에 예전 결과의 숫자가 직접 적혀 있습니다({numbers:whole}). 다시 질문해 주세요.",
-)
-RERUN_CELL_FAILED = Template(
-    "turns.rerun_cell_failed",
-    "rerun",
-    en="A cell of turn {turn} failed when it was run again. {cause:whole}",
-    ko="{turn}번째 턴의 코드를 다시 실행하다가 오류가 났습니다. {cause:whole}",
-)
-RERUN_NEEDS_LOST_VALUE = Template(
-    "turns.rerun_needs_lost_value",
-    "rerun",
-    en="It needs {name:whole}, which turn {turn} could not compute again.",
-    ko="{name:whole} 값이 필요한데, {turn}번째 턴에서 다시 계산하지 못했습니다.",
-)
 ROWS_NOT_COMPARED = Template(
     "turns.rows_not_compared",
     "cut",
@@ -148,12 +108,6 @@ RERUN_HAS_NO_CODE = Template(
     "caption",
     en="This turn ran no code, so there is nothing to compute again.",
     ko="다시 계산할 코드가 없는 턴입니다.",
-)
-RERUN_FILE_UNCHANGED = Template(
-    "turns.rerun_file_unchanged",
-    "caption",
-    en="{source:whole} has not changed since the first run. Its dates: {span:whole}.",
-    ko="{source:whole} 파일은 처음 계산할 때와 같습니다. 날짜 범위: {span:whole}.",
 )
 
 # Errors.

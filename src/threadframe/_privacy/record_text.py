@@ -17,7 +17,7 @@ T = TypeVar("T")
 _VERBATIM_FIELDS = frozenset(
     """id kind tool signature provider model purpose today by cautioned name table column source sources
     versions origin thread_id private kept_as needs deleted tables_read variables_read original lost unlisted
-    external operator function""".split()  # noqa: SIM905
+    external operator function baselines""".split()  # noqa: SIM905
 )
 _CODE_FIELD = "args"
 _SQL_PIECE = re.compile(

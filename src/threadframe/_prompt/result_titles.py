@@ -28,8 +28,10 @@ def result_titles(turn: JournalEntry) -> Iterator[tuple[str, str, CellReport, in
         keys = list(cell.keys)
         if turn.again:
             # What the model typed was written for other dates and other numbers.
-            comment = "" if _DATED.search(comment) else comment
             names = ["" if _DATED.search(name) else name for name in names]
+        if turn.again and not turn.rerun_of:
+            # An earlier release also left the titles as they were.
+            comment = "" if _DATED.search(comment) else comment
             keys = ["" if _DATED.search(key) and repr(key)[1:-1] in code else key for key in keys]
         if not cell.keys:
             yield cell.kept_as, comment or next(iter(names), "") or cell.kept_as, cell, None

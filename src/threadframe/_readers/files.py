@@ -194,6 +194,13 @@ def read_file(
     contents.sheets = [sheet for sheet in contents.sheets if len(sheet.frame.columns)]
     if not contents.sheets and not contents.prose and suffix not in _PROSE_SUFFIXES:
         raise DataError(reading.EMPTY_FILE())
+    for sheet in contents.sheets:
+        if rename := overrides.for_sheet(sheet.name).rename:
+            labels = list(sheet.frame.columns)
+            sheet.frame = sheet.frame.set_axis(Overrides(rename=rename).renamed(labels), axis=1)
+            sheet.descriptions = {
+                rename.get(label, label): text for label, text in sheet.descriptions.items()
+            }
     add_descriptions(contents, overrides)
     advance(1)
     return contents

@@ -7,7 +7,7 @@ import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time
 from fnmatch import fnmatchcase
@@ -50,6 +50,7 @@ class Overrides:
     skip: bool = False
     types: Mapping[str, str] = field(default_factory=dict)
     descriptions: Mapping[str, str] = field(default_factory=dict)
+    rename: Mapping[str, str] = field(default_factory=dict)
     sheets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     shared_columns: frozenset[str] = frozenset()
     """Columns named for many files at once, which any one of them may lack."""
@@ -77,11 +78,24 @@ class Overrides:
         if "key" in entry:
             labels = [entry["key"]] if isinstance(entry["key"], str) else entry["key"]
             changes["key"] = [tidy_label(label) for label in labels]
-        mappings = {"types": self.types, "descriptions": self.descriptions, "sheets": self.sheets}
+        mappings = {
+            "types": self.types,
+            "descriptions": self.descriptions,
+            "rename": self.rename,
+            "sheets": self.sheets,
+        }
         for setting, current in mappings.items():
             added = {tidy_label(name): value for name, value in entry.get(setting, {}).items()}
             changes[setting] = {**current, **added}
         return replace(self, **changes)
+
+    def renamed(self, labels: Sequence[str]) -> list[str]:
+        """Returns a table's labels with `rename` applied. A column keeps its name if the new one is taken."""
+        result = list(labels)
+        for old, new in self.rename.items():
+            if old in result and tidy_label(new) not in result:
+                result[result.index(old)] = tidy_label(new)
+        return result
 
     def for_sheet(self, name: str) -> Overrides:
         """Returns the settings for one sheet or table of the file."""
@@ -169,6 +183,10 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "types": (
         lambda value: isinstance(value, dict) and all(kind in COLUMN_TYPES for kind in value.values()),
         'a table of column = "text", "number" or "date"',
+    ),
+    "rename": (
+        lambda value: isinstance(value, dict) and _are_strings(value.values()) and all(value.values()),
+        'a table of column = "new name"',
     ),
     "descriptions": (
         lambda value: isinstance(value, dict) and _are_strings(value.values()),

@@ -69,6 +69,13 @@ def pandas_query_variables(text: str) -> list[str]:
     return _QUERY_NAME.findall(unicodedata.normalize("NFKC", text))
 
 
+def is_query_text(text: str) -> bool:
+    """Whether a text in a cell is SQL, or a piece of it, or a condition for `DataFrame.query`."""
+    return bool(
+        re.search(r"""(?is)\bselect\b.*\bfrom\b|(?:[=<>]|\b(?:in|like|between))\s*[(\[]?\s*['"\d]""", text)
+    )
+
+
 def may_draw(code: str) -> bool:
     """Whether the code may draw a figure, so that matplotlib must be loaded before it runs."""
     return bool(_DRAWING.search(code))

@@ -76,6 +76,7 @@ def load_catalog(
     previous: Catalog | None = None,
     *,
     cache: Path | None = None,
+    kept_readings: Path | None = None,
     progress: Callable[[Progress], None] | None = None,
     combined: bool = True,
     in_place: bool = True,
@@ -84,11 +85,12 @@ def load_catalog(
     """Reads `data`. With `previous`, only what changed is read again; if nothing did, it is returned.
 
     Large files are copied to the folder `cache`, and their reading is reported to `progress`.
-    Without `in_place`, a table that would not be loaded is among the problems.
+    `kept_readings` is a further settings file, which need not exist. Without `in_place`, a table that would
+    not be loaded is among the problems.
     """
     if cache:
         remove_stale_entries(cache)
-    inputs = list_inputs(data)
+    inputs = list_inputs(data, kept_readings)
     if previous is None or previous._limits != limits:
         previous = Catalog({}, (), (), "")
     is_unchanged = _has_same_files(previous, inputs)
@@ -138,6 +140,7 @@ def open_catalog(
         settings.limits,
         previous,
         cache=settings.usable_copies,
+        kept_readings=settings.kept_readings,
         progress=progress,
         combined=combined,
         in_place=in_place,

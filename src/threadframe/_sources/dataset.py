@@ -93,8 +93,8 @@ class Dataset:
         """The text columns of big files that have been read to their end, and hold nothing private."""
         self._guarded_columns: dict[str, dict[str, bool]] = {}
         self._overviews: dict[tuple[int, bool], tuple[str, bool]] = {}
-        self._stats: StatsCache = {
-            name: previous._stats[name] if previous and self._is_unchanged(name, previous) else {}
+        self.stats: StatsCache = {
+            name: previous.stats[name] if previous and self._is_unchanged(name, previous) else {}
             for name in self.tables
         }
 
@@ -114,7 +114,7 @@ class Dataset:
         other = self._copy()
         other.tables = self.tables | {table.name: table}
         other._index_tables()
-        other._stats = {**self._stats, table.name: {}}
+        other.stats = {**self.stats, table.name: {}}
         other.cache_key = uuid.uuid4().hex
         other.version = version_hash(self.version, table.source)
         return other
@@ -189,7 +189,7 @@ class Dataset:
     @cached_property
     def profiler(self) -> TableProfiler:
         """Describes the tables for the model."""
-        return TableProfiler(self.tables, self.private_columns, self._stats)
+        return TableProfiler(self.tables, self.private_columns, self.stats)
 
     @cached_property
     def values(self) -> ValueIndex:
@@ -197,7 +197,7 @@ class Dataset:
         return ValueIndex(
             {name: table.frame for name, table in self.shown.items()},
             {name: table.file_column for name, table in self.shown.items() if table.file_column},
-            self._stats,
+            self.stats,
             self._external_search,
         )
 

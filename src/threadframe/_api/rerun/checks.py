@@ -1,125 +1,86 @@
-"""Finds the dates and numbers that were typed into a cell, which a rerun would leave stale."""
+"""Decides whether a cell that is run again may give its figure, and what the reader must be told with it."""
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Sequence
-from datetime import date
-from decimal import Decimal
 
+from threadframe._api.rerun.findings import Finding
+from threadframe._api.rerun.preparation import PreparedCell
+from threadframe._api.rerun.refusal import StepRefused
 from threadframe._export.cell_runs import CellRun
-from threadframe._language.periods import find_periods, has_explicit_date
-from threadframe._notices import turns
+from threadframe._language.near_matches import closest_matches
+from threadframe._notices import reruns
 from threadframe._notices.notice import Notice
-from threadframe._sandbox.cell_syntax import free_names
-from threadframe._tracing.answer.tracer import Evidence, unknown_literals
-from threadframe._tracing.cell.hardcoded_dates import find_hardcoded_dates
-from threadframe._turns import JournalEntry
+from threadframe._sandbox.cell_records import CellResult
+from threadframe._sandbox.codec.results import result_frame, result_row_count
+from threadframe._sources.dataset import Dataset
+from threadframe._text import mentions
 
-FIXED_DATES = turns.TYPED_DATES.kind
-_MAX_QUOTED = 3
-_TURNS_LOOKED_BACK = 20
-# The newest date in the data moves on as today's does.
-_FOLLOWS_THE_DATE = re.compile(r"\btoday\b|\bnow\(|\.max\(\)")
-_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+# The name in pandas' and the engines' errors for a column that does not exist.
+_MISSING_NAME = re.compile(
+    r"""^(?:KeyError|AttributeError|.*(?i:column))\b.*?['"`]([^'"`\[\]]+)['"`](?! object)"""
+)
 
 
-class RerunChecks:
-    """Checks the cells of one rerun, in the order that they run.
+def code_with_definitions(code: str, run: CellRun, dataset: Dataset) -> dict[str, str]:
+    """Returns a cell's code, under "", and the SQL of each definition that it reads, under its name."""
+    texts = {"": code}
+    names = {used.name for used in run.outcome.cell.definitions} if run.outcome.cell else set()
+    for applied in (one for table in dataset.tables.values() for one in table.definitions):
+        if applied.definition.name in names or mentions(code, applied.definition.name):
+            texts |= {one.name: one.sql for one in (applied.definition, *applied.builds_on)}
+    return texts
 
-    A cell inherits the warnings of the cells whose variables it uses.
-    """
 
-    def __init__(self, entries: Sequence[JournalEntry], today: date) -> None:
-        self._entries = entries
-        self._today = today
-        self._warnings_by_variable: dict[str, list[Notice]] = {}
-        self._variables_following_date: set[str] = set()
-        self._turns_following_date: set[int] = set()
-
-    def check_cell(self, run: CellRun, written: set[str]) -> list[Notice]:
-        """Returns a cell's warnings, and hands them on to the variables that it has `written`."""
-        read = free_names(run.code)
-        warnings = []
-        if dates := self._find_stale_dates(run):
-            warnings.append(turns.TYPED_DATES(dates=_list_first(dates)))
-        if numbers := self._find_copied_numbers(run):
-            warnings.append(turns.TYPED_NUMBERS(numbers=_list_first(numbers)))
-        for name in read:
-            warnings += self._warnings_by_variable.get(name, [])
-        warnings = list(dict.fromkeys(warnings))
-        self._warnings_by_variable |= dict.fromkeys(written, warnings)
-        if _FOLLOWS_THE_DATE.search(run.code) or self._variables_following_date.intersection(read):
-            self._variables_following_date |= written
-            self._turns_following_date.add(run.entry.number)
-        else:
-            self._variables_following_date -= written
-        return warnings
-
-    def check_turn(self, old: JournalEntry) -> list[Notice]:
-        """Warns if only one of a turn's question and its code moves with the date. Check its cells first.
-
-        This is needed because a date can be typed in more ways than can be recognised.
-        """
-        if old.number not in self._turns_following_date:
-            return [turns.PERIOD_MOVED()] if self._has_period_moved(old, old) else []
-        works_from_today = any("today" in free_names(cell.code) for cell in old.cells)
-        if works_from_today and old.today != str(self._today) and has_explicit_date(old.question):
-            return [turns.NAMED_DATE_FOLLOWS_TODAY()]
-        return []
-
-    def _has_period_moved(self, asked_in: JournalEntry, ran_in: JournalEntry) -> bool:
-        """Whether the period that one turn asked for means other days now than when a turn's code ran."""
-        periods = find_periods(asked_in.question, date.fromisoformat(ran_in.today))
-        if not periods:
-            return False
-        # After a rerun the code is older than its turn, so only a named period is safe.
-        if ran_in.again and not has_explicit_date(asked_in.question):
-            return True
-        return periods != find_periods(asked_in.question, self._today)
-
-    def _find_stale_dates(self, run: CellRun) -> list[str]:
-        """Finds the dates typed into a cell, unless the user asked for a period that is still the same."""
-        entry = run.entry
-        if not entry.again and entry.today == str(self._today):
-            return []
-        typed = find_hardcoded_dates(run.code)
-        if not typed:
-            return []
-        for earlier in reversed(self._entries[: entry.number]):
-            if find_periods(earlier.question, self._today):
-                return typed if self._has_period_moved(earlier, entry) else []
-        years = _YEAR.findall(entry.question)
-        return [text for text in typed if not any(year in text for year in years)]
-
-    def _find_copied_numbers(self, run: CellRun) -> list[Decimal]:
-        """Finds the numbers that the model copied into a cell from a result, and not from a question."""
-        typed = _find_precise_numbers(run.code)
-        if not typed:
-            return []
-        recent = self._entries[max(0, run.entry.number - _TURNS_LOOKED_BACK) : run.entry.number]
-        questions = (Evidence("question", entry.question) for entry in recent)
-        results = (
-            Evidence("result", outcome.output)
-            for entry in recent
-            for _, outcome in entry.completed_calls()
-            if outcome.cell and outcome is not run.outcome
+def check_findings(cell: PreparedCell, texts: dict[str, str], findings: Sequence[Finding]) -> list[Notice]:
+    """Returns the findings that bear on a cell as warnings, or refuses the step if one withholds it."""
+    everything = " ".join(texts.values())
+    warnings = []
+    for finding in findings:
+        is_about_cell = finding.table in cell.tables and finding.joined_table in ("", *cell.tables)
+        if not is_about_cell or (finding.column and not mentions(everything, finding.column)):
+            continue
+        # A column's own clean-up lists the usual values, and picks no rows by them.
+        choosing = " ".join(text for name, text in texts.items() if name != finding.column)
+        is_picked = any(
+            f"'{value}'" in choosing or f'"{value}"' in choosing for value in finding.known_values
         )
-        not_asked = unknown_literals(typed, questions)
-        return sorted(not_asked - unknown_literals(not_asked, results))
+        if finding.withholds and (is_picked or not finding.known_values):
+            raise StepRefused(finding.notice)
+        if finding.kind != reruns.FILE_RENEWED.kind:
+            warnings.append(finding.notice)
+    return warnings
 
 
-def _find_precise_numbers(code: str) -> set[Decimal]:
-    """Finds the code's numbers that are no year and not round. A round one is likely a threshold or unit."""
-    numbers = set()
-    for node in ast.walk(ast.parse(code)):
-        if isinstance(node, ast.Constant) and isinstance(node.value, int | float) and 1 < node.value < 1e18:
-            number = Decimal(str(node.value))
-            if len(number.normalize().as_tuple().digits) > 3 and not 1900 <= number <= 2100:
-                numbers.add(number)
-    return numbers
+def require_a_match(result: CellResult, run: CellRun) -> None:
+    """Refuses a zero or an empty table that comes of a value which the data no longer has."""
+    had_missed = bool(run.outcome.cell and run.outcome.cell.missed)
+    if had_missed or not (result.hints and result.result) or result_row_count(result.result) > 1:
+        return
+    frame = result_frame(result.result)
+    if frame is not None and all(
+        str(value) in ("0", "0.0", "nan", "None", "<NA>") for value in frame.to_numpy().flat
+    ):
+        conditions = (*result.conditions, *(result.queried.absent if result.queried else ()))
+        values = tuple(value for condition in conditions for value in condition.values)
+        raise StepRefused(reruns.NOTHING_MATCHES(values=values) if values else reruns.NO_ROWS_MATCH())
 
 
-def _list_first(items: Sequence[object]) -> str:
-    return ", ".join(str(item)[:60] for item in items[:_MAX_QUOTED])
+def explain_failure(cell: PreparedCell, result: CellResult, dataset: Dataset) -> Notice:
+    """Says in plain words why a cell failed. The error itself stays with the cell."""
+    if result.notices:
+        return result.notices[0]
+    found = _MISSING_NAME.search(result.output)
+    name = found[1] if found else ""
+    for definition, notice in dataset.left_out:
+        if mentions(cell.code, definition.name):
+            return notice
+    tables = [dataset.tables[table] for table in cell.tables]
+    labels = [label for table in tables for label in table.schema]
+    if not (name and tables and mentions(cell.code, name)) or name in labels:
+        return reruns.CODE_FAILED()
+    source = ", ".join(table.source.name for table in tables)
+    if similar := closest_matches(name, labels):
+        return reruns.COLUMN_RENAMED(source=source, column=name, new=similar[0])
+    return reruns.COLUMN_GONE(source=source, column=name)

@@ -9,9 +9,13 @@ import numpy as np
 from pandas import DataFrame
 
 from threadframe._display.table_text import flatten_table, has_row_numbers, iter_plain_rows
+from threadframe._sandbox.cell_records import Variable
+from threadframe._sandbox.codec.results import result_frame, result_tables
 
 # Adding the same fractions in another order moves only the last digits.
 _RELATIVE_TOLERANCE = 1e-13
+_MAX_SEARCHED_BYTES = 2_000_000
+_MAX_SEARCHED_ROWS = 500
 
 
 def is_same_table(before: DataFrame | None, after: DataFrame | None) -> bool:
@@ -25,6 +29,14 @@ def is_same_table(before: DataFrame | None, after: DataFrame | None) -> bool:
     if old.shape != new.shape or list(old.columns) != list(new.columns):
         return False
     return old.equals(new) or all(map(_is_same_value, iter_plain_rows(old), iter_plain_rows(new)))
+
+
+def flat_tables(result: Variable | None) -> list[DataFrame]:
+    """Returns a result's tables with their row labels as columns. One too long to copy from gives none."""
+    if result is None or not result.data or len(result.data) > _MAX_SEARCHED_BYTES:
+        return []
+    tables = [table for _, table in result_tables(result)] or [result_frame(result)]
+    return [_flatten(table.head(_MAX_SEARCHED_ROWS)) for table in tables if table is not None]
 
 
 def _flatten(table: DataFrame) -> DataFrame:

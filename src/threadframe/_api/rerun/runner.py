@@ -14,20 +14,24 @@ from pandas import DataFrame
 
 from threadframe._api.archive import Archive
 from threadframe._api.exports import read_transcript, select_turn_numbers
-from threadframe._api.rerun.checks import FIXED_DATES
 from threadframe._api.rerun.comparison import is_same_table
-from threadframe._api.rerun.replay import ReplayedCell, ThreadReplayer
+from threadframe._api.rerun.findings import find_differences
+from threadframe._api.rerun.new_files import match_files
+from threadframe._api.rerun.replay import ReplayedCell, RerunPlan, ThreadReplayer
+from threadframe._api.rerun.settling import settle_finding
 from threadframe._api.thread_origin import build_thread_origin
+from threadframe._errors import AnalystError
+from threadframe._export.cell_runs import CellRun
 from threadframe._export.transcript import Transcript
 from threadframe._graph.cell_runner import CellRunner
 from threadframe._keys import ThreadKey
 from threadframe._memory.journal import Journal, PrivacyExposure
 from threadframe._memory.workspace import Workspace
 from threadframe._models.tokens import estimate_tokens
-from threadframe._notices import turns
+from threadframe._notices import reruns, turns
 from threadframe._notices.notice import Notice
 from threadframe._prompt.token_meter import TokenMeter
-from threadframe._records import Turn
+from threadframe._records import RerunFinding, Turn
 from threadframe._sandbox.cell_records import Variable
 from threadframe._sandbox.codec.cell_files import FIGURE_SIGNATURES
 from threadframe._sandbox.codec.results import result_frame, result_tables
@@ -37,11 +41,11 @@ from threadframe._sources.catalog import Data
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.dataset_manager import DatasetManager
 from threadframe._sources.source_manager import SourceManager
-from threadframe._storage import variables
+from threadframe._storage import accepted_findings, variables
 from threadframe._storage.threads import ThreadRow
 from threadframe._storage.variables import StoredVariable
 
-Status = Literal["same", "changed", "fixed_dates", "failed"]
+Status = Literal["same", "changed", "failed"]
 
 
 @dataclass(frozen=True)
@@ -74,13 +78,38 @@ class Rerunner:
     sandbox: Sandbox
     cancel: threading.Event
 
+    def check(self, key: ThreadKey) -> list[RerunFinding]:
+        """Compares today's files with those that a thread read. It runs no cell."""
+        transcript = read_transcript(self.archive, self.archive.require_existing(key))
+        dataset = self._dataset_for(transcript)
+        reveal = dataset.guard.reveal_record
+        return [
+            RerunFinding(
+                finding.id, reveal(finding.notice), reveal(tuple(one.label for one in finding.choices))
+            )
+            for finding in self._plan(transcript, dataset, None).findings
+        ]
+
+    def settle(self, key: ThreadKey, finding_id: str, choice: int) -> None:
+        """Keeps the choice at this position for one of `check`'s findings, and reads the files again."""
+        transcript = read_transcript(self.archive, self.archive.require_existing(key))
+        dataset = self._dataset_for(transcript)
+        findings = self._plan(transcript, dataset, None).findings
+        finding = next((finding for finding in findings if finding.id == finding_id), None)
+        if finding is None or choice not in range(len(finding.choices)):
+            raise AnalystError(reruns.FINDING_GONE())
+        personal = not transcript.entries[-1].anonymous
+        settle_finding(finding, finding.choices[choice], self.archive, key, dataset, personal=personal)
+        self.datasets.refresh()
+
     def compare(self, key: ThreadKey, turn_numbers: Iterable[int] | None) -> list[CellComparison]:
         """Runs these turns again, or all, and compares each cell's result with the old. It stores nothing."""
         transcript = read_transcript(self.archive, self.archive.require_existing(key))
-        replayer, dataset = self._make_replayer(transcript, key)
+        dataset = self._dataset_for(transcript)
+        replayer = self._make_replayer(transcript, key, dataset, turn_numbers)
         return [
             _compare_cell(cell, self.archive, transcript, dataset)
-            for _, cells in replayer.replay(select_turn_numbers(transcript, turn_numbers))
+            for _, cells in replayer.replay()
             for cell in cells
         ]
 
@@ -90,8 +119,9 @@ class Rerunner:
         with archive.both_locked(key, new_key, self.cancel):
             transcript = read_transcript(archive, archive.require_existing(key))
             new = archive.thread(archive.require_unused(new_key))
-            replayer, dataset = self._make_replayer(transcript, new_key)
-            finished = [turn for turn, _ in replayer.replay(select_turn_numbers(transcript, turn_numbers))]
+            dataset = self._dataset_for(transcript)
+            replayer = self._make_replayer(transcript, new_key, dataset, turn_numbers)
+            finished = [turn for turn, _ in replayer.replay()]
             if transcript.entries[-1].anonymous:
                 # What an anonymous caller taught holds for that thread alone, so the new one needs a copy.
                 own = archive.journal.definitions(transcript.thread, anonymous=True)
@@ -100,13 +130,36 @@ class Rerunner:
             archive.checkpoint(new_key)
             return archive.history(new_key)
 
-    def _make_replayer(self, transcript: Transcript, key: ThreadKey) -> tuple[ThreadReplayer, Dataset]:
+    @property
+    def _today(self) -> date:
+        return self.settings.today or date.today()
+
+    def _dataset_for(self, transcript: Transcript) -> Dataset:
         # The cells were written for the thread's pseudonyms, so they need the same ones again.
-        privacy = self.archive.privacy(transcript.thread.key)
-        today = self.settings.today or date.today()
+        dataset = self.datasets.for_thread(self.archive.privacy(transcript.thread.key), for_a_model=False)
         own = self.archive.journal.definitions(transcript.thread, anonymous=transcript.entries[-1].anonymous)
-        dataset = self.datasets.for_thread(privacy, for_a_model=False)
-        dataset = self.datasets.with_definitions(dataset, own, today, self.cancel.is_set)
+        return self.datasets.with_definitions(dataset, own, self._today, self.cancel.is_set)
+
+    def _plan(
+        self, transcript: Transcript, dataset: Dataset, turn_numbers: Iterable[int] | None
+    ) -> RerunPlan:
+        chosen = select_turn_numbers(transcript, turn_numbers)
+        state = transcript.history.after(transcript.thread.head)
+        read = dict.fromkeys(name for entry in transcript.entries for name, _ in sorted(entry.tables_used))
+        match = match_files(read, state, dataset)
+        with self.archive.database.read() as sql:
+            accepted = accepted_findings.for_user(sql, transcript.thread.key.owner)
+        findings = find_differences(match, state["baselines"], dataset)
+        return RerunPlan(chosen, match, [finding for finding in findings if finding.id not in accepted])
+
+    def _make_replayer(
+        self, transcript: Transcript, key: ThreadKey, dataset: Dataset, turn_numbers: Iterable[int] | None
+    ) -> ThreadReplayer:
+        def old_result(run: CellRun) -> Variable | None:
+            with self.archive.database.read() as sql:
+                stored = variables.load(sql, transcript.thread, run.result) if run.result else None
+            return stored.value if stored else None
+
         runner = CellRunner(
             self.sandbox, dataset, TokenMeter(estimate_tokens, DEFAULT_BUDGET_TOKENS), self.cancel
         )
@@ -114,10 +167,10 @@ class Rerunner:
             self.archive.database, ThreadRow(key), "", self.settings.limits, dataset, PrivacyExposure()
         )
         # With no model to follow, the new thread is as private as the old one.
-        origin = build_thread_origin(
-            self.data, self.settings, privacy.joined(dataset.guard.privacy), dataset.hidden_columns
-        )
-        return ThreadReplayer(transcript, runner, workspace, today, origin), dataset
+        privacy = self.archive.privacy(transcript.thread.key).joined(dataset.guard.privacy)
+        origin = build_thread_origin(self.data, self.settings, privacy, dataset.hidden_columns)
+        plan = self._plan(transcript, dataset, turn_numbers)
+        return ThreadReplayer(transcript, plan, old_result, runner, workspace, self._today, origin)
 
 
 @contextmanager
@@ -149,9 +202,9 @@ def _compare_cell(
         status = "failed"
     elif not is_same:
         status = "changed"
-    elif any(notice.kind == FIXED_DATES for notice in replayed.rerun_warnings):
-        status = "fixed_dates"
-    notices = list(replayed.rerun_warnings)
+    notices = list(replayed.warnings)
+    if replayed.refusal:
+        notices.append(reruns.NO_RESULT(cause=replayed.refusal))
     if stored and stored.cut and not is_same:
         notices.append(turns.ROWS_NOT_COMPARED(name=stored.name))
     guard = dataset.guard

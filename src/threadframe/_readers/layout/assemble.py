@@ -91,6 +91,7 @@ def _read_region(
     columns = [take_rows(column, body) for column in grid.columns]
     positions = columns_in_use(columns, header.labels, header.row_indices, grid.merges)
     labels, label_notices = name_columns(sheet, header, positions)
+    labels = overrides.renamed(labels)
     sheet.notices += label_notices
     table = RawTable(labels, [columns[position] for position in positions], grid.separator, overrides)
     sheet.notices += fill_merged_cells(

@@ -151,6 +151,7 @@ class ConversionPass:
         findings.used_columns |= {position for position, label in enumerate(self._header.labels) if label}
         self._positions = sorted(findings.used_columns)
         labels, self._column_notices = name_columns(self._sheet, self._header, self._positions)
+        labels = self._overrides.renamed(labels)
 
         if findings.typer is None or findings.typer.labels != labels:
             findings.typer = IncrementalTyper(labels, separator, self._overrides)

@@ -304,7 +304,7 @@ def _combine(
         members=tuple(table.source for table in tables),
         file_column=file_column,
         replaces_members=is_one_kind and not overlap.unresolved,
-        holds_snapshots=bool(overlap.snapshots) and is_one_kind,
+        holds_snapshots=bool(overlap.snapshots),
         remark_notices=(*remarks, *missing_columns[:MAX_NOTICES_OF_A_SORT]),
         overlap_notice=overlap.unresolved,
     )

@@ -47,6 +47,9 @@ def current_table(name: str, tables: Mapping[str, Table]) -> str | None:
     first = tables[related[0]]
     if len(related) > len(first.members) + 1:
         return None
+    # Files that are alike but not surely one export, such as two warehouses' lists, each stay themselves.
+    if name in tables and not (first.replaces_members or first.overlap_notice):
+        return name
     if first.holds_snapshots and name != first.name:
         return first.members[-1].table
     return first.name

@@ -104,7 +104,7 @@ class InputSpec:
         return self.key == other.key and self.file == other.file and self.frame is other.frame
 
 
-def list_inputs(data: Data) -> list[InputSpec]:
+def list_inputs(data: Data, kept_readings: Path | None = None) -> list[InputSpec]:
     """Lists each file and DataFrame in `data` once, with each folder replaced by its files."""
     inputs: dict[object, InputSpec] = {}
     for key, value in _named_items(data):
@@ -121,6 +121,10 @@ def list_inputs(data: Data) -> list[InputSpec]:
                 f"Data cannot be a {type(value).__name__} here. "
                 "Give a path, a list of paths, or {name: DataFrame or path}."
             )
+    if kept_readings and file_stamp(kept_readings):
+        inputs[kept_readings] = InputSpec(
+            "", DataFile(kept_readings, kept_readings.name, file_stamp(kept_readings), ())
+        )
     return _with_distinct_names(_with_named_settings(list(inputs.values())))
 
 
