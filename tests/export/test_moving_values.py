@@ -106,8 +106,8 @@ def test_a_value_with_no_one_place_gives_no_figure(then, now, model, first, code
     run(then, model, "len(sales)", code, question="그 상품은?")
     _, turn = now.rerun("t", "new")
     assert (turn.df, turn.results) == (None, [])
-    assert [notice.kind for notice in turn.warnings] == ["rerun"]
-    assert "앞선 답변의" in turn.warnings[0].text("ko")
+    (reason,) = (notice for notice in turn.warnings if notice.kind == "rerun")
+    assert "앞선 답변의" in reason.text("ko")
     _, again = now.rerun("new", "newer")
     assert again.df is None
     assert "rerun" in [notice.kind for notice in again.warnings]

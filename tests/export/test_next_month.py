@@ -91,7 +91,7 @@ def test_chosen_turns_run_the_earlier_cells_that_they_need_and_no_others(then, n
         "rows",
         "rate",
         "result_1_2.max()",
-        "taxed(last_result),",
+        "(taxed(last_result),",
     ]
     (again,) = now.rerun("new", "newer")
     assert [list(result.df["value"]) for result in again.results] == [[22004, 44006, 2, 1]]

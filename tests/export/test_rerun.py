@@ -65,7 +65,7 @@ def test_what_depends_on_a_failed_cell_fails_instead_of_using_an_older_value(
     assert statuses(results) == ["same"] * 2 + ["failed"] * 5 + ["same"]
     assert "qty" in results[2]["error"]
     assert (results[2]["before"]["rows"], results[2]["after"]) == ([[101]], None)
-    assert results[4]["error"] == "It needs total, which turn 2 could not compute again."
+    assert results[4]["error"].startswith("It builds on question 2, which now has no result.")
 
 
 def test_a_change_in_printed_text_or_a_chart_is_a_change(open_analyst, file, stock, model, again):

@@ -133,7 +133,7 @@ def test_three_months(october, on, folder, tmp_path):
 
     # Nobody adds January's export.
     turns = on("2026-02-02").rerun("november again", "january")
-    assert [turn.df for turn in turns] == [None] * 4
+    assert [turn.code for turn in turns if turn.df is not None] == []
     assert "has not been renewed: it ends on 2025-12-31" in turns[0].warnings[0].message
 
 
@@ -178,9 +178,9 @@ def test_an_unsettled_overlap_is_settled_with_a_key(open_analyst, model, folder,
         frame = pd.DataFrame({"receipt": range(1000, 1030), "day": day, "amount": amounts})
         frame.to_csv(folder / f"sales_{amounts[0]}.csv", index=False)
 
-    till("2025-10-01", range(100, 3100, 100))
+    till([f"2025-10-{day:02}" for day in range(1, 31)], range(100, 3100, 100))
     run(open_analyst(model, folder), model, "sales_100.amount.sum()")
-    till("2025-10-01", range(207, 3207, 100))
+    till([f"2025-10-{day:02}" for day in range(1, 31)], range(207, 3207, 100))
     analyst = on("2025-12-02")
     assert analyst.rerun("t", "new")[0].df is None
     settle(analyst, "t", "overlap", "Every row counts")

@@ -20,7 +20,7 @@ from threadframe._prompt import focus
 from threadframe._prompt.subject import describe_subject, next_subject
 from threadframe._records import Definition
 from threadframe._sandbox.cell_syntax import repair_cell_code
-from threadframe._sources.profile.baseline import update_baselines
+from threadframe._sources.baseline import update_baselines
 from threadframe._turns import FileName, JournalEntry, Step, ThreadState, ToolOutcome, initial_thread_state
 
 _MAX_REMEMBERED_WARNINGS = 200

@@ -35,7 +35,8 @@ def flat_tables(result: Variable | None) -> list[DataFrame]:
     """Returns a result's tables with their row labels as columns. One too long to copy from gives none."""
     if result is None or not result.data or len(result.data) > _MAX_SEARCHED_BYTES:
         return []
-    tables = [table for _, table in result_tables(result)] or [result_frame(result)]
+    tables: list[DataFrame | None] = [table for _, table in result_tables(result)]
+    tables = tables or [result_frame(result)]
     return [_flatten(table.head(_MAX_SEARCHED_ROWS)) for table in tables if table is not None]
 
 

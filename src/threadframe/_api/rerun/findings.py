@@ -13,7 +13,7 @@ from threadframe._notices import reruns
 from threadframe._notices.notice import Notice
 from threadframe._sources.combine.file_names import table_series_key
 from threadframe._sources.dataset import Dataset
-from threadframe._sources.profile.baseline import monthly_totals, unmatched_keys, value_hash
+from threadframe._sources.baseline import monthly_totals, unmatched_keys, value_hash
 from threadframe._sources.profile.column_facts import MAX_CATEGORIES
 from threadframe._sources.tables import Table, version_hash
 from threadframe._turns import TableBaseline

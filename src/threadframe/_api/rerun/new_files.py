@@ -85,12 +85,18 @@ def _by_name(
     members = [str(member.table) for member in combined.members]
     arrivals = [member for member in members if member in new]
     was_one_of_several = len([member for member in members if member in seen]) > 1
-    if combined.holds_snapshots:
-        was_newest = name == next(member for member in reversed(members) if member in seen)
-        is_clear = len(arrivals) == 1 or combined.replaces_members
+    # Undated lists of the same things may be of two places, but one that comes later is the newer list.
+    if combined.holds_snapshots or (combined.overlap_notice and not combined.date_columns):
+        was_newest = [name] == [member for member in members if member in seen][-1:]
+        is_clear = (len(arrivals) == 1 or combined.replaces_members) and not _is_of_one_day(combined)
         return arrivals[-1] if arrivals and is_clear and (was_newest or not was_one_of_several) else name
     # A cell that chose one file of several meant that one.
     return name if was_one_of_several or not arrivals else combined.name
+
+
+def _is_of_one_day(table: Table) -> bool:
+    """Whether all its rows have the same date, so that no file in it is newer than another."""
+    return any(table.frame[label].nunique() == 1 for label in table.date_columns)
 
 
 def _old_columns(name: str, baselines: Mapping[str, TableBaseline], tables: Mapping[str, Table]) -> set[str]:

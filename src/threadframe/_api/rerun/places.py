@@ -112,7 +112,7 @@ def text_values(table: DataFrame) -> list[str]:
 
 def as_text(value: object) -> str:
     """Writes a result's value as a cell would type it."""
-    if isinstance(value, datetime) and value is not pd.NaT and value.time() == time():
+    if isinstance(value, datetime) and not pd.isna(value) and value.time() == time():
         return value.date().isoformat()
     return str(value)
 

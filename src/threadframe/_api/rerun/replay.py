@@ -45,7 +45,7 @@ from threadframe._prompt.subject import describe_subject, next_subject
 from threadframe._sandbox.cell_records import CellResult, Variable
 from threadframe._sandbox.cell_syntax import free_names, undefined_name
 from threadframe._sandbox.codec.results import result_frame
-from threadframe._sources.profile.baseline import update_baselines
+from threadframe._sources.baseline import update_baselines
 from threadframe._turns import (
     JournalEntry,
     Reply,
@@ -188,9 +188,9 @@ class ThreadReplayer:
             self._check_after(prepared, run, result)
         except StepRefused as refused:
             refusal = refused.cause
-            result = CellResult(
-                result.output if result.failed and result.output else refusal.message, failed=True
-            )
+            # The cell's own error is kept for whoever reads its code.
+            has_own_error = result.failed and result.output and not reruns.NEEDS_LOST_STEP.made(refusal)
+            result = CellResult(result.output if has_own_error else refusal.message, failed=True)
         self._results[index] = result
         outcome, workspace, sources, notices = self._runner.process_result(
             code,

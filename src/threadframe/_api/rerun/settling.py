@@ -11,7 +11,7 @@ from threadframe._keys import ThreadKey
 from threadframe._language.words import is_korean
 from threadframe._notices import reruns
 from threadframe._sources.dataset import Dataset
-from threadframe._sources.files.kept_readings import keep_reading
+from threadframe._sources.kept_readings import keep_reading
 from threadframe._sql.syntax import quote_name, quote_string
 from threadframe._storage import accepted_findings
 

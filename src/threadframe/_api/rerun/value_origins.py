@@ -154,9 +154,10 @@ class ValueOrigins:
         return replace(origin, is_sure=False) if origin.place.extremes else None
 
     def _refers_to(self, index: int, cell: int) -> bool:
-        """Whether a cell's turn is the other's, comes straight after it, or has a word that points back."""
+        """Whether a cell's question points back, or follows on from the other cell's with no new subject."""
         entry = self._runs[index].entry
-        return entry.number - self._runs[cell].entry.number <= 1 or _points_back(entry.question)
+        between = self._entries[self._runs[cell].entry.number : entry.number - 1]
+        return _points_back(entry.question) or all(_points_back(turn.question) for turn in between)
 
     def _looking_back(self, index: int) -> Iterator[tuple[JournalEntry, list[int]]]:
         """Yields a cell's turn and those before it, newest first, each with its cells before this one."""
@@ -177,10 +178,11 @@ class ValueOrigins:
 
 def names_value(text: str, value: str) -> bool:
     """Whether a text has a value in it, and not as a part of a longer number or English word."""
-    return bool(
-        value.strip()
-        and re.search(rf"(?<![a-z0-9]){re.escape(fold_text(value))}(?![a-z0-9])", fold_text(text))
-    )
+    pattern = re.escape(fold_text(value))
+    if len(value) == 1:
+        # One syllable is in many words, so no more than a particle may follow it.
+        pattern = f"(?<![가-힣]){pattern}(?![가-힣](?<![은는이가을를의도만]))"
+    return bool(value.strip() and re.search(f"(?<![a-z0-9]){pattern}(?![a-z0-9])", fold_text(text)))
 
 
 def _points_back(question: str) -> bool:

@@ -94,10 +94,8 @@ def monthly_totals(
         is_last_whole = days.max().days_in_month - days.max().day <= _QUIET_DAYS
         sums = (sums if is_last_whole else sums.iloc[:-1]).tail(_MAX_MONTHS)
     finite = sums[sums.abs() < float("inf")]
-    return {
-        f"{int(month) // 100}-{int(month) % 100:02}": float(total)
-        for month, total in finite.to_dict().items()
-    }
+    months = finite.index.astype(int).tolist()
+    return {f"{month // 100}-{month % 100:02}": float(total) for month, total in zip(months, finite, strict=True)}
 
 
 def unmatched_keys(table: Table, join: JoinBaseline, other: Table) -> Series[Any]:
