@@ -51,7 +51,8 @@ def write_definitions(folder):
     for n in range(len(entries), DEFINITIONS):
         entries[f"term_{n}"] = shapes[n % len(shapes)].format(n=n)
     text = "".join(
-        f'[[definitions]]\nname = "{name}"\ntable = "orders"\nsql = "{sql}"\nmeaning = "What we mean by {name}"\n'
+        f'[[definitions]]\nname = "{name}"\ntable = "orders"\nsql = "{sql}"\n'
+        f'meaning = "What we mean by {name}"\n'
         for name, sql in entries.items()
     )
     (folder / "threadframe.toml").write_text(text, "utf-8")
@@ -98,7 +99,8 @@ def main():
                 ]
                 none, fifty = map(statistics.median, zip(*pairs[WARM_UP_TURNS:], strict=True))
                 print(
-                    f"| Warm, in {kind} | {none * 1000:.0f} ms | {fifty * 1000:.0f} ms | {fifty / none:.2f} | 1.2 |"
+                    f"| Warm, in {kind} | {none * 1000:.0f} ms | {fifty * 1000:.0f} ms "
+                    f"| {fifty / none:.2f} | 1.2 |"
                 )
     largest = max(request.tokens for request in model.sent)
     print(f"\nThe largest request had {largest:,} tokens, of a budget of {DEFAULT_BUDGET_TOKENS:,}.")
