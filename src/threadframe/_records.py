@@ -112,11 +112,13 @@ class Quote:
     number: str
     """The number as the answer writes it."""
     kind: str
-    """One of question, note, document, instructions and tables."""
+    """One of question, note, document, instructions, tables and thread (another of the user's threads)."""
     title: str = ""
-    """The document's name, or that of the table or the column."""
+    """The document's name, that of the table or the column, or the date of the other thread's answer."""
     text: str = ""
-    """The words that it was taken from. A note's are not kept, so that forgetting the note erases them."""
+    """The words that it was taken from. A note's and a thread's are not kept, so erasing those is enough."""
+    source: str = ""
+    """An id for the other thread's turn, by which the page finds it while it exists."""
 
 
 @dataclass(frozen=True)

@@ -191,7 +191,7 @@ def test_the_model_finds_the_users_other_threads_and_nobody_elses(then, model, h
     assert "고객별" not in then.export_user("민지", home.parent / "all.json").read_text("utf-8")
 
 
-def test_a_thread_is_found_by_its_name_and_its_numbers_are_no_evidence(then, model):
+def test_a_thread_is_found_by_its_name_and_its_numbers_are_only_quoted(then, model):
     run(
         then,
         model,
@@ -202,7 +202,8 @@ def test_a_thread_is_found_by_its_name_and_its_numbers_are_no_evidence(then, mod
         user_id="u",
     )
     model.replies[:] = [call("recall", query="마감"), "20,003원입니다.", "20,003원입니다."]
-    assert then.ask("지난달 마감 그대로", "fresh", user_id="u").untraced == ["20,003"]
+    turn = then.ask("지난달 마감 그대로", "fresh", user_id="u")
+    assert [(quote.number, quote.kind) for quote in turn.quoted] == [("20,003", "thread")]
     assert "orders.won.sum()" in model.last_prompt
 
 

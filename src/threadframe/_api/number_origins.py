@@ -16,6 +16,7 @@ from threadframe._keys import ThreadKey
 from threadframe._notices import interface
 from threadframe._prompt.evidence import outcome_evidence
 from threadframe._records import Quote, Result
+from threadframe._storage.search_index import locate_turn
 from threadframe._tracing.answer.claims import Claim, read_claims
 from threadframe._tracing.answer.number_context import last_word_position
 from threadframe._tracing.answer.tracer import Evidence, is_evidence_for
@@ -31,7 +32,7 @@ class Origin:
     """Where a number came from. The fields that do not apply to its kind are empty."""
 
     kind: str
-    """One of value, rows and output for a cell; a `Quote`'s kind; or forgotten, elsewhere or untraced."""
+    """Value, rows or output for a cell; a `Quote`'s kind; or forgotten, erased, elsewhere or untraced."""
     turn: int = 0
     code: str = ""
     result: str = ""
@@ -39,6 +40,8 @@ class Origin:
     column: int | None = None
     label: str = ""
     value: str = ""
+    day: str = ""
+    """The date of the answer in another thread that the number is quoted from."""
 
 
 def find_checked_numbers(answer: str) -> list[tuple[int, str]]:
@@ -93,12 +96,27 @@ def find_number_origin(archive: Archive, key: ThreadKey, number: int, index: int
 
 
 def _quote_origin(archive: Archive, key: ThreadKey, quote: Quote, claim: Claim) -> Origin:
+    if quote.kind == "thread":
+        return _other_thread_origin(archive, key, quote)
     if quote.kind != "note":
         return Origin(quote.kind, label=quote.title, value=quote.text)
     for note in archive.notes(key.user_id):
         if is_evidence_for(Evidence("note", f"{note.key}: {note.text}"), claim):
             return Origin("note", label=note.key, value=note.text)
     return Origin("forgotten")
+
+
+def _other_thread_origin(archive: Archive, key: ThreadKey, quote: Quote) -> Origin:
+    """Reads the quoted answer from its own thread, which is the only place that keeps it."""
+    with archive.database.read() as sql:
+        found = locate_turn(sql, key.owner, quote.source)
+    if found:
+        thread_id, number = found
+        thread, entries = archive.entries(ThreadKey(thread_id, key.user_id), 1, number)
+        for entry in entries:
+            turn = archive.turn(thread, entry)
+            return Origin("thread", label=turn.question, value=turn.answer, day=quote.title)
+    return Origin("erased", day=quote.title)
 
 
 def _newest_cells(entry: JournalEntry) -> Iterator[tuple[str, str, Evidence]]:

@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from threadframe._language.words import language_of
-from threadframe._notices import definitions, interface
+from threadframe._notices import definitions, interface, memory
 from threadframe._notices.notice import Language, Notice
-from threadframe._records import TRUNCATED_KEY, Definition, Source, Turn, Usage
+from threadframe._records import TRUNCATED_KEY, Definition, Quote, Source, Turn, Usage
 from threadframe._turns import Cell, JournalEntry
 
 if TYPE_CHECKING:
@@ -25,6 +25,12 @@ _QUOTE_ORIGINS = {
     "instructions": interface.THE_INSTRUCTIONS,
     "tables": interface.THE_TABLE_DESCRIPTIONS,
 }
+
+
+def _quote_origin(quote: Quote) -> Notice | str:
+    if quote.kind == "thread":
+        return memory.ANOTHER_CONVERSATION(day=quote.title)
+    return _QUOTE_ORIGINS[quote.kind]() if quote.kind in _QUOTE_ORIGINS else quote.title
 
 
 class TurnView:
@@ -79,7 +85,7 @@ class TurnView:
         origins = []
         for quote in self.turn.quoted:
             if quote.kind != "question":
-                origin = _QUOTE_ORIGINS[quote.kind]() if quote.kind in _QUOTE_ORIGINS else quote.title
+                origin = _quote_origin(quote)
                 origins.append(interface.QUOTED_FROM(number=quote.number, origin=origin).text(self.language))
         if not origins:
             return ""

@@ -15,7 +15,12 @@ from threadframe._graph.state import Context, State
 from threadframe._language.words import is_korean
 from threadframe._notices import turns
 from threadframe._notices.notice import Notice
-from threadframe._prompt.evidence import current_turn_evidence, earlier_turn_evidence, table_evidence
+from threadframe._prompt.evidence import (
+    current_turn_evidence,
+    earlier_turn_evidence,
+    requoted_evidence,
+    table_evidence,
+)
 from threadframe._prompt.request import fit_request
 from threadframe._sandbox.cell_syntax import extract_code_snippets, free_names
 from threadframe._tracing.answer.tracer import (
@@ -93,7 +98,8 @@ def check_numbers(state: State, runtime: Runtime[Context]) -> State:
 def gather_evidence(state: State, context: Context) -> Iterator[Evidence]:
     """Yields everything that can support a number, most likely first.
 
-    The summary is left out, since it is a model's prose.
+    The summary is left out, since it is a model's prose. So are other threads' figures, which would pass
+    for computed if a cell could type them in.
     """
     turn = state["turn"]
     yield from current_turn_evidence(turn)
@@ -101,7 +107,7 @@ def gather_evidence(state: State, context: Context) -> Iterator[Evidence]:
     numbers = (number for _, outcome in turn.completed_calls() for number in outcome.recalled)
     recalled = context.journal.turns_by_number(context.thread, numbers)
     yield from _evidence_from_turns([*recalled, *reversed(state["history"])], context)
-    yield from (evidence for evidence in state["background"] if evidence.kind != "result")
+    yield from (evidence for evidence in state["background"] if evidence.kind not in ("result", "thread"))
     for old in reversed(state["history"]):
         for passage in context.dataset.document_index.search(old.question):
             yield Evidence("passage", str(passage), seen_as=old.answer, name=passage.source.name)
@@ -156,7 +162,9 @@ def _stop_at_limit(turn: Exchange, limit: Notice) -> tuple[Reply, list[Notice]]:
 
 
 def _trace_answer(answer: str, state: State, context: Context) -> TracedClaims:
-    traced = trace_numbers(answer, gather_evidence(state, context))
+    old_figures = [evidence for evidence in state["background"] if evidence.kind == "thread"]
+    old_figures += [evidence for old in reversed(state["history"]) for evidence in requoted_evidence(old)]
+    traced = trace_numbers(answer, chain(gather_evidence(state, context), old_figures))
     untraced = _untraced(traced)
     summary = state["summary"].text
     if not (untraced and summary):
@@ -173,7 +181,7 @@ def _trace_answer(answer: str, state: State, context: Context) -> TracedClaims:
     }
     origins = context.journal.turns_by_number(context.thread, matching)
     return trace_numbers(
-        answer, chain(gather_evidence(state, context), _evidence_from_turns(origins, context))
+        answer, chain(gather_evidence(state, context), _evidence_from_turns(origins, context), old_figures)
     )
 
 

@@ -9,16 +9,21 @@ from langgraph.runtime import Runtime
 
 from threadframe._errors import AnalystError, ModelError
 from threadframe._graph.state import Context, State
-from threadframe._memory.note_rules import note_lines
+from threadframe._memory.recall import other_thread_languages
 from threadframe._memory.summary import extend_summary
-from threadframe._notices import turns
+from threadframe._notices import memory, turns
 from threadframe._prompt.definition_text import definition_lines
 from threadframe._prompt.evidence import earlier_turn_evidence
 from threadframe._prompt.focus import describe_focus, drop_stale_focus
-from threadframe._prompt.question_context import fit_question_context, split_notes
+from threadframe._prompt.note_text import fit_notes, note_statement, search_notes
+from threadframe._prompt.question_context import fit_question_context
 from threadframe._prompt.request import (
     HEADROOM_SHARE,
+    NOTE_TOOL,
+    NOTES_SHARE,
+    NOTES_SHARE_WITHOUT_KEYS,
     QUESTION_CONTEXT_SHARE,
+    RECALL_TOOL,
     SUMMARY_SHARE,
     PromptInputs,
     QuestionContext,
@@ -48,20 +53,24 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
     dataset = context.dataset
     policy = context.resources.policy
     meter = context.meter(state["scale"])
-    standing_notes, matching_notes = split_notes(note_lines(state["notes"]), state["turn"].question, meter)
+    can_read_notes = context.resources.prompt_style.has_tool(NOTE_TOOL)
+    notes_share = NOTES_SHARE if can_read_notes else NOTES_SHARE_WITHOUT_KEYS
+    notes = fit_notes(state["notes"], int(meter.limit * notes_share), meter, with_keys=can_read_notes)
     inputs = PromptInputs(
         turn=state["turn"],
         history=state["history"],
         focus=state["focus"],
         subject=state["subject"],
         notes=state["notes"],
-        standing_notes=format_section("What the user has asked you to keep in mind:", standing_notes),
+        standing_notes=notes.describe(),
         instructions=dataset.guard.protect(
             context.resources.settings.instructions
         ),  # A tracer sees the state.
         today=context.today,
         dataset=dataset,
         meter=meter,
+        has_more_notes=bool(notes.others),
+        other_languages=_find_other_languages(context),
     )
     prompt = context.resources.prompt_style.build_prompt(inputs)
     turn = replace(state["turn"], hint=prompt.hint)
@@ -91,7 +100,10 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
     summary = meter.clip(summarized["summary"].text, summary_tokens)
     summary = format_section("Summary of the earlier turns:", [summary])
 
-    offered = prompt.select_context(_gather_context(state, context, inputs, matching_notes, first), inputs)
+    # The hint names the columns that the question is about, which a note in another language may name too.
+    matching_notes = search_notes(notes.others, f"{inputs.search_text} {turn.hint}")
+    gathered = _gather_context(state, context, inputs, list(matching_notes), first)
+    offered = prompt.select_context(gathered, inputs)
     # A document that the prompt holds whole needs no passage, but is a source if one matches.
     sent_whole = {document.source for document in prompt.documents}
     matched_documents = [passage.source for passage in offered.passages if passage.source in sent_whole]
@@ -112,10 +124,15 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
     ]
     for old in offered.recalled:
         background += earlier_turn_evidence(old, dataset.versions)
-    background += [Evidence("note", line) for line in (*standing_notes, *matching_notes)]
+    sent_notes = [note for line, note in matching_notes.items() if line in sections["matching notes"]]
+    background += [Evidence("note", note_statement(note)) for note in (*notes.whole.values(), *sent_notes)]
     background.append(Evidence("instructions", inputs.instructions))
+    warnings = list(summarized.get("warnings", ()))
+    if notes.others and not can_read_notes and turn.number == 1:
+        warnings.append(memory.NOTES_LEFT_OUT(sent=len(notes.whole), total=len(state["notes"])))
     return {
         **summarized,
+        "warnings": warnings,
         "turn": turn,
         "history": history,
         "window": Window(first, max(shrunk_through, state["window"].shrunk_through)),
@@ -123,6 +140,14 @@ def prepare(state: State, runtime: Runtime[Context]) -> State:
         "sources": [*matched_documents, *(passage.source for passage in passages)],
         "background": background,
     }
+
+
+def _find_other_languages(context: Context) -> list[str]:
+    """Names the languages of the user's other threads, if the model can search those."""
+    if context.anonymous or not context.resources.prompt_style.has_tool(RECALL_TOOL):
+        return []
+    with context.journal.database.read() as sql:
+        return other_thread_languages(sql, context.thread)
 
 
 def _gather_context(

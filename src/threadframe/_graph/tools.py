@@ -12,13 +12,14 @@ from langgraph.runtime import Runtime
 from pydantic import create_model
 
 from threadframe._background import raise_if_cancelled
-from threadframe._errors import AnalystError, SettingsError
+from threadframe._errors import SettingsError
 from threadframe._graph.cell_runner import run_cell
 from threadframe._graph.definition_tools import define, read_definition
 from threadframe._graph.developer_tools import run_developer_tool
-from threadframe._graph.lookup_tools import read_document, recall
+from threadframe._graph.document_tool import read_document
+from threadframe._graph.note_tools import read_note, remember
+from threadframe._graph.recall_tool import recall
 from threadframe._graph.state import Context, State
-from threadframe._memory.note_rules import check_note, is_stated_by_user, note_lines
 from threadframe._prompt import request
 from threadframe._prompt.turn_messages import tool_message
 from threadframe._prompt.turn_text import outcome_text
@@ -100,21 +101,6 @@ def _refuse(cause: object) -> tuple[ToolOutcome, State]:
     return ToolOutcome(f"Error: {cause}", failed=True), {}
 
 
-def _remember(state: State, context: Context, tokens: int, key: str, text: str) -> tuple[ToolOutcome, State]:
-    """Runs the `remember` tool. The note is stored with the turn, if it is in the user's own words."""
-    try:
-        check_note(key, text)
-    except AnalystError as error:
-        return _refuse(error)
-    turns = (*state["history"], state["turn"])
-    questions = [
-        turn.question for turn in turns if context.journal.may_give_note(context.thread, turn.number, key)
-    ]
-    if not is_stated_by_user(text, [*questions, *note_lines(state["notes"])]):
-        return _refuse("not kept. A note must be in the user's own words.")
-    return ToolOutcome("Kept."), {"remembered": [(key.strip(), text.strip())]}
-
-
 class _BuiltInTool(NamedTuple):
     """A built-in tool: the function that runs it, and its description and text arguments for the model."""
 
@@ -134,8 +120,10 @@ _BUILT_IN_TOOLS = {
         ("code",),
         min_budget_tokens=0,
     ),
-    "recall": _BuiltInTool(
-        recall, "Search all earlier turns, and the user's other conversations, by keywords.", ("query",)
+    request.RECALL_TOOL: _BuiltInTool(
+        recall,
+        "Search all earlier turns, and the user's other conversations, by keywords. Put | between phrasings.",
+        ("query",),
     ),
     "define": _BuiltInTool(
         define,
@@ -155,10 +143,14 @@ _BUILT_IN_TOOLS = {
         min_budget_tokens=2_500,
     ),
     "remember": _BuiltInTool(
-        _remember,
+        remember,
         "Keep a preference or standing fact that the user stated and that SQL cannot express, in their "
-        "words, for later conversations. Reuse a key to correct it.",
+        "words, for later conversations. `replaces` is the key of a note that it contradicts.",
         ("key", "text"),
+        ("replaces",),
+    ),
+    request.NOTE_TOOL: _BuiltInTool(
+        read_note, "Read the user's notes, by keys or by words. Put | between them.", ("keys",)
     ),
     request.DOCUMENT_TOOL: _BuiltInTool(
         read_document,

@@ -20,7 +20,8 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
 from threadframe._memory.journal import ExtractedNotes, Journal
-from threadframe._memory.note_rules import check_note, is_stated_by_user, note_lines
+from threadframe._memory.note_rules import check_note, is_stated_by_user, keys_to_store
+from threadframe._prompt.note_text import fit_notes, note_statement
 from threadframe._prompt.token_meter import TokenMeter
 from threadframe._prompt.turn_messages import Messages
 from threadframe._records import Note
@@ -33,7 +34,8 @@ _log = logging.getLogger(__name__)
 _TASK = """\
 Below are numbered messages that a user sent to a data analyst. Find what the user stated that should \
 hold in later conversations: definitions, preferences and standing facts. Questions and one-off requests \
-are not notes. Keep the user's own words and language. To correct a known note, reuse its key.
+are not notes. Keep the user's own words and language. If a note contradicts a known one, add "replaces" \
+with that one's key.
 Reply with a JSON list alone, such as [{"message": 2, "key": "short name", "text": "the fact"}], or []."""
 _MAX_CALLS = 3
 _TURNS_READ_AT_ONCE = 200
@@ -107,7 +109,8 @@ class NoteExtractor:
             return False
         anonymous = scope.only is not None
         known = journal.notes(pending[0] if anonymous else replace(pending[0], row=0), anonymous=anonymous)
-        known_lines = meter.take_fitting(reversed(note_lines(known)), meter.limit // 5)
+        fitted = fit_notes(known, meter.limit // 4, meter, with_keys=True)
+        known_lines = [*(f"{key}: …" for key in fitted.keys), *fitted.whole]
         heading = "Known notes:\n" + ("\n".join(known_lines) or "(none)") + "\n\nMessages:"
         tokens = meter.limit - meter.count_messages([SystemMessage(_TASK), HumanMessage(heading)])
         batch, lines = _fill_batch(self._iter_unread_messages(journal, pending, anonymous), tokens, meter)
@@ -173,6 +176,7 @@ def _parse_notes(
     reply: str, batch: list[_UserMessage], known: list[Note]
 ) -> Iterator[tuple[_UserMessage, tuple[str, str]]]:
     """Yields each well-formed note in the reply that the user's words bear out, after its message."""
+    known_keys = [note.key for note in known]
     for candidate in re.findall(r"\{[^{}]*\}", reply):
         try:
             fields = json.loads(candidate)
@@ -186,6 +190,8 @@ def _parse_notes(
         message = batch[number - 1]
         # "Make that 5" draws on what came before it in its own thread, or on the note that it corrects.
         before = [other.text for other in batch[:number] if other.thread.row == message.thread.row]
-        corrected = note_lines(note for note in known if note.key == key)
+        keys = keys_to_store(key, str(fields.get("replaces") or ""), known_keys)
+        corrected = [note_statement(note) for note in known if note.key in keys]
         if is_stated_by_user(text, [*before, *corrected]):
-            yield message, (key.strip(), text.strip())
+            known_keys += keys
+            yield from ((message, (one, text.strip())) for one in keys)

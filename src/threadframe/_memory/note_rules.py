@@ -1,8 +1,8 @@
-"""The rules for what may become a note, and how one is written for a model."""
+"""The rules for what may become a note, and for which note it replaces."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from threadframe._errors import AnalystError
 from threadframe._language.words import extract_terms
@@ -42,6 +42,18 @@ def merge_notes(from_data: Sequence[Note], own: Sequence[Note]) -> list[Note]:
     return sorted([*kept, *own], key=lambda note: note.updated_at)
 
 
-def note_lines(notes: Iterable[Note]) -> list[str]:
-    """Writes each note as one line of a list, for a model."""
-    return [f"- {note.key}: {' '.join(note.text.split())}" for note in notes]
+def find_key(key: str, known: Collection[str]) -> str | None:
+    """Returns the known key that is on the same topic as this one, if there is one."""
+    return next((other for other in known if note_topic(other) == note_topic(key)), None)
+
+
+def keys_to_store(key: str, replaces: str, known: Collection[str]) -> list[str]:
+    """Returns the keys to store a new note under.
+
+    One that replaces another takes its key, and so is a newer version of it, which undo can take back.
+    If its own key is known too, that note is corrected as well.
+    """
+    replaced = find_key(replaces, known)
+    if not replaced:
+        return [key.strip()]
+    return list(dict.fromkeys([replaced, find_key(key, known) or replaced]))

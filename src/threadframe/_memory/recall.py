@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 
 from threadframe._language.bm25 import bm25_idf, bm25_term_weight
-from threadframe._language.words import extract_terms
+from threadframe._language.words import extract_terms, is_korean
 from threadframe._storage import search_index as index
 from threadframe._storage import threads
 from threadframe._storage.backend import Transaction
@@ -26,6 +26,7 @@ _PAIR_SCAN_TURNS = 1_000
 _INDEXED_RESULT_CHARS = 240
 _MAX_THREAD_QUERY_TERMS = 24
 _THREAD_NAME_WEIGHT = 2
+_THREADS_READ_FOR_LANGUAGE = 200
 
 
 def terms_to_index(entry: JournalEntry) -> Counter[str]:
@@ -91,6 +92,12 @@ def _common_candidates(
 
 def _best_first(scores: dict[int, float]) -> list[tuple[int, float]]:
     return sorted(scores.items(), key=lambda item: (-item[1], -item[0]))
+
+
+def other_thread_languages(sql: Transaction, thread: ThreadRow) -> list[str]:
+    """Names the languages of the user's other threads, going by each one's first question."""
+    titles = index.other_titles(sql, thread, _THREADS_READ_FOR_LANGUAGE)
+    return sorted({"Korean" if is_korean(title) else "English" for title in titles})
 
 
 def rank_threads(sql: Transaction, thread: ThreadRow, query: str) -> list[ThreadRow]:

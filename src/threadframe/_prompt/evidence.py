@@ -9,9 +9,10 @@ from threadframe._prompt.turn_text import is_stale_outcome, outcome_text
 from threadframe._sources.dataset import Dataset
 from threadframe._sources.tables import Table
 from threadframe._text import format_count, join_lines
+from threadframe._tracing.answer.claims import read_claims
 from threadframe._tracing.answer.table_facts import FactSubject
 from threadframe._tracing.answer.tracer import EarlierTurn, Evidence
-from threadframe._turns import Exchange, TableVersions, ToolCall, ToolOutcome
+from threadframe._turns import Exchange, JournalEntry, TableVersions, ToolCall, ToolOutcome
 
 
 def current_turn_evidence(turn: Exchange) -> Iterator[Evidence]:
@@ -36,6 +37,22 @@ def earlier_turn_evidence(turn: Exchange, current: TableVersions) -> Iterator[Ev
             seen_as = join_lines(turn.answer, shown) if shown != outcome_text(outcome) else None
             yield outcome_evidence(call, outcome)._replace(seen_as=seen_as, earlier=earlier)
     yield Evidence("question", turn.question, earlier=earlier)
+
+
+def other_thread_evidence(entry: JournalEntry, question: str, answer: str) -> Iterator[Evidence]:
+    """Yields what a model was sent of a turn of another thread, without the numbers that were untraced."""
+    yield from (evidence for evidence in requoted_evidence(entry) if evidence.text in answer)
+    for claim in reversed(read_claims(answer, settings_too=True)):
+        if claim.text in entry.untraced:
+            answer = f"{answer[: claim.start]}…{answer[claim.start + len(claim.text) :]}"
+    yield Evidence("thread", join_lines(question, answer), name=entry.today, turn_id=entry.id)
+
+
+def requoted_evidence(turn: Exchange) -> Iterator[Evidence]:
+    """Yields the figures that a turn quoted from other threads, which keep their dates if given again."""
+    for quote in turn.quoted:
+        if quote.kind == "thread":
+            yield Evidence("thread", quote.number, name=quote.title, turn_id=quote.source)
 
 
 def outcome_evidence(call: ToolCall, outcome: ToolOutcome) -> Evidence:

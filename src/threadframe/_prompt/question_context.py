@@ -4,22 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from threadframe._language.bm25 import TextIndex
 from threadframe._language.words import extract_terms
-from threadframe._prompt.request import NOTES_SHARE, PromptInputs, QuestionContext, format_section
-from threadframe._prompt.token_meter import TokenMeter
+from threadframe._prompt.request import PromptInputs, QuestionContext, format_section
 from threadframe._prompt.turn_text import format_recalled_turn
 from threadframe._sources.documents import Passage
 
 _MIN_RECALL_TOKENS = 120
 _HEADING_TOKENS = 30
-
-
-def split_notes(lines: Sequence[str], question: str, meter: TokenMeter) -> tuple[list[str], list[str]]:
-    """Returns the newest notes that fit, which go with every question, and the others that match this one."""
-    standing = meter.take_fitting(reversed(lines), int(meter.limit * NOTES_SHARE))[::-1]
-    rest = [line for line in lines if line not in standing]
-    return standing, [rest[position] for position in TextIndex(rest).search(extract_terms(question))]
 
 
 def fit_question_context(

@@ -24,7 +24,8 @@ from threadframe._turns import Exchange, JournalEntry, Reply, Subject, TableVers
 # Shares of the budget. The history has what these leave.
 TABLES_SHARE = 1 / 4
 DOCUMENTS_SHARE = 1 / 16
-NOTES_SHARE = 1 / 12
+NOTES_SHARE = 1 / 5
+NOTES_SHARE_WITHOUT_KEYS = 1 / 8
 SUMMARY_SHARE = 1 / 10
 QUESTION_CONTEXT_SHARE = 1 / 8
 HEADROOM_SHARE = 1 / 10
@@ -32,6 +33,8 @@ RESULT_SHARE = 1 / 4
 
 DOCUMENT_TOOL = "read_document"
 DEFINITION_TOOL = "read_definition"
+NOTE_TOOL = "read_note"
+RECALL_TOOL = "recall"
 _MIN_RESULT_TOKENS = 70
 
 
@@ -50,6 +53,10 @@ class PromptInputs:
     today: date
     dataset: Dataset
     meter: TokenMeter
+    has_more_notes: bool = False
+    """Whether some note is not among the standing ones."""
+    other_languages: Sequence[str] = ()
+    """The names of the languages that the user's other threads are in."""
 
     @property
     def search_text(self) -> str:
@@ -185,6 +192,10 @@ class PromptStyle(ABC):
     tools: Sequence[BaseTool] = ()
     tool_text = ""
     """The tools' schemas, as they are counted."""
+
+    def has_tool(self, name: str) -> bool:
+        """Whether the model can be offered this tool."""
+        return any(tool.name == name for tool in self.tools)
 
     @abstractmethod
     def build_prompt(self, inputs: PromptInputs) -> Prompt:

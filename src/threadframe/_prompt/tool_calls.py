@@ -16,6 +16,7 @@ from threadframe._prompt.request import (
     DEFINITION_TOOL,
     DOCUMENT_TOOL,
     DOCUMENTS_SHARE,
+    NOTE_TOOL,
     Prompt,
     PromptInputs,
     PromptStyle,
@@ -72,7 +73,12 @@ class ToolCalls(PromptStyle):
         rules = _RULES
         if meter.budget_tokens >= _MIN_BUDGET_FOR_ANALYSIS_RULES:
             rules += _ANALYSIS_RULES
-        has_use = {DOCUMENT_TOOL: listed, DEFINITION_TOOL: dataset.definitions or dataset.left_out}
+        has_use = {
+            DOCUMENT_TOOL: listed,
+            DEFINITION_TOOL: dataset.definitions or dataset.left_out,
+            NOTE_TOOL: inputs.has_more_notes,
+        }
+        languages = " and ".join(inputs.other_languages)
         tools = [tool for tool in self.tools if has_use.get(tool.name, True)]
         return ToolCallPrompt(
             system={
@@ -82,6 +88,8 @@ class ToolCalls(PromptStyle):
                 "documents": format_section("The user's documents (whole, unless a size is given):", listed),
                 "date": f"Today is {inputs.today}.",
                 "notes": inputs.standing_notes,
+                "languages": languages
+                and f"The user's other conversations are in {languages}: recall in each.",
             },
             versions=dataset.versions,
             hint=build_question_hint(inputs),

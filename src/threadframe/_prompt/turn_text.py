@@ -27,10 +27,11 @@ T = TypeVar("T", bound=Exchange)
 
 MAX_CELL_EVENTS = 40
 STALE_MARKER = "[stale: the file or a definition has changed since this was computed]"
+CUT_MARKER = "[cut]"
+_CUT_MARKER_TOKENS = 3
 _EVENT_CHARS = 2_000
 _SMALL_RESULT_CHARS = 200
 _SHORT_CODE_CHARS = 160
-_EXCERPT_TOKENS = 70
 _SENTENCE_END = re.compile(r"(?<=[.?!。])\s+|\n+")
 _EVENT_LABELS = {"question": "User", "answer": "Analyst", "call": "Ran", "result": "Got"}
 _CORRECTION = (
@@ -148,12 +149,20 @@ def excerpt(text: str, terms: Collection[str], tokens: int, meter: TokenMeter) -
     return " … ".join(dict.fromkeys(sentence for sentence in sentences if sentence in chosen))
 
 
+def marked_excerpt(text: str, terms: Collection[str], tokens: int, meter: TokenMeter) -> str:
+    """Returns the text on one line, or else an excerpt with a mark that says it is one."""
+    whole = " ".join(text.split())
+    if meter.head(whole, tokens) == whole:
+        return whole
+    return f"{excerpt(text, terms, tokens - _CUT_MARKER_TOKENS, meter)} {CUT_MARKER}"
+
+
 def format_recalled_turn(
     turn: Exchange, terms: Collection[str], tokens: int, meter: TokenMeter, current: TableVersions
 ) -> str:
     """Writes an old turn on one line of about `tokens` tokens."""
-    question = excerpt(turn.question, terms, tokens * 3 // 5, meter)
-    answer = excerpt(turn.answer, terms, tokens - meter.count_text(question), meter)
+    question = marked_excerpt(turn.question, terms, tokens * 3 // 5, meter)
+    answer = marked_excerpt(turn.answer, terms, tokens - meter.count_text(question), meter)
     line = f"{_turn_heading(turn, current)}. User: {question} | You: {answer}"
     if turn.untraced:
         line += f" (not computed: {', '.join(turn.untraced)})"
@@ -165,11 +174,9 @@ def format_recalled_turn(
     return line
 
 
-def format_turn_with_code(turn: Exchange, terms: Collection[str], meter: TokenMeter) -> str:
-    """Writes a turn of another thread, with the whole code of each cell that worked."""
-    question = excerpt(turn.question, terms, _EXCERPT_TOKENS, meter)
-    answer = excerpt(turn.answer, terms, _EXCERPT_TOKENS, meter)
-    lines = [f"Turn {turn.number}. User: {question} | You: {answer}"]
+def format_code(turn: Exchange) -> str:
+    """Writes the whole code of each of a turn's cells that worked."""
+    lines = []
     for cell in turn.cells:
         if not cell.failed:
             lines.append(f"Cell for {cell.result}:" if cell.result else "Cell:")

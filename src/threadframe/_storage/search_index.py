@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Sequence
 
 from threadframe._storage.backend import Transaction
@@ -68,6 +69,23 @@ def threads_using(sql: Transaction, owner: str, term: str) -> set[int]:
         index_key(term),
     )
     return {row for (row,) in rows}
+
+
+def other_titles(sql: Transaction, thread: ThreadRow, limit: int) -> list[str]:
+    """Returns the titles of the same user's other threads, the most recently used first."""
+    query = "SELECT title FROM tf_threads WHERE owner = ? AND thread <> ? ORDER BY updated_at DESC LIMIT ?"
+    return [title for (title,) in sql.run(query, thread.key.owner, thread.row, limit)]
+
+
+def locate_turn(sql: Transaction, owner: str, turn_id: str) -> tuple[str, int] | None:
+    """Returns the thread's id and the number of the user's turn with this id, unless it is gone."""
+    rows = sql.run(
+        "SELECT ids, turn FROM tf_threads t JOIN tf_turns u ON u.thread = t.thread "
+        "WHERE owner = ? AND u.id = ? ORDER BY t.thread LIMIT 1",
+        owner,
+        turn_id,
+    )
+    return next(((json.loads(ids)[0], turn) for ids, turn in rows), None)
 
 
 def index_key(term: str) -> str:

@@ -28,15 +28,17 @@ _LIST_ITEM = r"\s*(?:[-*•] |\||\d+[.)] )"
 class Evidence(NamedTuple):
     """A text that can support a number."""
 
-    kind: Literal["result", "question", "note", "passage", "instructions", "tables", "summary"]
+    kind: Literal["result", "question", "note", "passage", "instructions", "tables", "summary", "thread"]
     text: str
     seen_as: str | None = None
     """All that the model still sees of it. A number that is not there too would match only by chance."""
     name: str = ""
-    """The name of the document, table or column that it is from."""
+    """The name of the document, table or column that it is from, or the date of another thread's turn."""
     subject: FactSubject | None = None
     """For a fact in the tables' description, what it is about. It supports no claim about anything else."""
     earlier: EarlierTurn | None = None
+    turn_id: str = ""
+    """The id of the turn that it is from, if that is in another thread."""
 
 
 class EarlierTurn(NamedTuple):
@@ -157,7 +159,8 @@ def find_quoted_numbers(traced: TracedClaims) -> tuple[Quote, ...]:
 def _make_quote(claim: Claim, source: Evidence) -> Quote:
     if source.kind == "passage":
         return Quote(claim.text, "document", source.name, _sentence_with(claim, source.text))
-    return Quote(claim.text, source.kind, source.name, source.text if source.kind == "tables" else "")
+    text = source.text if source.kind == "tables" else ""
+    return Quote(claim.text, source.kind, source.name, text, source.turn_id)
 
 
 def _sentence_with(claim: Claim, text: str) -> str:

@@ -71,7 +71,7 @@ function numberAttributes({ untraced, quoted }) {
 async function showOrigin(api, query, text) {
   const origin = await api.get("origin", query);
   const { kind, turn, turn_id, result, row, column, value } = origin;
-  const sentence = t(`origin.${kind}`, { turn, n: value });
+  const sentence = t(`origin.${kind}`, { turn, n: value, day: origin.day });
   dialog(
     t("originOf", { number: text }),
     kind === "untraced" ? errorBox(sentence) : el("p", {}, sentence),

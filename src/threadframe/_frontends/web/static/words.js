@@ -122,6 +122,14 @@ const WORDS = {
     "It was from a note that has since been changed or forgotten. It was not computed.",
     "지금은 바뀌었거나 지워진 메모에 있던 숫자이며, 계산한 값이 아닙니다.",
   ],
+  "origin.thread": [
+    "It is from this answer in another conversation, on {day}. It was not computed again.",
+    "{day}의 다른 대화에서 나온 숫자이며, 다시 계산한 값이 아닙니다.",
+  ],
+  "origin.erased": [
+    "It was from another conversation, on {day}. That answer has since been erased.",
+    "{day}의 다른 대화에서 나온 숫자이며, 그 답변은 지금은 지워졌습니다.",
+  ],
   "origin.document": ["It is from this document. It was not computed.", "이 문서에 있는 숫자이며, 계산한 값이 아닙니다."],
   "origin.instructions": [
     "It is from the instructions that the analyst was given. It was not computed.",
