@@ -135,11 +135,12 @@ def test_a_long_document_is_read_by_page_or_by_words(open_analyst, shop):
 
 
 def test_the_reader_is_offered_only_with_documents(open_analyst, shop):
+    always = ["run_pandas", "recall", "define", "remember"]
     model = scripted("Hello.", "Hello.")
     open_analyst(model).ask("Hi", "t")
-    assert [tool.name for tool in model.tools] == ["run_pandas", "recall", "remember"]
+    assert [tool.name for tool in model.tools] == always
     open_analyst(model, shop).ask("Hi", "u")
-    assert [tool.name for tool in model.tools] == ["run_pandas", "recall", "remember", "read_document"]
+    assert [tool.name for tool in model.tools] == [*always, "read_document"]
 
 
 @pytest.mark.parametrize("name", ["run_pandas", "recall", "remember", "read_document"])

@@ -14,6 +14,7 @@ from threadframe._keys import ThreadKey
 pytestmark = pytest.mark.usefixtures("both_stores")
 
 KIM = {"user_id": "kim"}
+FEE = "쿠팡은 정산 때 37%를 뗀다. 판매 수수료와 배송비와 광고비를 모두 더한 값이라 따로 뺄 것은 없다."
 CAVEAT = "다만 차이가 너무 작아 의미는 없습니다."
 
 
@@ -26,7 +27,7 @@ def last_result(model):
 
 
 def add_notes(analyst, count):
-    analyst.remember("쿠팡 수수료", "쿠팡은 정산 때 37%를 뗀다")
+    analyst.remember("쿠팡 수수료", FEE)
     for number in range(count):
         analyst.remember(f"규칙{number}", "자리를 꽤 차지하는, 오래전부터 지켜 온 가게의 규칙입니다")
 
@@ -50,7 +51,7 @@ def test_every_key_is_sent_and_a_note_that_is_read_is_quoted_but_not_stored(open
     assert len(set(re.findall(r"규칙\d+", first))) == 250
     assert "쿠팡 수수료" in first
     assert "37%" not in first
-    assert f"[{date.today()}] 쿠팡 수수료: 쿠팡은 정산 때 37%를 뗀다" in last_result(model)
+    assert f"[{date.today()}] 쿠팡 수수료: {FEE}" in last_result(model)
     assert [(quote.number, quote.kind) for quote in turn.quoted] == [("37%", "note")]
     analyst.forget_note("쿠팡 수수료")
     assert "뗀다" not in analyst.export_user(None, tmp_path / "all.json").read_text("utf-8")

@@ -41,7 +41,7 @@ def test_a_note_and_recall_stay_in_their_thread_and_the_programs_note_goes_to_al
     analyst.erase("a")
     model.say("Hi.")
     analyst.ask("Hello", "copy")
-    assert "- 단골: 단골은 햇솔" in model.last_prompt
+    assert "] 단골: 단골은 햇솔" in model.last_prompt
 
 
 def test_a_callers_note_neither_replaces_nor_erases_the_programs(open_analyst):

@@ -50,12 +50,10 @@ def read_note(state: State, context: Context, tokens: int, keys: str) -> tuple[T
     if not found:
         return ToolOutcome("No note has that key or those words.", evidence=""), {}
     shown, clipped = meter.clip_with_note(join_lines(*found), tokens)
-    evidence = [
-        Evidence("note", note_statement(note)) for note in list(found.values())[: shown.count("\n") + 1]
-    ]
-    outcome = ToolOutcome(
-        f"{format_count(len(found), 'note')}:", evidence="", passing=join_lines(shown, clipped)
-    )
+    sent = list(found.values())[: len(shown.splitlines())]
+    evidence = [Evidence("note", note_statement(note)) for note in sent]
+    heading = f"{format_count(len(found), 'note')}:"
+    outcome = ToolOutcome(heading, evidence="", passing=join_lines(shown, clipped))
     return outcome, {"background": [*state["background"], *evidence]}
 
 

@@ -186,11 +186,9 @@ def _quote_other_threads(
     for one in found:
         turns = [str(chosen[key]) for key in sorted(chosen) if key[0] == one.thread.row]
         lines += [_thread_heading(one), *(turns or [CUT_MARKER])]
-    evidence = [
-        item
-        for turn in chosen.values()
-        for item in other_thread_evidence(turn.entry, turn.question, turn.answer)
-    ]
+    evidence: list[Evidence] = []
+    for turn in chosen.values():
+        evidence += other_thread_evidence(turn.entry, turn.question, turn.answer)
     return join_lines(*lines), evidence
 
 

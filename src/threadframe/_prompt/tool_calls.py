@@ -78,7 +78,6 @@ class ToolCalls(PromptStyle):
             DEFINITION_TOOL: dataset.definitions or dataset.left_out,
             NOTE_TOOL: inputs.has_more_notes,
         }
-        languages = " and ".join(inputs.other_languages)
         tools = [tool for tool in self.tools if has_use.get(tool.name, True)]
         return ToolCallPrompt(
             system={
@@ -88,8 +87,7 @@ class ToolCalls(PromptStyle):
                 "documents": format_section("The user's documents (whole, unless a size is given):", listed),
                 "date": f"Today is {inputs.today}.",
                 "notes": inputs.standing_notes,
-                "languages": languages
-                and f"The user's other conversations are in {languages}: recall in each.",
+                "languages": _describe_languages(inputs.other_languages),
             },
             versions=dataset.versions,
             hint=build_question_hint(inputs),
@@ -134,6 +132,12 @@ class ToolCallPrompt(Prompt):
 def _unmarked_messages(turn: JournalEntry) -> Messages:
     """Returns the messages of a turn that has no stale result. They are shared, so must not be changed."""
     return [HumanMessage(_with_hint(turn)), *entry_messages(turn)[1:]]
+
+
+def _describe_languages(languages: Sequence[str]) -> str:
+    if not languages:
+        return ""
+    return f"The user's other conversations are in {' and '.join(languages)}. Give recall words in each."
 
 
 def _with_hint(turn: Exchange) -> str:
