@@ -234,7 +234,8 @@ def test_the_manual_has_every_command_with_each_of_its_flags(shell):
         return re.findall(r"^  (\S+)", section, re.MULTILINE)
 
     manual = MANUAL.read_text("utf-8")
-    top, actions = listed("", "Commands"), [f"notes {name}" for name in listed("notes", "Commands")]
+    top = listed("", "Commands")
+    actions = [f"{group} {name}" for group in ("notes", "definitions") for name in listed(group, "Commands")]
     assert len(top) > 10 and actions
     for name in [*top, *actions]:
         usages = " ".join(re.findall(rf"^threadframe {name}\b.*(?:\n +\[.*)*", manual, re.MULTILINE))

@@ -54,6 +54,16 @@ class DefinitionEditor:
         self._no_thread = ThreadRow(ThreadKey("", user_id))
         self._owner = self._no_thread.key.owner
 
+    @property
+    def has_data(self) -> bool:
+        """Whether the archive has data attached."""
+        return self._archive.catalog is not None
+
+    def version(self) -> tuple[str, ...]:
+        """Returns a value that changes whenever one of the user's own definitions does."""
+        with self._archive.database.read() as sql:
+            return tuple(one.id for one in definitions.for_user(sql, self._owner))
+
     def all(self) -> list[Definition]:
         """Returns the definitions that come with the data, unless replaced, and then the user's own."""
         return self._archive.guard().reveal_record(self._stored())

@@ -65,6 +65,7 @@ def render_turn_html(
     if view.subject:
         parts.append(f'<div class="tf-quiet">{escape(view.subject)}</div>')
     parts.append(markdown_parser().render(view.turn.answer))
+    parts += [f'<div class="tf-quiet">{escape(text)}</div>' for text in view.defined]
     parts += [f'<div class="tf-warning">⚠ {escape(text)}</div>' for text in view.warnings()]
     for title, table in view.tables():
         if title:

@@ -58,7 +58,7 @@ class TurnView:
 
     def notices(self, without: Collection[str] = ()) -> list[str]:
         """The warnings, except those of the kinds in `without` and the one about untraced numbers."""
-        left_out = set(without)
+        left_out = {"defined", *without}
         if self.turn.untraced:
             left_out.add("untraced")
         return [notice.text(self.language) for notice in self.turn.warnings if notice.kind not in left_out]
@@ -90,6 +90,11 @@ class TurnView:
         """The line that names the definitions that the answer used. It is blank if there were none."""
         names = tuple(dict.fromkeys(definition.name for definition in self.turn.definitions))
         return definitions.USED(names=names).text(self.language) if names else ""
+
+    @property
+    def defined(self) -> list[str]:
+        """What the turn defined or removed. This is information, and so is not among the `notices`."""
+        return [notice.text(self.language) for notice in self.turn.warnings if notice.kind == "defined"]
 
     @property
     def sources(self) -> list[str]:
@@ -198,8 +203,8 @@ class TurnView:
             "subject": self.subject,
             "untraced": turn.untraced,
             # The page shows a fallback beside the model's name.
-            "warnings": self.notices(without={"model_fallback", "defined"}),
-            "defined": [notice.text(self.language) for notice in turn.warnings if notice.kind == "defined"],
+            "warnings": self.notices(without={"model_fallback"}),
+            "defined": self.defined,
             "definitions": list(map(definition_json, turn.definitions)),
             "cells": [{"code": cell.code, "failed": cell.failed} for cell in self.cells],
             "results": [

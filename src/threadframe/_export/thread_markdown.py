@@ -68,6 +68,7 @@ def render_answer(view: TurnView) -> str:
     The answer is written afresh from its parsed form, so that an unclosed fence or a tag cannot reach past.
     """
     blocks = [_render_block(node) for node in parse_markdown(view.turn.answer).children]
+    blocks += [escape_markdown(text) for text in view.defined]
     blocks += [f"> ⚠ {escape_markdown(text)}" for text in view.warnings()]
     return "\n\n".join(blocks)
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer import Argument, Option
@@ -16,6 +16,7 @@ from typer import Argument, Option
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal import commands
 from threadframe._frontends.terminal.arguments import parse_turn_numbers
+from threadframe._frontends.terminal.definition_commands import open_definitions
 from threadframe._frontends.terminal.screen import PipedInput, Screen
 from threadframe._frontends.terminal.session import LOADER_THREAD_NAME
 from threadframe._frontends.thread_plan import CliOptions
@@ -32,6 +33,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 notes_app = typer.Typer(rich_markup_mode=None)
+definitions_app = typer.Typer(rich_markup_mode=None)
 
 Paths = Annotated[list[str] | None, Argument(metavar="[PATH]...", help="Files, folders and database URLs.")]
 Data = Annotated[
@@ -40,7 +42,7 @@ Data = Annotated[
 Sample = Annotated[bool, Option("--sample", help="Use the sample shop.")]
 Thread = Annotated[str | None, Option("--thread", metavar="ID", help="Go on with this thread, or start it.")]
 Resume = Annotated[bool, Option("--resume", help="Go on with the thread that was used last.")]
-User = Annotated[str | None, Option("--user", metavar="ID", help="Whose threads and notes to use.")]
+User = Annotated[str | None, Option("--user", metavar="ID", help="Whose threads, notes and definitions.")]
 Model = Annotated[
     str | None, Option("--model", metavar="NAME", help="A Gemini model, provider:name, or local.")
 ]
@@ -67,6 +69,9 @@ ThreadId = Annotated[str, Argument(metavar="THREAD", help="An id from `threadfra
 AnyThreadId = Annotated[str | None, Argument(metavar="[THREAD]", help="An id from `threadframe threads`.")]
 Turns = Annotated[str | None, Option("--turns", metavar="LIST", help="Only these turns: 2,5-7.")]
 Title = Annotated[str | None, Option("--title", metavar="TEXT", help="The report's title.")]
+DataThread = Annotated[
+    str | None, Option("--thread", metavar="ID", help="Use this thread's data. Default: the last thread's.")
+]
 NoteKey = Annotated[str, Argument(metavar="KEY", help="What the note is about.")]
 
 
@@ -272,7 +277,9 @@ def rerun(
 @app.command()
 def erase(
     thread: AnyThreadId = None,
-    everything: Annotated[bool, Option("--all", help="All of the user's threads and notes.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help="All of the user's threads, notes and definitions.")
+    ] = False,
     cache: Annotated[bool, Option("--cache", help="The cached copies of large source files.")] = False,
     user: User = None,
     yes: Yes = False,
@@ -280,7 +287,7 @@ def erase(
     """Erase a thread, all about a user, or cached files."""
     if [everything, cache, thread is not None].count(True) != 1:
         raise AnalystError(
-            "Name one thread to erase, or give --all for a user's threads and notes, or --cache."
+            "Name one thread to erase, or give --all for a user's threads, notes and definitions, or --cache."
         )
     with commands.open_thread_archive() as archive:
         if cache:
@@ -370,6 +377,121 @@ def _chosen_user(context: typer.Context, user: str | None) -> str | None:
     """Returns the `--user` of a notes command, which may stand before the action or after it."""
     assert context.parent
     return context.parent.params["user"] if user is None else user
+
+
+app.add_typer(definitions_app, name="definitions")
+
+
+@definitions_app.callback(invoke_without_command=True)
+def definitions(
+    context: typer.Context,
+    data: Data = None,
+    sample: Sample = False,
+    thread: DataThread = None,
+    user: User = None,
+    as_json: Json = False,
+) -> None:
+    """List, set, delete and export what your terms mean."""
+    if context.invoked_subcommand is None:
+        with open_definitions(_definition_flags(context)) as opened:
+            opened.show(as_json)
+
+
+@definitions_app.command("list")
+def list_definitions(
+    context: typer.Context,
+    data: Data = None,
+    sample: Sample = False,
+    thread: DataThread = None,
+    user: User = None,
+    as_json: Json = False,
+) -> None:
+    """List the definitions, and why any is left out."""
+    with open_definitions(_definition_flags(context)) as opened:
+        opened.show(_given(context, "as_json"))
+
+
+@definitions_app.command("set")
+def set_definition(
+    context: typer.Context,
+    name: Annotated[str, Argument(metavar="NAME", help="The column's or the table's name.")],
+    sql: Annotated[str, Argument(metavar="SQL", help="An expression for a column, or a SELECT for a table.")],
+    table: Annotated[
+        str | None, Option("--table", metavar="TABLE", help="The table that gains the column.")
+    ] = None,
+    meaning: Annotated[str, Option("--meaning", metavar="TEXT", help="What it means, in words.")] = "",
+    data: Data = None,
+    sample: Sample = False,
+    thread: DataThread = None,
+    user: User = None,
+    private: Private = None,
+    as_json: Json = False,
+) -> None:
+    """Add or replace a definition, and show what it changes."""
+    with open_definitions(_definition_flags(context), needs_data=True) as opened:
+        opened.define(name, sql, table, meaning, _given(context, "as_json"))
+
+
+@definitions_app.command("delete")
+def delete_definition(
+    context: typer.Context,
+    name: Annotated[str, Argument(metavar="[TABLE.]NAME", help="The name is enough if only one has it.")],
+    data: Data = None,
+    sample: Sample = False,
+    thread: DataThread = None,
+    user: User = None,
+) -> None:
+    """Erase a definition, in all its wordings."""
+    with open_definitions(_definition_flags(context)) as opened:
+        opened.delete(name)
+
+
+@definitions_app.command("outdated")
+def list_outdated_answers(
+    context: typer.Context,
+    data: Data = None,
+    sample: Sample = False,
+    thread: DataThread = None,
+    user: User = None,
+    as_json: Json = False,
+) -> None:
+    """List the answers whose definitions have changed since."""
+    with open_definitions(_definition_flags(context)) as opened:
+        opened.show_outdated(_given(context, "as_json"))
+
+
+@definitions_app.command("export")
+def export_definitions(
+    context: typer.Context,
+    path: Annotated[Path, Argument(metavar="PATH", help="A folder, or a .toml file.")],
+    with_private: Annotated[bool, Option("--with-private", help="Include private values.")] = False,
+    data: Data = None,
+    sample: Sample = False,
+    thread: DataThread = None,
+    user: User = None,
+    private: Private = None,
+) -> None:
+    """Write a threadframe.toml to hand over."""
+    with open_definitions(_definition_flags(context)) as opened:
+        opened.export(path, with_private)
+
+
+def _definition_flags(context: typer.Context) -> CliOptions:
+    """Returns the options that say whose definitions are meant, and on which data."""
+    return CliOptions(
+        _given(context, "data") or (),
+        _given(context, "sample"),
+        _given(context, "thread"),
+        user=_given(context, "user"),
+        private=_given(context, "private") or (),
+    )
+
+
+def _given(context: typer.Context, option: str) -> Any:
+    """Returns the value of an option that may stand before a command's action or after it."""
+    assert context.parent
+    value = context.params.get(option)
+    return context.parent.params.get(option, value) if value in (None, False, (), []) else value
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -24,6 +24,7 @@ _CATALOGS = (
     "storage",
     "turns",
     "interface",
+    "definition_editor",
     "privacy",
     "definitions",
 )

@@ -70,7 +70,7 @@ def test_an_upload_names_no_path_and_is_limited(serve, home, tmp_path, monkeypat
     client = serve().client()
     for name in ("../../a.csv", f"{tmp_path}/b.csv", "..\\..\\c.csv", "postgresql://db/d.csv"):
         assert upload(client, name).is_success
-    for name in ("..", "threadframe.toml", "x.py", ".arriving", "", "a.csv\0"):
+    for name in ("..", "x.py", ".arriving", "", "a.csv\0"):
         assert "not a kind of file" in upload(client, name).json()["error"]
     assert "THREADFRAME_MAX_FILE_MB" in upload(client, "big.csv", b"a\n" * 600_000).json()["error"]
     assert "Drop the files again" in client.post("data/add", json={"batch": "../.."}).json()["error"]
@@ -158,6 +158,48 @@ def test_a_click_finds_its_own_row_and_a_quoted_numbers_source(serve, gemini, tm
     assert [origin(place)["row"] for place in (0, 1)] == [0, 1]
     assert (origin(2)["kind"], origin(2)["value"]) == ("note", "The target is 4,500 units.")
     assert "'quoted': 'note'" in str(turn["answer"])
+
+
+SETTINGS = """[[definitions]]
+name = "세후"
+table = "매출"
+sql = "금액 * 9"
+"""
+
+
+def test_a_settings_file_is_dropped_before_or_after_the_data_and_a_newer_one_marks_old_answers(serve, gemini):
+    served = serve()
+    client = served.client()
+    assert "threadframe.toml" in upload(client, "threadframe.toml", b"no = [").json()["error"]
+    upload(client, "threadframe.toml", SETTINGS.encode()).raise_for_status()
+    assert not get(client, "data").json()["has_tables"]
+    assert get(client, "definitions").json()["warning"] is None
+    upload(client, "매출.csv").raise_for_status()
+    turn = ask(client, gemini, "매출.세후.sum()")
+    assert get(client, "table", turn=1, turn_id=turn["id"], name="result_1").json()["rows"] == [["18,900"]]
+    assert turn["warnings"] == []
+
+    upload(client, "threadframe.toml", SETTINGS.replace("9", "8").encode()).raise_for_status()
+    (turn,) = get(client, "turns").json()["turns"]
+    assert "세후 has changed" in turn["warnings"][0]
+    assert turn["definitions"][0]["sql"] == "금액 * 9"
+    client.post("data/remove", json={"place": 1, "name": "threadframe.toml"}).raise_for_status()
+    assert get(client, "definitions").json()["definitions"] == []
+
+
+def test_definitions_are_edited_with_no_model_and_private_ones_are_exported_only_on_request(serve, home):
+    client = serve("--private", "이름", "--model", "nosuch:model").client()
+    draft = {"name": "단골", "table": "고객", "sql": "이름 = '김하늘'"}
+    assert client.post("definitions", json=draft).status_code == 400
+    upload(client, "고객.csv").raise_for_status()
+    assert client.post("definitions/preview", json=draft).json()["page"]["rows"][0] == ["김하늘", "True"]
+    assert get(client, "definitions").json()["definitions"] == []
+    client.post("definitions", json=draft).raise_for_status()
+    assert get(client, "definitions").json()["definitions"][0]["sql"] == draft["sql"]
+    exported = get(client, "definitions/export").json()
+    assert "김하늘" not in exported["text"] and "고객.단골" in exported["warnings"][0]
+    assert "김하늘" in get(client, "definitions/export", with_private=True).json()["text"]
+    assert not any("김하늘".encode() in path.read_bytes() for path in home.iterdir() if path.is_file())
 
 
 def zipped(content):

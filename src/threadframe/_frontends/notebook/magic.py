@@ -199,7 +199,7 @@ def register(shell: Any) -> None:
 def _plain_text(turn: Turn) -> str:
     """Writes a turn for IPython in a terminal, where a control character would act instead of showing."""
     view = TurnView(turn)
-    lines = [turn.answer]
+    lines = [turn.answer, *view.defined]
     lines += [f"{interface.FILE().text(view.language)}: {path}" for path in view.file_labels()]
     lines += [f"{interface.WARNING().text(view.language)}: {text}" for text in view.warnings()]
     return escape_controls("\n".join(lines))

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from threadframe._api.archive import Archive
+from threadframe._api.definitions import DefinitionEditor
 from threadframe._api.info import read_catalog
 from threadframe._errors import AnalystError
 from threadframe._frontends.listing_json import catalog_json, record_json
@@ -199,7 +200,8 @@ def erase_thread(screen: Screen, archive: Archive, key: ThreadKey, yes: bool) ->
     """Erases a thread. It asks first, unless `yes` is set."""
     turns = archive.turn_count(key)
     if turns:
-        what = f"the thread {key.thread_id!r} ({format_count(turns, 'turn')}) and the notes drawn from it"
+        what = f"the thread {key.thread_id!r} ({format_count(turns, 'turn')})"
+        what += " and the notes and definitions from it"
         _confirm_erasure(screen, what, yes)
     # Also run when there is no such thread, to finish an erasure that was interrupted.
     if not archive.erase(key):
@@ -208,11 +210,12 @@ def erase_thread(screen: Screen, archive: Archive, key: ThreadKey, yes: bool) ->
 
 
 def erase_user(screen: Screen, archive: Archive, user: str | None, yes: bool) -> None:
-    """Erases a user's threads and notes. It asks first, unless `yes` is set."""
+    """Erases a user's threads, notes and definitions. It asks first, unless `yes` is set."""
     owner = "the default user" if user is None else f"the user {user!r}"
     contents = (
-        f"{format_count(len(archive.threads(user)), 'thread')} and "
-        f"{format_count(len(archive.notes(user)), 'note')}"
+        f"{format_count(len(archive.threads(user)), 'thread')}, "
+        f"{format_count(len(archive.notes(user)), 'note')} and "
+        f"{format_count(len(DefinitionEditor(archive, user).all()), 'definition')}"
     )
     _confirm_erasure(screen, f"all that is stored about {owner} ({contents})", yes)
     archive.erase_user(user)

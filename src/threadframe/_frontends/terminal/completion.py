@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 
+from threadframe._api.definitions import DefinitionEditor
 from threadframe._frontends.terminal.screen import escape_line
 from threadframe._frontends.terminal.session import TerminalSession
 from threadframe._frontends.terminal.slash_commands import COMMANDS
@@ -34,7 +35,7 @@ class ChatCompleter(Completer):
             return _complete_path(argument, complete_event)
         if not self._session.opened.is_set():
             return []
-        if name in COMMANDS and name != "/remember":
+        if name in COMMANDS and name not in ("/remember", "/define"):
             return _complete(argument.lstrip(), self._argument_choices(name))
         return self._complete_name(text)
 
@@ -46,6 +47,10 @@ class ChatCompleter(Completer):
             return {v.name: v.summary for v in reversed(session.service.variables(session.key)[0])}
         if command in ("/switch", "/erase"):
             return {thread.thread_id: thread.title for thread in session.archive.threads(session.key.user_id)}
+        if command == "/definitions":
+            found = DefinitionEditor(session.archive, session.key.user_id).all()
+            deletions = {f"delete {one.label}": one.meaning for one in found if one.id}
+            return {"outdated": "", "export": "", **deletions}
         if command == "/notes":
             deletions = {f"delete {n.key}": n.text for n in session.archive.notes(session.key.user_id)}
             return {"extraction on": "", "extraction off": "", **deletions}

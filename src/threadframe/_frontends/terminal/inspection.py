@@ -15,7 +15,7 @@ from threadframe._frontends.terminal.screen import Pane, escape_line
 from threadframe._frontends.terminal.session import TerminalSession
 from threadframe._frontends.terminal.text_grid import GridColumn, clip_to_width, draw_grid
 from threadframe._frontends.terminal.usage import usage_text
-from threadframe._notices import interface
+from threadframe._notices import definitions, interface
 from threadframe._notices.notice import Notice
 from threadframe._records import Source, strip_read_time
 from threadframe._text import format_count
@@ -93,6 +93,9 @@ def show_why(session: TerminalSession, pane: Pane, _: str) -> None:
     current = {t.source for t in catalog.tables.values()} | {d.source for d in catalog.documents}
     for source in turn.sources:
         _show_source(pane, source, current)
+    for definition in turn.definitions:
+        wording = definition.sql or pane.text(definitions.ERASED())
+        pane.say(f"{definition.label} = {wording}", "dim")
     models = ", ".join(dict.fromkeys(view.models))
     today = pane.text(interface.TODAY_WAS(day=view.entry.today))
     pane.say(f"{models} · {today} · {usage_text(turn.usage, pane.language)}", "dim")

@@ -62,7 +62,9 @@ def show_code(pane: Pane, code: str, max_lines: int | None = None) -> None:
 
 
 def show_warnings(screen: Screen, view: TurnView) -> None:
-    """Prints a turn's warnings, with its untraced numbers last."""
+    """Prints what a turn defined, and then its warnings, with its untraced numbers last."""
+    for text in view.defined:
+        screen.err.say(text, "cyan")
     # A fallback was shown with the model's name.
     for text in view.notices(without={"model_fallback"}):
         screen.warn(text)

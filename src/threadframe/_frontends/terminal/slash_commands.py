@@ -10,9 +10,11 @@ from pathlib import Path
 
 from rich.text import Text
 
+from threadframe._api.definitions import DefinitionEditor
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal import commands, listings, outputs
 from threadframe._frontends.terminal.arguments import extract_flag, split_file_names
+from threadframe._frontends.terminal.definition_commands import DefinitionCommands, split_label
 from threadframe._frontends.terminal.inspection import (
     show_prompt,
     show_recap,
@@ -32,6 +34,8 @@ _PREVIEW_ROWS = 5
 _HELP_COLUMN = 30
 _MIN_WIDTH_FOR_COLUMNS = 78
 _KEY_AND_TEXT = re.compile(r"(.+?)(?::\s|\s=\s)(.+)", re.DOTALL)
+# The meaning is a comment at the end of the SQL, outside any quotes.
+_SQL_AND_MEANING = re.compile(r"""((?:'[^']*'|"[^"]*"|[^'"])+?)\s--\s(.*)""")
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,9 @@ class Command:
 
     def erases(self, argument: str) -> bool:
         """Whether the command erases something, which the prompt's history must then forget too."""
-        return self.name == "/erase" or (self.name == "/notes" and argument.startswith("delete"))
+        return self.name == "/erase" or (
+            self.name in ("/notes", "/definitions") and argument.startswith("delete")
+        )
 
 
 def find_command(line: str) -> tuple[Command, str]:
@@ -184,6 +190,39 @@ def _remember(session: TerminalSession, _: Pane, argument: str) -> None:
     commands.set_note(session.screen, session.archive, session.key.user_id, key, text)
 
 
+def _definition_commands(session: TerminalSession, pane: Pane) -> DefinitionCommands:
+    editor = DefinitionEditor(session.archive, session.key.user_id, thread=session.key)
+    return DefinitionCommands(editor, session.screen, pane, "/definitions outdated")
+
+
+def _manage_definitions(session: TerminalSession, pane: Pane, argument: str) -> None:
+    definitions = _definition_commands(session, pane)
+    action, _, rest = argument.partition(" ")
+    if not argument:
+        definitions.show()
+    elif argument == "outdated":
+        definitions.show_outdated()
+    elif action == "delete" and rest:
+        definitions.delete(rest)
+    elif action == "export":
+        with_private, path = extract_flag(rest, "--with-private")
+        if not path:
+            raise AnalystError(interface.COMMAND_USAGE(usage="/definitions export PATH"))
+        definitions.export(Path(" ".join(split_file_names(path))), with_private)
+    else:
+        raise AnalystError(interface.COMMAND_USAGE(usage="/definitions [outdated|delete|export]"))
+
+
+def _define(session: TerminalSession, pane: Pane, argument: str) -> None:
+    label, equals, text = argument.partition("=")
+    if not equals:
+        raise AnalystError(interface.COMMAND_USAGE(usage="/define [TABLE.]NAME = SQL"))
+    parts = _SQL_AND_MEANING.fullmatch(text)
+    sql, meaning = parts.groups() if parts else (text, "")
+    name, table = split_label(label)
+    _definition_commands(session, pane).define(name, sql, table, meaning)
+
+
 def _erase(session: TerminalSession, pane: Pane, argument: str) -> None:
     yes, name = extract_flag(argument, "--yes")
     if not name:
@@ -212,6 +251,13 @@ COMMANDS = {
         Command("/fork", "[NAME]", "Go on in a copy of this thread", _fork),
         Command("/notes", "[ACTION]", "List notes; or delete KEY; or extraction on|off", _manage_notes),
         Command("/remember", "KEY: TEXT", "Keep a note for all of your threads", _remember),
+        Command(
+            "/definitions",
+            "[ACTION]",
+            "List them; or outdated, delete NAME, export PATH",
+            _manage_definitions,
+        ),
+        Command("/define", "[TABLE.]NAME = SQL", "Define a column or table; -- MEANING may follow", _define),
         Command("/export", "[NAME] FILE", "Write the thread, or one result or file", outputs.export),
         Command("/report", "FILE [2,5-7] [TITLE]", "Write a report to send: .html or .xlsx", outputs.report),
         Command("/erase", "[THREAD] [--yes]", "Erase this thread, or another", _erase),

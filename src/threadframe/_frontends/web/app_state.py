@@ -35,6 +35,7 @@ from threadframe._keys import ThreadKey
 from threadframe._locations import DatabaseAddress
 from threadframe._notices import interface
 from threadframe._notices.notice import Language, Notice
+from threadframe._readers.settings_file import is_settings_file
 from threadframe._records import (
     CellFinished,
     CellStarted,
@@ -101,8 +102,8 @@ class AppState:
         """Plans a thread on its own data, or on `data`."""
         if data is None:
             data = self.data(key)
-        if not data:
-            raise AnalystError(interface.NO_DATA_YET())
+            if not has_tables(data):
+                raise AnalystError(interface.NO_DATA_YET())
         return make_plan_for_data(data, key, replace(self.flags, sample=sample_data() in data), self.archive)
 
     def set_thread_data(self, key: ThreadKey, data: DataLocations) -> None:
@@ -126,7 +127,7 @@ class AppState:
     def guarded_archive(self, key: ThreadKey) -> Iterator[Archive]:
         """Gives an archive for storing text, which must pass the guard that the thread's questions do."""
         plan = make_plan_for_data(self.data(key), key, self.flags, self.archive)
-        if plan.settings.private_columns and plan.data:
+        if plan.settings.private_columns and has_tables(plan.data):
             with self.services.acquire(self.plan(key)) as pooled:
                 yield pooled.archive
         else:
@@ -206,6 +207,21 @@ class AppState:
         except Exception as error:
             _log.exception("A turn failed.")
             job.end("failed", interface.UNEXPECTED_FAILURE(cause=type(error).__name__))
+
+
+def list_locations(data: DataLocations) -> list[Path | DatabaseAddress]:
+    """Returns the files, folders and databases of some data, without their names."""
+    return list(data.values() if isinstance(data, Mapping) else data)
+
+
+def settings_files(data: DataLocations) -> list[Path]:
+    """Returns the threadframe.toml files that were given among the data."""
+    return [item for item in list_locations(data) if isinstance(item, Path) and is_settings_file(item)]
+
+
+def has_tables(data: DataLocations) -> bool:
+    """Whether there is more than settings files, which may be dropped before the data that they are for."""
+    return len(data) > len(settings_files(data))
 
 
 def _default_data() -> list[Path | DatabaseAddress]:

@@ -18,11 +18,19 @@ from threadframe._api.thread_origin import merge_data_files, sanitize_upload_nam
 from threadframe._errors import AnalystError
 from threadframe._frontends.listing_json import catalog_json
 from threadframe._frontends.thread_plan import DataLocations, new_thread_key
-from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep
+from threadframe._frontends.web.app_state import (
+    AppState,
+    AppStateDep,
+    ThreadKeyDep,
+    has_tables,
+    list_locations,
+    settings_files,
+)
 from threadframe._frontends.web.starter_questions import suggest_starter_questions
 from threadframe._keys import ThreadKey
 from threadframe._notices import interface
 from threadframe._notices.notice import Language
+from threadframe._readers.settings_file import read_settings_file
 from threadframe._sample_shop import sample_data
 
 router = APIRouter()
@@ -36,12 +44,13 @@ _MEGABYTE = 2**20
 @router.get("/data")
 def describe_data(state: AppStateDep, key: ThreadKeyDep, language: Language = "en") -> Reply:
     """Returns the thread's files, each table as it was read, and questions to begin with."""
-    items = _locations(state.data(key))
+    items = list_locations(state.data(key))
     reply: Reply = {
         "given": [{"name": item.name, "sample": item == sample_data()} for item in items],
         "most_mb": state.settings.limits.max_file_mb,
+        "has_tables": has_tables(items),
     }
-    if not items:
+    if not has_tables(items):
         return reply
     plan = state.plan(key)
     try:
@@ -65,14 +74,14 @@ def describe_data(state: AppStateDep, key: ThreadKeyDep, language: Language = "e
 
 @router.post("/data/sample")
 def use_sample(state: AppStateDep, key: ThreadKeyDep) -> None:
-    _change_data(state, key, [sample_data()])
+    _change_data(state, key, [sample_data(), *settings_files(state.data(key))])
 
 
 @router.post("/data/remove")
 def remove_file(state: AppStateDep, key: ThreadKeyDep, place: Annotated[int, Body()], name: Text) -> None:
     """Stops using the file at this index, if it still has this name."""
     old = state.data(key)
-    removed = [item for index, item in enumerate(_locations(old)) if index == place and item.name == name]
+    removed = [item for index, item in enumerate(list_locations(old)) if index == place and item.name == name]
     state.require_idle(key)
     # What is left is not checked, so that unreadable files can be removed one at a time.
     if isinstance(old, Mapping):
@@ -115,11 +124,15 @@ async def upload(state: AppStateDep, key: ThreadKeyDep, batch: str, name: str, r
 
 @router.post("/data/add")
 def add_uploaded_files(state: AppStateDep, key: ThreadKeyDep, batch: Text) -> None:
-    """Adds a batch to the thread's data. It replaces the sample shop, if nothing was asked of that."""
+    """Adds a batch to the thread's data. Its tables replace the sample shop, if nothing was asked of that."""
     with _uploaded_files(state, key, batch) as files:
         old = state.data(key)
-        if old == [sample_data()] and not state.archive.turn_count(key):
-            old = []
+        if has_tables(list(files)) and _is_only_the_sample(old) and not state.archive.turn_count(key):
+            old = list(settings_files(old))
+        if isinstance(old, list):
+            # Replaced here, a settings file does not break a folder up into its files.
+            names = {file.name for file in files}
+            old = [item for item in old if not (item in settings_files(old) and item.name in names)]
         _change_data(
             state, key, merge_data_files(old, files, state.plan(key, list(files)).settings, renew=False)
         )
@@ -136,25 +149,30 @@ def rerun(
     state.require_idle(key)
     with _uploaded_files(state, key, batch) as files:
         old = state.data(key)
-        plan = state.plan(key, old or list(files))
+        plan = state.plan(key, old or list(files) or None)
         new = merge_data_files(old, files, plan.settings, renew=True) if files else old
         # Last month's fixed date would give last month again. Only the sample shop's files never move on.
-        today = state.settings.today or (plan.settings.today if new == [sample_data()] else None)
+        today = state.settings.today or (plan.settings.today if _is_only_the_sample(new) else None)
         settings = replace(plan.settings, today=today)
         into = new_thread_key(state.archive, key.user_id)
         with closing(Archive(settings)) as archive, open_rerunner(archive, new, settings) as rerunner:
             rerunner.store(key, into, turns)
-    return {"thread": into.thread_id, "data": [item.name for item in _locations(new)]}
+    return {"thread": into.thread_id, "data": [item.name for item in list_locations(new)]}
 
 
-def _locations(data: DataLocations) -> list[Any]:
-    return list(data.values() if isinstance(data, Mapping) else data)
+def _is_only_the_sample(data: DataLocations) -> bool:
+    return [item for item in list_locations(data) if item not in settings_files(data)] == [sample_data()]
 
 
 def _change_data(state: AppState, key: ThreadKey, data: DataLocations) -> None:
     """Gives the thread other data. If that cannot be read, the old stays."""
     state.require_idle(key)
-    with state.services.acquire(state.plan(key, data)):
+    if has_tables(data):
+        with state.services.acquire(state.plan(key, data)):
+            state.set_thread_data(key, data)
+    else:
+        for path in settings_files(data):
+            read_settings_file(path)
         state.set_thread_data(key, data)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
 from threadframe._api.archive import Archive
@@ -12,6 +12,7 @@ from threadframe._api.service import Service
 from threadframe._background import hold_lock, start_in_background
 from threadframe._frontends.thread_plan import ThreadPlan
 from threadframe._records import Progress
+from threadframe._sources.source_manager import SourceManager
 
 if TYPE_CHECKING:
     from threadframe._api.info import Catalog
@@ -31,6 +32,8 @@ class PooledService:
         self.users = 0
         self.is_open = False
         self._opening = threading.Lock()
+        self._without_model = ExitStack()
+        """What is open in place of a service."""
 
     def serves(self, plan: ThreadPlan) -> bool:
         """Whether the plan has this service's data and settings."""
@@ -55,20 +58,19 @@ class PooledService:
                 self.archive = service.archive
                 self.catalog = lambda: service.catalog(refresh=True)
             else:
-                self.archive = Archive(settings)
-                try:
-                    datasets = self.archive.open_datasets(data, settings)
-                except BaseException:
-                    self.archive.close()
-                    raise
+                with ExitStack() as opened:
+                    self.archive = opened.enter_context(closing(Archive(settings)))
+                    # The sources stay open, since trying a definition runs a query.
+                    sources = opened.enter_context(closing(SourceManager(settings)))
+                    datasets = self.archive.attach_datasets(data, sources, settings)
+                    self._without_model = opened.pop_all()
                 self.catalog = lambda: datasets.catalog
             self.is_open = True
 
     def close(self) -> None:
         if self.service:
             self.service.close()
-        elif self.is_open:
-            self.archive.close()
+        self._without_model.close()
 
 
 class ServicePool:
@@ -111,9 +113,9 @@ class ServicePool:
         with self._lock:
             idle = [pooled for pooled in self._services if not pooled.users]
             kept = [pooled for pooled in idle if pooled.is_open][-keep:] if keep else []
-            closing = [pooled for pooled in idle if pooled not in kept]
-            self._services = [pooled for pooled in self._services if pooled not in closing]
-        for pooled in closing:
+            unwanted = [pooled for pooled in idle if pooled not in kept]
+            self._services = [pooled for pooled in self._services if pooled not in unwanted]
+        for pooled in unwanted:
             start_in_background("closing", pooled.close)
 
     def close(self) -> None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query
 from fastapi.concurrency import run_in_threadpool
 
+from threadframe._api.definitions import DefinitionEditor
 from threadframe._api.number_origins import find_checked_numbers
 from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError
@@ -17,6 +19,7 @@ from threadframe._frontends.listing_json import record_json
 from threadframe._frontends.thread_plan import new_thread_key
 from threadframe._frontends.web.answer_tree import answer_tree
 from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep, both_languages
+from threadframe._keys import ThreadKey
 from threadframe._notices import interface
 from threadframe._notices.notice import Language
 
@@ -64,7 +67,14 @@ def list_turns(
 ) -> Reply:
     """Returns the newest turns, or those up to `last`."""
     with state.revealing_archive(key) as archive:
-        return {"turns": [_turn_json(view) for view in archive.details(key, count, last, language)]}
+        views = archive.details(key, count, last, language)
+        turns = list(map(_turn_json, views))
+    if any(not used.id for view in views for used in view.turn.definitions):
+        # Only the data itself tells whether a definition in its threadframe.toml has changed.
+        with suppress(AnalystError), state.services.acquire(state.plan(key)) as pooled:
+            pooled.catalog()
+            turns = list(map(_turn_json, pooled.archive.details(key, count, last, language)))
+    return {"turns": turns}
 
 
 @router.get("/pulse")
@@ -72,7 +82,7 @@ async def pulse(state: AppStateDep, key: ThreadKeyDep, seen: str = "", language:
     """Returns the thread's state as soon as it differs from the one marked `seen`, or after a while."""
     began = time.monotonic()
     head_read_at = began
-    head = await run_in_threadpool(state.archive.head, key)
+    head = await run_in_threadpool(_read_head, state, key)
     while True:
         job = state.jobs.get(key)
         live = f"{job and (job.ticket, job.version)} {state.model_progress} {state.model_settled.is_set()}"
@@ -81,16 +91,17 @@ async def pulse(state: AppStateDep, key: ThreadKeyDep, seen: str = "", language:
             break
         await asyncio.sleep(_POLL_SECONDS)
         if time.monotonic() - head_read_at > _STORE_POLL_SECONDS:
-            head = await run_in_threadpool(state.archive.head, key)
+            head = await run_in_threadpool(_read_head, state, key)
             head_read_at = time.monotonic()
     # The job is read before the head, so that a job that is done always comes with its turn.
     job_json = await run_in_threadpool(job.as_json, language) if job else None
-    head = await run_in_threadpool(state.archive.head, key)
+    head = await run_in_threadpool(_read_head, state, key)
     hidden = await run_in_threadpool(state.archive.hidden_columns, key)
     return {
         "mark": str(hash((head, live))),
         "head": head[0],
         "head_id": head[1],
+        "definitions": head[2],
         "job": job_json,
         "model": _model_json(state, language),
         "hidden": hidden,
@@ -167,6 +178,12 @@ def set_note(state: AppStateDep, key: ThreadKeyDep, name: Text, text: Text) -> N
 def forget_note(state: AppStateDep, key: ThreadKeyDep, name: Text) -> None:
     with state.guarded_archive(key) as archive:
         archive.forget_note(name, key.user_id)
+
+
+def _read_head(state: AppState, key: ThreadKey) -> tuple[int, str, str]:
+    """Returns the last turn's number and id, and a mark that changes with the user's definitions."""
+    number, turn_id = state.archive.head(key)
+    return number, turn_id, str(hash(DefinitionEditor(state.archive, key.user_id).version()))
 
 
 def _model_json(state: AppState, language: Language) -> Reply:

@@ -24,9 +24,7 @@ export class Api {
   async download(route, query, body) {
     const response = await send(this.url(route, query), body && postOptions(body));
     const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
-    const href = URL.createObjectURL(await response.blob());
-    el("a", { href, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    saveFile(name, await response.blob());
   }
 
   /** Uploads files one by one, and returns the id of their batch. */
@@ -43,6 +41,13 @@ export class Api {
     }
     return batch;
   }
+}
+
+/** Has the browser save `blob` as a download. */
+export function saveFile(name, blob) {
+  const href = URL.createObjectURL(blob);
+  el("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 function postOptions(body) {

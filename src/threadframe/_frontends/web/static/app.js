@@ -1,6 +1,7 @@
 // Sets up what surrounds the open thread: the list of threads, the buttons and the box to type in.
 import { Api } from "./api.js";
-import { $, clearError, confirmed, currentAlerts, el, fill, guarded, showAlerts, warningBox } from "./dom.js";
+import { showDefinitions } from "./definitions.js";
+import { $, addressOf, clearError, confirmed, currentAlerts, el, fill, guarded, showAlerts, warningBox } from "./dom.js";
 import { showNotes } from "./notes.js";
 import { showReport, showRerun } from "./reports.js";
 import { Thread } from "./thread.js";
@@ -11,7 +12,6 @@ const SEARCH_DELAY_MS = 200;
 const root = document.documentElement;
 const server = new Api();
 const on = (target, event, action) => target.addEventListener(event, guarded(action));
-const addressOf = (thread, turn) => `#${new URLSearchParams(turn ? { thread, turn } : { thread })}`;
 let thread;
 let latestListing = 0;
 
@@ -78,6 +78,7 @@ const actions = {
   skip: () => $("question").focus(),
   new: async () => goToThread((await server.post("new")).thread),
   notes: () => showNotes(thread.api),
+  definitions: () => showDefinitions(thread.api),
   data: () => thread.showData(),
   report: () => showReport(thread),
   rerun: () => showRerun(thread, goToThread),

@@ -24,13 +24,16 @@ export function filePicker(label, onFiles, attributes) {
 
 /** Draws the data. `actions` has `add`, `sample` and `remove`, and `ask` where starter questions are wanted. */
 export function dataView(api, data, actions) {
-  if (!data.given.length) return welcomeView(actions);
   const chip = ({ name, sample }, index) => {
     const shown = sample ? t("sampleShop") : name;
     const label = t("remove", { name: shown });
     const remove = button("×", () => actions.remove(index, name), { class: "plain", "aria-label": label });
     return el("span", { class: "chip" }, shown, remove);
   };
+  if (!data.has_tables) {
+    const waiting = data.given.length > 0 && [el("div", { class: "row" }, data.given.map(chip)), quiet(t("settingsWait"))];
+    return [welcomeView(actions), waiting];
+  }
   const starter = (parts) => {
     const question = t(`starter.${parts.kind}`, parts);
     return button(question, () => actions.ask(question));

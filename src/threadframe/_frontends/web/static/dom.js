@@ -5,6 +5,7 @@ const SVG_TAGS = ["svg", "rect", "line", "text", "title"];
 let serverAlerts = [];
 
 export const $ = (id) => document.getElementById(id);
+export const addressOf = (thread, turn) => `#${new URLSearchParams(turn ? { thread, turn } : { thread })}`;
 
 /** Makes an element. An attribute that starts with "on" is a listener, and a false or null one is left out. */
 export function el(tag, attributes = {}, ...children) {

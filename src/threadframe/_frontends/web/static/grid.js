@@ -4,6 +4,14 @@ import { t } from "./words.js";
 
 const LONG_TEXT = 40;
 
+/** Makes the element of a few rows that are at hand, with no sorting or paging. */
+export function plainGrid({ columns, rows }, name) {
+  const cell = (tag) => (text, index) => el(tag, { class: columns[index].numeric && "numeric" }, text);
+  const head = el("thead", {}, el("tr", {}, columns.map((column) => column.name).map(cell("th"))));
+  const body = el("tbody", {}, rows.map((cells) => el("tr", {}, cells.map(cell("td")))));
+  return el("div", { class: "grid plain-grid" }, el("div", { class: "sheet" }, el("table", { "aria-label": name }, head, body)));
+}
+
 /** Makes a table's element. `source` names the table to the server, and `found` is a row and a column to point out. */
 export function grid(api, source, { title = "", found = null, count = 10 } = {}) {
   const view = { first: found ? found.row - (found.row % count) : 0, sort: null, descending: false };

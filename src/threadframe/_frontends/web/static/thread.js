@@ -2,7 +2,7 @@
 import { Api } from "./api.js";
 import { dataView } from "./data.js";
 import { $, clearError, dialog, el, errorBox, fill, guarded, progressView, quiet, showAlerts, showError, warningBox } from "./dom.js";
-import { jobView, turnView } from "./turns.js";
+import { jobView, turnView, updateTurnView } from "./turns.js";
 import { t } from "./words.js";
 
 const TURNS_PER_PAGE = 20;
@@ -13,6 +13,7 @@ export class Thread {
   head = 0;
   ticked = new Map();
   #headId = null;
+  #definitionsMark = null;
   #job = null;
   #requests = new AbortController();
   #dataBox = null;
@@ -106,6 +107,7 @@ export class Thread {
     try {
       await change();
       await this.showData();
+      await this.#updateTurns();
     } finally {
       fill($("status"));
     }
@@ -135,7 +137,7 @@ export class Thread {
     }
   }
 
-  async #applyPulse({ head, head_id, job, model, hidden }, turn, isFirst) {
+  async #applyPulse({ head, head_id, definitions, job, model, hidden }, turn, isFirst) {
     showModel(model, head);
     if (head || isFirst) showHidden(hidden);
     const scroller = $("scroll");
@@ -152,6 +154,8 @@ export class Thread {
     const isOnItsWay = asked && !isMine && !isFirst;
     if (!isOnItsWay) this.#showJob(job?.stage === "done" ? null : job);
     if (moved) this.#showTurns(views, head, head_id);
+    if (![null, definitions].includes(this.#definitionsMark)) await this.#updateTurns();
+    this.#definitionsMark = definitions;
     await whenLoaded(views);
     if (turn) $("turns").querySelector(`[data-number="${turn}"]`)?.scrollIntoView();
     else if (follows && moved && head) $("turns").lastElementChild.scrollIntoView();
@@ -193,6 +197,16 @@ export class Thread {
     const onTick = (turn, on) => (on ? this.ticked.set(turn.number, turn) : this.ticked.delete(turn.number));
     const shown = (turn) => [...$("turns").children].find((old) => old.dataset.id === turn.id);
     return turns.map((turn) => shown(turn) ?? turnView(this.api, turn, this.ticked.has(turn.number), onTick));
+  }
+
+  /** Brings the turns on the page up to date, after a definition may have changed. */
+  async #updateTurns() {
+    const views = new Map([...$("turns").children].map((view) => [view.dataset.id, view]));
+    const numbers = [...views.values()].map((view) => Number(view.dataset.number));
+    for (let last = numbers.at(-1); last >= numbers[0]; last -= TURNS_PER_PAGE) {
+      const { turns } = await this.api.get("turns", { last }, this.#requests.signal);
+      for (const turn of turns.filter(({ id }) => views.has(id))) updateTurnView(views.get(turn.id), turn);
+    }
   }
 
   #showPagingButtons() {

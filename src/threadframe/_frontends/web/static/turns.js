@@ -11,17 +11,19 @@ export function turnView(api, turn, ticked, onTick) {
   const tick = el("input", { type: "checkbox", checked: ticked, "aria-label": label, onchange });
   const charts = Array.from({ length: turn.charts }, (_, place) => api.url("chart", { ...turnQuery, place }));
   const files = turn.files.map((name, place) => button(`↓ ${name}`, () => api.download("file", { ...turnQuery, place })));
-  return el(
+  const view = el(
     "article",
     { class: "turn", "data-number": turn.number, "data-id": turn.id },
     el("header", {}, el("h2", {}, turn.question), el("label", { class: "quiet", title: label }, tick, ` ${turn.number}`)),
     turn.subject && el("p", { class: "quiet subject" }, turn.subject),
     answerView(turn.answer, (place, text) => showOrigin(api, { ...turnQuery, place }, text)),
     turn.untraced.length > 0 && errorBox(t("untraced", { numbers: turn.untraced.join("; ") })),
-    turn.warnings.map(warningBox),
+    turn.defined.map((text) => el("p", { class: "defined" }, text)),
+    el("div", { class: "warnings" }),
     charts.map((src) => el("img", { src, alt: t("chartFor", { question: turn.question }) })),
     turn.results.map(({ name, title }) => grid(api, { ...turnQuery, name }, { title })),
     files.length > 0 && el("div", { class: "row" }, files),
+    el("div", { class: "used" }),
     turn.cells.length > 0 &&
       el(
         "details",
@@ -30,7 +32,24 @@ export function turnView(api, turn, ticked, onTick) {
         turn.cells.map(cellView),
       ),
   );
+  return updateTurnView(view, turn);
 }
+
+/** Draws what can change after a turn is stored: its warnings, and its definitions, which may be erased. */
+export function updateTurnView(view, { warnings, definitions }) {
+  const used = view.querySelector(".used");
+  const open = used.querySelector("details")?.open;
+  const names = [...new Set(definitions.map(({ name }) => name))].join(", ");
+  const summary = el("summary", { class: "quiet" }, t("usedDefinitions", { names }));
+  fill(view.querySelector(".warnings"), warnings.map(warningBox));
+  fill(used, definitions.length > 0 && el("details", { open }, summary, quiet(t("asTheyWere")), definitions.map(usedView)));
+  return view;
+}
+
+const usedView = ({ name, table, meaning, sql }) => [
+  el("p", {}, el("b", {}, table ? `${table}.${name}` : name), " ", sql ? meaning : t("sinceErased")),
+  sql && el("pre", {}, sql),
+];
 
 export function jobView(job, askAgain) {
   const again = button(t("askAgain"), () => askAgain(job.question));

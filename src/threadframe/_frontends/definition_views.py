@@ -1,0 +1,49 @@
+"""Definitions and their previews as the terminal and the page both show them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from threadframe._api.definitions import DefinitionEditor, DefinitionPreview
+from threadframe._display.turn_view import definition_json
+from threadframe._notices import definition_editor as notices
+from threadframe._notices.notice import Language, Notice
+from threadframe._records import Definition
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def with_problems(editor: DefinitionEditor) -> list[tuple[Definition, Notice | None]]:
+    """Returns each definition, with the reason if it is left out of the open data."""
+    left_out = editor.left_out() if editor.has_data else []
+    problems = {definition.label: problem for definition, problem in left_out}
+    return [(definition, problems.get(definition.label)) for definition in editor.all()]
+
+
+def listed_definition_json(
+    definition: Definition, problem: Notice | None, language: Language = "en"
+) -> dict[str, Any]:
+    """Returns a definition's JSON, with whether it is the user's own and why it is left out."""
+    left_out = problem.text(language) if problem else None
+    return definition_json(definition) | {"own": bool(definition.id), "left_out": left_out}
+
+
+def describe_origin(definition: Definition) -> Notice:
+    """Says where a definition came from, and when."""
+    if definition.updated_at is None:
+        return notices.FROM_FILE()
+    day = f"{definition.updated_at.astimezone():%Y-%m-%d}"
+    if definition.thread_id is None:
+        return notices.SET_DIRECTLY(day=day)
+    return notices.FROM_TURN(thread=definition.thread_id, count=definition.turn or 0, day=day)
+
+
+def preview_rows(preview: DefinitionPreview, language: Language) -> DataFrame:
+    """Returns a preview's rows, with a column's "before" and "after" headed in this language."""
+    from threadframe._sources.definitions.effects import AFTER, BEFORE
+
+    if preview.definition.table is None:
+        return preview.rows
+    headings = {BEFORE: notices.BEFORE().text(language), AFTER: notices.AFTER().text(language)}
+    return preview.rows.rename(columns=headings)
