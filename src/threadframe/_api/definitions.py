@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -13,10 +15,11 @@ from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
 from threadframe._memory.definition_history import DefinitionHistory
 from threadframe._memory.journal import Journal
+from threadframe._notices import definition_editor
 from threadframe._notices import definitions as notices
-from threadframe._notices.notice import Notice
-from threadframe._records import Definition, OutdatedAnswer
-from threadframe._settings import full_path
+from threadframe._notices.notice import Language, Notice
+from threadframe._records import Definition, OutdatedAnswer, Progress
+from threadframe._settings import Settings, full_path
 from threadframe._sources.combine.file_names import table_series_key
 from threadframe._storage import definitions
 from threadframe._storage.threads import ThreadRow
@@ -24,6 +27,7 @@ from threadframe._storage.threads import ThreadRow
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from threadframe._sources.catalog import Data
     from threadframe._sources.dataset import Dataset
     from threadframe._sources.definitions.changes import DefinitionChange
 
@@ -35,6 +39,15 @@ class DefinitionPreview:
     definition: Definition
     effects: tuple[Notice, ...]
     rows: DataFrame
+
+    def rows_in(self, language: Language) -> DataFrame:
+        """Returns the rows, with a column's "before" and "after" headed in this language."""
+        from threadframe._sources.definitions.effects import AFTER, BEFORE
+
+        if self.definition.table is None:
+            return self.rows
+        headings = {BEFORE: definition_editor.BEFORE(), AFTER: definition_editor.AFTER()}
+        return self.rows.rename(columns={name: notice.text(language) for name, notice in headings.items()})
 
 
 class DefinitionEditor:
@@ -58,6 +71,14 @@ class DefinitionEditor:
     def has_data(self) -> bool:
         """Whether the archive has data attached."""
         return self._archive.catalog is not None
+
+    def source_columns(self) -> dict[str, list[str]]:
+        """Returns the columns of each table of the attached data. A combined table stands for its files."""
+        from threadframe._sources.tables import tables_shown_to_model
+
+        catalog = self._archive.catalog
+        tables = tables_shown_to_model(catalog.tables) if catalog else {}
+        return {name: list(table.schema) for name, table in tables.items()}
 
     def version(self) -> tuple[str, ...]:
         """Returns a value that changes whenever one of the user's own definitions does."""
@@ -179,6 +200,18 @@ class DefinitionEditor:
             return try_definition(new, self._own(), dataset, self._today, lambda: False)
         except AnalystError as error:
             raise AnalystError(dataset.guard.reveal_record(error.notice)) from None
+
+
+@contextmanager
+def open_archive_with_data(
+    data: Data, settings: Settings, progress: Callable[[Progress], None]
+) -> Iterator[Archive]:
+    """Gives an archive whose data stays open for queries, as trying a definition needs."""
+    from threadframe._sources.source_manager import SourceManager
+
+    with closing(Archive(settings)) as archive, closing(SourceManager(settings)) as sources:
+        archive.attach_datasets(data, sources, settings, sources.catalog(data, progress))
+        yield archive
 
 
 def _identity(definition: Definition) -> tuple[str, tuple[str, ...]]:

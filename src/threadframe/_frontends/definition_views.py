@@ -1,17 +1,14 @@
-"""Definitions and their previews as the terminal and the page both show them."""
+"""Definitions as the terminal and the page both show them."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from threadframe._api.definitions import DefinitionEditor, DefinitionPreview
+from threadframe._api.definitions import DefinitionEditor
 from threadframe._display.turn_view import definition_json
 from threadframe._notices import definition_editor as notices
 from threadframe._notices.notice import Language, Notice
 from threadframe._records import Definition
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 def with_problems(editor: DefinitionEditor) -> list[tuple[Definition, Notice | None]]:
@@ -37,13 +34,3 @@ def describe_origin(definition: Definition) -> Notice:
     if definition.thread_id is None:
         return notices.SET_DIRECTLY(day=day)
     return notices.FROM_TURN(thread=definition.thread_id, count=definition.turn or 0, day=day)
-
-
-def preview_rows(preview: DefinitionPreview, language: Language) -> DataFrame:
-    """Returns a preview's rows, with a column's "before" and "after" headed in this language."""
-    from threadframe._sources.definitions.effects import AFTER, BEFORE
-
-    if preview.definition.table is None:
-        return preview.rows
-    headings = {BEFORE: notices.BEFORE().text(language), AFTER: notices.AFTER().text(language)}
-    return preview.rows.rename(columns=headings)

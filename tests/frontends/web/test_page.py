@@ -393,9 +393,12 @@ def test_a_definition_is_taught_changed_and_handed_over_on_a_phone(serve, visit,
     expect(page.get_by_role("table", name="주문")).to_be_visible()
     expect(open_editor().get_by_role("region", name="주문.순매출")).to_contain_text("금액 - 쿠폰")
     press(editor, "정의 추가")
-    page.keyboard.type("큰주문\t")
-    page.keyboard.press("End")
-    page.keyboard.type("\tSELECT * FROM 주문 WHERE 순매출 > 10000\t\t\t\n")
+    page.keyboard.type("큰주문")
+    for key in ("Tab", "End", "Tab"):
+        page.keyboard.press(key)
+    page.keyboard.type("SELECT * FROM 주문 WHERE 순매출 > 10000")
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
     expect(editor.get_by_role("status")).to_have_text("큰주문 정의를 저장했습니다. 모두 1행입니다.")
     page.set_viewport_size({"width": 1100, "height": 800})
     press(editor, "정의 추가")

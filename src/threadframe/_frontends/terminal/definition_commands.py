@@ -10,12 +10,11 @@ from pathlib import Path
 from rich.text import Text
 
 from threadframe._api.archive import Archive
-from threadframe._api.definitions import DefinitionEditor
+from threadframe._api.definitions import DefinitionEditor, open_archive_with_data
 from threadframe._errors import AnalystError
 from threadframe._frontends.definition_views import (
     describe_origin,
     listed_definition_json,
-    preview_rows,
     with_problems,
 )
 from threadframe._frontends.terminal.activity import show_spinner
@@ -83,7 +82,7 @@ class DefinitionCommands:
         else:
             self.out.say(definitions.KEPT(label=definition.label, sql=definition.sql, effects=kept.effects))
             if len(kept.rows):
-                show_frame(self.out, preview_rows(kept, self.out.language))
+                show_frame(self.out, kept.rows_in(self.out.language))
         self._warn_of_outdated_answers()
 
     def delete(self, name: str) -> None:
@@ -130,8 +129,6 @@ def open_definitions(flags: CliOptions, *, needs_data: bool = False) -> Iterator
 
     Unless it `needs_data`, a command goes on without data that cannot be opened.
     """
-    from threadframe._sources.source_manager import SourceManager
-
     screen = Screen()
     with ExitStack() as opened:
         archive = opened.enter_context(closing(Archive(flags.settings())))
@@ -141,11 +138,9 @@ def open_definitions(flags: CliOptions, *, needs_data: bool = False) -> Iterator
         key = choose_thread_key(flags, archive)
         try:
             plan = make_plan(flags, archive)
-            archive = opened.enter_context(closing(Archive(plan.settings)))
-            sources = opened.enter_context(closing(SourceManager(plan.settings)))
             with show_spinner(screen, interface.READING_DATA()) as activity:
-                catalog = sources.catalog(plan.data, activity.report)
-                archive.attach_datasets(plan.data, sources, plan.settings, catalog)
+                opening = open_archive_with_data(plan.data, plan.settings, activity.report)
+                archive = opened.enter_context(opening)
         except AnalystError as error:
             if needs_data or is_data_named:
                 raise

@@ -17,6 +17,7 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import JSONResponse
 
 from threadframe._api.archive import Archive
+from threadframe._api.data_locations import has_tables
 from threadframe._api.model_preloader import ModelPreloader
 from threadframe._background import POLL_SECONDS, raise_if_cancelled, start_in_background
 from threadframe._errors import AnalystError, Cancelled, SettingsError
@@ -35,7 +36,6 @@ from threadframe._keys import ThreadKey
 from threadframe._locations import DatabaseAddress
 from threadframe._notices import interface
 from threadframe._notices.notice import Language, Notice
-from threadframe._readers.settings_file import is_settings_file
 from threadframe._records import (
     CellFinished,
     CellStarted,
@@ -207,21 +207,6 @@ class AppState:
         except Exception as error:
             _log.exception("A turn failed.")
             job.end("failed", interface.UNEXPECTED_FAILURE(cause=type(error).__name__))
-
-
-def list_locations(data: DataLocations) -> list[Path | DatabaseAddress]:
-    """Returns the files, folders and databases of some data, without their names."""
-    return list(data.values() if isinstance(data, Mapping) else data)
-
-
-def settings_files(data: DataLocations) -> list[Path]:
-    """Returns the threadframe.toml files that were given among the data."""
-    return [item for item in list_locations(data) if isinstance(item, Path) and is_settings_file(item)]
-
-
-def has_tables(data: DataLocations) -> bool:
-    """Whether there is more than settings files, which may be dropped before the data that they are for."""
-    return len(data) > len(settings_files(data))
 
 
 def _default_data() -> list[Path | DatabaseAddress]:

@@ -13,24 +13,17 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from threadframe._api.archive import Archive
+from threadframe._api.data_locations import check_settings_files, has_tables, list_locations, settings_files
 from threadframe._api.rerun.runner import open_rerunner
 from threadframe._api.thread_origin import merge_data_files, sanitize_upload_name
 from threadframe._errors import AnalystError
 from threadframe._frontends.listing_json import catalog_json
 from threadframe._frontends.thread_plan import DataLocations, new_thread_key
-from threadframe._frontends.web.app_state import (
-    AppState,
-    AppStateDep,
-    ThreadKeyDep,
-    has_tables,
-    list_locations,
-    settings_files,
-)
+from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep
 from threadframe._frontends.web.starter_questions import suggest_starter_questions
 from threadframe._keys import ThreadKey
 from threadframe._notices import interface
 from threadframe._notices.notice import Language
-from threadframe._readers.settings_file import read_settings_file
 from threadframe._sample_shop import sample_data
 
 router = APIRouter()
@@ -171,8 +164,7 @@ def _change_data(state: AppState, key: ThreadKey, data: DataLocations) -> None:
         with state.services.acquire(state.plan(key, data)):
             state.set_thread_data(key, data)
     else:
-        for path in settings_files(data):
-            read_settings_file(path)
+        check_settings_files(data)
         state.set_thread_data(key, data)
 
 

@@ -10,20 +10,19 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 
 from threadframe._api.archive import Archive
+from threadframe._api.data_locations import has_tables
 from threadframe._api.definitions import DefinitionEditor, DefinitionPreview
 from threadframe._errors import AnalystError
 from threadframe._frontends.definition_views import (
     describe_origin,
     listed_definition_json,
-    preview_rows,
     with_problems,
 )
-from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep, has_tables
+from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep
 from threadframe._frontends.web.table_pages import TablePager
 from threadframe._keys import ThreadKey
 from threadframe._notices import definition_editor as notices
 from threadframe._notices.notice import Language, Notice
-from threadframe._sources.tables import tables_shown_to_model
 
 router = APIRouter(prefix="/definitions")
 Reply = dict[str, Any]
@@ -48,8 +47,7 @@ def list_definitions(state: AppStateDep, key: ThreadKeyDep, language: Language =
         editor = _editor(archive, key)
         found = with_problems(editor)
         outdated = editor.outdated_answers()
-        tables = tables_shown_to_model(archive.catalog.tables) if archive.catalog else {}
-    columns = {name: list(table.schema) for name, table in tables.items()}
+        columns = editor.source_columns()
     return {
         "definitions": [
             listed_definition_json(definition, problem, language)
@@ -118,7 +116,7 @@ def _archive_with_any_data(state: AppState, key: ThreadKey) -> Iterator[tuple[Ar
 
 
 def _preview_json(tried: DefinitionPreview, language: Language) -> Reply:
-    rows = preview_rows(tried, language)
+    rows = tried.rows_in(language)
     return {
         "label": tried.definition.label,
         "effects": [effect.text(language) for effect in tried.effects],

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from threadframe._api.archive import Archive
+from threadframe._api.definitions import open_archive_with_data
 from threadframe._api.service import Service
 from threadframe._background import hold_lock, start_in_background
 from threadframe._frontends.thread_plan import ThreadPlan
 from threadframe._records import Progress
-from threadframe._sources.source_manager import SourceManager
 
 if TYPE_CHECKING:
     from threadframe._api.info import Catalog
@@ -58,13 +58,9 @@ class PooledService:
                 self.archive = service.archive
                 self.catalog = lambda: service.catalog(refresh=True)
             else:
-                with ExitStack() as opened:
-                    self.archive = opened.enter_context(closing(Archive(settings)))
-                    # The sources stay open, since trying a definition runs a query.
-                    sources = opened.enter_context(closing(SourceManager(settings)))
-                    datasets = self.archive.attach_datasets(data, sources, settings)
-                    self._without_model = opened.pop_all()
-                self.catalog = lambda: datasets.catalog
+                opening = open_archive_with_data(data, settings, progress)
+                self.archive = self._without_model.enter_context(opening)
+                self.catalog = lambda: self.archive.datasets.catalog
             self.is_open = True
 
     def close(self) -> None:
@@ -113,9 +109,9 @@ class ServicePool:
         with self._lock:
             idle = [pooled for pooled in self._services if not pooled.users]
             kept = [pooled for pooled in idle if pooled.is_open][-keep:] if keep else []
-            unwanted = [pooled for pooled in idle if pooled not in kept]
-            self._services = [pooled for pooled in self._services if pooled not in unwanted]
-        for pooled in unwanted:
+            closing = [pooled for pooled in idle if pooled not in kept]
+            self._services = [pooled for pooled in self._services if pooled not in closing]
+        for pooled in closing:
             start_in_background("closing", pooled.close)
 
     def close(self) -> None:

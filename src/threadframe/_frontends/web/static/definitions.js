@@ -119,7 +119,12 @@ function formView(api, { tables, definitions }, draft, { isNew, onSaved, onCance
       result.scrollIntoView({ block: "nearest" });
     }
   };
-  const preview = () => send("definitions/preview", (reply) => fill(result, previewView(reply)));
+  const showPreview = (reply) => {
+    const sheet = fill(result, previewView(reply)).querySelector(".sheet");
+    // A column's "before" and "after" come last, and on a phone there is no room for all.
+    if (sheet && draft.table) sheet.scrollLeft = sheet.scrollWidth;
+  };
+  const preview = () => send("definitions/preview", showPreview);
   const onsubmit = async (event) => {
     event.preventDefault();
     const label = [draft.table, draft.name.trim()].filter(Boolean).join(".").toLowerCase();

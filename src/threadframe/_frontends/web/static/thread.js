@@ -122,8 +122,8 @@ export class Thread {
       try {
         await whenVisible(this.isBusy || !seen);
         const pulse = await this.api.get("pulse", { seen }, signal);
-        if (failed) clearError();
         await this.#applyPulse(pulse, turn, !seen);
+        if (failed) clearError();
         seen = pulse.mark;
         failed = "";
         turn = null;

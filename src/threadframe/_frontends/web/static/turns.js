@@ -1,5 +1,5 @@
 // Draws a finished turn, the one under way, and where a number came from.
-import { button, dialog, el, errorBox, progressView, quiet, warningBox } from "./dom.js";
+import { button, dialog, el, errorBox, fill, progressView, quiet, warningBox } from "./dom.js";
 import { grid } from "./grid.js";
 import { t } from "./words.js";
 

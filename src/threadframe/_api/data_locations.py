@@ -1,0 +1,30 @@
+"""Tells the settings files among a thread's data from the files and databases that hold tables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from threadframe._api.thread_origin import Location, Locations
+from threadframe._readers.settings_file import is_settings_file, read_settings_file
+
+
+def list_locations(data: Locations) -> list[Location]:
+    """Returns the files, folders and databases of some data, without their names."""
+    return list(data.values() if isinstance(data, Mapping) else data)
+
+
+def settings_files(data: Locations) -> list[Path]:
+    """Returns the threadframe.toml files that were given among the data."""
+    return [item for item in list_locations(data) if isinstance(item, Path) and is_settings_file(item)]
+
+
+def has_tables(data: Locations) -> bool:
+    """Whether there is more than settings files, which may be given before the data that they are for."""
+    return len(data) > len(settings_files(data))
+
+
+def check_settings_files(data: Locations) -> None:
+    """Raises DataError if a settings file among the data is unusable."""
+    for path in settings_files(data):
+        read_settings_file(path)
