@@ -335,7 +335,7 @@ def test_the_top_line_names_the_hidden_columns_and_the_table_has_real_values(ser
     expect(page.locator("#hidden")).to_have_text("Personal values hidden from the model: 고객.메일")
 
 
-def test_a_definition_is_taught_changed_and_handed_over_on_a_phone(serve, visit, gemini, tmp_path):
+def test_a_definition_is_taught_changed_and_handed_over_on_a_phone(serve, visit, gemini):
     page = visit(serve().link, locale="ko-KR", viewport={"width": 360, "height": 740})
     orders = "상태,금액,쿠폰\n완료,12000,1000\n취소,9000,0\n완료,5000,500\n"
     choose(page, "주문.csv", orders.encode())
@@ -368,18 +368,15 @@ def test_a_definition_is_taught_changed_and_handed_over_on_a_phone(serve, visit,
     expect(editor.locator(".preview")).to_contain_text("17,000 → 15,500")
     expect(editor.locator("tbody tr").first).to_contain_text("12,00011,000")
     assert editor.evaluate("box => box.scrollWidth <= box.clientWidth")
-    page.screenshot(path=tmp_path / "preview.png")
     press(editor, "저장")
     expect(turn.locator(".caution")).to_contain_text("순매출 정의가 바뀌었습니다")
     expect(turn.locator(".used pre")).to_have_text(net)
     editor.get_by_text("바뀌기 전의 정의를 쓴 답변 1개").click()
     settings = downloaded(page, editor, "threadframe.toml 받기")
     assert settings.suggested_filename == "threadframe.toml"
-    page.screenshot(path=tmp_path / "saved.png")
     editor.get_by_role("link", name="순매출은 취소를 뺀 금액").click()
     expect(editor).to_have_count(0)
     turn.get_by_text("사용한 정의: 순매출").click()
-    page.screenshot(path=tmp_path / "turn.png")
 
     press(open_editor(), "삭제")
     press(page.get_by_role("dialog", name="삭제"), "삭제")
@@ -400,6 +397,3 @@ def test_a_definition_is_taught_changed_and_handed_over_on_a_phone(serve, visit,
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(editor.get_by_role("status")).to_have_text("큰주문 정의를 저장했습니다. 모두 1행입니다.")
-    page.set_viewport_size({"width": 1100, "height": 800})
-    press(editor, "정의 추가")
-    page.screenshot(path=tmp_path / "wide.png")
