@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from threadframe._api.archive import Archive
+from threadframe._api.definitions import open_archive_with_data
 from threadframe._api.service import Service
 from threadframe._background import hold_lock, start_in_background
 from threadframe._frontends.thread_plan import ThreadPlan
@@ -31,6 +32,8 @@ class PooledService:
         self.users = 0
         self.is_open = False
         self._opening = threading.Lock()
+        self._without_model = ExitStack()
+        """What is open in place of a service."""
 
     def serves(self, plan: ThreadPlan) -> bool:
         """Whether the plan has this service's data and settings."""
@@ -55,20 +58,15 @@ class PooledService:
                 self.archive = service.archive
                 self.catalog = lambda: service.catalog(refresh=True)
             else:
-                self.archive = Archive(settings)
-                try:
-                    datasets = self.archive.open_datasets(data, settings)
-                except BaseException:
-                    self.archive.close()
-                    raise
-                self.catalog = lambda: datasets.catalog
+                opening = open_archive_with_data(data, settings, progress)
+                self.archive = self._without_model.enter_context(opening)
+                self.catalog = lambda: self.archive.datasets.catalog
             self.is_open = True
 
     def close(self) -> None:
         if self.service:
             self.service.close()
-        elif self.is_open:
-            self.archive.close()
+        self._without_model.close()
 
 
 class ServicePool:
