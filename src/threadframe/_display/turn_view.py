@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from threadframe._language.words import language_of
-from threadframe._notices import definitions, interface
+from threadframe._notices import definitions, interface, memory
 from threadframe._notices.notice import Language, Notice
-from threadframe._records import TRUNCATED_KEY, Definition, Source, Turn, Usage
+from threadframe._records import TRUNCATED_KEY, Definition, Quote, Source, Turn, Usage
 from threadframe._turns import Cell, JournalEntry
 
 if TYPE_CHECKING:
@@ -25,6 +25,12 @@ _QUOTE_ORIGINS = {
     "instructions": interface.THE_INSTRUCTIONS,
     "tables": interface.THE_TABLE_DESCRIPTIONS,
 }
+
+
+def _quote_origin(quote: Quote) -> Notice | str:
+    if quote.kind == "thread":
+        return memory.ANOTHER_CONVERSATION(day=quote.title)
+    return _QUOTE_ORIGINS[quote.kind]() if quote.kind in _QUOTE_ORIGINS else quote.title
 
 
 class TurnView:
@@ -58,7 +64,7 @@ class TurnView:
 
     def notices(self, without: Collection[str] = ()) -> list[str]:
         """The warnings, except those of the kinds in `without` and the one about untraced numbers."""
-        left_out = set(without)
+        left_out = {"defined", *without}
         if self.turn.untraced:
             left_out.add("untraced")
         return [notice.text(self.language) for notice in self.turn.warnings if notice.kind not in left_out]
@@ -79,7 +85,7 @@ class TurnView:
         origins = []
         for quote in self.turn.quoted:
             if quote.kind != "question":
-                origin = _QUOTE_ORIGINS[quote.kind]() if quote.kind in _QUOTE_ORIGINS else quote.title
+                origin = _quote_origin(quote)
                 origins.append(interface.QUOTED_FROM(number=quote.number, origin=origin).text(self.language))
         if not origins:
             return ""
@@ -90,6 +96,11 @@ class TurnView:
         """The line that names the definitions that the answer used. It is blank if there were none."""
         names = tuple(dict.fromkeys(definition.name for definition in self.turn.definitions))
         return definitions.USED(names=names).text(self.language) if names else ""
+
+    @property
+    def defined(self) -> list[str]:
+        """What the turn defined or removed. This is information, and so is not among the `notices`."""
+        return [notice.text(self.language) for notice in self.turn.warnings if notice.kind == "defined"]
 
     @property
     def sources(self) -> list[str]:
@@ -198,8 +209,8 @@ class TurnView:
             "subject": self.subject,
             "untraced": turn.untraced,
             # The page shows a fallback beside the model's name.
-            "warnings": self.notices(without={"model_fallback", "defined"}),
-            "defined": [notice.text(self.language) for notice in turn.warnings if notice.kind == "defined"],
+            "warnings": self.notices(without={"model_fallback"}),
+            "defined": self.defined,
             "definitions": list(map(definition_json, turn.definitions)),
             "cells": [{"code": cell.code, "failed": cell.failed} for cell in self.cells],
             "results": [

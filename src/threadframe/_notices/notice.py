@@ -24,9 +24,11 @@ _CATALOGS = (
     "storage",
     "turns",
     "interface",
+    "definition_editor",
     "privacy",
     "definitions",
     "reruns",
+    "memory",
 )
 
 

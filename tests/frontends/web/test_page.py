@@ -333,3 +333,67 @@ def test_the_top_line_names_the_hidden_columns_and_the_table_has_real_values(ser
     assert not any("sky@" in request.text for request in gemini.requests)
     page.reload()
     expect(page.locator("#hidden")).to_have_text("Personal values hidden from the model: 고객.메일")
+
+
+def test_a_definition_is_taught_changed_and_handed_over_on_a_phone(serve, visit, gemini):
+    page = visit(serve().link, locale="ko-KR", viewport={"width": 360, "height": 740})
+    orders = "상태,금액,쿠폰\n완료,12000,1000\n취소,9000,0\n완료,5000,500\n"
+    choose(page, "주문.csv", orders.encode())
+    expect(page.get_by_role("table", name="주문")).to_be_visible()
+    net = "CASE WHEN 상태 = '완료' THEN 금액 ELSE 0 END"
+    gemini.add(call("define", name="순매출", table="주문", sql=net, meaning="순매출은 취소를 뺀 금액"))
+    turn = ask(page, gemini, "순매출은 취소를 뺀 금액", "주문.순매출.sum()", "17,000원입니다.")
+    expect(turn.locator(".defined")).to_contain_text("합계는 17,000입니다")
+    expect(turn.locator(".caution")).to_have_count(0)
+
+    def open_editor():
+        if not page.locator("#definitions").is_visible():
+            press(page, "대화 목록")
+        press(page, "정의")
+        return page.get_by_role("dialog", name="정의")
+
+    editor = open_editor()
+    press(editor, "수정")
+    sql = editor.get_by_label("SQL")
+    expect(sql).to_be_focused()
+    sql.fill(f"금액 - 할인 -- {TRAP}")
+    press(editor, "저장")
+    expect(editor.locator("form .fault")).to_contain_text("할인")
+    page.keyboard.press("Escape")
+    expect(editor).to_have_count(0)
+    open_editor()
+    expect(sql).to_have_value(f"금액 - 할인 -- {TRAP}")
+    sql.fill(net.replace("금액", "금액 - 쿠폰"))
+    press(editor, "미리 보기")
+    expect(editor.locator(".preview")).to_contain_text("17,000 → 15,500")
+    expect(editor.locator("tbody tr").first).to_contain_text("12,00011,000")
+    assert editor.evaluate("box => box.scrollWidth <= box.clientWidth")
+    press(editor, "저장")
+    expect(turn.locator(".caution")).to_contain_text("순매출 정의가 바뀌었습니다")
+    expect(turn.locator(".used pre")).to_have_text(net)
+    editor.get_by_text("바뀌기 전의 정의를 쓴 답변 1개").click()
+    settings = downloaded(page, editor, "threadframe.toml 받기")
+    assert settings.suggested_filename == "threadframe.toml"
+    editor.get_by_role("link", name="순매출은 취소를 뺀 금액").click()
+    expect(editor).to_have_count(0)
+    turn.get_by_text("사용한 정의: 순매출").click()
+
+    press(open_editor(), "삭제")
+    press(page.get_by_role("dialog", name="삭제"), "삭제")
+    expect(turn.locator(".used")).to_contain_text("지금은 삭제됨")
+    page.keyboard.press("Escape")
+    press(page, "새 대화")
+    expect(page.get_by_role("heading", level=1)).to_be_visible()
+    page.evaluate(DROP, ["threadframe.toml", settings.path().read_text("utf-8")])
+    expect(page.locator("#welcome .chip")).to_contain_text("threadframe.toml")
+    page.evaluate(DROP, ["주문.csv", orders])
+    expect(page.get_by_role("table", name="주문")).to_be_visible()
+    expect(open_editor().get_by_role("region", name="주문.순매출")).to_contain_text("금액 - 쿠폰")
+    press(editor, "정의 추가")
+    page.keyboard.type("큰주문")
+    for key in ("Tab", "End", "Tab"):
+        page.keyboard.press(key)
+    page.keyboard.type("SELECT * FROM 주문 WHERE 순매출 > 10000")
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(editor.get_by_role("status")).to_have_text("큰주문 정의를 저장했습니다. 모두 1행입니다.")

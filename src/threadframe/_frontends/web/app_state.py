@@ -17,6 +17,7 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import JSONResponse
 
 from threadframe._api.archive import Archive
+from threadframe._api.data_locations import has_tables
 from threadframe._api.model_preloader import ModelPreloader
 from threadframe._background import POLL_SECONDS, raise_if_cancelled, start_in_background
 from threadframe._errors import AnalystError, Cancelled, SettingsError
@@ -101,8 +102,8 @@ class AppState:
         """Plans a thread on its own data, or on `data`."""
         if data is None:
             data = self.data(key)
-        if not data:
-            raise AnalystError(interface.NO_DATA_YET())
+            if not has_tables(data):
+                raise AnalystError(interface.NO_DATA_YET())
         return make_plan_for_data(data, key, replace(self.flags, sample=sample_data() in data), self.archive)
 
     def set_thread_data(self, key: ThreadKey, data: DataLocations) -> None:
@@ -126,7 +127,7 @@ class AppState:
     def guarded_archive(self, key: ThreadKey) -> Iterator[Archive]:
         """Gives an archive for storing text, which must pass the guard that the thread's questions do."""
         plan = make_plan_for_data(self.data(key), key, self.flags, self.archive)
-        if plan.settings.private_columns and plan.data:
+        if plan.settings.private_columns and has_tables(plan.data):
             with self.services.acquire(self.plan(key)) as pooled:
                 yield pooled.archive
         else:

@@ -32,8 +32,8 @@ const WORDS = {
   sureUndo: ["Take back “{question}” and its answer?", "“{question}” 질문과 답변을 되돌릴까요?"],
   erase: ["Erase", "삭제"],
   sureErase: [
-    "This erases the thread, its results, the notes made in it, and the uploads that no other thread uses. It cannot be undone.",
-    "이 대화와 결과, 여기서 만든 메모, 다른 대화가 쓰지 않는 업로드 파일을 삭제합니다. 되돌릴 수 없습니다.",
+    "This erases the thread, its results, the notes and definitions made in it, and the uploads that no other thread uses. It cannot be undone.",
+    "이 대화와 결과, 여기서 만든 메모와 정의, 다른 대화가 쓰지 않는 업로드 파일을 삭제합니다. 되돌릴 수 없습니다.",
   ],
   erased: ["The thread is erased.", "대화를 삭제했습니다."],
 
@@ -122,6 +122,14 @@ const WORDS = {
     "It was from a note that has since been changed or forgotten. It was not computed.",
     "지금은 바뀌었거나 지워진 메모에 있던 숫자이며, 계산한 값이 아닙니다.",
   ],
+  "origin.thread": [
+    "It is from this answer in another conversation, on {day}. It was not computed again.",
+    "{day}의 다른 대화에서 나온 숫자이며, 다시 계산한 값이 아닙니다.",
+  ],
+  "origin.erased": [
+    "It was from another conversation, on {day}. That answer has since been erased.",
+    "{day}의 다른 대화에서 나온 숫자이며, 그 답변은 지금은 지워졌습니다.",
+  ],
   "origin.document": ["It is from this document. It was not computed.", "이 문서에 있는 숫자이며, 계산한 값이 아닙니다."],
   "origin.instructions": [
     "It is from the instructions that the analyst was given. It was not computed.",
@@ -188,6 +196,55 @@ const WORDS = {
   addNote: ["Add the note", "메모 추가"],
   save: ["Save", "저장"],
   saved: ["The notes are updated.", "메모에 반영했습니다."],
+
+  definitions: ["Definitions", "정의"],
+  aboutDefinitions: [
+    "What your terms mean, as columns and tables. They hold in all your threads. You can also teach one in a question.",
+    "용어의 뜻을 열이나 표로 저장해 모든 대화에 적용합니다. 질문하면서 말로 알려 주셔도 됩니다.",
+  ],
+  addDefinition: ["Add a definition", "정의 추가"],
+  "definition.name": ["Name", "이름"],
+  "definition.table": ["It makes", "만들 대상"],
+  "definition.sql": ["SQL", "SQL"],
+  "definition.meaning": ["Meaning", "뜻"],
+  definitionNameHint: ["net_sales", "순매출"],
+  columnOf: ["A column of {table}", "{table} 표의 열"],
+  newTable: ["A new table", "새 표"],
+  columnHint: [
+    "One expression, such as price * quantity. To clean a column, give the definition that column's name.",
+    "단가 * 수량 같은 식 하나를 적어 주세요. 기존 열을 정리하려면 정의 이름을 그 열과 같게 해 주세요.",
+  ],
+  columnsAre: ["Columns: {names}", "열: {names}"],
+  tableHint: ["One whole SELECT. Tables: {names}", "SELECT 문 하나를 적어 주세요. 표: {names}"],
+  preview: ["Preview", "미리 보기"],
+  notSavedYet: ["Nothing is saved yet.", "아직 저장하지 않았습니다."],
+  cancel: ["Cancel", "취소"],
+  edit: ["Edit", "수정"],
+  override: ["Make my own version", "내 정의로 바꾸기"],
+  replace: ["Replace", "바꾸기"],
+  sureReplace: ["{label} is defined already. Replace it?", "{label} 정의가 이미 있습니다. 바꿀까요?"],
+  definitionSaved: ["Saved {label}.", "{label} 정의를 저장했습니다."],
+  sureEraseDefinition: [
+    "This erases {label}, with its earlier wordings. What builds on it stops working. It cannot be undone.",
+    "{label} 정의와 이전 내용을 모두 삭제합니다. 이 정의를 쓰는 다른 정의도 적용되지 않으며, 되돌릴 수 없습니다.",
+  ],
+  definitionErased: ["Erased {label}.", "{label} 정의를 삭제했습니다."],
+  leftOut: ["It is left out.", "적용하지 못했습니다."],
+  outdated: [
+    "{n} answer used a definition that has changed since|{n} answers used a definition that has changed since",
+    "바뀌기 전의 정의를 쓴 답변 {n}개",
+  ],
+  handOver: ["Hand over", "동료에게 전달"],
+  aboutHandOver: [
+    "One file with your definitions, your notes and how the files are read. A colleague drops it on their page.",
+    "정의, 메모, 파일 읽기 설정을 파일 하나에 담습니다. 동료가 자기 화면에 끌어다 놓으면 적용됩니다.",
+  ],
+  withPrivate: ["Include private values", "개인정보 포함"],
+  downloadSettings: ["Download threadframe.toml", "threadframe.toml 받기"],
+  settingsWait: ["These settings apply once you add data files.", "데이터 파일을 추가하면 이 설정을 적용합니다."],
+  usedDefinitions: ["Definitions: {names}", "사용한 정의: {names}"],
+  asTheyWere: ["As they were when this was answered.", "답변할 당시의 내용입니다."],
+  sinceErased: ["(since erased)", "(지금은 삭제됨)"],
 
   usage: ["Usage", "사용량"],
   usageTotal: [
