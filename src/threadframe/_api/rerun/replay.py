@@ -35,6 +35,7 @@ from threadframe._sources.profile.column_facts import column_facts
 from threadframe._turns import (
     JournalEntry,
     Reply,
+    RerunSource,
     Step,
     Subject,
     Summary,
@@ -198,8 +199,13 @@ class ThreadReplayer:
         warnings = [*entry.warnings, *(notice for cell in cells for notice in cell.rerun_warnings)]
         if entry.number == 1:
             warnings += [*dataset.catalog.problems, *(notice for _, notice in dataset.left_out)]
+        old_names = {new: name for name, new in self._new_result_names.items()}
+        names = tuple(
+            (cell.result, old_names[cell.result]) for cell in entry.cells if cell.result in old_names
+        )
         entry = replace(
             entry,
+            rerun_of=RerunSource(self._transcript.thread.key.thread_id, old.number, old.id, names),
             steps=(*entry.steps, Step(Reply(self._write_caption(entry, old, cells)))),
             sources=tuple(dict.fromkeys(entry.sources)),
             subject=describe_subject(entry, dataset, self._today),
