@@ -117,7 +117,7 @@ def test_next_month_is_one_command(month_end):
     ]
     assert (
         "one of: .html, .xlsx"
-        in month_end("rerun", "oct", "--into", "nov", "--report", "r.pdf", status=1).err
+        in month_end("rerun", "oct", "--into", "nov", "--report", "r.ppt", status=1).err
     )
 
     result = month_end("rerun", "oct", *december, "--turns", "2", "--into", "nov", "--report", "nov.xlsx")
@@ -127,7 +127,12 @@ def test_next_month_is_one_command(month_end):
     summary = [
         text for (text,) in openpyxl.load_workbook(month_end.folder / "nov.xlsx").active.values if text
     ]
-    assert [*summary[1:3], summary[4]] == ["2026-12-16 기준", "1. 지난달 매출", "지난달 합계: 24,536,200"]
+    assert summary[1:4] == [
+        "2026-12-16 기준 · 지난번: 2026-11-16 기준",
+        "주요 수치",
+        "지난달 합계: 24,536,200",
+    ]
+    assert "지난번: 47,719,200 · 증감: -23,183,000 (-48.6%)" in summary
     assert "exists already" in month_end("rerun", "oct", "--into", "nov", status=1).err
     stored = month_end("rerun", "oct", *december, "--into", "all", "--json").json
     assert "dates typed into it ('2026-11-01')" in stored[2]["warnings"][0]["message"]

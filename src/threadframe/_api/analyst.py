@@ -293,7 +293,7 @@ class Analyst:
 
         Args:
             thread_id: The thread to report on.
-            path: The file to write, which ends in `.html` or `.xlsx`.
+            path: The file to write, which ends in `.docx`, `.pdf`, `.html` or `.xlsx`.
             turns: The numbers of the turns to include, counted from 1. The default is all.
             title: The report's title.
             user_id: Whose thread it is.

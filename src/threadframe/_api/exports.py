@@ -15,21 +15,25 @@ from threadframe._api.archive import Archive
 from threadframe._api.output_lookup import find_file, find_tables
 from threadframe._atomic_write import write_file_atomically
 from threadframe._display.spreadsheets import WorkbookWriter, render_table_csv
-from threadframe._display.turn_view import cut_notice
+from threadframe._display.turn_view import TurnView, cut_notice
 from threadframe._errors import AnalystError, DataError
 from threadframe._export import thread_json
-from threadframe._export.report import Report
-from threadframe._export.report_html import render_report_html
-from threadframe._export.report_workbook import render_report_workbook
+from threadframe._export.report.blocks import Report
+from threadframe._export.report.builder import build_report, has_computed
+from threadframe._export.report.html import render_html
+from threadframe._export.report.pdf import render_pdf
+from threadframe._export.report.results import section_heading, shown_results
+from threadframe._export.report.workbook import render_workbook
 from threadframe._export.thread_html import render_thread_html
 from threadframe._export.thread_markdown import render_thread_markdown
 from threadframe._export.thread_notebook import render_thread_notebook
-from threadframe._export.transcript import Transcript
+from threadframe._export.transcript import Transcript, majority_language
 from threadframe._keys import ThreadKey, owner_digest
 from threadframe._locations import parse_address
 from threadframe._memory.definition_history import DefinitionHistory
 from threadframe._notices import interface
-from threadframe._readers.own_reports import EXPORT_MARKER_BYTES, is_own_report
+from threadframe._notices.notice import Language
+from threadframe._readers.own_reports import EXPORT_MARKER_BYTES, ZIP_MAGIC, is_own_report
 from threadframe._records import Definition, Result
 from threadframe._settings import full_path
 from threadframe._sources.files.discovery import find_files
@@ -37,7 +41,7 @@ from threadframe._storage import definitions, threads
 from threadframe._storage.history import StateHistory, changed_variables_by_turn, variable_versions
 from threadframe._storage.threads import ThreadRow
 from threadframe._text import escape_controls, map_strings
-from threadframe._turns import JournalEntry, ThreadOrigin
+from threadframe._turns import JournalEntry, RerunSource, Section, ThreadOrigin
 
 T = TypeVar("T")
 
@@ -50,8 +54,10 @@ _THREAD_WRITERS: dict[str, Callable[[Transcript], Iterable[str | bytes]]] = {
     ".xlsx": lambda transcript: _render_workbook(*_last_results(transcript)),
 }
 _REPORT_WRITERS: dict[str, Callable[[Report], Iterable[str | bytes]]] = {
-    ".html": lambda report: map(escape_controls, render_report_html(report)),
-    ".xlsx": render_report_workbook,
+    ".html": render_html,
+    ".xlsx": render_workbook,
+    ".docx": lambda report: _render_word(report),
+    ".pdf": render_pdf,
 }
 _TABLE_WRITERS: dict[str, Callable[[list[Result]], Iterable[str | bytes]]] = {
     ".csv": lambda results: _render_csv(results),
@@ -89,23 +95,50 @@ def export_named(archive: Archive, key: ThreadKey, name: str, path: Path) -> Pat
 def write_report(
     archive: Archive, key: ThreadKey, path: Path, turns: Iterable[int] | None, title: str | None
 ) -> Path:
-    """Writes a report of these turns, or of all, and returns the absolute path."""
+    """Writes a report of these turns, or else of the outline or of all, and returns the absolute path."""
     writer = report_writer(path)
     path = full_path(path)
     if not isinstance(title, str | None):
         raise AnalystError(f"The title must be text, not {type(title).__name__}.")
     transcript = read_transcript(archive, archive.require_existing(key))
     _refuse_to_overwrite_source(path, transcript)
-    write_file_atomically(path, writer(Report(transcript, select_turn_numbers(transcript, turns), title)))
+    write_file_atomically(path, writer(describe_report(archive, transcript, turns, title)))
     return path
 
 
 def report_content(
-    archive: Archive, key: ThreadKey, suffix: str, turns: Iterable[int], title: str | None
+    archive: Archive, key: ThreadKey, suffix: str, turns: Iterable[int] | None, title: str | None
 ) -> Iterable[str | bytes]:
     """Returns the pieces of a report, for a download."""
     transcript = read_transcript(archive, archive.require_existing(key))
-    return _REPORT_WRITERS[suffix](Report(transcript, select_turn_numbers(transcript, turns), title))
+    return _REPORT_WRITERS[suffix](describe_report(archive, transcript, turns, title))
+
+
+def describe_report(
+    archive: Archive, transcript: Transcript, turns: Iterable[int] | None, title: str | None
+) -> Report:
+    """Returns what a report holds, whichever format it is written in."""
+
+    def load_old_turn(source: RerunSource, language: Language) -> TurnView | None:
+        old_key = ThreadKey(source.thread_id, transcript.thread.key.user_id)
+        views = archive.details(old_key, 1, source.number, language)
+        return next((view for view in views if view.entry.id == source.id), None)
+
+    chosen = None if turns is None else select_turn_numbers(transcript, turns)
+    return build_report(transcript, chosen, title, load_old_turn)
+
+
+def default_sections(archive: Archive, key: ThreadKey) -> list[Section]:
+    """Returns the sections that a report with no outline has, with their headings and results filled in."""
+    transcript = read_transcript(archive, archive.require_existing(key))
+    entries = list(filter(has_computed, transcript.entries))
+    sections = []
+    for entry in entries:
+        view = transcript.view(entry, majority_language(entries))
+        results = shown_results(view)
+        names = tuple(result.name for result in results)
+        sections.append(Section(entry.number, section_heading(view, results), names or None))
+    return sections
 
 
 def sheet_content(results: list[Result], suffix: str) -> Iterable[str | bytes]:
@@ -225,6 +258,12 @@ def _last_results(transcript: Transcript) -> tuple[list[Result], list[Result]]:
     raise AnalystError(interface.NO_RESULT_TO_EXPORT(thread=transcript.title))
 
 
+def _render_word(report: Report) -> Iterable[bytes]:
+    from threadframe._export.report.word import render_word
+
+    return render_word(report)
+
+
 def _render_csv(results: Sequence[Result]) -> Iterable[str]:
     if len(results) > 1:
         names = ", ".join(result.name for result in results)
@@ -283,4 +322,5 @@ def _includes_file(location: str, path: Path) -> bool:
 def _is_own_export(path: Path) -> bool:
     """Whether the file is an earlier export, which may be written again though it lies beside the data."""
     with path.open("rb") as file:
-        return is_own_report(file.read(EXPORT_MARKER_BYTES))
+        start = file.read(EXPORT_MARKER_BYTES)
+        return is_own_report(start + file.read() if start.startswith(ZIP_MAGIC) else start)

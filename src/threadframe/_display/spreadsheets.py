@@ -7,7 +7,7 @@ import datetime as dt
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, count, islice
 from typing import Any
@@ -99,6 +99,10 @@ class WorkbookWriter:
             self._formats[key] = self._book.add_format({"num_format": pattern, **style})
         return self._formats[key]
 
+    def set_comments(self, text: str) -> None:
+        """Sets the comments among the file's properties."""
+        self._book.set_properties({"comments": text})
+
     def content(self) -> bytes:
         """Closes the workbook, and returns its bytes."""
         self._book.close()
@@ -115,7 +119,15 @@ class SheetWriter:
         self._book = book
         self._widths: dict[int, int] = {}
 
-    def add_table(self, frame: DataFrame, top: int = 0, left: int = 0, *, header: bool = True) -> None:
+    def add_table(
+        self,
+        frame: DataFrame,
+        top: int = 0,
+        left: int = 0,
+        *,
+        header: bool = True,
+        formats: Sequence[NumberFormat] = (),
+    ) -> None:
         """Writes a table whole, or refuses one that Excel cannot hold."""
         table = flatten_table(frame)
         height, width = table.shape
@@ -125,7 +137,7 @@ class SheetWriter:
             raise AnalystError(interface.TOO_MANY_ROWS_FOR_EXCEL(count=top + height, limit=max_rows))
         if left + width > EXCEL_COLUMNS:
             raise AnalystError(interface.TOO_MANY_COLUMNS_FOR_EXCEL(count=left + width, limit=EXCEL_COLUMNS))
-        formats = column_number_formats(table, width - frame.shape[1])
+        formats = formats or column_number_formats(table, width - frame.shape[1])
         for index, (heading, column) in enumerate(table.items()):
             texts = _sample_texts(column, formats[index])
             if header:

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from threadframe._turns import CellReport, JournalEntry
 
 _OPENING_COMMENT = re.compile(r"\s*#+[ \t]*(\S.*)")
-_DATED = re.compile(
-    r"(?i)\d|(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+MONTH_NAME = (
+    r"(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
     r"|oct(ober)?|(nov|dec)(ember)?)(?![a-z])"
 )
+_DATED = re.compile(rf"(?i)\d|{MONTH_NAME}")
 _TITLE_CHARS = 80
 
 
@@ -23,12 +24,11 @@ def result_titles(turn: JournalEntry) -> Iterator[tuple[str, str, CellReport, in
         if not cell or not cell.kept_as or cell.supporting or cell.unkept:
             continue
         code = call.args["code"]
-        comment = _opening_comment(code)
-        names = _final_expression_names(code)
+        comment = cell_title(turn, code)
+        names = final_expression_names(code)
         keys = list(cell.keys)
         if turn.again:
             # What the model typed was written for other dates and other numbers.
-            comment = "" if _DATED.search(comment) else comment
             names = ["" if _DATED.search(name) else name for name in names]
             keys = ["" if _DATED.search(key) and repr(key)[1:-1] in code else key for key in keys]
         if not cell.keys:
@@ -39,23 +39,50 @@ def result_titles(turn: JournalEntry) -> Iterator[tuple[str, str, CellReport, in
             yield name, _shorten(key) or variable or comment or name, cell, position
 
 
-def _opening_comment(code: str) -> str:
+def cell_title(turn: JournalEntry, code: str) -> str:
+    """Returns the comment that opens a cell, unless a rerun may have outdated it."""
     found = _OPENING_COMMENT.match(code)
-    return _shorten(found[1]) if found else ""
+    comment = _shorten(found[1]) if found else ""
+    return "" if turn.again and _DATED.search(comment) else comment
 
 
-def _final_expression_names(code: str) -> list[str]:
+def final_expression_names(code: str) -> list[str]:
     """Returns the variables that the cell ends in, with a blank for any other expression."""
-    try:
-        closing = ast.parse(code).body[-1:]
-    except SyntaxError:
-        return []
-    match closing:
+    match _parse_statements(code)[-1:]:
         case [ast.Expr(ast.Tuple(parts) | ast.List(parts) | ast.Call(ast.Name("print" | "display"), parts))]:
             return [part.id if isinstance(part, ast.Name) else "" for part in parts]
         case [ast.Expr(ast.Name(name)) | ast.Assign([ast.Name(name), *_])]:
             return [name]
     return []
+
+
+def final_aggregate(code: str) -> tuple[str, str]:
+    """Returns the method and the column that a cell ends in, as in `orders.fee.sum()`, or two blanks.
+
+    For the length of something, the method is "len".
+    """
+    match _parse_statements(code)[-2:]:
+        case [ast.Assign([ast.Name(name)], value), ast.Expr(ast.Name(shown))] if name == shown:
+            pass
+        case [*_, ast.Expr(value) | ast.Assign(_, value)]:
+            pass
+        case _:
+            return "", ""
+    match value:
+        case ast.Call(ast.Name("len")):
+            return "len", ""
+        case ast.Call(
+            ast.Attribute(ast.Attribute(_, column) | ast.Subscript(_, ast.Constant(str(column))), method)
+        ):
+            return method, column
+    return "", ""
+
+
+def _parse_statements(code: str) -> list[ast.stmt]:
+    try:
+        return ast.parse(code).body
+    except SyntaxError:
+        return []
 
 
 def _shorten(text: str) -> str:
