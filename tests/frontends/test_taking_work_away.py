@@ -132,7 +132,7 @@ def test_next_month_is_one_command(month_end):
         "주요 수치",
         "지난달 합계: 24,536,200",
     ]
-    assert "지난번: 47,719,200 · 증감: -23,183,000 (-48.6%)" in summary
+    assert "지난번: 47,719,200\n증감: -23,183,000 (-48.6%)" in summary
     assert "exists already" in month_end("rerun", "oct", "--into", "nov", status=1).err
     stored = month_end("rerun", "oct", *december, "--into", "all", "--json").json
     assert "dates typed into it ('2026-11-01')" in stored[2]["warnings"][0]["message"]

@@ -34,8 +34,8 @@ COMPARED_WITH = _caption("compared_with", "Last time: {days}", "지난번: {days
 LAST_TIME = _caption("last_time", "Last time: {value:whole}", "지난번: {value:whole}")
 LAST_TIME_AND_CHANGE = _caption(
     "last_time_and_change",
-    "Last time: {value:whole} · Change: {change:whole}",
-    "지난번: {value:whole} · 증감: {change:whole}",
+    "Last time: {value:whole}\nChange: {change:whole}",
+    "지난번: {value:whole}\n증감: {change:whole}",
 )
 LAST_TIME_ANOTHER = _caption(
     "last_time_another",

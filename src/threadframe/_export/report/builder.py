@@ -31,6 +31,7 @@ from threadframe._language.words import is_korean
 from threadframe._notices import definitions, interface, reports
 from threadframe._notices.notice import Language, Notice
 from threadframe._records import Definition
+from threadframe._text import clip_line
 from threadframe._turns import JournalEntry, RerunSource, Section
 
 OldTurnLoader = Callable[[RerunSource, Language], TurnView | None]
@@ -39,6 +40,7 @@ OldTurnLoader = Callable[[RerunSource, Language], TurnView | None]
 _MAX_KEY_FIGURES = 12
 _MAX_KEY_FIGURES_IN_A_ROW = 4
 _MAX_KEY_FIGURE_CHARS = 40
+_MAX_ROW_LABEL_CHARS = 80
 
 
 def build_report(
@@ -96,12 +98,18 @@ class _ReportBuilder:
             results = list(file_tables(self._transcript, entry))
 
         blocks = list(self._prose(view, section))
+        # A key figure is not given a third time beside the answer that states it.
         is_stated = not entry.again and bool(blocks)
         for result in results:
             last = find_last_time(result, view, old) if old else None
             if old and last:
                 self._compared_days.append(old.entry.today)
-            blocks += self._result_blocks(result, last, heading, _subject(view), is_stated)
+            figures = self._figures_of(result, last, section.heading.strip(), _subject(view))
+            is_key = self._add_key_figures(figures)
+            if not (figures and is_single_value(result.frame)):
+                blocks += self._table_blocks(result, last, heading)
+            elif not (is_key and is_stated):
+                blocks.append(_figure_paragraph(figures[0], _subject(view)))
         images = view.chart_images()
         positions = range(len(images)) if section.charts is None else section.charts
         blocks += [Chart(images[position]) for position in positions if 0 <= position < len(images)]
@@ -136,16 +144,7 @@ class _ReportBuilder:
             yield from markdown_blocks(section.commentary or view.turn.answer)
         yield from map(_warning, doubts.missing_result_sentences(view))
 
-    def _result_blocks(
-        self, result: ShownResult, last: LastTime | None, heading: str, subject: str, is_stated: bool
-    ) -> Iterator[Block]:
-        """Yields a result, and adds its key figures. A key figure that the text states is not repeated."""
-        figures = self._figures_of(result, last, heading, subject)
-        is_key = self._add_key_figures(figures)
-        if figures and is_single_value(result.frame):
-            if not (is_key and is_stated):
-                yield _figure_paragraph(figures[0], subject)
-            return
+    def _table_blocks(self, result: ShownResult, last: LastTime | None, heading: str) -> Iterator[Block]:
         label = self._text(interface.TABLE_NUMBER(number=next(self._table_numbers)))
         caption = label if result.title in ("", heading) else f"{label}. {result.title}"
         if text := multiline_text(result.frame):
@@ -159,14 +158,14 @@ class _ReportBuilder:
     def _figures_of(
         self, result: ShownResult, last: LastTime | None, heading: str, subject: str
     ) -> list[KeyFigure]:
-        """Returns the figures of a result that is one row."""
+        """Returns the figures of a result that is one row. The outline's `heading` names an untitled one."""
         table = result.table
         if len(table.frame) != 1 or multiline_text(result.frame):
             return []
         (row,) = table.rows()
         columns = [len(row) - 1] if is_single_value(result.frame) else table.figures
         labels = [table.text(row[index], index) for index in table.labels if index not in columns]
-        about = ", ".join(filter(None, labels)) or subject
+        about = clip_line(", ".join(filter(None, labels)), _MAX_ROW_LABEL_CHARS) or subject
         figures = []
         for column in columns:
             if len(columns) == 1:
@@ -181,9 +180,10 @@ class _ReportBuilder:
         return figures
 
     def _add_key_figures(self, figures: Sequence[KeyFigure]) -> bool:
-        """Adds a row's figures if they are few and short, and there is room. Returns whether it did."""
+        """Adds a row's figures if they are few, short and named, and fit. Returns whether it did."""
         room = min(_MAX_KEY_FIGURES_IN_A_ROW, _MAX_KEY_FIGURES - len(self._key_figures))
-        if len(figures) > room or any(len(figure.value) > _MAX_KEY_FIGURE_CHARS for figure in figures):
+        are_fit = all(figure.label and len(figure.value) <= _MAX_KEY_FIGURE_CHARS for figure in figures)
+        if len(figures) > room or not are_fit:
             return False
         self._key_figures += [figure for figure in figures if figure not in self._key_figures]
         return True
@@ -233,7 +233,7 @@ def _subject(view: TurnView) -> str:
 
 def _figure_paragraph(figure: KeyFigure, subject: str) -> Paragraph:
     label = figure.label if figure.about in ("", subject) else f"{figure.label} ({figure.about})"
-    spans = [Span(f"{label}: "), Span(figure.value, bold=True)]
+    spans = [Span(f"{label.strip()}: " if label else ""), Span(figure.value, bold=True)]
     if figure.comparison:
         spans.append(Span(f"\n{figure.comparison}"))
     return Paragraph(spans)

@@ -52,8 +52,9 @@ def find_last_time(result: ShownResult, view: TurnView, old: TurnView) -> LastTi
         found = [each for each in found if title and old_titles[each.name] == title]
     if len(found) != 1 or cut_notice(found[0].frame) or cut_notice(result.frame):
         return None
-    is_same = _subject_words(old) == _subject_words(view)
-    return LastTime(found[0].table, "" if is_same else old.turn.subject)
+    if _subject_words(old) == _subject_words(view):
+        return LastTime(found[0].table)
+    return LastTime(found[0].table, old.turn.subject) if old.turn.subject else None
 
 
 def compare_figure(table: FlatTable, column: int, last: LastTime, language: Language) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 
 from rich.cells import cell_len
 
@@ -20,6 +21,7 @@ _PAGE_CELLS = 112
 _NARROWEST_TABLE_CELLS = 56
 _WRAPPED_CELLS = 28
 _PADDING_CELLS = 3
+_ROOM_TO_SPARE = 1.3
 
 
 def paper_blocks(report: Report) -> Iterator[Block]:
@@ -31,10 +33,12 @@ def paper_blocks(report: Report) -> Iterator[Block]:
             yield block
 
 
-def fit_grids(lines: Sequence[Sequence[str]], numeric: Sequence[bool], repeated: int = 1) -> Iterator[Grid]:
+def fit_grids(
+    lines: Sequence[Sequence[str]], numeric: Sequence[bool], repeated: int = 1, attached: Collection[int] = ()
+) -> Iterator[Grid]:
     """Splits the columns into grids that fit across the page, each with the first `repeated` columns again.
 
-    Paper cannot scroll, so a wide table goes on below.
+    Paper cannot scroll, so a wide table goes on below. An `attached` column stays with the one before it.
     """
     widths = list(map(_column_width, zip(*lines, strict=True), numeric))
     if sum(widths[:repeated]) > _PAGE_CELLS / 2:
@@ -42,14 +46,15 @@ def fit_grids(lines: Sequence[Sequence[str]], numeric: Sequence[bool], repeated:
     labels = list(range(len(widths)))[:repeated]
     groups = [labels.copy()] if widths else []
     for index in range(repeated, len(widths)):
-        width = sum(widths[member] for member in groups[-1])
-        if groups[-1] != labels and width + widths[index] > _PAGE_CELLS:
+        followers = takewhile(attached.__contains__, range(index + 1, len(widths)))
+        width = sum(widths[member] for member in (*groups[-1], index, *followers))
+        if groups[-1] != labels and index not in attached and width > _PAGE_CELLS:
             groups.append(labels.copy())
         groups[-1].append(index)
     for group in groups:
         width = sum(widths[index] for index in group)
-        # A table with room to spare is widened a little, so that its headings need not wrap.
-        page_share = min(1, max(width * 1.4, _NARROWEST_TABLE_CELLS) / _PAGE_CELLS)
+        unwrapped = sum(max(cell_len(line[index]) for line in lines) + _PADDING_CELLS for index in group)
+        page_share = min(1, max(unwrapped * _ROOM_TO_SPARE, _NARROWEST_TABLE_CELLS) / _PAGE_CELLS)
         yield Grid(
             [[line[index] for index in group] for line in lines],
             [numeric[index] for index in group],
@@ -65,7 +70,11 @@ def _table_blocks(block: Table, language: Language) -> Iterator[Block]:
     lines += [[table.text(row[index], index) for index in columns] for row in table.rows(MAX_ROWS)]
     yield Heading(block.caption, level=2)
     leading_labels = min(table.figures, default=1)
-    yield from fit_grids(lines, [index in table.figures for index in columns], max(1, leading_labels))
+    # Last time's figure comes just before its change, and both belong beside the figure itself.
+    attached = {*table.changes, *(index - 1 for index in table.changes)}
+    yield from fit_grids(
+        lines, [index in table.figures for index in columns], max(1, leading_labels), attached
+    )
     remarks = []
     if not height:
         remarks.append(interface.NO_ROWS())

@@ -12,7 +12,7 @@
 #set par(leading: 0.75em, spacing: 1.1em)
 
 // The font has one weight, so bold is drawn with an outline.
-#let bold(body) = context text(stroke: 0.03 * text.size + text.fill, body)
+#let bold(body) = context text(stroke: 0.025 * text.size + text.fill, body)
 #show heading: it => {
   let (size, above) = if it.level == 1 { (12.5pt, 22pt) } else { (9.5pt, 14pt) }
   block(above: above, below: 9pt, sticky: true, text(size, bold(it.body)))

@@ -108,7 +108,8 @@ def _describe(result: Result, frame: DataFrame, code: str, language: Language) -
     title = result.title if has_own_title else ""
     if not title and frame.shape == (1, 1) and frame.columns[0] == VALUE_COLUMN:
         title = _name_aggregate(*final_aggregate(code), language)
-    table = FlatTable.of(frame, title)
+    # With no title, the cell's last line may still show that a value is a year, as in `day.max().year`.
+    table = FlatTable.of(frame, title or code.strip().rpartition("\n")[2])
     headings = [_name_column(heading, language) for heading in table.headings]
     title = title or _name_table(table, headings, language)
     headings = [reports.VALUE().text(language) if name == VALUE_COLUMN else name for name in headings]

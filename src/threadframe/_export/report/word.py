@@ -192,6 +192,10 @@ def _set_up_styles(document: Document) -> None:
         fonts.attrib.clear()
         fonts.set(qn("w:eastAsia"), _KOREAN_FONT)
         style.font.name = "Courier New" if name == "Preformatted" else "Arial"
+    # Word would put a gap between a digit and Hangul, as in "10 월".
+    for tag in ("w:autoSpaceDE", "w:autoSpaceDN"):
+        setting = OxmlElement(tag, {qn("w:val"): "0"})
+        styles["Normal"].element.get_or_add_pPr().insert_element_before(setting, "w:spacing")
     # The template gives English as the language of East Asian text.
     for language in styles.element.iter(qn("w:lang")):
         language.set(qn("w:eastAsia"), "ko-KR")
