@@ -29,6 +29,7 @@ _CATALOGS = (
     "definitions",
     "reruns",
     "memory",
+    "reports",
 )
 
 
