@@ -294,7 +294,7 @@ class ModelCall:
     """One request to a model, and the tokens that it used."""
 
     purpose: str
-    """One of answer, summary and notes."""
+    """One of answer, summary, notes and commentary."""
     model: str
     usage: Usage
 
@@ -345,6 +345,8 @@ class JournalEntry(Exchange):
     warnings: tuple[Notice, ...] = ()
     charts: int = 0
     files: tuple[FileName, ...] = ()
+    has_report: bool = False
+    """Whether its last file is a report, which the host wrote and no cell did."""
     subject: str = ""
     """What its results are about, in a few words."""
     again: bool = False

@@ -59,3 +59,48 @@ def test_the_number_of_charts_is_bounded(cells):
     result = cells.ok(f"for n in range({MAX_CHARTS + 1}): plt.figure(figsize=(1, 1)); plt.plot([0, n])")
     assert len(result.charts) == MAX_CHARTS
     assert result.notices[0].kind == "limit"
+
+
+# Saving a figure finishes it, so the cell can then read back what the user sees.
+READ_BACK = """
+plt.savefig('a.png')
+ax = plt.gca()
+x, y = ax.get_xticklabels(), ax.get_yticklabels()
+print(ax.get_title(), '| legend', bool(ax.get_legend()), '| turned', x[0].get_rotation(), '|')
+print([label.get_text() for label in x], [label.get_text() for label in y])
+"""
+SALES = "pd.DataFrame({'%s': %s, '%s': [4e7, 1.2e8]}).plot.%s(x=0%s)"
+NAMES = "pd.Series(1, [f'wireless ear buds {n}' for n in 'abcdef']).plot.bar()"
+DAYS = "pd.Series(1, pd.date_range('2026-01-01', periods=40).strftime('%Y-%m-%d')).plot.bar()"
+
+
+@pytest.mark.parametrize(
+    ("code", "seen", "unseen"),
+    [
+        (
+            "# 채널 실적\n" + SALES % ("채널", ["네이버", "쿠팡"], "매출", "bar", ""),
+            ["채널 실적 | legend False | turned 0.0 |", "'8,000만', '1억', '1.2억'"],
+            [],
+        ),
+        (
+            "# 10월 실적\n" + SALES % ("연도", [2024, 2025], "매출", "line", ""),
+            ["연도별 매출", "'2025'"],
+            ["2,0"],
+        ),
+        (SALES % ("code", [10000, 90000], "매출(천 원)", "line", ""), ["'40,000,000'", "'50000'"], ["만"]),
+        (SALES % ("shop", ["A", "B"], "sales", "bar", ""), ["sales by shop", "'120,000,000'"], ["억"]),
+        (
+            "# Unused\n"
+            + SALES % ("shop", ["A", "B"], "sales", "bar", ", title='Mine', rot=90, legend=True"),
+            ["Mine | legend True | turned 90.0 |"],
+            [],
+        ),
+        (NAMES, ["turned 0.0", r"wireless\near buds"], []),
+        (DAYS, ["turned 0.0", "2026-01-01"], ["2026-01-02"]),
+    ],
+)
+def test_a_chart_is_finished_unless_the_cell_styles_it(cells, code, seen, unseen):
+    result = cells.ok(code + READ_BACK)
+    assert [text for text in seen if text not in result.output] == [], result.output
+    assert [text for text in unseen if text in result.output] == [], result.output
+    assert len(result.charts) == 1

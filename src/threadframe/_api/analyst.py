@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,9 @@ from threadframe._api.definitions import DefinitionEditor
 from threadframe._api.info import MaskingInfo
 from threadframe._api.service import Service
 from threadframe._api.streams import astream_in_thread, await_in_thread
+from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey, normalize_user_id
+from threadframe._notices import outlines
 from threadframe._records import Definition, Event, Note, OutdatedAnswer, ThreadInfo, Turn
 from threadframe._settings import read_env_setting, read_settings
 from threadframe._sources.catalog import Data
@@ -280,6 +282,29 @@ class Analyst:
 
         return export_thread(self._archive, ThreadKey.of(thread_id, user_id), Path(path))
 
+    def outline(
+        self,
+        thread_id: str,
+        sections: Iterable[Mapping[str, Any]],
+        *,
+        title: str | None = None,
+        user_id: str | None = None,
+    ) -> None:
+        """Sets what a thread's report shows, and in what order. `report` and `rerun` then follow it.
+
+        Args:
+            thread_id: The thread to report on.
+            sections: A dict for each section, such as `{"turn": 3, "heading": "Net sales by channel",
+                "results": ["result_3_2"], "charts": [0]}`. Only "turn" is required, and all of its results
+                and charts are shown by default. An empty list removes the outline.
+            title: The report's title.
+            user_id: Whose thread it is.
+
+        Raises:
+            AnalystError: A thread, turn, result, chart or key is unknown. Nothing has changed.
+        """
+        self._archive.set_outline(ThreadKey.of(thread_id, user_id), sections, title)
+
     def report(
         self,
         thread_id: str,
@@ -287,20 +312,31 @@ class Analyst:
         *,
         turns: Iterable[int] | None = None,
         title: str | None = None,
+        commentary: bool = False,
         user_id: str | None = None,
     ) -> Path:
         """Writes a thread's answers as a report to send on, and returns the file's path.
 
         Args:
             thread_id: The thread to report on.
-            path: The file to write, which ends in `.html` or `.xlsx`.
-            turns: The numbers of the turns to include, counted from 1. The default is all.
+            path: The file to write, which ends in `.html`, `.xlsx`, `.docx` or `.pdf`.
+            turns: The numbers of the turns to include, counted from 1. The default is the thread's outline,
+                or else all.
             title: The report's title.
+            commentary: Whether the model first writes a few sentences on each section of the outline. They
+                are kept there, and a thread that has no outline is given one. It cannot go with `turns`.
             user_id: Whose thread it is.
         """
-        from threadframe._api.exports import write_report
+        from threadframe._api.exports import report_writer, write_report
 
-        return write_report(self._archive, ThreadKey.of(thread_id, user_id), Path(path), turns, title)
+        key = ThreadKey.of(thread_id, user_id)
+        if commentary:
+            if turns is not None:
+                raise AnalystError(outlines.COMMENTARY_WITH_TURNS())
+            report_writer(Path(path))  # An unknown format is refused before the model is paid for.
+            for notice in self._service.write_commentary(key):
+                _log.warning("%s", notice.message)
+        return write_report(self._archive, key, Path(path), turns, title)
 
     def rerun(
         self,

@@ -6,11 +6,12 @@ Importing it imports neither pandas nor LangChain.
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from threadframe._api.erasure import Eraser
 from threadframe._api.info import ThreadUsage
@@ -22,15 +23,18 @@ from threadframe._language.words import fold_text
 from threadframe._memory.definition_history import DefinitionHistory
 from threadframe._memory.journal import Journal
 from threadframe._memory.note_rules import check_note, merge_notes
+from threadframe._memory.outline_repairs import follow_repairs
+from threadframe._memory.outlines import parse_outline
 from threadframe._notices import definitions as definition_notices
 from threadframe._notices import interface, storage
+from threadframe._notices import outlines as outline_notices
 from threadframe._notices.notice import Language
 from threadframe._privacy.guard import Guard
 from threadframe._privacy.pseudonym_format import pseudonym_of
 from threadframe._privacy.redaction import find_sensitive
 from threadframe._records import Definition, Note, ThreadInfo, Turn, Usage
 from threadframe._settings import PrivacySettings, Settings
-from threadframe._storage import notes, threads, variables
+from threadframe._storage import notes, outlines, threads, variables
 from threadframe._storage.attachment_cache import AttachmentCache
 from threadframe._storage.backend import LockWait, Transaction, run_deletion
 from threadframe._storage.registry import open_database
@@ -38,7 +42,7 @@ from threadframe._storage.threads import ThreadRow
 from threadframe._storage.uploads import Uploads
 from threadframe._storage.vault import KEY_FILE, Vault
 from threadframe._text import replace_unstorable
-from threadframe._turns import JournalEntry, ModelCall, ThreadOrigin, ThreadState
+from threadframe._turns import JournalEntry, ModelCall, Outline, ThreadOrigin, ThreadState
 
 if TYPE_CHECKING:
     from threadframe._sources.catalog import Catalog, Data
@@ -255,7 +259,7 @@ class Archive:
         return [guard.reveal(column) for column in self.thread_origin(key).hidden_columns]
 
     def note_calls(self, key: ThreadKey) -> list[ModelCall]:
-        """Returns the model calls that read the thread for notes."""
+        """Returns the model calls that read the thread for notes, or wrote its commentary."""
         with self.database.read() as sql:
             return notes.extraction_calls(sql, threads.find(sql, key))
 
@@ -300,6 +304,61 @@ class Archive:
             _load_files=outputs.files,
         )
         return guard.reveal_record(turn)
+
+    def outline(self, key: ThreadKey) -> Outline | None:
+        """Returns the thread's outline, if it has one. A step that was repaired is in the old one's place."""
+        outline = self.stored_outline(key)
+        return outline and self.guard(key).reveal_record(outline)
+
+    def stored_outline(self, key: ThreadKey) -> Outline | None:
+        """Returns the same as `outline`, with pseudonyms where they were stored."""
+        with self.database.read() as sql:
+            thread = threads.find(sql, key)
+            outline = outlines.load(sql, thread.row)
+            if outline is None:
+                return None
+            entries = threads.load_turns(sql, thread)
+        history = DefinitionHistory(self.database, key.owner, self.guard(key), self.data_definitions)
+
+        def is_outdated(entry: JournalEntry) -> bool:
+            return bool(history.changed_names(entry.definitions, thread, entry.anonymous))
+
+        return follow_repairs(outline, entries, is_outdated)
+
+    def set_outline(
+        self, key: ThreadKey, sections: Iterable[Mapping[str, Any]], title: str | None = None
+    ) -> Outline | None:
+        """Sets the thread's outline as `Analyst.outline` does, and returns it as it is then read.
+
+        A section keeps its commentary for as long as it shows the same results.
+        """
+        with self.locked(self.require_existing(key)):
+            thread, entries = self.entries(key)
+            new = parse_outline(sections, title, entries, key.thread_id)
+            old = self.stored_outline(key) or Outline(())
+            guard = self.guard(key)
+            # An unchanged heading stays as it is stored, since a private value in it may have left the files.
+            old_headings = ["", old.title, *(section.heading for section in old.sections)]
+            stored = {guard.reveal(heading): heading for heading in old_headings}
+            commentary = {(section.turn, section.results): section.commentary for section in old.sections}
+
+            def protect(heading: str) -> str:
+                if heading in stored:
+                    return stored[heading]
+                if guard.privacy.private_columns and not guard.has_pseudonyms:
+                    raise AnalystError(outline_notices.NEEDS_FILES())
+                return guard.protect_input(heading)
+
+            protected = tuple(
+                replace(
+                    one, heading=protect(one.heading), commentary=commentary.get((one.turn, one.results), "")
+                )
+                for one in new.sections
+            )
+            Journal(self.database, self.vault, guard).set_outline(
+                thread, Outline(protected, protect(new.title))
+            )
+            return self.outline(key)
 
     def notes(self, user_id: str | None) -> list[Note]:
         """Returns a user's notes, and those that come with the attached data."""

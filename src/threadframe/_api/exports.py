@@ -101,7 +101,7 @@ def write_report(
 
 
 def report_content(
-    archive: Archive, key: ThreadKey, suffix: str, turns: Iterable[int], title: str | None
+    archive: Archive, key: ThreadKey, suffix: str, turns: Iterable[int] | None, title: str | None
 ) -> Iterable[str | bytes]:
     """Returns the pieces of a report, for a download."""
     transcript = read_transcript(archive, archive.require_existing(key))
@@ -190,6 +190,7 @@ def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:
         names_changed=load_changed_names,
         definitions=load_definitions,
         guard=guard,
+        outline=archive.outline(key),
     )
 
 

@@ -33,7 +33,8 @@ from threadframe._memory.note_extraction import ExtractionScope, NoteExtractor
 from threadframe._models.model import Model
 from threadframe._models.selection import choose_model
 from threadframe._models.tokens import TokenCounter
-from threadframe._notices import turns
+from threadframe._notices import outlines, turns
+from threadframe._notices.notice import Notice
 from threadframe._prompt.gateway import ModelGateway
 from threadframe._prompt.request import PromptStyle
 from threadframe._prompt.tool_calls import ToolCalls
@@ -47,7 +48,7 @@ from threadframe._sources.source_manager import SourceManager
 from threadframe._storage import definitions, threads, variables
 from threadframe._storage.threads import ThreadRow
 from threadframe._storage.variables import VariableKind
-from threadframe._turns import ModelCall, Window, is_stale
+from threadframe._turns import JournalEntry, ModelCall, Window, is_stale
 
 _log = logging.getLogger("threadframe")
 
@@ -273,7 +274,9 @@ class Service:
                     stored = threads.load_turns(sql, thread, before.head + 1)
                 if not stored:
                     raise AnalystError("The turn was interrupted, and is dropped: it cannot be resumed.")
+                problems = self._deliver_report(context.journal, thread, stored[0])
                 turn = archive.turn(thread, stored[0], hold_result=True)
+                turn.warnings.extend(problems)
                 self._after_turn(thread, window)
             return turn
 
@@ -288,6 +291,34 @@ class Service:
                 self.archive, self.data, self.settings, self.datasets, self.resources.sandbox, cancel
             )
             return rerunner.store(key, new_key, turn_numbers)
+
+    def write_commentary(
+        self,
+        key: ThreadKey,
+        cancel: threading.Event | None = None,
+        emit: Callable[[Event], None] | None = None,
+    ) -> list[Notice]:
+        """Has the model write commentary for each section of the thread's outline, and keeps it there.
+
+        It returns a notice for each section that got none. Setting `cancel` leaves the outline as it was.
+        """
+        from threadframe._api.commentary import CommentaryWriter
+
+        archive = self.archive
+        cancel = cancel or threading.Event()
+        listener = Listener(emit or log_progress, follows=emit is not None)
+        with self._turn_under_way(cancel):
+            archive.require_existing(key)
+            self.resources.model.load(listener.emit, cancel)
+            with archive.locked(key, cancel):
+                self.datasets.refresh(progress=listener.emit)
+                guard = self._dataset_for(key).guard
+                gateway = self.resources.make_gateway(guard, cancel, listener)
+                meter = replace(
+                    gateway.meter, scale=archive.thread_state(key)["scale"].get(self.model.name, 1.0)
+                )
+                journal = Journal(archive.database, archive.vault, guard)
+                return CommentaryWriter(archive, archive.thread(key), journal, gateway, meter).write()
 
     def close(self, *, chat_ended: bool | None = None) -> None:
         """Cancels the turns under way, extracts notes from the chats that end here, and closes everything.
@@ -356,6 +387,21 @@ class Service:
             "configurable": {"thread_id": context.thread.key.checkpoint_id},
         }
         detached.run(lambda: self.compiled_graph.invoke({"messages": []}, config, context=context))
+
+    def _deliver_report(self, journal: Journal, thread: ThreadRow, entry: JournalEntry) -> list[Notice]:
+        """Writes the report that a turn asked for, which needs that turn stored. Returns why it could not."""
+        if not entry.has_report:
+            return []
+        from threadframe._api.exports import report_content
+
+        try:
+            pieces = report_content(self.archive, thread.key, entry.files[-1].kind, None, None)
+            content = b"".join(piece.encode() if isinstance(piece, str) else piece for piece in pieces)
+            journal.add_report(thread, entry, content)
+        except Exception as error:
+            # The turn is stored, so `ask` must not raise.
+            return [outlines.REPORT_NOT_WRITTEN(cause=str(error))]
+        return []
 
     def _after_turn(self, thread: ThreadRow, window_before: Window) -> None:
         """Counts a finished turn, and starts note extraction if that is due."""

@@ -74,7 +74,11 @@ class TurnOutputs:
 
         guard = self._guard
         names = distinct_names(guard.reveal(file.stem) + file.kind for file in self._entry.files)
-        write = partial(render_cell_file, reveal=guard.reveal, reveal_frame=guard.reveal_frame)
+
+        def write(name: str, data: bytes) -> bytes:
+            is_report = self._entry.has_report and name == names[-1]
+            return data if is_report else render_cell_file(name, data, guard.reveal, guard.reveal_frame)
+
         # A copy that was written without the files at hand may lack some values.
         form = "real" if guard.has_pseudonyms else "files"
         return self._attachments.files(self._thread, self._entry, form, names, write)

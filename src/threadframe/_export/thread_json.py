@@ -54,7 +54,8 @@ def full_thread_json(transcript: Transcript) -> dict[str, Any]:
         ]
         for name, changes in transcript.history.changes.items()
     }
-    return _thread_metadata(transcript) | {"turns": turns, "state": state}
+    outline = transcript.outline and asdict(transcript.outline)
+    return _thread_metadata(transcript) | {"turns": turns, "state": state, "outline": outline}
 
 
 def variables_json(

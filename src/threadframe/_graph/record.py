@@ -64,10 +64,12 @@ def record(state: State, runtime: Runtime[Context]) -> State:
     }
     final_state: dict[str, Any] = {**state, **update}
     thread_state = cast(ThreadState, {name: final_state[name] for name in initial_thread_state()})
+    finished = finalize_turn(entry, thread_state, state["workspace"], state["remembered"], state["defined"])
+    if "outline" in state:
+        entry = replace(finished.entry, files=(*finished.entry.files, state["report_file"]), has_report=True)
+        finished = replace(finished, entry=entry, outline=state["outline"])
     stored = context.journal.add_turn(
-        context.thread,
-        finalize_turn(entry, thread_state, state["workspace"], state["remembered"], state["defined"]),
-        for_notes=context.resources.settings.extract_notes,
+        context.thread, finished, for_notes=context.resources.settings.extract_notes
     )
     context.journal.checkpoint(context.thread.key, stored.state, [*state["history"], stored.entry])
     update["messages"] = context.listener.answer_message(stored.entry, context.dataset.guard)
@@ -89,7 +91,7 @@ def finalize_turn(
     inflated = list(inflation_warnings(entry))
     charts = workspace.charts if inflated else workspace.uninflated_charts
     warnings = tuple(dict.fromkeys([*inflated, *entry.warnings]))
-    entry = replace(entry, steps=steps, charts=len(charts), files=names, warnings=warnings)
+    entry = replace(entry, steps=steps, charts=len(charts), files=names, has_report=False, warnings=warnings)
     files = [file.data for file in workspace.files]
     changed = list(workspace.changed.values())
     return TurnToStore(entry, state, changed, charts, files, notes, workspace.room_bytes, definitions)

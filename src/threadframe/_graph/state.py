@@ -28,7 +28,7 @@ from threadframe._sources.dataset import Dataset
 from threadframe._sources.dataset_manager import DatasetManager
 from threadframe._storage.threads import ThreadRow
 from threadframe._tracing.answer.tracer import Evidence
-from threadframe._turns import Exchange, JournalEntry, ModelCall, ThreadOrigin, ThreadState
+from threadframe._turns import Exchange, FileName, JournalEntry, ModelCall, Outline, ThreadOrigin, ThreadState
 
 if TYPE_CHECKING:
     from langgraph.prebuilt import ToolNode
@@ -49,6 +49,10 @@ class State(ThreadState, total=False):
     background: list[Evidence]
     """What the prompt holds, beside the turns, that can support a number."""
     workspace: Workspace
+    outline: Outline
+    """The outline that the model has set, if it has."""
+    report_file: FileName
+    """The name of the report that is then written, once the turn is stored."""
 
     # A node returns what it adds to these.
     calls: Annotated[list[ModelCall], add]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.runtime import Runtime
-from pydantic import create_model
+from pydantic import BaseModel, create_model
 
 from threadframe._background import raise_if_cancelled
 from threadframe._errors import AnalystError, SettingsError
@@ -17,6 +17,7 @@ from threadframe._graph.cell_runner import run_cell
 from threadframe._graph.definition_tools import define, read_definition
 from threadframe._graph.developer_tools import run_developer_tool
 from threadframe._graph.lookup_tools import read_document, recall
+from threadframe._graph.report_tool import ReportArguments, report
 from threadframe._graph.state import Context, State
 from threadframe._memory.note_rules import check_note, is_stated_by_user, note_lines
 from threadframe._prompt import request
@@ -65,7 +66,7 @@ def offered_tools(developer_tools: Mapping[str, BaseTool], budget_tokens: int) -
         if budget_tokens >= tool.min_budget_tokens:
             fields: dict[str, Any] = dict.fromkeys(tool.required, (str, ...))
             fields |= dict.fromkeys(tool.optional, (str, ""))
-            schema = create_model(name, **fields)
+            schema = tool.schema or create_model(name, **fields)
             offered.append(StructuredTool(name=name, description=tool.description, args_schema=schema))
     return [*offered, *developer_tools.values()]
 
@@ -89,6 +90,8 @@ def _run_call(call: ToolCall, state: State, context: Context, tokens: int) -> tu
         names = ", ".join(tool.name for tool in state["prompt"].tools)
         return _refuse(f"there is no tool {call.tool}. Use one of: {names}.")
     tool = _BUILT_IN_TOOLS[call.tool]
+    if tool.schema:
+        return tool.run(state, context, tokens, call.args)
     values = [call.args.get(name) for name in tool.required]
     if not all(isinstance(value, str) for value in values):
         return _refuse(f"{call.tool} needs text for: {', '.join(tool.required)}.")
@@ -124,6 +127,8 @@ class _BuiltInTool(NamedTuple):
     optional: tuple[str, ...] = ()
     min_budget_tokens: int = 1_500
     """The smallest budget that it is offered at. Below this, its description would crowd out the turns."""
+    schema: type[BaseModel] | None = None
+    """Its arguments, if they are not all text. It is then given them as they came, and checks them itself."""
 
 
 _BUILT_IN_TOOLS = {
@@ -159,6 +164,15 @@ _BUILT_IN_TOOLS = {
         "Keep a preference or standing fact that the user stated and that SQL cannot express, in their "
         "words, for later conversations. Reuse a key to correct it.",
         ("key", "text"),
+    ),
+    "report": _BuiltInTool(
+        report,
+        "When asked for a report, deliver one. A section shows a turn's answer, charts and `results` "
+        "(default: all). Turn N made result_N; this turn counts. Headings name what is measured, with no "
+        "figures or dates. Empty `sections` lists the turns.",
+        (),
+        min_budget_tokens=3_000,
+        schema=ReportArguments,
     ),
     request.DOCUMENT_TOOL: _BuiltInTool(
         read_document,

@@ -14,13 +14,21 @@ from threadframe._privacy.guard import Guard
 from threadframe._prompt.turn_text import apply_window
 from threadframe._records import Definition, Note
 from threadframe._sandbox.cell_records import UnmaskedImage
-from threadframe._storage import definitions, entries, inserts, notes, threads
+from threadframe._storage import definitions, entries, inserts, notes, outlines, threads
 from threadframe._storage.backend import StoreBackend, Transaction
 from threadframe._storage.threads import ThreadRow
 from threadframe._storage.variable_eviction import evict_variables
 from threadframe._storage.variables import StoredVariable, VariableKind
 from threadframe._storage.vault import INCOMPLETE_MARKER, Vault
-from threadframe._turns import CACHED_TURNS, CellReport, JournalEntry, ModelCall, ThreadState, ToolOutcome
+from threadframe._turns import (
+    CACHED_TURNS,
+    CellReport,
+    JournalEntry,
+    ModelCall,
+    Outline,
+    ThreadState,
+    ToolOutcome,
+)
 
 _log = logging.getLogger("threadframe")
 
@@ -41,6 +49,8 @@ class TurnToStore:
     """The limit on all of the thread's variables together."""
     definitions: Sequence[Definition] = ()
     """The definitions that it made, changed or removed."""
+    outline: Outline | None = None
+    """The outline that it gave the thread."""
 
 
 @dataclass(frozen=True)
@@ -152,16 +162,45 @@ class Journal:
                 notes.mark_extracted(sql, thread, entry.number)
         return finished
 
-    def add_thread(self, thread: ThreadRow, turns: Sequence[TurnToStore]) -> None:
-        """Stores a whole new thread in one transaction.
+    def add_thread(
+        self, thread: ThreadRow, turns: Sequence[TurnToStore], outline: Outline | None = None
+    ) -> None:
+        """Stores a whole new thread, with its outline, in one transaction.
 
         It is not read for notes, since its questions were read in the thread where they were asked.
         """
         ready = [self._protect_for_storage(finished) for finished in turns]
+        protected_outline = self._protect_outline(outline) if outline else None
         with self.database.write() as sql:
             for finished, values in ready:
                 thread = _insert_turn(sql, thread, finished, values)
             notes.mark_extracted(sql, thread, thread.head)
+            if protected_outline:
+                inserts.set_outline(sql, thread, outlines.BY_HAND, *protected_outline)
+
+    def set_outline(self, thread: ThreadRow, outline: Outline) -> None:
+        """Stores an outline that the user set directly, in place of all others. No sections removes them."""
+        outline, values = self._protect_outline(outline)
+        with self.database.write() as sql:
+            threads.check_unchanged(sql, thread)
+            inserts.set_outline(sql, thread, outlines.BY_HAND, outline, values)
+
+    def add_commentary(self, thread: ThreadRow, outline: Outline, calls: Sequence[ModelCall]) -> None:
+        """Stores the thread's outline with its commentary. It still belongs to the turn that made it."""
+        outline, values = self._protect_outline(outline)
+        with self.database.write() as sql:
+            threads.check_unchanged(sql, thread)
+            made_in = max(outlines.versions(sql, thread.row), default=outlines.BY_HAND)
+            inserts.set_outline(sql, thread, made_in, outline, values)
+            for call in calls:
+                notes.add_extraction_call(sql, thread, thread.head, call)
+
+    def add_report(self, thread: ThreadRow, entry: JournalEntry, content: bytes) -> None:
+        """Stores the newest turn's report. It shows real values, so under a guard it is encrypted."""
+        stored = self.vault.encrypt(content) if self.guard.is_active else content
+        with self.database.write() as sql:
+            threads.check_unchanged(sql, thread)
+            inserts.add_attachments(sql, "files", thread, [stored], len(entry.files) - 1)
 
     def checkpoint(self, key: ThreadKey, state: ThreadState, window: Sequence[JournalEntry]) -> None:
         """Copies the window and the state, both protected already, to LangGraph's checkpoint.
@@ -285,6 +324,10 @@ class Journal:
         files = self._encrypt_unmasked_images(finished.files)
         return replace(finished, charts=charts, files=files), self._encrypt_real_values(shown)
 
+    def _protect_outline(self, outline: Outline) -> tuple[Outline, dict[str, bytes]]:
+        outline = self.guard.protect_record(outline)
+        return outline, self._encrypt_real_values(find_shown_pseudonyms(outlines.encode(outline)))
+
     def _encrypt_unmasked_images(self, attachments: Sequence[bytes]) -> list[bytes]:
         return [self.vault.encrypt(data) if isinstance(data, UnmaskedImage) else data for data in attachments]
 
@@ -314,6 +357,9 @@ def _insert_turn(
     inserts.add_vault_values(sql, thread, values)
     for definition in finished.definitions:
         inserts.add_definition(sql, thread, finished.entry, definition)
+    if finished.outline:
+        # Its words are in the turn's call too, so the turn holds their real values.
+        inserts.set_outline(sql, thread, thread.head, finished.outline, {})
     inserts.add_variables(sql, thread, finished.variables)
     evict_variables(sql, thread, [stored.name for stored in finished.variables], finished.room_bytes)
     return thread

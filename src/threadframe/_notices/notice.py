@@ -26,6 +26,7 @@ _CATALOGS = (
     "interface",
     "privacy",
     "definitions",
+    "outlines",
 )
 
 

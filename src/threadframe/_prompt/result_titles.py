@@ -3,17 +3,10 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 
+from threadframe._sandbox.cell_titles import DATED, opening_comment, shorten_title
 from threadframe._turns import CellReport, JournalEntry
-
-_OPENING_COMMENT = re.compile(r"\s*#+[ \t]*(\S.*)")
-_DATED = re.compile(
-    r"(?i)\d|(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
-    r"|oct(ober)?|(nov|dec)(ember)?)(?![a-z])"
-)
-_TITLE_CHARS = 80
 
 
 def result_titles(turn: JournalEntry) -> Iterator[tuple[str, str, CellReport, int | None]]:
@@ -23,25 +16,20 @@ def result_titles(turn: JournalEntry) -> Iterator[tuple[str, str, CellReport, in
         if not cell or not cell.kept_as or cell.supporting or cell.unkept:
             continue
         code = call.args["code"]
-        comment = _opening_comment(code)
+        comment = opening_comment(code)
         names = _final_expression_names(code)
         keys = list(cell.keys)
         if turn.again:
             # What the model typed was written for other dates and other numbers.
-            comment = "" if _DATED.search(comment) else comment
-            names = ["" if _DATED.search(name) else name for name in names]
-            keys = ["" if _DATED.search(key) and repr(key)[1:-1] in code else key for key in keys]
+            comment = "" if DATED.search(comment) else comment
+            names = ["" if DATED.search(name) else name for name in names]
+            keys = ["" if DATED.search(key) and repr(key)[1:-1] in code else key for key in keys]
         if not cell.keys:
             yield cell.kept_as, comment or next(iter(names), "") or cell.kept_as, cell, None
         for position, key in enumerate(keys):
             name = f"{cell.kept_as}.{position + 1}"
             variable = names[position] if len(names) == len(cell.keys) else ""
-            yield name, _shorten(key) or variable or comment or name, cell, position
-
-
-def _opening_comment(code: str) -> str:
-    found = _OPENING_COMMENT.match(code)
-    return _shorten(found[1]) if found else ""
+            yield name, shorten_title(key) or variable or comment or name, cell, position
 
 
 def _final_expression_names(code: str) -> list[str]:
@@ -56,8 +44,3 @@ def _final_expression_names(code: str) -> list[str]:
         case [ast.Expr(ast.Name(name)) | ast.Assign([ast.Name(name), *_])]:
             return [name]
     return []
-
-
-def _shorten(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _TITLE_CHARS else text[:_TITLE_CHARS].rpartition(" ")[0] + " …"

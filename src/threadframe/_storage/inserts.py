@@ -9,13 +9,22 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from threadframe._records import Definition
-from threadframe._storage import definitions, entries, notes, search_index, threads, variables, vault
+from threadframe._storage import (
+    definitions,
+    entries,
+    notes,
+    outlines,
+    search_index,
+    threads,
+    variables,
+    vault,
+)
 from threadframe._storage.backend import Transaction
 from threadframe._storage.entries import to_json
 from threadframe._storage.threads import ThreadRow
 from threadframe._storage.variables import StoredVariable
 from threadframe._text import PSEUDONYM_PATTERN
-from threadframe._turns import JournalEntry, ThreadState
+from threadframe._turns import JournalEntry, Outline, ThreadState
 
 _TITLE_CHARS = 80
 _NOTE_COLUMNS = "owner, topic, label, body, said_at, audience"
@@ -65,9 +74,11 @@ def _title(question: str) -> str:
     return text[: max([_TITLE_CHARS, *ends])]
 
 
-def add_attachments(sql: Transaction, kind: str, thread: ThreadRow, contents: Iterable[bytes]) -> None:
+def add_attachments(
+    sql: Transaction, kind: str, thread: ThreadRow, contents: Iterable[bytes], first_place: int = 0
+) -> None:
     """Stores the newest turn's attachments of one kind, "charts" or "files"."""
-    rows = [(thread.row, thread.head, index, data) for index, data in enumerate(contents)]
+    rows = [(thread.row, thread.head, place, data) for place, data in enumerate(contents, first_place)]
     sql.run_many(f"INSERT INTO tf_{kind} VALUES (?, ?, ?, ?)", rows)
 
 
@@ -100,6 +111,22 @@ def add_vault_values(sql: Transaction, thread: ThreadRow, encrypted: Mapping[str
         for name, data in encrypted.items()
         if name not in already_stored
     ]
+    sql.run_many("INSERT INTO tf_values (thread, turn, pseudonym, data) VALUES (?, ?, ?, ?)", rows)
+
+
+def set_outline(
+    sql: Transaction, thread: ThreadRow, turn: int, outline: Outline, encrypted: Mapping[str, bytes]
+) -> None:
+    """Stores an outline as this turn's, in place of any from that turn on. One with no sections is not kept.
+
+    The real values behind its pseudonyms are stored under the same turn, and so last as long as it does.
+    """
+    outlines.delete(sql, thread.row, turn)
+    if not outline.sections:
+        return
+    sql.run("INSERT INTO tf_outlines VALUES (?, ?, ?)", thread.row, turn, outlines.encode(outline))
+    held = sql.run("SELECT pseudonym FROM tf_values WHERE thread = ? AND turn = ?", thread.row, turn)
+    rows = [(thread.row, turn, name, data) for name, data in encrypted.items() if (name,) not in held]
     sql.run_many("INSERT INTO tf_values (thread, turn, pseudonym, data) VALUES (?, ?, ?, ?)", rows)
 
 

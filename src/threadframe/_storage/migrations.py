@@ -117,6 +117,8 @@ def _definitions(sql: Transaction, types: ColumnTypes) -> None:
         """CREATE TABLE IF NOT EXISTS tf_definition_uses (
             thread BIGINT NOT NULL, turn INTEGER NOT NULL, body TEXT NOT NULL)""",
         "CREATE INDEX IF NOT EXISTS tf_definition_uses_by_turn ON tf_definition_uses (thread, turn)",
+        """CREATE TABLE IF NOT EXISTS tf_outlines (
+            thread BIGINT NOT NULL, turn INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (thread, turn))""",
     ):
         sql.run(statement)
 

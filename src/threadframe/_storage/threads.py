@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from threadframe._errors import StoreError
 from threadframe._keys import ThreadKey
 from threadframe._settings import PrivacySettings
-from threadframe._storage import entries
+from threadframe._storage import entries, outlines
 from threadframe._storage.backend import Transaction
 from threadframe._storage.entries import to_json
 from threadframe._turns import JournalEntry, ThreadOrigin, ThreadState, initial_thread_state
@@ -32,6 +32,7 @@ _TURN_TABLES = {
     "tf_values": "pseudonym, data",
     "tf_forgotten": "topic",
     "tf_definition_uses": "body",
+    "tf_outlines": "body",
 }
 
 
@@ -189,6 +190,7 @@ def delete_last_turn(sql: Transaction, thread: ThreadRow) -> None:
     check_unchanged(sql, thread)
     for table in (*_TURN_TABLES, "tf_notes"):
         sql.run(f"DELETE FROM {table} WHERE thread = ? AND turn = ?", thread.row, thread.head)
+    outlines.drop_sections(sql, thread.row, thread.head)
     _recount(sql, thread.row, thread.head - 1)
 
 

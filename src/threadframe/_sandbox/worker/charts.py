@@ -17,7 +17,7 @@ import numpy as np
 from threadframe._notices import cells
 from threadframe._notices.notice import Notice
 from threadframe._sandbox.cell_records import MAX_CHART_BYTES, MAX_CHARTS
-from threadframe._sandbox.worker import files, relabelling, ticks
+from threadframe._sandbox.worker import chart_style, files, relabelling, ticks
 
 Save = Callable[[Any, io.BytesIO], None]
 
@@ -40,6 +40,13 @@ _HANGUL = re.compile("[\u1100-\u11ff\u3130-\u318f\uac00-\ud7a3]")
 # A process runs one cell, so what it has drawn can be the module's own state.
 _drawn: dict[bytes, None] = {}
 _notices: dict[Notice, None] = {}
+_cell_code = ""
+
+
+def begin_cell(code: str) -> None:
+    """Notes the code of the cell, which says what its charts are about and what it styles itself."""
+    global _cell_code
+    _cell_code = code
 
 
 @functools.cache
@@ -56,6 +63,7 @@ def prepare() -> list[Path]:
     plt.rcParams["axes.formatter.limits"] = (-9, 15)
     plt.rcParams["axes.unicode_minus"] = False
     plt.rcParams["savefig.bbox"] = "tight"
+    plt.rcParams.update(chart_style.DEFAULTS)
     save = Figure.savefig
     close = plt.close
 
@@ -125,6 +133,8 @@ def _capture(figure: Any) -> Any:
     """Keeps the figure as a chart, and returns its snapshot if it has pseudonyms."""
     if not any(axes.has_data() or axes.texts or axes.tables for axes in figure.axes):
         return None
+    is_only_figure = not _drawn and all(other is figure for other in _open_figures())
+    chart_style.add_captions(figure, chart_style.CellStyle(_cell_code), is_only_figure=is_only_figure)
     # Before it is tidied: a pseudonym takes more room than most names.
     snapshot = relabelling.snapshot(figure, _labels(figure))
     if len(_drawn) == MAX_CHARTS:
@@ -146,7 +156,9 @@ def _save_as_chart(figure: Any, image: io.BytesIO) -> None:
 
 def _render(save: Save, figure: Any) -> bytes:
     _make_readable(figure)
-    ticks.tidy(figure)
+    is_korean = any(_HANGUL.search(label.get_text()) for label in _labels(figure))
+    ticks.tidy(figure, chart_style.CellStyle(_cell_code), korean=is_korean and _korean_font() is not None)
+    chart_style.lighten_text_on_dark(figure)
     image = io.BytesIO()
     save(figure, image)
     return image.getvalue()

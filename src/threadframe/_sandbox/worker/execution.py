@@ -117,6 +117,7 @@ class _Cell:
     def run(self, stored: Mapping[str, bytearray]) -> CellResult:
         try:
             tree = ast.parse(self._code, CELL_FILE)
+            charts.begin_cell(self._code)
             self._namespace = namespace = Namespace(ast.parse(self._code, CELL_FILE))
             closing.capture(tree)
             program = compile(ast.fix_missing_locations(tree), CELL_FILE, "exec", dont_inherit=True)
