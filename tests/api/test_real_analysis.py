@@ -137,12 +137,12 @@ def test_a_long_document_is_read_by_page_or_by_words(open_analyst, shop):
 def test_the_reader_is_offered_only_with_documents(open_analyst, shop):
     model = scripted("Hello.", "Hello.")
     open_analyst(model).ask("Hi", "t")
-    assert [tool.name for tool in model.tools] == ["run_pandas", "recall", "remember"]
+    assert [tool.name for tool in model.tools] == ["run_pandas", "recall", "define", "remember", "report"]
     open_analyst(model, shop).ask("Hi", "u")
-    assert [tool.name for tool in model.tools] == ["run_pandas", "recall", "remember", "read_document"]
+    assert [tool.name for tool in model.tools][4:] == ["report", "read_document"]
 
 
-@pytest.mark.parametrize("name", ["run_pandas", "recall", "remember", "read_document"])
+@pytest.mark.parametrize("name", ["run_pandas", "recall", "remember", "report", "read_document"])
 def test_a_tool_cannot_take_the_name_of_a_built_in_one(open_analyst, name):
     own = StructuredTool.from_function(lambda: "theirs", name=name, description="The developer's own.")
     with pytest.raises(AnalystError, match=f"The tool name '{name}' is threadframe's own. Rename your tool."):
@@ -179,7 +179,7 @@ boxes = [t.get_window_extent() for t in labels]
 }"""
     turn = open_analyst(scripted(cell(code), "Done.")).ask("Draw it", "t")
     seen = turn.df.iloc[0]
-    assert "-2,000,000" in seen["texts"]
+    assert "-200만" in seen["texts"]
     assert (seen["apart"], seen["turned"], "," in seen["years"]) == (True, 45, False)
     assert len(turn.charts) == 3
     assert Image.open(io.BytesIO(turn.charts[0].read_bytes())).width < 700

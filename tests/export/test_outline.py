@@ -144,6 +144,12 @@ def test_the_model_makes_a_report_and_undo_takes_it_back(analyst, model):
     assert not list(turn.files[0].parent.glob("*"))
 
 
+@pytest.mark.parametrize("budget", [2_999, 3_000])
+def test_the_report_tool_is_offered_only_where_it_fits(open_analyst, model, budget):
+    ask(open_analyst(model, budget_tokens=budget), model, "안녕하세요")
+    assert ("report" in [tool.name for tool in model.tools]) == (budget >= 3_000)
+
+
 def test_private_values_stay_out_of_the_store_and_the_prompt(open_analyst, model, home, tmp_path):
     people = pd.DataFrame({"name": ["Quimby", "퓨름솔"], "spent": [4100, 2700]})
     analyst = open_analyst(model, {"people": people}, private_columns=["name"])

@@ -95,7 +95,7 @@ DAYS = "pd.Series(1, pd.date_range('2026-01-01', periods=40).strftime('%Y-%m-%d'
             ["Mine | legend True | turned 90.0 |"],
             [],
         ),
-        (NAMES, ["turned 0.0", r"wireless\near buds"], []),
+        (NAMES, ["turned 0.0", r"wireless ear\nbuds a"], []),
         (DAYS, ["turned 0.0", "2026-01-01"], ["2026-01-02"]),
     ],
 )
