@@ -135,7 +135,7 @@ def test_a_long_document_is_read_by_page_or_by_words(open_analyst, shop):
 
 
 def test_the_reader_is_offered_only_with_documents(open_analyst, shop):
-    always = ["run_pandas", "recall", "define", "remember"]
+    always = ["run_pandas", "recall", "define", "remember", "report"]
     model = scripted("Hello.", "Hello.")
     open_analyst(model).ask("Hi", "t")
     assert [tool.name for tool in model.tools] == always
@@ -143,7 +143,7 @@ def test_the_reader_is_offered_only_with_documents(open_analyst, shop):
     assert [tool.name for tool in model.tools] == [*always, "read_document"]
 
 
-@pytest.mark.parametrize("name", ["run_pandas", "recall", "remember", "read_document"])
+@pytest.mark.parametrize("name", ["run_pandas", "recall", "remember", "report", "read_document"])
 def test_a_tool_cannot_take_the_name_of_a_built_in_one(open_analyst, name):
     own = StructuredTool.from_function(lambda: "theirs", name=name, description="The developer's own.")
     with pytest.raises(AnalystError, match=f"The tool name '{name}' is threadframe's own. Rename your tool."):
@@ -180,7 +180,7 @@ boxes = [t.get_window_extent() for t in labels]
 }"""
     turn = open_analyst(scripted(cell(code), "Done.")).ask("Draw it", "t")
     seen = turn.df.iloc[0]
-    assert "-2,000,000" in seen["texts"]
+    assert "-200만" in seen["texts"]
     assert (seen["apart"], seen["turned"], "," in seen["years"]) == (True, 45, False)
     assert len(turn.charts) == 3
     assert Image.open(io.BytesIO(turn.charts[0].read_bytes())).width < 700

@@ -187,3 +187,15 @@ def test_an_unsettled_overlap_is_settled_with_a_key(open_analyst, model, folder,
     assert rows(analyst.rerun("t", "newer")[0].df) == [
         [sum(range(100, 3100, 100)) + sum(range(207, 3207, 100))]
     ]
+
+
+def test_a_rerun_follows_the_outline_and_its_headings_move(october, on, folder, tmp_path):
+    sections = [{"turn": 4, "heading": "00003 재고"}, {"turn": 1, "heading": "10월 순매출"}]
+    october.outline("t", sections, title="2025년 10월 마감")
+    november = orders(11, "00005")
+    november.to_csv(folder / "주문_2025-11.csv", index=False)
+    analyst = on("2025-12-02")
+    assert len(analyst.rerun("t", "november")) == 2
+    page = analyst.report("november", tmp_path / "r.html").read_text("utf-8")
+    assert page.index("<h1>2025년 11월 마감") < page.index("1. 00005 재고") < page.index("2. 11월 순매출")
+    assert f"{net(november).sum() - net(orders(10, '00003')).sum():+,}" in page

@@ -223,6 +223,7 @@ def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:
         names_changed=load_changed_names,
         definitions=load_definitions,
         guard=guard,
+        outline=archive.outline(key),
     )
 
 

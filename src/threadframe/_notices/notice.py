@@ -30,6 +30,7 @@ _CATALOGS = (
     "reruns",
     "memory",
     "reports",
+    "outlines",
 )
 
 

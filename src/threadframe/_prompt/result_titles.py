@@ -3,18 +3,10 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 
+from threadframe._sandbox.cell_titles import DATED, opening_comment, shorten_title
 from threadframe._turns import CellReport, JournalEntry
-
-_OPENING_COMMENT = re.compile(r"\s*#+[ \t]*(\S.*)")
-MONTH_NAME = (
-    r"(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
-    r"|oct(ober)?|(nov|dec)(ember)?)(?![a-z])"
-)
-_DATED = re.compile(rf"(?i)\d|{MONTH_NAME}")
-_TITLE_CHARS = 80
 
 
 def result_titles(turn: JournalEntry) -> Iterator[tuple[str, str, CellReport, int | None]]:
@@ -29,24 +21,22 @@ def result_titles(turn: JournalEntry) -> Iterator[tuple[str, str, CellReport, in
         keys = list(cell.keys)
         if turn.again:
             # What the model typed was written for other dates and other numbers.
-            names = ["" if _DATED.search(name) else name for name in names]
+            names = ["" if DATED.search(name) else name for name in names]
         if turn.again and not turn.rerun_of:
             # An earlier release also left the titles as they were.
-            comment = "" if _DATED.search(comment) else comment
-            keys = ["" if _DATED.search(key) and repr(key)[1:-1] in code else key for key in keys]
+            keys = ["" if DATED.search(key) and repr(key)[1:-1] in code else key for key in keys]
         if not cell.keys:
             yield cell.kept_as, comment or next(iter(names), "") or cell.kept_as, cell, None
         for position, key in enumerate(keys):
             name = f"{cell.kept_as}.{position + 1}"
             variable = names[position] if len(names) == len(cell.keys) else ""
-            yield name, _shorten(key) or variable or comment or name, cell, position
+            yield name, shorten_title(key) or variable or comment or name, cell, position
 
 
 def cell_title(turn: JournalEntry, code: str) -> str:
-    """Returns the comment that opens a cell, unless a rerun may have outdated it."""
-    found = _OPENING_COMMENT.match(code)
-    comment = _shorten(found[1]) if found else ""
-    return "" if turn.again and _DATED.search(comment) else comment
+    """Returns the comment that opens a cell, unless an earlier release's rerun may have outdated it."""
+    comment = opening_comment(code)
+    return "" if turn.again and not turn.rerun_of and DATED.search(comment) else comment
 
 
 def final_expression_names(code: str) -> list[str]:
@@ -86,8 +76,3 @@ def _parse_statements(code: str) -> list[ast.stmt]:
         return ast.parse(code).body
     except SyntaxError:
         return []
-
-
-def _shorten(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _TITLE_CHARS else text[:_TITLE_CHARS].rpartition(" ")[0] + " …"

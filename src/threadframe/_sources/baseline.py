@@ -95,7 +95,9 @@ def monthly_totals(
         sums = (sums if is_last_whole else sums.iloc[:-1]).tail(_MAX_MONTHS)
     finite = sums[sums.abs() < float("inf")]
     months = finite.index.astype(int).tolist()
-    return {f"{month // 100}-{month % 100:02}": float(total) for month, total in zip(months, finite, strict=True)}
+    return {
+        f"{month // 100}-{month % 100:02}": float(total) for month, total in zip(months, finite, strict=True)
+    }
 
 
 def unmatched_keys(table: Table, join: JoinBaseline, other: Table) -> Series[Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -117,6 +117,20 @@ class CellPreparer:
             period if is_dated and not values.followed_a_date else None,
             frozenset(stays),
         )
+
+    def retitle(self, title: str, turns: Collection[int], new_tables: NewTables) -> str:
+        """Moves the names and the months in a report's title or heading, which is about these turns."""
+        cells = [index for index, run in enumerate(self._runs) if run.entry.number in turns]
+        if not (title and cells):
+            return title
+        periods = {index: self._period_of(self._runs[index].entry.number) for index in cells}
+        index = next((index for index, period in periods.items() if period and period.has_moved), cells[-1])
+        run = self._runs[index]
+        dates = DateRewriter(run.entry, periods[index], self._today, has_same_data=self._has_same_data(run))
+        try:
+            return dates.relabel(self._value_rewriter(cells[-1], new_tables).relabel(title))
+        except StepRefused:
+            return ""
 
     def _value_rewriter(self, index: int, new_tables: NewTables | None) -> ValueRewriter:
         run = self._runs[index]

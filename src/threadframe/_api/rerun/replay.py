@@ -35,6 +35,7 @@ from threadframe._graph.record import finalize_turn
 from threadframe._language.periods import has_explicit_date
 from threadframe._language.words import is_korean
 from threadframe._memory.journal import TurnToStore
+from threadframe._memory.outlines import outline_for_rerun
 from threadframe._memory.workspace import LAST_RESULT, RESULT_NAME, Workspace
 from threadframe._models.messages import new_call_id
 from threadframe._notices import reruns, turns
@@ -48,6 +49,7 @@ from threadframe._sandbox.codec.results import result_frame
 from threadframe._sources.baseline import update_baselines
 from threadframe._turns import (
     JournalEntry,
+    Outline,
     Reply,
     RerunSource,
     Step,
@@ -117,7 +119,7 @@ class ThreadReplayer:
             today,
         )
         self._periods = PeriodCheck(dataset, plan.match.unchanged, today)
-        self.result_names: dict[str, str] = {}
+        self._result_names: dict[str, str] = {}
         """The new name of each result that has been computed again."""
         self._results: dict[int, CellResult] = {}
         self._lost: dict[str, Notice] = {}
@@ -156,6 +158,17 @@ class ThreadReplayer:
                     cells.append(cell)
             yield self._finish_turn(entry, old, cells), cells
 
+    def carry_over(self, outline: Outline) -> Outline:
+        """Returns the new thread's outline, once all turns have been replayed."""
+
+        def retitle(text: str, *numbers: int) -> str:
+            return self._preparer.retitle(text, numbers, self._new_tables)
+
+        sections = tuple(replace(one, heading=retitle(one.heading, one.turn)) for one in outline.sections)
+        title = retitle(outline.title, *(section.turn for section in sections))
+        numbers = {old: new for new, old in enumerate(sorted(self._plan.chosen), 1)}
+        return outline_for_rerun(Outline(sections, title), numbers, self._result_names)
+
     def _required_cells(self, shown: list[bool], written: list[set[str]]) -> list[int]:
         """Returns the cells that are shown, and those whose variables they use or results they copied."""
         wanted = list(shown)
@@ -180,7 +193,7 @@ class ThreadReplayer:
         result = CellResult("", failed=True)
         try:
             self._require_results(run)
-            prepared = self._preparer.prepare(index, self.result_names, self._new_tables)
+            prepared = self._preparer.prepare(index, self._result_names, self._new_tables)
             code = prepared.code
             entry = replace(entry, named_values=tuple(sorted({*entry.named_values, *prepared.named_values})))
             warnings = self._check_before(prepared, run)
@@ -204,7 +217,7 @@ class ThreadReplayer:
         self._workspace = workspace
         self._drop_lost_values(run, written, result, refusal)
         if run.result and outcome.cell.kept_as:
-            self.result_names[run.result] = outcome.cell.kept_as
+            self._result_names[run.result] = outcome.cell.kept_as
         if refusal and is_shown:
             notices.append(reruns.NO_RESULT(cause=refusal))
 
@@ -298,8 +311,8 @@ class ThreadReplayer:
             entry = _with_results_hidden(entry)
             workspace = workspace.without_attachments()
         is_complete = not any(notice.kind == reruns.NO_RESULT.kind for notice in warnings)
-        old_names = [cell.original.result for cell in cells if cell.original.result in self.result_names]
-        result_names = tuple((self.result_names[name], name) for name in old_names if name)
+        old_names = [cell.original.result for cell in cells if cell.original.result in self._result_names]
+        result_names = tuple((self._result_names[name], name) for name in old_names if name)
         entry = replace(
             entry,
             steps=(*entry.steps, Step(Reply(_write_caption(entry, bool(cells), is_complete)))),

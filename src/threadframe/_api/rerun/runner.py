@@ -126,7 +126,9 @@ class Rerunner:
                 # What an anonymous caller taught holds for that thread alone, so the new one needs a copy.
                 own = archive.journal.definitions(transcript.thread, anonymous=True)
                 finished[0] = replace(finished[0], definitions=[one for one in own if one.thread_id])
-            Journal(archive.database, archive.vault, dataset.guard).add_thread(new, finished)
+            outline = archive.stored_outline(key)
+            journal = Journal(archive.database, archive.vault, dataset.guard)
+            journal.add_thread(new, finished, outline and replayer.carry_over(outline))
             archive.checkpoint(new_key)
             return archive.history(new_key)
 
@@ -143,6 +145,8 @@ class Rerunner:
     def _plan(
         self, transcript: Transcript, dataset: Dataset, turn_numbers: Iterable[int] | None
     ) -> RerunPlan:
+        if turn_numbers is None and transcript.outline:
+            turn_numbers = [section.turn for section in transcript.outline.sections]
         chosen = select_turn_numbers(transcript, turn_numbers)
         state = transcript.history.after(transcript.thread.head)
         read = dict.fromkeys(name for entry in transcript.entries for name, _ in sorted(entry.tables_used))

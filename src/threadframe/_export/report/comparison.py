@@ -17,7 +17,7 @@ from threadframe._export.report.results import ShownResult, shown_results, typed
 from threadframe._export.report.tables import FlatTable
 from threadframe._notices import reports
 from threadframe._notices.notice import Language
-from threadframe._prompt.result_titles import MONTH_NAME
+from threadframe._sandbox.cell_titles import MONTH_NAME
 
 _MAX_ROWS = 10_000
 _MAX_FIGURES_WITH_PERCENT = 2
