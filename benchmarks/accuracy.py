@@ -1,9 +1,10 @@
 """Accuracy with a real model, beside a plain baseline, in one run.
 
     python benchmarks/accuracy.py korean sqa single several --data FOLDER --part held-out
-    python benchmarks/accuracy.py follow-ups reworded --part held-out --only threadframe
+    python benchmarks/accuracy.py follow-ups reworded defined --part held-out --only threadframe
 
-FOLDER holds public-files/, shop-exports/, sqa/ and sparc/, which are not part of the project.
+FOLDER holds public-files/, shop-exports/, sqa/ and sparc/, which are not part of the project. The set
+"defined" is "reworded" with the sample shop's definitions.
 
 The baseline is a schema prompt. It is sent each column's type and sample values, the values that the question
 names, earlier code with short results, and one example. It has one retry, and writes no sentence. Its code
@@ -42,8 +43,8 @@ FENCE = "```python\n"
 BASELINE_RULES = (
     "Answer each question with short pandas code that ends in the result. No imports, comments or print."
 )
-SETS = ("follow-ups", "reworded", "korean", "sqa", "single", "several")
-COUNTS_ROWS = ("follow-ups", "reworded")
+SETS = ("follow-ups", "reworded", "defined", "korean", "sqa", "single", "several")
+COUNTS_ROWS = ("follow-ups", "reworded", "defined")
 
 
 class Played(NamedTuple):
@@ -57,10 +58,10 @@ def dialogues_of(kind: str, part: str, data: Path | None, scratch: Path) -> list
     if kind == "follow-ups":
         cases = import_module(f"follow_up_{part.replace('-', '_')}").CASES
         return [follow_up_cases.dialogue(case, scratch) for case in cases]
-    if kind == "reworded":
+    if kind in ("reworded", "defined"):
         import reworded_dialogues
 
-        return reworded_dialogues.dialogues(scratch / "shop")[part]
+        return reworded_dialogues.dialogues(scratch / kind, with_definitions=kind == "defined")[part]
     if data is None:
         raise SystemExit(f"The set {kind} needs --data.")
     if kind == "korean":

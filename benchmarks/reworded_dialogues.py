@@ -6,9 +6,11 @@ the held-out ones. Each asks for stock, reorder point, whether to order, how man
 """
 
 import shutil
+import tomllib
 from pathlib import Path
 
 import pandas as pd
+import tomli_w
 
 from threadframe._evaluation.dialogues import Dialogue, DialogueTurn
 from threadframe._sample_shop import sample_data, sample_today
@@ -219,13 +221,20 @@ HELD_OUT = {
 }
 
 
-def dialogues(folder: Path) -> dict[str, list[Dialogue]]:
-    """Copies the sample shop into `folder`: the tables, and the policy that says how many to order."""
+def dialogues(folder: Path, *, with_definitions: bool = False) -> dict[str, list[Dialogue]]:
+    """Copies the sample shop into `folder`: the tables, and the policy that says how many to order.
+
+    Its column descriptions are always left out. `with_definitions` adds the policy as definitions too.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     if (folder / "threadframe.toml").exists():
         raise ValueError(f"{folder} holds a threadframe.toml. Give an empty folder.")
     for file in [*sample_data().glob("*.csv"), sample_data() / "policy.md"]:
         shutil.copyfile(file, folder / file.name)
+    if with_definitions:
+        settings = tomllib.loads((sample_data() / "threadframe.toml").read_text("utf-8"))
+        text = tomli_w.dumps({"definitions": settings["definitions"]})
+        (folder / "threadframe.toml").write_text(text, "utf-8")
     return {"held-out": _labelled(HELD_OUT, folder), "tuning": _labelled(TUNING, folder)}
 
 
