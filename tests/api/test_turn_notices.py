@@ -54,25 +54,27 @@ def test_a_rerun_says_which_lost_value_a_cell_needed(open_analyst, file, stock):
     assert second.answer == "다시 계산하지 못한 부분이 있습니다."
     assert wordings(second.warnings, "rerun") == [
         (
-            "A cell of turn 2 failed when it was run again. "
-            "It needs result_1, which turn 1 could not compute again.",
-            "2번째 턴의 코드를 다시 실행하다가 오류가 났습니다. "
-            "result_1 값이 필요한데, 1번째 턴에서 다시 계산하지 못했습니다.",
+            "No figure is given. It builds on question 1, which now has no result. "
+            "stock.csv has no column 'qty'. Export the file with that column.",
+            "값을 내지 않았습니다. 1번째 질문의 결과를 쓰는데, 이번에는 그 결과가 없습니다. "
+            "stock.csv 파일에 'qty' 열이 없습니다. 그 열을 넣어 다시 내보내 주세요.",
         )
     ]
 
 
-def test_a_comparison_keeps_its_notices(open_analyst, file):
+def test_a_comparison_keeps_its_notices(open_analyst, file, stock):
     model = scripted(cell("stock.qty.sum() * 123"), "네.", cell("12423 + len(stock)"), "네.")
     analyst = open_analyst(model, file)
     analyst.ask("금액은?", "t")
     analyst.ask("거기에 더하면?", "t")
+    stock.drop(columns="qty").to_csv(file, index=False)
     service = analyst._service
     with open_rerunner(service.archive, service.data, service.settings) as rerunner:
         _, compared = rerunner.compare(ThreadKey("t", None), None)
-    assert wordings(compared.notices, "fixed_numbers") == [
-        (compared.warning, "코드에 예전 결과의 숫자가 직접 적혀 있습니다(12423). 다시 질문해 주세요.")
-    ]
+    ((english, korean),) = wordings(compared.notices, "rerun")
+    assert english == compared.warning
+    assert korean.startswith("값을 내지 않았습니다.")
+    assert "12423" in korean
 
 
 @pytest.mark.parametrize(

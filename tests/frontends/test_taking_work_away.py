@@ -110,11 +110,11 @@ def test_report_from_the_command_line_and_the_chat(month_end):
 
 def test_next_month_is_one_command(month_end):
     december = ("--today", "2026-12-16")
-    assert [cell["status"] for cell in month_end("rerun", "oct", *december, "--json").json] == [
-        "same",
-        "changed",
-        "fixed_dates",
-    ]
+    stale = month_end("rerun", "oct", *december, "--json", status=1).json
+    assert [cell["status"] for cell in stale] == ["same", "failed", "failed"]
+    assert "sales.csv has not been renewed" in stale[1]["warning"]
+    with (month_end.folder / "sales.csv").open("a") as sales:
+        sales.write("2026-12-05,1000\n")
     assert (
         "one of: .html, .xlsx"
         in month_end("rerun", "oct", "--into", "nov", "--report", "r.ppt", status=1).err
@@ -135,8 +135,8 @@ def test_next_month_is_one_command(month_end):
     assert "지난번: 47,719,200\n증감: -23,183,000 (-48.6%)" in summary
     assert "exists already" in month_end("rerun", "oct", "--into", "nov", status=1).err
     stored = month_end("rerun", "oct", *december, "--into", "all", "--json").json
-    assert "dates typed into it ('2026-11-01')" in stored[2]["warnings"][0]["message"]
-    assert re.search("! .*'2026-11-01'", month_end("rerun", "oct", *december, "--into", "shown").err)
+    # The date that was typed into the third cell moves on by a month.
+    assert [turn["table"]["rows"] for turn in stored] == [[[3]], [[24536200]], [[47719200 + 24536200]]]
 
 
 def test_an_answers_tables_and_lists_are_drawn(capsys, monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from threadframe._api.archive import Archive
@@ -31,20 +32,22 @@ class CommentaryWriter:
     meter: TokenMeter
     _calls: list[ModelCall] = field(default_factory=list)
 
-    def write(self) -> list[Notice]:
+    def write(self, on_step: Callable[[int, int], None]) -> list[Notice]:
         """Stores commentary for all sections or for none, and returns a notice for each that got none.
 
-        A thread that has no outline is given one, of its turns that have something to show.
+        A thread that has no outline is given one, of its turns that have something to show. `on_step` is
+        told the number of each section as it begins, and how many there are.
         """
         _, entries = self.archive.entries(self.thread.key)
         outline = self.archive.stored_outline(self.thread.key) or Outline(
             tuple(Section(entry.number) for entry in entries if entry.cells)
         )
         language = "ko" if is_korean(outline.title) else majority_language(entries)
-        sections = tuple(
-            replace(section, commentary=self._comment_on(section, language)) for section in outline.sections
-        )
-        self.journal.add_commentary(self.thread, replace(outline, sections=sections), self._calls)
+        sections = []
+        for number, section in enumerate(outline.sections, 1):
+            on_step(number, len(outline.sections))
+            sections.append(replace(section, commentary=self._comment_on(section, language)))
+        self.journal.add_commentary(self.thread, replace(outline, sections=tuple(sections)), self._calls)
         return [
             outlines.NO_COMMENTARY(turn=section.turn)
             for section in sections

@@ -300,6 +300,7 @@ class Service:
         key: ThreadKey,
         cancel: threading.Event | None = None,
         emit: Callable[[Event], None] | None = None,
+        on_step: Callable[[int, int], None] = lambda step, total: None,
     ) -> list[Notice]:
         """Has the model write commentary for each section of the thread's outline, and keeps it there.
 
@@ -321,7 +322,7 @@ class Service:
                     gateway.meter, scale=archive.thread_state(key)["scale"].get(self.model.name, 1.0)
                 )
                 journal = Journal(archive.database, archive.vault, guard)
-                return CommentaryWriter(archive, archive.thread(key), journal, gateway, meter).write()
+                return CommentaryWriter(archive, archive.thread(key), journal, gateway, meter).write(on_step)
 
     def close(self, *, chat_ended: bool | None = None) -> None:
         """Cancels the turns under way, extracts notes from the chats that end here, and closes everything.

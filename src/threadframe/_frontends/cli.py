@@ -231,12 +231,19 @@ def export(
 @app.command()
 def report(
     thread: ThreadId,
-    file: Annotated[Path, Argument(metavar="FILE", help="An .html page or an .xlsx workbook.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A .docx, .pdf, .html or .xlsx file.")],
     turns: Turns = None,
     title: Title = None,
+    commentary: Annotated[
+        bool, Option("--commentary", help="Have the model comment on each section.")
+    ] = False,
+    model: Model = None,
     user: User = None,
 ) -> None:
     """Write a thread's findings as a report to send."""
+    if commentary:
+        flags = CliOptions(thread=thread, resume=True, user=user, model=model)
+        commands.comment_on_thread(flags, file, parse_turn_numbers(turns))
     with commands.open_thread_archive() as archive:
         key = archive.require_existing(ThreadKey.of(thread, user))
         commands.look_up_pseudonyms(Screen(), archive, key)

@@ -28,6 +28,7 @@ _CATALOGS = (
     "privacy",
     "definitions",
     "reruns",
+    "report_steps",
     "memory",
     "reports",
     "outlines",

@@ -246,25 +246,6 @@ def test_without_the_link_there_is_no_page(serve, visit):
     expect(page.locator("body")).to_contain_text("Open the link that")
 
 
-def test_ticked_turns_make_a_report_and_run_again_on_next_months_file(serve, visit, gemini):
-    page = visit(serve().link)
-    choose(page, "10월매출.csv", "지점,금액\n강남,1200\n부산,900\n".encode())
-    name = page.locator(".card summary b").inner_text()
-    ask(page, gemini, "Rows?", f"len({name})", "Not wanted.")
-    ask(page, gemini, "Sales?", f"{name}['금액'].sum()", "They are 2,100.").get_by_role("checkbox").check()
-    press(page, "Report")
-    page.get_by_label("Title").fill("10월 마감")
-    report = downloaded(page, page.get_by_role("dialog"), "Download as a page").path().read_text("utf-8")
-    assert "10월 마감" in report and "2,100" in report and "Not wanted" not in report
-    press(page, "Run again")
-    expect(page.get_by_role("dialog")).to_be_visible()
-    page.evaluate(DROP, ["11월매출.csv", "지점,금액\n강남,5000\n부산,4000\n"])
-    press(page, "Run")
-    expect(turns(page).locator("td")).to_have_text(["9,000"])
-    expect(turns(page)).to_contain_text("11월매출.csv")
-    assert "2,100" not in turns(page).inner_text() and len(gemini.requests) == 4
-
-
 def test_threads_from_python_are_found_paged_undone_forked_and_erased(
     serve, visit, gemini, open_analyst, stock_file
 ):

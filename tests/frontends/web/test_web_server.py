@@ -1,6 +1,7 @@
 """What the server refuses, keeps and erases, whatever is at the other end."""
 
 import io
+import json
 import socket
 import uuid
 import zipfile
@@ -235,6 +236,7 @@ def test_a_rerun_takes_a_newer_archive_or_one_more_of_the_combined_files(
     ask(client, gemini, f"{table}['금액'].sum()")
     batch = client.post("uploads").json()["batch"]
     client.put("uploads", params={**client.params, "batch": batch, "name": new[0]}, content=new[1])
-    again = served.client(client.post("rerun", json={"turns": [1], "batch": batch}).json()["thread"])
+    last_line = client.post("rerun", json={"batch": batch}).text.splitlines()[-1]
+    again = served.client(json.loads(last_line)["result"]["thread"])
     (turn,) = get(again, "turns").json()["turns"]
     assert get(again, "table", turn=1, turn_id=turn["id"], name="result_1").json()["rows"] == [[total]]

@@ -127,7 +127,9 @@ class ThreadReplayer:
         self._subject = Subject()
         self._baselines: dict[str, TableBaseline] = {}
 
-    def replay(self) -> Iterator[tuple[TurnToStore, list[ReplayedCell]]]:
+    def replay(
+        self, on_step: Callable[[int, int], None] = lambda step, total: None
+    ) -> Iterator[tuple[TurnToStore, list[ReplayedCell]]]:
         """Yields a new turn for each chosen one, with the cells that the turn shows.
 
         A cell of another turn that they depend on runs unseen, in the first chosen turn after it.
@@ -140,6 +142,7 @@ class ThreadReplayer:
         waiting = deque(self._required_cells(shown, written))
         old_entries = [entry for entry in self._entries if entry.number in self._plan.chosen]
         for number, old in enumerate(old_entries, 1):
+            on_step(number, len(old_entries))
             self._workspace = self._workspace.next_turn(number, old.question)
             entry = JournalEntry(
                 number=number,

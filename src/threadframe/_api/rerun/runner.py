@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
@@ -20,6 +20,7 @@ from threadframe._api.rerun.new_files import match_files
 from threadframe._api.rerun.replay import ReplayedCell, RerunPlan, ThreadReplayer
 from threadframe._api.rerun.settling import settle_finding
 from threadframe._api.thread_origin import build_thread_origin
+from threadframe._background import raise_if_cancelled
 from threadframe._errors import AnalystError
 from threadframe._export.cell_runs import CellRun
 from threadframe._export.transcript import Transcript
@@ -113,15 +114,25 @@ class Rerunner:
             for cell in cells
         ]
 
-    def store(self, key: ThreadKey, new_key: ThreadKey, turn_numbers: Iterable[int] | None) -> list[Turn]:
-        """Runs these turns again, or all, and stores them as a new thread, whole or not at all."""
+    def store(
+        self,
+        key: ThreadKey,
+        new_key: ThreadKey,
+        turn_numbers: Iterable[int] | None,
+        on_step: Callable[[int, int], None] = lambda step, total: None,
+    ) -> list[Turn]:
+        """Runs these turns again, or all, and stores them as a new thread, whole or not at all.
+
+        `on_step` is told the number of each new turn as it begins, and how many there are.
+        """
         archive = self.archive
         with archive.both_locked(key, new_key, self.cancel):
             transcript = read_transcript(archive, archive.require_existing(key))
             new = archive.thread(archive.require_unused(new_key))
             dataset = self._dataset_for(transcript)
             replayer = self._make_replayer(transcript, new_key, dataset, turn_numbers)
-            finished = [turn for turn, _ in replayer.replay()]
+            finished = [turn for turn, _ in replayer.replay(on_step)]
+            raise_if_cancelled(self.cancel)
             if transcript.entries[-1].anonymous:
                 # What an anonymous caller taught holds for that thread alone, so the new one needs a copy.
                 own = archive.journal.definitions(transcript.thread, anonymous=True)

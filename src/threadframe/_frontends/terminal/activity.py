@@ -11,7 +11,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from threadframe._frontends.terminal.screen import Screen, escape_line
-from threadframe._notices.notice import Notice
+from threadframe._notices.notice import Notice, Template
 from threadframe._records import Progress
 
 _BAR_CELLS = 16
@@ -49,6 +49,10 @@ class Activity:
         if self._live:
             self._spinner.update(text=Text(escape_line(self._screen.err.text(text)), "dim"))
             self._live.update(self)
+
+    def report_step(self, template: Template, step: int, total: int) -> None:
+        """Says beside the spinner which step has begun."""
+        self.set_status(template(step=step, total=total))
 
     def report(self, progress: Progress) -> None:
         """Shows progress. A log gets one line for each tenth."""

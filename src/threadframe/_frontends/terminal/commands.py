@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from threadframe._api.archive import Archive
@@ -28,7 +29,7 @@ from threadframe._frontends.terminal.session import TerminalSession
 from threadframe._frontends.thread_plan import CliOptions, make_plan, new_thread_key
 from threadframe._keys import ThreadKey
 from threadframe._language.words import language_of
-from threadframe._notices import interface
+from threadframe._notices import interface, report_steps
 from threadframe._records import Usage
 from threadframe._settings import default_data, read_settings
 from threadframe._text import format_count
@@ -179,6 +180,34 @@ def export(
     else:
         written = export_named(archive, ThreadKey.of(thread, user), name, path)
     screen.err.line(interface.WROTE(path=escape_line(written)), "dim")
+
+
+def add_commentary(session: TerminalSession, path: Path, turns: Sequence[int] | None) -> None:
+    """Has the model comment on each section of the outline, for a report that is to go to `path`."""
+    from threadframe._api.exports import report_writer
+
+    if turns is not None:
+        raise AnalystError(report_steps.COMMENTARY_WITH_TURNS())
+    report_writer(path)  # An unknown format is refused before the model is paid for.
+    session.wait(session.ready)
+    with show_spinner(session.screen, interface.STARTING()) as activity:
+        on_step = partial(activity.report_step, report_steps.COMMENTING)
+        notices = session.service.write_commentary(session.key, on_step=on_step)
+    for notice in notices:
+        session.screen.warn(notice)
+
+
+def comment_on_thread(flags: CliOptions, path: Path, turns: Sequence[int] | None) -> None:
+    """Opens a thread with its model, for `add_commentary`."""
+    screen = Screen()
+    with capture_log_warnings(screen.warn):
+        session = TerminalSession(flags, screen)
+        try:
+            session.wait(session.opened)
+            show_thread_status(session)
+            add_commentary(session, path, turns)
+        finally:
+            session.close(chat_ended=False)
 
 
 def save_report(

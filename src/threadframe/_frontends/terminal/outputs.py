@@ -1,4 +1,4 @@
-"""The chat's commands for what a thread has made: /show, /open, /export and /report."""
+"""The chat's commands for what a thread has made: /show, /open, /export, /report and /rerun."""
 
 from __future__ import annotations
 
@@ -7,16 +7,24 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from threadframe._display.turn_view import cut_notice
 from threadframe._errors import AnalystError
 from threadframe._frontends.terminal import commands
-from threadframe._frontends.terminal.arguments import TURN_LIST_PATTERN, parse_turn_numbers, split_file_names
+from threadframe._frontends.terminal.arguments import (
+    TURN_LIST_PATTERN,
+    extract_flag,
+    parse_turn_numbers,
+    split_file_names,
+)
+from threadframe._frontends.terminal.inspection import show_thread_status
 from threadframe._frontends.terminal.live_turn import show_result_title
 from threadframe._frontends.terminal.screen import Pane, escape_line
 from threadframe._frontends.terminal.session import TerminalSession
-from threadframe._notices import interface
+from threadframe._frontends.thread_plan import make_plan
+from threadframe._notices import interface, report_steps
 
 _PAGE_ROWS = 40
 _NAME_AND_PAGE = re.compile(r"(.+?)\s+(\d{1,9})")
@@ -110,11 +118,35 @@ def _count_name_words(session: TerminalSession, words: list[str]) -> int:
 def report(session: TerminalSession, _: Pane, argument: str) -> None:
     """/report: writes a report of the thread, or of some of its turns."""
     session.require_turn(interface.NOTHING_TO_REPORT())
+    has_commentary, argument = extract_flag(argument, "--commentary")
     file, *rest = split_file_names(argument) or [""]
     turns = parse_turn_numbers(rest.pop(0)) if rest and TURN_LIST_PATTERN.fullmatch(rest[0]) else None
+    if has_commentary:
+        commands.add_commentary(session, Path(file), turns)
     commands.save_report(
         session.screen, session.archive, session.key, Path(file), turns, " ".join(rest) or None
     )
+
+
+def rerun(session: TerminalSession, pane: Pane, name: str) -> None:
+    """/rerun: runs the thread again on today's files, and goes on in the new thread."""
+    from threadframe._frontends.terminal.reruns import missing_results, store_plan
+
+    session.require_turn(report_steps.NOTHING_TO_RERUN())
+    screen = session.screen
+    plan = replace(session.plan, key=session.key)
+    # The rerun attaches its own tables to an archive, so it cannot share the session's.
+    with commands.open_thread_archive() as archive:
+        as_json = pane is not screen.out
+        key, views = store_plan(screen, archive, plan, session.flags, None, name or None, as_json)
+        flags = replace(session.flags, paths=(), sample=False, thread=key.thread_id, resume=True)
+        session.switch_plan(make_plan(flags, archive))
+    if as_json:
+        for view in views:
+            screen.out.json({"thread_id": key.thread_id} | view.to_json(), indent=None)
+    show_thread_status(session)
+    if missing := missing_results(views):
+        raise AnalystError(missing)
 
 
 def _early_exit_status(child: subprocess.Popen[bytes]) -> int:

@@ -1,10 +1,9 @@
-"""The routes for a thread's data: how it was read, uploads, and the same turns again on newer files."""
+"""The routes for a thread's data: how it was read, and uploads."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,13 +11,11 @@ from fastapi import APIRouter, Body, Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from threadframe._api.archive import Archive
 from threadframe._api.data_locations import check_settings_files, has_tables, list_locations, settings_files
-from threadframe._api.rerun.runner import open_rerunner
 from threadframe._api.thread_origin import merge_data_files, sanitize_upload_name
 from threadframe._errors import AnalystError
 from threadframe._frontends.listing_json import catalog_json
-from threadframe._frontends.thread_plan import DataLocations, new_thread_key
+from threadframe._frontends.thread_plan import DataLocations
 from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep
 from threadframe._frontends.web.starter_questions import suggest_starter_questions
 from threadframe._keys import ThreadKey
@@ -129,28 +126,6 @@ def add_uploaded_files(state: AppStateDep, key: ThreadKeyDep, batch: Text) -> No
         _change_data(
             state, key, merge_data_files(old, files, state.plan(key, list(files)).settings, renew=False)
         )
-
-
-@router.post("/rerun")
-def rerun(
-    state: AppStateDep,
-    key: ThreadKeyDep,
-    turns: Annotated[list[int], Body()],
-    batch: Annotated[str | None, Body()] = None,
-) -> Reply:
-    """Stores these turns as a new thread, computed on the newest files and any in `batch`."""
-    state.require_idle(key)
-    with _uploaded_files(state, key, batch) as files:
-        old = state.data(key)
-        plan = state.plan(key, old or list(files) or None)
-        new = merge_data_files(old, files, plan.settings, renew=True) if files else old
-        # Last month's fixed date would give last month again. Only the sample shop's files never move on.
-        today = state.settings.today or (plan.settings.today if _is_only_the_sample(new) else None)
-        settings = replace(plan.settings, today=today)
-        into = new_thread_key(state.archive, key.user_id)
-        with closing(Archive(settings)) as archive, open_rerunner(archive, new, settings) as rerunner:
-            rerunner.store(key, into, turns)
-    return {"thread": into.thread_id, "data": [item.name for item in list_locations(new)]}
 
 
 def _is_only_the_sample(data: DataLocations) -> bool:

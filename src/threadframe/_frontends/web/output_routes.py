@@ -1,4 +1,4 @@
-"""The routes for what a thread has made: tables, charts, files, the origin of a number, and the report."""
+"""The routes for what a thread has made: tables, charts, files and the origin of a number."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Depends, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from pandas import DataFrame
 
-from threadframe._api.exports import report_content, sheet_content
+from threadframe._api.exports import sheet_content
 from threadframe._api.number_origins import find_number_origin
 from threadframe._display.spreadsheets import render_table_csv
 from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError
+from threadframe._frontends.web import report_routes, rerun_routes
 from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep, download_response
 from threadframe._frontends.web.table_pages import TablePager
 from threadframe._keys import ThreadKey
@@ -22,6 +23,8 @@ from threadframe._notices.notice import Language
 from threadframe._records import Result
 
 router = APIRouter()
+router.include_router(report_routes.router)
+router.include_router(rerun_routes.router)
 Index = Annotated[int, Query(ge=0, lt=2**31)]
 Sort = Annotated[int | None, Query(ge=0)]
 
@@ -115,19 +118,6 @@ def number_origin(
     with state.revealing_archive(key) as archive:
         found = find_number_origin(archive, key, turn, place)
         return asdict(found) | {"turn_id": found.turn and archive.details(key, 1, found.turn)[0].entry.id}
-
-
-@router.post("/report")
-def report(
-    state: AppStateDep,
-    key: ThreadKeyDep,
-    turns: Annotated[list[int], Body()],
-    kind: Annotated[Literal["html", "xlsx"], Body()],
-    title: Annotated[str, Body()] = "",
-) -> Response:
-    with state.revealing_archive(key) as archive:
-        content = report_content(archive, key, f".{kind}", turns, title.strip() or None)
-        return download_response(f"{title.strip() or 'report'}.{kind}", content)
 
 
 def _path_at(paths: list[Path], index: int) -> Path:

@@ -20,6 +20,11 @@ export class Api {
     return (await send(this.url(route), postOptions(body))).json();
   }
 
+  /** Posts, and returns the response while its body is still arriving. */
+  stream(route, body, signal) {
+    return send(this.url(route), { ...postOptions(body), signal });
+  }
+
   /** Saves a file. It is fetched first, so that a failure is a message and not a broken file. */
   async download(route, query, body) {
     const response = await send(this.url(route, query), body && postOptions(body));

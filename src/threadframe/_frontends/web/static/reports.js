@@ -1,67 +1,67 @@
-// The dialogs that make a report, and that run the same turns again on newer files.
-import { filePicker } from "./data.js";
-import { button, clearError, dialog, el, fill, quiet } from "./dom.js";
+// The dialog that edits a report's outline and downloads the report.
+import { button, clearError, dialog, el, fill, progressView, quiet, warningBox } from "./dom.js";
+import { OutlineEditor } from "./outline.js";
+import { followWork } from "./progress.js";
 import { t } from "./words.js";
 
-/** Returns the numbers of the ticked turns, or with none ticked of all, and an element that lists them. */
-function chosenTurns({ ticked, head }) {
-  const picks = [...ticked].sort(([a], [b]) => a - b);
-  if (!picks.length) return [Array.from({ length: head }, (_, index) => index + 1), quiet(t("allTurns", { n: head }))];
-  const lines = picks.map(([number, { question }]) => el("label", {}, `${number}. ${question}`));
-  return [picks.map(([number]) => number), el("div", { class: "picks" }, lines)];
-}
+const FORMATS = { docx: "asWord", pdf: "asPdf", html: "asPage", xlsx: "asExcel" };
 
-export function showReport(thread) {
-  const [turns, listing] = chosenTurns(thread);
-  const title = el("input", { maxlength: 120 });
-  const save = (kind) => async () => {
-    await thread.api.download("report", {}, { turns, kind, title: title.value });
-    box.close();
-  };
-  const box = dialog(
-    t("report"),
-    el("p", {}, t("aboutReport")),
-    listing,
-    el("label", { class: "field" }, t("title"), title),
-    el("div", { class: "row actions" }, button(t("asExcel"), save("xlsx")), button(t("asPage"), save("html"), { class: "primary" })),
+export async function showReport({ api }) {
+  const editor = new OutlineEditor(api);
+  await editor.load();
+  const option = ([value, word]) => el("option", { value, selected: value === localStorage.getItem("format") }, t(word));
+  const format = el("select", {}, Object.entries(FORMATS).map(option));
+  const commentary = el("input", { type: "checkbox" });
+  const status = el("div", { role: "status" });
+  const download = el("button", { class: "primary" }, t("downloadReport"));
+  const stop = button(t("stop"), () => writing.abort(), { hidden: true });
+  const fields = el(
+    "fieldset",
+    {},
+    editor.element,
+    el("label", { class: "field" }, t("reportFormat"), format),
+    el("label", { class: "field" }, commentary, ` ${t("withCommentary")}`),
   );
-  title.focus();
-}
+  let writing = new AbortController();
 
-export async function showRerun(thread, goToThread) {
-  const [turns, listing] = chosenTurns(thread);
-  const { most_mb } = await thread.api.get("data");
-  const names = el("p", {});
-  const status = el("span", { class: "quiet", role: "status" });
-  let files = [];
-  const addFiles = (more) => {
-    files = [...files.filter((old) => !more.some(({ name }) => name === old.name)), ...more];
-    fill(names, files.map(({ name }) => [el("span", { class: "chip" }, name), " "]));
-  };
-  const run = async ({ target }) => {
-    target.disabled = true;
-    clearError();
+  /** Returns a warning for each section that got no commentary. */
+  const writeCommentary = async () => {
+    stop.hidden = false;
+    stop.focus();
     try {
-      const batch = files.length ? await thread.api.upload(files, most_mb, (text) => fill(status, text)) : null;
-      fill(status, t("computing"));
-      const made = await thread.api.post("rerun", { turns, batch });
-      box.close();
-      await goToThread(made.thread, t("reran", { names: made.data.join(", ") }));
-    } catch (error) {
-      files = [];
-      fill(names);
-      throw error;
+      const showProgress = (progress) => fill(status, progressView(progress));
+      const warnings = await followWork(api, "commentary", {}, writing.signal, showProgress);
+      commentary.checked = false;
+      await editor.load();
+      return warnings;
     } finally {
-      target.disabled = false;
-      fill(status);
+      stop.hidden = true;
     }
   };
-  const box = dialog(
-    t("rerun"),
-    el("p", {}, t("aboutRerun")),
-    listing,
-    el("div", { class: "drop" }, el("b", {}, t("dropNewer")), el("div", { class: "row" }, filePicker(t("chooseFiles"), addFiles)), names, quiet(t("replacing"))),
-    el("div", { class: "row actions" }, status, button(t("run"), run, { class: "primary" })),
-  );
-  box.takeFiles = addFiles;
+
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    clearError();
+    writing = new AbortController();
+    fields.disabled = download.disabled = true;
+    let warnings = [];
+    try {
+      fill(status, quiet(t("writingReport")));
+      await editor.save();
+      if (commentary.checked) warnings = await writeCommentary();
+      fill(status, quiet(t("writingReport")));
+      localStorage.setItem("format", format.value);
+      await api.download("report", {}, { kind: format.value });
+      if (!warnings.length) box.close();
+    } finally {
+      fill(status, warnings.map((text) => warningBox(text)));
+      fields.disabled = download.disabled = false;
+      download.focus();
+    }
+  };
+
+  const form = el("form", { class: "report", onsubmit }, fields, status, el("div", { class: "row actions" }, stop, download));
+  const box = dialog(t("report"), el("p", {}, t("aboutReport")), form);
+  box.addEventListener("close", () => writing.abort());
+  form.querySelector("input").focus();
 }

@@ -11,7 +11,6 @@ const NEAR_END_PIXELS = 80;
 
 export class Thread {
   head = 0;
-  ticked = new Map();
   #headId = null;
   #definitionsMark = null;
   #job = null;
@@ -171,10 +170,6 @@ export class Thread {
     const joinsUp = views.length && shown.some((old) => old.dataset.id === views[0].dataset.id);
     const earlier = joinsUp ? shown.filter((old) => Number(old.dataset.number) < Number(views[0].dataset.number)) : [];
     fill($("turns"), earlier, views);
-    for (const [number, { id }] of this.ticked) {
-      const now = views.find((view) => Number(view.dataset.number) === number);
-      if (number > head || (now && now.dataset.id !== id)) this.ticked.delete(number);
-    }
     fill($("welcome"), !head && el("p", { class: "quiet working" }, t("reading")));
     if (!head) guarded(() => this.showData())();
     if (isNew) fill($("announce"), views.at(-1).querySelector(".answer").textContent);
@@ -194,9 +189,8 @@ export class Thread {
 
   async #loadTurns(last) {
     const { turns } = await this.api.get("turns", { last }, this.#requests.signal);
-    const onTick = (turn, on) => (on ? this.ticked.set(turn.number, turn) : this.ticked.delete(turn.number));
     const shown = (turn) => [...$("turns").children].find((old) => old.dataset.id === turn.id);
-    return turns.map((turn) => shown(turn) ?? turnView(this.api, turn, this.ticked.has(turn.number), onTick));
+    return turns.map((turn) => shown(turn) ?? turnView(this.api, turn));
   }
 
   /** Brings the turns on the page up to date, after a definition may have changed. */

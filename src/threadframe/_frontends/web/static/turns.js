@@ -4,17 +4,14 @@ import { grid } from "./grid.js";
 import { t } from "./words.js";
 
 /** Draws a stored turn. `turn` comes from `TurnView.to_page_json`, with the answer's tree added. */
-export function turnView(api, turn, ticked, onTick) {
+export function turnView(api, turn) {
   const turnQuery = { turn: turn.number, turn_id: turn.id };
-  const label = t("tick", { n: turn.number });
-  const onchange = ({ target }) => onTick(turn, target.checked);
-  const tick = el("input", { type: "checkbox", checked: ticked, "aria-label": label, onchange });
   const charts = Array.from({ length: turn.charts }, (_, place) => api.url("chart", { ...turnQuery, place }));
   const files = turn.files.map((name, place) => button(`↓ ${name}`, () => api.download("file", { ...turnQuery, place })));
   const view = el(
     "article",
     { class: "turn", "data-number": turn.number, "data-id": turn.id },
-    el("header", {}, el("h2", {}, turn.question), el("label", { class: "quiet", title: label }, tick, ` ${turn.number}`)),
+    el("header", {}, el("h2", {}, turn.question), el("span", { class: "quiet" }, String(turn.number))),
     turn.subject && el("p", { class: "quiet subject" }, turn.subject),
     answerView(turn.answer, (place, text) => showOrigin(api, { ...turnQuery, place }, text)),
     turn.untraced.length > 0 && errorBox(t("untraced", { numbers: turn.untraced.join("; ") })),
