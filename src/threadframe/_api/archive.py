@@ -14,6 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from threadframe._api.erasure import Eraser
+from threadframe._api.file_lists import FileLists
 from threadframe._api.info import ThreadUsage
 from threadframe._api.turn_outputs import TurnOutputs
 from threadframe._display.turn_view import TurnView
@@ -34,7 +35,7 @@ from threadframe._privacy.pseudonym_format import pseudonym_of
 from threadframe._privacy.redaction import find_sensitive
 from threadframe._records import Definition, Note, ThreadInfo, Turn, Usage
 from threadframe._settings import PrivacySettings, Settings
-from threadframe._storage import notes, outlines, threads, variables
+from threadframe._storage import notes, outlines, thread_files, threads, variables
 from threadframe._storage.attachment_cache import AttachmentCache
 from threadframe._storage.backend import LockWait, Transaction, run_deletion
 from threadframe._storage.registry import open_database
@@ -63,6 +64,9 @@ class Archive:
         """The data that `attach_datasets` loaded, for the real values that the vault lacks."""
         self._attachments = AttachmentCache(settings.home, self.database, self.vault)
         self.uploads = Uploads(settings.home, self.database)
+        self.file_lists = FileLists(self.database)
+        with suppress(StoreError):  # A full disk must not keep the store from being opened and erased.
+            self.uploads.import_old_lists()
         self._eraser = Eraser(
             self.database,
             self._attachments,
@@ -185,7 +189,7 @@ class Archive:
 
     def require_unused(self, key: ThreadKey) -> ThreadKey:
         """Returns the key, or raises if a thread has it already."""
-        if self.turn_count(key):
+        if self.turn_count(key) or self.file_lists.current(key):
             raise AnalystError(interface.THREAD_EXISTS(thread=key.thread_id))
         return key
 
@@ -435,6 +439,7 @@ class Archive:
             self.require_unused(new_key)
             with self.database.write() as sql:
                 threads.copy(sql, thread, new_key)
+                thread_files.copy(sql, key, new_key)
             self.checkpoint(new_key)
 
     def erase(self, key: ThreadKey) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from threadframe._api.thread_origin import Location, Locations
@@ -12,6 +12,13 @@ from threadframe._readers.settings_file import is_settings_file, read_settings_f
 def list_locations(data: Locations) -> list[Location]:
     """Returns the files, folders and databases of some data, without their names."""
     return list(data.values() if isinstance(data, Mapping) else data)
+
+
+def without_locations(data: Locations, unwanted: Collection[Location]) -> Locations:
+    """Returns the data less some of its files, folders or databases."""
+    if isinstance(data, Mapping):
+        return {name: item for name, item in data.items() if item not in unwanted}
+    return [item for item in data if item not in unwanted]
 
 
 def settings_files(data: Locations) -> list[Path]:

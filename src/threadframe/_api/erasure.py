@@ -12,7 +12,7 @@ from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey
 from threadframe._language.words import extract_terms
 from threadframe._notices import storage, turns
-from threadframe._storage import accepted_findings, notes, threads
+from threadframe._storage import accepted_findings, notes, thread_files, threads
 from threadframe._storage.attachment_cache import AttachmentCache
 from threadframe._storage.backend import StoreBackend, Transaction, run_deletion
 from threadframe._storage.uploads import Uploads
@@ -51,6 +51,7 @@ class Eraser:
                     if self._delete_thread(thread.key):
                         erased += 1
             self.uploads.release(owner)
+            run_deletion(self.database, lambda sql: thread_files.forget_user(sql, owner))
             run_deletion(self.database, lambda sql: notes.forget_user(sql, owner))
             run_deletion(self.database, lambda sql: accepted_findings.forget_user(sql, owner))
         return erased
@@ -63,7 +64,7 @@ class Eraser:
         with self._erasing(only_if_pending=True):
             with self.database.read() as sql:
                 idle = threads.idle_since(sql, cutoff)
-            erased = 0
+            erased = run_deletion(self.database, lambda sql: _delete_idle_file_lists(sql, cutoff))
             for thread in idle:
                 if self._delete_thread(thread.key, unless_used_after=cutoff):
                     erased += 1
@@ -95,7 +96,8 @@ class Eraser:
         with self.locked(key):
             with self.database.read() as sql:
                 thread = threads.find(sql, key)
-            if thread.updated_at > unless_used_after:
+                files = thread_files.find(sql, key)
+            if max(thread.updated_at, files.updated_at if files else 0) > unless_used_after:
                 return False
             # The thread's row goes last, so that after a crash here the thread can still be found and erased.
             self.copies.remove(key)
@@ -104,11 +106,12 @@ class Eraser:
             def delete(sql: Transaction) -> None:
                 threads.delete_checkpoints(sql, self.database.checkpoint_tables(sql), key.checkpoint_id)
                 notes.forget_thread(sql, thread)
+                thread_files.delete(sql, key)
                 threads.delete(sql, thread)
                 threads.mark_scrub_pending(sql)
 
             run_deletion(self.database, delete, lambda sql: threads.delete_row_batch(sql, thread))
-            return bool(thread.head)
+            return bool(thread.head or files)
 
     @contextmanager
     def _erasing(self, *, only_if_pending: bool = False) -> Iterator[None]:
@@ -130,6 +133,14 @@ class Eraser:
             # "Finished turns are kept" is no comfort to somebody who is erasing them.
             cause = error.notice.details["cause"] if storage.TURNS_KEPT.made(error.notice) else error.notice
             raise StoreError(turns.ERASURE_UNFINISHED(cause=cause)) from error
+
+
+def _delete_idle_file_lists(sql: Transaction, cutoff: float) -> int:
+    """Deletes the idle threads that have files but no turn, and returns their number."""
+    deleted = thread_files.delete_idle(sql, cutoff)
+    if deleted:
+        threads.mark_scrub_pending(sql)
+    return deleted
 
 
 def _delete_note(sql: Transaction, owner: str, key: str) -> bool:

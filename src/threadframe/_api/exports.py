@@ -37,7 +37,7 @@ from threadframe._readers.own_reports import EXPORT_MARKER_BYTES, ZIP_MAGIC, is_
 from threadframe._records import Definition, Result
 from threadframe._settings import full_path
 from threadframe._sources.files.discovery import find_files
-from threadframe._storage import definitions, threads
+from threadframe._storage import definitions, thread_files, threads
 from threadframe._storage.history import StateHistory, changed_variables_by_turn, variable_versions
 from threadframe._storage.threads import ThreadRow
 from threadframe._text import escape_controls, map_strings
@@ -179,9 +179,11 @@ def export_user(archive: Archive, user_id: str | None, path: Path) -> Path:
         owned = threads.owned_by(sql, owner)
         stored = thread_json.notes_json(sql, owner)
         wordings = [wording for _, wording in definitions.wordings_of(sql, owner)]
+        file_lists = thread_files.owned_by(sql, owner)
     guard = archive.guard()
     about = {"user_id": user_id} | map_strings(stored, guard.reveal)
     about["definitions"] = thread_json.definitions_json(guard.reveal_record(wordings))
+    about["thread_files"] = [{"thread_id": found.thread_id, "data": found.data} for found in file_lists]
     write_file_atomically(path, thread_json.render_user_json(about, _full_threads_json(archive, owned, path)))
     return path
 

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from threadframe._api.info import read_catalog
 from threadframe._errors import AnalystError, DataError
 from threadframe._locations import DatabaseAddress
-from threadframe._notices import turns
+from threadframe._notices import turns, uploads
 from threadframe._readers.archives import ZIP_SUFFIX
 from threadframe._readers.files import READABLE_SUFFIXES, is_ignored, split_file_name
 from threadframe._readers.settings_file import is_settings_file
 from threadframe._sandbox.codec.cell_files import sanitize_file_name
 from threadframe._settings import PrivacySettings, Settings, resolve_location
+from threadframe._sources.catalog import Catalog, open_catalog
 from threadframe._sources.files.discovery import find_files
 from threadframe._turns import ThreadOrigin
 
@@ -76,6 +78,27 @@ def sanitize_upload_name(sent_name: str) -> str:
     if is_ignored(name) or not (is_readable or is_settings_file(Path(name))):
         raise AnalystError(turns.UNSUPPORTED_UPLOAD(source=name))
     return sanitize_file_name(name)
+
+
+def read_upload(file: Path, settings_files: Sequence[Path], settings: Settings) -> Catalog:
+    """Reads one uploaded file by itself, and raises `AnalystError` if it gives neither a table nor a text."""
+    catalog = open_catalog([file, *settings_files], settings, combined=False, may_be_empty=True)
+    if not (catalog.tables or catalog.documents):
+        raise AnalystError(next(iter(catalog.problems), uploads.NOTHING_IN_FILE(source=file.name)))
+    return catalog
+
+
+def list_file_names(data: Locations) -> set[str]:
+    """Returns the names of the data's files, including those in its folders."""
+    locations = data.values() if isinstance(data, Mapping) else data
+    return {file.name for location in locations for file in _list_files(location)}
+
+
+def unused_file_name(file: Path, taken: Collection[str]) -> str:
+    """Returns the file's name with a number that sets it apart, such as "sales (2).csv"."""
+    stem = _stem(file)
+    numbered = (f"{stem} ({number}){file.name.removeprefix(stem)}" for number in count(2))
+    return next(name for name in numbered if name not in taken)
 
 
 def merge_data_files(old: Locations, new: Sequence[Path], settings: Settings, *, renew: bool) -> Locations:

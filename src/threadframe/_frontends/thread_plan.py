@@ -59,7 +59,7 @@ class ThreadPlan:
 def make_plan(flags: CliOptions, archive: Archive) -> ThreadPlan:
     """Plans the thread that the options ask for. One that exists keeps its data unless other is named."""
     key = choose_thread_key(flags, archive)
-    data: DataLocations = flags.named_data() or resolve_stored_data(archive.thread_origin(key).data or [])
+    data: DataLocations = flags.named_data() or resolve_stored_data(archive.file_lists.current(key) or [])
     if not data and archive.turn_count(key):
         raise AnalystError(interface.THREAD_DATA_NOT_STORED(thread=key.thread_id))
     if not data:
@@ -94,7 +94,7 @@ def new_thread_key(archive: Archive, user: str | None) -> ThreadKey:
     while True:
         letters = "".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(4))
         key = ThreadKey.of(f"{date.today():%m%d}-{letters}", user)
-        if not archive.turn_count(key):
+        if not (archive.turn_count(key) or archive.file_lists.current(key)):
             return key
 
 

@@ -22,6 +22,7 @@ _CATALOGS = (
     "cells",
     "models",
     "storage",
+    "uploads",
     "turns",
     "interface",
     "definition_editor",

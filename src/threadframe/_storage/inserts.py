@@ -15,6 +15,7 @@ from threadframe._storage import (
     notes,
     outlines,
     search_index,
+    thread_files,
     threads,
     variables,
     vault,
@@ -35,7 +36,10 @@ def add_turn(
 ) -> ThreadRow:
     """Stores a turn, its search terms and the parts of the state that it changed, and returns the thread."""
     threads.check_unchanged(sql, thread)
-    old_state = entries.dump_record(ThreadState, threads.load_state(sql, thread))
+    previous = threads.load_state(sql, thread)
+    old_state = entries.dump_record(ThreadState, previous)
+    if (data := state["origin"].data) and data != previous["origin"].data:
+        thread_files.follow_turn(sql, thread.key, data)
     if not thread.row:
         thread = threads.create(sql, thread.key, _title(entry.question))
     turn = entry.number

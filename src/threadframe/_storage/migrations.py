@@ -116,6 +116,10 @@ def _definitions(sql: Transaction, types: ColumnTypes) -> None:
         f"ALTER TABLE tf_notes ADD COLUMN {types.if_missing} definition TEXT",
         """CREATE TABLE IF NOT EXISTS tf_definition_uses (
             thread BIGINT NOT NULL, turn INTEGER NOT NULL, body TEXT NOT NULL)""",
+        """CREATE TABLE IF NOT EXISTS tf_thread_files (
+            digest TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, data TEXT NOT NULL,
+            in_use TEXT NOT NULL, created_at DOUBLE PRECISION NOT NULL,
+            updated_at DOUBLE PRECISION NOT NULL)""",
         """CREATE TABLE IF NOT EXISTS tf_accepted (
             owner TEXT NOT NULL, finding TEXT NOT NULL, PRIMARY KEY (owner, finding))""",
         "CREATE INDEX IF NOT EXISTS tf_definition_uses_by_turn ON tf_definition_uses (thread, turn)",

@@ -1,7 +1,7 @@
-"""Keeps the files that were dropped on the page, and the data that was chosen there for a thread's next turn.
+"""Keeps the files that were dropped on the page.
 
-A thread's folder holds its choice, and a folder for each batch of files. A batch lasts for as long as any
-thread or choice names it, so a fork keeps the files of an original that is erased.
+A thread's folder holds a folder for each batch of files. A file lasts for as long as any thread's list or any
+turn names it, so a fork keeps the files of an original that is erased.
 """
 
 from __future__ import annotations
@@ -16,17 +16,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from threadframe._atomic_write import atomic_file
 from threadframe._errors import AnalystError, StoreError
 from threadframe._keys import ThreadKey
 from threadframe._notices import storage
-from threadframe._storage import threads
+from threadframe._storage import thread_files, threads
 from threadframe._storage.backend import StoreBackend
 
-Choice = list[str] | dict[str, str]
-
 _ROOT = "uploads"
-_CHOICE_FILE = "choice.json"
+_OLD_LIST_FILE = "choice.json"
 _OPEN_MARKER = ".arriving"
 _BATCH_NAME = re.compile(r"[a-z]{16}")
 _ABANDONED_SECONDS = 86_400
@@ -61,48 +58,40 @@ class Uploads:
         )
 
     def end(self, key: ThreadKey, batch: str) -> None:
-        """Closes a batch. Unless a thread or a choice names its files by now, the next sweep removes them."""
+        """Closes a batch. Unless a list or a turn names its files by now, the next sweep removes them."""
         with suppress(AnalystError):
             (self.open_batch_folder(key, batch) / _OPEN_MARKER).unlink()
 
-    def choice(self, key: ThreadKey) -> Choice | None:
-        """Returns the data that was chosen for the thread's next turn, if any."""
-        try:
-            chosen: Choice = json.loads((self._folder(key) / _CHOICE_FILE).read_text("ascii"))
-        except (OSError, ValueError):
-            return None
-        return chosen
-
-    def choose(self, key: ThreadKey, data: Choice | None) -> None:
-        """Records the data for the thread's next turn. None clears the choice."""
+    def import_old_lists(self) -> None:
+        """Moves into the store the lists of files that earlier releases kept beside the uploads."""
         with self.writing():
-            if data is None:
-                (self._folder(key) / _CHOICE_FILE).unlink(missing_ok=True)
-                return
-            path = self._create_folder(key) / _CHOICE_FILE
-            # With this prefix, `release` and `sweep` also remove a file that a crash left unfinished.
-            with atomic_file(path, mode=0o666, prefix=_CHOICE_FILE) as file:
-                file.write(json.dumps(data).encode("ascii"))
+            for path in list(self._root.glob(f"*/*/{_OLD_LIST_FILE}*")):
+                # One that a crash left unfinished has a longer name.
+                if path.name == _OLD_LIST_FILE:
+                    with suppress(FileNotFoundError, ValueError):
+                        data = json.loads(path.read_text("ascii"))
+                        with self._database.write() as sql:
+                            thread_files.import_list(sql, path.parent.parent.name, path.parent.name, data)
+                path.unlink(missing_ok=True)
 
     def release(self, owner: str, digest: str = "*") -> None:
-        """Clears the choice and closes the open batches of one thread, or of all of a user's threads."""
+        """Closes the open batches of one thread, or of all of a user's threads, before they are erased."""
         with self.writing():
-            for pattern in (f"{_CHOICE_FILE}*", f"*/{_OPEN_MARKER}"):
+            for pattern in (f"{_OLD_LIST_FILE}*", f"*/{_OPEN_MARKER}"):
                 for path in list((self._root / owner).glob(f"{digest}/{pattern}")):
                     path.unlink(missing_ok=True)
 
     def sweep(self) -> bool:
         """Removes the files that nothing names, and says whether there were any."""
+        self.import_old_lists()
         with self.writing():
-            for path in [*self._root.glob(f"*/*/{_CHOICE_FILE}*"), *self._root.glob(f"*/*/*/{_OPEN_MARKER}")]:
+            for path in list(self._root.glob(f"*/*/*/{_OPEN_MARKER}")):
                 with suppress(FileNotFoundError):
                     if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
                         path.unlink()
-            # A batch is first open, then chosen, then a thread's. Looking in that order cannot miss one.
+            # A batch is first open, then in a list, then in a turn. Looking in that order cannot miss one.
             batches = [batch for batch in self._root.glob("*/*/*/") if not (batch / _OPEN_MARKER).exists()]
-            references = "".join(self._choices_json())
-            if batches:
-                references += self._thread_data_json()
+            references = self._references_json() if batches else ""
             unused = [path for batch in batches for path in _unreferenced(batch, references)]
             for path in unused:
                 with suppress(FileNotFoundError):
@@ -124,14 +113,10 @@ class Uploads:
             detail = str(error.strerror or error)
             raise StoreError(storage.UPLOADS_UNWRITABLE(path=str(self._root), detail=detail)) from error
 
-    def _choices_json(self) -> Iterator[str]:
-        for path in self._root.glob(f"*/*/{_CHOICE_FILE}"):
-            with suppress(FileNotFoundError):
-                yield json.dumps(json.loads(path.read_text("ascii")), ensure_ascii=False)
-
-    def _thread_data_json(self) -> str:
+    def _references_json(self) -> str:
         with self._database.read() as sql:
-            return json.dumps(threads.data_mentioning(sql, _ROOT), ensure_ascii=False)
+            named = [*thread_files.all_data(sql), *threads.data_mentioning(sql, _ROOT)]
+        return json.dumps(named, ensure_ascii=False)
 
     def _folder(self, key: ThreadKey) -> Path:
         return self._root / key.owner / key.digest

@@ -75,10 +75,10 @@ def test_the_first_minute_on_the_sample_shop(serve, visit, gemini):
 def test_dropped_files_are_shown_as_read_and_a_bad_one_changes_nothing(serve, visit, home):
     page = visit(serve().link, locale="ko-KR", viewport={"width": 375, "height": 700})
     choose(page, "깨진.xlsx", b"PK\x03\x04 not a workbook")
-    expect(page.locator("#alert")).to_contain_text("깨진.xlsx")
+    expect(page.locator(".uploads .fault")).to_contain_text("깨진.xlsx")
     press(page, "대화 목록")
     press(page, "English")
-    expect(page.locator("#alert")).to_contain_text("깨진.xlsx cannot be read")
+    expect(page.locator(".uploads .fault")).to_contain_text("깨진.xlsx cannot be read")
     press(page, "Threads")
     press(page, "한국어")
     expect(page.get_by_role("heading", level=1)).to_have_text("내 표에 대해 물어보세요")
@@ -129,16 +129,10 @@ def test_the_language_switch_redraws_an_error(serve, visit, gemini):
     page = visit(serve().link)
     send(page, "Total?")
     expect(page.locator("#live .fault")).to_contain_text("This thread has no data yet.")
-    page.evaluate(
-        """() => {
-            const dataTransfer = new DataTransfer();
-            for (const content of ["a", "b"]) dataTransfer.items.add(new File([content], "a.csv"));
-            document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-        }"""
-    )
-    expect(page.locator("#alert")).to_contain_text("Two of the files are called a.csv.")
+    page.evaluate(DROP, ["a.pdf", "a"])
+    expect(page.locator(".uploads .fault")).to_contain_text("not a kind of file")
     press(page, "한국어")
-    expect(page.locator("#alert")).to_contain_text("이름이 a.csv인 파일이 두 개입니다.")
+    expect(page.locator(".uploads .fault")).to_contain_text("읽을 수")
     expect(page.locator("#live .fault")).to_contain_text("이 대화에는 아직 데이터가 없습니다.")
 
 

@@ -15,10 +15,18 @@ from threadframe._frontends.cli import run
 CSV = "이름,금액\n김하늘,1200\n박바다,900\n".encode()
 
 
-def upload(client, name, content=CSV):
+def upload(client, name, content=CSV, namesake="replace"):
     batch = client.post("uploads").json()["batch"]
     put = client.put("uploads", params={**client.params, "batch": batch, "name": name}, content=content)
-    return client.post("data/add", json={"batch": batch}) if put.is_success else put
+    if not put.is_success:
+        client.post("uploads/cancel", json={"batch": batch})
+        return put
+    return client.post("data/add", json={"batch": batch, "namesake": namesake})
+
+
+def remove(client, name):
+    ids = {file["name"]: file["id"] for file in get(client, "data").json()["given"]}
+    client.post("data/remove", json={"file": ids[name]}).raise_for_status()
 
 
 def get(client, route, **query):
@@ -78,7 +86,7 @@ def test_an_upload_names_no_path_and_is_limited(serve, home, tmp_path, monkeypat
     assert stored(home) == ["a.csv", "b.csv", "c.csv", "d.csv"]
     assert len(list(tmp_path.rglob("*.csv"))) == 4
     assert upload(client, "a.csv").is_success
-    client.post("data/remove", json={"place": 1, "name": "b.csv"})
+    remove(client, "b.csv")
     assert stored(home) == ["a.csv", "c.csv", "d.csv"]
 
 
@@ -171,7 +179,8 @@ sql = "금액 * 9"
 def test_a_settings_file_is_dropped_before_or_after_the_data_and_a_newer_one_marks_old_answers(serve, gemini):
     served = serve()
     client = served.client()
-    assert "threadframe.toml" in upload(client, "threadframe.toml", b"no = [").json()["error"]
+    (refused,) = upload(client, "threadframe.toml", b"no = [").json()["files"]
+    assert "threadframe.toml" in refused["wording"]["en"]
     upload(client, "threadframe.toml", SETTINGS.encode()).raise_for_status()
     assert not get(client, "data").json()["has_tables"]
     assert get(client, "definitions").json()["warning"] is None
@@ -184,7 +193,7 @@ def test_a_settings_file_is_dropped_before_or_after_the_data_and_a_newer_one_mar
     (turn,) = get(client, "turns").json()["turns"]
     assert "세후 has changed" in turn["warnings"][0]
     assert turn["definitions"][0]["sql"] == "금액 * 9"
-    client.post("data/remove", json={"place": 1, "name": "threadframe.toml"}).raise_for_status()
+    remove(client, "threadframe.toml")
     assert get(client, "definitions").json()["definitions"] == []
 
 

@@ -228,7 +228,7 @@ def save_report(
 def erase_thread(screen: Screen, archive: Archive, key: ThreadKey, yes: bool) -> None:
     """Erases a thread. It asks first, unless `yes` is set."""
     turns = archive.turn_count(key)
-    if turns:
+    if turns or archive.file_lists.current(key):
         what = f"the thread {key.thread_id!r} ({format_count(turns, 'turn')})"
         what += " and the notes and definitions from it"
         _confirm_erasure(screen, what, yes)

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -17,7 +18,8 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import JSONResponse
 
 from threadframe._api.archive import Archive
-from threadframe._api.data_locations import has_tables
+from threadframe._api.data_locations import has_tables, list_locations
+from threadframe._api.file_lists import StoredData
 from threadframe._api.model_preloader import ModelPreloader
 from threadframe._background import POLL_SECONDS, raise_if_cancelled, start_in_background
 from threadframe._errors import AnalystError, Cancelled, SettingsError
@@ -44,6 +46,7 @@ from threadframe._records import (
     ModelCalled,
     Progress,
     TextDelta,
+    ThreadInfo,
     ToolStarted,
 )
 from threadframe._sample_shop import sample_data
@@ -82,7 +85,7 @@ class AppState:
         self._stopping = threading.Event()
         self.archive.sweep_uploads()
         if self.initial_key and flags.named_data():
-            self.set_thread_data(self.initial_key, self.default_data)
+            self.change_data(self.initial_key, lambda _: self.default_data)
         start_in_background("loader", self._load_model)
 
     def data(self, key: ThreadKey) -> DataLocations:
@@ -90,28 +93,39 @@ class AppState:
 
         The page names only a thread, and never a path.
         """
-        stored = self.archive.uploads.choice(key)
-        if stored is None:
-            stored = self.archive.thread_origin(key).data
-            if not stored:
-                return list(self.default_data)
-        addresses = [item for item in self.default_data if isinstance(item, DatabaseAddress)]
-        return resolve_stored_data(stored, addresses)
+        return self._resolve_data(self.archive.file_lists.current(key))
 
     def plan(self, key: ThreadKey, data: DataLocations | None = None) -> ThreadPlan:
         """Plans a thread on its own data, or on `data`."""
         if data is None:
             data = self.data(key)
-            if not has_tables(data):
-                raise AnalystError(interface.NO_DATA_YET())
+            _require_tables(data)
         return make_plan_for_data(data, key, replace(self.flags, sample=sample_data() in data), self.archive)
 
-    def set_thread_data(self, key: ThreadKey, data: DataLocations) -> None:
-        """Stores the data that the thread's next turn is to use."""
-        if isinstance(data, Mapping):
-            self.archive.uploads.choose(key, {name: str(location) for name, location in data.items()})
-        else:
-            self.archive.uploads.choose(key, [str(location) for location in data])
+    def change_data(self, key: ThreadKey, edit: Callable[[DataLocations], DataLocations]) -> None:
+        """Applies `edit` to the thread's data in one transaction. A running turn keeps what it began with."""
+        self.archive.file_lists.change(key, lambda stored: _to_stored(edit(self._resolve_data(stored))))
+
+    def files_mark(self, key: ThreadKey) -> str:
+        """Returns a mark that changes with the thread's list of files."""
+        return str(hash(str(self.data(key))))
+
+    def threads(self) -> list[ThreadInfo]:
+        """Returns the user's threads, the last used first, with those that have no finished turn yet.
+
+        Such a thread is titled with its running question, or else with the names of its files.
+        """
+        found = {}
+        for files in self.archive.file_lists.without_turns(self.flags.user):
+            title = ", ".join(item.name for item in list_locations(self._resolve_data(files.data)))
+            times = (datetime.fromtimestamp(at, UTC) for at in (files.created_at, files.updated_at))
+            found[files.thread_id] = ThreadInfo(files.thread_id, title, 0, *times)
+        now = datetime.now(UTC)
+        for key, job in list(self.jobs.items()):
+            if not job.ended.is_set():
+                found[key.thread_id] = ThreadInfo(key.thread_id, job.question, 0, now, now)
+        found |= {thread.thread_id: thread for thread in self.archive.threads(self.flags.user)}
+        return sorted(found.values(), key=lambda thread: thread.updated_at, reverse=True)
 
     @contextmanager
     def revealing_archive(self, key: ThreadKey) -> Iterator[Archive]:
@@ -175,6 +189,20 @@ class AppState:
             self.preloader.close()
         self.archive.close()
 
+    def _resolve_data(self, stored: StoredData | None) -> DataLocations:
+        if stored is None:
+            return list(self.default_data)
+        addresses = [item for item in self.default_data if isinstance(item, DatabaseAddress)]
+        return resolve_stored_data(stored, addresses)
+
+    @contextmanager
+    def _plan_turn(self, key: ThreadKey) -> Iterator[ThreadPlan]:
+        """Gives the plan for a turn, whose files stay on disk until it ends."""
+        with self.archive.file_lists.in_use(key, _to_stored(self.default_data)) as stored:
+            data = self._resolve_data(stored)
+            _require_tables(data)
+            yield self.plan(key, data)
+
     def _load_model(self) -> None:
         try:
             if self.preloader:
@@ -192,13 +220,14 @@ class AppState:
         try:
             while not self.model_settled.wait(POLL_SECONDS):
                 raise_if_cancelled(job.cancel)
-            with self.services.acquire(self.plan(key), job.handle_event, job.cancel) as pooled:
+            with (
+                self._plan_turn(key) as plan,
+                self.services.acquire(plan, job.handle_event, job.cancel) as pooled,
+            ):
                 if pooled.service is None:
                     raise AnalystError(self.model_error or "")
                 pooled.service.ask(job.question, key, job.cancel, job.handle_event)
             self.model_error = None
-            with suppress(AnalystError):  # The thread now names the same data itself.
-                self.archive.uploads.choose(key, None)
             job.end("done")
         except Cancelled:
             job.end("stopped")
@@ -207,6 +236,17 @@ class AppState:
         except Exception as error:
             _log.exception("A turn failed.")
             job.end("failed", interface.UNEXPECTED_FAILURE(cause=type(error).__name__))
+
+
+def _require_tables(data: DataLocations) -> None:
+    if not has_tables(data):
+        raise AnalystError(interface.NO_DATA_YET())
+
+
+def _to_stored(data: DataLocations) -> StoredData:
+    if isinstance(data, Mapping):
+        return {name: str(location) for name, location in data.items()}
+    return [str(location) for location in data]
 
 
 def _default_data() -> list[Path | DatabaseAddress]:

@@ -52,7 +52,7 @@ def list_threads(state: AppStateDep, query: str = "") -> Reply:
     if query.strip():
         found = state.archive.search(query, user)
     else:
-        found = [(thread, None) for thread in state.archive.threads(user)]
+        found = [(thread, None) for thread in state.threads()]
     listed = [record_json(thread) | {"turn": turn} for thread, turn in found[:_MAX_THREADS]]
     return {"threads": listed, "more": len(found) - len(listed)}
 
@@ -102,6 +102,7 @@ async def pulse(state: AppStateDep, key: ThreadKeyDep, seen: str = "", language:
         "head": head[0],
         "head_id": head[1],
         "definitions": head[2],
+        "files": head[3],
         "job": job_json,
         "model": _model_json(state, language),
         "hidden": hidden,
@@ -124,11 +125,10 @@ def stop(state: AppStateDep, key: ThreadKeyDep) -> None:
 def undo(state: AppStateDep, key: ThreadKeyDep, turn: Text) -> Reply:
     """Takes back the last turn, if its id is still `turn`."""
     state.require_idle(key)
-    count, last = state.archive.head(key)
+    _, last = state.archive.head(key)
     if turn != last:
         raise AnalystError(interface.CHANGED_IN_OTHER_WINDOW())
-    if count == 1:  # The thread goes with its only turn, but the page keeps its files.
-        state.set_thread_data(key, state.data(key))
+    state.change_data(key, lambda data: data)  # Files that only this turn names must outlast it.
     with state.revealing_archive(key) as archive:
         undone = archive.undo(key)
     state.jobs.pop(key, None)
@@ -141,7 +141,6 @@ def fork(state: AppStateDep, key: ThreadKeyDep) -> Reply:
     state.require_idle(key)
     copy = new_thread_key(state.archive, key.user_id)
     state.archive.fork(key, copy)
-    state.archive.uploads.choose(copy, state.archive.uploads.choice(key))
     return {"thread": copy.thread_id}
 
 
@@ -180,10 +179,11 @@ def forget_note(state: AppStateDep, key: ThreadKeyDep, name: Text) -> None:
         archive.forget_note(name, key.user_id)
 
 
-def _read_head(state: AppState, key: ThreadKey) -> tuple[int, str, str]:
-    """Returns the last turn's number and id, and a mark that changes with the user's definitions."""
+def _read_head(state: AppState, key: ThreadKey) -> tuple[int, str, str, str]:
+    """Returns the last turn's number and id, and marks that change with the definitions and the files."""
     number, turn_id = state.archive.head(key)
-    return number, turn_id, str(hash(DefinitionEditor(state.archive, key.user_id).version()))
+    definitions = DefinitionEditor(state.archive, key.user_id).version()
+    return number, turn_id, str(hash(definitions)), state.files_mark(key)
 
 
 def _model_json(state: AppState, language: Language) -> Reply:

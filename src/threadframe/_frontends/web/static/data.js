@@ -1,5 +1,5 @@
 // Draws a thread's files, and each table as it was read.
-import { button, el, errorBox, quiet, warningBox } from "./dom.js";
+import { button, confirmed, el, errorBox, fill, quiet, warningBox } from "./dom.js";
 import { grid } from "./grid.js";
 import { t } from "./words.js";
 
@@ -19,20 +19,32 @@ export function filePicker(label, onFiles, attributes) {
     if (files.length) await onFiles(files);
   };
   const input = el("input", { type: "file", multiple: true, hidden: true, onchange });
-  return [input, button(label, () => input.click(), attributes)];
+  return [input, button(label, () => input.click(), { "data-picker": true, ...attributes })];
 }
 
-/** Draws the data. `actions` has `add`, `sample` and `remove`, and `ask` where starter questions are wanted. */
+/** Draws `dataView` in `box`. If that takes away what had the focus, the focus moves to the file chooser. */
+export function fillData(box, api, data, actions) {
+  const focused = box.contains(document.activeElement) && document.activeElement;
+  fill(box, dataView(api, data, actions));
+  if (focused) (focused.isConnected ? focused : box.querySelector("[data-picker]")).focus({ preventScroll: true });
+}
+
+/**
+ * Draws the data. `actions` has `add`, `sample` and `remove`, the element `outcomes` that lists the dropped files,
+ * and `ask` where starter questions are wanted.
+ */
 export function dataView(api, data, actions) {
-  const chip = ({ name, sample }, index) => {
+  const chip = ({ id, name, sample }) => {
     const shown = sample ? t("sampleShop") : name;
-    const label = t("remove", { name: shown });
-    const remove = button("×", () => actions.remove(index, name), { class: "plain", "aria-label": label });
-    return el("span", { class: "chip" }, shown, remove);
+    const remove = async () => {
+      if (await confirmed(t("removeFile"), t("sureRemove", { name: shown }))) await actions.remove(id);
+    };
+    const attributes = { class: "plain", "aria-label": t("remove", { name: shown }) };
+    return el("span", { class: "chip file" }, shown, button("×", remove, attributes));
   };
   if (!data.has_tables) {
     const waiting = data.given.length > 0 && [el("div", { class: "row" }, data.given.map(chip)), quiet(t("settingsWait"))];
-    return [welcomeView(actions), waiting];
+    return [welcomeView(actions), actions.outcomes, waiting];
   }
   const starter = (parts) => {
     const question = t(`starter.${parts.kind}`, parts);
@@ -42,6 +54,7 @@ export function dataView(api, data, actions) {
   return [
     actions.ask && el("h1", {}, t("readAs")),
     el("div", { class: "row" }, data.given.map(chip), filePicker(t("addFiles"), actions.add)),
+    actions.outcomes,
     data.error && errorBox(data.error),
     data.problems?.map(({ message }) => errorBox(message)),
     data.today && quiet(t("today", { day: data.today })),

@@ -1,8 +1,9 @@
 // Draws the open thread. The server holds its state and this follows it, so a reload or a second tab shows the same.
 import { Api } from "./api.js";
-import { dataView } from "./data.js";
+import { fillData } from "./data.js";
 import { $, clearError, dialog, el, errorBox, fill, guarded, progressView, quiet, showAlerts, showError, warningBox } from "./dom.js";
 import { jobView, turnView, updateTurnView } from "./turns.js";
+import { uploadsOf } from "./uploads.js";
 import { t } from "./words.js";
 
 const TURNS_PER_PAGE = 20;
@@ -16,11 +17,13 @@ export class Thread {
   #job = null;
   #requests = new AbortController();
   #dataBox = null;
+  #filesMark = null;
 
   constructor(id, turn, onChange) {
     this.id = id;
     this.api = new Api(id);
     this.onChange = onChange;
+    this.uploads = uploadsOf(this.api, guarded(() => this.#updateData()));
     for (const part of ["welcome", "turns", "live", "status"]) fill($(part));
     showAlerts([]);
     for (const part of ["tools", "earlier", "later"]) $(part).hidden = true;
@@ -45,7 +48,9 @@ export class Thread {
     this.#showJob({ ticket, question, stage: "starting", cells: [], draft: [] });
     this.#scrollToEnd();
     try {
+      this.uploads.requireSettled();
       await this.api.post("ask", { ticket, question });
+      if (!this.head) this.onChange();
     } catch (error) {
       this.#showJob(null);
       this.#restoreQuestion(question);
@@ -54,12 +59,10 @@ export class Thread {
   }
 
   async addFiles(files) {
-    const showStatus = (text) => fill($("status"), el("span", { class: "working" }, text));
-    await this.#changeData(async () => {
-      const batch = await this.api.upload(files, (await this.api.get("data")).most_mb, showStatus);
-      showStatus(t("reading"));
-      await this.api.post("data/add", { batch });
-    });
+    clearError();
+    this.uploads.add(files);
+    if (!this.uploads.view.checkVisibility()) await this.showData();
+    this.uploads.view.scrollIntoView({ block: "nearest" });
   }
 
   async showData() {
@@ -68,18 +71,18 @@ export class Thread {
     const actions = {
       add: (files) => this.addFiles(files),
       sample: () => this.#changeData(() => this.api.post("data/sample")),
-      remove: (place, name) => this.#changeData(() => this.api.post("data/remove", { place, name })),
+      remove: (file) => this.#changeData(() => this.api.post("data/remove", { file })),
+      outcomes: this.uploads.view,
     };
     if (!this.head) {
-      const view = dataView(this.api, data, { ...actions, ask: (question) => this.ask(question) });
-      fill($("welcome"), view);
+      fillData($("welcome"), this.api, data, { ...actions, ask: (question) => this.ask(question) });
       return;
     }
     if (!this.#dataBox?.isConnected) {
       this.#dataBox = el("div");
       dialog(t("data"), this.#dataBox);
     }
-    fill(this.#dataBox, dataView(this.api, data, actions));
+    fillData(this.#dataBox, this.api, data, actions);
   }
 
   async showEarlier() {
@@ -105,11 +108,20 @@ export class Thread {
     fill($("status"), el("span", { class: "working" }, t("reading")));
     try {
       await change();
-      await this.showData();
-      await this.#updateTurns();
+      await this.#updateData();
     } finally {
       fill($("status"));
     }
+  }
+
+  /** Redraws what depends on the thread's files, unless it has seen them. They may change in any tab. */
+  async #updateData(mark) {
+    mark ??= (await this.api.get("pulse", {}, this.#requests.signal)).files;
+    if (mark === this.#filesMark || this.uploads.isBusy) return;
+    this.#filesMark = mark;
+    this.onChange();
+    if (!this.head || this.#dataBox?.isConnected) await this.showData();
+    await this.#updateTurns();
   }
 
   /** Asks the server for each change, until the thread is left. `turn` is one to scroll to at first. */
@@ -136,7 +148,7 @@ export class Thread {
     }
   }
 
-  async #applyPulse({ head, head_id, definitions, job, model, hidden }, turn, isFirst) {
+  async #applyPulse({ head, head_id, definitions, files, job, model, hidden }, turn, isFirst) {
     showModel(model, head);
     if (head || isFirst) showHidden(hidden);
     const scroller = $("scroll");
@@ -155,6 +167,8 @@ export class Thread {
     if (moved) this.#showTurns(views, head, head_id);
     if (![null, definitions].includes(this.#definitionsMark)) await this.#updateTurns();
     this.#definitionsMark = definitions;
+    this.#filesMark ??= files;
+    guarded(() => this.#updateData(files))();
     await whenLoaded(views);
     if (turn) $("turns").querySelector(`[data-number="${turn}"]`)?.scrollIntoView();
     else if (follows && moved && head) $("turns").lastElementChild.scrollIntoView();
