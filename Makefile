@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
-# The local model's libraries are only needed when there is no Gemini key.
+# The chat needs the local model's libraries only when there is no Gemini key.
 CHAT_NEEDS := $(if $(GOOGLE_API_KEY)$(GEMINI_API_KEY),core,local)
 
 .PHONY: chat web test lint test-browser test-install test-model
@@ -12,7 +12,7 @@ CHAT_NEEDS := $(if $(GOOGLE_API_KEY)$(GEMINI_API_KEY),core,local)
 chat: $(VENV)/.has-$(CHAT_NEEDS)
 	@$(BIN)/threadframe chat --sample
 
-web: $(VENV)/.has-$(CHAT_NEEDS) $(VENV)/.has-web
+web: $(VENV)/.has-web
 	@$(BIN)/threadframe web
 
 test: $(VENV)/.has-dev
@@ -42,7 +42,7 @@ $(BIN)/python:
 
 $(VENV)/.has-core: EXTRAS :=
 $(VENV)/.has-local: EXTRAS := [local]
-$(VENV)/.has-web: EXTRAS := [web]
+$(VENV)/.has-web: EXTRAS := [web,local,providers]
 $(VENV)/.has-dev: EXTRAS := [local,providers,postgres,mysql,spark,web,dev]
 $(VENV)/.has-core $(VENV)/.has-local $(VENV)/.has-web $(VENV)/.has-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing threadframe's libraries in $(VENV). This takes a minute or two, once."

@@ -49,6 +49,7 @@ def isolated_environment(request, monkeypatch, tmp_path, tmp_path_factory):
             monkeypatch.delenv(name)
     monkeypatch.setenv("THREADFRAME_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("LANGUAGE", "en")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(VOCABULARY))
     if not real_model:
         monkeypatch.setenv("THREADFRAME_OFFLINE", "1")

@@ -58,10 +58,11 @@ def test_the_page_is_served_from_the_wheel(environment, tmp_path):
         try:
             link = server.stdout.readline().strip()
             client = httpx.Client(base_url=link.partition("?")[0], trust_env=False, timeout=300)
+            client.headers["Authorization"] = f"Bearer {link.partition('?token=')[2]}"
             assert "app.js" in client.get(link).text
             for file in (ROOT / "src/threadframe/_frontends/web/static").iterdir():
                 assert client.get(file.name).content == file.read_bytes()
             assert "inventory" in client.get("api/data?thread=t").text
-            assert "GOOGLE_API_KEY" in client.get("api/pulse?thread=t").json()["model"]["error"]
+            assert client.get("api/pulse?thread=t").json()["model"]["name"] is None
         finally:
             server.terminate()

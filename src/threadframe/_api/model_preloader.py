@@ -6,7 +6,9 @@ import threading
 from collections.abc import Callable
 
 from threadframe._api.info import ModelInfo
+from threadframe._models.choice import ModelChoice
 from threadframe._models.selection import choose_model
+from threadframe._models.selection import has_gemini_account as has_gemini_account
 from threadframe._records import Progress
 from threadframe._settings import Settings
 
@@ -14,8 +16,10 @@ from threadframe._settings import Settings
 class ModelPreloader:
     """Holds a model open. A local one then stays loaded for every `Service` in the process."""
 
-    def __init__(self, name: str | None, settings: Settings) -> None:
-        self._model = choose_model(name, settings)
+    def __init__(self, source: str | ModelChoice | None, settings: Settings) -> None:
+        self.source = source
+        """What gives a `Service` the same model."""
+        self._model = choose_model(source, settings)
         self._settings = settings
 
     @property

@@ -30,6 +30,7 @@ from threadframe._graph.tools import offered_tools
 from threadframe._keys import ThreadKey
 from threadframe._memory.journal import Journal
 from threadframe._memory.note_extraction import ExtractionScope, NoteExtractor
+from threadframe._models.choice import ModelChoice
 from threadframe._models.model import Model
 from threadframe._models.selection import choose_model
 from threadframe._models.tokens import TokenCounter
@@ -70,7 +71,7 @@ class Service:
     def __init__(
         self,
         data: Data,
-        model: str | BaseChatModel | None,
+        model: str | BaseChatModel | ModelChoice | None,
         tools: Iterable[Any],
         settings: Settings,
         progress: Callable[[Progress], None] | None = None,

@@ -14,13 +14,14 @@ from langchain_core.language_models import BaseChatModel
 
 from threadframe._errors import ModelError, SettingsError
 from threadframe._models.attempt import REPLY_TIMEOUT_FACTOR
+from threadframe._models.choice import ModelChoice
 from threadframe._models.failures import describe_model_error
 from threadframe._models.local.chat import LocalChat
 from threadframe._models.local.local_model import LocalModel
 from threadframe._models.local.weights import DEFAULT_REPOSITORY, FALLBACK_REPOSITORY
 from threadframe._models.model import Model
 from threadframe._models.openai_compat import RESPONSES_API_OPTIONS
-from threadframe._notices import models
+from threadframe._notices import model_setup, models
 from threadframe._settings import DEFAULT_BUDGET_TOKENS, Settings, read_env_setting
 
 DEFAULT_GEMINI = "gemini-3.8-flash"
@@ -64,12 +65,14 @@ OLLAMA_LEVELS = ("none", "low", "medium", "high")
 CHOICES = models.NAME_CHOICES(gemini=DEFAULT_GEMINI)
 
 
-def choose_model(model: str | BaseChatModel | None, settings: Settings) -> Model:
+def choose_model(model: str | BaseChatModel | ModelChoice | None, settings: Settings) -> Model:
     """Returns the model that the argument names, or else THREADFRAME_MODEL, or else the default.
 
     It is quick: nothing is downloaded or loaded, and no request is made to a model.
     """
     _thinking_level(settings, "a model", THINKING_LEVELS)
+    if isinstance(model, ModelChoice):
+        return _chosen_model(model, settings)
     if isinstance(model, LocalChat):
         return LocalModel(model, _name_of(model))
     if isinstance(model, BaseChatModel):
@@ -89,10 +92,26 @@ def choose_model(model: str | BaseChatModel | None, settings: Settings) -> Model
     if provider in GEMINI_PROVIDERS:
         return _gemini_model(rest or DEFAULT_GEMINI, settings)
     if colon:
-        return _langchain_model(provider, rest, settings)
+        return _langchain_model(provider, rest, settings, _client_options(provider, settings))
     if name.lower().removeprefix("models/").startswith("gemini-"):
         return _gemini_model(name.lower(), settings)
     raise SettingsError(models.UNKNOWN_MODEL(model=name, choices=CHOICES))
+
+
+def has_gemini_account() -> bool:
+    """Whether the environment has a Gemini key, or switches Vertex AI on."""
+    return bool(_first_env(*GEMINI_KEYS)) or _uses_vertex()
+
+
+def _chosen_model(choice: ModelChoice, settings: Settings) -> Model:
+    choice.check()
+    if choice.provider == "local":
+        return _local_model(None, settings)
+    if choice.provider == "gemini":
+        if not (choice.key or has_gemini_account()):
+            raise ModelError(model_setup.KEY_NEEDED())
+        return _gemini_model(_first_env("GOOGLE_MODEL") or DEFAULT_GEMINI, settings, choice.key)
+    return _langchain_model(choice.provider, choice.name, settings, _server_options(choice, settings))
 
 
 def _first_env(*names: str) -> str | None:
@@ -109,7 +128,7 @@ def _has_local_extra() -> bool:
 
 
 def _default_name() -> str:
-    if _first_env(*GEMINI_KEYS) or _uses_vertex():
+    if has_gemini_account():
         return f"gemini:{_first_env('GOOGLE_MODEL') or DEFAULT_GEMINI}"
     if _has_local_extra():
         return "local"
@@ -133,11 +152,11 @@ def _local_model(source: str | None, settings: Settings) -> Model:
     return LocalModel(chat, chat.model_name, tuple(notices))
 
 
-def _gemini_model(name: str, settings: Settings) -> Model:
+def _gemini_model(name: str, settings: Settings, pasted_key: str = "") -> Model:
     name = name.removeprefix("models/")
-    key = _first_env(*GEMINI_KEYS)
+    key = pasted_key or _first_env(*GEMINI_KEYS)
     # Someone who has chosen Vertex AI must not have their data sent to the other service.
-    vertex = _uses_vertex()
+    vertex = _uses_vertex() and not pasted_key
     if key is None and not vertex:
         raise ModelError(models.KEY_MISSING(model=name))
     if key and not re.fullmatch(r"[!-~]+", key):
@@ -180,7 +199,7 @@ def _gemini_model(name: str, settings: Settings) -> Model:
     return Model(chat, name, tuple(notices), "" if vertex else GEMINI_TERMS)
 
 
-def _langchain_model(provider: str, name: str, settings: Settings) -> Model:
+def _langchain_model(provider: str, name: str, settings: Settings, options: dict[str, Any]) -> Model:
     label = f"{provider}:{name}"
     try:
         from langchain.chat_models import init_chat_model
@@ -190,7 +209,7 @@ def _langchain_model(provider: str, name: str, settings: Settings) -> Model:
             "of threadframe, or `pip install langchain` and the provider's package."
         ) from error
     try:
-        chat = init_chat_model(name, model_provider=provider, **_client_options(provider, settings))
+        chat = init_chat_model(name, model_provider=provider, **options)
     except ImportError as error:
         raise ModelError(f"{label} cannot be used. {describe_model_error(error)}.") from error
     except Exception as error:
@@ -236,7 +255,20 @@ def _thinking_level(settings: Settings, name: str, levels: Sequence[str]) -> str
     return level
 
 
-def _client_options(provider: str, settings: Settings) -> dict[str, Any]:
+def _server_options(choice: ModelChoice, settings: Settings) -> dict[str, Any]:
+    """Returns the client's options for a server that was named on the page.
+
+    A key is always given, or the client would send that server one from the environment.
+    """
+    options = _client_options(choice.provider, settings, choice.address) | {"base_url": choice.address}
+    if choice.provider == "ollama":
+        options["client_kwargs"]["headers"] = {"Authorization": "Bearer unused"}
+    else:
+        options["api_key"] = choice.key or "unused"
+    return options
+
+
+def _client_options(provider: str, settings: Settings, address: str | None = None) -> dict[str, Any]:
     timeout = settings.limits.model_timeout_seconds
     if provider == "ollama":
         # Twice the budget, since a model's own tokenizer can count that much more than ours.
@@ -245,12 +277,11 @@ def _client_options(provider: str, settings: Settings) -> dict[str, Any]:
     options: dict[str, Any] = {"max_retries": 0, "timeout": timeout} if provider in RETRYING_PROVIDERS else {}
     if provider != "openai":
         return options
-    if _is_openai_itself():
+    if _is_openai_itself(address or _first_env("OPENAI_API_BASE", "OPENAI_BASE_URL")):
         return options | RESPONSES_API_OPTIONS
     # Most compatible servers have only the chat route, and no key, though the client insists on one.
     return options | {"use_responses_api": False, "api_key": _first_env("OPENAI_API_KEY") or "unused"}
 
 
-def _is_openai_itself() -> bool:
-    address = _first_env("OPENAI_API_BASE", "OPENAI_BASE_URL")
+def _is_openai_itself(address: str | None) -> bool:
     return address is None or f".{urlsplit(address).hostname}".endswith(".api.openai.com")

@@ -357,8 +357,9 @@ SIGN_IN_TO_GOOGLE = _error(
 )
 CHECK_GOOGLE_KEY = _error(
     "check_google_key",
-    en="Check GOOGLE_API_KEY (or GEMINI_API_KEY)",
-    ko="GOOGLE_API_KEY(또는 GEMINI_API_KEY)를 확인해 주십시오",
+    en="Check GOOGLE_API_KEY (or GEMINI_API_KEY), or on the page press Model and paste the key again",
+    ko="GOOGLE_API_KEY(또는 GEMINI_API_KEY)를 확인하거나, 웹 페이지에서는 모델 버튼을 눌러 키를 다시 "
+    "붙여 넣어 주십시오",
 )
 CHECK_PROVIDER_KEY = _error(
     "check_provider_key", en="Check the provider's API key", ko="제공자의 API 키를 확인해 주십시오"

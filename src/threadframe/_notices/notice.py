@@ -21,6 +21,7 @@ _CATALOGS = (
     "queries",
     "cells",
     "models",
+    "model_setup",
     "storage",
     "uploads",
     "turns",

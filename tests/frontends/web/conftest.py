@@ -33,7 +33,7 @@ class Served:
     def client(self, thread="t"):
         """Signed in, as the page is."""
         client = httpx.Client(base_url=f"{self.origin}/api/", trust_env=False, timeout=PATIENCE_MS / 1000)
-        client.get(self.link).raise_for_status()
+        client.headers["Authorization"] = f"Bearer {self.link.partition('?token=')[2]}"
         client.headers["Origin"], client.params = self.origin, {"thread": thread}
         return client
 

@@ -67,7 +67,7 @@ def test_the_first_minute_on_the_sample_shop(serve, visit, gemini):
     starter = page.locator(".starters button").first
     question = starter.inner_text()
     starter.click()
-    expect(turns(page).locator("img")).to_have_js_property("complete", True)
+    expect(turns(page).locator("img")).not_to_have_js_property("naturalWidth", 0)
     assert turns(page).locator("img").evaluate("chart => chart.naturalWidth") > 100
     assert question in gemini.requests[0].text
 

@@ -53,12 +53,13 @@ def test_only_the_link_signs_in_and_only_the_page_itself_may_ask(serve):
     served = serve()
     stranger, client = httpx.Client(base_url=served.origin, trust_env=False), served.client()
     token = served.link.partition("?")[2]
-    for path in ("/", "/app.js", "/api/threads", "/?token=x", "/?token=한", f"/api/threads?{token}"):
+    for path in ("/api/threads", "/%61pi/threads", "/?token=x", "/?token=한", f"/api/threads?{token}"):
         assert stranger.get(path).status_code == 401
+    assert stranger.get("/api/threads", headers={"Authorization": "Bearer x"}).status_code == 401
     assert stranger.get(served.link, headers={"Host": "shop.example"}).status_code == 403
     page = httpx.get(served.link, trust_env=False)
     assert "default-src 'none'" in page.headers["content-security-policy"]
-    assert "HttpOnly; SameSite=Strict" in page.headers["set-cookie"]
+    assert "set-cookie" not in page.headers
     assert client.post("new").is_success
     for headers in ({"Origin": "http://127.0.0.1:1"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
         assert client.post("new", headers=headers).status_code == 403

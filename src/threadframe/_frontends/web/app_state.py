@@ -20,8 +20,7 @@ from fastapi.responses import JSONResponse
 from threadframe._api.archive import Archive
 from threadframe._api.data_locations import has_tables, list_locations
 from threadframe._api.file_lists import StoredData
-from threadframe._api.model_preloader import ModelPreloader
-from threadframe._background import POLL_SECONDS, raise_if_cancelled, start_in_background
+from threadframe._background import start_in_background
 from threadframe._errors import AnalystError, Cancelled, SettingsError
 from threadframe._frontends.thread_plan import (
     CliOptions,
@@ -32,11 +31,12 @@ from threadframe._frontends.thread_plan import (
     resolve_stored_data,
 )
 from threadframe._frontends.web.answer_tree import answer_tree
+from threadframe._frontends.web.model_state import ModelState
 from threadframe._frontends.web.service_pool import ServicePool
 from threadframe._frontends.web.table_pages import TablePagerCache
 from threadframe._keys import ThreadKey
 from threadframe._locations import DatabaseAddress
-from threadframe._notices import interface
+from threadframe._notices import interface, model_setup
 from threadframe._notices.notice import Language, Notice
 from threadframe._records import (
     CellFinished,
@@ -68,25 +68,15 @@ class AppState:
         self.initial_key: ThreadKey | None = None
         if flags.resume or flags.thread is not None:
             self.initial_key = choose_thread_key(flags, self.archive)
-        self.preloader: ModelPreloader | None = None
-        self.model_error: Notice | None = None
-        self.model_progress: Progress | None = None
-        self.model_settled = threading.Event()
-        """Set once the model has loaded, or failed to."""
-        try:
-            self.preloader = ModelPreloader(flags.model, self.settings)
-        except AnalystError as error:
-            self.model_error = error.notice
-        self.services = ServicePool(flags.model, lambda: self.preloader is not None)
+        self.model = ModelState(flags.model, self.settings)
+        self.services = ServicePool(lambda: self.model.current.preloader)
         self.pagers = TablePagerCache()
         self.jobs: dict[ThreadKey, TurnJob] = {}
         self._tickets: deque[str] = deque(maxlen=_REMEMBERED_TICKETS)
         self._lock = threading.Lock()
-        self._stopping = threading.Event()
         self.archive.sweep_uploads()
         if self.initial_key and flags.named_data():
             self.change_data(self.initial_key, lambda _: self.default_data)
-        start_in_background("loader", self._load_model)
 
     def data(self, key: ThreadKey) -> DataLocations:
         """Returns a thread's data: what was chosen for it, or what it used last, or else the default.
@@ -181,12 +171,10 @@ class AppState:
 
     def close(self) -> None:
         """Cancels every turn, and closes the services, the model and the store."""
-        self._stopping.set()
         for job in list(self.jobs.values()):
             job.cancel.set()
         self.services.close()
-        if self.preloader and self.model_settled.is_set():
-            self.preloader.close()
+        self.model.close()
         self.archive.close()
 
     def _resolve_data(self, stored: StoredData | None) -> DataLocations:
@@ -203,31 +191,17 @@ class AppState:
             _require_tables(data)
             yield self.plan(key, data)
 
-    def _load_model(self) -> None:
-        try:
-            if self.preloader:
-                self.preloader.load(self._set_model_progress, self._stopping)
-        except AnalystError as error:
-            self.model_error = error.notice
-        finally:
-            self.model_progress = None
-            self.model_settled.set()
-
-    def _set_model_progress(self, progress: Progress) -> None:
-        self.model_progress = progress
-
     def _run_turn(self, key: ThreadKey, job: TurnJob) -> None:
         try:
-            while not self.model_settled.wait(POLL_SECONDS):
-                raise_if_cancelled(job.cancel)
+            model = self.model.wait_until_loaded(job.cancel)
             with (
                 self._plan_turn(key) as plan,
                 self.services.acquire(plan, job.handle_event, job.cancel) as pooled,
             ):
                 if pooled.service is None:
-                    raise AnalystError(self.model_error or "")
+                    raise AnalystError(model.error or model_setup.NONE_CHOSEN())
                 pooled.service.ask(job.question, key, job.cancel, job.handle_event)
-            self.model_error = None
+            model.error = None
             job.end("done")
         except Cancelled:
             job.end("stopped")

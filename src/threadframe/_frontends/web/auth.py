@@ -14,8 +14,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -32,37 +33,39 @@ _FOREIGN = "This request did not come from threadframe's own page.\n"
 
 
 class AuthMiddleware:
-    """Lets in only the browser that has opened the link with `token`, which then gets a cookie."""
+    """Lets a request reach the API only with `token` in its Authorization header.
 
-    def __init__(
-        self, app: ASGIApp, token: str, port: int, names: Collection[str], *, any_address: bool
-    ) -> None:
+    The page takes the token from its link. A cookie will not do, since a browser sends it to every port.
+    The page's own files hold nothing of the user's, and need no token.
+    """
+
+    def __init__(self, app: ASGIApp, token: str, names: Collection[str], *, any_address: bool) -> None:
         self._app = app
         self._token = token
         self._any_address = any_address
         self._names = {"localhost", *map(str.lower, names)}
-        # A browser shares cookies between ports.
-        self._cookie = f"threadframe-{port}"
-        self._session = secrets.token_urlsafe(32)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        headers = dict(_HEADERS)
         app = self._app
         is_the_page = scope["path"] == "/" and request.method == "GET"
         if not self._is_allowed_host(request.headers.get("host", "")) or _is_foreign(request, is_the_page):
             app = PlainTextResponse(_FOREIGN, 403)
-        elif is_the_page and _matches_secret(request.query_params.get("token", ""), self._token):
-            headers["Set-Cookie"] = f"{self._cookie}={self._session}; Path=/; HttpOnly; SameSite=Strict"
-        elif not _matches_secret(request.cookies.get(self._cookie, ""), self._session):
+        elif not self._is_admitted(request):
             app = PlainTextResponse(_SIGN_IN, 401)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(headers)
+                MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
         await app(scope, receive, send_with_headers)
+
+    def _is_admitted(self, request: Request) -> bool:
+        if request.scope["path"].startswith("/api/"):
+            return _matches_secret(request.headers.get("authorization", ""), f"Bearer {self._token}")
+        # The page would keep the token of an old link in place of a good one.
+        return all(_matches_secret(token, self._token) for token in request.query_params.getlist("token"))
 
     def _is_allowed_host(self, host: str) -> bool:
         """Whether the Host header is ours. Another site can point a name here, but not an address."""

@@ -9,13 +9,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Body, Response
 
 from threadframe._api.exports import default_sections, report_content
-from threadframe._background import POLL_SECONDS, raise_if_cancelled
 from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError
 from threadframe._export.report.results import shown_results
 from threadframe._frontends.web.app_state import AppStateDep, ThreadKeyDep, download_response
 from threadframe._frontends.web.progress_stream import ProgressStreamDep
-from threadframe._notices import report_steps
+from threadframe._notices import model_setup, report_steps
 from threadframe._turns import Outline, Section
 
 router = APIRouter()
@@ -57,11 +56,10 @@ def write_commentary(state: AppStateDep, key: ThreadKeyDep, stream: ProgressStre
 
     def work() -> list[str]:
         state.require_idle(key)
-        while not state.model_settled.wait(POLL_SECONDS):
-            raise_if_cancelled(stream.cancel)
+        model = state.model.wait_until_loaded(stream.cancel)
         with state.services.acquire(state.plan(key), stream.handle_event, stream.cancel) as pooled:
             if pooled.service is None:
-                raise AnalystError(state.model_error or "")
+                raise AnalystError(model.error or model_setup.NONE_CHOSEN())
             on_step = partial(stream.report_step, report_steps.COMMENTING)
             notices = pooled.service.write_commentary(key, stream.cancel, stream.handle_event, on_step)
         return [notice.text(stream.language) for notice in notices]

@@ -18,7 +18,13 @@ from fastapi.staticfiles import StaticFiles
 from threadframe._background import start_in_background
 from threadframe._errors import AnalystError
 from threadframe._frontends.thread_plan import CliOptions
-from threadframe._frontends.web import data_routes, definition_routes, output_routes, thread_routes
+from threadframe._frontends.web import (
+    data_routes,
+    definition_routes,
+    model_routes,
+    output_routes,
+    thread_routes,
+)
 from threadframe._frontends.web.app_state import AppState, AsciiJsonResponse, both_languages
 from threadframe._frontends.web.auth import AuthMiddleware
 from threadframe._notices import interface
@@ -49,7 +55,7 @@ def serve(
             link_host = f"[{link_host}]"
         link = f"http://{link_host}:{port}/?token={token}"
         app = AuthMiddleware(
-            _build_app(state), token, port, {host, socket.gethostname()}, any_address=address.is_unspecified
+            _build_app(state), token, {host, socket.gethostname()}, any_address=address.is_unspecified
         )
         config = uvicorn.Config(
             app,
@@ -73,7 +79,7 @@ def serve(
 def _build_app(state: AppState) -> FastAPI:
     app = FastAPI(openapi_url=None, default_response_class=AsciiJsonResponse)
     app.state.app_state = state
-    for routes in (thread_routes, data_routes, definition_routes, output_routes):
+    for routes in (thread_routes, data_routes, definition_routes, output_routes, model_routes):
         app.include_router(routes.router, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
 

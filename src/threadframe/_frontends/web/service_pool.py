@@ -5,10 +5,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from threadframe._api.archive import Archive
 from threadframe._api.definitions import open_archive_with_data
+from threadframe._api.model_preloader import ModelPreloader
 from threadframe._api.service import Service
 from threadframe._background import hold_lock, start_in_background
 from threadframe._frontends.thread_plan import ThreadPlan
@@ -27,8 +29,9 @@ class PooledService:
     catalog: Callable[[], Catalog]
     service: Service | None = None
 
-    def __init__(self, plan: ThreadPlan) -> None:
+    def __init__(self, plan: ThreadPlan, model: ModelPreloader | None) -> None:
         self.plan = plan
+        self.model = model
         self.users = 0
         self.is_open = False
         self._opening = threading.Lock()
@@ -39,21 +42,15 @@ class PooledService:
         """Whether the plan has this service's data and settings."""
         return self.plan.data == plan.data and self.plan.settings == plan.settings
 
-    def open(
-        self,
-        model: str | None,
-        has_model: bool,
-        progress: Callable[[Progress], None],
-        cancel: threading.Event,
-    ) -> None:
+    def open(self, progress: Callable[[Progress], None], cancel: threading.Event) -> None:
         """Reads the data, unless that is done. A second caller waits for the first."""
         with hold_lock(self._opening, cancel):
             if self.is_open:
                 return
             data = self.plan.data
             settings = self.plan.settings
-            if has_model:
-                service = Service(data, model, (), settings, progress, one_person=True)
+            if self.model:
+                service = Service(data, self.model.source, (), settings, progress, one_person=True)
                 self.service = service
                 self.archive = service.archive
                 self.catalog = lambda: service.catalog(refresh=True)
@@ -63,18 +60,18 @@ class PooledService:
                 self.catalog = lambda: self.archive.datasets.catalog
             self.is_open = True
 
-    def close(self) -> None:
+    def close(self, model_in_use: ModelPreloader | None) -> None:
+        """Closes the service. A model that the user has left is not sent the chat to read for notes."""
         if self.service:
-            self.service.close()
+            self.service.close(chat_ended=None if self.model is model_in_use else False)
         self._without_model.close()
 
 
 class ServicePool:
     """Opens services as they are needed, and keeps the last few that nobody is using."""
 
-    def __init__(self, model: str | None, has_model: Callable[[], bool]) -> None:
+    def __init__(self, model: Callable[[], ModelPreloader | None]) -> None:
         self._model = model
-        self._has_model = has_model
         self._lock = threading.Lock()
         self._services: list[PooledService] = []
         """In the order of their last use."""
@@ -88,13 +85,13 @@ class ServicePool:
     ) -> Iterator[PooledService]:
         """Gives the open service for a plan, which stays open for as long as the block runs."""
         with self._lock:
-            pooled = next((other for other in self._services if other.serves(plan)), None) or PooledService(
-                plan
-            )
+            model = self._model()
+            fitting = (other for other in self._services if other.serves(plan) and other.model is model)
+            pooled = next(fitting, None) or PooledService(plan, model)
             self._services = [*(other for other in self._services if other is not pooled), pooled]
             pooled.users += 1
         try:
-            pooled.open(self._model, self._has_model(), progress, cancel or threading.Event())
+            pooled.open(progress, cancel or threading.Event())
             yield pooled
         finally:
             with self._lock:
@@ -112,8 +109,8 @@ class ServicePool:
             closing = [pooled for pooled in idle if pooled not in kept]
             self._services = [pooled for pooled in self._services if pooled not in closing]
         for pooled in closing:
-            start_in_background("closing", pooled.close)
+            start_in_background("closing", partial(pooled.close, self._model()))
 
     def close(self) -> None:
         for pooled in self._services:
-            pooled.close()
+            pooled.close(self._model())

@@ -85,7 +85,7 @@ async def pulse(state: AppStateDep, key: ThreadKeyDep, seen: str = "", language:
     head = await run_in_threadpool(_read_head, state, key)
     while True:
         job = state.jobs.get(key)
-        live = f"{job and (job.ticket, job.version)} {state.model_progress} {state.model_settled.is_set()}"
+        live = f"{job and (job.ticket, job.version)} {state.model.as_json()}"
         is_due = time.monotonic() - began > _MAX_WAIT_SECONDS or state.is_closing()
         if str(hash((head, live))) != seen or is_due:
             break
@@ -104,7 +104,7 @@ async def pulse(state: AppStateDep, key: ThreadKeyDep, seen: str = "", language:
         "definitions": head[2],
         "files": head[3],
         "job": job_json,
-        "model": _model_json(state, language),
+        "model": state.model.as_json(language),
         "hidden": hidden,
     }
 
@@ -157,7 +157,7 @@ def usage(state: AppStateDep, key: ThreadKeyDep) -> Reply:
             for view in state.archive.details(key, _TURNS_CHARTED)
         ],
         "total": asdict(state.archive.usage(key).total),
-        "budget": state.preloader and state.preloader.model.budget_tokens,
+        "budget": state.model.budget_tokens,
     }
 
 
@@ -184,18 +184,6 @@ def _read_head(state: AppState, key: ThreadKey) -> tuple[int, str, str, str]:
     number, turn_id = state.archive.head(key)
     definitions = DefinitionEditor(state.archive, key.user_id).version()
     return number, turn_id, str(hash(definitions)), state.files_mark(key)
-
-
-def _model_json(state: AppState, language: Language) -> Reply:
-    model = state.preloader and state.preloader.model
-    return {
-        "name": model and model.name,
-        "local": model and model.on_this_machine,
-        "may_train": bool(model and model.terms),
-        "notices": [notice.text(language) for notice in model.notices] if model else [],
-        "error": state.model_error.text(language) if state.model_error else "",
-        "progress": state.model_progress and asdict(state.model_progress),
-    }
 
 
 def _turn_json(view: TurnView) -> Reply:

@@ -1,5 +1,9 @@
-import { el } from "./dom.js";
+import { el, guarded } from "./dom.js";
 import { language, t } from "./words.js";
+
+// Local storage belongs to one origin, port included, and all its tabs share it.
+const tokenInLink = new URLSearchParams(location.search).get("token");
+if (tokenInLink) localStorage.setItem("token", tokenInLink);
 
 /** Calls the server about one thread. Every request says which language the page is in. */
 export class Api {
@@ -7,9 +11,21 @@ export class Api {
     this.thread = thread;
   }
 
+  /** Returns a route's address. It is of no use in a `src` or an `href`, which cannot send the token. */
   url(route, query = {}) {
     const parameters = Object.entries({ thread: this.thread, language, ...query }).filter(([, value]) => value != null);
     return `/api/${route}?${new URLSearchParams(parameters)}`;
+  }
+
+  /** Returns an image element at once. Its `loaded` resolves when the picture has arrived. */
+  image(route, query, alt) {
+    const image = el("img", { alt });
+    const load = async () => {
+      image.src = await dataUrl(await (await send(this.url(route, query))).blob());
+      await image.decode();
+    };
+    image.loaded = guarded(load)();
+    return image;
   }
 
   async get(route, query, signal) {
@@ -55,12 +71,24 @@ export function saveFile(name, blob) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+function dataUrl(blob) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(blob);
+  });
+}
+
 function postOptions(body) {
   return { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
 }
 
 async function send(url, options) {
-  const response = await fetch(url, options).catch((error) => {
+  const token = localStorage.getItem("token");
+  if (!token) throw new Error(t("notSignedIn"));
+  const headers = { ...options?.headers, Authorization: `Bearer ${token}` };
+  const response = await fetch(url, { ...options, headers, credentials: "omit" }).catch((error) => {
     throw error.name === "AbortError" ? error : new Error(t("unreachable"));
   });
   if (response.ok) return response;

@@ -1,7 +1,8 @@
 // Draws the open thread. The server holds its state and this follows it, so a reload or a second tab shows the same.
 import { Api } from "./api.js";
 import { fillData } from "./data.js";
-import { $, clearError, dialog, el, errorBox, fill, guarded, progressView, quiet, showAlerts, showError, warningBox } from "./dom.js";
+import { $, clearError, dialog, el, fill, guarded, showAlerts, showError } from "./dom.js";
+import { showModel } from "./model.js";
 import { jobView, turnView, updateTurnView } from "./turns.js";
 import { uploadsOf } from "./uploads.js";
 import { t } from "./words.js";
@@ -246,15 +247,4 @@ function whenVisible(anyway) {
 
 function showHidden(columns) {
   fill($("hidden"), columns.length > 0 && t("private", { columns: columns.join(", ") }));
-}
-
-function showModel({ name, local, may_train, notices, error, progress }, head) {
-  const destination = el("b", { class: !local && "away" }, t(local ? "staysHere" : "leaves"));
-  fill($("model"), name ? [destination, " ", el("span", {}, name.replace(/^local:/, ""))] : t("noModel"));
-  fill(
-    $("readiness"),
-    error && [errorBox(error), quiet(t("setUpModel"))],
-    progress && el("div", { class: "card" }, el("b", {}, t("preparingModel")), progressView(progress)),
-    !head && [may_train && warningBox(t("mayTrain")), local && quiet(t("smallModel")), notices.map((text) => quiet(text))],
-  );
 }

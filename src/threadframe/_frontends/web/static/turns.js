@@ -6,7 +6,7 @@ import { t } from "./words.js";
 /** Draws a stored turn. `turn` comes from `TurnView.to_page_json`, with the answer's tree added. */
 export function turnView(api, turn) {
   const turnQuery = { turn: turn.number, turn_id: turn.id };
-  const charts = Array.from({ length: turn.charts }, (_, place) => api.url("chart", { ...turnQuery, place }));
+  const charts = Array.from({ length: turn.charts }, (_, place) => ({ ...turnQuery, place }));
   const files = turn.files.map((name, place) => button(`↓ ${name}`, () => api.download("file", { ...turnQuery, place })));
   const view = el(
     "article",
@@ -17,7 +17,7 @@ export function turnView(api, turn) {
     turn.untraced.length > 0 && errorBox(t("untraced", { numbers: turn.untraced.join("; ") })),
     turn.defined.map((text) => el("p", { class: "defined" }, text)),
     el("div", { class: "warnings" }),
-    charts.map((src) => el("img", { src, alt: t("chartFor", { question: turn.question }) })),
+    charts.map((query) => api.image("chart", query, t("chartFor", { question: turn.question }))),
     turn.results.map(({ name, title }) => grid(api, { ...turnQuery, name }, { title })),
     files.length > 0 && el("div", { class: "row" }, files),
     el("div", { class: "used" }),
