@@ -114,16 +114,15 @@ class Settings:
     thinking: str | None
     """The level that the user chose for a model that thinks. Its provider knows which there are."""
     limits: Limits
+    user_id: str | None = None
+    """The user whose corrections of how files are read apply, where no thread names another."""
+    data_folders: tuple[Path, ...] = ()
+    """The folders of the data on the command line. Their threadframe.toml applies to uploaded files too."""
 
     @property
     def table_copies(self) -> Path:
         """The folder for the cached copies of large source files."""
         return self.home / "tables"
-
-    @property
-    def kept_readings(self) -> Path:
-        """The settings file that holds the user's corrections of how files are read."""
-        return self.home / "readings.toml"
 
     @property
     def asks_for_a_guard(self) -> bool:

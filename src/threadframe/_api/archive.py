@@ -134,7 +134,8 @@ class Archive:
         if self._datasets:
             # These may be other files than the thread's, and lack its private columns.
             with suppress(SettingsError):
-                return self._datasets.for_thread(thread_privacy).guard
+                user_id = key.user_id if key else self.settings.user_id
+                return self._datasets.for_thread(thread_privacy, user_id).guard
         return Guard(self.settings.privacy(remote=False).joined(thread_privacy), self.vault)
 
     def privacy(self, key: ThreadKey) -> PrivacySettings:
@@ -447,7 +448,10 @@ class Archive:
         return self._eraser.erase_thread(key)
 
     def erase_user(self, user_id: str | None) -> int:
-        """Erases a user's threads and notes, and returns the number of threads."""
+        """Erases a user's threads, notes and corrections of files, and returns the number of threads."""
+        from threadframe._sources.kept_readings import erase_readings, readings_path
+
+        erase_readings(readings_path(self.settings, user_id))
         return self._eraser.erase_user(owner_digest(user_id))
 
     def expire(self, idle_days: float) -> int:

@@ -19,7 +19,7 @@ from threadframe._notices import definition_editor
 from threadframe._notices import definitions as notices
 from threadframe._notices.notice import Language, Notice
 from threadframe._records import Definition, OutdatedAnswer, Progress
-from threadframe._settings import Settings, full_path
+from threadframe._settings import PrivacySettings, Settings, full_path
 from threadframe._sources.combine.file_names import table_series_key
 from threadframe._storage import definitions
 from threadframe._storage.threads import ThreadRow
@@ -148,7 +148,7 @@ class DefinitionEditor:
         return render_settings_file(
             self._stored(),
             archive.stored_notes(self._user_id),
-            archive.catalog,
+            archive.catalog and archive.datasets.catalog_for(self._user_id),
             archive.guard(self._thread),
             with_private=with_private,
         )
@@ -187,7 +187,8 @@ class DefinitionEditor:
     def _dataset(self) -> Dataset:
         datasets = self._archive.datasets
         datasets.refresh()
-        base = datasets.for_thread(self._archive.privacy(self._thread)) if self._thread else datasets.latest
+        privacy = self._archive.privacy(self._thread) if self._thread else PrivacySettings()
+        base = datasets.for_thread(privacy, self._user_id)
         return datasets.with_definitions(base, self._own(), self._today)
 
     def _try(self, name: str, sql: str, table: str | None, meaning: str) -> DefinitionChange:

@@ -37,6 +37,7 @@ from threadframe._readers.own_reports import EXPORT_MARKER_BYTES, ZIP_MAGIC, is_
 from threadframe._records import Definition, Result
 from threadframe._settings import full_path
 from threadframe._sources.files.discovery import find_files
+from threadframe._sources.kept_readings import load_readings, readings_path
 from threadframe._storage import definitions, thread_files, threads
 from threadframe._storage.history import StateHistory, changed_variables_by_turn, variable_versions
 from threadframe._storage.threads import ThreadRow
@@ -184,6 +185,7 @@ def export_user(archive: Archive, user_id: str | None, path: Path) -> Path:
     about = {"user_id": user_id} | map_strings(stored, guard.reveal)
     about["definitions"] = thread_json.definitions_json(guard.reveal_record(wordings))
     about["thread_files"] = [{"thread_id": found.thread_id, "data": found.data} for found in file_lists]
+    about["readings"] = load_readings(readings_path(archive.settings, user_id))
     write_file_atomically(path, thread_json.render_user_json(about, _full_threads_json(archive, owned, path)))
     return path
 

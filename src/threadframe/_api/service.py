@@ -361,7 +361,7 @@ class Service:
                 self._activity.notify_all()
 
     def _dataset_for(self, key: ThreadKey) -> Dataset:
-        return self.datasets.for_thread(self.archive.privacy(key))
+        return self.datasets.for_thread(self.archive.privacy(key), key.user_id)
 
     def _turn_data(self, thread: ThreadRow, today: date, cancel: threading.Event) -> TurnData:
         data = TurnData(self.datasets, self._dataset_for(thread.key))

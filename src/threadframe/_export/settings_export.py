@@ -13,6 +13,7 @@ from threadframe._notices import definitions as notices
 from threadframe._notices.notice import Notice
 from threadframe._privacy.guard import Guard
 from threadframe._privacy.redaction import find_sensitive
+from threadframe._readers.settings_file import merge_sections
 from threadframe._records import Definition, Note
 from threadframe._text import PSEUDONYM_PATTERN
 
@@ -44,6 +45,9 @@ def render_settings_file(
     defaults, files = _merge_readings(catalog)
     content = {setting: value for setting, value in defaults.items() if may_export(setting, value)}
     content["files"] = {name: entry for name, entry in files.items() if may_export(name, [name, entry])}
+    content["layouts"] = {
+        layout: entry for layout, entry in _applied_layouts(catalog).items() if may_export("layouts", entry)
+    }
     content["definitions"] = [
         _definition_entry(guard.reveal_record(one)) for one in definitions if may_export(one.label, one)
     ]
@@ -112,7 +116,20 @@ def _merge_readings(catalog: Catalog | None) -> tuple[dict[str, Any], dict[str, 
     return defaults, files
 
 
+def _applied_layouts(catalog: Catalog | None) -> dict[str, dict[str, Any]]:
+    """Returns the settings of the layouts that the data has, and of no others."""
+    if catalog is None:
+        return {}
+    files = catalog.settings_files.values()
+    return {
+        layout: merge_sections(*(settings.layouts.get(layout, {}) for settings in files))
+        for layout in sorted(catalog.layouts)
+    }
+
+
 def _folder_name(file: Path, name: str, settings: Path) -> str:
     """Returns the start of a file's cited name that leads to the folder of its settings file."""
+    if not file.is_relative_to(settings.parent):
+        return ""
     below = file.relative_to(settings.parent).as_posix()
     return name.removesuffix(below) if name.endswith(below) else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
@@ -37,9 +37,12 @@ class CliOptions:
 
     def settings(self) -> Settings:
         """Reads the settings, with these options in place of their variables."""
-        return read_settings(
+        settings = read_settings(
             budget_tokens=self.budget, policy=self.policy, today=self.today, redact=self.redact
         )
+        paths = [path for path in map(resolve_location, self.paths) if isinstance(path, Path)]
+        folders = dict.fromkeys(path if path.is_dir() else path.parent for path in paths)
+        return replace(settings, user_id=self.user, data_folders=tuple(folders))
 
     def named_data(self) -> list[Path | DatabaseAddress]:
         """Returns the files and databases that were named, each once."""
@@ -86,7 +89,7 @@ def make_plan_for_data(
         private_columns=dict.fromkeys(private),
         redact=True if privacy.is_strict else base.redact,
     )
-    return ThreadPlan(key, data, settings)
+    return ThreadPlan(key, data, replace(settings, user_id=key.user_id, data_folders=base.data_folders))
 
 
 def new_thread_key(archive: Archive, user: str | None) -> ThreadKey:

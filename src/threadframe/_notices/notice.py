@@ -17,6 +17,7 @@ LISTED_ITEMS = 5
 _templates: dict[str, Template] = {}
 _CATALOGS = (
     "reading",
+    "corrections",
     "tables",
     "queries",
     "cells",

@@ -109,12 +109,6 @@ FINDING_GONE = Template(
     en="The files have changed since they were checked. Check them again.",
     ko="확인한 뒤에 파일이 바뀌었습니다. 다시 확인해 주세요.",
 )
-NOT_A_FILE = Template(
-    "reruns.not_a_file",
-    "error",
-    en="{table} is not read from a file. Rename its column at the source, or add a definition.",
-    ko="{table} 테이블은 파일이 아닙니다. 원본에서 열 이름을 바꾸거나 정의를 추가해 주세요.",
-)
 
 # Why a step has no result.
 

@@ -19,6 +19,7 @@ from threadframe._readers.size_limits import check_shape
 from threadframe._readers.text_arrays import ARROW_TEXT, RowIndices, TextArray, nonblank_mask, tidy_cells
 from threadframe._settings import Limits
 
+FIRST_ROWS = 30
 HOURS_UNIT = "h"
 """The unit in which a workbook's durations are spelled, so that their totals are found like any other."""
 
@@ -71,6 +72,10 @@ class TextGrid:
         columns = [column.take(wanted).to_pylist() for column in self.columns]
         return [list(row) for row in zip(*columns, strict=True)]
 
+    def first_rows(self) -> list[list[str]]:
+        """Returns the rows among which a user may pick the header."""
+        return self.rows(list(range(min(FIRST_ROWS, self.height))))
+
 
 @dataclass
 class ParsedTable:
@@ -84,6 +89,8 @@ class ParsedTable:
     """What the table's title says of its units."""
     view: str = ""
     """Its definition, if it is a view in a SQLite file."""
+    first_rows: list[list[str]] = field(default_factory=list)
+    """The first rows of its sheet as they are written. A cached copy lacks them."""
 
 
 @dataclass

@@ -48,6 +48,7 @@ class Overrides:
     fill_down: list[str] | None = None
     key: list[str] | None = None
     skip: bool = False
+    private: tuple[str, ...] = ()
     types: Mapping[str, str] = field(default_factory=dict)
     descriptions: Mapping[str, str] = field(default_factory=dict)
     rename: Mapping[str, str] = field(default_factory=dict)
@@ -70,7 +71,8 @@ class Overrides:
     @property
     def named_columns(self) -> frozenset[str]:
         """The columns that any of the settings name."""
-        return frozenset([*self.types, *self.descriptions, *(self.fill_down or ()), *(self.key or ())])
+        listed = [*(self.fill_down or ()), *(self.key or ()), *self.private]
+        return frozenset([*self.types, *self.descriptions, *listed])
 
     def updated(self, entry: Mapping[str, Any]) -> Overrides:
         """Returns these settings with a section of the settings file laid over them."""
@@ -78,6 +80,7 @@ class Overrides:
         if "key" in entry:
             labels = [entry["key"]] if isinstance(entry["key"], str) else entry["key"]
             changes["key"] = [tidy_label(label) for label in labels]
+        changes["private"] = tuple(dict.fromkeys([*self.private, *map(tidy_label, entry.get("private", ()))]))
         mappings = {
             "types": self.types,
             "descriptions": self.descriptions,
@@ -104,12 +107,13 @@ class Overrides:
 
 @dataclass(frozen=True)
 class SettingsFile:
-    """One threadframe.toml: its settings for all files, and its sections by file name or pattern."""
+    """One threadframe.toml: its settings for all files, and its sections by file name, pattern or layout."""
 
     defaults: Mapping[str, Any]
     files: Mapping[str, Mapping[str, Any]]
     definitions: tuple[Definition, ...] = ()
     notes: tuple[Note, ...] = ()
+    layouts: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def apply(self, overrides: Overrides, relative_name: str) -> Overrides:
         """Lays over `overrides` the defaults, then the patterns in order, then the file's own entry."""
@@ -134,6 +138,27 @@ class SettingsFile:
             for name in self.files
             if "*" not in name and name not in loaded and not _exists(path.parent, _name_on_disk(name))
         ]
+
+
+def merge_sections(*sections: Mapping[str, Any]) -> dict[str, Any]:
+    """Joins sections of settings. A later one wins, but adds to a table of columns and to `private`."""
+    merged: dict[str, Any] = {}
+    for section in sections:
+        for name, value in section.items():
+            if isinstance(value, Mapping):
+                merged[name] = {**merged.get(name, {}), **value}
+            elif name == "private" and value:
+                merged[name] = list(dict.fromkeys([*merged.get(name, ()), *value]))
+            else:
+                merged[name] = value
+    return merged
+
+
+def check_correction(section: Mapping[str, Any]) -> None:
+    """Raises DataError unless these are usable settings for a layout."""
+    _check_section(dict(section), "layouts", ())
+    if "skip" in section:
+        raise DataError("skip is set by a file's name, and not by its layout.")
 
 
 def _name_on_disk(name: str) -> str:
@@ -179,6 +204,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda value: isinstance(value, list | str) and _are_strings(value),
         'a list of columns, such as ["order_id"]',
     ),
+    "private": (lambda value: isinstance(value, list) and _are_strings(value), "a list of column names"),
     "skip": (lambda value: isinstance(value, bool), "true or false"),
     "types": (
         lambda value: isinstance(value, dict) and all(kind in COLUMN_TYPES for kind in value.values()),
@@ -215,9 +241,11 @@ def read_settings_file(path: Path) -> SettingsFile:
         )
         for entry in _pop_entries(content, "notes", path)
     )
+    layouts = content.pop("layouts", {})
+    _check_section({"layouts": layouts}, str(path), ("layouts",))
     _check_section(content, str(path), ("files", "sheets"))
     files = {unicodedata.normalize("NFC", name): entry for name, entry in content.pop("files", {}).items()}
-    return SettingsFile(content, files, definitions, notes)
+    return SettingsFile(content, files, definitions, notes, layouts)
 
 
 def is_settings_file(path: Path) -> bool:

@@ -20,6 +20,7 @@ from threadframe._notices import tables as table_notices
 from threadframe._notices.notice import Notice
 from threadframe._notices.tables import COMBINED_NOTICE, OVERLAP_NOTICE, UNREADABLE_NOTICE
 from threadframe._readers.files import READABLE_SUFFIXES, split_file_name
+from threadframe._readers.first_rows import sheet_of
 from threadframe._readers.grid import ParsedTable
 from threadframe._readers.names import GENERIC_SHEET, make_table_name
 from threadframe._readers.settings_file import SettingsFile
@@ -30,6 +31,7 @@ from threadframe._sources.files.discovery import Data as Data
 from threadframe._sources.files.discovery import DataFile, InputSpec, list_inputs
 from threadframe._sources.files.loader import LoadedInput, Loader
 from threadframe._sources.files.table_cache import remove_stale_entries
+from threadframe._sources.kept_readings import readings_path
 from threadframe._sources.tables import Document, Table, version_hash
 from threadframe._sql.backends.duck.inputs import DatabaseFileInput
 
@@ -63,11 +65,40 @@ class Catalog:
 
     def file_of(self, table: Table) -> DataFile | None:
         """Returns the file that a table was read from. For a combined table, that is the newest."""
-        return self._files_by_table.get(table.members[-1].table if table.members else table.name)
+        loaded = self.input_of(str(table.members[-1].table) if table.members else table.name)
+        return loaded.input.file if loaded else None
+
+    def input_of(self, table_name: str) -> LoadedInput | None:
+        """Returns the input that a table was read from, unless it is combined or on a server."""
+        return self._inputs_by_table.get(table_name)
+
+    @property
+    def unreadable(self) -> list[LoadedInput]:
+        """The files that could not be read."""
+        return [loaded for loaded in self._loaded if loaded.problem and loaded.input.file]
 
     @cached_property
-    def _files_by_table(self) -> dict[str | None, DataFile | None]:
-        return {name: loaded.input.file for loaded in self._loaded for name in loaded.names.values()}
+    def layouts(self) -> set[str]:
+        """The layouts whose settings apply to some file."""
+        return {match.layout for loaded in self._loaded for match in loaded.layouts}
+
+    @cached_property
+    def private_columns(self) -> tuple[str, ...]:
+        """The columns that the files' settings make private.
+
+        They are named without their tables, whose names change with each month's file.
+        """
+        found = []
+        for loaded in self._loaded:
+            for sheet in loaded.contents.sheets:
+                overrides = loaded.overrides.for_sheet(sheet_of(sheet.name)).for_sheet(sheet.name)
+                labels = [*overrides.private, *overrides.renamed(overrides.private)]
+                found += [label for label in labels if label in sheet.frame.columns]
+        return tuple(dict.fromkeys(found))
+
+    @cached_property
+    def _inputs_by_table(self) -> dict[str, LoadedInput]:
+        return {name: loaded for loaded in self._loaded for name in loaded.names.values()}
 
 
 def load_catalog(
@@ -77,6 +108,7 @@ def load_catalog(
     *,
     cache: Path | None = None,
     kept_readings: Path | None = None,
+    lent_settings: Sequence[tuple[Path, Path]] = (),
     progress: Callable[[Progress], None] | None = None,
     combined: bool = True,
     in_place: bool = True,
@@ -85,12 +117,12 @@ def load_catalog(
     """Reads `data`. With `previous`, only what changed is read again; if nothing did, it is returned.
 
     Large files are copied to the folder `cache`, and their reading is reported to `progress`.
-    `kept_readings` is a further settings file, which need not exist. Without `in_place`, a table that would
-    not be loaded is among the problems.
+    `kept_readings` is a further settings file, which need not exist, and `lent_settings` is as in
+    `list_inputs`. Without `in_place`, a table that would not be loaded is among the problems.
     """
     if cache:
         remove_stale_entries(cache)
-    inputs = list_inputs(data, kept_readings)
+    inputs = list_inputs(data, kept_readings, lent_settings)
     if previous is None or previous._limits != limits:
         previous = Catalog({}, (), (), "")
     is_unchanged = _has_same_files(previous, inputs)
@@ -140,7 +172,8 @@ def open_catalog(
         settings.limits,
         previous,
         cache=settings.usable_copies,
-        kept_readings=settings.kept_readings,
+        kept_readings=readings_path(settings, settings.user_id),
+        lent_settings=[(settings.home / "uploads", folder) for folder in settings.data_folders],
         progress=progress,
         combined=combined,
         in_place=in_place,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -55,6 +56,12 @@ class SourceManager:
             self._merged = _merge_catalogs(files, databases)
             self._merged_from = parts
         return self._merged
+
+    def for_user(self, user_id: str | None) -> SourceManager:
+        """Returns a manager that reads files with another user's corrections, and shares these engines."""
+        other = copy.copy(self)
+        other._settings = replace(self._settings, user_id=user_id)
+        return other
 
     def close(self) -> None:
         """Stops DuckDB's processes and closes every server's connections."""

@@ -174,6 +174,16 @@ class Table:
                 found.append((str(label).casefold(), texts[0]))
         return tuple(found)
 
+    def possible_keys(self) -> list[str]:
+        """Returns the columns of a combined table that have no repeat within any one file."""
+        frame = self.frame
+        labels = [label for label in self.schema if frame[label].dtype.kind not in "fbM"]
+        return [
+            label
+            for label in labels
+            if label != self.file_column and not frame.duplicated([self.file_column, label]).any()
+        ]
+
     def null_counts(self) -> list[int]:
         """Counts the missing values in each column."""
         return list(self.frame.isna().sum())

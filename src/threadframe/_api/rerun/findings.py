@@ -105,11 +105,7 @@ def _replacements(name: str, table: Table, match: FileMatch) -> Iterator[Finding
 def _overlap(table: Table) -> Finding:
     """Offers as the key each column that has no repeat within any one file."""
     assert table.overlap_notice
-    frame = table.frame
-    labels = [
-        label for label in table.schema if label != table.file_column and frame[label].dtype.kind not in "fbM"
-    ]
-    keys = [label for label in labels if not frame.duplicated([table.file_column, label]).any()]
+    keys = table.possible_keys()
     choices = [Choice("key", label, reruns.SAME_KEY(column=label)) for label in keys[:_MAX_CHOICES]]
     choices.append(Choice("key", "", reruns.ALL_ROWS_COUNT()))
     notice = reruns.OVERLAP(source=table.source.name, cause=table.overlap_notice)

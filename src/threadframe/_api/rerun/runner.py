@@ -149,7 +149,8 @@ class Rerunner:
 
     def _dataset_for(self, transcript: Transcript) -> Dataset:
         # The cells were written for the thread's pseudonyms, so they need the same ones again.
-        dataset = self.datasets.for_thread(self.archive.privacy(transcript.thread.key), for_a_model=False)
+        key = transcript.thread.key
+        dataset = self.datasets.for_thread(self.archive.privacy(key), key.user_id, for_a_model=False)
         own = self.archive.journal.definitions(transcript.thread, anonymous=transcript.entries[-1].anonymous)
         return self.datasets.with_definitions(dataset, own, self._today, self.cancel.is_set)
 

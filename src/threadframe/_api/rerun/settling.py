@@ -5,13 +5,12 @@ from __future__ import annotations
 from threadframe._api.archive import Archive
 from threadframe._api.definitions import DefinitionEditor
 from threadframe._api.rerun.findings import Choice, Finding
+from threadframe._api.table_cards import TableCards
 from threadframe._dialects import DUCKDB
-from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
 from threadframe._language.words import is_korean
 from threadframe._notices import reruns
 from threadframe._sources.dataset import Dataset
-from threadframe._sources.kept_readings import keep_reading
 from threadframe._sql.syntax import quote_name, quote_string
 from threadframe._storage import accepted_findings
 
@@ -20,7 +19,6 @@ def settle_finding(
     finding: Finding, choice: Choice, archive: Archive, key: ThreadKey, dataset: Dataset, *, personal: bool
 ) -> None:
     """Keeps a choice as a rename, a key, a definition, or a mark that the finding is accepted."""
-    table = dataset.tables[finding.table]
     if choice.action == "accept":
         with archive.database.write() as sql:
             accepted_findings.add(sql, key.owner, finding.id)
@@ -28,21 +26,16 @@ def settle_finding(
         editor = DefinitionEditor(archive, key.user_id, personal=personal, thread=key)
         _add_spelling(editor, finding, choice.value, dataset)
     elif choice.action == "rename":
-        _keep_for_file(archive, dataset, finding.value, {"rename": {choice.value: finding.column}})
+        reveal = dataset.guard.reveal
+        change = {"rename": {reveal(choice.value): reveal(finding.column)}}
+        TableCards(archive, key).correct(_real_name(finding.value, dataset), change)
     else:
-        _keep_for_file(
-            archive, dataset, str(table.members[-1].table), {"key": [choice.value] if choice.value else []}
-        )
+        labels = [dataset.guard.reveal(choice.value)] if choice.value else []
+        TableCards(archive, key).correct(_real_name(finding.table, dataset), {"key": labels})
 
 
-def _keep_for_file(archive: Archive, dataset: Dataset, table: str, setting: dict[str, object]) -> None:
-    catalog = dataset.catalog
-    file = catalog.file_of(
-        catalog.tables[str(dataset.guard.real_source(dataset.base.tables[table].source).table)]
-    )
-    if file is None:
-        raise AnalystError(reruns.NOT_A_FILE(table=table))
-    keep_reading(archive.settings.kept_readings, file.name, setting)
+def _real_name(table: str, dataset: Dataset) -> str:
+    return dataset.guard.real_source(dataset.base.tables[table].source).table or table
 
 
 def _add_spelling(editor: DefinitionEditor, finding: Finding, usual: str, dataset: Dataset) -> None:

@@ -20,6 +20,7 @@ from fastapi.responses import JSONResponse
 from threadframe._api.archive import Archive
 from threadframe._api.data_locations import has_tables, list_locations
 from threadframe._api.file_lists import StoredData
+from threadframe._api.table_cards import may_hide_columns
 from threadframe._background import start_in_background
 from threadframe._errors import AnalystError, Cancelled, SettingsError
 from threadframe._frontends.thread_plan import (
@@ -131,7 +132,7 @@ class AppState:
     def guarded_archive(self, key: ThreadKey) -> Iterator[Archive]:
         """Gives an archive for storing text, which must pass the guard that the thread's questions do."""
         plan = make_plan_for_data(self.data(key), key, self.flags, self.archive)
-        if plan.settings.private_columns and has_tables(plan.data):
+        if may_hide_columns(plan.settings, plan.data) and has_tables(plan.data):
             with self.services.acquire(self.plan(key)) as pooled:
                 yield pooled.archive
         else:

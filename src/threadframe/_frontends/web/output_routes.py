@@ -14,7 +14,6 @@ from threadframe._api.number_origins import find_number_origin
 from threadframe._display.spreadsheets import render_table_csv
 from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError
-from threadframe._frontends.web import report_routes, rerun_routes
 from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep, download_response
 from threadframe._frontends.web.table_pages import TablePager
 from threadframe._keys import ThreadKey
@@ -23,8 +22,6 @@ from threadframe._notices.notice import Language
 from threadframe._records import Result
 
 router = APIRouter()
-router.include_router(report_routes.router)
-router.include_router(rerun_routes.router)
 Index = Annotated[int, Query(ge=0, lt=2**31)]
 Sort = Annotated[int | None, Query(ge=0)]
 

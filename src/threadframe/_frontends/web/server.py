@@ -19,10 +19,13 @@ from threadframe._background import start_in_background
 from threadframe._errors import AnalystError
 from threadframe._frontends.thread_plan import CliOptions
 from threadframe._frontends.web import (
+    card_routes,
     data_routes,
     definition_routes,
     model_routes,
     output_routes,
+    report_routes,
+    rerun_routes,
     thread_routes,
 )
 from threadframe._frontends.web.app_state import AppState, AsciiJsonResponse, both_languages
@@ -79,7 +82,7 @@ def serve(
 def _build_app(state: AppState) -> FastAPI:
     app = FastAPI(openapi_url=None, default_response_class=AsciiJsonResponse)
     app.state.app_state = state
-    for routes in (thread_routes, data_routes, definition_routes, output_routes, model_routes):
+    for routes in (thread_routes, data_routes, card_routes, definition_routes, output_routes, report_routes, rerun_routes, model_routes):
         app.include_router(routes.router, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
 

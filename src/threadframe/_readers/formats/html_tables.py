@@ -108,7 +108,8 @@ def read_html(text: str, overrides: Overrides, limits: Limits) -> FileContents:
     for number, table in enumerate(tables, 1):
         grid = grid_from_rows(table.rows, limits)
         grid.merges = table.merges
-        contents.sheets += tables_from_grid(f"table {number}", grid, overrides)
+        name = f"table {number}"
+        contents.sheets += tables_from_grid(name, grid, overrides.for_sheet(name))
     if not contents.sheets:
         raise DataError(reading.NO_HTML_TABLE())
     return contents

@@ -38,6 +38,14 @@ _ENCRYPTED_MARKER = "EncryptedPackage".encode("utf-16-le")
 
 def read_workbook(data: bytes, overrides: Overrides, limits: Limits) -> FileContents:
     """Reads the tables and notes on each worksheet that the settings do not skip."""
+    grids, notices = read_grids(data, overrides, limits)
+    return _read_sheets(grids, notices, overrides)
+
+
+def read_grids(
+    data: bytes, overrides: Overrides, limits: Limits, max_rows: int | None = None
+) -> tuple[dict[str, TextGrid], dict[str, list[Notice]]]:
+    """Returns the cells of each worksheet, or its first `max_rows`, and the notices about each."""
     grids: dict[str, TextGrid] = {}
     notices: dict[str, list[Notice]] = {}
     try:
@@ -47,7 +55,8 @@ def read_workbook(data: bytes, overrides: Overrides, limits: Limits) -> FileCont
                 if entry.typ == SheetTypeEnum.WorkSheet and not overrides.for_sheet(entry.name).skip:
                     details = details_by_sheet.get(entry.name, SheetDetails())
                     is_hidden = entry.visible != SheetVisibleEnum.Visible
-                    grids[entry.name] = _read_grid(book.get_sheet_by_name(entry.name), details, limits)
+                    sheet = book.get_sheet_by_name(entry.name)
+                    grids[entry.name] = _read_grid(sheet, details, limits, max_rows)
                     notices[entry.name] = _sheet_notices(details, is_hidden)
     except PasswordError:
         raise DataError(reading.LOCKED_WORKBOOK()) from None
@@ -60,14 +69,14 @@ def read_workbook(data: bytes, overrides: Overrides, limits: Limits) -> FileCont
         if type(error).__name__ != "PanicException":
             raise
         raise DataError(reading.DAMAGED_WORKBOOK()) from None
-    return _read_sheets(grids, notices, overrides)
+    return grids, notices
 
 
-def _read_grid(sheet: CalamineSheet, details: SheetDetails, limits: Limits) -> TextGrid:
+def _read_grid(sheet: CalamineSheet, details: SheetDetails, limits: Limits, max_rows: int | None) -> TextGrid:
     if sheet.end is None:
         return TextGrid([])
     check_shape(sheet.end[0] + 1, sheet.end[1] + 1, limits)
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, nrows=max_rows)
     for (row, column), text in (details.errors | dict.fromkeys(details.dummies, "")).items():
         if row < len(rows) and column < len(rows[row]):
             rows[row][column] = text

@@ -46,7 +46,9 @@ def tables_from_grid(
         sheet = _read_region(
             name, region, overrides, scale_progress(advance, index / count, (index + 1) / count)
         )
-        if index > 0:
+        if index == 0:
+            sheet.first_rows = grid.first_rows()
+        else:
             sheet.name = f"{name} part {index + 1}".strip()
         if are_side_by_side:
             sheet.caption = _caption_with_title(sheet, region, grid)

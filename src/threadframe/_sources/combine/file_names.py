@@ -30,13 +30,6 @@ def export_series_key(name: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_words(_SERIAL.sub(" ", _normalize(name)))))
 
 
-def export_name_pattern(file_name: str) -> str:
-    """Returns a pattern for threadframe.toml that matches a file and the later exports of its series."""
-    stem = _DOWNLOAD_COUNT_OR_SUFFIX.sub(" ", file_name.rpartition("/")[2])
-    words = _words(re.sub(_SERIAL.pattern, " ", stem, flags=re.IGNORECASE))
-    return f"*{'*'.join(words)}*" if words else "*"
-
-
 def table_series_key(table: str) -> tuple[str, ...]:
     """Returns the words of a table's name that later exports, and their combined table, will have too."""
     words = export_series_key(table)

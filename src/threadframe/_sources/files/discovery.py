@@ -104,8 +104,13 @@ class InputSpec:
         return self.key == other.key and self.file == other.file and self.frame is other.frame
 
 
-def list_inputs(data: Data, kept_readings: Path | None = None) -> list[InputSpec]:
-    """Lists each file and DataFrame in `data` once, with each folder replaced by its files."""
+def list_inputs(
+    data: Data, kept_readings: Path | None = None, lent_settings: Sequence[tuple[Path, Path]] = ()
+) -> list[InputSpec]:
+    """Lists each file and DataFrame in `data` once, with each folder replaced by its files.
+
+    Each of `lent_settings` is a folder, and another whose threadframe.toml applies to the files in the first.
+    """
     inputs: dict[object, InputSpec] = {}
     for key, value in _named_items(data):
         if isinstance(value, DataFrame) and key:
@@ -115,7 +120,10 @@ def list_inputs(data: Data, kept_readings: Path | None = None) -> list[InputSpec
             # A folder's files keep their own names, unless there is just the one.
             key = key if len(files) == 1 else ""
             for file in files:
-                inputs.setdefault((key, os.path.normpath(file.path)), InputSpec(key, file))
+                lenders = [lender for folder, lender in lent_settings if file.path.is_relative_to(folder)]
+                lent = [found for lender in lenders for found in _settings_in(lender)]
+                spec = InputSpec(key, replace(file, settings=(*lent, *file.settings)))
+                inputs.setdefault((key, os.path.normpath(file.path)), spec)
         else:
             raise DataError(
                 f"Data cannot be a {type(value).__name__} here. "

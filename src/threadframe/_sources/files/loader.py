@@ -30,6 +30,7 @@ from threadframe._sources.files.external_tables import (
     parquet_files,
 )
 from threadframe._sources.files.folder_tables import merge_part_metadata, stack_parts, transaction_log_problem
+from threadframe._sources.files.layouts import LayoutMatch, match_layouts
 from threadframe._sources.files.parquet_copies import ParquetCopy, ensure_parquet_copies
 from threadframe._sources.files.parquet_footers import read_footers
 from threadframe._sources.files.partitions import partitions_of
@@ -71,6 +72,8 @@ class LoadedInput:
     """The location of each sheet, if they are not loaded."""
     copies: tuple[ParquetCopy, ...] = ()
     overrides: Overrides = field(default_factory=Overrides)
+    layouts: tuple[LayoutMatch, ...] = ()
+    """Its sheets that have settings for their layout. Those are among `overrides`."""
     pending: tuple[PendingParquetTable, ...] = ()
     """Its tables, until DuckDB has read their first rows."""
 
@@ -242,7 +245,11 @@ class Loader:
         overrides = self._overrides_for(file)
         if overrides.skip:
             return blank
-        blank = replace(blank, overrides=overrides)
+        sections = [section for path, _ in file.settings for section in self.settings[path].layouts.items()]
+        layouts = match_layouts(file, overrides, sections, self._limits)
+        for match in layouts:
+            overrides = match.apply(overrides)
+        blank = replace(blank, overrides=overrides, layouts=layouts)
         if file.problem:
             return replace(blank, problem=file.problem)
         if not (file.parts or self._stays_in_place(file)):
@@ -263,7 +270,8 @@ class Loader:
         advance: ProgressCallback,
     ) -> LoadedInput:
         copy = None
-        if self._cache and _size_in_bytes(blank.input, member) >= LARGE_FILE_BYTES:
+        is_private = any(blank.overrides.for_sheet(name).private for name in ("", *blank.overrides.sheets))
+        if self._cache and not is_private and _size_in_bytes(blank.input, member) >= LARGE_FILE_BYTES:
             copy = CachedCopy(self._cache, file, blank.overrides, self._limits)
             if cached := copy.read():
                 version, contents = cached
@@ -272,7 +280,7 @@ class Loader:
         raw = member.fetch() if member else read_raw_file(file.path, self._limits)
         version = version_hash(raw.digest, blank.overrides.non_defaults())
         if old and old.version == version:
-            return replace(old, input=blank.input)
+            return replace(old, input=blank.input, layouts=blank.layouts)
         contents = read_file(raw, blank.overrides, self._limits, scale_progress(advance, 0.1, 0.9))
         if copy and is_worth_caching(raw):
             copy.write(version, contents)
@@ -286,7 +294,7 @@ class Loader:
             raise DataError(table_notices.NOT_LOADED(megabytes=self._limits.in_memory_mb))
         self.duck.warm()
         parts = file.parts or (file,)
-        part_overrides = [self._overrides_for(part) for part in parts]
+        part_overrides = [self._overrides_for(part) for part in file.parts] or [blank.overrides]
         copies: list[ParquetCopy] = []
         for number, (part, overrides) in enumerate(zip(parts, part_overrides, strict=True)):
             if external_format(part) not in (TEXT_FORMAT, SQLITE_FORMAT):

@@ -1,15 +1,9 @@
 // Draws a thread's files, and each table as it was read.
-import { button, confirmed, el, errorBox, fill, quiet, warningBox } from "./dom.js";
-import { grid } from "./grid.js";
+import { tableCard, undecodedCards } from "./card.js";
+import { button, confirmed, el, errorBox, fill, quiet } from "./dom.js";
 import { t } from "./words.js";
 
 const OPEN_TABLES = 4;
-const NAMED_COLUMNS = 60;
-const COLUMN_TYPES = [
-  [/date|time/i, "date"],
-  [/bool/i, "yesNo"],
-  [/int|float|double|dec|num|real/i, "number"],
-];
 
 /** Makes a button that opens the browser's file chooser. */
 export function filePicker(label, onFiles, attributes) {
@@ -59,7 +53,8 @@ export function dataView(api, data, actions) {
     data.problems?.map(({ message }) => errorBox(message)),
     data.today && quiet(t("today", { day: data.today })),
     actions.ask && el("div", { class: "row starters" }, data.starters?.map(starter)),
-    tables.map((table, index) => tableView(api, table, index < OPEN_TABLES)),
+    data.problems?.length > 0 && undecodedCards(api, actions.redraw),
+    tables.map((table, index) => tableCard(api, table, index < OPEN_TABLES, actions.redraw)),
     data.documents?.length > 0 && quiet(t("documents", { names: data.documents.map((d) => d.source).join(", ") })),
   ];
 }
@@ -76,24 +71,4 @@ function welcomeView({ add, sample }) {
       quiet(t("kinds")),
     ),
   ];
-}
-
-function tableView(api, table, open) {
-  const size = [table.rows !== null && t("rows", { n: table.rows }), table.source].filter(Boolean).join(" · ");
-  const typeLabel = (type) => t(`type.${COLUMN_TYPES.find(([pattern]) => pattern.test(type))?.[1] ?? "text"}`);
-  const columns = table.columns.slice(0, NAMED_COLUMNS).map(({ name, type }) => `${name} (${typeLabel(type)})`);
-  const ontoggle = () => {
-    if (!details.open || details.querySelector(".grid")) return;
-    details.append(grid(api, { name: table.name, partial: table.engine && true }, { count: 5 }));
-  };
-  const details = el(
-    "details",
-    { open, ontoggle },
-    el("summary", {}, el("b", {}, table.name), " ", el("span", { class: "quiet" }, size)),
-    quiet(columns.join(", ") + (table.columns.length > columns.length ? ", …" : "")),
-    table.notices.filter(({ kind }) => kind === "read").map(({ message }) => quiet("· ", message)),
-    table.engine && quiet(t("inPlace", { engine: table.engine })),
-  );
-  const warnings = table.notices.filter(({ kind }) => kind !== "read");
-  return el("section", { class: "card" }, details, warnings.map(({ message }) => warningBox(message)));
 }

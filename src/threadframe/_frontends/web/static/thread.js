@@ -71,6 +71,7 @@ export class Thread {
     showHidden(data.private ?? []);
     const actions = {
       add: (files) => this.addFiles(files),
+      redraw: () => this.showData(),
       sample: () => this.#changeData(() => this.api.post("data/sample")),
       remove: (file) => this.#changeData(() => this.api.post("data/remove", { file })),
       outcomes: this.uploads.view,
