@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextvars
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
@@ -41,6 +43,21 @@ def raise_if_cancelled(cancel: threading.Event) -> None:
     """Raises Cancelled if the event is set."""
     if cancel.is_set():
         raise Cancelled(cells.CANCELLED())
+
+
+def wait_in_steps(wait_once: Callable[[float], object], seconds: float = math.inf) -> None:
+    """Calls `wait_once` with a short timeout until it returns true, or `seconds` have passed.
+
+    On Windows, Ctrl-C takes effect only between waits on a lock, an event or a queue.
+    """
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0 and not wait_once(min(left, POLL_SECONDS)):
+        pass
+
+
+def wait_until_done(future: Future[T], seconds: float = math.inf) -> None:
+    """Waits until the future is done, `seconds` have passed, or Ctrl-C is pressed."""
+    wait_in_steps(lambda timeout: wait([future], timeout).done, seconds)
 
 
 def wait_for_result(future: Future[T], cancel: threading.Event) -> T:

@@ -238,7 +238,7 @@ class Note:
 
 @dataclass(frozen=True)
 class ThreadInfo:
-    """One conversation. `title` is the start of its first question."""
+    """One conversation. `title` is the start of its first question, unless it was renamed on the page."""
 
     thread_id: str
     title: str

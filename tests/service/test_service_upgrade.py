@@ -64,6 +64,22 @@ def test_a_turn_in_format_1_that_was_left_in_a_later_store_is_migrated(open_anal
     assert turn.question == json.loads(body)["messages"][0]["content"]
 
 
+def test_the_definitions_and_the_outline_of_format_6_still_hold(open_analyst, home, tmp_path):
+    home.mkdir()
+    shutil.copy(FIXTURES / "store-6" / "threadframe.sqlite", home)
+    analyst = open_analyst(scripted(), {"stock": pd.read_csv(FIXTURE / "stock.csv")})
+    (turn,) = analyst.history("defined", user_id="민지")
+    assert [used.sql for used in turn.definitions] == ["qty - 1"]
+    report = analyst.report("defined", tmp_path / "report.html", user_id="민지").read_text("utf-8")
+    assert "월말 보고" in report
+    assert "남는 재고" in report
+
+    analyst.define("여유분", "qty - 2", table="stock", user_id="민지")
+    assert len(analyst.outdated_answers(user_id="민지")) == 1
+    (again,) = analyst.rerun("defined", "again", user_id="민지")
+    assert again.df.iloc[0, 0] == 55
+
+
 @pytest.fixture(params=["store-1-cells", "store-2", "store-3", "store-4", "store-5", "store-6"])
 def released(request, home, store, open_analyst):
     """An analyst on a store that holds each kind of result. For PostgreSQL its rows are copied."""

@@ -20,10 +20,9 @@ from threadframe._api.turn_outputs import TurnOutputs
 from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError, SettingsError, StoreError
 from threadframe._keys import ThreadKey, owner_digest
-from threadframe._language.words import fold_text
 from threadframe._memory.definition_history import DefinitionHistory
 from threadframe._memory.journal import Journal
-from threadframe._memory.note_rules import check_note, merge_notes
+from threadframe._memory.note_rules import check_note, find_key, merge_notes
 from threadframe._memory.outline_repairs import follow_repairs
 from threadframe._memory.outlines import parse_outline
 from threadframe._notices import definitions as definition_notices
@@ -50,7 +49,7 @@ if TYPE_CHECKING:
     from threadframe._sources.dataset_manager import DatasetManager
     from threadframe._sources.source_manager import SourceManager
 
-_MAX_THREADS_FOUND = 30
+_MAX_TITLE_CHARS = 120
 
 
 class Archive:
@@ -223,22 +222,6 @@ class Archive:
         guard = self.guard(key)
         return [TurnView(self.turn(thread, entry, guard=guard), language, entry=entry) for entry in entries]
 
-    def search(self, query: str, user_id: str | None) -> list[tuple[ThreadInfo, int | None]]:
-        """Returns the threads that match, each with its best turn. Those that match by title come first."""
-        infos = {info.thread_id: info for info in self.threads(user_id)}
-        best_turns: dict[str, int | None] = {}
-        for name, info in infos.items():
-            if fold_text(query.strip()) in fold_text(f"{name} {info.title}"):
-                best_turns[name] = None
-        journal = self.journal
-        terms = self._search_terms(query)
-        for thread in journal.rank_other_threads(ThreadRow(ThreadKey("", user_id)), terms)[
-            :_MAX_THREADS_FOUND
-        ]:
-            ranked = journal.rank_turns(thread, terms)
-            best_turns[thread.key.thread_id] = next((turn for turn, _ in ranked), None)
-        return [(infos[name], turn) for name, turn in best_turns.items() if name in infos]
-
     def recall(self, query: str, key: ThreadKey, limit: int) -> list[Turn]:
         """Returns the turns of a thread that match, best first."""
         if not isinstance(query, str):
@@ -375,6 +358,11 @@ class Archive:
             own = notes.for_user(sql, owner_digest(user_id))
         return merge_notes(self.catalog.notes if self.catalog else [], own)
 
+    def find_note(self, key: str, user_id: str | None) -> Note | None:
+        """Returns the note that one with this key would replace."""
+        by_key = {note.key: note for note in self.notes(user_id)}
+        return by_key.get(find_key(key, by_key) or "")
+
     def remember(self, key: str, text: str, user_id: str | None, *, personal: bool = True) -> None:
         """Stores a note. One that is not `personal` was set by a program, and reaches anonymous callers."""
         check_note(key, text)
@@ -432,6 +420,17 @@ class Archive:
             self.sweep_uploads()
             self.checkpoint(key)
         return undone
+
+    def rename(self, key: ThreadKey, title: str) -> None:
+        """Gives a thread a title, which passes the guard that its questions do."""
+        title = " ".join(replace_unstorable(title).split())
+        if not 0 < len(title) <= _MAX_TITLE_CHARS:
+            raise AnalystError(interface.BAD_TITLE(count=_MAX_TITLE_CHARS))
+        with self.locked(key):
+            guard = self.guard(self.require_existing(key))
+            if guard.privacy.private_columns and not guard.has_pseudonyms:
+                raise AnalystError(outline_notices.NEEDS_FILES())
+            Journal(self.database, self.vault, guard).set_title(self.thread(key), title)
 
     def fork(self, key: ThreadKey, new_key: ThreadKey) -> None:
         """Copies a thread to an unused key."""
@@ -492,7 +491,7 @@ class Archive:
         guard = self.guard(thread.key)
         return [self.turn(thread, entry, guard=guard) for entry in entries]
 
-    def _search_terms(self, query: str, key: ThreadKey | None = None) -> str:
+    def _search_terms(self, query: str, key: ThreadKey) -> str:
         """Returns the query as it was typed, and as a guarded turn would have stored it."""
         details = (query[span.start : span.end] for span in find_sensitive(query))
         spellings = [replace_unstorable(query), self.guard(key).protect_input(query)]

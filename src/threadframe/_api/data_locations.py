@@ -7,6 +7,7 @@ from pathlib import Path
 
 from threadframe._api.thread_origin import Location, Locations
 from threadframe._readers.settings_file import is_settings_file, read_settings_file
+from threadframe._sample_shop import sample_data
 
 
 def list_locations(data: Locations) -> list[Location]:
@@ -29,6 +30,11 @@ def settings_files(data: Locations) -> list[Path]:
 def has_tables(data: Locations) -> bool:
     """Whether there is more than settings files, which may be given before the data that they are for."""
     return len(data) > len(settings_files(data))
+
+
+def is_only_the_sample(data: Locations) -> bool:
+    """Whether the sample shop is all that holds tables."""
+    return list_locations(without_locations(data, settings_files(data))) == [sample_data()]
 
 
 def check_settings_files(data: Locations) -> None:

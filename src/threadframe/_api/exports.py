@@ -31,7 +31,7 @@ from threadframe._export.transcript import Transcript, majority_language
 from threadframe._keys import ThreadKey, owner_digest
 from threadframe._locations import parse_address
 from threadframe._memory.definition_history import DefinitionHistory
-from threadframe._notices import interface
+from threadframe._notices import interface, storage
 from threadframe._notices.notice import Language
 from threadframe._readers.own_reports import EXPORT_MARKER_BYTES, ZIP_MAGIC, is_own_report
 from threadframe._records import Definition, Result
@@ -142,6 +142,12 @@ def default_sections(archive: Archive, key: ThreadKey) -> list[Section]:
     return sections
 
 
+def result_titles(view: TurnView) -> dict[str, str]:
+    """Returns the title that each of a turn's results has in a report, by the result's name."""
+    names = [result.name for result in view.turn.results]
+    return {result.name: result.title for result in shown_results(view, names)}
+
+
 def sheet_content(results: list[Result], suffix: str) -> Iterable[str | bytes]:
     """Returns the pieces of a .csv or .xlsx file of these tables, for a download."""
     return _TABLE_WRITERS[suffix](results)
@@ -197,7 +203,7 @@ def read_transcript(archive: Archive, key: ThreadKey) -> Transcript:
         entries = threads.load_turns(sql, thread)
         history = StateHistory(sql, thread)
     if not entries:
-        raise AnalystError(f"The thread {thread.key.thread_id!r} was erased while it was being read.")
+        raise AnalystError(storage.ERASED_WHILE_READ(thread=key.thread_id))
 
     def load_attachments(kind: str, entry: JournalEntry) -> list[bytes]:
         with archive.database.read() as sql:

@@ -22,6 +22,7 @@ from threadframe._api.archive import Archive
 from threadframe._api.info import MaskingInfo, ModelInfo, VariableInfo
 from threadframe._api.streams import StreamFeed, stream_in_thread
 from threadframe._api.thread_origin import build_thread_origin, resolve_data_paths
+from threadframe._background import wait_in_steps
 from threadframe._errors import AnalystError, SettingsError
 from threadframe._graph.build import STEP_LIMIT, build_graph
 from threadframe._graph.developer_tools import build_developer_tool_node
@@ -336,7 +337,7 @@ class Service:
             self._closed = True
             for cancel in self._running_turns:
                 cancel.set()
-            self._activity.wait_for(lambda: not self._running_turns)
+            wait_in_steps(lambda timeout: self._activity.wait_for(lambda: not self._running_turns, timeout))
         with self._opened:
             try:
                 for scope, answered in self._turns_answered.items():

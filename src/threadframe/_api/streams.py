@@ -8,12 +8,12 @@ import threading
 import time
 import weakref
 from collections.abc import AsyncGenerator, Callable, Generator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from threadframe._background import POLL_SECONDS, start_in_background
+from threadframe._background import POLL_SECONDS, start_in_background, wait_until_done
 
 T = TypeVar("T")
 
@@ -58,12 +58,12 @@ def stream_in_thread(work: Callable[[StreamFeed], None]) -> Generator[Any]:
     feed = StreamFeed(items.put, threading.Event())
     done = _start(work, feed)
     try:
-        while (item := items.get()) is not _END:
+        while (item := _next_item(items)) is not _END:
             if feed.receive(item):
                 yield item
     finally:
         feed.cancel.set()
-        wait([done])
+        wait_until_done(done)
     done.result()
 
 
@@ -105,6 +105,13 @@ async def await_in_thread(work: Callable[[threading.Event], T]) -> T:
         return await asyncio.wrap_future(start_in_background("turn", lambda: work(cancel)))
     finally:
         cancel.set()
+
+
+def _next_item(items: queue.SimpleQueue[Any]) -> Any:
+    # In short steps, for the same reason as `wait_in_steps`.
+    while True:
+        with suppress(queue.Empty):
+            return items.get(timeout=POLL_SECONDS)
 
 
 def _start(work: Callable[[StreamFeed], None], feed: StreamFeed) -> Future[None]:

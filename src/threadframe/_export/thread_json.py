@@ -100,6 +100,7 @@ def _thread_metadata(transcript: Transcript) -> dict[str, Any]:
     return {
         "thread_id": thread.key.thread_id,
         "user_id": thread.key.user_id,
+        "title": transcript.guard.reveal(thread.title),
         "created_at": _iso_timestamp(thread.created_at),
         "updated_at": _iso_timestamp(thread.updated_at),
         "usage": asdict(transcript.usage),

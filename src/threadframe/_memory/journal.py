@@ -185,6 +185,14 @@ class Journal:
             threads.check_unchanged(sql, thread)
             inserts.set_outline(sql, thread, outlines.BY_HAND, outline, values)
 
+    def set_title(self, thread: ThreadRow, title: str) -> None:
+        """Stores a title that the user gave, in place of the start of the first question."""
+        title = self.guard.protect_input(title)
+        values = self._encrypt_real_values(find_shown_pseudonyms(title))
+        with self.database.write() as sql:
+            threads.check_unchanged(sql, thread)
+            inserts.set_title(sql, thread, title, values)
+
     def add_commentary(self, thread: ThreadRow, outline: Outline, calls: Sequence[ModelCall]) -> None:
         """Stores the thread's outline with its commentary. It still belongs to the turn that made it."""
         outline, values = self._protect_outline(outline)

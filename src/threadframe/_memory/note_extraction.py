@@ -17,6 +17,7 @@ from itertools import islice
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
+from threadframe._background import start_in_background, wait_until_done
 from threadframe._errors import AnalystError
 from threadframe._keys import ThreadKey
 from threadframe._memory.journal import ExtractedNotes, Journal
@@ -86,7 +87,7 @@ class NoteExtractor:
 
     def finish(self) -> None:
         """Waits for every extraction that was started."""
-        self._worker.shutdown()
+        wait_until_done(start_in_background("notes", self._worker.shutdown))
 
     def _extract(self, scope: ExtractionScope) -> None:
         with self._lock:

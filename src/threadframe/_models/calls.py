@@ -19,7 +19,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from threadframe._background import raise_if_cancelled
+from threadframe._background import raise_if_cancelled, wait_in_steps
 from threadframe._errors import AnalystError
 from threadframe._models.attempt import send_request
 from threadframe._models.cancellation import track_connections
@@ -162,7 +162,7 @@ def call_model(
             raise failure.to_error() from cause
         when = f" in {wait:.0f} s" if wait >= 1 else ""
         progress(Progress(f"{failure.cause.message}. Trying again{when}."))
-        cancel.wait(wait)
+        wait_in_steps(cancel.wait, wait)
 
 
 def _wait_seconds(failure: RequestFailure, retry: int) -> float:

@@ -260,7 +260,8 @@ def _server_options(choice: ModelChoice, settings: Settings) -> dict[str, Any]:
 
     A key is always given, or the client would send that server one from the environment.
     """
-    options = _client_options(choice.provider, settings, choice.address) | {"base_url": choice.address}
+    options = _client_options(choice.provider, settings, choice.address)
+    options["base_url"] = choice.address
     if choice.provider == "ollama":
         options["client_kwargs"]["headers"] = {"Authorization": "Bearer unused"}
     else:

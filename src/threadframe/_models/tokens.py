@@ -9,7 +9,6 @@ import re
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +16,7 @@ from pathlib import Path
 import tiktoken
 from tiktoken_ext.openai_public import o200k_base
 
-from threadframe._background import start_in_background
+from threadframe._background import start_in_background, wait_until_done
 
 CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
 # tiktoken has no offline mode: it downloads whenever its cached file is missing or wrong. With its name for
@@ -127,7 +126,7 @@ def _download(folder: Path) -> tiktoken.Encoding | None:
     with _tiktoken_cache(str(folder) if os.access(folder, os.W_OK) else ""):
         # tiktoken's request has no timeout, so the deadline is on its thread.
         download = start_in_background("vocabulary", _new_encoding)
-        wait([download], DOWNLOAD_WAIT_SECONDS)
+        wait_until_done(download, DOWNLOAD_WAIT_SECONDS)
     if download.done() and download.exception() is None:
         return download.result()
     with suppress(OSError):

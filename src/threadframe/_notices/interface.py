@@ -555,3 +555,13 @@ UPLOAD_BROKE_OFF = _error(
     "The upload broke off. Drop the files again.",
     "업로드가 중간에 끊겼습니다. 파일을 다시 올려 주세요.",
 )
+BAD_TITLE = _error(
+    "bad_title",
+    "A thread's name must have 1 to {count} characters.",
+    "대화 이름은 1자 이상 {count}자 이하로 적어 주세요.",
+)
+FILE_DAMAGED = _error(
+    "file_damaged",
+    "The file {name:whole} is damaged. Ask for it again.",
+    "{name:whole} 파일이 손상되었습니다. 다시 요청해 주세요.",
+)

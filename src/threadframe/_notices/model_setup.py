@@ -1,4 +1,4 @@
-"""Templates for setting a model up: on the page, and for the local model's system libraries."""
+"""Templates for setting a model up on the page."""
 
 from threadframe._notices.notice import Template
 

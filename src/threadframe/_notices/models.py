@@ -60,6 +60,13 @@ LOCAL_NOT_FOUND = _error(
     ko="로컬 모델을 찾지 못했습니다({model!r:whole}). "
     "GGUF 파일, 모델 폴더 또는 owner/name 형식의 저장소를 지정해 주십시오.",
 )
+LOCAL_NEEDS_VISUAL_CPP = _error(
+    "local_needs_visual_cpp",
+    en="The local model needs the Microsoft Visual C++ Redistributable. Install it from "
+    "https://aka.ms/vs/17/release/vc_redist.x64.exe, and start threadframe again.",
+    ko="로컬 모델을 쓰려면 Microsoft Visual C++ 재배포 가능 패키지가 필요합니다. "
+    "https://aka.ms/vs/17/release/vc_redist.x64.exe 에서 설치한 뒤 threadframe을 다시 시작해 주십시오.",
+)
 LOCAL_NOT_LOADED = _error(
     "local_not_loaded",
     en="{path:whole} could not be loaded: it is damaged, of an unknown kind, or too large for the memory. "

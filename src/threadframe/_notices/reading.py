@@ -1108,3 +1108,56 @@ BAD_SETTINGS_ENTRY = Template(
     ko="{source:whole}: [[{section}]]의 {number}번째 항목에는 {required} 값이 있어야 하고, {optional} 값만 "
     "더할 수 있습니다. 값은 따옴표 안에, 날짜는 2026-11-16처럼 적어 주십시오.",
 )
+
+# Each of these follows "FILE cannot be read:".
+
+SETTINGS_IN_ARCHIVE = Template(
+    "reading.settings_in_archive",
+    "error",
+    en="settings inside an archive are not used. Put them beside it.",
+    ko="압축 파일 안의 설정은 쓰지 않습니다. 압축 파일과 따로 넣어 주세요.",
+)
+TOO_MANY_MEMBERS = Template(
+    "reading.too_many_members",
+    "error",
+    en="it holds more than {count} data files. Unpack those that you need.",
+    ko="데이터 파일이 {count}개보다 많습니다. 필요한 파일만 압축을 풀어 주세요.",
+)
+NAMESAKE_MEMBERS = Template(
+    "reading.namesake_members",
+    "error",
+    en="it holds two files of the same name. Unpack it, and keep the right one.",
+    ko="이름이 같은 파일이 두 개 들어 있습니다. 압축을 풀고 맞는 파일만 남겨 주세요.",
+)
+JSON_TOO_DEEP = Template(
+    "reading.json_too_deep",
+    "error",
+    en="it is nested deeper than the limit of {count} levels. "
+    "Flatten it, or raise THREADFRAME_MAX_JSON_DEPTH.",
+    ko="중첩이 한도인 {count}단계보다 깊습니다. 구조를 펴거나 THREADFRAME_MAX_JSON_DEPTH 값을 늘려 주세요.",
+)
+JSON_TOO_LARGE = Template(
+    "reading.json_too_large",
+    "error",
+    en="it holds a number or a nesting too large to read. Export it again as CSV.",
+    ko="숫자가 너무 크거나 중첩이 너무 깊습니다. CSV 파일로 다시 내보내 주세요.",
+)
+XML_ENTITIES = Template(
+    "reading.xml_entities",
+    "error",
+    en="it defines XML entities, which can unpack without limit. "
+    "Open it in a spreadsheet and save it as xlsx.",
+    ko="끝없이 커질 수 있는 XML 엔터티가 들어 있습니다. 스프레드시트에서 열어 xlsx 파일로 저장해 주세요.",
+)
+LINE_TOO_LONG = Template(
+    "reading.line_too_long",
+    "error",
+    en="it has a line of over {count} MB. Export it as CSV.",
+    ko="{count}MB가 넘는 줄이 있습니다. CSV 파일로 내보내 주세요.",
+)
+TOTALS_UNCLEAR = Template(
+    "reading.totals_unclear",
+    "error",
+    en='its total rows cannot be told from its records. Set totals = "keep" in threadframe.toml.',
+    ko='합계 행과 일반 행을 구분할 수 없습니다. threadframe.toml에 totals = "keep" 설정을 넣어 주세요.',
+)

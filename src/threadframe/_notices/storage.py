@@ -171,3 +171,28 @@ UPLOAD_OVER = _error(
     en="This upload is over. Drop the files again.",
     ko="이미 끝난 업로드입니다. 파일을 다시 끌어다 놓아 주십시오.",
 )
+
+# Threads that are damaged, or that changed meanwhile
+
+TURN_DAMAGED = _error(
+    "turn_damaged",
+    en="Turn {number} of this thread is damaged. Restore the store from a backup, or use a new thread.",
+    ko="이 대화의 {number}번 질문이 손상되었습니다. 백업에서 복원하거나 새 대화를 시작해 주세요.",
+)
+ERASED_WHILE_READ = _error(
+    "erased_while_read",
+    en="The thread {thread!r:whole} was erased while it was being read.",
+    ko="읽는 동안 {thread!r:whole} 대화가 삭제되었습니다.",
+)
+ERASED_DURING_TURN = _error(
+    "erased_during_turn",
+    en="This user's data was erased during the turn, so the turn was not stored.",
+    ko="답변하는 동안 사용자 데이터가 삭제되어 답변을 저장하지 않았습니다.",
+)
+LOCK_LOST = _error(
+    "lock_lost",
+    en="This thread's lock was lost, and another process changed the thread meanwhile. "
+    "Nothing was stored. Try again.",
+    ko="대화의 잠금이 풀린 사이에 다른 프로세스가 대화를 바꾸었습니다. 저장된 내용은 없습니다. "
+    "다시 시도해 주세요.",
+)

@@ -49,7 +49,7 @@ class ArchiveMember:
         if path.suffix.lower() in _ARCHIVE_SUFFIXES:
             raise DataError(reading.NESTED_ARCHIVE())
         if path.name == SETTINGS_FILE:
-            raise DataError("settings inside an archive are not used. Put them beside it.")
+            raise DataError(reading.SETTINGS_IN_ARCHIVE())
         # Python unpacks the other methods without a bound on memory.
         if self.entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise DataError(reading.UNSUPPORTED_ZIP_METHOD())
@@ -81,9 +81,9 @@ def open_archive(path: Path, limits: Limits) -> Iterator[list[ArchiveMember]]:
         if not members:
             raise DataError(reading.EMPTY_ARCHIVE())
         if len(members) > MAX_MEMBERS:
-            raise DataError(f"it holds more than {MAX_MEMBERS:,} data files. Unpack those that you need.")
+            raise DataError(reading.TOO_MANY_MEMBERS(count=MAX_MEMBERS))
         if len({member.name for member in members}) < len(members):
-            raise DataError("it holds two files of the same name. Unpack it, and keep the right one.")
+            raise DataError(reading.NAMESAKE_MEMBERS())
         if any(member.entry.flag_bits & _ENCRYPTED_FLAG for member in members):
             raise DataError(reading.LOCKED_ARCHIVE())
         check_size(sum(member.entry.file_size for member in members), limits)

@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from threadframe._errors import StoreError
+from threadframe._notices import storage
 from threadframe._text import escape_surrogates
 from threadframe._turns import CACHED_TURNS, JournalEntry
 
@@ -42,9 +43,7 @@ def decode(number: int, turn_id: str, body: str) -> JournalEntry:
     try:
         return load_record(JournalEntry, json.loads(body) | {"number": number, "id": turn_id})
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise StoreError(
-            f"Turn {number} of this thread is damaged. Restore the store from a backup, or use a new thread."
-        ) from error
+        raise StoreError(storage.TURN_DAMAGED(number=str(number))) from error
 
 
 def _new_adapter(kind: type) -> Any:

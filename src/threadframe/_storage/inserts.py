@@ -78,6 +78,12 @@ def _title(question: str) -> str:
     return text[: max([_TITLE_CHARS, *ends])]
 
 
+def set_title(sql: Transaction, thread: ThreadRow, title: str, encrypted: Mapping[str, bytes]) -> None:
+    """Stores a title that the user gave, with the real values behind its pseudonyms."""
+    sql.run("UPDATE tf_threads SET title = ? WHERE thread = ?", title, thread.row)
+    _add_values_under(sql, thread, outlines.BY_HAND, encrypted)
+
+
 def add_attachments(
     sql: Transaction, kind: str, thread: ThreadRow, contents: Iterable[bytes], first_place: int = 0
 ) -> None:
@@ -129,6 +135,10 @@ def set_outline(
     if not outline.sections:
         return
     sql.run("INSERT INTO tf_outlines VALUES (?, ?, ?)", thread.row, turn, outlines.encode(outline))
+    _add_values_under(sql, thread, turn, encrypted)
+
+
+def _add_values_under(sql: Transaction, thread: ThreadRow, turn: int, encrypted: Mapping[str, bytes]) -> None:
     held = sql.run("SELECT pseudonym FROM tf_values WHERE thread = ? AND turn = ?", thread.row, turn)
     rows = [(thread.row, turn, name, data) for name, data in encrypted.items() if (name,) not in held]
     sql.run_many("INSERT INTO tf_values (thread, turn, pseudonym, data) VALUES (?, ?, ?, ?)", rows)

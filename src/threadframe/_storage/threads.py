@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from threadframe._errors import StoreError
 from threadframe._keys import ThreadKey
+from threadframe._notices import storage
 from threadframe._settings import PrivacySettings
 from threadframe._storage import entries, outlines
 from threadframe._storage.backend import Transaction
@@ -98,6 +99,15 @@ def clear_pending_scrub(sql: Transaction, mark: str) -> None:
 def owned_by(sql: Transaction, owner: str) -> list[ThreadRow]:
     """Returns a user's threads, the most recently used first."""
     return _select_threads(sql, "owner = ? ORDER BY updated_at DESC", owner)
+
+
+def first_turn_ids(sql: Transaction, owner: str) -> list[tuple[int, str]]:
+    """Returns the row id of each of a user's threads, oldest first, with the id of its first turn."""
+    return sql.run(
+        "SELECT t.thread, id FROM tf_threads t JOIN tf_turns u ON u.thread = t.thread "
+        "WHERE owner = ? AND turn = 1 ORDER BY t.thread",
+        owner,
+    )
 
 
 def idle_since(sql: Transaction, timestamp: float) -> list[ThreadRow]:
@@ -243,12 +253,9 @@ def check_unchanged(sql: Transaction, thread: ThreadRow) -> None:
     """
     now = find(sql, thread.key)
     if not (now.row or thread.row) and now.erasure != thread.erasure:
-        raise StoreError("This user's data was erased during the turn, so the turn was not stored.")
+        raise StoreError(storage.ERASED_DURING_TURN())
     if (now.row, now.head_id) != (thread.row, thread.head_id):
-        raise StoreError(
-            "This thread's lock was lost, and another process changed the thread meanwhile. "
-            "Nothing was stored. Try again."
-        )
+        raise StoreError(storage.LOCK_LOST())
 
 
 def create(sql: Transaction, key: ThreadKey, title: str) -> ThreadRow:

@@ -8,7 +8,7 @@ import httpx
 import pytest
 from gemini_server import GeminiServer
 
-PATIENCE_MS = 90_000
+PATIENCE_MS = 25_000
 
 
 class Served:

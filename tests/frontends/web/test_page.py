@@ -253,10 +253,10 @@ def test_threads_from_python_are_found_paged_undone_forked_and_erased(
     press(page, "Show earlier questions")
     expect(turns(page)).to_have_count(35)
     page.get_by_role("searchbox").fill("환불")
-    expect(page.locator("#threads a")).to_have_count(1)
-    page.locator("#threads a").click()
+    expect(page.locator("#threads li")).to_have_count(1)
+    page.locator("#threads .hit").click()
     expect(page.get_by_role("button", name="Show later questions")).to_be_visible()
-    expect(page.get_by_text("환불 규정입니다.")).to_be_in_viewport()
+    expect(turns(page).get_by_text("환불 규정입니다.")).to_be_in_viewport()
     press(page, "Usage")
     expect(page.locator("svg.usage").first.locator("rect")).to_have_count(35)
     expect(page.get_by_role("dialog")).to_contain_text("Budget for one request: 8,000")
@@ -265,7 +265,7 @@ def test_threads_from_python_are_found_paged_undone_forked_and_erased(
     press(page.get_by_role("dialog"), "Undo")
     expect(page.locator("#question")).to_have_value("Question 35")
     press(page, "Fork")
-    expect(page.locator("#threads a")).to_have_count(2)
+    expect(page.locator("#threads li")).to_have_count(2)
     press(page, "Erase")
     press(page.get_by_role("dialog"), "Erase")
     expect(page.locator("#status")).to_have_text("The thread is erased.")
@@ -287,6 +287,7 @@ def test_a_note_is_added_edited_sent_to_the_model_and_erased(serve, visit, gemin
     assert "qty가 reorder보다 적은 것" in gemini.requests[0].text
     press(page, "Notes")
     press(page.get_by_role("dialog"), "Erase")
+    press(page.get_by_role("dialog", name="Erase"), "Erase")
     expect(page.get_by_label("부족")).to_have_count(0)
 
 

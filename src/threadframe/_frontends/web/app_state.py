@@ -97,6 +97,11 @@ class AppState:
         """Applies `edit` to the thread's data in one transaction. A running turn keeps what it began with."""
         self.archive.file_lists.change(key, lambda stored: _to_stored(edit(self._resolve_data(stored))))
 
+    def end_upload(self, key: ThreadKey, batch: str) -> None:
+        """Closes a batch of uploaded files, and removes those that no thread has taken."""
+        self.archive.uploads.end(key, batch)
+        self.archive.sweep_uploads()
+
     def files_mark(self, key: ThreadKey) -> str:
         """Returns a mark that changes with the thread's list of files."""
         return str(hash(str(self.data(key))))

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import hashlib
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from threadframe._api.data_locations import has_tables, list_locations, settings_files, without_locations
+from threadframe._api.data_locations import (
+    has_tables,
+    is_only_the_sample,
+    list_locations,
+    settings_files,
+    without_locations,
+)
 from threadframe._api.thread_origin import Location, sanitize_upload_name
 from threadframe._errors import AnalystError
 from threadframe._frontends.listing_json import catalog_json
 from threadframe._frontends.thread_plan import DataLocations
-from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKeyDep, both_languages
+from threadframe._frontends.web.app_state import AppStateDep, ThreadKeyDep, both_languages
 from threadframe._frontends.web.dropped_files import NamesakeChoice, NamesakeError, add_file
 from threadframe._frontends.web.starter_questions import suggest_starter_questions
-from threadframe._keys import ThreadKey
 from threadframe._notices import interface
 from threadframe._notices.notice import Language
 from threadframe._notices.uploads import FILES_CHANGED
@@ -70,7 +74,7 @@ def use_sample(state: AppStateDep, key: ThreadKeyDep) -> None:
     """Gives the sample shop to a thread that has no tables."""
 
     def add_sample(data: DataLocations) -> DataLocations:
-        if has_tables(data) and not _is_only_the_sample(data):
+        if has_tables(data) and not is_only_the_sample(data):
             raise AnalystError(FILES_CHANGED())
         return [sample_data(), *settings_files(data)]
 
@@ -128,7 +132,7 @@ async def upload(state: AppStateDep, key: ThreadKeyDep, batch: str, name: str, r
 @router.post("/uploads/cancel")
 def cancel_upload(state: AppStateDep, key: ThreadKeyDep, batch: Text) -> None:
     """Discards a batch, even one that is being read. Files that were added from it already stay."""
-    _end_batch(state, key, batch)
+    state.end_upload(key, batch)
 
 
 @router.post("/data/add")
@@ -156,29 +160,10 @@ def add_uploaded_files(
             wording = both_languages(error.notice)
             outcomes.append({"name": file.name, "outcome": "refused", "wording": wording})
     if all(file["outcome"] != "namesake" for file in outcomes):
-        _end_batch(state, key, batch)
+        state.end_upload(key, batch)
     return {"files": outcomes}
-
-
-def _is_only_the_sample(data: DataLocations) -> bool:
-    return [item for item in list_locations(data) if item not in settings_files(data)] == [sample_data()]
 
 
 def _file_id(location: Location) -> str:
     """Returns an id that tells a file from an older or newer one of its name, and gives no path away."""
     return hashlib.sha256(ascii(str(location)).encode()).hexdigest()[:16]
-
-
-@contextmanager
-def _uploaded_files(state: AppState, key: ThreadKey, batch: str | None) -> Iterator[list[Path]]:
-    """Gives a batch's files, and afterwards removes those that no thread has taken."""
-    try:
-        yield state.archive.uploads.files(key, batch) if batch else []
-    finally:
-        if batch:
-            _end_batch(state, key, batch)
-
-
-def _end_batch(state: AppState, key: ThreadKey, batch: str) -> None:
-    state.archive.uploads.end(key, batch)
-    state.archive.sweep_uploads()

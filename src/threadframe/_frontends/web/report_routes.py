@@ -8,10 +8,9 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Response
 
-from threadframe._api.exports import default_sections, report_content
+from threadframe._api.exports import default_sections, report_content, result_titles
 from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError
-from threadframe._export.report.results import shown_results
 from threadframe._frontends.web.app_state import AppStateDep, ThreadKeyDep, download_response
 from threadframe._frontends.web.progress_stream import ProgressStreamDep
 from threadframe._notices import model_setup, report_steps
@@ -79,12 +78,11 @@ def report(
 
 
 def _turn_json(view: TurnView, default: Section) -> dict[str, Any]:
-    names = [result.name for result in view.turn.results]
     return {
         "number": view.entry.number,
         "question": view.turn.question,
         "heading": default.heading,
-        "results": [{"name": result.name, "title": result.title} for result in shown_results(view, names)],
+        "results": [{"name": name, "title": title} for name, title in result_titles(view).items()],
         "default_results": default.results or (),
         "charts": view.entry.charts,
     }

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Response
 
 from threadframe._api.archive import Archive
-from threadframe._api.data_locations import list_locations, settings_files
+from threadframe._api.data_locations import is_only_the_sample, list_locations
 from threadframe._api.rerun.runner import Rerunner, open_rerunner
 from threadframe._api.thread_origin import merge_data_files
 from threadframe._errors import AnalystError
@@ -21,7 +21,6 @@ from threadframe._frontends.web.progress_stream import ProgressStreamDep
 from threadframe._keys import ThreadKey
 from threadframe._notices import report_steps, reruns
 from threadframe._notices.notice import Language
-from threadframe._sample_shop import sample_data
 
 router = APIRouter(prefix="/rerun")
 Batch = Annotated[str | None, Body(embed=True)]
@@ -50,14 +49,6 @@ def settle(
         return _findings_json(rerunner, key, language)
 
 
-@router.post("/discard")
-def discard(state: AppStateDep, key: ThreadKeyDep, batch: Batch = None) -> None:
-    """Closes a batch, and removes its files unless a thread has taken them."""
-    if batch:
-        state.archive.uploads.end(key, batch)
-        state.archive.sweep_uploads()
-
-
 @router.post("")
 def rerun(state: AppStateDep, key: ThreadKeyDep, stream: ProgressStreamDep, batch: Batch = None) -> Response:
     """Stores the outline's turns, or all, as a new thread. The batch is closed, whatever comes of it."""
@@ -73,7 +64,8 @@ def rerun(state: AppStateDep, key: ThreadKeyDep, stream: ProgressStreamDep, batc
                     key, into, None, partial(stream.report_step, report_steps.RUNNING_STEP)
                 )
         finally:
-            discard(state, key, batch)
+            if batch:
+                state.end_upload(key, batch)
         missing = sum(any(map(reruns.NO_RESULT.made, turn.warnings)) for turn in turns)
         warning = report_steps.STEPS_WITHOUT_RESULT(count=missing, total=len(turns))
         return {
@@ -96,10 +88,8 @@ def _open_rerunner(
     plan = state.plan(key, old or list(files) or None)
     data = merge_data_files(old, files, plan.settings, renew=True) if files else old
     # Last month's fixed date would give last month again. Only the sample shop's files never move on.
-    is_sample = [item for item in list_locations(data) if item not in settings_files(data)] == [sample_data()]
-    settings = replace(
-        plan.settings, today=state.settings.today or (plan.settings.today if is_sample else None)
-    )
+    today = state.settings.today or (plan.settings.today if is_only_the_sample(data) else None)
+    settings = replace(plan.settings, today=today)
     with closing(Archive(settings)) as archive, open_rerunner(archive, data, settings) as rerunner:
         names = tuple(file.name for file in files)
         for problem in rerunner.datasets.catalog.problems:

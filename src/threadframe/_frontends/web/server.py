@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import mimetypes
 import secrets
 import socket
 import webbrowser
@@ -35,6 +36,7 @@ from threadframe._notices.notice import Notice
 
 DEFAULT_PORT = 8765
 _GRACE_SECONDS = 2
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def serve(
@@ -82,8 +84,20 @@ def serve(
 def _build_app(state: AppState) -> FastAPI:
     app = FastAPI(openapi_url=None, default_response_class=AsciiJsonResponse)
     app.state.app_state = state
-    for routes in (thread_routes, data_routes, card_routes, definition_routes, output_routes, report_routes, rerun_routes, model_routes):
+    for routes in (
+        thread_routes,
+        data_routes,
+        card_routes,
+        definition_routes,
+        output_routes,
+        report_routes,
+        rerun_routes,
+        model_routes,
+    ):
         app.include_router(routes.router, prefix="/api")
+    # On Windows these come from the registry, where another program may have made a script plain text.
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
 
     @app.exception_handler(AnalystError)

@@ -6,6 +6,7 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query
@@ -13,6 +14,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from threadframe._api.definitions import DefinitionEditor
 from threadframe._api.number_origins import find_checked_numbers
+from threadframe._api.thread_lineage import find_lineages
+from threadframe._api.thread_search import search_threads
 from threadframe._display.turn_view import TurnView
 from threadframe._errors import AnalystError
 from threadframe._frontends.listing_json import record_json
@@ -22,6 +25,7 @@ from threadframe._frontends.web.app_state import AppState, AppStateDep, ThreadKe
 from threadframe._keys import ThreadKey
 from threadframe._notices import interface
 from threadframe._notices.notice import Language
+from threadframe._records import ThreadInfo
 
 router = APIRouter()
 Text = Annotated[str, Body(embed=True)]
@@ -30,6 +34,7 @@ Reply = dict[str, Any]
 _TURNS_PER_PAGE = 20
 _TURNS_CHARTED = 60
 _MAX_THREADS = 200
+_MAX_HITS = 100
 _MAX_WAIT_SECONDS = 20
 _POLL_SECONDS = 0.08
 _STORE_POLL_SECONDS = 1
@@ -47,14 +52,37 @@ def new_thread(state: AppStateDep) -> Reply:
 
 
 @router.get("/threads")
-def list_threads(state: AppStateDep, query: str = "") -> Reply:
-    user = state.flags.user
-    if query.strip():
-        found = state.archive.search(query, user)
-    else:
-        found = [(thread, None) for thread in state.threads()]
-    listed = [record_json(thread) | {"turn": turn} for thread, turn in found[:_MAX_THREADS]]
+def list_threads(state: AppStateDep) -> Reply:
+    found = state.threads()
+    listed = _threads_json(state, found[:_MAX_THREADS])
     return {"threads": listed, "more": len(found) - len(listed)}
+
+
+@router.get("/search")
+def search(state: AppStateDep, query: str) -> Reply:
+    """Returns the threads that match, each with its hits, and whether there are more."""
+    hits = list(islice(search_threads(state.archive, query, state.flags.user), _MAX_HITS + 1))
+    found: dict[ThreadInfo, list[Reply]] = {}
+    for hit in hits[:_MAX_HITS]:
+        turns = found.setdefault(hit.thread, [])
+        if hit.turn:
+            turns.append({"turn": hit.turn, "excerpt": hit.excerpt})
+    listed = zip(_threads_json(state, list(found)), found.values(), strict=True)
+    return {"threads": [thread | {"hits": turns} for thread, turns in listed], "more": len(hits) > _MAX_HITS}
+
+
+@router.get("/about")
+def describe_thread(state: AppStateDep, key: ThreadKeyDep) -> Reply:
+    """Returns a thread as the list has it, if it is stored."""
+    found = [thread for thread in state.archive.threads(key.user_id) if thread.thread_id == key.thread_id]
+    return {"about": next(iter(_threads_json(state, found)), None)}
+
+
+@router.post("/rename")
+def rename(state: AppStateDep, key: ThreadKeyDep, title: Text) -> None:
+    state.require_idle(key)
+    with state.guarded_archive(key) as archive:
+        archive.rename(key, title)
 
 
 @router.get("/turns")
@@ -87,7 +115,7 @@ async def pulse(state: AppStateDep, key: ThreadKeyDep, seen: str = "", language:
         job = state.jobs.get(key)
         live = f"{job and (job.ticket, job.version)} {state.model.as_json()}"
         is_due = time.monotonic() - began > _MAX_WAIT_SECONDS or state.is_closing()
-        if str(hash((head, live))) != seen or is_due:
+        if str(hash((*head.values(), live))) != seen or is_due:
             break
         await asyncio.sleep(_POLL_SECONDS)
         if time.monotonic() - head_read_at > _STORE_POLL_SECONDS:
@@ -98,11 +126,8 @@ async def pulse(state: AppStateDep, key: ThreadKeyDep, seen: str = "", language:
     head = await run_in_threadpool(_read_head, state, key)
     hidden = await run_in_threadpool(state.archive.hidden_columns, key)
     return {
-        "mark": str(hash((head, live))),
-        "head": head[0],
-        "head_id": head[1],
-        "definitions": head[2],
-        "files": head[3],
+        "mark": str(hash((*head.values(), live))),
+        **head,
         "job": job_json,
         "model": state.model.as_json(language),
         "hidden": hidden,
@@ -168,9 +193,16 @@ def list_notes(state: AppStateDep, key: ThreadKeyDep) -> Reply:
 
 
 @router.post("/notes")
-def set_note(state: AppStateDep, key: ThreadKeyDep, name: Text, text: Text) -> None:
+def set_note(
+    state: AppStateDep, key: ThreadKeyDep, name: Text, text: Text, was: Annotated[str | None, Body()] = None
+) -> Reply:
+    """Stores a note, unless its topic has a text other than `was`. That note is then returned instead."""
     with state.guarded_archive(key) as archive:
+        existing = archive.find_note(name, key.user_id)
+        if existing and existing.text not in (was, text):
+            return {"existing": record_json(existing)}
         archive.remember(name, text, key.user_id)
+    return {"existing": None}
 
 
 @router.post("/notes/forget")
@@ -179,11 +211,21 @@ def forget_note(state: AppStateDep, key: ThreadKeyDep, name: Text) -> None:
         archive.forget_note(name, key.user_id)
 
 
-def _read_head(state: AppState, key: ThreadKey) -> tuple[int, str, str, str]:
-    """Returns the last turn's number and id, and marks that change with the definitions and the files."""
-    number, turn_id = state.archive.head(key)
-    definitions = DefinitionEditor(state.archive, key.user_id).version()
-    return number, turn_id, str(hash(definitions)), state.files_mark(key)
+def _threads_json(state: AppState, threads: list[ThreadInfo]) -> list[Reply]:
+    lineages = find_lineages(state.archive, state.flags.user, {thread.thread_id for thread in threads})
+    return [record_json(thread) | asdict(lineages[thread.thread_id]) for thread in threads]
+
+
+def _read_head(state: AppState, key: ThreadKey) -> Reply:
+    """Returns the last turn's number and id, and a mark for each other stored thing that the page shows."""
+    thread = state.archive.thread(key)
+    return {
+        "head": thread.head,
+        "head_id": thread.head_id,
+        "definitions": str(hash(DefinitionEditor(state.archive, key.user_id).version())),
+        "files": state.files_mark(key),
+        "title": str(hash(thread.title)),
+    }
 
 
 def _turn_json(view: TurnView) -> Reply:

@@ -22,7 +22,7 @@ from pydantic import PrivateAttr
 
 from threadframe._background import hold_lock, raise_if_cancelled
 from threadframe._errors import ModelError, SettingsError
-from threadframe._models.local.llama_server import LlamaServer
+from threadframe._models.local.llama_server import LlamaServer, check_llama_cpp
 from threadframe._models.local.weights import expected_source, find_weights
 from threadframe._records import Progress
 from threadframe._settings import Settings, read_env_setting
@@ -94,6 +94,7 @@ class LocalChat(BaseChatModel):
 
         with hold_lock(self._lock, cancel):
             if self._server is None:
+                check_llama_cpp()  # Before a download of gigabytes.
                 source, path = find_weights(self.source, self.folder, self.offline, report)
                 report(Progress(f"Loading {source}"))
                 self._server = LlamaServer.acquire(path, self.context_tokens, self.threads, self.folder)

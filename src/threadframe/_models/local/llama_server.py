@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import http.client
+import importlib
 import json
 import math
 import os
@@ -216,18 +217,25 @@ def _to_model_error(error: dict[str, Any]) -> ModelError:
     return ModelError(f"The local model failed ({detail}). Ask again, or use another model.")
 
 
+def check_llama_cpp() -> None:
+    """Raises ModelError if llama.cpp cannot be loaded, and says which system library it lacks."""
+    try:
+        importlib.import_module("xllamacpp")
+    except ImportError as error:
+        # The wheels use the system's OpenMP library, and on Windows its C++ library too.
+        if "DLL" in str(error):
+            raise ModelError(models.LOCAL_NEEDS_VISUAL_CPP()) from error
+        remedy = "Install libgomp1 (libgomp on Fedora)" if "libgomp" in str(error) else "Reinstall xllamacpp"
+        raise ModelError(f"llama.cpp cannot start ({error}). {remedy}.") from error
+
+
 def _start_server(
     path: Path, context_tokens: int, threads: int | None, key: str, prefix: str, slot_folder: Path
 ) -> Any:
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise ModelError(f"{path} is not a GGUF file. Name a model's .gguf file or its folder.")
-    try:
-        import xllamacpp
-    except ImportError as error:
-        # The Linux wheel uses the system's OpenMP library, which slim images leave out.
-        remedy = "Install libgomp1 (libgomp on Fedora)" if "libgomp" in str(error) else "Reinstall xllamacpp"
-        raise ModelError(f"llama.cpp cannot start ({error}). {remedy}.") from error
+    import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path = str(path)

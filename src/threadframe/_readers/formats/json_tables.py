@@ -47,10 +47,7 @@ def _check_depth(data: bytes, limits: Limits) -> None:
     brackets = np.frombuffer(_STRING.sub(b"", data).translate(None, _NOT_BRACKETS), np.uint8)
     steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
     if steps.cumsum(dtype=np.int32).max(initial=0) > limits.max_json_depth:
-        raise DataError(
-            f"it is nested deeper than the limit of {limits.max_json_depth} levels. "
-            "Flatten it, or raise THREADFRAME_MAX_JSON_DEPTH."
-        )
+        raise DataError(reading.JSON_TOO_DEEP(count=limits.max_json_depth))
 
 
 def _parse(text: str, repeated_keys: set[str]) -> list[Any]:
@@ -80,7 +77,7 @@ def _parse(text: str, repeated_keys: set[str]) -> list[Any]:
             cause = reading.JSON_TRAILING_COMMA()
         raise DataError(reading.INVALID_JSON(line=error.lineno, position=error.colno, cause=cause)) from None
     except (ValueError, RecursionError):
-        raise DataError("it holds a number or a nesting too large to read. Export it again as CSV.") from None
+        raise DataError(reading.JSON_TOO_LARGE()) from None
     return values
 
 

@@ -23,10 +23,7 @@ _SS = f"{{{NAMESPACE}}}"
 def read_spreadsheet_xml(text: str, overrides: Overrides, limits: Limits) -> FileContents:
     """Reads the tables on each sheet that the settings do not skip."""
     if "<!ENTITY" in text:
-        raise DataError(
-            "it defines XML entities, which can unpack without limit. "
-            "Open it in a spreadsheet and save it as xlsx."
-        )
+        raise DataError(reading.XML_ENTITIES())
     contents = FileContents()
     try:
         for worksheet in ElementTree.fromstring(text.lstrip()).iterfind(f"{_SS}Worksheet"):

@@ -142,9 +142,7 @@ def _convert_delimited(
             return sheet
     if attempt.typer.changed_column:
         raise DataError(reading.INCONSISTENT_COLUMN(column=attempt.typer.changed_column))
-    raise DataError(
-        'its total rows cannot be told from its records. Set totals = "keep" in threadframe.toml.'
-    )
+    raise DataError(reading.TOTALS_UNCLEAR())
 
 
 @dataclass

@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from threadframe._errors import DataError
+from threadframe._notices import reading
 from threadframe._notices.notice import Notice
 from threadframe._readers.compression import open_decompressed
 from threadframe._readers.encoding import Encoding, convert_to_utf8, detect_encoding
@@ -85,6 +86,6 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         else:
             rest += chunk
             if len(rest) > MAX_LINE_BYTES:
-                raise DataError(f"it has a line of over {MAX_LINE_BYTES // MEGABYTE} MB. Export it as CSV.")
+                raise DataError(reading.LINE_TOO_LONG(count=MAX_LINE_BYTES // MEGABYTE))
     if rest:
         yield rest

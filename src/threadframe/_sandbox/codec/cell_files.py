@@ -17,6 +17,7 @@ from pandas import DataFrame
 
 from threadframe._display.spreadsheets import WorkbookWriter, render_rows_csv
 from threadframe._errors import AnalystError
+from threadframe._notices import interface
 from threadframe._sandbox.codec.decoding import Decoder
 from threadframe._text import UNSAFE_CHARS
 
@@ -103,5 +104,5 @@ def render_cell_file(
             return "".join(render_rows_csv((map(reveal, row) for row in rows), delimiter)).encode()
     except Exception as error:
         # A cell's process wrote these bytes, so they can be wrong in any way.
-        raise AnalystError(f"The file {name} is damaged. Ask for it again.") from error
+        raise AnalystError(interface.FILE_DAMAGED(name=str(name))) from error
     return data

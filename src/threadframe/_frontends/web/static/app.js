@@ -1,11 +1,13 @@
 // Sets up what surrounds the open thread: the list of threads, the buttons and the box to type in.
 import { Api } from "./api.js";
 import { showDefinitions } from "./definitions.js";
-import { $, addressOf, clearError, confirmed, currentAlerts, el, fill, guarded, showAlerts, warningBox } from "./dom.js";
+import { $, addressOf, clearError, confirmed, currentAlerts, el, fill, guarded, recoverFocus, showAlerts, showMenu, warningBox } from "./dom.js";
+import { draftOf, saveDraft } from "./drafts.js";
 import { showNotes } from "./notes.js";
 import { showReport } from "./reports.js";
 import { showRerun } from "./rerun.js";
 import { Thread } from "./thread.js";
+import { describeThread, showRename, showThreadList, showThreadName } from "./thread_list.js";
 import { showUsage } from "./usage.js";
 import { language, switchLanguage, t } from "./words.js";
 
@@ -14,7 +16,6 @@ const root = document.documentElement;
 const server = new Api();
 const on = (target, event, action) => target.addEventListener(event, guarded(action));
 let thread;
-let latestListing = 0;
 
 function translate() {
   root.lang = language;
@@ -29,8 +30,9 @@ async function openThread() {
   const id = address.get("thread") || (await server.get("start")).thread;
   history.replaceState(null, "", `/${addressOf(id)}`);
   thread?.leave();
-  thread = new Thread(id, Number(address.get("turn")), guarded(listThreads));
-  $("question").value = sessionStorage.getItem(`typed:${id}`) ?? "";
+  showThreadName(null);
+  thread = new Thread(id, Number(address.get("turn")), guarded(() => Promise.all([listThreads(), nameThread()])));
+  $("question").value = draftOf(id);
   showMenu(false);
 }
 
@@ -41,38 +43,13 @@ async function goToThread(id, status) {
   $("question").focus();
 }
 
-async function listThreads() {
-  const listing = ++latestListing;
-  const query = $("search").value;
-  const { threads, more } = await server.get("threads", { query });
-  const item = ({ thread_id, title, turns, updated_at, turn }) => {
-    const about = `${new Date(updated_at).toLocaleDateString(language)} · ${t("turns", { n: turns })} · ${thread_id}`;
-    const link = { href: addressOf(thread_id, turn), "aria-current": thread_id === thread.id && "page" };
-    return el("li", {}, el("a", link, el("span", {}, title), el("span", { class: "quiet" }, about)));
-  };
-  if (listing !== latestListing) return;
-  let remark = "";
-  if (more) remark = t("moreThreads", { n: more });
-  else if (!threads.length) remark = t(query ? "noMatch" : "noThreads");
-  fill($("threads"), threads.map(item), remark && el("li", { class: "quiet" }, remark));
-}
+const listThreads = () => showThreadList(server, thread.id);
+const send = () => thread.ask($("question").value);
 
-function showMenu(shown) {
-  document.body.classList.toggle("menu", shown);
-  $("menu").ariaExpanded = shown;
-  if (shown) $("new").focus();
-}
-
-function setQuestion(text) {
-  $("question").value = text;
-  sessionStorage.setItem(`typed:${thread.id}`, text);
-}
-
-async function send() {
-  const question = $("question").value;
-  if (thread.isBusy) return;
-  setQuestion("");
-  await thread.ask(question);
+async function nameThread() {
+  const named = thread;
+  const { about } = await named.api.get("about");
+  if (named === thread) showThreadName(named.head ? about : null);
 }
 
 const actions = {
@@ -86,19 +63,23 @@ const actions = {
   usage: () => showUsage(thread.api),
   earlier: () => thread.showEarlier(),
   later: () => thread.showLater(),
-  stop: () => thread.api.post("stop"),
+  stop: () => thread.stop(),
+  rename: () => showRename(thread.api),
   fork: async () => goToThread((await thread.api.post("fork")).thread, t("forked")),
   async undo() {
     // After a search, the last turn may not be on the page.
     const last = (await thread.api.get("turns", { count: 1 })).turns.at(-1);
     if (!last || !(await confirmed(t("undo"), t("sureUndo", { question: last.question })))) return;
     const { question, warnings } = await thread.api.post("undo", { turn: last.id });
-    $("question").value ||= question;
+    thread.giveBack(question);
     showAlerts(warnings.map((wording) => ({ view: warningBox, wording })));
   },
   async erase() {
-    if (!(await confirmed(t("erase"), t("sureErase")))) return;
+    const { about } = await thread.api.get("about");
+    const named = about ? [el("b", { class: "line" }, about.title), el("span", { class: "line quiet" }, describeThread(about))] : [];
+    if (!(await confirmed(t("erase"), [named, t("sureErase")]))) return;
     await thread.api.post("erase");
+    thread.leave();
     for (const kind of ["typed", "asked"]) sessionStorage.removeItem(`${kind}:${thread.id}`);
     await goToThread((await server.post("new")).thread, t("erased"));
   },
@@ -109,7 +90,8 @@ const actions = {
   },
 };
 for (const [id, action] of Object.entries(actions)) {
-  on($(id), "click", () => {
+  on($(id), "click", ({ detail }) => {
+    if (detail > 1 && id !== "theme") return; // The second half of a double-click.
     clearError();
     return action();
   });
@@ -118,6 +100,7 @@ for (const [id, action] of Object.entries(actions)) {
 // These leave an error where it is. On a narrow screen, the language switch is in the menu.
 on($("menu"), "click", () => showMenu(true));
 on($("shade"), "click", () => showMenu(false));
+on(matchMedia("(max-width: 46rem)"), "change", () => showMenu(false));
 on($("language"), "click", async () => {
   const alerts = currentAlerts();
   switchLanguage();
@@ -129,18 +112,14 @@ on($("composer"), "submit", (event) => {
   event.preventDefault();
   return send();
 });
-on($("question"), "input", ({ target }) => setQuestion(target.value));
+on($("question"), "input", ({ target }) => saveDraft(thread.id, target.value));
 on($("question"), "keydown", (event) => {
   // Enter also ends a Hangul syllable. Safari has left composition by then, but still reports key 229.
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
   event.preventDefault();
   return send();
 });
-on($("side"), "keydown", ({ key }) => {
-  if (key !== "Escape") return;
-  showMenu(false);
-  $("menu").focus();
-});
+on($("side"), "keydown", ({ key }) => key === "Escape" && showMenu(false));
 on($("threads"), "click", () => showMenu(false));
 
 let searchTimer;
@@ -150,13 +129,14 @@ on($("search"), "input", () => {
 });
 
 for (const name of ["dragover", "dragleave", "drop"]) {
-  on(window, name, (event) => {
+  on(window, name, async (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dragging", name === "dragover");
     if (name !== "drop") return;
     const takeFiles = document.querySelector("dialog[open]")?.takeFiles ?? ((files) => thread.addFiles(files));
-    return takeFiles([...event.dataTransfer.files]);
+    await takeFiles([...event.dataTransfer.files]);
+    recoverFocus();
   });
 }
 

@@ -20,8 +20,27 @@ export function el(tag, attributes = {}, ...children) {
 
 /** Replaces a node's children. They may be nested in arrays, and falsy ones are left out. */
 export function fill(node, ...children) {
+  const focused = document.activeElement;
+  if (node.contains(focused)) queueMicrotask(() => recoverFocus(focused));
   node.replaceChildren(...children.flat(Infinity).filter(Boolean));
   return node;
+}
+
+/** If nothing has the focus, gives it back to `former`, or else to the open dialog or the question box. */
+export function recoverFocus(former) {
+  if (document.activeElement !== document.body) return;
+  const fallback = [...document.querySelectorAll("dialog[open]")].at(-1) ?? $("question");
+  (former?.isConnected ? former : fallback).focus({ preventScroll: true });
+}
+
+/** Opens or closes the list of threads, which on a narrow screen covers the conversation. */
+export function showMenu(shown) {
+  const hadFocus = $("side").contains(document.activeElement) && document.body.classList.contains("menu");
+  document.body.classList.toggle("menu", shown);
+  document.querySelector("main").inert = shown;
+  $("menu").ariaExpanded = shown;
+  if (shown) $("new").focus();
+  else if (hadFocus) $("menu").focus();
 }
 
 export const button = (text, onclick, attributes = {}) =>
@@ -44,7 +63,10 @@ export function guarded(action) {
 /** Shows an error where the user is looking: in the open dialog, or else above the question box. */
 export function showError({ message, wording }) {
   const area = alertArea();
-  if (area === $("alert")) serverAlerts = wording ? [{ view: errorBox, wording }] : [];
+  if (area === $("alert")) {
+    serverAlerts = wording ? [{ view: errorBox, wording }] : [];
+    showMenu(false);
+  }
   fill(area, errorBox(message));
   area.scrollIntoView({ block: "nearest" });
 }
@@ -70,20 +92,26 @@ function alertArea() {
 export function dialog(title, ...content) {
   const close = button(t("close"), () => box.close());
   const heading = el("header", { class: "row spread" }, el("h2", {}, title), close);
-  const box = el("dialog", { "aria-label": title }, heading, el("div", { role: "alert" }), content);
+  const box = el("dialog", { "aria-label": title, tabindex: -1 }, heading, el("div", { role: "alert" }), content);
   box.addEventListener("close", () => box.remove());
   document.body.append(box);
   box.showModal();
   return box;
 }
 
-/** Asks in a dialog, and resolves to whether the user agreed. */
-export function confirmed(title, text) {
+/** Asks in a dialog, and resolves to the key of the label that was pressed, or to "". The last one destroys. */
+export function choice(title, question, labels) {
   return new Promise((resolve) => {
-    const yes = button(title, () => box.close("yes"), { class: "danger" });
-    const box = dialog(title, el("p", {}, text), el("div", { class: "row actions" }, yes));
-    box.addEventListener("close", () => resolve(box.returnValue === "yes"));
+    const buttons = Object.entries(labels).map(([key, label]) => button(label, () => box.close(key)));
+    buttons.at(-1).className = "danger";
+    const box = dialog(title, question, el("div", { class: "row actions" }, buttons));
+    box.addEventListener("close", () => resolve(box.returnValue));
   });
+}
+
+/** Asks in a dialog, and resolves to whether the user agreed. */
+export async function confirmed(title, text) {
+  return (await choice(title, el("p", {}, text), { yes: title })) === "yes";
 }
 
 export function progressView({ message, done, total }) {

@@ -9,25 +9,30 @@ export function plainGrid({ columns, rows }, name) {
   const cell = (tag) => (text, index) => el(tag, { class: columns[index].numeric && "numeric" }, text);
   const head = el("thead", {}, el("tr", {}, columns.map((column) => column.name).map(cell("th"))));
   const body = el("tbody", {}, rows.map((cells) => el("tr", {}, cells.map(cell("td")))));
-  return el("div", { class: "grid plain-grid" }, el("div", { class: "sheet" }, el("table", { "aria-label": name }, head, body)));
+  return el("div", { class: "grid plain-grid" }, el("div", { class: "sheet", tabindex: 0 }, el("table", { "aria-label": name }, head, body)));
 }
 
 /** Makes a table's element. `source` names the table to the server, and `found` is a row and a column to point out. */
 export function grid(api, source, { title = "", found = null, count = 10 } = {}) {
   const view = { first: found ? found.row - (found.row % count) : 0, sort: null, descending: false };
   const root = el("div", { class: "grid" }, quiet(t("loading")));
+  const failure = el("div", { "aria-live": "polite" });
   const query = () => ({ ...source, ...view });
   let latestRequest = 0;
 
   async function show(change = {}, focus = null) {
-    Object.assign(view, change);
+    const wanted = { ...view, ...change };
     const request = ++latestRequest;
-    const page = await api.get("table", { ...query(), count }).catch((error) => ({ error: error.message }));
+    const page = await api.get("table", { ...source, ...wanted, count }).catch((error) => ({ error: error.message }));
     if (request !== latestRequest) return;
     if (page.error) {
-      fill(root, errorBox(page.error));
+      // The rows that are on the page stay.
+      if (!root.querySelector(".row")) fill(root);
+      root.append(fill(failure, errorBox([page.error, " ", button(t("retry"), () => show(change, focus))])));
+      if (focus !== null) failure.querySelector("button").focus();
       return;
     }
+    Object.assign(view, wanted);
     const name = title || source.name;
     fill(
       root,

@@ -119,7 +119,7 @@ class RerunDialog {
 
   /** Has the server drop a batch. If that fails, the server drops it a day later. */
   #discard(batch) {
-    if (batch) this.api.post("rerun/discard", { batch }).catch(() => {});
+    if (batch) this.api.post("uploads/cancel", { batch }).catch(() => {});
   }
 
   #draw() {

@@ -2,6 +2,7 @@
 import { Api } from "./api.js";
 import { fillData } from "./data.js";
 import { $, clearError, dialog, el, fill, guarded, showAlerts, showError } from "./dom.js";
+import { draftOf, showDraft } from "./drafts.js";
 import { showModel } from "./model.js";
 import { jobView, turnView, updateTurnView } from "./turns.js";
 import { uploadsOf } from "./uploads.js";
@@ -15,7 +16,10 @@ export class Thread {
   head = 0;
   #headId = null;
   #definitionsMark = null;
+  #titleMark = null;
   #job = null;
+  #sending = null;
+  #poll = new AbortController();
   #requests = new AbortController();
   #dataBox = null;
   #filesMark = null;
@@ -27,12 +31,14 @@ export class Thread {
     this.uploads = uploadsOf(this.api, guarded(() => this.#updateData()));
     for (const part of ["welcome", "turns", "live", "status"]) fill($(part));
     showAlerts([]);
+    this.#showJob(null);
     for (const part of ["tools", "earlier", "later"]) $(part).hidden = true;
     this.#follow(turn);
   }
 
   leave() {
     this.#requests.abort();
+    this.#poll.abort();
   }
 
   get isBusy() {
@@ -46,17 +52,36 @@ export class Thread {
     fill($("status"));
     const ticket = crypto.getRandomValues(new Uint32Array(4)).join("-");
     sessionStorage.setItem(`asked:${this.id}`, JSON.stringify({ ticket, question, after: this.head }));
+    const draft = draftOf(this.id);
+    if (`${draft}\n`.startsWith(`${question}\n`)) showDraft(this.id, draft.slice(question.length + 1));
     this.#showJob({ ticket, question, stage: "starting", cells: [], draft: [] });
     this.#scrollToEnd();
     try {
       this.uploads.requireSettled();
-      await this.api.post("ask", { ticket, question });
+      this.#sending = this.api.post("ask", { ticket, question });
+      await this.#sending;
       if (!this.head) this.onChange();
     } catch (error) {
+      if (this.#requests.signal.aborted) return; // The question comes back when the thread is opened again.
+      sessionStorage.removeItem(`asked:${this.id}`);
       this.#showJob(null);
-      this.#restoreQuestion(question);
+      this.giveBack(question);
       throw error;
+    } finally {
+      this.#sending = null;
+      this.#poll.abort(); // Its reply may be from before the question arrived.
     }
+  }
+
+  async stop() {
+    await this.#sending;
+    await this.api.post("stop");
+  }
+
+  /** Puts a question back in the box, ahead of whatever has been typed since. */
+  giveBack(question) {
+    const draft = draftOf(this.id);
+    if (draft !== question) showDraft(this.id, [question, draft].filter(Boolean).join("\n"));
   }
 
   async addFiles(files) {
@@ -132,16 +157,18 @@ export class Thread {
     let seen = "";
     let failed = "";
     while (!signal.aborted) {
+      if (this.#poll.signal.aborted) seen = "";
+      this.#poll = new AbortController();
       try {
         await whenVisible(this.isBusy || !seen);
-        const pulse = await this.api.get("pulse", { seen }, signal);
+        const pulse = await this.api.get("pulse", { seen }, this.#poll.signal);
         await this.#applyPulse(pulse, turn, !seen);
         if (failed) clearError();
         seen = pulse.mark;
         failed = "";
         turn = null;
       } catch (error) {
-        if (signal.aborted) return;
+        if (error.name === "AbortError") continue;
         if (failed !== error.message) showError(error);
         seen = "";
         failed = error.message;
@@ -150,31 +177,48 @@ export class Thread {
     }
   }
 
-  async #applyPulse({ head, head_id, definitions, files, job, model, hidden }, turn, isFirst) {
+  async #applyPulse({ head, head_id, definitions, files, title, job, model, hidden }, turn, isFirst) {
     showModel(model, head);
     if (head || isFirst) showHidden(hidden);
     const scroller = $("scroll");
     const follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PIXELS;
     const moved = head_id !== this.#headId;
     const views = moved && head ? await this.#loadTurns(turn ? turn + TURNS_PER_PAGE / 2 : head) : [];
-    const asked = JSON.parse(sessionStorage.getItem(`asked:${this.id}`));
-    const isMine = asked && job?.ticket === asked.ticket;
-    if (asked && (isMine ? job.ended : isFirst)) {
-      sessionStorage.removeItem(`asked:${this.id}`);
-      if (!isMine && head <= asked.after) this.#restoreQuestion(asked.question);
-    }
-    // A pulse from before the question arrived must not take it off the page.
-    const isOnItsWay = asked && !isMine && !isFirst;
-    if (!isOnItsWay) this.#showJob(job?.stage === "done" ? null : job);
+    const isUnanswered = await this.#applyJob(job, head);
     if (moved) this.#showTurns(views, head, head_id);
+    else if (title !== this.#titleMark) this.onChange();
+    this.#titleMark = title;
     if (![null, definitions].includes(this.#definitionsMark)) await this.#updateTurns();
     this.#definitionsMark = definitions;
     this.#filesMark ??= files;
     guarded(() => this.#updateData(files))();
     await whenLoaded(views);
     if (turn) $("turns").querySelector(`[data-number="${turn}"]`)?.scrollIntoView();
+    else if (isUnanswered) this.#scrollToEnd();
     else if (follows && moved && head) $("turns").lastElementChild.scrollIntoView();
     else if (follows && this.#job) this.#scrollToEnd();
+  }
+
+  /** Shows the server's job. If this tab's question has ended with no answer, gives it back and returns true. */
+  async #applyJob(job, head) {
+    const asked = JSON.parse(sessionStorage.getItem(`asked:${this.id}`));
+    const isMine = asked && job?.ticket === asked.ticket;
+    let isAnswered = job?.stage === "done";
+    if (asked && !isMine) {
+      // Another tab has erased the thread or asked since, or the server has restarted.
+      const { turns } = await this.api.get("turns", { last: head }, this.#requests.signal);
+      isAnswered = turns.some(({ number, question }) => number > asked.after && question.trim() === asked.question.trim());
+    }
+    // A pulse from before the question arrived must not take it off the page.
+    if (this.#sending || this.#poll.signal.aborted) return false;
+    this.#showJob(job?.stage === "done" ? null : job);
+    if (!asked || (isMine && !job.ended)) return false;
+    sessionStorage.removeItem(`asked:${this.id}`);
+    if (isAnswered) return false;
+    this.giveBack(asked.question);
+    if (!isMine) fill($("status"), t("interrupted"));
+    else if (job.error) fill($("announce"), job.error);
+    return true;
   }
 
   /** Shows the turns. Those that are on the page already stay as they are, sorted and paged. */
@@ -199,7 +243,7 @@ export class Thread {
     fill($("live"), job && jobView(job, (question) => this.ask(question)));
     $("welcome").hidden = this.isBusy;
     if (document.activeElement === $(this.isBusy ? "send" : "stop")) $("question").focus();
-    $("send").hidden = this.isBusy;
+    $("send").ariaDisabled = this.isBusy;
     $("stop").hidden = !this.isBusy;
   }
 
@@ -222,11 +266,6 @@ export class Thread {
   #showPagingButtons() {
     $("earlier").hidden = !(Number($("turns").firstElementChild?.dataset.number) > 1);
     $("later").hidden = !(Number($("turns").lastElementChild?.dataset.number) < this.head);
-  }
-
-  #restoreQuestion(question) {
-    sessionStorage.removeItem(`asked:${this.id}`);
-    $("question").value ||= question;
   }
 
   #scrollToEnd() {
