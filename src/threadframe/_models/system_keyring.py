@@ -23,9 +23,8 @@ def find_keyring() -> KeyringBackend | None:
 
         chosen = keyring.get_keyring()
         # A chain of backends would fall back on an unsafe one.
-        for backend in getattr(chosen, "backends", [chosen]):
-            if backend.priority >= _MIN_PRIORITY:
-                return backend
+        backends: list[KeyringBackend] = getattr(chosen, "backends", [chosen])
+        return next((backend for backend in backends if backend.priority >= _MIN_PRIORITY), None)
     return None
 
 
