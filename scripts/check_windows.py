@@ -37,13 +37,17 @@ MAX_INTERRUPT_SECONDS = 10
 def install(folder: Path) -> None:
     """Puts Windows CPython in the folder, with this checkout and its libraries."""
     python = folder / "python"
+    libraries = python / "Lib" / "site-packages"
     if not python.exists():
         create = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(python)]
         subprocess.run([*create, "--platform", "win-64", "-c", "conda-forge", "python=3.11"], check=True)
     options = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11"]
-    options += ["--target", str(python / "Lib" / "site-packages"), "--reinstall-package", "threadframe"]
+    options += ["--target", str(libraries), "--reinstall-package", "threadframe"]
     command = ["uv", "pip", "install", "--quiet", *options, "-c", "constraints.txt", ".[web,local]"]
     subprocess.run(command, cwd=ROOT, check=True)
+    subprocess.run(["wineboot"], env=os.environ | {"WINEPREFIX": str(folder / "wine")}, check=True)
+    # Wine lets Python read Linux's /etc/mime.types, which would override the registry.
+    (libraries / "sitecustomize.py").write_text("import mimetypes\nmimetypes.knownfiles.clear()\n")
     # Wine 8 lacks the library from which Rust takes random numbers. This one forwards to an older function.
     exports = folder / "bcryptprimitives.def"
     exports.write_text("EXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
@@ -66,7 +70,7 @@ class Windows:
             "WINEDEBUG": "-all",
             # Microsoft's C library comes with the interpreter. Wine's lacks functions that NumPy calls.
             "WINEDLLOVERRIDES": "ucrtbase=n,b",
-            "THREADFRAME_HOME": f"Z:{work}/내 문서",
+            "THREADFRAME_HOME": f"C:/{work.name}/내 문서",
             "THREADFRAME_EXTRACT_NOTES": "0",
             "THREADFRAME_OFFLINE": "1",
         }
@@ -156,14 +160,25 @@ def check_interrupt(windows: Windows) -> None:
     assert process.returncode == 130, process.returncode
 
 
+def check_missing_library(windows: Windows) -> None:
+    windows.environment["WINEDLLOVERRIDES"] += ";vcomp140="
+    with windows.start("ask", "합계는?", "--thread", "시월", "--model", "local") as process:
+        _, errors = process.communicate("", PATIENCE_SECONDS)
+    assert "Visual C++" in errors, errors
+
+
+CHECKS = (check_conversation, check_reports, check_rerun, check_page, check_interrupt, check_missing_library)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="where to keep Windows CPython and Wine's files")
     folder = parser.parse_args().folder.resolve()
     install(folder)
-    with tempfile.TemporaryDirectory(prefix="가게 자료 ") as work, GeminiServer() as gemini:
+    drive = folder / "wine" / "drive_c"
+    with tempfile.TemporaryDirectory(prefix="가게 자료 ", dir=drive) as work, GeminiServer() as gemini:
         windows = Windows(folder, Path(work), gemini)
-        for check in (check_conversation, check_reports, check_rerun, check_page, check_interrupt):
+        for check in CHECKS:
             check(windows)
             print(f"{check.__name__.removeprefix('check_')}: ok", flush=True)
 

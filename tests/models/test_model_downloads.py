@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -226,3 +227,13 @@ def test_a_missing_path_is_not_sent_to_the_hub(source):
 
 def test_companion_files_are_not_models():
     assert choose_gguf(["mmproj-F16.gguf", "m-00002-of-00002.gguf", "m.safetensors"]) is None
+
+
+def test_a_missing_windows_library_is_named_before_anything_is_downloaded(hub, tmp_path, monkeypatch):
+    (tmp_path / "xllamacpp.py").write_text("raise ImportError('DLL load failed while importing xllamacpp')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "xllamacpp", raising=False)
+    with pytest.raises(ModelError, match=r"Visual C\+\+") as refusal:
+        choose_model("local", read_settings()).load(lambda _: None)
+    assert "재배포 가능 패키지" in refusal.value.text("ko")
+    assert hub.seen == []

@@ -1,4 +1,6 @@
-"""The sign-in stays with the page's own origin."""
+"""The page starts, and its sign-in stays with its own origin."""
+
+import os
 
 import pytest
 from models.model_support import serving
@@ -25,3 +27,9 @@ def test_other_tabs_are_signed_in_and_another_local_server_gets_nothing(serve, v
     page.reload()
     for tab in (page, other):
         expect(tab.locator("#model")).to_contain_text("gemini")
+
+
+def test_the_page_starts_where_the_system_calls_scripts_plain_text(serve, visit, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import mimetypes; mimetypes.add_type('text/plain', '.js')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    expect(visit(serve().link).locator("#model")).to_contain_text("gemini")
