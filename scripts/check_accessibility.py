@@ -122,10 +122,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("axe", type=Path, help="the path of axe.min.js")
     parser.add_argument("--pictures", type=Path, help="a folder for a screenshot of each screen")
+    parser.add_argument("--firefox", type=Path, help="the path of a Firefox to use in place of Chromium")
     arguments = parser.parse_args()
     total = 0
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS)
+        if arguments.firefox:
+            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=arguments.firefox)
+        else:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS)
         for setup, options in SETUPS.items():
             with GeminiServer() as gemini, serve(gemini) as link, browser.new_context(**options) as context:
                 context.set_default_timeout(PATIENCE_MS)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextvars
 import math
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
@@ -50,9 +49,8 @@ def wait_in_steps(wait_once: Callable[[float], object], seconds: float = math.in
 
     On Windows, Ctrl-C takes effect only between waits on a lock, an event or a queue.
     """
-    deadline = time.monotonic() + seconds
-    while (left := deadline - time.monotonic()) > 0 and not wait_once(min(left, POLL_SECONDS)):
-        pass
+    while seconds > 0 and not wait_once(min(seconds, POLL_SECONDS)):
+        seconds -= POLL_SECONDS
 
 
 def wait_until_done(future: Future[T], seconds: float = math.inf) -> None:

@@ -192,6 +192,7 @@ class TestWithoutAStoreChoice:
     def test_the_public_names_are_these(self):
         contract = "Analyst AnalystError ModelError Turn Usage ask_analyst read_tables sample_data sql_over"
         records = "Definition Focus Note Notice OutdatedAnswer Quote Result Source ThreadContext ThreadInfo"
+        records += " RerunFinding"
         events = "CellFinished CellStarted ModelCalled Progress TurnFinished"
         events += " DraftDiscarded TextDelta ToolFinished ToolStarted"
         assert set(threadframe.__all__) == set(f"{contract} {records} {events} Event".split())

@@ -153,7 +153,7 @@ def test_a_tool_cannot_take_the_name_of_a_built_in_one(open_analyst, name):
 def test_the_rules_name_what_a_cell_has_and_stay_small(open_analyst):
     model = scripted("Hello.")
     open_analyst(model, sample_data()).ask("Hi", "t")
-    for words in ("`today`", "`tables`", "scipy", "statsmodels", "to_excel", "several steps", "two readings"):
+    for words in ("`today`", "`tables`", "scipy", "statsmodels", "to_excel", "several steps", "ask once"):
         assert words in model.requests[0][0].text
     assert tokens_of(model.requests[0], model.tools) < 2_000
 

@@ -41,11 +41,20 @@ class Waits(threading.Event):
 
     def __init__(self):
         super().__init__()
-        self.seconds = []
+        self._steps = [[]]
+
+    @property
+    def seconds(self):
+        return [round(sum(steps), 6) for steps in self._steps if steps]
 
     def wait(self, timeout=None):
-        self.seconds.append(timeout)
-        return self.is_set()
+        self._steps[-1].append(timeout)
+        return super().is_set()
+
+    def is_set(self):
+        """A wait is made of short steps. Each request looks here, and so ends the wait before it."""
+        self._steps.append([])
+        return super().is_set()
 
 
 @dataclass

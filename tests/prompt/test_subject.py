@@ -261,7 +261,8 @@ def test_a_rerun_says_which_period_it_is_about_now(open_analyst):
         open_analyst(scripted(cell(code), "Done."), DATA, today="2026-02-10").ask("지난달은?", "a").subject
         == "1월"
     )
-    assert open_analyst(scripted(), DATA, today="2026-03-10").rerun("a", "b")[0].subject == "2월"
+    renewed = DATA | {"trips": pd.concat([TRIPS, TRIPS[:1].assign(day=pd.Timestamp("2026-03-02"))])}
+    assert open_analyst(scripted(), renewed, today="2026-03-10").rerun("a", "b")[0].subject == "2월"
 
 
 def test_the_subject_stays_text_in_a_notebook_and_in_exports(open_analyst, tmp_path):

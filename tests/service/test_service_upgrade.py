@@ -104,7 +104,9 @@ def test_its_turns_are_migrated_and_are_sent_word_for_word(released, home, store
     model, analyst = released()
     assert not any('"messages"' in body for *_, body in rows(home, store)["tf_turns"])
     analyst.ask("그다음은?", "cells")
-    sent = [[message.type, message.text] for message in model.requests[-1][1:-1]]
+    # One stored error lists the tools, of which format 6 had two more.
+    texts = (message.text.replace("define, remember, report.", "remember.") for message in model.requests[-1])
+    sent = [[message.type, text] for message, text in zip(model.requests[-1], texts, strict=True)][1:-1]
     assert sent == json.loads((FIXTURES / "store-1-cells" / "history.json").read_text("utf-8"))
     assert analyst.history("cells")[6].untraced == ["7,777"]
 

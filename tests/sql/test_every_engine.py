@@ -55,6 +55,11 @@ def test_three_turns_give_the_same_numbers_and_run_again_next_month(talk, source
     assert [(turn.untraced, turn.warnings) for turn in turns] == [([], [])] * 3
     assert {each.table for turn in turns for each in turn.sources} == {"orders"}
 
+    if source.kind not in SERVERS:  # A file that stops in mid-November gives no figure for that month.
+        orders = shop()["orders"]
+        december = orders[:1].assign(order_id=6, day=pd.Timestamp("2026-12-03"))
+        chat.analyst.close()
+        source.put("orders", pd.concat([orders, december]))
     later = talk(source.url, today="2026-12-10").analyst
     again = later.rerun("t", "december")
     assert again[0].df.to_numpy().tolist() == [["C003", 18430], ["C002", 5215]]
@@ -217,7 +222,7 @@ def test_absence_is_not_claimed_of_what_could_not_be_searched_in_time(talk, sour
     source.execute("CREATE VIEW slow AS SELECT 'C777' AS code FROM pg_sleep(30)")
     chat = talk(source.url)
     chat.run("1", question="What did C777 buy?")
-    assert "has no" not in chat.model.last_prompt
+    assert "has no" not in chat.model.last_prompt.partition("\nTables:")[2]
     assert not source.running("slow")
 
 

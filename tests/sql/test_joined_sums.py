@@ -5,7 +5,7 @@ import pytest
 from scripted import cell
 from sql.sources import on
 
-from threadframe._sources.query import cell_queries, join_fanout
+from threadframe._sources.query import execution, join_fanout
 
 JOINED = "FROM trips t JOIN stops s ON s.trip_id = t.trip_id"
 LINES = f"SELECT t.trip_id, t.fee, s.town, s.wait {JOINED}"
@@ -118,7 +118,7 @@ def test_a_declared_key_needs_no_probe_and_a_probe_that_runs_out_says_so(chat, s
     chat = talk(source.url)
     assert is_caught(chat, f"sql('SELECT sum(fee) {JOINED}')")
     monkeypatch.setattr(
-        cell_queries,
+        execution,
         "check_join_fanout",
         lambda *arguments: join_fanout.check_join_fanout(*arguments[:-1], 0),
     )

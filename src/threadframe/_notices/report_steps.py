@@ -7,6 +7,15 @@ from threadframe._notices.notice import Template
 CHECKING_FILES = Template(
     "report_steps.checking_files", "caption", en="Checking the files", ko="파일을 확인하는 중"
 )
+RUNNING = Template(
+    "report_steps.running", "caption", en="Running the thread's cells", ko="대화의 계산을 실행하는 중"
+)
+STORED = Template(
+    "report_steps.stored",
+    "caption",
+    en="Stored {count:turn}. No model was called.",
+    ko="질문 {count}개를 저장했습니다. 모델은 호출하지 않았습니다.",
+)
 RUNNING_STEP = Template(
     "report_steps.running_step",
     "caption",

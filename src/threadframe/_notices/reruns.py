@@ -87,7 +87,9 @@ IS_NOW_CALLED = Template(
     en="{new!r} is the old {column!r}",
     ko="{new!r} 열이 예전의 {column!r} 열입니다",
 )
-SAME_AS = Template("reruns.same_as", "caption", en="{value!r} means {other!r}", ko="{value!r} = {other!r}")
+SAME_AS = Template(
+    "reruns.same_as", "caption", en="{value!r} means {other!r}", ko="{value!r}: {other!r}의 다른 표기"
+)
 REALLY_NEW = Template(
     "reruns.really_new", "caption", en="{value!r} is really new", ko="{value!r}: 정말 새 값입니다"
 )

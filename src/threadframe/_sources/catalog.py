@@ -147,7 +147,7 @@ def load_catalog(
         [table.source for table in tables.values()],
         [document.source for document in documents],
         [problem.message for problem in problems],
-        [(file.definitions, file.notes) for file in loader.settings.values()],
+        *((file.definitions, file.notes) for file in loader.settings.values()),
     )
     if is_unchanged and version == previous.version:
         return previous

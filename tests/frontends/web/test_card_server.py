@@ -5,6 +5,7 @@ import json
 import tomllib
 
 import openpyxl
+from scripted import scripted
 from talking import run
 from test_web_server import ask, get, upload
 
@@ -116,8 +117,8 @@ def test_remedies_a_refused_encoding_and_the_command_lines_settings(serve, tmp_p
     (folder / "threadframe.toml").write_text('types = { code = "text" }')
     for month in (1, 2):
         (folder / f"sales_{month}.csv").write_text(f"day,amount\n03/0{month}/2026,5\n04/0{month}/2026,7\n")
-    (folder / "tokyo.csv").write_bytes(
-        ("品名,数量\n" + "りんご、東京の倉庫,3\n").encode("cp932") + b"\x81\x8d\x81\x90,4\n"
+    (folder / "omsk.csv").write_bytes(
+        "Товар,Количество\nЯблоки со склада в Омске,3\nГруши,4\n".encode("cp1251")
     )
     client = serve(folder).client()
     remedies = get(client, "card", table="sales_all", language="ko").json()["remedies"]
@@ -125,17 +126,18 @@ def test_remedies_a_refused_encoding_and_the_command_lines_settings(serve, tmp_p
     correct(client, "sales_all", **day_first["change"]).raise_for_status()
     assert get(client, "table", name="sales_2").json()["rows"][0][0] == "2026-02-03"
 
-    assert get(client, "card/undecoded").json() == ["tokyo.csv"]
-    correct(client, "tokyo.csv", encoding="cp932").raise_for_status()
-    assert list(types(client, "tokyo")) == ["品名", "数量"]
+    assert get(client, "card/undecoded").json() == ["omsk.csv"]
+    correct(client, "omsk.csv", encoding="cp1251").raise_for_status()
+    assert list(types(client, "omsk")) == ["Товар", "Количество"]
 
     upload(client, "parts.csv", b"code,count\n10010,1\n10020,2\n")
     assert types(client, "parts")["code"] == "str"
 
 
-def test_corrections_belong_to_their_user(serve, tmp_path, open_analyst, model):
+def test_corrections_belong_to_their_user(serve, tmp_path, open_analyst):
     (path := tmp_path / "codes.csv").write_text("code,count\n10010,1\n10020,2\n")
     correct(serve(path, "--user", "민지").client(), "codes", types={"code": "text"}).raise_for_status()
+    model = scripted()
     analyst = open_analyst(model, path)
 
     def code_of(user):

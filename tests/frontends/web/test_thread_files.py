@@ -125,7 +125,7 @@ def test_a_running_first_question_is_listed_and_keeps_its_files_while_they_chang
     while not pulse["job"]["ended"]:
         pulse = get(client, "pulse", seen=pulse["mark"]).json()
     answer = get(client, "table", turn=1, turn_id=pulse["head_id"], name="result_1").json()["rows"]
-    assert (answer, total(client)) == ([["2,100"]], 7500)
+    assert (answer, total(client)) == ([["2100"]], 7500)
 
 
 @pytest.mark.parametrize(

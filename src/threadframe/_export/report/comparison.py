@@ -112,7 +112,10 @@ def compare_table(table: FlatTable, last: LastTime, language: Language) -> FlatT
         start = len(columns)
         if index in compared:
             added = _compared_columns(heading, now, before, language)
-            columns += added if len(compared) <= _MAX_FIGURES_WITH_PERCENT else added[:-1]
+            if rows.keys().isdisjoint(old_rows):  # No row has a change to show.
+                columns += added[:2]
+            else:
+                columns += added if len(compared) <= _MAX_FIGURES_WITH_PERCENT else added[:-1]
         else:
             columns.append((heading, now, table.formats[index]))
         figures += range(start, len(columns))

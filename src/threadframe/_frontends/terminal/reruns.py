@@ -33,7 +33,6 @@ from threadframe._sample_shop import sample_data
 from threadframe._text import format_count
 
 _STYLES = {"same": "green", "changed": "bold yellow", "failed": "bold red"}
-_RUNNING = "Running the thread's cells"
 
 
 def compare(flags: CliOptions, turns: Sequence[int] | None, as_json: bool) -> bool:
@@ -43,7 +42,10 @@ def compare(flags: CliOptions, turns: Sequence[int] | None, as_json: bool) -> bo
         plan = make_plan(flags, archive)
         thread_today = archive.thread_origin(plan.key).today
         today = flags.settings().today or replace(flags, today=thread_today).settings().today
-        with _open_checked(screen, archive, plan, today) as rerunner, show_spinner(screen, _RUNNING):
+        with (
+            _open_checked(screen, archive, plan, today) as rerunner,
+            show_spinner(screen, report_steps.RUNNING()),
+        ):
             cells = rerunner.compare(plan.key, turns)
     if as_json:
         screen.out.json([_cell_json(cell) for cell in cells])
@@ -95,7 +97,10 @@ def store_plan(
     archive.require_unused(key)
     # Last month's fixed date would give last month again. Only the sample shop's files never move on.
     today = flags.settings().today or (plan.settings.today if plan.data == [sample_data()] else None)
-    with _open_checked(screen, archive, plan, today) as rerunner, show_spinner(screen, _RUNNING) as activity:
+    with (
+        _open_checked(screen, archive, plan, today) as rerunner,
+        show_spinner(screen, report_steps.RUNNING()) as activity,
+    ):
         on_step = partial(activity.report_step, report_steps.RUNNING_STEP)
         views = [TurnView(turn) for turn in rerunner.store(plan.key, key, turns, on_step)]
     for view in views:
@@ -105,7 +110,7 @@ def store_plan(
             show_answer(screen, view)
         show_warnings(screen, view)
         screen.err.line()
-    screen.tell(f"Stored {format_count(len(views), 'turn')}. No model was called.")
+    screen.tell(report_steps.STORED(count=len(views)))
     return key, views
 
 
