@@ -1,6 +1,6 @@
 """Runs a conversation, a report, a rerun and the page on Windows CPython, under Wine.
 
-    python scripts/check_windows.py /tmp/windows
+    python scripts/check_windows.py FOLDER
 
 It needs micromamba, uv, and Debian's wine, wine64 and binutils-mingw-w64-x86-64. The interpreter and the
 libraries are installed in the folder that is named, and kept for the next run. The model is scripted.

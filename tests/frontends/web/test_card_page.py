@@ -24,7 +24,6 @@ def test_a_wrong_reading_is_corrected_on_the_card(serve, visit):
     press(card, "2행을 머리글로 읽기")
     expect(table.locator("th").first).to_have_text("상품코드")
     expect(card.get_by_label("2행을 머리글로 읽기")).to_be_focused()
-    page.screenshot(path="/tmp/w/cards1.png", full_page=True)
 
     card.get_by_label("상품코드 열의 형식").select_option("text")
     expect(card).to_contain_text("상품코드 (텍스트)")
@@ -39,5 +38,3 @@ def test_a_wrong_reading_is_corrected_on_the_card(serve, visit):
 
     press(card, "고객명 숨기기")
     expect(card.get_by_label("고객명 열 비공개")).to_be_checked()
-    page.set_viewport_size({"width": 800, "height": 1400})
-    page.screenshot(path="/tmp/w/cards2.png")

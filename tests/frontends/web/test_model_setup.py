@@ -109,7 +109,6 @@ def test_a_pasted_key_goes_only_to_the_keyring_and_gemini(
     press(box, "이 모델 사용")
     expect(box.get_by_role("alert")).to_contain_text("키가 필요합니다")
     box.get_by_label("키 붙여 넣기").fill(f" {gemini.key} ")
-    page.screenshot(path="/tmp/w/wine/a.png")  # SHOT
     box.get_by_label("키 붙여 넣기").press("Enter")
     expect(page.locator("#model")).to_contain_text("gemini-")
     gemini.add(call(code="stock.qty.sum()"), text("101개입니다."))
@@ -143,10 +142,8 @@ def test_the_local_model_is_downloaded_only_when_chosen_and_can_be_cancelled(
     assert paths == []
     press(page, "Use this model")
     expect(page.locator("#readiness")).to_contain_text(re.compile(r"[1-9]\d%"))
-    page.screenshot(path="/tmp/w/wine/b.png")  # SHOT
     press(page, "Cancel")
     expect(page.locator("#readiness")).to_contain_text("Choose a model")
-    page.screenshot(path="/tmp/w/wine/c.png")  # SHOT
     pressed.set()
     assert hung_up.wait(90)
     assert SavedModel(home).choice is None

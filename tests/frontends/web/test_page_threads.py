@@ -86,7 +86,7 @@ def test_a_question_with_no_answer_returns_to_the_box_and_stays(serve, visit, ge
 
     long = "합계 " * 20_000
     send(page, long)
-    expect(page.locator("#live .fault")).to_contain_text("characters")
+    expect(page.locator("#live .fault")).to_contain_text("Shorten it")
     expect(page.locator("#live .fault")).to_be_in_viewport()
     expect(box).to_have_value(long)
     box.fill("짧게")
@@ -95,7 +95,7 @@ def test_a_question_with_no_answer_returns_to_the_box_and_stays(serve, visit, ge
     expect(box).to_have_value("짧게")
     page.get_by_role("link", name="안녕?").click()
     expect(box).to_have_value("")
-    page.get_by_role("link", name="짧게").click()
+    page.get_by_role("link", name="stock.csv").click()
     expect(box).to_have_value("짧게")
 
 
@@ -138,7 +138,8 @@ def test_search_shows_each_hit_finds_part_of_a_word_and_says_when_it_is_cut(
     serve, visit, gemini, open_analyst, stock_file
 ):
     analyst = open_analyst(None, stock_file)
-    gemini.add(text(f"순매출이 늘었습니다. {TRAP}"), text("Refunds fell."), text("그대로입니다."))
+    first = text(f"순매출이 늘었습니다. {TRAP}")  # The model is asked again about the number in it.
+    gemini.add(first, first, text("Refunds fell."), text("그대로입니다."))
     for question in ("이번 달은?", "And sky@example.com?", "총매출액은?"):
         analyst.ask(question, "first")
     page = visit(serve(stock_file).link)
@@ -168,7 +169,7 @@ def test_forks_and_reruns_are_labelled_and_a_name_is_guarded_exported_and_erased
     page = visit(serve(stock_file, "--thread", "first", "--private", "name").link)
     ask(page, gemini, "Total?", "stock.qty.sum()", "101.")
     analyst = open_analyst(None, stock_file)
-    analyst.rerun("first")
+    analyst.rerun("first", "again")
     press(page, "Fork")
     expect(page.locator("#lineage")).to_have_text("Copy 1")
     expect(page.locator("#threads a", has_text="Rerun · stock.csv")).to_have_count(1)
@@ -200,8 +201,8 @@ def test_on_a_phone_errors_are_in_view_and_in_korean_and_the_focus_is_kept(serve
         for name in ("a.csv", "threadframe.toml"):
             archive.writestr(name, "")
     choose(page, "묶음.zip", packed.getvalue())
-    expect(page.locator("#alert")).not_to_be_empty()
-    expect(page.locator("#alert")).not_to_contain_text("archive")
+    expect(page.locator(".uploads .fault")).to_contain_text("읽을 수 없습니다")
+    expect(page.locator(".uploads .fault")).to_be_in_viewport()
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="파일 선택").press("Enter")
     rows = "번호\n" + "\n".join(map(str, range(1, 13)))

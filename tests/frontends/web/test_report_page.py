@@ -26,7 +26,6 @@ def test_an_outline_is_kept_and_followed_on_next_months_file(serve, visit, gemin
     press(page, "Leave question 1 out")
     press(page, "Move question 3 up")
     page.get_by_label("fresh commentary").check()
-    page.screenshot(path="/tmp/w/rerunui_a.png")
     gemini.add(text("강남은 1,200입니다."), text("매출은 2,100입니다."))
     with page.expect_download() as download:
         page.get_by_label("Title").press("Enter")
@@ -55,7 +54,6 @@ def test_an_outline_is_kept_and_followed_on_next_months_file(serve, visit, gemin
     page.evaluate(DROP, ["반품.csv", "사유,건수\n파손,3\n변심,4\n"])
     press(dialog, "a.exe 빼기")
     expect(dialog.locator(".findings .fault")).to_contain_text("반품.csv")
-    page.screenshot(path="/tmp/w/rerunui_b.png")
     press(dialog, "'매출액' 열이 예전의 '금액' 열입니다")
     expect(dialog.locator(".findings button")).to_have_text(["이 파일 없이 계속"])
     expect(run).to_be_disabled()

@@ -35,14 +35,14 @@ export function tableCard(api, table, open, redraw) {
   const root = el("section", { class: "card" }, details, warnings, status);
 
   const correct = async (change) => {
-    const place = { table: table.name, inForm: reading.open, key: document.activeElement?.dataset.key };
-    if (await sendCorrection(api, table.name, change, root, status)) {
-      resumed = place;
-      await redraw();
-      resumed = null;
-    } else if (reading.open) {
+    const key = "header_row" in change ? "header_row" : document.activeElement?.dataset.key;
+    const carryOn = async () => {
+      resumed = { table: table.name, inForm: reading.open, key };
+      await redraw().finally(() => (resumed = null));
+    };
+    if (!(await sendCorrection(api, table.name, change, root, status, carryOn)) && reading.open) {
       await drawForm();
-      focus(place.key);
+      focus(key);
     }
   };
   const focus = (key) => (root.querySelector(`[data-key="${key}"]`) ?? details.firstChild).focus();
@@ -86,7 +86,7 @@ export function tableCard(api, table, open, redraw) {
 export function undecodedCards(api, redraw) {
   const card = (name) => {
     const status = el("div", { "aria-live": "polite" });
-    const correct = async (change) => (await sendCorrection(api, name, change, root, status)) && redraw();
+    const correct = (change) => sendCorrection(api, name, change, root, status, redraw);
     const root = el("section", { class: "card" }, encodingPicker(t("encodingOf", { name }), "", correct), status);
     return root;
   };
@@ -98,12 +98,13 @@ export function undecodedCards(api, redraw) {
   return cards;
 }
 
-/** Sends a correction, and resolves to whether it was kept. Progress and a refusal are shown in `status`. */
-async function sendCorrection(api, table, change, card, status) {
+/** Sends a correction, redraws, and resolves to whether it was kept. Progress and a refusal are shown in `status`. */
+async function sendCorrection(api, table, change, card, status, redraw) {
   fill(status, el("span", { class: "working" }, t("reading")));
   card.inert = true;
   try {
     await api.post("card", { table, change });
+    await redraw();
     return true;
   } catch (error) {
     fill(status, errorBox(error.message)).scrollIntoView({ block: "nearest" });

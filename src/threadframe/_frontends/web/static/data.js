@@ -1,6 +1,6 @@
 // Draws a thread's files, and each table as it was read.
 import { tableCard, undecodedCards } from "./card.js";
-import { button, confirmed, el, errorBox, fill, quiet } from "./dom.js";
+import { button, confirmed, el, errorBox, quiet } from "./dom.js";
 import { t } from "./words.js";
 
 const OPEN_TABLES = 4;
@@ -13,14 +13,7 @@ export function filePicker(label, onFiles, attributes) {
     if (files.length) await onFiles(files);
   };
   const input = el("input", { type: "file", multiple: true, hidden: true, onchange });
-  return [input, button(label, () => input.click(), { "data-picker": true, ...attributes })];
-}
-
-/** Draws `dataView` in `box`. If that takes away what had the focus, the focus moves to the file chooser. */
-export function fillData(box, api, data, actions) {
-  const focused = box.contains(document.activeElement) && document.activeElement;
-  fill(box, dataView(api, data, actions));
-  if (focused) (focused.isConnected ? focused : box.querySelector("[data-picker]")).focus({ preventScroll: true });
+  return [input, button(label, () => input.click(), attributes)];
 }
 
 /**

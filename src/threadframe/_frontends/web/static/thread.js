@@ -1,6 +1,6 @@
 // Draws the open thread. The server holds its state and this follows it, so a reload or a second tab shows the same.
 import { Api } from "./api.js";
-import { fillData } from "./data.js";
+import { dataView } from "./data.js";
 import { $, clearError, dialog, el, fill, guarded, showAlerts, showError } from "./dom.js";
 import { draftOf, showDraft } from "./drafts.js";
 import { showModel } from "./model.js";
@@ -102,14 +102,14 @@ export class Thread {
       outcomes: this.uploads.view,
     };
     if (!this.head) {
-      fillData($("welcome"), this.api, data, { ...actions, ask: (question) => this.ask(question) });
+      fill($("welcome"), dataView(this.api, data, { ...actions, ask: (question) => this.ask(question) }));
       return;
     }
     if (!this.#dataBox?.isConnected) {
       this.#dataBox = el("div");
       dialog(t("data"), this.#dataBox);
     }
-    fillData(this.#dataBox, this.api, data, actions);
+    fill(this.#dataBox, dataView(this.api, data, actions));
   }
 
   async showEarlier() {
