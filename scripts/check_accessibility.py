@@ -5,6 +5,8 @@
 
 It runs the real server with a scripted model: wide, light and in English, and then 360 px wide, dark and in
 Korean. Every dialog that a button of the frame opens is checked, so a new one needs no change here.
+
+For `--firefox`, Playwright must suit that Firefox's version: 1.60 drives Firefox 153, and 1.64 does not.
 """
 
 from __future__ import annotations
@@ -30,11 +32,13 @@ SETUPS: dict[str, dict[str, Any]] = {
     "wide": {"locale": "en-US", "color_scheme": "light", "viewport": {"width": 1280, "height": 800}},
     "phone": {"locale": "ko-KR", "color_scheme": "dark", "viewport": {"width": 360, "height": 740}},
 }
+# Playwright cannot set these in an ordinary Firefox, which therefore stays light.
+UNEMULATED = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 SALES = "지점,날짜,금액\n강남,01/02/2026,1200\n부산,03/04/2026,900\n"
 CODE = "totals = 매출.groupby('지점')['금액'].sum()\ntotals.plot.bar()\ntotals"
 DIALOG_BUTTONS = ":is(main > header, #side) button:not(#new, #menu, #fork, #theme, #language)"
 BROWSER_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-PATIENCE_MS = 90_000
+PATIENCE_MS = 30_000
 
 RUN_AXE = """async () => (await axe.run()).violations.flatMap(
     ({ id, nodes }) => nodes.map(({ target, failureSummary }) => `${id}: ${target}: ${failureSummary}`))"""
@@ -44,11 +48,17 @@ LIST_CONTROLS = """() => {
     const scope = [...document.querySelectorAll("dialog[open]")].at(-1) ?? document;
     const all = scope.querySelectorAll("a[href], button, input:not([type=radio]), select, textarea, summary");
     const isUsable = (node) => node.checkVisibility() && !node.disabled && !node.closest("[inert]");
-    window.unreached = new Set([...all].filter(isUsable));
-    document.addEventListener("focusin", ({ target }) => unreached.delete(target));
-    return unreached.size;
+    const controls = [...all].filter(isUsable);
+    window.unreached = new Set(controls);
+    controls[0].focus();
+    return controls.length;
 }"""
-FIND_UNREACHED = "() => [...unreached].map((node) => `Tab does not reach: ${node.outerHTML.slice(0, 80)}`)"
+COUNT_UNREACHED = """() => {
+    unreached.delete(document.activeElement);
+    return [...unreached].filter((node) => node.isConnected).length;
+}"""
+FIND_UNREACHED = """() => [...unreached].filter((node) => node.isConnected)
+    .map((node) => `Tab does not reach: ${node.outerHTML.slice(0, 80)}`)"""
 
 
 @contextmanager
@@ -81,13 +91,14 @@ def visit_screens(page: Page, gemini: GeminiServer) -> Iterator[str]:
         page.locator("#question").fill(question)
         page.locator("#question").press("Enter")
         page.locator(outcome).wait_for()
+        page.locator("#stop").wait_for(state="hidden")
     yield "conversation"
     for button in [page.locator("button.number").first, *page.locator(DIALOG_BUTTONS).all()]:
         reveal(page, button)
         button.press("Enter")
         page.locator("dialog[open]").wait_for()
         page.locator("dialog[open] .working").first.wait_for(state="detached")
-        yield f"dialog-{button.get_attribute('id') or 'number'}"
+        yield f"dialog-{button.get_attribute('id') or button.inner_text()}"
         page.keyboard.press("Escape")
         page.locator("dialog").wait_for(state="detached")
     reveal(page, page.locator("#search"))
@@ -108,12 +119,10 @@ def find_faults(page: Page) -> list[str]:
     """Returns what is wrong with the screen that is shown."""
     faults: list[str] = page.evaluate(RUN_AXE) + page.evaluate(FIND_TOO_WIDE)
     controls = page.evaluate(LIST_CONTROLS)
-    # Tab also stops at boxes that scroll. Going both ways covers the controls before the focus too.
-    for key in ("Tab", "Shift+Tab"):
-        for _ in range(2 * controls + 2):
-            if not page.evaluate("unreached.size"):
-                break
-            page.keyboard.press(key)
+    for _ in range(2 * controls):  # Tab also stops at boxes that scroll.
+        if not page.evaluate(COUNT_UNREACHED):
+            break
+        page.keyboard.press("Tab")
     faults += page.evaluate(FIND_UNREACHED)
     return faults
 
@@ -130,7 +139,8 @@ def main() -> int:
             browser = playwright.firefox.launch(channel="moz-firefox", executable_path=arguments.firefox)
         else:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS)
-        for setup, options in SETUPS.items():
+        for setup, wanted in SETUPS.items():
+            options = wanted | UNEMULATED if arguments.firefox else wanted
             with GeminiServer() as gemini, serve(gemini) as link, browser.new_context(**options) as context:
                 context.set_default_timeout(PATIENCE_MS)
                 context.add_init_script(path=arguments.axe)

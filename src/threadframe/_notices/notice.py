@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import string
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ Detail: TypeAlias = "str | int | Notice | tuple[str | int | Notice, ...]"
 LISTED_ITEMS = 5
 
 _templates: dict[str, Template] = {}
+_ADVICE = re.compile(r"(?<=[.}]) [^.]*threadframe\.toml.*")
 _CATALOGS = (
     "reading",
     "corrections",
@@ -125,15 +127,28 @@ class Template:
         """Whether the notice came from this template."""
         return notice.template == self.name
 
-    def render(self, notice: Notice, language: Language) -> str:
+    def render(self, notice: Notice, language: Language, *, with_advice: bool = True) -> str:
+        """The notice in words. Its advice is a last sentence on what to write in threadframe.toml."""
         values = vars(notice) | notice.details
+        wording = self.wording[language]
+        if not with_advice:
+            wording = _ADVICE.sub("", wording)
+            if isinstance(cause := values.get("cause"), Notice):
+                values["cause"] = text_without_advice(cause, language)
+                wording = wording.replace("{cause}", "{cause:whole}")
         pieces = []
-        for literal, name, spec, conversion in string.Formatter().parse(self.wording[language]):
+        for literal, name, spec, conversion in string.Formatter().parse(wording):
             pieces.append(literal)
             if name:
                 text = _format(values[name], spec or "", language)
                 pieces.append(repr(text) if conversion == "r" else text)
         return "".join(pieces)
+
+
+def text_without_advice(notice: Notice, language: Language) -> str:
+    """The notice's text less what to write in threadframe.toml, for a place where a button does that."""
+    template = all_templates().get(notice.template)
+    return template.render(notice, language, with_advice=False) if template else notice.message
 
 
 def reworded(notice: Notice, **changes: Any) -> Notice:

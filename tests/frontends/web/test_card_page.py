@@ -28,6 +28,8 @@ def test_a_wrong_reading_is_corrected_on_the_card(serve, visit):
     card.get_by_label("상품코드 열의 형식").select_option("text")
     expect(card).to_contain_text("상품코드 (텍스트)")
     expect(table).to_contain_text("10010")
+    expect(card.locator(".caution")).to_contain_text("순서로 읽었으므로")
+    expect(card.locator(".caution")).not_to_contain_text("toml")
     press(card, "일/월/년으로 읽기")
     expect(table).to_contain_text("2026-04-03")
     expect(card.locator(".caution")).to_have_count(0)

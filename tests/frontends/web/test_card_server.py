@@ -5,8 +5,7 @@ import json
 import tomllib
 
 import openpyxl
-from scripted import scripted
-from talking import run
+from scripted import cell, scripted
 from test_web_server import ask, get, upload
 
 from threadframe import read_tables
@@ -123,6 +122,8 @@ def test_remedies_a_refused_encoding_and_the_command_lines_settings(serve, tmp_p
     client = serve(folder).client()
     remedies = get(client, "card", table="sales_all", language="ko").json()["remedies"]
     day_first = next(remedy for remedy in remedies if remedy["label"] == "일/월/년으로 읽기")
+    assert "toml" in day_first["message"]
+    assert day_first["doubt"].endswith("2003년 1월 2일입니다.")
     correct(client, "sales_all", **day_first["change"]).raise_for_status()
     assert get(client, "table", name="sales_2").json()["rows"][0][0] == "2026-02-03"
 
@@ -141,7 +142,8 @@ def test_corrections_belong_to_their_user(serve, tmp_path, open_analyst):
     analyst = open_analyst(model, path)
 
     def code_of(user):
-        return run(analyst, model, "codes.code.head(1)", user_id=user).df.iloc[0, -1]
+        model.say(cell("codes.code.head(1)"), "Done.")
+        return analyst.ask("The first code?", "t", user_id=user).df.iloc[0, -1]
 
     def exported(user):
         return json.loads(analyst.export_user(user, tmp_path / "all.json").read_bytes())["readings"]

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body
 
 from threadframe._api.table_cards import TableCards
 from threadframe._frontends.web.app_state import AppStateDep, ThreadKeyDep
-from threadframe._notices.notice import Language
+from threadframe._notices.notice import Language, text_without_advice
 from threadframe._text import clip_line
 
 router = APIRouter(prefix="/card")
@@ -34,6 +34,7 @@ def describe_card(
         "remedies": [
             {
                 "message": notice.text(language),
+                "doubt": text_without_advice(notice, language),
                 "label": remedy.label.text(language),
                 "change": remedy.change,
                 "pick": remedy.pick,

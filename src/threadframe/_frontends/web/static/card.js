@@ -15,7 +15,9 @@ export function tableCard(api, table, open, redraw) {
   const resume = resumed?.table === table.name ? resumed : null;
   const size = [table.rows !== null && t("rows", { n: table.rows }), table.source].filter(Boolean).join(" · ");
   const columns = table.columns.slice(0, NAMED_COLUMNS).map(({ name, type }) => `${name} (${typeLabel(type)})`);
-  const buttons = new Map(table.notices.map(({ message }) => [message, el("div", { class: "row remedies" })]));
+  const parts = new Map(
+    table.notices.map(({ message }) => [message, { text: el("span", {}, message), buttons: el("div", { class: "row remedies" }) }]),
+  );
   const privacy = el("div");
   const form = el("div");
   const status = el("div", { "aria-live": "polite" });
@@ -31,7 +33,7 @@ export function tableCard(api, table, open, redraw) {
   );
   const warnings = table.notices
     .filter(({ kind }) => kind !== "read")
-    .map(({ message }) => warningBox([message, buttons.get(message)]));
+    .map(({ message }) => warningBox(Object.values(parts.get(message))));
   const root = el("section", { class: "card" }, details, warnings, status);
 
   const correct = async (change) => {
@@ -57,7 +59,9 @@ export function tableCard(api, table, open, redraw) {
     if (!card) return null;
     for (const remedy of card.remedies) {
       const apply = () => (remedy.pick ? pick(remedy.pick) : correct(remedy.change));
-      buttons.get(remedy.message)?.append(button(remedy.label, apply));
+      const warning = parts.get(remedy.message);
+      warning?.text.replaceChildren(remedy.doubt);
+      warning?.buttons.append(button(remedy.label, apply));
     }
     fill(privacy, privacyView(card, correct));
     reading.hidden = false;
