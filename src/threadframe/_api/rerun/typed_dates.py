@@ -10,6 +10,7 @@ from datetime import date, timedelta
 
 import pandas as pd
 
+from threadframe._api.rerun.date_literals import date_nodes
 from threadframe._api.rerun.refusal import StepRefused
 from threadframe._api.rerun.value_origins import TURNS_LOOKED_BACK
 from threadframe._language.calendar_order import MONTH_NAMES
@@ -17,7 +18,6 @@ from threadframe._language.periods import find_periods, has_explicit_date, has_t
 from threadframe._language.questions import is_asking_for_latest
 from threadframe._notices import reruns
 from threadframe._sandbox.cell_syntax import is_query_text
-from threadframe._tracing.cell.hardcoded_dates import date_nodes
 from threadframe._turns import JournalEntry
 
 Span = tuple[date, date]

@@ -14,13 +14,8 @@ _DATE_PARTS = {"year", "month", "quarter", "day", "week"}
 _DATE_CONSTRUCTORS = {"Timestamp", "Period", "date", "datetime"}
 
 
-def find_hardcoded_dates(code: str) -> list[str]:
-    """The source text of each date literal, test of a date's part and date constructor in the code."""
-    return list(dict.fromkeys(ast.unparse(node) for node in date_nodes(ast.parse(code))))
-
-
 def date_nodes(tree: ast.Module) -> Iterator[ast.AST]:
-    """Yields the nodes that `find_hardcoded_dates` quotes."""
+    """Yields each date literal, test of a date's part and date constructor in the code."""
     for node in ast.walk(tree):
         match node:
             case ast.Constant(str(text)) if _DATE.search(text) or has_explicit_date(text):
