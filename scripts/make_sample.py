@@ -72,7 +72,7 @@ sql = "stock < reorder_point"
 meaning = "Low on stock / 재고 부족, 발주 필요"
 
 [[definitions]]
-name = "to_order"
+name = "shortfall"
 table = "inventory"
 sql = "greatest(reorder_point - stock, 0)"
 meaning = "Units to order / 발주 수량"

@@ -244,4 +244,4 @@ def test_with_many_the_request_fits_and_has_the_one_that_is_asked_about(open_ana
 def test_the_sample_shop_has_its_policy_as_definitions(open_analyst, model, run):
     turn = run(open_analyst(model, sample_data()), "inventory")
     stock = turn.df
-    assert stock.to_order.tolist() == (stock.reorder_point - stock.stock).clip(lower=0).tolist()
+    assert stock.shortfall.tolist() == (stock.reorder_point - stock.stock).clip(lower=0).tolist()

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -14,9 +13,8 @@ from threadframe import AnalystError
 from threadframe._api.archive import Archive
 from threadframe._api.exports import read_transcript
 from threadframe._keys import ThreadKey
-from threadframe._memory.journal import TurnToStore
 from threadframe._memory.outlines import outline_for_rerun
-from threadframe._turns import Outline, RerunSource, Section
+from threadframe._turns import Outline, Section
 
 KEY = ThreadKey("t", None)
 BY_CATEGORY = "# 분류별 재고\nstock.groupby('category').qty.sum()"
@@ -189,13 +187,8 @@ def test_commentary_compares_with_last_time_within_the_budget(open_analyst, mode
     long = "pd.DataFrame({f'c{n}': range(7000, 7040) for n in range(12)})"
     ask(open_analyst(model), model, "총 재고는?", cell(TOTAL, long), thread_id="october")
     analyst = open_analyst(model, {"stock": stock.assign(qty=stock.qty * 2)})
-    ask(analyst, model, "총 재고는?", cell(TOTAL, long), thread_id="november")
-    archive = analyst._archive
-    old, new = (archive.entries(ThreadKey(name, None))[1][0] for name in ("october", "november"))
-    source = RerunSource("october", 1, old.id, (("result_1", "result_1"), ("result_1_2", "result_1_2")))
-    state = archive.thread_state(ThreadKey("november", None))
-    rerun = TurnToStore(replace(new, rerun_of=source), state, [], [], [], [], 1 << 20)
-    archive.journal.add_thread(archive.thread(KEY), [rerun], outline=Outline((Section(1, "총 재고"),)))
+    analyst.rerun("october", "t")
+    analyst.outline("t", [{"turn": 1, "heading": "총 재고"}])
 
     small = open_analyst(model, budget_tokens=900)
     model.summary = "11월 총 재고는 202개로, 지난번 101개보다 늘었습니다."
@@ -208,3 +201,21 @@ def test_commentary_compares_with_last_time_within_the_budget(open_analyst, mode
     small.report("t", tmp_path / "r.html", commentary=True)
     assert outline_of(small).sections[0].commentary == ""
     assert max(map(tokens_of, model.summary_requests)) <= 900
+
+
+def test_commentary_is_not_shown_last_times_figure_for_another_product(open_analyst, model, tmp_path):
+    def stock_of(watch, cup):
+        return {"stock": pd.DataFrame({"name": ["시계", "컵"], "qty": [watch, cup], "sold": [7_310, 4_250]})}
+
+    analyst = open_analyst(model, stock_of(317, 905))
+    ask(analyst, model, "재고가 가장 적은 상품은?", cell("stock.nsmallest(1, 'qty')[['name', 'qty']]"))
+    ask(analyst, model, "그거 몇 개 팔렸어?", cell("stock[stock.name == '시계'].sold.sum()"))
+    ask(analyst, model, "총 재고는?", cell(TOTAL))
+    later = open_analyst(model, stock_of(640, 128))
+    later.rerun("t", "next")
+    model.summary = "그대로입니다."
+    later.report("next", tmp_path / "r.html", commentary=True)
+    lowest, sold, total = (text_of(request[1:]) for request in model.summary_requests)
+    assert "128" in lowest and "317" not in lowest
+    assert "4250" in sold and "7310" not in sold
+    assert "768" in total and "1222" in total

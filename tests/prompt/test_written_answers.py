@@ -180,3 +180,24 @@ def test_an_english_column_is_given_the_korean_of_its_description(open_talk, que
         question, sql("SELECT stock FROM inventory WHERE product_id = 'P0003'")
     )
     assert (turn.answer, turn.subject) == (answer, "스마트워치 (P0003)")
+
+
+def test_a_column_of_true_and_false_answers_yes_or_no(open_talk):  # noqa: F811
+    talk = open_talk({"courses": COURSES.assign(online=COURSES.fee < 50_000)})
+    turn, [request] = talk("Is K01 online?", sql(f"SELECT online {POTTERY}"))
+    assert turn.answer == "No."
+    assert 'flag ::= "online"' in request.options["grammar"]
+    assert '"NOT "' not in request.options["grammar"]
+
+
+def test_a_defined_comparison_is_answered_with_its_figures(open_talk, tmp_path):  # noqa: F811
+    (folder := tmp_path / "data").mkdir()
+    COURSES.to_csv(folder / "courses.csv", index=False)
+    definition = '[[definitions]]\nname = "초과"\ntable = "courses"\nsql = "신청 > 정원"\n'
+    (folder / "threadframe.toml").write_text(definition, "utf-8")
+    talk = open_talk(folder)
+    turn, _ = talk("K01 초과됐어?", sql(f"SELECT 초과 {POTTERY}"))
+    assert turn.answer == "네. 도예의 신청은 13으로, 정원 10보다 큽니다."
+    assert [used.name for used in turn.definitions] == ["초과"]
+    _, [request] = talk("몇 명?", sql(f"SELECT 신청 - 정원 {POTTERY}"))
+    assert "may mean" in request.last

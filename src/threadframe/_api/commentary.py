@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from threadframe._api.archive import Archive
+from threadframe._export.report.comparison import comparable_results
 from threadframe._export.transcript import majority_language
 from threadframe._keys import ThreadKey
 from threadframe._language.words import is_korean
@@ -64,7 +65,10 @@ class CommentaryWriter:
         return write_commentary(heading, results, language, self.meter, self._ask)
 
     def _last_times_results(self, entry: JournalEntry, section: Section) -> list[ShownResult]:
-        """Returns the results that a rerun's turn computed again, where recall could quote them too."""
+        """Returns the results that a rerun's turn computed again, where recall could quote them too.
+
+        One about something else, such as last month's best seller, is left out: it would pass for a change.
+        """
         source = entry.rerun_of
         if source is None:
             return []
@@ -75,7 +79,10 @@ class CommentaryWriter:
         if not found or (found[0].stayed_local and not self.gateway.model.on_this_machine):
             return []
         old_names = dict(source.result_names)
-        parts = (name.partition(".") for name in section.results or result_names(entry))
+        (view,) = self.archive.details(self.thread.key, 1, entry.number)
+        (old_view,) = self.archive.details(thread.key, 1, source.number)
+        comparable = comparable_results(view, old_view, section.results or result_names(entry))
+        parts = (name.partition(".") for name in comparable)
         names = [old_names[cell] + dot + table for cell, dot, table in parts if cell in old_names]
         return shown_results(found[0], names, "Last time")
 

@@ -57,6 +57,16 @@ def find_last_time(result: ShownResult, view: TurnView, old: TurnView) -> LastTi
     return LastTime(found[0].table, old.turn.subject) if old.turn.subject else None
 
 
+def comparable_results(view: TurnView, old: TurnView, names: Sequence[str]) -> list[str]:
+    """Returns those of a rerun's results that are about the same things as last time, in some row."""
+    comparable = []
+    for result in shown_results(view, names):
+        last = find_last_time(result, view, old)
+        if last and not last.other_subject and _row_labels(result.table) & _row_labels(last.table):
+            comparable.append(result.name)
+    return comparable
+
+
 def compare_figure(table: FlatTable, column: int, last: LastTime, language: Language) -> str:
     """Says what a value of a one-row table was last time, and the change if it is of the same thing."""
     old = last.table
@@ -158,6 +168,10 @@ def _rows_by_label(table: FlatTable, labels: Sequence[int]) -> dict[Row, Row] | 
         return None
     rows = {tuple(format_exact(row[index]) for index in labels): row for row in table.rows()}
     return rows if len(rows) == len(table.frame) else None
+
+
+def _row_labels(table: FlatTable) -> set[frozenset[str]]:
+    return {frozenset(format_exact(row[index]) for index in table.labels) for row in table.rows()}
 
 
 def _values(rows: dict[Row, Row], keys: Sequence[Row], column: int | None) -> list[Any]:

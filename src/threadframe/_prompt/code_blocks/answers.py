@@ -110,7 +110,8 @@ class _AnswerWriter:
         if self.cell.rows > 1:
             return self._list()
         for position, output in enumerate(self.query.outputs):
-            if output.kind == "boolean" and not output.table and self.query.rows[0][position]:
+            is_verdict = not output.table or (position == 0 and questions.is_yes_or_no(self.question))
+            if output.kind == "boolean" and is_verdict and self.query.rows[0][position]:
                 return self._yes_or_no(position)
             if output.operator == "-":
                 return self._as_sentence(

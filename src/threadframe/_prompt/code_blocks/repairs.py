@@ -22,7 +22,12 @@ from threadframe._prompt.code_blocks.missing_joins import (
     tables_in_select,
 )
 from threadframe._sources.dataset import Dataset
-from threadframe._sources.query.query_summary import AGGREGATE_NAMES, OPERATOR_SYMBOLS, literal_text
+from threadframe._sources.query.query_summary import (
+    AGGREGATE_NAMES,
+    OPERATOR_SYMBOLS,
+    defined_operation,
+    literal_text,
+)
 from threadframe._sources.routing import dialect_name_of
 from threadframe._sources.tables import Table
 from threadframe._sql.engine import QueryError
@@ -97,6 +102,7 @@ class _SelectRepairer:
             self._drop_inherited(inherited.dropped_if_ranked)
         self._add_name_column()
         self._add_ranking_column()
+        self._show_defined_operands()
         self.show_figures()
 
     def show_figures(self) -> None:
@@ -256,6 +262,17 @@ class _SelectRepairer:
             shown = [column.name for output in tree.selects for column in output.find_all(exp.Column)]
             if key.name not in (*shown, *tree.named_selects):
                 tree.select(key.copy(), copy=False)
+
+    def _show_defined_operands(self) -> None:
+        """Selects the two figures behind a defined column of one row, as `_show_operands` would."""
+        tree = self._tree
+        selected = tree.selects[0].unalias()
+        if len(tree.selects) != 1 or tree.args.get("group") or not isinstance(selected, exp.Column):
+            return
+        source = self._source_of(selected)
+        if source and self._is_about_one_row() and (operation := defined_operation(*source)):
+            for side in operation[1]:
+                tree.select(exp.column(sql_identifier(side), selected.args.get("table")), copy=False)
 
     def _compare_directly(self) -> None:
         """Rewrites `a - b > 0` as `a > b`, which shows both figures."""

@@ -116,7 +116,7 @@ class CellQueryHandler:
         self.hints += [hint for hint in hints if hint not in self.hints]
         self._absent += [condition for condition in absent if condition.operator != "!="]
         self._conditions += conditions_of(checked)
-        self._last_summary = summarize_query(checked, frame)
+        self._last_summary = summarize_query(checked, frame, self._dataset.tables)
         self._literals |= dict.fromkeys(result_literals.find_result_literals(checked.tree))
         if used and result_literals.has_data_in_result(checked.tree):
             self._gave_data = True

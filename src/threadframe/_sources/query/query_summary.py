@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import sqlglot
 from pandas import DataFrame
 from sqlglot import exp
 
 from threadframe._sandbox.codec.results import format_result_rows
+from threadframe._sources.routing import dialect_name_of
+from threadframe._sources.tables import Table
 from threadframe._sql.check.query_check import CheckedQuery
 from threadframe._sql.syntax import conjuncts, joins_of
 from threadframe._turns import Condition, OutputColumn, QuerySummary
@@ -37,7 +40,7 @@ AGGREGATE_NAMES: dict[type[exp.Expr], str] = {
 _KINDS_BY_DTYPE = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date"}
 
 
-def summarize_query(query: CheckedQuery, result: DataFrame) -> QuerySummary:
+def summarize_query(query: CheckedQuery, result: DataFrame, tables: Mapping[str, Table]) -> QuerySummary:
     """Describes each column of a query's result, with its first rows and whether the query picks out rows."""
     tree = query.tree
     selected = tree.selects if isinstance(tree, exp.Select) and not tree.is_star else []
@@ -48,12 +51,28 @@ def summarize_query(query: CheckedQuery, result: DataFrame) -> QuerySummary:
         _describe_output(query, expression, expressions, str(label), _KINDS_BY_DTYPE.get(dtype.kind, "text"))
         for expression, (label, dtype) in zip(expressions, result.dtypes.items(), strict=True)
     )
+    outputs = tuple(_with_defined_operands(output, outputs, tables) for output in outputs)
     order = tree.args.get("order")
     keys = {column.name for column in order.find_all(exp.Column)} if order else set()
     outputs = tuple(replace(output, sorts=bool(keys & {output.label, output.column})) for output in outputs)
     compares_rows = any(where.find(exp.AggFunc, exp.Limit) for where in tree.find_all(exp.Where))
     picks_rows = compares_rows or bool(tree.args.get("limit") or tree.args.get("having"))
     return QuerySummary(outputs, format_result_rows(result.head(PREVIEW_ROWS)), picks_rows)
+
+
+def defined_operation(table: Table, label: str) -> tuple[str, list[str]] | None:
+    """Returns the operator and its sides, if a column is defined by comparing or subtracting two others."""
+    for applied in table.definitions:
+        if applied.definition.table and applied.definition.name == label:
+            tree = sqlglot.parse_one(applied.definition.sql, dialect=dialect_name_of(table)).unnest()
+            sides = [side.name for side in tree.iter_expressions() if isinstance(side, exp.Column)]
+            if (
+                type(tree) in OPERATOR_SYMBOLS
+                and isinstance(tree, exp.Binary)
+                and len({*sides} - {label}) == 2
+            ):
+                return OPERATOR_SYMBOLS[type(tree)], sides
+    return None
 
 
 def conditions_of(query: CheckedQuery) -> list[Condition]:
@@ -131,6 +150,22 @@ def _find_owner(query: CheckedQuery, column: exp.Column) -> tuple[str, str]:
         if table.has_column(name) and column.table.casefold() in ("", node.alias.casefold()):
             return table.name, next(label for label in table.columns if label.casefold() == name)
     return "", column.name
+
+
+def _with_defined_operands(
+    output: OutputColumn, outputs: Sequence[OutputColumn], tables: Mapping[str, Table]
+) -> OutputColumn:
+    """Describes a defined column as the calculation that it stands for, if both sides are in the result."""
+    plain = [(other.table, other.column) if not other.function else None for other in outputs]
+    if output.function or output.table not in tables:
+        return output
+    operation = defined_operation(tables[output.table], output.column)
+    if operation is None or any((output.table, side) not in plain for side in operation[1]):
+        return output
+    operator, sides = operation
+    return replace(
+        output, operator=operator, operands=tuple(plain.index((output.table, side)) for side in sides)
+    )
 
 
 def _describe_output(
