@@ -24,7 +24,7 @@ from threadframe._graph.cell_runner import CellRunner
 
 LAST_MONTH = "pd.Period(today, 'M') - 1"
 CELLS = [
-    f"month = orders[orders.day.dt.to_period('M') == {LAST_MONTH}]; month.amount.sum()",
+    f"month = orders_all[orders_all.day.dt.to_period('M') == {LAST_MONTH}]; month.amount.sum()",
     "month.groupby('channel').amount.sum()",
     "month.groupby('product').amount.sum().nlargest(5)",
     "month.groupby('channel').amount.sum().plot.bar()",
@@ -33,7 +33,7 @@ CELLS = [
     "month.pivot_table(index='product', columns='channel', values='amount', aggfunc='sum')",
     "month.merge(products, on='product').groupby('category').amount.sum()",
     "month.groupby('channel').amount.median()",
-    "orders.groupby(orders.day.dt.to_period('M')).amount.sum()",
+    "orders_all.groupby(orders_all.day.dt.to_period('M')).amount.sum()",
 ]
 PRODUCTS = [f"상품{number:02}" for number in range(50)]
 
