@@ -3,7 +3,8 @@ import threading
 import traceback
 from typing import Literal
 
-import gemini_server as gemini
+import gemini_server as geminifrom datetime import date
+
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.tools import tool
@@ -58,7 +59,8 @@ def test_usage_and_cost_follow_the_provider(server, model):
     (usage,) = ask(model).calls
     sent = server.requests[0].input_tokens
     assert (usage.input_tokens, usage.output_tokens, usage.cached_tokens) == (sent, 100, 5)
-    assert usage.cost_usd == pytest.approx(((sent - 5) * 0.75 + 5 * 0.075 + 100 * 3.75) / 1e6)
+    rise = 2 if date.today() >= date(2027, 1, 1) else 1
+    assert usage.cost_usd == pytest.approx(rise * ((sent - 5) * 0.75 + 5 * 0.075 + 100 * 3.75) / 1e6)
     assert not usage.estimated
 
 
