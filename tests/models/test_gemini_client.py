@@ -1,10 +1,10 @@
 import json
 import threading
 import traceback
+from datetime import date
 from typing import Literal
 
-import gemini_server as geminifrom datetime import date
-
+import gemini_server as gemini
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.tools import tool
