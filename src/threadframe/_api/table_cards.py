@@ -50,7 +50,9 @@ class TableCard:
 def may_hide_columns(settings: Settings, data: Locations) -> bool:
     """Whether some column may be private: by the settings, by a correction, or by a dropped settings file."""
     readings = load_readings(readings_path(settings, settings.user_id)).values()
-    return bool(settings.private_columns or settings_files(data) or any("private" in one for one in readings))
+    return bool(
+        settings.private_columns or settings_files(data) or any(one.get("private") for one in readings)
+    )
 
 
 class TableCards:

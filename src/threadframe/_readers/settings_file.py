@@ -24,6 +24,8 @@ from threadframe._text import clip_line
 
 SETTINGS_FILE = "threadframe.toml"
 COLUMN_TYPES = ("text", "number", "date")
+LABEL_HASHES = "label_hashes"
+"""The entry of a layout that describes its header. It is no setting, and no other section may have it."""
 # The required and the optional fields of each entry.
 _ENTRY_FIELDS = {
     "definitions": (("name", "sql"), ("table", "meaning")),
@@ -281,7 +283,8 @@ def _check_section(entry: Any, section: str, subsections: tuple[str, ...]) -> No
     for key, value in entry.items():
         if subsections and key == subsections[0] and isinstance(value, dict):
             for name, inner in value.items():
-                _check_section(inner, f'{section}, {key}."{clip_line(name)}"', subsections[1:])
+                settings = _without_label_hashes(inner) if key == "layouts" else inner
+                _check_section(settings, f'{section}, {key}."{clip_line(name)}"', subsections[1:])
             continue
         if key not in _RULES:
             advice = _advice_for_unknown_key(key, value, subsections)
@@ -289,6 +292,14 @@ def _check_section(entry: Any, section: str, subsections: tuple[str, ...]) -> No
         is_valid, expected = _RULES[key]
         if not is_valid(value):
             raise DataError(f"{section}: {key} must be {expected}, not {clip_line(repr(value))}.")
+
+
+def _without_label_hashes(layout: Any) -> Any:
+    """Returns a layout's settings. Unusable hashes stay among them, and so are refused."""
+    hashes = layout.get(LABEL_HASHES) if isinstance(layout, dict) else None
+    if isinstance(hashes, list) and _are_strings(hashes):
+        return {name: value for name, value in layout.items() if name != LABEL_HASHES}
+    return layout
 
 
 def _advice_for_unknown_key(key: str, value: Any, subsections: tuple[str, ...]) -> Notice:

@@ -16,11 +16,17 @@ from threadframe._errors import DataError
 from threadframe._notices import corrections as notices
 from threadframe._notices import reading
 from threadframe._readers.first_rows import Rows, sheet_of
-from threadframe._readers.settings_file import Overrides, merge_sections
+from threadframe._readers.settings_file import LABEL_HASHES, Overrides, merge_sections
 from threadframe._settings import Limits
 from threadframe._sources.catalog import Catalog
 from threadframe._sources.files.discovery import DataFile
-from threadframe._sources.files.layouts import find_header_row, first_rows_of, layout_of
+from threadframe._sources.files.layouts import (
+    LayoutMatch,
+    find_header_row,
+    first_rows_of,
+    hash_labels,
+    layout_of,
+)
 from threadframe._sources.files.loader import LoadedInput, Loader
 from threadframe._sources.kept_readings import Readings, editing_readings, is_readings_file
 from threadframe._sources.tables import Table
@@ -64,15 +70,27 @@ class Sheet:
         return find_header_row(rows, [*self.columns, *self.overrides.rename])
 
     def kept(self, readings: Readings) -> dict[str, Any]:
-        """Returns the settings that these corrections gave the sheet."""
-        return merge_sections(*(readings[layout] for layout in self.layouts if layout in readings))
+        """Returns the settings that these corrections gave the sheet, with those that it inherited."""
+        columns = self.columns
+        inherited = []
+        for match in self._matches:
+            if not match.is_exact and readings.get(match.layout, {}).get("private"):
+                private = [label for label in match.settings["private"] if label in columns]
+                if private:
+                    inherited.append({**match.settings, "private": private})
+        own = [readings[layout] for layout in self.layouts if layout in readings]
+        settings = merge_sections(*inherited, *own)
+        settings.pop(LABEL_HASHES, None)
+        return settings
 
     @property
     def layouts(self) -> list[str]:
-        """The layouts whose settings were applied to the sheet."""
-        return [
-            match.layout for match in self.loaded.layouts if match.is_only_sheet or match.sheet == self.name
-        ]
+        """The sheet's own layouts that have settings."""
+        return [match.layout for match in self._matches if match.is_exact]
+
+    @property
+    def _matches(self) -> list[LayoutMatch]:
+        return [match for match in self.loaded.layouts if match.is_only_sheet or match.sheet == self.name]
 
 
 def sheets_of(catalog: Catalog, table: Table) -> list[Sheet]:
@@ -122,7 +140,10 @@ def _correct(
     settings = without_nones(merge_sections(kept, change))
     if "private" in change:
         settings["private"] = change["private"] or []
-    layout = _layout_under(sheet, settings, change, limits)
+    rows, header_row = _header_under(sheet, settings, change, limits)
+    layout = layout_of(rows, header_row, sheet.file.name)
+    if settings.get("private") and header_row:
+        settings[LABEL_HASHES] = hash_labels(rows[header_row - 1])
     if layout in done:
         return
     done.add(layout)
@@ -140,7 +161,7 @@ def _correct(
     readings[layout] = {
         name: value
         for name, value in settings.items()
-        if value not in ({}, []) or name in ("key", "fill_down")
+        if value not in ({}, []) or name in ("key", "fill_down", "private")
     }
     if not readings[layout]:
         del readings[layout]
@@ -155,10 +176,10 @@ def without_nones(settings: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _layout_under(
+def _header_under(
     sheet: Sheet, settings: Mapping[str, Any], change: Mapping[str, Any], limits: Limits
-) -> str:
-    """Returns the layout that the sheet has once it is read with these settings."""
+) -> tuple[Rows, int]:
+    """Returns a sheet's first rows, and which is the header, once it is read with these settings."""
     if change.keys() & {"header_row", "encoding"} and "header_row" not in settings:
         # The header is to be found anew, perhaps in other letters.
         sheet = _read_again(sheet, {}, limits, settings.get("encoding"))
@@ -168,7 +189,7 @@ def _layout_under(
         header_row = sheet.header_row(rows)
     if header_row > len(rows) or (header_row and not any(rows[header_row - 1])):
         raise DataError(notices.NO_SUCH_HEADER(number=str(header_row)))
-    return layout_of(rows, header_row, sheet.file.name)
+    return rows, header_row
 
 
 def _read_again(sheet: Sheet, readings: Readings, limits: Limits, encoding: str | None = None) -> Sheet:

@@ -5,6 +5,7 @@ import json
 import tomllib
 
 import openpyxl
+import pytest
 from scripted import cell, scripted
 from test_web_server import ask, get, upload
 
@@ -108,7 +109,84 @@ def test_a_private_column_is_hidden_from_the_next_question_on(serve, gemini, hom
     assert "1200" in sent.replace(",", "")
     assert not [name for name in ("김하늘", "박바다", "최구름") if name in sent]
     (kept,) = home.glob("readings/*.toml")
-    assert list(tomllib.loads(kept.read_text("utf-8"))["layouts"].values()) == [{"private": ["고객명"]}]
+    (layout,) = tomllib.loads(kept.read_text("utf-8"))["layouts"].values()
+    assert len(layout.pop("label_hashes")) == 2
+    assert layout == {"private": ["고객명"]}
+
+
+def private_columns(client, table):
+    return [one["name"] for one in get(client, "card", table=table).json()["columns"] if one["is_private"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "later"),
+    [
+        ("later.csv", "상품코드,고객명,금액,채널\n10010,최구름,7700,매장\n10020,정노을,900,매장\n"),
+        ("later.csv", "고객명,금액\n최구름,7700\n정노을,900\n"),
+        ("later.csv", "금액,고객명,상품코드\n7700,최구름,10010\n900,정노을,10020\n"),
+        ("later.csv", "11월\n본점,영업부,월간\n상품코드,고객명,매출\n10010,최구름,7700\n10020,정노을,900\n"),
+        ("book.xlsx", "상품코드,고객명,금액,채널\n10010,최구름,7700,매장\n10020,정노을,900,매장\n"),
+    ],
+    ids=["gained", "lost", "reordered", "renamed under a title", "in a workbook"],
+)
+def test_a_private_column_holds_when_the_exports_other_columns_change(serve, gemini, name, later):
+    client = serve().client()
+    upload(client, "주문.csv", ORDERS.encode("cp949"))
+    correct(client, "주문", header_row=2, encoding="cp949").raise_for_status()
+    correct(client, "주문", private=["고객명"], types={"상품코드": "text"}).raise_for_status()
+
+    content = workbook(later=later, 재고="품목,수량\n컵,3\n접시,4") if name == "book.xlsx" else later.encode()
+    upload(on_thread(client, "next"), name, content)
+    assert private_columns(client, "later") == ["고객명"]
+    assert types(client, "later").get("상품코드", "int64") == "int64"
+    ask(client, gemini, "later")
+    sent = " ".join(request.text for request in gemini.requests)
+    assert "7700" in sent.replace(",", "")
+    assert [name for name in ("최구름", "정노을") if name in sent] == []
+
+
+def test_a_renamed_private_column_holds_in_a_similar_sheet_under_its_name_in_the_file(serve):
+    client = serve().client()
+    upload(client, "주문.csv", "성명,금액\n김하늘,1200\n박바다,900\n".encode())
+    correct(client, "주문", rename={"성명": "고객명"}).raise_for_status()
+    correct(client, "주문", private=["고객명"]).raise_for_status()
+    upload(
+        on_thread(client, "next"), "later.csv", "성명,금액,채널\n최구름,7700,매장\n정노을,900,매장\n".encode()
+    )
+    assert private_columns(client, "later") == ["성명"]
+
+
+def test_a_similar_sheet_is_unticked_on_its_own_and_an_unrelated_one_is_untouched(
+    serve, tmp_path, open_analyst
+):
+    client = serve().client()
+    upload(client, "pay.csv", b"team,grade,amount\nA,1,5200\nB,2,4100\n")
+    correct(client, "pay", private=["amount"]).raise_for_status()
+
+    upload(on_thread(client, "unrelated"), "sales.csv", b"team,item,day\nA,cup,1\nB,mug,2\n")
+    upload(client, "costs.csv", b"item,amount\ncup,3\nmug,4\n")
+    assert private_columns(client, "costs") == []
+    upload(on_thread(client, "without"), "staff.csv", b"team,grade\nA,1\nB,2\n")
+    assert get(client, "card", table="staff").json()["kept"] == {}
+    assert get(client, "data").json()["tables"][0]["notices"] == []
+
+    budget = b"team,amount,year\nA,8300,2026\nB,9400,2026\n"
+    upload(on_thread(client, "similar"), "budget.csv", budget)
+    exported = get(client, "definitions/export").json()["text"]
+    correct(client, "budget", types={"year": "text"}).raise_for_status()
+    assert private_columns(client, "budget") == ["amount"]
+    correct(client, "budget", private=[]).raise_for_status()
+    assert private_columns(client, "budget") == []
+    assert private_columns(on_thread(client, "t"), "pay") == ["amount"]
+
+    (folder := tmp_path / "colleague").mkdir()
+    (folder / "threadframe.toml").write_text(exported, "utf-8")
+    (folder / "budget.csv").write_bytes(budget)
+    model = scripted()
+    model.say(cell("budget"), "Done.")
+    open_analyst(model, folder).ask("The budget?", "t", user_id="준")
+    assert "2026" in model.everything_sent
+    assert "8300" not in model.everything_sent.replace(",", "")
 
 
 def test_remedies_a_refused_encoding_and_the_command_lines_settings(serve, tmp_path):

@@ -1,6 +1,9 @@
 """Recognises a sheet by its header, so that settings can follow a layout and not a file's name.
 
 A layout is a hash, so a settings file that names one holds nothing of the file.
+
+A sheet is similar to a layout if it has most of its columns. It then inherits the private ones, which must
+not lapse when an export changes.
 """
 
 from __future__ import annotations
@@ -21,27 +24,35 @@ from threadframe._readers.files import DELIMITED_SUFFIXES, RawFile, read_raw_fil
 from threadframe._readers.first_rows import Rows, read_first_rows
 from threadframe._readers.names import tidy_label
 from threadframe._readers.own_reports import ZIP_MAGIC
-from threadframe._readers.settings_file import Overrides, merge_sections
+from threadframe._readers.settings_file import LABEL_HASHES, Overrides, merge_sections
 from threadframe._readers.size_limits import MEGABYTE
 from threadframe._settings import Limits
 from threadframe._sources.files.discovery import DataFile
 from threadframe._sources.tables import version_hash
 
 _TEXT_BYTES = 128 * 1024
+_LABEL_HASH_DIGITS = 6
 _MONTHS = {form for name in MONTH_NAMES for form in (name, name[:3])}
+
+Section = Mapping[str, Any]
+"""The settings for one layout."""
 
 
 @dataclass(frozen=True)
 class LayoutMatch:
-    """A sheet that has a layout, with the layout's settings as they apply to it."""
+    """A sheet that has a layout or is similar to it, with the layout's settings as they apply to it."""
 
     sheet: str
     layout: str
-    settings: Mapping[str, Any]
+    settings: Section
     is_only_sheet: bool
+    is_exact: bool = True
 
     def apply(self, overrides: Overrides) -> Overrides:
         """Lays the settings over those of the sheet's file."""
+        if not self.is_exact:
+            may_lack = overrides.shared_columns | set(self.settings["private"])
+            overrides = replace(overrides, shared_columns=may_lack)
         whole = {
             name: value for name, value in self.settings.items() if self.is_only_sheet or name == "encoding"
         }
@@ -85,6 +96,12 @@ def layout_of(rows: Rows, header_row: int, file_name: str) -> str:
     return version_hash(has_letters, _lasting_words(file_name.rpartition("/")[2]))
 
 
+def hash_labels(row: Iterable[str]) -> list[str]:
+    """Returns a short hash of each label in a row, by which a similar sheet is recognised."""
+    labels = filter(None, map(_lasting_words, row))
+    return sorted({version_hash(words)[:_LABEL_HASH_DIGITS] for words in labels})
+
+
 def find_header_row(rows: Rows, labels: Iterable[str]) -> int:
     """Returns the row, counted from 1, that gave a table the most of these labels, or 0 if none gave any."""
     names = [label for label in labels if not re.fullmatch(r"column_\d+", label)]
@@ -95,36 +112,72 @@ def find_header_row(rows: Rows, labels: Iterable[str]) -> int:
 
 
 def match_layouts(
-    file: DataFile, overrides: Overrides, sections: Sequence[tuple[str, Mapping[str, Any]]], limits: Limits
+    file: DataFile, overrides: Overrides, settings_files: Sequence[Mapping[str, Section]], limits: Limits
 ) -> tuple[LayoutMatch, ...]:
-    """Finds the sheets of a file that have any of these layouts, each given with its settings."""
+    """Finds the sheets of a file that have, or are similar to, the layouts in each of these settings files.
+
+    Exact matches come last, so that their settings win.
+    """
 
     @cache
-    def header_rows(encoding: str | None) -> dict[str, dict[str, int]]:
-        """Returns, for each sheet, the row that would be the header under each layout that it may have."""
+    def first_rows(encoding: str | None) -> dict[str, Rows]:
         try:
-            sheets = first_rows_of(file, replace(overrides, encoding=encoding), limits)
+            return first_rows_of(file, replace(overrides, encoding=encoding), limits)
         except DataError:
             return {}
-        return {
-            sheet: {layout_of(rows, number, file.name): number for number in range(len(rows), -1, -1)}
-            for sheet, rows in sheets.items()
-        }
 
-    def match(layout: str, settings: Mapping[str, Any]) -> list[LayoutMatch]:
-        sheets = header_rows(settings.get("encoding", overrides.encoding))
+    @cache
+    def header_rows(encoding: str | None, sheet: str) -> dict[str, int]:
+        """Returns the row that would be a sheet's header under each layout that it may have."""
+        rows = first_rows(encoding)[sheet]
+        return {layout_of(rows, number, file.name): number for number in range(len(rows), -1, -1)}
+
+    def match(layout: str, section: Section, *, is_exact: bool) -> list[LayoutMatch]:
+        encoding = section.get("encoding", overrides.encoding)
+        sheets = first_rows(encoding)
         found = []
         for sheet, rows in sheets.items():
-            if layout in rows:
+            if is_exact:
+                row = header_rows(encoding, sheet).get(layout)
+                settings = {name: value for name, value in section.items() if name != LABEL_HASHES}
+            else:
+                row = _find_similar_header(rows, section[LABEL_HASHES])
+                settings = _inherited_settings(section)
+            if row is not None:
                 # A title may have gained a line.
-                moved = {"header_row": rows[layout]} if settings.get("header_row") and rows[layout] else {}
-                found.append(LayoutMatch(sheet, layout, {**settings, **moved}, len(sheets) == 1))
-        if found or "encoding" not in settings:
+                moved = {"header_row": row} if section.get("header_row") and row else {}
+                found.append(LayoutMatch(sheet, layout, settings | moved, len(sheets) == 1, is_exact))
+        if found or "encoding" not in section:
             return found
         # The same export, saved in another encoding, still needs the other settings.
-        return match(layout, {name: value for name, value in settings.items() if name != "encoding"})
+        others = {name: value for name, value in section.items() if name != "encoding"}
+        return match(layout, others, is_exact=is_exact)
 
-    return tuple(found for layout, settings in sections for found in match(layout, settings))
+    matches: list[LayoutMatch] = []
+    for sections in settings_files:
+        exact = [one for layout, section in sections.items() for one in match(layout, section, is_exact=True)]
+        # A sheet whose own layout lists its private columns, even as none, inherits no others.
+        settled = {one.sheet for one in exact if "private" in one.settings}
+        for layout, section in sections.items():
+            if section.get("private") and LABEL_HASHES in section:
+                matches += [one for one in match(layout, section, is_exact=False) if one.sheet not in settled]
+        matches += exact
+    return tuple(sorted(matches, key=lambda one: one.is_exact))
+
+
+def _find_similar_header(rows: Rows, hashes: Sequence[str]) -> int | None:
+    """Returns the row, counted from 1, that has the most of these labels, if that is over half of them."""
+    counts = [len(set(hashes).intersection(hash_labels(row))) for row in rows]
+    most = max(counts, default=0)
+    return counts.index(most) + 1 if most > len(hashes) / 2 else None
+
+
+def _inherited_settings(section: Section) -> dict[str, Any]:
+    """Returns a layout's private columns, under their old names too, and the settings for its header."""
+    private = [tidy_label(label) for label in section["private"]]
+    private += [tidy_label(old) for old, new in section.get("rename", {}).items() if new in private]
+    header = {name: section[name] for name in ("encoding", "header_row", "header_rows") if name in section}
+    return {**header, "private": private}
 
 
 def _lasting_words(text: str) -> list[str]:

@@ -245,7 +245,7 @@ class Loader:
         overrides = self._overrides_for(file)
         if overrides.skip:
             return blank
-        sections = [section for path, _ in file.settings for section in self.settings[path].layouts.items()]
+        sections = [self.settings[path].layouts for path, _ in file.settings]
         layouts = match_layouts(file, overrides, sections, self._limits)
         for match in layouts:
             overrides = match.apply(overrides)
