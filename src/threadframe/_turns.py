@@ -139,8 +139,8 @@ class CellReport:
     rows: int = 1
     versions: dict[str, str] = field(default_factory=dict)
     """The version of each table that it read, itself or through variables."""
-    drew: bool = False
-    """Whether it drew a chart."""
+    drew: int = 0
+    """How many charts it drew. Store formats up to 4 have `true` for any number."""
     clipped: str = ""
     """How much of the output the model was shown, unless that was all of it."""
     advice: str = ""
@@ -317,9 +317,9 @@ class Section:
     turn: int
     heading: str = ""
     results: tuple[str, ...] | None = None
-    """The names of the results to show, in order. None shows all."""
+    """The names of the results to show, in order. None shows all but the corrected ones."""
     charts: tuple[int, ...] | None = None
-    """The positions of the charts to show, from 0. None shows all."""
+    """The positions of the charts to show, from 0. None shows all but the corrected ones."""
     commentary: str = ""
     """Text that a model wrote afresh about these results. It takes the place of the turn's answer."""
 

@@ -256,6 +256,34 @@ def test_headings_name_what_is_measured_and_a_corrected_table_is_left_out(open_a
     assert "저장한 파일: 목록.csv" in texts(report)
 
 
+BARS = "주문.plot.bar(x='상품', y='금액')"
+WRONG_BARS = "주문.head(1).plot.bar(x='상품', y='금액')"
+LINE = "주문.plot.line(x='상품', y='수량')"
+
+
+@pytest.mark.parametrize(
+    ("cells", "shown"),
+    [
+        ([f"# 매출\n{WRONG_BARS}\n{LINE}\n주문.head(1)", f"# 매출\n{BARS}\n주문"], [2]),
+        ([f"# 수량\n{LINE}", f"# 매출\n{WRONG_BARS}", f"# 매출\n{BARS}"], [0, 2]),
+        ([f"# 매출\n{WRONG_BARS}\n주문.head(1)", "# 매출\n주문"], []),
+        ([f"# 매출\n{BARS}\n{LINE}", "# 매출\n주문"], [0, 1]),
+        ([BARS, LINE], [0, 1]),
+    ],
+    ids=["with its table", "on its own", "not drawn again", "two from one cell", "no titles"],
+)
+def test_a_corrected_chart_is_left_out_unless_the_outline_names_it(open_analyst, model, cells, shown):
+    analyst = open_analyst(model, {"주문": OCTOBER})
+    run(analyst, model, *cells, question="그래프로 보여 줘")
+    drawn = [path.read_bytes() for path in analyst.history("t")[0].charts]
+
+    def charts(**options):
+        return [block.png for block in described(analyst, "t", **options).blocks if isinstance(block, Chart)]
+
+    assert charts() == [drawn[position] for position in shown]
+    assert charts(outline=Outline((Section(1, charts=(0,)),))) == drawn[:1]
+
+
 def test_an_outline_decides_the_order_the_headings_and_what_is_shown(analyst):
     sections = (
         Section(3, commentary="**새** 해설"),

@@ -22,7 +22,7 @@ from threadframe._export.report.blocks import Report
 from threadframe._export.report.builder import build_report, has_computed
 from threadframe._export.report.html import render_html
 from threadframe._export.report.pdf import render_pdf
-from threadframe._export.report.results import section_heading, shown_results
+from threadframe._export.report.results import section_heading, shown_charts, shown_results
 from threadframe._export.report.workbook import render_workbook
 from threadframe._export.thread_html import render_thread_html
 from threadframe._export.thread_markdown import render_thread_markdown
@@ -130,7 +130,7 @@ def describe_report(
 
 
 def default_sections(archive: Archive, key: ThreadKey) -> list[Section]:
-    """Returns the sections that a report with no outline has, with their headings and results filled in."""
+    """Returns the sections that a report with no outline has, with what each shows filled in."""
     transcript = read_transcript(archive, archive.require_existing(key))
     entries = list(filter(has_computed, transcript.entries))
     sections = []
@@ -138,7 +138,9 @@ def default_sections(archive: Archive, key: ThreadKey) -> list[Section]:
         view = transcript.view(entry, majority_language(entries))
         results = shown_results(view)
         names = tuple(result.name for result in results)
-        sections.append(Section(entry.number, section_heading(view, results), names or None))
+        sections.append(
+            Section(entry.number, section_heading(view, results), names or None, shown_charts(view))
+        )
     return sections
 
 

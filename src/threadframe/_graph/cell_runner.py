@@ -230,7 +230,7 @@ class CellRunner:
             summary=cell.result.summary if cell.result else "",
             rows=rows,
             versions=versions,
-            drew=bool(cell.charts),
+            drew=len(cell.charts),
             clipped=clipped,
             advice=advice,
             missed=bool(cell.hints),

@@ -25,7 +25,7 @@ from threadframe._export.report.blocks import (
 from threadframe._export.report.comparison import LastTime, compare_figure, compare_table, find_last_time
 from threadframe._export.report.file_tables import file_tables
 from threadframe._export.report.prose import markdown_blocks
-from threadframe._export.report.results import ShownResult, section_heading, shown_results
+from threadframe._export.report.results import ShownResult, section_heading, shown_charts, shown_results
 from threadframe._export.transcript import Transcript, majority_language
 from threadframe._language.words import is_korean
 from threadframe._notices import definitions, interface, reports
@@ -111,7 +111,7 @@ class _ReportBuilder:
             elif not (is_key and is_stated):
                 blocks.append(_figure_paragraph(figures[0], _subject(view)))
         images = view.chart_images()
-        positions = range(len(images)) if section.charts is None else section.charts
+        positions = shown_charts(view) if section.charts is None else section.charts
         blocks += [Chart(images[position]) for position in positions if 0 <= position < len(images)]
         blocks += [self._note(reports.FILE_MADE(name=name)) for name in view.file_labels()]
 

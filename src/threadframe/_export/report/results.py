@@ -1,4 +1,4 @@
-"""Chooses the results of a turn that a report shows, and names what they measure."""
+"""Chooses the results and charts of a turn that a report shows, and names what they measure."""
 
 from __future__ import annotations
 
@@ -77,6 +77,33 @@ def shown_results(view: TurnView, names: Sequence[str] | None = None) -> list[Sh
     last_cells = {identities[result.name]: result.cell for result in results}
     kept = [result for result in results if last_cells[identities[result.name]] == result.cell]
     return [_tell_apart(result, kept, view) for result in kept]
+
+
+def shown_charts(view: TurnView) -> tuple[int, ...]:
+    """Returns the positions of a turn's charts, less those of a cell that a later one corrected.
+
+    Such a cell's tables are all left out, or a later cell drew under the same title.
+    """
+    entry = view.entry
+    drawn = [
+        (cell_title(entry, call.args["code"]), outcome.cell)
+        for call, outcome in entry.completed_calls()
+        if outcome.cell
+        for _ in range(outcome.cell.drew)
+    ]
+    if len(drawn) > entry.charts:
+        # Once a sum that a join inflated is put right, its charts are not stored.
+        drawn = [(title, cell) for title, cell in drawn if not cell.inflated]
+    if len(drawn) != entry.charts:
+        return tuple(range(entry.charts))
+    with_tables = {result.name.partition(".")[0] for result in view.turn.results if result.df is not None}
+    corrected = with_tables - {result.cell for result in shown_results(view)}
+    last_cells = dict(drawn)
+    return tuple(
+        position
+        for position, (title, cell) in enumerate(drawn)
+        if cell.kept_as not in corrected and (not title or last_cells[title] is cell)
+    )
 
 
 def typed_titles(view: TurnView) -> dict[str, str]:

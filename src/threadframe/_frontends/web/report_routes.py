@@ -85,4 +85,5 @@ def _turn_json(view: TurnView, default: Section) -> dict[str, Any]:
         "results": [{"name": name, "title": title} for name, title in result_titles(view).items()],
         "default_results": default.results or (),
         "charts": view.entry.charts,
+        "default_charts": default.charts or (),
     }

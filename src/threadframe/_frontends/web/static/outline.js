@@ -93,7 +93,7 @@ export class OutlineEditor {
         section.commentary = "";
         fill(commentary);
       }),
-      this.#choices(section, "charts", charts, charts.map(([place]) => place)),
+      this.#choices(section, "charts", charts, turn.default_charts),
       commentary,
     );
   }
