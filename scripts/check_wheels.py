@@ -2,7 +2,7 @@
 
 pip asks its configured index, and installs nothing. It reads markers such as `sys_platform` for the machine
 that it runs on, whatever `--platform` says, so the dependencies are followed here. A whole run downloads
-a few gigabytes. To check only some systems, name them:
+a few gigabytes. Run it in the environment that `make test` sets up. To check only some systems, name them:
 
     python scripts/check_wheels.py windows mac-intel
 """
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from importlib.metadata import requires
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -28,6 +29,8 @@ SYSTEMS = {
     "mac-intel": (["macosx_14_0_x86_64"], ("posix", "darwin", "Darwin", "x86_64")),
     "windows": (["win_amd64"], ("nt", "win32", "Windows", "AMD64")),
 }
+# These have no wheel, but are plain Python. What they need is read from the installed copy.
+PURE_PYTHON_SOURCES = ("pyspark-client",)
 # A wheel that suits every system is fetched once.
 universal: dict[str, dict] = {}
 
@@ -91,6 +94,8 @@ def faults(system: str, python: str) -> list[str]:
             found.append(f"{name} is not in constraints.txt")
         elif not need.specifier.contains(pinned[name], prereleases=True):
             found.append(f"{pin} does not meet {need}")
+        elif name in PURE_PYTHON_SOURCES:
+            wanted += applying(requires(name) or [], machine, need.extras)
         elif pin not in available or python not in SpecifierSet(available[pin].get("requires_python", "")):
             found.append(f"{pin} has no wheel")
         else:
