@@ -104,3 +104,19 @@ def test_a_chart_is_finished_unless_the_cell_styles_it(cells, code, seen, unseen
     assert [text for text in seen if text not in result.output] == [], result.output
     assert [text for text in unseen if text in result.output] == [], result.output
     assert len(result.charts) == 1
+
+
+@pytest.mark.parametrize(
+    ("title", "index", "major", "minor"),
+    [
+        ("매출", "pd.period_range('2025-10', periods=5, freq='M')", "1월\\n2026", "12월"),
+        ("매출", "pd.date_range('2025-10-20', periods=20)", "11월\\n2025", "27"),
+        ("Sales", "pd.period_range('2025-10', periods=5, freq='M')", "Jan\\n2026", "Dec"),
+    ],
+)
+def test_months_are_named_in_the_charts_language(cells, title, index, major, minor):
+    code = f"pd.Series(1, {index}).plot(title='{title}')" + READ_BACK
+    output = cells.ok(code + "print([label.get_text() for label in ax.get_xticklabels(minor=True)])").output
+    majors, minors = [line for line in output.splitlines() if line.startswith("['")]
+    assert major in majors
+    assert minor in minors

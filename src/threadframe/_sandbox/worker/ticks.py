@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -31,6 +32,8 @@ def tidy(figure: Any, cell: CellStyle, *, korean: bool) -> None:
         x_has_values = has_horizontal_bars(axes) or bool(axes.collections) or cell.draws_histogram
         _format_amounts(axes.xaxis, korean=korean, labels_rows=not x_has_values)
         _format_amounts(axes.yaxis, korean=korean, labels_rows=has_horizontal_bars(axes))
+        if korean:
+            _name_months_in_korean(axes.xaxis)
         if axes.name != "rectilinear" or cell.sets_rotation:
             continue
         for label in axes.get_xticklabels():
@@ -76,6 +79,28 @@ def _korean_unit(value: float, ticks: Sequence[float]) -> str:
         if abs(value) >= size and all(tick % (size // 100) == 0 for tick in (value, *ticks)):
             return unit
     return ""
+
+
+def _name_months_in_korean(axis: Any) -> None:
+    """Writes 10월 for Oct on an axis of dates that pandas has laid out."""
+    from matplotlib.ticker import Formatter
+
+    class KoreanMonthFormatter(Formatter):
+        def __init__(self, english: Formatter) -> None:
+            self._english = english
+
+        def set_locs(self, locs: list[float]) -> None:
+            self._english.set_locs(locs)
+
+        def __call__(self, value: float, position: int | None = None) -> str:
+            label = self._english(value, position)
+            for number in range(1, 13):
+                label = label.replace(calendar.month_abbr[number], f"{number}월")
+            return label
+
+    for ticker in (axis.major, axis.minor):
+        if type(ticker.formatter).__name__ == "TimeSeries_DateFormatter":  # pandas does not export it.
+            ticker.formatter = KoreanMonthFormatter(ticker.formatter)
 
 
 def _thin_scale(axes: Any, *, whole_numbers: bool) -> None:
