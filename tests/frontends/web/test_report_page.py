@@ -78,3 +78,19 @@ def test_a_run_can_be_stopped_or_closed(serve, visit, gemini, stock_file):
     ask(page, gemini, "Again?", "len(stock)")
     assert page.url == address
     expect(page.locator("#threads a")).to_have_count(1)
+
+
+def test_an_upload_for_a_rerun_shows_progress_and_is_cancelled_by_stop(serve, visit, gemini, stock_file):
+    page = visit(serve(stock_file).link)
+    dialog = page.get_by_role("dialog")
+    ask(page, gemini, "Rows?", "len(stock)")
+    press(page, "Run again")
+    page.route("**/api/uploads?*name=slow.csv*", lambda _: None)
+    with page.expect_request("**/api/uploads?*name=slow.csv*"):
+        page.evaluate(DROP, ["slow.csv", "qty\n1\n"])
+    expect(dialog.get_by_role("progressbar", name="slow.csv")).to_be_visible()
+    with page.expect_response("**/api/uploads/cancel?*") as cancelled:
+        press(dialog, "Stop")
+    assert cancelled.value.ok
+    expect(dialog.get_by_role("progressbar")).to_have_count(0)
+    expect(dialog.get_by_role("alert")).to_be_empty()

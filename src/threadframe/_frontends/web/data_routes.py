@@ -44,7 +44,6 @@ def describe_data(state: AppStateDep, key: ThreadKeyDep, language: Language = "e
         "given": [
             {"id": _file_id(item), "name": item.name, "sample": item == sample_data()} for item in items
         ],
-        "most_mb": state.settings.limits.max_file_mb,
         "has_tables": has_tables(items),
     }
     if not has_tables(items):

@@ -48,19 +48,25 @@ export class Api {
     saveFile(name, await response.blob());
   }
 
-  /** Uploads files one by one, and returns the id of their batch. */
-  async upload(files, maxMb, showStatus) {
-    if (files.reduce((sum, file) => sum + file.size, 0) > maxMb * 2 ** 20) {
-      throw new Error(t("tooLarge", { mb: maxMb }));
-    }
-    const { batch } = await this.post("uploads");
-    for (const file of files) {
-      showStatus(t("uploading", { name: file.name }));
-      const isReadable = await file.slice(0, 1).arrayBuffer().then(() => true, () => false);
-      if (!isReadable) throw new Error(t("notAFile", { name: file.name }));
-      await send(this.url("uploads", { batch, name: file.name }), { method: "PUT", body: file });
-    }
-    return batch;
+  /** Adds a file to a batch. It uses XMLHttpRequest, since `fetch` cannot tell how much has gone. */
+  async upload(batch, name, file, showShare, signal) {
+    const isReadable = await file.slice(0, 1).arrayBuffer().then(() => true, () => false);
+    if (!isReadable) throw new Error(t("notAFile", { name }));
+    signal.throwIfAborted();
+    await new Promise((resolve, reject) => {
+      const request = new XMLHttpRequest();
+      request.open("PUT", this.url("uploads", { batch, name }));
+      request.setRequestHeader("Authorization", `Bearer ${localStorage.getItem("token")}`);
+      request.responseType = "json";
+      request.upload.onprogress = ({ loaded, total }) => showShare(loaded / (total || 1));
+      request.onloadend = () => {
+        const { error, wording } = request.response ?? {};
+        if (request.status === 200) resolve();
+        else reject(Object.assign(new Error(error ?? t(request.status ? "serverFault" : "unreachable")), { wording }));
+      };
+      signal.addEventListener("abort", () => request.abort());
+      request.send(file);
+    });
   }
 }
 

@@ -102,10 +102,22 @@ class RerunDialog {
   async #upload(signal) {
     const files = this.#files;
     if (this.#batch || !files.length) return;
-    const { most_mb } = await this.api.get("data", {}, signal);
-    const batch = await this.api.upload(files, most_mb, (text) => signal.aborted || fill(this.#status, quiet(text)));
-    if (signal.aborted) this.#discard(batch);
-    signal.throwIfAborted();
+    const { batch, most_mb } = await this.api.post("uploads");
+    try {
+      const bytes = files.reduce((sum, file) => sum + file.size, 0);
+      if (bytes > most_mb * 2 ** 20) throw new Error(t("tooLarge", { mb: most_mb }));
+      for (const file of files) {
+        signal.throwIfAborted();
+        const message = t("uploading", { name: file.name });
+        const showShare = (done) => fill(this.#status, progressView({ message, done, total: 1 }));
+        showShare(0);
+        await this.api.upload(batch, file.name, file, showShare, signal);
+      }
+      signal.throwIfAborted();
+    } catch (error) {
+      this.#discard(batch);
+      throw error;
+    }
     this.#batch = batch;
   }
 

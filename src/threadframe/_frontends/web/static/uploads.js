@@ -125,13 +125,11 @@ class Upload {
   async #copy() {
     const { file, name } = this;
     this.#show({ outcome: "copying" });
-    const isReadable = await file.slice(0, 1).arrayBuffer().then(() => true, () => false);
-    if (!isReadable) throw new Error(t("notAFile", { name }));
     const { batch, most_mb } = await this.api.post("uploads");
     this.#batch = batch;
     if (file.size > most_mb * 2 ** 20) throw new Error(t("tooLarge", { mb: most_mb }));
     const showShare = (share) => (this.#progress.value = share);
-    await putFile(this.api.url("uploads", { batch, name }), file, showShare, this.#stopping.signal);
+    await this.api.upload(batch, name, file, showShare, this.#stopping.signal);
   }
 
   async #add(namesake) {
@@ -152,23 +150,4 @@ class Upload {
     // If the server cannot be told, it removes the batch by itself later.
     if (this.#batch) this.api.post("uploads/cancel", { batch: this.#batch }).catch(() => {});
   }
-}
-
-/** Sends a file with XMLHttpRequest, since `fetch` cannot tell how much of it has gone. */
-function putFile(url, file, showShare, signal) {
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const request = new XMLHttpRequest();
-    request.open("PUT", url);
-    request.setRequestHeader("Authorization", `Bearer ${localStorage.getItem("token")}`);
-    request.responseType = "json";
-    request.upload.onprogress = ({ loaded, total }) => showShare(loaded / (total || 1));
-    request.onloadend = () => {
-      const { error, wording } = request.response ?? {};
-      if (request.status === 200) resolve();
-      else reject(Object.assign(new Error(error ?? t(request.status ? "serverFault" : "unreachable")), { wording }));
-    };
-    signal.addEventListener("abort", () => request.abort());
-    request.send(file);
-  });
 }
