@@ -250,3 +250,17 @@ def test_a_rerun_takes_a_newer_archive_or_one_more_of_the_combined_files(
     again = served.client(json.loads(last_line)["result"]["thread"])
     (turn,) = get(again, "turns").json()["turns"]
     assert get(again, "table", turn=1, turn_id=turn["id"], name="result_1").json()["rows"] == [[total]]
+
+
+def test_a_turn_reaches_the_page_only_once_its_report_is_written(serve, gemini, stock_file):
+    client = serve(stock_file).client()
+    first = ask(client, gemini, "stock.qty.sum()")
+    sections = [{"turn": 1, "heading": "재고"}]
+    gemini.add(call("report", title="마감", sections=sections, format="pdf"), text("Done."))
+    client.post("ask", json={"ticket": "second", "question": "보고서로 만들어 줘"}).raise_for_status()
+    heads = set()
+    while not (pulse := get(client, "pulse").json())["job"]["ended"]:
+        heads.add((pulse["head"], pulse["head_id"]))
+    assert heads == {(1, first["id"])}
+    assert pulse["head"] == 2
+    assert get(client, "turns").json()["turns"][-1]["files"] == ["마감.pdf"]

@@ -151,7 +151,7 @@ class AppState:
                 return
             self.require_idle(key)
             self._tickets.append(ticket)
-            job = TurnJob(ticket, question)
+            job = TurnJob(ticket, question, self.archive.head(key))
             self.jobs[key] = job
         start_in_background("turn", lambda: self._run_turn(key, job))
 
@@ -245,6 +245,8 @@ class TurnJob:
 
     ticket: str
     question: str
+    head_before: tuple[int, str]
+    """The number and id of the thread's last turn when this one began."""
     cancel: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
     version: int = 0
@@ -254,6 +256,7 @@ class TurnJob:
     cells: list[dict[str, Any]] = field(default_factory=list)
     draft: str = ""
     error: Notice | None = None
+    _ending: threading.Lock = field(default_factory=threading.Lock)
 
     def handle_event(self, event: Event) -> None:
         self.progress = event if isinstance(event, Progress) else None
@@ -275,27 +278,29 @@ class TurnJob:
 
     def end(self, stage: str, error: Notice | None = None) -> None:
         """Ends the job as "done", "stopped" or "failed"."""
-        self.stage = stage
-        self.error = error
-        self.draft = ""
-        self.progress = None
-        if stage == "done":  # The store has it now, and may be told to erase it.
-            self.question = ""
-            self.cells = []
-        self.ended.set()
-        self.version += 1
+        with self._ending:
+            self.stage = stage
+            self.error = error
+            self.draft = ""
+            self.progress = None
+            if stage == "done":  # The store has it now, and may be told to erase it.
+                self.question = ""
+                self.cells = []
+            self.ended.set()
+            self.version += 1
 
     def as_json(self, language: Language = "en") -> dict[str, Any]:
-        return {
-            "ticket": self.ticket,
-            "question": self.question,
-            "stage": self.stage,
-            "progress": self.progress and asdict(self.progress),
-            "cells": self.cells,
-            "draft": answer_tree(self.draft),
-            "error": self.error.text(language) if self.error else "",
-            "ended": self.ended.is_set(),
-        }
+        with self._ending:
+            return {
+                "ticket": self.ticket,
+                "question": self.question,
+                "stage": self.stage,
+                "progress": self.progress and asdict(self.progress),
+                "cells": self.cells,
+                "draft": answer_tree(self.draft),
+                "error": self.error.text(language) if self.error else "",
+                "ended": self.ended.is_set(),
+            }
 
 
 class AsciiJsonResponse(JSONResponse):

@@ -125,8 +125,12 @@ async def pulse(state: AppStateDep, key: ThreadKeyDep, seen: str = "", language:
     job_json = await run_in_threadpool(job.as_json, language) if job else None
     head = await run_in_threadpool(_read_head, state, key)
     hidden = await run_in_threadpool(state.archive.hidden_columns, key)
+    mark = str(hash((*head.values(), live)))
+    if job and job_json and not job_json["ended"]:
+        # A turn is stored before its report is written, and the page draws a turn only once.
+        head["head"], head["head_id"] = job.head_before
     return {
-        "mark": str(hash((*head.values(), live))),
+        "mark": mark,
         **head,
         "job": job_json,
         "model": state.model.as_json(language),
