@@ -359,7 +359,7 @@ def test_a_definition_is_taught_changed_and_handed_over_on_a_phone(serve, visit,
     expect(turn.locator(".used")).to_contain_text("지금은 삭제됨")
     page.keyboard.press("Escape")
     press(page, "새 대화")
-    expect(page.get_by_role("heading", level=1)).to_be_visible()
+    expect(page.get_by_role("heading", level=1)).to_have_text("내 표에 대해 물어보세요")
     page.evaluate(DROP, ["threadframe.toml", settings.path().read_text("utf-8")])
     expect(page.locator("#welcome .chip")).to_contain_text("threadframe.toml")
     page.evaluate(DROP, ["주문.csv", orders])
