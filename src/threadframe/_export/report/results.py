@@ -85,6 +85,8 @@ def shown_charts(view: TurnView) -> tuple[int, ...]:
     Such a cell's tables are all left out, or a later cell drew under the same title.
     """
     entry = view.entry
+    if not entry.charts:
+        return ()
     drawn = [
         (cell_title(entry, call.args["code"]), outcome.cell)
         for call, outcome in entry.completed_calls()

@@ -34,7 +34,7 @@ _TEXT_BYTES = 128 * 1024
 _LABEL_HASH_DIGITS = 6
 _MONTHS = {form for name in MONTH_NAMES for form in (name, name[:3])}
 
-Section = Mapping[str, Any]
+LayoutSettings = Mapping[str, Any]
 """The settings for one layout."""
 
 
@@ -44,7 +44,7 @@ class LayoutMatch:
 
     sheet: str
     layout: str
-    settings: Section
+    settings: LayoutSettings
     is_only_sheet: bool
     is_exact: bool = True
 
@@ -112,7 +112,10 @@ def find_header_row(rows: Rows, labels: Iterable[str]) -> int:
 
 
 def match_layouts(
-    file: DataFile, overrides: Overrides, settings_files: Sequence[Mapping[str, Section]], limits: Limits
+    file: DataFile,
+    overrides: Overrides,
+    settings_files: Sequence[Mapping[str, LayoutSettings]],
+    limits: Limits,
 ) -> tuple[LayoutMatch, ...]:
     """Finds the sheets of a file that have, or are similar to, the layouts in each of these settings files.
 
@@ -132,16 +135,20 @@ def match_layouts(
         rows = first_rows(encoding)[sheet]
         return {layout_of(rows, number, file.name): number for number in range(len(rows), -1, -1)}
 
-    def match(layout: str, section: Section, *, is_exact: bool) -> list[LayoutMatch]:
+    @cache
+    def row_hashes(encoding: str | None, sheet: str) -> list[list[str]]:
+        return [hash_labels(row) for row in first_rows(encoding)[sheet]]
+
+    def match(layout: str, section: LayoutSettings, *, is_exact: bool) -> list[LayoutMatch]:
         encoding = section.get("encoding", overrides.encoding)
         sheets = first_rows(encoding)
         found = []
-        for sheet, rows in sheets.items():
+        for sheet in sheets:
             if is_exact:
                 row = header_rows(encoding, sheet).get(layout)
                 settings = {name: value for name, value in section.items() if name != LABEL_HASHES}
             else:
-                row = _find_similar_header(rows, section[LABEL_HASHES])
+                row = _find_similar_header(row_hashes(encoding, sheet), section[LABEL_HASHES])
                 settings = _inherited_settings(section)
             if row is not None:
                 # A title may have gained a line.
@@ -165,14 +172,14 @@ def match_layouts(
     return tuple(sorted(matches, key=lambda one: one.is_exact))
 
 
-def _find_similar_header(rows: Rows, hashes: Sequence[str]) -> int | None:
+def _find_similar_header(row_hashes: Sequence[Sequence[str]], hashes: Sequence[str]) -> int | None:
     """Returns the row, counted from 1, that has the most of these labels, if that is over half of them."""
-    counts = [len(set(hashes).intersection(hash_labels(row))) for row in rows]
+    counts = [len(set(hashes).intersection(row)) for row in row_hashes]
     most = max(counts, default=0)
     return counts.index(most) + 1 if most > len(hashes) / 2 else None
 
 
-def _inherited_settings(section: Section) -> dict[str, Any]:
+def _inherited_settings(section: LayoutSettings) -> dict[str, Any]:
     """Returns a layout's private columns, under their old names too, and the settings for its header."""
     private = [tidy_label(label) for label in section["private"]]
     private += [tidy_label(old) for old, new in section.get("rename", {}).items() if new in private]

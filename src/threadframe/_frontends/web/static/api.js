@@ -68,6 +68,11 @@ export class Api {
       request.send(file);
     });
   }
+
+  /** Has the server drop a batch, if there is one. If that fails, the server drops it a day later. */
+  discardUploads(batch) {
+    if (batch) this.post("uploads/cancel", { batch }).catch(() => {});
+  }
 }
 
 /** Has the browser save `blob` as a download. */

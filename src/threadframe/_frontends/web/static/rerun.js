@@ -39,7 +39,7 @@ class RerunDialog {
     this.box.takeFiles = addFiles;
     this.box.addEventListener("close", () => {
       this.#work?.abort();
-      this.#discard(this.#batch);
+      this.api.discardUploads(this.#batch);
     });
   }
 
@@ -49,7 +49,7 @@ class RerunDialog {
   }
 
   #setFiles(files) {
-    this.#discard(this.#batch);
+    this.api.discardUploads(this.#batch);
     this.#batch = null;
     this.#files = files;
     return this.check();
@@ -115,7 +115,7 @@ class RerunDialog {
       }
       signal.throwIfAborted();
     } catch (error) {
-      this.#discard(batch);
+      this.api.discardUploads(batch);
       throw error;
     }
     this.#batch = batch;
@@ -127,11 +127,6 @@ class RerunDialog {
     const { findings } = await this.api.post(route, { ...body, batch: this.#batch });
     signal.throwIfAborted();
     this.#findings = findings;
-  }
-
-  /** Has the server drop a batch. If that fails, the server drops it a day later. */
-  #discard(batch) {
-    if (batch) this.api.post("uploads/cancel", { batch }).catch(() => {});
   }
 
   #draw() {

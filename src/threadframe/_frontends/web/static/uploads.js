@@ -115,7 +115,7 @@ class Upload {
         if (!signal.aborted) await work();
       } catch ({ message, wording }) {
         if (!signal.aborted) this.#show({ outcome: "refused", message, wording });
-        this.#discard();
+        this.api.discardUploads(this.#batch);
       }
     };
     this.#show({ outcome: "waiting" });
@@ -143,11 +143,6 @@ class Upload {
   #stop() {
     this.#stopping.abort();
     this.#show({ outcome: "stopped" });
-    this.#discard();
-  }
-
-  #discard() {
-    // If the server cannot be told, it removes the batch by itself later.
-    if (this.#batch) this.api.post("uploads/cancel", { batch: this.#batch }).catch(() => {});
+    this.api.discardUploads(this.#batch);
   }
 }
